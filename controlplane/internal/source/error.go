@@ -1,0 +1,115 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// excerptWidth is how much of a long line an error shows.
+const excerptWidth = 160
+
+// Error says where something is wrong, what, and what to do about it.
+type Error struct {
+	Pos     Pos
+	Message string
+	Hint    string
+	// Cause lets callers classify the error. It is not shown.
+	Cause error
+}
+
+// Errorf returns an error at pos.
+func Errorf(pos Pos, format string, args ...any) *Error {
+	return &Error{Pos: pos, Message: fmt.Sprintf(format, args...)}
+}
+
+// At places err at pos, unless it already has a place.
+func At(pos Pos, err error) *Error {
+	placed, ok := errors.AsType[*Error](err)
+	if !ok {
+		return &Error{Pos: pos, Message: err.Error(), Cause: err}
+	}
+	if placed.Pos.File == nil {
+		return &Error{Pos: pos, Message: placed.Message, Hint: placed.Hint, Cause: placed.Cause}
+	}
+	return placed
+}
+
+// WithHint sets the hint and returns e.
+func (e *Error) WithHint(hint string) *Error {
+	e.Hint = hint
+	return e
+}
+
+// Error gives the error on one line.
+func (e *Error) Error() string {
+	if e.Hint == "" {
+		return e.headline()
+	}
+	return e.headline() + "; " + e.Hint
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Cause }
+
+func (e *Error) headline() string {
+	if e.Pos.File == nil {
+		return e.Message
+	}
+	return e.Pos.String() + ": " + e.Message
+}
+
+// Explain spells out err for a person, with the source line and the hint of
+// each [Error] in it. The line passes through hide before it is cut to size,
+// so that no part of a secret is left over.
+func Explain(err error, hide func(string) string) string {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost error is a list.
+		var parts []string
+		for _, one := range joined.Unwrap() {
+			parts = append(parts, Explain(one, hide))
+		}
+		return strings.Join(parts, "\n")
+	}
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err.Error()
+	}
+	text := e.headline() + e.Pos.excerpt(hide)
+	if e.Hint != "" {
+		text += "\n   " + e.Hint
+	}
+	return text
+}
+
+func (p Pos) excerpt(hide func(string) string) string {
+	if p.File == nil || p.File.Confidential {
+		return ""
+	}
+	original := p.File.Line(p.Line)
+	if strings.TrimSpace(original) == "" {
+		return ""
+	}
+	hidden := hide(original)
+	line := []rune(strings.ReplaceAll(hidden, "\t", " "))
+	column := min(max(p.Column-1, 0), len(line))
+	start := max(0, min(column-excerptWidth/2, len(line)-excerptWidth))
+	line, column = line[start:min(len(line), start+excerptWidth)], column-start
+
+	text := fmt.Sprintf("\n%5d | %s", p.Line, string(line))
+	// Masking may have moved what the column pointed at.
+	before := []rune(original)
+	if p.Column == 0 || !strings.HasPrefix(hidden, string(before[:min(p.Column-1, len(before))])) {
+		return text
+	}
+	return text + "\n      | " + strings.Repeat(" ", column) + strings.Repeat("^", wordWidth(line[column:]))
+}
+
+func wordWidth(rest []rune) int {
+	for i, r := range rest {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-/", r) {
+			return max(i, 1)
+		}
+	}
+	return max(len(rest), 1)
+}

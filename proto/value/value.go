@@ -1,0 +1,178 @@
+// Package value is the one data model of muster. YAML, templates, arguments,
+// results and the wire all use it. Maps keep their order, integers stay
+// integers, and bytes need not be UTF-8.
+//
+// Values are shared freely between goroutines, so only the code that built a
+// list or a map may change it, and only before handing it on.
+package value
+
+import (
+	"bytes"
+	"math/big"
+	"slices"
+)
+
+// Value is one of [Null], [Bool], [Int], [BigInt], [Float], [Text], [Bytes],
+// [List] and [*Map]. Inside the control plane there are also values of
+// [KindOpaque], such as templates that wait to be rendered; they never reach a
+// module or a plugin.
+type Value interface{ Kind() Kind }
+
+// Kind tells the types of [Value] apart.
+type Kind uint8
+
+// The kinds of value.
+const (
+	KindNull Kind = iota
+	KindBool
+	KindInt
+	KindFloat
+	KindText
+	KindBytes
+	KindList
+	KindMap
+	KindOpaque
+)
+
+// String names the kind for an error message, with its article.
+func (k Kind) String() string {
+	return [...]string{"null", "a boolean", "an integer", "a number", "text", "bytes", "a list", "a map", "an object"}[k]
+}
+
+type (
+	// Null is the absence of a value.
+	Null struct{}
+	// Bool is true or false.
+	Bool bool
+	// Int is a whole number.
+	Int int64
+	// BigInt is a whole number that does not fit in [Int]. See [FromBig].
+	BigInt struct{ Int *big.Int }
+	// Float is a real number.
+	Float float64
+	// Text is a string. It is data: nothing ever evaluates it as a template.
+	Text string
+	// Bytes is binary data.
+	Bytes []byte
+	// List is a sequence of values.
+	List []Value
+)
+
+// Kind implements [Value].
+func (Null) Kind() Kind { return KindNull }
+
+// Kind implements [Value].
+func (Bool) Kind() Kind { return KindBool }
+
+// Kind implements [Value].
+func (Int) Kind() Kind { return KindInt }
+
+// Kind implements [Value].
+func (BigInt) Kind() Kind { return KindInt }
+
+// Kind implements [Value].
+func (Float) Kind() Kind { return KindFloat }
+
+// Kind implements [Value].
+func (Text) Kind() Kind { return KindText }
+
+// Kind implements [Value].
+func (Bytes) Kind() Kind { return KindBytes }
+
+// Kind implements [Value].
+func (List) Kind() Kind { return KindList }
+
+// FromBig returns n as an [Int] when it fits, and as a [BigInt] otherwise.
+func FromBig(n *big.Int) Value {
+	if n.IsInt64() {
+		return Int(n.Int64())
+	}
+	return BigInt{n}
+}
+
+// Texts returns a list of [Text].
+func Texts(items []string) List {
+	list := make(List, len(items))
+	for i, item := range items {
+		list[i] = Text(item)
+	}
+	return list
+}
+
+// IsNull reports whether v is [Null] or nil.
+func IsNull(v Value) bool { return v == nil || v.Kind() == KindNull }
+
+// Truthy reports whether v counts as true in a condition: everything does but
+// null, false, zero and what is empty.
+func Truthy(v Value) bool {
+	switch v := v.(type) {
+	case nil, Null:
+		return false
+	case Bool:
+		return bool(v)
+	case Int:
+		return v != 0
+	case Float:
+		return v != 0
+	case Text:
+		return v != ""
+	case Bytes:
+		return len(v) > 0
+	case List:
+		return len(v) > 0
+	case *Map:
+		return v.Len() > 0
+	}
+	return true
+}
+
+// Equal reports whether a and b hold the same data. As in Python, 1, 1.0 and
+// true are equal, and the order of a map does not matter. Opaque values equal
+// nothing.
+func Equal(a, b Value) bool {
+	switch a := a.(type) {
+	case nil, Null:
+		return IsNull(b)
+	case Text:
+		b, ok := b.(Text)
+		return ok && a == b
+	case Bytes:
+		b, ok := b.(Bytes)
+		return ok && bytes.Equal(a, b)
+	case BigInt:
+		b, ok := b.(BigInt)
+		return ok && a.Int.Cmp(b.Int) == 0
+	case Bool, Int, Float:
+		x, _ := scalarKey(a)
+		y, ok := scalarKey(b)
+		return ok && x == y
+	case List:
+		b, ok := b.(List)
+		return ok && slices.EqualFunc(a, b, Equal)
+	case *Map:
+		b, ok := b.(*Map)
+		return ok && a.Len() == b.Len() && !slices.ContainsFunc(a.Entries(), func(e Entry) bool {
+			other, found := b.Lookup(e.Key)
+			return !found || !Equal(e.Value, other)
+		})
+	}
+	return false
+}
+
+// EachText calls visit with every piece of text or bytes in v, map keys excepted.
+func EachText(v Value, visit func(string)) {
+	switch v := v.(type) {
+	case Text:
+		visit(string(v))
+	case Bytes:
+		visit(string(v))
+	case List:
+		for _, item := range v {
+			EachText(item, visit)
+		}
+	case *Map:
+		for _, e := range v.Entries() {
+			EachText(e.Value, visit)
+		}
+	}
+}
