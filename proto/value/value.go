@@ -10,6 +10,8 @@ import (
 	"bytes"
 	"math/big"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Value is one of [Null], [Bool], [Int], [BigInt], [Float], [Text], [Bytes],
@@ -159,20 +161,40 @@ func Equal(a, b Value) bool {
 	return false
 }
 
-// EachText calls visit with every piece of text or bytes in v, map keys excepted.
-func EachText(v Value, visit func(string)) {
+// EachScalar calls visit with every text, bytes and number in v, spelled as
+// text. Map keys, booleans and nulls are left out.
+func EachScalar(v Value, visit func(string)) {
 	switch v := v.(type) {
-	case Text:
-		visit(string(v))
+	case Text, Int, BigInt, Float:
+		visit(String(v))
 	case Bytes:
 		visit(string(v))
 	case List:
 		for _, item := range v {
-			EachText(item, visit)
+			EachScalar(item, visit)
 		}
 	case *Map:
 		for _, e := range v.Entries() {
-			EachText(e.Value, visit)
+			EachScalar(e.Value, visit)
 		}
 	}
+}
+
+// Dig follows a dotted path of keys and list positions, such as "json.items.0".
+func Dig(v Value, path string) (Value, bool) {
+	for part := range strings.SplitSeq(path, ".") {
+		var found bool
+		switch container := v.(type) {
+		case *Map:
+			v, found = container.Get(part)
+		case List:
+			if i, err := strconv.Atoi(part); err == nil && 0 <= i && i < len(container) {
+				v, found = container[i], true
+			}
+		}
+		if !found {
+			return nil, false
+		}
+	}
+	return v, true
 }

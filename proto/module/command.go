@@ -1,0 +1,134 @@
+package module
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+const (
+	// MaxOutputSize is the most that a command may print on each of its outputs.
+	MaxOutputSize = 100 << 20
+	// lingerTime is how long a finished command's background children may hold its outputs open.
+	lingerTime = time.Second
+)
+
+// Command is a program to run on the node. No shell is involved.
+type Command struct {
+	Argv  []string
+	Dir   string
+	Stdin io.Reader
+	// Env is laid over [Node.Environ], as NAME=value.
+	Env []string
+	// Live shows the output while it runs, under --stream.
+	Live bool
+}
+
+// Exit is how a command ended.
+type Exit struct {
+	// Code is the exit status, or the negated number of the signal that killed it.
+	Code           int
+	Stdout, Stderr []byte
+}
+
+// Run runs a command in the task's environment. An exit status other than zero
+// is no error. When ctx ends, the command's whole process group is killed.
+func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
+	if len(command.Argv) == 0 {
+		return Exit{}, errors.New("no command given")
+	}
+	if n.holdsSecret(strings.Join(command.Argv, " ")) {
+		const message = "a secret is in a command's arguments, which every user of the node can read; pass it through stdin or environment"
+		if err := n.exposed(message); err != nil {
+			return Exit{}, err
+		}
+	}
+	path, err := n.LookPath(command.Argv[0])
+	if err != nil {
+		return Exit{}, err
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	stdout := n.capture(executorv1.Channel_CHANNEL_STDOUT, command.Live, abort)
+	stderr := n.capture(executorv1.Channel_CHANNEL_STDERR, command.Live, abort)
+
+	cmd := exec.CommandContext(ctx, path)
+	cmd.Args, cmd.Dir, cmd.Env = command.Argv, command.Dir, append(n.Environ(), command.Env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, stdout, stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = lingerTime
+	if err := cmd.Start(); err != nil {
+		return Exit{}, err
+	}
+	err = cmd.Wait()
+	if ctx.Err() != nil {
+		_ = cmd.Cancel() // The leader may have gone before its group did.
+		return Exit{}, context.Cause(ctx)
+	}
+	if cmd.ProcessState == nil {
+		return Exit{}, err
+	}
+	exit := Exit{Code: cmd.ProcessState.ExitCode(), Stdout: stdout.kept.Bytes(), Stderr: stderr.kept.Bytes()}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		exit.Code = -int(status.Signal())
+	}
+	return exit, nil
+}
+
+// LookPath finds a program along the task's PATH, and then in the sbin
+// directories. A name with a slash is returned as it is.
+func (n *Node) LookPath(name string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	path, set := n.LookupEnv("PATH")
+	if !set {
+		path = "/usr/bin:/bin"
+	}
+	for _, dir := range append(filepath.SplitList(path), "/usr/local/sbin", "/usr/sbin", "/sbin") {
+		candidate := filepath.Join(dir, name)
+		if info, err := os.Stat(candidate); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return filepath.Abs(candidate)
+		}
+	}
+	return "", &fs.PathError{Op: "exec", Path: name, Err: syscall.ENOENT}
+}
+
+// capture keeps one output of a command, up to the limit.
+type capture struct {
+	kept  bytes.Buffer
+	live  func([]byte)
+	abort context.CancelCauseFunc
+}
+
+func (n *Node) capture(channel executorv1.Channel, live bool, abort context.CancelCauseFunc) *capture {
+	c := &capture{abort: abort}
+	if live && n.call.GetStreamOutput() && n.services.Output != nil {
+		c.live = func(text []byte) { n.services.Output(channel, text) }
+	}
+	return c
+}
+
+func (c *capture) Write(text []byte) (int, error) {
+	if c.kept.Len()+len(text) > MaxOutputSize {
+		err := fmt.Errorf("the command printed more than the limit of %d MiB; redirect its output to a file", MaxOutputSize>>20)
+		c.abort(err)
+		return 0, err
+	}
+	if c.live != nil {
+		c.live(text)
+	}
+	return c.kept.Write(text)
+}
