@@ -1,0 +1,140 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff/lcs"
+)
+
+// mostRivals bounds how many added lines with one key a removed line is held against.
+const mostRivals = 256
+
+// hideReplaced hides, in the removed lines, the values that secrets took the
+// place of. Nobody registered those, so lines are paired by how they start, and
+// a line that may be an old secret is hidden rather than shown.
+func hideReplaced(old, fresh []diffLine, changes []lcs.Diff) {
+	// Lines pair across the whole file, because a setting may move as it changes.
+	added := map[string][]*diffLine{}
+	for _, secret := range []bool{true, false} {
+		for _, c := range changes {
+			for j := c.ReplStart; j < c.ReplEnd; j++ {
+				line := &fresh[j]
+				if key := line.key(); key != "" && secret == (line.hidden != nil) && len(added[key]) < mostRivals {
+					added[key] = append(added[key], line)
+				}
+			}
+		}
+	}
+	for _, c := range changes {
+		paired := map[*diffLine]bool{}
+		var orphans []*diffLine
+		for i := c.Start; i < c.End; i++ {
+			line := &old[i]
+			if successor := line.successorAmong(added[line.key()]); successor != nil {
+				paired[successor] = true
+				line.hideLike(successor)
+			} else {
+				orphans = append(orphans, line)
+			}
+		}
+		model := unpairedSecret(fresh[c.ReplStart:c.ReplEnd], paired)
+		insideSecret := c.ReplStart > 0 && fresh[c.ReplStart-1].continues
+		for _, line := range orphans {
+			if insideSecret {
+				line.hide(line.indentation(), len(line.text))
+			} else if model != nil {
+				line.hideLike(model)
+			}
+		}
+	}
+}
+
+func unpairedSecret(lines []diffLine, paired map[*diffLine]bool) *diffLine {
+	for i := range lines {
+		if line := &lines[i]; line.hidden != nil && (!paired[line] || line.continues) {
+			return line
+		}
+	}
+	return nil
+}
+
+// lead is the text before the line's first secret.
+func (l *diffLine) lead() string {
+	if l.hidden == nil {
+		return l.text
+	}
+	return l.text[:l.hidden[0].start]
+}
+
+// key is the first name in the line, as in "# db.password = x".
+func (l *diffLine) key() string {
+	name := strings.TrimLeftFunc(l.lead(), func(r rune) bool { return !isWordRune(r) })
+	end := strings.IndexFunc(name, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune("_.-", r) })
+	if end < 0 {
+		return name
+	}
+	return name[:end]
+}
+
+func (l *diffLine) indentation() int { return len(l.text) - len(strings.TrimLeft(l.text, " \t")) }
+
+// successorAmong picks the line that starts most like l. A line with a secret
+// wins a tie, and wins outright if l has all that leads up to the secret.
+func (l *diffLine) successorAmong(rivals []*diffLine) *diffLine {
+	var best *diffLine
+	bestScore := -1
+	for _, rival := range rivals {
+		lead := strings.TrimLeft(rival.lead(), " \t")
+		score := commonPrefix(l.text[l.indentation():], lead)
+		if rival.hidden != nil && score == len(lead) {
+			score += len(l.text)
+		}
+		if score > bestScore {
+			best, bestScore = rival, score
+		}
+	}
+	return best
+}
+
+// hideLike hides all of l but the start and end that it shares with the readable parts of model.
+func (l *diffLine) hideLike(model *diffLine) {
+	if model.hidden == nil || l.hiddenLike(model) {
+		return
+	}
+	lead, trail := model.lead(), model.text[model.hidden[len(model.hidden)-1].end:]
+	start := commonPrefix(l.text, lead)
+	if start < len(lead) {
+		start = strings.LastIndexAny(l.text[:start], separators) + 1
+	}
+	start = max(start, l.indentation())
+	shared := 0
+	for shared < min(len(trail), len(l.text)-start) && trail[len(trail)-1-shared] == l.text[len(l.text)-1-shared] {
+		shared++
+	}
+	end := len(l.text) - shared
+	if shared < len(trail) {
+		end += max(strings.IndexAny(l.text[end:]+" ", separators), 0)
+	}
+	l.hide(start, end)
+}
+
+const separators = " \t=:,;\"'<>()[]{}@/"
+
+// hiddenLike reports whether l has secrets of its own just where model has them.
+func (l *diffLine) hiddenLike(model *diffLine) bool {
+	neighbours := func(text string, s span) (string, string) {
+		return text[max(0, s.start-1):s.start], text[s.end:min(len(text), s.end+1)]
+	}
+	return slices.EqualFunc(l.hidden, model.hidden, func(mine, theirs span) bool {
+		a, b := neighbours(l.text, mine)
+		c, d := neighbours(model.text, theirs)
+		return a == c && b == d
+	})
+}
+
+func (l *diffLine) hide(start, end int) {
+	if start < end {
+		l.hidden = merge(append(l.hidden, span{start, end}))
+	}
+}

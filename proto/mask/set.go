@@ -1,0 +1,204 @@
+// Package mask hides secrets in text, values, diffs and gRPC streams.
+//
+// A [Set] expands each secret into the forms that programs give it (forms.go,
+// escape.go). A sampled hash filter (filter.go) finds the few places in a text
+// where a form may start, and a trie (trie.go) tells whether one does (scan.go).
+package mask
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Placeholder stands where a secret was.
+const Placeholder = "$REDACTED$"
+
+const (
+	// shortestImplicit is the fewest characters in a secret that nobody asked to hide.
+	shortestImplicit = 4
+	// longestWord is the most characters in a secret that is masked only as a whole word.
+	longestWord = 6
+	// largestWithLineForms is the most bytes in a secret whose lines get forms of their own.
+	largestWithLineForms = 16 << 10
+)
+
+// Set holds secrets and masks them. It only grows, and is safe for concurrent use.
+type Set struct {
+	mu sync.RWMutex
+	// entries holds the secrets (true) and their substantial lines (false).
+	entries map[string]bool
+	matcher matcher
+
+	count      atomic.Int64
+	redactions atomic.Uint64
+	// plans maps a message descriptor to its *plan.
+	plans sync.Map
+}
+
+// NewSet returns an empty set.
+func NewSet() *Set { return &Set{} }
+
+// Add registers a secret of any length. Whitespace around it is not part of it.
+func (s *Set) Add(secret string) { s.add(secret) }
+
+// AddImplicit is [Set.Add] for a value that is secret by where it came from. It
+// ignores one under four characters, which would hide too much ordinary text.
+func (s *Set) AddImplicit(secret string) {
+	if longerThan(strings.TrimSpace(secret), shortestImplicit-1) {
+		s.add(secret)
+	}
+}
+
+func (s *Set) add(secret string) {
+	secret = strings.TrimSpace(secret)
+	if secret == "" || secret == Placeholder {
+		return
+	}
+	if whole, _ := s.lookup(secret); whole {
+		return
+	}
+	secret = strings.Clone(secret) // It may be a small part of a large text.
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.entries[secret] {
+		return
+	}
+	if s.entries == nil {
+		s.entries = map[string]bool{}
+	}
+	s.entries[secret] = true
+	s.matcher.add(secret, formsOf(secret))
+	for _, line := range linesOf(secret) {
+		if _, known := s.entries[line]; known || !substantial(line) {
+			continue
+		}
+		s.entries[line] = false
+		if len(secret) <= largestWithLineForms {
+			s.matcher.add(line, formsOf(line))
+		} else {
+			s.matcher.add(line, []form{{text: line}})
+		}
+	}
+	s.count.Add(1)
+}
+
+// linesOf returns the trimmed lines of a secret that has several, under any line ending.
+func linesOf(secret string) []string {
+	if !strings.ContainsAny(secret, "\r\n") {
+		return nil
+	}
+	lines := strings.FieldsFunc(secret, func(r rune) bool { return r == '\r' || r == '\n' })
+	for i, line := range lines {
+		lines[i] = strings.TrimSpace(line)
+	}
+	return lines
+}
+
+// substantial tells a line that gives something away from one such as "}," or "data:".
+func substantial(line string) bool {
+	if !longerThan(line, longestWord) {
+		return false
+	}
+	telling := 0
+	for _, r := range line {
+		if isWordRune(r) || r == utf8.RuneError {
+			if telling++; telling == shortestImplicit {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+func longerThan(text string, characters int) bool {
+	return len(text) > characters*utf8.UTFMax || utf8.RuneCountInString(text) > characters
+}
+
+// Len returns the number of secrets.
+func (s *Set) Len() int { return int(s.count.Load()) }
+
+// Has reports whether text, trimmed, is a secret or one substantial line of one.
+func (s *Set) Has(text string) bool {
+	_, known := s.lookup(strings.TrimSpace(text))
+	return known
+}
+
+func (s *Set) lookup(text string) (whole, known bool) {
+	if s.Len() == 0 {
+		return false, false
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	whole, known = s.entries[text]
+	return whole, known
+}
+
+// Redactions returns the number of placeholders written so far.
+func (s *Set) Redactions() uint64 { return s.redactions.Load() }
+
+// Hide returns text with [Placeholder] for each run of secrets.
+func (s *Set) Hide(text string) string { return s.Replace(text, Placeholder) }
+
+// Replace returns text with placeholder for each run of secrets.
+func (s *Set) Replace(text, placeholder string) string {
+	return s.cover(text, s.find(text), placeholder)
+}
+
+// find returns the parts of text to hide, in order and apart from each other.
+func (s *Set) find(text string) []span {
+	if s.Len() == 0 {
+		return nil
+	}
+	found := scan{text: text}
+	s.run(&found)
+	return found.settle()
+}
+
+func (s *Set) run(sc *scan) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	sc.run(&s.matcher)
+}
+
+func (s *Set) cover(text string, spans []span, placeholder string) string {
+	if len(spans) == 0 {
+		return text
+	}
+	s.redactions.Add(uint64(len(spans)))
+	size := len(text)
+	for _, hidden := range spans {
+		size += len(placeholder) - (hidden.end - hidden.start)
+	}
+	var out strings.Builder
+	out.Grow(size)
+	done := 0
+	for _, hidden := range spans {
+		out.WriteString(text[done:hidden.start])
+		out.WriteString(placeholder)
+		done = hidden.end
+	}
+	out.WriteString(text[done:])
+	return out.String()
+}
+
+// Text is text that has been masked. Only a [Set] can make one that is not empty.
+type Text struct{ masked string }
+
+// Text masks text.
+func (s *Set) Text(text string) Text { return Text{s.Hide(text)} }
+
+// Textf formats as [fmt.Sprintf] does, and masks the result.
+func (s *Set) Textf(format string, args ...any) Text { return s.Text(fmt.Sprintf(format, args...)) }
+
+// String returns the masked text.
+func (t Text) String() string { return t.masked }
+
+// Empty reports whether there is no text.
+func (t Text) Empty() bool { return t.masked == "" }
