@@ -13,8 +13,8 @@ import (
 const (
 	// ChunkSize is the most content that one frame carries.
 	ChunkSize = 256 << 10
-	// chunksAhead keeps a slow link busy, and bounds the memory of a transfer.
-	chunksAhead = 8
+	// ChunksAhead keeps a slow link busy, and bounds the memory of a transfer.
+	ChunksAhead = 8
 )
 
 // Content is a file that the control plane offers with a call. Compare its
@@ -63,7 +63,7 @@ func (c *Content) CopyTo(ctx context.Context, w io.Writer) error {
 	w = io.MultiWriter(w, digest)
 	var queue []chan chunk
 	for offset := int64(0); offset < c.Size || len(queue) > 0; queue = queue[1:] {
-		for ; offset < c.Size && len(queue) < chunksAhead; offset += ChunkSize {
+		for ; offset < c.Size && len(queue) < ChunksAhead; offset += ChunkSize {
 			arrival := make(chan chunk, 1)
 			queue = append(queue, arrival)
 			go func(offset int64) {

@@ -117,6 +117,27 @@ type Missing struct {
 	What string
 	// Then is the change that would follow, as an imperative.
 	Then string
+	// Tolerated makes plain check mode go on as well, as Ansible's does.
+	Tolerated bool
+
+	plan Plan
+}
+
+// Lacking returns the error for a plan that cannot be applied until something
+// else exists. A run that assumes it does predicts all of p.
+func (p Plan) Lacking(missing Missing) error {
+	if missing.plan = p; p.Changes() {
+		missing.Then = p.steps[0].description
+	}
+	return &missing
+}
+
+// predicted is the plan that follows once what is missing is there.
+func (m *Missing) predicted() Plan {
+	if m.Then != "" && !m.plan.Changes() {
+		return Change("%s", m.Then)
+	}
+	return m.plan
 }
 
 func (m *Missing) Error() string { return m.Err.Error() }

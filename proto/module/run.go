@@ -57,10 +57,7 @@ func (n *Node) converge(ctx context.Context, m Module) (values *value.Map, err e
 	}
 	plan, err := m.plan(ctx, n, value.MapFromProto(n.call.GetArguments()))
 	if missing, ok := errors.AsType[*Missing](err); ok && n.assume(missing) {
-		plan, err = Plan{}, nil
-		if missing.Then != "" {
-			plan = Change("%s", missing.Then)
-		}
+		plan, err = missing.predicted(), nil
 	}
 	if err != nil {
 		return nil, err
@@ -81,8 +78,11 @@ func (n *Node) converge(ctx context.Context, m Module) (values *value.Map, err e
 }
 
 func (n *Node) assume(missing *Missing) bool {
-	if !n.call.GetAssume() {
+	if n.call.GetMode() == executorv1.Mode_MODE_UNSPECIFIED {
 		return false
+	}
+	if !n.call.GetAssume() {
+		return missing.Tolerated && n.call.GetMode() == executorv1.Mode_MODE_CHECK
 	}
 	n.result.Assumptions = append(n.result.Assumptions, missing.What)
 	return true

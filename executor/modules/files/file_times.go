@@ -1,0 +1,102 @@
+package files
+
+import (
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-strftime"
+	"golang.org/x/sys/unix"
+
+	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+type timeArgs struct {
+	ModificationTime       string `arg:"modification_time" doc:"A time, now or preserve. The default is now for touch, and preserve otherwise."`
+	ModificationTimeFormat string `arg:"modification_time_format" default:"%Y%m%d%H%M.%S" doc:"How modification_time is written, in strftime's terms."`
+	AccessTime             string `arg:"access_time" doc:"A time, now or preserve. The default is now for touch, and preserve otherwise."`
+	AccessTimeFormat       string `arg:"access_time_format" default:"%Y%m%d%H%M.%S" doc:"How access_time is written, in strftime's terms."`
+}
+
+// stamp is one wanted time. The zero stamp preserves what is there.
+type stamp struct {
+	at  time.Time
+	now bool
+}
+
+type times struct{ access, modification stamp }
+
+func (a timeArgs) parse(touch bool) (t times, err error) {
+	if t.access, err = parseStamp(a.AccessTime, a.AccessTimeFormat, touch); err != nil {
+		return t, err
+	}
+	t.modification, err = parseStamp(a.ModificationTime, a.ModificationTimeFormat, touch)
+	return t, err
+}
+
+func parseStamp(text, format string, touch bool) (stamp, error) {
+	switch {
+	case text == "now", text == "" && touch:
+		return stamp{at: time.Now(), now: true}, nil
+	case text == "preserve", text == "":
+		return stamp{}, nil
+	}
+	at, err := strftime.Parse(format, text)
+	if err != nil {
+		return stamp{}, failure("Error while obtaining timestamp for time %s using format %s: %v", text, format, err)
+	}
+	if !strings.Contains(format, "%z") {
+		at = time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), 0, time.Local)
+	}
+	return stamp{at: at}, nil
+}
+
+func (t times) compare(info fsattr.Info) (changes fsattr.Changes) {
+	add := func(key, noun string, wanted stamp, current unix.Timespec) {
+		if wanted.at.IsZero() || !wanted.now && wanted.at.UnixNano() == current.Nano() {
+			return
+		}
+		when := "now"
+		if !wanted.now {
+			when = wanted.at.Format(time.DateTime)
+		}
+		changes = append(changes, fsattr.Change{
+			Path: info.Path, Description: "set the " + noun + " time to " + when,
+			Key: key, Before: seconds(current), After: seconds(unix.NsecToTimespec(wanted.at.UnixNano())),
+			Apply: func() error { return t.set(info.Path) },
+		})
+	}
+	add("mtime", "modification", t.modification, info.Mtim)
+	add("atime", "access", t.access, info.Atim)
+	return changes
+}
+
+func (t times) set(path string) error {
+	if t == (times{}) {
+		return nil
+	}
+	var wanted []unix.Timespec // Nil means now, and needs only the right to write.
+	if !t.access.now || !t.modification.now {
+		info, err := fsattr.Observe(path)
+		if err != nil {
+			return err
+		}
+		wanted = []unix.Timespec{t.access.or(info.Atim), t.modification.or(info.Mtim)}
+	}
+	if err := unix.UtimesNanoAt(unix.AT_FDCWD, path, wanted, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return &fs.PathError{Op: "set the times of", Path: path, Err: err}
+	}
+	return nil
+}
+
+func (s stamp) or(current unix.Timespec) unix.Timespec {
+	if s.at.IsZero() {
+		return current
+	}
+	return unix.NsecToTimespec(s.at.UnixNano())
+}
+
+func seconds(t unix.Timespec) value.Float {
+	return value.Float(float64(t.Sec) + float64(t.Nsec)*1e-9)
+}

@@ -1,0 +1,126 @@
+package fsattr
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const aclAttribute = "system.posix_acl_access"
+
+// Dress gives the private file at temp the attributes that it must have when it
+// takes the place of old: the wanted ones, and for the rest those of old. It is
+// at no point open to anybody that the final mode shuts out.
+func (w Wanted) Dress(ctx context.Context, temp string, old Info) error {
+	if old.Exists() {
+		// Only root can give a file away. For others it becomes theirs, in the old group if they may.
+		if err := os.Lchown(temp, int(old.Uid), int(old.Gid)); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) {
+			_ = os.Lchown(temp, keep, int(old.Gid))
+		} else if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	if w.uid != keep || w.gid != keep {
+		if err := os.Lchown(temp, w.uid, w.gid); err != nil {
+			return pathError("chown", old.Path, errors.Unwrap(err))
+		}
+	}
+	if inherited := Label(temp); inherited != "" {
+		label := Label(old.Path)
+		if !old.Exists() {
+			label = w.policyLabel(ctx, old.Path)
+		}
+		if label = w.label(ctx, old.Path, cmp.Or(label, inherited)); label != inherited {
+			if err := setLabel(temp, label); err != nil {
+				return err
+			}
+		}
+	}
+	perm := w.FilePerm(old)
+	if old.Exists() {
+		if err := copyExtended(old.Path, temp, perm); err != nil {
+			return err
+		}
+	}
+	err := chmod(temp, perm)
+	if !w.Mode.Given() && (errors.Is(err, unix.EPERM) || errors.Is(err, errors.ErrUnsupported)) {
+		return nil // FAT and some network mounts have no modes, and none was asked for.
+	}
+	return err
+}
+
+func copyExtended(from, to string, perm Perm) error {
+	list, err := sized(func(buffer []byte) (int, error) { return unix.Llistxattr(from, buffer) })
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	} else if err != nil {
+		return pathError("list the extended attributes of", from, err)
+	}
+	names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+	if i := slices.Index(names, aclAttribute); i >= 0 {
+		// Last, because it may take away the right to set the others.
+		names = append(slices.Delete(names, i, i+1), aclAttribute)
+	} else {
+		_ = unix.Lremovexattr(to, aclAttribute) // There is one only if the directory has a default ACL.
+	}
+	for _, name := range names {
+		// The label is set apart, and IMA and EVM vouch for the old content.
+		if name == labelAttribute || name == "security.ima" || name == "security.evm" {
+			continue
+		}
+		data, err := readExtended(from, name)
+		if name == aclAttribute {
+			limitACL(data, perm)
+		}
+		if err == nil {
+			err = unix.Lsetxattr(to, name, data, 0)
+		}
+		if err != nil && (name == aclAttribute || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported)) {
+			return pathError("keep the attribute "+name+" of", from, err)
+		}
+	}
+	return nil
+}
+
+// limitACL does to a stored ACL what chmod would. Setting it unchanged would
+// bring back the old mode until the chmod that follows.
+func limitACL(acl []byte, perm Perm) {
+	const headerSize, entrySize, ownerTag, groupTag, maskTag, otherTag = 4, 8, 0x01, 0x04, 0x10, 0x20
+	entries := map[uint16][]byte{}
+	for at := headerSize; at+entrySize <= len(acl); at += entrySize {
+		entries[binary.LittleEndian.Uint16(acl[at:])] = acl[at+2:]
+	}
+	groupClass := uint16(maskTag)
+	if entries[maskTag] == nil {
+		groupClass = groupTag
+	}
+	for i, tag := range []uint16{otherTag, groupClass, ownerTag} {
+		if entry := entries[tag]; entry != nil {
+			binary.LittleEndian.PutUint16(entry, uint16(perm>>(3*i)&7))
+		}
+	}
+}
+
+func readExtended(path, name string) ([]byte, error) {
+	return sized(func(buffer []byte) (int, error) { return unix.Lgetxattr(path, name, buffer) })
+}
+
+// sized calls read once for the size, and again for the data.
+func sized(read func([]byte) (int, error)) ([]byte, error) {
+	size, err := read(nil)
+	if err != nil || size == 0 {
+		return nil, err
+	}
+	buffer := make([]byte, size)
+	if size, err = read(buffer); err != nil {
+		return nil, err
+	}
+	return buffer[:size], nil
+}

@@ -1,0 +1,88 @@
+package fsattr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/musterfleet/muster/proto/module"
+)
+
+const (
+	labelAttribute = "security.selinux"
+	policyDefault  = "_default"
+)
+
+// SELinuxEnabled reports whether the kernel runs SELinux, enforcing or not.
+func SELinuxEnabled() bool { return unix.Access("/sys/fs/selinux/enforce", unix.F_OK) == nil }
+
+// Label returns the SELinux label of path, or nothing where there is no SELinux.
+func Label(path string) string {
+	if !SELinuxEnabled() {
+		return ""
+	}
+	label, _ := readExtended(path, labelAttribute) // Not every file system has labels.
+	return strings.TrimRight(string(label), "\x00")
+}
+
+// policyLabel returns the label that the policy gives to path, if it names one.
+func (w Wanted) policyLabel(ctx context.Context, path string) string {
+	path, _ = filepath.Abs(path)
+	exit, err := w.node.Run(ctx, module.Command{Argv: []string{"matchpathcon", "-n", path}})
+	if label := strings.TrimSpace(string(exit.Stdout)); err == nil && exit.Code == 0 && strings.Contains(label, ":") {
+		return label
+	}
+	return ""
+}
+
+func (w Wanted) labelParts() [4]string { return [4]string{w.SEUser, w.SERole, w.SEType, w.SELevel} }
+
+// label lays the wanted parts over the label that path has or would have.
+func (w Wanted) label(ctx context.Context, path, current string) string {
+	wanted, policy := w.labelParts(), ""
+	if slices.Contains(wanted[:], policyDefault) {
+		policy = w.policyLabel(ctx, path)
+	}
+	return overlayLabel(current, policy, wanted)
+}
+
+func overlayLabel(current, policy string, wanted [4]string) string {
+	parts, defaults := strings.SplitN(current, ":", len(wanted)), strings.SplitN(policy, ":", len(wanted))
+	for i := range parts {
+		switch {
+		case wanted[i] == policyDefault && policy != "" && i < len(defaults):
+			parts[i] = defaults[i]
+		case wanted[i] != policyDefault && wanted[i] != "":
+			parts[i] = wanted[i]
+		}
+	}
+	return strings.Join(parts, ":")
+}
+
+func (w Wanted) compareLabel(ctx context.Context, path string) (Changes, error) {
+	if w.labelParts() == [4]string{} {
+		return nil, nil
+	}
+	current := Label(path)
+	if current == "" {
+		return nil, nil
+	}
+	label := w.label(ctx, path, current)
+	if label == current {
+		return nil, context.Cause(ctx)
+	}
+	return Changes{textChange(path, "secontext", current, label, func() error { return setLabel(path, label) })}, nil
+}
+
+func setLabel(path, label string) error {
+	// NFS and its kin have one label for the whole mount.
+	if err := unix.Lsetxattr(path, labelAttribute, []byte(label+"\x00"), 0); err != nil && !errors.Is(err, unix.ENOTSUP) {
+		return fmt.Errorf("invalid selinux context %s for %s: %w", label, path, err)
+	}
+	return nil
+}
