@@ -1,0 +1,212 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/spell"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Loader reads inventories.
+type Loader struct {
+	// Decoder makes the values of YAML sources. Its Text also marks the trusted
+	// text from INI files and scripts.
+	Decoder yamlsrc.Decoder
+	// ReadVars reads one file of group_vars or host_vars. An empty file gives nil.
+	ReadVars func(path string) (*value.Map, error)
+	// ReadFile reads an inventory source. It defaults to [source.Read].
+	ReadFile func(path string) (*source.File, error)
+	// Warn, if set, is told of what is odd but does no harm.
+	Warn func(message string)
+}
+
+// Load merges sources in order. Each is a list of hosts with a comma in it, an
+// INI, YAML or JSON file, an executable script, or a directory of those.
+func (l Loader) Load(ctx context.Context, sources []string) (*Inventory, error) {
+	if l.ReadFile == nil {
+		l.ReadFile = source.Read
+	}
+	if l.Warn == nil {
+		l.Warn = func(string) {}
+	}
+	inv := newInventory(l)
+	for _, name := range sources {
+		if err := inv.loadSource(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	if err := inv.settle(inv.groupOrder, slices.Concat(inv.hostOrder, inv.implicit)); err != nil {
+		return nil, err
+	}
+	for _, g := range inv.groupOrder {
+		if inv.hosts[g.name] != nil {
+			l.Warn("Found both group and host with same name: " + g.name)
+		}
+	}
+	return inv, nil
+}
+
+func (inv *Inventory) loadSource(ctx context.Context, name string) error {
+	info, err := os.Stat(name)
+	switch {
+	case err != nil && strings.Contains(name, ","):
+		return inv.loadList(name)
+	case errors.Is(err, fs.ErrNotExist):
+		return missingSource(name, err)
+	case err != nil:
+		return err
+	}
+	if err := walkFiles(name, nil, isSource, func(path string) error { return inv.loadFile(ctx, path) }); err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		name = filepath.Dir(name)
+	}
+	return inv.addVarsDir(&inv.sourceDirs, name)
+}
+
+func missingSource(path string, cause error) error {
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	hint := spell.Hint(filepath.Base(path), names)
+	if hint == "" {
+		hint = "if it is the name of a host, put a comma after it: -i " + path + ","
+	}
+	return &source.Error{Message: "the inventory " + path + " does not exist", Hint: hint, Cause: cause}
+}
+
+func isSource(name string) bool {
+	ignored := []string{".pyc", ".pyo", ".swp", ".bak", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry"}
+	return !strings.HasSuffix(name, "~") && !slices.Contains(ignored, filepath.Ext(name)) &&
+		name != "group_vars" && name != "host_vars" && name != "vars_plugins"
+}
+
+func (inv *Inventory) loadList(list string) error {
+	origin := originOf(value.Text(list), value.Null{})
+	for name := range strings.SplitSeq(list, ",") {
+		if name = strings.TrimSpace(name); name == "" {
+			continue
+		}
+		at, err := parseAddress(name)
+		if err != nil {
+			return err
+		}
+		h, err := inv.host(at, origin)
+		if err != nil {
+			return err
+		}
+		inv.ungrouped.addHost(h)
+	}
+	return nil
+}
+
+// reader adds the content of one source to an inventory.
+type reader struct {
+	*Inventory
+	origin *value.Map
+}
+
+func (inv *Inventory) loadFile(ctx context.Context, path string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	r := reader{inv, originOf(value.Text(absolute), value.Text(filepath.Dir(absolute)))}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		// Some file systems call every file executable.
+		if err := r.readScript(ctx, path, absolute); !errors.Is(err, syscall.ENOEXEC) {
+			return err
+		}
+	}
+	file, err := inv.loader.ReadFile(path)
+	switch {
+	case err != nil:
+		return err
+	case strings.HasPrefix(file.Text, "#!/"):
+		return source.Errorf(source.Pos{File: file, Line: 1}, "this inventory is a script, but is not executable").
+			WithHint("run: chmod +x " + path)
+	case filepath.Ext(path) == ".toml":
+		return source.Errorf(source.Pos{File: file}, "TOML inventories are not supported").WithHint("write it as INI or YAML")
+	case isYAML(file):
+		return r.readYAML(file)
+	}
+	return r.readINI(file)
+}
+
+var yamlStart = regexp.MustCompile(`^(---|%YAML|\{|[^\s=\[]*[^\s:]:(\s|$))`)
+
+// isYAML goes by the first line that says anything, since an inventory need have no extension.
+func isYAML(file *source.File) bool {
+	extension := filepath.Ext(file.Path)
+	named := extension != "" && slices.Contains(varsExtensions, extension)
+	for line := range strings.Lines(file.Text) {
+		if line = strings.TrimSpace(line); !isComment(line) {
+			return extension != ".ini" && !sectionHeader.MatchString(line) && (named || yamlStart.MatchString(line))
+		}
+	}
+	return false
+}
+
+// addHosts puts the hosts that pattern stands for in g.
+func (r reader) addHosts(g *group, pattern string, vars *value.Map) error {
+	at, err := parseAddress(pattern)
+	if err != nil {
+		return err
+	}
+	names, err := expandRanges(at.name)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		h, err := r.host(address{name, at.port}, r.origin)
+		if err != nil {
+			return err
+		}
+		g.addHost(h)
+		h.setVars(vars)
+	}
+	return nil
+}
+
+// trust marks the text in v as written by the user, so that it may be a template.
+func (r reader) trust(v value.Value, pos source.Pos) value.Value {
+	decoder := r.loader.Decoder
+	switch v := v.(type) {
+	case value.Text:
+		if decoder.Text != nil {
+			return decoder.Text(string(v), pos)
+		}
+	case value.List:
+		for i, item := range v {
+			v[i] = r.trust(item, pos)
+		}
+	case *value.Map:
+		// This is how JSON spells !unsafe and !vault.
+		if text, ok := v.Get("__ansible_unsafe"); ok && v.Len() == 1 {
+			return text
+		}
+		if v.Has("__ansible_vault") && v.Len() == 1 && decoder.Vault != nil {
+			return decoder.Vault(v.Text("__ansible_vault"), pos)
+		}
+		for _, e := range v.Entries() {
+			v.Put(e.Key, r.trust(e.Value, pos))
+		}
+	}
+	return v
+}

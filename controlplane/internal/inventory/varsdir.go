@@ -1,0 +1,161 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// varsExtensions are tried in this order, and the first that exists is the only one read.
+var varsExtensions = []string{"", ".yml", ".yaml", ".json"}
+
+// varsDir is a directory that may hold group_vars and host_vars.
+type varsDir struct {
+	path          string
+	groups, hosts varsFolder
+}
+
+// varsFolder is one group_vars or host_vars. It is listed once, so that a host
+// without a file costs no system call.
+type varsFolder struct {
+	path    string
+	entries map[string]bool
+	vars    map[string]*value.Map
+}
+
+// AddPlaybookDir adds the group_vars and host_vars in a playbook's directory.
+// They beat those beside the inventory, and those of directories added earlier.
+func (inv *Inventory) AddPlaybookDir(dir string) error {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	count := len(inv.playbookDirs)
+	if err := inv.addVarsDir(&inv.playbookDirs, dir); err != nil || len(inv.playbookDirs) == count {
+		return err
+	}
+	defer inv.invalidate()
+	err := inv.readVars(slices.Concat(inv.hostOrder, inv.implicit))
+	if err != nil {
+		inv.playbookDirs = inv.playbookDirs[:count]
+	}
+	return err
+}
+
+func (inv *Inventory) varsDirs() []*varsDir { return slices.Concat(inv.sourceDirs, inv.playbookDirs) }
+
+func (inv *Inventory) addVarsDir(list *[]*varsDir, path string) error {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	same := func(dir *varsDir) bool { return dir.path == absolute }
+	if slices.ContainsFunc(*list, same) {
+		return nil
+	}
+	if i := slices.IndexFunc(inv.sourceDirs, same); i >= 0 {
+		*list = append(*list, inv.sourceDirs[i])
+		return nil
+	}
+	dir := &varsDir{path: absolute}
+	if err := errors.Join(dir.groups.list(path, "group_vars"), dir.hosts.list(path, "host_vars")); err != nil {
+		return err
+	}
+	if len(dir.groups.entries)+len(dir.hosts.entries) > 0 {
+		*list = append(*list, dir)
+	}
+	return nil
+}
+
+func (f *varsFolder) list(dir, name string) error {
+	*f = varsFolder{path: filepath.Join(dir, name), entries: map[string]bool{}, vars: map[string]*value.Map{}}
+	entries, err := os.ReadDir(f.path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	for _, entry := range entries {
+		f.entries[entry.Name()] = true
+	}
+	return err
+}
+
+// readVars reads the files of hosts and of their groups, each once. The files
+// of a group without hosts stay unread: they may need another vault password.
+func (inv *Inventory) readVars(hosts []*Host) error {
+	direct := []*group{inv.all}
+	seen := map[*group]bool{inv.all: true}
+	for _, h := range hosts {
+		for _, g := range h.groups {
+			if !seen[g] {
+				seen[g], direct = true, append(direct, g)
+			}
+		}
+	}
+	groups := reach(direct, parentsOf)
+	for _, dir := range inv.varsDirs() {
+		for _, g := range groups {
+			if err := dir.groups.read(g.name, inv.loader); err != nil {
+				return err
+			}
+		}
+		for _, h := range hosts {
+			if err := dir.hosts.read(h.Name, inv.loader); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f *varsFolder) read(name string, l Loader) error {
+	i := slices.IndexFunc(varsExtensions, func(extension string) bool { return f.entries[name+extension] })
+	if i < 0 || f.vars[name] != nil {
+		return nil
+	}
+	vars := &value.Map{}
+	err := walkFiles(filepath.Join(f.path, name+varsExtensions[i]), nil, holdsVars, func(path string) error {
+		more, err := l.ReadVars(path)
+		vars.Update(more)
+		return err
+	})
+	if err == nil {
+		f.vars[name] = vars
+	}
+	return err
+}
+
+func holdsVars(name string) bool {
+	return !strings.HasSuffix(name, "~") && slices.Contains(varsExtensions, filepath.Ext(name))
+}
+
+// walkFiles visits path if it is a file, and else the wanted files below it in
+// the order of their names. It follows links, and skips hidden names.
+func walkFiles(path string, above []fs.FileInfo, wanted func(name string) bool, visit func(path string) error) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return visit(path)
+	}
+	if slices.ContainsFunc(above, func(outer fs.FileInfo) bool { return os.SameFile(outer, info) }) {
+		return fmt.Errorf("%s is a link to a directory that contains it", path)
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && wanted(name) {
+			if err := walkFiles(filepath.Join(path, name), append(above, info), wanted, visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
