@@ -3,6 +3,7 @@ package modules
 
 import (
 	"github.com/musterfleet/muster/executor/modules/commands"
+	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/files"
 	"github.com/musterfleet/muster/proto/module"
 )
@@ -12,6 +13,7 @@ func All() []module.Module {
 	return []module.Module{
 		commands.Command(),
 		commands.Shell(),
+		facts.Setup(),
 		files.Copy(),
 		files.File(),
 		files.LineInFile(),
