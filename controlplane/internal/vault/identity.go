@@ -30,7 +30,7 @@ type Identity struct {
 
 // ReadIdentity reads "label@source" or "source". The source is a file, a script
 // that prints the password, or "prompt". A script named *-client, with any
-// extension, is given --vault-id and the label.
+// extension, is given --vault-id and the label, if there is one.
 func ReadIdentity(ctx context.Context, spec string, prompt func(label string) ([]byte, error)) (Identity, error) {
 	label, from, labelled := strings.Cut(spec, "@")
 	if _, err := os.Stat(spec); !labelled || err == nil {
@@ -40,7 +40,7 @@ func ReadIdentity(ctx context.Context, spec string, prompt func(label string) ([
 	var err error
 	switch {
 	case from != "prompt":
-		id.Password, err = readSource(ctx, from, id.Label)
+		id.Password, err = readSource(ctx, from, label)
 	case prompt == nil:
 		err = errors.New("cannot ask for a vault password here; name a file or a script that gives it")
 	default:
@@ -100,7 +100,7 @@ func runScript(ctx context.Context, path, label string) ([]byte, error) {
 		return nil, err
 	}
 	command := exec.CommandContext(ctx, program)
-	if strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "-client") {
+	if label != "" && strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "-client") {
 		command.Args = append(command.Args, "--vault-id", label)
 	}
 	command.Stdin, command.Stderr = os.Stdin, os.Stderr
