@@ -1,0 +1,82 @@
+package transport
+
+import (
+	"debug/buildinfo"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/musterfleet/muster/proto/link"
+)
+
+// Executors finds the executor for each platform.
+type Executors struct {
+	// Self is this program, which can serve as the executor of its own platform.
+	// Better ones are looked for beside it.
+	Self string
+
+	mu    sync.Mutex
+	found map[link.Platform]link.Binary
+}
+
+func ownPlatform() link.Platform { return link.Platform{OS: runtime.GOOS, Arch: runtime.GOARCH} }
+
+func (e *Executors) path(platform link.Platform) (string, error) {
+	dir := filepath.Dir(e.Self)
+	if named := filepath.Join(dir, "muster-executor-"+platform.String()); isFile(named) {
+		return named, nil
+	}
+	if plain := filepath.Join(dir, "muster-executor"); builtFor(plain) == platform {
+		return plain, nil
+	}
+	if platform == ownPlatform() {
+		return e.Self, nil
+	}
+	return "", fmt.Errorf("the node is %s, and there is no executor for it in %s; build one in muster's source, and move it there: %s",
+		platform, dir, link.BuildCommand(platform))
+}
+
+func (e *Executors) binary(platform link.Platform) (link.Binary, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if binary, ok := e.found[platform]; ok {
+		return binary, nil
+	}
+	path, err := e.path(platform)
+	if err != nil {
+		return link.Binary{}, err
+	}
+	binary, err := link.ReadBinary(path)
+	if err != nil {
+		return link.Binary{}, err
+	}
+	if e.found == nil {
+		e.found = map[link.Platform]link.Binary{}
+	}
+	e.found[platform] = binary
+	return binary, nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// builtFor returns the zero platform for anything but a Go program.
+func builtFor(path string) (platform link.Platform) {
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		return platform
+	}
+	for _, setting := range info.Settings {
+		switch setting.Key {
+		case "GOOS":
+			platform.OS = setting.Value
+		case "GOARCH":
+			platform.Arch = setting.Value
+		}
+	}
+	return platform
+}

@@ -1,0 +1,118 @@
+// Package transport reaches nodes. Each kind of connection yields the same
+// stream to an executor.
+package transport
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+)
+
+// Kind is a way to reach a node.
+type Kind string
+
+// The kinds of connection.
+const (
+	Local Kind = "local"
+	SSH   Kind = "ssh"
+)
+
+// loginPatience leaves time to type a passphrase or accept a host key.
+const loginPatience = 60 * time.Second
+
+// Target says how to reach a node. Hosts with equal targets share a stream.
+type Target struct {
+	Kind Kind
+	// The rest concerns SSH. What is empty is left to ssh's own configuration.
+	Address, Port, User, KeyFile, Password string
+	// Program replaces `ssh`.
+	Program string
+	// Arguments are further ones for it, as a shell would split them.
+	Arguments        string
+	SkipHostKeyCheck bool
+	ConnectTimeout   time.Duration
+	// CacheDirectory is where the node should keep the executor.
+	CacheDirectory string
+}
+
+// UnreachableError says that no stream to a node could be opened.
+type UnreachableError struct{ Err error }
+
+func (e *UnreachableError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// Pool opens a stream at a target's first call, and keeps it.
+type Pool struct {
+	secrets   *mask.Set
+	executors *Executors
+
+	mu    sync.Mutex
+	slots map[Target]*link.Slot
+	gates map[string]chan struct{}
+}
+
+// NewPool returns a pool whose streams are masked with secrets.
+func NewPool(secrets *mask.Set, executors *Executors) *Pool {
+	return &Pool{secrets: secrets, executors: executors, slots: map[Target]*link.Slot{}, gates: map[string]chan struct{}{}}
+}
+
+// Open returns the stream to a target, or an [*UnreachableError].
+func (p *Pool) Open(ctx context.Context, target Target) (*link.Client, error) {
+	client, err := p.slot(target).Get(ctx, func() (*link.Client, error) {
+		switch target.Kind {
+		case Local:
+			return p.startLocal(ctx)
+		case SSH:
+			return p.dialSSH(ctx, target)
+		}
+		return nil, fmt.Errorf("the connection %q is not supported; use ssh or local", target.Kind)
+	})
+	if err != nil && ctx.Err() == nil {
+		return nil, &UnreachableError{err}
+	}
+	return client, err
+}
+
+func (p *Pool) slot(target Target) *link.Slot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	slot, ok := p.slots[target]
+	if !ok {
+		slot = &link.Slot{}
+		p.slots[target] = slot
+	}
+	return slot
+}
+
+func (p *Pool) startLocal(ctx context.Context) (*link.Client, error) {
+	path, err := p.executors.path(ownPlatform())
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(path, link.ServeCommand)
+	// In a session of its own it misses the terminal's Ctrl-C, and is told instead.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return link.Launcher{Secrets: p.secrets, Patience: loginPatience}.Launch(ctx, cmd)
+}
+
+// Reset closes the stream to a target, so that its next call logs in afresh.
+func (p *Pool) Reset(target Target) { p.slot(target).Close() }
+
+// Close closes every stream, and waits for the processes behind them.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var closing sync.WaitGroup
+	for _, slot := range p.slots {
+		closing.Go(slot.Close)
+	}
+	closing.Wait()
+}

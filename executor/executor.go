@@ -1,0 +1,163 @@
+// Package executor runs modules on a node, for a control plane at the other end
+// of one stream.
+package executor
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/module"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+var errCancelled = errors.New("the task was cancelled")
+
+// Executor runs each call at most once, and holds its result until that is
+// acknowledged. Calls outlive the stream that brought them.
+type Executor struct {
+	executorv1.UnimplementedExecutorServiceServer
+
+	instance string
+	modules  map[string]module.Module
+	secrets  *mask.Set
+	locks    module.Locks
+	children children
+	programs programs
+	running  sync.WaitGroup
+
+	mu     sync.Mutex
+	calls  map[string]*call
+	fence  uint64
+	closed bool
+}
+
+// call is the state of one call, guarded by the executor's mutex.
+type call struct {
+	id     string
+	cancel context.CancelCauseFunc
+	// session is where its frames go: the last one that asked for it.
+	session *session
+	result  *executorv1.Result
+	// awaited holds, by offset, the content requests that are yet to be answered.
+	awaited map[uint64]chan *executorv1.ContentChunk
+}
+
+// New returns an executor of the given modules. Secrets is the set that the
+// interceptors of its stream fill.
+func New(modules []module.Module, secrets *mask.Set) *Executor {
+	e := &Executor{instance: rand.Text(), modules: map[string]module.Module{}, secrets: secrets, calls: map[string]*call{}}
+	e.children.secrets = secrets
+	for _, m := range modules {
+		e.modules[m.Name] = m
+	}
+	return e
+}
+
+// Close cancels the calls that are running, and waits for them.
+func (e *Executor) Close() {
+	e.mu.Lock()
+	e.closed = true
+	for _, c := range e.calls {
+		c.cancel(errCancelled)
+	}
+	e.mu.Unlock()
+	e.running.Wait()
+	e.children.close()
+}
+
+// accept starts a call, unless it is known. It returns the result if there is one already.
+func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Result {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return module.Refuse(request, errors.New("the executor is shutting down"))
+	}
+	if request.GetFence() < e.fence {
+		return module.Refuse(request, fmt.Errorf("the call's fencing number %d is older than %d: another control plane has taken over", request.GetFence(), e.fence))
+	}
+	e.fence = request.GetFence()
+	if known, ok := e.calls[request.GetId()]; ok {
+		known.session = s
+		return known.result
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	c := &call{id: request.GetId(), cancel: cancel, session: s}
+	e.calls[c.id] = c
+	e.running.Go(func() {
+		defer cancel(nil)
+		e.finish(c, e.run(ctx, c, request))
+	})
+	return nil
+}
+
+func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *executorv1.Result {
+	output := &liveOutput{callID: c.id, send: func(frame *executorv1.NodeFrame) { e.sessionOf(c).send(frame) }}
+	defer output.end()
+	services := module.Services{
+		Secrets: e.secrets,
+		Locks:   &e.locks,
+		Output:  output.write,
+		Fetch: func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
+			return e.fetch(ctx, c, &executorv1.ContentRequest{CallId: c.id, Sha256: sha256, Offset: uint64(offset), Length: uint32(length)})
+		},
+	}
+	var result *executorv1.Result
+	var err error
+	m, native := e.modules[request.GetModule()]
+	switch {
+	case needsChild(request.GetBecome()):
+		result, err = e.children.forward(ctx, request, services)
+	case request.GetProgram() != nil:
+		result, err = e.programs.run(ctx, request, services)
+	case native || request.GetModule() == "":
+		result = module.Run(ctx, m, request, services)
+	default:
+		err = fmt.Errorf("this node's executor has no module %q; build it from the same release as muster", request.GetModule())
+	}
+	if err == nil && proto.Size(result) > link.MaxFrameSize-1<<20 {
+		err = fmt.Errorf("the task ran, but its result is larger than the limit of %d MiB", link.MaxFrameSize>>20)
+	}
+	if err != nil {
+		return module.Refuse(request, err)
+	}
+	return result
+}
+
+func (e *Executor) finish(c *call, result *executorv1.Result) {
+	e.mu.Lock()
+	c.result = result
+	s := c.session
+	e.mu.Unlock()
+	s.sendResult(result)
+}
+
+func (e *Executor) sessionOf(c *call) *session {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return c.session
+}
+
+func (e *Executor) cancel(id string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if c, ok := e.calls[id]; ok {
+		c.cancel(errCancelled)
+	}
+}
+
+func (e *Executor) forget(ids []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, id := range ids {
+		if c, ok := e.calls[id]; ok && c.result != nil {
+			delete(e.calls, id)
+		}
+	}
+}

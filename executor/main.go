@@ -1,0 +1,96 @@
+package executor
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/musterfleet/muster/executor/modules"
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+)
+
+// shutdownGrace is how long cancelled calls have to clean up before the process leaves anyway.
+const shutdownGrace = 2 * time.Second
+
+// Main acts as an executor if args ask for one, and reports whether they did.
+func Main(args []string) (handled bool, err error) {
+	switch {
+	case len(args) == 1 && args[0] == link.ServeCommand:
+		return true, serve()
+	case len(args) == 2 && args[0] == link.VerifyCommand:
+		return true, verify(args[1])
+	}
+	return false, nil
+}
+
+func serve() error {
+	// The heap is small and a node's memory is not ours, so collect early.
+	debug.SetGCPercent(50)
+	in, err := takeOver(unix.Stdin)
+	if err != nil {
+		return err
+	}
+	out, err := takeOver(unix.Stdout)
+	if err != nil {
+		return err
+	}
+	// SIGPIPE is caught so that a lost standard error cannot end the process mid-call.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	secrets := mask.NewSet()
+	e := New(modules.All(), secrets)
+	err = link.Serve(ctx, in, out, e, secrets)
+
+	closed := make(chan struct{})
+	go func() {
+		e.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(shutdownGrace):
+	}
+	return err
+}
+
+// takeOver moves a standard stream to a descriptor that commands do not
+// inherit, and leaves /dev/null in its place.
+func takeOver(fd int) (*os.File, error) {
+	private, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
+	if err != nil {
+		return nil, err
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	if err := errors.Join(unix.Dup2(int(null.Fd()), fd), unix.SetNonblock(private, true)); err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(private), "stream"), nil
+}
+
+func verify(want string) error {
+	self, err := os.Executable()
+	if err != nil {
+		self = os.Args[0]
+	}
+	binary, err := link.ReadBinary(self)
+	if err != nil {
+		return err
+	}
+	if got := hex.EncodeToString(binary.SHA256); got != want {
+		return fmt.Errorf("its SHA-256 is %s, not %s", got, want)
+	}
+	return nil
+}
