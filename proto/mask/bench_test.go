@@ -89,9 +89,14 @@ func BenchmarkTaskName(b *testing.B) {
 }
 
 func BenchmarkHugeSecret(b *testing.B) {
-	secret := randomText(rand.New(rand.NewPCG(1, 1)), 50<<20, strings.Split(alphanumerics+"\n", "")...)
-	for b.Loop() {
-		setOf(secret).Hide(secret)
+	for name, alphabet := range map[string]string{"one line": alphanumerics, "many lines": alphanumerics + "\n"} {
+		b.Run(name, func(b *testing.B) {
+			secret := randomText(rand.New(rand.NewPCG(1, 1)), 50<<20, strings.Split(alphabet, "")...)
+			b.SetBytes(int64(len(secret)))
+			for b.Loop() {
+				setOf(secret).Hide(secret)
+			}
+		})
 	}
 }
 

@@ -16,6 +16,13 @@ const (
 
 func mayStartBreak(c byte) bool { return c == '\n' || c == '\r' || c == '\\' }
 
+// mayHoldBreak is mayStartBreak for eight bytes at once. Other control characters pass too.
+func mayHoldBreak(eight uint64) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	slashes := eight ^ ones*'\\'
+	return ((eight-ones*('\r'+1))&^eight|(slashes-ones)&^slashes)&highs != 0
+}
+
 // skipBreak returns the end of the line endings at at, real or escaped, and of
 // the indentation after them. It returns at when there are none.
 func (sc *scan) skipBreak(at int) int {
@@ -96,7 +103,7 @@ func startsWord(text string, at int) bool {
 	switch {
 	case n >= 2 && before[n-2] == '\\' && strings.IndexByte("nrt", before[n-1]) >= 0:
 		return true
-	case n >= 3 && before[n-3] == '%' && strings.Trim(before[n-2:], upperHex+lowerHex) == "":
+	case n >= 3 && before[n-3] == '%' && strings.Trim(before[n-2:], upperHex+"abcdef") == "":
 		return true
 	}
 	return before[n-1] == 'm' && strings.HasSuffix(strings.TrimRight(before[:n-1], "0123456789;"), "\x1b[")

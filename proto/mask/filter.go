@@ -12,9 +12,10 @@ var shapes = [...]struct{ gram, stride int }{{8, 4}, {4, 4}, {3, 2}, {2, 2}, {1,
 // filter is a Bloom filter over the heads of patterns. Wherever a pattern lies
 // in a text, one sample falls on a gram of its head.
 type filter struct {
-	stride   int
-	gramMask uint64
-	// words has a power of two as its length, and both bits of a key are in one word.
+	gram, stride int
+	// factor hashes eight bytes. Its low zeros push out those beyond the gram.
+	factor uint64
+	// words has a power of two as its length, and both bits of a hash are in one word.
 	words []uint64
 	shift uint
 	// patterns are kept to fill a larger filter.
@@ -23,61 +24,95 @@ type filter struct {
 	wraps bool
 }
 
+const golden = 0x9e3779b97f4a7c15
+
+func newFilter(gram, stride int) filter {
+	return filter{gram: gram, stride: stride, factor: uint64(golden) << (64 - 8*gram)}
+}
+
 func (f *filter) add(pattern string) {
-	const smallest, patternsPerWord = 256, 1
-	f.patterns = append(f.patterns, pattern)
+	const fewestWords = 1024
+	f.patterns = push(f.patterns, pattern)
 	fresh := f.patterns[len(f.patterns)-1:]
-	if len(f.patterns) > len(f.words)*patternsPerWord {
-		f.words = make([]uint64, max(smallest, 2*len(f.words)))
+	if len(f.patterns) > len(f.words) {
+		f.words = make([]uint64, max(fewestWords, 2*len(f.words)))
 		f.shift = uint(bits.LeadingZeros64(uint64(len(f.words) - 1)))
 		fresh = f.patterns
 	}
 	for _, p := range fresh {
 		for i := range f.stride {
-			f.set(load(p, i) & f.gramMask)
+			f.set(load(p, i) * f.factor)
 		}
-		f.set(f.headKey(p, 0))
+		f.set(f.headHash(p, 0))
 	}
 }
 
-const golden = 0x9e3779b97f4a7c15
+// The two bits of a hash. They are taken from where a gram of three bytes still reaches.
+func firstBit(hash uint64) uint64  { return 1 << (hash >> 40 & 63) }
+func secondBit(hash uint64) uint64 { return 1 << ((hash>>34 ^ hash>>46) & 63) }
 
-func probe(key uint64, shift uint) (word, wanted uint64) {
-	h := key * golden
-	return h >> (shift & 63), 1<<(h>>32&63) | 1<<(h>>38&63)
+func (f *filter) set(hash uint64) { f.words[hash>>f.shift] |= firstBit(hash) | secondBit(hash) }
+
+func (f *filter) has(hash uint64) bool { return holds(f.words, f.shift, hash) }
+
+func holds(words []uint64, shift uint, hash uint64) bool {
+	word := words[hash>>(shift&63)]
+	return word&firstBit(hash) != 0 && word&secondBit(hash) != 0
 }
 
-func (f *filter) set(key uint64) {
-	word, wanted := probe(key, f.shift)
-	f.words[word] |= wanted
-}
-
-func (f *filter) has(key uint64) bool {
-	word, wanted := probe(key, f.shift)
-	return f.words[word]&wanted == wanted
-}
-
-func (f *filter) headKey(text string, start int) uint64 {
-	return bits.RotateLeft64((load(text, start)&f.gramMask)*golden, 29) ^ load(text, start+f.stride-1)&f.gramMask
+func (f *filter) headHash(text string, start int) uint64 {
+	return (bits.RotateLeft64(load(text, start)*f.factor, 29) ^ load(text, start+f.stride-1)*f.factor>>7) * golden
 }
 
 // mayStart reports whether a pattern's whole head may be at start.
-func (f *filter) mayStart(text string, start int) bool { return f.has(f.headKey(text, start)) }
+func (f *filter) mayStart(text string, start int) bool { return f.has(f.headHash(text, start)) }
 
-// next returns the first sample from at on that may lie in a head, or the end of text or more.
+// next returns the first sample from at on that may lie in a head, or the end of text.
 func (f *filter) next(text string, at int) int {
-	words, shift, gramMask, stride := f.words, f.shift, f.gramMask, f.stride
-	for ; at+8 <= len(text); at += stride {
-		if word, wanted := probe(load8(text[at:at+8])&gramMask, shift); words[word]&wanted == wanted {
-			return at
+	for {
+		at = f.skip(text, at)
+		for range 4 {
+			if at+f.gram > len(text) {
+				return len(text)
+			}
+			if f.has(load(text, at) * f.factor) {
+				return at
+			}
+			at += f.stride
 		}
 	}
-	for gram := bits.Len64(gramMask) / 8; at+gram <= len(text); at += stride {
-		if f.has(load(text, at) & gramMask) {
-			return at
+}
+
+// skip passes over samples, four at a time, while none is in the filter. Nearly
+// all the time of masking is spent here.
+func (f *filter) skip(text string, at int) int {
+	words, shift, factor := f.words, f.shift, f.factor
+	miss := func(gram string) bool { return !holds(words, shift, load8(gram)*factor) }
+	switch f.stride {
+	case 4:
+		for ; at+20 <= len(text); at += 16 {
+			if w := text[at : at+20]; !miss(w) || !miss(w[4:]) || !miss(w[8:]) || !miss(w[12:]) {
+				break
+			}
+		}
+	case 2:
+		for ; at+14 <= len(text); at += 8 {
+			if w := text[at : at+14]; !miss(w) || !miss(w[2:]) || !miss(w[4:]) || !miss(w[6:]) {
+				break
+			}
+		}
+	default:
+		for at+8 <= len(text) && miss(text[at:at+8]) {
+			at++
 		}
 	}
-	return len(text)
+	return at
+}
+
+// mayCross reports whether a head may start in the ten bytes before a line
+// break, given the eight bytes on each side of it. Filters that wrap have a stride of four.
+func (f *filter) mayCross(before, after uint64) bool {
+	return f.has(before*f.factor) || f.has((before>>32|after<<32)*f.factor) || f.has(after*f.factor)
 }
 
 func load8(s string) uint64 {
@@ -88,8 +123,8 @@ func load8(s string) uint64 {
 
 // load reads eight bytes, with zeros for those past the end.
 func load(text string, at int) uint64 {
-	if at+8 <= len(text) {
-		return load8(text[at:])
+	if last := len(text) - 8; last >= 0 {
+		return load8(text[min(at, last):]) >> (8 * max(0, at-last))
 	}
 	var n uint64
 	for i := len(text) - 1; i >= at; i-- {

@@ -17,6 +17,8 @@ const (
 	shortestWrapped = 7
 	// shortestJoined is the same for the lines of a secret, run together.
 	shortestJoined = 16
+	// mostFolds is the most spaces in a secret that is found folded at one of them.
+	mostFolds = 12
 	// shortestEncoded keeps a secret such as "a" from hiding the number 61.
 	shortestEncoded = 3
 )
@@ -64,6 +66,14 @@ func formsOf(secret string) []form {
 		}
 		if joined := strings.Join(lines, ""); len(joined) >= shortestJoined {
 			add(form{text: joined, wraps: true})
+		}
+	}
+	// YAML folds a long line by putting a line break in place of a space.
+	if len(secret) > shortestWrapped && !word && strings.Count(secret, " ") <= mostFolds && len(spellings) == 1 {
+		for i := range len(secret) {
+			if secret[i] == ' ' {
+				add(form{text: secret[:i] + secret[i+1:], wraps: true})
+			}
 		}
 	}
 	for _, text := range spellings {

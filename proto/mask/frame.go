@@ -120,7 +120,7 @@ func (d *direction) hideChunk(m protoreflect.Message, p *plan, field protoreflec
 		if len(d.open) > maxOpenTexts {
 			return status.Errorf(codes.ResourceExhausted, "more than the limit of %d outputs are open on one stream", maxOpenTexts)
 		}
-		chunk = string(text.append(nil, []byte(chunk), more))
+		chunk = string(text.append(nil, text.tail+chunk, more))
 	} else if field.Kind() == protoreflect.BytesKind {
 		return nil
 	}

@@ -45,13 +45,7 @@ type scan struct {
 func (sc *scan) run(m *matcher) {
 	text := sc.text
 	sc.hold, sc.keep = len(text), len(text)
-	wraps := false
-	for i := range m.filters {
-		f := &m.filters[i]
-		if f.words == nil {
-			continue
-		}
-		wraps = wraps || f.wraps
+	for _, f := range m.passes {
 		for at := f.next(text, sc.from); at < len(text); at = f.next(text, at+f.stride) {
 			for start := max(sc.from, at-f.stride+1); start <= at; start++ {
 				if f.mayStart(text, start) {
@@ -60,7 +54,7 @@ func (sc *scan) run(m *matcher) {
 			}
 		}
 	}
-	if wraps {
+	if m.wraps {
 		sc.crossBreaks(m)
 	}
 	if sc.more {
@@ -90,7 +84,7 @@ func (sc *scan) crossBreak(m *matcher, at int) {
 	const reach = headSize - 1
 	text := sc.text
 	next := sc.skipBreak(at)
-	if next == at {
+	if next == at || !m.mayCross(text[:at], text[next:]) {
 		return
 	}
 	origin := max(sc.from, at-reach)
@@ -124,6 +118,23 @@ func (sc *scan) crossBreak(m *matcher, at int) {
 			}
 		}
 	}
+}
+
+// mayCross rules out nearly every line break without copying the text around it.
+func (m *matcher) mayCross(before, after string) bool {
+	if len(before) < 8 || len(after) < 8 {
+		return true
+	}
+	left, right := load8(before[len(before)-8:]), load8(after)
+	if mayHoldBreak(right) {
+		return true
+	}
+	for i := range m.filters {
+		if f := &m.filters[i]; f.wraps && f.mayCross(left, right) {
+			return true
+		}
+	}
+	return false
 }
 
 func (sc *scan) try(m *matcher, start int) {
@@ -188,7 +199,7 @@ func (sc *scan) note(h hit, n *node) {
 	case !settled || !startSettled || !endSettled || n.word && sc.awaitsRune(h.end):
 		sc.wait(h.start)
 	case cutsStart || cutsEnd:
-	case n.word && !(startsWord(sc.text, h.start) && endsWord(sc.text, h.end)):
+	case n.word && (!startsWord(sc.text, h.start) || !endsWord(sc.text, h.end)):
 		sc.doubtful = append(sc.doubtful, h)
 	default:
 		sc.accept(h)

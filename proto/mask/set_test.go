@@ -44,6 +44,7 @@ func TestHide(t *testing.T) {
 		{"x7q|a", "eDdx 783771 YQ== 61", "§ § § 61"},
 		{testKey, "<" + strings.ReplaceAll(testKey, "\n", "\r\n    ") + ">", "<§>"},
 		{testKey, "line BKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj, Ag==", "line §, Ag=="},
+		{"correct horse battery", "a: say correct\n  horse battery", "a: say §"},
 		{"ab\r\ncd", "ab\ncd ab\rcd ab\\ncd ab cd", "§ § § ab cd"},
 		{awkward, `p'a\"s\\s <é&> /+$😀`, "§"},
 		{awkward, `p'a\"s\\s <\u00e9&> /+$\ud83d\ude00`, "§"},
@@ -141,6 +142,18 @@ func TestLargeAndRepetitiveSecrets(t *testing.T) {
 		}
 		if got := streamed(s, text, 4093); got != marked("<§> §") {
 			t.Errorf("the writer gives %.80q", got)
+		}
+	}
+}
+
+func TestSecretsOfEveryLengthStayHiddenAsTheSetGrows(t *testing.T) {
+	s, secrets := NewSet(), benchSecrets("passwords", 120)
+	slices.Reverse(secrets)
+	secrets = slices.Insert(secrets, 5, "q", "x7q")
+	for i, secret := range secrets {
+		s.Add(secret)
+		if got := s.Hide(strings.Join(secrets[:i+1], " ")); got != marked(strings.Repeat("§ ", i)+"§") {
+			t.Fatalf("after %d secrets: %q", i+1, got)
 		}
 	}
 }

@@ -1,12 +1,17 @@
 package mask
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 const (
 	// pieceSize bounds a pattern. A longer form is cut into pieces that overlap,
 	// which bounds both the work at one place in a text and what a stream holds back.
 	pieceSize    = 512
 	pieceOverlap = 16
+	// largePieceSize keeps the encoded forms of a very large secret to few patterns.
+	largePieceSize = 4 << 10
 )
 
 // The roots of the trie.
@@ -19,9 +24,17 @@ const (
 type matcher struct {
 	nodes []node
 	// edges leads from a node and a byte to the child whose label starts with it.
-	edges   map[uint64]int32
-	owners  []owner
+	edges  map[uint64]int32
+	owners []owner
+	// filters has one filter for each of the shapes.
 	filters []filter
+	// passes are the filters that a text is run through: those in use, or while
+	// patterns are few, shared in place of several.
+	passes   []*filter
+	shared   *filter
+	patterns int
+	// wraps says that some pattern may have a line break inside.
+	wraps bool
 }
 
 type node struct {
@@ -49,16 +62,19 @@ func (m *matcher) add(entry string, forms []form) {
 		m.edges = map[uint64]int32{}
 		m.filters = make([]filter, len(shapes))
 		for i, shape := range shapes {
-			m.filters[i] = filter{stride: shape.stride, gramMask: ^uint64(0) >> (64 - 8*shape.gram)}
+			m.filters[i] = newFilter(shape.gram, shape.stride)
 		}
 	}
 	for _, f := range forms {
-		whole := f.text
-		for start := 0; start+pieceSize < len(whole); start += pieceSize - pieceOverlap {
-			m.addPattern(entry, form{text: whole[start : start+pieceSize], wraps: f.wraps}, true)
+		whole, size := f.text, pieceSize
+		if len(entry) > largestWithAllForms && whole != entry {
+			size = largePieceSize
 		}
-		f.text = whole[max(0, len(whole)-pieceSize):]
-		m.addPattern(entry, f, len(whole) > pieceSize)
+		for start := 0; start+size < len(whole); start += size - pieceOverlap {
+			m.addPattern(entry, form{text: whole[start : start+size], wraps: f.wraps}, true)
+		}
+		f.text = whole[max(0, len(whole)-size):]
+		m.addPattern(entry, f, len(whole) > size)
 	}
 }
 
@@ -71,23 +87,51 @@ func (m *matcher) addPattern(entry string, f form, piece bool) {
 	n := &m.nodes[end]
 	if n.owner == 0 {
 		n.word = f.word
-		chosen := m.filterFor(len(f.text))
-		chosen.add(f.text)
-		chosen.wraps = chosen.wraps || f.wraps
+		m.admit(f)
 	}
 	n.word, n.piece, n.padding = n.word && f.word, n.piece || piece, max(n.padding, f.padding)
 	if n.owner == 0 || m.owners[n.owner-1].entry != entry {
-		m.owners = append(m.owners, owner{entry, n.owner})
+		m.owners = push(m.owners, owner{entry, n.owner})
 		n.owner = int32(len(m.owners))
 	}
 }
 
-func (m *matcher) filterFor(size int) *filter {
-	i := 0
-	for size < shapes[i].gram+shapes[i].stride-1 {
-		i++
+// admit puts a new pattern in the filter for its length, and keeps the passes up to date.
+func (m *matcher) admit(f form) {
+	const few, shortestSharedGram = 512, 3
+	own := &m.filters[0]
+	for i := 1; len(f.text) < own.gram+own.stride-1; i++ {
+		own = &m.filters[i]
 	}
-	return &m.filters[i]
+	own.add(f.text)
+	own.wraps, m.wraps = own.wraps || f.wraps, m.wraps || f.wraps
+	m.patterns++
+	if len(own.patterns) > 1 && m.patterns != few {
+		if m.shared != nil && own.gram >= shortestSharedGram {
+			m.shared.add(f.text)
+		}
+		return
+	}
+
+	m.passes, m.shared = nil, nil
+	sharing := 0
+	for i := range m.filters {
+		if used := &m.filters[i]; used.patterns != nil {
+			if m.passes = append(m.passes, used); used.gram >= shortestSharedGram {
+				sharing++
+			}
+		}
+	}
+	if m.patterns < few && sharing > 1 {
+		shortest := m.passes[sharing-1]
+		shared := newFilter(shortest.gram, shortest.stride)
+		for _, used := range m.passes[:sharing] {
+			for _, pattern := range used.patterns {
+				shared.add(pattern)
+			}
+		}
+		m.passes, m.shared = slices.Replace(m.passes, 0, sharing, &shared), &shared
+	}
 }
 
 // insert returns the node at which pattern ends, making it if need be.
@@ -112,10 +156,18 @@ func (m *matcher) insert(at int32, pattern string) int32 {
 
 func (m *matcher) attach(parent int32, n node) int32 {
 	id := int32(len(m.nodes))
-	m.nodes = append(m.nodes, n)
+	m.nodes = push(m.nodes, n)
 	m.nodes[parent].parent = true
 	m.edges[edge(parent, n.label[0])] = id
 	return id
+}
+
+// push is append with room doubled at any size, where append would copy a large slice many times over.
+func push[T any](list []T, item T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, item)
 }
 
 func commonPrefix(a, b string) int {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
 // blockSize is how much of a large write is searched at a time.
@@ -12,9 +13,9 @@ const blockSize = 64 << 10
 // Writer masks a stream. It holds back only what may still become a secret.
 // It is not safe for concurrent use.
 type Writer struct {
-	stream stream
-	to     io.Writer
-	out    []byte
+	stream  stream
+	to      io.Writer
+	in, out []byte
 }
 
 // NewWriter returns a writer that masks what it passes to w. A secret that is
@@ -37,7 +38,10 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) Close() error { return w.pass(nil, false) }
 
 func (w *Writer) pass(chunk []byte, more bool) error {
-	if w.out = w.stream.append(w.out[:0], chunk, more); len(w.out) == 0 {
+	// A new string for each block would cost a quarter of the time. The stream keeps no part of this one.
+	w.in = append(append(w.in[:0], w.stream.tail...), chunk...)
+	text := unsafe.String(unsafe.SliceData(w.in), len(w.in))
+	if w.out = w.stream.append(w.out[:0], text, more); len(w.out) == 0 {
 		return nil
 	}
 	_, err := w.to.Write(w.out)
@@ -57,12 +61,12 @@ type stream struct {
 	masking bool
 }
 
-// append appends to out as much of the masked text as chunk settles.
-func (st *stream) append(out, chunk []byte, more bool) []byte {
+// append appends to out as much masked text as is settled. Text is the tail and the next chunk.
+func (st *stream) append(out []byte, text string, more bool) []byte {
 	if st.set.Len() == 0 {
-		return append(out, chunk...)
+		return append(out, text...)
 	}
-	sc := scan{text: st.tail + string(chunk), from: st.from, more: more}
+	sc := scan{text: text, from: st.from, more: more}
 	if st.carried > 0 {
 		sc.spans = []span{{st.from - 1, st.carried}}
 	}

@@ -203,7 +203,7 @@ func unescape(text string) (r rune, size int) {
 		return rune(n), 1 + len(octal)
 	case text[1] == '\'' || text[1] == '"':
 		return rune(text[1]), 2
-	case !strings.Contains(`\abfnrtvxuU`, text[1:2]):
+	case !strings.ContainsRune(`\abfnrtvxuU`, rune(text[1])):
 		return '\\', 1
 	}
 	r, _, rest, err := strconv.UnquoteChar(text, 0)

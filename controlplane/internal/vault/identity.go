@@ -109,7 +109,7 @@ func runScript(ctx context.Context, path, label string) ([]byte, error) {
 		return nil, err
 	}
 	if err := command.Start(); errors.Is(err, syscall.ENOEXEC) {
-		return nil, fmt.Errorf("the vault password file %s is executable, but is no script; run chmod -x on it, or start it with #!", path)
+		return nil, fmt.Errorf("the vault password file %s is executable, but is no script; run chmod -x on it, or give it a #! line", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("the vault password script %s did not start (%w); check its #! line", path, err)
 	}
