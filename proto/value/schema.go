@@ -126,7 +126,10 @@ func describe(t reflect.Type) *layout {
 
 func describeField(sf reflect.StructField, words []string) Field {
 	list := func(key string) []string {
-		return strings.FieldsFunc(sf.Tag.Get(key), func(r rune) bool { return r == ',' })
+		if tag := sf.Tag.Get(key); tag != "" {
+			return strings.Split(tag, ",")
+		}
+		return nil
 	}
 	f := Field{
 		Name: words[0], Aliases: list("alias"), Default: sf.Tag.Get("default"), Choices: list("choices"),
