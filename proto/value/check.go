@@ -143,7 +143,7 @@ func (f *Field) convertOne(owner string, typ Type, v Value) (Value, *ArgError) {
 	}
 	converted, ok := Convert(v, typ)
 	if !ok {
-		return v, &ArgError{Message: fmt.Sprintf("%s: %q must be %s, not %s", owner, f.Name, typ.article(), f.quote(v))}
+		return v, &ArgError{Message: fmt.Sprintf("%s: %q must be %s, not %s", owner, f.Name, typ.Article(), f.quote(v))}
 	}
 	if options, isMap := converted.(*Map); isMap && f.Options != nil {
 		checked, faults := f.Options.Check(owner+"."+f.Name, options)

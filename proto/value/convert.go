@@ -34,7 +34,8 @@ func Convert(v Value, typ Type) (Value, bool) {
 	return v, true
 }
 
-func (t Type) article() string {
+// Article names the type for an error message, with its article.
+func (t Type) Article() string {
 	switch t {
 	case TypeBool:
 		return "a boolean"

@@ -76,7 +76,7 @@ func fill(target reflect.Value, v Value, expand func(string) string) error {
 	typ, _, _ := typeOf(target.Type())
 	converted, ok := Convert(v, typ)
 	if !ok {
-		return fmt.Errorf("expected %s, not %s", typ.article(), v.Kind())
+		return fmt.Errorf("expected %s, not %s", typ.Article(), v.Kind())
 	}
 	switch v := converted.(type) {
 	case Text:

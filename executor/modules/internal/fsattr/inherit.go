@@ -19,18 +19,8 @@ const aclAttribute = "system.posix_acl_access"
 // takes the place of old: the wanted ones, and for the rest those of old. It is
 // at no point open to anybody that the final mode shuts out.
 func (w Wanted) Dress(ctx context.Context, temp string, old Info) error {
-	if old.Exists() {
-		// Only root can give a file away. For others it becomes theirs, in the old group if they may.
-		if err := os.Lchown(temp, int(old.Uid), int(old.Gid)); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) {
-			_ = os.Lchown(temp, keep, int(old.Gid))
-		} else if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-			return err
-		}
-	}
-	if w.uid != keep || w.gid != keep {
-		if err := os.Lchown(temp, w.uid, w.gid); err != nil {
-			return pathError("chown", old.Path, errors.Unwrap(err))
-		}
+	if err := w.giveAway(temp, old); err != nil {
+		return pathError("chown", old.Path, errors.Unwrap(err))
 	}
 	if inherited := Label(temp); inherited != "" {
 		label := Label(old.Path)
@@ -52,6 +42,33 @@ func (w Wanted) Dress(ctx context.Context, temp string, old Info) error {
 	err := chmod(temp, perm)
 	if !w.Mode.Given() && (errors.Is(err, unix.EPERM) || errors.Is(err, errors.ErrUnsupported)) {
 		return nil // FAT and some network mounts have no modes, and none was asked for.
+	}
+	return err
+}
+
+// giveAway sets the wanted owner and group, and takes from old only those that
+// were not asked for: an owner who is losing the file must not get to read it.
+func (w Wanted) giveAway(temp string, old Info) error {
+	if w.uid != keep || w.gid != keep {
+		if err := os.Lchown(temp, w.uid, w.gid); err != nil {
+			return err
+		}
+	}
+	if !old.Exists() {
+		return nil
+	}
+	inherit := func(wanted int, had uint32) int {
+		if wanted != keep {
+			return keep
+		}
+		return int(had)
+	}
+	uid, gid := inherit(w.uid, old.Uid), inherit(w.gid, old.Gid)
+	err := os.Lchown(temp, uid, gid)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		// Only root can give a file away. For others it becomes theirs, in the old group if they may.
+		_ = os.Lchown(temp, keep, gid)
+		return nil
 	}
 	return err
 }
