@@ -97,7 +97,7 @@ func (p *probe) kernelArguments() {
 		last.Set(name, setting)
 		switch earlier, _ := every.Get(name); earlier := earlier.(type) {
 		case value.List:
-			setting = append(earlier, setting)
+			setting = slices.Concat(earlier, value.List{setting})
 		case value.Text:
 			setting = value.List{earlier, setting}
 		}

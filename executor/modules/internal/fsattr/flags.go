@@ -62,7 +62,7 @@ func parseFlags(text string) (flagEdit, error) {
 		return flagEdit{}, nil
 	}
 	edit := flagEdit{operator: '='}
-	if strings.Contains("+-=", text[:1]) {
+	if strings.ContainsAny(text[:1], "+-=") {
 		edit.operator, text = text[0], text[1:]
 	}
 	for _, letter := range text {

@@ -82,7 +82,7 @@ func parseSymbolic(text string) ([]clause, error) {
 			who |= [...]Perm{0o4700, 0o2070, 0o1007, allBits}[strings.IndexRune("ugoa", class)]
 		}
 		for rest != "" {
-			if !strings.Contains("+-=", rest[:1]) {
+			if !strings.ContainsAny(rest[:1], "+-=") {
 				return nil, fmt.Errorf("goes wrong at %q", rest)
 			}
 			next := strings.TrimLeft(rest[1:], "rwxXstugo")
