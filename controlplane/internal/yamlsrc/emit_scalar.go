@@ -22,7 +22,7 @@ func (e *emitter) scalar(s spelling, isKey bool) {
 	text := []rune(s.text)
 	style := e.chooseStyle(s, text, isKey)
 	if style != 0 && s.tag != "" {
-		if s.style == 0 {
+		if s.tag != "!!binary" {
 			s.tag = "!"
 		}
 		e.indicator(s.tag, true)

@@ -48,6 +48,9 @@ func (n *Node) IsVault() bool { return n != nil && n.vault }
 // Unsafe reports whether n, or a node around it, is tagged !unsafe.
 func (n *Node) Unsafe() bool { return n != nil && n.unsafe }
 
+// WithText returns a text scalar with the place and the trust of n.
+func (n *Node) WithText(text string) *Node { return &Node{Pos: n.Pos, Text: text, unsafe: n.unsafe} }
+
 // Get returns the value under a key of a mapping, or nil.
 func (n *Node) Get(key string) *Node {
 	if n == nil {
