@@ -40,8 +40,8 @@ func NewEnv() *Env {
 		return &tables{
 			filters: index(deep, valueFilters(), textFilters(), layoutFilters(), listFilters(), setFilters(), mapFilters(),
 				numberFilters(), regexFilters(), encodingFilters(), dataFilters(), webFilters(), pathFilters(),
-				timeFilters(), secretFilters()),
-			tests:            index(neutral, valueTests(), resultTests(), regexTests(), pathTests(), versionTests()),
+				timeFilters(), secretFilters(), networkFilters()),
+			tests:            index(neutral, valueTests(), resultTests(), regexTests(), pathTests(), versionTests(), networkTests()),
 			globals:          index(neutral, globals()),
 			textMethods:      index(deep, textMethods()),
 			listMethods:      index(neutral, listMethods()),

@@ -97,10 +97,7 @@ func (s *state) capture(body []*syntax.Stmt) (result value.Value) {
 	inner := *s
 	inner.out, inner.locals, inner.parent = &output{}, &frame{outer: s.locals}, nil
 	inner.run(body)
-	if result = inner.out.result(); s.autoescape {
-		return markup(s.printed(result))
-	}
-	return result
+	return inner.out.result()
 }
 
 // jump is how a list of statements ended.
@@ -135,11 +132,7 @@ func (s *state) statement(stmt *syntax.Stmt) jump {
 	case syntax.Text:
 		s.write(stmt.Text)
 	case syntax.Print:
-		if v := s.eval(stmt.X); s.autoescape && !value.IsNull(v) {
-			s.print(s.escaped(v))
-		} else {
-			s.print(v)
-		}
+		s.print(s.eval(stmt.X))
 	case syntax.If:
 		if s.truth(s.eval(stmt.X)) {
 			return s.run(stmt.Body)
@@ -171,14 +164,12 @@ func (s *state) statement(stmt *syntax.Stmt) jump {
 	return carryOn
 }
 
+// runScoped also serves autoescape, which escapes nothing in Ansible.
 func (s *state) runScoped(stmt *syntax.Stmt) jump {
 	inner := *s
 	inner.locals = &frame{outer: s.locals}
 	for _, assignment := range stmt.Else {
 		inner.assign(assignment.Target, s.eval(assignment.X))
-	}
-	if stmt.Tag == syntax.Autoescape {
-		inner.autoescape = s.truth(s.eval(stmt.X))
 	}
 	return inner.run(stmt.Body)
 }

@@ -240,7 +240,12 @@ func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 		next = value.Text(x.String())
 	case nil, *Template, *bound, Lazy:
 		next = r.force(v)
-	case *undefined, *value.List, markup, grouping:
+	case grouping:
+		if next = tuple(x); r.to == asPrinted {
+			next, _ = r.children(next, r.reduce)
+			return next, true
+		}
+	case *undefined, *value.List, markup:
 		next = bare(v)
 	case Scoped:
 		next = r.mapping(x)

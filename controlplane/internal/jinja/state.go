@@ -41,8 +41,7 @@ type state struct {
 	owned *ownership
 	page  *page
 	// parent is the template that this one extends.
-	parent     *Template
-	autoescape bool
+	parent *Template
 }
 
 // failure is the panic that carries an error.

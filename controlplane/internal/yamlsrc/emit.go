@@ -65,7 +65,7 @@ type emitter struct {
 	out                       strings.Builder
 	column, indent, flowDepth int
 	afterSpace, inIndentation bool
-	// openEnded is set while the last thing written keeps its trailing blank lines.
+	// openEnded is set once a block scalar has kept its trailing blank lines.
 	openEnded bool
 }
 
@@ -89,7 +89,6 @@ func (e *emitter) indicator(s string, spaced bool) {
 		e.write(" ")
 	}
 	e.write(s)
-	e.openEnded = false
 }
 
 // bullet writes an indicator after which a nested block may start on the same line.

@@ -161,7 +161,7 @@ func (e *emitter) blockText(text []rune, style byte) {
 		header += "+"
 	}
 	e.indicator(header, true)
-	e.openEnded = strings.HasSuffix(header, "+")
+	e.openEnded = e.openEnded || strings.HasSuffix(header, "+")
 	e.lineBreak('\n')
 	afterBreak, indented := true, true
 	for i, r := range text {
