@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,7 +70,7 @@ func (s *state) step(from place, key value.Value) place {
 	if !found {
 		if name, ok := key.(value.Text); ok {
 			if b := s.methodOf(from.value, string(name)); b != nil {
-				return place{value: &method{b, s.leave(from)}}
+				return place{value: &method{builtin: b, receiver: s.leave(from)}}
 			}
 		}
 		if key.Kind() >= value.KindList {
@@ -81,8 +82,13 @@ func (s *state) step(from place, key value.Value) place {
 		from.home = scoped.Scope
 	}
 	if from.home != nil {
-		switch child.(type) {
-		case *Template, Lazy:
+		switch child := child.(type) {
+		case *Template:
+			// The realm serves this one read, so there is nothing to remember in it.
+			there := *s
+			there.realm = s.realmOf(from.home)
+			return place{value: s.bind(there.render(child), there.realm)}
+		case Lazy:
 			return place{value: s.force(&bound{raw: child, realm: s.realmOf(from.home)})}
 		}
 	}
@@ -106,10 +112,8 @@ func (s *state) child(v, key value.Value) (value.Value, bool) {
 	case yamlsrc.Timestamp:
 		return timestampField(v, string(name))
 	case grouping:
-		if name == "grouper" {
-			return v[0], true
-		} else if name == "list" {
-			return v[1], true
+		if i := slices.Index([]value.Text{"grouper", "list"}, name); i >= 0 {
+			return v[i], true
 		}
 	}
 	index, isIndex := smallInt(key)

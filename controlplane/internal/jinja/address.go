@@ -139,19 +139,22 @@ func (a address) answer(query string) value.Value {
 	first, last := a.usable()
 	switch query {
 	case "":
-		return value.Text(a.written)
+		if a.hasPrefix {
+			return when(true, a.Prefix)
+		}
+		return when(true, ip)
 	case "bool":
 		return value.Bool(true)
 	case "address", "ip":
-		return when(isHost, ip)
+		return when(isHost || ip.Is6(), ip)
 	case "host":
 		return when(isHost, a.Prefix)
 	case "address/prefix", "host/prefix", "gateway", "gw", "hostnet", "router":
-		return when(isHost && !single, a.Prefix)
+		return orFalse(isHost, a.Prefix)
 	case "ip/prefix":
-		return when(isHost, a.Prefix)
+		return when(isHost && !single, a.Prefix)
 	case "ip_netmask":
-		return when(isHost, ip.String()+" "+netmask.String())
+		return when(isHost && !single, ip.String()+" "+netmask.String())
 	case "net":
 		return when(a.isNetwork(), a.Prefix)
 	case "cidr":
@@ -223,10 +226,12 @@ func (a address) classify(query string) value.Value {
 	case "multicast", "unicast":
 		return when(ip.IsMulticast() == (query == "multicast"), a.written)
 	case "ipv4", "v4":
-		if ip.Is4In6() {
-			return when(true, ip.Unmap().String()+"/32")
+		if ip.Is4() {
+			return value.Text(a.written)
+		} else if !ip.Is4In6() {
+			ip = fromNumber(toNumber(ip), 32)
 		}
-		return when(ip.Is4(), a.written)
+		return orFalse(ip.IsValid(), ip.Unmap().String()+"/32")
 	case "ipv6", "v6":
 		if ip.Is4() {
 			return when(true, netip.PrefixFrom(netip.AddrFrom16(ip.As16()), a.Bits()+96))

@@ -46,10 +46,10 @@ func index(extra mode, groups ...[]spec) map[string]*builtin {
 	for _, declared := range slices.Concat(groups...) {
 		b := builtin{summary: declared.summary, mode: declared.mode | extra, run: declared.run}
 		for param := range strings.FieldsSeq(declared.params) {
-			switch name, optional := strings.CutSuffix(param, "?"); {
-			case param == "*":
+			switch name, optional := strings.CutSuffix(param, "?"); param {
+			case "*":
 				b.rest = true
-			case param == "**":
+			case "**":
 				b.takesMore = true
 			default:
 				if b.params = append(b.params, name); !optional {

@@ -138,7 +138,7 @@ func formatTime(c *call) value.Value {
 		t = time.UnixMicro(int64(math.Round(seconds * 1e6)))
 	}
 	if c.flag(1, false) {
-		t = t.UTC()
+		t = t.In(time.FixedZone("GMT", 0))
 	}
 	return value.Text(python.Strftime(c.mustBeText(c.in), t, true))
 }

@@ -3,6 +3,7 @@ package jinja
 import (
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/jinja/jmespath"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/value"
@@ -106,4 +107,12 @@ func fromYAMLAll(c *call) value.Value {
 		return c.in
 	}
 	return c.yamlDocuments()
+}
+
+func jsonQuery(c *call) value.Value {
+	found, err := jmespath.Search(c.text(0, ""), c.plain(c.in))
+	if err != nil {
+		return c.fail("json_query: %v", err)
+	}
+	return found
 }

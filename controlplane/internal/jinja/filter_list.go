@@ -236,7 +236,7 @@ func flatten(c *call) value.Value {
 		case !skipNulls || !value.IsNull(item) && item != value.Text("None") && item != value.Text("null"):
 			flat = append(flat, item)
 		}
-		return nil, false
+		return item, false
 	}
 	w.children(c.unforced(c.in), lift)
 	return flat

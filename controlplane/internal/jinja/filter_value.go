@@ -63,7 +63,7 @@ func attr(c *call) value.Value {
 	name := value.Text(c.text(0, ""))
 	if isMapping(c.in) {
 		if b := c.methodOf(c.in, string(name)); b != nil {
-			return &method{b, c.in}
+			return &method{builtin: b, receiver: c.in}
 		}
 		return &undefined{tmpl: c.tmpl, at: c.at, key: name, owner: c.in}
 	}

@@ -88,7 +88,7 @@ func (s *state) realmOf(scope Scope) *realm { return &realm{context: s.context, 
 
 // bind ties the templates in v to a realm, before v leaves it.
 func (s *state) bind(v value.Value, home *realm) value.Value {
-	if home == s.realm {
+	if home == s.realm || v.Kind() < value.KindList {
 		return v
 	}
 	var tie func(value.Value) (value.Value, bool)

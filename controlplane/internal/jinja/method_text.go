@@ -118,7 +118,7 @@ func find(search func(string, string) int) func(*call) value.Value {
 		if start < 0 {
 			start = max(0, start+c.length(c.in))
 		}
-		if at := search(window, c.mustBeText(c.args[0])); at >= 0 {
+		if at := search(window, c.mustBeText(c.args[0])); at >= 0 && (start == 0 || start <= c.length(c.in)) {
 			return value.Int(start + utf8.RuneCountInString(window[:at]))
 		} else if strings.HasSuffix(c.builtin.name, "index") {
 			return c.fail("substring not found")

@@ -22,18 +22,16 @@ type callable interface {
 // opaque is the base of an object.
 type opaque struct{}
 
-func (opaque) Kind() value.Kind                             { return value.KindOpaque }
-func (opaque) String() string                               { return "<object>" }
-func (opaque) attribute(*state, string) (value.Value, bool) { return nil, false }
+func (opaque) Kind() value.Kind { return value.KindOpaque }
+func (opaque) String() string   { return "<object>" }
 
 // method is a builtin together with its operand.
 type method struct {
+	opaque
 	*builtin
 	receiver value.Value
 }
 
-func (*method) Kind() value.Kind                             { return value.KindOpaque }
-func (m *method) String() string                             { return "<function " + m.name + ">" }
 func (*method) typeName() string                             { return "builtin_function_or_method" }
 func (*method) attribute(*state, string) (value.Value, bool) { return nil, false }
 
@@ -44,7 +42,7 @@ func (m *method) call(s *state, args []value.Value, named *value.Map) value.Valu
 // function makes a callable of a closure that takes no named arguments.
 func function(run func(*state, []value.Value) value.Value) value.Value {
 	b := &builtin{name: "the function", rest: true, mode: raw | neutral, run: func(c *call) value.Value { return run(c.state, c.rest) }}
-	return &method{b, value.Null{}}
+	return &method{builtin: b, receiver: value.Null{}}
 }
 
 // namespace holds fields that outlive a loop. It also serves for an imported template.

@@ -84,7 +84,10 @@ func sameAs(c *call) bool {
 		y, _ := b.(value.List)
 		return len(x) > 0 && len(x) == len(y) && &x[0] == &y[0]
 	}
-	return a.Kind() == b.Kind() && (isMapping(a) && a == b || !isMapping(a) && c.equal(a, b))
+	if a.Kind() == value.KindMap {
+		return a == b
+	}
+	return a.Kind() == b.Kind() && c.equal(a, b)
 }
 
 func (c *call) subset(part, whole value.Value) bool {

@@ -22,9 +22,10 @@ func secretFilters() []spec {
 func registerSecret(c *call) value.Value {
 	action := c.choice(0, "error", "warn", "ignore")
 	refuse := func(what string) {
-		if action == "error" {
+		switch action {
+		case "error":
 			c.failHint("to let it pass, give validation_action='warn' or 'ignore'", "register_secret cannot register %s", what)
-		} else if action == "warn" {
+		case "warn":
 			c.warn("register_secret did not register %s", what)
 		}
 	}
@@ -113,7 +114,7 @@ func (s *state) deriveSecrets(operand, result value.Value, redo func(value.Value
 		return
 	}
 	secrets := s.context.Secrets
-	if text := spelled(operand); text != "" && secrets.Has(text) {
+	if text := strings.TrimSpace(spelled(operand)); text != "" && secrets.Has(text) {
 		for _, leaf := range scalars(result) {
 			// Text that still holds the secret is masked as it is.
 			if made := spelled(leaf); !strings.Contains(made, text) {

@@ -66,6 +66,9 @@ func FormatValue(v value.Value, spec string) (string, error) {
 		l.verb = 0
 	}
 	kind := v.Kind()
+	if l.precision >= 0 && (kind == value.KindInt || kind == value.KindBool) && strings.IndexByte("eEfFgG%", l.verb) < 0 {
+		return "", errors.New("precision not allowed in integer format specifier")
+	}
 	if isNumber := kind >= value.KindBool && kind <= value.KindFloat; isNumber && l.verb != 's' {
 		return l.number(v)
 	} else if kind != value.KindText || l.verb != 0 && l.verb != 's' {
@@ -115,7 +118,7 @@ func (l layout) number(v value.Value) (string, error) {
 	if whole != nil {
 		f, _ = whole.Float64()
 	}
-	prefix, digits := "", ""
+	var prefix, digits string
 	switch integral := strings.IndexByte("bcdoxX", l.verb) >= 0; {
 	case integral && whole == nil:
 		return "", fmt.Errorf("the format '%c' needs an integer, not a float", l.verb)
@@ -143,7 +146,8 @@ func (l layout) integer(n *big.Int) (prefix, digits string) {
 }
 
 func (l layout) float(f float64) string {
-	precision, text := l.precision, ""
+	var text string
+	precision := l.precision
 	if precision < 0 {
 		precision = 6
 	}

@@ -46,9 +46,10 @@ func (l *lexer) number(rest string) {
 
 func (l *lexer) quoted(rest string, literalBackslash bool) {
 	for i := 1; i < len(rest); i++ {
-		if rest[i] == '\\' {
+		switch rest[i] {
+		case '\\':
 			i++
-		} else if rest[i] == rest[0] {
+		case rest[0]:
 			text := l.newlines(rest[1:i])
 			if !literalBackslash {
 				text = unescape(text, l.at)
