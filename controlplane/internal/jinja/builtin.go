@@ -84,7 +84,8 @@ func (s *state) invoke(b *builtin, operand value.Value, args []value.Value, name
 	c.in = c.prepare(operand)
 	c.bindArguments(args, named)
 	result = s.force(b.run(c))
-	if b.mode&neutral == 0 && s.hasSecrets() {
+	// A shallow builtin only moves the items of a list about, but it takes text apart.
+	if b.mode&neutral == 0 && (b.mode&shallow == 0 || isText(c.in)) && s.hasSecrets() {
 		s.deriveSecrets(bare(c.in), result, func(other value.Value) value.Value {
 			again := *c
 			again.in = other

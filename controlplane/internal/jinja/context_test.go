@@ -141,3 +141,28 @@ func BenchmarkSimple(b *testing.B) { benchmark(b, fleet(0), "{{ root }}/x") }
 func BenchmarkHostVariables(b *testing.B) {
 	benchmark(b, fleet(1000), "{% for h in all %}{{ hostvars[h].net.ip }} {{ hostvars[h].name | upper }} {{ hostvars[h].port | default(80) }}\n{% endfor %}")
 }
+
+func TestSyntaxOptions(t *testing.T) {
+	const loop = "list:\r\n  {% for x in [1, 2] %}\r\n  - {{ x }}\n  {% endfor %}\n  {# note #}\nend\n"
+	for _, c := range []struct {
+		text  string
+		style Syntax
+		want  string
+	}{
+		{loop, DefaultSyntax(), "list:\n    - 1\n    - 2\n    end\n"},
+		{loop, Syntax{}, "list:\n  \n  - 1\n  \n  - 2\n  \n  \nend\n"},
+		{loop, Syntax{TrimBlocks: true, LstripBlocks: true, Newline: "\r\n"}, "list:\r\n  - 1\r\n  - 2\r\nend\r\n"},
+		{"<% if 1 %><< 1 >> {{ x }}<% endif %>.\n\n", Syntax{VariableStart: "<<", VariableEnd: ">>", BlockStart: "<%", BlockEnd: "%>"}, "1 {{ x }}.\n\n"},
+		{"#jinja2: trim_blocks: False\r\n{% if 1 %}\r\nx{% endif %}", DefaultSyntax(), "\nx"},
+		{"{% if false %}x{% endif %}\n", DefaultSyntax(), ""},
+	} {
+		got, err := newContext().Render(must(ParseFile(&source.File{Text: c.text}, c.style)))
+		if err != nil || got != c.want {
+			t.Errorf("%q gave %q, %v; want %q", c.text, got, err, c.want)
+		}
+	}
+	_, err := ParseFile(&source.File{Path: "t.j2", Text: "#jinja2: trim_block: True\n"}, DefaultSyntax())
+	if err == nil || !strings.Contains(err.Error(), `did you mean "trim_blocks"`) {
+		t.Errorf("a misspelt header gave %v", err)
+	}
+}

@@ -17,7 +17,7 @@ func listFilters() []spec {
 		{"list", "", rearranging, func(c *call) value.Value { return slices.Clone(c.unforced(c.in)) }, "Makes a list of anything that has items."},
 		{"first", "", rearranging, func(c *call) value.Value { return c.end(0, "first") }, "Gives the first item."},
 		{"last", "", rearranging, func(c *call) value.Value { return c.end(c.length(c.in)-1, "last") }, "Gives the last item."},
-		{"join", "d? attribute?", rearranging, join, "Joins items into text, with a separator."},
+		{"join", "d? attribute?", shallow, join, "Joins items into text, with a separator."},
 		{"reverse", "", shallow, reverse, "Turns a list or text round."},
 		{"map", "* **", raw | neutral, mapFilter, "Applies a filter to each item, or reads an attribute of each."},
 		{"select", "* **", rearranging, selection(true, false), "Keeps the items that pass a test."},
