@@ -7,6 +7,7 @@ package mask
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type Set struct {
 	// entries holds the secrets (true) and their substantial lines (false).
 	entries map[string]bool
 	matcher matcher
+	// order lists the secrets as they came.
+	order []string
 
 	count      atomic.Int64
 	redactions atomic.Uint64
@@ -71,7 +74,7 @@ func (s *Set) add(secret string) {
 	if s.entries == nil {
 		s.entries = map[string]bool{}
 	}
-	s.entries[secret] = true
+	s.entries[secret], s.order = true, append(s.order, secret)
 	s.matcher.add(secret, formsOf(secret))
 	for _, line := range linesOf(secret) {
 		if _, known := s.entries[line]; known || !substantial(line) {
@@ -123,6 +126,13 @@ func longerThan(text string, characters int) bool {
 
 // Len returns the number of secrets.
 func (s *Set) Len() int { return int(s.count.Load()) }
+
+// Since returns the secrets that were registered after the first count of them.
+func (s *Set) Since(count int) []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Clone(s.order[count:])
+}
 
 // Has reports whether text, trimmed, is a secret or one substantial line of one.
 func (s *Set) Has(text string) bool {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -53,6 +54,9 @@ func (n *Node) answer(ctx context.Context, guard *executorv1.Guard, dir string, 
 	case *executorv1.Guard_Exists:
 		path := locate(test.Exists)
 		report.Test, report.Answer = "exists "+path, Exists(path)
+		if !report.GetAnswer() && slices.ContainsFunc(n.call.GetExpectedPaths(), func(expected []byte) bool { return filepath.Clean(string(expected)) == filepath.Clean(path) }) {
+			report.Answer, n.result.Assumptions = true, append(n.result.Assumptions, path)
+		}
 	case *executorv1.Guard_Contains:
 		path, pattern := locate(test.Contains.GetPath()), string(test.Contains.GetPattern())
 		report.Test = path + " contains " + pattern

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -32,7 +35,7 @@ func Run(ctx context.Context, m Module, call *executorv1.Call, services Services
 	}
 	node.registerSecretResults(values)
 	switch {
-	case call.GetReply() == executorv1.Reply_REPLY_DATA:
+	case call.GetReply() == executorv1.Reply_REPLY_DATA || err != nil && call.GetFailureData():
 		node.result.Data = value.MapToProto(values)
 	case call.GetReply() == executorv1.Reply_REPLY_DISPLAY || err != nil:
 		node.result.Display = value.MapToProto(values)
@@ -81,11 +84,21 @@ func (n *Node) assume(missing *Missing) bool {
 	if n.call.GetMode() == executorv1.Mode_MODE_UNSPECIFIED {
 		return false
 	}
-	if !n.call.GetAssume() {
+	if !n.call.GetAssume() && !n.expects(missing.Path) {
 		return missing.Tolerated && n.call.GetMode() == executorv1.Mode_MODE_CHECK
 	}
 	n.result.Assumptions = append(n.result.Assumptions, missing.What)
 	return true
+}
+
+// expects reports whether an earlier task of a why-run would have changed path,
+// something beneath it or something that leads to it.
+func (n *Node) expects(path string) bool {
+	path = filepath.Clean(path) + "/"
+	return slices.ContainsFunc(n.call.GetExpectedPaths(), func(changed []byte) bool {
+		expected := filepath.Clean(string(changed)) + "/"
+		return strings.HasPrefix(path, expected) || strings.HasPrefix(expected, path)
+	})
 }
 
 func (n *Node) take(ctx context.Context, s step, applying bool) error {
@@ -101,7 +114,7 @@ func (n *Node) take(ctx context.Context, s step, applying bool) error {
 			return err
 		}
 	}
-	n.result.Changed = true
+	n.result.Changed, n.result.Blind = true, n.result.GetBlind() || s.blind && !applying
 	// A tree of a million files must not make a result of a million lines.
 	const mostListed = 100
 	if len(n.result.Changes) < mostListed {
@@ -164,7 +177,7 @@ func (n *Node) registerSecretResults(values *value.Map) {
 	for _, path := range n.call.GetSecretResults() {
 		found, ok := value.Dig(values, path)
 		if !ok {
-			continue // The control plane knows the whole result, and warns.
+			continue // The control plane knows the whole result, and objects.
 		}
 		value.EachScalar(found, func(secret string) {
 			n.result.Secrets = append(n.result.Secrets, []byte(secret))

@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -60,26 +61,42 @@ func (e *Error) headline() string {
 	return e.Pos.String() + ": " + e.Message
 }
 
+// Distinct drops the repeats that come of using a file twice.
+func Distinct(errs []*Error) []*Error {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(errs), func(err *Error) bool {
+		repeated := seen[err.Error()]
+		seen[err.Error()] = true
+		return repeated
+	})
+}
+
+// Split returns the errors that were joined in err.
+func Split(err error) (all []*Error) {
+	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // Only the outermost error is a list.
+	if !ok && err != nil {
+		return []*Error{At(Pos{}, err)}
+	} else if ok {
+		for _, one := range joined.Unwrap() {
+			all = append(all, Split(one)...)
+		}
+	}
+	return all
+}
+
 // Explain spells out err for a person, with the source line and the hint of
 // each [Error] in it. The line passes through hide before it is cut to size,
 // so that no part of a secret is left over.
 func Explain(err error, hide func(string) string) string {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost error is a list.
-		var parts []string
-		for _, one := range joined.Unwrap() {
-			parts = append(parts, Explain(one, hide))
+	var parts []string
+	for _, e := range Split(err) {
+		text := e.headline() + e.Pos.excerpt(hide)
+		if e.Hint != "" {
+			text += "\n   " + e.Hint
 		}
-		return strings.Join(parts, "\n")
+		parts = append(parts, text)
 	}
-	e, ok := errors.AsType[*Error](err)
-	if !ok {
-		return err.Error()
-	}
-	text := e.headline() + e.Pos.excerpt(hide)
-	if e.Hint != "" {
-		text += "\n   " + e.Hint
-	}
-	return text
+	return strings.Join(parts, "\n")
 }
 
 func (p Pos) excerpt(hide func(string) string) string {

@@ -49,7 +49,12 @@ func ReadBytes(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	return ReadAll(path, file)
+}
+
+// ReadAll reads r, which errors call path, up to [MaxFileSize].
+func ReadAll(path string, r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFileSize>>20)
 	}

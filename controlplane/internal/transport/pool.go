@@ -33,10 +33,10 @@ type Target struct {
 	Address, Port, User, KeyFile, Password string
 	// Program replaces `ssh`.
 	Program string
-	// Arguments are further ones for it, as a shell would split them.
-	Arguments        string
-	SkipHostKeyCheck bool
-	ConnectTimeout   time.Duration
+	// These are further arguments for it, as a shell would split them.
+	Arguments, CommonArguments, ExtraArguments string
+	SkipHostKeyCheck                           bool
+	ConnectTimeout                             time.Duration
 	// CacheDirectory is where the node should keep the executor.
 	CacheDirectory string
 }

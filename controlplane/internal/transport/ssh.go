@@ -88,9 +88,10 @@ func sshCommand(target Target) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; install an OpenSSH client", err)
 	}
-	extra, err := shellquote.Split(target.Arguments)
+	line := target.Arguments + " " + target.CommonArguments + " " + target.ExtraArguments
+	extra, err := shellquote.Split(line)
 	if err != nil {
-		return nil, fmt.Errorf("the ssh arguments %q cannot be split: %w", target.Arguments, err)
+		return nil, fmt.Errorf("the ssh arguments %q cannot be split: %w", line, err)
 	}
 	argv := append([]string{program}, extra...)
 	for _, option := range [][2]string{{"-p", target.Port}, {"-l", target.User}, {"-i", target.KeyFile}} {

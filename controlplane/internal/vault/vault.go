@@ -26,17 +26,25 @@ const (
 // Encrypt returns plaintext as a vault: in format 1.2 when the identity has a
 // label other than "default", and else in 1.1.
 func Encrypt(plaintext []byte, id Identity) ([]byte, error) {
+	return EncryptWithSalt(plaintext, id, nil)
+}
+
+// EncryptWithSalt is [Encrypt] with the same result every time, unless salt is empty.
+func EncryptWithSalt(plaintext []byte, id Identity, salt []byte) ([]byte, error) {
 	if len(id.Password) == 0 {
 		return nil, errors.New("cannot encrypt with an empty vault password")
 	}
 	if strings.ContainsFunc(id.Label, func(r rune) bool { return r == ';' || unicode.IsControl(r) }) {
 		return nil, fmt.Errorf("the vault id %q cannot contain a semicolon or a control character", id.Label)
 	}
-	sealed := envelope{salt: make([]byte, saltSize)}
+	sealed := envelope{salt: salt}
 	if id.Label != defaultLabel {
 		sealed.label = id.Label
 	}
-	_, _ = rand.Read(sealed.salt) // It never fails.
+	if len(salt) == 0 {
+		sealed.salt = make([]byte, saltSize)
+		_, _ = rand.Read(sealed.salt) // It never fails.
+	}
 	k, err := deriveKeys(string(id.Password), sealed.salt)
 	if err != nil {
 		return nil, err
@@ -45,6 +53,12 @@ func Encrypt(plaintext []byte, id Identity) ([]byte, error) {
 	sealed.ciphertext = k.crypt(slices.Concat(plaintext, bytes.Repeat([]byte{byte(padding)}, padding)))
 	sealed.mac = k.sign(sealed.ciphertext)
 	return sealed.format(), nil
+}
+
+// Label returns the vault id that a vault carries, if any.
+func Label(data []byte) string {
+	sealed, _ := parseEnvelope(data) // A damaged vault has none.
+	return sealed.label
 }
 
 // keys is what one password and one salt give.

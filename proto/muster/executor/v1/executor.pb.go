@@ -511,8 +511,12 @@ type Call struct {
 	StreamOutput bool `protobuf:"varint,17,opt,name=stream_output,json=streamOutput,proto3" json:"stream_output,omitempty"`
 	// Fail, instead of warning, when a secret would be exposed on the node.
 	StrictSecrets bool `protobuf:"varint,18,opt,name=strict_secrets,json=strictSecrets,proto3" json:"strict_secrets,omitempty"`
-	// In a why-run: take for granted what an earlier task may have made.
-	Assume        bool `protobuf:"varint,19,opt,name=assume,proto3" json:"assume,omitempty"`
+	// In a why-run: an earlier task may have made anything that is missing.
+	Assume bool `protobuf:"varint,19,opt,name=assume,proto3" json:"assume,omitempty"`
+	// In a why-run: the paths that earlier tasks would have changed.
+	ExpectedPaths [][]byte `protobuf:"bytes,20,rep,name=expected_paths,json=expectedPaths,proto3" json:"expected_paths,omitempty"`
+	// Reply to a failure with data, whatever reply says: a rescue may read it.
+	FailureData   bool `protobuf:"varint,21,opt,name=failure_data,json=failureData,proto3" json:"failure_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +680,20 @@ func (x *Call) GetStrictSecrets() bool {
 func (x *Call) GetAssume() bool {
 	if x != nil {
 		return x.Assume
+	}
+	return false
+}
+
+func (x *Call) GetExpectedPaths() [][]byte {
+	if x != nil {
+		return x.ExpectedPaths
+	}
+	return nil
+}
+
+func (x *Call) GetFailureData() bool {
+	if x != nil {
+		return x.FailureData
 	}
 	return false
 }
@@ -1284,6 +1302,8 @@ type Result struct {
 	Paths  [][]byte       `protobuf:"bytes,13,rep,name=paths,proto3" json:"paths,omitempty"`
 	Diffs  []*Diff        `protobuf:"bytes,14,rep,name=diffs,proto3" json:"diffs,omitempty"`
 	Guards []*GuardReport `protobuf:"bytes,15,rep,name=guards,proto3" json:"guards,omitempty"`
+	// In a why-run: the return values are made up, since a command did not run.
+	Blind bool `protobuf:"varint,17,opt,name=blind,proto3" json:"blind,omitempty"`
 	// Secrets born in this call.
 	Secrets       [][]byte `protobuf:"bytes,16,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1423,6 +1443,13 @@ func (x *Result) GetGuards() []*GuardReport {
 		return x.Guards
 	}
 	return nil
+}
+
+func (x *Result) GetBlind() bool {
+	if x != nil {
+		return x.Blind
+	}
+	return false
 }
 
 func (x *Result) GetSecrets() [][]byte {
@@ -1601,7 +1628,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12\x14\n" +
 	"\x02os\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x02os\x12\x18\n" +
 	"\x04arch\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04arch\x12\x1e\n" +
-	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\"\xfd\x05\n" +
+	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\"\xcd\x06\n" +
 	"\x04Call\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05fence\x18\x02 \x01(\x04R\x05fence\x12\x1c\n" +
@@ -1623,7 +1650,9 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x0esecret_results\x18\x10 \x03(\tB\x04\xa8\x9f\x19\x01R\rsecretResults\x12#\n" +
 	"\rstream_output\x18\x11 \x01(\bR\fstreamOutput\x12%\n" +
 	"\x0estrict_secrets\x18\x12 \x01(\bR\rstrictSecrets\x12\x16\n" +
-	"\x06assume\x18\x13 \x01(\bR\x06assume\"\xa4\x01\n" +
+	"\x06assume\x18\x13 \x01(\bR\x06assume\x12+\n" +
+	"\x0eexpected_paths\x18\x14 \x03(\fB\x04\xa8\x9f\x19\x01R\rexpectedPaths\x12!\n" +
+	"\ffailure_data\x18\x15 \x01(\bR\vfailureData\"\xa4\x01\n" +
 	"\x06Become\x12\x1c\n" +
 	"\x06method\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +
 	"\x04user\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04user\x12 \n" +
@@ -1663,7 +1692,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\acall_id\x18\x01 \x01(\tB\b\xa8\x9f\x19\x01\xb0\x9f\x19\x03R\x06callId\x12;\n" +
 	"\achannel\x18\x02 \x01(\x0e2\x1b.muster.executor.v1.ChannelB\x04\xb0\x9f\x19\x03R\achannel\x12\x1c\n" +
 	"\x04text\x18\x03 \x01(\fB\b\xa8\x9f\x19\x02\xb0\x9f\x19\x02R\x04text\x12\x18\n" +
-	"\x04last\x18\x04 \x01(\bB\x04\xb0\x9f\x19\x04R\x04last\"\xe0\x04\n" +
+	"\x04last\x18\x04 \x01(\bB\x04\xb0\x9f\x19\x04R\x04last\"\xf6\x04\n" +
 	"\x06Result\x12\x1d\n" +
 	"\acall_id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06callId\x12\x18\n" +
 	"\achanged\x18\x02 \x01(\bR\achanged\x12\x16\n" +
@@ -1681,7 +1710,8 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\vassumptions\x18\f \x03(\tB\x04\xa8\x9f\x19\x02R\vassumptions\x12\x1a\n" +
 	"\x05paths\x18\r \x03(\fB\x04\xa8\x9f\x19\x01R\x05paths\x12.\n" +
 	"\x05diffs\x18\x0e \x03(\v2\x18.muster.executor.v1.DiffR\x05diffs\x127\n" +
-	"\x06guards\x18\x0f \x03(\v2\x1f.muster.executor.v1.GuardReportR\x06guards\x12\"\n" +
+	"\x06guards\x18\x0f \x03(\v2\x1f.muster.executor.v1.GuardReportR\x06guards\x12\x14\n" +
+	"\x05blind\x18\x11 \x01(\bR\x05blind\x12\"\n" +
 	"\asecrets\x18\x10 \x03(\fB\b\xa8\x9f\x19\x01\xb0\x9f\x19\x01R\asecrets\"\xb4\x01\n" +
 	"\x04Diff\x12)\n" +
 	"\rbefore_header\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\fbeforeHeader\x12'\n" +

@@ -1,0 +1,154 @@
+// Package catalog knows what a task may name: modules, core actions and the
+// actions and modules of plugins.
+package catalog
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Entry is one thing that a task may name.
+type Entry struct {
+	// Name is short for what is built in, and qualified for what a plugin offers.
+	Name   string
+	Doc    module.Doc
+	Schema *value.Schema
+	// Action, if set, is what the task runs.
+	Action *action.Action
+	// Module is the name under which an executor runs it; empty for an action alone.
+	Module string
+	// Program finds the plugin binary that holds the module.
+	Program func(link.Platform) (link.Binary, error)
+	// Plugin is the name of the plugin that offers it.
+	Plugin string
+	// Deprecation is a warning for those who use it.
+	Deprecation string
+	Traits
+}
+
+// Traits are the ways in which the engine treats a core action apart.
+type Traits struct {
+	// Expression names an argument that holds bare expressions, not templates.
+	Expression string
+	// Without lists the arguments of the schema that it extends which it does not take.
+	Without []string
+	// Once runs it for the first host only.
+	Once bool
+	// CarriesGuards lets the task's guards ride in the action's first call.
+	CarriesGuards bool
+	// Speaks shows its result without -v.
+	Speaks bool
+}
+
+// Plugins offers entries under qualified names.
+type Plugins interface {
+	// Entry returns nil, and no error, when no plugin offers the name.
+	Entry(name string) (*Entry, error)
+	// Names lists what Entry would find.
+	Names() []string
+	// ResourceFile returns the file of a custom resource that a plugin ships.
+	ResourceFile(name string) (string, bool)
+}
+
+// Catalog finds entries by name. It is safe for concurrent use.
+type Catalog struct {
+	builtin map[string]*Entry
+	plugins Plugins
+}
+
+// New lists modules, core actions and plugins. An action that shares its name
+// with a module takes the task, and may pass it on.
+func New(modules []module.Module, core []Entry, plugins Plugins) *Catalog {
+	c := &Catalog{builtin: map[string]*Entry{}, plugins: plugins}
+	for _, m := range modules {
+		c.builtin[m.Name] = &Entry{Name: m.Name, Doc: m.Doc, Schema: m.Schema(), Module: m.Name}
+	}
+	plain := maps.Clone(c.builtin)
+	for _, entry := range core {
+		if other, ok := plain[entry.Schema.Of]; ok {
+			entry.Schema = entry.Schema.Including(other.Schema)
+			entry.Schema.Fields = slices.DeleteFunc(entry.Schema.Fields, func(f value.Field) bool { return slices.Contains(entry.Without, f.Name) })
+			entry.Doc.Returns = slices.Concat(entry.Doc.Returns, other.Doc.Returns)
+		}
+		if namesake, ok := plain[entry.Name]; ok {
+			entry.Module, entry.Doc = namesake.Module, namesake.Doc
+		}
+		c.builtin[entry.Name] = &entry
+	}
+	return c
+}
+
+// ShortName strips the prefixes under which Ansible knows its own plugins.
+func ShortName(name string) string {
+	for _, prefix := range []string{"ansible.builtin.", "ansible.legacy."} {
+		if short, ok := strings.CutPrefix(name, prefix); ok {
+			return short
+		}
+	}
+	return name
+}
+
+// Find returns nil, and no error, for an unknown name. A short name is tried
+// under each of collections first.
+func (c *Catalog) Find(name string, collections []string) (*Entry, error) {
+	for _, candidate := range Candidates(name, collections) {
+		if entry, ok := c.builtin[ShortName(candidate)]; ok {
+			return entry, nil
+		}
+		if entry, err := c.fromPlugin(candidate); entry != nil || err != nil {
+			return entry, err
+		}
+	}
+	return nil, nil
+}
+
+// Candidates lists the names that a name may stand for, in the order they are tried.
+func Candidates(name string, collections []string) []string {
+	var names []string
+	if !strings.Contains(name, ".") {
+		for _, collection := range collections {
+			names = append(names, collection+"."+name)
+		}
+	}
+	return append(names, name)
+}
+
+func (c *Catalog) fromPlugin(name string) (*Entry, error) {
+	if c.plugins == nil || !strings.Contains(name, ".") {
+		return nil, nil
+	}
+	entry, err := c.plugins.Entry(name)
+	if entry == nil {
+		return nil, err
+	}
+	if other, ok := c.builtin[ShortName(entry.Schema.Of)]; ok {
+		extended := *entry
+		extended.Schema = entry.Schema.Including(other.Schema)
+		return &extended, nil
+	}
+	return entry, nil
+}
+
+// ResourceFile finds a custom resource that a plugin ships.
+func (c *Catalog) ResourceFile(name string) (string, bool) {
+	if c.plugins == nil {
+		return "", false
+	}
+	return c.plugins.ResourceFile(name)
+}
+
+// Names lists every entry, sorted.
+func (c *Catalog) Names() []string {
+	names := slices.Collect(maps.Keys(c.builtin))
+	if c.plugins != nil {
+		names = append(names, c.plugins.Names()...)
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,127 @@
+package playbook
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// arguments reads a task's own arguments over those of its `args` keyword.
+func (u *unit) arguments(t *Task, own, keyword *yamlsrc.Node) {
+	t.Args, t.ArgNodes = &value.Map{}, map[string]yamlsrc.Pair{}
+	for _, n := range []*yamlsrc.Node{keyword, own} {
+		switch {
+		case n.IsNull() || n.Kind == yamlsrc.Scalar && n.Text == "":
+		case n.Kind == yamlsrc.Mapping:
+			for _, pair := range n.Pairs {
+				u.argument(t, pair)
+			}
+		case n.Kind == yamlsrc.Sequence:
+			u.failf(n.Pos, "the arguments of %s must be a map, not a list", t.Action).WithHint("remove the `- ` before each")
+		case n == keyword:
+			t.MoreArgs = u.typed(n, "args", value.TypeMap)
+		case t.Entry != nil:
+			u.argumentLine(t, n)
+		}
+	}
+}
+
+func (u *unit) argument(t *Task, pair yamlsrc.Pair) {
+	name := pair.Key.Text
+	t.ArgNodes[name] = pair
+	if t.Entry != nil && name == t.Entry.Expression {
+		t.Expressions = u.conditions(pair.Value, name)
+		return
+	}
+	t.Args.Set(name, u.decode(pair.Value))
+}
+
+// argumentLine reads arguments written as text: key=value words, a module's
+// free form, or both. Free text gives up only the words that name an argument.
+func (u *unit) argumentLine(t *Task, n *yamlsrc.Node) {
+	schema := t.Entry.Schema
+	i := slices.IndexFunc(schema.Fields, func(f value.Field) bool { return f.FreeForm })
+	if !n.IsText() && i >= 0 {
+		u.argument(t, yamlsrc.Pair{Key: textNode(n, schema.Fields[i].Name), Value: n})
+		return
+	}
+	var free strings.Builder
+	kept := 0
+	for _, w := range splitWords(n.Text) {
+		key, text, ok := w.pair()
+		if ok && i >= 0 {
+			field, known := schema.Field(key)
+			ok = known && (!field.FreeForm && field.Type != value.TypeList || t.Entry.Module == "")
+		}
+		if ok {
+			u.argument(t, yamlsrc.Pair{Key: textNode(n, key), Value: textNode(n, text)})
+			free.WriteString(strings.TrimRight(n.Text[kept:w.start], " "))
+			kept = w.end
+		}
+	}
+	rest := n.Text
+	if kept > 0 {
+		rest = strings.TrimSpace(free.String() + n.Text[kept:])
+	}
+	switch trimmed := strings.TrimSpace(rest); {
+	case trimmed == "":
+	case i >= 0:
+		u.argument(t, yamlsrc.Pair{Key: textNode(n, schema.Fields[i].Name), Value: textNode(n, rest)})
+	case strings.HasPrefix(trimmed, "{{") && strings.HasSuffix(trimmed, "}}"):
+		t.MoreArgs = u.setting(textNode(n, trimmed))
+	default:
+		u.fault(t, source.Errorf(n.Pos, "%s takes no free text", t.Action).WithHint("write each argument as key=value, and quote a value that holds spaces"))
+	}
+}
+
+// textNode is a part of the scalar n, as text.
+func textNode(n *yamlsrc.Node, text string) *yamlsrc.Node {
+	if text == n.Text {
+		return n
+	}
+	return n.WithText(text)
+}
+
+// ArgPos returns the place of a fault in the task's arguments.
+func (t *Task) ArgPos(fault *value.ArgError) source.Pos {
+	pair, ok := t.ArgNodes[fault.Name]
+	switch {
+	case !ok:
+		return t.ActionPos
+	case fault.Unknown:
+		return pair.Key.Pos
+	}
+	return pair.Value.Pos
+}
+
+// checkArguments checks what is literal.
+func (u *unit) checkArguments(t *Task, at place) {
+	args := t.Defaults.Clone().Update(t.Args)
+	if _, given := t.ArgNodes[t.Entry.Expression]; given {
+		args.Set(t.Entry.Expression, jinja.Omit)
+	}
+	RegisterSecrets(t.Entry.Schema, args, u.Secrets)
+	_, faults := t.Entry.Schema.Check(t.Action, args)
+	for _, fault := range faults {
+		err := source.Errorf(t.ArgPos(fault), "%s", fault.Message).WithHint(fault.Hint)
+		_, known := t.Entry.Schema.Field(fault.Name)
+		switch {
+		case fault.Name == "" && t.MoreArgs != nil:
+		case at.forgiven && (known || fault.Name == ""):
+			u.postpone(t, err)
+		default:
+			u.fault(t, err)
+		}
+	}
+}
+
+// RegisterSecrets registers the arguments that a schema marks secret, and the
+// passwords in those that are URLs.
+func RegisterSecrets(schema *value.Schema, args *value.Map, secrets jinja.Secrets) {
+	schema.EachSecret(args, func(v value.Value) { value.EachScalar(v, secrets.Add) })
+	value.EachScalar(args, func(text string) { eachURLPassword(text, secrets.AddImplicit) })
+}

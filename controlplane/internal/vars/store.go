@@ -1,0 +1,150 @@
+package vars
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Tier is a rank of precedence among what a host learns during a run.
+type Tier uint8
+
+// The tiers, weakest first.
+const (
+	// Gathered holds facts from the node, under their injected names.
+	Gathered Tier = iota
+	// Included holds what include_vars read.
+	Included
+	// Set holds the values of set_fact and register.
+	Set
+	tierCount
+)
+
+// Store holds what one host has learnt. It is safe for concurrent use, and the
+// zero value is empty.
+type Store struct {
+	parent *Store
+
+	mu    sync.RWMutex
+	tiers [tierCount]value.Map
+	// facts is the ansible_facts variable. It is replaced, never changed.
+	facts *value.Map
+}
+
+// Overlay returns a store that reads through to s, and keeps its changes to itself.
+func (s *Store) Overlay() *Store { return &Store{parent: s} }
+
+// Put stores variables in a tier.
+func (s *Store) Put(tier Tier, variables *value.Map, rule Rule) {
+	if variables.Len() == 0 {
+		return
+	}
+	for name, v := range variables.All() {
+		if rule == Merge && tier == Included {
+			if old, ok := s.get(tier, name); ok {
+				v = merge(old, v)
+			}
+		}
+		s.mu.Lock()
+		s.tiers[tier].Set(name, v)
+		s.mu.Unlock()
+	}
+}
+
+// AddFacts stores facts under ansible_facts, and as variables of their own.
+// It leaves out those that [Steering] lists.
+func (s *Store) AddFacts(facts *value.Map) {
+	if facts.Len() == 0 {
+		return
+	}
+	namespaced, injected := s.Facts().Clone(), value.NewMap(facts.Len())
+	for name, v := range facts.All() {
+		if steers(name) {
+			continue
+		}
+		injected.Set(name, v)
+		if name != "ansible_local" {
+			name = strings.TrimPrefix(name, "ansible_")
+		}
+		namespaced.Set(name, v)
+	}
+	s.Put(Gathered, injected, Replace)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.facts = namespaced
+}
+
+// Steering lists the facts that would steer muster itself. A node is not
+// trusted to say how it is reached, or as whom.
+func Steering(facts *value.Map) (names []string) {
+	for name := range facts.All() {
+		if steers(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func steers(name string) bool {
+	name, ours := strings.CutPrefix(name, "ansible_")
+	if !ours || strings.HasPrefix(name, "ssh_host_key_") && !strings.HasSuffix(name, "_checking") {
+		return false
+	}
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	return strings.HasSuffix(name, "_interpreter") ||
+		slices.ContainsFunc([]string{"ssh_", "become", "sudo", "su_", "doas_", "remote_", "shell_"}, hasPrefix) ||
+		slices.Contains([]string{"connection", "host", "port", "user", "password", "private_key_file", "timeout", "host_key_checking", "facts", "async_dir"}, name)
+}
+
+// ClearFacts forgets what was gathered.
+func (s *Store) ClearFacts() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tiers[Gathered], s.facts = value.Map{}, &value.Map{}
+}
+
+// Facts returns the ansible_facts variable.
+func (s *Store) Facts() *value.Map {
+	for ; s != nil; s = s.parent {
+		s.mu.RLock()
+		facts := s.facts
+		s.mu.RUnlock()
+		if facts != nil {
+			return facts
+		}
+	}
+	return &value.Map{}
+}
+
+func (s *Store) get(tier Tier, name string) (value.Value, bool) {
+	for ; s != nil; s = s.parent {
+		s.mu.RLock()
+		v, ok := s.tiers[tier].Get(name)
+		s.mu.RUnlock()
+		if ok {
+			return v, true
+		}
+	}
+	return nil, false
+}
+
+// Layer returns a live view of one tier.
+func (s *Store) Layer(tier Tier) Layer { return tierView{s, tier} }
+
+type tierView struct {
+	store *Store
+	tier  Tier
+}
+
+func (t tierView) Get(name string) (value.Value, bool) { return t.store.get(t.tier, name) }
+
+func (t tierView) Names() (names []string) {
+	for s := t.store; s != nil; s = s.parent {
+		s.mu.RLock()
+		names = append(s.tiers[t.tier].Names(), names...)
+		s.mu.RUnlock()
+	}
+	return names
+}
