@@ -1,0 +1,59 @@
+// Package actions holds the core actions, which run inside the control plane.
+package actions
+
+import (
+	"context"
+	"errors"
+
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Engine is what core actions may ask for beyond what plugins may.
+type Engine interface {
+	action.Host
+	// Context evaluates expressions with the task's variables.
+	Context(context.Context) *jinja.Context
+	RenderFile(ctx context.Context, name string, syntax jinja.Syntax, variables *value.Map) (string, error)
+	// Project is for reading. Changes go through Affect.
+	Project() (*project.Files, *inventory.Inventory)
+	// Affect adds to the changes that the task's outcome will make to the run.
+	Affect(change func(*Effects))
+	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+}
+
+// Expressions is an argument of bare expressions, which only a playbook can write.
+type Expressions []*jinja.Expr
+
+// Kind implements [value.Value].
+func (Expressions) Kind() value.Kind { return value.KindOpaque }
+
+// expressionsOf refuses text, which would have come from a variable, a node or a plugin.
+func expressionsOf(name string, v value.Value) (Expressions, error) {
+	expressions, ok := v.(Expressions)
+	if !ok {
+		return nil, errors.New(name + " must be written in the task itself: text from elsewhere is never evaluated")
+	}
+	return expressions, nil
+}
+
+// All lists the core actions, and the tasks that the compiler and the engine serve themselves.
+func All() []catalog.Entry {
+	return append(controlEntries(),
+		debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(), includeVarsEntry(), validateEntry(),
+		addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(), templateEntry(), gatherFactsEntry(),
+	)
+}
+
+func entry[A any](name string, doc module.Doc, traits catalog.Traits, run func(context.Context, Engine, action.Invocation, A) (action.Result, error)) catalog.Entry {
+	a := action.New(name, doc, func(ctx context.Context, host action.Host, invocation action.Invocation, args A) (action.Result, error) {
+		return run(ctx, host.(Engine), invocation, args)
+	})
+	a.Resumable = true
+	return catalog.Entry{Name: name, Doc: doc, Schema: a.Schema, Action: &a, Traits: traits}
+}

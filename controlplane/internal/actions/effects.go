@@ -1,0 +1,100 @@
+package actions
+
+import (
+	"slices"
+
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Effects are the changes that a core action asks for in the run. They are
+// plain data, so that they can be journaled before they are made.
+type Effects struct {
+	Included []IncludedVars
+	Hosts    []AddedHost
+	Groups   []JoinedGroup
+	Stats    []Stats
+	// Cacheable makes facts of the variables that the task sets.
+	Cacheable bool
+	// Quiet keeps the result from being shown without -v.
+	Quiet bool
+}
+
+// IncludedVars names files of variables rather than holding them, since the
+// templates in them are not data.
+type IncludedVars struct {
+	Paths []string
+	// Name, if set, is the one variable under which they all go.
+	Name  string
+	Merge bool
+}
+
+// Read returns the variables.
+func (i IncludedVars) Read(files *project.Files, rule vars.Rule) (*value.Map, error) {
+	all := &value.Map{}
+	for _, path := range i.Paths {
+		variables, err := files.Vars(path)
+		if err != nil {
+			return nil, err
+		}
+		all = (rule || vars.Rule(i.Merge)).Combine(all, variables)
+	}
+	if i.Name != "" {
+		return value.NewMap(1).Set(i.Name, all.Clone()), nil
+	}
+	return all, nil
+}
+
+// AddedHost is a host for the inventory.
+type AddedHost struct {
+	Name   string
+	Groups []string
+	Vars   *value.Map
+}
+
+// JoinedGroup is a group that the task's host joins.
+type JoinedGroup struct {
+	Name    string
+	Parents []string
+}
+
+// Stats are figures for the recap.
+type Stats struct {
+	Data               *value.Map
+	PerHost, Aggregate bool
+}
+
+// AddTo returns old with s applied.
+func (s Stats) AddTo(old *value.Map) *value.Map {
+	sum := old.Clone()
+	for name, v := range s.Data.All() {
+		if before, ok := sum.Get(name); ok && s.Aggregate {
+			v = add(before, v)
+		}
+		sum.Set(name, v)
+	}
+	return sum
+}
+
+// add keeps a when the two cannot be added.
+func add(a, b value.Value) value.Value {
+	if a.Kind() != b.Kind() {
+		return a
+	}
+	switch a := a.(type) {
+	case value.Int:
+		if b, ok := b.(value.Int); ok {
+			return a + b
+		}
+	case value.Float:
+		return a + b.(value.Float)
+	case value.Text:
+		return a + b.(value.Text)
+	case value.List:
+		return slices.Concat(a, b.(value.List))
+	case *value.Map:
+		return vars.Merge.Combine(a, b.(*value.Map))
+	}
+	return a
+}

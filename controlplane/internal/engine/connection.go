@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// connection is where, as whom and in what environment a task's calls run.
+type connection struct {
+	target      transport.Target
+	become      *executorv1.Become
+	environment [][]byte
+}
+
+// The variables that hold passwords. Of several that are set, the first counts.
+var (
+	loginPasswordNames  = []string{"ansible_ssh_password", "ansible_ssh_pass", "ansible_password"}
+	becomePasswordNames = []string{"ansible_become_password", "ansible_become_pass", "ansible_sudo_pass", "ansible_su_pass"}
+)
+
+// settings reads a host's connection variables, which outrank keywords, which
+// outrank the command line. It keeps the first error.
+type settings struct {
+	turn  *turn
+	scope *vars.Scope
+	err   error
+}
+
+func (s *settings) text(keyword *playbook.Setting, fallback string, variables ...string) string {
+	for _, name := range variables {
+		if _, ok := s.scope.Lookup(name); !ok {
+			continue
+		}
+		v, err := s.turn.contextIn(s.scope).Variable(name)
+		if s.err = cmp.Or(s.err, err); err == nil && !value.IsNull(v) && v.Kind() != value.KindOpaque {
+			return value.String(v)
+		}
+	}
+	text, err := s.turn.text(keyword)
+	s.err = cmp.Or(s.err, err)
+	return cmp.Or(text, fallback)
+}
+
+func (s *settings) typed(typ value.Type, keyword *playbook.Setting, fallback value.Value, variables ...string) value.Value {
+	text := s.text(keyword, "", variables...)
+	if text == "" {
+		return fallback
+	}
+	v, ok := value.Convert(value.Text(text), typ)
+	if !ok {
+		s.err = cmp.Or(s.err, fmt.Errorf("%s must be %s, not %q", variables[len(variables)-1], typ.Article(), text))
+		return fallback
+	}
+	return v
+}
+
+func (t *turn) renderConnection() (*connection, error) {
+	s, name := &settings{turn: t, scope: t.scope}, t.member.name
+	if t.delegate != "" && t.delegate != name {
+		delegate := t.host(t.delegate)
+		s.scope, name = t.scopeOf(delegate, delegate.store), t.delegate
+	}
+	conn := &connection{target: s.target(name), become: s.become()}
+	for _, setting := range t.task.Environment {
+		variables, err := t.typed(setting, value.TypeMap, (*value.Map)(nil))
+		// Gathering must be able to run before the facts that the environment needs exist.
+		if err != nil && t.task != t.play.Gather {
+			return nil, err
+		}
+		for name, v := range variables.(*value.Map).All() {
+			conn.environment = append(conn.environment, []byte(name+"="+value.String(v)))
+		}
+	}
+	return conn, s.err
+}
+
+func (s *settings) target(name string) transport.Target {
+	task, target := s.turn.task, s.turn.Login
+	switch kind := catalog.ShortName(s.text(task.Connection, string(target.Kind), "ansible_connection")); kind {
+	case "local":
+		return transport.Target{Kind: transport.Local}
+	case "smart", "":
+		target.Kind = transport.SSH
+	default:
+		target.Kind = transport.Kind(kind)
+	}
+	target.Address = s.text(nil, name, "ansible_ssh_host", "ansible_host")
+	if port := s.typed(value.TypeInt, task.Port, nil, "ansible_ssh_port", "ansible_port"); port != nil {
+		target.Port = value.String(port)
+	}
+	target.User = s.text(task.RemoteUser, target.User, "ansible_ssh_user", "ansible_user")
+	target.KeyFile = s.text(nil, target.KeyFile, "ansible_ssh_private_key_file", "ansible_private_key_file")
+	target.Password = s.text(nil, target.Password, loginPasswordNames...)
+	target.Program = s.text(nil, target.Program, "ansible_ssh_executable")
+	target.CacheDirectory = s.text(nil, target.CacheDirectory, "ansible_remote_tmp")
+	target.Arguments = s.text(nil, target.Arguments, "ansible_ssh_args")
+	target.CommonArguments = s.text(nil, target.CommonArguments, "ansible_ssh_common_args")
+	target.ExtraArguments = s.text(nil, target.ExtraArguments, "ansible_ssh_extra_args")
+	target.SkipHostKeyCheck = !value.Truthy(s.typed(value.TypeBool, nil, value.Bool(!target.SkipHostKeyCheck), "ansible_ssh_host_key_checking", "ansible_host_key_checking"))
+	if seconds, ok := s.typed(value.TypeInt, nil, nil, "ansible_ssh_timeout", "ansible_timeout").(value.Int); ok {
+		target.ConnectTimeout = time.Duration(seconds) * time.Second
+	}
+	s.turn.Secrets.Add(target.Password)
+	return target
+}
+
+func (s *settings) become() *executorv1.Become {
+	task, defaults := s.turn.task, s.turn.Become
+	if !value.Truthy(s.typed(value.TypeBool, task.Become, value.Bool(defaults.Enabled), "ansible_become")) {
+		return nil
+	}
+	flags, err := shellquote.Split(s.text(task.BecomeFlags, "", "ansible_become_flags"))
+	if err != nil {
+		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))
+	}
+	password := s.text(nil, defaults.Password, becomePasswordNames...)
+	s.turn.Secrets.Add(password)
+	return &executorv1.Become{
+		Method:     catalog.ShortName(strings.TrimPrefix(s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method"), "community.general.")),
+		User:       s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_become_user"),
+		Executable: s.text(task.BecomeExe, "", "ansible_become_exe"),
+		Flags:      flags, Password: []byte(password),
+	}
+}
+
+// registerPasswords makes secrets of a host's passwords before its first task
+// could show them. Those that cannot be rendered yet are registered when used.
+func (b *batch) registerPasswords(m *member, fr frame) {
+	t := b.newTurn(&job{task: &playbook.Task{Inherited: playbook.Inherited{Search: []string{b.play.Dir}}}, frame: fr}, m)
+	s := &settings{turn: t, scope: t.scope}
+	for _, names := range [][]string{loginPasswordNames, becomePasswordNames} {
+		for _, name := range names {
+			b.Secrets.Add(s.text(nil, "", name))
+		}
+	}
+}
+
+// withLoginDefaults lets templates read the connection variables that nothing has set.
+type withLoginDefaults struct {
+	*vars.Scope
+	turn *turn
+}
+
+var _ jinja.Scope = withLoginDefaults{}
+
+func (s withLoginDefaults) Lookup(name string) (value.Value, bool) {
+	if v, ok := s.Scope.Lookup(name); ok || s.turn.member.name == "" {
+		return v, ok
+	}
+	or := func(older string, keyword *playbook.Setting, fallback string) (value.Value, bool) {
+		if v, ok := s.Scope.Lookup(older); ok {
+			return v, true
+		} else if keyword != nil {
+			return keyword.Value, true
+		}
+		return value.Text(fallback), fallback != ""
+	}
+	switch task, login := s.turn.task, s.turn.Login; name {
+	case "ansible_host":
+		return or("ansible_ssh_host", nil, s.turn.member.name)
+	case "ansible_ssh_host":
+		return or("ansible_host", nil, s.turn.member.name)
+	case "ansible_connection":
+		return or(name, task.Connection, cmp.Or(string(login.Kind), "ssh"))
+	case "ansible_user":
+		return or("ansible_ssh_user", task.RemoteUser, login.User)
+	case "ansible_ssh_user":
+		return or("ansible_user", task.RemoteUser, login.User)
+	case "ansible_port":
+		return or("ansible_ssh_port", task.Port, login.Port)
+	case "ansible_ssh_port":
+		return or("ansible_port", task.Port, login.Port)
+	}
+	return nil, false
+}

@@ -1,0 +1,161 @@
+// Package engine converges hosts on a plan.
+//
+// It does no I/O of its own: nodes, lookups and people are reached through
+// [World]. A run's state changes only by applying an [Outcome], and each outcome
+// has a stable [ID], so a run that keeps a [Journal] can be resumed.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// World is everything outside the process, besides the project's files.
+type World interface {
+	// Open returns the stream to a node.
+	Open(context.Context, transport.Target) (*link.Client, error)
+	// Reset closes it, so that the next call logs in afresh.
+	Reset(transport.Target)
+	// Templates serves the lookups and includes of one task's templates.
+	Templates(project.SearchPath) jinja.Host
+	// Ask puts a question to the operator. Answered is false when there is none.
+	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+}
+
+// Gathering says when a play that does not set gather_facts gathers them.
+type Gathering string
+
+// The policies.
+const (
+	GatherImplicit Gathering = "implicit"
+	GatherExplicit Gathering = "explicit"
+	GatherSmart    Gathering = "smart"
+)
+
+// Options are the operator's choices for a run.
+type Options struct {
+	Check, WhyRun, Diff bool
+	Verbosity           int
+	// Forks caps the hosts that work at once.
+	Forks int
+	// Limit, unless empty, is a pattern of the only hosts that plays may select.
+	Limit         string
+	StartAtTask   string
+	ForceHandlers bool
+	Gathering     Gathering
+	// Stream shows the output of commands while they run.
+	Stream        bool
+	StrictSecrets bool
+	// WantValues asks for return values even when no task reads them.
+	WantValues bool
+
+	// Login and Become hold what neither keywords nor variables say.
+	Login  transport.Target
+	Become Become
+	// Magic holds the variables that describe the command line.
+	Magic *value.Map
+}
+
+// Become is how to act as another user.
+type Become struct {
+	Enabled                bool
+	Method, User, Password string
+}
+
+// Engine holds the parts that a run needs.
+type Engine struct {
+	Options
+	Compiler  *playbook.Compiler
+	Inventory *inventory.Inventory
+	Secrets   *mask.Set
+	World     World
+	Sink      event.Sink
+	// Journal may be nil. To resume a run, give it the same journal and RunID.
+	Journal Journal
+	RunID   string
+	// Fence lets executors tell this control plane from one that it replaces.
+	Fence uint64
+}
+
+// Verdict is how a run ended.
+type Verdict struct {
+	Failed, Unreachable, Interrupted bool
+	Updated                          int
+}
+
+type run struct {
+	Engine
+	hostvars value.Value
+	// broken is what ended the run before its time, other than an interrupt.
+	broken atomic.Pointer[error]
+	// started is set once the task that --start-at-task names has been reached.
+	started  atomic.Bool
+	emitting sync.Mutex
+
+	journaling     sync.Mutex
+	secretsWritten int
+
+	// mu guards what follows, and the counts of hosts.
+	mu    sync.RWMutex
+	hosts map[string]*host
+	stats value.Map
+}
+
+// Run converges the plan. Its error is for a fault of the run as a whole: hosts
+// that fail are in the verdict.
+func (e Engine) Run(ctx context.Context, plan *playbook.Plan) (Verdict, error) {
+	began := time.Now()
+	r := e.newRun()
+	for i, play := range plan.Plays {
+		if r.over(ctx) || !r.play(ctx, i, play) {
+			break
+		}
+	}
+	verdict := r.recap(ctx.Err() != nil, time.Since(began))
+	if err := r.broken.Load(); err != nil {
+		return verdict, *err
+	}
+	return verdict, nil
+}
+
+func (e Engine) newRun() *run {
+	if e.RunID == "" {
+		e.RunID = rand.Text()[:12]
+	}
+	if e.WhyRun {
+		e.Check, e.Diff = true, true
+	}
+	r := &run{Engine: e, hosts: map[string]*host{}}
+	r.hostvars = jinja.Scoped{Scope: hostsScope{r}}
+	r.started.Store(e.StartAtTask == "")
+	return r
+}
+
+// abort ends the run. Calls in flight are left to finish: whoever resumes the
+// run will ask for their results.
+func (r *run) abort(err error) { r.broken.CompareAndSwap(nil, &err) }
+
+func (r *run) over(ctx context.Context) bool { return ctx.Err() != nil || r.broken.Load() != nil }
+
+func (r *run) emit(e event.Event) {
+	r.emitting.Lock()
+	defer r.emitting.Unlock()
+	r.Sink.Emit(e)
+}
+
+func (r *run) say(level event.Level, format string, args ...any) {
+	r.emit(event.Message{Level: level, Text: r.Secrets.Textf(format, args...)})
+}

@@ -1,0 +1,210 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/spell"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// maxFlushPasses bounds handlers that keep notifying each other.
+const maxFlushPasses = 100
+
+// handler is a handler task under its rendered name.
+type handler struct {
+	task *playbook.Task
+	name string
+	// origin tells it from the other handlers, in ids.
+	origin string
+	params *value.Map
+}
+
+// handlerSet holds the handlers of a batch, or of one call of a custom resource.
+type handlerSet struct {
+	mu   sync.RWMutex
+	list []*handler
+}
+
+func (b *batch) addHandlers(tasks []*playbook.Task, fr frame) {
+	added := make([]*handler, len(tasks))
+	for i, task := range tasks {
+		added[i] = &handler{task: task, origin: fr.path + "." + strconv.Itoa(task.Number), params: fr.params}
+		if task.Name != nil {
+			added[i].name = b.newTurn(&job{task: task, frame: fr}, &member{host: b.nobody()}).lenient(task.Name)
+		}
+	}
+	set := fr.handlers
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	for _, h := range added {
+		// A role that is used again brings the same handlers again.
+		again := func(known *handler) bool {
+			return known.task.Pos.Line == h.task.Pos.Line && known.name == h.name && known.task.Pos.String() == h.task.Pos.String()
+		}
+		if !slices.ContainsFunc(set.list, again) {
+			set.list = append(set.list, h)
+		}
+	}
+}
+
+func (s *handlerSet) all() []*handler {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.list
+}
+
+// find returns the last handler of that name, and all that listen to it.
+func (s *handlerSet) find(notified string) (found []*handler) {
+	named := false
+	listening := map[string]bool{}
+	for _, h := range slices.Backward(s.all()) {
+		switch {
+		case !named && h.task.Answers(h.name, notified):
+			named = true
+		case slices.Contains(h.task.Listen, notified) && (h.name == "" || !listening[h.name]):
+			listening[h.name] = true
+		default:
+			continue
+		}
+		found = append(found, h)
+	}
+	slices.Reverse(found)
+	return found
+}
+
+func (s *handlerSet) pendingNames(m *member) (names []string) {
+	for _, h := range s.all() {
+		if !m.notified[h] {
+			continue
+		}
+		if h.name == "" {
+			names = append(names, h.task.Title())
+		} else {
+			names = append(names, h.task.Qualify(h.name))
+		}
+	}
+	return names
+}
+
+func (m *member) notify(handlers []*handler) {
+	if m.notified == nil {
+		m.notified = map[*handler]bool{}
+	}
+	for _, h := range handlers {
+		m.notified[h] = true
+	}
+}
+
+// notifications renders `notify`, and checks that something answers each entry.
+func (t *turn) notifications() (all []Notified, err error) {
+	for _, entry := range t.task.Notify {
+		names, err := t.resolve(&entry.Handler)
+		if err != nil {
+			return nil, err
+		}
+		first := len(all)
+		value.EachScalar(names, func(name string) { all = append(all, Notified{name, entry.Timing}) })
+		for _, notified := range all[first:] {
+			if t.job.frame.handlers.find(notified.Name) == nil {
+				var known []string
+				for _, h := range t.job.frame.handlers.all() {
+					known = append(append(known, h.name), h.task.Listen...)
+				}
+				return nil, source.Errorf(entry.Handler.Pos, "The requested handler '%s' was not found", notified.Name).WithHint(spell.Hint(notified.Name, known))
+			}
+		}
+	}
+	return all, nil
+}
+
+// flush runs the notified handlers, in the order in which they are written.
+func (b *batch) flush(members []*member, fr frame) {
+	pending := func(m *member) bool { return m.active() && len(m.notified) > 0 }
+	for pass := 0; slices.ContainsFunc(members, pending) && !b.over(fr.ctx) && !b.playEnded.Load(); pass++ {
+		if pass == maxFlushPasses {
+			m := members[slices.IndexFunc(members, pending)]
+			stuck := slices.Collect(maps.Keys(m.notified))[0]
+			b.abort(source.Errorf(stuck.task.Pos, "handlers still notify each other after the limit of %d rounds", maxFlushPasses))
+			return
+		}
+		for _, h := range fr.handlers.all() {
+			b.runHandler(h, where(members, func(m *member) bool { return m.notified[h] }), fr.below("f"+strconv.Itoa(pass)))
+		}
+	}
+}
+
+func (b *batch) runHandler(h *handler, members []*member, fr frame) {
+	if members = where(members, (*member).active); len(members) == 0 {
+		return
+	}
+	if fr.depth++; fr.depth > playbook.MaxNesting {
+		b.abort(source.Errorf(h.task.Pos, "handlers notify each other deeper than the limit of %d", playbook.MaxNesting))
+		return
+	}
+	fr.path, fr.params = fmt.Sprintf("%s(%s)", fr.path, h.origin), h.params
+	for _, m := range members {
+		delete(m.notified, h)
+	}
+	endings := b.task(h.task, members, fr)
+	if !b.over(fr.ctx) {
+		return
+	}
+	for i, m := range members { // It stays owed to the hosts that it did not finish on.
+		if i >= len(endings) || endings[i] == nil || endings[i].whole().failed() {
+			m.notify([]*handler{h})
+		}
+	}
+}
+
+func notifiesAt(task *playbook.Task, timing playbook.Timing) bool {
+	return slices.ContainsFunc(task.Notify, func(n playbook.Notification) bool { return n.Timing == timing })
+}
+
+// notifyBefore predicts the task, and runs its `before` handlers where it is
+// about to change something. It returns the hosts that came through them.
+func (b *batch) notifyBefore(j *job, members []*member) []*member {
+	if !notifiesAt(j.task, playbook.Before) || j.frame.probing {
+		return members
+	}
+	probe := &job{task: j.task, frame: j.frame.below("probe"), silent: true}
+	probe.frame.probing = true
+	b.runTimed(playbook.Before, members, b.each(probe, members), j.frame.below("before"))
+	return where(members, (*member).active)
+}
+
+func (b *batch) notifyImmediately(j *job, members []*member, endings []ending) {
+	if notifiesAt(j.task, playbook.Immediately) {
+		b.runTimed(playbook.Immediately, members, endings, j.frame.below("after"))
+	}
+}
+
+func (b *batch) runTimed(timing playbook.Timing, members []*member, endings []ending, fr frame) {
+	due := map[*handler][]*member{}
+	for i, e := range endings {
+		if e == nil || e.whole().Status != event.Changed {
+			continue
+		}
+		for _, notified := range e.whole().Notify {
+			for _, h := range fr.handlers.find(notified.Name) {
+				if n := len(due[h]); notified.Timing == timing && (n == 0 || due[h][n-1] != members[i]) {
+					due[h] = append(due[h], members[i])
+				}
+			}
+		}
+	}
+	for _, h := range fr.handlers.all() {
+		// Running it now does not settle a notification that was to wait.
+		delayed := where(due[h], func(m *member) bool { return m.notified[h] })
+		b.runHandler(h, due[h], fr)
+		for _, m := range delayed {
+			m.notify([]*handler{h})
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package lookups
+
+import (
+	"errors"
+	"os"
+
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/proto/pyregex"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// with returns a context that knows only the given variables.
+func (r request) with(variables *value.Map) *jinja.Context {
+	return r.context.With(&vars.Scope{Layers: []vars.Layer{variables}})
+}
+
+// withDefault is builtin for a lookup whose default may be null, which an
+// ordinary argument could not tell from none.
+func withDefault(summary string, run func(r request, fallback value.Value) (value.List, error)) Builtin {
+	type options struct {
+		Default value.Value `arg:"default" doc:"What to give when there is no such variable."`
+	}
+	return Builtin{summary, value.SchemaOf[options](), func(r request, raw *value.Map) (value.List, error) {
+		if _, err := value.Decode[options]("the lookup "+r.name, raw, nil); err != nil {
+			return nil, err
+		}
+		fallback, _ := raw.Get("default")
+		return run(r, fallback)
+	}}
+}
+
+func env(r request, fallback value.Value) (value.List, error) {
+	return r.each(func(name string) (value.List, error) {
+		if text, set := os.LookupEnv(name); set || fallback == nil {
+			return value.List{value.Text(text)}, nil
+		}
+		return value.List{fallback}, nil
+	})
+}
+
+func variables(r request, fallback value.Value) (value.List, error) {
+	return r.each(func(name string) (value.List, error) {
+		v, err := r.context.Variable(name)
+		if errors.Is(err, jinja.ErrUndefined) && fallback != nil {
+			v, err = fallback, nil
+		}
+		return value.List{v}, err
+	})
+}
+
+func varnames(r request, _ none) (value.List, error) {
+	return r.each(func(pattern string) (names value.List, err error) {
+		re, err := pyregex.Compile(pattern, 0)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range r.context.Scope.Names() {
+			if match, err := re.Search(name); err != nil {
+				return nil, err
+			} else if match != nil {
+				names = append(names, value.Text(name))
+			}
+		}
+		return names, nil
+	})
+}
+
+func inventoryHostnames(r request, _ none) (value.List, error) {
+	return r.each(func(pattern string) (names value.List, err error) {
+		hosts, err := r.library.Inventory.Hosts(pattern)
+		for _, host := range hosts {
+			names = append(names, value.Text(host.Name))
+		}
+		return names, err
+	})
+}
