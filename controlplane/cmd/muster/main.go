@@ -1,0 +1,40 @@
+// Command muster runs Ansible playbooks. It can also start itself as an
+// executor, as the bundled plugin, and as ssh's password helper.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli"
+	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/executor"
+	"github.com/musterfleet/muster/executor/modules"
+	"github.com/musterfleet/muster/plugins/std"
+)
+
+func main() {
+	args := os.Args[1:]
+	if len(args) > 0 && args[0] == plugins.BundledCommand {
+		std.Serve()
+		return
+	}
+	for _, role := range []func([]string) (bool, error){executor.Main, transport.Askpass} {
+		if handled, err := role(args); handled {
+			exitOn(err)
+			return
+		}
+	}
+	self, err := os.Executable()
+	exitOn(err)
+	os.Exit(cli.Main(runner.Linked{Self: self, Modules: modules.All(), Bundled: std.Plugin()}, os.Args))
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "muster:", err)
+		os.Exit(1)
+	}
+}

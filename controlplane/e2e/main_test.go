@@ -1,0 +1,157 @@
+// Package e2e tests the built binaries as their users meet them.
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// binDir holds muster and muster-executor, built as a release builds them.
+var binDir string
+
+const repository = "../.."
+
+func TestMain(m *testing.M) {
+	syscall.Umask(0o022)
+	code, err := buildAndRun(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func buildAndRun(m *testing.M) (code int, err error) {
+	if binDir, err = os.MkdirTemp("", "muster-e2e-"); err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(binDir)
+	build := exec.Command("go", "build", "-tags", "grpcnotrace", "-ldflags=-s", "-o", binDir, "./controlplane/cmd/muster", "./executor/cmd/muster-executor")
+	build.Dir, build.Env = repository, append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("%w\n%s", err, output)
+	}
+	// Some tests run the binaries as another user.
+	if err := os.Chmod(binDir, 0o755); err != nil {
+		return 0, err
+	}
+	return m.Run(), nil
+}
+
+// unavailable skips a test that this machine cannot run, but in CI fails it.
+func unavailable(t *testing.T, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// needProgram returns the path of a program that the test cannot do without.
+func needProgram(t *testing.T, name string) string {
+	t.Helper()
+	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	unavailable(t, name+" is not installed")
+	return ""
+}
+
+func needRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		unavailable(t, "the test needs root")
+	}
+}
+
+// workspace is a directory to run muster in, with a home of its own.
+type workspace struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+func newWorkspace(t *testing.T, files map[string]string) *workspace {
+	t.Helper()
+	w := &workspace{t: t, dir: t.TempDir()}
+	w.env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "LANG=C.UTF-8"}
+	for name, content := range files {
+		w.write(name, content)
+	}
+	return w
+}
+
+func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
+
+func (w *workspace) write(name, content string) {
+	w.t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(w.path(name)), 0o755), os.WriteFile(w.path(name), []byte(content), 0o644)); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// read returns a file's content, or "" if it is missing.
+func (w *workspace) read(name string) string {
+	data, _ := os.ReadFile(w.path(name))
+	return string(data)
+}
+
+// command prepares a program, which is muster's own if it has the name of one.
+func (w *workspace) command(program string, args ...string) *exec.Cmd {
+	if strings.HasPrefix(program, "muster") {
+		program = filepath.Join(binDir, program)
+	}
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = w.dir, w.env
+	return cmd
+}
+
+// run returns what a program printed on both outputs, and fails unless it exits with code.
+func (w *workspace) run(code int, program string, args ...string) string {
+	w.t.Helper()
+	var output bytes.Buffer
+	cmd := w.command(program, args...)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if err := cmd.Run(); cmd.ProcessState == nil || cmd.ProcessState.ExitCode() != code {
+		w.t.Fatalf("%s %s: want exit code %d, got %v\n%s", program, strings.Join(args, " "), code, err, &output)
+	}
+	return output.String()
+}
+
+func wantAll(t *testing.T, output string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(output, part) {
+			t.Errorf("missing %q in:\n%s", part, output)
+		}
+	}
+}
+
+func wantNone(t *testing.T, output string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(output, part) {
+			t.Errorf("unwanted %q in:\n%s", part, output)
+		}
+	}
+}
+
+// eventually waits for a condition, long enough for a busy machine.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestScripts runs each folder of cases under testdata.
+func TestScripts(t *testing.T) {
+	cases, err := filepath.Glob("testdata/*/*.txtar")
+	if err != nil || len(cases) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	byFolder := map[string][]string{}
+	for _, path := range cases {
+		folder := filepath.Base(filepath.Dir(path))
+		byFolder[folder] = append(byFolder[folder], path)
+	}
+	for folder, files := range byFolder {
+		t.Run(folder, func(t *testing.T) {
+			testscript.Run(t, testscript.Params{Files: files, Setup: func(env *testscript.Env) error {
+				home := filepath.Join(env.WorkDir, ".home")
+				env.Setenv("PATH", binDir+":"+env.Getenv("PATH"))
+				env.Setenv("HOME", home)
+				env.Setenv("LANG", "C.UTF-8")
+				return os.Mkdir(home, 0o755)
+			}})
+		})
+	}
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/manual"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/spell"
+)
+
+func (a *app) docCommand() *cobra.Command {
+	var list, asJSON, asMarkdown bool
+	var kind, dir string
+	cmd := &cobra.Command{
+		Use: "doc NAME... | doc -l", Short: "Show the documentation of modules, actions, custom resources, filters, tests and lookups",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if list == (len(names) > 0) {
+				return usageError(cmd, errors.New("give names, or -l to list them"))
+			}
+			if kind != "" && !slices.Contains(manual.Kinds(), kind) {
+				return usageError(cmd, fmt.Errorf("--type must be one of %s", strings.Join(manual.Kinds(), ", ")))
+			}
+			session, err := runner.Open(a.linked, runner.Request{Playbooks: []string{dir + "/-"}, Secrets: a.secrets, Sink: a.sink})
+			defer session.Close()
+			if err != nil {
+				return err
+			}
+			pages, err := manual.Pages(session, []string{dir})
+			if err != nil {
+				return err
+			}
+			// Ansible calls every kind of task a module.
+			pages = slices.DeleteFunc(pages, func(p manual.Page) bool {
+				return kind != "" && p.Kind != kind && (kind != "module" || p.Kind != "action")
+			})
+			if !list {
+				if pages, err = choosePages(pages, names); err != nil {
+					return err
+				}
+			}
+			switch {
+			case asJSON:
+				return printJSON(a, pages)
+			case asMarkdown:
+				return a.print(manual.Markdown(pages))
+			case list:
+				return a.print(manual.List(pages))
+			}
+			texts := make([]string, len(pages))
+			for i, page := range pages {
+				texts[i] = page.Text()
+			}
+			return a.print(strings.Join(texts, "\n"))
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&list, "list", "l", false, "list all names")
+	flags.BoolVarP(&asJSON, "json", "j", false, "write JSON")
+	flags.BoolVar(&asMarkdown, "markdown", false, "write Markdown")
+	flags.StringVarP(&kind, "type", "t", "", "only this `KIND`: "+strings.Join(manual.Kinds(), ", "))
+	flags.StringVar(&dir, "playbook-dir", ".", "the `DIRECTORY` whose plugins and custom resources to include")
+	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
+	return cmd
+}
+
+func choosePages(pages []manual.Page, names []string) (chosen []manual.Page, err error) {
+	for _, name := range names {
+		var known []string
+		before := len(chosen)
+		for _, page := range pages {
+			if known = append(known, page.Name); page.Name == catalog.ShortName(name) {
+				chosen = append(chosen, page)
+			}
+		}
+		if len(chosen) == before {
+			return nil, source.Errorf(source.Pos{}, "nothing is called %q", name).WithHint(spell.Hint(name, known))
+		}
+	}
+	return chosen, nil
+}

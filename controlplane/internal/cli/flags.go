@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/secretsrc"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/vault"
+)
+
+// projectFlags say what there is to compile, and for which hosts.
+type projectFlags struct {
+	vaultFlags
+	inventories, extraVars, tags, skipTags, secretsFiles []string
+	limit                                                string
+	verbosity                                            int
+}
+
+func (f *projectFlags) bind(flags *pflag.FlagSet) {
+	f.vaultFlags.bind(flags)
+	flags.StringArrayVarP(&f.inventories, "inventory", "i", nil, "an inventory `SOURCE`: a file, a directory, a script, or hosts with a comma")
+	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`VARS` that beat all others: key=value, JSON or @FILE")
+	flags.StringVarP(&f.limit, "limit", "l", "", "only the hosts that also match this `PATTERN`")
+	flags.StringSliceVarP(&f.tags, "tags", "t", nil, "only the tasks with these `TAGS`")
+	flags.StringSliceVar(&f.skipTags, "skip-tags", nil, "not the tasks with these `TAGS`")
+	flags.StringArrayVar(&f.secretsFiles, "secrets-file", nil, "a `FILE` of values to mask")
+	flags.CountVarP(&f.verbosity, "verbose", "v", "say more; may be repeated")
+}
+
+// convergeFlags say how to reach nodes, and what to do there.
+type convergeFlags struct {
+	options engine.Options
+
+	connection, passwordFile, becomePasswordFile string
+	askPass, askBecomePass                       bool
+	timeout                                      int
+}
+
+func (f *convergeFlags) bind(flags *pflag.FlagSet) {
+	o := &f.options
+	flags.StringVarP(&f.connection, "connection", "c", "", "how to reach hosts: ssh or local")
+	flags.StringVarP(&o.Login.User, "user", "u", "", "log in as this `USER`")
+	flags.StringVar(&o.Login.KeyFile, "private-key", "", "log in with this key `FILE`")
+	flags.StringVar(&o.Login.CommonArguments, "ssh-common-args", "", "more `ARGS` for ssh")
+	flags.StringVar(&o.Login.ExtraArguments, "ssh-extra-args", "", "more `ARGS` for ssh")
+	flags.IntVarP(&f.timeout, "timeout", "T", 0, "give up connecting after so many `SECONDS` (default 10)")
+	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the login password")
+	flags.StringVar(&f.passwordFile, "connection-password-file", "", "read the login password from a `FILE`")
+	flags.BoolVarP(&o.Become.Enabled, "become", "b", false, "run tasks as another user")
+	flags.StringVar(&o.Become.User, "become-user", "", "that `USER` (default root)")
+	flags.StringVar(&o.Become.Method, "become-method", "", "sudo, su or doas (default sudo)")
+	flags.BoolVarP(&f.askBecomePass, "ask-become-pass", "K", false, "ask for the become password")
+	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the become password from a `FILE`")
+	flags.IntVarP(&o.Forks, "forks", "f", 0, fmt.Sprintf("work on at most `N` hosts at once (default %d)", runner.DefaultForks))
+	flags.BoolVarP(&o.Check, "check", "C", false, "change nothing; report what would change")
+	flags.BoolVar(&o.WhyRun, "why-run", false, "like --check, with diffs and reasons, assuming what earlier tasks would make")
+	flags.BoolVarP(&o.Diff, "diff", "D", false, "show how files change")
+	flags.BoolVar(&o.Stream, "stream", false, "show the output of commands while they run")
+	flags.BoolVar(&o.StrictSecrets, "strict-secrets", false, "fail a task that would expose a secret on its node, instead of warning")
+}
+
+// otherSpellings lets flags be written as Ansible also takes them.
+func otherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(cmp.Or(map[string]string{
+		"inventory-file": "inventory", "key-file": "private-key", "conn-pass-file": "connection-password-file",
+		"become-pass-file": "become-password-file", "vault-pass-file": "vault-password-file", "ask-vault-password": "ask-vault-pass",
+		"format": "output",
+	}[name], name))
+}
+
+func firstList(lists ...[]string) []string {
+	for _, list := range lists {
+		if len(list) > 0 {
+			return list
+		}
+	}
+	return nil
+}
+
+// request lays the flags over the settings, and reads the secrets that they name.
+func (a *app) request(ctx context.Context, f *projectFlags, settings *config.Settings, playbooks []string) (runner.Request, error) {
+	request := runner.Request{
+		Playbooks: playbooks, Inventories: firstList(f.inventories, settings.Inventory), ExtraVars: f.extraVars, LimitPattern: f.limit,
+		Tags: playbook.TagFilter{Only: trimmed(firstList(f.tags, settings.Tags)), Skip: trimmed(firstList(f.skipTags, settings.SkipTags))},
+		Rule: settings.HashBehaviour == "merge", RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath,
+		ConfigFile: settings.File, Secrets: a.secrets, Sink: a.sink, Ask: a.ask,
+	}
+	request.Verbosity = f.verbosity
+	const systemInventory = "/etc/ansible/hosts"
+	if _, err := os.Stat(systemInventory); err == nil && request.Inventories == nil {
+		request.Inventories = []string{systemInventory}
+	}
+	err := a.readSecrets(ctx, f.secretsFiles)
+	if err == nil {
+		request.Keyring, err = a.keyring(ctx, &f.vaultFlags, settings, false)
+	}
+	return request, err
+}
+
+func trimmed(words []string) []string {
+	for i, word := range words {
+		words[i] = strings.TrimSpace(word)
+	}
+	return words
+}
+
+func (a *app) readSecrets(ctx context.Context, flagged []string) error {
+	for _, path := range secretsrc.Named(flagged) {
+		secrets, err := secretsrc.Read(ctx, path, a.stdin)
+		if err != nil {
+			return err
+		}
+		for _, secret := range secrets {
+			a.secrets.Add(secret)
+		}
+	}
+	return nil
+}
+
+// options lays the flags over the settings, and reads the passwords.
+func (a *app) options(ctx context.Context, f *convergeFlags, settings *config.Settings) (o engine.Options, err error) {
+	o = f.options
+	o.Forks, o.Gathering = cmp.Or(o.Forks, settings.Forks), engine.Gathering(settings.Gathering)
+	o.Diff, o.ForceHandlers = o.Diff || settings.Diff, o.ForceHandlers || settings.ForceHandlers
+	o.Login = transport.Target{
+		Kind: transport.Kind(cmp.Or(f.connection, settings.Connection)), User: cmp.Or(o.Login.User, settings.User), Port: settings.Port,
+		KeyFile: cmp.Or(o.Login.KeyFile, settings.KeyFile), Program: settings.SSHProgram, Arguments: settings.SSHArgs,
+		CommonArguments: cmp.Or(o.Login.CommonArguments, settings.CommonArgs), ExtraArguments: cmp.Or(o.Login.ExtraArguments, settings.ExtraArgs),
+		SkipHostKeyCheck: !settings.HostKeyChecking, ConnectTimeout: time.Duration(cmp.Or(f.timeout, settings.Timeout)) * time.Second,
+	}
+	o.Become = engine.Become{
+		Enabled: o.Become.Enabled || settings.Become, User: cmp.Or(o.Become.User, settings.BecomeUser), Method: cmp.Or(o.Become.Method, settings.BecomeMethod),
+	}
+	if o.Forks < 0 {
+		return o, exit{exitUsage, fmt.Errorf("--forks must be at least 1, not %d", o.Forks)}
+	}
+	if o.Login.Password, err = a.password(ctx, f.passwordFile, f.askPass || settings.AskPass, "SSH password: "); err == nil {
+		o.Become.Password, err = a.password(ctx, f.becomePasswordFile, f.askBecomePass || settings.AskBecomePass, "BECOME password: ")
+		o.Become.Password = cmp.Or(o.Become.Password, o.Login.Password)
+	}
+	return o, err
+}
+
+func (a *app) password(ctx context.Context, file string, ask bool, question string) (password string, err error) {
+	switch {
+	case file == "-":
+		password, err = readLine(a.stdin)
+	case file != "":
+		// As with a vault's, the file may be a script that prints it.
+		var identity vault.Identity
+		identity, err = vault.ReadIdentity(ctx, "@"+file, nil)
+		password = string(identity.Password)
+	case ask:
+		password, err = a.askPassword(ctx, question)
+	}
+	a.secrets.Add(password)
+	return password, err
+}

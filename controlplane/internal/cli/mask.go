@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os/signal"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/secretsrc"
+)
+
+func (a *app) maskCommand() *cobra.Command {
+	var files []string
+	cmd := &cobra.Command{
+		Use: "mask --secrets-file FILE", Short: "Copy standard input to standard output, with secrets masked", Args: usage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch named := secretsrc.Named(files); {
+			case named == nil:
+				return usageError(cmd, errors.New("there is nothing to mask without --secrets-file or MUSTER_SECRETS_FILES"))
+			case slices.Contains(named, "-"):
+				return usageError(cmd, errors.New("standard input holds the text, so it cannot hold the secrets too; use /dev/fd/N"))
+			}
+			if err := a.readSecrets(cmd.Context(), files); err != nil {
+				return err
+			}
+			signal.Reset() // A filter has nothing to finish.
+			masked := a.secrets.NewWriter(a.stdout)
+			const chunkSize = 256 << 10
+			_, err := io.CopyBuffer(masked, struct{ io.Reader }{a.stdin}, make([]byte, chunkSize))
+			return errors.Join(err, masked.Close())
+		},
+	}
+	cmd.Flags().StringArrayVar(&files, "secrets-file", nil, "a `FILE` of values to mask")
+	return cmd
+}

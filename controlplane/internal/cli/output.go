@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report"
+)
+
+// outputFlags say where a run's events go.
+type outputFlags struct {
+	format, logFile, junit, metricsListen, metricsFile string
+}
+
+func (f *outputFlags) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&f.format, "output", "text", "text, or json for one event a line")
+	flags.StringVar(&f.logFile, "log-file", "", "also append the output to this `FILE`")
+	flags.StringVar(&f.junit, "junit", "", "write the results to this `FILE` as JUnit XML")
+	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at this `ADDRESS` during the run")
+	flags.StringVar(&f.metricsFile, "metrics-file", "", "write them to this `FILE` at its end, for the textfile collector")
+}
+
+func (f *outputFlags) wantsValues() bool { return f.format == "json" || f.junit != "" }
+
+// openSinks replaces the app's sink with all that the flags ask for.
+func (a *app) openSinks(f *outputFlags, settings *config.Settings, terminal report.Terminal) error {
+	terminal.Out, terminal.Err = a.stdout, a.stderr
+	terminal.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(os.Stdout.Fd()))
+	var sinks report.Fanout
+	switch f.format {
+	case "text":
+		sinks = report.Fanout{&terminal}
+	case "json":
+		sinks = report.Fanout{report.JSON{Out: a.stdout}, errorsOnly{&terminal}}
+	default:
+		return exit{exitUsage, fmt.Errorf("--output must be text or json, not %q", f.format)}
+	}
+	// A reader that goes away, as `head` does, must not kill a run half-way.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	if f.logFile == "" {
+		f.logFile = settings.LogPath
+	}
+	if f.logFile != "" {
+		log, err := os.OpenFile(f.logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return fmt.Errorf("the log cannot be written: %w", err)
+		}
+		sinks, a.finishers = append(sinks, report.NewLog(log, terminal)), append(a.finishers, log.Close)
+	}
+	if f.junit != "" {
+		file, err := os.Create(f.junit)
+		if err != nil {
+			return fmt.Errorf("--junit: %w", err)
+		}
+		junit := &report.JUnit{}
+		sinks, a.finishers = append(sinks, junit), append(a.finishers, func() error { return errors.Join(junit.Write(file), file.Close()) })
+	}
+	if f.metricsListen+f.metricsFile != "" {
+		metrics, err := a.openMetrics(f)
+		if err != nil {
+			return err
+		}
+		sinks = append(sinks, metrics)
+	}
+	a.sink = sinks
+	return nil
+}
+
+func (a *app) openMetrics(f *outputFlags) (*report.Metrics, error) {
+	registry := prometheus.NewRegistry()
+	metrics := report.NewMetrics(registry, a.secrets.Redactions)
+	if f.metricsFile != "" {
+		a.finishers = append(a.finishers, func() error { return prometheus.WriteToTextfile(f.metricsFile, registry) })
+	}
+	if f.metricsListen == "" {
+		return metrics, nil
+	}
+	listener, err := net.Listen("tcp", f.metricsListen)
+	if err != nil {
+		return nil, fmt.Errorf("--metrics-listen: %w", err)
+	}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // It ends when it is closed.
+	a.finishers = append(a.finishers, server.Close)
+	fmt.Fprintf(a.stderr, "metrics at http://%s/metrics\n", listener.Addr())
+	return metrics, nil
+}
+
+// errorsOnly keeps warnings and errors on standard error while standard output holds JSON.
+type errorsOnly struct{ event.Sink }
+
+func (s errorsOnly) Emit(e event.Event) {
+	if message, ok := e.(event.Message); ok && message.Level >= event.Warning {
+		s.Sink.Emit(e)
+	}
+}

@@ -1,0 +1,129 @@
+// Package cli is muster's command line: flags in, calls out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/release"
+	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/mask"
+)
+
+// The exit codes, which are ansible-playbook's where it has one.
+const (
+	exitError       = 1
+	exitFailed      = 2
+	exitUsage       = 2
+	exitFindings    = 2
+	exitChanges     = 3
+	exitUnreachable = 4
+	exitBadInput    = 4
+	exitInterrupted = 99
+)
+
+// exit ends the program with a code, after showing err if there is one.
+type exit struct {
+	code int
+	err  error
+}
+
+func (e exit) Error() string {
+	if e.err == nil {
+		return ""
+	}
+	return e.err.Error()
+}
+
+// app is what every command shares.
+type app struct {
+	linked         runner.Linked
+	stdin          *os.File
+	stdout, stderr io.Writer
+	secrets        *mask.Set
+	// sink takes the error that ends a command. A command may replace it.
+	sink event.Sink
+	// finishers run last, after that error has been reported.
+	finishers []func() error
+}
+
+// Main runs the command line in args, the program's name first, and returns the exit code.
+func Main(linked runner.Linked, args []string) int {
+	a := &app{linked: linked, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, secrets: mask.NewSet()}
+	a.sink = &report.Terminal{Out: a.stdout, Err: a.stderr}
+	if filepath.Base(args[0]) == "ansible-playbook" {
+		args = append([]string{args[0], "run"}, args[1:]...)
+	}
+	// The first signal asks for an orderly end, and a second one ends the process.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	root := a.rootCommand()
+	root.SetArgs(args[1:])
+	code := a.conclude(ctx, root.ExecuteContext(ctx))
+	for _, finish := range a.finishers {
+		code = max(code, a.conclude(ctx, finish()))
+	}
+	return code
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use: "muster", Version: release.Version, SilenceErrors: true, SilenceUsage: true,
+		Short: "muster runs Ansible playbooks fast, keeps their secrets out of the output, and proves that they converge.",
+	}
+	root.SetFlagErrorFunc(usageError)
+	root.AddCommand(
+		a.runCommand(),
+		a.verifyCommand(),
+		a.execCommand(),
+		a.planCommand(),
+		a.lintCommand(),
+		a.docCommand(),
+		a.vaultCommand(),
+		a.maskCommand(),
+	)
+	return root
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return exit{exitUsage, source.Errorf(source.Pos{}, "%s", err).WithHint("see `" + cmd.CommandPath() + " --help`")}
+}
+
+// usage makes a wrong number of arguments a usage error.
+func usage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return usageError(cmd, errors.New("usage: "+cmd.UseLine()))
+		}
+		return nil
+	}
+}
+
+func (a *app) conclude(ctx context.Context, err error) int {
+	if err == nil {
+		return 0
+	}
+	end, ok := errors.AsType[exit](err)
+	if !ok {
+		end = exit{exitError, err}
+	}
+	if ctx.Err() != nil && end.err != nil {
+		end = exit{exitInterrupted, errors.New("interrupted")}
+	}
+	if end.err != nil {
+		a.sink.Emit(event.Message{Level: event.Error, Text: a.secrets.Text(source.Explain(end.err, a.secrets.Hide))})
+	}
+	return end.code
+}

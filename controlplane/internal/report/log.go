@@ -1,0 +1,31 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/event"
+)
+
+// NewLog returns a sink that writes what like does, without colour, and with the time on each line.
+func NewLog(w io.Writer, like Terminal) event.Sink {
+	stamped := stampedLines{w}
+	return &Terminal{Out: stamped, Err: stamped, Verbosity: like.Verbosity, Reasons: like.Reasons, AdHoc: like.AdHoc}
+}
+
+type stampedLines struct{ w io.Writer }
+
+func (s stampedLines) Write(text []byte) (int, error) {
+	stamp := fmt.Sprintf("%s p=%d | ", time.Now().Format("2006-01-02 15:04:05,000"), os.Getpid())
+	var out strings.Builder
+	for line := range strings.Lines(string(text)) {
+		if line != "\n" {
+			out.WriteString(stamp + line)
+		}
+	}
+	_, err := io.WriteString(s.w, out.String())
+	return len(text), err
+}

@@ -1,0 +1,228 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+type colour string
+
+const (
+	plain   colour = ""
+	red     colour = "0;31"
+	green   colour = "0;32"
+	yellow  colour = "0;33"
+	cyan    colour = "0;36"
+	magenta colour = "1;35"
+	grey    colour = "1;30"
+)
+
+const bannerWidth = 80
+
+// Terminal writes lines in the form of ansible-playbook's.
+type Terminal struct {
+	Out, Err  io.Writer
+	Verbosity int
+	Colour    bool
+	// Reasons says why each task would change, for a why-run.
+	Reasons bool
+	// AdHoc leaves out banners and the recap, and shows every result.
+	AdHoc bool
+
+	current *event.Task
+	// partial holds, by host and channel, output that has no line ending yet.
+	partial map[outputKey]string
+	warned  map[string]bool
+	pending strings.Builder
+}
+
+type outputKey struct {
+	host   string
+	stderr bool
+}
+
+// Emit implements [event.Sink]. Each event is one write.
+func (t *Terminal) Emit(e event.Event) {
+	switch e := e.(type) {
+	case event.PlayStart:
+		t.banner("PLAY [" + oneLine(e.Name) + "]")
+		if e.Hosts == 0 {
+			t.line(cyan, "skipping: no hosts matched")
+		}
+	case event.TaskStart:
+		t.enter(e.Task)
+	case *event.Result:
+		t.result(e)
+	case event.Retry:
+		t.line(grey, fmt.Sprintf("FAILED - RETRYING: [%s]: %s (%d retries left).", oneLine(e.Host), oneLine(e.Task.Name), e.Left))
+	case event.Included:
+		t.included(e)
+	case event.Output:
+		t.output(e)
+	case event.Message:
+		t.message(e)
+	case event.Recap:
+		t.recap(e)
+	}
+	t.flush(t.Out)
+}
+
+func (t *Terminal) flush(to io.Writer) {
+	if t.pending.Len() > 0 {
+		_, _ = io.WriteString(to, t.pending.String()) // A lost reader must not stop a run half-way.
+		t.pending.Reset()
+	}
+}
+
+func (t *Terminal) paint(c colour, text string) string {
+	if text = Neutralise(text); t.Colour && c != plain {
+		return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+	}
+	return text
+}
+
+func (t *Terminal) line(c colour, text string) {
+	t.pending.WriteString(t.paint(c, text))
+	t.pending.WriteByte('\n')
+}
+
+func (t *Terminal) indented(c colour, text string) {
+	t.line(c, "    "+strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n      "))
+}
+
+func (t *Terminal) banner(title string) {
+	if !t.AdHoc {
+		t.line(plain, "\n"+title+" "+strings.Repeat("*", max(3, bannerWidth-1-utf8.RuneCountInString(title))))
+	}
+}
+
+// enter prints a task's banner, again if another task has spoken since.
+func (t *Terminal) enter(task *event.Task) {
+	if t.current == task {
+		return
+	}
+	if t.current = task; task.Handler {
+		t.banner("RUNNING HANDLER [" + oneLine(task.Name) + "]")
+	} else {
+		t.banner("TASK [" + oneLine(task.Name) + "]")
+	}
+	if t.Verbosity >= 2 && !t.AdHoc {
+		t.line(grey, "task path: "+oneLine(task.Position))
+	}
+}
+
+func (t *Terminal) included(e event.Included) {
+	text := "included: " + oneLine(e.Name) + " for " + strings.Join(strs(e.Hosts), ", ")
+	if !e.Label.Empty() {
+		text += " => (item=" + oneLine(e.Label) + ")"
+	}
+	t.line(cyan, text)
+}
+
+func (t *Terminal) output(e event.Output) {
+	// A line that never ends is shown in pieces.
+	const longestLine = 64 << 10
+	if t.partial == nil {
+		t.partial = map[outputKey]string{}
+	}
+	for _, stderr := range []bool{false, true} {
+		if !e.Last && stderr != e.Stderr {
+			continue
+		}
+		key := outputKey{oneLine(e.Host), stderr}
+		text := t.partial[key] + e.Text.String()
+		delete(t.partial, key)
+		for line := range strings.Lines(text) {
+			if !strings.HasSuffix(line, "\n") && !e.Last && len(line) < longestLine {
+				t.partial[key] = line
+			} else if line = strings.TrimRight(line, "\r\n"); stderr {
+				t.line(plain, key.host+" ! "+line)
+			} else {
+				t.line(plain, key.host+" | "+line)
+			}
+		}
+	}
+}
+
+func (t *Terminal) message(e event.Message) {
+	switch text := e.Text.String(); {
+	case e.Level == event.Detail && t.Verbosity > 0:
+		t.line(grey, text)
+	case e.Level == event.Notice:
+		t.line(plain, "\n"+text)
+	case e.Level == event.Error:
+		t.line(red, text)
+		t.flush(t.Err)
+	case e.Level == event.Warning && !t.warned[text]:
+		if t.warned == nil {
+			t.warned = map[string]bool{}
+		}
+		t.warned[text] = true
+		t.line(magenta, "[WARNING]: "+text)
+		t.flush(t.Err)
+	}
+}
+
+func (t *Terminal) recap(e event.Recap) {
+	if t.AdHoc {
+		return
+	}
+	t.banner("PLAY RECAP")
+	for _, host := range e.Hosts {
+		t.recapLine(host)
+	}
+	if stats := e.Stats.Get(); stats != nil {
+		t.banner("CUSTOM STATS:")
+		t.line(plain, string(value.JSONFormat{SortKeys: true}.Append(nil, stats)))
+	}
+	t.line(plain, "")
+	for _, host := range e.Hosts {
+		if len(host.Owed) > 0 && !e.Predicted {
+			t.line(magenta, fmt.Sprintf("%s: handlers that were notified and never ran: %s", oneLine(host.Host), strings.Join(strs(host.Owed), ", ")))
+		}
+	}
+	if e.Interrupted {
+		t.line(red, "interrupted")
+	}
+	if e.Predicted {
+		t.line(cyan, "This was a prediction, so the count is of what would be updated.")
+	}
+	t.line(plain, fmt.Sprintf("%d/%d resources updated in %s", e.Updated, e.Resources, rounded(e.Elapsed)))
+}
+
+func rounded(d time.Duration) time.Duration {
+	if d >= time.Second {
+		return d.Round(10 * time.Millisecond)
+	}
+	return max(time.Millisecond, d.Round(time.Millisecond))
+}
+
+func (t *Terminal) recapLine(host event.HostRecap) {
+	tone := green
+	if host.Failed+host.Unreachable > 0 {
+		tone = red
+	} else if host.Changed > 0 {
+		tone = yellow
+	}
+	t.pending.WriteString(t.paint(tone, fmt.Sprintf("%-26s", oneLine(host.Host))) + " :")
+	for _, column := range []struct {
+		name  string
+		count int
+		tone  colour
+	}{
+		{"ok", host.OK, green}, {"changed", host.Changed, yellow}, {"unreachable", host.Unreachable, red}, {"failed", host.Failed, red},
+		{"skipped", host.Skipped, cyan}, {"rescued", host.Rescued, green}, {"ignored", host.Ignored, magenta},
+	} {
+		if column.count == 0 {
+			column.tone = plain
+		}
+		t.pending.WriteString(" " + t.paint(column.tone, fmt.Sprintf("%s=%-4d", column.name, column.count)))
+	}
+	t.pending.WriteByte('\n')
+}

@@ -1,0 +1,239 @@
+// Package runner wires the compiler, the engine, transports, lookups and plugins
+// together for one project.
+package runner
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/musterfleet/muster/controlplane/internal/actions"
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lookups"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/release"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/controlplane/internal/vault"
+	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// DefaultForks is how many hosts work at once when nothing caps them.
+const DefaultForks = 1000
+
+// Linked is what the muster binary links beside the control plane.
+type Linked struct {
+	// Self is the binary, which can be started as an executor or as the bundled plugin.
+	Self    string
+	Modules []module.Module
+	Bundled action.Plugin
+}
+
+// Request describes a project and how to run it.
+type Request struct {
+	engine.Options
+	Playbooks, Inventories []string
+	// ExtraVars are as -e takes them.
+	ExtraVars []string
+	// LimitPattern is as -l takes it.
+	LimitPattern               string
+	Tags                       playbook.TagFilter
+	Rule                       vars.Rule
+	RolesPath, CollectionsPath []string
+	ConfigFile                 string
+
+	Keyring *vault.Keyring
+	Secrets *mask.Set
+	Sink    event.Sink
+	// Ask may be nil when nobody is there to answer.
+	Ask func(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+}
+
+// Session is a project that is ready to be compiled and run. Close it.
+type Session struct {
+	Compiler *playbook.Compiler
+	Plugins  *plugins.Host
+	// Inventory is empty until LoadInventory is called.
+	Inventory *inventory.Inventory
+
+	request  Request
+	pool     *transport.Pool
+	lookups  *lookups.Library
+	emitting sync.Mutex
+}
+
+// Open reads the extra variables, and starts nothing.
+func Open(linked Linked, request Request) (*Session, error) {
+	if request.Keyring == nil {
+		request.Keyring = &vault.Keyring{}
+	}
+	if request.Forks < 1 {
+		request.Forks = DefaultForks
+	}
+	s := &Session{request: request, pool: transport.NewPool(request.Secrets, &transport.Executors{Self: linked.Self})}
+	var dirs []string
+	for _, path := range append(slices.Clone(request.Playbooks), "./-") {
+		if dir, err := filepath.Abs(filepath.Dir(path)); err == nil && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	s.Plugins = plugins.New(plugins.Config{
+		Self: linked.Self, Bundled: linked.Bundled, Projects: dirs, Secrets: request.Secrets,
+		Log: func(plugin, line string) { s.Say(event.Detail, "%s: %s", plugin, line) },
+		Started: func(plugin string, restart bool) {
+			if restart {
+				s.Emit(event.PluginRestart{Name: request.Secrets.Text(plugin)})
+			}
+		},
+	})
+	files := project.New(request.Keyring, request.Secrets)
+	s.lookups = &lookups.Library{Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn}
+	env := jinja.NewEnv()
+	env.Extend(extensions{s.Plugins})
+	s.Compiler = &playbook.Compiler{
+		Files: files, Catalog: catalog.New(linked.Modules, actions.All(), s.Plugins), Env: env, Secrets: request.Secrets,
+		Host: s.lookups.At, HasLookup: s.lookups.Has, LookupNames: lookups.Names,
+		Rule: request.Rule, Tags: request.Tags, RolesPath: request.RolesPath,
+	}
+	for _, dir := range dirs {
+		s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, filepath.Join(dir, "collections"))
+	}
+	s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, request.CollectionsPath...)
+
+	var err error
+	if s.Compiler.Extra, err = extraVars(request.ExtraVars, files, request.Rule); err == nil {
+		s.Inventory, err = s.readInventory(context.Background(), nil)
+		s.lookups.Inventory = s.Inventory
+	}
+	return s, err
+}
+
+// Close ends the session's plugins and connections.
+func (s *Session) Close() {
+	var closing sync.WaitGroup
+	closing.Go(s.Plugins.Close)
+	s.pool.Close()
+	closing.Wait()
+}
+
+// Emit passes on the events of the engine and of the other parts, one at a time.
+func (s *Session) Emit(e event.Event) {
+	s.emitting.Lock()
+	defer s.emitting.Unlock()
+	s.request.Sink.Emit(e)
+}
+
+// Say emits a message.
+func (s *Session) Say(level event.Level, format string, args ...any) {
+	s.Emit(event.Message{Level: level, Text: s.request.Secrets.Textf(format, args...)})
+}
+
+func (s *Session) warn(message string) { s.Say(event.Warning, "%s", message) }
+
+func (s *Session) readInventory(ctx context.Context, sources []string) (*inventory.Inventory, error) {
+	files := s.Compiler.Files
+	return inventory.Loader{Decoder: files.Decoder(), ReadVars: files.Vars, ReadFile: files.Source, Warn: s.warn}.Load(ctx, sources)
+}
+
+// LoadInventory reads the inventory afresh, and applies the limit to it.
+func (s *Session) LoadInventory(ctx context.Context) error {
+	loaded, err := s.readInventory(ctx, s.request.Inventories)
+	if err != nil {
+		return err
+	}
+	s.Inventory, s.lookups.Inventory = loaded, loaded
+	if s.request.LimitPattern == "" {
+		return nil
+	}
+	var terms []string
+	for term := range strings.SplitSeq(s.request.LimitPattern, ",") {
+		if path, isFile := strings.CutPrefix(strings.TrimSpace(term), "@"); isFile {
+			file, err := s.Compiler.Files.Source(path)
+			if err != nil {
+				return fmt.Errorf("--limit: %w", err)
+			}
+			term = strings.Join(strings.Fields(file.Text), ",")
+		}
+		terms = append(terms, term)
+	}
+	pattern := strings.Join(terms, ",")
+	selected, err := loaded.Hosts(pattern)
+	if err != nil {
+		return fmt.Errorf("--limit: %w", err)
+	}
+	if len(selected) == 0 || strings.Trim(pattern, ", ") == "" {
+		return fmt.Errorf("--limit %s leaves no host of the inventory to run on", s.request.LimitPattern)
+	}
+	s.request.Limit = pattern
+	return nil
+}
+
+// Compile compiles the request's playbooks.
+func (s *Session) Compile() (*playbook.Plan, error) { return s.Compiler.Compile(s.request.Playbooks) }
+
+// Engine returns an engine for one run. Callers may adjust it first.
+func (s *Session) Engine() engine.Engine {
+	options := s.request.Options
+	options.Magic = s.magic()
+	return engine.Engine{
+		Options: options, Compiler: s.Compiler, Inventory: s.Inventory, Secrets: s.request.Secrets, World: world{s}, Sink: s,
+	}
+}
+
+func (s *Session) magic() *value.Map {
+	version := fmt.Sprintf("%d.%d.%d", release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision)
+	runTags := s.request.Tags.Only
+	if runTags == nil {
+		runTags = []string{"all"}
+	}
+	sources := slices.Clone(s.request.Inventories)
+	for i, path := range sources {
+		if _, err := os.Stat(path); err == nil {
+			sources[i], _ = filepath.Abs(path)
+		}
+	}
+	magic := value.NewMap(8).
+		Set("ansible_version", value.NewMap(5).Set("string", value.Text(version)).Set("full", value.Text(version)).
+			Set("major", value.Int(release.AnsibleMajor)).Set("minor", value.Int(release.AnsibleMinor)).Set("revision", value.Int(release.AnsibleRevision))).
+		Set("muster_version", value.Text(release.Version)).
+		Set("ansible_run_tags", value.Texts(runTags)).Set("ansible_skip_tags", value.Texts(s.request.Tags.Skip)).
+		Set("ansible_inventory_sources", value.Texts(sources)).Set("ansible_config_file", value.Null{})
+	if s.request.ConfigFile != "" {
+		magic.Set("ansible_config_file", value.Text(s.request.ConfigFile))
+	}
+	if s.request.LimitPattern != "" {
+		magic.Set("ansible_limit", value.Text(s.request.LimitPattern))
+	}
+	return magic
+}
+
+type world struct{ *Session }
+
+func (w world) Open(ctx context.Context, target transport.Target) (*link.Client, error) {
+	return w.pool.Open(ctx, target)
+}
+
+func (w world) Reset(target transport.Target) { w.pool.Reset(target) }
+
+func (w world) Templates(search project.SearchPath) jinja.Host { return w.lookups.At(search) }
+
+func (w world) Ask(ctx context.Context, question string, private bool) (string, bool, error) {
+	if w.request.Ask == nil {
+		return "", false, nil
+	}
+	return w.request.Ask(ctx, question, private)
+}

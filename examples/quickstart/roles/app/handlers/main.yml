@@ -1,0 +1,4 @@
+- name: Restart the application
+  shell: date >> restarts.log
+  args:
+    chdir: "{{ app_dir }}"
