@@ -23,6 +23,8 @@ type Entry struct {
 	Action *action.Action
 	// Module is the name under which an executor runs it; empty for an action alone.
 	Module string
+	// ModuleSchema, if set, is that of the module, which an action of its name need not share.
+	ModuleSchema *value.Schema
 	// Program finds the plugin binary that holds the module.
 	Program func(link.Platform) (link.Binary, error)
 	// Plugin is the name of the plugin that offers it.

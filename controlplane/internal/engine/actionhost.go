@@ -41,7 +41,8 @@ func (t *turn) invoke(ctx context.Context, entry *catalog.Entry, request action.
 	began := time.Now()
 	host := &actionHost{turn: t, entry: entry, depth: depth, forwarded: request.Forwarded}
 	result, err := entry.Action.Run(ctx, host, action.Invocation{
-		Host: t.member.name, Args: request.Args, Check: t.mode != executorv1.Mode_MODE_UNSPECIFIED, Diff: t.diff, Verbosity: t.Verbosity,
+		Host: t.member.name, TaskID: t.taskID(depth), Args: request.Args,
+		Check: t.mode != executorv1.Mode_MODE_UNSPECIFIED, Diff: t.diff, Verbosity: t.Verbosity,
 	})
 	if entry.Plugin != "" {
 		t.emit(event.Call{Name: t.Secrets.Text(entry.Name), Plugin: true, Duration: time.Since(began)})
@@ -51,6 +52,18 @@ func (t *turn) invoke(ctx context.Context, entry *catalog.Entry, request action.
 		return action.Result{}, host.unreachable()
 	}
 	return result, err
+}
+
+// taskID is the turn's id without its host. An action that another one calls is
+// told apart by the number of calls before it.
+func (t *turn) taskID(depth int) string {
+	id := fmt.Sprintf("%s %s %d.%d", t.id.Run, t.id.Path, t.id.Item, t.id.Attempt)
+	if depth == 0 {
+		return id
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return fmt.Sprintf("%s#%d", id, t.calls)
 }
 
 // actionHost serves one invocation of an action.
@@ -133,7 +146,9 @@ func (h *actionHost) Run(ctx context.Context, call action.Call) (action.Result, 
 		return action.Result{}, fmt.Errorf("actions call each other deeper than the limit of %d", maxActionDepth)
 	}
 	if h.entry.Plugin != "" { // A core action's arguments have been through this already.
-		playbook.RegisterSecrets(entry.Schema, call.Args, h.Secrets)
+		if call.Args, err = h.admitArguments(entry, call); err != nil || call.ValidateOnly {
+			return action.Result{}, err
+		}
 	}
 	call.Forwarded = call.Forwarded && h.forwarded
 	result, err := h.invoke(ctx, entry, call, h.depth+1)
@@ -149,6 +164,22 @@ func (h *actionHost) Run(ctx context.Context, call action.Call) (action.Result, 
 		addLines(result.Values)
 	}
 	return result, err
+}
+
+// admitArguments does for a plugin's call what the compiler does for a task.
+func (h *actionHost) admitArguments(entry *catalog.Entry, call action.Call) (*value.Map, error) {
+	if call.Module && entry.ModuleSchema != nil {
+		entry = &catalog.Entry{Name: entry.Name, Module: entry.Module, Schema: entry.ModuleSchema}
+	}
+	args, err := playbook.ExpandBareText(entry, call.Args)
+	if err != nil {
+		return nil, err
+	}
+	playbook.RegisterSecrets(entry.Schema, args, h.Secrets)
+	if _, faults := entry.Schema.Check(call.Name, args); len(faults) > 0 {
+		return nil, faults[0]
+	}
+	return args, nil
 }
 
 func (h *actionHost) RegisterSecret(_ context.Context, secret string) error {

@@ -1,7 +1,6 @@
 package playbook
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
@@ -44,29 +43,14 @@ func (u *unit) argument(t *Task, pair yamlsrc.Pair) {
 // free form, or both. Free text gives up only the words that name an argument.
 func (u *unit) argumentLine(t *Task, n *yamlsrc.Node) {
 	schema := t.Entry.Schema
-	i := slices.IndexFunc(schema.Fields, func(f value.Field) bool { return f.FreeForm })
+	i := freeForm(schema)
 	if !n.IsText() && i >= 0 {
 		u.argument(t, yamlsrc.Pair{Key: textNode(n, schema.Fields[i].Name), Value: n})
 		return
 	}
-	var free strings.Builder
-	kept := 0
-	for _, w := range splitWords(n.Text) {
-		key, text, ok := w.pair()
-		if ok && i >= 0 {
-			field, known := schema.Field(key)
-			ok = known && (!field.FreeForm && field.Type != value.TypeList || t.Entry.Module == "")
-		}
-		if ok {
-			u.argument(t, yamlsrc.Pair{Key: textNode(n, key), Value: textNode(n, text)})
-			free.WriteString(strings.TrimRight(n.Text[kept:w.start], " "))
-			kept = w.end
-		}
-	}
-	rest := n.Text
-	if kept > 0 {
-		rest = strings.TrimSpace(free.String() + n.Text[kept:])
-	}
+	rest := splitLine(t.Entry, n.Text, func(key, text string) {
+		u.argument(t, yamlsrc.Pair{Key: textNode(n, key), Value: textNode(n, text)})
+	})
 	switch trimmed := strings.TrimSpace(rest); {
 	case trimmed == "":
 	case i >= 0:
