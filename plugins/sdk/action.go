@@ -194,7 +194,7 @@ func (t *Task) perform(ctx context.Context, run func() (Result, error)) (result 
 		switch cleanUpErr := t.cleanUp(ctx); {
 		case cleanUpErr == nil:
 		case err == nil:
-			err = fmt.Errorf("the clean-up failed: %w", cleanUpErr)
+			err = cleanUpErr
 		default:
 			err = fmt.Errorf("%w; then the clean-up failed: %w", err, cleanUpErr)
 		}

@@ -17,5 +17,5 @@ func Plugin() action.Plugin { return feature.Assemble(name, features()...) }
 func Serve() { sdk.Serve(name, features()...) }
 
 func features() []sdk.Feature {
-	return []sdk.Feature{mergeConfigs()}
+	return []sdk.Feature{mergeConfigs(), copyWithAudit(), withRollback(), fetchToken()}
 }
