@@ -13,14 +13,27 @@ import (
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
+// Stream carries frames to and from a control plane, whichever side dialled.
+type Stream interface {
+	Send(*executorv1.NodeFrame) error
+	Recv() (*executorv1.ControlFrame, error)
+	// Context ends with the stream.
+	Context() context.Context
+}
+
 // session is one stream from a control plane.
 type session struct {
-	stream  executorv1.ExecutorService_SessionServer
+	stream  Stream
 	sending sync.Mutex
 }
 
 // Session implements the gRPC service.
 func (e *Executor) Session(stream executorv1.ExecutorService_SessionServer) error {
+	return e.Serve(stream)
+}
+
+// Serve takes calls from a stream until it ends.
+func (e *Executor) Serve(stream Stream) error {
 	s := &session{stream: stream}
 	s.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Hello{Hello: &executorv1.Hello{
 		ProtocolVersion: link.ProtocolVersion, Instance: e.instance,

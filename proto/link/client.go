@@ -22,12 +22,18 @@ import (
 // cancelGrace is how long a cancelled call has to report how it ended.
 const cancelGrace = 3 * time.Second
 
+// Stream carries frames to and from an executor, whichever side dialled.
+type Stream interface {
+	Send(*executorv1.ControlFrame) error
+	Recv() (*executorv1.NodeFrame, error)
+}
+
 // Client makes calls on one executor's stream.
 type Client struct {
 	// Hello is how the executor introduced itself.
 	Hello *executorv1.Hello
 
-	stream executorv1.ExecutorService_SessionClient
+	stream Stream
 	// release closes the connection, and returns what the peer said of its end.
 	release func() string
 	sending sync.Mutex
@@ -77,14 +83,13 @@ func Connect(ctx context.Context, conn net.Conn, secrets *mask.Set, release func
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStreamInterceptor(secrets.StreamClientInterceptor()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxFrameSize)),
-		grpc.WithStaticStreamWindowSize(windowSize),
-		grpc.WithStaticConnWindowSize(windowSize),
+		grpc.WithStaticStreamWindowSize(WindowSize),
+		grpc.WithStaticConnWindowSize(WindowSize),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: 2 * pingInterval}),
 		grpc.WithDisableRetry(),
 		grpc.WithIdleTimeout(0),
 	)
-	c := &Client{pending: map[string]*pendingCall{}, broken: make(chan struct{})}
-	c.release = sync.OnceValue(func() string {
+	c := newClient(func() string {
 		if channel != nil {
 			_ = channel.Close()
 		}
@@ -96,7 +101,9 @@ func Connect(ctx context.Context, conn net.Conn, secrets *mask.Set, release func
 	})
 	if err == nil {
 		stop := context.AfterFunc(ctx, func() { c.release() })
-		err = c.greet(context.WithoutCancel(ctx), channel)
+		if c.stream, err = executorv1.NewExecutorServiceClient(channel).Session(context.WithoutCancel(ctx)); err == nil {
+			err = c.greet()
+		}
 		stop()
 	}
 	if err != nil {
@@ -106,10 +113,26 @@ func Connect(ctx context.Context, conn net.Conn, secrets *mask.Set, release func
 	return c, nil
 }
 
-func (c *Client) greet(ctx context.Context, channel *grpc.ClientConn) (err error) {
-	if c.stream, err = executorv1.NewExecutorServiceClient(channel).Session(ctx); err != nil {
-		return err
+// Accept takes charge of a stream that an executor has opened, and waits for
+// its hello. End must make the stream's Recv fail.
+func Accept(stream Stream, end func()) (*Client, error) {
+	c := newClient(func() string {
+		end()
+		return ""
+	})
+	c.stream = stream
+	if err := c.greet(); err != nil {
+		return nil, err
 	}
+	go c.receive()
+	return c, nil
+}
+
+func newClient(release func() string) *Client {
+	return &Client{release: sync.OnceValue(release), pending: map[string]*pendingCall{}, broken: make(chan struct{})}
+}
+
+func (c *Client) greet() error {
 	frame, err := c.stream.Recv()
 	if err != nil {
 		return err
@@ -247,6 +270,16 @@ func (c *Client) Acknowledge(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.acknowledged = append(c.acknowledged, id)
+}
+
+// Flush sends the acknowledgements that no frame has come to carry.
+func (c *Client) Flush() {
+	c.mu.Lock()
+	waiting := len(c.acknowledged) > 0
+	c.mu.Unlock()
+	if waiting {
+		c.send(&executorv1.ControlFrame{})
+	}
 }
 
 // Broken reports whether the stream has ended.

@@ -24,8 +24,8 @@ const (
 	// frame that a receiver refuses would end every call on the stream.
 	MaxFrameSize = 256 << 20
 
-	// A fixed window saves the pings with which gRPC would size it.
-	windowSize   = 4 << 20
+	// WindowSize is fixed, which saves the pings with which gRPC would size it.
+	WindowSize   = 4 << 20
 	pingInterval = 30 * time.Second
 )
 
@@ -37,8 +37,8 @@ func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, service ex
 	server := grpc.NewServer(
 		grpc.StreamInterceptor(secrets.StreamServerInterceptor()),
 		grpc.MaxRecvMsgSize(MaxFrameSize),
-		grpc.StaticStreamWindowSize(windowSize),
-		grpc.StaticConnWindowSize(windowSize),
+		grpc.StaticStreamWindowSize(WindowSize),
+		grpc.StaticConnWindowSize(WindowSize),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 3}),
 	)
 	executorv1.RegisterExecutorServiceServer(server, service)

@@ -1,0 +1,68 @@
+package link
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Fingerprint is the SHA-256 of a public key, in hexadecimal. It outlasts the
+// certificates that are issued for the key.
+type Fingerprint string
+
+// FingerprintOf takes a DER SubjectPublicKeyInfo.
+func FingerprintOf(publicKey []byte) Fingerprint {
+	sum := sha256.Sum256(publicKey)
+	return Fingerprint(hex.EncodeToString(sum[:]))
+}
+
+// ClientTLS trusts the server whose certificate this authority has issued. An
+// authority issues server certificates to its own server alone, so the name by
+// which that is reached does not matter.
+func (f Fingerprint) ClientTLS(now func() time.Time) *tls.Config {
+	return &tls.Config{
+		MinVersion:         tls.VersionTLS13,
+		InsecureSkipVerify: true, // VerifyConnection takes its place.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			chain := state.PeerCertificates
+			if len(chain) != 2 || FingerprintOf(chain[1].RawSubjectPublicKeyInfo) != f {
+				return errors.New("the server's authority is not the one that the token names; check the address")
+			}
+			roots := x509.NewCertPool()
+			roots.AddCert(chain[1])
+			_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, CurrentTime: now(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}})
+			return err
+		},
+	}
+}
+
+// TokenKind is the first part of a token. The authority's fingerprint and a
+// secret follow, so that a holder knows the server before it gives the secret away.
+type TokenKind string
+
+// The kinds of token.
+const (
+	APIToken  TokenKind = "muster-api"
+	JoinToken TokenKind = "muster-join"
+)
+
+// New makes a token for the server of an authority.
+func (k TokenKind) New(authority Fingerprint) string {
+	return string(k) + "." + string(authority) + "." + rand.Text()
+}
+
+// Authority returns the fingerprint that a token of this kind pins.
+func (k TokenKind) Authority(token string) (Fingerprint, error) {
+	parts := strings.Split(token, ".")
+	unprintable := func(r rune) bool { return r <= ' ' || r > '~' }
+	if len(parts) != 3 || parts[0] != string(k) || len(parts[1]) != 2*sha256.Size || parts[2] == "" || strings.ContainsFunc(token, unprintable) {
+		return "", fmt.Errorf("the token is not of the form %s.FINGERPRINT.SECRET; check that it is of that kind, and was copied whole", k)
+	}
+	return Fingerprint(parts[1]), nil
+}
