@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	// A schema is checked once it is imported here.
+	_ "github.com/musterfleet/muster/proto/muster/api/v1"
 	_ "github.com/musterfleet/muster/proto/muster/executor/v1"
 	_ "github.com/musterfleet/muster/proto/muster/plugin/v1"
 	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"

@@ -1,0 +1,185 @@
+package access
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/proto/link"
+)
+
+// recheckInterval is how long a stream may outlast its token.
+const recheckInterval = time.Second
+
+// Guard decides which calls reach a handler.
+type Guard struct {
+	trail    *Trail
+	policy   Policy
+	log      *slog.Logger
+	refusals refusals
+	refused  *prometheus.CounterVec
+}
+
+// NewGuard returns a guard that reads tokens from the trail's store.
+func NewGuard(trail *Trail, policy Policy, log *slog.Logger, registerer prometheus.Registerer) *Guard {
+	g := &Guard{trail: trail, policy: policy, log: log, refused: promauto.With(registerer).NewCounterVec(
+		prometheus.CounterOpts{Name: "muster_access_refusals_total", Help: "Calls refused before they reached a handler, by gRPC code."}, []string{"code"})}
+	for _, code := range []codes.Code{codes.Unauthenticated, codes.PermissionDenied, codes.ResourceExhausted} {
+		g.refused.WithLabelValues(code.String())
+	}
+	return g
+}
+
+// ServerOptions put the guard before every method of a gRPC server. It is a tap
+// because interceptors run only after a request has been read into memory. Its
+// one query holds up no connection but the caller's.
+func (g *Guard) ServerOptions() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.InTapHandle(func(ctx context.Context, info *tap.Info) (context.Context, error) {
+			caller, err := g.admit(ctx, callerAt(ctx), info.Header.Get("authorization"), info.FullMethodName, g.policy[info.FullMethodName])
+			return WithCaller(ctx, caller), err
+		}),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			response, err := handle(ctx, request)
+			return response, g.public(ctx, info.FullMethod, err)
+		}),
+		grpc.ChainStreamInterceptor(g.watchStream),
+	}
+}
+
+// Require puts the guard before an HTTP handler.
+func (g *Guard) Require(least Role, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		caller, err := g.admit(r.Context(), Caller{Address: HostOf(r.RemoteAddr)}, r.Header.Values("Authorization"), r.Pattern, least)
+		code := http.StatusInternalServerError
+		switch status.Code(err) {
+		case codes.OK:
+			next.ServeHTTP(w, r.WithContext(WithCaller(r.Context(), caller)))
+			return
+		case codes.Unauthenticated:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			code = http.StatusUnauthorized
+		case codes.PermissionDenied:
+			code = http.StatusForbidden
+		case codes.ResourceExhausted:
+			code = http.StatusTooManyRequests
+		}
+		http.Error(w, status.Convert(err).Message(), code)
+	})
+}
+
+// callerAt returns what the connection alone says of a caller.
+func callerAt(ctx context.Context) Caller {
+	from, _ := peer.FromContext(ctx)
+	caller := Caller{Address: HostOf(from.Addr.String())}
+	if info, _ := from.AuthInfo.(credentials.TLSInfo); len(info.State.VerifiedChains) > 0 {
+		caller.Certificate = info.State.VerifiedChains[0][0]
+		caller.Name, caller.Role = caller.Certificate.Subject.CommonName, Node
+	}
+	return caller
+}
+
+func (g *Guard) admit(ctx context.Context, caller Caller, authorization []string, method string, least Role) (Caller, error) {
+	var err error
+	if caller.Role != Node {
+		if g.refusals.exhausted(caller.Address) {
+			g.refused.WithLabelValues(codes.ResourceExhausted.String()).Inc()
+			return Caller{}, status.Error(codes.ResourceExhausted, "too many calls from this address have been refused; try again in a few seconds")
+		}
+		caller.Name, caller.Role, err = g.identify(ctx, authorization)
+	}
+	switch {
+	case status.Code(err) == codes.Unauthenticated:
+		g.refusals.add(caller.Address)
+	case err != nil:
+		return Caller{}, g.public(ctx, method, err)
+	case caller.Role.Includes(least):
+		return caller, nil
+	case least == "":
+		g.refusals.add(caller.Address)
+		err = status.Error(codes.PermissionDenied, "this server offers no such method; check that it is as new as the client")
+	default:
+		err = status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", least, caller.Name, caller.Role)
+		if g.refusals.add(caller.Address) {
+			_ = g.public(ctx, method, g.trail.Record(WithCaller(ctx, caller), g.trail.Store.DB, "access.deny", method, ""))
+		}
+	}
+	g.refused.WithLabelValues(status.Code(err).String()).Inc()
+	return Caller{}, err
+}
+
+func (g *Guard) identify(ctx context.Context, authorization []string) (name string, role Role, err error) {
+	scheme, token, _ := strings.Cut(strings.Join(authorization, " "), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return "", "", status.Error(codes.Unauthenticated, "the call carries no bearer token")
+	}
+	query := `SELECT name, role FROM tokens WHERE hash = $1 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > $2)`
+	if strings.HasPrefix(token, string(link.JoinToken)) {
+		query = `SELECT id, 'joiner' FROM join_tokens WHERE hash = $1 AND expires_at > $2`
+	}
+	err = g.trail.Store.Reader.QueryRowContext(ctx, query, Hash(token), store.At(g.trail.Now())).Scan(&name, &role)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = status.Error(codes.Unauthenticated, "the token is unknown, expired or revoked")
+	}
+	return name, role, err
+}
+
+// watchStream ends a stream's context when its token is revoked or expires.
+func (g *Guard) watchStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if CallerOf(stream.Context()).Role == Node {
+		return g.public(stream.Context(), info.FullMethod, handle(service, stream))
+	}
+	ctx, cancel := context.WithCancelCause(stream.Context())
+	defer cancel(nil)
+	go func() {
+		for ticks := time.Tick(recheckInterval); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				if _, _, err := g.identify(ctx, metadata.ValueFromIncomingContext(ctx, "authorization")); status.Code(err) == codes.Unauthenticated {
+					cancel(err)
+				}
+			}
+		}
+	}()
+	err := handle(service, watchedStream{stream, ctx})
+	if cause := context.Cause(ctx); status.Code(cause) == codes.Unauthenticated {
+		return cause
+	}
+	return g.public(ctx, info.FullMethod, err)
+}
+
+type watchedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s watchedStream) Context() context.Context { return s.ctx }
+
+// public keeps the server's own faults for its log.
+func (g *Guard) public(ctx context.Context, method string, err error) error {
+	if _, meant := status.FromError(err); meant {
+		return err
+	}
+	if ctx.Err() != nil {
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	g.log.Error("a call failed", "method", method, "error", err)
+	return status.Error(codes.Internal, "the server met a fault; its log has the cause")
+}

@@ -1,0 +1,56 @@
+package access
+
+import (
+	"net"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/time/rate"
+)
+
+// The limits on refused calls, for each source.
+const (
+	refusalBurst      = 100
+	refusalsPerSecond = 10
+	maxSources        = 10_000
+)
+
+// HostOf returns the IP address in "host:port".
+func HostOf(address string) string {
+	host, _, _ := net.SplitHostPort(address)
+	return host
+}
+
+// SourceOf returns what limits count an IP address under. An IPv6 host commands a whole /64.
+func SourceOf(host string) netip.Prefix {
+	ip, _ := netip.ParseAddr(host)
+	source, _ := ip.Unmap().Prefix(min(ip.Unmap().BitLen(), 64))
+	return source
+}
+
+// refusals counts the calls that each source has had refused lately.
+type refusals struct {
+	mu      sync.Mutex
+	sources map[netip.Prefix]*rate.Limiter
+}
+
+func (r *refusals) exhausted(host string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	limiter := r.sources[SourceOf(host)]
+	return limiter != nil && limiter.Tokens() < 1
+}
+
+// add reports whether the source was still within its limit.
+func (r *refusals) add(host string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	source := SourceOf(host)
+	if r.sources[source] == nil {
+		if r.sources == nil || len(r.sources) >= maxSources {
+			r.sources = map[netip.Prefix]*rate.Limiter{}
+		}
+		r.sources[source] = rate.NewLimiter(refusalsPerSecond, refusalBurst)
+	}
+	return r.sources[source].Allow()
+}

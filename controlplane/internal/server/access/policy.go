@@ -1,0 +1,33 @@
+package access
+
+import (
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+// Policy gives the least role that may call each method. A method that it lacks is denied to all.
+type Policy map[string]Role
+
+// NewPolicy returns the server's policy.
+func NewPolicy() Policy {
+	return Policy{
+		executorv1.AgentService_Join_FullMethodName:   Joiner,
+		executorv1.AgentService_Attach_FullMethodName: Node,
+
+		apiv1.AccessService_CreateToken_FullMethodName: Admin,
+		apiv1.AccessService_ListTokens_FullMethodName:  Admin,
+		apiv1.AccessService_RevokeToken_FullMethodName: Admin,
+		apiv1.AccessService_ListAudit_FullMethodName:   Admin,
+
+		apiv1.NodeService_ListNodes_FullMethodName:   Viewer,
+		apiv1.NodeService_GetNode_FullMethodName:     Viewer,
+		apiv1.NodeService_HoldNode_FullMethodName:    Operator,
+		apiv1.NodeService_ReleaseNode_FullMethodName: Operator,
+		// Groups and labels decide which secrets a node is sent.
+		apiv1.NodeService_UpdateNode_FullMethodName:      Admin,
+		apiv1.NodeService_RevokeNode_FullMethodName:      Admin,
+		apiv1.NodeService_CreateJoinToken_FullMethodName: Admin,
+		apiv1.NodeService_ListJoinTokens_FullMethodName:  Admin,
+		apiv1.NodeService_RevokeJoinToken_FullMethodName: Admin,
+	}
+}

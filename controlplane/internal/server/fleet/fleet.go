@@ -1,0 +1,127 @@
+// Package fleet knows the enrolled nodes, and holds their streams.
+//
+// A rollout reads its inventory from [Fleet.Nodes] and [Fleet.Facts], reaches a
+// node with [Fleet.Client] or [Fleet.Await], and keeps what it gathered with
+// [Fleet.SaveFacts]. Each stream is masked with a set of its own, which learns
+// from the calls sent on it. The rest of the package serves the nodes (join.go,
+// attach.go) and the people who manage them (service.go, jointokens.go).
+package fleet
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authority"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/proto/link"
+)
+
+// ErrNotEnrolled says that there is no such node, or that it has been revoked.
+var ErrNotEnrolled = errors.New("the node is not enrolled, or has been revoked")
+
+// Fleet is safe for concurrent use. No lock is held while a node is waited for.
+type Fleet struct {
+	store     *store.Store
+	trail     *access.Trail
+	authority *authority.Authority
+	log       *slog.Logger
+	metrics   metrics
+	// revoking is held to revoke a node, and read-held to seat one.
+	revoking sync.RWMutex
+
+	mu    sync.Mutex
+	seats map[string]*seat
+	// sightings are the connections and disconnections that are yet to be stored.
+	sightings map[string]sighting
+}
+
+// seat is the place of one enrolled node's stream.
+type seat struct {
+	connection *connection
+	// changed is closed and replaced when a stream arrives, or the node is revoked.
+	changed chan struct{}
+}
+
+func (s *seat) notify() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// New returns a fleet with no node connected.
+func New(trail *access.Trail, authority *authority.Authority, log *slog.Logger, registerer prometheus.Registerer) *Fleet {
+	f := &Fleet{store: trail.Store, trail: trail, authority: authority, log: log, seats: map[string]*seat{}, sightings: map[string]sighting{}}
+	f.registerMetrics(registerer)
+	return f
+}
+
+// Client returns a node's stream, or nil if it is not connected. Closing the
+// client cuts the stream, and the node dials again.
+func (f *Fleet) Client(name string) *link.Client {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s := f.seats[name]; s != nil && s.connection != nil && s.connection.live() {
+		return s.connection.client
+	}
+	return nil
+}
+
+// Await returns a node's stream, waiting until ctx ends for it to connect. It
+// returns [ErrNotEnrolled] as soon as there is no hope of that.
+func (f *Fleet) Await(ctx context.Context, name string) (*link.Client, error) {
+	// Only an enrolled name gets a seat, and it is checked again once it has one.
+	for changed := (chan struct{})(nil); ; {
+		if client := f.Client(name); client != nil {
+			return client, nil
+		}
+		if _, err := f.Node(ctx, name); err != nil {
+			return nil, err
+		}
+		if changed != nil {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return nil, context.Cause(ctx)
+			}
+		}
+		f.mu.Lock()
+		changed = f.seat(name).changed
+		f.mu.Unlock()
+	}
+}
+
+// seat needs the lock.
+func (f *Fleet) seat(name string) *seat {
+	if f.seats[name] == nil {
+		f.seats[name] = &seat{changed: make(chan struct{})}
+	}
+	return f.seats[name]
+}
+
+// cutOff ends a node's stream, and wakes those who wait for it.
+func (f *Fleet) cutOff(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s := f.seats[name]; s != nil {
+		if s.connection != nil {
+			s.connection.end(errRevoked)
+		}
+		s.notify()
+	}
+}
+
+func (f *Fleet) connections() []*connection {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := make([]*connection, 0, len(f.seats))
+	for _, s := range f.seats {
+		if s.connection != nil {
+			all = append(all, s.connection)
+		}
+	}
+	return all
+}

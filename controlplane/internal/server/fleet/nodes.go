@@ -1,0 +1,119 @@
+package fleet
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// maxFactsSize bounds what one node can make the server keep.
+const maxFactsSize = 1 << 20
+
+// Node is an enrolled node. Its groups and labels come from an admin, never from the node.
+type Node struct {
+	Name   string
+	Groups []string
+	Labels map[string]string
+	// Hold is nil unless the node is to be kept out of rollouts now.
+	Hold      *Hold
+	Connected bool
+	// Address and Platform are those of its last connection.
+	Address, Platform string
+
+	key                                             link.Fingerprint
+	joinToken                                       string
+	enrolled, lastSeen, certificateExpires, revoked store.Time
+}
+
+// Hold keeps a node out of all rollouts.
+type Hold struct {
+	Reason, By string
+	Expires    time.Time
+}
+
+const selectNodes = `
+	SELECT name, node_groups, labels, address, platform, key_fingerprint, join_token,
+		enrolled_at, last_seen_at, certificate_expires_at, revoked_at, hold_reason, hold_by, hold_expires_at
+	FROM nodes `
+
+func (f *Fleet) scanNode(row store.Row) (Node, error) {
+	var n Node
+	var hold Hold
+	var holdExpires store.Time
+	err := row.Scan(&n.Name, store.JSON(&n.Groups), store.JSON(&n.Labels), &n.Address, &n.Platform, &n.key, &n.joinToken,
+		&n.enrolled, &n.lastSeen, &n.certificateExpires, &n.revoked, &hold.Reason, &hold.By, &holdExpires)
+	now := f.trail.Now()
+	if hold.Expires = holdExpires.Time; hold.Expires.After(now) {
+		n.Hold = &hold
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s := f.seats[n.Name]; s != nil && s.connection != nil && s.connection.live() {
+		n.Connected, n.Address, n.Platform, n.lastSeen = true, s.connection.address, s.connection.platform, store.At(now)
+	}
+	return n, err
+}
+
+// Nodes returns the nodes that are not revoked, in order of name.
+func (f *Fleet) Nodes(ctx context.Context) ([]Node, error) {
+	return store.Select(ctx, f.store.Reader, f.scanNode, selectNodes+`WHERE revoked_at IS NULL ORDER BY name`)
+}
+
+// Node returns one node, or [ErrNotEnrolled].
+func (f *Fleet) Node(ctx context.Context, name string) (Node, error) {
+	return f.node(ctx, f.store.Reader, name)
+}
+
+func (f *Fleet) node(ctx context.Context, db store.Querier, name string) (Node, error) {
+	node, err := f.scanNode(db.QueryRowContext(ctx, selectNodes+`WHERE name = $1 AND revoked_at IS NULL`, name))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = ErrNotEnrolled
+	}
+	return node, err
+}
+
+// Facts returns a node's last facts, which are empty until some are saved. They
+// came from the node, so they are data and never templates.
+func (f *Fleet) Facts(ctx context.Context, name string) (*value.Map, error) {
+	var stored []byte
+	err := f.store.Reader.QueryRowContext(ctx, `SELECT facts FROM node_facts WHERE name = $1`, name).Scan(&stored)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, err
+	}
+	var facts valuev1.Map
+	err = proto.Unmarshal(stored, &facts)
+	return value.MapFromProto(&facts), err
+}
+
+// SaveFacts replaces the last facts of nodes, in one transaction. Each value is
+// a map, masked because viewers read it. Names that are not enrolled are passed
+// over, as are facts of more than 1 MiB.
+func (f *Fleet) SaveFacts(ctx context.Context, byNode map[string]mask.Value) error {
+	return f.store.Tx(ctx, func(tx *sql.Tx) error {
+		for name, facts := range byNode {
+			stored, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, value.ToProto(facts.Get()).GetMap())
+			if err != nil {
+				return err
+			}
+			if len(stored) > maxFactsSize {
+				f.log.Warn("a node's facts are too large to keep", "node", name, "bytes", len(stored), "limit", maxFactsSize)
+				continue
+			}
+			if _, err := tx.ExecContext(ctx, `
+				INSERT INTO node_facts (name, facts) SELECT name, $2 FROM nodes WHERE name = $1 AND revoked_at IS NULL
+				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts`, name, stored); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

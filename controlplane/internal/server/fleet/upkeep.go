@@ -1,0 +1,78 @@
+package fleet
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+// sighting is stored in batches, since a whole fleet connects at once after a restart.
+type sighting struct {
+	address, platform      string
+	at, certificateExpires store.Time
+}
+
+// sight needs the lock.
+func (f *Fleet) sight(c *connection) {
+	f.sightings[c.name] = sighting{c.address, c.platform, store.At(f.trail.Now()), store.At(c.certificate.Load().NotAfter)}
+}
+
+// Upkeep renews the certificates that are due, stores which nodes were seen,
+// and deletes expired join tokens. It waits for no node.
+func (f *Fleet) Upkeep(ctx context.Context) error {
+	for _, c := range f.connections() {
+		f.tend(c)
+	}
+	f.mu.Lock()
+	sightings := f.sightings
+	f.sightings = map[string]sighting{}
+	f.mu.Unlock()
+	return f.store.Tx(ctx, func(tx *sql.Tx) error {
+		update, err := tx.PrepareContext(ctx, `UPDATE nodes SET address = $2, platform = $3, last_seen_at = $4, certificate_expires_at = $5 WHERE name = $1`)
+		if err != nil {
+			return err
+		}
+		defer update.Close()
+		for name, seen := range sightings {
+			if _, err := update.ExecContext(ctx, name, seen.address, seen.platform, seen.at, seen.certificateExpires); err != nil {
+				return err
+			}
+		}
+		_, err = tx.ExecContext(ctx, `DELETE FROM join_tokens WHERE expires_at <= $1`, store.At(f.trail.Now()))
+		return err
+	})
+}
+
+// tend sends a node what it is owed, in the background, unless it has yet to read the last lot.
+func (f *Fleet) tend(c *connection) {
+	if c.tending.Swap(true) {
+		return
+	}
+	go func() {
+		defer c.tending.Store(false)
+		c.client.Flush()
+		if f.authority.Due(c.certificate.Load()) {
+			if err := f.renew(c); err != nil {
+				f.log.Warn("a node's certificate was not renewed", "node", c.name, "error", err)
+			}
+		}
+	}()
+}
+
+func (f *Fleet) renew(c *connection) error {
+	certificate, err := f.authority.IssueNode(c.name, c.certificate.Load().PublicKey)
+	if err != nil {
+		return err
+	}
+	if err := c.send(&executorv1.ServerFrame{Frame: &executorv1.ServerFrame_Certificate{Certificate: certificate.Raw}}); err != nil {
+		return err
+	}
+	c.certificate.Store(certificate)
+	f.metrics.renewals.Inc()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.sight(c)
+	return nil
+}

@@ -1,0 +1,174 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/credentials"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authority"
+)
+
+// The limits on connections that have shown no node's certificate.
+const (
+	handshakePatience     = 20 * time.Second
+	maxStrangers          = 8192
+	maxStrangersPerSource = 1024
+)
+
+// port shares one TLS port among three servers, so that gRPC keeps its own
+// transport. A client that offers HTTP/1.1, as browsers do and gRPC never does,
+// goes to web; a client with a node's certificate to nodes; any other to api.
+type port struct {
+	listener        net.Listener
+	authority       *authority.Authority
+	log             *slog.Logger
+	web, nodes, api *branch
+
+	mu        sync.Mutex
+	strangers int
+	bySource  map[netip.Prefix]int
+}
+
+func newPort(listener net.Listener, authority *authority.Authority, log *slog.Logger) *port {
+	return &port{
+		listener: listener, authority: authority, log: log, bySource: map[netip.Prefix]int{},
+		web: newBranch(listener.Addr()), nodes: newBranch(listener.Addr()), api: newBranch(listener.Addr()),
+	}
+}
+
+// serve returns when the listener is closed.
+func (p *port) serve(ctx context.Context) {
+	config := &tls.Config{GetConfigForClient: p.configFor}
+	for {
+		conn, err := p.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			p.log.Warn("a connection was not accepted", "error", err)
+			time.Sleep(time.Second) // Descriptors have run out, as a rule.
+			continue
+		}
+		if release, ok := p.count(conn); ok {
+			go p.route(ctx, tls.Server(countedConn{conn, release}, config), release)
+		} else {
+			_ = conn.Close()
+		}
+	}
+}
+
+func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	config := p.authority.ServerTLS()
+	config.NextProtos = []string{"http/1.1", "h2"}
+	if slices.Contains(hello.SupportedProtos, "http/1.1") {
+		config.ClientAuth = tls.NoClientCert // A browser would ask its user for one.
+	}
+	return config, nil
+}
+
+func (p *port) route(ctx context.Context, conn *tls.Conn, release func()) {
+	ctx, cancel := context.WithTimeout(ctx, handshakePatience)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		p.log.Debug("a TLS handshake failed", "address", conn.RemoteAddr(), "error", err)
+		_ = conn.Close()
+		return
+	}
+	switch state := conn.ConnectionState(); {
+	case state.NegotiatedProtocol != "h2":
+		p.web.offer(conn)
+	case len(state.VerifiedChains) > 0:
+		release()
+		p.nodes.offer(conn)
+	default:
+		p.api.offer(conn)
+	}
+}
+
+// count takes one of the places for strangers, if there is one.
+func (p *port) count(conn net.Conn) (release func(), ok bool) {
+	source := access.SourceOf(access.HostOf(conn.RemoteAddr().String()))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.strangers >= maxStrangers || p.bySource[source] >= maxStrangersPerSource {
+		return nil, false
+	}
+	p.strangers++
+	p.bySource[source]++
+	return sync.OnceFunc(func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.strangers--
+		if p.bySource[source]--; p.bySource[source] == 0 {
+			delete(p.bySource, source)
+		}
+	}), true
+}
+
+type countedConn struct {
+	net.Conn
+	release func()
+}
+
+func (c countedConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// branch is a listener of connections whose handshake is done.
+type branch struct {
+	address net.Addr
+	conns   chan net.Conn
+	closed  context.Context
+	close   context.CancelFunc
+}
+
+func newBranch(address net.Addr) *branch {
+	b := &branch{address: address, conns: make(chan net.Conn)}
+	b.closed, b.close = context.WithCancel(context.Background())
+	return b
+}
+
+func (b *branch) offer(conn net.Conn) {
+	select {
+	case b.conns <- conn:
+	case <-b.closed.Done():
+		_ = conn.Close()
+	}
+}
+
+func (b *branch) Accept() (net.Conn, error) {
+	select {
+	case conn := <-b.conns:
+		return conn, nil
+	case <-b.closed.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (b *branch) Addr() net.Addr { return b.address }
+
+func (b *branch) Close() error {
+	b.close()
+	return nil
+}
+
+// handshaken tells gRPC about the TLS that a branch's connections already speak.
+type handshaken struct {
+	credentials.TransportCredentials
+}
+
+func (handshaken) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return conn, credentials.TLSInfo{
+		State:          conn.(*tls.Conn).ConnectionState(),
+		CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity},
+	}, nil
+}

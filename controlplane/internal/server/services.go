@@ -1,0 +1,45 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+const defaultUpkeepInterval = 30 * time.Second
+
+// addServices wires in every feature.
+func (s *Server) addServices(context.Context) error {
+	apiv1.RegisterAccessServiceServer(s.grpc, s.accessService())
+	executorv1.RegisterAgentServiceServer(s.grpc, fleet.Agents{Fleet: s.Fleet})
+	s.workers = append(s.workers, s.upkeep)
+	return nil
+}
+
+func (s *Server) accessService() *access.Service {
+	return &access.Service{Trail: s.Trail, Authority: s.authority.Fingerprint()}
+}
+
+// upkeep concerns this process's own certificates and streams, so it is no queued job.
+func (s *Server) upkeep(ctx context.Context) error {
+	for ticks := time.Tick(cmp.Or(s.UpkeepInterval, defaultUpkeepInterval)); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		err := errors.Join(s.authority.Renew(), s.Fleet.Upkeep(ctx))
+		if s.AuditRetention > 0 {
+			err = errors.Join(err, s.Trail.Prune(ctx, s.AuditRetention))
+		}
+		if err != nil && ctx.Err() == nil {
+			s.Log.Error("upkeep failed, and will be tried again", "error", err)
+		}
+	}
+}

@@ -1,0 +1,175 @@
+// Package store opens the server's data directory: muster.db, and keys/ for
+// all that must stay out of the database. A backup holds those two and no more.
+//
+// Each package writes its own SQL, in the dialect that SQLite and PostgreSQL
+// share: $1 for parameters, BYTEA for bytes, [Time] in BIGINT columns. The
+// schema changes only by a new file in migrations/.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // The driver.
+)
+
+const (
+	databaseFile = "muster.db"
+	keyDirectory = "keys"
+	readers      = 4
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Store is an open data directory.
+type Store struct {
+	Dir string
+	// DB has a single connection, since SQLite takes one writer at a time: using
+	// it inside a transaction, or with its rows still open, waits for ever.
+	DB *sql.DB
+	// Reader cannot write, and never waits for a writer.
+	Reader *sql.DB
+}
+
+// Querier is a database or a transaction.
+type Querier interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// Open makes the directory if it is missing, and brings its schema up to date.
+func Open(ctx context.Context, dir string) (*Store, error) {
+	if err := errors.Join(MakePrivate(dir), MakePrivate(filepath.Join(dir, keyDirectory))); err != nil {
+		return nil, err
+	}
+	// SQLite would make the file readable by all, and gives its mode to the log.
+	if _, err := os.Stat(filepath.Join(dir, databaseFile)); errors.Is(err, fs.ErrNotExist) {
+		if err := os.WriteFile(filepath.Join(dir, databaseFile), nil, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	s, err := OpenExisting(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", filepath.Join(dir, databaseFile), err), s.Close())
+	}
+	return s, nil
+}
+
+// OpenExisting leaves the schema as it is, so it is safe beside a running server.
+func OpenExisting(dir string) (*Store, error) {
+	path, err := filepath.Abs(filepath.Join(dir, databaseFile))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s holds no %s; give --data the directory that the server runs on", dir, databaseFile)
+	} else if err != nil {
+		return nil, err
+	}
+	open := func(options string, connections int) (*sql.DB, error) {
+		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&" + options}).String())
+		if err == nil {
+			db.SetMaxOpenConns(connections)
+			db.SetMaxIdleConns(connections)
+		}
+		return db, err
+	}
+	s := &Store{Dir: filepath.Dir(path)}
+	if s.DB, err = open("_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)", 1); err != nil {
+		return nil, err
+	}
+	if s.Reader, err = open("_pragma=query_only(1)", readers); err != nil {
+		return nil, errors.Join(err, s.DB.Close())
+	}
+	return s, nil
+}
+
+// MakePrivate makes a directory if it is missing, and gives it mode 0700.
+func MakePrivate(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(dir, 0o700)
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, s.DB, files)
+	if err != nil {
+		return err
+	}
+	current, latest, err := provider.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if current > latest {
+		return fmt.Errorf("a newer muster wrote it (schema %d, and this one knows %d); run that release, or restore a backup from before the upgrade", current, latest)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// KeyPath is where the key or certificate of that name is kept.
+func (s *Store) KeyPath(name string) string { return filepath.Join(s.Dir, keyDirectory, name) }
+
+// Tx commits what change does, unless it fails.
+func (s *Store) Tx(ctx context.Context, change func(*sql.Tx) error) error {
+	tx, err := s.DB.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := change(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return errors.Join(s.Reader.Close(), s.DB.Close()) }
+
+// Row is a row to be read.
+type Row interface{ Scan(into ...any) error }
+
+// Select returns what scan makes of each row of a query.
+func Select[T any](ctx context.Context, db Querier, scan func(Row) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, rows.Err()
+}
+
+// Changed reports whether a statement touched any row.
+func Changed(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	count, err := result.RowsAffected()
+	return count > 0, err
+}
