@@ -91,6 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.planCommand(),
 		a.lintCommand(),
 		a.docCommand(),
+		a.pluginCommand(),
 		a.vaultCommand(),
 		a.maskCommand(),
 	)

@@ -96,7 +96,7 @@ func (m *Manifest) faults(root *yamlsrc.Node) (errs []error) {
 		}
 	}
 	for _, platform := range m.Platforms {
-		if _, err := ParsePlatform(platform); err != nil {
+		if _, err := parsePlatform(platform); err != nil {
 			refuse("platforms", "", "%s", err)
 		}
 	}

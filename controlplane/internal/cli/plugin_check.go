@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/action"
+)
+
+func (a *app) pluginCheckCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "check [DIR]", Short: "Check a plugin's manifest, build, handshake, schemas, documentation and examples", Args: usage(cobra.MaximumNArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.checkPlugin(cmd.Context(), argumentOr(args, 0, ".")) },
+	}
+}
+
+// checkPlugin installs the plugin in a throwaway project, and compiles its examples there.
+func (a *app) checkPlugin(ctx context.Context, dir string) error {
+	project, err := os.MkdirTemp("", "muster-check-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(project)
+	plugin, err := plugins.Project{Dir: project}.Install(ctx, dir, nil)
+	if err != nil {
+		return err
+	}
+	session, err := runner.Open(a.linked, runner.Request{Playbooks: []string{filepath.Join(project, "examples.yml")}, Secrets: a.secrets, Sink: a.sink})
+	defer session.Close()
+	if err != nil {
+		return err
+	}
+	faults := append(plugin.NamingFaults(), plugins.DocumentationFaults(plugin.Description)...)
+	for _, offer := range plugin.Description.Offers {
+		if entry, _ := session.Compiler.Catalog.Find(offer.Schema.Of, nil); offer.Schema.Of != "" && (entry == nil || entry.Plugin != "") {
+			faults = append(faults, fmt.Errorf("the %s %s takes the arguments of %q, which is not built in", offer.Kind, offer.Name, offer.Schema.Of))
+		}
+		faults = append(faults, compileExamples(session.Compiler, project, offer)...)
+	}
+	for _, name := range plugin.Resources() {
+		if path, ok := session.Plugins.ResourceFile(plugin.Name + "." + name); ok {
+			_, err := session.Compiler.Resource(path)
+			faults = append(faults, err)
+		}
+	}
+	if err := errors.Join(faults...); err != nil {
+		return err
+	}
+	return a.print(fmt.Sprintf("%s %s passes: manifest, build, handshake, schemas, documentation, examples\n", plugin.Name, plugin.Version))
+}
+
+// compileExamples counts warnings as faults: an example has no branch for another system.
+func compileExamples(compiler *playbook.Compiler, dir string, offer action.Offer) []error {
+	tasks, err := yamlsrc.Parse(&source.File{Path: fmt.Sprintf("examples of the %s %s", offer.Kind, offer.Name), Text: offer.Doc.Examples})
+	if err != nil {
+		return []error{err}
+	}
+	plays, err := yamlsrc.Parse(&source.File{Text: "- {tasks: [], hosts: all}"})
+	if err != nil {
+		return []error{err}
+	}
+	plays.Items[0].Pairs[0].Value = tasks
+	plan, err := compiler.CompileText(plays, dir)
+	faults := []error{err}
+	for _, warning := range plan.Warnings {
+		faults = append(faults, warning)
+	}
+	return faults
+}
