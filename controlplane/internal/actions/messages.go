@@ -48,7 +48,7 @@ func debug(ctx context.Context, engine Engine, invocation action.Invocation, arg
 	for _, expression := range expressions {
 		name, v, err := show(c, expression)
 		if errors.Is(err, jinja.ErrUndefined) {
-			v = value.Text("VARIABLE IS NOT DEFINED!")
+			v = value.Text("<< error 1 - " + source.At(source.Pos{}, err).Message + " >>")
 		} else if err != nil {
 			return action.Result{}, err
 		}

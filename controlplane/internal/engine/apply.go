@@ -35,15 +35,15 @@ func (b *batch) apply(j *job, m *member, sharing []*member, e ending) {
 		}
 		learner.store.Put(vars.Set, whole.Registered, b.Compiler.Rule)
 	}
-	if j.task.Role != nil && j.task.Role.Identity != "" && whole.Status != event.Skipped {
+	if j.task.Role != nil && whole.Status != event.Skipped {
 		if m.ranRoles == nil {
 			m.ranRoles = map[string]bool{}
 		}
 		m.ranRoles[j.task.Role.Identity] = true
 	}
 	for _, notified := range whole.Notify {
-		if notified.Timing == playbook.Delayed {
-			m.notify(j.frame.handlers.find(notified.Name))
+		if notified.Timing == playbook.Delayed && !slices.Contains(m.notices, notified.Name) {
+			m.notices = append(m.notices, notified.Name)
 		}
 	}
 	b.count(j, m, e)

@@ -90,7 +90,7 @@ func (s *settings) target(name string) transport.Target {
 	task, target := s.turn.task, s.turn.Login
 	switch kind := catalog.ShortName(s.text(task.Connection, string(target.Kind), "ansible_connection")); kind {
 	case "local":
-		return transport.Target{Kind: transport.Local}
+		return transport.Target{Kind: transport.Local, Directory: s.turn.play.Dir}
 	case "smart", "":
 		target.Kind = transport.SSH
 	default:

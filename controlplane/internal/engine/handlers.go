@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,13 +13,12 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// maxFlushPasses bounds handlers that keep notifying each other.
-const maxFlushPasses = 100
-
 // handler is a handler task under its rendered name.
 type handler struct {
 	task *playbook.Task
 	name string
+	// key is the same when a role that is used again brings it again.
+	key string
 	// origin tells it from the other handlers, in ids.
 	origin string
 	params *value.Map
@@ -39,18 +37,17 @@ func (b *batch) addHandlers(tasks []*playbook.Task, fr frame) {
 		if task.Name != nil {
 			added[i].name = b.newTurn(&job{task: task, frame: fr}, &member{host: b.nobody()}).lenient(task.Name)
 		}
+		added[i].key = task.Pos.String() + " " + added[i].name
 	}
 	set := fr.handlers
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	for _, h := range added {
-		// A role that is used again brings the same handlers again.
-		again := func(known *handler) bool {
-			return known.task.Pos.Line == h.task.Pos.Line && known.name == h.name && known.task.Pos.String() == h.task.Pos.String()
+		again := func(known *handler) bool { return known.key == h.key }
+		if slices.ContainsFunc(set.list, again) { // A flush may be reading the list.
+			set.list = slices.DeleteFunc(slices.Clone(set.list), again)
 		}
-		if !slices.ContainsFunc(set.list, again) {
-			set.list = append(set.list, h)
-		}
+		set.list = append(set.list, h)
 	}
 }
 
@@ -79,9 +76,21 @@ func (s *handlerSet) find(notified string) (found []*handler) {
 	return found
 }
 
+// pending returns the keys of the handlers that are due on a host. Notices find
+// their handlers only now, since a later include may replace one.
+func (s *handlerSet) pending(m *member) map[string]bool {
+	for _, notice := range m.notices {
+		for _, h := range s.find(notice) {
+			m.owe(h)
+		}
+	}
+	m.notices = nil
+	return m.notified
+}
+
 func (s *handlerSet) pendingNames(m *member) (names []string) {
 	for _, h := range s.all() {
-		if !m.notified[h] {
+		if !s.pending(m)[h.key] {
 			continue
 		}
 		if h.name == "" {
@@ -93,13 +102,11 @@ func (s *handlerSet) pendingNames(m *member) (names []string) {
 	return names
 }
 
-func (m *member) notify(handlers []*handler) {
+func (m *member) owe(h *handler) {
 	if m.notified == nil {
-		m.notified = map[*handler]bool{}
+		m.notified = map[string]bool{}
 	}
-	for _, h := range handlers {
-		m.notified[h] = true
-	}
+	m.notified[h.key] = true
 }
 
 // notifications renders `notify`, and checks that something answers each entry.
@@ -124,24 +131,16 @@ func (t *turn) notifications() (all []Notified, err error) {
 	return all, nil
 }
 
-// flush runs the notified handlers, in the order in which they are written.
+// flush runs the notified handlers once, in the order in which they are written.
+// One that a later handler notifies waits for the next flush, as in Ansible.
 func (b *batch) flush(members []*member, fr frame) {
-	pending := func(m *member) bool { return m.active() && len(m.notified) > 0 }
-	for pass := 0; slices.ContainsFunc(members, pending) && !b.over(fr.ctx) && !b.playEnded.Load(); pass++ {
-		if pass == maxFlushPasses {
-			m := members[slices.IndexFunc(members, pending)]
-			stuck := slices.Collect(maps.Keys(m.notified))[0]
-			b.abort(source.Errorf(stuck.task.Pos, "handlers still notify each other after the limit of %d rounds", maxFlushPasses))
-			return
-		}
-		for _, h := range fr.handlers.all() {
-			b.runHandler(h, where(members, func(m *member) bool { return m.notified[h] }), fr.below("f"+strconv.Itoa(pass)))
-		}
+	for _, h := range fr.handlers.all() {
+		b.runHandler(h, where(members, func(m *member) bool { return fr.handlers.pending(m)[h.key] }), fr)
 	}
 }
 
 func (b *batch) runHandler(h *handler, members []*member, fr frame) {
-	if members = where(members, (*member).active); len(members) == 0 {
+	if members = where(members, (*member).active); len(members) == 0 || b.playEnded.Load() {
 		return
 	}
 	if fr.depth++; fr.depth > playbook.MaxNesting {
@@ -150,7 +149,7 @@ func (b *batch) runHandler(h *handler, members []*member, fr frame) {
 	}
 	fr.path, fr.params = fmt.Sprintf("%s(%s)", fr.path, h.origin), h.params
 	for _, m := range members {
-		delete(m.notified, h)
+		delete(m.notified, h.key)
 	}
 	endings := b.task(h.task, members, fr)
 	if !b.over(fr.ctx) {
@@ -158,7 +157,7 @@ func (b *batch) runHandler(h *handler, members []*member, fr frame) {
 	}
 	for i, m := range members { // It stays owed to the hosts that it did not finish on.
 		if i >= len(endings) || endings[i] == nil || endings[i].whole().failed() {
-			m.notify([]*handler{h})
+			m.owe(h)
 		}
 	}
 }
@@ -201,10 +200,10 @@ func (b *batch) runTimed(timing playbook.Timing, members []*member, endings []en
 	}
 	for _, h := range fr.handlers.all() {
 		// Running it now does not settle a notification that was to wait.
-		delayed := where(due[h], func(m *member) bool { return m.notified[h] })
+		delayed := where(due[h], func(m *member) bool { return m.notified[h.key] })
 		b.runHandler(h, due[h], fr)
 		for _, m := range delayed {
-			m.notify([]*handler{h})
+			m.owe(h)
 		}
 	}
 }

@@ -64,8 +64,10 @@ type member struct {
 	leaving *playbook.Role
 	// skippedBy is set while the host is in a block whose guard skipped it.
 	skippedBy string
-	notified  map[*handler]bool
-	ranRoles  map[string]bool
+	// notices are the names that tasks have notified, and notified the keys of the handlers that are due.
+	notices  []string
+	notified map[string]bool
+	ranRoles map[string]bool
 
 	varsFiles []*value.Map
 	// varsFilesSettled is set once the name of every vars file is known.

@@ -24,7 +24,10 @@ func (t *turn) resolveInclude(args *value.Map) error {
 		return err
 	}
 	t.outcome.Include, t.outcome.Params = args, t.locals
-	t.outcome.Result = value.NewMap(1).Set("include_args", args)
+	t.outcome.Result = value.NewMap(3).Set("changed", value.Bool(false)).Set("include_args", args)
+	if file, ok := args.Get("file"); ok {
+		t.outcome.Result.Set("include", file).Set("include_args", &value.Map{})
+	}
 	return nil
 }
 

@@ -65,7 +65,7 @@ func (b *batch) steps(steps []playbook.Step, members []*member, fr frame) {
 
 func (b *batch) block(block *playbook.Block, members []*member, fr frame) {
 	if role := block.Role; role != nil {
-		members = where(members, func(m *member) bool { return !m.ranRoles[role.Identity] })
+		members = where(members, func(m *member) bool { return role.Repeats || !m.ranRoles[role.Identity] })
 		defer func() {
 			for _, m := range where(members, func(m *member) bool { return m.leaving == role }) {
 				m.leaving = nil

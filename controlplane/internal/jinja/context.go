@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja/syntax"
@@ -101,11 +102,17 @@ func (c *Context) Test(e *Expr) (bool, error) {
 	}
 	result, err := c.run(func(s *state) value.Value {
 		v := s.render(&e.template)
-		if text, isText := v.(value.Text); isText && text != "" && e.isWrapped() {
-			if v = literal(text); v.Kind() == value.KindText {
-				s.abort(source.Errorf(e.Pos(), "the conditional is a template that gave text, and text is never evaluated").
-					WithHint("write the condition itself, without {{ }}"))
-			}
+		if !e.isWrapped() {
+			return value.Bool(s.truth(v))
+		}
+		if text, isText := v.(value.Text); isText && text != "" {
+			v = literal(text)
+		}
+		// Ansible would evaluate such text, or each text of a list, as a condition of its own.
+		isCondition := func(v value.Value) bool { return v.Kind() == value.KindText && value.Truthy(v) }
+		if list, _ := s.plain(v).(value.List); isCondition(v) || slices.ContainsFunc(list, isCondition) {
+			s.abort(source.Errorf(e.Pos(), "the conditional is a template that gave text, and text is never evaluated").
+				WithHint("write the condition itself, without {{ }}"))
 		}
 		return value.Bool(s.truth(v))
 	})

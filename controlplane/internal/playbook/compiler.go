@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -114,8 +115,16 @@ func (c *Compiler) CompileText(root *yamlsrc.Node, dir string) (*Plan, error) {
 }
 
 func (u *unit) err() error {
+	faults := source.Distinct(u.errs)
+	rank := map[*source.File]int{}
+	for i, fault := range slices.Backward(faults) {
+		rank[fault.Pos.File] = i
+	}
+	slices.SortStableFunc(faults, func(a, b *source.Error) int {
+		return cmp.Or(rank[a.Pos.File]-rank[b.Pos.File], a.Pos.Line-b.Pos.Line)
+	})
 	var errs []error
-	for _, err := range source.Distinct(u.errs) {
+	for _, err := range faults {
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

@@ -93,8 +93,9 @@ type Role struct {
 	// Parent depends on it, or includes it.
 	Parent       *Role
 	dependencies []*Role
-	// Identity is equal for uses that count as one; empty allows duplicates.
+	// Identity is equal for uses that count as one, of which only the first runs unless Repeats is set.
 	Identity string
+	Repeats  bool
 }
 
 // Inherited holds the keywords that pass from a play to its roles, blocks and tasks.

@@ -91,9 +91,8 @@ func (u *unit) role(use roleUse, at place) []Step {
 		at.Collections = slices.Concat([]string{role.Collection}, at.Collections)
 	}
 	duplicates := u.typed(meta.Get("allow_duplicates"), "allow_duplicates", value.TypeBool)
-	if !use.options.Bool("allow_duplicates") && (use.options != nil || duplicates == nil || !value.Truthy(duplicates.Value)) {
-		role.Identity = fmt.Sprintf("%q", []string{role.Path, tasksFrom, value.Repr(use.params), value.Repr(use.vars), use.conditions})
-	}
+	role.Repeats = use.options.Bool("allow_duplicates") || use.options == nil && duplicates != nil && value.Truthy(duplicates.Value)
+	role.Identity = fmt.Sprintf("%q", []string{role.Path, tasksFrom, value.Repr(use.params), value.Repr(use.vars), use.conditions})
 
 	parent := cmp.Or(at.Role, &Role{})
 	defaults, variables := u.roleVars(role, "defaults", use), u.roleVars(role, "vars", use)

@@ -29,6 +29,8 @@ const loginPatience = 60 * time.Second
 // Target says how to reach a node. Hosts with equal targets share a stream.
 type Target struct {
 	Kind Kind
+	// Directory is where a local executor works.
+	Directory string
 	// The rest concerns SSH. What is empty is left to ssh's own configuration.
 	Address, Port, User, KeyFile, Password string
 	// Program replaces `ssh`.
@@ -69,7 +71,7 @@ func (p *Pool) Open(ctx context.Context, target Target) (*link.Client, error) {
 	client, err := p.slot(target).Get(ctx, func() (*link.Client, error) {
 		switch target.Kind {
 		case Local:
-			return p.startLocal(ctx)
+			return p.startLocal(ctx, target.Directory)
 		case SSH:
 			return p.dialSSH(ctx, target)
 		}
@@ -92,12 +94,13 @@ func (p *Pool) slot(target Target) *link.Slot {
 	return slot
 }
 
-func (p *Pool) startLocal(ctx context.Context) (*link.Client, error) {
+func (p *Pool) startLocal(ctx context.Context, dir string) (*link.Client, error) {
 	path, err := p.executors.path(ownPlatform())
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(path, link.ServeCommand)
+	cmd.Dir = dir
 	// In a session of its own it misses the terminal's Ctrl-C, and is told instead.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return link.Launcher{Secrets: p.secrets, Patience: loginPatience}.Launch(ctx, cmd)
