@@ -2,6 +2,8 @@
 // executor, as the bundled plugin, and as ssh's password helper.
 package main
 
+//go:generate sh -c "go run . doc --list --markdown >../../../docs/reference.md"
+
 import (
 	"fmt"
 	"os"
