@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -36,6 +37,8 @@ type Executor struct {
 	calls  map[string]*call
 	fence  uint64
 	closed bool
+	// finished is when a call last ended, or zero if none has since [Executor.Rest].
+	finished time.Time
 }
 
 // call is the state of one call, guarded by the executor's mutex.
@@ -70,6 +73,38 @@ func (e *Executor) Close() {
 	e.mu.Unlock()
 	e.running.Wait()
 	e.children.close()
+}
+
+// Secrets returns the set that the interceptors of the next stream must fill.
+func (e *Executor) Secrets() *mask.Set {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.secrets
+}
+
+// Tired reports whether calls have run since the last rest, and none for the time of quiet.
+func (e *Executor) Tired(quiet time.Duration) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, c := range e.calls {
+		if c.result == nil {
+			return false
+		}
+	}
+	return !e.finished.IsZero() && time.Since(e.finished) >= quiet
+}
+
+// Rest lets go of the secrets and the children of past calls, unless one is
+// still running. Held results stay. No stream may be being served.
+func (e *Executor) Rest() {
+	if !e.Tired(0) {
+		return
+	}
+	e.children.close()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.secrets, e.finished = mask.NewSet(), time.Time{}
+	e.children = children{secrets: e.secrets}
 }
 
 // accept starts a call, unless it is known. It returns the result if there is one already.
@@ -132,7 +167,7 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 
 func (e *Executor) finish(c *call, result *executorv1.Result) {
 	e.mu.Lock()
-	c.result = result
+	c.result, e.finished = result, time.Now()
 	s := c.session
 	e.mu.Unlock()
 	s.sendResult(result)

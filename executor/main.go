@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/musterfleet/muster/executor/agent"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
@@ -28,13 +29,13 @@ func Main(args []string) (handled bool, err error) {
 		return true, serve()
 	case len(args) == 2 && args[0] == link.VerifyCommand:
 		return true, verify(args[1])
+	case len(args) > 0 && (args[0] == agent.JoinCommand || args[0] == agent.RunCommand):
+		return true, operate(func(ctx context.Context, e *Executor) error { return agent.Main(ctx, args, e) })
 	}
 	return false, nil
 }
 
 func serve() error {
-	// The heap is small and a node's memory is not ours, so collect early.
-	debug.SetGCPercent(50)
 	in, err := takeOver(unix.Stdin)
 	if err != nil {
 		return err
@@ -43,12 +44,18 @@ func serve() error {
 	if err != nil {
 		return err
 	}
+	return operate(func(ctx context.Context, e *Executor) error { return link.Serve(ctx, in, out, e, e.Secrets()) })
+}
+
+// operate gives work the process's executor, and a context that a signal ends.
+func operate(work func(context.Context, *Executor) error) error {
+	// The heap is small and a node's memory is not ours, so collect early.
+	debug.SetGCPercent(50)
 	// SIGPIPE is caught so that a lost standard error cannot end the process mid-call.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	secrets := mask.NewSet()
-	e := New(modules.All(), secrets)
-	err = link.Serve(ctx, in, out, e, secrets)
+	e := New(modules.All(), mask.NewSet())
+	err := work(ctx, e)
 
 	closed := make(chan struct{})
 	go func() {

@@ -13,17 +13,9 @@ import (
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
-// Stream carries frames to and from a control plane, whichever side dialled.
-type Stream interface {
-	Send(*executorv1.NodeFrame) error
-	Recv() (*executorv1.ControlFrame, error)
-	// Context ends with the stream.
-	Context() context.Context
-}
-
 // session is one stream from a control plane.
 type session struct {
-	stream  Stream
+	stream  link.NodeStream
 	sending sync.Mutex
 }
 
@@ -33,7 +25,7 @@ func (e *Executor) Session(stream executorv1.ExecutorService_SessionServer) erro
 }
 
 // Serve takes calls from a stream until it ends.
-func (e *Executor) Serve(stream Stream) error {
+func (e *Executor) Serve(stream link.NodeStream) error {
 	s := &session{stream: stream}
 	s.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Hello{Hello: &executorv1.Hello{
 		ProtocolVersion: link.ProtocolVersion, Instance: e.instance,

@@ -1,6 +1,7 @@
 // Package link brings up the stream between a control plane and an executor
 // over a child process's standard input and output, and carries calls on it.
-// Executors use it too, to reach the children that they start for become.
+// Executors use it too, to reach the children that they start for become. It
+// also holds what an enrolled node and its server agree on: tokens, trust and key files.
 package link
 
 import (
@@ -28,6 +29,14 @@ const (
 	WindowSize   = 4 << 20
 	pingInterval = 30 * time.Second
 )
+
+// NodeStream is the executor's end of a [Stream].
+type NodeStream interface {
+	Send(*executorv1.NodeFrame) error
+	Recv() (*executorv1.ControlFrame, error)
+	// Context ends with the stream.
+	Context() context.Context
+}
 
 // Serve answers one connection, made of in and out, until it closes or ctx ends.
 func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, service executorv1.ExecutorServiceServer, secrets *mask.Set) error {

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -8,6 +9,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"time"
 )
@@ -65,4 +68,30 @@ func (k TokenKind) Authority(token string) (Fingerprint, error) {
 		return "", fmt.Errorf("the token is not of the form %s.FINGERPRINT.SECRET; check that it is of that kind, and was copied whole", k)
 	}
 	return Fingerprint(parts[1]), nil
+}
+
+// Bearer is a token as the credential of gRPC calls.
+type Bearer string
+
+// GetRequestMetadata implements gRPC's PerRPCCredentials.
+func (b Bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
+
+// RequireTransportSecurity implements gRPC's PerRPCCredentials.
+func (Bearer) RequireTransportSecurity() bool { return true }
+
+// ReadToken returns the token in a file, or on stdin if path is "-".
+func ReadToken(path string, stdin io.Reader) (string, error) {
+	const limit = 4 << 10
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		stdin = file
+	}
+	text, err := io.ReadAll(io.LimitReader(stdin, limit))
+	return strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")), err
 }

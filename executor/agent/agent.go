@@ -1,0 +1,132 @@
+// Package agent enrols a node with a server, and keeps an executor connected
+// to it. It has no global state, so one process may run any number of agents:
+//
+//	node := agent.Agent{Dir: dir, Servers: []string{address}}
+//	err := node.Join(ctx, "web1", joinToken)
+//	...
+//	err = node.Run(ctx, executor.New(modules.All(), mask.NewSet()))
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+const (
+	firstBackoff      = 250 * time.Millisecond
+	defaultMaxBackoff = 15 * time.Second
+	defaultQuiet      = 10 * time.Minute
+)
+
+// Executor is what an agent needs of the executor, whose Main starts an agent.
+type Executor interface {
+	Serve(link.NodeStream) error
+	Secrets() *mask.Set
+	Tired(quiet time.Duration) bool
+	Rest()
+}
+
+// Agent is one node. Only Dir is required.
+type Agent struct {
+	// Dir holds the node's identity.
+	Dir string
+	// Servers are addresses of one control plane, as HOST:PORT. Run falls back on those that the node joined with.
+	Servers []string
+	// MaxBackoff is the longest wait between two attempts to connect.
+	MaxBackoff time.Duration
+	// Quiet is how long after its last call the node starts afresh on a new
+	// stream, so that neither end keeps the secrets of past rollouts.
+	Quiet time.Duration
+	Now   func() time.Time
+	Log   *slog.Logger
+}
+
+func (a Agent) now() time.Time {
+	if a.Now == nil {
+		return time.Now()
+	}
+	return a.Now()
+}
+
+// Run keeps e connected until ctx ends. It fails only if the node has no
+// identity to start with. Calls go on running in e while there is no stream.
+func (a Agent) Run(ctx context.Context, e Executor) error {
+	if _, err := readIdentity(a.Dir); err != nil {
+		return err
+	}
+	a.Log, a.Quiet = cmp.Or(a.Log, slog.New(slog.DiscardHandler)), cmp.Or(a.Quiet, defaultQuiet)
+	backoff, lastComplaint := firstBackoff, ""
+	for turn := rand.Uint32(); ; turn++ {
+		accepted, err := a.connect(ctx, e, turn)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if e.Tired(a.Quiet) {
+			e.Rest()
+		}
+		// Two machines that share a key would otherwise oust each other as fast as they could.
+		if accepted && status.Code(err) != codes.Aborted {
+			backoff, lastComplaint = firstBackoff, ""
+		}
+		if complaint := status.Convert(err).Message(); complaint != lastComplaint && !errors.Is(err, errQuiet) {
+			a.Log.Warn("disconnected, and trying again", "cause", complaint)
+			lastComplaint = complaint
+		}
+		backoff = min(backoff, cmp.Or(a.MaxBackoff, defaultMaxBackoff))
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(rand.N(backoff)):
+			backoff *= 2
+		}
+	}
+}
+
+// connect serves one stream. It reads the identity afresh, which a renewal or another join may have changed.
+func (a Agent) connect(ctx context.Context, e Executor, turn uint32) (accepted bool, err error) {
+	id, err := readIdentity(a.Dir)
+	if err != nil {
+		return false, err
+	}
+	if expiry := id.certificate.Leaf.NotAfter; a.now().After(expiry) {
+		return false, fmt.Errorf("this node's certificate expired on %s; check the clock, or join again with a new token", expiry.Format(time.DateOnly))
+	}
+	if len(a.Servers) > 0 {
+		id.Addresses = a.Servers
+	}
+	address := id.Addresses[turn%uint32(len(id.Addresses))]
+	config := id.Authority.ClientTLS(a.now)
+	config.Certificates = []tls.Certificate{id.certificate}
+	channel, err := link.DialServer(address, config,
+		grpc.WithStreamInterceptor(e.Secrets().StreamClientInterceptor()),
+		grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(link.WindowSize),
+		grpc.WithReadBufferSize(0), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0))
+	if err != nil {
+		return false, err
+	}
+	defer channel.Close()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	attached, err := executorv1.NewAgentServiceClient(channel).Attach(ctx)
+	if err != nil {
+		return false, link.Explain(address, err)
+	}
+	s := &stream{ctx: ctx, attached: attached, dir: a.Dir, log: a.Log.With("node", id.name(), "server", address)}
+	go s.watch(e, a.Quiet, end)
+	err = e.Serve(s)
+	return s.accepted, cmp.Or(context.Cause(ctx), link.Explain(address, err), errEnded)
+}
