@@ -94,6 +94,10 @@ func (a *app) rootCommand() *cobra.Command {
 		a.pluginCommand(),
 		a.vaultCommand(),
 		a.maskCommand(),
+		a.serverCommand(),
+		a.nodeCommand(),
+		a.tokenCommand(),
+		a.auditCommand(),
 	)
 	return root
 }

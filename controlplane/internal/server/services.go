@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
@@ -17,7 +18,9 @@ const defaultUpkeepInterval = 30 * time.Second
 // addServices wires in every feature.
 func (s *Server) addServices(context.Context) error {
 	apiv1.RegisterAccessServiceServer(s.grpc, s.accessService())
+	apiv1.RegisterNodeServiceServer(s.grpc, fleet.Service{Fleet: s.Fleet})
 	executorv1.RegisterAgentServiceServer(s.grpc, fleet.Agents{Fleet: s.Fleet})
+	s.web.Handle("GET /prometheus/targets", s.guard.Require(access.Viewer, http.HandlerFunc(s.Fleet.ServeTargets)))
 	s.workers = append(s.workers, s.upkeep)
 	return nil
 }

@@ -94,6 +94,10 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 	if err := c.greet(); err != nil {
 		return err
 	}
+	// The header tells the node that it has been accepted.
+	if err := stream.SendHeader(nil); err != nil {
+		return err
+	}
 	if err := f.sit(c); err != nil {
 		return err
 	}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/link"
+)
+
+const (
+	defaultServer = "127.0.0.1:" + link.DefaultPort
+	// requestPatience bounds a call that has one reply.
+	requestPatience = time.Minute
+)
+
+// clientFlags say which server to call, and as whom. A command that has
+// subcommands binds them to its persistent flags.
+type clientFlags struct{ server, token, tokenFile, caFile string }
+
+func (f *clientFlags) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+defaultServer+")")
+	flags.StringVar(&f.tokenFile, "token-file", "", "read the API token from this `FILE`, or - for standard input (default $MUSTER_TOKEN_FILE)")
+	flags.StringVar(&f.token, "token", "", "the API `TOKEN` itself, which other users can then see in ps (default $MUSTER_TOKEN)")
+	flags.StringVar(&f.caFile, "ca-file", "", "trust the authorities in this `FILE`, not the one that the token pins (default $MUSTER_CA_FILE)")
+}
+
+func (f *clientFlags) address() (string, error) {
+	return link.ServerAddress(cmp.Or(f.server, os.Getenv("MUSTER_SERVER"), defaultServer))
+}
+
+func (a *app) readToken(f *clientFlags) (token string, err error) {
+	token, file := f.token, f.tokenFile
+	if token+file == "" {
+		token, file = os.Getenv("MUSTER_TOKEN"), os.Getenv("MUSTER_TOKEN_FILE")
+	}
+	if token = strings.TrimSpace(token); token == "" && file != "" {
+		token, err = link.ReadToken(file, a.stdin)
+	}
+	if token == "" && err == nil {
+		err = source.Errorf(source.Pos{}, "there is no API token").WithHint("set MUSTER_TOKEN, or give --token-file; `muster server` shows the first token when it first starts")
+	}
+	a.secrets.Add(token)
+	return token, err
+}
+
+func (f *clientFlags) trust(token string) (*tls.Config, error) {
+	authority, err := link.APIToken.Authority(token)
+	path := cmp.Or(f.caFile, os.Getenv("MUSTER_CA_FILE"))
+	if err != nil || path == "" {
+		return authority.ClientTLS(time.Now), err
+	}
+	file, err := source.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(file.Text)) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: roots}, nil
+}
+
+// withServer makes a command's RunE of work that calls the server. A gRPC status that it returns is shown in plain words.
+func (a *app) withServer(f *clientFlags, work func(ctx context.Context, conn *grpc.ClientConn, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		address, err := f.address()
+		if err != nil {
+			return err
+		}
+		token, err := a.readToken(f)
+		if err != nil {
+			return err
+		}
+		config, err := f.trust(token)
+		if err != nil {
+			return err
+		}
+		conn, err := link.DialServer(address, config, grpc.WithPerRPCCredentials(link.Bearer(token)), grpc.WithUnaryInterceptor(withPatience))
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return plainStatus(link.Explain(address, work(cmd.Context(), conn, args)))
+	}
+}
+
+func withPatience(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	ctx, cancel := context.WithTimeout(ctx, requestPatience)
+	defer cancel()
+	return invoke(ctx, method, request, reply, conn, options...)
+}
+
+func plainStatus(err error) error {
+	s, isStatus := status.FromError(err)
+	switch {
+	case err == nil || !isStatus:
+		return err
+	case s.Code() == codes.Unavailable:
+		return source.Errorf(source.Pos{}, "%s", s.Message()).WithHint("check that `muster server` is running, and --server or MUSTER_SERVER")
+	}
+	return errors.New(s.Message())
+}
+
+// commandGroup returns a command that only holds others.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use + " COMMAND", Short: short, Args: usage(cobra.NoArgs), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}

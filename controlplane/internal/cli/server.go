@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/server"
+)
+
+func (a *app) serverCommand() *cobra.Command {
+	var config server.Config
+	var level slog.Level
+	auditRetention := span(365 * oneDay)
+	cmd := &cobra.Command{
+		Use: "server", Short: "Run the control plane for enrolled nodes and rollouts", Args: usage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+			config.AuditRetention = time.Duration(auditRetention)
+			s, err := server.Open(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			if s.FirstToken != "" {
+				fmt.Fprintf(a.stdout, "The first admin token is shown this once. Keep it:\n\nexport MUSTER_TOKEN=%s\n\n", s.FirstToken)
+			}
+			config.Log.Info("listening", "address", s.Address(), "metrics", s.MetricsAddress(), "data", s.Store.Dir)
+			return s.Run(cmd.Context())
+		},
+	}
+	cmd.PersistentFlags().StringVar(&config.Data, "data", defaultDataDirectory(), "the `DIR` for the database and the keys")
+	flags := cmd.Flags()
+	flags.StringVar(&config.Listen, "listen", defaultServer, "the `ADDRESS` of the TLS port, for the API and the nodes")
+	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421", "the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
+	flags.StringSliceVar(&config.Names, "tls-name", nil, "more `NAMES` for the certificate, for browsers and Prometheus")
+	flags.Var(&auditRetention, "audit-retention", "how long to keep the audit trail; 0 for ever")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
+	cmd.AddCommand(a.backupCommand(&config), a.adminTokenCommand(&config))
+	return cmd
+}
+
+func defaultDataDirectory() string {
+	if home, err := os.UserHomeDir(); err == nil && os.Geteuid() != 0 {
+		return filepath.Join(home, ".local/state/muster")
+	}
+	return "/var/lib/muster"
+}
+
+func (a *app) backupCommand(config *server.Config) *cobra.Command {
+	return &cobra.Command{
+		Use: "backup NEW_DIR", Short: "Copy the data directory, keys included; safe while the server runs", Args: usage(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := server.Backup(cmd.Context(), config.Data, args[0])
+			if err == nil {
+				fmt.Fprintf(a.stdout, "backed up to %s; to restore, give it to `muster server --data`\n", args[0])
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) adminTokenCommand(config *server.Config) *cobra.Command {
+	return &cobra.Command{
+		Use: "admin-token NAME", Short: "Make an admin token straight in the data directory, when all others are lost", Args: usage(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			token, err := server.AdminToken(cmd.Context(), config.Data, args[0])
+			if err == nil {
+				fmt.Fprintln(a.stdout, token)
+			}
+			return plainStatus(err)
+		},
+	}
+}

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+func (a *app) auditCommand() *cobra.Command {
+	var client clientFlags
+	var format replyFormat
+	var request apiv1.ListAuditRequest
+	var last uint32
+	cmd := &cobra.Command{
+		Use: "audit", Short: "Show who did what on a server, the newest first", Args: usage(cobra.NoArgs),
+		RunE: a.withServer(&client, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
+			all := &apiv1.ListAuditResponse{}
+			for more := true; more; more = request.GetPageToken() != "" && uint32(len(all.GetEntries())) != last {
+				if last > 0 {
+					request.PageSize = last - uint32(len(all.GetEntries()))
+				}
+				page, err := apiv1.NewAccessServiceClient(conn).ListAudit(ctx, &request)
+				if err != nil {
+					return err
+				}
+				all.Entries, request.PageToken = append(all.Entries, page.GetEntries()...), page.GetNextPageToken()
+			}
+			rows := [][]string{{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL"}}
+			for _, e := range all.GetEntries() {
+				rows = append(rows, []string{timeCell(e.GetTime()), e.GetActor(), e.GetAddress(), e.GetAction(), e.GetSubject(), e.GetDetail()})
+			}
+			return a.showReply(&format, all, rows)
+		}),
+	}
+	client.bind(cmd.Flags())
+	format.bind(cmd.Flags())
+	cmd.Flags().StringVar(&request.Actor, "actor", "", "only what the token with this `NAME` did")
+	cmd.Flags().StringVar(&request.Subject, "subject", "", "only what was done to the node, token or rollout with this `NAME`")
+	cmd.Flags().Uint32Var(&last, "last", 100, "show at most `N` entries; 0 for all")
+	return cmd
+}

@@ -1,0 +1,147 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Service is the API that manages nodes.
+type Service struct {
+	apiv1.UnimplementedNodeServiceServer
+	*Fleet
+}
+
+func (n Node) proto() *apiv1.Node {
+	node := &apiv1.Node{
+		Name: n.Name, Groups: n.Groups, Labels: n.Labels, Connected: n.Connected, Address: n.Address, Platform: n.Platform,
+		EnrolledAt: n.enrolled.Proto(), LastSeenAt: n.lastSeen.Proto(), CertificateExpiresAt: n.certificateExpires.Proto(), RevokedAt: n.revoked.Proto(),
+	}
+	if n.Hold != nil {
+		node.Hold = &apiv1.Hold{Reason: n.Hold.Reason, By: n.Hold.By, ExpiresAt: store.At(n.Hold.Expires).Proto()}
+	}
+	return node
+}
+
+// ListNodes implements the gRPC service.
+func (s Service) ListNodes(ctx context.Context, request *apiv1.ListNodesRequest) (*apiv1.ListNodesResponse, error) {
+	size := store.PageSize(request.GetPageSize())
+	nodes, err := store.Select(ctx, s.store.Reader, s.scanNode,
+		selectNodes+`WHERE name > $1 AND ($2 OR revoked_at IS NULL) ORDER BY name LIMIT $3`, request.GetPageToken(), request.GetIncludeRevoked(), size)
+	response := &apiv1.ListNodesResponse{}
+	for _, node := range nodes {
+		response.Nodes = append(response.Nodes, node.proto())
+	}
+	if len(nodes) == size {
+		response.NextPageToken = nodes[size-1].Name
+	}
+	return response, err
+}
+
+func (s Service) find(ctx context.Context, db store.Querier, name string) (Node, error) {
+	node, err := s.node(ctx, db, name)
+	if errors.Is(err, ErrNotEnrolled) {
+		err = status.Errorf(codes.NotFound, "no enrolled node is called %.253q; see `muster node list`", name)
+	}
+	return node, err
+}
+
+// GetNode implements the gRPC service.
+func (s Service) GetNode(ctx context.Context, request *apiv1.GetNodeRequest) (*apiv1.GetNodeResponse, error) {
+	node, err := s.find(ctx, s.store.Reader, request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	facts, err := s.Facts(ctx, node.Name)
+	return &apiv1.GetNodeResponse{Node: node.proto(), Facts: value.MapToProto(facts)}, err
+}
+
+// change stores what edit makes of a node, and audits it with the detail that edit returns.
+func (s Service) change(ctx context.Context, name, action string, edit func(*Node) (detail string, err error)) (*apiv1.Node, error) {
+	var node Node
+	err := s.store.Tx(ctx, func(tx *sql.Tx) (err error) {
+		if node, err = s.find(ctx, tx, name); err != nil {
+			return err
+		}
+		detail, err := edit(&node)
+		if err != nil {
+			return err
+		}
+		hold := cmp.Or(node.Hold, &Hold{})
+		if _, err := tx.ExecContext(ctx, `
+			UPDATE nodes SET node_groups = $2, labels = $3, hold_reason = $4, hold_by = $5, hold_expires_at = $6, revoked_at = $7 WHERE name = $1`,
+			name, store.JSON(&node.Groups), store.JSON(&node.Labels), hold.Reason, hold.By, store.At(hold.Expires), node.revoked); err != nil {
+			return err
+		}
+		return s.trail.Record(ctx, tx, action, name, detail)
+	})
+	return node.proto(), err
+}
+
+// UpdateNode implements the gRPC service.
+func (s Service) UpdateNode(ctx context.Context, request *apiv1.UpdateNodeRequest) (*apiv1.UpdateNodeResponse, error) {
+	node, err := s.change(ctx, request.GetName(), "node.update", func(n *Node) (string, error) {
+		n.Groups = slices.DeleteFunc(n.Groups, func(group string) bool { return slices.Contains(request.GetRemoveGroups(), group) })
+		n.Groups = distinct(append(n.Groups, request.GetAddGroups()...))
+		labels := map[string]string{}
+		maps.Copy(labels, n.Labels)
+		for _, name := range request.GetRemoveLabels() {
+			delete(labels, name)
+		}
+		maps.Copy(labels, request.GetSetLabels())
+		n.Labels = labels
+		return describeTraits(n.Groups, n.Labels), checkTraits(n.Groups, n.Labels)
+	})
+	return &apiv1.UpdateNodeResponse{Node: node}, err
+}
+
+// HoldNode implements the gRPC service.
+func (s Service) HoldNode(ctx context.Context, request *apiv1.HoldNodeRequest) (*apiv1.HoldNodeResponse, error) {
+	node, err := s.change(ctx, request.GetName(), "node.hold", func(n *Node) (string, error) {
+		reason := strings.TrimSpace(request.GetReason())
+		if reason == "" {
+			return "", invalid("a hold needs a reason, for whoever finds the node skipped")
+		}
+		expires, err := access.Expiry(s.trail.Now(), request.GetLifetime())
+		n.Hold = &Hold{Reason: reason, By: access.CallerOf(ctx).Name, Expires: expires.Time}
+		return "until " + expires.UTC().Format(time.RFC3339) + ": " + reason, cmp.Or(err, checkText("the reason", reason))
+	})
+	return &apiv1.HoldNodeResponse{Node: node}, err
+}
+
+// ReleaseNode implements the gRPC service.
+func (s Service) ReleaseNode(ctx context.Context, request *apiv1.ReleaseNodeRequest) (*apiv1.ReleaseNodeResponse, error) {
+	_, err := s.change(ctx, request.GetName(), "node.release", func(n *Node) (string, error) {
+		n.Hold = nil
+		return "", nil
+	})
+	return &apiv1.ReleaseNodeResponse{}, err
+}
+
+// RevokeNode implements the gRPC service.
+func (s Service) RevokeNode(ctx context.Context, request *apiv1.RevokeNodeRequest) (*apiv1.RevokeNodeResponse, error) {
+	s.revoking.Lock()
+	defer s.revoking.Unlock()
+	// A client that hangs up must not leave the node revoked and yet connected.
+	_, err := s.change(context.WithoutCancel(ctx), request.GetName(), "node.revoke", func(n *Node) (string, error) {
+		n.revoked = store.At(s.trail.Now())
+		return "", nil
+	})
+	if err == nil {
+		s.cutOff(request.GetName())
+	}
+	return &apiv1.RevokeNodeResponse{}, err
+}
