@@ -32,7 +32,7 @@ type Task struct {
 	Host        string
 	Vars        *value.Map
 	Check, Diff bool
-	// Executor is the path of a muster-executor. Without one, there are no modules.
+	// Executor is the path of a muster-executor. Without one, no module can run.
 	Executor string
 	Secrets  *mask.Set
 }
@@ -80,7 +80,7 @@ func (t Task) Run(ctx context.Context, work func(action.Host, action.Invocation)
 // modules stands in for those of the executor, which checks their arguments itself.
 func (t Task) modules(ctx context.Context, session *runner.Session) (modules []module.Module, _ error) {
 	if t.Executor == "" {
-		return nil, nil
+		return []module.Module{module.New[openArgs]("setup", nil)}, nil // Every play names it.
 	}
 	client, err := session.Engine().World.Open(ctx, transport.Target{Kind: transport.Local})
 	if err != nil {

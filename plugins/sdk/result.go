@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/plugins/internal/govalue"
@@ -63,11 +65,11 @@ type Result struct {
 	Message string
 	// Values are what `register` keeps.
 	Values Values
-	// Facts become variables of the host, as with set_fact.
+	// Facts become variables of the host, as with set_fact, when an action returns them.
 	Facts Values
 
 	// received keeps the order of the maps in values that are handed on untouched.
-	received *Map
+	received action.Result
 }
 
 // Get is [Decode] for the return value at a dotted path, such as "stat.exists".
@@ -77,7 +79,7 @@ func (r Result) Get(path string, into any) error {
 	if !found {
 		return fmt.Errorf("the return value %s is %w", name, ErrUndefined)
 	}
-	v, err := restore(r.received, name, top)
+	v, err := restore(r.received.Values, name, top)
 	if err != nil {
 		return err
 	}
@@ -115,7 +117,7 @@ type Failure struct {
 func (f *Failure) Error() string { return cmp.Or(f.Result.Message, "the call failed") }
 
 func importResult(r action.Result) Result {
-	result := Result{Changed: r.Changed, Skipped: r.Skipped, Message: r.Message, Values: govalue.PlainMap(r.Values), received: r.Values}
+	result := Result{Changed: r.Changed, Skipped: r.Skipped, Message: r.Message, Values: govalue.PlainMap(r.Values), received: r}
 	if r.Facts.Len() > 0 {
 		result.Facts = govalue.PlainMap(r.Facts)
 	}
@@ -126,29 +128,35 @@ func importResult(r action.Result) Result {
 }
 
 func (r Result) export() (action.Result, error) {
-	values, err := govalue.FromMap(r.Values)
+	values, err := restoreAll(r.received.Values, r.Values)
 	if err != nil {
 		return action.Result{}, fmt.Errorf("the result's values: %w", err)
 	}
-	for name, original := range r.received.All() {
-		if untouched(original, r.Values[name]) && values.Has(name) {
-			values.Set(name, original)
-		}
-	}
-	facts, err := govalue.FromMap(r.Facts)
+	facts, err := restoreAll(r.received.Facts, r.Facts)
 	if err != nil {
 		return action.Result{}, fmt.Errorf("the result's facts: %w", err)
 	}
 	return action.Result{Changed: r.Changed, Skipped: r.Skipped, Message: r.Message, Values: values, Facts: facts}, nil
 }
 
+func restoreAll(received *Map, current Values) (*Map, error) {
+	restored := value.NewMap(len(current))
+	for _, name := range slices.Concat(received.Names(), slices.Sorted(maps.Keys(current))) {
+		if data, ok := current[name]; ok && !restored.Has(name) {
+			v, err := restore(received, name, data)
+			if err != nil {
+				return nil, err
+			}
+			restored.Set(name, v)
+		}
+	}
+	return restored, nil
+}
+
+// restore converts current, unless it is still what was received under name.
 func restore(received *Map, name string, current any) (Value, error) {
-	if original, ok := received.Get(name); ok && untouched(original, current) {
+	if original, ok := received.Get(name); ok && reflect.DeepEqual(govalue.Plain(original), current) {
 		return original, nil
 	}
 	return govalue.From(current)
-}
-
-func untouched(original Value, current any) bool {
-	return reflect.DeepEqual(govalue.Plain(original), current)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/musterfleet/muster/plugins/sdk"
 )
@@ -122,9 +123,7 @@ func (m *migration) rollBack(ctx context.Context, cause error) error {
 func (m *migration) take(ctx context.Context, name string) (sdk.Result, error) {
 	result, err := m.task.Run(ctx, m.steps[name].module, m.steps[name].args)
 	kept := sdk.Values{"changed": result.Changed, "skipped": result.Skipped, "failed": err != nil}
-	for key, v := range result.Values {
-		kept[key] = v
-	}
+	maps.Copy(kept, result.Values)
 	m.values[name] = kept
 	if err == nil {
 		return result, nil

@@ -20,7 +20,9 @@ import (
 func (a *app) pluginCheckCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "check [DIR]", Short: "Check a plugin's manifest, build, handshake, schemas, documentation and examples", Args: usage(cobra.MaximumNArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.checkPlugin(cmd.Context(), argumentOr(args, 0, ".")) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.checkPlugin(cmd.Context(), argumentOr(args, 0, "."))
+		},
 	}
 }
 

@@ -116,7 +116,9 @@ func (l Locked) Resources() (names []string) {
 
 // NamingFaults finds redirects that lead nowhere, and names that hide each other.
 func (in Installed) NamingFaults() (faults []error) {
-	offered := func(name string) bool { return offersName(in.Description, name) || slices.Contains(in.Resources(), name) }
+	offered := func(name string) bool {
+		return offersName(in.Description, name) || slices.Contains(in.Resources(), name)
+	}
 	for _, old := range slices.Sorted(maps.Keys(in.Manifest.Redirects)) {
 		target, _ := in.Manifest.redirect(old)
 		if short, own := strings.CutPrefix(target, in.Name+"."); offered(old) {
