@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,9 @@ import (
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
+
+// ErrDeprecated is the cause of a warning about an entry that still works.
+var ErrDeprecated = errors.New("deprecated")
 
 // Entry is one thing that a task may name.
 type Entry struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/event"
@@ -114,7 +115,11 @@ func (a *app) prepare(ctx context.Context, flags *runFlags, playbooks []string) 
 		return nil, nil, badInput(err)
 	}
 	for _, warning := range plan.Warnings {
-		session.Say(event.Detail, "if reached, this will fail: %s", warning)
+		if errors.Is(warning, catalog.ErrDeprecated) {
+			session.Say(event.Warning, "%s", warning)
+		} else {
+			session.Say(event.Detail, "if reached, this will fail: %s", warning)
+		}
 	}
 	return session, plan, nil
 }

@@ -164,7 +164,7 @@ func (u *unit) resolve(t *Task, at place) {
 	default:
 		t.Entry = entry
 		if entry.Deprecation != "" {
-			u.warnings = append(u.warnings, source.Errorf(t.ActionPos, "%s", entry.Deprecation))
+			u.warnings = append(u.warnings, &source.Error{Pos: t.ActionPos, Message: entry.Deprecation, Cause: catalog.ErrDeprecated})
 		}
 	}
 	if t.Entry != nil && at.moduleDefaults[t.Entry.Name] != nil {
