@@ -1,0 +1,85 @@
+// Command bench measures muster beside its peers, in one run, and prints ratios.
+//
+//	go run ./bench [NAME...]
+//
+// With no name it runs the local workload. docs/performance.md gives the method.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+type benchmark struct {
+	name, summary string
+	run           func(*lab)
+}
+
+func benchmarks() []benchmark {
+	return []benchmark{
+		{"local", "200 converged tasks on this machine, beside ansible-playbook", localWorkload},
+		{"ssh", "20 hosts x 50 converged tasks over ssh, beside ansible-playbook and the logins alone", sshWorkload},
+		{"executor", "the executor's size and memory, and both sides' while copying 1 GB", executorFootprint},
+		{"masker", "the masker's throughput, beside strings.NewReplacer", maskerThroughput},
+		{"mask", "muster mask on 100 MB with 10,000 secrets, beside grep -Ff", maskCommand},
+		{"secrets", "a run with 1,000 secrets, beside one with none", secretsOverhead},
+		{"plugin", "a plugin action beside the module that it calls, and on 1,000 hosts", pluginOverhead},
+		{"plan", "muster plan on 2,000 tasks and 5,000 hosts, beside ansible-playbook --list-tasks", largePlan},
+	}
+}
+
+func main() {
+	names := os.Args[1:]
+	if len(names) == 0 {
+		names = []string{"local"}
+	}
+	var chosen []benchmark
+	for _, name := range names {
+		i := slices.IndexFunc(benchmarks(), func(b benchmark) bool { return b.name == name })
+		if i < 0 {
+			fmt.Fprintln(os.Stderr, "usage: go run ./bench [NAME...]")
+			for _, b := range benchmarks() {
+				fmt.Fprintf(os.Stderr, "  %-9s %s\n", b.name, b.summary)
+			}
+			os.Exit(2)
+		}
+		chosen = append(chosen, benchmarks()[i])
+	}
+	if err := runAll(chosen); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", strings.TrimSpace(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func runAll(chosen []benchmark) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	root, err := os.MkdirTemp("", "bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(root)
+	defer func() {
+		fault := recover()
+		if failed, ok := fault.(failure); ok {
+			err = failed.error
+		} else if fault != nil {
+			panic(fault)
+		}
+	}()
+	l := &lab{ctx: ctx, bin: root, dir: "."}
+	l.build()
+	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	for _, b := range chosen {
+		fmt.Printf("\n%s: %s\n", b.name, b.summary)
+		l.dir = root + "/" + b.name
+		check(os.MkdirAll(l.dir, 0o755))
+		b.run(l)
+	}
+	return nil
+}
