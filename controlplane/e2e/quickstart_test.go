@@ -98,3 +98,16 @@ func TestImportsFollowTheArrows(t *testing.T) {
 	executor := w.run(0, "go", "list", "-tags", "grpcnotrace", "-deps", "./executor/cmd/muster-executor")
 	wantNone(t, executor, module+"controlplane", module+"plugins", "sqlite", "pgx", "\ndatabase/sql\n", "text/template", "html/template", "prometheus", "go-plugin")
 }
+
+func TestTheExampleOfDecidingTooEarly(t *testing.T) {
+	t.Parallel()
+	example, err := os.ReadFile(repository + "/examples/convergence/too-early.yml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := newWorkspace(t, map[string]string{"play.yml": string(example)})
+	output := w.run(0, "muster", "run", "play.yml")
+	wantAll(t, output, "the guard saw the marker")
+	wantNone(t, output, "the stat saw the marker")
+	wantAll(t, w.run(2, "muster", "lint", "play.yml"), "play.yml:16:13: early-evaluation")
+}
