@@ -47,7 +47,9 @@ type call struct {
 	cancel context.CancelCauseFunc
 	// session is where its frames go: the last one that asked for it.
 	session *session
-	result  *executorv1.Result
+	// repeated, if anybody waits for it, is closed when the call is asked for again.
+	repeated chan struct{}
+	result   *executorv1.Result
 	// awaited holds, by offset, the content requests that are yet to be answered.
 	awaited map[uint64]chan *executorv1.ContentChunk
 }
@@ -119,7 +121,10 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	}
 	e.fence = request.GetFence()
 	if known, ok := e.calls[request.GetId()]; ok {
-		known.session = s
+		if known.session = s; known.repeated != nil {
+			close(known.repeated)
+			known.repeated = nil
+		}
 		return known.result
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())

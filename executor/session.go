@@ -8,10 +8,14 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/musterfleet/muster/proto/link"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
+
+// transferPatience is how long a call waits for content, across the restart of a server.
+const transferPatience = 10 * time.Minute
 
 // session is one stream from a control plane.
 type session struct {
@@ -63,7 +67,8 @@ func (s *session) sendResult(result *executorv1.Result) {
 	s.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Result{Result: result}})
 }
 
-// fetch asks the control plane for one range of a call's content.
+// fetch asks the control plane for one range of a call's content, and asks again
+// whenever the call is repeated, since a request may have been lost with its stream.
 func (e *Executor) fetch(ctx context.Context, c *call, request *executorv1.ContentRequest) ([]byte, error) {
 	arrival := make(chan *executorv1.ContentChunk, 1)
 	e.mu.Lock()
@@ -71,20 +76,28 @@ func (e *Executor) fetch(ctx context.Context, c *call, request *executorv1.Conte
 		c.awaited = map[uint64]chan *executorv1.ContentChunk{}
 	}
 	c.awaited[request.GetOffset()] = arrival
-	s := c.session
 	e.mu.Unlock()
-
-	s.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_ContentRequest{ContentRequest: request}})
-	select {
-	case chunk := <-arrival:
-		if chunk.GetError() != "" {
-			return nil, errors.New(chunk.GetError())
+	for {
+		e.mu.Lock()
+		if c.repeated == nil {
+			c.repeated = make(chan struct{})
 		}
-		return chunk.GetData(), nil
-	case <-s.stream.Context().Done():
-		return nil, errors.New("the connection was lost during the transfer")
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		s, repeated := c.session, c.repeated
+		e.mu.Unlock()
+
+		s.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_ContentRequest{ContentRequest: request}})
+		select {
+		case chunk := <-arrival:
+			if chunk.GetError() != "" {
+				return nil, errors.New(chunk.GetError())
+			}
+			return chunk.GetData(), nil
+		case <-repeated:
+		case <-time.After(transferPatience):
+			return nil, errors.New("the connection was lost during the transfer")
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
 }
 

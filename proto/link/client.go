@@ -28,6 +28,10 @@ type Stream interface {
 	Recv() (*executorv1.NodeFrame, error)
 }
 
+// ErrDetached, as the cause of a context's end, makes a call return at once and
+// leaves it running on the node, for whoever asks for it again.
+var ErrDetached = errors.New("the call was left running")
+
 // Client makes calls on one executor's stream.
 type Client struct {
 	// Hello is how the executor introduced itself.
@@ -193,6 +197,9 @@ func (c *Client) find(id string) *pendingCall {
 	return c.pending[id]
 }
 
+// Greeting returns the hello.
+func (c *Client) Greeting() *executorv1.Hello { return c.Hello }
+
 // Call sends a call and waits for its result. When ctx ends, the call is
 // cancelled on the node, and its result is still returned if it comes soon.
 // The executor holds the result until [Client.Acknowledge].
@@ -232,6 +239,9 @@ func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*e
 		case request := <-pending.requests:
 			c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Content{Content: readChunk(ctx, request, pending.hooks)}})
 		case <-cancelled:
+			if errors.Is(context.Cause(ctx), ErrDetached) {
+				return nil, ErrDetached
+			}
 			cancelled, abandoned = nil, time.After(cancelGrace)
 			// A stalled stream must not hold up the caller.
 			go c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Cancel{Cancel: &executorv1.Cancel{CallId: id}}})
