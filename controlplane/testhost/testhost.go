@@ -86,7 +86,7 @@ func (t Task) modules(ctx context.Context, session *runner.Session) (modules []m
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range client.Hello.GetModules() {
+	for _, name := range client.Greeting().GetModules() {
 		if name == "command" || name == "shell" {
 			modules = append(modules, module.New[commandArgs](name, nil))
 		} else {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ func (t *turn) callModule(ctx context.Context, entry *catalog.Entry, request act
 func (t *turn) newCall(ctx context.Context, entry *catalog.Entry, request action.Call, conn *connection) *executorv1.Call {
 	task := t.task
 	call := &executorv1.Call{
-		Id: t.nextCallID(), Fence: t.Fence, Module: entry.Module, Arguments: value.MapToProto(request.Args),
+		Id: t.nextCallID(), Module: entry.Module, Arguments: value.MapToProto(request.Args),
 		Environment: conn.environment, Become: conn.become, Mode: t.mode, Diff: t.diff && !t.noLog,
 		StrictSecrets: t.StrictSecrets, FailureData: t.job.frame.rescuable,
 		// Output that is about to become a secret cannot be shown while it is written.
@@ -96,17 +97,18 @@ func (t *turn) exchange(ctx context.Context, conn *connection, entry *catalog.En
 	if err != nil {
 		return nil, err
 	}
-	if record.Instance != "" && record.Instance != client.Hello.GetInstance() {
+	hello := client.Greeting()
+	if record.Instance != "" && record.Instance != hello.GetInstance() {
 		return nil, errors.New("outcome unknown: the executor that was running the task has gone")
 	}
 	if entry.Program != nil {
-		binary, err := entry.Program(link.Platform{OS: client.Hello.GetOs(), Arch: client.Hello.GetArch()})
+		binary, err := entry.Program(link.Platform{OS: hello.GetOs(), Arch: hello.GetArch()})
 		if err != nil {
 			return nil, err
 		}
 		call.Program = offers.addFile(binary)
 	}
-	record.Instance = client.Hello.GetInstance()
+	record.Instance = hello.GetInstance()
 	if err := t.recordCall(call.GetId(), record); err != nil {
 		return nil, err
 	}
@@ -157,7 +159,7 @@ func (t *turn) absorbResult(result *executorv1.Result) (action.Result, error) {
 	o, d := t.outcome, &t.detail
 	d.changed, d.timedOut = d.changed || result.GetChanged(), d.timedOut || result.GetTimedOut()
 	d.warnings, d.changes = append(d.warnings, result.GetWarnings()...), append(d.changes, result.GetChanges()...)
-	for _, missing := range result.GetAssumptions() {
+	for _, missing := range slices.Compact(result.GetAssumptions()) {
 		d.assumptions = append(d.assumptions, "assuming that an earlier task would have made "+missing)
 	}
 	d.diffs, d.guards = append(d.diffs, result.GetDiffs()...), append(d.guards, result.GetGuards()...)

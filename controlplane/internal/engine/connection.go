@@ -86,9 +86,19 @@ func (t *turn) renderConnection() (*connection, error) {
 	return conn, s.err
 }
 
+// usualConnection is how a host is reached when no keyword or variable says.
+func (r *run) usualConnection(host string) string {
+	if r.Fleet != nil && r.Fleet.Enrolled(host) {
+		return string(transport.Enrolled)
+	}
+	return string(r.Login.Kind)
+}
+
 func (s *settings) target(name string) transport.Target {
 	task, target := s.turn.task, s.turn.Login
-	switch kind := catalog.ShortName(s.text(task.Connection, string(target.Kind), "ansible_connection")); kind {
+	switch kind := catalog.ShortName(s.text(task.Connection, s.turn.usualConnection(name), "ansible_connection")); kind {
+	case string(transport.Enrolled):
+		return transport.Target{Kind: transport.Enrolled, Address: name}
 	case "local":
 		return transport.Target{Kind: transport.Local, Directory: s.turn.play.Dir}
 	case "smart", "":
@@ -173,7 +183,7 @@ func (s withLoginDefaults) Lookup(name string) (value.Value, bool) {
 	case "ansible_ssh_host":
 		return or("ansible_host", nil, s.turn.member.name)
 	case "ansible_connection":
-		return or(name, task.Connection, cmp.Or(string(login.Kind), "ssh"))
+		return or(name, task.Connection, cmp.Or(s.turn.usualConnection(s.turn.member.name), "ssh"))
 	case "ansible_user":
 		return or("ansible_ssh_user", task.RemoteUser, login.User)
 	case "ansible_ssh_user":

@@ -20,19 +20,33 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
 // World is everything outside the process, besides the project's files.
 type World interface {
 	// Open returns the stream to a node.
-	Open(context.Context, transport.Target) (*link.Client, error)
+	Open(context.Context, transport.Target) (Node, error)
 	// Reset closes it, so that the next call logs in afresh.
 	Reset(transport.Target)
 	// Templates serves the lookups and includes of one task's templates.
 	Templates(project.SearchPath) jinja.Host
 	// Ask puts a question to the operator. Answered is false when there is none.
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+}
+
+// Node is the stream to one executor.
+type Node interface {
+	Greeting() *executorv1.Hello
+	Call(context.Context, *executorv1.Call, link.Hooks) (*executorv1.Result, error)
+	Acknowledge(id string)
+}
+
+// Fleet knows which hosts are enrolled nodes, and their last facts.
+type Fleet interface {
+	Enrolled(host string) bool
+	Facts(host string) *value.Map
 }
 
 // Gathering says when a play that does not set gather_facts gathers them.
@@ -86,14 +100,27 @@ type Engine struct {
 	// Journal may be nil. To resume a run, give it the same journal and RunID.
 	Journal Journal
 	RunID   string
-	// Fence lets executors tell this control plane from one that it replaces.
-	Fence uint64
+	// Fleet is nil outside a rollout.
+	Fleet Fleet
+	// Owed holds, by host, what an earlier run left owing. It runs with the handlers of its play's tasks.
+	Owed map[string][]Debt
 }
 
 // Verdict is how a run ended.
 type Verdict struct {
 	Failed, Unreachable, Interrupted bool
 	Updated                          int
+	// Complete is set when every play came to its end.
+	Complete bool
+	// Hosts holds those that took part in a play.
+	Hosts map[string]HostVerdict
+}
+
+// HostVerdict is how a run ended for one host.
+type HostVerdict struct {
+	Failed, Unreachable bool
+	Updated             int
+	Owed                []Debt
 }
 
 type run struct {
@@ -119,12 +146,12 @@ type run struct {
 func (e Engine) Run(ctx context.Context, plan *playbook.Plan) (Verdict, error) {
 	began := time.Now()
 	r := e.newRun()
-	for i, play := range plan.Plays {
-		if r.over(ctx) || !r.play(ctx, i, play) {
-			break
-		}
+	played := 0
+	for played < len(plan.Plays) && !r.over(ctx) && r.play(ctx, played, plan.Plays[played]) {
+		played++
 	}
 	verdict := r.recap(ctx.Err() != nil, time.Since(began))
+	verdict.Complete = played == len(plan.Plays)
 	if err := r.broken.Load(); err != nil {
 		return verdict, *err
 	}

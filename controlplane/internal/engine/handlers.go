@@ -24,6 +24,13 @@ type handler struct {
 	params *value.Map
 }
 
+func (h *handler) title() string {
+	if h.name == "" {
+		return h.task.Title()
+	}
+	return h.task.Qualify(h.name)
+}
+
 // handlerSet holds the handlers of a batch, or of one call of a custom resource.
 type handlerSet struct {
 	mu   sync.RWMutex
@@ -90,13 +97,8 @@ func (s *handlerSet) pending(m *member) map[string]bool {
 
 func (s *handlerSet) pendingNames(m *member) (names []string) {
 	for _, h := range s.all() {
-		if !s.pending(m)[h.key] {
-			continue
-		}
-		if h.name == "" {
-			names = append(names, h.task.Title())
-		} else {
-			names = append(names, h.task.Qualify(h.name))
+		if s.pending(m)[h.key] {
+			names = append(names, h.title())
 		}
 	}
 	return names
@@ -152,7 +154,7 @@ func (b *batch) runHandler(h *handler, members []*member, fr frame) {
 		delete(m.notified, h.key)
 	}
 	endings := b.task(h.task, members, fr)
-	if !b.over(fr.ctx) {
+	if b.account(h, members); !b.over(fr.ctx) {
 		return
 	}
 	for i, m := range members { // It stays owed to the hosts that it did not finish on.

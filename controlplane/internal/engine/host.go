@@ -25,8 +25,10 @@ type host struct {
 	counts              event.Counts
 	updated, resources  int
 	failed, unreachable bool
-	gathered            bool
-	owed                []string
+	played, gathered    bool
+	// owed names the handlers that never ran. Debts also holds those that failed, and inherited those of an earlier run.
+	owed             []string
+	debts, inherited []Debt
 }
 
 func (h *host) out() bool { return h.failed || h.unreachable }
@@ -100,9 +102,11 @@ func (r *run) host(name string) *host {
 	if ok && (known.listed != nil || !inInventory) {
 		return known
 	}
-	h = &host{name: name, inventory: (*value.Map)(nil), store: &vars.Store{}, prediction: &prediction{}}
+	h = &host{name: name, inventory: (*value.Map)(nil), store: &vars.Store{}, prediction: &prediction{}, inherited: slices.Clone(r.Owed[name])}
 	if ok { // add_host has listed a former delegate.
 		h.store = known.store
+	} else if r.Fleet != nil {
+		h.store.AddFacts(r.Fleet.Facts(name))
 	}
 	if inInventory {
 		h.listed, h.inventory = listed, vars.Funcs{Lookup: listed.Var, List: listed.VarNames}

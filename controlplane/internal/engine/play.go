@@ -22,6 +22,8 @@ import (
 type batch struct {
 	*run
 	play *playbook.Play
+	// index is the play's place in the plan.
+	index int
 	// playHosts names the hosts of all the play's batches.
 	playHosts value.List
 	members   []*member
@@ -79,7 +81,7 @@ func (r *run) play(ctx context.Context, index int, play *playbook.Play) bool {
 	}
 	for i, names := range o.Items {
 		b := r.newBatch(play)
-		b.playHosts, b.answers, b.playSettings = all, o.Set, lead.playSettings
+		b.index, b.playHosts, b.answers, b.playSettings = index, all, o.Set, lead.playSettings
 		for _, name := range names.(value.List) {
 			b.members = append(b.members, &member{host: r.host(value.String(name))})
 		}
@@ -272,7 +274,11 @@ func (b *batch) converge(ctx context.Context, path string) {
 		b.sections(b.members, fr)
 	}
 	for _, m := range b.members {
-		m.owed = append(m.owed, fr.handlers.pendingNames(m)...)
+		m.played = true
+		for _, name := range fr.handlers.pendingNames(m) {
+			m.owed = append(m.owed, name)
+			m.addDebt(Debt{b.index, name})
+		}
 	}
 }
 
@@ -285,7 +291,9 @@ func (b *batch) sections(members []*member, fr frame) {
 		}
 	}
 	for i, section := range b.play.Sections {
-		b.steps(section, members, fr)
+		if b.steps(section, members, fr); i > 0 {
+			b.recall(members, fr)
+		}
 		flush := func() { b.flush(members, fr.below("s"+strconv.Itoa(i))) }
 		if b.forceHandlers {
 			despiteFailure(members, flush)

@@ -200,7 +200,7 @@ func (r *run) texts(plain []string) (masked []mask.Text) {
 }
 
 func (r *run) recap(interrupted bool, elapsed time.Duration) Verdict {
-	verdict := Verdict{Interrupted: interrupted}
+	verdict := Verdict{Interrupted: interrupted, Hosts: map[string]HostVerdict{}}
 	recap := event.Recap{Predicted: r.Check, Interrupted: interrupted, Elapsed: elapsed}
 	if r.stats.Len() > 0 {
 		recap.Stats = r.Secrets.Value(&r.stats)
@@ -209,6 +209,9 @@ func (r *run) recap(interrupted bool, elapsed time.Duration) Verdict {
 		h := r.hosts[name]
 		verdict.Failed, verdict.Unreachable = verdict.Failed || h.failed, verdict.Unreachable || h.unreachable
 		recap.Updated, recap.Resources = recap.Updated+h.updated, recap.Resources+h.resources
+		if h.played {
+			verdict.Hosts[name] = HostVerdict{Failed: h.failed, Unreachable: h.unreachable, Updated: h.updated, Owed: slices.Concat(h.inherited, h.debts)}
+		}
 		if h.counts != (event.Counts{}) {
 			recap.Hosts = append(recap.Hosts, event.HostRecap{Host: r.Secrets.Text(name), Counts: h.counts, Owed: r.texts(h.owed)})
 		}

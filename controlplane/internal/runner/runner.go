@@ -26,7 +26,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/controlplane/internal/vault"
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
@@ -47,6 +46,8 @@ type Linked struct {
 type Request struct {
 	engine.Options
 	Playbooks, Inventories []string
+	// MoreHosts, if set, adds to what the inventories list.
+	MoreHosts func(into *inventory.Inventory, warn func(string)) error
 	// ExtraVars are as -e takes them.
 	ExtraVars []string
 	// LimitPattern is as -l takes it.
@@ -152,6 +153,9 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 // LoadInventory reads the inventory afresh, and applies the limit to it.
 func (s *Session) LoadInventory(ctx context.Context) error {
 	loaded, err := s.readInventory(ctx, s.request.Inventories)
+	if err == nil && s.request.MoreHosts != nil {
+		err = s.request.MoreHosts(loaded, s.warn)
+	}
 	if err != nil {
 		return err
 	}
@@ -223,7 +227,7 @@ func (s *Session) magic() *value.Map {
 
 type world struct{ *Session }
 
-func (w world) Open(ctx context.Context, target transport.Target) (*link.Client, error) {
+func (w world) Open(ctx context.Context, target transport.Target) (engine.Node, error) {
 	return w.pool.Open(ctx, target)
 }
 

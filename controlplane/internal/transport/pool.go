@@ -4,6 +4,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"sync"
@@ -21,6 +22,8 @@ type Kind string
 const (
 	Local Kind = "local"
 	SSH   Kind = "ssh"
+	// Enrolled is a node that has dialled a server. Its Address is its name.
+	Enrolled Kind = "enrolled"
 )
 
 // loginPatience leaves time to type a passphrase or accept a host key.
@@ -74,6 +77,8 @@ func (p *Pool) Open(ctx context.Context, target Target) (*link.Client, error) {
 			return p.startLocal(ctx, target.Directory)
 		case SSH:
 			return p.dialSSH(ctx, target)
+		case Enrolled:
+			return nil, errors.New("an enrolled node is reached only through its server; use `muster rollout start`")
 		}
 		return nil, fmt.Errorf("the connection %q is not supported; use ssh or local", target.Kind)
 	})
