@@ -28,10 +28,15 @@ type runFlags struct {
 }
 
 func (f *runFlags) bind(flags *pflag.FlagSet) {
+	f.bindRun(flags)
+	f.output.bind(flags)
+}
+
+// bindRun leaves out where the events go.
+func (f *runFlags) bindRun(flags *pflag.FlagSet) {
 	flags.SetNormalizeFunc(otherSpellings)
 	f.project.bind(flags)
 	f.converge.bind(flags)
-	f.output.bind(flags)
 	if !f.adHoc {
 		flags.BoolVar(&f.converge.options.ForceHandlers, "force-handlers", false, "run notified handlers on failed hosts too")
 		flags.StringVar(&f.converge.options.StartAtTask, "start-at-task", "", "skip the tasks before the one with this `NAME`")

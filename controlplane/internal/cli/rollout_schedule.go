@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+func (r *rolloutCommands) schedules() *cobra.Command {
+	list := &cobra.Command{
+		Use: "list", Short: "List the schedules", Args: usage(cobra.NoArgs),
+		RunE: r.call(func(ctx context.Context, api rolloutClient, _ []string) error {
+			reply, err := api.ListSchedules(ctx, &apiv1.ListSchedulesRequest{})
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"ID", "WHEN", "NEXT RUN", "BY", "NAME"}}
+			for _, s := range reply.GetSchedules() {
+				rows = append(rows, []string{s.GetId(), s.GetCron(), timeCell(s.GetNextRun()), s.GetCreatedBy(), s.GetName()})
+			}
+			return r.showReply(&r.format, reply, rows)
+		}),
+	}
+	remove := &cobra.Command{
+		Use: "remove ID", Short: "Remove a schedule, and the drift that it found", Args: usage(cobra.ExactArgs(1)),
+		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
+			reply, err := api.DeleteSchedule(ctx, &apiv1.DeleteScheduleRequest{Id: args[0]})
+			if err != nil {
+				return err
+			}
+			return r.showReply(&r.format, reply, [][]string{{args[0], "removed"}})
+		}),
+	}
+	return commandGroup("schedule", "Check for drift with a why-run that repeats", r.addSchedule(), list, remove)
+}
+
+func (r *rolloutCommands) addSchedule() *cobra.Command {
+	var flags startFlags
+	cmd := &cobra.Command{
+		Use: "add WHEN PLAYBOOK...", Short: `Upload a project, and why-run it at times such as "0 3 * * *" or "@every 6h"`, Args: usage(cobra.MinimumNArgs(2)),
+		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
+			flags.run.converge.options.WhyRun = true
+			request, err := r.submit(ctx, api, &flags, args[1:])
+			if err != nil {
+				return err
+			}
+			reply, err := api.CreateSchedule(ctx, &apiv1.CreateScheduleRequest{Cron: args[0], Rollout: request})
+			if err != nil {
+				return err
+			}
+			return r.showReply(&r.format, reply, [][]string{{reply.GetSchedule().GetId()}})
+		}),
+	}
+	flags.bind(cmd.Flags())
+	for _, name := range []string{"approve", "approve-by-other", "rollback", "on-failure", "max-failures", "gate", "gate-delay", "gate-interval", "gate-failures", "gate-errors"} {
+		cmd.Flags().Lookup(name).Hidden = true // The server says why a why-run takes none of these.
+	}
+	return cmd
+}
+
+func (r *rolloutCommands) drift() *cobra.Command {
+	return &cobra.Command{
+		Use: "drift", Short: "Show what each schedule's last why-run found on each host", Args: usage(cobra.NoArgs),
+		RunE: r.call(func(ctx context.Context, api rolloutClient, _ []string) error {
+			found, err := allPages(func(offset uint32) ([]*apiv1.Drift, error) {
+				page, err := api.ListDrift(ctx, &apiv1.ListDriftRequest{Offset: offset})
+				return page.GetDrift(), err
+			})
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"HOST", "STATE", "RESOURCES", "CHECKED", "SCHEDULE", "ROLLOUT"}}
+			for _, d := range found {
+				state := stateCell(d.GetState())
+				if d.GetResources() > 0 {
+					state = "drifted"
+				} else if d.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED {
+					state = "converged"
+				}
+				rows = append(rows, []string{d.GetHost(), state, fmt.Sprint(d.GetResources()), timeCell(d.GetChecked()), d.GetScheduleId(), d.GetRolloutId()})
+			}
+			return r.showReply(&r.format, &apiv1.ListDriftResponse{Drift: found}, rows)
+		}),
+	}
+}

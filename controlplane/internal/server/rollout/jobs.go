@@ -1,0 +1,72 @@
+package rollout
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"github.com/riverqueue/river/rivermigrate"
+)
+
+const pruneInterval = time.Hour
+
+// startJob hands a new rollout to a driver. A rollout is not itself a job, since
+// River would take far longer than a lease to notice that its process has died.
+type startJob struct {
+	Rollout string `json:"rollout"`
+}
+
+type scheduleJob struct {
+	Schedule string `json:"schedule"`
+}
+
+type pruneJob struct{}
+
+func (startJob) Kind() string    { return "start_rollout" }
+func (scheduleJob) Kind() string { return "run_schedule" }
+func (pruneJob) Kind() string    { return "prune_history" }
+
+func (m *Manager) openQueue(ctx context.Context) error {
+	driver, quiet := riversqlite.New(m.store.DB), slog.New(warningsOnly{m.log.Handler()})
+	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
+	if err != nil {
+		return err
+	}
+	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+		return err
+	}
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[startJob]) error {
+		select {
+		case m.wanted <- job.Args.Rollout:
+		case <-ctx.Done(): // The next sweep finds it.
+		}
+		return nil
+	}))
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[scheduleJob]) error {
+		return m.runSchedule(ctx, job.Args.Schedule)
+	}))
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[pruneJob]) error {
+		if m.config.Retention == 0 {
+			return m.prune(ctx, time.UnixMilli(0))
+		}
+		return m.prune(ctx, m.trail.Now().Add(-m.config.Retention))
+	}))
+	m.jobs, err = river.NewClient(driver, &river.Config{
+		Logger: quiet, Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}},
+		FetchCooldown: 20 * time.Millisecond, FetchPollInterval: 250 * time.Millisecond, RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,
+		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(
+			river.PeriodicInterval(pruneInterval), func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, nil }, &river.PeriodicJobOpts{RunOnStart: true},
+		)},
+	})
+	return err
+}
+
+// warningsOnly keeps River's routine out of the server's log.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}

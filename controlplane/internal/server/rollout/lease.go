@@ -1,0 +1,130 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+)
+
+const leaseTerm = 15 * time.Second
+
+var errFenced = errors.New("another control plane has taken over the rollout")
+
+// lease is the right to drive one rollout.
+type lease struct {
+	*Manager
+	id    string
+	fence int64
+}
+
+// nextFence returns a number above all before it. An executor remembers only
+// the highest that it has seen, so all rollouts draw from one counter. The clock
+// keeps that from going backwards when a backup is restored.
+func nextFence(ctx context.Context, tx *sql.Tx) (fence int64, err error) {
+	err = tx.QueryRowContext(ctx, `UPDATE last_fence SET fence = CASE WHEN fence < $1 THEN $1 ELSE fence + 1 END RETURNING fence`, time.Now().UnixMicro()).Scan(&fence)
+	return fence, err
+}
+
+const available = `finished_at IS NULL AND (owner = $1 OR lease_until < $2)`
+
+// orphans lists the rollouts whose leases this process could take, or holds.
+func (m *Manager) orphans(ctx context.Context) ([]string, error) {
+	return store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE `+available+` ORDER BY created_at`, m.owner, store.At(m.trail.Now()))
+}
+
+// acquire returns nil if the rollout has ended, or another process holds it.
+func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) {
+	err = m.store.Tx(ctx, func(tx *sql.Tx) error {
+		fence, err := nextFence(ctx, tx)
+		if err != nil {
+			return err
+		}
+		now := m.trail.Now()
+		taken, err := store.Changed(tx.ExecContext(ctx, `UPDATE rollouts SET owner = $1, lease_until = $3, fence = $4 WHERE id = $5 AND `+available,
+			m.owner, store.At(now), store.At(now.Add(leaseTerm)), fence, id))
+		if taken {
+			l = &lease{Manager: m, id: id, fence: fence}
+		}
+		return err
+	})
+	return l, err
+}
+
+// renew also locks the row, and so must come first in every transaction that writes for the rollout.
+func (l *lease) renew(ctx context.Context, db store.Querier) error {
+	held, err := store.Changed(db.ExecContext(ctx, `UPDATE rollouts SET lease_until = $3 WHERE id = $1 AND fence = $2`, l.id, l.fence, store.At(l.trail.Now().Add(leaseTerm))))
+	if err == nil && !held {
+		return errFenced
+	}
+	return err
+}
+
+// keep renews the lease until ctx ends or it is lost.
+func (l *lease) keep(ctx context.Context) error {
+	for ticks := time.Tick(leaseTerm / 3); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+			if err := l.renew(ctx, l.store.DB); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// write commits nothing unless the lease is still held.
+func (l *lease) write(ctx context.Context, work func(*sql.Tx) error) error {
+	return l.store.Tx(ctx, func(tx *sql.Tx) error {
+		if err := l.renew(ctx, tx); err != nil {
+			return err
+		}
+		return work(tx)
+	})
+}
+
+// advance is write for a change to the rollout's own row.
+func (l *lease) advance(ctx context.Context, edit func(*sql.Tx, progress) error) error {
+	_, err := l.change(ctx, l.id, func(tx *sql.Tx) error { return l.renew(ctx, tx) }, edit)
+	return err
+}
+
+// rival returns a rollout that has claimed one of the hosts, if any has.
+func (l *lease) rival(ctx context.Context, db store.Querier, hosts []string) (string, error) {
+	taken, err := store.Select(ctx, db, func(row store.Row) (claim [2]string, err error) {
+		err = row.Scan(&claim[0], &claim[1])
+		return claim, err
+	}, `SELECT host, rollout_id FROM claims WHERE rollout_id <> $1`, l.id)
+	holders := make(map[string]string, len(taken))
+	for _, claim := range taken {
+		holders[claim[0]] = claim[1]
+	}
+	for i := 0; i < len(hosts) && len(holders) > 0; i++ {
+		if holder := holders[l.key.Digest([]byte(hosts[i]))]; holder != "" {
+			return holder, nil
+		}
+	}
+	return "", err
+}
+
+// errContended undoes a claim that lost a race.
+var errContended = errors.New("another rollout has claimed a host")
+
+// claim takes all of the hosts or none, so that waves cannot deadlock. The fencing
+// number for their calls is drawn only now, after any rollout that had them before.
+func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence int64, err error) {
+	// The counter's row also makes claims take turns.
+	if fence, err = nextFence(ctx, tx); err != nil {
+		return 0, err
+	}
+	if rival, err := l.rival(ctx, tx, hosts); err != nil {
+		return 0, err
+	} else if rival != "" {
+		return 0, errContended
+	}
+	return fence, execEach(ctx, tx, `INSERT INTO claims (host, rollout_id) VALUES ($1, $2) ON CONFLICT (host) DO NOTHING`, len(hosts),
+		func(i int) []any { return []any{l.key.Digest([]byte(hosts[i])), l.id} })
+}

@@ -1,0 +1,209 @@
+// Package rollout converges a fleet in waves, and survives its own death.
+//
+// A rollout is a row that holds its whole state. The API changes that row
+// (service.go, control.go). Whoever holds its lease (lease.go) runs a driver,
+// which takes it through the rules in state.go. Each wave is a session with a
+// worker process, whose records are committed in groups (recorder.go) and whose
+// calls are relayed to the nodes (relay.go).
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/riverqueue/river"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/seal"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/proto/link"
+)
+
+const (
+	keyFile = "rollouts.key"
+	// pollInterval bounds how late a change by another process is noticed.
+	pollInterval = time.Second
+)
+
+// Config says how rollouts run.
+type Config struct {
+	// ProjectUser runs the code of projects, if the server is root. It defaults to nobody.
+	ProjectUser string
+	// WorkDir is where running projects are unpacked. It defaults to the temporary directory.
+	WorkDir string
+	// Prometheus is the URL that gates query. Without it, gates are refused.
+	Prometheus string
+	// Retention is how long a rollout is kept after its end. Zero keeps it for ever.
+	Retention time.Duration
+}
+
+// Manager drives the rollouts whose leases this process holds.
+type Manager struct {
+	config   Config
+	store    *store.Store
+	trail    *access.Trail
+	fleet    *fleet.Fleet
+	log      *slog.Logger
+	key      *seal.Key
+	launcher *launcher
+	sampler  *gate.Sampler
+	jobs     *river.Client[*sql.Tx]
+	metrics  *metrics
+	// owner is the same after a restart, which therefore need not wait for leases to run out.
+	owner string
+	// changed tells of a change to a rollout's row, and logged of new entries in a log.
+	changed, logged signal
+	// wanted takes the ids of rollouts that should be driven.
+	wanted chan string
+}
+
+// New prepares the key, the work directory and the queue. Nothing runs until [Manager.Run].
+func New(ctx context.Context, config Config, trail *access.Trail, nodes *fleet.Fleet, log *slog.Logger, registerer prometheus.Registerer) (m *Manager, err error) {
+	hostname, _ := os.Hostname()
+	m = &Manager{config: config, store: trail.Store, trail: trail, fleet: nodes, log: log, owner: hostname + ":" + trail.Store.Dir, wanted: make(chan string)}
+	if config.Prometheus != "" {
+		if m.sampler, err = gate.NewSampler(config.Prometheus); err != nil {
+			return nil, err
+		}
+	}
+	if m.key, err = m.openKey(ctx); err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	root, err := filepath.Abs(filepath.Join(cmp.Or(config.WorkDir, os.TempDir()), "muster-"+m.key.Digest([]byte("work"))[:10]))
+	if err != nil {
+		return nil, err
+	}
+	if m.launcher, err = newLauncher(root, self, config.ProjectUser); err != nil {
+		return nil, err
+	}
+	m.metrics = newMetrics(m.store, registerer)
+	return m, m.openQueue(ctx)
+}
+
+func (m *Manager) openKey(ctx context.Context) (*seal.Key, error) {
+	path := m.store.KeyPath(keyFile)
+	secret, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		var projects int
+		if err := m.store.Reader.QueryRowContext(ctx, `SELECT count(*) FROM projects`).Scan(&projects); err != nil {
+			return nil, err
+		} else if projects > 0 {
+			return nil, fmt.Errorf("%s is missing, and the stored rollouts need it; restore it from a backup", path)
+		}
+		secret = make([]byte, seal.KeySize)
+		rand.Read(secret)
+		err = link.WritePrivate(path, secret)
+	}
+	if err != nil {
+		return nil, err
+	}
+	key, err := seal.New(secret)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; restore it from a backup", path, err)
+	}
+	return key, nil
+}
+
+// Run drives rollouts until ctx ends. Calls in flight are left running on their
+// nodes, for whoever takes the leases next.
+func (m *Manager) Run(ctx context.Context) error {
+	if err := m.jobs.Start(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	m.report(ctx, "the work directory was not tidied", m.removeLeftovers(ctx))
+	var drivers sync.WaitGroup
+	var driven sync.Map
+	drive := func(id string) {
+		if _, already := driven.LoadOrStore(id, true); !already {
+			drivers.Go(func() {
+				defer driven.Delete(id)
+				m.report(ctx, "rollout "+id+" was interrupted, and will be resumed", m.drive(ctx, id))
+			})
+		}
+	}
+	for sweep := time.After(0); ; {
+		select {
+		case id := <-m.wanted:
+			drive(id)
+		case <-sweep:
+			ids, err := m.orphans(ctx)
+			for _, id := range ids {
+				drive(id)
+			}
+			m.report(ctx, "rollouts and schedules could not be read", errors.Join(err, m.queueDueSchedules(ctx)))
+			sweep = time.After(pollInterval)
+		case <-ctx.Done():
+			drivers.Wait()
+			<-m.jobs.Stopped()
+			return m.launcher.close()
+		}
+	}
+}
+
+func (m *Manager) report(ctx context.Context, what string, err error) {
+	if err != nil && ctx.Err() == nil {
+		m.log.Error(what, "error", err)
+	}
+}
+
+// removeLeftovers deletes the projects of rollouts that ended just before a crash.
+func (m *Manager) removeLeftovers(ctx context.Context) (err error) {
+	for _, id := range m.launcher.leftovers() {
+		if r, loadErr := load(ctx, m.store.Reader, id); errors.Is(loadErr, errNoRollout) || loadErr == nil && r.ended() {
+			err = errors.Join(err, m.launcher.remove(id))
+		}
+	}
+	return err
+}
+
+// signal wakes all who wait for it. The zero value is ready.
+type signal struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// watch returns a channel that the next raise closes. Call it before reading what it tells of.
+func (s *signal) watch() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+func (s *signal) raise() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
+}
+
+// await returns when raised closes, or after limit or the poll interval at the latest.
+func await(ctx context.Context, raised <-chan struct{}, limit time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-raised:
+	case <-time.After(min(limit, pollInterval)):
+	}
+	return context.Cause(ctx)
+}

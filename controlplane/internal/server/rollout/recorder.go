@@ -1,0 +1,170 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/proto/mask"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+const (
+	// everyWave stands in the journal for the wave of records that all waves need.
+	everyWave = -1
+	// A commit takes what has come while the one before was written, up to these limits.
+	mostReports = 4096
+	mostBytes   = 16 << 20
+)
+
+// recorder commits a worker's reports in groups, in the order in which they came.
+type recorder struct {
+	*session
+	reports chan *apiv1.WorkerReport
+	wave    int
+	// pages counts the pages of the journal, for this wave and for everyWave.
+	pages map[int]int
+	// positions finds a host of the wave by the name that events give it, and converging by its real one.
+	positions  map[string]int
+	converging map[string]bool
+}
+
+func newRecorder(s *session, hosts *lineup) *recorder {
+	r := &recorder{
+		session: s, reports: make(chan *apiv1.WorkerReport, mostReports), wave: int(s.rollout.CurrentWave),
+		pages: map[int]int{}, positions: map[string]int{}, converging: map[string]bool{},
+	}
+	if hosts != nil {
+		for i, host := range s.hostsAt(hosts.running) {
+			r.positions[host.GetShown()], r.converging[host.GetName()] = hosts.running[i], true
+		}
+	}
+	return r
+}
+
+func (r *recorder) pageName(wave, sequence int) string {
+	return fmt.Sprintf("page %d.%d of the journal of rollout %s", wave, sequence, r.id)
+}
+
+// replay sends the worker what its predecessors recorded.
+func (r *recorder) replay(ctx context.Context) error {
+	for _, wave := range []int{everyWave, r.wave} {
+		for ; ; r.pages[wave]++ {
+			sealed, err := scanValue[[]byte](r.store.Reader.QueryRowContext(ctx,
+				`SELECT sealed_page FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, r.id, wave, r.pages[wave]))
+			if errors.Is(err, sql.ErrNoRows) {
+				break
+			} else if err != nil {
+				return err
+			}
+			page := &apiv1.JournalPage{}
+			if err := r.unseal(r.pageName(wave, r.pages[wave]), sealed, page); err != nil {
+				return workerLost{err} // Trying again would not mend it, so it ends the rollout.
+			}
+			r.send(&apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Journal{Journal: page}})
+		}
+	}
+	return nil
+}
+
+func (r *recorder) run(ctx context.Context) error {
+	for report := range r.reports {
+		b := batch{records: map[int][][]byte{}, facts: map[string]mask.Value{}}
+		r.add(&b, report)
+		for count := 1; len(r.reports) > 0 && count < mostReports && b.size < mostBytes; count++ {
+			r.add(&b, <-r.reports)
+		}
+		if err := r.commit(ctx, &b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// batch is what one transaction stores, and what may happen once it has.
+type batch struct {
+	size     int
+	records  map[int][][]byte
+	entries  []*apiv1.RolloutLogEntry
+	failures []*apiv1.WorkerReport_Event
+	facts    map[string]mask.Value
+
+	waiting          []uint64
+	acknowledgements []*apiv1.WorkerReport_Acknowledgement
+}
+
+func (r *recorder) add(b *batch, report *apiv1.WorkerReport) {
+	switch content := report.GetReport().(type) {
+	case *apiv1.WorkerReport_Record:
+		b.records[r.wave], b.size = append(b.records[r.wave], content.Record), b.size+len(content.Record)
+		if report.GetRequest() != 0 {
+			b.waiting = append(b.waiting, report.GetRequest())
+		}
+	case *apiv1.WorkerReport_SharedRecord:
+		b.records[everyWave], b.size = append(b.records[everyWave], content.SharedRecord), b.size+len(content.SharedRecord)
+	case *apiv1.WorkerReport_Acknowledgement_:
+		b.acknowledgements = append(b.acknowledgements, content.Acknowledgement)
+	case *apiv1.WorkerReport_Facts:
+		var facts valuev1.Map
+		if node := content.Facts.GetNode(); r.converging[node] && proto.Unmarshal(content.Facts.GetFacts(), &facts) == nil {
+			b.facts[node], b.size = r.metrics.masked.Value(value.MapFromProto(&facts)), b.size+len(content.Facts.GetFacts())
+		}
+	case *apiv1.WorkerReport_Event_:
+		r.metrics.countEvent(content.Event)
+		entry := content.Event.GetEntry()
+		if size := len(entry.GetText()) + len(entry.GetJson()); size > 0 {
+			b.entries, b.size = append(b.entries, entry), b.size+size
+		}
+		if _, ours := r.positions[entry.GetHost()]; ours && content.Event.GetFailure() != "" {
+			b.failures = append(b.failures, content.Event)
+		}
+	}
+}
+
+func (r *recorder) commit(ctx context.Context, b *batch) error {
+	if len(b.records)+len(b.entries)+len(b.facts) > 0 {
+		if err := r.write(ctx, func(tx *sql.Tx) error { return r.insert(ctx, tx, b) }); err != nil {
+			return err
+		}
+		r.logged.raise()
+	}
+	// The worker may be slow to read, and must not keep this from taking its reports.
+	go func() {
+		for _, request := range b.waiting {
+			r.send(&apiv1.WorkerOrder{Request: request, Order: &apiv1.WorkerOrder_Committed{Committed: true}})
+		}
+	}()
+	for _, done := range b.acknowledgements {
+		if client := r.fleet.Client(done.GetNode()); client != nil && ownsCall(r.id, done.GetCallId()) {
+			client.Acknowledge(done.GetCallId())
+		}
+	}
+	if len(b.facts) == 0 {
+		return nil
+	}
+	return r.fleet.SaveFacts(ctx, b.facts)
+}
+
+func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch) error {
+	for wave, records := range b.records {
+		sealed, err := r.sealed(r.pageName(wave, r.pages[wave]), &apiv1.JournalPage{Records: records})
+		if err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_journal (rollout_id, wave, sequence, sealed_page) VALUES ($1, $2, $3, $4)`, r.id, wave, r.pages[wave], sealed); err != nil {
+			return err
+		}
+		r.pages[wave]++ // A failed commit ends the session, and the next counts afresh.
+	}
+	if err := execEach(ctx, tx, `UPDATE rollout_hosts SET message = $3 WHERE rollout_id = $1 AND position = $2`, len(b.failures), func(i int) []any {
+		return []any{r.id, r.positions[b.failures[i].GetEntry().GetHost()], clip(b.failures[i].GetFailure(), longestName)}
+	}); err != nil {
+		return err
+	}
+	return appendLog(ctx, tx, r.id, uint32(r.wave), b.entries...)
+}

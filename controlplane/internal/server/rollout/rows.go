@@ -1,0 +1,213 @@
+package rollout
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+var errNoRollout = status.Error(codes.NotFound, "there is no such rollout; see `muster rollout list`")
+
+func newID() string { return strings.ToLower(rand.Text()[:10]) }
+
+func scanRollout(row store.Row) (*apiv1.Rollout, error) { return scanMessage(row, &apiv1.Rollout{}) }
+
+func scanMessage[M proto.Message](row store.Row, into M) (M, error) {
+	var encoded []byte
+	if err := row.Scan(&encoded); err != nil {
+		return into, err
+	}
+	return into, proto.Unmarshal(encoded, into)
+}
+
+func scanValue[T any](row store.Row) (v T, err error) {
+	err = row.Scan(&v)
+	return v, err
+}
+
+func load(ctx context.Context, db store.Querier, id string) (progress, error) {
+	r, err := scanRollout(db.QueryRowContext(ctx, `SELECT document FROM rollouts WHERE id = $1`, id))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = errNoRollout
+	}
+	return progress{r}, err
+}
+
+// create stores a rollout and queues its start. A roster with hosts narrows it to those.
+func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, options *apiv1.RunOptions, roster *apiv1.Roster) error {
+	r.Id, r.Created, r.Predicted = newID(), timestamppb.Now(), options.GetCheck() || options.GetWhyRun()
+	progress{r}.derive()
+	document, documentErr := proto.Marshal(r)
+	sealedOptions, optionsErr := m.sealed("the options of rollout "+r.GetId(), options)
+	sealedRoster, rosterErr := m.sealed("the roster of rollout "+r.GetId(), roster)
+	if err := errors.Join(documentErr, optionsErr, rosterErr); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, `INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document) VALUES ($1, $2, $3, $4, $5, $6)`,
+		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_inputs (rollout_id, sealed_options, sealed_roster) VALUES ($1, $2, $3)`,
+		r.GetId(), sealedOptions, sealedRoster); err != nil {
+		return err
+	}
+	_, err := m.jobs.InsertTx(ctx, tx, startJob{Rollout: r.GetId()}, nil)
+	return err
+}
+
+func (m *Manager) sealed(place string, message proto.Message) ([]byte, error) {
+	plain, err := proto.Marshal(message)
+	return m.key.Seal(place, plain), err
+}
+
+func (m *Manager) unseal(place string, sealed []byte, into proto.Message) error {
+	plain, err := m.key.Open(place, sealed)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(plain, into)
+}
+
+func (m *Manager) inputs(ctx context.Context, db store.Querier, id string) (*apiv1.RunOptions, *apiv1.Roster, error) {
+	var sealedOptions, sealedRoster []byte
+	if err := db.QueryRowContext(ctx, `SELECT sealed_options, sealed_roster FROM rollout_inputs WHERE rollout_id = $1`, id).Scan(&sealedOptions, &sealedRoster); err != nil {
+		return nil, nil, err
+	}
+	options, roster := &apiv1.RunOptions{}, &apiv1.Roster{}
+	return options, roster, errors.Join(m.unseal("the options of rollout "+id, sealedOptions, options), m.unseal("the roster of rollout "+id, sealedRoster, roster))
+}
+
+func (m *Manager) saveRoster(ctx context.Context, tx *sql.Tx, id string, roster *apiv1.Roster) error {
+	sealed, err := m.sealed("the roster of rollout "+id, roster)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `UPDATE rollout_inputs SET sealed_roster = $2 WHERE rollout_id = $1`, id, sealed)
+	}
+	return err
+}
+
+// change edits a rollout's row in one transaction. Lock must lock the row first.
+func (m *Manager) change(ctx context.Context, id string, lock func(*sql.Tx) error, edit func(*sql.Tx, progress) error) (after progress, err error) {
+	var before progress
+	err = m.store.Tx(ctx, func(tx *sql.Tx) (err error) {
+		if err := lock(tx); err != nil {
+			return err
+		}
+		if before, err = load(ctx, tx, id); err != nil {
+			return err
+		}
+		after = progress{proto.CloneOf(before.Rollout)}
+		if err := edit(tx, after); err != nil {
+			return err
+		}
+		return save(ctx, tx, before, after)
+	})
+	if err == nil {
+		m.metrics.observe(before, after)
+		m.changed.raise()
+		m.logged.raise()
+		if before.State != after.State && after.State != apiv1.RolloutState_ROLLOUT_STATE_QUEUED {
+			m.log.Info("a rollout changed state", "rollout", id, "state", Word(after.State))
+		}
+	}
+	return after, err
+}
+
+func save(ctx context.Context, tx *sql.Tx, before, r progress) error {
+	r.derive()
+	document, err := proto.Marshal(r.Rollout)
+	if err != nil {
+		return err
+	}
+	var finished store.Time
+	if r.ended() {
+		finished = store.At(r.Finished.AsTime())
+	}
+	if _, err := tx.ExecContext(ctx, `UPDATE rollouts SET document = $2, state = $3, finished_at = $4 WHERE id = $1`, r.Id, document, Word(r.State), finished); err != nil {
+		return err
+	}
+	if r.ended() && !before.ended() {
+		if err := closeOut(ctx, tx, r); err != nil {
+			return err
+		}
+	}
+	// Between two waves a rollout is queued for an instant, which is no news.
+	if before.State == r.State && before.Reason == r.Reason && before.CurrentWave == r.CurrentWave ||
+		r.State == apiv1.RolloutState_ROLLOUT_STATE_QUEUED && r.Reason == "" {
+		return nil
+	}
+	return appendLog(ctx, tx, r.Id, r.CurrentWave, stateEntry(r))
+}
+
+// closeOut drops what only a running rollout needs.
+func closeOut(ctx context.Context, tx *sql.Tx, r progress) error {
+	for _, statement := range []string{
+		`UPDATE rollout_hosts SET state = 'missed' WHERE rollout_id = $1 AND state IN ('pending', 'running')`,
+		`DELETE FROM rollout_journal WHERE rollout_id = $1`,
+		`DELETE FROM claims WHERE rollout_id = $1`,
+	} {
+		if _, err := tx.ExecContext(ctx, statement, r.Id); err != nil {
+			return err
+		}
+	}
+	if r.ScheduleId == "" || r.State == apiv1.RolloutState_ROLLOUT_STATE_CANCELLED {
+		return nil
+	}
+	return recordDrift(ctx, tx, r)
+}
+
+func hostState(word string) apiv1.HostState {
+	return apiv1.HostState(apiv1.HostState_value["HOST_STATE_"+strings.ToUpper(word)])
+}
+
+// execEach runs one statement for each of count sets of parameters.
+func execEach(ctx context.Context, tx *sql.Tx, query string, count int, parameters func(i int) []any) error {
+	if count == 0 {
+		return nil
+	}
+	statement, err := tx.PrepareContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	for i := range count {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		// The driver would start a goroutine for each row, to watch a context.
+		if _, err := statement.ExecContext(context.WithoutCancel(ctx), parameters(i)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prune deletes the rollouts that ended before a time, and the projects that nothing uses any more.
+func (m *Manager) prune(ctx context.Context, before time.Time) error {
+	ids, err := store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE finished_at < $1`, store.At(before))
+	if err != nil {
+		return err
+	}
+	// One at a time, so that running rollouts get their turn to write.
+	for _, id := range ids {
+		if _, err := m.store.DB.ExecContext(ctx, `DELETE FROM rollouts WHERE id = $1`, id); err != nil {
+			return fmt.Errorf("rollout %s: %w", id, err)
+		}
+	}
+	// A new upload has an hour to be put to use.
+	_, err = m.store.DB.ExecContext(ctx, `
+		DELETE FROM projects WHERE uploaded_at < $1 AND id NOT IN (SELECT project_id FROM rollouts UNION SELECT project_id FROM schedules)`,
+		store.At(m.trail.Now().Add(-time.Hour)))
+	return err
+}

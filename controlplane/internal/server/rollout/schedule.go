@@ -1,0 +1,159 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// nextRun goes by UTC, unless the expression names a zone.
+func nextRun(expression string, after time.Time) (time.Time, error) {
+	err := errors.New("it lacks the times")
+	// The parser panics on a zone that nothing follows.
+	if strings.Contains(expression, " ") || !strings.Contains(expression, "TZ=") {
+		var schedule cron.Schedule
+		if schedule, err = cron.ParseStandard(expression); err == nil {
+			if next := schedule.Next(after.UTC()); !next.IsZero() {
+				return next, nil
+			}
+			err = errors.New("that day never comes")
+		}
+	}
+	return time.Time{}, fmt.Errorf("%.100q is not a schedule: %w; write five cron fields, such as \"0 3 * * *\", or \"@every 6h\"", expression, err)
+}
+
+// CreateSchedule implements the gRPC service.
+func (s Service) CreateSchedule(ctx context.Context, request *apiv1.CreateScheduleRequest) (*apiv1.CreateScheduleResponse, error) {
+	wanted := request.GetRollout()
+	r, err := s.admit(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	next, err := nextRun(request.GetCron(), s.trail.Now())
+	if p := r.GetPolicy(); !wanted.GetOptions().GetWhyRun() {
+		err = errors.New("only a why-run can be scheduled; add --why-run")
+	} else if len(p.GetGates()) > 0 || p.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED || p.GetRollbackPlaybook() != "" || p.GetOnFailure() != apiv1.Reaction_REACTION_UNSPECIFIED || p.GetMaxFailures() != "0" {
+		err = errors.New("a scheduled why-run changes nothing, so it takes no gate, approval, failure budget, rollback or reaction")
+	}
+	if err != nil {
+		return nil, invalid(err)
+	}
+	// A host that cannot be checked must not keep the others from it.
+	r.Policy.MaxFailures = "100%"
+	schedule := &apiv1.Schedule{Id: newID(), Name: r.GetName(), Cron: request.GetCron(), CreatedBy: r.GetStartedBy(), NextRun: store.At(next).Proto()}
+	sealed, err := s.sealed("schedule "+schedule.GetId(), &apiv1.StartRolloutRequest{ProjectId: r.GetProjectId(), Name: r.GetName(), Options: wanted.GetOptions(), Policy: r.GetPolicy()})
+	if err != nil {
+		return nil, err
+	}
+	return &apiv1.CreateScheduleResponse{Schedule: schedule}, s.store.Tx(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO schedules (id, project_id, name, cron, created_by, next_run_at, sealed_request) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+			schedule.GetId(), r.GetProjectId(), r.GetName(), schedule.GetCron(), r.GetStartedBy(), store.At(next), sealed)
+		return errors.Join(err, s.trail.Record(ctx, tx, "schedule.create", schedule.GetId(), schedule.GetCron()))
+	})
+}
+
+const selectSchedules = `SELECT id, name, cron, created_by, next_run_at FROM schedules `
+
+func scanSchedule(row store.Row) (*apiv1.Schedule, error) {
+	var s apiv1.Schedule
+	var next store.Time
+	err := row.Scan(&s.Id, &s.Name, &s.Cron, &s.CreatedBy, &next)
+	s.NextRun = next.Proto()
+	return &s, err
+}
+
+// ListSchedules implements the gRPC service.
+func (s Service) ListSchedules(ctx context.Context, _ *apiv1.ListSchedulesRequest) (*apiv1.ListSchedulesResponse, error) {
+	schedules, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`ORDER BY name, id`)
+	return &apiv1.ListSchedulesResponse{Schedules: schedules}, err
+}
+
+// DeleteSchedule implements the gRPC service.
+func (s Service) DeleteSchedule(ctx context.Context, request *apiv1.DeleteScheduleRequest) (*apiv1.DeleteScheduleResponse, error) {
+	return &apiv1.DeleteScheduleResponse{}, s.store.Tx(ctx, func(tx *sql.Tx) error {
+		if found, err := store.Changed(tx.ExecContext(ctx, `DELETE FROM schedules WHERE id = $1`, request.GetId())); err != nil {
+			return err
+		} else if !found {
+			return status.Error(codes.NotFound, "there is no such schedule; see `muster rollout schedule list`")
+		}
+		return s.trail.Record(ctx, tx, "schedule.delete", request.GetId(), "")
+	})
+}
+
+// queueDueSchedules queues one run of each, however many were missed while the server was down.
+func (m *Manager) queueDueSchedules(ctx context.Context) error {
+	now := m.trail.Now()
+	due, err := store.Select(ctx, m.store.Reader, scanSchedule, selectSchedules+`WHERE next_run_at <= $1`, store.At(now))
+	for _, schedule := range due {
+		err = errors.Join(err, m.store.Tx(ctx, func(tx *sql.Tx) error {
+			next, err := nextRun(schedule.GetCron(), now)
+			if err != nil {
+				return err
+			}
+			first, err := store.Changed(tx.ExecContext(ctx, `UPDATE schedules SET next_run_at = $2 WHERE id = $1 AND next_run_at <= $3`, schedule.GetId(), store.At(next), store.At(now)))
+			if first {
+				_, err = m.jobs.InsertTx(ctx, tx, scheduleJob{Schedule: schedule.GetId()}, nil)
+			}
+			return err
+		}))
+	}
+	return err
+}
+
+// runSchedule starts a schedule's why-run, unless its last is still going.
+func (m *Manager) runSchedule(ctx context.Context, id string) error {
+	return m.store.Tx(ctx, func(tx *sql.Tx) error {
+		var sealed []byte
+		var creator string
+		err := tx.QueryRowContext(ctx, `
+			SELECT sealed_request, created_by FROM schedules
+			WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM rollouts WHERE finished_at IS NULL AND schedule_id = $1)`, id).Scan(&sealed, &creator)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var request apiv1.StartRolloutRequest
+		if err := m.unseal("schedule "+id, sealed, &request); err != nil {
+			return err
+		}
+		r := &apiv1.Rollout{Name: request.GetName(), ProjectId: request.GetProjectId(), Policy: request.GetPolicy(), StartedBy: creator, ScheduleId: id}
+		return m.create(ctx, tx, r, request.GetOptions(), nil)
+	})
+}
+
+// recordDrift replaces a schedule's findings with those of the run that has ended.
+func recordDrift(ctx context.Context, tx *sql.Tx, r progress) error {
+	if r.Hosts == 0 {
+		return nil
+	}
+	_, deleteErr := tx.ExecContext(ctx, `DELETE FROM drift WHERE schedule_id = $1`, r.ScheduleId)
+	_, insertErr := tx.ExecContext(ctx, `
+		INSERT INTO drift (schedule_id, host, rollout_id, checked_at, state, resources)
+		SELECT s.id, h.name, r.id, r.finished_at, h.state, h.updated
+		FROM rollouts r JOIN schedules s ON s.id = r.schedule_id JOIN rollout_hosts h ON h.rollout_id = r.id WHERE r.id = $1`, r.Id)
+	return errors.Join(deleteErr, insertErr)
+}
+
+// ListDrift implements the gRPC service.
+func (s Service) ListDrift(ctx context.Context, request *apiv1.ListDriftRequest) (*apiv1.ListDriftResponse, error) {
+	drift, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.Drift, error) {
+		var d apiv1.Drift
+		var checked store.Time
+		var state string
+		err := row.Scan(&d.Host, &d.ScheduleId, &d.RolloutId, &checked, &state, &d.Resources)
+		d.Checked, d.State = checked.Proto(), hostState(state)
+		return &d, err
+	}, `SELECT host, schedule_id, rollout_id, checked_at, state, resources FROM drift ORDER BY host, schedule_id LIMIT $1 OFFSET $2`, PageRows, request.GetOffset())
+	return &apiv1.ListDriftResponse{Drift: drift}, err
+}

@@ -1,0 +1,176 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+const (
+	// PageRows is how many hosts, or rows of drift, one reply holds.
+	PageRows    = 2000
+	mostSamples = 1000
+)
+
+var errNoPrometheus = errors.New("gates need a server that was started with --prometheus URL")
+
+// Service is the gRPC service of a [Manager].
+type Service struct {
+	apiv1.UnimplementedRolloutServiceServer
+	*Manager
+}
+
+func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
+
+// maySupply also guards a run's options, since a variable can hold a lookup.
+func (m *Manager) maySupply(ctx context.Context) error {
+	if m.launcher.isolates() || access.CallerOf(ctx).Role.Includes(access.Admin) {
+		return nil
+	}
+	return status.Error(codes.PermissionDenied, "this server cannot run a project as a separate user, so only admins may supply one; start it as root to let operators")
+}
+
+// UploadProject implements the gRPC service.
+func (s Service) UploadProject(stream apiv1.RolloutService_UploadProjectServer) error {
+	ctx := stream.Context()
+	if err := s.maySupply(ctx); err != nil {
+		return err
+	}
+	var archive []byte
+	for {
+		request, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if archive = append(archive, request.GetChunk()...); len(archive) > snapshot.MaxSize {
+			return invalid(fmt.Errorf("the project is larger than the limit of %d MiB", snapshot.MaxSize>>20))
+		}
+	}
+	if len(archive) == 0 {
+		return invalid(errors.New("the project is empty"))
+	}
+	id := s.key.Digest(archive)
+	if err := s.store.Tx(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `
+			INSERT INTO projects (id, uploaded_at, sealed_archive) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET uploaded_at = excluded.uploaded_at`,
+			id, store.At(s.trail.Now()), s.key.Seal("project "+id, archive))
+		return errors.Join(err, s.trail.Record(ctx, tx, "project.upload", id, ""))
+	}); err != nil {
+		return err
+	}
+	return stream.SendAndClose(&apiv1.UploadProjectResponse{ProjectId: id})
+}
+
+func (m *Manager) project(ctx context.Context, id string) ([]byte, error) {
+	sealed, err := scanValue[[]byte](m.store.Reader.QueryRowContext(ctx, `SELECT sealed_archive FROM projects WHERE id = $1`, id))
+	if err != nil {
+		return nil, err
+	}
+	archive, err := m.key.Open("project "+id, sealed)
+	if err != nil {
+		return nil, workerLost{err}
+	}
+	return archive, nil
+}
+
+// admit checks a request, and returns the rollout that it describes.
+func (m *Manager) admit(ctx context.Context, request *apiv1.StartRolloutRequest) (*apiv1.Rollout, error) {
+	if err := m.maySupply(ctx); err != nil {
+		return nil, err
+	}
+	playbooks := request.GetOptions().GetPlaybooks()
+	policy, err := completePolicy(request.GetPolicy())
+	switch {
+	case err != nil:
+		return nil, invalid(err)
+	case len(playbooks) == 0 || slices.ContainsFunc(playbooks, func(path string) bool { return !filepath.IsLocal(path) }):
+		return nil, invalid(errors.New("a rollout needs playbooks, named by their paths within the project"))
+	case len(policy.GetGates()) > 0 && m.sampler == nil:
+		return nil, status.Error(codes.FailedPrecondition, errNoPrometheus.Error())
+	}
+	_, err = scanValue[string](m.store.Reader.QueryRowContext(ctx, `SELECT id FROM projects WHERE id = $1`, request.GetProjectId()))
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, status.Error(codes.NotFound, "there is no such project; upload it first")
+	}
+	name := request.GetName()
+	if name == "" {
+		name = strings.Join(playbooks, " ")
+	}
+	name = clip(report.Neutralise(strings.Join(strings.Fields(name), " ")), 200)
+	return &apiv1.Rollout{Name: name, ProjectId: request.GetProjectId(), Policy: policy, StartedBy: access.CallerOf(ctx).Name}, err
+}
+
+// StartRollout implements the gRPC service.
+func (s Service) StartRollout(ctx context.Context, request *apiv1.StartRolloutRequest) (*apiv1.StartRolloutResponse, error) {
+	r, err := s.admit(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &apiv1.StartRolloutResponse{Rollout: r}, s.store.Tx(ctx, func(tx *sql.Tx) error {
+		if err := s.create(ctx, tx, r, request.GetOptions(), nil); err != nil {
+			return err
+		}
+		return s.trail.Record(ctx, tx, "rollout.start", r.GetId(), r.GetName())
+	})
+}
+
+// GetRollout implements the gRPC service.
+func (s Service) GetRollout(ctx context.Context, request *apiv1.GetRolloutRequest) (*apiv1.GetRolloutResponse, error) {
+	r, err := load(ctx, s.store.Reader, request.GetId())
+	return &apiv1.GetRolloutResponse{Rollout: r.Rollout}, err
+}
+
+// ListRollouts implements the gRPC service.
+func (s Service) ListRollouts(ctx context.Context, request *apiv1.ListRolloutsRequest) (*apiv1.ListRolloutsResponse, error) {
+	limit := min(request.GetLimit(), 1000)
+	if limit == 0 {
+		limit = 50
+	}
+	rollouts, err := store.Select(ctx, s.store.Reader, scanRollout, `
+		SELECT document FROM rollouts WHERE $1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1)
+		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit)
+	return &apiv1.ListRolloutsResponse{Rollouts: rollouts}, err
+}
+
+// ListRolloutHosts implements the gRPC service.
+func (s Service) ListRolloutHosts(ctx context.Context, request *apiv1.ListRolloutHostsRequest) (*apiv1.ListRolloutHostsResponse, error) {
+	if _, err := load(ctx, s.store.Reader, request.GetId()); err != nil {
+		return nil, err
+	}
+	hosts, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.RolloutHost, error) {
+		var h apiv1.RolloutHost
+		var state string
+		err := row.Scan(&h.Name, &h.Wave, &state, &h.Message, &h.Updated, store.JSON(&h.OwedHandlers))
+		h.State = hostState(state)
+		return &h, err
+	}, `SELECT name, wave, state, message, updated, owed FROM rollout_hosts WHERE rollout_id = $1 AND position >= $2 ORDER BY position LIMIT $3`,
+		request.GetId(), request.GetOffset(), PageRows)
+	return &apiv1.ListRolloutHostsResponse{Hosts: hosts}, err
+}
+
+// ListGateSamples implements the gRPC service.
+func (s Service) ListGateSamples(ctx context.Context, request *apiv1.ListGateSamplesRequest) (*apiv1.ListGateSamplesResponse, error) {
+	if _, err := load(ctx, s.store.Reader, request.GetId()); err != nil {
+		return nil, err
+	}
+	samples, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.GateSample, error) { return scanMessage(row, &apiv1.GateSample{}) },
+		`SELECT sample FROM gate_samples WHERE rollout_id = $1 AND wave = $2 ORDER BY at DESC LIMIT $3`, request.GetId(), request.GetWave(), mostSamples)
+	slices.Reverse(samples)
+	return &apiv1.ListGateSamplesResponse{Samples: samples}, err
+}

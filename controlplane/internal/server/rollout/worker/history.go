@@ -1,0 +1,91 @@
+package worker
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/proto/mask"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+const (
+	// longestEntry keeps a page of the log within the size of a reply.
+	longestEntry = 512 << 10
+)
+
+// history sends each event to the server, as text and as JSON.
+type history struct {
+	server     *server
+	secrets    *mask.Set
+	reporters  report.Fanout
+	text, json strings.Builder
+	redactions uint64
+}
+
+func newHistory(server *server, secrets *mask.Set, options *apiv1.RunOptions) *history {
+	h := &history{server: server, secrets: secrets}
+	h.reporters = report.Fanout{
+		&report.Terminal{Out: &h.text, Err: &h.text, Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()},
+		report.JSON{Out: &h.json},
+	}
+	return h
+}
+
+// Emit implements [event.Sink].
+func (h *history) Emit(e event.Event) {
+	h.text.Reset()
+	h.json.Reset()
+	h.reporters.Emit(e)
+	entry, redactions := &apiv1.RolloutLogEntry{Json: strings.TrimSuffix(h.json.String(), "\n")}, h.secrets.Redactions()
+	out := &apiv1.WorkerReport_Event{Entry: entry, Redactions: redactions - h.redactions}
+	h.redactions = redactions
+	describe(e, out)
+	if len(entry.GetJson()) > longestEntry {
+		entry.Json = fmt.Sprintf(`{"event":"message","level":"warning","text":"an event of %d bytes is kept only as text"}`, len(entry.GetJson()))
+	}
+	// A long text takes several entries.
+	for text := h.text.String(); ; {
+		end := len(text)
+		if end > longestEntry {
+			end = cmp.Or(strings.LastIndexByte(text[:longestEntry], '\n')+1, longestEntry)
+		}
+		out.Entry.Text, text = strings.ToValidUTF8(text[:end], "\ufffd"), text[end:]
+		h.server.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_Event_{Event: out}})
+		if text == "" {
+			return
+		}
+		out = &apiv1.WorkerReport_Event{Entry: &apiv1.RolloutLogEntry{Host: entry.GetHost(), Task: entry.GetTask()}}
+	}
+}
+
+func describe(e event.Event, out *apiv1.WorkerReport_Event) {
+	entry := out.GetEntry()
+	switch e := e.(type) {
+	case event.TaskStart:
+		entry.Task = valid(e.Task.Name)
+	case event.Retry:
+		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
+	case event.Output:
+		entry.Host = valid(e.Host)
+	case event.Call:
+		out.Measure = &apiv1.WorkerReport_Event_Call{Call: &apiv1.WorkerReport_CallMeasure{Name: valid(e.Name), Plugin: e.Plugin, Duration: durationpb.New(e.Duration)}}
+	case event.PluginRestart:
+		out.Measure = &apiv1.WorkerReport_Event_RestartedPlugin{RestartedPlugin: valid(e.Name)}
+	case *event.Result:
+		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
+		out.Measure = &apiv1.WorkerReport_Event_Task{Task: &apiv1.WorkerReport_TaskMeasure{
+			Status: uint32(e.Status), Part: uint32(e.Part), Step: e.Step, Updated: e.Resource && e.Changed && !e.Predicted,
+			SkippedBy: valid(e.SkippedBy), Duration: durationpb.New(e.Duration),
+		}}
+		if e.Status >= event.Failed && !e.Ignored && e.Part != event.Summary {
+			values, _ := e.Values.Get().(*value.Map)
+			out.Failure = strings.ToValidUTF8(fmt.Sprintf("%.200s: %.500s", entry.GetTask(), cmp.Or(values.Text("msg"), e.Status.String())), "\ufffd")
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/module"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+// world adds the enrolled nodes to what a run can reach by itself.
+type world struct {
+	engine.World
+	*worker
+}
+
+func (w world) Open(ctx context.Context, target transport.Target) (engine.Node, error) {
+	if target.Kind != transport.Enrolled {
+		return w.World.Open(ctx, target)
+	}
+	answer, err := w.exchange(ctx, &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Greet{Greet: target.Address}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &node{worker: w.worker, name: target.Address, hello: answer.GetHello()}, nil
+}
+
+// exchange returns a request's last answer, and hands those before it to meanwhile.
+func (w *worker) exchange(ctx context.Context, report *apiv1.WorkerReport, meanwhile func(*apiv1.WorkerOrder)) (*apiv1.WorkerOrder, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	answers, done, err := w.server.ask(report)
+	defer done()
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() {
+		w.server.tell(&apiv1.WorkerReport{Request: report.GetRequest(), Report: &apiv1.WorkerReport_Cancel{Cancel: true}})
+	})()
+	for {
+		answer := <-answers
+		switch refusal := answer.GetRefusal(); {
+		case answer.GetOutput() != nil || answer.GetContentRequest() != nil:
+			meanwhile(answer)
+		case refusal == nil:
+			return answer, nil
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case refusal.GetUnreachable():
+			return nil, &transport.UnreachableError{Err: errors.New(refusal.GetMessage())}
+		default:
+			return nil, errors.New(refusal.GetMessage())
+		}
+	}
+}
+
+// node is an enrolled node's executor, reached through the server.
+type node struct {
+	*worker
+	name  string
+	hello *executorv1.Hello
+}
+
+func (n *node) Greeting() *executorv1.Hello { return n.hello }
+
+func (n *node) Call(ctx context.Context, call *executorv1.Call, hooks link.Hooks) (*executorv1.Result, error) {
+	output := &liveOutput{secrets: n.secrets, show: hooks.Output}
+	defer output.close()
+	report := &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Call{Call: &apiv1.WorkerReport_NodeCall{Node: n.name, Instance: n.hello.GetInstance(), Call: call}}}
+	answer, err := n.exchange(ctx, report, func(order *apiv1.WorkerOrder) {
+		wanted := order.GetContentRequest()
+		if wanted == nil {
+			output.write(order.GetOutput())
+			return
+		}
+		chunk := &executorv1.ContentChunk{Error: "the call offers no such content"}
+		if hooks.Read != nil {
+			data, err := hooks.Read(ctx, wanted.GetSha256(), int64(wanted.GetOffset()), int(min(wanted.GetLength(), module.ChunkSize)))
+			if chunk = (&executorv1.ContentChunk{Data: data}); err != nil {
+				chunk.Error = valid(n.secrets.Text(err.Error()))
+			}
+		}
+		n.server.tell(&apiv1.WorkerReport{Request: report.GetRequest(), Report: &apiv1.WorkerReport_Content{Content: chunk}})
+	})
+	for _, secret := range answer.GetResult().GetSecrets() {
+		n.secrets.Add(string(secret))
+	}
+	return answer.GetResult(), err
+}
+
+func (n *node) Acknowledge(id string) {
+	n.server.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_Acknowledgement_{Acknowledgement: &apiv1.WorkerReport_Acknowledgement{Node: n.name, CallId: id}}})
+}
+
+// liveOutput masks each channel as a stream, since only the worker knows every secret.
+type liveOutput struct {
+	secrets *mask.Set
+	show    func(*executorv1.Output)
+	writers map[executorv1.Channel]*mask.Writer
+}
+
+func (o *liveOutput) write(output *executorv1.Output) {
+	channel := min(max(output.GetChannel(), executorv1.Channel_CHANNEL_STDOUT), executorv1.Channel_CHANNEL_STDERR)
+	if o.show == nil {
+		return
+	} else if o.writers == nil {
+		o.writers = map[executorv1.Channel]*mask.Writer{}
+	}
+	if o.writers[channel] == nil {
+		o.writers[channel] = o.secrets.NewWriter(channelWriter{channel, o.show})
+	}
+	_, _ = o.writers[channel].Write(output.GetText()) // A channelWriter never fails.
+}
+
+func (o *liveOutput) close() {
+	for _, writer := range o.writers {
+		_ = writer.Close()
+	}
+}
+
+type channelWriter struct {
+	channel executorv1.Channel
+	show    func(*executorv1.Output)
+}
+
+func (w channelWriter) Write(text []byte) (int, error) {
+	w.show(&executorv1.Output{Channel: w.channel, Text: text})
+	return len(text), nil
+}

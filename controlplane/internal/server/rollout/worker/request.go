@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/controlplane/internal/vault"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// EnrolledSource is the inventory source that stands for the enrolled nodes.
+const EnrolledSource = "enrolled"
+
+// Options describes a run for the server. Place gives each file's path in the snapshot.
+func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions {
+	placed := func(paths []string) (all []string) {
+		for _, path := range paths {
+			all = append(all, place(path))
+		}
+		return all
+	}
+	o := &apiv1.RunOptions{
+		Playbooks: placed(r.Playbooks), Inventories: r.Inventories, ExtraVars: r.ExtraVars, Limit: r.LimitPattern,
+		Tags: r.Tags.Only, SkipTags: r.Tags.Skip, RolesPath: placed(r.RolesPath), CollectionsPath: placed(r.CollectionsPath), MergeHashes: bool(r.Rule),
+		Check: r.Check, WhyRun: r.WhyRun, Diff: r.Diff, Verbosity: uint32(r.Verbosity), Forks: uint32(r.Forks), StartAtTask: r.StartAtTask,
+		ForceHandlers: r.ForceHandlers, Gathering: string(r.Gathering), Stream: r.Stream, StrictSecrets: r.StrictSecrets,
+		Login: &apiv1.LoginOptions{
+			Connection: string(r.Login.Kind), User: r.Login.User, Port: r.Login.Port, Password: []byte(r.Login.Password), Program: r.Login.Program,
+			Arguments: r.Login.Arguments, CommonArguments: r.Login.CommonArguments, ExtraArguments: r.Login.ExtraArguments,
+			SkipHostKeyCheck: r.Login.SkipHostKeyCheck, ConnectTimeout: durationpb.New(r.Login.ConnectTimeout),
+		},
+		Become: &apiv1.BecomeOptions{Enabled: r.Become.Enabled, Method: r.Become.Method, User: r.Become.User, Password: []byte(r.Become.Password)},
+	}
+	if r.Login.KeyFile != "" {
+		o.Login.KeyFile = place(r.Login.KeyFile)
+	}
+	for _, identity := range r.Keyring.Identities {
+		o.VaultPasswords = append(o.VaultPasswords, &apiv1.VaultPassword{Label: identity.Label, Password: identity.Password})
+	}
+	for _, secret := range r.Secrets.Since(0) {
+		o.Secrets = append(o.Secrets, []byte(secret))
+	}
+	return o
+}
+
+// request is the inverse of [Options], and registers the secrets among them.
+func (w *worker) request() runner.Request {
+	o := w.assignment.GetOptions()
+	login, become := o.GetLogin(), o.GetBecome()
+	history := newHistory(w.server, w.secrets, o)
+	r := runner.Request{
+		Options: engine.Options{
+			Check: o.GetCheck(), WhyRun: o.GetWhyRun(), Diff: o.GetDiff(), Verbosity: int(o.GetVerbosity()), Forks: int(o.GetForks()),
+			StartAtTask: o.GetStartAtTask(), ForceHandlers: o.GetForceHandlers(), Gathering: engine.Gathering(o.GetGathering()),
+			Stream: o.GetStream(), StrictSecrets: o.GetStrictSecrets(),
+			Login: transport.Target{
+				Kind: transport.Kind(login.GetConnection()), User: login.GetUser(), Port: login.GetPort(), KeyFile: login.GetKeyFile(),
+				Password: string(login.GetPassword()), Program: login.GetProgram(), Arguments: login.GetArguments(),
+				CommonArguments: login.GetCommonArguments(), ExtraArguments: login.GetExtraArguments(),
+				SkipHostKeyCheck: login.GetSkipHostKeyCheck(), ConnectTimeout: login.GetConnectTimeout().AsDuration(),
+			},
+			Become: engine.Become{Enabled: become.GetEnabled(), Method: become.GetMethod(), User: become.GetUser(), Password: string(become.GetPassword())},
+		},
+		Playbooks: o.GetPlaybooks(), ExtraVars: o.GetExtraVars(), LimitPattern: o.GetLimit(),
+		Tags: playbook.TagFilter{Only: o.GetTags(), Skip: o.GetSkipTags()}, Rule: vars.Rule(o.GetMergeHashes()),
+		RolesPath: o.GetRolesPath(), CollectionsPath: o.GetCollectionsPath(),
+		Keyring: &vault.Keyring{}, Secrets: w.secrets, Sink: history,
+	}
+	if w.assignment.GetRollback() {
+		// Tags and a task to start at were chosen for the other playbooks.
+		r.Playbooks, r.Tags, r.StartAtTask = []string{w.assignment.GetPolicy().GetRollbackPlaybook()}, playbook.TagFilter{}, ""
+	}
+	r.Inventories = slices.DeleteFunc(slices.Clone(o.GetInventories()), func(name string) bool { return name == EnrolledSource })
+	if len(r.Inventories) == 0 || len(r.Inventories) < len(o.GetInventories()) {
+		r.MoreHosts = func(into *inventory.Inventory, warn func(string)) error {
+			return w.fleet.enlist(into, w.assignment.GetRoster().GetNodes(), warn)
+		}
+	}
+	for _, password := range o.GetVaultPasswords() {
+		r.Keyring.Identities = append(r.Keyring.Identities, vault.Identity{Label: password.GetLabel(), Password: password.GetPassword()})
+		w.secrets.Add(string(password.GetPassword()))
+	}
+	for _, secret := range append(o.GetSecrets(), login.GetPassword(), become.GetPassword()) {
+		w.secrets.Add(string(secret))
+	}
+	return r
+}
