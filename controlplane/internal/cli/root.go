@@ -96,6 +96,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.maskCommand(),
 		a.serverCommand(),
 		a.nodeCommand(),
+		a.rolloutCommand(),
+		a.rolloutWorkerCommand(),
 		a.tokenCommand(),
 		a.auditCommand(),
 	)

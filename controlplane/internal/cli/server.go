@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,12 +16,14 @@ import (
 func (a *app) serverCommand() *cobra.Command {
 	var config server.Config
 	var level slog.Level
-	auditRetention := span(365 * oneDay)
+	auditRetention, retention := span(365*oneDay), span(90*oneDay)
 	cmd := &cobra.Command{
 		Use: "server", Short: "Run the control plane for enrolled nodes and rollouts", Args: usage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.Log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 			config.AuditRetention = time.Duration(auditRetention)
+			config.Rollouts.Retention = time.Duration(retention)
+			config.Rollouts.Prometheus = cmp.Or(config.Rollouts.Prometheus, os.Getenv("MUSTER_PROMETHEUS"))
 			s, err := server.Open(cmd.Context(), config)
 			if err != nil {
 				return err
@@ -38,6 +41,10 @@ func (a *app) serverCommand() *cobra.Command {
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421", "the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
 	flags.StringSliceVar(&config.Names, "tls-name", nil, "more `NAMES` for the certificate, for browsers and Prometheus")
 	flags.Var(&auditRetention, "audit-retention", "how long to keep the audit trail; 0 for ever")
+	flags.Var(&retention, "retention", "how long to keep a rollout and its log after its end; 0 for ever")
+	flags.StringVar(&config.Rollouts.Prometheus, "prometheus", "", "the `URL` of the Prometheus that gates query (default $MUSTER_PROMETHEUS)")
+	flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "", "run the code of projects as this `USER`, if the server is root (default nobody)")
+	flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "", "unpack running projects under this `DIR` (default $TMPDIR)")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	cmd.AddCommand(a.backupCommand(&config), a.adminTokenCommand(&config))
 	return cmd

@@ -28,6 +28,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/authority"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 )
 
@@ -47,6 +48,7 @@ type Config struct {
 	// AuditRetention is zero to keep the audit trail for ever.
 	AuditRetention time.Duration
 	Lifetimes      authority.Lifetimes
+	Rollouts       rollout.Config
 	// UpkeepInterval, Now and Log have defaults.
 	UpkeepInterval time.Duration
 	Now            func() time.Time

@@ -9,6 +9,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -16,12 +17,17 @@ import (
 const defaultUpkeepInterval = 30 * time.Second
 
 // addServices wires in every feature.
-func (s *Server) addServices(context.Context) error {
+func (s *Server) addServices(ctx context.Context) error {
 	apiv1.RegisterAccessServiceServer(s.grpc, s.accessService())
 	apiv1.RegisterNodeServiceServer(s.grpc, fleet.Service{Fleet: s.Fleet})
 	executorv1.RegisterAgentServiceServer(s.grpc, fleet.Agents{Fleet: s.Fleet})
 	s.web.Handle("GET /prometheus/targets", s.guard.Require(access.Viewer, http.HandlerFunc(s.Fleet.ServeTargets)))
-	s.workers = append(s.workers, s.upkeep)
+	rollouts, err := rollout.New(ctx, s.Rollouts, s.Trail, s.Fleet, s.Log, s.Metrics)
+	if err != nil {
+		return err
+	}
+	apiv1.RegisterRolloutServiceServer(s.grpc, rollout.Service{Manager: rollouts})
+	s.workers = append(s.workers, s.upkeep, rollouts.Run)
 	return nil
 }
 

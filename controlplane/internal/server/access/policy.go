@@ -29,5 +29,22 @@ func NewPolicy() Policy {
 		apiv1.NodeService_CreateJoinToken_FullMethodName: Admin,
 		apiv1.NodeService_ListJoinTokens_FullMethodName:  Admin,
 		apiv1.NodeService_RevokeJoinToken_FullMethodName: Admin,
+
+		apiv1.RolloutService_ListRollouts_FullMethodName:     Viewer,
+		apiv1.RolloutService_GetRollout_FullMethodName:       Viewer,
+		apiv1.RolloutService_ListRolloutHosts_FullMethodName: Viewer,
+		apiv1.RolloutService_ListGateSamples_FullMethodName:  Viewer,
+		apiv1.RolloutService_ReadRolloutLog_FullMethodName:   Viewer,
+		apiv1.RolloutService_ListSchedules_FullMethodName:    Viewer,
+		apiv1.RolloutService_ListDrift_FullMethodName:        Viewer,
+		apiv1.RolloutService_UploadProject_FullMethodName:    Operator,
+		apiv1.RolloutService_StartRollout_FullMethodName:     Operator,
+		apiv1.RolloutService_PauseRollout_FullMethodName:     Operator,
+		apiv1.RolloutService_ResumeRollout_FullMethodName:    Operator,
+		apiv1.RolloutService_ApproveRollout_FullMethodName:   Operator,
+		apiv1.RolloutService_CancelRollout_FullMethodName:    Operator,
+		apiv1.RolloutService_RetryRollout_FullMethodName:     Operator,
+		apiv1.RolloutService_CreateSchedule_FullMethodName:   Operator,
+		apiv1.RolloutService_DeleteSchedule_FullMethodName:   Operator,
 	}
 }
