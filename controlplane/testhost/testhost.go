@@ -47,11 +47,11 @@ func (t Task) Run(ctx context.Context, work func(action.Host, action.Invocation)
 	request := runner.Request{Playbooks: []string{playbook}, Inventories: []string{t.Host + ","}, Secrets: t.Secrets, Sink: discard{}}
 	request.Check, request.Diff = t.Check, t.Diff
 	session, err := runner.Open(runner.Linked{Self: t.Executor}, request)
-	defer session.Close()
-	if err == nil {
-		err = session.LoadInventory(ctx)
-	}
 	if err != nil {
+		return err
+	}
+	defer session.Close()
+	if err := session.LoadInventory(ctx); err != nil {
 		return err
 	}
 	modules, err := t.modules(ctx, session)

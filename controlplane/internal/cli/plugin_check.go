@@ -38,10 +38,10 @@ func (a *app) checkPlugin(ctx context.Context, dir string) error {
 		return err
 	}
 	session, err := runner.Open(a.linked, runner.Request{Playbooks: []string{filepath.Join(project, "examples.yml")}, Secrets: a.secrets, Sink: a.sink})
-	defer session.Close()
 	if err != nil {
 		return err
 	}
+	defer session.Close()
 	faults := append(plugin.NamingFaults(), plugins.DocumentationFaults(plugin.Description)...)
 	for _, offer := range plugin.Description.Offers {
 		if entry, _ := session.Compiler.Catalog.Find(offer.Schema.Of, nil); offer.Schema.Of != "" && (entry == nil || entry.Plugin != "") {
