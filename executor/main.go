@@ -51,8 +51,14 @@ func serve() error {
 func operate(work func(context.Context, *Executor) error) error {
 	// The heap is small and a node's memory is not ours, so collect early.
 	debug.SetGCPercent(50)
-	// SIGPIPE is caught so that a lost standard error cannot end the process mid-call.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	// SIGPIPE is caught and dropped: a write to any closed pipe or socket raises
+	// it, and must not end the process. Ignoring it would be inherited by commands.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ending := []os.Signal{syscall.SIGTERM, syscall.SIGINT}
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		ending = append(ending, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), ending...)
 	defer stop()
 	e := New(modules.All(), mask.NewSet())
 	err := work(ctx, e)
