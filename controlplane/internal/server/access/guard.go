@@ -37,7 +37,7 @@ type Guard struct {
 
 // NewGuard returns a guard that reads tokens from the trail's store.
 func NewGuard(trail *Trail, policy Policy, log *slog.Logger, registerer prometheus.Registerer) *Guard {
-	g := &Guard{trail: trail, policy: policy, log: log, refused: promauto.With(registerer).NewCounterVec(
+	g := &Guard{trail: trail, policy: policy, log: log, refusals: refusals{now: trail.Now}, refused: promauto.With(registerer).NewCounterVec(
 		prometheus.CounterOpts{Name: "muster_access_refusals_total", Help: "Calls refused before they reached a handler, by gRPC code."}, []string{"code"})}
 	for _, code := range []codes.Code{codes.Unauthenticated, codes.PermissionDenied, codes.ResourceExhausted} {
 		g.refused.WithLabelValues(code.String())

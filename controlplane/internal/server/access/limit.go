@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 )
@@ -30,6 +31,8 @@ func SourceOf(host string) netip.Prefix {
 
 // refusals counts the calls that each source has had refused lately.
 type refusals struct {
+	now func() time.Time
+
 	mu      sync.Mutex
 	sources map[netip.Prefix]*rate.Limiter
 }
@@ -38,7 +41,7 @@ func (r *refusals) exhausted(host string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	limiter := r.sources[SourceOf(host)]
-	return limiter != nil && limiter.Tokens() < 1
+	return limiter != nil && limiter.TokensAt(r.now()) < 1
 }
 
 // add reports whether the source was still within its limit.
@@ -52,5 +55,5 @@ func (r *refusals) add(host string) bool {
 		}
 		r.sources[source] = rate.NewLimiter(refusalsPerSecond, refusalBurst)
 	}
-	return r.sources[source].Allow()
+	return r.sources[source].AllowN(r.now(), 1)
 }
