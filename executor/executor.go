@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
@@ -32,6 +33,7 @@ type Executor struct {
 	children children
 	programs programs
 	running  sync.WaitGroup
+	crew     crew.Crew
 
 	mu     sync.Mutex
 	calls  map[string]*call
@@ -130,7 +132,7 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	ctx, cancel := context.WithCancelCause(context.Background())
 	c := &call{id: request.GetId(), cancel: cancel, session: s}
 	e.calls[c.id] = c
-	e.running.Go(func() {
+	e.crew.Go(&e.running, func() {
 		defer cancel(nil)
 		e.finish(c, e.run(ctx, c, request))
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -126,11 +127,14 @@ type HostVerdict struct {
 type run struct {
 	Engine
 	hostvars value.Value
+	// playDir holds the playbook of the current play.
+	playDir string
 	// broken is what ended the run before its time, other than an interrupt.
 	broken atomic.Pointer[error]
 	// started is set once the task that --start-at-task names has been reached.
 	started  atomic.Bool
 	emitting sync.Mutex
+	crew     crew.Crew
 
 	journaling     sync.Mutex
 	secretsWritten int

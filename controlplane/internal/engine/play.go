@@ -97,6 +97,7 @@ func (r *run) play(ctx context.Context, index int, play *playbook.Play) bool {
 }
 
 func (r *run) newBatch(play *playbook.Play) *batch {
+	r.playDir = play.Dir
 	b := &batch{run: r, play: play}
 	b.shared.Store(&sharedRoles{})
 	b.share(play.Roles)

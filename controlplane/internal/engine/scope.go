@@ -134,6 +134,10 @@ func (m hostMagic) Get(name string) (value.Value, bool) {
 			return value.List{}, m.host.name != ""
 		}
 		return m.host.listed.GroupNames(), true
+	case "playbook_dir":
+		return value.Text(m.run.playDir), true
+	case "hostvars":
+		return m.run.hostvars, true
 	case "groups":
 		return m.run.Inventory.Groups(), true
 	case "ansible_facts":
@@ -150,8 +154,9 @@ func (m hostMagic) Get(name string) (value.Value, bool) {
 	return m.run.Magic.Get(name)
 }
 
+// Names leaves out hostvars, which would hold itself.
 func (m hostMagic) Names() []string {
-	return defined(m, append(m.run.Magic.Names(), "inventory_hostname", "inventory_hostname_short", "group_names", "groups",
+	return defined(m, append(m.run.Magic.Names(), "inventory_hostname", "inventory_hostname_short", "group_names", "groups", "playbook_dir",
 		"ansible_facts", "ansible_check_mode", "ansible_diff_mode", "ansible_verbosity", "ansible_forks"))
 }
 
@@ -168,10 +173,6 @@ type taskMagic struct {
 func (m taskMagic) Get(name string) (value.Value, bool) {
 	t := m.turn
 	switch name {
-	case "playbook_dir":
-		return value.Text(t.play.Dir), true
-	case "hostvars":
-		return t.hostvars, true
 	case "vars":
 		return jinja.Scoped{Scope: t.scope}, true
 	case "ansible_search_path":
@@ -224,7 +225,7 @@ func roleMagic(role *playbook.Role, name string) (value.Value, bool) {
 
 // Names leaves out `vars`, which would hold itself.
 func (m taskMagic) Names() []string {
-	return defined(m, append(m.hostMagic.Names(), "playbook_dir", "hostvars", "ansible_search_path", "ansible_play_name",
+	return defined(m, append(m.hostMagic.Names(), "hostvars", "ansible_search_path", "ansible_play_name",
 		"ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch", "play_hosts", "role_names", "ansible_role_names",
 		"ansible_play_role_names", "role_name", "ansible_role_name", "role_path", "ansible_collection_name",
 		"ansible_parent_role_names", "ansible_parent_role_paths"))

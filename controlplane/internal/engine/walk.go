@@ -202,7 +202,7 @@ func (b *batch) each(j *job, members []*member) []ending {
 	}
 	var workers sync.WaitGroup
 	for range width - 1 {
-		workers.Go(work)
+		b.crew.Go(&workers, work)
 	}
 	work()
 	workers.Wait()

@@ -1,0 +1,45 @@
+// Package crew runs short jobs on goroutines that stay for the next one. A new
+// goroutine has to grow its stack first, which costs a quarter of a small task.
+package crew
+
+import (
+	"sync"
+	"time"
+)
+
+// linger is how long a goroutine waits for more work.
+const linger = 200 * time.Millisecond
+
+// Crew is a pool of goroutines without a cap. The zero value is ready.
+type Crew struct {
+	once sync.Once
+	jobs chan func()
+}
+
+// Go runs job concurrently, as a member of group.
+func (c *Crew) Go(group *sync.WaitGroup, job func()) {
+	c.once.Do(func() { c.jobs = make(chan func()) })
+	group.Add(1)
+	counted := func() {
+		defer group.Done()
+		job()
+	}
+	select {
+	case c.jobs <- counted:
+	default:
+		go c.work(counted)
+	}
+}
+
+func (c *Crew) work(job func()) {
+	idle := time.NewTimer(linger)
+	for {
+		job()
+		idle.Reset(linger)
+		select {
+		case job = <-c.jobs:
+		case <-idle.C:
+			return
+		}
+	}
+}
