@@ -156,6 +156,7 @@ func (n *Node) holdsSecret(text string) bool {
 
 func (n *Node) exposed(message string) error {
 	if n.call.GetStrictSecrets() {
+		n.result.Refused = true
 		return errors.New("refused by --strict-secrets: " + message)
 	}
 	n.Warn("%s", message)

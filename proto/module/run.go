@@ -46,7 +46,7 @@ func Run(ctx context.Context, m Module, call *executorv1.Call, services Services
 // Refuse returns the result of a call that could not be run.
 func Refuse(call *executorv1.Call, err error) *executorv1.Result {
 	values := value.NewMap(1).Set("msg", value.Text(err.Error()))
-	return &executorv1.Result{CallId: call.GetId(), Failed: true, Display: value.MapToProto(values)}
+	return &executorv1.Result{CallId: call.GetId(), Failed: true, Refused: true, Display: value.MapToProto(values)}
 }
 
 func (n *Node) converge(ctx context.Context, m Module) (values *value.Map, err error) {
@@ -56,6 +56,7 @@ func (n *Node) converge(ctx context.Context, m Module) (values *value.Map, err e
 		}
 	}()
 	if passed, err := n.passGuards(ctx); !passed || m.plan == nil {
+		n.result.Refused = err != nil
 		return nil, err
 	}
 	plan, err := m.plan(ctx, n, value.MapFromProto(n.call.GetArguments()))

@@ -218,9 +218,18 @@ func (t *turn) renderArguments() (*value.Map, error) {
 		}
 		rendered, err := t.context().Resolve(layer)
 		if err != nil {
+			t.registerWhatRenders(layer)
 			return nil, err
 		}
 		args.Update(rendered.(*value.Map))
+	}
+	for _, e := range task.NamedByTemplate {
+		pair, err := t.context().Resolve(value.List{e.Key, e.Value})
+		if err != nil {
+			return nil, err
+		} else if pair := pair.(value.List); len(pair) == 2 {
+			args.Set(value.String(pair[0]), pair[1])
+		}
 	}
 	if _, given := task.ArgNodes[task.Entry.Expression]; given {
 		args.Set(task.Entry.Expression, actions.Expressions(task.Expressions))
@@ -234,6 +243,15 @@ func (t *turn) renderArguments() (*value.Map, error) {
 		return checked, nil
 	}
 	return args, nil // Defaults are for the module to fill in; they need not travel.
+}
+
+// registerWhatRenders finds the secret arguments of a task that fails on another one.
+func (t *turn) registerWhatRenders(args *value.Map) {
+	t.task.Entry.Schema.EachSecret(args, func(v value.Value) {
+		if rendered, err := t.context().Resolve(v); err == nil {
+			value.EachScalar(rendered, t.Secrets.Add)
+		}
+	})
 }
 
 func skipResult(reason string) *value.Map {

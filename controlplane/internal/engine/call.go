@@ -27,27 +27,34 @@ func (t *turn) nextCallID() string {
 
 // callModule makes one round trip to the task's node.
 func (t *turn) callModule(ctx context.Context, entry *catalog.Entry, request action.Call) (action.Result, error) {
+	result, err := t.roundTrip(ctx, entry, request)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.detail.refused = t.detail.refused || err != nil || result.GetRefused(); err != nil {
+		return action.Result{}, err
+	}
+	return t.absorbResult(result)
+}
+
+func (t *turn) roundTrip(ctx context.Context, entry *catalog.Entry, request action.Call) (*executorv1.Result, error) {
 	conn, err := t.connection()
 	if err != nil {
-		return action.Result{}, err
+		return nil, err
 	}
 	call := t.newCall(ctx, entry, request, conn)
 	offers := &offers{files: t.Compiler.Files}
 	if call.Content, err = offers.add(request.Content); err != nil {
-		return action.Result{}, err
+		return nil, err
 	}
 	t.hideSplitSecrets(entry, request.Args)
 	call.Secrets = t.secretsIn(call, request)
 
 	began := time.Now()
 	result, err := t.exchange(ctx, conn, entry, call, offers)
-	if err != nil {
-		return action.Result{}, err
-	}
-	if entry.Name != "" {
+	if err == nil && entry.Name != "" {
 		t.emit(event.Call{Name: t.Secrets.Text(entry.Name), Duration: time.Since(began)})
 	}
-	return t.absorbResult(result)
+	return result, err
 }
 
 func (t *turn) newCall(ctx context.Context, entry *catalog.Entry, request action.Call, conn *connection) *executorv1.Call {
@@ -154,8 +161,6 @@ func (t *turn) hooks(call *executorv1.Call, offers *offers) (hooks link.Hooks, e
 
 // absorbResult keeps for the task what a call reported, and returns what the caller sees.
 func (t *turn) absorbResult(result *executorv1.Result) (action.Result, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	o, d := t.outcome, &t.detail
 	d.changed, d.timedOut = d.changed || result.GetChanged(), d.timedOut || result.GetTimedOut()
 	d.warnings, d.changes = append(d.warnings, result.GetWarnings()...), append(d.changes, result.GetChanges()...)

@@ -129,7 +129,7 @@ func (t *turn) neverChanges() bool {
 // judge applies changed_when, failed_when and until, and then notifies.
 func (t *turn) judge() error {
 	o, task := t.outcome, t.task
-	if t.ctx.Err() != nil && o.failed() {
+	if o.failed() && (t.ctx.Err() != nil || t.detail.refused) { // No verdict of a module's, to overrule or to retry.
 		return nil
 	}
 	if o.Blind { // A command that did not run has no output to judge.

@@ -18,7 +18,9 @@ import (
 type detail struct {
 	began             time.Time
 	changed, timedOut bool
-	retriesLeft       int
+	// refused is set when a call could not be carried out, or its outcome is unknown.
+	refused     bool
+	retriesLeft int
 
 	warnings, changes, assumptions []string
 	diffs                          []*executorv1.Diff
@@ -79,7 +81,7 @@ const censored = "the output has been hidden due to the fact that 'no_log: true'
 func (t *turn) report(o *Outcome, part event.Part) {
 	task, host := t.announce(), t.Secrets.Text(t.member.name)
 	included := t.task.Kind == playbook.IncludeTasks || t.task.Kind == playbook.IncludeRole
-	if !t.noLog && !t.job.frame.probing {
+	if !t.job.frame.probing {
 		for _, warning := range t.detail.warnings {
 			t.say(event.Warning, "%s: %s", t.task.Pos, warning)
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func dataFilters() []spec {
-	const json = "indent? sort_keys? ensure_ascii? separators? vault_to_text? preprocess_unsafe? allow_nan? skipkeys? check_circular?"
+	const json = "indent? sort_keys? ensure_ascii? separators? vault_to_text? preprocess_unsafe? check_circular?"
 	const yaml = "indent? width? sort_keys? default_flow_style? default_style? allow_unicode? explicit_start? explicit_end?"
 	return []spec{
 		{"to_json", json, deep, func(c *call) value.Value { return toJSON(c, value.Null{}, false) }, "Writes JSON on one line."},

@@ -3,6 +3,7 @@ package playbook
 import (
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
@@ -24,7 +25,11 @@ func (u *unit) arguments(t *Task, own, keyword *yamlsrc.Node) {
 		case n == keyword:
 			t.MoreArgs = u.typed(n, "args", value.TypeMap)
 		case t.Entry != nil:
-			u.argumentLine(t, n)
+			u.argumentLine(t, n, t.Entry)
+		default: // The task cannot run, but lint can still read it as a command.
+			if command, _ := u.Catalog.Find("command", nil); command != nil {
+				u.argumentLine(t, n, command)
+			}
 		}
 	}
 }
@@ -36,19 +41,23 @@ func (u *unit) argument(t *Task, pair yamlsrc.Pair) {
 		t.Expressions = u.conditions(pair.Value, name)
 		return
 	}
+	if key := u.decode(pair.Key); key.Kind() == value.KindOpaque && t.Entry != nil && t.Entry.Name == "set_fact" {
+		t.NamedByTemplate = append(t.NamedByTemplate, value.Entry{Key: key, Value: u.decode(pair.Value)})
+		return
+	}
 	t.Args.Set(name, u.decode(pair.Value))
 }
 
 // argumentLine reads arguments written as text: key=value words, a module's
 // free form, or both. Free text gives up only the words that name an argument.
-func (u *unit) argumentLine(t *Task, n *yamlsrc.Node) {
-	schema := t.Entry.Schema
+func (u *unit) argumentLine(t *Task, n *yamlsrc.Node, entry *catalog.Entry) {
+	schema := entry.Schema
 	i := freeForm(schema)
 	if !n.IsText() && i >= 0 {
 		u.argument(t, yamlsrc.Pair{Key: textNode(n, schema.Fields[i].Name), Value: n})
 		return
 	}
-	rest := splitLine(t.Entry, n.Text, func(key, text string) {
+	rest := splitLine(entry, n.Text, func(key, text string) {
 		u.argument(t, yamlsrc.Pair{Key: textNode(n, key), Value: textNode(n, text)})
 	})
 	switch trimmed := strings.TrimSpace(rest); {

@@ -168,6 +168,8 @@ type Task struct {
 	// Args are laid over MoreArgs, a template that yields a map, and that over Defaults.
 	Args, Defaults *value.Map
 	MoreArgs       *Setting
+	// NamedByTemplate holds the arguments of set_fact whose names are templates.
+	NamedByTemplate []value.Entry
 	// ArgNodes gives the place of each argument.
 	ArgNodes map[string]yamlsrc.Pair
 	// Expressions is the argument that Entry.Expression names.

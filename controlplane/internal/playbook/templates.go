@@ -30,6 +30,9 @@ func (t *Task) Templates(visit func(Analysable)) {
 		expressions = append(expressions, projection.Expr)
 	}
 	EachTemplate(t.Args, visit)
+	for _, e := range t.NamedByTemplate {
+		EachTemplate(value.List{e.Key, e.Value}, visit)
+	}
 	for _, s := range settings {
 		if s != nil {
 			EachTemplate(s.Value, visit)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // excerptWidth is how much of a long line an error shows.
@@ -107,16 +108,16 @@ func (p Pos) excerpt(hide func(string) string) string {
 	if strings.TrimSpace(original) == "" {
 		return ""
 	}
-	hidden := hide(original)
+	// Masking moves what the column points at, and loses it inside a secret.
+	written := []rune(original)
+	hidden, before := hide(original), hide(string(written[:min(max(p.Column-1, 0), len(written))]))
 	line := []rune(strings.ReplaceAll(hidden, "\t", " "))
-	column := min(max(p.Column-1, 0), len(line))
+	column := min(utf8.RuneCountInString(before), len(line))
 	start := max(0, min(column-excerptWidth/2, len(line)-excerptWidth))
 	line, column = line[start:min(len(line), start+excerptWidth)], column-start
 
 	text := fmt.Sprintf("\n%5d | %s", p.Line, string(line))
-	// Masking may have moved what the column pointed at.
-	before := []rune(original)
-	if p.Column == 0 || !strings.HasPrefix(hidden, string(before[:min(p.Column-1, len(before))])) {
+	if p.Column == 0 || !strings.HasPrefix(hidden, before) {
 		return text
 	}
 	return text + "\n      | " + strings.Repeat(" ", column) + strings.Repeat("^", wordWidth(line[column:]))
