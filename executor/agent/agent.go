@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -69,7 +70,7 @@ func (a Agent) Run(ctx context.Context, e Executor) error {
 		return err
 	}
 	a.Log, a.Quiet = cmp.Or(a.Log, slog.New(slog.DiscardHandler)), cmp.Or(a.Quiet, defaultQuiet)
-	backoff, lastComplaint := firstBackoff, ""
+	limit, lastComplaint := firstBackoff, ""
 	for turn := rand.Uint32(); ; turn++ {
 		accepted, err := a.connect(ctx, e, turn)
 		if ctx.Err() != nil {
@@ -80,18 +81,18 @@ func (a Agent) Run(ctx context.Context, e Executor) error {
 		}
 		// Two machines that share a key would otherwise oust each other as fast as they could.
 		if accepted && status.Code(err) != codes.Aborted {
-			backoff, lastComplaint = firstBackoff, ""
+			limit, lastComplaint = firstBackoff, ""
 		}
 		if complaint := status.Convert(err).Message(); complaint != lastComplaint && !errors.Is(err, errQuiet) {
 			a.Log.Warn("disconnected, and trying again", "cause", complaint)
 			lastComplaint = complaint
 		}
-		backoff = min(backoff, cmp.Or(a.MaxBackoff, defaultMaxBackoff))
+		limit = min(limit, cmp.Or(a.MaxBackoff, defaultMaxBackoff))
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(rand.N(backoff)):
-			backoff *= 2
+		case <-time.After(rand.N(limit)):
+			limit *= 2
 		}
 	}
 }
@@ -114,6 +115,7 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32) (accepted b
 	channel, err := link.DialServer(address, config,
 		grpc.WithStreamInterceptor(e.Secrets().StreamClientInterceptor()),
 		grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(link.WindowSize),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: link.HandshakePatience}),
 		grpc.WithReadBufferSize(0), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0))
 	if err != nil {
 		return false, err

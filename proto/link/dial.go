@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -14,8 +15,13 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// DefaultPort is where a server listens unless it is told otherwise.
-const DefaultPort = "7420"
+const (
+	// DefaultPort is where a server listens unless it is told otherwise.
+	DefaultPort = "7420"
+	// HandshakePatience is long because a whole fleet connects at once after a
+	// restart, and a handshake that is given up has to be paid for again.
+	HandshakePatience = time.Minute
+)
 
 // ServerAddress returns HOST:PORT for an address that may lack the port, or be an https URL.
 func ServerAddress(address string) (string, error) {

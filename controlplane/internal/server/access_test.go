@@ -141,7 +141,7 @@ func TestRevokingATokenEndsItsStreams(t *testing.T) {
 			return stream.Context().Err()
 		},
 	}}}, nil)
-	p := newPort(must(net.Listen("tcp", "127.0.0.1:0")), r.authority, r.Log)
+	p := newPort(must(net.Listen("tcp", "127.0.0.1:0")), r.authority, r.Fleet.Size, r.Log)
 	go p.serve(t.Context())
 	go func() { _ = logs.Serve(p.api) }()
 	defer p.listener.Close()
@@ -192,6 +192,7 @@ func TestRefusalsAndRequestsAreLimited(t *testing.T) {
 		wantCode(t, second(stranger.ListNodes(t.Context(), &apiv1.ListNodesRequest{})), codes.Unauthenticated)
 	}
 	wantCode(t, second(stranger.ListNodes(t.Context(), &apiv1.ListNodesRequest{})), codes.ResourceExhausted)
+	wantCode(t, second(r.nodes.ListNodes(t.Context(), &apiv1.ListNodesRequest{})), codes.OK) // An admin at the same address.
 	r.await("web1").Close()
 	wantEqual(t, "a node at the same address", r.stdout(r.await("web1"), shellCall("1", "echo back")), "back")
 
@@ -202,20 +203,21 @@ func TestRefusalsAndRequestsAreLimited(t *testing.T) {
 }
 
 func TestConnectionsWithoutCertificatesAreLimited(t *testing.T) {
+	const fleetSize = 5000
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	conn := must(net.Dial("tcp", listener.Addr().String()))
 	defer conn.Close()
-	p := newPort(listener, nil, nil)
+	p := newPort(listener, nil, func() int { return fleetSize }, nil)
 	release, _ := p.count(conn)
 	taken := 1
 	for _, ok := p.count(conn); ok; _, ok = p.count(conn) {
 		taken++
 	}
-	wantEqual(t, "places for one source", taken, maxStrangersPerSource)
+	wantEqual(t, "places for one source", taken, maxStrangersPerSource+fleetSize)
 	release()
 	release()
-	wantEqual(t, "places taken after one is released twice", p.strangers, maxStrangersPerSource-1)
+	wantEqual(t, "places taken after one is released twice", p.strangers, maxStrangersPerSource+fleetSize-1)
 	wantEqual(t, "one IPv6 host", access.SourceOf("2001:db8::1"), access.SourceOf("2001:db8::2"))
 }
 

@@ -69,6 +69,10 @@ func TestBadNamesAndGrantsAreRefused(t *testing.T) {
 	wantError(t, r.newAgent().Join(t.Context(), "web1", r.admin), "not of the form muster-join")
 
 	hour := durationpb.New(time.Hour)
+	var many []string
+	for i := range 101 {
+		many = append(many, fmt.Sprint("group", i))
+	}
 	for part, request := range map[string]*apiv1.CreateJoinTokenRequest{
 		"lifetime must be":    {Uses: 1},
 		"at least one use":    {Lifetime: hour},
@@ -76,18 +80,11 @@ func TestBadNamesAndGrantsAreRefused(t *testing.T) {
 		"cannot be granted":   {Uses: 1, Lifetime: hour, Groups: []string{"all"}},
 		"cannot name a label": {Uses: 1, Lifetime: hour, Labels: map[string]string{"1st": ""}},
 		"must be one line":    {Uses: 1, Lifetime: hour, Labels: map[string]string{"a": "x\ny"}},
-		"at most 100 groups":  {Uses: 1, Lifetime: hour, Groups: strings.Split(fmt.Sprint(countTo(101)), " ")},
+		"at most 100 groups":  {Uses: 1, Lifetime: hour, Groups: many},
 		"not a pattern":       {Uses: 1, Lifetime: hour, Names: "web["},
 	} {
 		wantError(t, second(r.nodes.CreateJoinToken(t.Context(), request)), part)
 	}
-}
-
-func countTo(n int) (numbers []int) {
-	for i := range n {
-		numbers = append(numbers, i)
-	}
-	return numbers
 }
 
 func TestANodeCannotTakeAnothersName(t *testing.T) {

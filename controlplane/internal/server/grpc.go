@@ -34,7 +34,7 @@ func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcS
 	build := func(options ...grpc.ServerOption) *grpc.Server {
 		options = append(options,
 			grpc.Creds(handshaken{credentials.NewTLS(nil)}),
-			grpc.ConnectionTimeout(handshakePatience),
+			grpc.ConnectionTimeout(link.HandshakePatience),
 			grpc.MaxHeaderListSize(maxHeaderSize),
 			grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatience, Time: pingInterval, Timeout: pingPatience}),
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second}),

@@ -14,7 +14,10 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/release"
 )
 
-const readyPatience = 2 * time.Second
+const (
+	readyPatience = 2 * time.Second
+	readPatience  = 20 * time.Second
+)
 
 func (s *Server) registerMetrics() {
 	s.Metrics.MustRegister(
@@ -56,7 +59,7 @@ func (s *Server) addHealth(running context.Context, routes *http.ServeMux) {
 
 func (s *Server) newHTTPServer(routes http.Handler) *http.Server {
 	return &http.Server{
-		Handler: routes, MaxHeaderBytes: maxHeaderSize, ReadTimeout: handshakePatience, IdleTimeout: idlePatience,
+		Handler: routes, MaxHeaderBytes: maxHeaderSize, ReadTimeout: readPatience, IdleTimeout: idlePatience,
 		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
 	}
 }

@@ -15,11 +15,13 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/authority"
+	"github.com/musterfleet/muster/proto/link"
 )
 
-// The limits on connections that have shown no node's certificate.
+// The limits on connections that have shown no node's certificate. Each grows by
+// the size of the fleet: after a restart all of it may come through one proxy at
+// once, and nodes that were turned away would only come back with new handshakes.
 const (
-	handshakePatience     = 20 * time.Second
 	maxStrangers          = 8192
 	maxStrangersPerSource = 1024
 )
@@ -30,6 +32,7 @@ const (
 type port struct {
 	listener        net.Listener
 	authority       *authority.Authority
+	fleetSize       func() int
 	log             *slog.Logger
 	web, nodes, api *branch
 
@@ -38,9 +41,9 @@ type port struct {
 	bySource  map[netip.Prefix]int
 }
 
-func newPort(listener net.Listener, authority *authority.Authority, log *slog.Logger) *port {
+func newPort(listener net.Listener, authority *authority.Authority, fleetSize func() int, log *slog.Logger) *port {
 	return &port{
-		listener: listener, authority: authority, log: log, bySource: map[netip.Prefix]int{},
+		listener: listener, authority: authority, fleetSize: fleetSize, log: log, bySource: map[netip.Prefix]int{},
 		web: newBranch(listener.Addr()), nodes: newBranch(listener.Addr()), api: newBranch(listener.Addr()),
 	}
 }
@@ -75,7 +78,7 @@ func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 }
 
 func (p *port) route(ctx context.Context, conn *tls.Conn, release func()) {
-	ctx, cancel := context.WithTimeout(ctx, handshakePatience)
+	ctx, cancel := context.WithTimeout(ctx, link.HandshakePatience)
 	defer cancel()
 	if err := conn.HandshakeContext(ctx); err != nil {
 		p.log.Debug("a TLS handshake failed", "address", conn.RemoteAddr(), "error", err)
@@ -98,7 +101,7 @@ func (p *port) count(conn net.Conn) (release func(), ok bool) {
 	source := access.SourceOf(access.HostOf(conn.RemoteAddr().String()))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.strangers >= maxStrangers || p.bySource[source] >= maxStrangersPerSource {
+	if room := p.fleetSize(); p.strangers >= maxStrangers+room || p.bySource[source] >= maxStrangersPerSource+room {
 		return nil, false
 	}
 	p.strangers++

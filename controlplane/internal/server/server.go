@@ -130,7 +130,7 @@ func (s *Server) openData(ctx context.Context) (err error) {
 	s.guard = access.NewGuard(s.Trail, access.NewPolicy(), s.Log, s.Metrics)
 	s.grpc = newGRPCServers(s.guard, s.Metrics)
 	s.registerMetrics()
-	return nil
+	return s.Fleet.Upkeep(ctx)
 }
 
 func (s *Server) certificateNames() []string {
@@ -156,7 +156,7 @@ func (s *Server) listen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.port = newPort(listener, s.authority, s.Log)
+	s.port = newPort(listener, s.authority, s.Fleet.Size, s.Log)
 	if s.MetricsListen != "" {
 		s.plain, err = bind(s.MetricsListen, "--metrics-listen")
 	}

@@ -41,6 +41,17 @@ func TestACallOutlivesItsStreamAndItsServer(t *testing.T) {
 	eventually(t, "the node forgets the call", func() bool { return r.stdout(after, call()) == "ran\nran" })
 }
 
+func TestADaemonOutlivesTheExecutorThatStartedIt(t *testing.T) {
+	r := newRig(t)
+	_, stop := r.run(r.enrol("web1"))
+	dir := t.TempDir()
+	// It also ends if the directory goes, so that a failed test leaves nothing running.
+	r.stdout(r.await("web1"), shellCall("1", "cd "+dir+"; touch wait; (while [ -e wait ]; do sleep 0.01; done; touch alive) >/dev/null 2>&1 &"))
+	stop()
+	wantError(t, os.Remove(filepath.Join(dir, "wait")), "")
+	eventually(t, "the daemon answers", func() bool { return second(os.Stat(filepath.Join(dir, "alive"))) == nil })
+}
+
 func TestEachStreamHasItsOwnSecretsAndLetsThemGo(t *testing.T) {
 	r := newRig(t)
 	restless, restful := r.enrol("a"), r.enrol("b")
@@ -129,6 +140,7 @@ func TestManyNodesInOneProcessComeBackAfterARestart(t *testing.T) {
 	stop()
 	r.restart(r.Data)
 	connected(count - 1)
+	wantEqual(t, "the size of the fleet", r.Fleet.Size(), count)
 	gone := must(r.nodes.GetNode(t.Context(), &apiv1.GetNodeRequest{Name: fmt.Sprint("n", count-1)})).GetNode()
 	if gone.GetConnected() || gone.GetLastSeenAt() == nil || gone.GetPlatform() == "" {
 		t.Errorf("the node that stopped is %v", gone)

@@ -97,11 +97,13 @@ func callerAt(ctx context.Context) Caller {
 func (g *Guard) admit(ctx context.Context, caller Caller, authorization []string, method string, least Role) (Caller, error) {
 	var err error
 	if caller.Role != Node {
-		if g.refusals.exhausted(caller.Address) {
+		credential := Hash(strings.Join(authorization, " "))
+		if g.refusals.exhausted(caller.Address, credential) {
 			g.refused.WithLabelValues(codes.ResourceExhausted.String()).Inc()
 			return Caller{}, status.Error(codes.ResourceExhausted, "too many calls from this address have been refused; try again in a few seconds")
 		}
 		caller.Name, caller.Role, err = g.identify(ctx, authorization)
+		g.refusals.note(credential, err == nil)
 	}
 	switch {
 	case status.Code(err) == codes.Unauthenticated:

@@ -13,7 +13,8 @@ import (
 const (
 	refusalBurst      = 100
 	refusalsPerSecond = 10
-	maxSources        = 10_000
+	// maxRemembered bounds the sources, and the tokens, that are kept track of.
+	maxRemembered = 10_000
 )
 
 // HostOf returns the IP address in "host:port".
@@ -35,13 +36,29 @@ type refusals struct {
 
 	mu      sync.Mutex
 	sources map[netip.Prefix]*rate.Limiter
+	// proven holds the hashes of credentials that were good when last seen. They
+	// are exempt, or one stranger could lock out all who share a proxy with it.
+	proven map[string]bool
 }
 
-func (r *refusals) exhausted(host string) bool {
+func (r *refusals) exhausted(host, credential string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	limiter := r.sources[SourceOf(host)]
-	return limiter != nil && limiter.TokensAt(r.now()) < 1
+	return limiter != nil && limiter.TokensAt(r.now()) < 1 && !r.proven[credential]
+}
+
+func (r *refusals) note(credential string, good bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !good {
+		delete(r.proven, credential)
+		return
+	}
+	if r.proven == nil || len(r.proven) >= maxRemembered {
+		r.proven = map[string]bool{}
+	}
+	r.proven[credential] = true
 }
 
 // add reports whether the source was still within its limit.
@@ -50,7 +67,7 @@ func (r *refusals) add(host string) bool {
 	defer r.mu.Unlock()
 	source := SourceOf(host)
 	if r.sources[source] == nil {
-		if r.sources == nil || len(r.sources) >= maxSources {
+		if r.sources == nil || len(r.sources) >= maxRemembered {
 			r.sources = map[netip.Prefix]*rate.Limiter{}
 		}
 		r.sources[source] = rate.NewLimiter(refusalsPerSecond, refusalBurst)

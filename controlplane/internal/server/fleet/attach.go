@@ -19,11 +19,8 @@ import (
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
-const (
-	helloPatience = 30 * time.Second
-	// sendPatience is how long a node may leave a frame unread before it is dropped.
-	sendPatience = 2 * time.Minute
-)
+// sendPatience is how long a node may leave a frame unread before it is dropped.
+const sendPatience = 2 * time.Minute
 
 var (
 	errRevoked  = status.Error(codes.PermissionDenied, "this node is not enrolled, or has been revoked; join again with a new token")
@@ -129,7 +126,7 @@ func (c *connection) greet() error {
 		if err != nil {
 			return status.Errorf(codes.FailedPrecondition, "the executor was not accepted: %s", err)
 		}
-	case <-time.After(helloPatience):
+	case <-time.After(link.HandshakePatience):
 		return status.Error(codes.DeadlineExceeded, "the executor sent no hello")
 	}
 	platform := link.Platform{OS: c.client.Hello.GetOs(), Arch: c.client.Hello.GetArch()}

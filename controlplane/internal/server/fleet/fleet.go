@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -31,6 +32,7 @@ type Fleet struct {
 	authority *authority.Authority
 	log       *slog.Logger
 	metrics   metrics
+	size      atomic.Int64
 	// revoking is held to revoke a node, and read-held to seat one.
 	revoking sync.RWMutex
 
@@ -58,6 +60,9 @@ func New(trail *access.Trail, authority *authority.Authority, log *slog.Logger, 
 	f.registerMetrics(registerer)
 	return f
 }
+
+// Size is about how many nodes are enrolled. It costs no query.
+func (f *Fleet) Size() int { return int(f.size.Load()) }
 
 // Client returns a node's stream, or nil if it is not connected. Closing the
 // client cuts the stream, and the node dials again.

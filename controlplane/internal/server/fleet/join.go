@@ -38,6 +38,7 @@ func (a Agents) Join(ctx context.Context, request *executorv1.JoinRequest) (*exe
 	if err := a.store.Tx(ctx, func(tx *sql.Tx) error { return a.enrol(ctx, tx, certificate) }); err != nil {
 		return nil, err
 	}
+	a.size.Add(1)
 	return &executorv1.JoinResponse{Certificate: certificate.Raw}, nil
 }
 

@@ -40,6 +40,11 @@ func (f *Fleet) Upkeep(ctx context.Context) error {
 				return err
 			}
 		}
+		var size int64
+		if err := tx.QueryRowContext(ctx, `SELECT count(*) FROM nodes WHERE revoked_at IS NULL`).Scan(&size); err != nil {
+			return err
+		}
+		f.size.Store(size)
 		_, err = tx.ExecContext(ctx, `DELETE FROM join_tokens WHERE expires_at <= $1`, store.At(f.trail.Now()))
 		return err
 	})
