@@ -1,0 +1,181 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// Each line shows that something survived: a random fact, a registered result,
+// a loop's place, included variables, a large transfer, a rescue, a pending handler.
+const crashPlaybook = `
+- hosts: web
+  strategy: "{{ pace }}"
+  gather_facts: false
+  vars:
+    log: "$OUT/{{ round }}-{{ inventory_hostname }}"
+  vars_files: [vault.yml]
+  tasks:
+    - set_fact: {drawn: "{{ 1000000000 | random }}"}
+    - shell: echo {{ drawn }} >> {{ log }}; echo {{ drawn }}
+      register: first
+      notify: finish
+    - shell: sleep 0.02; echo item{{ item }} >> {{ log }}; sleep 0.02; echo {{ given }} {{ vaulted }}
+      loop: [1, 2, 3, 4]
+    - include_vars: more.yml
+    - shell: printf '%s-%s' born-on the-node-5512
+      register: born
+      secret_results: [stdout]
+    - set_fact: {kept: "{{ born.stdout }}"}
+    - copy: {src: large, dest: "{{ log }}.large"}
+    - shell: echo size$(wc -c < {{ log }}.large | tr -d ' ') >> {{ log }}; rm {{ log }}.large
+    - block:
+        - fail: {msg: "rejected {{ given }} {{ kept }} {{ vaulted | b64encode }}"}
+      rescue:
+        - include_tasks: rescue.yml
+    - shell: echo {{ (first.stdout | int == drawn | int) | ternary('same', 'differs') }} >> {{ log }}
+    - debug: {msg: "{{ given }} {{ vaulted }} {{ born.stdout }}"}
+  handlers:
+    - name: finish
+      shell: sleep 0.02; echo {{ more }} >> {{ log }}
+`
+
+const (
+	crashLines     = "item1 item2 item3 item4 size1500000 rescued same handled"
+	givenSecret    = "given-on-the-command-line-7731"
+	vaultedSecret  = "kept-in-a-vault-9920"
+	vaultPassword  = "the-vault-password-4417"
+	bornSecret     = "born-on-the-node-5512"
+	crashFleets    = 4
+	killsPerServer = 50
+)
+
+func TestRolloutsSurviveKillsAndCutsAndKeepTheirSecrets(t *testing.T) {
+	// These wait more than they work, so they run at once whatever -parallel says.
+	var fleets sync.WaitGroup
+	for seed := range uint64(crashFleets) {
+		fleets.Go(func() { t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { crashOneFleet(t, seed) }) })
+	}
+	fleets.Wait()
+}
+
+type faultCounts struct{ servers, streams, executors, unknown int }
+
+func crashOneFleet(t *testing.T, seed uint64) {
+	f := newRolloutFleet(t, "a b c mortal", map[string]string{
+		"site.yml": crashPlaybook, "more.yml": "more: handled", "rescue.yml": "- shell: echo rescued >> {{ log }}",
+		"vault.yml": "vaulted: " + vaultedSecret, "files/large": strings.Repeat("0123456789", 150_000), "password": vaultPassword,
+		"secrets": "{version: 1, secrets: [" + givenSecret + "]}",
+	})
+	f.run(0, "muster", "vault", "encrypt", "--vault-password-file", "password", "vault.yml")
+	random := rand.New(rand.NewPCG(seed, 6))
+	var faults faultCounts
+	var replies strings.Builder
+	for round := 0; faults.servers < killsPerServer && !t.Failed(); round++ {
+		id := f.start("site.yml", "--waves", "1,100%", "--max-failures", "100%", "--grace", "10m", "-v", "--stream", "--diff",
+			"--vault-password-file", "password", "--secrets-file", "secrets",
+			"-e", fmt.Sprintf("round=%d pace=%s given=%s", round, []string{"linear", "free"}[round%2], givenSecret))
+		before := faults.executors
+		for f.harm(id, random, &faults) {
+			replies.WriteString(f.scrape())
+		}
+		f.await(id, "succeeded")
+		faults.unknown += f.checkLines(id, round, faults.executors > before)
+		for _, args := range [][]string{{"logs", id}, {"logs", id, "--output", "json"}, {"show", id, "--output", "json"}} {
+			replies.WriteString(f.rollout(0, args...))
+		}
+	}
+	t.Logf("%+v", faults)
+	if faults.streams == 0 || faults.executors == 0 {
+		t.Errorf("the seed leaves out a kind of fault: %+v", faults)
+	}
+	wantAll(t, replies.String(), "rejected $REDACTED$ $REDACTED$ $REDACTED$", "the wave resumes from its journal")
+	replies.WriteString(f.rollout(0, "list", "--output", "json") + f.run(0, "muster", "audit", "--output", "json") + f.scrape())
+	f.wantNoSecrets(replies.String(), givenSecret, vaultedSecret, vaultPassword, bornSecret)
+}
+
+// harm strikes once, at a random time and mostly just after a line was written. It reports whether the rollout goes on.
+func (f *rolloutFleet) harm(id string, random *rand.Rand, faults *faultCounts) bool {
+	written := func() (size int64) {
+		entries, _ := os.ReadDir(f.shared + "/out")
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return size
+	}
+	if before := written(); random.IntN(4) > 0 {
+		eventually(f.t, "the rollout moves", func() bool { return written() != before || f.get(id).GetFinished() != nil })
+	}
+	time.Sleep(time.Duration(random.IntN(80_000)) * time.Microsecond)
+	var r *apiv1.Rollout
+	eventually(f.t, "the server answers", func() bool { r = f.get(id); return r != nil })
+	switch kind := random.IntN(20); {
+	case r.GetFinished() != nil:
+		return false
+	case kind < 2:
+		killAndWait(f.executors["mortal"])
+		f.startExecutor("mortal")
+		faults.executors++
+	case kind < 6:
+		faults.streams += f.wires.cut()
+	default:
+		killAndWait(f.server)
+		f.startServer()
+		faults.servers++
+	}
+	return true
+}
+
+// checkLines returns how many hosts ended as outcome unknown.
+func (f *rolloutFleet) checkLines(id string, round int, executorDied bool) (unknown int) {
+	want := strings.Fields(crashLines)
+	for _, host := range f.hosts(id) {
+		got := strings.Fields(f.out(fmt.Sprint(round, "-", host.GetName())))
+		got = got[min(1, len(got)):] // The number that was drawn.
+		if host.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED && slices.Equal(got, want) {
+			continue
+		}
+		// A loop goes on after an item fails, so the line of that item may be missing.
+		inOrder := slices.Equal(got, slices.DeleteFunc(slices.Clone(want), func(line string) bool { return !slices.Contains(got, line) }))
+		if unknown++; host.GetName() != "mortal" || !executorDied || !strings.Contains(host.GetMessage(), "outcome unknown") || !inOrder {
+			f.t.Errorf("round %d: %v wrote %v\n%s", round, host, got, f.rollout(0, "logs", id))
+		}
+	}
+	return unknown
+}
+
+// wantNoSecrets searches the replies, the logs and every file of the data directory.
+func (f *rolloutFleet) wantNoSecrets(replies string, secrets ...string) {
+	f.t.Helper()
+	places := map[string][]byte{"the replies": []byte(replies), "the logs": []byte(f.state.read("server.log") + f.state.read("executors.log"))}
+	if err := filepath.WalkDir(f.data(), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			places[path], err = os.ReadFile(path)
+		}
+		return err
+	}); err != nil || len(places[f.data()+"/muster.db"]) == 0 {
+		f.t.Fatalf("the data directory was not read: %v", err)
+	}
+	for place, content := range places {
+		for _, secret := range secrets {
+			for _, form := range []string{secret, base64.RawStdEncoding.EncodeToString([]byte(secret))} {
+				if at := bytes.Index(content, []byte(form)); at >= 0 {
+					f.t.Errorf("a secret is in %s: %q", place, content[max(0, at-200):at+len(form)])
+				}
+			}
+		}
+	}
+}
