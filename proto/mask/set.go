@@ -58,19 +58,33 @@ func (s *Set) AddImplicit(secret string) {
 
 func (s *Set) add(secret string) {
 	secret = strings.TrimSpace(secret)
-	if secret == "" || secret == Placeholder {
+	if whole, _ := s.lookup(secret); whole || secret == "" {
 		return
 	}
-	if whole, _ := s.lookup(secret); whole {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.insert(secret)
+}
+
+// AddAll is [Set.Add] for many secrets. It returns at once, and whoever uses the
+// set next waits for it, so that a long list is prepared beside other work.
+func (s *Set) AddAll(secrets []string) {
+	s.mu.Lock()
+	s.count.Add(1) // An empty set would be read without the lock.
+	go func() {
+		defer s.mu.Unlock()
+		defer s.count.Add(-1)
+		for _, secret := range secrets {
+			s.insert(strings.TrimSpace(secret))
+		}
+	}()
+}
+
+func (s *Set) insert(secret string) {
+	if secret == "" || secret == Placeholder || s.entries[secret] {
 		return
 	}
 	secret = strings.Clone(secret) // It may be a small part of a large text.
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.entries[secret] {
-		return
-	}
 	if s.entries == nil {
 		s.entries = map[string]bool{}
 	}

@@ -121,9 +121,7 @@ func (a *app) readSecrets(ctx context.Context, flagged []string) error {
 		if err != nil {
 			return err
 		}
-		for _, secret := range secrets {
-			a.secrets.Add(secret)
-		}
+		a.secrets.AddAll(secrets)
 	}
 	return nil
 }
