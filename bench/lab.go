@@ -12,6 +12,8 @@ import (
 	"time"
 )
 
+const module = "github.com/musterfleet/muster/"
+
 // failure ends the program: a benchmark cannot go on after any error.
 type failure struct{ error }
 
@@ -33,7 +35,6 @@ type lab struct {
 }
 
 func (l *lab) build() {
-	const module = "github.com/musterfleet/muster/"
 	cmd := l.command("go", "build", "-tags", "grpcnotrace", "-ldflags=-s", "-o", l.bin, module+"controlplane/cmd/muster", module+"executor/cmd/muster-executor")
 	cmd.Env = append(cmd.Env, "CGO_ENABLED=0")
 	output(cmd)

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -15,17 +17,20 @@ func pluginOverhead(l *lab) {
 	play := func(task string, count int) string {
 		return fmt.Sprintf("- hosts: all\n  gather_facts: false\n  tasks:\n    - %s\n      loop: \"{{ range(%d) }}\"\n", task, count)
 	}
-	const merge = `muster.std.merge_configs: {sources: [part], dest: "{{ inventory_hostname }}.conf"}`
-	l.write("part", "name={{ inventory_hostname }}\n")
-	l.write("module.yml", play(`copy: {content: "name={{ inventory_hostname }}\n", dest: "{{ inventory_hostname }}.conf"}`, calls))
-	l.write("plugin.yml", play(merge, calls))
-	run := func(args ...string) func() {
-		return func() { output(l.command("muster", append([]string{"run", "-c", "local"}, args...)...)) }
+	relay := strings.TrimSpace(output(exec.CommandContext(l.ctx, "go", "list", "-f", "{{.Dir}}", module+"bench/relay")))
+	output(l.command("muster", "plugin", "install", relay))
+	run := func(name, task string, count int) func() {
+		l.write(name, play(task, count))
+		return func() { output(l.command("muster", "run", "-c", "local", "-i", "h,", name)) }
 	}
-	took := race(5, run("-i", "h,", "module.yml"), run("-i", "h,", "plugin.yml"))
-	each := func(t times) float64 { return t.median().Seconds() * 1000 / calls }
-	row("copy alone", "%.3f ms a task", each(took[0]))
-	row("merge_configs: a render and a copy", "%.3f ms a task; %+.3f ms", each(took[1]), each(took[1])-each(took[0]))
+	const plain, relayed = "ping: {data: x}", "bench.relay.ping: {data: x}"
+	// A run of one call gives the cost of starting, which is not a task's.
+	took := race(7, run("module.yml", plain, 1+calls), run("module1.yml", plain, 1), run("plugin.yml", relayed, 1+calls), run("plugin1.yml", relayed, 1))
+	each := func(many, one times) float64 { return (many.median() - one.median()).Seconds() * 1000 / calls }
+	alone, wrapped := each(took[0], took[1]), each(took[2], took[3])
+	row("ping alone", "%.3f ms a task", alone)
+	row("an action that calls ping", "%.3f ms a task; %+.3f ms", wrapped, wrapped-alone)
+	row("starting the plugin", "%.0f ms", (took[3].median()-took[1].median()).Seconds()*1000)
 
 	// No host's action can end before all have begun, so all are in the plugin at once.
 	const hosts = 1000
