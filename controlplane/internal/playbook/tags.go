@@ -1,9 +1,11 @@
 package playbook
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -31,7 +33,8 @@ func (u *unit) tags(n *yamlsrc.Node, at place) []string {
 		return nil
 	}
 	rendered, err := u.static(u.decode(n), at)
-	if err != nil {
+	// A tag that only a host or a loop item decides matters only when tags select tasks.
+	if err != nil && (len(u.Tags.Only)+len(u.Tags.Skip) > 0 || !errors.Is(err, jinja.ErrUndefined)) {
 		u.fail(n.Pos, err)
 	}
 	var tags []string
