@@ -28,10 +28,10 @@ func (a *app) docCommand() *cobra.Command {
 				return usageError(cmd, fmt.Errorf("--type must be one of %s", strings.Join(manual.Kinds(), ", ")))
 			}
 			session, err := runner.Open(a.linked, runner.Request{Playbooks: []string{dir + "/-"}, Secrets: a.secrets, Sink: a.sink})
-			defer session.Close()
 			if err != nil {
 				return err
 			}
+			defer session.Close()
 			pages, err := manual.Pages(session, []string{dir})
 			if err != nil {
 				return err

@@ -193,6 +193,7 @@ func (s *Settings) readFile() error {
 	if err != nil {
 		return err
 	}
+	file.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(file.Text)
 	parsed, err := ini.LoadSources(ini.LoadOptions{
 		InsensitiveKeys: true, IgnoreInlineComment: true, IgnoreContinuation: true, AllowPythonMultilineValues: true, AllowBooleanKeys: true,
 	}, []byte(file.Text))

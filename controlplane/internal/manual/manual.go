@@ -76,7 +76,9 @@ func Pages(session *runner.Session, dirs []string) (pages []Page, err error) {
 		pages = append(pages, Page{Name: name, Kind: "lookup", Summary: lookup.Summary, Arguments: arguments(lookup.Options, "")})
 	}
 	for _, function := range session.Plugins.Functions() {
-		pages = append(pages, Page{Name: function.Name, Kind: string(function.Kind), Summary: function.Summary})
+		page := entryPage(&catalog.Entry{Name: function.Name, Doc: function.Doc, Schema: cmp.Or(function.Schema, &value.Schema{})})
+		page.Kind = function.Kind
+		pages = append(pages, page)
 	}
 	slices.SortFunc(pages, func(a, b Page) int {
 		return cmp.Or(slices.Index(Kinds(), a.Kind)-slices.Index(Kinds(), b.Kind), strings.Compare(a.Name, b.Name))
