@@ -73,22 +73,24 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 	}
 	wantEqual(t, "rows in the policy", len(policy), len(methods)-1)
 
+	allowed := r.metric("grpc_server_started_total")
 	for _, method := range methods {
 		r.advance(10 * time.Second) // Past the limit on refusals.
 		for _, caller := range callers {
-			started := r.metric("grpc_server_started_total")
-			err := callEmpty(t.Context(), caller.conn, method)
-			reached, want := r.metric("grpc_server_started_total") > started, codes.PermissionDenied
+			err, want := callEmpty(t.Context(), caller.conn, method), codes.PermissionDenied
 			if caller.may == nil {
 				want = codes.Unauthenticated
 			}
-			if allowed := slices.Contains(caller.may, policy[method]); reached != allowed || !allowed && status.Code(err) != want {
-				t.Errorf("%s by %s: allowed is %t, reached is %t, and the reply is %v", method, caller.name, allowed, reached, err)
+			if slices.Contains(caller.may, policy[method]) {
+				allowed++
+			} else if status.Code(err) != want {
+				t.Errorf("%s by %s: got %v, want %v", method, caller.name, err, want)
 			}
 			if status.Code(err) == codes.Internal {
 				t.Errorf("%s faults on an empty request: %v", method, err)
 			}
 		}
+		wantEqual(t, "calls that had reached a handler after "+method, r.metric("grpc_server_started_total"), allowed)
 	}
 }
 

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -39,11 +41,22 @@ type rig struct {
 	tokens  apiv1.AccessServiceClient
 }
 
+// emptyDatabase spares each test the migrations, which take seconds under the race detector.
+var emptyDatabase = sync.OnceValue(func() []byte {
+	dir := must(os.MkdirTemp("", "muster-test-"))
+	defer os.RemoveAll(dir)
+	s := must(Open(context.Background(), Config{Data: dir, Listen: "127.0.0.1:0"}))
+	must(s.Store.DB.Exec(`DELETE FROM tokens; DELETE FROM audit`))
+	must(s, s.close())
+	return must(os.ReadFile(filepath.Join(dir, "muster.db")))
+})
+
 func newRig(t *testing.T, adjust ...func(*Config)) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{t: t, began: time.Now()}
-	config := Config{Data: filepath.Join(t.TempDir(), "data"), Listen: "127.0.0.1:0", UpkeepInterval: 20 * time.Millisecond, Now: r.now}
+	config := Config{Data: filepath.Join(t.TempDir(), "data"), Listen: "127.0.0.1:0", UpkeepInterval: 100 * time.Millisecond, Now: r.now}
+	wantError(t, errors.Join(os.Mkdir(config.Data, 0o755), os.WriteFile(filepath.Join(config.Data, "muster.db"), emptyDatabase(), 0o600)), "")
 	for _, change := range adjust {
 		change(&config)
 	}
@@ -216,7 +229,7 @@ func second[T any](_ T, err error) error { return err }
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

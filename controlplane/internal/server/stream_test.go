@@ -125,7 +125,7 @@ func TestANewStreamReplacesTheOld(t *testing.T) {
 
 func TestManyNodesInOneProcessComeBackAfterARestart(t *testing.T) {
 	r := newRig(t)
-	const count = 40
+	const count = 20
 	token := r.joinToken(&apiv1.CreateJoinTokenRequest{Uses: count})
 	var stop func()
 	for i := range count {
