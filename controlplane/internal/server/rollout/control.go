@@ -109,10 +109,13 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 		left, err := store.Select(ctx, tx, scanValue[int], `SELECT position FROM rollout_hosts WHERE rollout_id = $1 AND state <> 'succeeded' ORDER BY position`, r.Id)
 		if err != nil {
 			return err
-		} else if len(left) == 0 {
+		} else if len(left) == 0 && r.Hosts > 0 {
 			return status.Error(codes.FailedPrecondition, "no host failed or was missed, so there is nothing to retry")
 		}
 		narrowed := &apiv1.Roster{Nodes: roster.GetNodes()}
+		if r.Hosts == 0 { // It ended before its first wave, so all that it was for is left.
+			narrowed = roster
+		}
 		for _, position := range left {
 			narrowed.Hosts = append(narrowed.Hosts, roster.GetHosts()[position])
 		}

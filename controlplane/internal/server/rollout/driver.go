@@ -81,7 +81,8 @@ func (d *driver) plan(ctx context.Context, r progress) error {
 	for _, node := range nodes {
 		roster.Nodes = append(roster.Nodes, &apiv1.RosterNode{Name: node.Name, Groups: node.Groups, Labels: node.Labels})
 	}
-	if r.RetryOf != "" { // A node that was revoked since must not be taken for an SSH host.
+	narrowed := len(d.roster.GetHosts()) > 0
+	if narrowed { // A node that was revoked since must not be taken for an SSH host.
 		roster.Nodes = d.roster.GetNodes()
 	}
 	ending, err := d.work(ctx, r, &apiv1.WorkerOrder_Assignment{Roster: roster}, nil)
@@ -89,7 +90,7 @@ func (d *driver) plan(ctx context.Context, r progress) error {
 		return err
 	}
 	roster.Hosts, roster.Delegates = ending.GetRoster().GetHosts(), ending.GetRoster().GetDelegates()
-	if r.RetryOf != "" {
+	if narrowed {
 		// What the first rollout could delegate to, its retry can too.
 		roster.Delegates, roster.Hosts = append(roster.Delegates, names(roster.GetHosts())...), d.roster.GetHosts()
 	}
@@ -116,7 +117,9 @@ func (d *driver) plan(ctx context.Context, r progress) error {
 		}
 		return errors.Join(d.saveRoster(ctx, tx, d.id, roster),
 			execEach(ctx, tx, `INSERT INTO rollout_hosts (rollout_id, position, wave, name, state) VALUES ($1, $2, $3, $4, 'pending')`, len(waveOf),
-				func(i int) []any { return []any{d.id, i, waveOf[i], roster.GetHosts()[i].GetShown()} }))
+				func(i int) []any {
+					return []any{d.id, i, waveOf[i], clip(roster.GetHosts()[i].GetShown(), longestName)}
+				}))
 	})
 }
 

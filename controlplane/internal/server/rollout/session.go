@@ -19,6 +19,7 @@ const (
 	mostWorkers = 3
 	// cancelPatience is how long a cancelled worker has to say how its hosts stand.
 	cancelPatience = 30 * time.Second
+	longestReason  = 16 << 10
 	projectChunk   = 1 << 20
 )
 
@@ -155,6 +156,7 @@ func (s *session) listen(ctx context.Context, recorder *recorder, relay *relay) 
 			return nil, workerLost{errors.New("its stream ended")}
 		}
 		if ending := report.GetEnding(); ending != nil {
+			ending.Error = clip(ending.GetError(), longestReason)
 			return ending, nil
 		}
 		if relay.take(report) {

@@ -159,6 +159,9 @@ func (s *Sampler) Sample(ctx context.Context, gate *apiv1.Gate, hosts, allHosts 
 
 // alternatives matches just these names, inside a PromQL string in double quotes.
 func alternatives(names []string) string {
+	if len(names) == 0 {
+		return `[^\\s\\S]` // An empty pattern would match every series that lacks the label.
+	}
 	escaped := make([]string, len(names))
 	for i, name := range names {
 		escaped[i] = regexp.QuoteMeta(name)

@@ -1,0 +1,154 @@
+package rollout
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"pgregory.net/rapid"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+func planned(t *testing.T, given *apiv1.RolloutPolicy, hosts int) progress {
+	t.Helper()
+	policy, err := completePolicy(given)
+	if err != nil {
+		t.Fatal(err)
+	}
+	waves, err := divide(policy, hosts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return progress{&apiv1.Rollout{Policy: policy, Waves: waves, Hosts: uint32(hosts)}}
+}
+
+func wantState(t *testing.T, p progress, state string, wave uint32) {
+	t.Helper()
+	if p.derive(); Word(p.State) != state || p.CurrentWave != wave {
+		t.Fatalf("want %s in wave %d, got %v", state, wave, p.Rollout)
+	}
+}
+
+func TestWavesAreSizedLikeSerial(t *testing.T) {
+	for _, c := range []struct {
+		waves string
+		hosts int
+		want  string
+	}{
+		{"1, 5%, 25%, 100%", 100, "[1 5 25 69]"}, {"1,5%,25%,100%", 3, "[1 1 1]"}, {"2", 5, "[2 2 1]"}, {"12.5%,100%", 16, "[2 14]"}, {"9", 2, "[2]"},
+	} {
+		var sizes []uint32
+		for _, wave := range planned(t, &apiv1.RolloutPolicy{Waves: strings.Split(c.waves, ",")}, c.hosts).Waves {
+			sizes = append(sizes, wave.GetHosts())
+		}
+		if fmt.Sprint(sizes) != c.want {
+			t.Errorf("%s of %d: want %s, got %v", c.waves, c.hosts, c.want, sizes)
+		}
+	}
+}
+
+func TestWavesHoldEveryHostOnceOrAreRefused(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		sizes := rapid.SliceOfN(rapid.StringMatching(`-?([0-9]{1,3}(\.5)?|NaN|Inf|1e30|)%?`), 1, 4).Draw(t, "sizes")
+		policy, err := completePolicy(&apiv1.RolloutPolicy{Waves: sizes})
+		if err != nil {
+			return
+		}
+		left := rapid.IntRange(1, mostWaves).Draw(t, "hosts")
+		waves, err := divide(policy, left)
+		for _, wave := range waves {
+			if left -= int(wave.GetHosts()); wave.GetHosts() == 0 {
+				t.Fatal("a wave is empty")
+			}
+		}
+		if err != nil || left != 0 {
+			t.Fatalf("%d hosts are left: %v", left, err)
+		}
+	})
+}
+
+func gated(failures uint32) *apiv1.RolloutPolicy {
+	return &apiv1.RolloutPolicy{
+		Waves: []string{"1"}, Gates: []*apiv1.Gate{{Query: "up", Comparison: "==", Threshold: 1}}, GateFailureLimit: failures,
+		Soak: durationpb.New(5 * time.Minute), GateDelay: durationpb.New(2 * time.Minute), GateInterval: durationpb.New(time.Minute),
+	}
+}
+
+// feed takes a letter for each sample: passed, failed or error.
+func feed(p progress, samples string) {
+	for _, letter := range samples {
+		sample := &apiv1.GateSample{Time: timestamppb.Now(), Passed: letter == 'p'}
+		if letter == 'e' {
+			sample.Error = "connection refused"
+		}
+		p.sampled([]*apiv1.GateSample{sample})
+	}
+}
+
+func TestErrorsNeitherPassNorFailAGate(t *testing.T) {
+	policy := gated(1)
+	policy.RollbackPlaybook = "undo.yml"
+	p := planned(t, policy, 2)
+	p.converged("")
+	feed(p, "eeepeeefeee")
+	wantState(t, p, "soaking", 0)
+	feed(p, "e")
+	wantState(t, p, "paused", 0)
+	p.resume()
+	if feed(p, "eeep"); !p.lacksSamples(p.wave().GetGates()[0]) {
+		t.Error("three answers of four have ended the soak")
+	}
+	feed(p, "f")
+	wantState(t, p, "rolling_back", 2)
+}
+
+func TestAGateThatCouldNeverFailIsRefused(t *testing.T) {
+	if _, err := completePolicy(gated(4)); err == nil || !strings.Contains(err.Error(), "4 samples") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestResumingForgivesOnlyTheFailuresSoFar(t *testing.T) {
+	p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"5"}, MaxFailures: "10%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 20)
+	fail := func(hosts uint32) {
+		p.wave().Failed = hosts
+		p.converged("")
+	}
+	fail(2)
+	wantState(t, p, "queued", 1)
+	fail(1)
+	wantState(t, p, "paused", 1)
+	p.resume()
+	fail(2)
+	wantState(t, p, "queued", 3)
+	fail(1)
+	wantState(t, p, "paused", 3)
+	p.Cancelled = true
+	p.cancel()
+	wantState(t, p, "cancelled", 3)
+}
+
+func TestARollbackThatFailsIsNotCalledRolledBack(t *testing.T) {
+	p := planned(t, &apiv1.RolloutPolicy{RollbackPlaybook: "undo.yml"}, 2)
+	for range 2 {
+		p.wave().Failed = 1
+		p.converged("")
+	}
+	wantState(t, p, "failed", 1)
+}
+
+func FuzzNextRun(f *testing.F) {
+	for _, seed := range []string{"0 3 * * *", "@every 1h", "CRON_TZ=UTC 0 3 * * 1", "TZ=", "0 0 30 2 *", "", "TZ=UTC ", "@every -1s", "*/0 * * * *"} {
+		f.Add(seed)
+	}
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, expression string) {
+		if next, err := nextRun(expression, now); err == nil && !next.After(now) {
+			t.Errorf("%q is next due at %s", expression, next)
+		}
+	})
+}
