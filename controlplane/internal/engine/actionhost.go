@@ -107,7 +107,7 @@ func (h *actionHost) Render(ctx context.Context, template action.Template) (stri
 	if err != nil {
 		return "", err
 	}
-	return h.Context(ctx).With(withLoginDefaults{h.scope.Under(template.Vars), h.turn}).Render(parsed)
+	return h.Context(ctx).With(taskScope{h.scope.Under(template.Vars), h.turn}).Render(parsed)
 }
 
 func (h *actionHost) RenderFile(ctx context.Context, name string, syntax jinja.Syntax, variables *value.Map) (string, error) {

@@ -9,7 +9,6 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
@@ -23,12 +22,6 @@ type connection struct {
 	become      *executorv1.Become
 	environment [][]byte
 }
-
-// The variables that hold passwords. Of several that are set, the first counts.
-var (
-	loginPasswordNames  = []string{"ansible_ssh_password", "ansible_ssh_pass", "ansible_password"}
-	becomePasswordNames = []string{"ansible_become_password", "ansible_become_pass", "ansible_sudo_pass", "ansible_su_pass"}
-)
 
 // settings reads a host's connection variables, which outrank keywords, which
 // outrank the command line. It keeps the first error.
@@ -79,6 +72,7 @@ func (t *turn) renderConnection() (*connection, error) {
 		if err != nil && t.task != t.play.Gather {
 			return nil, err
 		}
+		playbook.RegisterURLPasswords(variables, t.Secrets)
 		for name, v := range variables.(*value.Map).All() {
 			conn.environment = append(conn.environment, []byte(name+"="+value.String(v)))
 		}
@@ -143,55 +137,4 @@ func (s *settings) become() *executorv1.Become {
 		Executable: s.text(task.BecomeExe, "", "ansible_become_exe"),
 		Flags:      flags, Password: []byte(password),
 	}
-}
-
-// registerPasswords makes secrets of a host's passwords before its first task
-// could show them. Those that cannot be rendered yet are registered when used.
-func (b *batch) registerPasswords(m *member, fr frame) {
-	t := b.newTurn(&job{task: &playbook.Task{Inherited: playbook.Inherited{Search: []string{b.play.Dir}}}, frame: fr}, m)
-	s := &settings{turn: t, scope: t.scope}
-	for _, names := range [][]string{loginPasswordNames, becomePasswordNames} {
-		for _, name := range names {
-			b.Secrets.Add(s.text(nil, "", name))
-		}
-	}
-}
-
-// withLoginDefaults lets templates read the connection variables that nothing has set.
-type withLoginDefaults struct {
-	*vars.Scope
-	turn *turn
-}
-
-var _ jinja.Scope = withLoginDefaults{}
-
-func (s withLoginDefaults) Lookup(name string) (value.Value, bool) {
-	if v, ok := s.Scope.Lookup(name); ok || s.turn.member.name == "" {
-		return v, ok
-	}
-	or := func(older string, keyword *playbook.Setting, fallback string) (value.Value, bool) {
-		if v, ok := s.Scope.Lookup(older); ok {
-			return v, true
-		} else if keyword != nil {
-			return keyword.Value, true
-		}
-		return value.Text(fallback), fallback != ""
-	}
-	switch task, login := s.turn.task, s.turn.Login; name {
-	case "ansible_host":
-		return or("ansible_ssh_host", nil, s.turn.member.name)
-	case "ansible_ssh_host":
-		return or("ansible_host", nil, s.turn.member.name)
-	case "ansible_connection":
-		return or(name, task.Connection, cmp.Or(s.turn.usualConnection(s.turn.member.name), "ssh"))
-	case "ansible_user":
-		return or("ansible_ssh_user", task.RemoteUser, login.User)
-	case "ansible_ssh_user":
-		return or("ansible_user", task.RemoteUser, login.User)
-	case "ansible_port":
-		return or("ansible_ssh_port", task.Port, login.Port)
-	case "ansible_ssh_port":
-		return or("ansible_port", task.Port, login.Port)
-	}
-	return nil, false
 }

@@ -76,9 +76,9 @@ func (t *turn) register() {
 			o.Registered.Set(projection.Name, v)
 		case o.Status == event.Skipped || o.Blind:
 		default:
-			// Whatever the projection was to make a secret is still in the result.
-			t.detail.withheld = t.detail.withheld || !o.failed() && strings.Contains(projection.Expr.Source(), "register_secret")
-			if !o.failed() {
+			if strings.Contains(projection.Expr.Source(), "register_secret") {
+				t.withhold(err)
+			} else if !o.failed() {
 				t.fail(err)
 			}
 		}
@@ -114,11 +114,25 @@ func (t *turn) registerSecretResults() {
 	for _, path := range t.task.SecretResults {
 		if found, ok := value.Dig(o.Result, path); ok {
 			value.EachScalar(found, t.Secrets.Add)
-		} else if !o.failed() && o.Status != event.Skipped && t.mode == executorv1.Mode_MODE_UNSPECIFIED {
-			t.detail.withheld = true
-			t.fail(errors.New("secret_results names " + path + ", which the result lacks; it has " + strings.Join(o.Result.Names(), ", ")))
+		} else if o.Status != event.Skipped && t.mode == executorv1.Mode_MODE_UNSPECIFIED {
+			t.withhold(errors.New("secret_results names " + path + ", which the result lacks; it has " + strings.Join(o.Result.Names(), ", ")))
 			return
 		}
+	}
+}
+
+// withhold fails a task whose secret could not be registered, and empties the
+// result, in which that secret may still be.
+func (t *turn) withhold(err error) {
+	o := t.outcome
+	for _, name := range o.Result.Names() {
+		if !slices.Contains([]string{"msg", "rc", "changed", "failed", "unreachable", "timedout", "censored"}, name) && !t.locals.Has(name) {
+			o.Result.Delete(name)
+			o.Result.Set("censored", value.Text("the result may hold a secret that could not be registered"))
+		}
+	}
+	if t.detail.refused = true; !o.failed() {
+		t.fail(err)
 	}
 }
 
@@ -174,7 +188,7 @@ func (t *turn) judgeResult() error {
 		}
 		o.setVerdict(condition == nil, o.failed())
 	}
-	if task.FailedWhen != nil && !t.detail.withheld && !o.Result.Has("timedout") {
+	if task.FailedWhen != nil && !o.Result.Has("timedout") {
 		condition, err := firstFalse(t.afterwards(), task.FailedWhen)
 		if err != nil {
 			return err
@@ -218,24 +232,4 @@ func usesResult(task *playbook.Task) bool {
 	readsTask := func(e *jinja.Expr) bool { return strings.Contains(e.Source(), "_task") }
 	return task.Register != "" || task.Projections != nil ||
 		slices.ContainsFunc(slices.Concat(task.ChangedWhen, task.FailedWhen, task.Until), readsTask)
-}
-
-// readsResults reports whether the task's templates name anything that the host has learnt in this run.
-func (t *turn) readsResults() bool {
-	learnt, seen := t.store.Layer(vars.Set), map[string]bool{}
-	found := false
-	var follow func(playbook.Analysable)
-	follow = func(template playbook.Analysable) {
-		uses, _ := template.Uses()
-		for _, variable := range uses.Variables {
-			_, set := learnt.Get(variable.Name)
-			found = found || set
-			if v, defined := t.scope.Lookup(variable.Name); defined && !seen[variable.Name] {
-				seen[variable.Name] = true
-				playbook.EachTemplate(v, follow)
-			}
-		}
-	}
-	t.task.Templates(follow)
-	return found || t.task.Entry != nil && t.task.Entry.Name == "template"
 }

@@ -18,7 +18,7 @@ import (
 type detail struct {
 	began             time.Time
 	changed, timedOut bool
-	// refused is set when a call could not be carried out, or its outcome is unknown.
+	// refused is set when a failure is muster's own verdict, which failed_when and retries leave alone.
 	refused     bool
 	retriesLeft int
 
@@ -27,8 +27,6 @@ type detail struct {
 	guards                         []*executorv1.GuardReport
 	// fault is a failure that has a place in the source.
 	fault error
-	// withheld keeps the return values back, because a secret in them could not be registered.
-	withheld bool
 	// wholeCommand replaces the words of a command that has split a secret.
 	wholeCommand string
 	innerFailure *value.Map
@@ -126,7 +124,9 @@ func (t *turn) describe(o *Outcome, result *event.Result) {
 	if d.fault != nil {
 		result.Explanation = t.Secrets.Text(source.Explain(d.fault, t.Secrets.Hide))
 	}
-	result.Changes, result.Assumptions, result.Paths = t.texts(d.changes), t.texts(d.assumptions), t.texts(o.Paths)
+	if result.Changes, result.Assumptions = t.texts(d.changes), t.texts(d.assumptions); result.Part != event.Summary {
+		result.Paths = t.texts(o.Paths)
+	}
 	for _, guard := range d.guards {
 		result.Guards = append(result.Guards, event.Guard{
 			Keyword: t.Secrets.Text(guard.GetKeyword()), Test: t.Secrets.Text(guard.GetTest()), Output: t.Secrets.Text(guard.GetOutput()), Answer: guard.GetAnswer(),
@@ -144,6 +144,7 @@ func (t *turn) describe(o *Outcome, result *event.Result) {
 }
 
 func (t *turn) shownValues(o *Outcome, part event.Part) mask.Value {
+	t.registerPasswordsIn(o.Result)
 	shown := o.Result.Clone()
 	// Lines are split again after masking, and each item has been shown by itself.
 	for _, name := range []string{"failed", "skipped", "stdout_lines", "stderr_lines"} {
@@ -152,8 +153,6 @@ func (t *turn) shownValues(o *Outcome, part event.Part) mask.Value {
 	switch {
 	case part == event.Summary:
 		shown.Delete("results")
-	case t.detail.withheld:
-		shown = value.NewMap(2).Set("msg", value.Text(o.Result.Text("msg"))).Set("censored", value.Text("the result may hold a secret that could not be registered"))
 	case t.task.Entry != nil && t.task.Entry.Name == "debug" && o.Status != event.Skipped:
 		for _, name := range append(t.locals.Names(), "changed") {
 			if !t.shows(name) {
@@ -191,6 +190,7 @@ func (t *turn) label() mask.Text {
 			label = value.Text(value.String(t.task.Loop.Label.Value))
 		}
 	}
+	t.registerPasswordsIn(label)
 	return t.Secrets.Text(value.String(t.Secrets.Value(label).Get()))
 }
 

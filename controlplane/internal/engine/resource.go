@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
@@ -19,15 +19,17 @@ func (t *turn) runResource(ctx context.Context, args *value.Map) (action.Result,
 	if err != nil {
 		return action.Result{}, err
 	}
-	outer, predicted := t.member, *t.member.prediction
-	predicted.paths = slices.Clone(predicted.paths)
+	outer := t.member
 	inside := &member{
-		host:   &host{name: outer.name, listed: outer.listed, inventory: outer.inventory, store: t.store.Overlay(), prediction: &predicted},
+		host:   &host{name: outer.name, listed: outer.listed, inventory: outer.inventory, store: t.store.Overlay(), prediction: outer.prediction.clone()},
 		within: t, varsFiles: outer.varsFiles, varsFilesSettled: true,
 	}
 	fr := t.job.frame.below(fmt.Sprintf("%d.%d", t.id.Item, t.id.Attempt))
 	fr.ctx, fr.handlers, fr.depth, fr.rescuable = ctx, &handlerSet{}, fr.depth+1, false
 	fr.params = fr.params.Clone().Update(t.locals).Set("new_resource", args)
+	for name := range t.task.OwnVars.All() {
+		fr.params.Set(name, callerVariable{t, name})
+	}
 	t.addHandlers(fragment.Handlers, fr)
 
 	members := []*member{inside}
@@ -53,18 +55,29 @@ func (t *turn) runResource(ctx context.Context, args *value.Map) (action.Result,
 func (t *turn) absorb(j *job, e ending) {
 	whole := e.whole()
 	t.detail.changed = t.detail.changed || whole.Changed
-	for _, o := range e {
-		t.outcome.Paths, t.outcome.Blind = append(t.outcome.Paths, o.Paths...), t.outcome.Blind || o.Blind
-	}
+	t.outcome.Paths, t.outcome.Blind = append(t.outcome.Paths, whole.Paths...), t.outcome.Blind || whole.Blind
 	if whole.failed() && !whole.Ignored && !j.frame.rescuable {
-		message := whole.Result.Text("msg")
-		if whole.Status == event.Failed {
-			message = fmt.Sprintf("the step %q at %s failed: %s", j.task.Title(), j.task.Pos, message)
+		failure := whole.Result.Clone()
+		if j.task.NoLog != nil && j.task.NoLog.Value != value.Bool(false) {
+			failure = value.NewMap(1).Set("msg", value.Text(censored))
 		}
-		t.detail.innerFailure = whole.Result.Clone().Set("msg", value.Text(message))
-		t.detail.withheld = t.detail.withheld || j.task.NoLog != nil && j.task.NoLog.Value != value.Bool(false)
+		if whole.Status == event.Failed && !strings.HasPrefix(failure.Text("msg"), "the step ") {
+			failure.Set("msg", value.Text(fmt.Sprintf("the step %q at %s failed: %s", j.task.Title(), j.task.Pos, failure.Text("msg"))))
+		}
+		t.detail.innerFailure = failure
 	}
 }
+
+// callerVariable is one of a call's `vars`. It renders where the call is written,
+// since new_resource means something else inside.
+type callerVariable struct {
+	caller *turn
+	name   string
+}
+
+func (callerVariable) Kind() value.Kind { return value.KindOpaque }
+
+func (v callerVariable) Force() (value.Value, error) { return v.caller.context().Variable(v.name) }
 
 func isUnreachable(err error) bool {
 	_, down := errors.AsType[*transport.UnreachableError](err)

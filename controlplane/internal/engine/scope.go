@@ -43,9 +43,9 @@ func (t *turn) scopeOf(h *host, store *vars.Store) *vars.Scope {
 
 // ownScope is a host's entry in hostvars: what it has outside any play.
 func (r *run) ownScope(h *host) value.Value {
-	return jinja.Scoped{Own: true, Scope: &vars.Scope{Rule: r.Compiler.Rule, Layers: []vars.Layer{
+	return jinja.Scoped{Own: true, Scope: hostScope{run: r, Scope: &vars.Scope{Rule: r.Compiler.Rule, Layers: []vars.Layer{
 		hostMagic{r, h, h.store}, r.Compiler.Extra, h.store.Layer(vars.Set), h.store.Layer(vars.Included), h.store.Layer(vars.Gathered), h.inventory,
-	}}}
+	}}}}
 }
 
 // nobody stands in for a host where a play has none yet.

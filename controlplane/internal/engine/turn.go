@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
@@ -37,6 +38,9 @@ type turn struct {
 	// connection is rendered at the first module call.
 	connection func() (*connection, error)
 
+	// readGuess is set once a why-run has read a result that it had to make up.
+	readGuess atomic.Bool
+
 	// mu guards what follows: a plugin may make calls from several goroutines.
 	mu      sync.Mutex
 	outcome *Outcome
@@ -62,7 +66,7 @@ func (t *turn) context() *jinja.Context { return t.contextIn(t.scope) }
 
 func (t *turn) contextIn(scope *vars.Scope) *jinja.Context {
 	return &jinja.Context{
-		Ctx: t.ctx, Env: t.Compiler.Env, Secrets: t.Secrets, Scope: withLoginDefaults{scope, t},
+		Ctx: t.ctx, Env: t.Compiler.Env, Secrets: t.Secrets, Scope: taskScope{scope, t},
 		Host: t.World.Templates(t.task.Search),
 	}
 }
@@ -79,6 +83,9 @@ func (t *turn) resolve(s *playbook.Setting) (value.Value, error) {
 	}
 	if s.Value.Kind() < value.KindList {
 		return s.Value, nil
+	}
+	if caller := t.member.within; caller != nil && caller.task.Holds(s) {
+		return caller.resolve(s) // As with callerVariable.
 	}
 	v, err := t.context().Resolve(s.Value)
 	if err != nil {

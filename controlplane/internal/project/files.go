@@ -115,7 +115,7 @@ func (f *Files) Vars(path string) (*value.Map, error) {
 		}
 		f.varsRead.Store(path, root)
 		if root.Pos.File.Confidential {
-			value.EachScalar(variables, f.secrets.AddImplicit)
+			value.EachScalar(yamlsrc.Decoder{Text: f.registerTemplate}.Value(root), f.secrets.AddImplicit)
 		}
 		return variables, nil
 	})

@@ -44,3 +44,9 @@ func (f *Files) registerLiterals(template string) {
 		f.secrets.AddImplicit(literal)
 	}
 }
+
+// registerTemplate is registerLiterals for a value in an encrypted file of variables.
+func (f *Files) registerTemplate(text string, _ source.Pos) value.Value {
+	f.registerLiterals(text)
+	return value.Text(text)
+}
