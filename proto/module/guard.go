@@ -54,7 +54,7 @@ func (n *Node) answer(ctx context.Context, guard *executorv1.Guard, dir string, 
 	case *executorv1.Guard_Exists:
 		path := locate(test.Exists)
 		report.Test, report.Answer = "exists "+path, Exists(path)
-		if !report.GetAnswer() && slices.ContainsFunc(n.call.GetExpectedPaths(), func(expected []byte) bool { return filepath.Clean(string(expected)) == filepath.Clean(path) }) {
+		if !report.GetAnswer() && slices.ContainsFunc(n.call.GetExpectedPaths(), func(expected []byte) bool { return string(expected) == absolute(path) }) {
 			report.Answer, n.result.Assumptions = true, append(n.result.Assumptions, path)
 		}
 	case *executorv1.Guard_Contains:

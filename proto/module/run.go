@@ -95,11 +95,22 @@ func (n *Node) assume(missing *Missing) bool {
 // expects reports whether an earlier task of a why-run would have changed path,
 // something beneath it or something that leads to it.
 func (n *Node) expects(path string) bool {
-	path = filepath.Clean(path) + "/"
+	if path == "" {
+		return false
+	}
+	path = absolute(path) + "/"
 	return slices.ContainsFunc(n.call.GetExpectedPaths(), func(changed []byte) bool {
-		expected := filepath.Clean(string(changed)) + "/"
+		expected := string(changed) + "/"
 		return strings.HasPrefix(path, expected) || strings.HasPrefix(expected, path)
 	})
+}
+
+// absolute gives a path one spelling.
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
 }
 
 func (n *Node) take(ctx context.Context, s step, applying bool) error {
@@ -121,7 +132,7 @@ func (n *Node) take(ctx context.Context, s step, applying bool) error {
 	if len(n.result.Changes) < mostListed {
 		n.result.Changes = append(n.result.Changes, s.description)
 		if s.path != "" {
-			n.result.Paths = append(n.result.Paths, []byte(s.path))
+			n.result.Paths = append(n.result.Paths, []byte(absolute(s.path)))
 		}
 	}
 	return nil

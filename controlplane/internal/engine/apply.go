@@ -25,8 +25,8 @@ func (b *batch) apply(j *job, m *member, sharing []*member, e ending) {
 		if !whole.failed() {
 			b.takeEffect(m, o.Effects)
 		}
-		m.prediction.add(o)
 	}
+	m.prediction.add(whole)
 	for _, learner := range sharing {
 		for _, o := range e {
 			if !whole.failed() {
@@ -146,6 +146,8 @@ func (b *batch) enforce(j *job, members []*member, once bool) {
 		b.say(event.Notice, "NO MORE HOSTS LEFT: any_errors_fatal is set")
 	case !fatal && !once:
 		return
+	case !fatal: // As in Ansible, a rescue takes up only the host that ran the task.
+		j = &job{task: j.task, frame: frame{ctx: j.frame.ctx}}
 	}
 	for _, m := range where(members, (*member).active) {
 		b.halt(j, m, &Outcome{Status: event.Failed})

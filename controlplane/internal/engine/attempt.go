@@ -37,10 +37,7 @@ func (t *turn) attempt() {
 	case err != nil:
 		t.fail(err)
 	}
-	if t.guessedWrong(err) {
-		t.detail = detail{began: t.detail.began, assumptions: []string{"it depends on what a command would have printed, so it cannot be predicted"}}
-		o.Status, o.Result, ran = event.Skipped, skipResult("cannot be predicted"), false
-	}
+	t.doubtGuess()
 	if t.locals != nil {
 		o.Result.Update(t.locals)
 	}
@@ -54,11 +51,17 @@ func (t *turn) attempt() {
 	t.forgive()
 }
 
-// guessedWrong reports whether a why-run's task failed on the control plane
-// after a command's output had to be made up.
-func (t *turn) guessedWrong(err error) bool {
-	return t.WhyRun && t.member.prediction.output && t.outcome.Status == event.Failed && t.calls == 0 &&
-		t.task.Kind != playbook.CustomResource && (t.task.Fault == nil || !errors.Is(err, t.task.Fault)) && t.readsResults()
+// doubtGuess owns up when a why-run's task was skipped, or failed before any
+// call, on the strength of a command's output that had to be made up.
+func (t *turn) doubtGuess() {
+	o := t.outcome
+	if t.calls > 0 || !t.readGuess.Load() {
+		return
+	}
+	if o.Blind = true; o.Status == event.Failed || o.Status == event.Skipped {
+		t.detail = detail{began: t.detail.began, assumptions: []string{"it depends on what a command would have printed, so it cannot be predicted"}}
+		o.Status, o.Result = event.Skipped, skipResult("cannot be predicted")
+	}
 }
 
 // perform does what the task names, and reports whether it got that far.
@@ -132,7 +135,9 @@ func (t *turn) dispatch(ctx context.Context) (ran bool, err error) {
 	if err == nil {
 		t.record(result)
 	}
-	return true, err
+	// As in Ansible, failed_when cannot overrule a core action that gave up. Nor is a plugin's fault retried.
+	_, fault := errors.AsType[*action.Fault](err)
+	return err == nil || t.task.Entry.Plugin != "" && !fault, err
 }
 
 func (t *turn) carriesGuards() bool {
@@ -278,7 +283,7 @@ func (t *turn) record(result action.Result) {
 	}
 	if result.Skipped && !result.Failed {
 		o.Status = event.Skipped
-		o.Result.Set("changed", value.Bool(false)).Set("skipped", value.Bool(true))
+		o.Result.Set("changed", value.Bool(false)).Set("failed", value.Bool(false)).Set("skipped", value.Bool(true))
 		return
 	}
 	o.setVerdict(result.Changed, result.Failed)

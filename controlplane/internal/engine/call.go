@@ -78,7 +78,7 @@ func (t *turn) newCall(ctx context.Context, entry *catalog.Entry, request action
 	if deadline, ok := ctx.Deadline(); ok {
 		call.TimeoutMs = uint64(max(1, time.Until(deadline).Milliseconds()))
 	}
-	if t.WhyRun {
+	if t.WhyRun || t.job.frame.probing {
 		call.Assume, call.ExpectedPaths = t.member.prediction.anything, t.member.prediction.paths
 	}
 	t.mu.Lock()

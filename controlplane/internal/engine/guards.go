@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/proto/action"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -19,6 +20,9 @@ type guards struct {
 }
 
 func (t *turn) renderGuards(args *value.Map) (*guards, error) {
+	if t.id.Attempt > 1 { // They have let the task start, and would now see its own work.
+		return nil, nil
+	}
 	var tests []*executorv1.Guard
 	for _, guard := range t.task.Guards {
 		v, err := t.context().Resolve(guard.Value)
@@ -28,6 +32,7 @@ func (t *turn) renderGuards(args *value.Map) (*guards, error) {
 		if v.Kind() == value.KindOpaque { // Omitted.
 			continue
 		}
+		playbook.RegisterURLPasswords(v, t.Secrets)
 		more, err := guard.Tests(v)
 		if err != nil {
 			return nil, err

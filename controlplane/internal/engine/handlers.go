@@ -176,7 +176,18 @@ func (b *batch) notifyBefore(j *job, members []*member) []*member {
 	}
 	probe := &job{task: j.task, frame: j.frame.below("probe"), silent: true}
 	probe.frame.probing = true
-	b.runTimed(playbook.Before, members, b.each(probe, members), j.frame.below("before"))
+	// What has really been done is on the node, and needs no assuming.
+	earlier := make([]*prediction, len(members))
+	for i, m := range members {
+		if earlier[i], m.prediction = m.prediction, (&prediction{}); b.Check {
+			m.prediction = earlier[i].clone()
+		}
+	}
+	predicted := b.each(probe, members)
+	for i, m := range members {
+		m.prediction = earlier[i]
+	}
+	b.runTimed(playbook.Before, members, predicted, j.frame.below("before"))
 	return where(members, (*member).active)
 }
 

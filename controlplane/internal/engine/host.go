@@ -38,14 +38,20 @@ type prediction struct {
 	paths [][]byte
 	// anything is set once a change could have been to anything at all.
 	anything bool
-	// output is set once a command's result is a guess.
-	output bool
+	// guesses are the variables that hold, or come from, the output of a command that did not run.
+	guesses []string
+}
+
+func (p *prediction) clone() *prediction {
+	return &prediction{slices.Clone(p.paths), p.anything, slices.Clone(p.guesses)}
 }
 
 func (p *prediction) add(o *Outcome) {
 	// Beyond this many, sending them with every call costs more than it tells.
 	const mostPaths = 200
-	p.output = p.output || o.Blind
+	if o.Blind {
+		p.guesses = slices.Concat(p.guesses, o.Registered.Names(), o.Set.Names())
+	}
 	if !o.Changed {
 		return
 	}

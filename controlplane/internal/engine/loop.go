@@ -43,6 +43,7 @@ func (b *batch) execute(j *job, m *member) ending {
 		if e = append(e, o); o.Last || o.Status == event.Unreachable && !o.Ignored {
 			break
 		}
+		m.prediction.add(o)
 		if !o.failed() && o.FactsHost == "" {
 			b.learn(store, o)
 		}
@@ -114,6 +115,7 @@ func (t *turn) resolveLoop() {
 	}
 	if err != nil {
 		t.fail(err)
+		t.doubtGuess()
 		t.register()
 		t.forgive()
 		return
@@ -232,7 +234,8 @@ func (t *turn) summarise(items ending) {
 	o.Status, o.Ignored = event.Skipped, true
 	results := make(value.List, len(items))
 	for i, item := range items {
-		results[i], o.Changed = item.Result, o.Changed || item.Changed
+		results[i], o.Changed, o.Blind = item.Result, o.Changed || item.Changed, o.Blind || item.Blind
+		o.Paths = append(o.Paths, item.Paths...)
 		switch {
 		case item.failed():
 			o.Status, o.Ignored = max(o.Status, item.Status), o.Ignored && item.Ignored

@@ -83,7 +83,13 @@ func (r *run) play(ctx context.Context, index int, play *playbook.Play) bool {
 		b := r.newBatch(play)
 		b.index, b.playHosts, b.answers, b.playSettings = index, all, o.Set, lead.playSettings
 		for _, name := range names.(value.List) {
-			b.members = append(b.members, &member{host: r.host(value.String(name))})
+			if h := r.host(value.String(name)); !h.out() {
+				b.members = append(b.members, &member{host: h})
+			}
+		}
+		if len(b.members) == 0 {
+			r.emit(event.PlayStart{Name: r.Secrets.Text(lead.name)})
+			continue
 		}
 		b.converge(ctx, path+"b"+strconv.Itoa(i))
 		if r.over(ctx) || !slices.ContainsFunc(b.members, func(m *member) bool { return !m.out() }) {
@@ -172,7 +178,7 @@ func (b *batch) selectHosts(t *turn) ([]string, error) {
 	}
 	var names []string
 	for _, h := range selected {
-		if (allowed == nil || allowed[h.Name]) && !b.host(h.Name).out() {
+		if allowed == nil || allowed[h.Name] {
 			names = append(names, h.Name)
 		}
 	}

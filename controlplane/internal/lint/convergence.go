@@ -9,6 +9,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -43,7 +44,7 @@ func (l *linter) checkCommands() {
 }
 
 var redirects = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{\{.*?\}\}|'[^']*'|"[^"]*"|(?:>>?|\|\s*tee(?:\s+-a)?\s)\s*["']?((?:\{\{.*?\}\}|[^\s;&|<>()"'])+)`)
+	return regexp.MustCompile(`\{\{.*?\}\}|'[^']*'|"[^"]*"|2>>?|(?:>>?|\|\s*tee(?:\s+-a)?\s)\s*["']?((?:\{\{.*?\}\}|[^\s;&|<>()"'])+)`)
 })
 
 // redirection returns the last file that a shell command writes its output to, as written.
@@ -91,13 +92,23 @@ func (l *linter) checkEvaluationOrder() {
 	observations := map[string]*observation{}
 	for _, s := range l.steps {
 		s.Templates(func(template playbook.Analysable) { l.checkControlPlaneReads(s, template, managers) })
-		for _, condition := range slices.Concat(s.When, s.Expressions) {
-			for _, name := range l.variables(s, condition) {
-				if o := observations[name]; o != nil && o.staleBy != nil && !s.is("debug") {
-					l.report(earlyEvaluation, condition.Pos(), s.Node,
-						fmt.Sprintf("%s was registered at %s, before the task at %s changed %s", name, o.takenBy.Pos, o.staleBy.Pos, o.stalePath), guardCure)
-				}
+		if s.Loop != nil && s.Loop.Lookup == "file" {
+			l.checkManaged(s, s.Loop.Items.Pos, l.literalPaths(s, s.Loop.Items.Value), managers)
+		}
+		s.Templates(func(template playbook.Analysable) {
+			// Showing an old stat decides nothing.
+			if condition, _ := template.(*jinja.Expr); !s.is("debug") || slices.Contains(s.When, condition) {
+				l.checkStaleness(s, template, observations)
 			}
+		})
+		for name, v := range s.Args.All() {
+			playbook.EachTemplate(v, func(template playbook.Analysable) {
+				for _, read := range l.variables(s, template) {
+					if s.is("set_fact") && observations[read] != nil {
+						observations[name] = observations[read]
+					}
+				}
+			})
 		}
 		for _, path := range l.managed(s) {
 			managers[path] = s
@@ -124,14 +135,41 @@ func (l *linter) checkControlPlaneReads(s step, template playbook.Analysable, ma
 		reads := slices.DeleteFunc(slices.Clone(uses.Lookups), func(ref jinja.Ref) bool { return ref.Name != "file" })
 		for _, ref := range slices.Concat(tests, reads) {
 			for _, operand := range ref.Args {
-				for _, path := range l.paths(s, operand) {
-					// What a task delegates to the control plane is there to be read.
-					if manager, ok := managers[path]; ok && manager.DelegateTo == nil {
-						l.report(earlyEvaluation, template.Pos(), s.Node,
-							fmt.Sprintf("this looks at %s on the control plane, but the task at %s manages it on the node", path, manager.Pos), guardCure)
-					}
-				}
+				l.checkManaged(s, template.Pos(), l.paths(s, operand), managers)
 			}
 		}
 	})
+}
+
+func (l *linter) checkManaged(s step, pos source.Pos, paths []string, managers map[string]step) {
+	for _, path := range paths {
+		// What a task delegates to the control plane is there to be read.
+		if manager, ok := managers[path]; ok && manager.DelegateTo == nil {
+			l.report(earlyEvaluation, pos, s.Node,
+				fmt.Sprintf("this looks at %s on the control plane, but the task at %s manages it on the node", path, manager.Pos), guardCure)
+		}
+	}
+}
+
+// literalPaths is paths for the terms of a step's own loop.
+func (l *linter) literalPaths(s step, terms value.Value) (paths []string) {
+	unlooped := *s.Task
+	unlooped.Loop, s.Task = nil, &unlooped
+	list, isList := terms.(value.List)
+	if !isList {
+		list = value.List{terms}
+	}
+	for _, term := range list {
+		paths = append(paths, l.paths(s, term)...)
+	}
+	return paths
+}
+
+func (l *linter) checkStaleness(s step, template playbook.Analysable, observations map[string]*observation) {
+	for _, name := range l.variables(s, template) {
+		if o := observations[name]; o != nil && o.staleBy != nil {
+			l.report(earlyEvaluation, template.Pos(), s.Node,
+				fmt.Sprintf("%s comes from the stat at %s, before the task at %s changed %s", name, o.takenBy.Pos, o.staleBy.Pos, o.stalePath), guardCure)
+		}
+	}
 }

@@ -145,6 +145,10 @@ func (l *linter) waived(rule Rule, file *source.File, first, last int) bool {
 	for line := range strings.Lines(file.Text) {
 		number++
 		commentAbove := number == first-1 && strings.HasPrefix(strings.TrimSpace(line), "#")
+		// A comment that is indented like the task's own keys belongs to it.
+		if number == last+1 && strings.HasPrefix(strings.TrimSpace(line), "#") && strings.Index(line, "#") > strings.Index(file.Line(first), "-") {
+			last++
+		}
 		if !commentAbove && (number < first || number > last) {
 			continue
 		}

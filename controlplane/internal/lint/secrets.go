@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,12 +14,12 @@ import (
 )
 
 var secretName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(^|_)(pass(word|wd|phrase)?|pw|secret|token|credentials?|(api|secret|private|access)_?key)s?$`)
+	return regexp.MustCompile(`(?i:(^|_)(pass(word|wd|phrase)?|pw|passwords|secrets?|token|credentials?|(api|secret|private|access)_?keys?)$)|[a-z](Password|Secret|Token)$`)
 })
 
 // namedLikeSecret leaves out muster's own variables, which it registers itself.
 func namedLikeSecret(name string) bool {
-	return secretName().MatchString(name) && !strings.HasPrefix(name, "ansible_")
+	return secretName().MatchString(name) && !strings.HasPrefix(name, "ansible_") && !strings.HasSuffix(name, "update_password")
 }
 
 // definition is one place that gives a variable a value.
@@ -29,6 +28,8 @@ type definition struct {
 	pos    source.Pos
 	around *yamlsrc.Node
 	value  value.Value
+	// holder is the variable that it is a key of, if it is none itself.
+	holder string
 	// secret is set when the value becomes a secret by where it stands.
 	secret bool
 }
@@ -37,11 +38,17 @@ func (l *linter) definitions() (all []definition) {
 	add := func(pair yamlsrc.Pair, around *yamlsrc.Node) {
 		v := l.compiler.Files.Decoder().Value(pair.Value)
 		secret := pair.Value.IsVault() || pair.Key.Pos.File.Confidential || l.compiler.Secrets.Has(pair.Value.Text)
-		all = append(all, definition{pair.Key.Text, pair.Key.Pos, around, v, secret})
+		all = append(all, definition{pair.Key.Text, pair.Key.Pos, around, v, "", secret})
 	}
 	for _, root := range slices.Concat(l.plan.Variables, l.compiler.Files.VarsRead()) {
 		for _, pair := range root.Pairs {
 			add(pair, nil)
+			eachNested(pair.Value, func(inner yamlsrc.Pair) {
+				if namedLikeSecret(inner.Key.Text) {
+					add(inner, nil)
+					all[len(all)-1].holder = pair.Key.Text
+				}
+			})
 		}
 	}
 	for _, s := range l.steps {
@@ -52,19 +59,29 @@ func (l *linter) definitions() (all []definition) {
 		}
 		hiddenAnswer := s.is("pause") && s.arg("echo") == value.Bool(false)
 		if s.Register != "" && !s.is("stat") && (s.Entry == nil || s.Entry.Plugin == "") {
-			all = append(all, definition{s.Register, s.Node.Get("register").Pos, s.Node, value.Text("result"), s.SecretResults != nil || hiddenAnswer})
+			all = append(all, definition{s.Register, s.Node.Get("register").Pos, s.Node, value.Text("result"), "", s.SecretResults != nil || hiddenAnswer})
 		}
 		for _, p := range s.Projections {
 			uses, _ := p.Expr.Uses()
-			all = append(all, definition{p.Name, p.Expr.Pos(), s.Node, value.Text("result"), s.SecretResults != nil || hiddenAnswer || makesSecret(uses)})
+			all = append(all, definition{p.Name, p.Expr.Pos(), s.Node, value.Text("result"), "", s.SecretResults != nil || hiddenAnswer || makesSecret(uses)})
 		}
 	}
 	for _, play := range l.plan.Plays {
 		for _, prompt := range play.Prompts {
-			all = append(all, definition{prompt.Name, play.Pos, nil, value.Text("answer"), prompt.Private})
+			all = append(all, definition{prompt.Name, play.Pos, nil, value.Text("answer"), "", prompt.Private})
 		}
 	}
 	return all
+}
+
+func eachNested(n *yamlsrc.Node, visit func(yamlsrc.Pair)) {
+	for _, item := range n.Items {
+		eachNested(item, visit)
+	}
+	for _, pair := range n.Pairs {
+		visit(pair)
+		eachNested(pair.Value, visit)
+	}
 }
 
 func makesSecret(uses jinja.Uses) bool {
@@ -134,8 +151,8 @@ func (l *linter) checkSecrets() {
 	}
 	for _, d := range definitions {
 		accounted[d.name] = true
-		holdsText := value.Truthy(d.value) && d.value.Kind() != value.KindBool
-		if namedLikeSecret(d.name) && !registered[d.name] && holdsText && !refersTo(d.value, namedLikeSecret) {
+		holdsText := value.Truthy(d.value) && d.value.Kind() != value.KindBool && (d.value.Kind() != value.KindInt || len(value.String(d.value)) >= 4)
+		if namedLikeSecret(d.name) && !registered[d.name] && !registered[d.holder] && holdsText && !refersTo(d.value, namedLikeSecret) {
 			unregistered(d.name, d.pos, d.around)
 		}
 	}
@@ -178,10 +195,29 @@ func (l *linter) checkArgv(s step, registered map[string]bool) {
 		}
 	}
 	playbook.EachTemplate(lines, func(template playbook.Analysable) {
-		names := l.variables(s, template)
-		if i := slices.IndexFunc(names, func(name string) bool { return registered[name] || secretName().MatchString(name) }); i >= 0 {
-			l.report(secretInArgv, template.Pos(), s.Node, fmt.Sprintf("%s is in a command's arguments, which every user of the node can read", names[i]),
+		if what := l.secretIn(s, template, registered); what != "" {
+			l.report(secretInArgv, template.Pos(), s.Node, what+" is in a command's arguments, which every user of the node can read",
 				"pass it through stdin or environment")
 		}
 	})
+}
+
+var attributes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[^}]*?(?:\.|\[["'])(\w+)["'\]]*\s*(?:\||\}\})`) })
+
+// secretIn names a secret that a template would print, if there is one.
+func (l *linter) secretIn(s step, template playbook.Analysable, registered map[string]bool) string {
+	if uses, _ := template.Uses(); makesSecret(uses) {
+		return "a secret"
+	}
+	names := l.variables(s, template)
+	if s.Loop != nil && strings.Contains(strings.ReplaceAll(template.Source(), " ", ""), "{{item}}") {
+		playbook.EachTemplate(s.Loop.Items.Value, func(items playbook.Analysable) { names = append(names, l.variables(s, items)...) })
+	}
+	for _, match := range attributes().FindAllStringSubmatch(template.Source(), -1) {
+		names = append(names, match[1])
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return registered[name] || secretName().MatchString(name) }); i >= 0 {
+		return names[i]
+	}
+	return ""
 }

@@ -116,5 +116,26 @@ func (u *unit) checkArguments(t *Task, at place) {
 // passwords in those that are URLs.
 func RegisterSecrets(schema *value.Schema, args *value.Map, secrets jinja.Secrets) {
 	schema.EachSecret(args, func(v value.Value) { value.EachScalar(v, secrets.Add) })
-	value.EachScalar(args, func(text string) { eachURLPassword(text, secrets.AddImplicit) })
+	RegisterURLPasswords(args, secrets)
+}
+
+// RegisterURLPasswords registers the password of each URL in v.
+func RegisterURLPasswords(v value.Value, secrets jinja.Secrets) {
+	value.EachScalar(v, func(text string) { eachURLPassword(text, secrets.AddImplicit) })
+}
+
+// checkCopySource finds a copy that has nothing to copy.
+func (u *unit) checkCopySource(t *Task, at place) {
+	args := t.Defaults.Clone().Update(t.Args)
+	_, faults := t.Entry.Schema.Check(t.Action, args)
+	src, _ := args.Get("src")
+	switch name, literal := src.(value.Text); {
+	case t.MoreArgs != nil || at.forgiven || len(faults) > 0:
+	case src == nil && !args.Has("content"):
+		u.fault(t, source.Errorf(t.ActionPos, "%s needs src or content", t.Action))
+	case literal && !args.Bool("remote_src"):
+		if _, err := t.Search.Find("files", string(name)); err != nil { // An earlier task may write it.
+			u.warnings = append(u.warnings, source.At(t.ArgPos(&value.ArgError{Name: "src"}), err))
+		}
+	}
 }

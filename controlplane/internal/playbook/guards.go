@@ -57,6 +57,10 @@ func (g Guard) fill(test *executorv1.Guard, v value.Value) error {
 		test.Test = &executorv1.Guard_Exists{Exists: []byte(value.String(v))}
 		return nil
 	}
+	// -e gives booleans as text. The commands true and false mean the same in a shell.
+	if flag, ok := value.Convert(v, value.TypeBool); ok && v.Kind() <= value.KindText && v != value.Text("true") && v != value.Text("false") {
+		v = flag
+	}
 	switch v := v.(type) {
 	case value.Bool:
 		test.Test = &executorv1.Guard_Constant{Constant: bool(v)}

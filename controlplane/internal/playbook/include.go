@@ -191,6 +191,11 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 		at.dir = filepath.Dir(t.resource.Path)
 		at.Search = slices.Concat(project.SearchPath{filepath.Dir(at.dir), at.dir}, at.Search)
 		fragment.Name, fragment.Steps = t.Entry.Name, u.steps(t.resource.tasks, "tasks", at)
+		Walk(fragment.Steps, func(step *Task) {
+			if step.RunOnce != nil {
+				u.failf(step.RunOnce.Pos, "a step of a custom resource runs for each host by itself").WithHint("put run_once on the call")
+			}
+		})
 		u.handlers = append(u.handlers, u.handlerList(t.resource.handlers, at)...)
 		u.checkNotifications(func(visit func(*Task)) { Walk(fragment.Steps, visit) }, u.handlers)
 	}

@@ -135,6 +135,14 @@ func (in *Inherited) slot(keyword string) (**Setting, value.Type) {
 	return nil, ""
 }
 
+// Holds reports whether s is one of these very keywords.
+func (in *Inherited) Holds(s *Setting) bool {
+	return slices.Contains(in.Environment, s) || slices.ContainsFunc(stepKeywords, func(keyword string) bool {
+		slot, _ := in.slot(keyword)
+		return slot != nil && *slot == s
+	})
+}
+
 // typed reads a keyword, and converts it now if it is literal.
 func (u *unit) typed(n *yamlsrc.Node, keyword string, typ value.Type) *Setting {
 	s := u.setting(n)

@@ -124,6 +124,9 @@ func (u *unit) property(r *Resource, pair yamlsrc.Pair) value.Field {
 // prepareResource readies a call. The steps inside run where, how and as whom
 // the call says; whether they run, and what follows, is the call's own business.
 func (u *unit) prepareResource(t *Task, at place) {
+	if t.SecretResults != nil {
+		u.failf(t.Node.Get("secret_results").Pos, "a custom resource has no return values to make secret").WithHint("put secret_results on the step inside it")
+	}
 	t.Defaults = t.resource.Defaults.Clone().Update(t.Defaults)
 	t.inner = at
 	inner := &t.inner

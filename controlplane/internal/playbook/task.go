@@ -45,6 +45,8 @@ func (u *unit) task(n *yamlsrc.Node, outer place) []Step {
 			u.prepareInclude(t, named.key, outer)
 		case "meta":
 			t.Kind = Meta
+		case "copy":
+			u.checkCopySource(t, at)
 		case "template":
 			u.checkTemplateFile(t)
 		}
