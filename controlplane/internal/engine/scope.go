@@ -178,7 +178,7 @@ func (m taskMagic) Get(name string) (value.Value, bool) {
 	case "ansible_search_path":
 		return value.Texts(t.task.Search), true
 	case "ansible_play_name":
-		return value.Text(t.batch.name), true
+		return value.Text(t.name), true
 	case "ansible_play_hosts_all":
 		return t.playHosts, t.playHosts != nil
 	case "ansible_play_hosts":

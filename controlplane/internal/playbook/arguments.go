@@ -21,7 +21,7 @@ func (u *unit) arguments(t *Task, own, keyword *yamlsrc.Node) {
 				u.argument(t, pair)
 			}
 		case n.Kind == yamlsrc.Sequence:
-			u.failf(n.Pos, "the arguments of %s must be a map, not a list", t.Action).WithHint("remove the `- ` before each")
+			u.failf(n.Pos, "the arguments of %s must be a map, not a list", t.Action).hint("remove the `- ` before each")
 		case n == keyword:
 			t.MoreArgs = u.typed(n, "args", value.TypeMap)
 		case t.Entry != nil:

@@ -134,11 +134,16 @@ func (u *unit) fail(pos source.Pos, err error) {
 	u.errs = append(u.errs, source.At(pos, err))
 }
 
-func (u *unit) failf(pos source.Pos, format string, args ...any) *source.Error {
+func (u *unit) failf(pos source.Pos, format string, args ...any) recorded {
 	err := source.Errorf(pos, format, args...)
 	u.errs = append(u.errs, err)
-	return err
+	return recorded{err}
 }
+
+// recorded is an error that the unit has taken, and that may still get a hint.
+type recorded struct{ err *source.Error }
+
+func (r recorded) hint(text string) { r.err.Hint = text }
 
 // fault records what is wrong with a task. It stops the compile unless the task
 // may never be reached: published roles are full of branches for other systems.
@@ -213,7 +218,7 @@ func (u *unit) staticText(v value.Value, pos source.Pos, at place) (string, bool
 func (u *unit) enter(at place, path string, pos source.Pos) (place, bool) {
 	switch {
 	case slices.Contains(at.open, path):
-		u.failf(pos, "%s imports itself", u.Files.Shown(path)).WithHint("break the cycle, or use an include with a `when` that ends it")
+		u.failf(pos, "%s imports itself", u.Files.Shown(path)).hint("break the cycle, or use an include with a `when` that ends it")
 	case len(at.open) >= MaxNesting:
 		u.failf(pos, "imports nest deeper than the limit of %d", MaxNesting)
 	case *u.budget < 0:
@@ -232,7 +237,7 @@ func (u *unit) items(n *yamlsrc.Node, name string) []*yamlsrc.Node {
 		return nil
 	}
 	if n.Kind != yamlsrc.Sequence {
-		u.failf(n.Pos, "%s must be a list", name).WithHint("start each entry with `- `")
+		u.failf(n.Pos, "%s must be a list", name).hint("start each entry with `- `")
 	}
 	return n.Items
 }
@@ -243,7 +248,7 @@ func (u *unit) pairs(n *yamlsrc.Node, name string) []yamlsrc.Pair {
 		return nil
 	}
 	if n.Kind != yamlsrc.Mapping {
-		u.failf(n.Pos, "%s must be a map", name).WithHint("write each entry as `key: value`")
+		u.failf(n.Pos, "%s must be a map", name).hint("write each entry as `key: value`")
 	}
 	return n.Pairs
 }

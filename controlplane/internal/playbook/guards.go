@@ -19,7 +19,7 @@ func (u *unit) guards(n *yamlsrc.Node) []Guard {
 			continue
 		}
 		if pair.Value.IsNull() {
-			u.failf(pair.Key.Pos, "%s needs a test", pair.Key.Text).WithHint("quote a command that starts with !")
+			u.failf(pair.Key.Pos, "%s needs a test", pair.Key.Text).hint("quote a command that starts with !")
 			continue
 		}
 		guard := Guard{pair.Key.Text, *u.setting(pair.Value)}

@@ -26,7 +26,7 @@ type loadedFragment struct {
 func (u *unit) importSteps(t *Task, at place) []Step {
 	for _, pair := range t.Node.Pairs {
 		if name := pair.Key.Text; t.Loop != nil && (name == "loop" || strings.HasPrefix(name, "with_")) {
-			u.failf(pair.Key.Pos, "%s cannot loop", t.Action).WithHint("use " + strings.Replace(t.Entry.Name, "import", "include", 1))
+			u.failf(pair.Key.Pos, "%s cannot loop", t.Action).hint("use " + strings.Replace(t.Entry.Name, "import", "include", 1))
 		} else if slices.Contains([]string{"register", "until", "retries", "delay", "changed_when", "failed_when", "async", "poll", "secret_results"}, name) {
 			u.warnings = append(u.warnings, source.Errorf(pair.Key.Pos, "%s has no effect on %s", name, t.Action).WithHint("put it on the imported tasks"))
 		}
@@ -95,15 +95,15 @@ func (u *unit) prepareInclude(t *Task, actionKey *yamlsrc.Node, outer place) {
 	if t.Kind = IncludeTasks; t.Entry.Name == "include_role" {
 		t.Kind = IncludeRole
 	}
-	switch {
-	case t.Entry.Name == "include":
+	switch t.Entry.Name {
+	case "include":
 		// The old `include` handed all its keywords on, as an import does.
 		t.inner = u.inherit(outer, withoutKey(t.Node, actionKey))
 		t.inner.When = outer.When
 	default:
 		for _, pair := range t.Node.Pairs {
 			if name := pair.Key.Text; pair.Key != actionKey && slices.Contains(taskKeywords, name) && !slices.Contains(includeKeywords, name) {
-				u.failf(pair.Key.Pos, "%s cannot take %s", t.Action, name).WithHint("put it under the include's `apply`, or use an import")
+				u.failf(pair.Key.Pos, "%s cannot take %s", t.Action, name).hint("put it under the include's `apply`, or use an import")
 			}
 		}
 		t.inner = outer
@@ -193,7 +193,7 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 		fragment.Name, fragment.Steps = t.Entry.Name, u.steps(t.resource.tasks, "tasks", at)
 		Walk(fragment.Steps, func(step *Task) {
 			if step.RunOnce != nil {
-				u.failf(step.RunOnce.Pos, "a step of a custom resource runs for each host by itself").WithHint("put run_once on the call")
+				u.failf(step.RunOnce.Pos, "a step of a custom resource runs for each host by itself").hint("put run_once on the call")
 			}
 		})
 		u.handlers = append(u.handlers, u.handlerList(t.resource.handlers, at)...)

@@ -47,7 +47,7 @@ func (u *unit) unknownKeyword(key *yamlsrc.Node, owner string, known []string) {
 	case "always_run":
 		hint = "use check_mode: false"
 	}
-	u.failf(key.Pos, "%s has no keyword %q", owner, key.Text).WithHint(hint)
+	u.failf(key.Pos, "%s has no keyword %q", owner, key.Text).hint(hint)
 }
 
 // inherit applies the keywords of n that its steps inherit, and returns their place.
@@ -80,7 +80,7 @@ func (u *unit) inherit(at place, n *yamlsrc.Node) place {
 			at.moduleDefaults = u.moduleDefaults(node, at)
 		case "debugger":
 			if node.Text != "never" {
-				u.failf(pair.Key.Pos, "muster has no task debugger").WithHint("remove the keyword, and use -v or a debug task")
+				u.failf(pair.Key.Pos, "muster has no task debugger").hint("remove the keyword, and use -v or a debug task")
 			}
 		}
 	}
@@ -164,7 +164,7 @@ func (u *unit) conditions(n *yamlsrc.Node, keyword string) []*jinja.Expr {
 		case item.Kind == yamlsrc.Sequence:
 			conditions = append(conditions, u.conditions(item, keyword)...)
 		case item.Kind == yamlsrc.Mapping:
-			u.failf(item.Pos, "%s takes an expression, or a list of them", keyword).WithHint(`quote an expression that holds ": "`)
+			u.failf(item.Pos, "%s takes an expression, or a list of them", keyword).hint(`quote an expression that holds ": "`)
 		case item.Unsafe():
 			u.failf(item.Pos, "%s is marked !unsafe, so it cannot be evaluated", keyword)
 		case !item.IsText():
@@ -202,7 +202,7 @@ func ValidName(name string) bool {
 
 func (u *unit) checkVariableName(n *yamlsrc.Node) {
 	if !ValidName(n.Text) {
-		u.failf(n.Pos, "%q is not a valid variable name", n.Text).WithHint("use letters, digits and underscores, and start with no digit")
+		u.failf(n.Pos, "%q is not a valid variable name", n.Text).hint("use letters, digits and underscores, and start with no digit")
 	}
 }
 
@@ -213,7 +213,7 @@ func (u *unit) notifications(n *yamlsrc.Node) []Notification {
 		if item.Kind == yamlsrc.Mapping {
 			u.onlyKeywords(item, "a notification", "handler", "timing")
 			if handler = item.Get("handler"); handler.IsNull() {
-				u.failf(item.Pos, "a notification needs a handler").WithHint(`quote a handler's name that holds ": "`)
+				u.failf(item.Pos, "a notification needs a handler").hint(`quote a handler's name that holds ": "`)
 			}
 			if node := item.Get("timing"); node != nil {
 				timing = Timing(u.choice(node, "timing", string(Delayed), string(Immediately), string(Before)))
@@ -236,7 +236,7 @@ func (u *unit) onlyKeywords(n *yamlsrc.Node, owner string, known ...string) {
 
 func (u *unit) choice(n *yamlsrc.Node, keyword string, choices ...string) string {
 	if !slices.Contains(choices, n.Text) {
-		u.failf(n.Pos, "%s must be one of %s, not %q", keyword, strings.Join(choices, ", "), n.Text).WithHint(spell.Hint(n.Text, choices))
+		u.failf(n.Pos, "%s must be one of %s, not %q", keyword, strings.Join(choices, ", "), n.Text).hint(spell.Hint(n.Text, choices))
 	}
 	return n.Text
 }

@@ -13,12 +13,12 @@ import (
 
 func (u *unit) playbook(root *yamlsrc.Node, at place) []*Play {
 	if root.IsNull() || root.Kind == yamlsrc.Sequence && len(root.Items) == 0 {
-		u.failf(root.Pos, "the playbook is empty").WithHint("a playbook is a list of plays, each starting with `- hosts:`")
+		u.failf(root.Pos, "the playbook is empty").hint("a playbook is a list of plays, each starting with `- hosts:`")
 	}
 	var plays []*Play
 	for _, n := range u.items(root, "a playbook") {
 		if n.Kind != yamlsrc.Mapping {
-			u.failf(n.Pos, "a play must be a map").WithHint("start it with `- hosts:`")
+			u.failf(n.Pos, "a play must be a map").hint("start it with `- hosts:`")
 			continue
 		}
 		imported := slices.IndexFunc(n.Pairs, func(p yamlsrc.Pair) bool { return catalog.ShortName(p.Key.Text) == "import_playbook" })
@@ -83,7 +83,7 @@ func (u *unit) play(n *yamlsrc.Node, at place) *Play {
 		Prompts:           u.prompts(n.Get("vars_prompt")),
 	}
 	if play.Hosts == nil {
-		u.failf(n.Pos, "a play needs hosts").WithHint("add `hosts: all`, or a group's name")
+		u.failf(n.Pos, "a play needs hosts").hint("add `hosts: all`, or a group's name")
 	}
 	imported := at.Vars
 	at.play, at.Search, at.resourceDirs = play, project.SearchPath{at.dir}, &[]string{}
@@ -104,7 +104,7 @@ func (u *unit) play(n *yamlsrc.Node, at place) *Play {
 		u.steps(n.Get("post_tasks"), "post_tasks", at),
 	}
 	own := u.handlerList(n.Get("handlers"), at)
-	play.Handlers, play.Roles = append(u.handlers, own...), u.roles
+	play.Handlers, play.Roles = slices.Concat(u.handlers, own), u.roles
 	u.checkNotifications(play.Walk, play.Handlers)
 	return play
 }

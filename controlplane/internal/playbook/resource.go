@@ -115,7 +115,7 @@ func (u *unit) property(r *Resource, pair yamlsrc.Pair) value.Field {
 		r.Defaults.Set(field.Name, fallback.Value)
 		_, faults := (&value.Schema{Fields: []value.Field{field}}).Check(r.Entry.Name, value.NewMap(1).Set(field.Name, fallback.Value))
 		for _, fault := range faults {
-			u.failf(fallback.Pos, "the default does not fit: %s", fault.Message).WithHint(fault.Hint)
+			u.failf(fallback.Pos, "the default does not fit: %s", fault.Message).hint(fault.Hint)
 		}
 	}
 	return field
@@ -125,7 +125,7 @@ func (u *unit) property(r *Resource, pair yamlsrc.Pair) value.Field {
 // the call says; whether they run, and what follows, is the call's own business.
 func (u *unit) prepareResource(t *Task, at place) {
 	if t.SecretResults != nil {
-		u.failf(t.Node.Get("secret_results").Pos, "a custom resource has no return values to make secret").WithHint("put secret_results on the step inside it")
+		u.failf(t.Node.Get("secret_results").Pos, "a custom resource has no return values to make secret").hint("put secret_results on the step inside it")
 	}
 	t.Defaults = t.resource.Defaults.Clone().Update(t.Defaults)
 	t.inner = at

@@ -42,7 +42,7 @@ func (u *unit) listedRole(n *yamlsrc.Node, at place, private bool) []Step {
 	var entry *Task
 	if n.Kind == yamlsrc.Mapping {
 		if nameNode = cmp.Or(n.Get("role"), n.Get("name"), n.Get("src")); nameNode.IsNull() {
-			u.failf(n.Pos, "the entry names no role").WithHint("add `role: NAME`")
+			u.failf(n.Pos, "the entry names no role").hint("add `role: NAME`")
 			return nil
 		}
 		keywords := &yamlsrc.Node{Kind: yamlsrc.Mapping, Pos: n.Pos}
@@ -160,8 +160,9 @@ func (u *unit) findRole(use roleUse, at place) *Role {
 			names = append(names, entry.Name())
 		}
 	}
-	err := u.failf(use.pos, "the role %q was not found in %s", use.name, strings.Join(dirs, ", ")).WithHint(spell.Hint(use.name, names))
+	err := source.Errorf(use.pos, "the role %q was not found in %s", use.name, strings.Join(dirs, ", ")).WithHint(spell.Hint(use.name, names))
 	err.Cause = &project.NotFoundError{Name: use.name}
+	u.fail(use.pos, err)
 	return nil
 }
 

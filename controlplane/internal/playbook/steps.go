@@ -18,7 +18,7 @@ func (u *unit) steps(n *yamlsrc.Node, name string, at place) []Step {
 		switch {
 		case item.IsNull():
 		case item.Kind != yamlsrc.Mapping:
-			u.failf(item.Pos, "a task must be a map").WithHint("write it as `- module: arguments`")
+			u.failf(item.Pos, "a task must be a map").hint("write it as `- module: arguments`")
 		case item.Get("block") != nil || item.Get("rescue") != nil || item.Get("always") != nil:
 			steps = append(steps, u.block(item, at)...)
 		default:
@@ -31,7 +31,7 @@ func (u *unit) steps(n *yamlsrc.Node, name string, at place) []Step {
 func (u *unit) block(n *yamlsrc.Node, at place) []Step {
 	u.onlyKeywords(n, "a block", blockKeywords...)
 	if n.Get("block") == nil {
-		u.failf(n.Pos, "rescue and always need a block").WithHint("indent them as far as `block:`, under the same `- `")
+		u.failf(n.Pos, "rescue and always need a block").hint("indent them as far as `block:`, under the same `- `")
 	}
 	at = u.inherit(at, n)
 	block := &Block{Entry: u.blockEntry(n, at)}
@@ -74,10 +74,10 @@ func (u *unit) handlerList(n *yamlsrc.Node, at place) []*Task {
 				handlers = append(handlers, step)
 			case *Block:
 				if step.Entry != nil {
-					u.failf(step.Entry.Pos, "a group of handlers cannot have guards").WithHint("put them on each handler")
+					u.failf(step.Entry.Pos, "a group of handlers cannot have guards").hint("put them on each handler")
 				}
 				Walk(slices.Concat(step.Rescue, step.Always), func(t *Task) {
-					u.failf(t.Pos, "handlers cannot have rescue or always").WithHint("put the block in a file, and make the handler an include_tasks")
+					u.failf(t.Pos, "handlers cannot have rescue or always").hint("put the block in a file, and make the handler an include_tasks")
 				})
 				flatten(step.Body)
 			}

@@ -85,7 +85,7 @@ func (u *unit) findAction(n *yamlsrc.Node, at place) (namedAction, bool) {
 		}
 	}
 	if len(candidates) == 0 {
-		u.failf(n.Pos, "the task names no module or action").WithHint("check that the module is indented as far as `name:`")
+		u.failf(n.Pos, "the task names no module or action").hint("check that the module is indented as far as `name:`")
 		return namedAction{}, false
 	}
 	at.Collections = slices.Concat(u.words(n.Get("collections"), "collections"), at.Collections)
@@ -102,7 +102,7 @@ func (u *unit) findAction(n *yamlsrc.Node, at place) (namedAction, bool) {
 	if line.Kind == yamlsrc.Mapping {
 		i := slices.IndexFunc(line.Pairs, func(p yamlsrc.Pair) bool { return p.Key.Text == "module" })
 		if i < 0 {
-			u.failf(line.Pos, "%s needs a module", named.name).WithHint("add `module: NAME`")
+			u.failf(line.Pos, "%s needs a module", named.name).hint("add `module: NAME`")
 			return named, false
 		}
 		named.args, line = withoutKey(line, line.Pairs[i].Key), line.Pairs[i].Value
@@ -134,9 +134,9 @@ func (u *unit) chooseAction(candidates []yamlsrc.Pair, at place) yamlsrc.Pair {
 	entry, _ := entryOf(chosen)
 	for _, other := range slices.Delete(slices.Clone(candidates), i, i+1) {
 		if _, known := entryOf(other); known {
-			u.failf(other.Key.Pos, "the task names both %s and %s", chosen.Key.Text, other.Key.Text).WithHint("start the second with `- `, as a task of its own")
+			u.failf(other.Key.Pos, "the task names both %s and %s", chosen.Key.Text, other.Key.Text).hint("start the second with `- `, as a task of its own")
 		} else if entry != nil && slices.Contains(entry.Schema.Names(), other.Key.Text) {
-			u.failf(other.Key.Pos, "a task has no keyword %q", other.Key.Text).WithHint("it is an argument: indent it under " + chosen.Key.Text)
+			u.failf(other.Key.Pos, "a task has no keyword %q", other.Key.Text).hint("it is an argument: indent it under " + chosen.Key.Text)
 		} else {
 			u.unknownKeyword(other.Key, "a task", taskKeywords)
 		}
@@ -205,7 +205,7 @@ func (u *unit) taskKeywords(t *Task, n *yamlsrc.Node) {
 			u.register(t, node)
 		case "listen":
 			if t.Listen = u.words(node, name); !t.Handler {
-				u.failf(pair.Key.Pos, "only a handler can listen").WithHint("move the task under handlers, or use notify")
+				u.failf(pair.Key.Pos, "only a handler can listen").hint("move the task under handlers, or use notify")
 			}
 		}
 	}
@@ -225,7 +225,7 @@ func (u *unit) register(t *Task, n *yamlsrc.Node) {
 		if expressions := u.conditions(pair.Value, "register"); len(expressions) == 1 {
 			t.Projections = append(t.Projections, Projection{pair.Key.Text, expressions[0]})
 		} else {
-			u.failf(pair.Value.Pos, "register maps each name to one expression").WithHint("for example `token: _task.result.stdout`")
+			u.failf(pair.Value.Pos, "register maps each name to one expression").hint("for example `token: _task.result.stdout`")
 		}
 	}
 }
@@ -238,12 +238,12 @@ func (u *unit) loop(n *yamlsrc.Node) *Loop {
 			continue
 		}
 		if loop != nil {
-			u.failf(pair.Key.Pos, "a task can have only one loop").WithHint("loop over an include_tasks that holds the other")
+			u.failf(pair.Key.Pos, "a task can have only one loop").hint("loop over an include_tasks that holds the other")
 		}
 		if loop = (&Loop{Items: *u.setting(pair.Value)}); with {
 			loop.Lookup = lookup
 		} else if kind := loop.Items.Value.Kind(); kind != value.KindList && kind != value.KindOpaque {
-			u.failf(pair.Value.Pos, "loop needs a list, not %s", kind).WithHint(`write a variable as "{{ name }}", and a map as "{{ name | dict2items }}"`)
+			u.failf(pair.Value.Pos, "loop needs a list, not %s", kind).hint(`write a variable as "{{ name }}", and a map as "{{ name | dict2items }}"`)
 		}
 	}
 	control := n.Get("loop_control")

@@ -74,7 +74,7 @@ func Distinct(errs []*Error) []*Error {
 
 // Split returns the errors that were joined in err.
 func Split(err error) (all []*Error) {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // Only the outermost error is a list.
+	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok && err != nil {
 		return []*Error{At(Pos{}, err)}
 	} else if ok {
