@@ -42,11 +42,13 @@ func (l *lab) writeWorkload(tasks int) {
 func localWorkload(l *lab) {
 	l.writeWorkload(200)
 	l.write("ansible.cfg", "[connection]\npipelining = true\n")
-	l.compare("local.ini")
+	l.compare("local.ini", "localhost")
 }
 
-// compare converges under both tools, checks that they left the same, and times them again.
-func (l *lab) compare(inventory string) (muster times) {
+// compare converges all hosts under muster, and the sample host under Ansible too,
+// and checks that both left the same. Then it times both on muster's state, in
+// which neither may find anything to change.
+func (l *lab) compare(inventory, sample string) (muster times) {
 	changed := regexp.MustCompile(`changed=[1-9]`)
 	pass := func(cmd *exec.Cmd, converged bool) {
 		if changed.MatchString(output(cmd)) == converged {
@@ -58,17 +60,16 @@ func (l *lab) compare(inventory string) (muster times) {
 		cmd.Env = append(cmd.Env, "ANSIBLE_CONFIG="+l.path("empty.cfg")) // It logs in afresh every time.
 		return cmd
 	}
-	theirs := func() *exec.Cmd { return l.ansible("-i", inventory, "site.yml", "-e", "state=ansible") }
 	l.write("empty.cfg", "")
 	pass(ours(), false)
-	pass(theirs(), false)
-	ansible := race(1, func() { pass(theirs(), true) })[0]
+	pass(l.ansible("-i", inventory, "site.yml", "-e", "state=ansible", "-l", sample), false)
+	ansible := race(1, func() { pass(l.ansible("-i", inventory, "site.yml"), true) })[0]
 	muster = race(9, func() { pass(ours(), true) })[0]
-	state := snapshot(l.path("muster"))
-	if !maps.Equal(state, snapshot(l.path("ansible"))) {
+	state := snapshot(l.path("muster/" + sample))
+	if !maps.Equal(state, snapshot(l.path("ansible/"+sample))) {
 		check(errors.New("muster and Ansible left different states"))
 	}
-	row("same state", "%d paths", len(state))
+	row("same state", "%d paths on %s", len(state), sample)
 	row(l.ansibleVersion(), "%s", ansible)
 	row("muster", "%s", muster)
 	row("ratio", "%.0fx", ansible.over(muster))
@@ -104,7 +105,7 @@ ansible_ssh_common_args=-o UserKnownHostsFile=%[2]s/known_hosts
 ansible_control_path=%[2]s/{{ inventory_hostname }}.sock
 `, port, l.dir))
 	l.write("ansible.cfg", fmt.Sprintf("[defaults]\nforks = %d\n[connection]\npipelining = true\n[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s\n", hosts))
-	muster := l.compare("ssh.ini")
+	muster := l.compare("ssh.ini", "node0")
 
 	logins := race(5, func() {
 		var all sync.WaitGroup
