@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,10 @@ func (a *app) serverCommand() *cobra.Command {
 			config.AuditRetention = time.Duration(auditRetention)
 			config.Rollouts.Retention = time.Duration(retention)
 			config.Rollouts.Prometheus = cmp.Or(config.Rollouts.Prometheus, os.Getenv("MUSTER_PROMETHEUS"))
+			// Nearly all of the heap is open streams, so there is no need to let it double.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(60)
+			}
 			s, err := server.Open(cmd.Context(), config)
 			if err != nil {
 				return err

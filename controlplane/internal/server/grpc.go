@@ -15,10 +15,12 @@ import (
 
 const (
 	maxRequestSize = 4 << 20
-	maxHeaderSize  = 16 << 10
-	idlePatience   = time.Minute
-	pingInterval   = time.Minute
-	pingPatience   = 30 * time.Second
+	// nodeWriteBuffer holds a usual call. A wave has one for each node that it is calling.
+	nodeWriteBuffer = 8 << 10
+	maxHeaderSize   = 16 << 10
+	idlePatience    = time.Minute
+	pingInterval    = time.Minute
+	pingPatience    = 30 * time.Second
 )
 
 // grpcServers have the same services behind the same guard. They differ in
@@ -50,7 +52,7 @@ func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcS
 		nodes: build(grpc.MaxRecvMsgSize(link.MaxFrameSize), grpc.MaxConcurrentStreams(2),
 			grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(link.WindowSize),
 			// TLS already buffers, and a second buffer for each node would be a third of the server's memory.
-			grpc.ReadBufferSize(0)),
+			grpc.ReadBufferSize(0), grpc.WriteBufferSize(nodeWriteBuffer)),
 	}
 }
 
