@@ -82,11 +82,11 @@ func (w *worker) work(ctx context.Context) (*apiv1.WorkerReport_Ending, error) {
 		return ending, err
 	}
 	session, err := runner.Open(w.linked, w.request())
-	defer session.Close()
-	if err == nil {
-		err = session.LoadInventory(ctx)
-	}
 	if err != nil {
+		return ending, err
+	}
+	defer session.Close()
+	if err := session.LoadInventory(ctx); err != nil {
 		return ending, err
 	}
 	if w.assignment.GetRunId() == "" {
