@@ -28,12 +28,16 @@ type projectFlags struct {
 }
 
 func (f *projectFlags) bind(flags *pflag.FlagSet) {
-	f.vaultFlags.bind(flags)
-	flags.StringArrayVarP(&f.inventories, "inventory", "i", nil, "an inventory `SOURCE`: a file, a directory, a script, or hosts with a comma")
+	f.bindInventory(flags)
 	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`VARS` that beat all others: key=value, JSON or @FILE")
-	flags.StringVarP(&f.limit, "limit", "l", "", "only the hosts that also match this `PATTERN`")
 	flags.StringSliceVarP(&f.tags, "tags", "t", nil, "only the tasks with these `TAGS`")
 	flags.StringSliceVar(&f.skipTags, "skip-tags", nil, "not the tasks with these `TAGS`")
+}
+
+func (f *projectFlags) bindInventory(flags *pflag.FlagSet) {
+	f.vaultFlags.bind(flags)
+	flags.StringArrayVarP(&f.inventories, "inventory", "i", nil, "an inventory `SOURCE`: a file, a directory, a script, or hosts with a comma")
+	flags.StringVarP(&f.limit, "limit", "l", "", "only the hosts that also match this `PATTERN`")
 	flags.StringArrayVar(&f.secretsFiles, "secrets-file", nil, "a `FILE` of values to mask")
 	flags.CountVarP(&f.verbosity, "verbose", "v", "say more; may be repeated")
 }

@@ -95,6 +95,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.planCommand(),
 		a.lintCommand(),
 		a.docCommand(),
+		a.inventoryCommand(),
 		a.pluginCommand(),
 		a.vaultCommand(),
 		a.maskCommand(),

@@ -31,20 +31,20 @@ func (b *batch) registerPasswords(m *member, fr frame) {
 	}
 }
 
-// registerPasswordsIn finds the passwords in a value that is about to be shown,
+// RegisterPasswordsIn finds the passwords in a value that is about to be shown,
 // such as the result of set_fact or a host's entry in hostvars.
-func (r *run) registerPasswordsIn(v value.Value) {
+func (e *Engine) RegisterPasswordsIn(v value.Value) {
 	switch v := v.(type) {
 	case value.List:
 		for _, item := range v {
-			r.registerPasswordsIn(item)
+			e.RegisterPasswordsIn(item)
 		}
 	case *value.Map:
 		for name, item := range v.All() {
 			if isPasswordName(name) {
-				value.EachScalar(item, r.Secrets.Add)
+				value.EachScalar(item, e.Secrets.Add)
 			} else {
-				r.registerPasswordsIn(item)
+				e.RegisterPasswordsIn(item)
 			}
 		}
 	}

@@ -144,7 +144,7 @@ func (t *turn) describe(o *Outcome, result *event.Result) {
 }
 
 func (t *turn) shownValues(o *Outcome, part event.Part) mask.Value {
-	t.registerPasswordsIn(o.Result)
+	t.RegisterPasswordsIn(o.Result)
 	shown := o.Result.Clone()
 	// Lines are split again after masking, and each item has been shown by itself.
 	for _, name := range []string{"failed", "skipped", "stdout_lines", "stderr_lines"} {
@@ -190,7 +190,7 @@ func (t *turn) label() mask.Text {
 			label = value.Text(value.String(t.task.Loop.Label.Value))
 		}
 	}
-	t.registerPasswordsIn(label)
+	t.RegisterPasswordsIn(label)
 	return t.Secrets.Text(value.String(t.Secrets.Value(label).Get()))
 }
 

@@ -78,12 +78,14 @@ func (h *Host) Var(name string) (value.Value, bool) {
 }
 
 // VarNames returns the names that [Host.Var] knows, from the weakest source to the strongest.
-func (h *Host) VarNames() []string {
-	var merged value.Map
-	for _, layer := range slices.Backward(h.current().layers) {
+func (h *Host) VarNames() []string { return h.current().merged().Names() }
+
+func (v *view) merged() *value.Map {
+	merged := &value.Map{}
+	for _, layer := range slices.Backward(v.layers) {
 		merged.Update(layer)
 	}
-	return merged.Names()
+	return merged
 }
 
 // GroupNames returns the variable group_names: the host's groups and their
@@ -96,12 +98,12 @@ func (h *Host) current() *view {
 	}
 	h.inv.mu.RLock()
 	defer h.inv.mu.RUnlock()
-	v := h.resolve()
+	v := h.resolve(h.inv.varsDirs())
 	h.view.Store(v)
 	return v
 }
 
-func (h *Host) resolve() *view {
+func (h *Host) resolve(dirs []*varsDir) *view {
 	inv := h.inv
 	groups := slices.DeleteFunc(reach(h.groups, parentsOf), func(g *group) bool { return g == inv.all })
 	slices.SortFunc(groups, func(a, b *group) int { return strings.Compare(a.name, b.name) })
@@ -122,7 +124,6 @@ func (h *Host) resolve() *view {
 	for _, g := range groups {
 		add(&g.vars)
 	}
-	dirs := inv.varsDirs()
 	for _, dir := range dirs {
 		add(dir.groups.vars[inv.all.name])
 	}

@@ -26,9 +26,14 @@ type Loader struct {
 	ReadVars func(path string) (*value.Map, error)
 	// ReadFile reads an inventory source. It defaults to [source.Read].
 	ReadFile func(path string) (*source.File, error)
+	// Compile prepares an expression of a constructed source.
+	Compile func(text string, pos source.Pos) Expression
 	// Warn, if set, is told of what is odd but does no harm.
 	Warn func(message string)
 }
+
+// Expression gives its value for the variables of one host.
+type Expression func(variables *value.Map) (value.Value, error)
 
 // Load merges sources in order. Each is a list of hosts with a comma in it, an
 // INI, YAML or JSON file, an executable script, or a directory of those.

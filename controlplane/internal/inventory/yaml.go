@@ -14,7 +14,9 @@ func (r reader) readYAML(file *source.File) error {
 	if err != nil {
 		return err
 	}
-	if plugin := root.Get("plugin"); plugin.IsText() {
+	if plugin := root.Get("plugin"); plugin.IsText() && isConstructed(plugin.Text) {
+		return r.readConstructed(root)
+	} else if plugin.IsText() {
 		return source.Errorf(plugin.Pos, "the inventory plugin %q is not supported", plugin.Text).
 			WithHint("use an executable script that prints the output of: ansible-inventory --list")
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/plugins"
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/release"
+	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/controlplane/internal/vault"
@@ -147,7 +148,14 @@ func (s *Session) warn(message string) { s.Say(event.Warning, "%s", message) }
 
 func (s *Session) readInventory(ctx context.Context, sources []string) (*inventory.Inventory, error) {
 	files := s.Compiler.Files
-	return inventory.Loader{Decoder: files.Decoder(), ReadVars: files.Vars, ReadFile: files.Source, Warn: s.warn}.Load(ctx, sources)
+	compile := func(text string, pos source.Pos) inventory.Expression {
+		expression, host := jinja.NewExpr(text, pos), s.lookups.At(project.SearchPath{filepath.Dir(pos.File.Path)})
+		return func(variables *value.Map) (value.Value, error) {
+			scope := &vars.Scope{Layers: []vars.Layer{variables}}
+			return (&jinja.Context{Ctx: ctx, Env: s.Compiler.Env, Scope: scope, Host: host, Secrets: s.request.Secrets}).Eval(expression)
+		}
+	}
+	return inventory.Loader{Decoder: files.Decoder(), ReadVars: files.Vars, ReadFile: files.Source, Compile: compile, Warn: s.warn}.Load(ctx, sources)
 }
 
 // LoadInventory reads the inventory afresh, and applies the limit to it.
