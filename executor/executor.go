@@ -158,6 +158,8 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		result, err = e.children.forward(ctx, request, services)
 	case request.GetProgram() != nil:
 		result, err = e.programs.run(ctx, request, services)
+	case native && request.GetJob() != nil:
+		result = module.Run(ctx, starter(request), request, services)
 	case native || request.GetModule() == "":
 		result = module.Run(ctx, m, request, services)
 	default:

@@ -29,6 +29,8 @@ func Main(args []string) (handled bool, err error) {
 		return true, serve()
 	case len(args) == 2 && args[0] == link.VerifyCommand:
 		return true, verify(args[1])
+	case len(args) == 2 && args[0] == jobCommand:
+		return true, runJob(args[1])
 	case len(args) > 0 && (args[0] == agent.JoinCommand || args[0] == agent.RunCommand):
 		return true, operate(func(ctx context.Context, e *Executor) error { return agent.Main(ctx, args, e) })
 	}

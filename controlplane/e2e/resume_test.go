@@ -125,8 +125,11 @@ handlers:
 - hosts: all
   gather_facts: false
   strategy: free
+  vars: {ansible_async_dir: "{{ playbook_dir }}/jobs"}
   tasks:
     - shell: echo last {{ from | default('') }} >>{{ log }}
+    - {shell: "echo job >>{{ log }}", async: 60, poll: 0, register: job}
+    - {async_status: {jid: "{{ job.ansible_job_id }}"}, register: status, until: status is finished, retries: 6000, delay: 0.01}
     - debug: {msg: "{{ token | default('') }}"}
 `,
 }
@@ -202,9 +205,9 @@ func TestARunResumesFromEveryJournalWrite(t *testing.T) {
 	wantState := r.takeState()
 	const common = "first\ntry\ntry\nbounce 17\n"
 	if err != nil || !reflect.DeepEqual(wantState, map[string]string{
-		"a":        common + "once\nincluded a 1\nincluded a 2\nguarded\nleft\ninner\nstop\nlast\n",
-		"b":        common + "included b 1\nincluded b 2\nguarded\nrescued 1\nstop\nlast\n",
-		"a-c":      "last shared\n",
+		"a":        common + "once\nincluded a 1\nincluded a 2\nguarded\nleft\ninner\nstop\nlast\njob\n",
+		"b":        common + "included b 1\nincluded b 2\nguarded\nrescued 1\nstop\nlast\njob\n",
+		"a-c":      "last shared\njob\n",
 		"a.merged": "17\n17", "b.merged": "17\n17",
 	}) {
 		t.Fatalf("the uninterrupted run left %q, %v\n%s", wantState, err, want.said)
@@ -213,7 +216,8 @@ func TestARunResumesFromEveryJournalWrite(t *testing.T) {
 	for failAt := 1; failAt <= whole.writes; failAt++ {
 		for _, storeLast := range []bool{false, true} {
 			id, journal := fmt.Sprint(failAt, storeLast), newJournal(failAt, storeLast)
-			if _, err := r.converge(id, journal); !errors.Is(err, errCrashed) {
+			// Polling the job may take fewer writes this time.
+			if _, err := r.converge(id, journal); !errors.Is(err, errCrashed) && (err != nil || journal.writes >= failAt) {
 				t.Fatalf("%s: the first run ended with %v", id, err)
 			}
 			journal.failAt = 0

@@ -46,7 +46,7 @@ func expressionsOf(name string, v value.Value) (Expressions, error) {
 func All() []catalog.Entry {
 	return append(controlEntries(),
 		debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(), includeVarsEntry(), validateEntry(),
-		addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(), templateEntry(), gatherFactsEntry(),
+		addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(), templateEntry(), gatherFactsEntry(), asyncStatusEntry(),
 	)
 }
 

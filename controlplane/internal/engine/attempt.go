@@ -82,7 +82,7 @@ func (t *turn) perform() (ran bool, err error) {
 	if err := t.readKeywords(); err != nil {
 		return false, err
 	}
-	seconds, err := t.number(t.task.Timeout, 0)
+	seconds, err := t.timeLimit()
 	if err != nil {
 		return false, err
 	}
@@ -200,9 +200,6 @@ func (t *turn) readKeywords() error {
 		t.mode = executorv1.Mode_MODE_CHECK
 	}
 	t.connection = sync.OnceValues(t.renderConnection)
-	if async, _ := t.number(t.task.Async, 0); async > 0 {
-		return source.Errorf(t.task.Async.Pos, "muster does not run async tasks").WithHint("remove async and poll, and bound the task with timeout")
-	}
 	return cmp.Or(checkErr, onceErr, hiddenErr, diffErr, delegateErr)
 }
 

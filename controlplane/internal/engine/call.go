@@ -62,7 +62,7 @@ func (t *turn) newCall(ctx context.Context, entry *catalog.Entry, request action
 	call := &executorv1.Call{
 		Id: t.nextCallID(), Module: entry.Module, Arguments: value.MapToProto(request.Args),
 		Environment: conn.environment, Become: conn.become, Mode: t.mode, Diff: t.diff && !t.noLog,
-		StrictSecrets: t.StrictSecrets, FailureData: t.job.frame.rescuable,
+		Job: t.background, StrictSecrets: t.StrictSecrets, FailureData: t.job.frame.rescuable,
 		// Output that is about to become a secret cannot be shown while it is written.
 		StreamOutput: t.Stream && !t.noLog && task.SecretResults == nil && task.Projections == nil,
 	}

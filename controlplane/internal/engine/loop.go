@@ -83,20 +83,19 @@ func (b *batch) attempts(j *job, m *member, store *vars.Store, locals *value.Map
 }
 
 // conclude settles the turn's outcome, and reports it unless it came from the journal.
+// The report goes first: a crash between the two then repeats it, instead of losing why a host failed.
 func (t *turn) conclude(id ID, part event.Part, evaluate func()) *Outcome {
 	id.Run = t.RunID
-	o, fresh := t.settle(t.ctx, id, func() *Outcome {
+	return t.settle(t.ctx, id, func() *Outcome {
 		t.id, t.outcome, t.noLog = id, &Outcome{}, t.hidden()
 		if t.detail.began.IsZero() {
 			t.detail.began = time.Now()
 		}
-		evaluate()
+		if evaluate(); t.outcome.Items == nil && t.broken.Load() == nil {
+			t.report(t.outcome, part)
+		}
 		return t.outcome
 	})
-	if fresh && o.Items == nil {
-		t.report(o, part)
-	}
-	return o
 }
 
 // resolveLoop renders the items, and in Params the settings that name its variables.

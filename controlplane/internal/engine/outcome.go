@@ -85,27 +85,27 @@ type CallRecord struct {
 }
 
 // settle returns the outcome called id: from the journal if it is there, and
-// else by evaluating it. Fresh tells which. It returns nil when the run is over.
-func (r *run) settle(ctx context.Context, id ID, evaluate func() *Outcome) (o *Outcome, fresh bool) {
+// else by evaluating it. It returns nil when the run is over.
+func (r *run) settle(ctx context.Context, id ID, evaluate func() *Outcome) *Outcome {
 	id.Run = r.RunID
 	if r.over(ctx) {
-		return nil, false
+		return nil
 	}
 	if r.Journal != nil {
 		if o, ok := r.Journal.Outcome(id); ok {
 			for _, secret := range o.Secrets {
 				r.Secrets.Add(secret)
 			}
-			return o, false
+			return o
 		}
 	}
-	o = evaluate()
+	o := evaluate()
 	if o == nil || r.broken.Load() != nil {
-		return nil, false
+		return nil
 	}
 	o.ID = id
 	if r.Journal == nil {
-		return o, true
+		return o
 	}
 	// One at a time, so that no outcome is stored ahead of the secrets in it.
 	r.journaling.Lock()
@@ -113,8 +113,8 @@ func (r *run) settle(ctx context.Context, id ID, evaluate func() *Outcome) (o *O
 	o.Secrets = r.Secrets.Since(r.secretsWritten)
 	if err := r.Journal.RecordOutcome(o); err != nil {
 		r.abort(err)
-		return nil, false
+		return nil
 	}
 	r.secretsWritten += len(o.Secrets)
-	return o, true
+	return o
 }

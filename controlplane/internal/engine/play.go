@@ -57,7 +57,7 @@ func (r *run) play(ctx context.Context, index int, play *playbook.Play) bool {
 		r.abort(err)
 		return false
 	}
-	o, _ := r.settle(ctx, ID{Path: path}, func() *Outcome {
+	o := r.settle(ctx, ID{Path: path}, func() *Outcome {
 		o, err := lead.cast(ctx)
 		if err != nil && ctx.Err() == nil {
 			r.abort(source.At(play.Pos, err))

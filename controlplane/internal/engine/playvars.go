@@ -106,7 +106,7 @@ func (b *batch) readVarsFiles(j *job, m *member) {
 		if m.varsFiles[i] = file.Vars; file.Names == nil {
 			continue
 		}
-		o, _ := b.settle(j.frame.ctx, j.id(m, fmt.Sprintf(":vars%d", i)), func() *Outcome { return b.newTurn(j, m).findVarsFile(file) })
+		o := b.settle(j.frame.ctx, j.id(m, fmt.Sprintf(":vars%d", i)), func() *Outcome { return b.newTurn(j, m).findVarsFile(file) })
 		if m.varsFiles[i] = nil; o == nil || o.Items == nil {
 			settled = false
 			continue

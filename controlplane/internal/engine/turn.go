@@ -35,6 +35,8 @@ type turn struct {
 	diff     bool
 	mode     executorv1.Mode
 	delegate string
+	// background is set for a task with poll: 0.
+	background *executorv1.Job
 	// connection is rendered at the first module call.
 	connection func() (*connection, error)
 

@@ -516,7 +516,9 @@ type Call struct {
 	// In a why-run: the paths that earlier tasks would have changed.
 	ExpectedPaths [][]byte `protobuf:"bytes,20,rep,name=expected_paths,json=expectedPaths,proto3" json:"expected_paths,omitempty"`
 	// Reply to a failure with data, whatever reply says: a rescue may read it.
-	FailureData   bool `protobuf:"varint,21,opt,name=failure_data,json=failureData,proto3" json:"failure_data,omitempty"`
+	FailureData bool `protobuf:"varint,21,opt,name=failure_data,json=failureData,proto3" json:"failure_data,omitempty"`
+	// Start the module in the background, and answer with the id of that job.
+	Job           *Job `protobuf:"bytes,22,opt,name=job,proto3" json:"job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -698,6 +700,66 @@ func (x *Call) GetFailureData() bool {
 	return false
 }
 
+func (x *Call) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+type Job struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where its result is left, in a file named by its id.
+	Directory     []byte `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	TimeoutMs     uint64 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Job) Reset() {
+	*x = Job{}
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Job) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Job) ProtoMessage() {}
+
+func (x *Job) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Job.ProtoReflect.Descriptor instead.
+func (*Job) Descriptor() ([]byte, []int) {
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Job) GetDirectory() []byte {
+	if x != nil {
+		return x.Directory
+	}
+	return nil
+}
+
+func (x *Job) GetTimeoutMs() uint64 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
 type Become struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Method   string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
@@ -713,7 +775,7 @@ type Become struct {
 
 func (x *Become) Reset() {
 	*x = Become{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[4]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +787,7 @@ func (x *Become) String() string {
 func (*Become) ProtoMessage() {}
 
 func (x *Become) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[4]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +800,7 @@ func (x *Become) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Become.ProtoReflect.Descriptor instead.
 func (*Become) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{4}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Become) GetMethod() string {
@@ -796,7 +858,7 @@ type Guard struct {
 
 func (x *Guard) Reset() {
 	*x = Guard{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[5]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +870,7 @@ func (x *Guard) String() string {
 func (*Guard) ProtoMessage() {}
 
 func (x *Guard) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[5]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +883,7 @@ func (x *Guard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Guard.ProtoReflect.Descriptor instead.
 func (*Guard) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{5}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Guard) GetKeyword() string {
@@ -922,7 +984,7 @@ type LineTest struct {
 
 func (x *LineTest) Reset() {
 	*x = LineTest{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[6]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +996,7 @@ func (x *LineTest) String() string {
 func (*LineTest) ProtoMessage() {}
 
 func (x *LineTest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[6]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1009,7 @@ func (x *LineTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LineTest.ProtoReflect.Descriptor instead.
 func (*LineTest) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{6}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LineTest) GetPath() []byte {
@@ -978,7 +1040,7 @@ type Content struct {
 
 func (x *Content) Reset() {
 	*x = Content{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[7]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1052,7 @@ func (x *Content) String() string {
 func (*Content) ProtoMessage() {}
 
 func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[7]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1065,7 @@ func (x *Content) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Content.ProtoReflect.Descriptor instead.
 func (*Content) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{7}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Content) GetSha256() []byte {
@@ -1041,7 +1103,7 @@ type ContentRequest struct {
 
 func (x *ContentRequest) Reset() {
 	*x = ContentRequest{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[8]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1115,7 @@ func (x *ContentRequest) String() string {
 func (*ContentRequest) ProtoMessage() {}
 
 func (x *ContentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[8]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1128,7 @@ func (x *ContentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContentRequest.ProtoReflect.Descriptor instead.
 func (*ContentRequest) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{8}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ContentRequest) GetCallId() string {
@@ -1110,7 +1172,7 @@ type ContentChunk struct {
 
 func (x *ContentChunk) Reset() {
 	*x = ContentChunk{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[9]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1184,7 @@ func (x *ContentChunk) String() string {
 func (*ContentChunk) ProtoMessage() {}
 
 func (x *ContentChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[9]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1197,7 @@ func (x *ContentChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContentChunk.ProtoReflect.Descriptor instead.
 func (*ContentChunk) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{9}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ContentChunk) GetCallId() string {
@@ -1176,7 +1238,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[10]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1188,7 +1250,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[10]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1201,7 +1263,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{10}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Cancel) GetCallId() string {
@@ -1224,7 +1286,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[11]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1298,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[11]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1311,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{11}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Output) GetCallId() string {
@@ -1314,7 +1376,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[12]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1388,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[12]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1401,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{12}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Result) GetCallId() string {
@@ -1483,7 +1545,7 @@ type Diff struct {
 
 func (x *Diff) Reset() {
 	*x = Diff{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[13]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1495,7 +1557,7 @@ func (x *Diff) String() string {
 func (*Diff) ProtoMessage() {}
 
 func (x *Diff) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[13]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1570,7 @@ func (x *Diff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diff.ProtoReflect.Descriptor instead.
 func (*Diff) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{13}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Diff) GetBeforeHeader() string {
@@ -1559,7 +1621,7 @@ type GuardReport struct {
 
 func (x *GuardReport) Reset() {
 	*x = GuardReport{}
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[14]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1633,7 @@ func (x *GuardReport) String() string {
 func (*GuardReport) ProtoMessage() {}
 
 func (x *GuardReport) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_executor_v1_executor_proto_msgTypes[14]
+	mi := &file_muster_executor_v1_executor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1646,7 @@ func (x *GuardReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardReport.ProtoReflect.Descriptor instead.
 func (*GuardReport) Descriptor() ([]byte, []int) {
-	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{14}
+	return file_muster_executor_v1_executor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GuardReport) GetKeyword() string {
@@ -1637,7 +1699,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12\x14\n" +
 	"\x02os\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x02os\x12\x18\n" +
 	"\x04arch\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04arch\x12\x1e\n" +
-	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\"\xcd\x06\n" +
+	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\"\xf8\x06\n" +
 	"\x04Call\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05fence\x18\x02 \x01(\x04R\x05fence\x12\x1c\n" +
@@ -1661,7 +1723,12 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x0estrict_secrets\x18\x12 \x01(\bR\rstrictSecrets\x12\x16\n" +
 	"\x06assume\x18\x13 \x01(\bR\x06assume\x12+\n" +
 	"\x0eexpected_paths\x18\x14 \x03(\fB\x04\xa8\x9f\x19\x01R\rexpectedPaths\x12!\n" +
-	"\ffailure_data\x18\x15 \x01(\bR\vfailureData\"\xa4\x01\n" +
+	"\ffailure_data\x18\x15 \x01(\bR\vfailureData\x12)\n" +
+	"\x03job\x18\x16 \x01(\v2\x17.muster.executor.v1.JobR\x03job\"H\n" +
+	"\x03Job\x12\"\n" +
+	"\tdirectory\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\tdirectory\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x02 \x01(\x04R\ttimeoutMs\"\xa4\x01\n" +
 	"\x06Become\x12\x1c\n" +
 	"\x06method\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +
 	"\x04user\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04user\x12 \n" +
@@ -1764,7 +1831,7 @@ func file_muster_executor_v1_executor_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_executor_v1_executor_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_muster_executor_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_muster_executor_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_muster_executor_v1_executor_proto_goTypes = []any{
 	(Mode)(0),              // 0: muster.executor.v1.Mode
 	(Reply)(0),             // 1: muster.executor.v1.Reply
@@ -1773,48 +1840,50 @@ var file_muster_executor_v1_executor_proto_goTypes = []any{
 	(*NodeFrame)(nil),      // 4: muster.executor.v1.NodeFrame
 	(*Hello)(nil),          // 5: muster.executor.v1.Hello
 	(*Call)(nil),           // 6: muster.executor.v1.Call
-	(*Become)(nil),         // 7: muster.executor.v1.Become
-	(*Guard)(nil),          // 8: muster.executor.v1.Guard
-	(*LineTest)(nil),       // 9: muster.executor.v1.LineTest
-	(*Content)(nil),        // 10: muster.executor.v1.Content
-	(*ContentRequest)(nil), // 11: muster.executor.v1.ContentRequest
-	(*ContentChunk)(nil),   // 12: muster.executor.v1.ContentChunk
-	(*Cancel)(nil),         // 13: muster.executor.v1.Cancel
-	(*Output)(nil),         // 14: muster.executor.v1.Output
-	(*Result)(nil),         // 15: muster.executor.v1.Result
-	(*Diff)(nil),           // 16: muster.executor.v1.Diff
-	(*GuardReport)(nil),    // 17: muster.executor.v1.GuardReport
-	(*v1.Map)(nil),         // 18: muster.value.v1.Map
+	(*Job)(nil),            // 7: muster.executor.v1.Job
+	(*Become)(nil),         // 8: muster.executor.v1.Become
+	(*Guard)(nil),          // 9: muster.executor.v1.Guard
+	(*LineTest)(nil),       // 10: muster.executor.v1.LineTest
+	(*Content)(nil),        // 11: muster.executor.v1.Content
+	(*ContentRequest)(nil), // 12: muster.executor.v1.ContentRequest
+	(*ContentChunk)(nil),   // 13: muster.executor.v1.ContentChunk
+	(*Cancel)(nil),         // 14: muster.executor.v1.Cancel
+	(*Output)(nil),         // 15: muster.executor.v1.Output
+	(*Result)(nil),         // 16: muster.executor.v1.Result
+	(*Diff)(nil),           // 17: muster.executor.v1.Diff
+	(*GuardReport)(nil),    // 18: muster.executor.v1.GuardReport
+	(*v1.Map)(nil),         // 19: muster.value.v1.Map
 }
 var file_muster_executor_v1_executor_proto_depIdxs = []int32{
 	6,  // 0: muster.executor.v1.ControlFrame.call:type_name -> muster.executor.v1.Call
-	12, // 1: muster.executor.v1.ControlFrame.content:type_name -> muster.executor.v1.ContentChunk
-	13, // 2: muster.executor.v1.ControlFrame.cancel:type_name -> muster.executor.v1.Cancel
+	13, // 1: muster.executor.v1.ControlFrame.content:type_name -> muster.executor.v1.ContentChunk
+	14, // 2: muster.executor.v1.ControlFrame.cancel:type_name -> muster.executor.v1.Cancel
 	5,  // 3: muster.executor.v1.NodeFrame.hello:type_name -> muster.executor.v1.Hello
-	15, // 4: muster.executor.v1.NodeFrame.result:type_name -> muster.executor.v1.Result
-	14, // 5: muster.executor.v1.NodeFrame.output:type_name -> muster.executor.v1.Output
-	11, // 6: muster.executor.v1.NodeFrame.content_request:type_name -> muster.executor.v1.ContentRequest
-	18, // 7: muster.executor.v1.Call.arguments:type_name -> muster.value.v1.Map
-	7,  // 8: muster.executor.v1.Call.become:type_name -> muster.executor.v1.Become
+	16, // 4: muster.executor.v1.NodeFrame.result:type_name -> muster.executor.v1.Result
+	15, // 5: muster.executor.v1.NodeFrame.output:type_name -> muster.executor.v1.Output
+	12, // 6: muster.executor.v1.NodeFrame.content_request:type_name -> muster.executor.v1.ContentRequest
+	19, // 7: muster.executor.v1.Call.arguments:type_name -> muster.value.v1.Map
+	8,  // 8: muster.executor.v1.Call.become:type_name -> muster.executor.v1.Become
 	0,  // 9: muster.executor.v1.Call.mode:type_name -> muster.executor.v1.Mode
 	1,  // 10: muster.executor.v1.Call.reply:type_name -> muster.executor.v1.Reply
-	8,  // 11: muster.executor.v1.Call.guards:type_name -> muster.executor.v1.Guard
-	10, // 12: muster.executor.v1.Call.content:type_name -> muster.executor.v1.Content
-	10, // 13: muster.executor.v1.Call.program:type_name -> muster.executor.v1.Content
-	9,  // 14: muster.executor.v1.Guard.contains:type_name -> muster.executor.v1.LineTest
-	2,  // 15: muster.executor.v1.Output.channel:type_name -> muster.executor.v1.Channel
-	18, // 16: muster.executor.v1.Result.data:type_name -> muster.value.v1.Map
-	18, // 17: muster.executor.v1.Result.display:type_name -> muster.value.v1.Map
-	18, // 18: muster.executor.v1.Result.facts:type_name -> muster.value.v1.Map
-	16, // 19: muster.executor.v1.Result.diffs:type_name -> muster.executor.v1.Diff
-	17, // 20: muster.executor.v1.Result.guards:type_name -> muster.executor.v1.GuardReport
-	3,  // 21: muster.executor.v1.ExecutorService.Session:input_type -> muster.executor.v1.ControlFrame
-	4,  // 22: muster.executor.v1.ExecutorService.Session:output_type -> muster.executor.v1.NodeFrame
-	22, // [22:23] is the sub-list for method output_type
-	21, // [21:22] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	9,  // 11: muster.executor.v1.Call.guards:type_name -> muster.executor.v1.Guard
+	11, // 12: muster.executor.v1.Call.content:type_name -> muster.executor.v1.Content
+	11, // 13: muster.executor.v1.Call.program:type_name -> muster.executor.v1.Content
+	7,  // 14: muster.executor.v1.Call.job:type_name -> muster.executor.v1.Job
+	10, // 15: muster.executor.v1.Guard.contains:type_name -> muster.executor.v1.LineTest
+	2,  // 16: muster.executor.v1.Output.channel:type_name -> muster.executor.v1.Channel
+	19, // 17: muster.executor.v1.Result.data:type_name -> muster.value.v1.Map
+	19, // 18: muster.executor.v1.Result.display:type_name -> muster.value.v1.Map
+	19, // 19: muster.executor.v1.Result.facts:type_name -> muster.value.v1.Map
+	17, // 20: muster.executor.v1.Result.diffs:type_name -> muster.executor.v1.Diff
+	18, // 21: muster.executor.v1.Result.guards:type_name -> muster.executor.v1.GuardReport
+	3,  // 22: muster.executor.v1.ExecutorService.Session:input_type -> muster.executor.v1.ControlFrame
+	4,  // 23: muster.executor.v1.ExecutorService.Session:output_type -> muster.executor.v1.NodeFrame
+	23, // [23:24] is the sub-list for method output_type
+	22, // [22:23] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_muster_executor_v1_executor_proto_init() }
@@ -1833,7 +1902,7 @@ func file_muster_executor_v1_executor_proto_init() {
 		(*NodeFrame_Output)(nil),
 		(*NodeFrame_ContentRequest)(nil),
 	}
-	file_muster_executor_v1_executor_proto_msgTypes[5].OneofWrappers = []any{
+	file_muster_executor_v1_executor_proto_msgTypes[6].OneofWrappers = []any{
 		(*Guard_Command)(nil),
 		(*Guard_Exists)(nil),
 		(*Guard_Contains)(nil),
@@ -1845,7 +1914,7 @@ func file_muster_executor_v1_executor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_executor_v1_executor_proto_rawDesc), len(file_muster_executor_v1_executor_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
