@@ -148,9 +148,9 @@ func (f *rolloutFleet) checkLines(id string, round int, executorDied bool) (unkn
 		if host.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED && slices.Equal(got, want) {
 			continue
 		}
-		// A loop goes on after an item fails, so the line of that item may be missing.
-		inOrder := slices.Equal(got, slices.DeleteFunc(slices.Clone(want), func(line string) bool { return !slices.Contains(got, line) }))
-		if unknown++; host.GetName() != "mortal" || !executorDied || !strings.Contains(host.GetMessage(), "outcome unknown") || !inOrder {
+		// The command of a dead executor may never write its line, or write it late.
+		once := len(got) == len(slices.DeleteFunc(slices.Clone(want), func(line string) bool { return !slices.Contains(got, line) }))
+		if unknown++; host.GetName() != "mortal" || !executorDied || !strings.Contains(host.GetMessage(), "outcome unknown") || !once {
 			f.t.Errorf("round %d: %v wrote %v\n%s", round, host, got, f.rollout(0, "logs", id))
 		}
 	}
