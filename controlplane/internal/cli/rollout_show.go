@@ -35,6 +35,9 @@ func (r *rolloutCommands) list() *cobra.Command {
 			rows := [][]string{{"ID", "STATE", "WAVE", "HOSTS", "STARTED", "BY", "NAME"}}
 			for _, one := range reply.GetRollouts() {
 				wave := fmt.Sprintf("%d/%d", min(int(one.GetCurrentWave())+1, len(one.GetWaves())), len(one.GetWaves()))
+				if slices.ContainsFunc(one.GetWaves(), (*apiv1.Wave).GetRollback) {
+					wave = "rollback"
+				}
 				rows = append(rows, []string{one.GetId(), stateCell(one.GetState()), wave, fmt.Sprint(one.GetHosts()), timeCell(one.GetCreated()), one.GetStartedBy(), one.GetName()})
 			}
 			return r.showReply(&r.format, reply, rows)
