@@ -26,6 +26,7 @@ var errCancelled = errors.New("the task was cancelled")
 type Executor struct {
 	executorv1.UnimplementedExecutorServiceServer
 
+	narrow   *crew.Narrow
 	instance string
 	modules  map[string]module.Module
 	secrets  *mask.Set
@@ -134,7 +135,10 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	e.calls[c.id] = c
 	e.crew.Go(&e.running, func() {
 		defer cancel(nil)
-		e.finish(c, e.run(ctx, c, request))
+		leave := e.narrow.Enter()
+		result := e.run(ctx, c, request)
+		leave()
+		e.finish(c, result)
 	})
 	return nil
 }

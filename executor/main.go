@@ -15,6 +15,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/agent"
 	"github.com/musterfleet/muster/executor/modules"
+	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
 )
@@ -63,6 +64,7 @@ func operate(work func(context.Context, *Executor) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), ending...)
 	defer stop()
 	e := New(modules.All(), mask.NewSet())
+	e.narrow = crew.NewNarrow()
 	err := work(ctx, e)
 
 	closed := make(chan struct{})

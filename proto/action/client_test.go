@@ -100,6 +100,7 @@ func TestAWithdrawnCallReturnsOnlyOnceItHasEnded(t *testing.T) {
 		if result, err := client.Run(t.Context(), "probe", slowHost{}, Invocation{}); err != nil || result.Message != "killed" {
 			t.Errorf("got %+v, %v", result, err)
 		}
+		time.Sleep(time.Second) // The client's idle goroutines leave.
 	})
 }
 

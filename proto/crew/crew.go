@@ -1,5 +1,4 @@
-// Package crew runs short jobs on goroutines that stay for the next one. A new
-// goroutine has to grow its stack first, which costs a quarter of a small task.
+// Package crew fits the Go runtime to processes that do many short jobs.
 package crew
 
 import (
@@ -10,7 +9,8 @@ import (
 // linger is how long a goroutine waits for more work.
 const linger = 200 * time.Millisecond
 
-// Crew is a pool of goroutines without a cap. The zero value is ready.
+// Crew is a pool of goroutines without a cap. A new goroutine has to grow its
+// stack first, which costs a quarter of a small task. The zero value is ready.
 type Crew struct {
 	once sync.Once
 	jobs chan func()

@@ -1,6 +1,7 @@
 package crew
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,4 +30,26 @@ func TestJobsRunTogetherAndTheCrewLeaves(t *testing.T) {
 		}
 		time.Sleep(2 * linger)
 	})
+}
+
+func TestAProcessWidensForOverlappingOrLongJobs(t *testing.T) {
+	const processors = 3
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(processors))
+	for name, job := range map[string]func(*Narrow){
+		"overlapping": func(n *Narrow) { n.Enter()() },
+		"long":        func(*Narrow) { time.Sleep(2 * longJob) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			narrow := NewNarrow()
+			narrow.Enter()()
+			time.Sleep(2 * longJob)
+			before, leave := runtime.GOMAXPROCS(0), narrow.Enter()
+			job(narrow)
+			leave()
+			synctest.Wait()
+			if after := runtime.GOMAXPROCS(0); before != 1 || after != processors {
+				t.Errorf("%s: %d processors, then %d", name, before, after)
+			}
+		})
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/mask"
 )
 
@@ -73,6 +74,7 @@ func Main(linked runner.Linked, args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
+	defer crew.Headroom()()
 	root := a.rootCommand()
 	root.SetArgs(args[1:])
 	code := a.conclude(ctx, root.ExecuteContext(ctx))
