@@ -104,7 +104,7 @@ func ShortName(name string) string {
 // under each of collections first.
 func (c *Catalog) Find(name string, collections []string) (*Entry, error) {
 	for _, candidate := range Candidates(name, collections) {
-		if entry, ok := c.builtin[ShortName(candidate)]; ok {
+		if entry, ok := c.builtin[OwnName(candidate)]; ok {
 			return entry, nil
 		}
 		if entry, err := c.fromPlugin(candidate); entry != nil || err != nil {
@@ -133,7 +133,7 @@ func (c *Catalog) fromPlugin(name string) (*Entry, error) {
 	if entry == nil {
 		return nil, err
 	}
-	if other, ok := c.builtin[ShortName(entry.Schema.Of)]; ok {
+	if other, ok := c.builtin[OwnName(entry.Schema.Of)]; ok {
 		extended := *entry
 		extended.Schema = entry.Schema.Including(other.Schema)
 		return &extended, nil

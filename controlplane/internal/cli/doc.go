@@ -75,7 +75,7 @@ func choosePages(pages []manual.Page, names []string) (chosen []manual.Page, err
 		var known []string
 		before := len(chosen)
 		for _, page := range pages {
-			if known = append(known, page.Name); page.Name == catalog.ShortName(name) {
+			if known = append(known, page.Name); page.Name == catalog.ShortName(name) || slices.Contains(page.OtherNames, catalog.ShortName(name)) {
 				chosen = append(chosen, page)
 			}
 		}

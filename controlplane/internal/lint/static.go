@@ -112,7 +112,7 @@ func (l *linter) variables(s step, template playbook.Analysable) (names []string
 	return names
 }
 
-func (s step) is(names ...string) bool { return slices.Contains(names, catalog.ShortName(s.Action)) }
+func (s step) is(names ...string) bool { return slices.Contains(names, catalog.OwnName(s.Action)) }
 
 func (s step) isCommand() bool { return s.is("command", "shell", "script", "raw") }
 

@@ -26,6 +26,9 @@ func List(pages []Page) string {
 func (p Page) Text() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s (%s)\n\n  %s\n", p.Name, p.Kind, p.Summary)
+	if p.OtherNames != nil {
+		fmt.Fprintf(&out, "  Also called %s.\n", strings.Join(p.OtherNames, ", "))
+	}
 	if p.Deprecation != "" {
 		fmt.Fprintf(&out, "  %s\n", p.Deprecation)
 	}
@@ -86,6 +89,9 @@ func Markdown(pages []Page) string {
 
 func (p Page) markdown(out *strings.Builder) {
 	fmt.Fprintf(out, "\n### %s\n\n%s\n", p.Name, cell(p.Summary))
+	if p.OtherNames != nil {
+		fmt.Fprintf(out, "\nAlso called `%s`.\n", strings.Join(p.OtherNames, "`, `"))
+	}
 	table := func(title string, arguments []Argument) {
 		if len(arguments) > 0 {
 			fmt.Fprintf(out, "\n| %s | type | meaning |\n|---|---|---|\n", title)

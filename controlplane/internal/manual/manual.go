@@ -22,6 +22,7 @@ func Kinds() []string { return []string{"module", "action", "resource", "filter"
 // Page documents one name.
 type Page struct {
 	Name        string     `json:"name"`
+	OtherNames  []string   `json:"other_names,omitempty"`
 	Kind        string     `json:"kind"`
 	Summary     string     `json:"summary"`
 	Deprecation string     `json:"deprecation,omitempty"`
@@ -89,7 +90,7 @@ func Pages(session *runner.Session, dirs []string) (pages []Page, err error) {
 func entryPage(entry *catalog.Entry) Page {
 	page := Page{
 		Name: entry.Name, Kind: "action", Summary: entry.Doc.Summary, Deprecation: entry.Deprecation,
-		Arguments: arguments(entry.Schema, ""), Examples: entry.Doc.Examples,
+		Arguments: arguments(entry.Schema, ""), Examples: entry.Doc.Examples, OtherNames: catalog.OtherNames(entry.Name),
 	}
 	if entry.Module != "" {
 		page.Kind = "module"
