@@ -2,24 +2,39 @@
 package modules
 
 import (
+	"github.com/musterfleet/muster/executor/modules/archives"
 	"github.com/musterfleet/muster/executor/modules/commands"
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/files"
+	"github.com/musterfleet/muster/executor/modules/net"
 	"github.com/musterfleet/muster/proto/module"
 )
 
 // All returns every built-in module.
 func All() []module.Module {
 	return []module.Module{
+		archives.Unarchive(),
 		commands.Command(),
+		commands.Raw(),
+		commands.Script(),
 		commands.Shell(),
 		facts.Setup(),
+		files.Assemble(),
+		files.BlockInFile(),
 		files.Copy(),
+		files.Fetch(),
 		files.File(),
+		files.Find(),
+		files.IniFile(),
 		files.LineInFile(),
+		files.Replace(),
 		files.Slurp(),
 		files.Stat(),
 		files.Tempfile(),
+		net.GetURL(),
+		net.Git(),
+		net.URI(),
+		net.WaitFor(),
 		ping(),
 	}
 }

@@ -4,11 +4,13 @@ package actions
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
@@ -25,6 +27,21 @@ type Engine interface {
 	// Affect adds to the changes that the task's outcome will make to the run.
 	Affect(change func(*Effects))
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+	// Route says how the task reaches its node.
+	Route() (Route, error)
+	// Probe runs a module for the action's own use: also in check mode, and without
+	// adding to the task's outcome. A node that is not back, or gives no answer
+	// within patience, is an error, after which the next call logs in afresh.
+	Probe(ctx context.Context, name string, args *value.Map, patience time.Duration) (action.Result, error)
+}
+
+// Route is the connection of a task.
+type Route struct {
+	// Runner is where its calls go. That is Host, unless the task is delegated.
+	Host, Runner transport.Target
+	Delegated    bool
+	// BecomeUser is empty without become.
+	BecomeUser, BecomeMethod string
 }
 
 // Expressions is an argument of bare expressions, which only a playbook can write.
@@ -47,6 +64,7 @@ func All() []catalog.Entry {
 	return append(controlEntries(),
 		debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(), includeVarsEntry(), validateEntry(),
 		addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(), templateEntry(), gatherFactsEntry(), asyncStatusEntry(),
+		assembleEntry(), fetchEntry(), scriptEntry(), unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry(),
 	)
 }
 

@@ -11,9 +11,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -30,9 +28,7 @@ type copyArgs struct {
 }
 
 func copyEntry() catalog.Entry {
-	e := entry("copy", module.Doc{}, catalog.Traits{CarriesGuards: true}, runCopy)
-	e.Schema = &value.Schema{Of: "copy"}
-	return e
+	return halfEntry("copy", runCopy)
 }
 
 func runCopy(ctx context.Context, engine Engine, invocation action.Invocation, args copyArgs) (action.Result, error) {
@@ -83,15 +79,9 @@ func (args copyArgs) sendFile(ctx context.Context, engine Engine, path, dest, na
 	if err != nil {
 		return action.Result{}, err
 	}
-	if !info.Mode().IsRegular() {
-		return action.Result{}, fmt.Errorf("%s is not a regular file", path)
-	}
-	content := &action.Content{Path: path}
-	if args.Decrypt && project.IsVault(path) {
-		content = &action.Content{}
-		if content.Data, err = engine.ReadFile(ctx, path); err != nil {
-			return action.Result{}, err
-		}
+	content, err := contentAt(ctx, engine, path, args.Decrypt)
+	if err != nil {
+		return action.Result{}, err
 	}
 	call := args.Rest.Clone().Set("dest", value.Text(dest)).Set("_original_basename", value.Text(name))
 	return send(ctx, engine, preserving(call, info), content)

@@ -48,6 +48,8 @@ type Traits struct {
 	Once bool
 	// CarriesGuards lets the task's guards ride in the action's first call.
 	CarriesGuards bool
+	// Detachable allows async, for an action that makes exactly one call.
+	Detachable bool
 	// Speaks shows its result without -v.
 	Speaks bool
 }

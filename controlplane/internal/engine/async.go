@@ -21,7 +21,7 @@ func (t *turn) timeLimit() (float64, error) {
 	}
 	entry := t.task.Entry
 	switch {
-	case t.task.Kind != playbook.Ordinary || entry.Action != nil || entry.Program != nil:
+	case t.task.Kind != playbook.Ordinary || entry.Action != nil && !entry.Detachable || entry.Program != nil:
 		return 0, source.Errorf(t.task.Async.Pos, "%s does not run on the node alone, so it cannot be async", t.task.Action).WithHint("bound it with timeout")
 	case poll > 0 || t.mode != executorv1.Mode_MODE_UNSPECIFIED:
 		if timeout > 0 {

@@ -113,10 +113,11 @@ func (u *unit) checkArguments(t *Task, at place) {
 }
 
 // RegisterSecrets registers the arguments that a schema marks secret, and the
-// passwords in those that are URLs.
+// credentials in those that are URLs or HTTP headers.
 func RegisterSecrets(schema *value.Schema, args *value.Map, secrets jinja.Secrets) {
 	schema.EachSecret(args, func(v value.Value) { value.EachScalar(v, secrets.Add) })
 	RegisterURLPasswords(args, secrets)
+	registerHeaderCredentials(args, secrets)
 }
 
 // RegisterURLPasswords registers the password of each URL in v.

@@ -82,8 +82,14 @@ func (p *Pool) gate(address string) chan struct{} {
 	return p.gates[address]
 }
 
-// sshCommand puts the user's arguments first, since ssh keeps an option's first value.
 func sshCommand(target Target) ([]string, error) {
+	argv, err := SSHClient(target)
+	return append(argv, "--", target.Address, link.Quote(link.Bootstrap("", target.CacheDirectory))), err
+}
+
+// SSHClient returns ssh and its options for a target. The user's arguments come
+// first, since ssh keeps an option's first value.
+func SSHClient(target Target) ([]string, error) {
 	program, err := exec.LookPath(cmp.Or(target.Program, "ssh"))
 	if err != nil {
 		return nil, fmt.Errorf("%w; install an OpenSSH client", err)
@@ -110,7 +116,6 @@ func sshCommand(target Target) ([]string, error) {
 	return append(argv,
 		"-o", "ConnectTimeout="+strconv.Itoa(int(target.ConnectTimeout.Seconds())),
 		"-o", "RemoteCommand=none", "-T",
-		"--", target.Address, link.Quote(link.Bootstrap("", target.CacheDirectory)),
 	), nil
 }
 

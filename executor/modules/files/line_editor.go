@@ -11,8 +11,6 @@ import (
 	"github.com/musterfleet/muster/proto/pyregex"
 )
 
-const byteOrderMark = "\ufeff"
-
 // lineEditor works on lines that still have their newline, as the patterns of playbooks expect.
 type lineEditor struct {
 	lineArgs
@@ -52,25 +50,6 @@ func newLineEditor(node *module.Node, args lineArgs) (e *lineEditor, err error) 
 		}
 	}
 	return e, nil
-}
-
-// edit keeps a byte order mark at the start of the file, and out of every comparison.
-func (e *lineEditor) edit(ctx context.Context, lines []string) (edit lineEdit, err error) {
-	marked := len(lines) > 0 && strings.HasPrefix(lines[0], byteOrderMark)
-	if marked {
-		if lines[0] = lines[0][len(byteOrderMark):]; lines[0] == "" {
-			lines = nil
-		}
-	}
-	if e.State == "absent" {
-		edit, err = e.remove(ctx, lines)
-	} else {
-		edit, err = e.ensure(ctx, lines)
-	}
-	if marked {
-		edit.lines = slices.Insert(edit.lines, 0, byteOrderMark)
-	}
-	return edit, err
 }
 
 func (e *lineEditor) isTheLine(line string) bool { return strings.TrimSuffix(line, "\n") == *e.Line }

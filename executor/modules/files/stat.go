@@ -2,12 +2,7 @@ package files
 
 import (
 	"context"
-	"crypto/md5"
-	"crypto/sha1"
-	"crypto/sha256"
-	"crypto/sha512"
 	"errors"
-	"hash"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/musterfleet/muster/executor/modules/internal/account"
+	"github.com/musterfleet/muster/executor/modules/internal/checksum"
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/proto/module"
@@ -113,11 +109,11 @@ func (a statArgs) addDetails(ctx context.Context, node *module.Node, info fsattr
 		values.Set("gr_name", value.Text(group.Name))
 	}
 	if a.GetChecksum && info.Is(unix.S_IFREG) && values.Bool("readable") {
-		digest := newDigest(a.ChecksumAlgorithm)
-		if err := replace.From(info.Path)(ctx, digest); err != nil {
+		sum, err := checksum.Of(ctx, a.ChecksumAlgorithm, replace.From(info.Path))
+		if err != nil {
 			return err
 		}
-		values.Set("checksum", hexSum(digest))
+		values.Set("checksum", value.Text(sum))
 	}
 	if a.GetMime {
 		mimetype, charset := contentType(ctx, node, info.Path)
@@ -138,22 +134,6 @@ func (a statArgs) addDetails(ctx context.Context, node *module.Node, info fsattr
 		values.Set("selinux_context", parts)
 	}
 	return context.Cause(ctx)
-}
-
-func newDigest(algorithm string) hash.Hash {
-	switch algorithm {
-	case "md5":
-		return md5.New()
-	case "sha224":
-		return sha256.New224()
-	case "sha256":
-		return sha256.New()
-	case "sha384":
-		return sha512.New384()
-	case "sha512":
-		return sha512.New()
-	}
-	return sha1.New()
 }
 
 // contentType starts the file program only when the answer depends on the content.

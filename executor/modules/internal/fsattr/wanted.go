@@ -198,3 +198,20 @@ func (w Wanted) Asks() bool {
 
 // Nothing returns the attributes that leave everything to the system's defaults.
 func (w Wanted) Nothing() Wanted { return Wanted{node: w.node, uid: keep, gid: keep} }
+
+// OrOwner returns w with this owner and this group where it asks for none.
+func (w Wanted) OrOwner(uid, gid int) Wanted {
+	if w.uid == keep {
+		w.uid, w.Owner = uid, strconv.Itoa(uid)
+	}
+	if w.gid == keep {
+		w.gid, w.Group = gid, strconv.Itoa(gid)
+	}
+	return w
+}
+
+// WithoutFlags is for a file that is yet to be renamed, which an immutable one cannot be.
+func (w Wanted) WithoutFlags() Wanted {
+	w.flags = flagEdit{}
+	return w
+}

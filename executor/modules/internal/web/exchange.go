@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -149,13 +150,7 @@ func (x *exchange) redirect(status int, from, to *url.URL) {
 		x.Header.Del(name)
 	}
 	if !sameOrigin(from, to) {
-		x.Username, x.Password = "", ""
-		x.Header.Del("Host")
-		for name := range x.Header {
-			if IsCredential(name) {
-				x.Header.Del(name)
-			}
-		}
+		x.Request = x.Anonymous()
 	}
 	if keepsMethod(status) {
 		return
@@ -175,8 +170,14 @@ func sameOrigin(from, to *url.URL) bool {
 	return strings.EqualFold(from.Host, to.Host)
 }
 
-// IsCredential reports whether a header's name says that it holds one.
-func IsCredential(header string) bool {
+// Anonymous returns the request without what was meant for its host alone.
+func (r Request) Anonymous() Request {
+	r.Username, r.Password, r.Header = "", "", r.Header.Clone()
+	maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return name == "Host" || isCredential(name) })
+	return r
+}
+
+func isCredential(header string) bool {
 	return slices.ContainsFunc([]string{"auth", "cookie", "key", "password", "secret", "session", "token"}, func(word string) bool {
 		return strings.Contains(strings.ToLower(header), word)
 	})
