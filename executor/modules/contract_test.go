@@ -29,6 +29,8 @@ const (
 // contractCases gathers the cases of every family.
 var contractCases = slices.Concat(
 	coreCases,
+	fileCases,
+	netCases,
 )
 
 // Why-run and check mode change nothing, why-run predicts the real run, and a second run has nothing to do.

@@ -46,20 +46,20 @@ const (
 
 func TestArchiveStaysInItsDestination(t *testing.T) {
 	for members, refusal := range map[string]string{
-		"ok, ../victim/f":              "leads outside",
-		"d/../../victim/f":             "leads outside",
-		"@/victim/f":                   "",
-		"l -> ../victim, l/f":          "lies beneath",
-		"l -> @/victim, l/":            "both a directory and",
-		"l -> ../victim/f, l":          "",
-		"h => ../victim/f":             "hard link",
-		"h => @/victim/f, h":           "hard link",
-		"l -> ../victim/f, h => l, h":  "",
-		"h => planted/f":               "hard link",
-		"planted/f":                    "through a link",
-		"planted/":                     "through a link",
+		"ok, ../victim/f":                "leads outside",
+		"d/../../victim/f":               "leads outside",
+		"@/victim/f":                     "",
+		"l -> ../victim, l/f":            "lies beneath",
+		"l -> @/victim, l/":              "both a directory and",
+		"l -> ../victim/f, l":            "",
+		"h => ../victim/f":               "hard link",
+		"h => @/victim/f, h":             "hard link",
+		"l -> ../victim/f, h => l, h":    "",
+		"h => planted/f":                 "hard link",
+		"planted/f":                      "through a link",
+		"planted/":                       "through a link",
 		"d/l -> ../../victim, inner/l/f": "unpack",
-		". -> ../victim":               "would replace the destination",
+		". -> ../victim":                 "would replace the destination",
 	} {
 		t.Run(members, func(t *testing.T) {
 			s := newSandbox(t, besideAVictim)
@@ -88,12 +88,12 @@ func TestZipStaysInItsDestination(t *testing.T) {
 func TestDamagedArchiveChangesNothing(t *testing.T) {
 	for given, options := range map[string]string{
 		"echo text >a": "", ": >a": "",
-		"seq 99999 >t/z; tar czf b t/x t/z; head -c 9999 b >a":                "",
-		"tar cf - t | gzip >b; (head -c -8 b; printf 12345678) >a":            "",
-		"zip -qr -P secret a.zip t; mv a.zip a":                               "",
-		"tar cf a t":                                                          `, "include": "none"`,
-		"tar cf a t/x":                                                        `, "extra_opts": "--to-command=sh"`,
-		"tar cf a t/s":                                                        `, "extra_opts": ["--transform=s/t/../"]`,
+		"seq 99999 >t/z; tar czf b t/x t/z; head -c 9999 b >a":     "",
+		"tar cf - t | gzip >b; (head -c -8 b; printf 12345678) >a": "",
+		"zip -qr -P secret a.zip t; mv a.zip a":                    "",
+		"tar cf a t":                                               `, "include": "none"`,
+		"tar cf a t/x":                                             `, "extra_opts": "--to-command=sh"`,
+		"tar cf a t/s":                                             `, "extra_opts": ["--transform=s/t/../"]`,
 	} {
 		s := newSandbox(t, someTree+"; mkdir out; "+given)
 		before := s.snapshot()

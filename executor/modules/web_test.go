@@ -78,20 +78,20 @@ func TestURI(t *testing.T) {
 	fill := strings.NewReplacer("HERE", serve(t), "THERE", serve(t)).Replace
 	const secrets = `"user": "u", "password": "p", "force_basic_auth": true, "headers": {"X-Api-Key": "k", "Accept": "a"}`
 	for task, returns := range map[string]string{
-		`"url": "HERE/", "method": "post", "body": {"a": [1]}, "body_format": "json"`:               `"status": 200, "json.Body": "{\"a\": [1]}", "json.Header.Content-Type": ["application/json"]`,
+		`"url": "HERE/", "method": "post", "body": {"a": [1]}, "body_format": "json"`:                `"status": 200, "json.Body": "{\"a\": [1]}", "json.Header.Content-Type": ["application/json"]`,
 		`"url": "HERE/", "method": "PUT", "body": {"a": [1, "&"]}, "body_format": "form-urlencoded"`: `"json.Body": "a=1&a=%26", "json.Method": "PUT"`,
 		`"url": "HERE/", "method": "PUT", "src": "@/f", "remote_src": true`:                          `"json.Body": "x\n"`,
 		`"url": "HERE/packed", "return_content": true`:                                               `"content": "plain"`,
 		`"url": "HERE/basic", "user": "u", "password": "p"`:                                          `"status": 200`,
 		`"url": "HERE/digest", "user": "u", "password": "p"`:                                         `"status": 200`,
 		`"url": "HERE/basic"`: `"msg": "Status code was 401 and not [200]: HTTP Error 401: Unauthorized"`,
-		`"url": "HERE/redirect?to=/", "method": "POST", "status_code": "302"`:        `"location": "HERE/", "cookies_string": "id=7", "redirected": false`,
-		`"url": "HERE/redirect?to=/", ` + secrets:                                    `"json.Header.Authorization": ["Basic dTpw"], "json.Header.Cookie": ["id=7"], "redirected": true`,
-		`"url": "HERE/redirect?to=THERE/", ` + secrets:                               `"json.Header.Authorization": null, "json.Header.X-Api-Key": null, "json.Header.Accept": ["a"], "url": "THERE/"`,
-		`"url": "HERE/redirect?to=THERE/basic", "user": "u", "password": "p"`:        `"status": 401`,
-		`"url": "HERE/redirect?to=/", "unredirected_headers": "accept", ` + secrets:  `"json.Header.Accept": null, "status": 200`,
-		`"url": "HERE/redirect?to=file://@/f", "return_content": true`:               `"status": -1, "content": ""`,
-		`"url": "HERE/silent", "timeout": 1`:                                         `"status": -1`,
+		`"url": "HERE/redirect?to=/", "method": "POST", "status_code": "302"`:       `"location": "HERE/", "cookies_string": "id=7", "redirected": false`,
+		`"url": "HERE/redirect?to=/", ` + secrets:                                   `"json.Header.Authorization": ["Basic dTpw"], "json.Header.Cookie": ["id=7"], "redirected": true`,
+		`"url": "HERE/redirect?to=THERE/", ` + secrets:                              `"json.Header.Authorization": null, "json.Header.X-Api-Key": null, "json.Header.Accept": ["a"], "url": "THERE/"`,
+		`"url": "HERE/redirect?to=THERE/basic", "user": "u", "password": "p"`:       `"status": 401`,
+		`"url": "HERE/redirect?to=/", "unredirected_headers": "accept", ` + secrets: `"json.Header.Accept": null, "status": 200`,
+		`"url": "HERE/redirect?to=file://@/f", "return_content": true`:              `"status": -1, "content": ""`,
+		`"url": "HERE/silent", "timeout": 1`:                                        `"status": -1`,
 	} {
 		s := newSandbox(t, "echo x >f")
 		result := s.try("uri " + fill(task))
