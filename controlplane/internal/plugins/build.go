@@ -8,11 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/tool"
 	"github.com/musterfleet/muster/proto/link"
 )
 
@@ -55,26 +55,10 @@ func holdsGoCode(dir string) bool {
 // goBuild leaves out paths and revisions, so that one toolchain always gives one digest.
 func goBuild(ctx context.Context, dir string, platform link.Platform, target string) error {
 	environment := []string{"CGO_ENABLED=0", "GOOS=" + platform.OS, "GOARCH=" + platform.Arch}
-	if _, err := runTool(ctx, dir, environment, "go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s", "-o", target, "."); err != nil {
+	if _, err := tool.Run(ctx, dir, environment, "go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s", "-o", target, "."); err != nil {
 		return fmt.Errorf("the plugin does not build for %s: %w", platform, err)
 	}
 	return nil
-}
-
-// runTool returns what a program printed. Its error holds the program's own complaint.
-func runTool(ctx context.Context, dir string, environment []string, program string, args ...string) (string, error) {
-	var complaint strings.Builder
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Stderr = dir, &complaint
-	cmd.Env = append(cmd.Environ(), environment...)
-	out, err := cmd.Output()
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		err = fmt.Errorf("this needs %s, which is not on the PATH", program)
-	case err != nil && complaint.Len() > 0:
-		err = fmt.Errorf("%s says:\n%s", program, strings.TrimSpace(complaint.String()))
-	}
-	return strings.TrimSpace(string(out)), err
 }
 
 func copyInto(out, name, from string) error {

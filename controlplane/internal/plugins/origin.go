@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/tool"
 	"github.com/musterfleet/muster/proto/link"
 )
 
@@ -56,7 +56,7 @@ func (o origin) recorded(project string) (string, error) {
 func (o origin) fetch(ctx context.Context, platforms []link.Platform, scratch, out string) (commit string, err error) {
 	dir := o.path
 	if dir == "" {
-		if commit, err = o.clone(ctx, scratch); err != nil {
+		if commit, err = tool.Clone(ctx, o.repository, o.revision, scratch); err != nil {
 			return "", err
 		}
 		dir = scratch
@@ -74,20 +74,4 @@ func (o origin) fetch(ctx context.Context, platforms []link.Platform, scratch, o
 		return "", err
 	}
 	return commit, assemble(ctx, dir, platforms, out)
-}
-
-func (o origin) clone(ctx context.Context, dir string) (commit string, err error) {
-	if strings.HasPrefix(o.revision, "-") {
-		return "", fmt.Errorf("%q is not a branch, a tag or a commit", o.revision)
-	}
-	// Line endings are part of a digest.
-	if _, err := runTool(ctx, "", nil, "git", "clone", "--quiet", "--config", "core.autocrlf=false", "--", o.repository, dir); err != nil {
-		return "", fmt.Errorf("the repository could not be cloned: %w", err)
-	}
-	if o.revision != "" {
-		if _, err := runTool(ctx, dir, nil, "git", "checkout", "--quiet", o.revision, "--"); err != nil {
-			return "", fmt.Errorf("the repository has no branch, tag or commit %q", o.revision)
-		}
-	}
-	return runTool(ctx, dir, nil, "git", "rev-parse", "HEAD")
 }

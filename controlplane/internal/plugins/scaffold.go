@@ -14,6 +14,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/tool"
 )
 
 const musterModule = "github.com/musterfleet/muster"
@@ -52,7 +53,7 @@ func Scaffold(ctx context.Context, name, dir, checkout string) error {
 		}
 	}
 	// Unlike `go mod tidy`, this fetches nothing for the tests of dependencies.
-	if _, err := runTool(ctx, dir, []string{"GOWORK=off"}, "go", "list", "-mod=mod", "-deps", "-test", "."); err != nil {
+	if _, err := tool.Run(ctx, dir, []string{"GOWORK=off"}, "go", "list", "-mod=mod", "-deps", "-test", "."); err != nil {
 		return source.Errorf(source.Pos{}, "%s is written, but its dependencies could not be fetched: %s", dir, err).
 			WithHint("run `go mod tidy` there, or start again with --sdk and the path of a checkout of muster")
 	}
