@@ -29,6 +29,8 @@ type children struct {
 
 	mu    sync.Mutex
 	slots map[string]*link.Slot
+	// terminals must stay open, or their children would be hung up on.
+	terminals sync.Map
 }
 
 func needsChild(become *executorv1.Become) bool {
@@ -90,14 +92,26 @@ func (c *children) launch(ctx context.Context, become *executorv1.Become) (*link
 		return nil, err
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)
-	// Without a terminal, no method can prompt there or put one between the executors.
+	// Without a terminal, no method can prompt there or put one between the executors. Only doas needs one.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	var terminal *passwordTerminal
+	if become.GetMethod() == "doas" && len(become.GetPassword()) > 0 {
+		if terminal, err = attachTerminal(cmd, become.GetPassword()); err != nil {
+			return nil, err
+		}
+	}
 	client, err := link.Launcher{
 		Secrets: c.secrets, Patience: becomePatience, Prompt: prompt, Password: become.GetPassword(),
 		Binary: func(link.Platform) (link.Binary, error) { return link.ReadBinary(self) },
 	}.Launch(ctx, cmd)
 	if err != nil {
+		if login, ok := errors.AsType[*link.LoginError](err); terminal != nil && terminal.Close() == nil && ok {
+			login.Prompts = int(terminal.prompts.Load())
+		}
 		return nil, explainBecome(become, err)
+	}
+	if terminal != nil {
+		c.terminals.Store(terminal, true)
 	}
 	return client, nil
 }
@@ -118,7 +132,10 @@ func becomeCommand(become *executorv1.Become, command []string) (argv []string, 
 	case "su":
 		return slices.Concat([]string{program}, flags, []string{"-c", link.Quote(command), "--", become.GetUser()}), "Password:", nil
 	case "doas":
-		return slices.Concat([]string{program, "-n"}, flags, []string{"-u", become.GetUser(), "--"}, command), "", nil
+		if len(become.GetPassword()) == 0 {
+			flags = append([]string{"-n"}, flags...)
+		}
+		return slices.Concat([]string{program}, flags, []string{"-u", become.GetUser(), "--"}, command), "", nil
 	}
 	return nil, "", fmt.Errorf("the become method %q is not supported; use sudo, su or doas", become.GetMethod())
 }
@@ -130,9 +147,9 @@ func explainBecome(become *executorv1.Become, err error) error {
 	case errors.Is(err, exec.ErrNotFound):
 		err = fmt.Errorf("%s is not installed on the node", method)
 	case login == nil:
-	case len(become.GetPassword()) == 0 && (login.Prompts > 0 || strings.Contains(login.Said, "password is required")):
+	case len(become.GetPassword()) == 0 && (login.Prompts > 0 || strings.Contains(login.Said, "password is required") || strings.Contains(login.Said, "Authentication required")):
 		err = fmt.Errorf("Missing %s password; pass -K or set ansible_become_password", method) //nolint:staticcheck // Playbooks match on this wording.
-	case login.Prompts > 1 || login.Prompts == 1 && strings.Contains(login.Said, "Authentication failure"):
+	case login.Prompts > 1 || login.Prompts == 1 && strings.Contains(login.Said, "Authentication fail"):
 		err = fmt.Errorf("Incorrect %s password", method) //nolint:staticcheck // Playbooks match on this wording.
 	case strings.Contains(login.Said, "must have a tty"):
 		err = fmt.Errorf("%w; remove requiretty from sudoers for this user", err)
