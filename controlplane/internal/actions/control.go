@@ -40,7 +40,7 @@ type includeRoleArgs struct {
 }
 
 type metaArgs struct {
-	Verb string `arg:"verb,required,freeform" choices:"flush_handlers,end_host,end_play,end_batch,end_role,clear_facts,clear_host_errors,reset_connection,noop" doc:"What to do."`
+	Verb string `arg:"verb,required,freeform" choices:"flush_handlers,end_host,end_play,end_batch,end_role,clear_facts,clear_host_errors,reset_connection,refresh_inventory,noop" doc:"What to do."`
 }
 
 func control[A any](name, summary, examples string) catalog.Entry {

@@ -70,7 +70,7 @@ func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value,
 			return name, nil, err
 		}
 		path, isText := v.(value.Text)
-		if !isText || !variablePath().MatchString(string(path)) {
+		if !isText || !variablePath().MatchString(string(path)) && !c.Env.Trusts(path) {
 			return name, v, nil
 		}
 		name, expression = string(path), jinja.NewExpr(string(path), source.Pos{})
@@ -100,10 +100,10 @@ func assert(ctx context.Context, engine Engine, _ action.Invocation, args assert
 		return action.Result{}, err
 	}
 	for _, condition := range conditions {
-		if holds, err := engine.Context(ctx).Test(condition); err != nil {
+		if failed, err := engine.Context(ctx).FirstFalse(condition); err != nil {
 			return action.Result{}, err
-		} else if !holds {
-			values := value.NewMap(3).Set("assertion", value.Text(condition.Source())).Set("evaluated_to", value.Bool(false))
+		} else if failed != nil {
+			values := value.NewMap(3).Set("assertion", value.Text(failed.Source())).Set("evaluated_to", value.Bool(false))
 			return action.Result{Failed: true, Values: values.Set("msg", or(args.FailMsg, "Assertion failed"))}, nil
 		}
 	}

@@ -1,7 +1,10 @@
 package cli
 
 import (
-	"os"
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,45 +14,79 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
+type execFlags struct {
+	runFlags
+	module, arguments, playbookDir string
+	timeout, background, poll      int
+	listHosts                      bool
+}
+
 func (a *app) execCommand() *cobra.Command {
-	flags := runFlags{adHoc: true}
-	var name, arguments string
+	f := &execFlags{runFlags: runFlags{adHoc: true}}
 	cmd := &cobra.Command{
 		Use: "exec PATTERN", Short: "Run one module on the hosts that match a pattern, as ansible does", Args: usage(cobra.ExactArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			session, err := a.open(cmd.Context(), &flags, nil)
-			if err != nil {
-				return err
-			}
-			defer session.Close()
-			root, err := adHocPlaybook(args[0], name, arguments)
-			if err != nil {
-				return badInput(err)
-			}
-			dir, err := os.Getwd()
-			if err != nil {
-				return err
-			}
-			plan, err := session.Compiler.CompileText(root, dir)
-			if err != nil {
-				return badInput(err)
-			}
-			_, err = converge(cmd.Context(), session.Engine(), plan)
-			return err
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.exec(cmd.Context(), f, args[0]) },
 	}
-	flags.bind(cmd.Flags())
-	cmd.Flags().StringVarP(&name, "module-name", "m", "command", "the module or action")
-	cmd.Flags().StringVarP(&arguments, "args", "a", "", "its `ARGUMENTS`: key=value words, free text or JSON")
+	flags := cmd.Flags()
+	f.bind(flags)
+	flags.StringVarP(&f.module, "module-name", "m", "", "the module or action (default command)")
+	flags.StringVarP(&f.arguments, "args", "a", "", "its `ARGUMENTS`: key=value words, free text or JSON")
+	flags.IntVar(&f.timeout, "task-timeout", 0, "fail it after so many `SECONDS`")
+	flags.IntVarP(&f.background, "background", "B", 0, "run it as a job of at most so many `SECONDS`")
+	flags.IntVarP(&f.poll, "poll", "P", 15, "with -B, 0 leaves the job running")
+	flags.BoolVarP(&f.oneLine, "one-line", "o", false, "keep each result to one line")
+	flags.BoolVar(&f.listHosts, "list-hosts", false, "only list the hosts")
+	flags.StringVar(&f.playbookDir, "playbook-dir", "", "the `DIRECTORY` of group_vars, roles and files (default the current one)")
+	allowAbbreviations(flags)
 	return cmd
 }
 
-func adHocPlaybook(pattern, name, arguments string) (*yamlsrc.Node, error) {
-	var args value.Value = value.Text(arguments)
-	if parsed, err := value.ParseJSON([]byte(arguments)); err == nil && strings.HasPrefix(strings.TrimSpace(arguments), "{") {
+func (a *app) exec(ctx context.Context, f *execFlags, pattern string) error {
+	session, err := a.open(ctx, &f.runFlags, nil)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	settings := session.Settings()
+	name := cmp.Or(f.module, settings.AdHocModule)
+	if f.listHosts {
+		name, f.arguments = "ping", ""
+	}
+	root, err := f.playbook(pattern, name)
+	if err != nil {
+		return badInput(err)
+	}
+	dir, err := filepath.Abs(cmp.Or(f.playbookDir, settings.PlaybookDir))
+	if err != nil {
+		return err
+	}
+	plan, err := session.Compiler.CompileText(root, dir)
+	if err != nil {
+		return badInput(err)
+	}
+	if !f.listHosts {
+		_, err = converge(ctx, session.Engine(), plan)
+		return err
+	}
+	_, hosts, err := session.Engine().Hosts(ctx, plan.Plays[0])
+	if err != nil {
+		return badInput(err)
+	}
+	return a.print(strings.Join(append([]string{fmt.Sprintf("  hosts (%d):", len(hosts))}, hosts...), "\n    ") + "\n")
+}
+
+func (f *execFlags) playbook(pattern, module string) (*yamlsrc.Node, error) {
+	var args value.Value = value.Text(f.arguments)
+	if parsed, err := value.ParseJSON([]byte(f.arguments)); err == nil && strings.HasPrefix(strings.TrimSpace(f.arguments), "{") {
 		args = parsed
 	}
-	play := value.NewMap(3).Set("hosts", value.Text(pattern)).Set("gather_facts", value.Bool(false)).
-		Set("tasks", value.List{value.NewMap(1).Set(name, args)})
+	task := value.NewMap(4).Set(module, args)
+	if f.timeout > 0 {
+		task.Set("timeout", value.Int(f.timeout))
+	}
+	if f.background > 0 {
+		task.Set("async", value.Int(f.background)).Set("poll", value.Int(f.poll))
+	}
+	play := value.NewMap(3).Set("hosts", value.Text(pattern)).Set("gather_facts", value.Bool(false)).Set("tasks", value.List{task})
 	return yamlsrc.Parse(&source.File{Path: "the command line", Text: string(value.JSONFormat{}.Append(nil, value.List{play})), Confidential: true})
 }

@@ -58,6 +58,9 @@ func (f *convergeFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Login.KeyFile, "private-key", "", "log in with this key `FILE`")
 	flags.StringVar(&o.Login.CommonArguments, "ssh-common-args", "", "more `ARGS` for ssh")
 	flags.StringVar(&o.Login.ExtraArguments, "ssh-extra-args", "", "more `ARGS` for ssh")
+	for _, program := range []string{"scp", "sftp"} {
+		flags.String(program+"-extra-args", "", "has no effect: files travel in the stream, not through "+program)
+	}
 	flags.IntVarP(&f.timeout, "timeout", "T", 0, "give up connecting after so many `SECONDS` (default 10)")
 	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the login password")
 	flags.StringVar(&f.passwordFile, "connection-password-file", "", "read the login password from a `FILE`")
@@ -72,15 +75,6 @@ func (f *convergeFlags) bind(flags *pflag.FlagSet) {
 	flags.BoolVarP(&o.Diff, "diff", "D", false, "show how files change")
 	flags.BoolVar(&o.Stream, "stream", false, "show the output of commands while they run")
 	flags.BoolVar(&o.StrictSecrets, "strict-secrets", false, "fail a task that would expose a secret on its node, instead of warning")
-}
-
-// otherSpellings lets flags be written as Ansible also takes them.
-func otherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-	return pflag.NormalizedName(cmp.Or(map[string]string{
-		"inventory-file": "inventory", "key-file": "private-key", "conn-pass-file": "connection-password-file",
-		"become-pass-file": "become-password-file", "vault-pass-file": "vault-password-file", "ask-vault-password": "ask-vault-pass",
-		"format": "output",
-	}[name], name))
 }
 
 func firstList(lists ...[]string) []string {
@@ -98,9 +92,9 @@ func (a *app) request(ctx context.Context, f *projectFlags, settings *config.Set
 		Playbooks: playbooks, Inventories: firstList(f.inventories, settings.Inventory), ExtraVars: f.extraVars, LimitPattern: f.limit,
 		Tags: playbook.TagFilter{Only: trimmed(firstList(f.tags, settings.Tags)), Skip: trimmed(firstList(f.skipTags, settings.SkipTags))},
 		Rule: settings.HashBehaviour == "merge", RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath,
-		ConfigFile: settings.File, Secrets: a.secrets, Sink: a.sink, Ask: a.ask,
+		Settings: settings, Secrets: a.secrets, Sink: a.sink, Ask: a.ask,
 	}
-	request.Verbosity = f.verbosity
+	request.Verbosity = max(f.verbosity, settings.Verbosity)
 	const systemInventory = "/etc/ansible/hosts"
 	if _, err := os.Stat(systemInventory); err == nil && request.Inventories == nil {
 		request.Inventories = []string{systemInventory}
@@ -147,8 +141,8 @@ func (a *app) options(ctx context.Context, f *convergeFlags, settings *config.Se
 	if o.Forks < 0 {
 		return o, exit{exitUsage, fmt.Errorf("--forks must be at least 1, not %d", o.Forks)}
 	}
-	if o.Login.Password, err = a.password(ctx, f.passwordFile, f.askPass || settings.AskPass, "SSH password: "); err == nil {
-		o.Become.Password, err = a.password(ctx, f.becomePasswordFile, f.askBecomePass || settings.AskBecomePass, "BECOME password: ")
+	if o.Login.Password, err = a.password(ctx, cmp.Or(f.passwordFile, settings.LoginPasswordFile), f.askPass || settings.AskPass, "SSH password: "); err == nil {
+		o.Become.Password, err = a.password(ctx, cmp.Or(f.becomePasswordFile, settings.BecomePasswordFile), f.askBecomePass || settings.AskBecomePass, "BECOME password: ")
 		o.Become.Password = cmp.Or(o.Become.Password, o.Login.Password)
 	}
 	return o, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -12,66 +13,93 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/value"
 )
 
+type inventoryFlags struct {
+	projectFlags
+	list, graph, vars, export, yaml bool
+	host, playbookDir, output       string
+}
+
 func (a *app) inventoryCommand() *cobra.Command {
-	var flags projectFlags
-	var list, graph bool
-	var host, playbookDir string
+	var f inventoryFlags
 	cmd := &cobra.Command{
 		Use: "inventory --list | --graph [GROUP] | --host NAME", Short: "Show an inventory, as ansible-inventory does", Args: usage(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !list && !graph && host == "" || len(args) > 0 && !graph || flags.limit != "" && !list {
+			if !f.list && !f.graph && f.host == "" || len(args) > 0 && !f.graph || f.limit != "" && !f.list {
 				return usageError(cmd, errors.New("give --list, which takes --limit; --graph, which takes a group; or --host"))
 			}
-			session, err := a.openStatic(cmd.Context(), &flags, nil)
+			session, err := a.openStatic(cmd.Context(), &f.projectFlags, nil)
 			if err != nil {
 				return err
 			}
 			defer session.Close()
-			if playbookDir != "" {
-				if err := session.Inventory.AddPlaybookDir(playbookDir); err != nil {
+			if dir := cmp.Or(f.playbookDir, session.Settings().PlaybookDir); dir != "" {
+				if err := session.Inventory.AddPlaybookDir(dir); err != nil {
 					return badInput(err)
 				}
 			}
-			if graph {
-				tree, err := session.Inventory.Graph(cmp.Or(append(args, "all")...))
-				return cmp.Or(err, a.print(tree))
+			text, err := a.describeInventory(session, &f, cmp.Or(append(args, "all")...))
+			if text = report.Neutralise(text); err == nil && f.output != "" {
+				return os.WriteFile(f.output, []byte(text), 0o666)
 			}
-			document, err := inventoryDocument(session, host)
-			if err != nil {
-				return err
-			}
-			engine := session.Engine()
-			engine.RegisterPasswordsIn(document)
-			text := value.JSONFormat{Multiline: true, Indent: "    ", SortKeys: true}.Append(nil, a.secrets.Value(playbook.AsWritten(document)).Get())
-			_, err = io.WriteString(a.stdout, report.Neutralise(string(text))+"\n")
-			return err
+			_, lost := io.WriteString(a.stdout, text)
+			return cmp.Or(err, lost)
 		},
 	}
-	cmd.Flags().SetNormalizeFunc(otherSpellings)
-	flags.bindInventory(cmd.Flags())
-	cmd.Flags().BoolVar(&list, "list", false, "print all groups, hosts and variables as JSON")
-	cmd.Flags().BoolVar(&graph, "graph", false, "draw the groups as a tree")
-	cmd.Flags().StringVar(&host, "host", "", "print the variables of the host with this `NAME`")
-	cmd.Flags().StringVar(&playbookDir, "playbook-dir", "", "also read the group_vars and host_vars in this `DIRECTORY`")
+	flags := cmd.Flags()
+	flags.SetNormalizeFunc(otherSpellings)
+	f.bindInventory(flags)
+	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`VARS` for constructed sources that ask for them")
+	flags.BoolVar(&f.list, "list", false, "print all groups, hosts and variables as JSON")
+	flags.BoolVar(&f.graph, "graph", false, "draw the groups as a tree")
+	flags.StringVar(&f.host, "host", "", "print the variables of the host with this `NAME`")
+	flags.BoolVar(&f.vars, "vars", false, "add variables to the graph")
+	flags.BoolVar(&f.export, "export", false, "leave variables with the groups that have them")
+	flags.BoolVarP(&f.yaml, "yaml", "y", false, "write YAML")
+	flags.StringVar(&f.output, "output", "", "write to this `FILE`")
+	flags.StringVar(&f.playbookDir, "playbook-dir", "", "also read the group_vars and host_vars in this `DIRECTORY`")
 	cmd.MarkFlagsMutuallyExclusive("list", "graph", "host")
 	return cmd
 }
 
-func inventoryDocument(session *runner.Session, name string) (*value.Map, error) {
-	if name != "" {
-		host, ok := session.Inventory.Host(name)
-		if !ok {
-			return nil, fmt.Errorf("the inventory has no host %q", name)
-		}
-		return host.Vars(), nil
+func (a *app) describeInventory(session *runner.Session, f *inventoryFlags, group string) (string, error) {
+	engine, inv := session.Engine(), session.Inventory
+	masked := func(variables *value.Map) *value.Map {
+		engine.RegisterPasswordsIn(variables)
+		return a.secrets.Value(playbook.AsWritten(variables)).Get().(*value.Map)
 	}
-	hosts, err := session.Inventory.Hosts(cmp.Or(session.Engine().Limit, "all"))
+	hosts, err := inv.Hosts(cmp.Or(engine.Limit, "all"))
+	if err != nil {
+		return "", err
+	}
 	shown := map[*inventory.Host]bool{}
 	for _, h := range hosts {
 		shown[h] = true
 	}
-	return session.Inventory.List(func(h *inventory.Host) bool { return shown[h] }), err
+	description := inventory.Description{Export: f.export, Shown: func(h *inventory.Host) bool { return shown[h] }}
+	var document *value.Map
+	switch host, known := inv.Host(f.host); {
+	case f.graph && f.vars:
+		masked(description.List(inv)) // A password is hidden wherever it turns up, before its own line too.
+		tree, err := description.Graph(inv, group, masked)
+		return a.secrets.Hide(tree), err
+	case f.graph:
+		tree, err := description.Graph(inv, group, nil)
+		return a.secrets.Hide(tree), err
+	case f.list && f.yaml:
+		document = description.Tree(inv)
+	case f.list:
+		document = description.List(inv)
+	case !known:
+		return "", fmt.Errorf("the inventory has no host %q", f.host)
+	default:
+		document = description.Vars(host)
+	}
+	if f.yaml {
+		return yamlsrc.Format{Flow: yamlsrc.FlowNever, SortKeys: true}.Emit(masked(document)), nil
+	}
+	return string(value.JSONFormat{Multiline: true, Indent: "    ", SortKeys: true}.Append(nil, masked(document))) + "\n", nil
 }

@@ -27,12 +27,12 @@ func (f *vaultFlags) bind(flags *pflag.FlagSet) {
 func (f *vaultFlags) specs(settings *config.Settings) []string {
 	specs := slices.Concat(settings.VaultIdentities, f.ids)
 	for _, file := range append(slices.Clone(f.files), settings.VaultPasswordFile) {
-		if file != "" && !slices.Contains(specs, "default@"+file) {
-			specs = append(specs, "default@"+file)
+		if file != "" && !slices.Contains(specs, settings.VaultIdentity+"@"+file) {
+			specs = append(specs, settings.VaultIdentity+"@"+file)
 		}
 	}
 	if f.ask || settings.AskVaultPass {
-		specs = append(specs, "prompt")
+		specs = append(specs, settings.VaultIdentity+"@prompt")
 	}
 	return specs
 }
@@ -40,7 +40,7 @@ func (f *vaultFlags) specs(settings *config.Settings) []string {
 // keyring reads the vault passwords, which become secrets. A fresh one, that is
 // about to encrypt something, is asked for twice.
 func (a *app) keyring(ctx context.Context, f *vaultFlags, settings *config.Settings, fresh bool) (*vault.Keyring, error) {
-	keyring := &vault.Keyring{}
+	keyring := &vault.Keyring{MatchLabels: settings.MatchVaultName}
 	for _, spec := range f.specs(settings) {
 		identity, err := vault.ReadIdentity(ctx, spec, func(label string) ([]byte, error) { return a.askVaultPassword(ctx, label, fresh) })
 		if err != nil {

@@ -23,10 +23,13 @@ import (
 // outputFlags say where a run's events go.
 type outputFlags struct {
 	format, logFile, junit, metricsListen, metricsFile string
+	profile, unfolded                                  bool
 }
 
 func (f *outputFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.format, "output", "text", "text, or json for one event a line")
+	flags.BoolVar(&f.unfolded, "no-fold", false, "on a terminal, give each of many hosts its own lines, as a pipe does")
+	flags.BoolVar(&f.profile, "profile", false, "list the slowest tasks and hosts at the end")
 	flags.StringVar(&f.logFile, "log-file", "", "also append the output to this `FILE`")
 	flags.StringVar(&f.junit, "junit", "", "write the results to this `FILE` as JUnit XML")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at this `ADDRESS` during the run")
@@ -36,17 +39,23 @@ func (f *outputFlags) bind(flags *pflag.FlagSet) {
 func (f *outputFlags) wantsValues() bool { return f.format == "json" || f.junit != "" }
 
 // openSinks replaces the app's sink with all that the flags ask for.
-func (a *app) openSinks(f *outputFlags, settings *config.Settings, terminal report.Terminal) error {
-	terminal.Out, terminal.Err = a.stdout, a.stderr
-	terminal.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(os.Stdout.Fd()))
-	var sinks report.Fanout
-	switch f.format {
-	case "text":
-		sinks = report.Fanout{&terminal}
-	case "json":
-		sinks = report.Fanout{report.JSON{Out: a.stdout}, errorsOnly{&terminal}}
-	default:
+func (a *app) openSinks(f *outputFlags, settings *config.Settings, options report.Options) error {
+	watched := os.Getenv("TERM") != "dumb" && term.IsTerminal(int(os.Stdout.Fd()))
+	options.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && watched
+	options.HideSkipped, options.HideOK = settings.HideSkipped, settings.HideOK
+	terminal, profile := &report.Terminal{Out: a.stdout, Err: a.stderr, Options: options}, &report.Profile{Out: a.stdout}
+	sinks := report.Fanout{terminal}
+	switch {
+	case f.format == "json":
+		sinks, profile.Out = report.Fanout{report.JSON{Out: a.stdout}, errorsOnly{terminal}}, a.stderr
+	case f.format != "text":
 		return exit{exitUsage, fmt.Errorf("--output must be text or json, not %q", f.format)}
+	case watched && !f.unfolded:
+		a.fleet = report.NewFleet(terminal, screenWidth)
+		sinks, a.finishers = report.Fanout{a.fleet}, append(a.finishers, a.fleet.Close)
+	}
+	if f.profile || settings.Profiles() {
+		sinks = append(sinks, profile)
 	}
 	// A reader that goes away, as `head` does, must not kill a run half-way.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -59,7 +68,7 @@ func (a *app) openSinks(f *outputFlags, settings *config.Settings, terminal repo
 		if err != nil {
 			return fmt.Errorf("the log cannot be written: %w", err)
 		}
-		sinks, a.finishers = append(sinks, report.NewLog(log, terminal)), append(a.finishers, log.Close)
+		sinks, a.finishers = append(sinks, report.NewLog(log, options)), append(a.finishers, log.Close)
 	}
 	if f.junit != "" {
 		file, err := os.Create(f.junit)
@@ -78,6 +87,13 @@ func (a *app) openSinks(f *outputFlags, settings *config.Settings, terminal repo
 	}
 	a.sink = sinks
 	return nil
+}
+
+func screenWidth() int {
+	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return 80
 }
 
 func (a *app) openMetrics(f *outputFlags) (*report.Metrics, error) {

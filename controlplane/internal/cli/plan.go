@@ -45,7 +45,7 @@ func (a *app) openStatic(ctx context.Context, flags *projectFlags, playbooks []s
 	if err != nil {
 		return nil, err
 	}
-	a.sink = &report.Terminal{Out: a.stderr, Err: a.stderr, Verbosity: flags.verbosity}
+	a.sink = &report.Terminal{Out: a.stderr, Err: a.stderr, Options: report.Options{Verbosity: flags.verbosity}}
 	request, err := a.request(ctx, flags, settings, playbooks)
 	if err != nil {
 		return nil, err

@@ -14,8 +14,11 @@ import (
 
 // ask puts a question to whoever is at the terminal. Answered is false when standard input is none.
 func (a *app) ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error) {
-	if !term.IsTerminal(int(a.stdin.Fd())) {
+	if !a.answersPiped && !term.IsTerminal(int(a.stdin.Fd())) {
 		return "", false, nil
+	}
+	if a.fleet != nil {
+		defer a.fleet.Pause()()
 	}
 	answer, err = a.readAnswer(ctx, a.stdin, question, private)
 	return answer, true, err

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -54,6 +53,10 @@ type app struct {
 	secrets        *mask.Set
 	// sink takes the error that ends a command. A command may replace it.
 	sink event.Sink
+	// fleet is set while a line of progress may be on the screen.
+	fleet *report.Fleet
+	// answersPiped takes answers from standard input even when it is no terminal.
+	answersPiped bool
 	// finishers run last, after that error has been reported.
 	finishers []func() error
 }
@@ -62,8 +65,9 @@ type app struct {
 func Main(linked runner.Linked, args []string) int {
 	a := &app{linked: linked, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, secrets: mask.NewSet()}
 	a.sink = &report.Terminal{Out: a.stdout, Err: a.stderr}
-	if filepath.Base(args[0]) == "ansible-playbook" {
-		args = append([]string{args[0], "run"}, args[1:]...)
+	args, err := a.asLinked(args)
+	if args == nil {
+		return a.conclude(context.Background(), err)
 	}
 	// The first signal asks for an orderly end, and a second one ends the process.
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
@@ -76,7 +80,7 @@ func Main(linked runner.Linked, args []string) int {
 
 	defer crew.Headroom()()
 	root := a.rootCommand()
-	root.SetArgs(args[1:])
+	root.SetArgs(args)
 	code := a.conclude(ctx, root.ExecuteContext(ctx))
 	for _, finish := range a.finishers {
 		code = max(code, a.conclude(ctx, finish()))
@@ -98,6 +102,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.lintCommand(),
 		a.docCommand(),
 		a.inventoryCommand(),
+		a.galaxyCommand(),
 		a.pluginCommand(),
 		a.vaultCommand(),
 		a.maskCommand(),
@@ -108,6 +113,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.tokenCommand(),
 		a.auditCommand(),
 	)
+	a.offerCompletions(root)
 	return root
 }
 

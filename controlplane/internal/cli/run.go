@@ -24,12 +24,14 @@ type runFlags struct {
 	project  projectFlags
 	converge convergeFlags
 	output   outputFlags
-	adHoc    bool
+
+	adHoc, oneLine, flushCache bool
 }
 
 func (f *runFlags) bind(flags *pflag.FlagSet) {
 	f.bindRun(flags)
 	f.output.bind(flags)
+	flags.BoolVar(&f.flushCache, "flush-cache", false, "forget the cached facts of the inventory's hosts")
 }
 
 // bindRun leaves out where the events go.
@@ -60,6 +62,7 @@ func (a *app) runCommand() *cobra.Command {
 				return a.list(ctx, listing, session, plan, playbooks)
 			}
 			verdict, err := converge(ctx, session.Engine(), plan)
+			writeRetryFile(session, playbooks[0], verdict)
 			if err == nil && detailedExitCode && verdict.Updated > 0 {
 				return exit{code: exitChanges}
 			}
@@ -69,6 +72,8 @@ func (a *app) runCommand() *cobra.Command {
 	flags.bind(cmd.Flags())
 	listing.bind(cmd.Flags())
 	cmd.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit with 3 when a resource changed, or would")
+	cmd.Flags().BoolVar(&flags.converge.options.Step, "step", false, "ask before each task")
+	allowAbbreviations(cmd.Flags())
 	return cmd
 }
 
@@ -78,8 +83,10 @@ func (a *app) open(ctx context.Context, flags *runFlags, playbooks []string) (*r
 	if err != nil {
 		return nil, err
 	}
-	terminal := report.Terminal{Verbosity: flags.project.verbosity, Reasons: flags.converge.options.WhyRun, AdHoc: flags.adHoc}
-	if err := a.openSinks(&flags.output, settings, terminal); err != nil {
+	verbosity := max(flags.project.verbosity, settings.Verbosity)
+	a.answersPiped = flags.converge.options.Step
+	shown := report.Options{Verbosity: verbosity, Reasons: flags.converge.options.WhyRun, AdHoc: flags.adHoc, OneLine: flags.oneLine}
+	if err := a.openSinks(&flags.output, settings, shown); err != nil {
 		return nil, err
 	}
 	request, err := a.request(ctx, &flags.project, settings, playbooks)
@@ -89,8 +96,17 @@ func (a *app) open(ctx context.Context, flags *runFlags, playbooks []string) (*r
 	if request.Options, err = a.options(ctx, &flags.converge, settings); err != nil {
 		return nil, err
 	}
-	request.Verbosity, request.WantValues = flags.project.verbosity, flags.output.wantsValues() || flags.adHoc
-	return a.openProject(ctx, request, settings)
+	if request.FactCache, err = factCache(settings.FactCache); err != nil {
+		return nil, err
+	}
+	request.Verbosity, request.WantValues = verbosity, flags.output.wantsValues() || flags.adHoc
+	session, err := a.openProject(ctx, request, settings)
+	if err == nil && flags.flushCache {
+		if err = flushFacts(session); err != nil {
+			session.Close()
+		}
+	}
+	return session, err
 }
 
 func (a *app) openProject(ctx context.Context, request runner.Request, settings *config.Settings) (*runner.Session, error) {
@@ -145,6 +161,8 @@ func converge(ctx context.Context, e engine.Engine, plan *playbook.Plan) (engine
 	switch {
 	case verdict.Interrupted:
 		err = exit{code: exitInterrupted}
+	case errors.Is(err, engine.ErrQuit):
+		err = exit{exitInterrupted, err}
 	case err != nil:
 		err = badInput(err)
 	case verdict.Unreachable:

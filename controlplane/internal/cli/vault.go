@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,6 +70,7 @@ func (t *vaultTool) unlock(ctx context.Context, fresh bool) error {
 	if err != nil {
 		return err
 	}
+	t.encryptID = cmp.Or(t.encryptID, settings.VaultEncryptWith)
 	t.flags.ask = t.flags.ask || len(t.flags.specs(settings)) == 0
 	t.keyring, err = t.app.keyring(ctx, &t.flags, settings, fresh)
 	return err

@@ -12,175 +12,158 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/proto/value"
 )
 
-// Settings are those that muster honours, with the environment laid over the file.
-type Settings struct {
-	// File is the ansible.cfg that was read, if any.
-	File string
-	// Ignored names the file's settings that muster has no use for.
-	Ignored []string
-
-	Inventory, RolesPath, CollectionsPath []string
-	Tags, SkipTags                        []string
-	VaultIdentities                       []string
-	VaultPasswordFile, LogPath            string
-
-	Forks, Timeout                               int
-	Gathering, HashBehaviour                     string
-	ForceHandlers, Diff, NoColour, ForceColour   bool
-	Connection, User, Port, KeyFile              string
-	HostKeyChecking                              bool
-	SSHProgram, SSHArgs, CommonArgs, ExtraArgs   string
-	Become, AskBecomePass, AskPass, AskVaultPass bool
-	BecomeMethod, BecomeUser                     string
+// entry is one setting as it is written, in the file or in the environment.
+type entry struct {
+	text string
+	used bool
 }
 
-// Setting says where one setting may be written.
-type Setting struct {
-	Section, Key, Variable string
-	// store takes the text, and the directory that relative paths in it start from.
-	store func(text, base string) error
-}
-
-func text(into *string, choices ...string) func(string, string) error {
-	return func(text, _ string) error {
-		if *into = text; choices != nil && !slices.Contains(choices, text) {
-			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
-		}
-		return nil
-	}
-}
-
-func typed(typ value.Type, store func(value.Value)) func(string, string) error {
-	return func(text, _ string) error {
-		v, ok := value.Convert(value.Text(text), typ)
-		if !ok {
-			return fmt.Errorf("must be %s", typ.Article())
-		}
-		store(v)
-		return nil
-	}
-}
-
-func flag(into *bool) func(string, string) error {
-	return typed(value.TypeBool, func(v value.Value) { *into = bool(v.(value.Bool)) })
-}
-
-func number(into *int) func(string, string) error {
-	return typed(value.TypeInt, func(v value.Value) { *into = int(v.(value.Int)) })
-}
-
-func absolute(path, base string) string {
-	return project.SearchPath{base}.Candidates("", os.ExpandEnv(path))[0]
-}
-
-func path(into *string) func(string, string) error {
-	return func(text, base string) error {
-		*into = absolute(text, base)
-		return nil
-	}
-}
-
-func list(into *[]string, separator string, paths bool) func(string, string) error {
-	return func(text, base string) error {
-		*into = nil
-		for item := range strings.SplitSeq(text, separator) {
-			if item = strings.TrimSpace(item); item != "" && paths {
-				*into = append(*into, absolute(item, base))
-			} else if item != "" {
-				*into = append(*into, item)
-			}
-		}
-		return nil
-	}
-}
-
-// Table lists the settings, each tied to its field of s.
-func (s *Settings) Table() []Setting {
-	const defaults, ssh, become = "defaults", "ssh_connection", "privilege_escalation"
-	return []Setting{
-		{defaults, "inventory", "ANSIBLE_INVENTORY", list(&s.Inventory, ",", true)},
-		{defaults, "roles_path", "ANSIBLE_ROLES_PATH", list(&s.RolesPath, ":", true)},
-		{defaults, "collections_path", "ANSIBLE_COLLECTIONS_PATH", list(&s.CollectionsPath, ":", true)},
-		{defaults, "vault_identity_list", "ANSIBLE_VAULT_IDENTITY_LIST", list(&s.VaultIdentities, ",", false)},
-		{defaults, "vault_password_file", "ANSIBLE_VAULT_PASSWORD_FILE", path(&s.VaultPasswordFile)},
-		{defaults, "ask_vault_pass", "ANSIBLE_ASK_VAULT_PASS", flag(&s.AskVaultPass)},
-		{defaults, "log_path", "ANSIBLE_LOG_PATH", path(&s.LogPath)},
-		{defaults, "forks", "ANSIBLE_FORKS", number(&s.Forks)},
-		{defaults, "timeout", "ANSIBLE_TIMEOUT", number(&s.Timeout)},
-		{defaults, "gathering", "ANSIBLE_GATHERING", text(&s.Gathering, "implicit", "explicit", "smart")},
-		{defaults, "hash_behaviour", "ANSIBLE_HASH_BEHAVIOUR", text(&s.HashBehaviour, "replace", "merge")},
-		{defaults, "force_handlers", "ANSIBLE_FORCE_HANDLERS", flag(&s.ForceHandlers)},
-		{defaults, "nocolor", "ANSIBLE_NOCOLOR", flag(&s.NoColour)},
-		{defaults, "force_color", "ANSIBLE_FORCE_COLOR", flag(&s.ForceColour)},
-		{defaults, "transport", "ANSIBLE_TRANSPORT", text(&s.Connection)},
-		{defaults, "remote_user", "ANSIBLE_REMOTE_USER", text(&s.User)},
-		{defaults, "remote_port", "ANSIBLE_REMOTE_PORT", text(&s.Port)},
-		{defaults, "private_key_file", "ANSIBLE_PRIVATE_KEY_FILE", path(&s.KeyFile)},
-		{defaults, "ask_pass", "ANSIBLE_ASK_PASS", flag(&s.AskPass)},
-		{defaults, "host_key_checking", "ANSIBLE_HOST_KEY_CHECKING", flag(&s.HostKeyChecking)},
-		{ssh, "host_key_checking", "ANSIBLE_SSH_HOST_KEY_CHECKING", flag(&s.HostKeyChecking)},
-		{ssh, "ssh_executable", "ANSIBLE_SSH_EXECUTABLE", text(&s.SSHProgram)},
-		{ssh, "ssh_args", "ANSIBLE_SSH_ARGS", text(&s.SSHArgs)},
-		{ssh, "ssh_common_args", "ANSIBLE_SSH_COMMON_ARGS", text(&s.CommonArgs)},
-		{ssh, "ssh_extra_args", "ANSIBLE_SSH_EXTRA_ARGS", text(&s.ExtraArgs)},
-		{become, "become", "ANSIBLE_BECOME", flag(&s.Become)},
-		{become, "become_method", "ANSIBLE_BECOME_METHOD", text(&s.BecomeMethod)},
-		{become, "become_user", "ANSIBLE_BECOME_USER", text(&s.BecomeUser)},
-		{become, "become_ask_pass", "ANSIBLE_BECOME_ASK_PASS", flag(&s.AskBecomePass)},
-		{"tags", "run", "ANSIBLE_RUN_TAGS", list(&s.Tags, ",", false)},
-		{"tags", "skip", "ANSIBLE_SKIP_TAGS", list(&s.SkipTags, ",", false)},
-		{"diff", "always", "ANSIBLE_DIFF_ALWAYS", flag(&s.Diff)},
-	}
-}
-
-// Defaults returns the settings where nothing says otherwise.
-func Defaults() *Settings {
-	return &Settings{
-		RolesPath:       []string{project.ExpandHome("~/.ansible/roles"), "/usr/share/ansible/roles", "/etc/ansible/roles"},
-		CollectionsPath: []string{project.ExpandHome("~/.ansible/collections"), "/usr/share/ansible/collections"},
-		Timeout:         10, HostKeyChecking: true,
-	}
+// loader stores what the file and the environment say, and remembers what it had no use for.
+type loader struct {
+	*Settings
+	workDir string
+	file    *source.File
+	// written is keyed by "[section] key", or by a variable's name. Order holds the keys.
+	written map[string]*entry
+	order   []string
 }
 
 // Load reads the first ansible.cfg that it finds, and then the environment.
 func Load() (*Settings, error) {
-	s := Defaults()
 	workDir, err := os.Getwd()
 	if err != nil {
 		return nil, err
 	}
-	if s.File = s.locate(workDir); s.File != "" {
-		if err := s.readFile(); err != nil {
+	l := &loader{Settings: Defaults(), workDir: workDir, written: map[string]*entry{}}
+	if l.File = l.locate(); l.File != "" {
+		if err := l.readFile(); err != nil {
 			return nil, err
 		}
 	}
-	for _, setting := range s.Table() {
-		if text := os.Getenv(setting.Variable); text != "" {
-			if err := setting.store(text, workDir); err != nil {
-				return nil, fmt.Errorf("%s %w, not %q", setting.Variable, err, text)
-			}
+	for _, pair := range os.Environ() {
+		if name, text, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "ANSIBLE_") && name != "ANSIBLE_CONFIG" && name != "ANSIBLE_HOME" && text != "" {
+			l.note(name, text)
 		}
 	}
-	return s, nil
+	if _, err := l.store(l.local()); err != nil {
+		return nil, err
+	}
+	if l.Carried, err = l.store(l.table()); err != nil {
+		return nil, err
+	}
+	for _, name := range l.Galaxy.names {
+		if err := l.readGalaxyServer(name); err != nil {
+			return nil, err
+		}
+	}
+	l.listIgnored()
+	return l.Settings, nil
 }
 
-func (s *Settings) locate(workDir string) string {
+// Carry applies what [Settings.Carried] held elsewhere.
+func (s *Settings) Carry(carried []string) error {
+	for _, pair := range carried {
+		name, text, _ := strings.Cut(pair, "=")
+		table := s.table()
+		i := slices.IndexFunc(table, func(setting Setting) bool { return setting.Name == name })
+		if i < 0 {
+			return fmt.Errorf("this release of muster has no setting %s", name)
+		} else if err := table[i].store(text, ""); err != nil {
+			return fmt.Errorf("%s %w, not %q", name, err, text)
+		}
+	}
+	return nil
+}
+
+func (l *loader) note(key, text string) {
+	l.written[key], l.order = &entry{text: text}, append(l.order, key)
+}
+
+// store returns what was given, as NAME=text.
+func (l *loader) store(table []Setting) (given []string, err error) {
+	for _, setting := range table {
+		if e := l.written["["+setting.Section+"] "+setting.Key]; e != nil {
+			if e.used = true; e.text == "" {
+				continue
+			} else if err := setting.store(e.text, filepath.Dir(l.File)); err != nil {
+				return nil, source.Errorf(lineOf(l.file, setting.Key), "%s %s, not %q", setting.Key, err, e.text)
+			}
+			given = append(given, setting.Name+"="+e.text)
+		}
+	}
+	for _, setting := range table {
+		if e := l.written[setting.Variable]; e != nil {
+			if err := setting.store(e.text, l.workDir); err != nil {
+				return nil, fmt.Errorf("%s %w, not %q", setting.Variable, err, e.text)
+			}
+			e.used, given = true, append(given, setting.Name+"="+e.text)
+		}
+	}
+	return given, nil
+}
+
+func (l *loader) readGalaxyServer(name string) error {
+	server := &GalaxyServer{Name: name}
+	var table []Setting
+	for key, into := range map[string]field{
+		"url": text(&server.URL), "token": text(&server.Token), "username": text(&server.Username), "password": text(&server.Password),
+		"auth_url": text(&server.AuthURL), "client_id": text(&server.ClientID), "validate_certs": unless(&server.Insecure),
+	} {
+		table = append(table, Setting{Section: "galaxy_server." + name, Key: key, Variable: strings.ToUpper("ANSIBLE_GALAXY_SERVER_" + name + "_" + key), field: into})
+	}
+	if _, err := l.store(table); err != nil {
+		return err
+	}
+	if l.Galaxy.Servers = append(l.Galaxy.Servers, server); server.URL == "" {
+		return source.Errorf(lineOf(l.file, "server_list"), "the Galaxy server %s has no url", name).WithHint("give it one under [galaxy_server." + name + "]")
+	}
+	return nil
+}
+
+func (l *loader) listIgnored() {
+	for _, key := range l.order {
+		if !l.written[key].used {
+			l.Ignored = append(l.Ignored, key)
+		}
+	}
+	if kind := l.FactCache.Kind; !l.FactCache.InFiles() && kind != "memory" {
+		l.Ignored = append(l.Ignored, "the fact cache "+kind)
+	}
+	for _, callback := range l.Callbacks {
+		if !profiles(callback) {
+			l.Ignored = append(l.Ignored, "the callback "+callback)
+		}
+	}
+}
+
+// InFiles reports whether the cache is the one kind that muster has.
+func (c FactCache) InFiles() bool {
+	return strings.TrimPrefix(c.Kind, "ansible.builtin.") == "jsonfile"
+}
+
+// Profiles reports whether a callback asks for the times of tasks.
+func (s *Settings) Profiles() bool { return slices.ContainsFunc(s.Callbacks, profiles) }
+
+func profiles(callback string) bool {
+	return strings.TrimPrefix(callback, "ansible.posix.") == "profile_tasks"
+}
+
+func (l *loader) locate() string {
 	var candidates []string
 	if named := os.Getenv("ANSIBLE_CONFIG"); named != "" {
-		named = absolute(named, workDir)
+		named = absolute(named, l.workDir)
 		candidates = []string{filepath.Join(named, "ansible.cfg"), named}
 	}
-	local := filepath.Join(workDir, "ansible.cfg")
+	local := filepath.Join(l.workDir, "ansible.cfg")
 	for i, path := range append(candidates, local, project.ExpandHome("~/.ansible.cfg"), "/etc/ansible/ansible.cfg") {
 		if info, err := os.Stat(path); err != nil || info.IsDir() {
 			continue
 		}
 		// Anybody could have put it there, and it can name programs to run.
-		if dir, err := os.Stat(workDir); i == len(candidates) && err == nil && dir.Mode()&0o002 != 0 {
-			s.Ignored = append(s.Ignored, "all of "+local+", since its directory is world-writable")
+		if dir, err := os.Stat(l.workDir); i == len(candidates) && err == nil && dir.Mode()&0o002 != 0 {
+			l.Ignored = append(l.Ignored, "all of "+local+", since its directory is world-writable")
 			continue
 		}
 		return path
@@ -188,34 +171,30 @@ func (s *Settings) locate(workDir string) string {
 	return ""
 }
 
-func (s *Settings) readFile() error {
-	file, err := source.Read(s.File)
-	if err != nil {
+func (l *loader) readFile() (err error) {
+	if l.file, err = source.Read(l.File); err != nil {
 		return err
 	}
-	file.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(file.Text)
+	l.file.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(l.file.Text)
 	parsed, err := ini.LoadSources(ini.LoadOptions{
 		InsensitiveKeys: true, IgnoreInlineComment: true, IgnoreContinuation: true, AllowPythonMultilineValues: true, AllowBooleanKeys: true,
-	}, []byte(file.Text))
+	}, []byte(l.file.Text))
 	if err != nil {
-		return source.Errorf(source.Pos{File: file}, "%s", strings.TrimSpace(err.Error())).WithHint("write `key = value` lines under a [section]")
+		return source.Errorf(source.Pos{File: l.file}, "%s", strings.TrimSpace(err.Error())).WithHint("write `key = value` lines under a [section]")
 	}
-	table := s.Table()
 	for _, section := range parsed.Sections() {
 		for _, key := range section.Keys() {
-			i := slices.IndexFunc(table, func(setting Setting) bool { return setting.Section == section.Name() && setting.Key == key.Name() })
 			text, _, _ := strings.Cut(key.Value(), " ;")
-			if text = strings.TrimSpace(text); i < 0 {
-				s.Ignored = append(s.Ignored, fmt.Sprintf("[%s] %s", section.Name(), key.Name()))
-			} else if err := table[i].store(text, filepath.Dir(s.File)); err != nil {
-				return source.Errorf(lineOf(file, key.Name()), "%s %s, not %q", key.Name(), err, text)
-			}
+			l.note("["+section.Name()+"] "+key.Name(), strings.TrimSpace(text))
 		}
 	}
 	return nil
 }
 
 func lineOf(file *source.File, key string) source.Pos {
+	if file == nil {
+		return source.Pos{}
+	}
 	lines := strings.Split(strings.ToLower(file.Text), "\n")
 	return source.Pos{File: file, Line: 1 + slices.IndexFunc(lines, func(line string) bool {
 		name, _, _ := strings.Cut(line, "=")

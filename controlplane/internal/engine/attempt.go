@@ -79,6 +79,9 @@ func (t *turn) perform() (ran bool, err error) {
 	if t.task.Fault != nil {
 		return false, t.task.Fault
 	}
+	if err := t.nameAction(); err != nil {
+		return false, err
+	}
 	if err := t.readKeywords(); err != nil {
 		return false, err
 	}
@@ -98,6 +101,22 @@ func (t *turn) perform() (ran bool, err error) {
 		return ran, nil
 	}
 	return ran, err
+}
+
+// nameAction completes a task whose module is named by a template.
+func (t *turn) nameAction() error {
+	if t.task.LateAction == nil {
+		return nil
+	}
+	name, err := t.text(t.task.LateAction)
+	if err != nil {
+		return err
+	}
+	named, err := t.Compiler.Named(t.task, name)
+	if err == nil {
+		t.task = named
+	}
+	return err
 }
 
 func (t *turn) dispatch(ctx context.Context) (ran bool, err error) {
@@ -214,7 +233,11 @@ func (t *turn) renderArguments() (*value.Map, error) {
 		return nil, err
 	}
 	args := value.NewMap(task.Args.Len() + task.Defaults.Len())
-	for _, layer := range []*value.Map{task.Defaults, more.(*value.Map), task.Args} {
+	own := task.Args
+	if t.edits != nil {
+		own = own.Clone().Update(&t.edits.args)
+	}
+	for _, layer := range []*value.Map{t.shellDefaults(), task.Defaults, more.(*value.Map), own} {
 		if layer.Len() == 0 {
 			continue
 		}
@@ -245,6 +268,21 @@ func (t *turn) renderArguments() (*value.Map, error) {
 		return checked, nil
 	}
 	return args, nil // Defaults are for the module to fill in; they need not travel.
+}
+
+// shellDefaults names the shell that a variable or ansible.cfg has chosen.
+func (t *turn) shellDefaults() *value.Map {
+	if t.task.Entry.Name != "shell" {
+		return nil
+	}
+	shell, set := t.scope.Lookup("ansible_shell_executable")
+	if !set {
+		shell = value.Text(t.Compiler.Behaviour.Shell)
+	}
+	if !value.Truthy(shell) {
+		return nil
+	}
+	return value.NewMap(1).Set("executable", shell)
 }
 
 // registerWhatRenders finds the secret arguments of a task that fails on another one.
@@ -326,8 +364,10 @@ func (t *turn) timeOut(limit timeoutError, cause error) {
 	if cause != nil {
 		said = cause.Error()
 	}
+	// Only a plugin or a guard can add to the bare fact.
+	fromPlugin := t.task.Entry != nil && t.task.Entry.Plugin != "" && said != limit.Error()
 	var err error = limit
-	if said != limit.Error() && said != "" && t.task.Entry != nil && t.task.Entry.Plugin != "" || len(t.task.Guards) > 0 && said != "" {
+	if said != "" && (fromPlugin || len(t.task.Guards) > 0) {
 		err = fmt.Errorf("%w %s", limit, said)
 	}
 	t.fail(err)

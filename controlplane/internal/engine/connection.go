@@ -89,13 +89,13 @@ func (r *run) usualConnection(host string) string {
 }
 
 func (s *settings) target(name string) transport.Target {
-	task, target := s.turn.task, s.turn.Login
+	task, target, behaviour := s.turn.task, s.turn.Login, &s.turn.Compiler.Behaviour
 	switch kind := catalog.ShortName(s.text(task.Connection, s.turn.usualConnection(name), "ansible_connection")); kind {
 	case string(transport.Enrolled):
 		return transport.Target{Kind: transport.Enrolled, Address: name}
 	case "local":
 		return transport.Target{Kind: transport.Local, Directory: s.turn.play.Dir}
-	case "smart", "":
+	case "smart", "paramiko", "paramiko_ssh", "":
 		target.Kind = transport.SSH
 	default:
 		target.Kind = transport.Kind(kind)
@@ -108,7 +108,8 @@ func (s *settings) target(name string) transport.Target {
 	target.KeyFile = s.text(nil, target.KeyFile, "ansible_ssh_private_key_file", "ansible_private_key_file")
 	target.Password = s.text(nil, target.Password, loginPasswordNames...)
 	target.Program = s.text(nil, target.Program, "ansible_ssh_executable")
-	target.CacheDirectory = s.text(nil, target.CacheDirectory, "ansible_remote_tmp")
+	target.CacheDirectory = s.text(nil, behaviour.RemoteTemp, "ansible_remote_tmp")
+	target.Retries = int(s.typed(value.TypeInt, nil, value.Int(behaviour.LoginRetries), "ansible_ssh_retries").(value.Int))
 	target.Arguments = s.text(nil, target.Arguments, "ansible_ssh_args")
 	target.CommonArguments = s.text(nil, target.CommonArguments, "ansible_ssh_common_args")
 	target.ExtraArguments = s.text(nil, target.ExtraArguments, "ansible_ssh_extra_args")
@@ -125,16 +126,17 @@ func (s *settings) become() *executorv1.Become {
 	if !value.Truthy(s.typed(value.TypeBool, task.Become, value.Bool(defaults.Enabled), "ansible_become")) {
 		return nil
 	}
-	flags, err := shellquote.Split(s.text(task.BecomeFlags, "", "ansible_become_flags"))
+	method := catalog.ShortName(strings.TrimPrefix(s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method"), "community.general."))
+	flags, err := shellquote.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
 	if err != nil {
 		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))
 	}
 	password := s.text(nil, defaults.Password, becomePasswordNames...)
 	s.turn.Secrets.Add(password)
 	return &executorv1.Become{
-		Method:     catalog.ShortName(strings.TrimPrefix(s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method"), "community.general.")),
-		User:       s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_become_user"),
-		Executable: s.text(task.BecomeExe, "", "ansible_become_exe"),
+		Method:     method,
+		User:       s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_"+method+"_user", "ansible_become_user"),
+		Executable: s.text(task.BecomeExe, "", "ansible_"+method+"_exe", "ansible_become_exe"),
 		Flags:      flags, Password: []byte(password),
 	}
 }

@@ -76,6 +76,10 @@ type Options struct {
 	StrictSecrets bool
 	// WantValues asks for return values even when no task reads them.
 	WantValues bool
+	// Step asks before each task.
+	Step bool
+	// FactCache may be nil.
+	FactCache FactCache
 
 	// Login and Become hold what neither keywords nor variables say.
 	Login  transport.Target
@@ -133,6 +137,9 @@ type run struct {
 	broken atomic.Pointer[error]
 	// started is set once the task that --start-at-task names has been reached.
 	started  atomic.Bool
+	stepping atomic.Bool
+	// asking keeps one conversation with the operator from cutting into another.
+	asking   sync.Mutex
 	emitting sync.Mutex
 	crew     crew.Crew
 
@@ -154,6 +161,7 @@ func (e Engine) Run(ctx context.Context, plan *playbook.Plan) (Verdict, error) {
 	for played < len(plan.Plays) && !r.over(ctx) && r.play(ctx, played, plan.Plays[played]) {
 		played++
 	}
+	r.saveFacts()
 	verdict := r.recap(ctx.Err() != nil, time.Since(began))
 	verdict.Complete = played == len(plan.Plays)
 	if err := r.broken.Load(); err != nil {
@@ -172,6 +180,7 @@ func (e Engine) newRun() *run {
 	r := &run{Engine: e, hosts: map[string]*host{}}
 	r.hostvars = jinja.Scoped{Scope: hostsScope{r}}
 	r.started.Store(e.StartAtTask == "")
+	r.stepping.Store(e.Step)
 	return r
 }
 

@@ -121,13 +121,18 @@ func (t *turn) notifications() (all []Notified, err error) {
 		first := len(all)
 		value.EachScalar(names, func(name string) { all = append(all, Notified{name, entry.Timing}) })
 		for _, notified := range all[first:] {
-			if t.job.frame.handlers.find(notified.Name) == nil {
-				var known []string
-				for _, h := range t.job.frame.handlers.all() {
-					known = append(append(known, h.name), h.task.Listen...)
-				}
-				return nil, source.Errorf(entry.Handler.Pos, "The requested handler '%s' was not found", notified.Name).WithHint(spell.Hint(notified.Name, known))
+			if t.job.frame.handlers.find(notified.Name) != nil {
+				continue
 			}
+			var known []string
+			for _, h := range t.job.frame.handlers.all() {
+				known = append(append(known, h.name), h.task.Listen...)
+			}
+			missing := source.Errorf(entry.Handler.Pos, "The requested handler '%s' was not found", notified.Name).WithHint(spell.Hint(notified.Name, known))
+			if !t.Compiler.Behaviour.AllowMissingHandlers {
+				return nil, missing
+			}
+			t.say(event.Warning, "%s", missing)
 		}
 	}
 	return all, nil

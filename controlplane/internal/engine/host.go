@@ -111,8 +111,8 @@ func (r *run) host(name string) *host {
 	h = &host{name: name, inventory: (*value.Map)(nil), store: &vars.Store{}, prediction: &prediction{}, inherited: slices.Clone(r.Owed[name])}
 	if ok { // add_host has listed a former delegate.
 		h.store = known.store
-	} else if r.Fleet != nil {
-		h.store.AddFacts(r.Fleet.Facts(name))
+	} else {
+		r.recallFacts(h)
 	}
 	if inInventory {
 		h.listed, h.inventory = listed, vars.Funcs{Lookup: listed.Var, List: listed.VarNames}

@@ -64,14 +64,21 @@ func (b *batch) execute(j *job, m *member) ending {
 // attempts runs one item until it needs no retry.
 func (b *batch) attempts(j *job, m *member, store *vars.Store, locals *value.Map, item int) *Outcome {
 	var previous *Outcome
-	for attempt := 1; ; attempt++ {
-		t := &turn{batch: b, job: j, task: j.task, member: m, ctx: j.frame.ctx, store: store}
+	var changes *edits
+	for attempt, phase := 1, ""; ; attempt++ {
+		t := &turn{batch: b, job: j, task: j.task, member: m, ctx: j.frame.ctx, store: store, edits: changes}
 		t.setLocals(locals)
-		id, part := j.id(m, ""), event.Whole
+		id, part := j.id(m, phase), event.Whole
 		if id.Item, id.Attempt = item, attempt; item > 0 {
 			part = event.Item
 		}
 		o := t.conclude(id, part, t.attempt)
+		if o != nil && t.wantsDebugger(o) {
+			if changes = cmp.Or(changes, &edits{}); t.debug(o, changes) {
+				attempt, phase = 0, phase+":redo"
+				continue
+			}
+		}
 		if o == nil && previous != nil && b.broken.Load() == nil { // Interrupted between attempts.
 			return previous
 		} else if o == nil || !o.Again {

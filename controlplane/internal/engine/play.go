@@ -261,7 +261,7 @@ func (b *batch) converge(ctx context.Context, path string) {
 	for _, m := range b.members {
 		b.registerPasswords(m, fr)
 	}
-	b.emit(event.PlayStart{Name: b.Secrets.Text(b.name), Hosts: len(b.members)})
+	b.emit(event.PlayStart{Name: b.Secrets.Text(b.name), Hosts: len(b.members), Free: b.free})
 	if b.free {
 		b.slots = make(chan struct{}, b.Forks)
 		var hosts sync.WaitGroup

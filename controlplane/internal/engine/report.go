@@ -36,6 +36,7 @@ type detail struct {
 // have registered their secrets, and the other hosts wait for that.
 type banner struct {
 	first *member
+	hosts int
 	// ready closes when the first host has announced the task, or has finished without.
 	ready     chan struct{}
 	readyOnce sync.Once
@@ -43,7 +44,9 @@ type banner struct {
 	task      *event.Task
 }
 
-func (b *banner) init(first *member) { b.first, b.ready = first, make(chan struct{}) }
+func (b *banner) init(members []*member) {
+	b.first, b.hosts, b.ready = members[0], len(members), make(chan struct{})
+}
 
 func (b *banner) release(m *member) {
 	if m == b.first {
@@ -67,7 +70,7 @@ func (t *turn) announce() *event.Task {
 		}
 		b.task = &event.Task{Name: t.Secrets.Text(name), Action: t.Secrets.Text(t.task.Action), Position: t.Secrets.Text(t.task.Pos.String()), Handler: t.task.Handler}
 		if !t.quiet() {
-			t.emit(event.TaskStart{Task: b.task})
+			t.emit(event.TaskStart{Task: b.task, Hosts: b.hosts})
 		}
 	})
 	b.release(t.member)

@@ -36,7 +36,7 @@ func (t *turn) scopeOf(h *host, store *vars.Store) *vars.Scope {
 		add(file.Vars)
 	}
 	add(t.answers, t.play.Vars)
-	layers = append(layers, store.Layer(vars.Gathered), h.inventory)
+	layers = append(layers, t.injected(store), h.inventory)
 	add(role.Defaults, shared.defaults)
 	return &vars.Scope{Layers: layers, Rule: t.Compiler.Rule}
 }
@@ -44,7 +44,7 @@ func (t *turn) scopeOf(h *host, store *vars.Store) *vars.Scope {
 // ownScope is a host's entry in hostvars: what it has outside any play.
 func (r *run) ownScope(h *host) value.Value {
 	return jinja.Scoped{Own: true, Scope: hostScope{run: r, Scope: &vars.Scope{Rule: r.Compiler.Rule, Layers: []vars.Layer{
-		hostMagic{r, h, h.store}, r.Compiler.Extra, h.store.Layer(vars.Set), h.store.Layer(vars.Included), h.store.Layer(vars.Gathered), h.inventory,
+		hostMagic{r, h, h.store}, r.Compiler.Extra, h.store.Layer(vars.Set), h.store.Layer(vars.Included), r.injected(h.store), h.inventory,
 	}}}}
 }
 
@@ -185,16 +185,31 @@ func (m taskMagic) Get(name string) (value.Value, bool) {
 		return t.stillStanding().play, t.playHosts != nil
 	case "ansible_play_batch", "play_hosts":
 		return t.stillStanding().batch, t.playHosts != nil
-	case "role_names", "ansible_role_names", "ansible_play_role_names":
-		names := value.List{}
-		for _, role := range t.shared.Load().roles {
-			names = append(names, value.Text(role.FullName()))
-		}
-		return names, true
+	case "role_names", "ansible_role_names", "ansible_play_role_names", "ansible_dependent_role_names":
+		return roleNames(slices.Concat(t.play.Listed, t.shared.Load().roles), name), true
 	case "role_name", "ansible_role_name", "role_path", "ansible_collection_name", "ansible_parent_role_names", "ansible_parent_role_paths":
 		return roleMagic(t.task.Role, name)
 	}
 	return m.hostMagic.Get(name)
+}
+
+func roleNames(own []*playbook.Role, variable string) value.List {
+	var roles []*playbook.Role
+	if variable != "ansible_dependent_role_names" {
+		roles = slices.Clone(own)
+	}
+	for _, role := range own {
+		if variable == "ansible_role_names" || variable == "ansible_dependent_role_names" {
+			roles = append(roles, role.Dependencies()...)
+		}
+	}
+	names := value.List{}
+	for _, role := range roles {
+		if name := value.Value(value.Text(role.FullName())); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func roleMagic(role *playbook.Role, name string) (value.Value, bool) {
@@ -227,6 +242,6 @@ func roleMagic(role *playbook.Role, name string) (value.Value, bool) {
 func (m taskMagic) Names() []string {
 	return defined(m, append(m.hostMagic.Names(), "hostvars", "ansible_search_path", "ansible_play_name",
 		"ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch", "play_hosts", "role_names", "ansible_role_names",
-		"ansible_play_role_names", "role_name", "ansible_role_name", "role_path", "ansible_collection_name",
+		"ansible_play_role_names", "ansible_dependent_role_names", "role_name", "ansible_role_name", "role_path", "ansible_collection_name",
 		"ansible_parent_role_names", "ansible_parent_role_paths"))
 }

@@ -50,6 +50,8 @@ func (s taskScope) loginDefault(name string) (value.Value, bool) {
 		return or("ansible_ssh_user", task.RemoteUser, login.User)
 	case "ansible_ssh_user":
 		return or("ansible_user", task.RemoteUser, login.User)
+	case "ansible_python_interpreter":
+		return or(name, nil, s.turn.Compiler.Behaviour.Interpreter)
 	case "ansible_port":
 		return or("ansible_ssh_port", task.Port, login.Port)
 	case "ansible_ssh_port":

@@ -30,6 +30,8 @@ type turn struct {
 	// locals are the loop's variables.
 	locals *value.Map
 	scope  *vars.Scope
+	// edits is set when the debugger has the task redone.
+	edits *edits
 
 	noLog    bool
 	diff     bool
@@ -61,7 +63,9 @@ func (b *batch) newTurn(j *job, m *member) *turn {
 
 func (t *turn) setLocals(locals *value.Map) {
 	t.locals = locals
-	t.scope = t.scopeOf(t.member.host, t.store)
+	if t.scope = t.scopeOf(t.member.host, t.store); t.edits != nil {
+		t.scope = t.scope.Under(&t.edits.variables)
+	}
 }
 
 func (t *turn) context() *jinja.Context { return t.contextIn(t.scope) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -129,6 +130,9 @@ func (b *batch) task(task *playbook.Task, members []*member, fr frame) []ending 
 		return nil
 	}
 	j := newJob(task, fr)
+	if !b.confirmed(j, members[0]) {
+		return nil
+	}
 	for _, m := range members {
 		b.readVarsFiles(j, m)
 	}
@@ -180,7 +184,7 @@ func (b *batch) each(j *job, members []*member) []ending {
 	if len(members) == 0 {
 		return endings
 	}
-	j.banner.init(members[0])
+	j.banner.init(members)
 	width := min(b.Forks, len(members))
 	if j.task.Throttle != nil {
 		if throttle, _ := b.newTurn(j, members[0]).number(j.task.Throttle, 0); throttle >= 1 {
@@ -237,6 +241,8 @@ func (b *batch) meta(j *job, members []*member, endings []ending) {
 		b.flush(chosen, j.frame)
 	case "clear_host_errors":
 		b.clearHostErrors()
+	case "refresh_inventory":
+		b.refreshInventory(j)
 	}
 	for _, m := range chosen {
 		switch verb {
@@ -247,6 +253,18 @@ func (b *batch) meta(j *job, members []*member, endings []ending) {
 		case "clear_facts":
 			m.store.ClearFacts()
 			m.gathered = false
+		}
+	}
+}
+
+// refreshInventory ends the play for the hosts that are gone. New ones wait for the next play.
+func (b *batch) refreshInventory(j *job) {
+	if err := b.Inventory.Refresh(j.frame.ctx); err != nil {
+		b.abort(source.At(j.task.Pos, err))
+	}
+	for _, m := range b.members {
+		if _, listed := b.Inventory.Host(m.name); !listed && !b.free {
+			m.ended = true
 		}
 	}
 }

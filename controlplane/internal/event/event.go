@@ -35,6 +35,8 @@ func (s Status) String() string {
 type PlayStart struct {
 	Name  mask.Text
 	Hosts int
+	// Free is set when each host goes through the tasks at its own pace.
+	Free bool
 }
 
 // Task names a task.
@@ -48,7 +50,11 @@ type Task struct {
 }
 
 // TaskStart comes before a task's results.
-type TaskStart struct{ Task *Task }
+type TaskStart struct {
+	Task *Task
+	// Hosts is how many will report it.
+	Hosts int
+}
 
 // Part says what a result covers.
 type Part uint8

@@ -25,6 +25,10 @@ func (inv *Inventory) AddHost(name string, groups []string, vars *value.Map) (ch
 
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
+	inv.changes = append(inv.changes, func(fresh *Inventory) error {
+		_, err := fresh.AddHost(name, groups, vars)
+		return err
+	})
 	changed = inv.hosts[at.name] == nil
 	h, err := inv.host(at, originOf(value.Null{}, value.Null{}))
 	if err != nil {
@@ -65,6 +69,12 @@ func (inv *Inventory) AddToGroup(host, group string, parents []string) (changed 
 	if h == nil {
 		return false, fmt.Errorf("the inventory has no host %q", host)
 	}
+	inv.changes = append(inv.changes, func(fresh *Inventory) (err error) {
+		if _, listed := fresh.Host(host); listed {
+			_, err = fresh.AddToGroup(host, group, parents)
+		}
+		return err
+	})
 	return inv.regroup(h, names)
 }
 

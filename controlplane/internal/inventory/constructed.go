@@ -17,6 +17,8 @@ type constructedOptions struct {
 	Plugin           string       `arg:"plugin"`
 	Strict           bool         `arg:"strict"`
 	LeadingSeparator bool         `arg:"leading_separator" default:"true"`
+	UseVarsFiles     bool         `arg:"use_vars_plugins"`
+	UseExtraVars     bool         `arg:"use_extra_vars"`
 	Compose          *value.Map   `arg:"compose"`
 	Groups           *value.Map   `arg:"groups"`
 	KeyedGroups      []keyedGroup `arg:"keyed_groups"`
@@ -44,6 +46,11 @@ func (r reader) readConstructed(root *yamlsrc.Node) error {
 		return source.At(root.Pos, err)
 	}
 	c := construction{r, options, root, map[*yamlsrc.Node]Expression{}}
+	if options.UseVarsFiles {
+		if err := r.readVars(r.hostOrder); err != nil {
+			return err
+		}
+	}
 	for _, h := range r.hostOrder {
 		if err := c.apply(h); err != nil {
 			return err
@@ -57,8 +64,15 @@ func (c construction) evaluate(n *yamlsrc.Node, h *Host) (value.Value, error) {
 	if c.expressions[n] == nil {
 		c.expressions[n] = c.loader.Compile(n.Text, n.Pos)
 	}
-	inline := h.resolve(nil)
+	var dirs []*varsDir
+	if c.UseVarsFiles {
+		dirs = c.sourceDirs
+	}
+	inline := h.resolve(dirs)
 	variables := inline.merged().Set("inventory_hostname", value.Text(h.Name)).Set("group_names", inline.groupNames)
+	if c.UseExtraVars {
+		variables.Update(c.loader.Extra)
+	}
 	v, err := c.expressions[n](variables)
 	if err != nil && !c.Strict {
 		return nil, nil

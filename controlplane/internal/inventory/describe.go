@@ -2,64 +2,117 @@ package inventory
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// Vars returns all that the inventory's sources and variable files give a host.
-func (h *Host) Vars() *value.Map {
+// Description says what to tell of an inventory.
+type Description struct {
+	// Shown picks the hosts.
+	Shown func(*Host) bool
+	// Export leaves variables with the group or the host that has them, instead of giving each host all of its own.
+	Export bool
+}
+
+// Vars returns a host's variables.
+func (d Description) Vars(h *Host) *value.Map {
+	if d.Export {
+		layers := []*value.Map{h.vars}
+		for _, dir := range h.inv.varsDirs() {
+			layers = append(layers, dir.hosts.vars[h.Name])
+		}
+		return h.inv.loader.Rule.Combine(layers...).Clone()
+	}
 	vars := h.current().merged()
 	vars.Delete("inventory_file")
 	vars.Delete("inventory_dir")
 	return vars
 }
 
-func (g *group) listed(shown func(*Host) bool) (names []string) {
-	for _, h := range g.hosts {
-		if g.name != "all" && shown(h) {
-			names = append(names, h.Name)
-		}
+func (inv *Inventory) groupVars(g *group) *value.Map {
+	layers := []*value.Map{&g.vars}
+	for _, dir := range inv.varsDirs() {
+		layers = append(layers, dir.groups.vars[g.name])
 	}
-	return names
+	vars := inv.loader.Rule.Combine(layers...).Clone()
+	if g.priority != 1 {
+		vars.Set(priorityVar, value.Int(g.priority))
+	}
+	return vars
 }
 
-// List describes the groups, and the hosts that are to be shown, as an inventory script would.
-func (inv *Inventory) List(shown func(*Host) bool) *value.Map {
-	inv.mu.RLock()
-	list, hostvars, hosts := &value.Map{}, &value.Map{}, inv.hostOrder
-	for _, g := range inv.groupOrder {
-		entry := &value.Map{}
-		if names := g.listed(shown); names != nil {
-			entry.Set("hosts", value.Texts(names))
-		}
-		var children []string
-		for _, child := range g.children {
-			children = append(children, child.name)
-		}
-		if children != nil {
-			entry.Set("children", value.Texts(children))
-		}
-		if entry.Len() > 0 {
-			list.Set(g.name, entry)
-		}
+func (d Description) hosts(g *group) []*Host {
+	return slices.DeleteFunc(slices.Clone(g.hosts), func(h *Host) bool { return g.name == "all" || !d.Shown(h) })
+}
+
+func setUnlessEmpty(m *value.Map, name string, v value.Value) {
+	if value.Truthy(v) {
+		m.Set(name, v)
 	}
-	inv.mu.RUnlock()
-	for _, h := range hosts {
-		if vars := h.Vars(); shown(h) && vars.Len() > 0 {
-			hostvars.Set(h.Name, vars)
+}
+
+// List describes the groups and hosts as an inventory script would. Nothing may change the inventory meanwhile.
+func (d Description) List(inv *Inventory) *value.Map {
+	list, hostvars := &value.Map{}, &value.Map{}
+	for _, g := range inv.groupOrder {
+		var hosts, children value.List
+		for _, h := range d.hosts(g) {
+			hosts = append(hosts, value.Text(h.Name))
+		}
+		for _, child := range g.children {
+			children = append(children, value.Text(child.name))
+		}
+		entry := &value.Map{}
+		setUnlessEmpty(entry, "hosts", hosts)
+		if setUnlessEmpty(entry, "children", children); d.Export {
+			setUnlessEmpty(entry, "vars", inv.groupVars(g))
+		}
+		setUnlessEmpty(list, g.name, entry)
+	}
+	for _, h := range inv.hostOrder {
+		if d.Shown(h) {
+			setUnlessEmpty(hostvars, h.Name, d.Vars(h))
 		}
 	}
 	return list.Set("_meta", value.NewMap(2).Set("hostvars", hostvars).Set("profile", value.Text("inventory_legacy")))
 }
 
+// Tree describes them as a YAML inventory would. Each is spelled out where it is first met.
+func (d Description) Tree(inv *Inventory) *value.Map {
+	metGroups, metHosts := map[*group]bool{}, map[*Host]bool{}
+	var describe func(g *group) *value.Map
+	describe = func(g *group) *value.Map {
+		entry, children, hosts := &value.Map{}, &value.Map{}, &value.Map{}
+		for _, child := range g.children {
+			if metGroups[child] {
+				children.Set(child.name, &value.Map{})
+			} else {
+				metGroups[child] = true
+				setUnlessEmpty(children, child.name, describe(child))
+			}
+		}
+		for _, h := range d.hosts(g) {
+			if hosts.Set(h.Name, &value.Map{}); !metHosts[h] {
+				metHosts[h] = true
+				hosts.Set(h.Name, d.Vars(h))
+			}
+		}
+		setUnlessEmpty(entry, "children", children)
+		if setUnlessEmpty(entry, "hosts", hosts); d.Export {
+			setUnlessEmpty(entry, "vars", inv.groupVars(g))
+		}
+		return entry
+	}
+	return value.NewMap(1).Set("all", describe(inv.all))
+}
+
 // maxGraphSize stops groups that are children of each other's children many times over.
 const maxGraphSize = 256 << 20
 
-// Graph draws a group as a tree.
-func (inv *Inventory) Graph(name string) (string, error) {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
+// Graph draws a group as a tree. Unless spell is nil, it adds variables in the form that spell gives them.
+func (d Description) Graph(inv *Inventory, name string, spell func(*value.Map) *value.Map) (string, error) {
 	if inv.groups[name] == nil {
 		return "", fmt.Errorf("the inventory has no group %q", name)
 	}
@@ -70,6 +123,16 @@ func (inv *Inventory) Graph(name string) (string, error) {
 		}
 		out.WriteString(text + "\n")
 	}
+	variables := func(depth int, read func() *value.Map) {
+		if spell == nil {
+			return
+		}
+		vars := spell(read())
+		for _, name := range slices.Sorted(slices.Values(vars.Names())) {
+			v, _ := vars.Get(name)
+			line(depth, "{"+name+" = "+value.String(v)+"}")
+		}
+	}
 	var draw func(g *group, depth int)
 	draw = func(g *group, depth int) {
 		if out.Len() > maxGraphSize {
@@ -79,9 +142,11 @@ func (inv *Inventory) Graph(name string) (string, error) {
 		for _, child := range g.children {
 			draw(child, depth+1)
 		}
-		for _, host := range g.listed(func(*Host) bool { return true }) {
-			line(depth+1, host)
+		for _, h := range d.hosts(g) {
+			line(depth+1, h.Name)
+			variables(depth+2, func() *value.Map { return d.Vars(h) })
 		}
+		variables(depth+1, func() *value.Map { return inv.groupVars(g) })
 	}
 	if draw(inv.groups[name], 0); out.Len() > maxGraphSize {
 		return "", fmt.Errorf("the graph is larger than the limit of %d MiB", maxGraphSize>>20)

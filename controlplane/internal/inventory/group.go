@@ -25,6 +25,9 @@ type group struct {
 
 // group finds a group, or makes it.
 func (inv *Inventory) group(name string) *group {
+	if inv.loader.SafeGroupNames {
+		name = safeName(name)
+	}
 	g := inv.groups[name]
 	if g == nil {
 		g = &group{name: name, priority: 1}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -29,6 +30,8 @@ type Host struct {
 	regrouped bool
 
 	view atomic.Pointer[view]
+	// successor is the same host after a refresh.
+	successor atomic.Pointer[Host]
 }
 
 // view is what a host's groups and variables come to, in one generation of the inventory.
@@ -63,7 +66,7 @@ func (h *Host) setVars(vars *value.Map) {
 	if h.vars.Len() == 0 {
 		h.vars = vars
 	} else if vars.Len() > 0 {
-		h.vars = h.vars.Clone().Update(vars)
+		h.vars = h.inv.loader.Rule.Combine(h.vars, vars)
 	}
 }
 
@@ -93,6 +96,9 @@ func (v *view) merged() *value.Map {
 func (h *Host) GroupNames() value.List { return h.current().groupNames }
 
 func (h *Host) current() *view {
+	if successor := h.successor.Load(); successor != nil {
+		return successor.current()
+	}
 	if v := h.view.Load(); v != nil && v.generation == h.inv.generation.Load() {
 		return v
 	}
@@ -136,6 +142,9 @@ func (h *Host) resolve(dirs []*varsDir) *view {
 	add(h.vars)
 	for _, dir := range dirs {
 		add(dir.hosts.vars[h.Name])
+	}
+	if inv.loader.Rule == vars.Merge {
+		v.layers = []*value.Map{vars.Merge.Combine(v.layers...)}
 	}
 	slices.Reverse(v.layers)
 	return v

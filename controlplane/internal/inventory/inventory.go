@@ -13,9 +13,23 @@ import (
 
 // Inventory holds hosts and groups. It is safe for concurrent use.
 type Inventory struct {
-	loader Loader
+	loader  Loader
+	sources []string
 
-	mu             sync.RWMutex
+	mu sync.RWMutex
+	contents
+	local atomic.Pointer[Host]
+	// playbookPaths and changes are what a refresh must do again.
+	playbookPaths []string
+	changes       []func(*Inventory) error
+
+	// generation counts changes, so that what is derived from the above knows when it is stale.
+	generation atomic.Uint64
+	groupsVar  atomic.Pointer[value.Map]
+}
+
+// contents is what a refresh replaces.
+type contents struct {
 	hosts          map[string]*Host
 	hostOrder      []*Host
 	groups         map[string]*group
@@ -24,17 +38,12 @@ type Inventory struct {
 	// implicit has a host for each name of the local machine. The first that is
 	// asked for, or that the inventory lists, becomes local and answers to them all.
 	implicit []*Host
-	local    atomic.Pointer[Host]
 
 	sourceDirs, playbookDirs []*varsDir
-
-	// generation counts changes, so that what is derived from the above knows when it is stale.
-	generation atomic.Uint64
-	groupsVar  atomic.Pointer[value.Map]
 }
 
 func newInventory(l Loader) *Inventory {
-	inv := &Inventory{loader: l, hosts: map[string]*Host{}, groups: map[string]*group{}}
+	inv := &Inventory{loader: l, contents: contents{hosts: map[string]*Host{}, groups: map[string]*group{}}}
 	inv.all, inv.ungrouped = inv.group("all"), inv.group("ungrouped")
 	link(inv.all, inv.ungrouped)
 	for _, name := range localNames {

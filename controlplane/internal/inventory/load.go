@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,7 +13,9 @@ import (
 	"syscall"
 
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/pyregex"
 	"github.com/musterfleet/muster/proto/spell"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -30,6 +33,16 @@ type Loader struct {
 	Compile func(text string, pos source.Pos) Expression
 	// Warn, if set, is told of what is odd but does no harm.
 	Warn func(message string)
+
+	// Extra holds the variables of -e, for the constructed sources that ask for them.
+	Extra *value.Map
+	Rule  vars.Rule
+	// SafeGroupNames replaces what could not be in a variable's name.
+	SafeGroupNames bool
+	// Mismatch is error, warning or ignore, for a pattern that matches nothing.
+	Mismatch string
+	// IgnoredEndings, if set, replaces the usual list of what to skip in a directory. IgnoredPatterns adds regular expressions.
+	IgnoredEndings, IgnoredPatterns []string
 }
 
 // Expression gives its value for the variables of one host.
@@ -45,6 +58,7 @@ func (l Loader) Load(ctx context.Context, sources []string) (*Inventory, error) 
 		l.Warn = func(string) {}
 	}
 	inv := newInventory(l)
+	inv.sources = sources
 	for _, name := range sources {
 		if err := inv.loadSource(ctx, name); err != nil {
 			return nil, err
@@ -71,13 +85,18 @@ func (inv *Inventory) loadSource(ctx context.Context, name string) error {
 	case err != nil:
 		return err
 	}
-	if err := walkFiles(name, nil, isSource, func(path string) error { return inv.loadFile(ctx, path) }); err != nil {
+	isSource, err := inv.loader.sourceFilter()
+	if err != nil {
 		return err
 	}
+	dir := name
 	if !info.IsDir() {
-		name = filepath.Dir(name)
+		dir = filepath.Dir(name)
 	}
-	return inv.addVarsDir(&inv.sourceDirs, name)
+	if err := inv.addVarsDir(&inv.sourceDirs, dir); err != nil {
+		return err
+	}
+	return walkFiles(name, nil, isSource, func(path string) error { return inv.loadFile(ctx, path) })
 }
 
 func missingSource(path string, cause error) error {
@@ -93,10 +112,20 @@ func missingSource(path string, cause error) error {
 	return &source.Error{Message: "the inventory " + path + " does not exist", Hint: hint, Cause: cause}
 }
 
-func isSource(name string) bool {
-	ignored := []string{".pyc", ".pyo", ".swp", ".bak", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry"}
-	return !strings.HasSuffix(name, "~") && !slices.Contains(ignored, filepath.Ext(name)) &&
-		name != "group_vars" && name != "host_vars" && name != "vars_plugins"
+// sourceFilter tells the sources in a directory from its other files.
+func (l Loader) sourceFilter() (func(name string) bool, error) {
+	endings := l.IgnoredEndings
+	if endings == nil {
+		endings = []string{".pyc", ".pyo", ".swp", ".bak", "~", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry"}
+	}
+	ignored, err := pyregex.Compile(strings.Join(append(slices.Clip(l.IgnoredPatterns), "^(group_vars|host_vars|vars_plugins)$"), "|"), 0)
+	if err != nil {
+		return nil, fmt.Errorf("inventory_ignore_patterns: %w", err)
+	}
+	return func(name string) bool {
+		match, _ := ignored.Search(name) // A name is too short to run out of time on.
+		return match == nil && !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	}, nil
 }
 
 func (inv *Inventory) loadList(list string) error {

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,7 +24,13 @@ var (
 func (inv *Inventory) Hosts(pattern string) ([]*Host, error) {
 	hosts, warnings, err := inv.match(splitPattern(pattern))
 	for _, warning := range warnings {
-		inv.loader.Warn(warning)
+		switch inv.loader.Mismatch {
+		case "error":
+			return nil, errors.New(warning)
+		case "ignore":
+		default:
+			inv.loader.Warn(warning)
+		}
 	}
 	return hosts, err
 }

@@ -35,6 +35,9 @@ type varsFolder struct {
 func (inv *Inventory) AddPlaybookDir(dir string) error {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
+	if !slices.Contains(inv.playbookPaths, dir) {
+		inv.playbookPaths = append(inv.playbookPaths, dir)
+	}
 	count := len(inv.playbookDirs)
 	if err := inv.addVarsDir(&inv.playbookDirs, dir); err != nil || len(inv.playbookDirs) == count {
 		return err
@@ -42,7 +45,7 @@ func (inv *Inventory) AddPlaybookDir(dir string) error {
 	defer inv.invalidate()
 	err := inv.readVars(slices.Concat(inv.hostOrder, inv.implicit))
 	if err != nil {
-		inv.playbookDirs = inv.playbookDirs[:count]
+		inv.playbookDirs, inv.playbookPaths = inv.playbookDirs[:count], slices.DeleteFunc(inv.playbookPaths, func(path string) bool { return path == dir })
 	}
 	return err
 }
@@ -120,7 +123,7 @@ func (f *varsFolder) read(name string, l Loader) error {
 	vars := &value.Map{}
 	err := walkFiles(filepath.Join(f.path, name+varsExtensions[i]), nil, holdsVars, func(path string) error {
 		more, err := l.ReadVars(path)
-		vars.Update(more)
+		vars = l.Rule.Combine(vars, more).Clone()
 		return err
 	})
 	if err == nil {

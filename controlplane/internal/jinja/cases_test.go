@@ -59,7 +59,7 @@ func inline(c *Context, text string) (value.Value, error) {
 
 // A case is two lines. The first is "yaml" or "file" and a template, with ⏎ for a
 // newline. The second is what ansible-core 2.20.3 gave: "=" and the value as
-// JSON, or "!" and part of the error.
+// JSON, or "!" and part of the error. The values in hardware.cases are worked out, not recorded.
 type testCase struct{ name, kind, template, want string }
 
 func readCases() (cases []testCase) {

@@ -97,26 +97,68 @@ func (c *Context) Eval(e *Expr) (value.Value, error) {
 
 // Test evaluates a conditional. Any value counts by its truthiness, and an empty conditional holds.
 func (c *Context) Test(e *Expr) (bool, error) {
+	failed, err := c.FirstFalse(e)
+	return failed == nil && err == nil, err
+}
+
+// FirstFalse is [Context.Test], and returns the condition that does not hold: e, or one that e names.
+func (c *Context) FirstFalse(e *Expr) (failed *Expr, err error) {
 	if strings.TrimSpace(e.Source()) == "" {
-		return true, nil
+		return nil, nil
 	}
+	var named []*Expr
 	result, err := c.run(func(s *state) value.Value {
 		v := s.render(&e.template)
-		if !e.isWrapped() {
-			return value.Bool(s.truth(v))
-		}
-		if text, isText := v.(value.Text); isText && text != "" {
-			v = literal(text)
-		}
-		// Ansible would evaluate such text, or each text of a list, as a condition of its own.
-		isCondition := func(v value.Value) bool { return v.Kind() == value.KindText && value.Truthy(v) }
-		if list, _ := s.plain(v).(value.List); isCondition(v) || slices.ContainsFunc(list, isCondition) {
-			s.abort(source.Errorf(e.Pos(), "the conditional is a template that gave text, and text is never evaluated").
-				WithHint("write the condition itself, without {{ }}"))
+		if e.isWrapped() {
+			if named = s.namedConditions(e, v); named != nil {
+				return value.Bool(true)
+			}
+			if text, isText := v.(value.Text); isText && text != "" {
+				v = literal(text)
+			}
 		}
 		return value.Bool(s.truth(v))
 	})
-	return value.Truthy(result), err
+	if err != nil || !value.Truthy(result) {
+		return e, err
+	}
+	for _, condition := range named {
+		if failed, err = c.FirstFalse(condition); failed != nil {
+			break
+		}
+	}
+	return failed, err
+}
+
+// namedConditions reads what `when: "{{ name }}"` gave: a condition, or a list of
+// them. Only text that the project's author wrote, untouched, is taken for one.
+func (s *state) namedConditions(e *Expr, v value.Value) (conditions []*Expr) {
+	items, isList := s.plain(v).(value.List)
+	if !isList {
+		items = value.List{v}
+	}
+	isCondition := func(v value.Value) bool {
+		text, isText := v.(value.Text)
+		return isText && text != "" && literal(text).Kind() == value.KindText
+	}
+	if !slices.ContainsFunc(items, isCondition) {
+		return nil
+	}
+	for _, item := range items {
+		switch origin := s.context.Env.originOf(item); {
+		case !isCondition(item):
+			if text, isText := item.(value.Text); isText {
+				item = literal(text)
+			}
+			conditions = append(conditions, NewExpr(value.Repr(value.Bool(s.truth(item))), e.Pos()))
+		case origin.Trusted:
+			conditions = append(conditions, NewExpr(value.String(item), origin.Pos))
+		default:
+			s.abort(source.Errorf(e.Pos(), "the conditional is a template that gave text, and text is never evaluated unless the project's files hold it as it is").
+				WithHint("write the condition itself, without {{ }}"))
+		}
+	}
+	return conditions
 }
 
 func (e *Expr) isWrapped() bool {

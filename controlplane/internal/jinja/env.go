@@ -25,8 +25,28 @@ type Extension interface {
 
 // Env holds the filters, tests and functions. It is safe for concurrent use once built.
 type Env struct {
+	// Origin, if set, says where a text came from.
+	Origin func(text string) Origin
+
 	tables     func() *tables
 	extensions []Extension
+}
+
+// Origin is the source of one text, which an equal text from elsewhere does not share.
+type Origin struct {
+	Pos source.Pos
+	// Trusted is set for what the project's author wrote, and Vaulted for a !vault value.
+	Trusted, Vaulted bool
+}
+
+// Trusts reports whether the project's author wrote this very text.
+func (e *Env) Trusts(text value.Text) bool { return e.originOf(text).Trusted }
+
+func (e *Env) originOf(v value.Value) Origin {
+	if text, ok := v.(value.Text); ok && e.Origin != nil {
+		return e.Origin(string(text))
+	}
+	return Origin{}
 }
 
 type tables struct {
@@ -40,7 +60,7 @@ func NewEnv() *Env {
 		return &tables{
 			filters: index(deep, valueFilters(), textFilters(), layoutFilters(), listFilters(), setFilters(), mapFilters(),
 				numberFilters(), regexFilters(), encodingFilters(), dataFilters(), webFilters(), pathFilters(),
-				timeFilters(), secretFilters(), networkFilters()),
+				timeFilters(), secretFilters(), networkFilters(), hardwareFilters()),
 			tests:            index(neutral, valueTests(), resultTests(), regexTests(), pathTests(), versionTests(), networkTests()),
 			globals:          index(neutral, globals()),
 			textMethods:      index(deep, textMethods()),

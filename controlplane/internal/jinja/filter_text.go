@@ -3,6 +3,7 @@ package jinja
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja/python"
 	"github.com/musterfleet/muster/proto/value"
@@ -25,7 +26,10 @@ func textFilters() []spec {
 
 func title(text string) string {
 	inWord := func(r rune) bool { return !python.IsSpace(r) && !strings.ContainsRune("-({[<", r) }
-	return python.MapRuns(text, inWord, python.Capitalize)
+	return python.MapRuns(text, inWord, func(word string) string {
+		_, size := utf8.DecodeRuneInString(word)
+		return python.Upper(word[:size]) + python.Lower(word[size:])
+	})
 }
 
 func strip(trim func(string, func(rune) bool) string) func(*call) value.Value {

@@ -15,7 +15,7 @@ func webFilters() []spec {
 		{"urlencode", "", deep, urlEncode, "Percent-encodes text, or makes a query string of a map."},
 		{"urldecode", "", deep, onText(python.Unquote), "Undoes percent-encoding."},
 		{"urlsplit", "query?", deep, urlSplit, "Gives the parts of a URL, or one of them."},
-		{"urlize", "", deep, urlize, "Makes HTML links of the addresses in text."},
+		{"urlize", "trim_url_limit? nofollow? target? rel? extra_schemes?", deep, urlize, "Makes HTML links of the addresses in text."},
 		{"escape e", "", shallow, func(c *call) value.Value { return c.escaped(c.in) }, "Escapes text for HTML, unless it already is."},
 		{"forceescape", "", deep, func(c *call) value.Value { return c.escaped(c.in) }, "Escapes text for HTML, even if it already is."},
 		{"safe", "", deep, func(c *call) value.Value { return markup(c.subject()) }, "Marks text as needing no escaping."},
@@ -83,13 +83,6 @@ func (s *state) substitute(pattern, template, text string) string {
 
 func stripTags(c *call) value.Value {
 	return value.Text(html.UnescapeString(strings.Join(strings.Fields(c.substitute(`<!--.*?-->|<[^>]*>`, "", c.subject())), " ")))
-}
-
-func urlize(c *call) value.Value {
-	const before, after = `(?<![^\s(])`, `(?=[).,]*(?:\s|$))`
-	text := c.substitute(before+`(https?://\S+?)`+after, `<a href="\1" rel="noopener">\1</a>`, string(c.escaped(c.in)))
-	text = c.substitute(before+`(www\.\S+?)`+after, `<a href="https://\1" rel="noopener">\1</a>`, text)
-	return value.Text(c.substitute(before+`([\w.+-]+@\w[\w.-]*\.\w+)`+after, `<a href="mailto:\1">\1</a>`, text))
 }
 
 func xmlAttributes(c *call) value.Value {

@@ -18,6 +18,7 @@ func globals() []spec {
 		}},
 		{names: "cycler", params: "first *", mode: shallow, run: func(c *call) value.Value { return &cycler{items: slices.Concat(c.args, c.rest)} }},
 		{names: "joiner", params: "sep?", run: makeJoiner},
+		{names: "lipsum", params: "n? html? min? max?", run: lipsum},
 		{names: "now", params: "utc? fmt?", run: now},
 		{names: "undef", params: "hint?", run: func(c *call) value.Value {
 			return c.undefined(c.text(0, "Mandatory variable has not been overridden"))

@@ -14,7 +14,8 @@ import (
 func textMethods() []spec {
 	const searching = "sub start? end?"
 	return []spec{
-		{names: "lower casefold", run: onText(python.Lower)},
+		{names: "lower", run: onText(python.Lower)},
+		{names: "casefold", run: onText(python.Fold)},
 		{names: "upper", run: onText(python.Upper)},
 		{names: "capitalize", run: onText(python.Capitalize)},
 		{names: "title", run: onText(python.Title)},

@@ -109,8 +109,11 @@ func joinPath(c *call) value.Value {
 	if isText(c.in) {
 		return c.in
 	}
-	joined := ""
-	for _, item := range c.unforced(c.in) {
+	joined, parts := "", c.unforced(c.in)
+	if len(parts) == 0 {
+		return c.fail("path_join needs at least one part")
+	}
+	for _, item := range parts {
 		if part := c.mustBeText(item); joined == "" || path.IsAbs(part) {
 			joined = part
 		} else {

@@ -30,6 +30,8 @@ type Library struct {
 	// Plugin finds the lookups that are not built in.
 	Plugin func(name string) (Func, bool)
 	Warn   func(message string)
+	// Setting serves the config lookup.
+	Setting func(name string) (value.Value, bool)
 
 	// passwords makes hosts that ask for one new password get the same.
 	passwords sync.Mutex
@@ -125,6 +127,8 @@ type none struct{}
 // Builtins returns the built-in lookups by name.
 var Builtins = sync.OnceValue(func() map[string]Builtin {
 	return map[string]Builtin{
+		"config":              builtin("A setting of ansible.cfg, by the name that Ansible gives it.", setting),
+		"url":                 builtin("The lines that a URL gives.", fetchURL),
 		"csvfile":             inline("A column of the row that starts with the term, in a CSV or TSV file.", csvfile),
 		"dict":                builtin("The entries of a map, each with key and value.", dict),
 		"env":                 withDefault("An environment variable of the control plane.", env),

@@ -2,6 +2,7 @@ package lookups
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
@@ -73,5 +74,26 @@ func inventoryHostnames(r request, _ none) (value.List, error) {
 			names = append(names, value.Text(host.Name))
 		}
 		return names, err
+	})
+}
+
+type configOptions struct {
+	OnMissing  string `arg:"on_missing" default:"error" choices:"error,warn,skip" doc:"What to do about a setting that muster does not have."`
+	PluginType string `arg:"plugin_type" choices:"connection,shell,callback" doc:"With plugin_name, for the settings of ssh, sh and the default callback."`
+	PluginName string `arg:"plugin_name" doc:"Goes with plugin_type."`
+}
+
+func setting(r request, options configOptions) (value.List, error) {
+	return r.each(func(name string) (value.List, error) {
+		v, known := r.library.Setting(name)
+		switch {
+		case known:
+			return value.List{v}, nil
+		case options.OnMissing == "error":
+			return nil, fmt.Errorf("muster has no setting %s; the reference lists those that it has", name)
+		case options.OnMissing == "warn":
+			r.Warn("Skipping, did not find setting " + name + ".")
+		}
+		return nil, nil
 	})
 }

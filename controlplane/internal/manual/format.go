@@ -80,9 +80,9 @@ func Markdown(pages []Page) string {
 	play, block, task := playbook.Keywords()
 	quoted := func(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }
 	fmt.Fprintf(&out, "\n## Keywords\n\n| of | keywords |\n|---|---|\n| a play | %s |\n| a block | %s |\n| a task | %s, `with_LOOKUP` |\n", quoted(play), quoted(block), quoted(task))
-	out.WriteString("\n## Settings\n\nA flag beats the variable, which beats `ansible.cfg`. `-v` names the file's other settings, which are ignored.\n\n| ansible.cfg | variable |\n|---|---|\n")
+	out.WriteString("\n## Settings\n\nA flag beats the variable, which beats `ansible.cfg`. `-v` names all other settings, which are ignored.\n\n| ansible.cfg | variable | for the `config` lookup |\n|---|---|---|\n")
 	for _, setting := range config.Defaults().Table() {
-		fmt.Fprintf(&out, "| `[%s] %s` | `%s` |\n", setting.Section, setting.Key, setting.Variable)
+		fmt.Fprintf(&out, "| `[%s] %s` | %s | `%s` |\n", setting.Section, setting.Key, strings.TrimSuffix("`"+setting.Variable+"`", "``"), setting.Name)
 	}
 	return out.String()
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/source"
@@ -41,9 +42,11 @@ type Compiler struct {
 	Rule                       vars.Rule
 	Tags                       TagFilter
 	RolesPath, CollectionsPath []string
+	Behaviour                  config.Behaviour
 
 	mu        sync.Mutex
 	fragments map[fragmentKey]loadedFragment
+	named     map[fragmentKey]*Task
 }
 
 // unit is one compilation: a playbook, or a fragment.

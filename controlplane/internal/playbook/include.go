@@ -44,7 +44,7 @@ func (u *unit) importSteps(t *Task, at place) []Step {
 	}
 	block := &Block{Entry: u.blockEntry(t.Node, at)}
 	if t.Entry.Name == "import_role" {
-		block.Body = u.role(roleUseOf(t, args), at)
+		block.Body = u.role(u.roleUseOf(t, args), at)
 	} else if args.Has("file") {
 		block.Body = u.tasksFile(args.Text("file"), t.ArgPos(&value.ArgError{Name: "file"}), at)
 	}
@@ -185,7 +185,7 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 		fragment.Name, _ = u.findTasksFile(args.Text("file"), at)
 		fragment.Steps = u.tasksFile(args.Text("file"), pos, at)
 	case IncludeRole:
-		use := roleUseOf(t, args)
+		use := u.roleUseOf(t, args)
 		fragment.Name, fragment.Steps = use.name, u.role(use, at)
 	case CustomResource:
 		at.dir = filepath.Dir(t.resource.Path)

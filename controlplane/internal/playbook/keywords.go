@@ -1,14 +1,11 @@
 package playbook
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/spell"
 	"github.com/musterfleet/muster/proto/value"
@@ -79,9 +76,7 @@ func (u *unit) inherit(at place, n *yamlsrc.Node) place {
 		case "module_defaults":
 			at.moduleDefaults = u.moduleDefaults(node, at)
 		case "debugger":
-			if node.Text != "never" {
-				u.failf(pair.Key.Pos, "muster has no task debugger").hint("remove the keyword, and use -v or a debug task")
-			}
+			at.Debugger = Debugger(u.choice(node, name, "never", string(DebugAlways), string(DebugFailed), string(DebugUnreachable), string(DebugSkipped)))
 		}
 	}
 	if text, literal := at.IgnoreErrors.Literal(); at.IgnoreErrors != nil && (!literal || text != "False") {
@@ -239,22 +234,4 @@ func (u *unit) choice(n *yamlsrc.Node, keyword string, choices ...string) string
 		u.failf(n.Pos, "%s must be one of %s, not %q", keyword, strings.Join(choices, ", "), n.Text).hint(spell.Hint(n.Text, choices))
 	}
 	return n.Text
-}
-
-func (u *unit) moduleDefaults(n *yamlsrc.Node, at place) map[string]*yamlsrc.Node {
-	defaults := map[string]*yamlsrc.Node{}
-	maps.Copy(defaults, at.moduleDefaults)
-	for _, item := range oneOrMore(n) {
-		for _, pair := range u.pairs(item, "module_defaults") {
-			name := catalog.ShortName(pair.Key.Text)
-			if entry, _ := u.Catalog.Find(name, at.Collections); entry != nil {
-				name = entry.Name
-			} else if _, custom := u.findResource(name, at); !custom {
-				u.warnings = append(u.warnings, source.Errorf(pair.Key.Pos, "module_defaults names %q, which muster does not have", pair.Key.Text).
-					WithHint(spell.Hint(name, u.Catalog.Names())))
-			}
-			defaults[name] = pair.Value
-		}
-	}
-	return defaults
 }

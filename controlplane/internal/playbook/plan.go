@@ -36,6 +36,8 @@ type Play struct {
 	VarsFiles []VarsFile
 	// Roles are those whose variables the whole play sees.
 	Roles []*Role
+	// Listed are those under `roles`, whether it sees them or not.
+	Listed []*Role
 
 	Serial, MaxFailPercentage, Order, Strategy, ForceHandlers, GatherFacts *Setting
 	// Gather is the task that gathers facts.
@@ -106,6 +108,7 @@ type Inherited struct {
 	Environment []*Setting
 	Notify      []Notification
 	Collections []string
+	Debugger    Debugger
 
 	Become, BecomeUser, BecomeMethod, BecomeFlags, BecomeExe *Setting
 	Connection, RemoteUser, Port                             *Setting
@@ -116,6 +119,17 @@ type Inherited struct {
 	Role   *Role
 	Search project.SearchPath
 }
+
+// Debugger says after which outcomes the operator is asked what to do.
+type Debugger string
+
+// The values of the keyword, beside never.
+const (
+	DebugAlways      Debugger = "always"
+	DebugFailed      Debugger = "on_failed"
+	DebugUnreachable Debugger = "on_unreachable"
+	DebugSkipped     Debugger = "on_skipped"
+)
 
 // Timing says when a notified handler runs.
 type Timing string
@@ -165,6 +179,9 @@ type Task struct {
 	Action    string
 	ActionPos source.Pos
 	Entry     *catalog.Entry
+	// LateAction is set when a template gives the name. [Compiler.Named] then completes the task.
+	LateAction *Setting
+	lateArgs   *yamlsrc.Node
 	// Args are laid over MoreArgs, a template that yields a map, and that over Defaults.
 	Args, Defaults *value.Map
 	MoreArgs       *Setting
@@ -285,6 +302,14 @@ func (r *Role) FullName() string {
 		return r.Name
 	}
 	return r.Collection + "." + r.Name
+}
+
+// Dependencies lists the roles that r depends on, directly or not.
+func (r *Role) Dependencies() (all []*Role) {
+	for _, dependency := range r.dependencies {
+		all = append(append(all, dependency.Dependencies()...), dependency)
+	}
+	return all
 }
 
 // IsResource reports whether the task can change a node.

@@ -77,7 +77,6 @@ func (u *unit) play(n *yamlsrc.Node, at place) *Play {
 		Serial:            u.setting(n.Get("serial")),
 		MaxFailPercentage: u.setting(n.Get("max_fail_percentage")),
 		Order:             u.literalChoice(n.Get("order"), "order", Orders()),
-		Strategy:          u.literalChoice(n.Get("strategy"), "strategy", Strategies()),
 		ForceHandlers:     u.typed(n.Get("force_handlers"), "force_handlers", value.TypeBool),
 		GatherFacts:       u.typed(n.Get("gather_facts"), "gather_facts", value.TypeBool),
 		Prompts:           u.prompts(n.Get("vars_prompt")),
@@ -87,7 +86,9 @@ func (u *unit) play(n *yamlsrc.Node, at place) *Play {
 	}
 	imported := at.Vars
 	at.play, at.Search, at.resourceDirs = play, project.SearchPath{at.dir}, &[]string{}
+	at.Inherited = u.configured(at.Inherited)
 	at = u.inherit(at, n)
+	play.Strategy = u.strategy(n.Get("strategy"), n.Pos, &at)
 	play.Vars, play.Tags, at.Vars = u.Rule.Combine(at.Vars, imported), at.Tags, nil
 	u.handlers, u.roles = nil, nil
 	u.varsFiles(n.Get("vars_files"), at)
@@ -96,7 +97,7 @@ func (u *unit) play(n *yamlsrc.Node, at place) *Play {
 	// Roles come first, so that every section finds their custom resources.
 	var roles []Step
 	for _, item := range u.items(n.Get("roles"), "roles") {
-		roles = append(roles, u.listedRole(item, at, false)...)
+		roles = append(roles, u.listedRole(item, at, u.Behaviour.PrivateRoleVars)...)
 	}
 	play.Sections = [3][]Step{
 		u.steps(n.Get("pre_tasks"), "pre_tasks", at),
@@ -113,9 +114,6 @@ func (u *unit) play(n *yamlsrc.Node, at place) *Play {
 func Orders() []string {
 	return []string{"inventory", "reverse_inventory", "sorted", "reverse_sorted", "shuffle"}
 }
-
-// Strategies lists the values of the `strategy` keyword.
-func Strategies() []string { return []string{"linear", "free", "host_pinned"} }
 
 func (u *unit) literalChoice(n *yamlsrc.Node, keyword string, choices []string) *Setting {
 	s := u.setting(n)

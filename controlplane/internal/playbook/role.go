@@ -28,11 +28,11 @@ type roleUse struct {
 	private    bool
 }
 
-func roleUseOf(t *Task, args *value.Map) roleUse {
+func (u *unit) roleUseOf(t *Task, args *value.Map) roleUse {
 	options, _ := t.Entry.Schema.Check(t.Action, args)
 	return roleUse{
 		name: options.Text("name"), pos: t.ActionPos, options: options,
-		conditions: t.Entry.Name + value.Repr(t.OwnVars), private: !options.Bool("public"),
+		conditions: t.Entry.Name + value.Repr(t.OwnVars), private: !options.Bool("public") || u.Behaviour.PrivateRoleVars && !args.Has("public"),
 	}
 }
 
@@ -113,6 +113,9 @@ func (u *unit) role(use roleUse, at place) []Step {
 	}
 	role.OwnDefaults, role.OwnVars = u.Rule.Combine(neededDefaults, defaults), u.Rule.Combine(neededVars, variables)
 	role.Defaults, role.Vars = u.Rule.Combine(neededDefaults, role.Defaults), u.Rule.Combine(parent.Vars, role.OwnVars, use.vars)
+	if use.options == nil && role.Parent == nil {
+		at.play.Listed = append(at.play.Listed, role)
+	}
 	if !use.private {
 		u.roles = append(u.roles, role)
 	}

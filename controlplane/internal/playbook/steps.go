@@ -136,7 +136,7 @@ func (u *unit) unknownHandler(t *Task, handler Setting, answers map[string][]*Ta
 	err.Cause = ErrUnknownHandler
 	switch {
 	case unsure && err.Hint == "":
-	case unsure || t.Conditional:
+	case unsure || t.Conditional || u.Behaviour.AllowMissingHandlers:
 		u.warnings = append(u.warnings, err)
 	default:
 		u.errs = append(u.errs, err)

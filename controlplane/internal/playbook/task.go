@@ -33,11 +33,10 @@ func (u *unit) task(n *yamlsrc.Node, outer place) []Step {
 	t.Conditional = t.Conditional || t.Loop != nil
 	at.conditional, at.forgiven = t.Conditional, at.forgiven || t.FailedWhen != nil
 
-	u.resolve(t, at)
-	u.arguments(t, named.args, n.Get("args"))
-	u.checkTemplates(t)
+	if !u.deferAction(t, named, at) {
+		u.compileAction(t, named.args, at)
+	}
 	if t.Entry != nil {
-		u.checkArguments(t, at)
 		switch t.Entry.Name {
 		case "import_tasks", "import_role":
 			return u.importSteps(t, at)
@@ -169,10 +168,8 @@ func (u *unit) resolve(t *Task, at place) {
 			u.warnings = append(u.warnings, &source.Error{Pos: t.ActionPos, Message: entry.Deprecation, Cause: catalog.ErrDeprecated})
 		}
 	}
-	if t.Entry != nil && at.moduleDefaults[t.Entry.Name] != nil {
-		defaults := at.moduleDefaults[t.Entry.Name]
-		u.pairs(defaults, "the defaults of "+t.Entry.Name)
-		t.Defaults, _ = u.decode(defaults).(*value.Map)
+	if t.Entry != nil {
+		t.Defaults = u.defaultsOf(t.Entry, at)
 	}
 }
 

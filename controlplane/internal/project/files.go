@@ -23,6 +23,9 @@ import (
 
 // Files reads a project. It is safe for concurrent use.
 type Files struct {
+	// Managed is the pattern of ansible_managed.
+	Managed string
+
 	keyring *vault.Keyring
 	secrets *mask.Set
 	workDir string
@@ -33,6 +36,7 @@ type Files struct {
 	// varsRead maps each file of variables to its *yamlsrc.Node.
 	varsRead sync.Map
 	digests  cache[string, Digest]
+	origins  origins
 }
 
 type templateKey struct {
@@ -48,7 +52,7 @@ func New(keyring *vault.Keyring, secrets *mask.Set) *Files {
 
 // Decoder turns nodes of trusted files into values.
 func (f *Files) Decoder() yamlsrc.Decoder {
-	return yamlsrc.Decoder{Text: jinja.Defer, Vault: f.vaulted}
+	return yamlsrc.Decoder{Text: f.trusted, Vault: f.vaulted}
 }
 
 // Shown returns path as messages name it: relative, when it is beneath the working directory.

@@ -1,14 +1,19 @@
 package project
 
 import (
+	"cmp"
 	"os"
 	"os/user"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/ncruces/go-strftime"
+
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -21,7 +26,7 @@ func (f *Files) Prepare(c *jinja.Context, search SearchPath, name string, syntax
 		return nil, nil, err
 	}
 	template, err := f.Template(path, syntax)
-	return c.With(templateScope{c.Scope, variables, name, path}), template, err
+	return c.With(templateScope{c.Scope, variables, name, path, f.Managed}), template, err
 }
 
 // templateScope adds the variables that describe a template file.
@@ -29,6 +34,7 @@ type templateScope struct {
 	outer      jinja.Scope
 	variables  *value.Map
 	name, path string
+	managed    string
 }
 
 func (s templateScope) Names() []string { return slices.Concat(s.outer.Names(), s.variables.Names()) }
@@ -52,9 +58,26 @@ func (s templateScope) Lookup(name string) (value.Value, bool) {
 	}
 	v, ok := s.outer.Lookup(name)
 	if !ok && name == "ansible_managed" {
-		return value.Text("Ansible managed"), true
+		return s.managedNotice(), true
 	}
 	return v, ok
+}
+
+// managedNotice fills in {file}, {host} and {uid}, and the template's date for strftime's codes.
+func (s templateScope) managedNotice() value.Value {
+	text := cmp.Or(s.managed, "Ansible managed")
+	if !strings.ContainsAny(text, "{%") {
+		return value.Text(text)
+	}
+	if info, err := os.Stat(s.path); err == nil {
+		text = strftime.Format(text, info.ModTime())
+	}
+	fields := []string{"{{", "{", "}}", "}"}
+	for field, name := range map[string]string{"{file}": "template_path", "{host}": "template_host", "{uid}": "template_uid"} {
+		v, _ := s.Lookup(name)
+		fields = append(fields, field, strings.ReplaceAll(value.String(v), "{", "{{ '{' }}"))
+	}
+	return jinja.Defer(strings.NewReplacer(fields...).Replace(text), source.Pos{})
 }
 
 func (s templateScope) fileDetail(name string) (value.Value, bool) {

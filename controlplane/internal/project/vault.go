@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"sync"
 
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -30,8 +31,10 @@ func (f *Files) vaulted(ciphertext string, pos source.Pos) value.Value {
 		if err != nil {
 			return nil, source.At(pos, &DecryptError{err})
 		}
-		f.secrets.Add(string(plaintext))
-		return value.Text(plaintext), nil
+		text := string(plaintext)
+		f.secrets.Add(text)
+		f.origins.note(text, jinja.Origin{Vaulted: true})
+		return value.Text(text), nil
 	})}
 }
 

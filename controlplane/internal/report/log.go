@@ -10,10 +10,11 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/event"
 )
 
-// NewLog returns a sink that writes what like does, without colour, and with the time on each line.
-func NewLog(w io.Writer, like Terminal) event.Sink {
+// NewLog returns a sink that writes what a terminal would, without colour, and with the time on each line.
+func NewLog(w io.Writer, like Options) event.Sink {
 	stamped := stampedLines{w}
-	return &Terminal{Out: stamped, Err: stamped, Verbosity: like.Verbosity, Reasons: like.Reasons, AdHoc: like.AdHoc}
+	like.Colour = false
+	return &Terminal{Out: stamped, Err: stamped, Options: like}
 }
 
 type stampedLines struct{ w io.Writer }

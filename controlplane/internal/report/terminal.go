@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/proto/value"
 )
 
 type colour string
@@ -27,19 +25,28 @@ const bannerWidth = 80
 
 // Terminal writes lines in the form of ansible-playbook's.
 type Terminal struct {
-	Out, Err  io.Writer
-	Verbosity int
-	Colour    bool
-	// Reasons says why each task would change, for a why-run.
-	Reasons bool
-	// AdHoc leaves out banners and the recap, and shows every result.
-	AdHoc bool
+	Out, Err io.Writer
+	Options
 
 	current *event.Task
+	// nameless writes hostMark for the host of a result.
+	nameless bool
 	// partial holds, by host and channel, output that has no line ending yet.
 	partial map[outputKey]string
 	warned  map[string]bool
 	pending strings.Builder
+}
+
+// Options say what a [Terminal] shows.
+type Options struct {
+	Verbosity int
+	Colour    bool
+	// Reasons says why each task would change, for a why-run.
+	Reasons bool
+	// AdHoc leaves out banners and the recap, and shows every result. OneLine keeps each to a line.
+	AdHoc, OneLine bool
+	// HideSkipped and HideOK leave out those results, and the banner of a task that has no others.
+	HideSkipped, HideOK bool
 }
 
 type outputKey struct {
@@ -56,13 +63,15 @@ func (t *Terminal) Emit(e event.Event) {
 			t.line(cyan, "skipping: no hosts matched")
 		}
 	case event.TaskStart:
-		t.enter(e.Task)
+		if !t.HideSkipped && !t.HideOK {
+			t.enter(e.Task)
+		}
 	case *event.Result:
 		t.result(e)
 	case event.Retry:
 		t.line(grey, fmt.Sprintf("FAILED - RETRYING: [%s]: %s (%d retries left).", oneLine(e.Host), oneLine(e.Task.Name), e.Left))
 	case event.Included:
-		t.included(e)
+		t.included(e, strings.Join(strs(e.Hosts), ", "))
 	case event.Output:
 		t.output(e)
 	case event.Message:
@@ -117,8 +126,8 @@ func (t *Terminal) enter(task *event.Task) {
 	}
 }
 
-func (t *Terminal) included(e event.Included) {
-	text := "included: " + oneLine(e.Name) + " for " + strings.Join(strs(e.Hosts), ", ")
+func (t *Terminal) included(e event.Included, hosts string) {
+	text := "included: " + oneLine(e.Name) + " for " + hosts
 	if !e.Label.Empty() {
 		text += " => (item=" + oneLine(e.Label) + ")"
 	}
@@ -167,62 +176,4 @@ func (t *Terminal) message(e event.Message) {
 		t.line(magenta, "[WARNING]: "+text)
 		t.flush(t.Err)
 	}
-}
-
-func (t *Terminal) recap(e event.Recap) {
-	if t.AdHoc {
-		return
-	}
-	t.banner("PLAY RECAP")
-	for _, host := range e.Hosts {
-		t.recapLine(host)
-	}
-	if stats := e.Stats.Get(); stats != nil {
-		t.banner("CUSTOM STATS:")
-		t.line(plain, string(value.JSONFormat{SortKeys: true}.Append(nil, stats)))
-	}
-	t.line(plain, "")
-	for _, host := range e.Hosts {
-		if len(host.Owed) > 0 && !e.Predicted {
-			t.line(magenta, fmt.Sprintf("%s: handlers that were notified and never ran: %s", oneLine(host.Host), strings.Join(strs(host.Owed), ", ")))
-		}
-	}
-	if e.Interrupted {
-		t.line(red, "interrupted")
-	}
-	if e.Predicted {
-		t.line(cyan, "This was a prediction, so the count is of what would be updated.")
-	}
-	t.line(plain, fmt.Sprintf("%d/%d resources updated in %s", e.Updated, e.Resources, rounded(e.Elapsed)))
-}
-
-func rounded(d time.Duration) time.Duration {
-	if d >= time.Second {
-		return d.Round(10 * time.Millisecond)
-	}
-	return max(time.Millisecond, d.Round(time.Millisecond))
-}
-
-func (t *Terminal) recapLine(host event.HostRecap) {
-	tone := green
-	if host.Failed+host.Unreachable > 0 {
-		tone = red
-	} else if host.Changed > 0 {
-		tone = yellow
-	}
-	t.pending.WriteString(t.paint(tone, fmt.Sprintf("%-26s", oneLine(host.Host))) + " :")
-	for _, column := range []struct {
-		name  string
-		count int
-		tone  colour
-	}{
-		{"ok", host.OK, green}, {"changed", host.Changed, yellow}, {"unreachable", host.Unreachable, red}, {"failed", host.Failed, red},
-		{"skipped", host.Skipped, cyan}, {"rescued", host.Rescued, green}, {"ignored", host.Ignored, magenta},
-	} {
-		if column.count == 0 {
-			column.tone = plain
-		}
-		t.pending.WriteString(" " + t.paint(column.tone, fmt.Sprintf("%s=%-4d", column.name, column.count)))
-	}
-	t.pending.WriteByte('\n')
 }

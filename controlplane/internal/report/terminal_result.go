@@ -11,6 +11,8 @@ import (
 func (t *Terminal) result(r *event.Result) {
 	failed := r.Status == event.Failed || r.Status == event.Unreachable
 	switch {
+	case r.Status == event.Skipped && t.HideSkipped, r.Status == event.OK && t.HideOK:
+		return
 	case r.Step && !r.Speaks && t.Verbosity == 0:
 		// The custom resource reports for its steps, but only they can tell what differs.
 		t.details(r)
@@ -20,7 +22,11 @@ func (t *Terminal) result(r *event.Result) {
 	}
 	if r.Part != event.Summary || r.Status == event.Skipped {
 		t.diffs(r)
-		t.line(toneOf(r.Status), t.headline(r)+t.values(r, failed))
+		line := t.paint(toneOf(r.Status), t.headline(r)+t.values(r, failed))
+		if t.nameless {
+			line = unname(line, r)
+		}
+		t.pending.WriteString(line + "\n")
 	}
 	if !r.Explanation.Empty() {
 		t.line(red, r.Explanation.String())
@@ -31,6 +37,15 @@ func (t *Terminal) result(r *event.Result) {
 	if r.Ignored && r.Part != event.Item {
 		t.line(cyan, "...ignoring")
 	}
+}
+
+// unname marks the empty brackets that a nameless result has after its status.
+func unname(line string, r *event.Result) string {
+	if r.Delegate.Empty() {
+		return strings.Replace(line, ": []", ": "+hostMark, 1)
+	}
+	delegate := Neutralise(oneLine(r.Delegate))
+	return strings.Replace(line, ": [ -> "+delegate+"]", ": "+hostMark+" -> "+delegate, 1)
 }
 
 func (t *Terminal) details(r *event.Result) {
@@ -80,7 +95,7 @@ func (t *Terminal) values(r *event.Result, failed bool) string {
 	if r.Task.Action.String() == "setup" && t.Verbosity < 3 && !failed && !t.AdHoc {
 		return "" // Facts would drown the rest.
 	}
-	format := value.JSONFormat{SortKeys: true, Multiline: r.Speaks || t.Verbosity >= 3 || t.AdHoc, Indent: "    "}
+	format := value.JSONFormat{SortKeys: true, Multiline: (r.Speaks || t.Verbosity >= 3 || t.AdHoc) && !t.OneLine, Indent: "    "}
 	return " => " + string(format.Append(nil, values))
 }
 

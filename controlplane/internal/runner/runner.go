@@ -3,9 +3,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/actions"
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
@@ -56,7 +59,8 @@ type Request struct {
 	Tags                       playbook.TagFilter
 	Rule                       vars.Rule
 	RolesPath, CollectionsPath []string
-	ConfigFile                 string
+	// Settings may be nil for the defaults. What the fields above say beats them.
+	Settings *config.Settings
 
 	Keyring *vault.Keyring
 	Secrets *mask.Set
@@ -83,6 +87,9 @@ func Open(linked Linked, request Request) (*Session, error) {
 	if request.Keyring == nil {
 		request.Keyring = &vault.Keyring{}
 	}
+	if request.Settings == nil {
+		request.Settings = config.Defaults()
+	}
 	if request.Forks < 1 {
 		request.Forks = DefaultForks
 	}
@@ -103,13 +110,14 @@ func Open(linked Linked, request Request) (*Session, error) {
 		},
 	})
 	files := project.New(request.Keyring, request.Secrets)
-	s.lookups = &lookups.Library{Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn}
+	s.lookups = &lookups.Library{Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup}
 	env := jinja.NewEnv()
+	env.Origin, files.Managed = files.Origin, request.Settings.Managed
 	env.Extend(extensions{s.Plugins})
 	s.Compiler = &playbook.Compiler{
 		Files: files, Catalog: catalog.New(linked.Modules, actions.All(), s.Plugins), Env: env, Secrets: request.Secrets,
 		Host: s.lookups.At, HasLookup: s.lookups.Has, LookupNames: lookups.Names,
-		Rule: request.Rule, Tags: request.Tags, RolesPath: request.RolesPath,
+		Rule: request.Rule, Tags: request.Tags, RolesPath: request.RolesPath, Behaviour: request.Settings.Behaviour,
 	}
 	for _, dir := range dirs {
 		s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, filepath.Join(dir, "collections"))
@@ -155,7 +163,12 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 			return (&jinja.Context{Ctx: ctx, Env: s.Compiler.Env, Scope: scope, Host: host, Secrets: s.request.Secrets}).Eval(expression)
 		}
 	}
-	return inventory.Loader{Decoder: files.Decoder(), ReadVars: files.Vars, ReadFile: files.Source, Compile: compile, Warn: s.warn}.Load(ctx, sources)
+	settings := s.request.Settings
+	return inventory.Loader{
+		Decoder: files.Decoder(), ReadVars: files.Vars, ReadFile: files.Source, Compile: compile, Warn: s.warn, Extra: s.Compiler.Extra, Rule: s.request.Rule,
+		SafeGroupNames: settings.GroupNames == "always" || settings.GroupNames == "silently", Mismatch: settings.PatternMismatch,
+		IgnoredEndings: settings.IgnoredExtensions, IgnoredPatterns: settings.IgnoredPatterns,
+	}.Load(ctx, sources)
 }
 
 // LoadInventory reads the inventory afresh, and applies the limit to it.
@@ -194,6 +207,9 @@ func (s *Session) LoadInventory(ctx context.Context) error {
 	return nil
 }
 
+// Settings returns those of ansible.cfg and the environment.
+func (s *Session) Settings() *config.Settings { return s.request.Settings }
+
 // Compile compiles the request's playbooks.
 func (s *Session) Compile() (*playbook.Plan, error) { return s.Compiler.Compile(s.request.Playbooks) }
 
@@ -224,9 +240,11 @@ func (s *Session) magic() *value.Map {
 		Set("muster_version", value.Text(release.Version)).
 		Set("ansible_run_tags", value.Texts(runTags)).Set("ansible_skip_tags", value.Texts(s.request.Tags.Skip)).
 		Set("ansible_inventory_sources", value.Texts(sources)).Set("ansible_config_file", value.Null{})
-	if s.request.ConfigFile != "" {
-		magic.Set("ansible_config_file", value.Text(s.request.ConfigFile))
+	if file := s.request.Settings.File; file != "" {
+		magic.Set("ansible_config_file", value.Text(file))
 	}
+	python, _ := exec.LookPath("python3") // The name alone then makes for the clearest error.
+	magic.Set("ansible_playbook_python", value.Text(cmp.Or(python, "python3")))
 	if s.request.LimitPattern != "" {
 		magic.Set("ansible_limit", value.Text(s.request.LimitPattern))
 	}

@@ -42,6 +42,8 @@ type Target struct {
 	Arguments, CommonArguments, ExtraArguments string
 	SkipHostKeyCheck                           bool
 	ConnectTimeout                             time.Duration
+	// Retries is how many more times to try a host that does not answer.
+	Retries int
 	// CacheDirectory is where the node should keep the executor.
 	CacheDirectory string
 }
@@ -62,6 +64,8 @@ type Pool struct {
 	mu    sync.Mutex
 	slots map[Target]*link.Slot
 	gates map[string]chan struct{}
+	// reset holds the targets that must not get back the login of a connection-sharing ssh.
+	reset sync.Map
 }
 
 // NewPool returns a pool whose streams are masked with secrets.
@@ -112,7 +116,10 @@ func (p *Pool) startLocal(ctx context.Context, dir string) (*link.Client, error)
 }
 
 // Reset closes the stream to a target, so that its next call logs in afresh.
-func (p *Pool) Reset(target Target) { p.slot(target).Close() }
+func (p *Pool) Reset(target Target) {
+	p.reset.Store(target, true)
+	p.slot(target).Close()
+}
 
 // Close closes every stream, and waits for the processes behind them.
 func (p *Pool) Close() {

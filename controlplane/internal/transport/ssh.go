@@ -26,6 +26,9 @@ const (
 )
 
 func (p *Pool) dialSSH(ctx context.Context, target Target) (*link.Client, error) {
+	if _, afresh := p.reset.Load(target); afresh {
+		target.Arguments = "-o ControlPath=none " + target.Arguments
+	}
 	argv, err := sshCommand(target)
 	if err != nil {
 		return nil, err
@@ -36,10 +39,16 @@ func (p *Pool) dialSSH(ctx context.Context, target Target) (*link.Client, error)
 		if !refused {
 			return client, err
 		}
-		if attempt == dialAttempts || !droppedEarly(login) {
+		shed := droppedEarly(login) && attempt < dialAttempts
+		// A wrong password is not tried again, which could lock the account.
+		asked := attempt <= target.Retries && !strings.Contains(login.Said, "Permission denied")
+		if !shed && !asked {
 			return nil, fmt.Errorf("Failed to connect to the host via ssh: %w%s", err, loginHint(target, login)) //nolint:staticcheck // Playbooks match on this wording.
 		}
-		backoff := firstBackoff << (attempt - 1)
+		backoff := firstBackoff << min(attempt-1, dialAttempts)
+		if !shed {
+			backoff = min(10*backoff, 30*time.Second)
+		}
 		select {
 		case <-time.After(backoff/2 + rand.N(backoff)):
 		case <-ctx.Done():

@@ -31,6 +31,8 @@ type Store struct {
 	tiers [tierCount]value.Map
 	// facts is the ansible_facts variable. It is replaced, never changed.
 	facts *value.Map
+	// newFacts is set when they have changed since TakeNewFacts.
+	newFacts bool
 }
 
 // Overlay returns a store that reads through to s, and keeps its changes to itself.
@@ -73,7 +75,7 @@ func (s *Store) AddFacts(facts *value.Map) {
 	s.Put(Gathered, injected, Replace)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.facts = namespaced
+	s.facts, s.newFacts = namespaced, true
 }
 
 // Steering lists the facts that would steer muster itself. A node is not
@@ -102,7 +104,15 @@ func steers(name string) bool {
 func (s *Store) ClearFacts() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tiers[Gathered], s.facts = value.Map{}, &value.Map{}
+	s.tiers[Gathered], s.facts, s.newFacts = value.Map{}, &value.Map{}, true
+}
+
+// TakeNewFacts returns the facts as [Store.AddFacts] takes them, and whether they have changed since the last call.
+func (s *Store) TakeNewFacts() (facts *value.Map, changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed, s.newFacts = s.newFacts, false
+	return s.tiers[Gathered].Clone(), changed
 }
 
 // Facts returns the ansible_facts variable.

@@ -17,6 +17,8 @@ const mostCachedKeys = 1 << 14
 // safe for concurrent use, as long as Identities is left alone meanwhile.
 type Keyring struct {
 	Identities []Identity
+	// MatchLabels tries only the identities with the vault's own label.
+	MatchLabels bool
 
 	mu sync.Mutex
 	// cache spares the milliseconds that PBKDF2 takes, for a value that many hosts use.
@@ -34,7 +36,7 @@ func (k *Keyring) Decrypt(data []byte) (plaintext []byte, used Identity, err err
 	}
 	for _, labelled := range []bool{true, false} {
 		for _, id := range k.Identities {
-			if (cmp.Or(id.Label, defaultLabel) == cmp.Or(sealed.label, defaultLabel)) != labelled {
+			if (cmp.Or(id.Label, defaultLabel) == cmp.Or(sealed.label, defaultLabel)) != labelled || k.MatchLabels && !labelled {
 				continue
 			}
 			// Ansible takes a file's byte order mark for part of the password, but

@@ -39,6 +39,9 @@ func Lower(s string) string {
 	return cases.Lower(language.Und).String(s)
 }
 
+// Fold is str.casefold.
+func Fold(s string) string { return cases.Fold().String(s) }
+
 // Capitalize is str.capitalize.
 func Capitalize(s string) string {
 	_, size := utf8.DecodeRuneInString(s)

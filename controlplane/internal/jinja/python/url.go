@@ -11,6 +11,7 @@ type URL struct{ Scheme, Netloc, Path, Query, Fragment string }
 
 // SplitURL is urllib.parse.urlsplit.
 func SplitURL(text string) (u URL) {
+	text = strings.NewReplacer("\t", "", "\r", "", "\n", "").Replace(strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' }))
 	if scheme, rest, found := strings.Cut(text, ":"); found && scheme != "" && scheme[0] >= 'A' && strings.Trim(scheme, Alphanumerics+"+-.") == "" {
 		u.Scheme, text = strings.ToLower(scheme), rest
 	}

@@ -366,6 +366,8 @@ type RunOptions struct {
 	StrictSecrets bool           `protobuf:"varint,21,opt,name=strict_secrets,json=strictSecrets,proto3" json:"strict_secrets,omitempty"`
 	Login         *LoginOptions  `protobuf:"bytes,22,opt,name=login,proto3" json:"login,omitempty"`
 	Become        *BecomeOptions `protobuf:"bytes,23,opt,name=become,proto3" json:"become,omitempty"`
+	// Further settings of ansible.cfg, as NAME=text. They beat those of the project's own file.
+	Settings      []string `protobuf:"bytes,40,rep,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -557,6 +559,13 @@ func (x *RunOptions) GetLogin() *LoginOptions {
 func (x *RunOptions) GetBecome() *BecomeOptions {
 	if x != nil {
 		return x.Become
+	}
+	return nil
+}
+
+func (x *RunOptions) GetSettings() []string {
+	if x != nil {
+		return x.Settings
 	}
 	return nil
 }
@@ -3415,7 +3424,7 @@ var File_muster_api_v1_rollout_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xca\x06\n" +
+	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xec\x06\n" +
 	"\n" +
 	"RunOptions\x12\"\n" +
 	"\tplaybooks\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\tplaybooks\x12&\n" +
@@ -3443,7 +3452,8 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x06stream\x18\x14 \x01(\bR\x06stream\x12%\n" +
 	"\x0estrict_secrets\x18\x15 \x01(\bR\rstrictSecrets\x121\n" +
 	"\x05login\x18\x16 \x01(\v2\x1b.muster.api.v1.LoginOptionsR\x05login\x124\n" +
-	"\x06become\x18\x17 \x01(\v2\x1c.muster.api.v1.BecomeOptionsR\x06become\"M\n" +
+	"\x06become\x18\x17 \x01(\v2\x1c.muster.api.v1.BecomeOptionsR\x06become\x12 \n" +
+	"\bsettings\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\bsettings\"M\n" +
 	"\rVaultPassword\x12\x1a\n" +
 	"\x05label\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x05label\x12 \n" +
 	"\bpassword\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xc2\x03\n" +

@@ -31,7 +31,7 @@ type history struct {
 func newHistory(server *server, secrets *mask.Set, options *apiv1.RunOptions) *history {
 	h := &history{server: server, secrets: secrets}
 	h.reporters = report.Fanout{
-		&report.Terminal{Out: &h.text, Err: &h.text, Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()},
+		&report.Terminal{Out: &h.text, Err: &h.text, Options: report.Options{Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()}},
 		report.JSON{Out: &h.json},
 	}
 	return h

@@ -38,6 +38,9 @@ func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions
 		},
 		Become: &apiv1.BecomeOptions{Enabled: r.Become.Enabled, Method: r.Become.Method, User: r.Become.User, Password: []byte(r.Become.Password)},
 	}
+	if r.Settings != nil {
+		o.Settings = r.Settings.Carried
+	}
 	if r.Login.KeyFile != "" {
 		o.Login.KeyFile = place(r.Login.KeyFile)
 	}

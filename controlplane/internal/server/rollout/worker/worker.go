@@ -81,7 +81,11 @@ func (w *worker) work(ctx context.Context) (*apiv1.WorkerReport_Ending, error) {
 	if err := w.prepare(); err != nil {
 		return ending, err
 	}
-	session, err := runner.Open(w.linked, w.request())
+	request := w.request()
+	if err := w.equip(ctx, &request); err != nil {
+		return ending, err
+	}
+	session, err := runner.Open(w.linked, request)
 	if err != nil {
 		return ending, err
 	}
