@@ -21,13 +21,16 @@ func TestScripts(t *testing.T) {
 	}
 	for folder, files := range byFolder {
 		t.Run(folder, func(t *testing.T) {
-			testscript.Run(t, testscript.Params{Files: files, Setup: func(env *testscript.Env) error {
-				home := filepath.Join(env.WorkDir, ".home")
-				env.Setenv("PATH", binDir+":"+env.Getenv("PATH"))
-				env.Setenv("HOME", home)
-				env.Setenv("LANG", "C.UTF-8")
-				return os.Mkdir(home, 0o755)
-			}})
+			testscript.Run(t, testscript.Params{Files: files, Setup: func(env *testscript.Env) error { return setUpCase(env, binDir) }})
 		})
 	}
+}
+
+// setUpCase gives a case a home of its own, and the muster in bin.
+func setUpCase(env *testscript.Env, bin string) error {
+	home := filepath.Join(env.WorkDir, ".home")
+	env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
+	env.Setenv("HOME", home)
+	env.Setenv("LANG", "C.UTF-8")
+	return os.Mkdir(home, 0o755)
 }

@@ -1,0 +1,37 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+)
+
+func TestTheURLLookup(t *testing.T) {
+	t.Parallel()
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "elsewhere saw [%s]", r.Header.Get("Authorization"))
+	}))
+	defer other.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch _, password, _ := r.BasicAuth(); {
+		case r.URL.Path == "/keys":
+			fmt.Fprint(w, "one\r\n{{ 1 + 1 }}\n")
+		case password != "url-pw-4410":
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			http.Redirect(w, r, other.URL, http.StatusFound)
+		}
+	}))
+	defer server.Close()
+	w := newWorkspace(t, map[string]string{"play.yml": `
+- hosts: all
+  gather_facts: false
+  tasks:
+    - debug: {msg: "{{ query('url', base ~ '/keys') | join('|') }} {{ lookup('url', base ~ '/keys', split_lines=false) | length }}"}
+    - debug: {msg: "{{ lookup('url', base, username='u', password=pw) }} after {{ pw }}"}
+    - debug: {msg: "{{ lookup('url', base) }}"}
+`})
+	wantAll(t, w.run(2, "muster", "run", "-i", "h,", "-c", "local", "play.yml", "-e", "pw=url-pw-4410 base="+server.URL),
+		"one|{{ 1 + 1 }} 17", "elsewhere saw [] after $REDACTED$", "401 Unauthorized")
+}
