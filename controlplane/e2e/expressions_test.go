@@ -29,7 +29,7 @@ var grammar = map[string]struct{ leaves, forms string }{
 		'{}|{!r}'.format($any, $any) ; '{:>8}|{:^7}|{:*<6}'.format($text, $int, $text) ; '{:,}|{:08.3f}|{:+}|{:b}|{:.1%}'.format($int, $float, $int, $int, $float) ;
 		$any | string ; $any | type_debug ; $any | to_json ; $any | to_json(ensure_ascii=false, sort_keys=true) ; $any | to_nice_json ; $any | to_nice_json(indent=$small) ;
 		$any | tojson ~ "" ; $any | to_yaml ; $any | to_nice_yaml ; $any | to_nice_yaml(indent=2, width=20) ; $any | to_yaml(default_flow_style=false, sort_keys=false) ;
-		$any | pprint ; $int | abs | human_readable ; $int | abs | filesizeformat($bool) ; $map | urlencode ; $map | xmlattr ; $bool | ternary($text, $text) ;
+		[$any, people, $any, {'again': $records}] | to_nice_yaml ; $any | pprint ; $int | abs | human_readable ; $int | abs | filesizeformat($bool) ; $map | urlencode ; $map | xmlattr ; $bool | ternary($text, $text) ;
 		$text if $bool else $text ; $text or $text ; $text and $text ; missing | default($text) ; $text | default($text, true) ; $texts | first ; $texts | max ;
 		'%Y-%m-%d %H:%M' | strftime($int, utc=true) ; ('2024-02-28' | to_datetime('%Y-%m-%d')).strftime('%j %a %b')`,
 	},

@@ -58,6 +58,8 @@ func appendRepr(out []byte, v Value) []byte {
 			out = appendRepr(append(out, ": "...), e.Value)
 		}
 		return append(out, '}')
+	case fmt.GoStringer:
+		return append(out, v.GoString()...)
 	}
 	return fmt.Append(out, v)
 }

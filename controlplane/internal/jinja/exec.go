@@ -1,9 +1,11 @@
 package jinja
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja/syntax"
+	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -64,6 +66,9 @@ func (s *state) render(t *Template) (result value.Value) {
 	inner.locals, inner.out = &inner.top, &inner.sink
 	if tree.Mutates {
 		inner.owned = newOwnership()
+	} else if inner.sharing = s.sharing; tree.WritesYAML || s.sharing != nil {
+		inner.read = map[reading]value.Value{}
+		inner.sharing = cmp.Or(s.sharing, &sharing{parts: map[yamlsrc.Identity]bool{}, reduced: map[reduction]value.Value{}})
 	}
 	inner.runTemplate(t)
 	if result = inner.sink.result(); tree.Mutates {

@@ -64,7 +64,7 @@ func fromJSON(c *call) value.Value {
 func toYAML(c *call, indent int, flow value.Value) value.Value {
 	format := yamlsrc.Format{
 		Indent: c.integer(0, indent), SortKeys: c.flag(2, true), ASCII: !c.flag(5, true),
-		ExplicitStart: c.flag(6, false), ExplicitEnd: c.flag(7, false),
+		ExplicitStart: c.flag(6, false), ExplicitEnd: c.flag(7, false), Anchored: c.sharing.counts,
 	}
 	if c.given(1) {
 		format.Width = int(min(c.number(c.args[1]), maxText))

@@ -26,7 +26,9 @@ func (s *state) variable(name string) value.Value {
 		}
 	}
 	if s.scope != nil {
-		if raw, ok := s.scope.Lookup(name); ok {
+		if raw, ok := s.scope.Lookup(name); ok && s.sharing != nil && s.owned == nil {
+			return s.readShared(name, raw)
+		} else if ok {
 			v := s.force(raw)
 			if s.owned != nil {
 				v = s.own(v)
@@ -217,6 +219,9 @@ func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 	case value.Text, value.Int, value.Bool, value.Null, value.Float, value.BigInt, value.Bytes:
 		return v, false
 	case value.List, *value.Map:
+		if id, shared := r.sharing.part(v); shared {
+			return r.reduceShared(v, id)
+		}
 		return r.children(v, r.reduce)
 	case tuple:
 		if r.to == asData {

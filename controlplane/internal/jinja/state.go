@@ -39,7 +39,10 @@ type state struct {
 	out    *output
 	// owned is nil unless the template may change values in place.
 	owned *ownership
-	page  *page
+	// sharing is nil unless this template, or one that reads it, writes YAML. Read then holds its variables.
+	sharing *sharing
+	read    map[reading]value.Value
+	page    *page
 	// parent is the template that this one extends.
 	parent *Template
 }

@@ -35,6 +35,8 @@ type Format struct {
 	Style                      byte
 	SortKeys, ASCII            bool
 	ExplicitStart, ExplicitEnd bool
+	// Anchored, if set, says which lists and maps become aliases when they occur again.
+	Anchored func(Identity) bool
 }
 
 // Emit writes v as one document.
@@ -50,6 +52,10 @@ func (f Format) Emit(v value.Value) string {
 	e := &emitter{Format: f, indent: -1, afterSpace: true, inIndentation: true}
 	if f.ExplicitStart {
 		e.indicator("---", true)
+	}
+	if f.Anchored != nil {
+		e.anchors = map[Identity]*mention{}
+		e.findAnchors(v)
 	}
 	e.node(v, anywhere)
 	e.indent = 0
@@ -67,6 +73,8 @@ type emitter struct {
 	afterSpace, inIndentation bool
 	// openEnded is set once a block scalar has kept its trailing blank lines.
 	openEnded bool
+	anchors   map[Identity]*mention
+	named     int
 }
 
 // role is the place of a node in its parent.
@@ -114,6 +122,9 @@ func (e *emitter) newLine() {
 }
 
 func (e *emitter) node(v value.Value, place role) {
+	if e.aliased(v) {
+		return
+	}
 	outer := e.indent
 	defer func() { e.indent = outer }()
 	list, isList := v.(value.List)

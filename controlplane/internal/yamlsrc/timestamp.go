@@ -1,6 +1,7 @@
 package yamlsrc
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
@@ -21,6 +22,30 @@ func (Timestamp) Kind() value.Kind { return value.KindOpaque }
 
 // String spells t as Python does.
 func (t Timestamp) String() string { return t.ISO(" ") }
+
+// GoString spells t as Python does inside a list or a map.
+func (t Timestamp) GoString() string {
+	at := t.Time
+	if t.DateOnly {
+		return fmt.Sprintf("datetime.date(%d, %d, %d)", at.Year(), at.Month(), at.Day())
+	}
+	text := fmt.Sprintf("datetime.datetime(%d, %d, %d, %d, %d", at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute())
+	if at.Nanosecond() != 0 {
+		text += fmt.Sprintf(", %d, %d", at.Second(), at.Nanosecond()/1000)
+	} else if at.Second() != 0 {
+		text += fmt.Sprintf(", %d", at.Second())
+	}
+	switch _, offset := at.Zone(); {
+	case !t.Zoned:
+	case offset == 0:
+		text += ", tzinfo=datetime.timezone.utc"
+	case offset < 0:
+		text += fmt.Sprintf(", tzinfo=datetime.timezone(datetime.timedelta(days=-1, seconds=%d))", 86400+offset)
+	default:
+		text += fmt.Sprintf(", tzinfo=datetime.timezone(datetime.timedelta(seconds=%d))", offset)
+	}
+	return text + ")"
+}
 
 // ISO spells t by ISO 8601, with separator before the time of day.
 func (t Timestamp) ISO(separator string) string {

@@ -150,6 +150,9 @@ func (p *parser) filter(operand *Expr) *Expr {
 	if e.Name = p.dottedName(); p.at("(") {
 		e.Args = p.arguments()
 	}
+	if strings.HasSuffix(e.Name, "to_yaml") || strings.HasSuffix(e.Name, "to_nice_yaml") {
+		p.tree.WritesYAML = true
+	}
 	return p.finish(e)
 }
 

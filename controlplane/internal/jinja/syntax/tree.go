@@ -95,6 +95,8 @@ type Tree struct {
 	Blocks []*Stmt
 	// Mutates says that rendering may change a list or a map in place.
 	Mutates bool
+	// WritesYAML says that it uses to_yaml or to_nice_yaml.
+	WritesYAML bool
 }
 
 // Error is a syntax error.
