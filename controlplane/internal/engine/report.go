@@ -158,7 +158,7 @@ func (t *turn) shownValues(o *Outcome, part event.Part) mask.Value {
 		shown.Delete("results")
 	case t.task.Entry != nil && t.task.Entry.Name == "debug" && o.Status != event.Skipped:
 		for _, name := range append(t.locals.Names(), "changed") {
-			if !t.shows(name) {
+			if !t.shows(name) && (t.task.Expressions == nil || name != t.locals.Text("ansible_loop_var")) {
 				shown.Delete(name)
 			}
 		}

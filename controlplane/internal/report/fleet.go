@@ -30,7 +30,7 @@ type Fleet struct {
 	folding, free bool
 	// folded is set once any play has been, and then the recap is too.
 	folded bool
-	// standing counts the play's hosts that have not failed.
+	// standing counts the hosts that have come through the tasks shown so far.
 	standing int
 	// open holds the tasks whose results are still coming, oldest first.
 	open []*tally
@@ -42,9 +42,11 @@ type tally struct {
 	task                            *event.Task
 	began                           time.Time
 	expected, done, changed, failed int
-	retrying                        map[string]bool
-	groups                          []*alike
-	byText                          map[string]*alike
+	// stopped counts the failures that were not ignored.
+	stopped  int
+	retrying map[string]bool
+	groups   []*alike
+	byText   map[string]*alike
 }
 
 // alike is a result that several hosts share.
@@ -109,12 +111,13 @@ func (f *Fleet) fold(e event.Event) bool {
 		}
 		return f.free || len(e.Hosts) > namedHosts
 	case *event.Result:
-		return f.foldResult(e)
+		f.foldResult(e)
+		return true
 	}
 	return false
 }
 
-func (f *Fleet) foldResult(r *event.Result) bool {
+func (f *Fleet) foldResult(r *event.Result) {
 	failed := r.Status == event.Failed || r.Status == event.Unreachable
 	var t *tally
 	if r.Step && len(f.open) > 0 { // It belongs to the call of its custom resource.
@@ -131,27 +134,29 @@ func (f *Fleet) foldResult(r *event.Result) bool {
 		}
 	}
 	if failed && !r.Ignored {
-		if r.Part != event.Item && !r.Step {
-			f.standing--
-		}
-		return false
-	}
-	if text := f.terminal.anonymous(r); text != "" {
+		f.showFailure(r, t)
+	} else if text := f.terminal.anonymous(r); text != "" {
 		if t.byText[text] == nil {
 			t.byText[text] = &alike{text: text}
 			t.groups = append(t.groups, t.byText[text])
 		}
 		t.byText[text].hosts = append(t.byText[text].hosts, Neutralise(oneLine(r.Host)))
 	}
-	complete := 0
-	for _, t := range f.open {
-		if t.done < t.expected || f.free && t.done-t.failed < f.standing {
-			break
-		}
-		complete++
+	for len(f.open) > 0 && f.open[0].done >= f.open[0].expected && (!f.free || f.open[0].done >= f.standing) {
+		f.settle(1)
 	}
-	f.settle(complete)
-	return true
+}
+
+func (f *Fleet) showFailure(r *event.Result, t *tally) {
+	shown := *r
+	if !r.Step {
+		shown.Task = t.task // One banner serves all its hosts.
+	}
+	if r.Part != event.Item && !r.Step {
+		t.stopped++
+	}
+	f.erase()
+	f.terminal.Emit(&shown)
 }
 
 // tallyOf goes by name and place, since without lock step each host announces the task anew.
@@ -171,7 +176,7 @@ func (f *Fleet) settleAll() { f.settle(len(f.open)) }
 // settle shows the results of the oldest tasks.
 func (f *Fleet) settle(count int) {
 	for _, t := range f.open[:count] {
-		if len(t.groups) > 0 {
+		if f.standing -= t.stopped; len(t.groups) > 0 {
 			f.erase()
 			f.terminal.enter(t.task)
 		}
