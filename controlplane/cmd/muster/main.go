@@ -3,6 +3,7 @@
 package main
 
 //go:generate sh -c "go run . doc --list --markdown >../../../docs/reference.md"
+//go:generate go run . doc --list --fill ../../../docs/compatibility.md,../../../docs/migrating.md
 
 import (
 	"fmt"

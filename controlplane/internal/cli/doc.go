@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/manual"
+	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/spell"
@@ -18,6 +20,7 @@ import (
 func (a *app) docCommand() *cobra.Command {
 	var list, asJSON, asMarkdown bool
 	var kind, dir string
+	var fill []string
 	cmd := &cobra.Command{
 		Use: "doc NAME... | doc -l", Short: "Show the documentation of modules, actions, custom resources, filters, tests and lookups",
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -46,6 +49,8 @@ func (a *app) docCommand() *cobra.Command {
 				}
 			}
 			switch {
+			case fill != nil:
+				return a.fillPages(fill, pages)
 			case asJSON:
 				return printJSON(a, pages)
 			case asMarkdown:
@@ -66,8 +71,29 @@ func (a *app) docCommand() *cobra.Command {
 	flags.BoolVar(&asMarkdown, "markdown", false, "write Markdown")
 	flags.StringVarP(&kind, "type", "t", "", "only this `KIND`: "+strings.Join(manual.Kinds(), ", "))
 	flags.StringVar(&dir, "playbook-dir", ".", "the `DIRECTORY` whose plugins and custom resources to include")
+	flags.StringSliceVar(&fill, "fill", nil, "renew the generated lists in these pages of the manual")
+	flags.Lookup("fill").Hidden = true
 	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
 	return cmd
+}
+
+func (a *app) fillPages(paths []string, pages []manual.Page) error {
+	var flags []string
+	a.runCommand().Flags().VisitAll(func(f *pflag.Flag) { flags = append(flags, "--"+f.Name) })
+	for _, path := range paths {
+		file, err := source.Read(path)
+		if err != nil {
+			return err
+		}
+		text, err := manual.Fill(file.Text, pages, flags)
+		if err != nil {
+			return err
+		}
+		if err := project.Replace(path, []byte(text)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func choosePages(pages []manual.Page, names []string) (chosen []manual.Page, err error) {
