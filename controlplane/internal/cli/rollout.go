@@ -24,7 +24,7 @@ type rolloutCommands struct {
 func (a *app) rolloutCommand() *cobra.Command {
 	r := &rolloutCommands{app: a}
 	cmd := commandGroup("rollout", "Roll a change over a server's fleet, in waves",
-		r.start(), r.list(), r.show(), r.logs(), r.pause(), r.resume(), r.approve(), r.cancel(), r.retry(), r.schedules(), r.drift())
+		r.start(), r.list(), r.show(), r.logs(), r.pause(), r.resume(), r.approve(), r.cancel(), r.retry(), r.schedules(), r.drift(), r.last(), r.samples())
 	r.client.bind(cmd.PersistentFlags())
 	r.format.bind(cmd.PersistentFlags())
 	return cmd
@@ -92,16 +92,22 @@ func (r *rolloutCommands) cancel() *cobra.Command {
 
 func (r *rolloutCommands) retry() *cobra.Command {
 	var follow bool
+	var secrets []string
 	cmd := &cobra.Command{
 		Use: "retry ID", Short: "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed", Args: usage(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
-			reply, err := api.RetryRollout(ctx, &apiv1.RetryRolloutRequest{Id: args[0]})
+			answers, err := r.secretAnswers(ctx, secrets)
+			if err != nil {
+				return err
+			}
+			reply, err := api.RetryRollout(ctx, &apiv1.RetryRolloutRequest{Id: args[0], Answers: answers})
 			if err != nil {
 				return err
 			}
 			return r.started(ctx, api, reply.GetRollout(), follow)
 		}),
 	}
+	cmd.Flags().StringArrayVar(&secrets, "secret", nil, secretAnswerHelp)
 	cmd.Flags().BoolVar(&follow, "follow", false, followHelp)
 	return cmd
 }

@@ -25,9 +25,13 @@ const reconnectPatience = 5 * time.Minute
 
 func (r *rolloutCommands) list() *cobra.Command {
 	var request apiv1.ListRolloutsRequest
+	var state string
 	cmd := &cobra.Command{
 		Use: "list", Short: "List rollouts, newest first", Args: usage(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, _ []string) error {
+			if request.State = apiv1.RolloutState(apiv1.RolloutState_value["ROLLOUT_STATE_"+strings.ToUpper(state)]); request.GetState() == 0 && state != "" {
+				return exit{exitUsage, fmt.Errorf("--state must be one such as running, awaiting_approval or failed, not %q", state)}
+			}
 			reply, err := api.ListRollouts(ctx, &request)
 			if err != nil {
 				return err
@@ -44,6 +48,8 @@ func (r *rolloutCommands) list() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Uint32Var(&request.Limit, "limit", 50, "show at most `N`")
+	cmd.Flags().StringVar(&request.Template, "template", "", "only those of the template with this `NAME`")
+	cmd.Flags().StringVar(&state, "state", "", "only those in this `STATE`")
 	cmd.Flags().StringVar(&request.Before, "before", "", "only those older than the rollout with this `ID`")
 	return cmd
 }
@@ -89,10 +95,12 @@ func (r *rolloutCommands) show() *cobra.Command {
 }
 
 func (r *rolloutCommands) describe(state *apiv1.Rollout, hosts []*apiv1.RolloutHost, everyHost bool) error {
+	launch := state.GetLaunch()
 	facts := slices.DeleteFunc([][]string{
 		{"rollout", state.GetId()}, {"name", state.GetName()}, {"state", stateCell(state.GetState())},
 		{"started", timeCell(state.GetCreated()) + " by " + state.GetStartedBy()}, {"ended", timeCell(state.GetFinished())},
 		{"retry of", state.GetRetryOf()}, {"retried by", state.GetRetriedBy()}, {"schedule", state.GetScheduleId()},
+		{"template", launch.GetTemplate()}, {"project", launch.GetProject()}, {"commit", launch.GetCommit()}, {"answers", labelsCell(launch.GetAnswers())},
 	}, func(row []string) bool { return row[1] == "" })
 	waves := [][]string{{"WAVE", "STATE", "HOSTS", "SUCCEEDED", "CHANGED", "FAILED", "HELD", "SOAKS UNTIL", "APPROVED BY"}}
 	gates := [][]string{{"WAVE", "GATE", "PASSED", "FAILED", "LAST SAW"}}
@@ -144,6 +152,8 @@ func (r *rolloutCommands) logs() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, followHelp)
 	cmd.Flags().StringVar(&request.Host, "host", "", "only the entries of the host with this `NAME`")
+	cmd.Flags().StringVar(&request.Search, "search", "", "only the entries that hold this `TEXT`, in either case")
+	cmd.Flags().BoolVar(&request.Changes, "changes", false, "only the results that changed something, with their diffs")
 	cmd.Flags().StringVar(&request.Task, "task", "", "only the entries of the task with this `NAME`")
 	return cmd
 }

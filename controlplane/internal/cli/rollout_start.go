@@ -178,16 +178,17 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// staysBehind keeps a server's or a node's keys from travelling with a project that happens to lie around them.
+func staysBehind(dir string) bool {
+	return filepath.Base(dir) == ".git" || exists(filepath.Join(dir, "muster.db")) || exists(filepath.Join(dir, "node.key"))
+}
+
 func newPacker(root, playbook string) (*snapshot.Packer, error) {
 	if _, err := source.ReadBytes(playbook); err != nil {
 		return nil, err
 	}
-	// A server's or a node's keys must not travel with a project that happens to lie around them.
-	skip := func(dir string) bool {
-		return filepath.Base(dir) == ".git" || exists(filepath.Join(dir, "muster.db")) || exists(filepath.Join(dir, "node.key"))
-	}
 	dir, err := filepath.Abs(root)
-	packer := &snapshot.Packer{Root: dir, Skip: skip}
+	packer := &snapshot.Packer{Root: dir, Skip: staysBehind}
 	if err != nil || packer.Holds(playbook) {
 		return packer, err
 	} else if root != "" {

@@ -113,6 +113,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.tokenCommand(),
 		a.auditCommand(),
 	)
+	root.AddCommand(a.consoleCommands()...)
 	a.offerCompletions(root)
 	return root
 }

@@ -17,9 +17,10 @@ import (
 func (a *app) serverCommand() *cobra.Command {
 	var config server.Config
 	var level slog.Level
+	var web webFlags
 	auditRetention, retention := span(365*oneDay), span(90*oneDay)
 	cmd := &cobra.Command{
-		Use: "server", Short: "Run the control plane for enrolled nodes and rollouts", Args: usage(cobra.NoArgs),
+		Use: "server", Short: "Run the control plane for enrolled nodes and rollouts, and its web console", Args: usage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.Log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 			config.AuditRetention = time.Duration(auditRetention)
@@ -29,6 +30,14 @@ func (a *app) serverCommand() *cobra.Command {
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(60)
 			}
+			if err := a.readWebFlags(cmd.Context(), &web, &config); err != nil {
+				return err
+			}
+			if web.demo && !cmd.Flags().Changed("data") {
+				if err := a.useTemporaryData(&config); err != nil {
+					return err
+				}
+			}
 			s, err := server.Open(cmd.Context(), config)
 			if err != nil {
 				return err
@@ -36,13 +45,16 @@ func (a *app) serverCommand() *cobra.Command {
 			if s.FirstToken != "" {
 				fmt.Fprintf(a.stdout, "The first admin token is shown this once. Keep it:\n\nexport MUSTER_TOKEN=%s\n\n", s.FirstToken)
 			}
-			config.Log.Info("listening", "address", s.Address(), "metrics", s.MetricsAddress(), "data", s.Store.Dir)
+			config.Log.Info("listening", "address", s.Address(), "metrics", s.MetricsAddress(), "data", s.Store.Dir, "console", s.URL())
+			if web.demo {
+				return a.runDemo(cmd.Context(), s)
+			}
 			return s.Run(cmd.Context())
 		},
 	}
 	cmd.PersistentFlags().StringVar(&config.Data, "data", defaultDataDirectory(), "the `DIR` for the database and the keys")
 	flags := cmd.Flags()
-	flags.StringVar(&config.Listen, "listen", defaultServer, "the `ADDRESS` of the TLS port, for the API and the nodes")
+	flags.StringVar(&config.Listen, "listen", defaultServer, "the `ADDRESS` of the TLS port, for the API, the nodes and the console")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421", "the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
 	flags.StringSliceVar(&config.Names, "tls-name", nil, "more `NAMES` for the certificate, for browsers and Prometheus")
 	flags.Var(&auditRetention, "audit-retention", "how long to keep the audit trail; 0 for ever")
@@ -51,7 +63,8 @@ func (a *app) serverCommand() *cobra.Command {
 	flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "", "run the code of projects as this `USER`, if the server is root (default nobody)")
 	flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "", "unpack running projects under this `DIR` (default $TMPDIR)")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
-	cmd.AddCommand(a.backupCommand(&config), a.adminTokenCommand(&config))
+	web.bind(flags, &config)
+	cmd.AddCommand(a.backupCommand(&config), a.adminTokenCommand(&config), a.applyCommand(), a.rotateKeyCommand())
 	return cmd
 }
 

@@ -66,6 +66,9 @@ func (t *turn) renderConnection() (*connection, error) {
 		s.scope, name = t.scopeOf(delegate, delegate.store), t.delegate
 	}
 	conn := &connection{target: s.target(name), become: s.become()}
+	for name, v := range t.Options.Environment.All() {
+		conn.environment = append(conn.environment, []byte(name+"="+value.String(v)))
+	}
 	for _, setting := range t.task.Environment {
 		variables, err := t.typed(setting, value.TypeMap, (*value.Map)(nil))
 		// Gathering must be able to run before the facts that the environment needs exist.

@@ -84,6 +84,8 @@ type Options struct {
 	// Login and Become hold what neither keywords nor variables say.
 	Login  transport.Target
 	Become Become
+	// Environment is that of every task, beneath what keywords set. Its values are data.
+	Environment *value.Map
 	// Magic holds the variables that describe the command line.
 	Magic *value.Map
 }

@@ -32,6 +32,8 @@ type Library struct {
 	Warn   func(message string)
 	// Setting serves the config lookup.
 	Setting func(name string) (value.Value, bool)
+	// Environment is laid over that of the process.
+	Environment *value.Map
 
 	// passwords makes hosts that ask for one new password get the same.
 	passwords sync.Mutex

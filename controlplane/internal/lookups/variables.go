@@ -33,6 +33,9 @@ func withDefault(summary string, run func(r request, fallback value.Value) (valu
 
 func env(r request, fallback value.Value) (value.List, error) {
 	return r.each(func(name string) (value.List, error) {
+		if v, set := r.library.Environment.Get(name); set {
+			return value.List{v}, nil
+		}
 		if text, set := os.LookupEnv(name); set || fallback == nil {
 			return value.List{value.Text(text)}, nil
 		}

@@ -12,6 +12,15 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
+func (r Request) extraVars(files *project.Files) (*value.Map, error) {
+	all, err := extraVars(r.ExtraVars, files, r.Rule)
+	if err != nil || r.MoreVars == nil {
+		return all, err
+	}
+	more, err := r.MoreVars(files)
+	return r.Rule.Combine(all, more), err
+}
+
 // extraVars reads the values of -e, of which the last wins. Errors show none of
 // them: this is where people pass passwords.
 func extraVars(arguments []string, files *project.Files, rule vars.Rule) (all *value.Map, err error) {

@@ -54,6 +54,8 @@ type Request struct {
 	MoreHosts func(into *inventory.Inventory, warn func(string)) error
 	// ExtraVars are as -e takes them.
 	ExtraVars []string
+	// MoreVars, if set, gives variables that beat even those.
+	MoreVars func(*project.Files) (*value.Map, error)
 	// LimitPattern is as -l takes it.
 	LimitPattern               string
 	Tags                       playbook.TagFilter
@@ -110,7 +112,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 		},
 	})
 	files := project.New(request.Keyring, request.Secrets)
-	s.lookups = &lookups.Library{Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup}
+	s.lookups = &lookups.Library{Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup, Environment: request.Environment}
 	env := jinja.NewEnv()
 	env.Origin, files.Managed = files.Origin, request.Settings.Managed
 	env.Extend(extensions{s.Plugins})
@@ -125,7 +127,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 	s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, request.CollectionsPath...)
 
 	var err error
-	if s.Compiler.Extra, err = extraVars(request.ExtraVars, files, request.Rule); err == nil {
+	if s.Compiler.Extra, err = request.extraVars(files); err == nil {
 		s.Inventory, err = s.readInventory(context.Background(), nil)
 		s.lookups.Inventory = s.Inventory
 	}

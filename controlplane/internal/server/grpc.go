@@ -27,7 +27,9 @@ const (
 // their limits, which gRPC cannot set for one method.
 type grpcServers struct {
 	api, nodes *grpc.Server
-	metrics    *grpcmetrics.ServerMetrics
+	// local serves the console.
+	local   *access.Local
+	metrics *grpcmetrics.ServerMetrics
 }
 
 func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcServers {
@@ -48,6 +50,7 @@ func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcS
 	}
 	return grpcServers{
 		metrics: metrics,
+		local:   access.NewLocal(guard),
 		api:     build(grpc.MaxRecvMsgSize(maxRequestSize), grpc.MaxConcurrentStreams(128)),
 		nodes: build(grpc.MaxRecvMsgSize(link.MaxFrameSize), grpc.MaxConcurrentStreams(2),
 			grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(link.WindowSize),
@@ -60,4 +63,5 @@ func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcS
 func (g grpcServers) RegisterService(service *grpc.ServiceDesc, implementation any) {
 	g.api.RegisterService(service, implementation)
 	g.nodes.RegisterService(service, implementation)
+	g.local.RegisterService(service, implementation)
 }

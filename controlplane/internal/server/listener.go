@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/credentials"
@@ -35,6 +36,8 @@ type port struct {
 	fleetSize       func() int
 	log             *slog.Logger
 	web, nodes, api *branch
+	// webCertificate, if set, is shown in place of the authority's to those who go to web.
+	webCertificate atomic.Pointer[tls.Certificate]
 
 	mu        sync.Mutex
 	strangers int
@@ -73,6 +76,9 @@ func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	config.NextProtos = []string{"http/1.1", "h2"}
 	if slices.Contains(hello.SupportedProtos, "http/1.1") {
 		config.ClientAuth = tls.NoClientCert // A browser would ask its user for one.
+		if own := p.webCertificate.Load(); own != nil {
+			config.Certificates = []tls.Certificate{*own}
+		}
 	}
 	return config, nil
 }

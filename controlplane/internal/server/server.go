@@ -28,6 +28,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/authority"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
+	"github.com/musterfleet/muster/controlplane/internal/server/people"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 )
@@ -49,6 +50,11 @@ type Config struct {
 	AuditRetention time.Duration
 	Lifetimes      authority.Lifetimes
 	Rollouts       rollout.Config
+	// PublicURL is where people reach the console. It defaults to the TLS port's address.
+	PublicURL string
+	// WebCertificate and WebKey, if set, name the PEM files with which HTTPS is served.
+	WebCertificate, WebKey string
+	OIDC                   people.OIDC
 	// UpkeepInterval, Now and Log have defaults.
 	UpkeepInterval time.Duration
 	Now            func() time.Time
@@ -61,6 +67,7 @@ type Server struct {
 	Store   *store.Store
 	Trail   *access.Trail
 	Fleet   *fleet.Fleet
+	Manager *rollout.Manager
 	Metrics *prometheus.Registry
 	// FirstToken is an admin's token, set only when the directory is new.
 	FirstToken string
@@ -85,7 +92,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Server{Config: config, Metrics: prometheus.NewRegistry(), web: http.NewServeMux()}
-	for _, step := range []func(context.Context) error{s.lock, s.openData, s.listen, s.addServices, s.makeFirstToken} {
+	for _, step := range []func(context.Context) error{s.checkWeb, s.lock, s.openData, s.listen, s.addServices, s.makeFirstToken} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -135,7 +142,7 @@ func (s *Server) openData(ctx context.Context) (err error) {
 
 func (s *Server) certificateNames() []string {
 	hostname, _ := os.Hostname()
-	names := append([]string{"localhost", "127.0.0.1", "::1", hostname, access.HostOf(s.Listen)}, s.Names...)
+	names := append([]string{"localhost", "127.0.0.1", "::1", hostname, access.HostOf(s.Listen), s.publicHost()}, s.Names...)
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || net.ParseIP(name).IsUnspecified() })
 }
@@ -157,6 +164,9 @@ func (s *Server) listen(ctx context.Context) error {
 		return err
 	}
 	s.port = newPort(listener, s.authority, s.Fleet.Size, s.Log)
+	if err := s.readWebCertificate(); err != nil {
+		return err
+	}
 	if s.MetricsListen != "" {
 		s.plain, err = bind(s.MetricsListen, "--metrics-listen")
 	}

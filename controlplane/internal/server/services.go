@@ -28,7 +28,8 @@ func (s *Server) addServices(ctx context.Context) error {
 	}
 	apiv1.RegisterRolloutServiceServer(s.grpc, rollout.Service{Manager: rollouts})
 	s.workers = append(s.workers, s.upkeep, rollouts.Run)
-	return nil
+	s.Manager = rollouts
+	return s.addConsole(ctx)
 }
 
 func (s *Server) accessService() *access.Service {
@@ -43,7 +44,7 @@ func (s *Server) upkeep(ctx context.Context) error {
 			return nil
 		case <-ticks:
 		}
-		err := errors.Join(s.authority.Renew(), s.Fleet.Upkeep(ctx))
+		err := errors.Join(s.authority.Renew(), s.readWebCertificate(), s.Fleet.Upkeep(ctx))
 		if s.AuditRetention > 0 {
 			err = errors.Join(err, s.Trail.Prune(ctx, s.AuditRetention))
 		}

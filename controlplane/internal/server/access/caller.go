@@ -34,18 +34,24 @@ func (r Role) Includes(other Role) bool {
 	return r == other && r != "" || other.rank() >= 0 && r.rank() > other.rank()
 }
 
-func parseRole(name string) (Role, error) {
+// ParseRole takes the name of a role that a token or an account can have.
+func ParseRole(name string) (Role, error) {
 	if role := Role(name); role.rank() >= 0 {
 		return role, nil
 	}
 	return "", fmt.Errorf("there is no role %q; use viewer, operator or admin", name)
 }
 
+// UserPrefix begins the name of a caller who has signed in.
+const UserPrefix = "user:"
+
 // Caller is who made a call.
 type Caller struct {
-	// Name is an API token's name, a join token's id, or a node's name.
+	// Name is an API token's name, a join token's id, a node's name, or such as user:NAME.
 	Name string
 	Role Role
+	// Groups are those that OpenID Connect gave a user.
+	Groups []string
 	// Address is the IP address that the call came from.
 	Address string
 	// Certificate is set for a node.

@@ -66,21 +66,33 @@ func (g *Guard) ServerOptions() []grpc.ServerOption {
 func (g *Guard) Require(least Role, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, err := g.admit(r.Context(), Caller{Address: HostOf(r.RemoteAddr)}, r.Header.Values("Authorization"), r.Pattern, least)
-		code := http.StatusInternalServerError
-		switch status.Code(err) {
-		case codes.OK:
+		if err == nil {
 			next.ServeHTTP(w, r.WithContext(WithCaller(r.Context(), caller)))
 			return
-		case codes.Unauthenticated:
+		} else if status.Code(err) == codes.Unauthenticated {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			code = http.StatusUnauthorized
-		case codes.PermissionDenied:
-			code = http.StatusForbidden
-		case codes.ResourceExhausted:
-			code = http.StatusTooManyRequests
 		}
-		http.Error(w, status.Convert(err).Message(), code)
+		http.Error(w, status.Convert(err).Message(), HTTPStatus(status.Code(err)))
 	})
+}
+
+// HTTPStatus is how HTTP says what a failed call's code does.
+func HTTPStatus(code codes.Code) int {
+	switch code {
+	case codes.InvalidArgument:
+		return http.StatusBadRequest
+	case codes.Unauthenticated:
+		return http.StatusUnauthorized
+	case codes.PermissionDenied:
+		return http.StatusForbidden
+	case codes.NotFound:
+		return http.StatusNotFound
+	case codes.AlreadyExists, codes.FailedPrecondition:
+		return http.StatusConflict
+	case codes.ResourceExhausted:
+		return http.StatusTooManyRequests
+	}
+	return http.StatusInternalServerError
 }
 
 // callerAt returns what the connection alone says of a caller.
@@ -105,24 +117,33 @@ func (g *Guard) admit(ctx context.Context, caller Caller, authorization []string
 		caller.Name, caller.Role, err = g.identify(ctx, authorization)
 		g.refusals.note(credential, err == nil)
 	}
-	switch {
-	case status.Code(err) == codes.Unauthenticated:
+	if status.Code(err) == codes.Unauthenticated {
 		g.refusals.add(caller.Address)
-	case err != nil:
-		return Caller{}, g.public(ctx, method, err)
-	case caller.Role.Includes(least):
-		return caller, nil
-	case least == "":
-		g.refusals.add(caller.Address)
-		err = status.Error(codes.PermissionDenied, "this server offers no such method; check that it is as new as the client")
-	default:
-		err = status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", least, caller.Name, caller.Role)
-		if g.refusals.add(caller.Address) {
-			_ = g.public(ctx, method, g.trail.Record(WithCaller(ctx, caller), g.trail.Store.DB, "access.deny", method, ""))
-		}
+		g.refused.WithLabelValues(codes.Unauthenticated.String()).Inc()
+	} else if err == nil {
+		err = g.Authorise(WithCaller(ctx, caller), method, least)
 	}
-	g.refused.WithLabelValues(status.Code(err).String()).Inc()
-	return Caller{}, err
+	if err != nil {
+		return Caller{}, g.public(ctx, method, err)
+	}
+	return caller, nil
+}
+
+// Authorise refuses the context's caller unless it has a role, and records that.
+func (g *Guard) Authorise(ctx context.Context, method string, least Role) error {
+	caller := CallerOf(ctx)
+	if caller.Role.Includes(least) {
+		return nil
+	}
+	g.refused.WithLabelValues(codes.PermissionDenied.String()).Inc()
+	withinLimit := g.refusals.add(caller.Address)
+	if least == "" {
+		return status.Error(codes.PermissionDenied, "this server offers no such method; check that it is as new as the client")
+	}
+	if withinLimit {
+		_ = g.public(ctx, method, g.trail.Record(ctx, g.trail.Store.DB, "access.deny", method, ""))
+	}
+	return status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", least, caller.Name, caller.Role)
 }
 
 func (g *Guard) identify(ctx context.Context, authorization []string) (name string, role Role, err error) {

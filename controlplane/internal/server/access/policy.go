@@ -35,6 +35,8 @@ func NewPolicy() Policy {
 		apiv1.RolloutService_ListRolloutHosts_FullMethodName: Viewer,
 		apiv1.RolloutService_ListGateSamples_FullMethodName:  Viewer,
 		apiv1.RolloutService_ReadRolloutLog_FullMethodName:   Viewer,
+		apiv1.RolloutService_ListRolloutLog_FullMethodName:   Viewer,
+		apiv1.RolloutService_ListNodeRuns_FullMethodName:     Viewer,
 		apiv1.RolloutService_ListSchedules_FullMethodName:    Viewer,
 		apiv1.RolloutService_ListDrift_FullMethodName:        Viewer,
 		apiv1.RolloutService_UploadProject_FullMethodName:    Operator,
@@ -46,5 +48,17 @@ func NewPolicy() Policy {
 		apiv1.RolloutService_RetryRollout_FullMethodName:     Operator,
 		apiv1.RolloutService_CreateSchedule_FullMethodName:   Operator,
 		apiv1.RolloutService_DeleteSchedule_FullMethodName:   Operator,
+
+		apiv1.LibraryService_ListDefinitions_FullMethodName: Viewer,
+		apiv1.LibraryService_LaunchTemplate_FullMethodName:  Operator,
+		// Whoever can edit a template or a project can have a playbook send its secrets anywhere.
+		apiv1.LibraryService_ApplyDefinitions_FullMethodName: Admin,
+		apiv1.LibraryService_DeleteDefinition_FullMethodName: Admin,
+		apiv1.LibraryService_RotateKey_FullMethodName:        Admin,
+
+		apiv1.UserService_ChangePassword_FullMethodName: Operator,
+		apiv1.UserService_CreateUser_FullMethodName:     Admin,
+		apiv1.UserService_ListUsers_FullMethodName:      Admin,
+		apiv1.UserService_UpdateUser_FullMethodName:     Admin,
 	}
 }

@@ -44,7 +44,7 @@ func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenReq
 	if !regexp.MustCompile(`^[A-Za-z0-9][\w.@+-]{0,127}$`).MatchString(name) {
 		return nil, status.Error(codes.InvalidArgument, "a token's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit")
 	}
-	role, err := parseRole(request.GetRole())
+	role, err := ParseRole(request.GetRole())
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}

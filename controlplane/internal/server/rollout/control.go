@@ -92,8 +92,12 @@ func (s Service) CancelRollout(ctx context.Context, request *apiv1.CancelRollout
 
 // RetryRollout implements the gRPC service.
 func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.RetryRolloutResponse, error) {
+	launch, supplies, err := s.resupply(ctx, request)
+	if err != nil {
+		return nil, err
+	}
 	retry := &apiv1.Rollout{}
-	_, err := s.control(ctx, request.GetId(), "retry", func(tx *sql.Tx, r progress, caller string) error {
+	_, err = s.control(ctx, request.GetId(), "retry", func(tx *sql.Tx, r progress, caller string) error {
 		switch {
 		case !r.ended():
 			return refuse(r, "it cannot be retried yet; cancel it, or wait for its end")
@@ -119,10 +123,12 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 		for _, position := range left {
 			narrowed.Hosts = append(narrowed.Hosts, roster.GetHosts()[position])
 		}
-		retry = &apiv1.Rollout{Name: r.Name, ProjectId: r.ProjectId, Policy: r.Policy, StartedBy: caller, RetryOf: r.Id}
-		err = s.create(ctx, tx, retry, options, narrowed)
+		retry = &apiv1.Rollout{Name: r.Name, ProjectId: r.ProjectId, Policy: r.Policy, StartedBy: caller, RetryOf: r.Id, Launch: launch}
+		if err := s.create(ctx, tx, retry, options, narrowed); err != nil {
+			return err
+		}
 		r.RetriedBy = retry.GetId()
-		return err
+		return s.saveSupplies(ctx, tx, retry.GetId(), supplies)
 	})
 	return &apiv1.RetryRolloutResponse{Rollout: retry}, err
 }

@@ -19,8 +19,9 @@ import (
 // ends in one transaction, so a step that was cut short is simply taken again.
 type driver struct {
 	*lease
-	options *apiv1.RunOptions
-	roster  *apiv1.Roster
+	options  *apiv1.RunOptions
+	roster   *apiv1.Roster
+	supplies *apiv1.RunSupplies
 }
 
 func (m *Manager) drive(ctx context.Context, id string) error {
@@ -36,6 +37,9 @@ func (m *Manager) drive(ctx context.Context, id string) error {
 
 	d := &driver{lease: l}
 	if d.options, d.roster, err = m.inputs(ctx, m.store.Reader, id); err != nil {
+		return err
+	}
+	if d.supplies, err = m.loadSupplies(ctx, id); err != nil {
 		return err
 	}
 	for {

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"database/sql"
 	"log/slog"
 	"time"
 
@@ -10,7 +11,11 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 )
 
-const pruneInterval = time.Hour
+const (
+	pruneInterval = time.Hour
+	// outboundQueue keeps jobs that wait for other machines from holding up the rest.
+	outboundQueue = "outbound"
+)
 
 // startJob hands a new rollout to a driver. A rollout is not itself a job, since
 // River would take far longer than a lease to notice that its process has died.
@@ -38,6 +43,7 @@ func (m *Manager) openQueue(ctx context.Context) error {
 		return err
 	}
 	workers := river.NewWorkers()
+	m.Workers = workers
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[startJob]) error {
 		select {
 		case m.wanted <- job.Args.Rollout:
@@ -55,12 +61,18 @@ func (m *Manager) openQueue(ctx context.Context) error {
 		return m.prune(ctx, m.trail.Now().Add(-m.config.Retention))
 	}))
 	m.jobs, err = river.NewClient(driver, &river.Config{
-		Logger: quiet, Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}},
+		Logger: quiet, Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16}},
 		FetchCooldown: 20 * time.Millisecond, FetchPollInterval: 250 * time.Millisecond, RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(
 			river.PeriodicInterval(pruneInterval), func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, nil }, &river.PeriodicJobOpts{RunOnStart: true},
 		)},
 	})
+	return err
+}
+
+// Enqueue queues a job for one of [Manager.Workers], to be tried so many times.
+func (m *Manager) Enqueue(ctx context.Context, tx *sql.Tx, job river.JobArgs, attempts int) error {
+	_, err := m.jobs.InsertTx(ctx, tx, job, &river.InsertOpts{Queue: outboundQueue, MaxAttempts: attempts})
 	return err
 }
 

@@ -100,7 +100,7 @@ func verdictOf(sample *apiv1.GateSample) string {
 // holds nothing while it sends, so a slow reader delays nobody.
 func (s Service) ReadRolloutLog(request *apiv1.ReadRolloutLogRequest, stream apiv1.RolloutService_ReadRolloutLogServer) error {
 	ctx := stream.Context()
-	for after := int64(min(request.GetAfter(), 1<<62)); ; {
+	for after := int64(min(request.GetAfter(), lastSequence)); ; {
 		logged := s.logged.watch()
 		// In this order, the log is whole if the rollout has ended.
 		r, err := load(ctx, s.store.Reader, request.GetId())
@@ -109,10 +109,11 @@ func (s Service) ReadRolloutLog(request *apiv1.ReadRolloutLogRequest, stream api
 		}
 		last, err := lastEntry(ctx, s.store.Reader, request.GetId())
 		for err == nil && after < last {
-			var entries []*apiv1.RolloutLogEntry
-			if entries, after, err = s.logPage(ctx, request, after, min(last, after+logPageRows)); err == nil && len(entries) > 0 {
-				err = stream.Send(&apiv1.ReadRolloutLogResponse{Entries: entries})
+			page := &apiv1.ListRolloutLogResponse{After: uint64(after), Before: uint64(last) + 1}
+			if err = s.fillPage(ctx, page, request, logPageRows, false); err == nil && len(page.GetEntries()) > 0 {
+				err = stream.Send(&apiv1.ReadRolloutLogResponse{Entries: page.GetEntries()})
 			}
+			after = int64(page.GetBefore()) - 1
 		}
 		if err != nil || r.ended() || !request.GetFollow() {
 			return err
@@ -122,28 +123,4 @@ func (s Service) ReadRolloutLog(request *apiv1.ReadRolloutLogRequest, stream api
 			return err
 		}
 	}
-}
-
-// logPage returns the wanted entries in a range, and how far it got.
-func (s Service) logPage(ctx context.Context, request *apiv1.ReadRolloutLogRequest, after, until int64) (entries []*apiv1.RolloutLogEntry, reached int64, err error) {
-	rows, err := s.store.Reader.QueryContext(ctx, `
-		SELECT sequence, at, wave, host, task, as_text, as_json FROM rollout_log
-		WHERE rollout_id = $1 AND sequence > $2 AND sequence <= $3 AND $4 IN ('', host) AND $5 IN ('', task) ORDER BY sequence`,
-		request.GetId(), after, until, request.GetHost(), request.GetTask())
-	if err != nil {
-		return nil, 0, err
-	}
-	defer rows.Close()
-	for size := 0; rows.Next(); {
-		var e apiv1.RolloutLogEntry
-		var at store.Time
-		if err := rows.Scan(&e.Sequence, &at, &e.Wave, &e.Host, &e.Task, &e.Text, &e.Json); err != nil {
-			return nil, 0, err
-		}
-		e.Time, entries = at.Proto(), append(entries, &e)
-		if size += len(e.GetText()) + len(e.GetJson()) + len(e.GetHost()) + len(e.GetTask()); size > logPageBytes {
-			return entries, int64(e.GetSequence()), nil
-		}
-	}
-	return entries, until, rows.Err()
 }

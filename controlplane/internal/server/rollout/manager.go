@@ -19,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -52,6 +53,10 @@ type Config struct {
 
 // Manager drives the rollouts whose leases this process holds.
 type Manager struct {
+	// Templates must be set, and Workers complete, before [Manager.Run].
+	Templates Templates
+	Workers   *river.Workers
+
 	config   Config
 	store    *store.Store
 	trail    *access.Trail
@@ -68,6 +73,8 @@ type Manager struct {
 	changed, logged signal
 	// wanted takes the ids of rollouts that should be driven.
 	wanted chan string
+	// scrubbed is unset while the database's files may hold secrets that have been dropped.
+	scrubbed atomic.Bool
 }
 
 // New prepares the key, the work directory and the queue. Nothing runs until [Manager.Run].
@@ -148,6 +155,7 @@ func (m *Manager) Run(ctx context.Context) error {
 				drive(id)
 			}
 			m.report(ctx, "rollouts and schedules could not be read", errors.Join(err, m.queueDueSchedules(ctx)))
+			m.report(ctx, "dropped secrets were not erased, and that will be tried again", m.scrub(ctx))
 			sweep = time.After(pollInterval)
 		case <-ctx.Done():
 			drivers.Wait()

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/safe"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -55,8 +56,8 @@ func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, opti
 	if err := errors.Join(documentErr, optionsErr, rosterErr); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document) VALUES ($1, $2, $3, $4, $5, $6)`,
-		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document); err != nil {
+	if _, err := tx.ExecContext(ctx, `INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document, r.GetLaunch().GetTemplate()); err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_inputs (rollout_id, sealed_options, sealed_roster) VALUES ($1, $2, $3)`,
@@ -111,9 +112,15 @@ func (m *Manager) change(ctx context.Context, id string, lock func(*sql.Tx) erro
 		if err := edit(tx, after); err != nil {
 			return err
 		}
-		return save(ctx, tx, before, after)
+		if err := save(ctx, tx, before, after); err != nil || after.Launch == nil || before.State == after.State {
+			return err
+		}
+		return m.Templates.Announce(ctx, tx, after.Rollout)
 	})
 	if err == nil {
+		if after.Launch != nil && after.ended() && !before.ended() {
+			m.scrubbed.Store(false)
+		}
 		m.metrics.observe(before, after)
 		m.changed.raise()
 		m.logged.raise()
@@ -161,6 +168,9 @@ func closeOut(ctx context.Context, tx *sql.Tx, r progress) error {
 			return err
 		}
 	}
+	if err := errors.Join(safe.Drop(ctx, tx, suppliesOwner(r.Id)), recordNodeRuns(ctx, tx, r)); err != nil {
+		return err
+	}
 	if r.ScheduleId == "" || r.State == apiv1.RolloutState_ROLLOUT_STATE_CANCELLED {
 		return nil
 	}
@@ -207,7 +217,8 @@ func (m *Manager) prune(ctx context.Context, before time.Time) error {
 	}
 	// A new upload has an hour to be put to use.
 	_, err = m.store.DB.ExecContext(ctx, `
-		DELETE FROM projects WHERE uploaded_at < $1 AND id NOT IN (SELECT project_id FROM rollouts UNION SELECT project_id FROM schedules)`,
+		DELETE FROM projects WHERE uploaded_at < $1 AND id NOT IN (
+			SELECT project_id FROM rollouts UNION SELECT project_id FROM schedules UNION SELECT snapshot FROM definitions WHERE snapshot IS NOT NULL)`,
 		store.At(m.trail.Now().Add(-time.Hour)))
 	return err
 }

@@ -16,8 +16,8 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-// nextRun goes by UTC, unless the expression names a zone.
-func nextRun(expression string, after time.Time) (time.Time, error) {
+// NextRun goes by UTC, unless the expression names a zone.
+func NextRun(expression string, after time.Time) (time.Time, error) {
 	err := errors.New("it lacks the times")
 	// The parser panics on a zone that nothing follows.
 	if strings.Contains(expression, " ") || !strings.Contains(expression, "TZ=") {
@@ -39,7 +39,7 @@ func (s Service) CreateSchedule(ctx context.Context, request *apiv1.CreateSchedu
 	if err != nil {
 		return nil, err
 	}
-	next, err := nextRun(request.GetCron(), s.trail.Now())
+	next, err := NextRun(request.GetCron(), s.trail.Now())
 	if p := r.GetPolicy(); !wanted.GetOptions().GetWhyRun() {
 		err = errors.New("only a why-run can be scheduled; add --why-run")
 	} else if len(p.GetGates()) > 0 || p.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED || p.GetRollbackPlaybook() != "" || p.GetOnFailure() != apiv1.Reaction_REACTION_UNSPECIFIED || p.GetMaxFailures() != "0" {
@@ -96,7 +96,7 @@ func (m *Manager) queueDueSchedules(ctx context.Context) error {
 	due, err := store.Select(ctx, m.store.Reader, scanSchedule, selectSchedules+`WHERE next_run_at <= $1`, store.At(now))
 	for _, schedule := range due {
 		err = errors.Join(err, m.store.Tx(ctx, func(tx *sql.Tx) error {
-			next, err := nextRun(schedule.GetCron(), now)
+			next, err := NextRun(schedule.GetCron(), now)
 			if err != nil {
 				return err
 			}

@@ -62,19 +62,25 @@ func (s Service) UploadProject(stream apiv1.RolloutService_UploadProjectServer) 
 			return invalid(fmt.Errorf("the project is larger than the limit of %d MiB", snapshot.MaxSize>>20))
 		}
 	}
-	if len(archive) == 0 {
-		return invalid(errors.New("the project is empty"))
-	}
-	id := s.key.Digest(archive)
-	if err := s.store.Tx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `
-			INSERT INTO projects (id, uploaded_at, sealed_archive) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET uploaded_at = excluded.uploaded_at`,
-			id, store.At(s.trail.Now()), s.key.Seal("project "+id, archive))
-		return errors.Join(err, s.trail.Record(ctx, tx, "project.upload", id, ""))
-	}); err != nil {
+	id, err := s.Upload(ctx, archive)
+	if err != nil {
 		return err
 	}
 	return stream.SendAndClose(&apiv1.UploadProjectResponse{ProjectId: id})
+}
+
+// Upload stores a snapshot in the caller's name, and returns its id.
+func (m *Manager) Upload(ctx context.Context, archive []byte) (id string, err error) {
+	if len(archive) == 0 {
+		return "", invalid(errors.New("the project is empty"))
+	}
+	id = m.key.Digest(archive)
+	return id, m.store.Tx(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `
+			INSERT INTO projects (id, uploaded_at, sealed_archive) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET uploaded_at = excluded.uploaded_at`,
+			id, store.At(m.trail.Now()), m.key.Seal("project "+id, archive))
+		return errors.Join(err, m.trail.Record(ctx, tx, "project.upload", id, ""))
+	})
 }
 
 func (m *Manager) project(ctx context.Context, id string) ([]byte, error) {
@@ -94,6 +100,10 @@ func (m *Manager) admit(ctx context.Context, request *apiv1.StartRolloutRequest)
 	if err := m.maySupply(ctx); err != nil {
 		return nil, err
 	}
+	return m.describe(ctx, request)
+}
+
+func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutRequest) (*apiv1.Rollout, error) {
 	playbooks := request.GetOptions().GetPlaybooks()
 	policy, err := completePolicy(request.GetPolicy())
 	switch {
@@ -143,8 +153,9 @@ func (s Service) ListRollouts(ctx context.Context, request *apiv1.ListRolloutsRe
 		limit = 50
 	}
 	rollouts, err := store.Select(ctx, s.store.Reader, scanRollout, `
-		SELECT document FROM rollouts WHERE $1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1)
-		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit)
+		SELECT document FROM rollouts
+		WHERE ($1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1)) AND $3 IN ('', template) AND $4 IN ('unspecified', state)
+		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit, request.GetTemplate(), Word(request.GetState()))
 	return &apiv1.ListRolloutsResponse{Rollouts: rollouts}, err
 }
 

@@ -147,7 +147,7 @@ func FuzzNextRun(f *testing.F) {
 	}
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	f.Fuzz(func(t *testing.T, expression string) {
-		if next, err := nextRun(expression, now); err == nil && !next.After(now) {
+		if next, err := NextRun(expression, now); err == nil && !next.After(now) {
 			t.Errorf("%q is next due at %s", expression, next)
 		}
 	})

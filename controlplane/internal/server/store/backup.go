@@ -26,11 +26,9 @@ func (s *Store) Backup(ctx context.Context, target string) error {
 		return err
 	}
 	defer os.RemoveAll(partial)
-	if err := s.copyDatabase(ctx, filepath.Join(partial, databaseFile)); err != nil {
-		return err
-	}
-	// The keys come second, so that they include any that the copied rows need.
-	if err := s.copyKeys(filepath.Join(partial, keyDirectory)); err != nil {
+	// The keys come first and last, so that the rows' key is among them though it be rotated meanwhile.
+	keys := filepath.Join(partial, keyDirectory)
+	if err := errors.Join(s.copyKeys(keys), s.copyDatabase(ctx, filepath.Join(partial, databaseFile)), s.copyKeys(keys)); err != nil {
 		return err
 	}
 	return os.Rename(partial, target)

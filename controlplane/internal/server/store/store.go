@@ -88,7 +88,7 @@ func OpenExisting(dir string) (*Store, error) {
 		return db, err
 	}
 	s := &Store{Dir: filepath.Dir(path)}
-	if s.DB, err = open("_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)", 1); err != nil {
+	if s.DB, err = open("_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)", 1); err != nil {
 		return nil, err
 	}
 	if s.Reader, err = open("_pragma=query_only(1)", readers); err != nil {
@@ -139,6 +139,16 @@ func (s *Store) Tx(ctx context.Context, change func(*sql.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
+}
+
+// Scrub erases deleted rows from the files. Their pages are zeroed already, but the log still has them.
+func (s *Store) Scrub(ctx context.Context) error {
+	var busy, logged, moved int
+	err := s.DB.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &logged, &moved)
+	if err == nil && busy != 0 {
+		return errors.New("the database's log could not be emptied, since something is still reading it")
+	}
+	return err
 }
 
 // Close closes the database.

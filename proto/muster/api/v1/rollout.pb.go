@@ -1053,8 +1053,10 @@ type Rollout struct {
 	RollbackWanted bool `protobuf:"varint,19,opt,name=rollback_wanted,json=rollbackWanted,proto3" json:"rollback_wanted,omitempty"`
 	// Failures that no longer count against the budget, since somebody resumed past them.
 	ForgivenFailures uint32 `protobuf:"varint,20,opt,name=forgiven_failures,json=forgivenFailures,proto3" json:"forgiven_failures,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Set if it came from a task template.
+	Launch        *Launch `protobuf:"bytes,21,opt,name=launch,proto3" json:"launch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rollout) Reset() {
@@ -1227,6 +1229,109 @@ func (x *Rollout) GetForgivenFailures() uint32 {
 	return 0
 }
 
+func (x *Rollout) GetLaunch() *Launch {
+	if x != nil {
+		return x.Launch
+	}
+	return nil
+}
+
+// Launch says what a template was launched with.
+type Launch struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Template string                 `protobuf:"bytes,1,opt,name=template,proto3" json:"template,omitempty"`
+	Project  string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	// Both are empty for an uploaded snapshot.
+	Ref    string `protobuf:"bytes,3,opt,name=ref,proto3" json:"ref,omitempty"`
+	Commit string `protobuf:"bytes,4,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The answers that are not secret, by variable.
+	Answers map[string]string `protobuf:"bytes,5,rep,name=answers,proto3" json:"answers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The variables of the secret answers, which are dropped when the rollout ends.
+	SecretAnswers []string `protobuf:"bytes,6,rep,name=secret_answers,json=secretAnswers,proto3" json:"secret_answers,omitempty"`
+	BasedOn       string   `protobuf:"bytes,7,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Launch) Reset() {
+	*x = Launch{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Launch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Launch) ProtoMessage() {}
+
+func (x *Launch) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Launch.ProtoReflect.Descriptor instead.
+func (*Launch) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Launch) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *Launch) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Launch) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *Launch) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *Launch) GetAnswers() map[string]string {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+func (x *Launch) GetSecretAnswers() []string {
+	if x != nil {
+		return x.SecretAnswers
+	}
+	return nil
+}
+
+func (x *Launch) GetBasedOn() string {
+	if x != nil {
+		return x.BasedOn
+	}
+	return ""
+}
+
 type Wave struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	State     WaveState              `protobuf:"varint,1,opt,name=state,proto3,enum=muster.api.v1.WaveState" json:"state,omitempty"`
@@ -1251,7 +1356,7 @@ type Wave struct {
 
 func (x *Wave) Reset() {
 	*x = Wave{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1368,7 @@ func (x *Wave) String() string {
 func (*Wave) ProtoMessage() {}
 
 func (x *Wave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1381,7 @@ func (x *Wave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wave.ProtoReflect.Descriptor instead.
 func (*Wave) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Wave) GetState() WaveState {
@@ -1382,7 +1487,7 @@ type GateStatus struct {
 
 func (x *GateStatus) Reset() {
 	*x = GateStatus{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1499,7 @@ func (x *GateStatus) String() string {
 func (*GateStatus) ProtoMessage() {}
 
 func (x *GateStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1512,7 @@ func (x *GateStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateStatus.ProtoReflect.Descriptor instead.
 func (*GateStatus) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GateStatus) GetPassed() uint32 {
@@ -1455,7 +1560,7 @@ type GateSample struct {
 
 func (x *GateSample) Reset() {
 	*x = GateSample{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1572,7 @@ func (x *GateSample) String() string {
 func (*GateSample) ProtoMessage() {}
 
 func (x *GateSample) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1585,7 @@ func (x *GateSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateSample.ProtoReflect.Descriptor instead.
 func (*GateSample) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GateSample) GetWave() uint32 {
@@ -1535,7 +1640,7 @@ type GateValue struct {
 
 func (x *GateValue) Reset() {
 	*x = GateValue{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1652,7 @@ func (x *GateValue) String() string {
 func (*GateValue) ProtoMessage() {}
 
 func (x *GateValue) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1665,7 @@ func (x *GateValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateValue.ProtoReflect.Descriptor instead.
 func (*GateValue) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GateValue) GetLabels() string {
@@ -1594,7 +1699,7 @@ type RolloutHost struct {
 
 func (x *RolloutHost) Reset() {
 	*x = RolloutHost{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1711,7 @@ func (x *RolloutHost) String() string {
 func (*RolloutHost) ProtoMessage() {}
 
 func (x *RolloutHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1724,7 @@ func (x *RolloutHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutHost.ProtoReflect.Descriptor instead.
 func (*RolloutHost) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RolloutHost) GetName() string {
@@ -1681,7 +1786,7 @@ type RolloutLogEntry struct {
 
 func (x *RolloutLogEntry) Reset() {
 	*x = RolloutLogEntry{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1693,7 +1798,7 @@ func (x *RolloutLogEntry) String() string {
 func (*RolloutLogEntry) ProtoMessage() {}
 
 func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1706,7 +1811,7 @@ func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutLogEntry.ProtoReflect.Descriptor instead.
 func (*RolloutLogEntry) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RolloutLogEntry) GetSequence() uint64 {
@@ -1772,7 +1877,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1889,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1902,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Schedule) GetId() string {
@@ -1851,7 +1956,7 @@ type Drift struct {
 
 func (x *Drift) Reset() {
 	*x = Drift{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1863,7 +1968,7 @@ func (x *Drift) String() string {
 func (*Drift) ProtoMessage() {}
 
 func (x *Drift) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1876,7 +1981,7 @@ func (x *Drift) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drift.ProtoReflect.Descriptor instead.
 func (*Drift) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Drift) GetHost() string {
@@ -1930,7 +2035,7 @@ type UploadProjectRequest struct {
 
 func (x *UploadProjectRequest) Reset() {
 	*x = UploadProjectRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1942,7 +2047,7 @@ func (x *UploadProjectRequest) String() string {
 func (*UploadProjectRequest) ProtoMessage() {}
 
 func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1955,7 +2060,7 @@ func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectRequest.ProtoReflect.Descriptor instead.
 func (*UploadProjectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UploadProjectRequest) GetChunk() []byte {
@@ -1974,7 +2079,7 @@ type UploadProjectResponse struct {
 
 func (x *UploadProjectResponse) Reset() {
 	*x = UploadProjectResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2091,7 @@ func (x *UploadProjectResponse) String() string {
 func (*UploadProjectResponse) ProtoMessage() {}
 
 func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2104,7 @@ func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectResponse.ProtoReflect.Descriptor instead.
 func (*UploadProjectResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UploadProjectResponse) GetProjectId() string {
@@ -2021,7 +2126,7 @@ type StartRolloutRequest struct {
 
 func (x *StartRolloutRequest) Reset() {
 	*x = StartRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2033,7 +2138,7 @@ func (x *StartRolloutRequest) String() string {
 func (*StartRolloutRequest) ProtoMessage() {}
 
 func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2046,7 +2151,7 @@ func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutRequest.ProtoReflect.Descriptor instead.
 func (*StartRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StartRolloutRequest) GetProjectId() string {
@@ -2086,7 +2191,7 @@ type StartRolloutResponse struct {
 
 func (x *StartRolloutResponse) Reset() {
 	*x = StartRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2098,7 +2203,7 @@ func (x *StartRolloutResponse) String() string {
 func (*StartRolloutResponse) ProtoMessage() {}
 
 func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2111,7 +2216,7 @@ func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutResponse.ProtoReflect.Descriptor instead.
 func (*StartRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StartRolloutResponse) GetRollout() *Rollout {
@@ -2126,14 +2231,17 @@ type ListRolloutsRequest struct {
 	// 50 unless set, and at most 1,000.
 	Limit uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
 	// The id of the last rollout of the page before.
-	Before        string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	Before string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	// Each of these, when set, keeps only the rollouts that have it.
+	Template      string       `protobuf:"bytes,3,opt,name=template,proto3" json:"template,omitempty"`
+	State         RolloutState `protobuf:"varint,4,opt,name=state,proto3,enum=muster.api.v1.RolloutState" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListRolloutsRequest) Reset() {
 	*x = ListRolloutsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2253,7 @@ func (x *ListRolloutsRequest) String() string {
 func (*ListRolloutsRequest) ProtoMessage() {}
 
 func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2266,7 @@ func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListRolloutsRequest) GetLimit() uint32 {
@@ -2175,6 +2283,20 @@ func (x *ListRolloutsRequest) GetBefore() string {
 	return ""
 }
 
+func (x *ListRolloutsRequest) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *ListRolloutsRequest) GetState() RolloutState {
+	if x != nil {
+		return x.State
+	}
+	return RolloutState_ROLLOUT_STATE_UNSPECIFIED
+}
+
 type ListRolloutsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Newest first.
@@ -2185,7 +2307,7 @@ type ListRolloutsResponse struct {
 
 func (x *ListRolloutsResponse) Reset() {
 	*x = ListRolloutsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2319,7 @@ func (x *ListRolloutsResponse) String() string {
 func (*ListRolloutsResponse) ProtoMessage() {}
 
 func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2210,7 +2332,7 @@ func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListRolloutsResponse) GetRollouts() []*Rollout {
@@ -2229,7 +2351,7 @@ type GetRolloutRequest struct {
 
 func (x *GetRolloutRequest) Reset() {
 	*x = GetRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2241,7 +2363,7 @@ func (x *GetRolloutRequest) String() string {
 func (*GetRolloutRequest) ProtoMessage() {}
 
 func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2254,7 +2376,7 @@ func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutRequest.ProtoReflect.Descriptor instead.
 func (*GetRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetRolloutRequest) GetId() string {
@@ -2273,7 +2395,7 @@ type GetRolloutResponse struct {
 
 func (x *GetRolloutResponse) Reset() {
 	*x = GetRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2285,7 +2407,7 @@ func (x *GetRolloutResponse) String() string {
 func (*GetRolloutResponse) ProtoMessage() {}
 
 func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2298,7 +2420,7 @@ func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutResponse.ProtoReflect.Descriptor instead.
 func (*GetRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetRolloutResponse) GetRollout() *Rollout {
@@ -2319,7 +2441,7 @@ type ListRolloutHostsRequest struct {
 
 func (x *ListRolloutHostsRequest) Reset() {
 	*x = ListRolloutHostsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2453,7 @@ func (x *ListRolloutHostsRequest) String() string {
 func (*ListRolloutHostsRequest) ProtoMessage() {}
 
 func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2466,7 @@ func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListRolloutHostsRequest) GetId() string {
@@ -2370,7 +2492,7 @@ type ListRolloutHostsResponse struct {
 
 func (x *ListRolloutHostsResponse) Reset() {
 	*x = ListRolloutHostsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2382,7 +2504,7 @@ func (x *ListRolloutHostsResponse) String() string {
 func (*ListRolloutHostsResponse) ProtoMessage() {}
 
 func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2395,7 +2517,7 @@ func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListRolloutHostsResponse) GetHosts() []*RolloutHost {
@@ -2415,7 +2537,7 @@ type ListGateSamplesRequest struct {
 
 func (x *ListGateSamplesRequest) Reset() {
 	*x = ListGateSamplesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2427,7 +2549,7 @@ func (x *ListGateSamplesRequest) String() string {
 func (*ListGateSamplesRequest) ProtoMessage() {}
 
 func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2440,7 +2562,7 @@ func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesRequest.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListGateSamplesRequest) GetId() string {
@@ -2467,7 +2589,7 @@ type ListGateSamplesResponse struct {
 
 func (x *ListGateSamplesResponse) Reset() {
 	*x = ListGateSamplesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2479,7 +2601,7 @@ func (x *ListGateSamplesResponse) String() string {
 func (*ListGateSamplesResponse) ProtoMessage() {}
 
 func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2492,7 +2614,7 @@ func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesResponse.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListGateSamplesResponse) GetSamples() []*GateSample {
@@ -2510,15 +2632,19 @@ type ReadRolloutLogRequest struct {
 	// Go on until the rollout ends.
 	Follow bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
 	// Only the entries of this host, or this task.
-	Host          string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
-	Task          string `protobuf:"bytes,5,opt,name=task,proto3" json:"task,omitempty"`
+	Host string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Task string `protobuf:"bytes,5,opt,name=task,proto3" json:"task,omitempty"`
+	// Only the entries whose text holds this, in either case.
+	Search string `protobuf:"bytes,6,opt,name=search,proto3" json:"search,omitempty"`
+	// Only the results that changed something, or would.
+	Changes       bool `protobuf:"varint,7,opt,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadRolloutLogRequest) Reset() {
 	*x = ReadRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2656,7 @@ func (x *ReadRolloutLogRequest) String() string {
 func (*ReadRolloutLogRequest) ProtoMessage() {}
 
 func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2669,7 @@ func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReadRolloutLogRequest) GetId() string {
@@ -2581,6 +2707,348 @@ func (x *ReadRolloutLogRequest) GetTask() string {
 	return ""
 }
 
+func (x *ReadRolloutLogRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *ReadRolloutLogRequest) GetChanges() bool {
+	if x != nil {
+		return x.Changes
+	}
+	return false
+}
+
+type ListRolloutLogRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which log and which of its entries. It must not ask to follow.
+	Read *ReadRolloutLogRequest `protobuf:"bytes,1,opt,name=read,proto3" json:"read,omitempty"`
+	// Take the last entries, not the first.
+	Backward bool `protobuf:"varint,2,opt,name=backward,proto3" json:"backward,omitempty"`
+	// Unless 0, only the entries with a lower sequence number.
+	Before uint64 `protobuf:"varint,3,opt,name=before,proto3" json:"before,omitempty"`
+	// At most 1,000, which is also the default.
+	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRolloutLogRequest) Reset() {
+	*x = ListRolloutLogRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRolloutLogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRolloutLogRequest) ProtoMessage() {}
+
+func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRolloutLogRequest.ProtoReflect.Descriptor instead.
+func (*ListRolloutLogRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ListRolloutLogRequest) GetRead() *ReadRolloutLogRequest {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *ListRolloutLogRequest) GetBackward() bool {
+	if x != nil {
+		return x.Backward
+	}
+	return false
+}
+
+func (x *ListRolloutLogRequest) GetBefore() uint64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *ListRolloutLogRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+// ListRolloutLogResponse may be short, or empty, where a search has more to look through.
+type ListRolloutLogResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Entries []*RolloutLogEntry `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// The page covers the sequence numbers between these two, and neither of them.
+	After  uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	Before uint64 `protobuf:"varint,3,opt,name=before,proto3" json:"before,omitempty"`
+	// The number of entries in the whole log.
+	Length uint64 `protobuf:"varint,4,opt,name=length,proto3" json:"length,omitempty"`
+	// Set if the log will not grow.
+	Ended         bool `protobuf:"varint,5,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRolloutLogResponse) Reset() {
+	*x = ListRolloutLogResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRolloutLogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRolloutLogResponse) ProtoMessage() {}
+
+func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRolloutLogResponse.ProtoReflect.Descriptor instead.
+func (*ListRolloutLogResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ListRolloutLogResponse) GetEntries() []*RolloutLogEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *ListRolloutLogResponse) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *ListRolloutLogResponse) GetBefore() uint64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *ListRolloutLogResponse) GetLength() uint64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *ListRolloutLogResponse) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+// NodeRun is how a node fared in a rollout that has ended.
+type NodeRun struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Node      string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	RolloutId string                 `protobuf:"bytes,2,opt,name=rollout_id,json=rolloutId,proto3" json:"rollout_id,omitempty"`
+	// Set for a why-run or a check, whose updates are the node's drift.
+	Predicted     bool                   `protobuf:"varint,3,opt,name=predicted,proto3" json:"predicted,omitempty"`
+	Finished      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=finished,proto3" json:"finished,omitempty"`
+	State         HostState              `protobuf:"varint,5,opt,name=state,proto3,enum=muster.api.v1.HostState" json:"state,omitempty"`
+	Updated       uint32                 `protobuf:"varint,6,opt,name=updated,proto3" json:"updated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeRun) Reset() {
+	*x = NodeRun{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeRun) ProtoMessage() {}
+
+func (x *NodeRun) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeRun.ProtoReflect.Descriptor instead.
+func (*NodeRun) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *NodeRun) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeRun) GetRolloutId() string {
+	if x != nil {
+		return x.RolloutId
+	}
+	return ""
+}
+
+func (x *NodeRun) GetPredicted() bool {
+	if x != nil {
+		return x.Predicted
+	}
+	return false
+}
+
+func (x *NodeRun) GetFinished() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Finished
+	}
+	return nil
+}
+
+func (x *NodeRun) GetState() HostState {
+	if x != nil {
+		return x.State
+	}
+	return HostState_HOST_STATE_UNSPECIFIED
+}
+
+func (x *NodeRun) GetUpdated() uint32 {
+	if x != nil {
+		return x.Updated
+	}
+	return 0
+}
+
+type ListNodeRunsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1,000 nodes.
+	Nodes         []string `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNodeRunsRequest) Reset() {
+	*x = ListNodeRunsRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNodeRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNodeRunsRequest) ProtoMessage() {}
+
+func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNodeRunsRequest.ProtoReflect.Descriptor instead.
+func (*ListNodeRunsRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ListNodeRunsRequest) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+type ListNodeRunsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Runs          []*NodeRun             `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNodeRunsResponse) Reset() {
+	*x = ListNodeRunsResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNodeRunsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNodeRunsResponse) ProtoMessage() {}
+
+func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNodeRunsResponse.ProtoReflect.Descriptor instead.
+func (*ListNodeRunsResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ListNodeRunsResponse) GetRuns() []*NodeRun {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
 type ReadRolloutLogResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       []*RolloutLogEntry     `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
@@ -2590,7 +3058,7 @@ type ReadRolloutLogResponse struct {
 
 func (x *ReadRolloutLogResponse) Reset() {
 	*x = ReadRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2602,7 +3070,7 @@ func (x *ReadRolloutLogResponse) String() string {
 func (*ReadRolloutLogResponse) ProtoMessage() {}
 
 func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2615,7 +3083,7 @@ func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReadRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -2634,7 +3102,7 @@ type PauseRolloutRequest struct {
 
 func (x *PauseRolloutRequest) Reset() {
 	*x = PauseRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2646,7 +3114,7 @@ func (x *PauseRolloutRequest) String() string {
 func (*PauseRolloutRequest) ProtoMessage() {}
 
 func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2659,7 +3127,7 @@ func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutRequest.ProtoReflect.Descriptor instead.
 func (*PauseRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *PauseRolloutRequest) GetId() string {
@@ -2678,7 +3146,7 @@ type PauseRolloutResponse struct {
 
 func (x *PauseRolloutResponse) Reset() {
 	*x = PauseRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +3158,7 @@ func (x *PauseRolloutResponse) String() string {
 func (*PauseRolloutResponse) ProtoMessage() {}
 
 func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +3171,7 @@ func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutResponse.ProtoReflect.Descriptor instead.
 func (*PauseRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *PauseRolloutResponse) GetRollout() *Rollout {
@@ -2722,7 +3190,7 @@ type ResumeRolloutRequest struct {
 
 func (x *ResumeRolloutRequest) Reset() {
 	*x = ResumeRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2734,7 +3202,7 @@ func (x *ResumeRolloutRequest) String() string {
 func (*ResumeRolloutRequest) ProtoMessage() {}
 
 func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2747,7 +3215,7 @@ func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ResumeRolloutRequest) GetId() string {
@@ -2766,7 +3234,7 @@ type ResumeRolloutResponse struct {
 
 func (x *ResumeRolloutResponse) Reset() {
 	*x = ResumeRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2778,7 +3246,7 @@ func (x *ResumeRolloutResponse) String() string {
 func (*ResumeRolloutResponse) ProtoMessage() {}
 
 func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2791,7 +3259,7 @@ func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ResumeRolloutResponse) GetRollout() *Rollout {
@@ -2810,7 +3278,7 @@ type ApproveRolloutRequest struct {
 
 func (x *ApproveRolloutRequest) Reset() {
 	*x = ApproveRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2822,7 +3290,7 @@ func (x *ApproveRolloutRequest) String() string {
 func (*ApproveRolloutRequest) ProtoMessage() {}
 
 func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2835,7 +3303,7 @@ func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ApproveRolloutRequest) GetId() string {
@@ -2854,7 +3322,7 @@ type ApproveRolloutResponse struct {
 
 func (x *ApproveRolloutResponse) Reset() {
 	*x = ApproveRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2866,7 +3334,7 @@ func (x *ApproveRolloutResponse) String() string {
 func (*ApproveRolloutResponse) ProtoMessage() {}
 
 func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2879,7 +3347,7 @@ func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ApproveRolloutResponse) GetRollout() *Rollout {
@@ -2900,7 +3368,7 @@ type CancelRolloutRequest struct {
 
 func (x *CancelRolloutRequest) Reset() {
 	*x = CancelRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2912,7 +3380,7 @@ func (x *CancelRolloutRequest) String() string {
 func (*CancelRolloutRequest) ProtoMessage() {}
 
 func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2925,7 +3393,7 @@ func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutRequest.ProtoReflect.Descriptor instead.
 func (*CancelRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CancelRolloutRequest) GetId() string {
@@ -2951,7 +3419,7 @@ type CancelRolloutResponse struct {
 
 func (x *CancelRolloutResponse) Reset() {
 	*x = CancelRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2963,7 +3431,7 @@ func (x *CancelRolloutResponse) String() string {
 func (*CancelRolloutResponse) ProtoMessage() {}
 
 func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2976,7 +3444,7 @@ func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutResponse.ProtoReflect.Descriptor instead.
 func (*CancelRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CancelRolloutResponse) GetRollout() *Rollout {
@@ -2987,15 +3455,17 @@ func (x *CancelRolloutResponse) GetRollout() *Rollout {
 }
 
 type RetryRolloutRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The secret answers of a template's survey, which were dropped.
+	Answers       map[string]string `protobuf:"bytes,2,rep,name=answers,proto3" json:"answers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RetryRolloutRequest) Reset() {
 	*x = RetryRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3007,7 +3477,7 @@ func (x *RetryRolloutRequest) String() string {
 func (*RetryRolloutRequest) ProtoMessage() {}
 
 func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3020,7 +3490,7 @@ func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutRequest.ProtoReflect.Descriptor instead.
 func (*RetryRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RetryRolloutRequest) GetId() string {
@@ -3028,6 +3498,13 @@ func (x *RetryRolloutRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *RetryRolloutRequest) GetAnswers() map[string]string {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
 }
 
 type RetryRolloutResponse struct {
@@ -3039,7 +3516,7 @@ type RetryRolloutResponse struct {
 
 func (x *RetryRolloutResponse) Reset() {
 	*x = RetryRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3051,7 +3528,7 @@ func (x *RetryRolloutResponse) String() string {
 func (*RetryRolloutResponse) ProtoMessage() {}
 
 func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3064,7 +3541,7 @@ func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutResponse.ProtoReflect.Descriptor instead.
 func (*RetryRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *RetryRolloutResponse) GetRollout() *Rollout {
@@ -3085,7 +3562,7 @@ type CreateScheduleRequest struct {
 
 func (x *CreateScheduleRequest) Reset() {
 	*x = CreateScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3097,7 +3574,7 @@ func (x *CreateScheduleRequest) String() string {
 func (*CreateScheduleRequest) ProtoMessage() {}
 
 func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3110,7 +3587,7 @@ func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleRequest.ProtoReflect.Descriptor instead.
 func (*CreateScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CreateScheduleRequest) GetCron() string {
@@ -3136,7 +3613,7 @@ type CreateScheduleResponse struct {
 
 func (x *CreateScheduleResponse) Reset() {
 	*x = CreateScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3148,7 +3625,7 @@ func (x *CreateScheduleResponse) String() string {
 func (*CreateScheduleResponse) ProtoMessage() {}
 
 func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3161,7 +3638,7 @@ func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleResponse.ProtoReflect.Descriptor instead.
 func (*CreateScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CreateScheduleResponse) GetSchedule() *Schedule {
@@ -3179,7 +3656,7 @@ type ListSchedulesRequest struct {
 
 func (x *ListSchedulesRequest) Reset() {
 	*x = ListSchedulesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3191,7 +3668,7 @@ func (x *ListSchedulesRequest) String() string {
 func (*ListSchedulesRequest) ProtoMessage() {}
 
 func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3204,7 +3681,7 @@ func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ListSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
 }
 
 type ListSchedulesResponse struct {
@@ -3216,7 +3693,7 @@ type ListSchedulesResponse struct {
 
 func (x *ListSchedulesResponse) Reset() {
 	*x = ListSchedulesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3228,7 +3705,7 @@ func (x *ListSchedulesResponse) String() string {
 func (*ListSchedulesResponse) ProtoMessage() {}
 
 func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3241,7 +3718,7 @@ func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ListSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListSchedulesResponse) GetSchedules() []*Schedule {
@@ -3260,7 +3737,7 @@ type DeleteScheduleRequest struct {
 
 func (x *DeleteScheduleRequest) Reset() {
 	*x = DeleteScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3272,7 +3749,7 @@ func (x *DeleteScheduleRequest) String() string {
 func (*DeleteScheduleRequest) ProtoMessage() {}
 
 func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3285,7 +3762,7 @@ func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DeleteScheduleRequest) GetId() string {
@@ -3303,7 +3780,7 @@ type DeleteScheduleResponse struct {
 
 func (x *DeleteScheduleResponse) Reset() {
 	*x = DeleteScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3315,7 +3792,7 @@ func (x *DeleteScheduleResponse) String() string {
 func (*DeleteScheduleResponse) ProtoMessage() {}
 
 func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3328,7 +3805,7 @@ func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
 }
 
 type ListDriftRequest struct {
@@ -3341,7 +3818,7 @@ type ListDriftRequest struct {
 
 func (x *ListDriftRequest) Reset() {
 	*x = ListDriftRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3353,7 +3830,7 @@ func (x *ListDriftRequest) String() string {
 func (*ListDriftRequest) ProtoMessage() {}
 
 func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3366,7 +3843,7 @@ func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftRequest.ProtoReflect.Descriptor instead.
 func (*ListDriftRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListDriftRequest) GetOffset() uint32 {
@@ -3385,7 +3862,7 @@ type ListDriftResponse struct {
 
 func (x *ListDriftResponse) Reset() {
 	*x = ListDriftResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3397,7 +3874,7 @@ func (x *ListDriftResponse) String() string {
 func (*ListDriftResponse) ProtoMessage() {}
 
 func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3410,7 +3887,7 @@ func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftResponse.ProtoReflect.Descriptor instead.
 func (*ListDriftResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListDriftResponse) GetDrift() []*Drift {
@@ -3500,7 +3977,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
 	"comparison\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"comparison\x12\x1c\n" +
-	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\"\xf3\x05\n" +
+	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\"\xa2\x06\n" +
 	"\aRollout\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x121\n" +
@@ -3526,7 +4003,19 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x06paused\x18\x11 \x01(\bR\x06paused\x12\x1c\n" +
 	"\tcancelled\x18\x12 \x01(\bR\tcancelled\x12'\n" +
 	"\x0frollback_wanted\x18\x13 \x01(\bR\x0erollbackWanted\x12+\n" +
-	"\x11forgiven_failures\x18\x14 \x01(\rR\x10forgivenFailures\"\x8c\x04\n" +
+	"\x11forgiven_failures\x18\x14 \x01(\rR\x10forgivenFailures\x12-\n" +
+	"\x06launch\x18\x15 \x01(\v2\x15.muster.api.v1.LaunchR\x06launch\"\xce\x02\n" +
+	"\x06Launch\x12 \n" +
+	"\btemplate\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\btemplate\x12\x1e\n" +
+	"\aproject\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\aproject\x12\x16\n" +
+	"\x03ref\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x03ref\x12\x1c\n" +
+	"\x06commit\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x06commit\x12B\n" +
+	"\aanswers\x18\x05 \x03(\v2\".muster.api.v1.Launch.AnswersEntryB\x04\xa8\x9f\x19\x01R\aanswers\x12+\n" +
+	"\x0esecret_answers\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x01R\rsecretAnswers\x12\x1f\n" +
+	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
+	"\fAnswersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x04\n" +
 	"\x04Wave\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.api.v1.WaveStateR\x05state\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x14\n" +
@@ -3605,10 +4094,12 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\aoptions\x18\x03 \x01(\v2\x19.muster.api.v1.RunOptionsR\aoptions\x124\n" +
 	"\x06policy\x18\x04 \x01(\v2\x1c.muster.api.v1.RolloutPolicyR\x06policy\"H\n" +
 	"\x14StartRolloutResponse\x120\n" +
-	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"I\n" +
+	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"\x9e\x01\n" +
 	"\x13ListRolloutsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x1c\n" +
-	"\x06before\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06before\"J\n" +
+	"\x06before\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06before\x12 \n" +
+	"\btemplate\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\btemplate\x121\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x1b.muster.api.v1.RolloutStateR\x05state\"J\n" +
 	"\x14ListRolloutsResponse\x122\n" +
 	"\brollouts\x18\x01 \x03(\v2\x16.muster.api.v1.RolloutR\brollouts\")\n" +
 	"\x11GetRolloutRequest\x12\x14\n" +
@@ -3624,13 +4115,38 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x12\n" +
 	"\x04wave\x18\x02 \x01(\rR\x04wave\"N\n" +
 	"\x17ListGateSamplesResponse\x123\n" +
-	"\asamples\x18\x01 \x03(\v2\x19.muster.api.v1.GateSampleR\asamples\"\x8f\x01\n" +
+	"\asamples\x18\x01 \x03(\v2\x19.muster.api.v1.GateSampleR\asamples\"\xc7\x01\n" +
 	"\x15ReadRolloutLogRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x18\n" +
 	"\x04host\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04host\x12\x18\n" +
-	"\x04task\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\"R\n" +
+	"\x04task\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x1c\n" +
+	"\x06search\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\x06search\x12\x18\n" +
+	"\achanges\x18\a \x01(\bR\achanges\"\xa2\x01\n" +
+	"\x15ListRolloutLogRequest\x128\n" +
+	"\x04read\x18\x01 \x01(\v2$.muster.api.v1.ReadRolloutLogRequestR\x04read\x12\x1a\n" +
+	"\bbackward\x18\x02 \x01(\bR\bbackward\x12\x16\n" +
+	"\x06before\x18\x03 \x01(\x04R\x06before\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\"\xae\x01\n" +
+	"\x16ListRolloutLogResponse\x128\n" +
+	"\aentries\x18\x01 \x03(\v2\x1e.muster.api.v1.RolloutLogEntryR\aentries\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x16\n" +
+	"\x06before\x18\x03 \x01(\x04R\x06before\x12\x16\n" +
+	"\x06length\x18\x04 \x01(\x04R\x06length\x12\x14\n" +
+	"\x05ended\x18\x05 \x01(\bR\x05ended\"\xe8\x01\n" +
+	"\aNodeRun\x12\x18\n" +
+	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\x12#\n" +
+	"\n" +
+	"rollout_id\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\trolloutId\x12\x1c\n" +
+	"\tpredicted\x18\x03 \x01(\bR\tpredicted\x126\n" +
+	"\bfinished\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bfinished\x12.\n" +
+	"\x05state\x18\x05 \x01(\x0e2\x18.muster.api.v1.HostStateR\x05state\x12\x18\n" +
+	"\aupdated\x18\x06 \x01(\rR\aupdated\"1\n" +
+	"\x13ListNodeRunsRequest\x12\x1a\n" +
+	"\x05nodes\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05nodes\"B\n" +
+	"\x14ListNodeRunsResponse\x12*\n" +
+	"\x04runs\x18\x01 \x03(\v2\x16.muster.api.v1.NodeRunR\x04runs\"R\n" +
 	"\x16ReadRolloutLogResponse\x128\n" +
 	"\aentries\x18\x01 \x03(\v2\x1e.muster.api.v1.RolloutLogEntryR\aentries\"+\n" +
 	"\x13PauseRolloutRequest\x12\x14\n" +
@@ -3649,9 +4165,13 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\"I\n" +
 	"\x15CancelRolloutResponse\x120\n" +
-	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"+\n" +
+	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"\xb8\x01\n" +
 	"\x13RetryRolloutRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"H\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12O\n" +
+	"\aanswers\x18\x02 \x03(\v2/.muster.api.v1.RetryRolloutRequest.AnswersEntryB\x04\xa8\x9f\x19\x01R\aanswers\x1a:\n" +
+	"\fAnswersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
 	"\x14RetryRolloutResponse\x120\n" +
 	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"o\n" +
 	"\x15CreateScheduleRequest\x12\x18\n" +
@@ -3709,7 +4229,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x16HOST_STATE_UNREACHABLE\x10\x05\x12\x13\n" +
 	"\x0fHOST_STATE_HELD\x10\x06\x12\x15\n" +
 	"\x11HOST_STATE_MISSED\x10\a\x12\x1a\n" +
-	"\x16HOST_STATE_ROLLED_BACK\x10\b2\xce\v\n" +
+	"\x16HOST_STATE_ROLLED_BACK\x10\b2\x86\r\n" +
 	"\x0eRolloutService\x12\\\n" +
 	"\rUploadProject\x12#.muster.api.v1.UploadProjectRequest\x1a$.muster.api.v1.UploadProjectResponse(\x01\x12W\n" +
 	"\fStartRollout\x12\".muster.api.v1.StartRolloutRequest\x1a#.muster.api.v1.StartRolloutResponse\x12W\n" +
@@ -3718,7 +4238,9 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"GetRollout\x12 .muster.api.v1.GetRolloutRequest\x1a!.muster.api.v1.GetRolloutResponse\x12c\n" +
 	"\x10ListRolloutHosts\x12&.muster.api.v1.ListRolloutHostsRequest\x1a'.muster.api.v1.ListRolloutHostsResponse\x12`\n" +
 	"\x0fListGateSamples\x12%.muster.api.v1.ListGateSamplesRequest\x1a&.muster.api.v1.ListGateSamplesResponse\x12_\n" +
-	"\x0eReadRolloutLog\x12$.muster.api.v1.ReadRolloutLogRequest\x1a%.muster.api.v1.ReadRolloutLogResponse0\x01\x12W\n" +
+	"\x0eReadRolloutLog\x12$.muster.api.v1.ReadRolloutLogRequest\x1a%.muster.api.v1.ReadRolloutLogResponse0\x01\x12]\n" +
+	"\x0eListRolloutLog\x12$.muster.api.v1.ListRolloutLogRequest\x1a%.muster.api.v1.ListRolloutLogResponse\x12W\n" +
+	"\fListNodeRuns\x12\".muster.api.v1.ListNodeRunsRequest\x1a#.muster.api.v1.ListNodeRunsResponse\x12W\n" +
 	"\fPauseRollout\x12\".muster.api.v1.PauseRolloutRequest\x1a#.muster.api.v1.PauseRolloutResponse\x12Z\n" +
 	"\rResumeRollout\x12#.muster.api.v1.ResumeRolloutRequest\x1a$.muster.api.v1.ResumeRolloutResponse\x12]\n" +
 	"\x0eApproveRollout\x12$.muster.api.v1.ApproveRolloutRequest\x1a%.muster.api.v1.ApproveRolloutResponse\x12Z\n" +
@@ -3742,7 +4264,7 @@ func file_muster_api_v1_rollout_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_api_v1_rollout_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(Approval)(0),                    // 0: muster.api.v1.Approval
 	(Reaction)(0),                    // 1: muster.api.v1.Reaction
@@ -3756,134 +4278,155 @@ var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(*RolloutPolicy)(nil),            // 9: muster.api.v1.RolloutPolicy
 	(*Gate)(nil),                     // 10: muster.api.v1.Gate
 	(*Rollout)(nil),                  // 11: muster.api.v1.Rollout
-	(*Wave)(nil),                     // 12: muster.api.v1.Wave
-	(*GateStatus)(nil),               // 13: muster.api.v1.GateStatus
-	(*GateSample)(nil),               // 14: muster.api.v1.GateSample
-	(*GateValue)(nil),                // 15: muster.api.v1.GateValue
-	(*RolloutHost)(nil),              // 16: muster.api.v1.RolloutHost
-	(*RolloutLogEntry)(nil),          // 17: muster.api.v1.RolloutLogEntry
-	(*Schedule)(nil),                 // 18: muster.api.v1.Schedule
-	(*Drift)(nil),                    // 19: muster.api.v1.Drift
-	(*UploadProjectRequest)(nil),     // 20: muster.api.v1.UploadProjectRequest
-	(*UploadProjectResponse)(nil),    // 21: muster.api.v1.UploadProjectResponse
-	(*StartRolloutRequest)(nil),      // 22: muster.api.v1.StartRolloutRequest
-	(*StartRolloutResponse)(nil),     // 23: muster.api.v1.StartRolloutResponse
-	(*ListRolloutsRequest)(nil),      // 24: muster.api.v1.ListRolloutsRequest
-	(*ListRolloutsResponse)(nil),     // 25: muster.api.v1.ListRolloutsResponse
-	(*GetRolloutRequest)(nil),        // 26: muster.api.v1.GetRolloutRequest
-	(*GetRolloutResponse)(nil),       // 27: muster.api.v1.GetRolloutResponse
-	(*ListRolloutHostsRequest)(nil),  // 28: muster.api.v1.ListRolloutHostsRequest
-	(*ListRolloutHostsResponse)(nil), // 29: muster.api.v1.ListRolloutHostsResponse
-	(*ListGateSamplesRequest)(nil),   // 30: muster.api.v1.ListGateSamplesRequest
-	(*ListGateSamplesResponse)(nil),  // 31: muster.api.v1.ListGateSamplesResponse
-	(*ReadRolloutLogRequest)(nil),    // 32: muster.api.v1.ReadRolloutLogRequest
-	(*ReadRolloutLogResponse)(nil),   // 33: muster.api.v1.ReadRolloutLogResponse
-	(*PauseRolloutRequest)(nil),      // 34: muster.api.v1.PauseRolloutRequest
-	(*PauseRolloutResponse)(nil),     // 35: muster.api.v1.PauseRolloutResponse
-	(*ResumeRolloutRequest)(nil),     // 36: muster.api.v1.ResumeRolloutRequest
-	(*ResumeRolloutResponse)(nil),    // 37: muster.api.v1.ResumeRolloutResponse
-	(*ApproveRolloutRequest)(nil),    // 38: muster.api.v1.ApproveRolloutRequest
-	(*ApproveRolloutResponse)(nil),   // 39: muster.api.v1.ApproveRolloutResponse
-	(*CancelRolloutRequest)(nil),     // 40: muster.api.v1.CancelRolloutRequest
-	(*CancelRolloutResponse)(nil),    // 41: muster.api.v1.CancelRolloutResponse
-	(*RetryRolloutRequest)(nil),      // 42: muster.api.v1.RetryRolloutRequest
-	(*RetryRolloutResponse)(nil),     // 43: muster.api.v1.RetryRolloutResponse
-	(*CreateScheduleRequest)(nil),    // 44: muster.api.v1.CreateScheduleRequest
-	(*CreateScheduleResponse)(nil),   // 45: muster.api.v1.CreateScheduleResponse
-	(*ListSchedulesRequest)(nil),     // 46: muster.api.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),    // 47: muster.api.v1.ListSchedulesResponse
-	(*DeleteScheduleRequest)(nil),    // 48: muster.api.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil),   // 49: muster.api.v1.DeleteScheduleResponse
-	(*ListDriftRequest)(nil),         // 50: muster.api.v1.ListDriftRequest
-	(*ListDriftResponse)(nil),        // 51: muster.api.v1.ListDriftResponse
-	(*durationpb.Duration)(nil),      // 52: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 53: google.protobuf.Timestamp
+	(*Launch)(nil),                   // 12: muster.api.v1.Launch
+	(*Wave)(nil),                     // 13: muster.api.v1.Wave
+	(*GateStatus)(nil),               // 14: muster.api.v1.GateStatus
+	(*GateSample)(nil),               // 15: muster.api.v1.GateSample
+	(*GateValue)(nil),                // 16: muster.api.v1.GateValue
+	(*RolloutHost)(nil),              // 17: muster.api.v1.RolloutHost
+	(*RolloutLogEntry)(nil),          // 18: muster.api.v1.RolloutLogEntry
+	(*Schedule)(nil),                 // 19: muster.api.v1.Schedule
+	(*Drift)(nil),                    // 20: muster.api.v1.Drift
+	(*UploadProjectRequest)(nil),     // 21: muster.api.v1.UploadProjectRequest
+	(*UploadProjectResponse)(nil),    // 22: muster.api.v1.UploadProjectResponse
+	(*StartRolloutRequest)(nil),      // 23: muster.api.v1.StartRolloutRequest
+	(*StartRolloutResponse)(nil),     // 24: muster.api.v1.StartRolloutResponse
+	(*ListRolloutsRequest)(nil),      // 25: muster.api.v1.ListRolloutsRequest
+	(*ListRolloutsResponse)(nil),     // 26: muster.api.v1.ListRolloutsResponse
+	(*GetRolloutRequest)(nil),        // 27: muster.api.v1.GetRolloutRequest
+	(*GetRolloutResponse)(nil),       // 28: muster.api.v1.GetRolloutResponse
+	(*ListRolloutHostsRequest)(nil),  // 29: muster.api.v1.ListRolloutHostsRequest
+	(*ListRolloutHostsResponse)(nil), // 30: muster.api.v1.ListRolloutHostsResponse
+	(*ListGateSamplesRequest)(nil),   // 31: muster.api.v1.ListGateSamplesRequest
+	(*ListGateSamplesResponse)(nil),  // 32: muster.api.v1.ListGateSamplesResponse
+	(*ReadRolloutLogRequest)(nil),    // 33: muster.api.v1.ReadRolloutLogRequest
+	(*ListRolloutLogRequest)(nil),    // 34: muster.api.v1.ListRolloutLogRequest
+	(*ListRolloutLogResponse)(nil),   // 35: muster.api.v1.ListRolloutLogResponse
+	(*NodeRun)(nil),                  // 36: muster.api.v1.NodeRun
+	(*ListNodeRunsRequest)(nil),      // 37: muster.api.v1.ListNodeRunsRequest
+	(*ListNodeRunsResponse)(nil),     // 38: muster.api.v1.ListNodeRunsResponse
+	(*ReadRolloutLogResponse)(nil),   // 39: muster.api.v1.ReadRolloutLogResponse
+	(*PauseRolloutRequest)(nil),      // 40: muster.api.v1.PauseRolloutRequest
+	(*PauseRolloutResponse)(nil),     // 41: muster.api.v1.PauseRolloutResponse
+	(*ResumeRolloutRequest)(nil),     // 42: muster.api.v1.ResumeRolloutRequest
+	(*ResumeRolloutResponse)(nil),    // 43: muster.api.v1.ResumeRolloutResponse
+	(*ApproveRolloutRequest)(nil),    // 44: muster.api.v1.ApproveRolloutRequest
+	(*ApproveRolloutResponse)(nil),   // 45: muster.api.v1.ApproveRolloutResponse
+	(*CancelRolloutRequest)(nil),     // 46: muster.api.v1.CancelRolloutRequest
+	(*CancelRolloutResponse)(nil),    // 47: muster.api.v1.CancelRolloutResponse
+	(*RetryRolloutRequest)(nil),      // 48: muster.api.v1.RetryRolloutRequest
+	(*RetryRolloutResponse)(nil),     // 49: muster.api.v1.RetryRolloutResponse
+	(*CreateScheduleRequest)(nil),    // 50: muster.api.v1.CreateScheduleRequest
+	(*CreateScheduleResponse)(nil),   // 51: muster.api.v1.CreateScheduleResponse
+	(*ListSchedulesRequest)(nil),     // 52: muster.api.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),    // 53: muster.api.v1.ListSchedulesResponse
+	(*DeleteScheduleRequest)(nil),    // 54: muster.api.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil),   // 55: muster.api.v1.DeleteScheduleResponse
+	(*ListDriftRequest)(nil),         // 56: muster.api.v1.ListDriftRequest
+	(*ListDriftResponse)(nil),        // 57: muster.api.v1.ListDriftResponse
+	nil,                              // 58: muster.api.v1.Launch.AnswersEntry
+	nil,                              // 59: muster.api.v1.RetryRolloutRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 60: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 61: google.protobuf.Timestamp
 }
 var file_muster_api_v1_rollout_proto_depIdxs = []int32{
 	6,  // 0: muster.api.v1.RunOptions.vault_passwords:type_name -> muster.api.v1.VaultPassword
 	7,  // 1: muster.api.v1.RunOptions.login:type_name -> muster.api.v1.LoginOptions
 	8,  // 2: muster.api.v1.RunOptions.become:type_name -> muster.api.v1.BecomeOptions
-	52, // 3: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
-	52, // 4: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
+	60, // 3: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
+	60, // 4: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
 	0,  // 5: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
 	1,  // 6: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
 	10, // 7: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
-	52, // 8: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
-	52, // 9: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
-	52, // 10: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
+	60, // 8: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
+	60, // 9: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
+	60, // 10: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
 	2,  // 11: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
-	53, // 12: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
-	53, // 13: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
+	61, // 12: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
+	61, // 13: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
 	9,  // 14: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
-	12, // 15: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
-	3,  // 16: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
-	53, // 17: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
-	53, // 18: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
-	53, // 19: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
-	53, // 20: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
-	13, // 21: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
-	14, // 22: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
-	53, // 23: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
-	15, // 24: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
-	4,  // 25: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
-	53, // 26: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
-	53, // 27: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
-	53, // 28: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
-	4,  // 29: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
-	5,  // 30: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
-	9,  // 31: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
-	11, // 32: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 33: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
-	11, // 34: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	16, // 35: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
-	14, // 36: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
-	17, // 37: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	11, // 38: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 39: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 40: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 41: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 42: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	22, // 43: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	18, // 44: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
-	18, // 45: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
-	19, // 46: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
-	20, // 47: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
-	22, // 48: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
-	24, // 49: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
-	26, // 50: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
-	28, // 51: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
-	30, // 52: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
-	32, // 53: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
-	34, // 54: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
-	36, // 55: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
-	38, // 56: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
-	40, // 57: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
-	42, // 58: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
-	44, // 59: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
-	46, // 60: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
-	48, // 61: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
-	50, // 62: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
-	21, // 63: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
-	23, // 64: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
-	25, // 65: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
-	27, // 66: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
-	29, // 67: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
-	31, // 68: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
-	33, // 69: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
-	35, // 70: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
-	37, // 71: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
-	39, // 72: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
-	41, // 73: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
-	43, // 74: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
-	45, // 75: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
-	47, // 76: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
-	49, // 77: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
-	51, // 78: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
-	63, // [63:79] is the sub-list for method output_type
-	47, // [47:63] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	13, // 15: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
+	12, // 16: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
+	58, // 17: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
+	3,  // 18: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
+	61, // 19: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
+	61, // 20: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
+	61, // 21: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
+	61, // 22: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
+	14, // 23: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
+	15, // 24: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
+	61, // 25: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
+	16, // 26: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
+	4,  // 27: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
+	61, // 28: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
+	61, // 29: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
+	61, // 30: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
+	4,  // 31: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
+	5,  // 32: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
+	9,  // 33: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
+	11, // 34: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	2,  // 35: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
+	11, // 36: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
+	11, // 37: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	17, // 38: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
+	15, // 39: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
+	33, // 40: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
+	18, // 41: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	61, // 42: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
+	4,  // 43: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
+	36, // 44: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
+	18, // 45: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	11, // 46: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 47: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 48: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 49: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	59, // 50: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
+	11, // 51: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	23, // 52: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	19, // 53: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
+	19, // 54: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
+	20, // 55: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
+	21, // 56: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
+	23, // 57: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
+	25, // 58: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
+	27, // 59: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
+	29, // 60: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
+	31, // 61: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
+	33, // 62: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
+	34, // 63: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
+	37, // 64: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
+	40, // 65: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
+	42, // 66: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
+	44, // 67: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
+	46, // 68: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
+	48, // 69: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
+	50, // 70: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
+	52, // 71: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
+	54, // 72: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
+	56, // 73: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
+	22, // 74: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
+	24, // 75: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
+	26, // 76: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
+	28, // 77: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
+	30, // 78: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
+	32, // 79: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
+	39, // 80: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
+	35, // 81: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
+	38, // 82: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
+	41, // 83: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
+	43, // 84: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
+	45, // 85: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
+	47, // 86: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
+	49, // 87: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
+	51, // 88: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
+	53, // 89: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
+	55, // 90: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
+	57, // 91: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
+	74, // [74:92] is the sub-list for method output_type
+	56, // [56:74] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_proto_init() }
@@ -3898,7 +4441,7 @@ func file_muster_api_v1_rollout_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_rollout_proto_rawDesc), len(file_muster_api_v1_rollout_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   47,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

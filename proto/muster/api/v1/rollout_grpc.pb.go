@@ -26,6 +26,8 @@ const (
 	RolloutService_ListRolloutHosts_FullMethodName = "/muster.api.v1.RolloutService/ListRolloutHosts"
 	RolloutService_ListGateSamples_FullMethodName  = "/muster.api.v1.RolloutService/ListGateSamples"
 	RolloutService_ReadRolloutLog_FullMethodName   = "/muster.api.v1.RolloutService/ReadRolloutLog"
+	RolloutService_ListRolloutLog_FullMethodName   = "/muster.api.v1.RolloutService/ListRolloutLog"
+	RolloutService_ListNodeRuns_FullMethodName     = "/muster.api.v1.RolloutService/ListNodeRuns"
 	RolloutService_PauseRollout_FullMethodName     = "/muster.api.v1.RolloutService/PauseRollout"
 	RolloutService_ResumeRollout_FullMethodName    = "/muster.api.v1.RolloutService/ResumeRollout"
 	RolloutService_ApproveRollout_FullMethodName   = "/muster.api.v1.RolloutService/ApproveRollout"
@@ -51,6 +53,10 @@ type RolloutServiceClient interface {
 	ListRolloutHosts(ctx context.Context, in *ListRolloutHostsRequest, opts ...grpc.CallOption) (*ListRolloutHostsResponse, error)
 	ListGateSamples(ctx context.Context, in *ListGateSamplesRequest, opts ...grpc.CallOption) (*ListGateSamplesResponse, error)
 	ReadRolloutLog(ctx context.Context, in *ReadRolloutLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadRolloutLogResponse], error)
+	// ListRolloutLog returns one page of a log, from either end or from the middle.
+	ListRolloutLog(ctx context.Context, in *ListRolloutLogRequest, opts ...grpc.CallOption) (*ListRolloutLogResponse, error)
+	// ListNodeRuns returns the last rollout and the last why-run of enrolled nodes.
+	ListNodeRuns(ctx context.Context, in *ListNodeRunsRequest, opts ...grpc.CallOption) (*ListNodeRunsResponse, error)
 	// PauseRollout lets running tasks finish, and starts no others.
 	PauseRollout(ctx context.Context, in *PauseRolloutRequest, opts ...grpc.CallOption) (*PauseRolloutResponse, error)
 	ResumeRollout(ctx context.Context, in *ResumeRolloutRequest, opts ...grpc.CallOption) (*ResumeRolloutResponse, error)
@@ -156,6 +162,26 @@ func (c *rolloutServiceClient) ReadRolloutLog(ctx context.Context, in *ReadRollo
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RolloutService_ReadRolloutLogClient = grpc.ServerStreamingClient[ReadRolloutLogResponse]
 
+func (c *rolloutServiceClient) ListRolloutLog(ctx context.Context, in *ListRolloutLogRequest, opts ...grpc.CallOption) (*ListRolloutLogResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRolloutLogResponse)
+	err := c.cc.Invoke(ctx, RolloutService_ListRolloutLog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rolloutServiceClient) ListNodeRuns(ctx context.Context, in *ListNodeRunsRequest, opts ...grpc.CallOption) (*ListNodeRunsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListNodeRunsResponse)
+	err := c.cc.Invoke(ctx, RolloutService_ListNodeRuns_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *rolloutServiceClient) PauseRollout(ctx context.Context, in *PauseRolloutRequest, opts ...grpc.CallOption) (*PauseRolloutResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PauseRolloutResponse)
@@ -260,6 +286,10 @@ type RolloutServiceServer interface {
 	ListRolloutHosts(context.Context, *ListRolloutHostsRequest) (*ListRolloutHostsResponse, error)
 	ListGateSamples(context.Context, *ListGateSamplesRequest) (*ListGateSamplesResponse, error)
 	ReadRolloutLog(*ReadRolloutLogRequest, grpc.ServerStreamingServer[ReadRolloutLogResponse]) error
+	// ListRolloutLog returns one page of a log, from either end or from the middle.
+	ListRolloutLog(context.Context, *ListRolloutLogRequest) (*ListRolloutLogResponse, error)
+	// ListNodeRuns returns the last rollout and the last why-run of enrolled nodes.
+	ListNodeRuns(context.Context, *ListNodeRunsRequest) (*ListNodeRunsResponse, error)
 	// PauseRollout lets running tasks finish, and starts no others.
 	PauseRollout(context.Context, *PauseRolloutRequest) (*PauseRolloutResponse, error)
 	ResumeRollout(context.Context, *ResumeRolloutRequest) (*ResumeRolloutResponse, error)
@@ -303,6 +333,12 @@ func (UnimplementedRolloutServiceServer) ListGateSamples(context.Context, *ListG
 }
 func (UnimplementedRolloutServiceServer) ReadRolloutLog(*ReadRolloutLogRequest, grpc.ServerStreamingServer[ReadRolloutLogResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadRolloutLog not implemented")
+}
+func (UnimplementedRolloutServiceServer) ListRolloutLog(context.Context, *ListRolloutLogRequest) (*ListRolloutLogResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRolloutLog not implemented")
+}
+func (UnimplementedRolloutServiceServer) ListNodeRuns(context.Context, *ListNodeRunsRequest) (*ListNodeRunsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListNodeRuns not implemented")
 }
 func (UnimplementedRolloutServiceServer) PauseRollout(context.Context, *PauseRolloutRequest) (*PauseRolloutResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PauseRollout not implemented")
@@ -459,6 +495,42 @@ func _RolloutService_ReadRolloutLog_Handler(srv interface{}, stream grpc.ServerS
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RolloutService_ReadRolloutLogServer = grpc.ServerStreamingServer[ReadRolloutLogResponse]
+
+func _RolloutService_ListRolloutLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRolloutLogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RolloutServiceServer).ListRolloutLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RolloutService_ListRolloutLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RolloutServiceServer).ListRolloutLog(ctx, req.(*ListRolloutLogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RolloutService_ListNodeRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListNodeRunsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RolloutServiceServer).ListNodeRuns(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RolloutService_ListNodeRuns_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RolloutServiceServer).ListNodeRuns(ctx, req.(*ListNodeRunsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _RolloutService_PauseRollout_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(PauseRolloutRequest)
@@ -648,6 +720,14 @@ var RolloutService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListGateSamples",
 			Handler:    _RolloutService_ListGateSamples_Handler,
+		},
+		{
+			MethodName: "ListRolloutLog",
+			Handler:    _RolloutService_ListRolloutLog_Handler,
+		},
+		{
+			MethodName: "ListNodeRuns",
+			Handler:    _RolloutService_ListNodeRuns_Handler,
 		},
 		{
 			MethodName: "PauseRollout",

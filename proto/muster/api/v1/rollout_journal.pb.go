@@ -697,6 +697,77 @@ func (x *RosterNode) GetLabels() map[string]string {
 	return nil
 }
 
+// RunSupplies is what a template adds to a run's options. It is kept only until the run ends.
+type RunSupplies struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These hold their secrets.
+	Variables   []*Variable   `protobuf:"bytes,1,rep,name=variables,proto3" json:"variables,omitempty"`
+	Credentials []*Credential `protobuf:"bytes,2,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	Answers     *v11.Map      `protobuf:"bytes,3,opt,name=answers,proto3" json:"answers,omitempty"`
+	// The variables of the answers that are secret.
+	SecretAnswers []string `protobuf:"bytes,4,rep,name=secret_answers,json=secretAnswers,proto3" json:"secret_answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunSupplies) Reset() {
+	*x = RunSupplies{}
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunSupplies) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunSupplies) ProtoMessage() {}
+
+func (x *RunSupplies) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunSupplies.ProtoReflect.Descriptor instead.
+func (*RunSupplies) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_journal_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RunSupplies) GetVariables() []*Variable {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+func (x *RunSupplies) GetCredentials() []*Credential {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *RunSupplies) GetAnswers() *v11.Map {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+func (x *RunSupplies) GetSecretAnswers() []string {
+	if x != nil {
+		return x.SecretAnswers
+	}
+	return nil
+}
+
 type JournalOutcome_Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -708,7 +779,7 @@ type JournalOutcome_Notice struct {
 
 func (x *JournalOutcome_Notice) Reset() {
 	*x = JournalOutcome_Notice{}
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +791,7 @@ func (x *JournalOutcome_Notice) String() string {
 func (*JournalOutcome_Notice) ProtoMessage() {}
 
 func (x *JournalOutcome_Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +832,7 @@ type JournalOutcome_IncludedVars struct {
 
 func (x *JournalOutcome_IncludedVars) Reset() {
 	*x = JournalOutcome_IncludedVars{}
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +844,7 @@ func (x *JournalOutcome_IncludedVars) String() string {
 func (*JournalOutcome_IncludedVars) ProtoMessage() {}
 
 func (x *JournalOutcome_IncludedVars) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +892,7 @@ type JournalOutcome_AddedHost struct {
 
 func (x *JournalOutcome_AddedHost) Reset() {
 	*x = JournalOutcome_AddedHost{}
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +904,7 @@ func (x *JournalOutcome_AddedHost) String() string {
 func (*JournalOutcome_AddedHost) ProtoMessage() {}
 
 func (x *JournalOutcome_AddedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +951,7 @@ type JournalOutcome_JoinedGroup struct {
 
 func (x *JournalOutcome_JoinedGroup) Reset() {
 	*x = JournalOutcome_JoinedGroup{}
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +963,7 @@ func (x *JournalOutcome_JoinedGroup) String() string {
 func (*JournalOutcome_JoinedGroup) ProtoMessage() {}
 
 func (x *JournalOutcome_JoinedGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1004,7 @@ type JournalOutcome_Stats struct {
 
 func (x *JournalOutcome_Stats) Reset() {
 	*x = JournalOutcome_Stats{}
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1016,7 @@ func (x *JournalOutcome_Stats) String() string {
 func (*JournalOutcome_Stats) ProtoMessage() {}
 
 func (x *JournalOutcome_Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1057,7 @@ var File_muster_api_v1_rollout_journal_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_journal_proto_rawDesc = "" +
 	"\n" +
-	"#muster/api/v1/rollout_journal.proto\x12\rmuster.api.v1\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"-\n" +
+	"#muster/api/v1/rollout_journal.proto\x12\rmuster.api.v1\x1a\x1bmuster/api/v1/library.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"-\n" +
 	"\vJournalPage\x12\x1e\n" +
 	"\arecords\x18\x01 \x03(\fB\x04\xa8\x9f\x19\x01R\arecords\"\xbc\x01\n" +
 	"\rJournalRecord\x12\x14\n" +
@@ -1065,7 +1136,12 @@ const file_muster_api_v1_rollout_journal_proto_rawDesc = "" +
 	"\x06labels\x18\x03 \x03(\v2%.muster.api.v1.RosterNode.LabelsEntryB\x04\xa8\x9f\x19\x01R\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B9Z7github.com/musterfleet/muster/proto/muster/api/v1;apiv1b\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe4\x01\n" +
+	"\vRunSupplies\x125\n" +
+	"\tvariables\x18\x01 \x03(\v2\x17.muster.api.v1.VariableR\tvariables\x12;\n" +
+	"\vcredentials\x18\x02 \x03(\v2\x19.muster.api.v1.CredentialR\vcredentials\x124\n" +
+	"\aanswers\x18\x03 \x01(\v2\x14.muster.value.v1.MapB\x04\xa8\x9f\x19\x01R\aanswers\x12+\n" +
+	"\x0esecret_answers\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\rsecretAnswersB9Z7github.com/musterfleet/muster/proto/muster/api/v1;apiv1b\x06proto3"
 
 var (
 	file_muster_api_v1_rollout_journal_proto_rawDescOnce sync.Once
@@ -1079,7 +1155,7 @@ func file_muster_api_v1_rollout_journal_proto_rawDescGZIP() []byte {
 	return file_muster_api_v1_rollout_journal_proto_rawDescData
 }
 
-var file_muster_api_v1_rollout_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_api_v1_rollout_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_muster_api_v1_rollout_journal_proto_goTypes = []any{
 	(*JournalPage)(nil),                 // 0: muster.api.v1.JournalPage
 	(*JournalRecord)(nil),               // 1: muster.api.v1.JournalRecord
@@ -1089,43 +1165,49 @@ var file_muster_api_v1_rollout_journal_proto_goTypes = []any{
 	(*RosterHost)(nil),                  // 5: muster.api.v1.RosterHost
 	(*OwedHandler)(nil),                 // 6: muster.api.v1.OwedHandler
 	(*RosterNode)(nil),                  // 7: muster.api.v1.RosterNode
-	(*JournalOutcome_Notice)(nil),       // 8: muster.api.v1.JournalOutcome.Notice
-	(*JournalOutcome_IncludedVars)(nil), // 9: muster.api.v1.JournalOutcome.IncludedVars
-	(*JournalOutcome_AddedHost)(nil),    // 10: muster.api.v1.JournalOutcome.AddedHost
-	(*JournalOutcome_JoinedGroup)(nil),  // 11: muster.api.v1.JournalOutcome.JoinedGroup
-	(*JournalOutcome_Stats)(nil),        // 12: muster.api.v1.JournalOutcome.Stats
-	nil,                                 // 13: muster.api.v1.RosterNode.LabelsEntry
-	(*v1.Result)(nil),                   // 14: muster.executor.v1.Result
-	(*v11.Map)(nil),                     // 15: muster.value.v1.Map
-	(*v11.Value)(nil),                   // 16: muster.value.v1.Value
+	(*RunSupplies)(nil),                 // 8: muster.api.v1.RunSupplies
+	(*JournalOutcome_Notice)(nil),       // 9: muster.api.v1.JournalOutcome.Notice
+	(*JournalOutcome_IncludedVars)(nil), // 10: muster.api.v1.JournalOutcome.IncludedVars
+	(*JournalOutcome_AddedHost)(nil),    // 11: muster.api.v1.JournalOutcome.AddedHost
+	(*JournalOutcome_JoinedGroup)(nil),  // 12: muster.api.v1.JournalOutcome.JoinedGroup
+	(*JournalOutcome_Stats)(nil),        // 13: muster.api.v1.JournalOutcome.Stats
+	nil,                                 // 14: muster.api.v1.RosterNode.LabelsEntry
+	(*v1.Result)(nil),                   // 15: muster.executor.v1.Result
+	(*v11.Map)(nil),                     // 16: muster.value.v1.Map
+	(*v11.Value)(nil),                   // 17: muster.value.v1.Value
+	(*Variable)(nil),                    // 18: muster.api.v1.Variable
+	(*Credential)(nil),                  // 19: muster.api.v1.Credential
 }
 var file_muster_api_v1_rollout_journal_proto_depIdxs = []int32{
 	3,  // 0: muster.api.v1.JournalRecord.outcome:type_name -> muster.api.v1.JournalOutcome
 	2,  // 1: muster.api.v1.JournalRecord.call:type_name -> muster.api.v1.JournalCall
-	14, // 2: muster.api.v1.JournalCall.result:type_name -> muster.executor.v1.Result
-	15, // 3: muster.api.v1.JournalOutcome.result:type_name -> muster.value.v1.Map
-	15, // 4: muster.api.v1.JournalOutcome.registered:type_name -> muster.value.v1.Map
-	15, // 5: muster.api.v1.JournalOutcome.set:type_name -> muster.value.v1.Map
-	15, // 6: muster.api.v1.JournalOutcome.facts:type_name -> muster.value.v1.Map
-	8,  // 7: muster.api.v1.JournalOutcome.notify:type_name -> muster.api.v1.JournalOutcome.Notice
-	16, // 8: muster.api.v1.JournalOutcome.items:type_name -> muster.value.v1.Value
-	15, // 9: muster.api.v1.JournalOutcome.include:type_name -> muster.value.v1.Map
-	15, // 10: muster.api.v1.JournalOutcome.params:type_name -> muster.value.v1.Map
-	9,  // 11: muster.api.v1.JournalOutcome.included:type_name -> muster.api.v1.JournalOutcome.IncludedVars
-	10, // 12: muster.api.v1.JournalOutcome.hosts:type_name -> muster.api.v1.JournalOutcome.AddedHost
-	11, // 13: muster.api.v1.JournalOutcome.groups:type_name -> muster.api.v1.JournalOutcome.JoinedGroup
-	12, // 14: muster.api.v1.JournalOutcome.stats:type_name -> muster.api.v1.JournalOutcome.Stats
+	15, // 2: muster.api.v1.JournalCall.result:type_name -> muster.executor.v1.Result
+	16, // 3: muster.api.v1.JournalOutcome.result:type_name -> muster.value.v1.Map
+	16, // 4: muster.api.v1.JournalOutcome.registered:type_name -> muster.value.v1.Map
+	16, // 5: muster.api.v1.JournalOutcome.set:type_name -> muster.value.v1.Map
+	16, // 6: muster.api.v1.JournalOutcome.facts:type_name -> muster.value.v1.Map
+	9,  // 7: muster.api.v1.JournalOutcome.notify:type_name -> muster.api.v1.JournalOutcome.Notice
+	17, // 8: muster.api.v1.JournalOutcome.items:type_name -> muster.value.v1.Value
+	16, // 9: muster.api.v1.JournalOutcome.include:type_name -> muster.value.v1.Map
+	16, // 10: muster.api.v1.JournalOutcome.params:type_name -> muster.value.v1.Map
+	10, // 11: muster.api.v1.JournalOutcome.included:type_name -> muster.api.v1.JournalOutcome.IncludedVars
+	11, // 12: muster.api.v1.JournalOutcome.hosts:type_name -> muster.api.v1.JournalOutcome.AddedHost
+	12, // 13: muster.api.v1.JournalOutcome.groups:type_name -> muster.api.v1.JournalOutcome.JoinedGroup
+	13, // 14: muster.api.v1.JournalOutcome.stats:type_name -> muster.api.v1.JournalOutcome.Stats
 	5,  // 15: muster.api.v1.Roster.hosts:type_name -> muster.api.v1.RosterHost
 	7,  // 16: muster.api.v1.Roster.nodes:type_name -> muster.api.v1.RosterNode
 	6,  // 17: muster.api.v1.RosterHost.owed:type_name -> muster.api.v1.OwedHandler
-	13, // 18: muster.api.v1.RosterNode.labels:type_name -> muster.api.v1.RosterNode.LabelsEntry
-	15, // 19: muster.api.v1.JournalOutcome.AddedHost.vars:type_name -> muster.value.v1.Map
-	15, // 20: muster.api.v1.JournalOutcome.Stats.data:type_name -> muster.value.v1.Map
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	14, // 18: muster.api.v1.RosterNode.labels:type_name -> muster.api.v1.RosterNode.LabelsEntry
+	18, // 19: muster.api.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
+	19, // 20: muster.api.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
+	16, // 21: muster.api.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
+	16, // 22: muster.api.v1.JournalOutcome.AddedHost.vars:type_name -> muster.value.v1.Map
+	16, // 23: muster.api.v1.JournalOutcome.Stats.data:type_name -> muster.value.v1.Map
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_journal_proto_init() }
@@ -1133,6 +1215,7 @@ func file_muster_api_v1_rollout_journal_proto_init() {
 	if File_muster_api_v1_rollout_journal_proto != nil {
 		return
 	}
+	file_muster_api_v1_library_proto_init()
 	file_muster_api_v1_rollout_journal_proto_msgTypes[1].OneofWrappers = []any{
 		(*JournalRecord_Outcome)(nil),
 		(*JournalRecord_Call)(nil),
@@ -1144,7 +1227,7 @@ func file_muster_api_v1_rollout_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_rollout_journal_proto_rawDesc), len(file_muster_api_v1_rollout_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -547,9 +547,11 @@ type WorkerOrder_Assignment struct {
 	// Its hosts are those of the wave.
 	Roster *Roster `protobuf:"bytes,3,opt,name=roster,proto3" json:"roster,omitempty"`
 	// Empty when the worker is only to compile, and to list the hosts.
-	RunId         string                `protobuf:"bytes,4,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	Rollback      bool                  `protobuf:"varint,5,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	Steering      *WorkerOrder_Steering `protobuf:"bytes,6,opt,name=steering,proto3" json:"steering,omitempty"`
+	RunId    string                `protobuf:"bytes,4,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Rollback bool                  `protobuf:"varint,5,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	Steering *WorkerOrder_Steering `protobuf:"bytes,6,opt,name=steering,proto3" json:"steering,omitempty"`
+	// Set for the run of a template.
+	Supplies      *RunSupplies `protobuf:"bytes,7,opt,name=supplies,proto3" json:"supplies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -622,6 +624,13 @@ func (x *WorkerOrder_Assignment) GetRollback() bool {
 func (x *WorkerOrder_Assignment) GetSteering() *WorkerOrder_Steering {
 	if x != nil {
 		return x.Steering
+	}
+	return nil
+}
+
+func (x *WorkerOrder_Assignment) GetSupplies() *RunSupplies {
+	if x != nil {
+		return x.Supplies
 	}
 	return nil
 }
@@ -1180,7 +1189,7 @@ var File_muster_api_v1_rollout_worker_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\n" +
-	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\x97\t\n" +
+	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\xcf\t\n" +
 	"\vWorkerOrder\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12 \n" +
 	"\aproject\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\aproject\x12<\n" +
@@ -1199,7 +1208,7 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\arefusal\x18\f \x01(\v2\".muster.api.v1.WorkerOrder.RefusalH\x00R\arefusal\x1aA\n" +
 	"\tNodeFacts\x12\x18\n" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\x12\x1a\n" +
-	"\x05facts\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x05facts\x1a\xa0\x02\n" +
+	"\x05facts\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x05facts\x1a\xd8\x02\n" +
 	"\n" +
 	"Assignment\x123\n" +
 	"\aoptions\x18\x01 \x01(\v2\x19.muster.api.v1.RunOptionsR\aoptions\x124\n" +
@@ -1207,7 +1216,8 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\x06roster\x18\x03 \x01(\v2\x15.muster.api.v1.RosterR\x06roster\x12\x1b\n" +
 	"\x06run_id\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x05runId\x12\x1a\n" +
 	"\brollback\x18\x05 \x01(\bR\brollback\x12?\n" +
-	"\bsteering\x18\x06 \x01(\v2#.muster.api.v1.WorkerOrder.SteeringR\bsteering\x1a@\n" +
+	"\bsteering\x18\x06 \x01(\v2#.muster.api.v1.WorkerOrder.SteeringR\bsteering\x126\n" +
+	"\bsupplies\x18\a \x01(\v2\x1a.muster.api.v1.RunSuppliesR\bsupplies\x1a@\n" +
 	"\bSteering\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x01(\bR\tcancelled\x1aK\n" +
@@ -1298,10 +1308,11 @@ var file_muster_api_v1_rollout_worker_proto_goTypes = []any{
 	(*RunOptions)(nil),                   // 18: muster.api.v1.RunOptions
 	(*RolloutPolicy)(nil),                // 19: muster.api.v1.RolloutPolicy
 	(*Roster)(nil),                       // 20: muster.api.v1.Roster
-	(*v1.Call)(nil),                      // 21: muster.executor.v1.Call
-	(*RolloutLogEntry)(nil),              // 22: muster.api.v1.RolloutLogEntry
-	(*durationpb.Duration)(nil),          // 23: google.protobuf.Duration
-	(*RolloutHost)(nil),                  // 24: muster.api.v1.RolloutHost
+	(*RunSupplies)(nil),                  // 21: muster.api.v1.RunSupplies
+	(*v1.Call)(nil),                      // 22: muster.executor.v1.Call
+	(*RolloutLogEntry)(nil),              // 23: muster.api.v1.RolloutLogEntry
+	(*durationpb.Duration)(nil),          // 24: google.protobuf.Duration
+	(*RolloutHost)(nil),                  // 25: muster.api.v1.RolloutHost
 }
 var file_muster_api_v1_rollout_worker_proto_depIdxs = []int32{
 	2,  // 0: muster.api.v1.WorkerOrder.facts:type_name -> muster.api.v1.WorkerOrder.NodeFacts
@@ -1323,19 +1334,20 @@ var file_muster_api_v1_rollout_worker_proto_depIdxs = []int32{
 	19, // 16: muster.api.v1.WorkerOrder.Assignment.policy:type_name -> muster.api.v1.RolloutPolicy
 	20, // 17: muster.api.v1.WorkerOrder.Assignment.roster:type_name -> muster.api.v1.Roster
 	4,  // 18: muster.api.v1.WorkerOrder.Assignment.steering:type_name -> muster.api.v1.WorkerOrder.Steering
-	21, // 19: muster.api.v1.WorkerReport.NodeCall.call:type_name -> muster.executor.v1.Call
-	22, // 20: muster.api.v1.WorkerReport.Event.entry:type_name -> muster.api.v1.RolloutLogEntry
-	9,  // 21: muster.api.v1.WorkerReport.Event.task:type_name -> muster.api.v1.WorkerReport.TaskMeasure
-	10, // 22: muster.api.v1.WorkerReport.Event.call:type_name -> muster.api.v1.WorkerReport.CallMeasure
-	23, // 23: muster.api.v1.WorkerReport.TaskMeasure.duration:type_name -> google.protobuf.Duration
-	23, // 24: muster.api.v1.WorkerReport.CallMeasure.duration:type_name -> google.protobuf.Duration
-	20, // 25: muster.api.v1.WorkerReport.Ending.roster:type_name -> muster.api.v1.Roster
-	24, // 26: muster.api.v1.WorkerReport.Ending.results:type_name -> muster.api.v1.RolloutHost
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	21, // 19: muster.api.v1.WorkerOrder.Assignment.supplies:type_name -> muster.api.v1.RunSupplies
+	22, // 20: muster.api.v1.WorkerReport.NodeCall.call:type_name -> muster.executor.v1.Call
+	23, // 21: muster.api.v1.WorkerReport.Event.entry:type_name -> muster.api.v1.RolloutLogEntry
+	9,  // 22: muster.api.v1.WorkerReport.Event.task:type_name -> muster.api.v1.WorkerReport.TaskMeasure
+	10, // 23: muster.api.v1.WorkerReport.Event.call:type_name -> muster.api.v1.WorkerReport.CallMeasure
+	24, // 24: muster.api.v1.WorkerReport.TaskMeasure.duration:type_name -> google.protobuf.Duration
+	24, // 25: muster.api.v1.WorkerReport.CallMeasure.duration:type_name -> google.protobuf.Duration
+	20, // 26: muster.api.v1.WorkerReport.Ending.roster:type_name -> muster.api.v1.Roster
+	25, // 27: muster.api.v1.WorkerReport.Ending.results:type_name -> muster.api.v1.RolloutHost
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_worker_proto_init() }

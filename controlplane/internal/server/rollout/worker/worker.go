@@ -82,6 +82,9 @@ func (w *worker) work(ctx context.Context) (*apiv1.WorkerReport_Ending, error) {
 		return ending, err
 	}
 	request := w.request()
+	if err := w.supply(&request); err != nil {
+		return ending, err
+	}
 	if err := w.equip(ctx, &request); err != nil {
 		return ending, err
 	}
@@ -90,7 +93,7 @@ func (w *worker) work(ctx context.Context) (*apiv1.WorkerReport_Ending, error) {
 		return ending, err
 	}
 	defer session.Close()
-	if err := session.LoadInventory(ctx); err != nil {
+	if err := w.loadInventory(ctx, session); err != nil {
 		return ending, err
 	}
 	if w.assignment.GetRunId() == "" {

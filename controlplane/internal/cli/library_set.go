@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/library/manifest"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// set makes a command that lays its flags over a definition, which edit must add if it is not there.
+func (l *libraryCommands) set(edit func(ctx context.Context, api libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error) *cobra.Command {
+	cmd := &cobra.Command{Use: "set NAME", Short: "Create a " + l.kind + ", or change what the flags name", Args: usage(cobra.ExactArgs(1))}
+	cmd.RunE = l.call(func(ctx context.Context, api libraryClient, args []string) error {
+		reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: l.kind, Name: args[0]})
+		if err != nil && status.Code(err) != codes.NotFound {
+			return err
+		}
+		stored := cmp.Or(reply.GetDefinitions(), &apiv1.Definitions{})
+		if err := edit(ctx, api, args[0], stored, cmd.Flags()); err != nil {
+			return err
+		}
+		return l.apply(ctx, api, &apiv1.ApplyDefinitionsRequest{Definitions: stored})
+	})
+	cmd.Flags().String("description", "", "a line of `TEXT` about it")
+	return cmd
+}
+
+func only[T any](list *[]*T) *T {
+	if len(*list) == 0 {
+		*list = []*T{new(T)}
+	}
+	return (*list)[0]
+}
+
+// takeFlags stores the flags that were given.
+func takeFlags(flags *pflag.FlagSet, into map[string]*string) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if field := into[flag.Name]; field != nil {
+			*field = flag.Value.String()
+		}
+	})
+}
+
+// readSecret takes a file, - for standard input, or nothing to ask.
+func (a *app) readSecret(ctx context.Context, name, path string) (secret string, err error) {
+	if path == "" {
+		secret, err = a.askPassword(ctx, name+": ")
+	} else {
+		var file *source.File
+		if file, err = a.readFileOrInput(path); err == nil {
+			secret = manifest.SecretIn(file)
+		}
+	}
+	if a.secrets.Add(secret); err == nil && secret == "" {
+		err = fmt.Errorf("%s is empty", name)
+	}
+	return secret, err
+}
+
+// namedSecret reads NAME=@FILE, or asks for NAME.
+func (a *app) namedSecret(ctx context.Context, argument string) (name, secret string, err error) {
+	name, rest, hasValue := strings.Cut(argument, "=")
+	path, isFile := strings.CutPrefix(rest, "@")
+	if hasValue && !isFile {
+		return "", "", exit{exitUsage, source.Errorf(source.Pos{}, "other users could see the value of %s in ps", name).
+			WithHint(fmt.Sprintf("write %[1]s=@FILE, %[1]s=@- for standard input, or %[1]s alone to be asked", name))}
+	}
+	secret, err = a.readSecret(ctx, name, path)
+	return name, secret, err
+}
+
+func (l *libraryCommands) setProject() *cobra.Command {
+	var dir string
+	cmd := l.set(func(ctx context.Context, api libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
+		p := only(&stored.Projects)
+		if p.Name = name; dir != "" {
+			p.Git, p.Ref, p.Credential = "", "", ""
+			p.Snapshot, err = uploadDirectory(ctx, api.rollouts, dir)
+		} else if flags.Changed("git") {
+			p.Snapshot = ""
+		}
+		takeFlags(flags, map[string]*string{"description": &p.Description, "git": &p.Git, "ref": &p.Ref, "credential": &p.Credential})
+		return err
+	})
+	cmd.Flags().String("git", "", "the `URL` of its repository")
+	cmd.Flags().String("ref", "", "the branch, tag or commit `NAME` (default the repository's own)")
+	cmd.Flags().String("credential", "", "the `NAME` of the ssh_key or git_token that fetches it")
+	cmd.Flags().StringVar(&dir, "upload", "", "upload a snapshot of this `DIR` instead")
+	return cmd
+}
+
+func (l *libraryCommands) setCredential() *cobra.Command {
+	var secretFile, hostsFile string
+	var ask bool
+	cmd := l.set(func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
+		c := only(&stored.Credentials)
+		takeFlags(flags, map[string]*string{"description": &c.Description, "kind": &c.Kind, "user": &c.User, "vault-id": &c.VaultId})
+		if hostsFile != "" {
+			file, err := l.readFileOrInput(hostsFile)
+			if err != nil {
+				return err
+			}
+			c.KnownHosts = file.Text
+		}
+		if c.Name = name; secretFile != "" || ask {
+			c.Secret, err = l.readSecret(ctx, "the secret of "+name, secretFile)
+		}
+		return err
+	})
+	cmd.Flags().String("kind", "", "its `KIND`: ssh_key, ssh_password, become_password, vault_password, git_token or webhook_secret")
+	cmd.Flags().StringVar(&secretFile, "secret-file", "", "read its secret from this `FILE`, or - for standard input")
+	cmd.Flags().BoolVar(&ask, "ask-secret", false, "ask for its secret")
+	cmd.Flags().String("user", "", "the `USER` to log in as, or to become")
+	cmd.Flags().String("vault-id", "", "the `LABEL` of a vault password")
+	cmd.Flags().StringVar(&hostsFile, "known-hosts", "", "a `FILE` with the keys of the hosts that it logs in to")
+	return cmd
+}
+
+func (l *libraryCommands) setGroup() *cobra.Command {
+	kinds := []struct {
+		flag, kind, help string
+		given            []string
+	}{
+		{flag: "var", kind: supply.Text, help: "set a variable, as `NAME=TEXT`"},
+		{flag: "yaml", kind: supply.YAML, help: "set a number, a list or a map, as `NAME=YAML`"},
+		{flag: "env", kind: supply.Environment, help: "set an environment value, as `NAME=TEXT`"},
+		{flag: "secret", kind: supply.Secret, help: "set a secret variable: `NAME=@FILE`, NAME=@- for standard input, or NAME to be asked"},
+		{flag: "secret-env", kind: supply.SecretEnvironment, help: "set a secret environment value, as `NAME=@FILE` and so on"},
+	}
+	var removed []string
+	cmd := l.set(func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error {
+		g := only(&stored.Groups)
+		g.Name = name
+		takeFlags(flags, map[string]*string{"description": &g.Description})
+		for _, unwanted := range removed {
+			before := len(g.GetVariables())
+			if g.Variables = slices.DeleteFunc(g.Variables, func(v *apiv1.Variable) bool { return v.GetName() == unwanted }); len(g.GetVariables()) == before {
+				return fmt.Errorf("the group %s has no %s to remove", name, unwanted)
+			}
+		}
+		for _, k := range kinds {
+			for _, argument := range k.given {
+				if err := l.setVariable(ctx, g, &apiv1.Variable{Kind: k.kind}, argument); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	for i, k := range kinds {
+		cmd.Flags().StringArrayVar(&kinds[i].given, k.flag, nil, k.help)
+	}
+	cmd.Flags().StringArrayVar(&removed, "remove", nil, "remove what has this `NAME`")
+	return cmd
+}
+
+func (a *app) setVariable(ctx context.Context, g *apiv1.VariableGroup, v *apiv1.Variable, argument string) (err error) {
+	if supply.IsSecret(v) {
+		v.Name, v.Value, err = a.namedSecret(ctx, argument)
+	} else {
+		v.Name, v.Value, err = splitPair(argument)
+	}
+	if i := slices.IndexFunc(g.GetVariables(), func(old *apiv1.Variable) bool {
+		return old.GetName() == v.GetName() && supply.IsEnvironment(old) == supply.IsEnvironment(v)
+	}); i >= 0 {
+		g.Variables[i] = v
+	} else {
+		g.Variables = append(g.Variables, v)
+	}
+	return err
+}
+
+func splitPair(argument string) (name, text string, err error) {
+	name, text, isPair := strings.Cut(argument, "=")
+	if !isPair {
+		err = exit{exitUsage, fmt.Errorf("write %q as NAME=VALUE", argument)}
+	}
+	return name, text, err
+}

@@ -1,0 +1,92 @@
+package library
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/library/gitsrc"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"github.com/musterfleet/muster/proto/spell"
+)
+
+// RunCredentials are the kinds of credential that a template can give its runs.
+var RunCredentials = []string{supply.SSHKey, supply.SSHPassword, supply.BecomePassword, supply.VaultPassword}
+
+// reference is one definition's use of another.
+type reference struct {
+	kind, name string
+	// fits lists the kinds of credential that will do.
+	fits []string
+}
+
+func referencesOf(d Definition) (all []reference) {
+	add := func(kind string, fits []string, names ...string) {
+		for _, name := range names {
+			all = append(all, reference{kind, name, fits})
+		}
+	}
+	switch d := d.(type) {
+	case *apiv1.Project:
+		fits := supply.SSHKey
+		if gitsrc.IsHTTP(d.GetGit()) {
+			fits = supply.GitToken
+		}
+		if d.GetCredential() != "" {
+			add(KindCredential, []string{fits}, d.GetCredential())
+		}
+	case *apiv1.Template:
+		add(KindProject, nil, d.GetProject())
+		add(KindGroup, nil, d.GetGroups()...)
+		add(KindCredential, RunCredentials, d.GetCredentials()...)
+		if d.GetWebhook() != "" {
+			add(KindCredential, []string{supply.WebhookSecret}, d.GetWebhook())
+		}
+		for _, n := range d.GetNotifications() {
+			add(KindCredential, []string{supply.WebhookSecret}, n.GetCredential())
+		}
+	}
+	return all
+}
+
+// UsersOf lists the definitions that name one.
+func UsersOf(all *apiv1.Definitions, kind, name string) []Definition {
+	return slices.DeleteFunc(Each(all), func(d Definition) bool {
+		return !slices.ContainsFunc(referencesOf(d), func(r reference) bool { return r.kind == kind && r.name == name })
+	})
+}
+
+func checkReferences(all *apiv1.Definitions) error {
+	names := map[string][]string{}
+	for _, d := range Each(all) {
+		names[KindOf(d)] = append(names[KindOf(d)], d.GetName())
+	}
+	for _, d := range Each(all) {
+		for _, r := range referencesOf(d) {
+			if !slices.Contains(names[r.kind], r.name) {
+				return invalid("%s: there is no %s called %.64q%s", ownerOf(d), r.kind, r.name, suggest(r.name, names[r.kind]))
+			}
+			if kind := find(all.GetCredentials(), r.name).GetKind(); r.kind == KindCredential && !slices.Contains(r.fits, kind) {
+				return invalid("%s: the credential %s is of the kind %s, and this takes %s", ownerOf(d), r.name, kind, strings.Join(r.fits, " or "))
+			}
+		}
+	}
+	for _, t := range all.GetTemplates() {
+		counts := map[string]int{}
+		for _, name := range t.GetCredentials() {
+			counts[find(all.GetCredentials(), name).GetKind()]++
+		}
+		if counts[supply.SSHPassword] > 1 || counts[supply.BecomePassword] > 1 {
+			return invalid("%s: a run can use only one SSH password and one become password", ownerOf(t))
+		}
+	}
+	return nil
+}
+
+func suggest(word string, candidates []string) string {
+	if closest, found := spell.Closest(word, candidates); found {
+		return fmt.Sprintf("; did you mean %q?", closest)
+	}
+	return ""
+}

@@ -1,0 +1,51 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// recordNodeRuns makes a rollout that has ended the last of each enrolled node that it got to.
+func recordNodeRuns(ctx context.Context, tx *sql.Tx, r progress) error {
+	predicted := 0
+	if r.Predicted {
+		predicted = 1
+	}
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO node_runs (node, predicted, rollout_id, finished_at, state, updated)
+		SELECT h.name, CAST($2 AS BIGINT), r.id, r.finished_at, h.state, h.updated
+		FROM rollouts r JOIN rollout_hosts h ON h.rollout_id = r.id JOIN nodes n ON n.name = h.name
+		WHERE r.id = $1 AND h.state NOT IN ('missed', 'held')
+		ON CONFLICT (node, predicted) DO UPDATE
+		SET rollout_id = excluded.rollout_id, finished_at = excluded.finished_at, state = excluded.state, updated = excluded.updated`, r.Id, predicted)
+	return err
+}
+
+// ListNodeRuns implements the gRPC service.
+func (s Service) ListNodeRuns(ctx context.Context, request *apiv1.ListNodeRunsRequest) (*apiv1.ListNodeRunsResponse, error) {
+	nodes := request.GetNodes()
+	if len(nodes) == 0 {
+		return &apiv1.ListNodeRunsResponse{}, nil
+	} else if len(nodes) > store.PageSize(0) {
+		return nil, invalid(errors.New("ask for at most 1,000 nodes at a time"))
+	}
+	places, names := make([]string, len(nodes)), make([]any, len(nodes))
+	for i, node := range nodes {
+		places[i], names[i] = fmt.Sprintf("$%d", i+1), node
+	}
+	runs, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.NodeRun, error) {
+		var run apiv1.NodeRun
+		var finished store.Time
+		var state string
+		err := row.Scan(&run.Node, &run.Predicted, &run.RolloutId, &finished, &state, &run.Updated)
+		run.Finished, run.State = finished.Proto(), hostState(state)
+		return &run, err
+	}, `SELECT node, predicted = 1, rollout_id, finished_at, state, updated FROM node_runs WHERE node IN (`+strings.Join(places, ", ")+`) ORDER BY node, predicted`, names...)
+	return &apiv1.ListNodeRunsResponse{Runs: runs}, err
+}

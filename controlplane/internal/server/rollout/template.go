@@ -1,0 +1,98 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/safe"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// Templates is where the rollouts that have a [apiv1.Launch] come from.
+type Templates interface {
+	// Resupply checks that the caller may launch again, and gathers the secrets as they are now.
+	Resupply(ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *apiv1.RunSupplies, error)
+	// Announce runs in the transaction in which a rollout changes its state.
+	Announce(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout) error
+}
+
+// Launch starts a template's rollout. The caller supplies no code, so needs no right to.
+// Also, unless nil, runs in the same transaction.
+func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest, launch *apiv1.Launch, supplies *apiv1.RunSupplies, also func(*sql.Tx) error) (*apiv1.Rollout, error) {
+	r, err := m.describe(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	r.Launch = launch
+	return r, m.store.Tx(ctx, func(tx *sql.Tx) error {
+		if also != nil {
+			if err := also(tx); err != nil {
+				return err
+			}
+		}
+		if err := m.create(ctx, tx, r, request.GetOptions(), nil); err != nil {
+			return err
+		}
+		return errors.Join(m.saveSupplies(ctx, tx, r.GetId(), supplies), m.trail.Record(ctx, tx, "template.launch", launch.GetTemplate(), "rollout "+r.GetId()))
+	})
+}
+
+// CheckPolicy finds the faults in a policy that is to be used later.
+func CheckPolicy(policy *apiv1.RolloutPolicy) error {
+	_, err := completePolicy(policy)
+	return err
+}
+
+func suppliesOwner(id string) string { return "rollout " + id }
+
+const suppliesName = "supplies"
+
+func (m *Manager) saveSupplies(ctx context.Context, tx *sql.Tx, id string, supplies *apiv1.RunSupplies) error {
+	if supplies == nil {
+		return nil
+	}
+	encoded, err := proto.Marshal(supplies)
+	if err != nil {
+		return err
+	}
+	return safe.Safe{Store: m.store}.Replace(ctx, tx, suppliesOwner(id), map[string]string{suppliesName: string(encoded)})
+}
+
+// loadSupplies returns nil for a rollout that no template launched.
+func (m *Manager) loadSupplies(ctx context.Context, id string) (*apiv1.RunSupplies, error) {
+	stored, err := safe.Safe{Store: m.store}.Read(ctx, m.store.Reader, suppliesOwner(id))
+	if err != nil || len(stored) == 0 {
+		return nil, err
+	}
+	supplies := &apiv1.RunSupplies{}
+	return supplies, proto.Unmarshal([]byte(stored[suppliesName]), supplies)
+}
+
+func (m *Manager) resupply(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.Launch, *apiv1.RunSupplies, error) {
+	switch r, err := load(ctx, m.store.Reader, request.GetId()); {
+	case err != nil:
+		return nil, nil, err
+	case r.Launch != nil:
+		return m.Templates.Resupply(ctx, r.Launch, request.GetAnswers())
+	case len(request.GetAnswers()) > 0:
+		return nil, nil, status.Error(codes.InvalidArgument, "the rollout came from no template, so it has no questions to answer")
+	}
+	return nil, nil, nil
+}
+
+// scrub erases what is left in the database's files of the secrets of rollouts that have ended.
+func (m *Manager) scrub(ctx context.Context) error {
+	if m.scrubbed.Swap(true) {
+		return nil
+	}
+	err := m.store.Scrub(ctx)
+	if err != nil {
+		m.scrubbed.Store(false)
+	}
+	return err
+}
