@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/console"
 	"github.com/musterfleet/muster/controlplane/internal/server/library"
 	"github.com/musterfleet/muster/controlplane/internal/server/people"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -76,5 +77,5 @@ func (s *Server) addConsole(ctx context.Context) error {
 	apiv1.RegisterUserServiceServer(s.grpc, accounts)
 	s.workers = append(s.workers, templates.Run)
 	s.web.HandleFunc(library.HookRoute, templates.ServeHook)
-	return nil
+	return console.Register(s.web, console.Config{API: s.API(), Guard: s.guard, People: accounts, OIDC: s.OIDC, Upload: s.Manager.Upload, URL: s.URL(), Log: s.Log})
 }

@@ -50,8 +50,9 @@ type Caller struct {
 	// Name is an API token's name, a join token's id, a node's name, or such as user:NAME.
 	Name string
 	Role Role
-	// Groups are those that OpenID Connect gave a user.
-	Groups []string
+	// Federated is set for a user of OpenID Connect, and Groups are those that it gave them.
+	Federated bool
+	Groups    []string
 	// Address is the IP address that the call came from.
 	Address string
 	// Certificate is set for a node.

@@ -82,7 +82,9 @@ func Run(ctx context.Context, s *server.Server, self string, out io.Writer) erro
 		return err
 	})
 	for i := range nodes {
-		executors.Go(func() error { return runExecutor(running, self, loopback(s.Address()), dir, nodeName(i), join.GetSecret()) })
+		executors.Go(func() error {
+			return runExecutor(running, self, loopback(s.Address()), dir, nodeName(i), join.GetSecret())
+		})
 	}
 	if err := executors.Wait(); ctx.Err() == nil {
 		return err

@@ -135,8 +135,9 @@ func (p *People) begin(ctx context.Context, tx *sql.Tx, name, address, how strin
 // Identify returns who holds a session, with the role that they have now. That is none if the session is not good.
 func (p *People) Identify(ctx context.Context, session string) (caller access.Caller, err error) {
 	err = p.store.Reader.QueryRowContext(ctx, `
-		SELECT u.name, u.role, u.user_groups FROM sessions s JOIN users u ON u.name = s.user_name WHERE s.hash = $1 AND s.expires_at > $2 AND u.disabled_at IS NULL`,
-		access.Hash(session), store.At(p.trail.Now())).Scan(&caller.Name, &caller.Role, store.JSON(&caller.Groups))
+		SELECT u.name, u.role, u.identity IS NOT NULL, u.user_groups FROM sessions s JOIN users u ON u.name = s.user_name
+		WHERE s.hash = $1 AND s.expires_at > $2 AND u.disabled_at IS NULL`,
+		access.Hash(session), store.At(p.trail.Now())).Scan(&caller.Name, &caller.Role, &caller.Federated, store.JSON(&caller.Groups))
 	if errors.Is(err, sql.ErrNoRows) {
 		return access.Caller{}, nil
 	}

@@ -26,7 +26,10 @@ const (
 	mostSamples = 1000
 )
 
-var errNoPrometheus = errors.New("gates need a server that was started with --prometheus URL")
+var (
+	errNoPrometheus = errors.New("gates need a server that was started with --prometheus URL")
+	errLargeProject = invalid(fmt.Errorf("the project is larger than the limit of %d MiB", snapshot.MaxSize>>20))
+)
 
 // Service is the gRPC service of a [Manager].
 type Service struct {
@@ -59,7 +62,7 @@ func (s Service) UploadProject(stream apiv1.RolloutService_UploadProjectServer) 
 			return err
 		}
 		if archive = append(archive, request.GetChunk()...); len(archive) > snapshot.MaxSize {
-			return invalid(fmt.Errorf("the project is larger than the limit of %d MiB", snapshot.MaxSize>>20))
+			return errLargeProject
 		}
 	}
 	id, err := s.Upload(ctx, archive)
@@ -73,6 +76,8 @@ func (s Service) UploadProject(stream apiv1.RolloutService_UploadProjectServer) 
 func (m *Manager) Upload(ctx context.Context, archive []byte) (id string, err error) {
 	if len(archive) == 0 {
 		return "", invalid(errors.New("the project is empty"))
+	} else if len(archive) > snapshot.MaxSize {
+		return "", errLargeProject
 	}
 	id = m.key.Digest(archive)
 	return id, m.store.Tx(ctx, func(tx *sql.Tx) error {

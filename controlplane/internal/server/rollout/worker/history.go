@@ -85,7 +85,17 @@ func describe(e event.Event, out *apiv1.WorkerReport_Event) {
 		}}
 		if e.Status >= event.Failed && !e.Ignored && e.Part != event.Summary {
 			values, _ := e.Values.Get().(*value.Map)
-			out.Failure = strings.ToValidUTF8(fmt.Sprintf("%.200s: %.500s", entry.GetTask(), cmp.Or(values.Text("msg"), e.Status.String())), "\ufffd")
+			failure := fmt.Sprintf("%.200s: %.500s", entry.GetTask(), cmp.Or(values.Text("msg"), e.Status.String()))
+			if said := lastWords(values); said != "" && !strings.Contains(failure, said) {
+				failure = fmt.Sprintf("%s: %.300s", strings.TrimSuffix(failure, "."), said)
+			}
+			out.Failure = strings.ToValidUTF8(failure, "\ufffd")
 		}
 	}
+}
+
+// lastWords is the line in which a command that failed most likely says why.
+func lastWords(result *value.Map) string {
+	said := cmp.Or(strings.TrimSpace(result.Text("stderr")), strings.TrimSpace(result.Text("stdout")))
+	return said[strings.LastIndexByte(said, '\n')+1:]
 }

@@ -1,0 +1,112 @@
+package console
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// The plot's place, in percent of the chart.
+const (
+	plotLeft, plotRight = 2.0, 98.0
+	plotTop, plotBottom = 14.0, 86.0
+	mostPoints          = 240
+)
+
+// chart plots the worst value of each of a gate's samples against its threshold.
+type chart struct {
+	condition, limit, last string
+	threshold              string
+	points                 []point
+	// waves holds the first point of each.
+	waves []point
+}
+
+type point struct {
+	x, y, tone, says string
+	wave             uint32
+	// joined is set if a line leads here from the point before.
+	joined bool
+}
+
+func (v *visit) charts(r watched) (charts []chart, err error) {
+	conditions := r.GetPolicy().GetGates()
+	var samples []*apiv1.GateSample
+	for i := len(r.GetWaves()) - 1; i >= 0 && len(samples) < mostPoints*len(conditions); i-- {
+		if len(r.GetWaves()[i].GetGates()) == 0 {
+			continue
+		}
+		reply, err := v.rollouts.ListGateSamples(v.ctx, &apiv1.ListGateSamplesRequest{Id: r.GetId(), Wave: uint32(i)})
+		if err != nil {
+			return nil, err
+		}
+		samples = append(reply.GetSamples(), samples...)
+	}
+	for i, condition := range conditions {
+		own := slices.DeleteFunc(slices.Clone(samples), func(s *apiv1.GateSample) bool { return int(s.GetGate()) != i })
+		charts = append(charts, plot(condition, own[max(0, len(own)-mostPoints):]))
+	}
+	return charts, nil
+}
+
+// worst returns the value that is nearest to failing, or furthest past it. It is not finite if there is none to plot.
+func worst(condition *apiv1.Gate, sample *apiv1.GateSample) float64 {
+	found := math.NaN()
+	for i, v := range sample.GetValues() {
+		switch {
+		case i == 0:
+			found = v.GetValue()
+		case strings.HasPrefix(condition.GetComparison(), "<"):
+			found = max(found, v.GetValue())
+		case strings.HasPrefix(condition.GetComparison(), ">"):
+			found = min(found, v.GetValue())
+		}
+	}
+	return found
+}
+
+func finite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
+
+func percent(f float64) string { return strconv.FormatFloat(f, 'f', 1, 64) + "%" }
+
+func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
+	low, high := 0.0, 0.0
+	values := []float64{condition.GetThreshold()}
+	for _, sample := range samples {
+		values = append(values, worst(condition, sample))
+	}
+	if known := slices.DeleteFunc(slices.Clone(values), func(f float64) bool { return !finite(f) }); len(known) > 0 {
+		low, high = slices.Min(known), slices.Max(known)
+	}
+	height := func(f float64) string {
+		share := (f - low) / (high - low)
+		if !finite(share) {
+			share = 0.5
+		}
+		return percent(plotBottom - share*(plotBottom-plotTop))
+	}
+	c := chart{condition: gate.Describe(condition), limit: fmt.Sprintf("must be %s %g", condition.GetComparison(), condition.GetThreshold()), threshold: height(values[0])}
+	for i, sample := range samples {
+		seen := values[i+1]
+		p := point{
+			x: percent(plotLeft + (plotRight-plotLeft)*(float64(i)+0.5)/float64(len(samples))), y: height(seen), wave: sample.GetWave(),
+			tone: either(sample.GetPassed(), "good", either(sample.GetError() != "", "idle", "bad")),
+			says: fmt.Sprintf("%s: %.300s", sample.GetTime().AsTime().Format("15:04:05 UTC"), gate.Seen(sample)),
+		}
+		if c.last = fmt.Sprintf("%.4g", seen); !finite(seen) {
+			p.y, c.last = "95%", fmt.Sprintf("%.100s", gate.Seen(sample))
+		}
+		if i == 0 || samples[i-1].GetWave() != p.wave {
+			c.waves = append(c.waves, p)
+		} else {
+			p.joined = finite(seen) && finite(values[i])
+		}
+		c.points = append(c.points, p)
+	}
+	return c
+}

@@ -1,0 +1,174 @@
+package console
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/library"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// editor serves the form of one kind of definition.
+type editor struct {
+	kind string
+	// read adds what the form describes. It does so even if the form has a fault.
+	read func(v *visit, f form, name string, into *apiv1.Definitions)
+}
+
+func (v *visit) definitions(kind, name string) (*apiv1.ListDefinitionsResponse, error) {
+	return v.library.ListDefinitions(v.ctx, &apiv1.ListDefinitionsRequest{Kind: kind, Name: name})
+}
+
+func (v *visit) list(show func(*visit, *apiv1.Definitions) templ.Component) error {
+	reply, err := v.definitions("", "")
+	if err != nil {
+		return err
+	}
+	return v.render(show(v, reply.GetDefinitions()))
+}
+
+func (v *visit) listProjects() error    { return v.list(projectsPage) }
+func (v *visit) listGroups() error      { return v.list(groupsPage) }
+func (v *visit) listCredentials() error { return v.list(credentialsPage) }
+
+func (v *visit) isNew() bool { return v.r.PathValue("name") == "" }
+
+func (e editor) form(v *visit) error {
+	var stored library.Definition
+	if !v.isNew() {
+		reply, err := v.definitions(e.kind, v.r.PathValue("name"))
+		if err != nil {
+			return err
+		}
+		stored = library.Each(reply.GetDefinitions())[0]
+	}
+	return e.show(v, stored)
+}
+
+// show takes nil for a blank form.
+func (e editor) show(v *visit, d library.Definition) error {
+	return v.list(func(v *visit, all *apiv1.Definitions) templ.Component {
+		switch e.kind {
+		case library.KindProject:
+			p, _ := d.(*apiv1.Project)
+			return projectForm(v, p, all)
+		case library.KindGroup:
+			g, _ := d.(*apiv1.VariableGroup)
+			return groupForm(v, g)
+		case library.KindCredential:
+			c, _ := d.(*apiv1.Credential)
+			return credentialForm(v, c)
+		}
+		t, exists := d.(*apiv1.Template)
+		if !exists {
+			t = &apiv1.Template{Diff: true, Stream: true}
+		}
+		return templateForm(v, t, all)
+	})
+}
+
+func (e editor) save(v *visit) error {
+	f, request := v.form(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{}, CreateOnly: v.isNew()}
+	name := either(v.isNew(), f.text("name"), v.r.PathValue("name"))
+	e.read(v, f, name, request.GetDefinitions())
+	err := f.err()
+	if err == nil {
+		_, err = v.library.ApplyDefinitions(v.ctx, request)
+	}
+	if err != nil {
+		v.note(err)
+		v.problem = strings.TrimPrefix(v.problem, e.kind+" "+name+": ")
+		return e.show(v, library.Each(request.GetDefinitions())[0])
+	}
+	return v.redirect(link(either(e.kind == library.KindTemplate, pathTo("templates", name), "/"+e.kind+"s"), "done", "saved"))
+}
+
+func (e editor) delete(v *visit) error {
+	if _, err := v.library.DeleteDefinition(v.ctx, &apiv1.DeleteDefinitionRequest{Kind: e.kind, Name: v.r.PathValue("name")}); err != nil {
+		return err
+	}
+	return v.redirect(link("/"+e.kind+"s", "done", "deleted"))
+}
+
+func (v *visit) rotateKey() error {
+	if _, err := v.library.RotateKey(v.ctx, &apiv1.RotateKeyRequest{}); err != nil {
+		return err
+	}
+	return v.redirect(link("/credentials", "done", "rotated"))
+}
+
+func (v *visit) readProject(f form, name string, into *apiv1.Definitions) {
+	p := &apiv1.Project{Name: name, Description: f.text("description")}
+	into.Projects = append(into.Projects, p)
+	if f.text("source") != "upload" {
+		p.Git, p.Ref, p.Credential = f.text("git"), f.text("ref"), f.text("credential")
+		return
+	}
+	p.Snapshot = f.text("snapshot")
+	file, _, err := v.r.FormFile("archive")
+	if err != nil { // None was chosen.
+		return
+	}
+	defer file.Close()
+	archive, err := io.ReadAll(file)
+	if err != nil || !isArchive(archive) {
+		f.fail("that is not a tar archive compressed with gzip; make one with `tar czf project.tar.gz -C DIR .`")
+	} else if p.Snapshot, err = v.Upload(v.ctx, archive); err != nil {
+		*f.fault = err
+	}
+}
+
+func isArchive(data []byte) bool {
+	plain, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		_, err = tar.NewReader(plain).Next()
+	}
+	return err == nil
+}
+
+func (v *visit) readGroup(f form, name string, into *apiv1.Definitions) {
+	g := &apiv1.VariableGroup{Name: name, Description: f.text("description")}
+	for _, row := range f.rows("variable", "value") {
+		g.Variables = append(g.Variables, &apiv1.Variable{Name: row.text("variable"), Kind: row.text("kind"), Value: row.exact("value"), Missing: !row.flag("stored")})
+	}
+	into.Groups = append(into.Groups, g)
+}
+
+// readCredential passes over the fields that the form hides for the chosen kind.
+func (v *visit) readCredential(f form, name string, into *apiv1.Definitions) {
+	c := &apiv1.Credential{Name: name, Description: f.text("description"), Kind: f.text("kind"), Secret: f.exact("secret")}
+	switch c.GetKind() {
+	case supply.SSHKey:
+		c.Secret = f.exact("key")
+		fallthrough
+	case supply.SSHPassword:
+		c.User, c.KnownHosts = f.text("user"), f.text("known_hosts")
+	case supply.BecomePassword, supply.GitToken:
+		c.User = f.text("user")
+	case supply.VaultPassword:
+		c.VaultId = f.text("vault_id")
+	}
+	into.Credentials = append(into.Credentials, c)
+}
+
+func namesOf[D library.Definition](list []D) (names []string) {
+	for _, d := range list {
+		names = append(names, d.GetName())
+	}
+	return names
+}
+
+func credentialsOf(all *apiv1.Definitions, kinds ...string) []string {
+	return namesOf(slices.DeleteFunc(slices.Clone(all.GetCredentials()), func(c *apiv1.Credential) bool { return !slices.Contains(kinds, c.GetKind()) }))
+}
+
+func orNone(label string, names []string) []choice {
+	return append([]choice{{"", label}}, choicesOf(names...)...)
+}

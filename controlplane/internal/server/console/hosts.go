@@ -1,0 +1,129 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+const (
+	hostRows = 100
+	// mostNamed is how many hosts a map has room to name.
+	mostNamed = 60
+	// shortestGeneralised keeps a host called "a" from changing the words of its message.
+	shortestGeneralised = 3
+)
+
+// hostWords are the states that the console tells apart, in the order of a legend.
+var hostWords = []string{"failed", "unreachable", "failing", "running", "changed", "would change", "succeeded", "rolled back", "held", "missed", "pending"}
+
+type host struct {
+	*apiv1.RolloutHost
+	word string
+}
+
+type hostList []host
+
+func (v *visit) hosts(r watched) (all hostList, err error) {
+	words := map[apiv1.HostState]string{}
+	for more := true; more; {
+		page, err := v.rollouts.ListRolloutHosts(v.ctx, &apiv1.ListRolloutHostsRequest{Id: r.GetId(), Offset: uint32(len(all))})
+		if err != nil {
+			return nil, err
+		}
+		for _, h := range page.GetHosts() {
+			if words[h.GetState()] == "" {
+				words[h.GetState()] = stateWords(h.GetState())
+			}
+			word := words[h.GetState()]
+			if word == "running" && h.GetMessage() != "" { // A rescue may yet save it.
+				word = "failing"
+			} else if word == "succeeded" && h.GetUpdated() > 0 {
+				word = either(r.GetPredicted(), "would change", "changed")
+			}
+			all = append(all, host{h, word})
+		}
+		more = len(page.GetHosts()) == rollout.PageRows
+	}
+	return all, nil
+}
+
+func (l hostList) counts() map[string]int {
+	counts := map[string]int{}
+	for _, h := range l {
+		counts[h.word]++
+	}
+	return counts
+}
+
+func (l hostList) byWave() map[int]hostList {
+	waves := map[int]hostList{}
+	for _, h := range l {
+		waves[int(h.GetWave())] = append(waves[int(h.GetWave())], h)
+	}
+	return waves
+}
+
+// density chooses the size of a map's cells.
+func (l hostList) density() string {
+	switch {
+	case len(l) <= mostNamed:
+		return "named"
+	case len(l) <= 1500:
+		return "roomy"
+	}
+	return "dense"
+}
+
+// cause is a host's failure without its own name, so that like failures are equal.
+func (h host) cause() string {
+	if h.word == "held" {
+		return ""
+	} else if len(h.GetName()) < shortestGeneralised {
+		return h.GetMessage()
+	}
+	return strings.ReplaceAll(h.GetMessage(), h.GetName(), "‹host›")
+}
+
+type failure struct {
+	cause string
+	hosts hostList
+}
+
+// failures puts the most common first.
+func (l hostList) failures() (all []*failure) {
+	byCause := map[string]*failure{}
+	for _, h := range l {
+		if cause := h.cause(); cause != "" {
+			if byCause[cause] == nil {
+				byCause[cause] = &failure{cause: cause}
+				all = append(all, byCause[cause])
+			}
+			byCause[cause].hosts = append(byCause[cause].hosts, h)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *failure) int { return cmp.Compare(len(b.hosts), len(a.hosts)) })
+	return all
+}
+
+func (v *visit) listHosts() error {
+	r, err := v.watch()
+	if err != nil {
+		return err
+	}
+	all, err := v.hosts(r)
+	if err != nil {
+		return err
+	}
+	state, text, like := v.query.Get("state"), v.query.Get("q"), ""
+	if i := slices.IndexFunc(all, func(h host) bool { return h.GetName() == v.query.Get("like") }); i >= 0 {
+		like = all[i].cause()
+	}
+	shown, w := paged(v, slices.DeleteFunc(all, func(h host) bool {
+		return state != "" && h.word != state || !holds(h.GetName()+" "+h.GetMessage(), text) || like != "" && h.cause() != like
+	}), hostRows)
+	return v.render(hostsPage(v, r, shown, w))
+}

@@ -1,0 +1,202 @@
+package console
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+const (
+	overviewEntries = 150
+	logEntries      = 400
+	changeEntries   = 1000
+	// mostChangePages bounds the wait for a log in which changes are few.
+	mostChangePages = 8
+)
+
+// logView is a page of a log. It is nil where only the rest of the web page is wanted.
+type logView struct {
+	*apiv1.ListRolloutLogResponse
+	read *apiv1.ReadRolloutLogRequest
+	// sought matches the search.
+	sought *regexp.Regexp
+}
+
+func (l *logView) filtered() bool { return l.read.GetHost()+l.read.GetTask()+l.read.GetSearch() != "" }
+
+func (l *logView) link(path string, more ...string) string {
+	return link(pathTo("rollouts", l.read.GetId(), path), append([]string{"host", l.read.GetHost(), "task", l.read.GetTask(), "q", l.read.GetSearch()}, more...)...)
+}
+
+func (v *visit) logFilter() *apiv1.ReadRolloutLogRequest {
+	return &apiv1.ReadRolloutLogRequest{Id: v.r.PathValue("id"), After: v.number("after"), Host: v.query.Get("host"), Task: v.query.Get("task"), Search: v.query.Get("q")}
+}
+
+// readLog takes the end of the log, unless the query says after which entry to begin.
+func (v *visit) readLog(size uint32) (l *logView, err error) {
+	l = &logView{read: v.logFilter()}
+	l.ListRolloutLogResponse, err = v.rollouts.ListRolloutLog(v.ctx, &apiv1.ListRolloutLogRequest{
+		Read: l.read, Backward: !v.query.Has("after"), Before: v.number("before"), PageSize: size,
+	})
+	if err == nil && l.read.GetSearch() != "" {
+		l.sought, err = regexp.Compile("(?i)" + regexp.QuoteMeta(l.read.GetSearch()))
+	}
+	return l, err
+}
+
+// firstLog leaves the log out of a refresh, since the script follows it by itself.
+func (v *visit) firstLog(size uint32) (*logView, error) {
+	if v.fromScript() {
+		return nil, nil
+	}
+	return v.readLog(size)
+}
+
+func (v *visit) showLog() error {
+	r, err := v.watch()
+	if err != nil {
+		return err
+	}
+	log, err := v.firstLog(logEntries)
+	if err != nil {
+		return err
+	}
+	return v.render(logPage(v, r, log))
+}
+
+func (v *visit) logEntries() error {
+	log, err := v.readLog(logEntries)
+	if err != nil {
+		return err
+	}
+	return v.render(entries(log))
+}
+
+func (v *visit) downloadLog() error {
+	request := &apiv1.ListRolloutLogRequest{Read: v.logFilter()}
+	for first := true; ; first = false {
+		page, err := v.rollouts.ListRolloutLog(v.ctx, request)
+		if err != nil && first {
+			return err
+		} else if err != nil {
+			panic(http.ErrAbortHandler) // Or the browser would take a part for the whole.
+		}
+		if first {
+			request.Before = page.GetLength() + 1
+			v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+			v.w.Header().Set("Content-Disposition", `attachment; filename="`+request.GetRead().GetId()+`.log"`)
+		}
+		for _, entry := range page.GetEntries() {
+			_, _ = io.WriteString(v.w, entry.GetText()) // A browser that has gone ends the context.
+		}
+		if request.Read.After = page.GetBefore() - 1; page.GetBefore() >= request.GetBefore() {
+			return nil
+		}
+	}
+}
+
+// passage is a run of lines that have one colour.
+type passage struct{ tone, text string }
+
+var lineTones = [][2]string{
+	{"TASK [", "title"}, {"PLAY ", "title"}, {"RUNNING HANDLER [", "title"}, {"ROLLOUT ", "title"},
+	{"ok: ", "good"}, {"changed: ", "wait"}, {"fatal: ", "bad"}, {"failed: ", "bad"}, {"skipping: ", "idle"},
+	{"gate passed", "good"}, {"gate ", "bad"}, {"[WARNING]", "wait"}, {"[ERROR]", "bad"},
+	{"+++ ", "idle"}, {"--- ", "idle"}, {"@@ ", "busy"}, {"+", "added"}, {"-", "removed"},
+}
+
+func passages(text string) (all []passage) {
+	var run strings.Builder
+	tone := ""
+	flush := func() {
+		if run.Len() > 0 {
+			all = append(all, passage{tone, run.String()})
+			run.Reset()
+		}
+	}
+	for line := range strings.Lines(strings.Trim(text, "\n")) {
+		next := ""
+		if i := slices.IndexFunc(lineTones, func(t [2]string) bool { return strings.HasPrefix(line, t[0]) }); i >= 0 {
+			next = lineTones[i][1]
+		}
+		if next == "title" {
+			line = strings.TrimRight(line, "* \n") + "\n"
+		}
+		if next != tone {
+			flush()
+		}
+		tone = next
+		run.WriteString(line)
+	}
+	flush()
+	return all
+}
+
+// pieces splits text at what was searched for, which is every second piece.
+func (l *logView) pieces(text string) (pieces []string) {
+	done := 0
+	if l.sought != nil {
+		for _, match := range l.sought.FindAllStringIndex(text, 100) {
+			pieces, done = append(pieces, text[done:match[0]], text[match[0]:match[1]]), match[1]
+		}
+	}
+	return append(pieces, text[done:])
+}
+
+func (l *logView) distinct(of func(*apiv1.RolloutLogEntry) string) (names []string) {
+	for _, entry := range l.GetEntries() {
+		if name := of(entry); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// change is what a task did alike on some hosts.
+type change struct {
+	Task    string   `json:"task"`
+	Item    string   `json:"item"`
+	Changes []string `json:"changes"`
+	Diffs   []string `json:"diffs"`
+	hosts   []string
+}
+
+func (v *visit) listChanges() error {
+	r, err := v.watch()
+	if err != nil {
+		return err
+	}
+	request := &apiv1.ListRolloutLogRequest{Read: v.logFilter(), PageSize: changeEntries}
+	request.Read.Changes = true
+	var found []*apiv1.RolloutLogEntry
+	more := true
+	for pages := 0; more && pages < mostChangePages && len(found) < changeEntries; pages++ {
+		page, err := v.rollouts.ListRolloutLog(v.ctx, request)
+		if err != nil {
+			return err
+		}
+		found, request.Read.After, more = append(found, page.GetEntries()...), page.GetBefore()-1, page.GetBefore() <= page.GetLength()
+	}
+	return v.render(changesPage(v, r, groupChanges(found), more, request.GetRead().GetAfter()))
+}
+
+func groupChanges(entries []*apiv1.RolloutLogEntry) (all []*change) {
+	alike := map[string]*change{}
+	for _, entry := range entries {
+		c := &change{}
+		if json.Unmarshal([]byte(entry.GetJson()), c) != nil {
+			continue
+		}
+		key := strings.Join(slices.Concat([]string{c.Task, c.Item}, c.Changes, c.Diffs), "\x00")
+		if alike[key] == nil {
+			alike[key], all = c, append(all, c)
+		}
+		alike[key].hosts = append(alike[key].hosts, entry.GetHost())
+	}
+	return all
+}

@@ -1,0 +1,76 @@
+// Every page works without this. It keeps live pages fresh, and adds a few comforts.
+
+import "./forms.js";
+import { get, parse, rest } from "./net.js";
+import { showTimes } from "./time.js";
+
+// morph changes only what differs, so that focus, selections and open dialogs stay.
+function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  // A button that comes to do something else must not keep the focus.
+  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE || old.getAttribute("action") !== fresh.getAttribute("action")) {
+    old.replaceWith(fresh);
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const olds = [...old.childNodes];
+  const freshes = [...fresh.childNodes];
+  freshes.forEach((child, i) => (olds[i] ? morph(olds[i], child) : old.append(child)));
+  olds.slice(freshes.length).forEach((child) => child.remove());
+}
+
+async function refresh() {
+  for (let tag = "", took = 0, live = true; live; ) {
+    await rest(Math.min(Math.max(1000, 5 * took), 5000)); // A large page is asked for less often.
+    const began = performance.now();
+    const answer = await get(location.href, { "X-Muster-Script": "refresh", "If-None-Match": tag });
+    if (answer.html) {
+      const page = parse(answer.html);
+      showTimes(page);
+      for (const region of document.querySelectorAll("[data-live]")) {
+        morph(region, page.getElementById(region.id) ?? region);
+      }
+      document.title = page.title;
+      live = "refresh" in page.getElementById("main").dataset;
+    }
+    [tag, took] = [answer.tag, performance.now() - began];
+  }
+}
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (document.documentElement.dataset.theme || system) === "dark" ? "light" : "dark";
+  document.documentElement.dataset.theme = theme;
+  localStorage.setItem("theme", theme === system ? "" : theme);
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-theme-switch]")) {
+    switchTheme();
+  } else if (target.matches("[data-log] > i")) {
+    location.assign(`${target.parentElement.dataset.log}?${new URLSearchParams({ host: target.title })}`);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("[type=search]");
+  if (event.key === "/" && search && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.select();
+  }
+});
+
+const address = new URL(location.href);
+if (address.searchParams.has("done")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}
+document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+showTimes(document);
+setInterval(showTimes, 15000, document, "time:not([data-clock])");
+if (document.querySelector("[data-refresh]")) refresh();
