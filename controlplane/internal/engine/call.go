@@ -152,11 +152,11 @@ func (t *turn) hooks(call *executorv1.Call, offers *offers) (hooks link.Hooks, e
 	if !call.GetStreamOutput() {
 		return hooks, func() {}
 	}
-	host := t.Secrets.Text(t.member.name)
+	task, host := t.announce(), t.Secrets.Text(t.member.name)
 	hooks.Output = func(output *executorv1.Output) {
-		t.emit(event.Output{Host: host, Text: t.Secrets.Text(string(output.GetText())), Stderr: output.GetChannel() == executorv1.Channel_CHANNEL_STDERR})
+		t.emit(event.Output{Task: task, Host: host, Text: t.Secrets.Text(string(output.GetText())), Stderr: output.GetChannel() == executorv1.Channel_CHANNEL_STDERR})
 	}
-	return hooks, func() { t.emit(event.Output{Host: host, Last: true}) }
+	return hooks, func() { t.emit(event.Output{Task: task, Host: host, Last: true}) }
 }
 
 // absorbResult keeps for the task what a call reported, and returns what the caller sees.

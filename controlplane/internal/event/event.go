@@ -130,6 +130,7 @@ type Included struct {
 
 // Output is a piece of what a running command printed.
 type Output struct {
+	Task       *Task
 	Host, Text mask.Text
 	Stderr     bool
 	// Last ends this host's text on both channels.

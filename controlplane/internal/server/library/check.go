@@ -3,7 +3,6 @@ package library
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -86,9 +85,9 @@ func checkCredential(c *apiv1.Credential) error {
 	case kind == supply.WebhookSecret && secret != "" && len(secret) < shortestSigningKey:
 		return fmt.Errorf("a webhook's secret has at least %d characters; make one with `openssl rand -hex 32`", shortestSigningKey)
 	}
-	for rest := []byte(c.GetKnownHosts()); len(rest) > 0; {
-		var err error
-		if _, _, _, _, rest, err = ssh.ParseKnownHosts(rest); err != nil && !errors.Is(err, io.EOF) {
+	for line := range strings.Lines(c.GetKnownHosts()) {
+		line = strings.TrimSpace(line)
+		if _, _, _, _, _, err := ssh.ParseKnownHosts([]byte(line)); err != nil && line != "" && line[0] != '#' {
 			return errors.New("the known hosts are not lines of HOST TYPE KEY, as ssh-keyscan prints them")
 		}
 	}

@@ -72,7 +72,7 @@ func describe(e event.Event, out *apiv1.WorkerReport_Event) {
 	case event.Retry:
 		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
 	case event.Output:
-		entry.Host = valid(e.Host)
+		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
 	case event.Call:
 		out.Measure = &apiv1.WorkerReport_Event_Call{Call: &apiv1.WorkerReport_CallMeasure{Name: valid(e.Name), Plugin: e.Plugin, Duration: durationpb.New(e.Duration)}}
 	case event.PluginRestart:

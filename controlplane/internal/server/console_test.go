@@ -1,0 +1,269 @@
+package server
+
+import (
+	"crypto/tls"
+	"database/sql"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/console"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+const password = "correct horse battery"
+
+// visitor is a browser without scripts, which follows no redirect by itself.
+type visitor struct {
+	*rig
+	client *http.Client
+	header http.Header
+	csrf   string
+}
+
+type reply struct {
+	code   int
+	header http.Header
+	body   string
+}
+
+func (r *rig) visitor() *visitor {
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: r.authority.ServerTLS().ClientCAs, Time: r.now}, ForceAttemptHTTP2: true}
+	r.t.Cleanup(transport.CloseIdleConnections)
+	return &visitor{rig: r, header: http.Header{}, client: &http.Client{
+		Transport: transport, Jar: must(cookiejar.New(nil)), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+func (r *rig) users() apiv1.UserServiceClient { return apiv1.NewUserServiceClient(r.dial(r.admin)) }
+func (r *rig) library() apiv1.LibraryServiceClient {
+	return apiv1.NewLibraryServiceClient(r.dial(r.admin))
+}
+
+func (r *rig) signedIn(name, role string) *visitor {
+	must(r.users().CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: name, Role: role, Password: password}))
+	v := r.visitor()
+	wantEqual(r.t, "signing in", v.post("/sign-in", "name", name, "password", password).code, http.StatusSeeOther)
+	v.csrf = regexp.MustCompile(`name="csrf" value="(\w+)"`).FindStringSubmatch(v.get("/").body)[1]
+	return v
+}
+
+func (v *visitor) send(method, address string, form url.Values) reply {
+	if strings.HasPrefix(address, "/") {
+		address = v.URL() + address
+	}
+	request := must(http.NewRequestWithContext(v.t.Context(), method, address, strings.NewReader(form.Encode())))
+	request.Header = v.header.Clone()
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := v.client.Do(request)
+	wantError(v.t, err, "")
+	defer response.Body.Close()
+	return reply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
+}
+
+func (v *visitor) get(address string) reply { return v.send(http.MethodGet, address, nil) }
+
+func (v *visitor) post(path string, pairs ...string) reply {
+	form := url.Values{"csrf": {v.csrf}}
+	for i := 0; i < len(pairs); i += 2 {
+		form.Add(pairs[i], pairs[i+1])
+	}
+	return v.send(http.MethodPost, path, form)
+}
+
+func (r reply) want(t *testing.T, code int, parts ...string) {
+	t.Helper()
+	whole := fmt.Sprint(r.header, r.body)
+	for _, part := range append(parts, "") {
+		if r.code != code || !strings.Contains(whole, part) {
+			t.Fatalf("want %d and %q, got %d: %s", code, part, r.code, whole)
+		}
+	}
+}
+
+// furnish makes something called "one" of every kind. The rollout is another server's, so nothing runs it.
+func (r *rig) furnish(rollout *apiv1.Rollout) {
+	r.enrol("one")
+	must(r.users().CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: "one", Role: "operator", Password: password}))
+	snapshot := must(r.Manager.Upload(r.t.Context(), []byte("files")))
+	must(r.library().ApplyDefinitions(r.t.Context(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{
+		Credentials: []*apiv1.Credential{{Name: "one", Kind: "webhook_secret", Secret: "a-secret-that-signs"}},
+		Projects:    []*apiv1.Project{{Name: "one", Snapshot: snapshot}},
+		Groups:      []*apiv1.VariableGroup{{Name: "one", Variables: []*apiv1.Variable{{Name: "token", Kind: "secret", Value: "a-stored-token"}}}},
+		Templates:   []*apiv1.Template{{Name: "one", Project: "one", Playbook: "site.yml", Groups: []string{"one"}, Webhook: "one"}},
+	}}))
+	rollout.Id, rollout.Name, rollout.State, rollout.Launch = "one", "one", apiv1.RolloutState_ROLLOUT_STATE_RUNNING, &apiv1.Launch{Template: "one"}
+	must(r.Store.DB.Exec(`INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, owner, lease_until, document) VALUES ('one', $1, '', 'running', 0, 'other', $2, $3)`,
+		snapshot, store.At(r.now().Add(day)), must(proto.Marshal(rollout))))
+}
+
+// state is every row that a person can change.
+func (r *rig) state() (all string) {
+	for _, table := range []string{"definitions", "secrets", "secrets_key", "users", "nodes", "rollouts", "projects", "tokens", "template_schedules"} {
+		rows := must(r.Store.Reader.Query(`SELECT * FROM ` + table))
+		cells := make([]any, len(must(rows.Columns())))
+		for i := range cells {
+			cells[i] = new(sql.NullString)
+		}
+		for rows.Next() {
+			wantError(r.t, rows.Scan(cells...), "")
+			for _, cell := range cells {
+				all += cell.(*sql.NullString).String + "|"
+			}
+		}
+		wantError(r.t, rows.Close(), "")
+	}
+	return all
+}
+
+func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
+	r := newRig(t)
+	r.furnish(&apiv1.Rollout{})
+	stranger, viewer, operator, admin := r.visitor(), r.signedIn("vera", "viewer"), r.signedIn("olga", "operator"), r.signedIn("ada", "admin")
+	forger := *admin
+	forger.csrf = viewer.csrf
+	elsewhere := *admin
+	elsewhere.header = http.Header{"Sec-Fetch-Site": {"cross-site"}}
+	before := r.state()
+	for _, route := range console.Routes() {
+		method, pattern, _ := strings.Cut(route.Pattern, " ")
+		path := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(strings.TrimSuffix(pattern, "{$}"), "one")
+		if route.Least == "" || pattern == "/" {
+			continue
+		}
+		if method == http.MethodGet {
+			stranger.get(path).want(t, http.StatusSeeOther, "Location:[/sign-in")
+			for role, v := range map[access.Role]*visitor{access.Viewer: viewer, access.Operator: operator, access.Admin: admin} {
+				page := v.get(path)
+				if !role.Includes(route.Least) {
+					page.want(t, http.StatusForbidden, "needs the role")
+				} else if page.want(t, http.StatusOK, "default-src 'none'; script-src 'self'; style-src 'self'", "no-store"); strings.Contains(page.body, "a-stored-token") ||
+					regexp.MustCompile(`(src|href)="(https?:)?//|<script>|<style| style=| on\w+=`).MatchString(page.body) {
+					t.Errorf("%s holds a secret, or something inline or from elsewhere:\n%s", path, page.body)
+				}
+			}
+			continue
+		}
+		fields := []string{"name", "two", "role", "admin", "password", password + "!", "present", password, "again", password + "!", "reason", "x", "lifetime", "1h"}
+		stranger.post(path, fields...).want(t, http.StatusUnauthorized)
+		forger.post(path, fields...).want(t, http.StatusForbidden, "from another site")
+		elsewhere.post(path, fields...).want(t, http.StatusForbidden, "from another site")
+		if pattern != "/sign-out" {
+			viewer.post(path, fields...).want(t, http.StatusForbidden, "needs the role")
+		}
+		if route.Least == access.Admin {
+			operator.post(path, fields...).want(t, http.StatusForbidden, "needs the role admin")
+		}
+	}
+	viewer.post("/hooks/one").want(t, http.StatusUnauthorized)
+	wantEqual(t, "the server's state", r.state(), before)
+	admin.get("/nowhere").want(t, http.StatusNotFound, "no such page")
+	admin.get("/rollouts/one/log?q=%ff").want(t, http.StatusNotFound)
+	admin.post("/new/group", "name", "big", "description", strings.Repeat("x", 2<<20)).want(t, http.StatusBadRequest, "larger than the limit")
+}
+
+func TestFormsKeepWhatTheyShowAndSendNoSecretBack(t *testing.T) {
+	r := newRig(t)
+	r.furnish(&apiv1.Rollout{})
+	admin := r.signedIn("ada", "admin")
+	refused := admin.post("/new/group", "name", "one", "variable", "token", "kind", "secret", "value", "typed-token")
+	refused.want(t, http.StatusConflict, "name is taken")
+	admin.post("/templates/one/edit", "project", "one", "playbook", "site.yml", "soak", "soon").want(t, http.StatusBadRequest, "the soak: it must be a length of time")
+	admin.post("/templates/one/edit", "project", "one", "playbook", "site.yml", "waves", "1, 50%", "soak", "1h", "gates", "up > 0\r\nerrors < 1",
+		"variable", "pin", "kind", "secret", "required", "true", "min", "20", "variable", "", "kind", "text", "required", "true", "min", "",
+		"launchers", "user:one").want(t, http.StatusSeeOther)
+	admin.get("/templates/one/edit").want(t, http.StatusOK, `value="1, 50%"`, `value="1h"`, "up &gt; 0\nerrors &lt; 1", `value="pin"`, "user:one")
+	short := admin.post("/templates/one/launch", "answer.pin", "typed-token")
+	short.want(t, http.StatusBadRequest, "This must have at least 20 characters")
+	if strings.Contains(refused.body+short.body, "typed-token") {
+		t.Error("a refused form came back with its secret")
+	}
+	r.signedIn("olga", "operator").post("/templates/one/launch").want(t, http.StatusForbidden, "not one of the launchers")
+}
+
+func TestGateValuesArePlottedAgainstTheThreshold(t *testing.T) {
+	r := newRig(t)
+	r.furnish(&apiv1.Rollout{
+		Policy: &apiv1.RolloutPolicy{Gates: []*apiv1.Gate{{Query: "errors", Comparison: "<", Threshold: 2}}},
+		Waves:  []*apiv1.Wave{{State: apiv1.WaveState_WAVE_STATE_SOAKING, Gates: []*apiv1.GateStatus{{}}}},
+	})
+	for i, sample := range []*apiv1.GateSample{
+		{Passed: true, Values: []*apiv1.GateValue{{Value: 0}, {Value: 1}}}, {Values: []*apiv1.GateValue{{Value: 3}, {Value: 0}}}, {Error: "<no answer>"},
+	} {
+		must(r.Store.DB.Exec(`INSERT INTO gate_samples (rollout_id, wave, at, sample) VALUES ('one', 0, $1, $2)`, i, must(proto.Marshal(sample))))
+	}
+	r.signedIn("vera", "viewer").get("/rollouts/one").want(t, http.StatusOK, `class="threshold" x1="0" x2="100%" y1="50.0%"`,
+		`class="good" cx="18.0%" cy="86.0%"`, `class="bad" cx="50.0%" cy="14.0%"`, `class="idle" cx="82.0%" cy="95%"`, "&lt;no answer&gt;")
+}
+
+func TestLogPagesCoverTheLogFromEitherEnd(t *testing.T) {
+	r := newRig(t)
+	r.furnish(&apiv1.Rollout{})
+	must(r.Store.DB.Exec(`
+		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
+		INSERT INTO rollout_log SELECT 'one', i, 0, 0, 'h', 't', CASE WHEN i % 10000 = 1 THEN '100% Sure' ELSE '100 sure' END, '' FROM n`))
+	api := apiv1.NewRolloutServiceClient(r.dial(r.admin))
+	for _, backward := range []bool{false, true} {
+		request, found := &apiv1.ListRolloutLogRequest{Read: &apiv1.ReadRolloutLogRequest{Id: "one", Search: "0% s"}, Backward: backward, PageSize: 4}, uint64(0)
+		for more := true; more; {
+			page := must(api.ListRolloutLog(t.Context(), request))
+			for _, entry := range page.GetEntries() {
+				found += entry.GetSequence()
+			}
+			if backward {
+				request.Before, more = page.GetAfter()+1, page.GetAfter() > 0
+			} else {
+				request.Read.After, more = page.GetBefore()-1, page.GetBefore() <= page.GetLength()
+			}
+		}
+		wantEqual(t, "the sum of the entries found", found, 150006)
+	}
+}
+
+func TestSessionsEndAndSignInIsLimited(t *testing.T) {
+	r := newRig(t)
+	r.visitor().get("/sign-in").want(t, http.StatusOK, "muster user create")
+	olga := r.signedIn("olga", "operator")
+	stranger := r.visitor()
+	for next, want := range map[string]string{"/fleet?q=a": "/fleet?q=a", "//example.com": "/", `/\example.com`: "/", "https://example.com": "/"} {
+		r.visitor().post("/sign-in?next="+url.QueryEscape(next), "name", "Olga", "password", password).
+			want(t, http.StatusSeeOther, "Location:["+want+"]", "__Host-muster-session=", "HttpOnly; Secure; SameSite=Lax")
+	}
+	for range 5 {
+		stranger.post("/sign-in", "name", "olga", "password", "a wrong guess").want(t, http.StatusUnauthorized, "the name or the password is wrong")
+	}
+	stranger.post("/sign-in", "name", "olga", "password", password).want(t, http.StatusTooManyRequests)
+	r.restart(r.Data)
+	stranger.post("/sign-in", "name", "olga", "password", password).want(t, http.StatusTooManyRequests)
+	r.advance(5 * time.Minute)
+	stranger.post("/sign-in", "name", "olga", "password", password).want(t, http.StatusSeeOther)
+
+	olga.post("/account", "present", "a wrong guess", "password", "a new password", "again", "a new password").want(t, http.StatusBadRequest, "present password is wrong")
+	olga.post("/account", "present", password, "password", "a new password", "again", "a new password").want(t, http.StatusSeeOther)
+	stranger.get("/").want(t, http.StatusSeeOther)
+	olga.post("/sign-in", "name", "olga", "password", "a new password").want(t, http.StatusSeeOther)
+	must(r.users().UpdateUser(t.Context(), &apiv1.UpdateUserRequest{Name: "olga", Role: "admin"}))
+	olga.get("/audit").want(t, http.StatusOK, "user.wrong-password", "user.sign-in")
+	r.advance(12 * time.Hour)
+	olga.get("/").want(t, http.StatusSeeOther)
+
+	vera, ada := r.signedIn("vera", "viewer"), r.signedIn("ada", "admin")
+	ada.post("/people/vera", "disabled", "true").want(t, http.StatusSeeOther)
+	vera.get("/").want(t, http.StatusSeeOther)
+	vera.post("/sign-in", "name", "vera", "password", password).want(t, http.StatusUnauthorized)
+	site := must(url.Parse(r.URL()))
+	kept := ada.client.Jar.Cookies(site)
+	ada.post("/sign-out").want(t, http.StatusSeeOther)
+	ada.client.Jar.SetCookies(site, kept)
+	ada.get("/").want(t, http.StatusSeeOther)
+}
