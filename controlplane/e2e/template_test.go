@@ -274,7 +274,7 @@ func TestApplySaysWhereAFaultIs(t *testing.T) {
 	wantAll(t, s.run(0, "muster", "server", "apply", "-f", "muster.yml", "--check"), "would be created")
 	wantNone(t, s.run(0, "muster", "group", "list"), "fine")
 	s.run(0, "muster", "server", "apply", "-f", "muster.yml")
-	wantAll(t, s.run(0, "muster", "group", "show", "fine"), "word: café\n")
+	wantAll(t, s.run(0, "muster", "group", "show", "fine"), "{word: café}")
 	wantAll(t, s.run(2, "muster", "group", "set", "fine", "--secret", "token=inline"), "token=@FILE")
 }
 

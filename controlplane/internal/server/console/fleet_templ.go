@@ -509,9 +509,9 @@ func drift(n *node) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var22 string
-			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(either(n.whyRun.GetUpdated() > 0, counted(n.whyRun.GetUpdated(), "resource")+", ", ""))
+			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(either(n.whyRun.GetUpdated() > 0, counted(n.whyRun.GetUpdated(), "resource")+",", ""))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `fleet.templ`, Line: 100, Col: 92}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `fleet.templ`, Line: 100, Col: 91}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 			if templ_7745c5c3_Err != nil {
