@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/executor/modules/bridge"
 	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
@@ -163,7 +164,12 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	case request.GetProgram() != nil:
 		result, err = e.programs.run(ctx, request, services)
 	case native && request.GetJob() != nil:
-		result = module.Run(ctx, starter(request), request, services)
+		if request.GetModule() == bridge.Name { // The job has no stream to fetch it over.
+			_, err = e.programs.Install(ctx, module.NewContent(request.GetContent(), services))
+		}
+		if err == nil {
+			result = module.Run(ctx, starter(request), request, services)
+		}
 	case native || request.GetModule() == "":
 		result = module.Run(ctx, m, request, services)
 	default:

@@ -21,6 +21,12 @@ func TestScripts(t *testing.T) {
 	}
 	for folder, files := range byFolder {
 		t.Run(folder, func(t *testing.T) {
+			switch folder {
+			case "bridge":
+				needProgram(t, "python3")
+			case "with-ansible":
+				needProgram(t, "ansible")
+			}
 			testscript.Run(t, testscript.Params{Files: files, Setup: func(env *testscript.Env) error { return setUpCase(env, binDir) }})
 		})
 	}

@@ -11,7 +11,7 @@ var fileCases = []contractCase{
 		changes: "create directory @/d; create file @/d/f", then: `holds d/f '# BEGIN\na\n# END\n'; is d/f 600`},
 	{name: "between blank lines", given: `printf '\357\273\277a\r\nb\r\n' >f`,
 		task:    `blockinfile "path": "@/f", "block": "x\r\n", "marker": "{mark}", "insertafter": "^a$", "prepend_newline": true, "append_newline": true`,
-		changes: "change the content of @/f", returns: `"msg": "Block inserted"`, then: `holds f '\357\273\277a\n\nBEGIN\nx\nEND\n\nb\n'`},
+		changes: "change the content of @/f", returns: `"msg": "Block inserted"`, then: `holds f '\357\273\277a\r\n\nBEGIN\nx\r\nEND\n\nb\r\n'`},
 	{name: "after several lines", given: `printf 'a\nb\nb\n' >f`, task: `blockinfile "path": "@/f", "block": "x", "marker": "{mark}", "insertafter": "(?m)a\nb"`,
 		changes: "change the content of @/f", then: `holds f 'a\nb\nBEGIN\nx\nEND\nb\n'`},
 	{name: "remove", given: `printf 'a\nBEGIN\nx\nEND' >f`, task: `blockinfile "path": "@/f", "marker": "{mark}", "state": "absent", "backup": true`,

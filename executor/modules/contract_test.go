@@ -28,6 +28,7 @@ const (
 
 // contractCases gathers the cases of every family.
 var contractCases = slices.Concat(
+	bridgeCases,
 	coreCases,
 	fileCases,
 	netCases,

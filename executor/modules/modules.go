@@ -3,6 +3,7 @@ package modules
 
 import (
 	"github.com/musterfleet/muster/executor/modules/archives"
+	"github.com/musterfleet/muster/executor/modules/bridge"
 	"github.com/musterfleet/muster/executor/modules/commands"
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/files"
@@ -14,6 +15,7 @@ import (
 func All() []module.Module {
 	return []module.Module{
 		archives.Unarchive(),
+		bridge.Module(),
 		commands.Command(),
 		commands.Raw(),
 		commands.Script(),

@@ -104,6 +104,8 @@ const BareText = "_raw_params"
 type Content struct {
 	Data []byte
 	Path string
+	// Cached sends even a little Data by digest first, for a module that keeps it.
+	Cached bool
 }
 
 // Level is how loudly a message is shown.

@@ -54,7 +54,8 @@ func (a Args) Join(dir string, read func(path string) ([]byte, error)) ([]byte, 
 			separator = []byte("\n")
 		}
 		if a.Delimiter != "" {
-			separator = append(separator, strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t", `\r`, "\r").Replace(a.Delimiter)+"\n"...)
+			line := strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t", `\r`, "\r").Replace(a.Delimiter)
+			separator = append(separator, strings.TrimSuffix(line, "\n")+"\n"...)
 		}
 	}
 	return joined, nil

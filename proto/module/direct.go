@@ -23,3 +23,6 @@ func Skip(n *Node, reason string) Plan {
 
 // Hide makes a secret of text, before anything of this call's result is shown.
 func Hide(n *Node, text string) { n.result.Secrets = append(n.result.Secrets, []byte(text)) }
+
+// WhyRunning reports whether it is a why-run, which must change nothing even where check mode might.
+func WhyRunning(n *Node) bool { return n.call.GetMode() == executorv1.Mode_MODE_WHY_RUN }

@@ -27,6 +27,8 @@ type Engine interface {
 	// Affect adds to the changes that the task's outcome will make to the run.
 	Affect(change func(*Effects))
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+	// NodeVariable reads a connection variable of the host that the calls go to. It is empty if not set.
+	NodeVariable(name string) (string, error)
 	// Route says how the task reaches its node.
 	Route() (Route, error)
 	// Probe runs a module for the action's own use: also in check mode, and without

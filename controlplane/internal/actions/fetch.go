@@ -49,6 +49,9 @@ func fetch(ctx context.Context, engine Engine, invocation action.Invocation, arg
 	first, err := engine.Run(ctx, action.Call{Name: "fetch", Module: true, Args: value.NewMap(2).Set("src", value.Text(args.Src)).Set("_known", value.Text(known))})
 	values := value.NewMap(6).Set("file", value.Text(args.Src))
 	if err != nil || first.Failed {
+		if !args.FailOnMissing && strings.HasPrefix(first.Message, "the remote file does not exist") {
+			first.Message = "the remote file does not exist, not transferring, ignored"
+		}
 		return action.Result{Failed: args.FailOnMissing, Message: first.Message, Values: values}, err
 	}
 	if strings.HasPrefix(args.Src, "~") { // Only the node knows where that is.

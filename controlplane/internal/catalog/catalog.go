@@ -33,6 +33,8 @@ type Entry struct {
 	Program func(link.Platform) (link.Binary, error)
 	// Plugin is the name of the plugin that offers it.
 	Plugin string
+	// Bridged, if set, says which module of Ansible's this is, and what it needs.
+	Bridged string
 	// Deprecation is a warning for those who use it.
 	Deprecation string
 	Traits
@@ -151,9 +153,9 @@ func (c *Catalog) ResourceFile(name string) (string, bool) {
 	return c.plugins.ResourceFile(name)
 }
 
-// Names lists every entry, sorted.
+// Names lists, sorted, every entry that is meant for tasks.
 func (c *Catalog) Names() []string {
-	names := slices.Collect(maps.Keys(c.builtin))
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.builtin)), func(name string) bool { return strings.HasPrefix(name, "_") })
 	if c.plugins != nil {
 		names = append(names, c.plugins.Names()...)
 	}

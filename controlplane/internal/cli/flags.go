@@ -5,11 +5,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/musterfleet/muster/controlplane/internal/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
@@ -23,6 +26,7 @@ import (
 type projectFlags struct {
 	vaultFlags
 	inventories, extraVars, tags, skipTags, secretsFiles []string
+	modulePaths                                          []string
 	limit                                                string
 	verbosity                                            int
 }
@@ -30,6 +34,7 @@ type projectFlags struct {
 func (f *projectFlags) bind(flags *pflag.FlagSet) {
 	f.bindInventory(flags)
 	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`VARS` that beat all others: key=value, JSON or @FILE")
+	flags.StringArrayVarP(&f.modulePaths, "module-path", "M", nil, "`DIRECTORIES` of modules that were written for Ansible, separated by colons")
 	flags.StringSliceVarP(&f.tags, "tags", "t", nil, "only the tasks with these `TAGS`")
 	flags.StringSliceVar(&f.skipTags, "skip-tags", nil, "not the tasks with these `TAGS`")
 }
@@ -93,6 +98,10 @@ func (a *app) request(ctx context.Context, f *projectFlags, settings *config.Set
 		Tags: playbook.TagFilter{Only: trimmed(firstList(f.tags, settings.Tags)), Skip: trimmed(firstList(f.skipTags, settings.SkipTags))},
 		Rule: settings.HashBehaviour == "merge", RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath,
 		Settings: settings, Secrets: a.secrets, Sink: a.sink, Ask: a.ask,
+	}
+	request.Bridge = bridge.Options{
+		Library:     slices.Concat(filepath.SplitList(strings.Join(f.modulePaths, ":")), settings.Library),
+		ModuleUtils: settings.ModuleUtils, FilterPlugins: settings.FilterPlugins, TestPlugins: settings.TestPlugins,
 	}
 	request.Verbosity = max(f.verbosity, settings.Verbosity)
 	const systemInventory = "/etc/ansible/hosts"

@@ -226,6 +226,9 @@ func placeFiles(run runner.Request, packer *snapshot.Packer) runner.Request {
 	}
 	missing := func(path string) bool { return !exists(path) }
 	run.RolesPath, run.CollectionsPath = slices.DeleteFunc(run.RolesPath, missing), slices.DeleteFunc(run.CollectionsPath, missing)
+	for _, dirs := range []*[]string{&run.Bridge.Library, &run.Bridge.ModuleUtils, &run.Bridge.FilterPlugins, &run.Bridge.TestPlugins} {
+		*dirs = slices.DeleteFunc(*dirs, missing)
+	}
 	run.Login.KeyFile = project.ExpandHome(run.Login.KeyFile)
 	return run
 }

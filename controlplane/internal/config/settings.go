@@ -20,9 +20,10 @@ type Settings struct {
 	Carried []string
 	Behaviour
 
-	Inventory, RolesPath, CollectionsPath []string
-	PlaybookDir                           string
-	Tags, SkipTags                        []string
+	Inventory, RolesPath, CollectionsPath            []string
+	Library, ModuleUtils, FilterPlugins, TestPlugins []string
+	PlaybookDir                                      string
+	Tags, SkipTags                                   []string
 
 	VaultIdentities                                      []string
 	VaultPasswordFile, VaultIdentity, VaultEncryptWith   string
@@ -101,6 +102,10 @@ func (s *Settings) Table() []Setting { return slices.Concat(s.local(), s.table()
 func (s *Settings) local() []Setting {
 	return []Setting{
 		{"DEFAULT_HOST_LIST", defaults, "inventory", "ANSIBLE_INVENTORY", list(&s.Inventory, ",", true)},
+		{"DEFAULT_MODULE_PATH", defaults, "library", "ANSIBLE_LIBRARY", list(&s.Library, ":", true)},
+		{"DEFAULT_MODULE_UTILS_PATH", defaults, "module_utils", "ANSIBLE_MODULE_UTILS", list(&s.ModuleUtils, ":", true)},
+		{"DEFAULT_FILTER_PLUGIN_PATH", defaults, "filter_plugins", "ANSIBLE_FILTER_PLUGINS", list(&s.FilterPlugins, ":", true)},
+		{"DEFAULT_TEST_PLUGIN_PATH", defaults, "test_plugins", "ANSIBLE_TEST_PLUGINS", list(&s.TestPlugins, ":", true)},
 		{"DEFAULT_ROLES_PATH", defaults, "roles_path", "ANSIBLE_ROLES_PATH", list(&s.RolesPath, ":", true)},
 		{"COLLECTIONS_PATHS", defaults, "collections_paths", "ANSIBLE_COLLECTIONS_PATHS", list(&s.CollectionsPath, ":", true)},
 		{"COLLECTIONS_PATHS", defaults, "collections_path", "ANSIBLE_COLLECTIONS_PATH", list(&s.CollectionsPath, ":", true)},
@@ -192,7 +197,11 @@ func (b *Behaviour) table() []Setting {
 // Defaults returns the settings where nothing says otherwise.
 func Defaults() *Settings {
 	home := project.ExpandHome(cmp.Or(os.Getenv("ANSIBLE_HOME"), "~/.ansible"))
+	plugins := func(kind string) []string {
+		return []string{filepath.Join(home, "plugins", kind), "/usr/share/ansible/plugins/" + kind}
+	}
 	return &Settings{
+		Library: plugins("modules"), ModuleUtils: plugins("module_utils"), FilterPlugins: plugins("filter"), TestPlugins: plugins("test"),
 		RolesPath:       []string{filepath.Join(home, "roles"), "/usr/share/ansible/roles", "/etc/ansible/roles"},
 		CollectionsPath: []string{filepath.Join(home, "collections"), "/usr/share/ansible/collections"},
 		Timeout:         10, HostKeyChecking: true, VaultIdentity: "default", AdHocModule: "command",

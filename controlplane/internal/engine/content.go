@@ -51,7 +51,7 @@ func (o *offers) add(content *action.Content) (*executorv1.Content, error) {
 	}
 	sum := sha256.Sum256(data)
 	described := &executorv1.Content{Sha256: sum[:], Size: uint64(len(data))}
-	if len(data) <= module.ChunkSize {
+	if len(data) <= module.ChunkSize && !content.Cached {
 		described.Inline = data
 	} else {
 		o.list = append(o.list, offer{sha256: sum[:], data: data})
@@ -94,7 +94,7 @@ func (t *turn) secretsIn(call *executorv1.Call, request action.Call) (secrets []
 		}
 	}
 	scan(string(call.GetBecome().GetPassword()))
-	if request.Content != nil && request.Content.Path == "" {
+	if request.Content != nil && request.Content.Path == "" && !request.Content.Cached {
 		scan(string(request.Content.Data))
 	} else {
 		scan(string(call.GetContent().GetInline()))

@@ -23,6 +23,16 @@ func (h *actionHost) Route() (actions.Route, error) {
 	}, own.err
 }
 
+func (h *actionHost) NodeVariable(name string) (string, error) {
+	s := &settings{turn: h.turn, scope: h.scope}
+	if h.delegate != "" && h.delegate != h.member.name {
+		delegate := h.host(h.delegate)
+		s.scope = h.scopeOf(delegate, delegate.store)
+	}
+	text := s.text(nil, "", name)
+	return text, s.err
+}
+
 func (h *actionHost) Probe(ctx context.Context, name string, args *value.Map, patience time.Duration) (action.Result, error) {
 	conn, err := h.connection()
 	if err != nil {

@@ -37,6 +37,7 @@ type builtin struct {
 	params          []string
 	required        int
 	rest, takesMore bool
+	bridged         bool
 	mode            mode
 	run             func(*call) value.Value
 }

@@ -30,6 +30,7 @@ type Env struct {
 
 	tables     func() *tables
 	extensions []Extension
+	bridge     Bridge
 }
 
 // Origin is the source of one text, which an equal text from elsewhere does not share.
@@ -103,7 +104,7 @@ func (e *Env) table(op syntax.Op) (map[string]*builtin, string) {
 	return e.tables().filters, "filter"
 }
 
-func (e *Env) find(op syntax.Op, name string) *builtin {
+func (e *Env) findNative(op syntax.Op, name string) *builtin {
 	table, _ := e.table(op)
 	if b := table[name]; b != nil {
 		return b
@@ -139,9 +140,9 @@ func external(name string, f Func) *builtin {
 func (e *Env) unknown(op syntax.Op, name string, pos source.Pos) error {
 	table, what := e.table(op)
 	hint := spell.Hint(shortName(name), slices.Collect(maps.Keys(table)))
-	if op == syntax.Filter && e.find(syntax.Test, name) != nil {
+	if op == syntax.Filter && e.findNative(syntax.Test, name) != nil {
 		hint = `it is a test: write "is" in place of "|"`
-	} else if op == syntax.Test && e.find(syntax.Filter, name) != nil {
+	} else if op == syntax.Test && e.findNative(syntax.Filter, name) != nil {
 		hint = `it is a filter: write "|" in place of "is"`
 	}
 	return source.Errorf(pos, "no %s named '%s'", what, name).WithHint(hint)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/mask"
@@ -43,10 +44,14 @@ type Step struct {
 	Action   string `json:"action"`
 	Position string `json:"position"`
 	// Resource is set when the task can change a node.
-	Resource bool           `json:"resource"`
-	Guards   []Guard        `json:"guards,omitempty"`
-	Notify   []Notification `json:"notify,omitempty"`
-	Listen   []string       `json:"listen,omitempty"`
+	Resource bool `json:"resource"`
+	// Support is empty for a block. Bridged says what runs through the bridge, and Remedy what to do about a task that cannot run.
+	Support Support        `json:"support,omitempty"`
+	Bridged []string       `json:"bridged,omitempty"`
+	Remedy  string         `json:"remedy,omitempty"`
+	Guards  []Guard        `json:"guards,omitempty"`
+	Notify  []Notification `json:"notify,omitempty"`
+	Listen  []string       `json:"listen,omitempty"`
 	// Deferred lists what is only known at converge time.
 	Deferred []string `json:"at_converge_time,omitempty"`
 	Fault    string   `json:"fails_if_reached,omitempty"`
@@ -68,11 +73,14 @@ type Notification struct {
 	Timing  string `json:"timing"`
 }
 
-type builder struct{ secrets *mask.Set }
+type builder struct {
+	secrets *mask.Set
+	env     *jinja.Env
+}
 
 // New describes a plan, for the hosts of e's inventory.
 func New(ctx context.Context, e engine.Engine, plan *playbook.Plan, warnings []*source.Error) Outline {
-	b := builder{e.Secrets}
+	b := builder{e.Secrets, e.Compiler.Env}
 	outline := Outline{Plays: []Play{}, Warnings: []Warning{}}
 	for _, play := range plan.Plays {
 		name, hosts, err := e.Hosts(ctx, play)
@@ -117,6 +125,7 @@ func (b builder) steps(steps []playbook.Step) []Step {
 			block := Step{Name: "block", Action: "block"}
 			if step.Entry != nil {
 				block = b.task(step.Entry)
+				block.Support = ""
 			}
 			block.Resource, block.Steps, block.Rescue, block.Always = false, body, b.steps(step.Rescue), b.steps(step.Always)
 			described = append(described, block)
@@ -160,6 +169,7 @@ func (b builder) task(t *playbook.Task) Step {
 	if t.Fault != nil {
 		step.Fault = b.hide(source.At(t.Pos, t.Fault).Message)
 	}
+	b.support(t, &step)
 	if t.Preloaded != nil {
 		step.Steps, step.Handlers = b.steps(t.Preloaded.Steps), b.tasks(t.Preloaded.Handlers)
 	}

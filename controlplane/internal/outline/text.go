@@ -14,6 +14,7 @@ func (o Outline) Text() string {
 		w.section("handlers", play.Handlers, "  ", false)
 		w.WriteString("\n")
 	}
+	w.WriteString(o.supportSummary())
 	fmt.Fprintf(w, "%s in %s; ~ marks what is only known at converge time\n", count(w.resources, "resource"), count(len(o.Plays), "play"))
 	return w.String()
 }
@@ -87,8 +88,14 @@ func (s Step) notes() (lines []string) {
 	if s.Listen != nil {
 		lines = append(lines, "listens to "+strings.Join(s.Listen, ", "))
 	}
+	for _, bridged := range s.Bridged {
+		lines = append(lines, "bridged: "+bridged)
+	}
 	if s.Fault != "" {
 		lines = append(lines, "fails if reached: "+s.Fault)
+	}
+	if s.Remedy != "" {
+		lines = append(lines, "what to do: "+s.Remedy)
 	}
 	return lines
 }

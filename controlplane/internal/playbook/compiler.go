@@ -30,6 +30,7 @@ const (
 type Compiler struct {
 	Files   *project.Files
 	Catalog *catalog.Catalog
+	Bridge  Bridge
 	Env     *jinja.Env
 	Secrets *mask.Set
 	// Host serves the templates that are rendered while compiling, such as an import's path.

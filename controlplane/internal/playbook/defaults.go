@@ -48,7 +48,7 @@ func (u *unit) moduleDefaults(n *yamlsrc.Node, at place) map[string]*yamlsrc.Nod
 				}
 				continue
 			}
-			if entry, _ := u.Catalog.Find(name, at.Collections); entry != nil {
+			if entry, _ := u.findEntry(pair.Key.Text, at); entry != nil {
 				name = entry.Name
 			} else if _, custom := u.findResource(name, at); !custom {
 				u.warnings = append(u.warnings, source.Errorf(pair.Key.Pos, "module_defaults names %q, which muster does not have", pair.Key.Text).

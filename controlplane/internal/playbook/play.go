@@ -85,6 +85,7 @@ func (u *unit) play(n *yamlsrc.Node, at place) *Play {
 		u.failf(n.Pos, "a play needs hosts").hint("add `hosts: all`, or a group's name")
 	}
 	imported := at.Vars
+	u.Bridge.Add(at.dir)
 	at.play, at.Search, at.resourceDirs = play, project.SearchPath{at.dir}, &[]string{}
 	at.Inherited = u.configured(at.Inherited)
 	at = u.inherit(at, n)

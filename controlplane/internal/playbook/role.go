@@ -84,6 +84,7 @@ func (u *unit) role(use roleUse, at place) []Step {
 	if !slices.Contains(*at.resourceDirs, role.Path) {
 		*at.resourceDirs = append(*at.resourceDirs, role.Path)
 	}
+	u.Bridge.Add(role.Path)
 	meta := u.roleDocument(role, "meta", "main", use)
 	u.onlyKeywords(meta, "a role's meta", "dependencies", "allow_duplicates", "galaxy_info", "collections", "argument_specs")
 	at.Collections = slices.Concat(u.words(meta.Get("collections"), "collections"), at.Collections)

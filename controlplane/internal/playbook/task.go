@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -121,7 +122,7 @@ func (u *unit) findAction(n *yamlsrc.Node, at place) (namedAction, bool) {
 // chooseAction picks the module among several keys that are no keywords, and reports the others.
 func (u *unit) chooseAction(candidates []yamlsrc.Pair, at place) yamlsrc.Pair {
 	entryOf := func(p yamlsrc.Pair) (*catalog.Entry, bool) {
-		entry, _ := u.Catalog.Find(p.Key.Text, at.Collections)
+		entry, _ := u.findEntry(p.Key.Text, at)
 		_, custom := u.findResource(p.Key.Text, at)
 		return entry, entry != nil || custom || strings.HasSuffix(p.Key.Text, "action")
 	}
@@ -145,7 +146,7 @@ func (u *unit) chooseAction(candidates []yamlsrc.Pair, at place) yamlsrc.Pair {
 
 // resolve finds what the task's action stands for.
 func (u *unit) resolve(t *Task, at place) {
-	entry, err := u.Catalog.Find(t.Action, t.Collections)
+	entry, err := u.findEntry(t.Action, at)
 	path, custom := "", false
 	if entry == nil && err == nil {
 		path, custom = u.findResource(t.Action, at)
@@ -159,7 +160,7 @@ func (u *unit) resolve(t *Task, at place) {
 	case entry == nil:
 		hint := spell.Hint(catalog.ShortName(t.Action), slices.Concat(u.Catalog.Names(), resourceNames(at), taskKeywords))
 		if hint == "" {
-			hint = "`muster doc -l` lists what there is"
+			hint = cmp.Or(u.Bridge.Hint(t.Action), "`muster doc -l` lists what there is")
 		}
 		u.fault(t, source.Errorf(t.ActionPos, "there is no module or action %q", t.Action).WithHint(hint))
 	default:

@@ -7,13 +7,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/actions"
+	"github.com/musterfleet/muster/controlplane/internal/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
@@ -61,6 +61,7 @@ type Request struct {
 	Tags                       playbook.TagFilter
 	Rule                       vars.Rule
 	RolesPath, CollectionsPath []string
+	Bridge                     bridge.Options
 	// Settings may be nil for the defaults. What the fields above say beats them.
 	Settings *config.Settings
 
@@ -80,6 +81,7 @@ type Session struct {
 
 	request  Request
 	pool     *transport.Pool
+	bridge   *bridge.Bridge
 	lookups  *lookups.Library
 	emitting sync.Mutex
 }
@@ -125,6 +127,10 @@ func Open(linked Linked, request Request) (*Session, error) {
 		s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, filepath.Join(dir, "collections"))
 	}
 	s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, request.CollectionsPath...)
+	request.Bridge.Interpreter = request.Settings.Interpreter
+	s.bridge = bridge.New(request.Bridge, s.Compiler.CollectionsPath, s.Compiler.Catalog)
+	s.Compiler.Bridge = s.bridge
+	env.UseBridge(s.bridge)
 
 	var err error
 	if s.Compiler.Extra, err = request.extraVars(files); err == nil {
@@ -138,6 +144,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 func (s *Session) Close() {
 	var closing sync.WaitGroup
 	closing.Go(s.Plugins.Close)
+	closing.Go(s.bridge.Close)
 	s.pool.Close()
 	closing.Wait()
 }
@@ -245,8 +252,8 @@ func (s *Session) magic() *value.Map {
 	if file := s.request.Settings.File; file != "" {
 		magic.Set("ansible_config_file", value.Text(file))
 	}
-	python, _ := exec.LookPath("python3") // The name alone then makes for the clearest error.
-	magic.Set("ansible_playbook_python", value.Text(cmp.Or(python, "python3")))
+	// Without one, the name alone makes for the clearest error.
+	magic.Set("ansible_playbook_python", value.Text(cmp.Or(bridge.Python(), "python3")))
 	if s.request.LimitPattern != "" {
 		magic.Set("ansible_limit", value.Text(s.request.LimitPattern))
 	}

@@ -34,7 +34,7 @@ type blockArgs struct {
 // BlockInFile returns the blockinfile module.
 func BlockInFile() module.Module {
 	return module.New("blockinfile", planBlock).Documented(module.Doc{
-		Summary: "Keep several lines between two marker lines of a text file.",
+		Summary: "Keep several lines between two marker lines of a text file. The other lines keep their endings.",
 		Examples: `- name: Let the backup user in with a key only
   blockinfile:
     path: /etc/ssh/sshd_config
@@ -61,7 +61,7 @@ func planBlock(ctx context.Context, node *module.Node, args blockArgs) (plan mod
 		args.Block = ""
 	}
 	file.supplied = args.Block
-	after, err := args.edit(ctx, file.lines())
+	after, err := args.edit(ctx, slices.Collect(strings.Lines(file.written)))
 	if err != nil {
 		return plan, err
 	}
@@ -69,7 +69,7 @@ func planBlock(ctx context.Context, node *module.Node, args blockArgs) (plan mod
 	switch {
 	case !file.Old.Exists():
 		message = "File created"
-	case after == file.text:
+	case withLF(after) == file.text:
 	case args.Block == "":
 		message = "Block removed"
 	default:
@@ -82,7 +82,7 @@ func (a blockArgs) edit(ctx context.Context, lines []string) (edited string, err
 	begin, end := strings.ReplaceAll(a.Marker, "{mark}", a.MarkerBegin)+"\n", strings.ReplaceAll(a.Marker, "{mark}", a.MarkerEnd)+"\n"
 	at, last := -1, -1
 	for i, line := range lines {
-		if line = terminated(line); line == begin {
+		if line = terminated(withLF(line)); line == begin {
 			at = i
 		}
 		if line == end {
@@ -100,12 +100,12 @@ func (a blockArgs) edit(ctx context.Context, lines []string) (edited string, err
 	}
 	var block string
 	if a.Block != "" {
-		block = begin + terminated(withLF(a.Block)) + end
+		block = begin + terminated(a.Block) + end
 	}
-	if a.State == "present" && a.PrependNewline && at > 0 && lines[at-1] != "\n" {
+	if a.State == "present" && a.PrependNewline && at > 0 && withLF(lines[at-1]) != "\n" {
 		block = "\n" + block
 	}
-	if a.State == "present" && a.AppendNewline && at < len(lines) && lines[at] != "\n" {
+	if a.State == "present" && a.AppendNewline && at < len(lines) && withLF(lines[at]) != "\n" {
 		block += "\n"
 	}
 	return strings.Join(slices.Insert(lines, at, block), ""), nil
@@ -130,7 +130,7 @@ func (a blockArgs) place(ctx context.Context, lines []string) (int, error) {
 		return 0, fmt.Errorf("insertafter or insertbefore: %w", err)
 	}
 	if multilineFlag.MatchString(*pattern) {
-		text := strings.Join(lines, "")
+		text := withLF(strings.Join(lines, ""))
 		match, err := anchor.Search(text)
 		if match == nil {
 			return len(lines), err
@@ -142,7 +142,7 @@ func (a blockArgs) place(ctx context.Context, lines []string) (int, error) {
 		return min(strings.Count(text[:offset], "\n")+step, len(lines)), nil
 	}
 	for i, line := range slices.Backward(lines) {
-		if found, err := matches(ctx, anchor, line); found || err != nil {
+		if found, err := matches(ctx, anchor, withLF(line)); found || err != nil {
 			return i + step, err
 		}
 	}

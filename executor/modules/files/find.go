@@ -149,10 +149,9 @@ func (s *search) consider(ctx context.Context, name string, info fsattr.Info) er
 		return err
 	}
 	values := describeInode(info).Set("pw_name", s.name(ctx, account.Users, info.Uid)).Set("gr_name", s.name(ctx, account.Groups, info.Gid))
-	for _, name := range []string{"exists", "block_size", "device_type", "readable", "writeable", "executable"} {
+	for _, name := range []string{"exists", "blocks", "block_size", "device_type", "readable", "writeable", "executable"} {
 		values.Delete(name)
 	}
-	values.Set("disk_usage_bytes", value.Int(info.Blocks*512))
 	if s.GetChecksum && isRegular(info) {
 		sum, err := checksum.Of(ctx, s.ChecksumAlgorithm, replace.From(info.Path))
 		if err != nil {

@@ -126,7 +126,7 @@ func (f *findFilter) holdsMatch(ctx context.Context, info fsattr.Info) (bool, er
 		if err != nil {
 			return false, err
 		}
-		return matches(ctx, f.contains, strings.TrimPrefix(text, byteOrderMark))
+		return matches(ctx, f.contains, withLF(strings.TrimPrefix(text, byteOrderMark)))
 	}
 	set, err := charset(f.Encoding)
 	if err != nil {

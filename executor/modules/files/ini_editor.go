@@ -162,7 +162,7 @@ func (e iniEditor) set(section []string) (edited []string, message string) {
 		}
 	}
 	for _, i := range others {
-		if !e.Exclusive {
+		if !e.Exclusive || e.AllowNoValue { // So it is in Ansible.
 			break
 		}
 		if section[i] = ""; len(missing) > 0 {

@@ -21,8 +21,8 @@ type textFile struct {
 	replace.File
 	node           *module.Node
 	path, encoding string
-	// text is the content with LF endings, and without the byte order mark, which an edit keeps.
-	text, mark string
+	// written is the content without the byte order mark, which an edit keeps. Text is that with LF endings.
+	written, text, mark string
 	// supplied is what the task puts into the file, and may hold a secret.
 	supplied string
 }
@@ -45,10 +45,11 @@ func openText(ctx context.Context, node *module.Node, path, encoding string, opt
 	if f.Wanted, err = attributes.Resolve(ctx, node); err != nil {
 		return nil, err
 	}
-	f.text, err = readText(ctx, old, encoding)
-	if rest, marked := strings.CutPrefix(f.text, byteOrderMark); marked {
-		f.text, f.mark = rest, byteOrderMark
+	f.written, err = readText(ctx, old, encoding)
+	if rest, marked := strings.CutPrefix(f.written, byteOrderMark); marked {
+		f.written, f.mark = rest, byteOrderMark
 	}
+	f.text = withLF(f.written)
 	return f, err
 }
 
@@ -122,11 +123,10 @@ func (f *textFile) planWrite(after string) (module.Plan, error) {
 	plan, err := f.Plan(f.node)
 	return plan.Showing(func() module.Diff {
 		header := f.path + " (content)"
-		return module.Diff{BeforeHeader: header, AfterHeader: header, Before: []byte(f.mark + f.text), After: []byte(after)}
+		return module.Diff{BeforeHeader: header, AfterHeader: header, Before: []byte(f.mark + f.text), After: []byte(withLF(after))}
 	}), err
 }
 
-// readText decodes a file, and reads CRLF and CR as LF, as Python's text mode does.
 func readText(ctx context.Context, info fsattr.Info, encoding string) (text string, err error) {
 	set, err := charset(encoding)
 	if err != nil || !info.Exists() {
@@ -135,10 +135,10 @@ func readText(ctx context.Context, info fsattr.Info, encoding string) (text stri
 	if text, err = readWhole(ctx, info.Path); err != nil {
 		return "", err
 	}
-	text, err = set.NewDecoder().String(text)
-	return withLF(text), err
+	return set.NewDecoder().String(text)
 }
 
+// withLF reads CRLF and CR as LF, as Python's text mode does.
 func withLF(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }

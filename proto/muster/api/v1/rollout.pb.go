@@ -366,6 +366,7 @@ type RunOptions struct {
 	StrictSecrets bool           `protobuf:"varint,21,opt,name=strict_secrets,json=strictSecrets,proto3" json:"strict_secrets,omitempty"`
 	Login         *LoginOptions  `protobuf:"bytes,22,opt,name=login,proto3" json:"login,omitempty"`
 	Become        *BecomeOptions `protobuf:"bytes,23,opt,name=become,proto3" json:"become,omitempty"`
+	Bridge        *BridgeOptions `protobuf:"bytes,30,opt,name=bridge,proto3" json:"bridge,omitempty"`
 	// Further settings of ansible.cfg, as NAME=text. They beat those of the project's own file.
 	Settings      []string `protobuf:"bytes,40,rep,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -559,6 +560,13 @@ func (x *RunOptions) GetLogin() *LoginOptions {
 func (x *RunOptions) GetBecome() *BecomeOptions {
 	if x != nil {
 		return x.Become
+	}
+	return nil
+}
+
+func (x *RunOptions) GetBridge() *BridgeOptions {
+	if x != nil {
+		return x.Bridge
 	}
 	return nil
 }
@@ -3897,11 +3905,80 @@ func (x *ListDriftResponse) GetDrift() []*Drift {
 	return nil
 }
 
+// Where the modules, filters and tests are that were written for Ansible.
+type BridgeOptions struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Library       []string               `protobuf:"bytes,1,rep,name=library,proto3" json:"library,omitempty"`
+	ModuleUtils   []string               `protobuf:"bytes,2,rep,name=module_utils,json=moduleUtils,proto3" json:"module_utils,omitempty"`
+	FilterPlugins []string               `protobuf:"bytes,3,rep,name=filter_plugins,json=filterPlugins,proto3" json:"filter_plugins,omitempty"`
+	TestPlugins   []string               `protobuf:"bytes,4,rep,name=test_plugins,json=testPlugins,proto3" json:"test_plugins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BridgeOptions) Reset() {
+	*x = BridgeOptions{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BridgeOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BridgeOptions) ProtoMessage() {}
+
+func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BridgeOptions.ProtoReflect.Descriptor instead.
+func (*BridgeOptions) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *BridgeOptions) GetLibrary() []string {
+	if x != nil {
+		return x.Library
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetModuleUtils() []string {
+	if x != nil {
+		return x.ModuleUtils
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetFilterPlugins() []string {
+	if x != nil {
+		return x.FilterPlugins
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetTestPlugins() []string {
+	if x != nil {
+		return x.TestPlugins
+	}
+	return nil
+}
+
 var File_muster_api_v1_rollout_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xec\x06\n" +
+	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xa2\a\n" +
 	"\n" +
 	"RunOptions\x12\"\n" +
 	"\tplaybooks\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\tplaybooks\x12&\n" +
@@ -3929,7 +4006,8 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x06stream\x18\x14 \x01(\bR\x06stream\x12%\n" +
 	"\x0estrict_secrets\x18\x15 \x01(\bR\rstrictSecrets\x121\n" +
 	"\x05login\x18\x16 \x01(\v2\x1b.muster.api.v1.LoginOptionsR\x05login\x124\n" +
-	"\x06become\x18\x17 \x01(\v2\x1c.muster.api.v1.BecomeOptionsR\x06become\x12 \n" +
+	"\x06become\x18\x17 \x01(\v2\x1c.muster.api.v1.BecomeOptionsR\x06become\x124\n" +
+	"\x06bridge\x18\x1e \x01(\v2\x1c.muster.api.v1.BridgeOptionsR\x06bridge\x12 \n" +
 	"\bsettings\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\bsettings\"M\n" +
 	"\rVaultPassword\x12\x1a\n" +
 	"\x05label\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x05label\x12 \n" +
@@ -4188,7 +4266,12 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x10ListDriftRequest\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\rR\x06offset\"?\n" +
 	"\x11ListDriftResponse\x12*\n" +
-	"\x05drift\x18\x01 \x03(\v2\x14.muster.api.v1.DriftR\x05drift*M\n" +
+	"\x05drift\x18\x01 \x03(\v2\x14.muster.api.v1.DriftR\x05drift\"\xae\x01\n" +
+	"\rBridgeOptions\x12\x1e\n" +
+	"\alibrary\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\alibrary\x12'\n" +
+	"\fmodule_utils\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\vmoduleUtils\x12+\n" +
+	"\x0efilter_plugins\x18\x03 \x03(\tB\x04\xa8\x9f\x19\x01R\rfilterPlugins\x12'\n" +
+	"\ftest_plugins\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\vtestPlugins*M\n" +
 	"\bApproval\x12\x18\n" +
 	"\x14APPROVAL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fAPPROVAL_ANYONE\x10\x01\x12\x12\n" +
@@ -4264,7 +4347,7 @@ func file_muster_api_v1_rollout_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_api_v1_rollout_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(Approval)(0),                    // 0: muster.api.v1.Approval
 	(Reaction)(0),                    // 1: muster.api.v1.Reaction
@@ -4324,109 +4407,111 @@ var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(*DeleteScheduleResponse)(nil),   // 55: muster.api.v1.DeleteScheduleResponse
 	(*ListDriftRequest)(nil),         // 56: muster.api.v1.ListDriftRequest
 	(*ListDriftResponse)(nil),        // 57: muster.api.v1.ListDriftResponse
-	nil,                              // 58: muster.api.v1.Launch.AnswersEntry
-	nil,                              // 59: muster.api.v1.RetryRolloutRequest.AnswersEntry
-	(*durationpb.Duration)(nil),      // 60: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 61: google.protobuf.Timestamp
+	(*BridgeOptions)(nil),            // 58: muster.api.v1.BridgeOptions
+	nil,                              // 59: muster.api.v1.Launch.AnswersEntry
+	nil,                              // 60: muster.api.v1.RetryRolloutRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 61: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 62: google.protobuf.Timestamp
 }
 var file_muster_api_v1_rollout_proto_depIdxs = []int32{
 	6,  // 0: muster.api.v1.RunOptions.vault_passwords:type_name -> muster.api.v1.VaultPassword
 	7,  // 1: muster.api.v1.RunOptions.login:type_name -> muster.api.v1.LoginOptions
 	8,  // 2: muster.api.v1.RunOptions.become:type_name -> muster.api.v1.BecomeOptions
-	60, // 3: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
-	60, // 4: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
-	0,  // 5: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
-	1,  // 6: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
-	10, // 7: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
-	60, // 8: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
-	60, // 9: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
-	60, // 10: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
-	2,  // 11: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
-	61, // 12: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
-	61, // 13: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
-	9,  // 14: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
-	13, // 15: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
-	12, // 16: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
-	58, // 17: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
-	3,  // 18: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
-	61, // 19: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
-	61, // 20: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
-	61, // 21: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
-	61, // 22: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
-	14, // 23: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
-	15, // 24: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
-	61, // 25: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
-	16, // 26: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
-	4,  // 27: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
-	61, // 28: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
-	61, // 29: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
-	61, // 30: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
-	4,  // 31: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
-	5,  // 32: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
-	9,  // 33: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
-	11, // 34: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	2,  // 35: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
-	11, // 36: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
-	11, // 37: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	17, // 38: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
-	15, // 39: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
-	33, // 40: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
-	18, // 41: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	61, // 42: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
-	4,  // 43: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
-	36, // 44: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
-	18, // 45: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	11, // 46: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 47: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 48: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 49: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	59, // 50: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
-	11, // 51: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	23, // 52: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	19, // 53: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
-	19, // 54: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
-	20, // 55: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
-	21, // 56: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
-	23, // 57: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
-	25, // 58: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
-	27, // 59: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
-	29, // 60: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
-	31, // 61: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
-	33, // 62: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
-	34, // 63: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
-	37, // 64: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
-	40, // 65: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
-	42, // 66: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
-	44, // 67: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
-	46, // 68: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
-	48, // 69: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
-	50, // 70: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
-	52, // 71: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
-	54, // 72: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
-	56, // 73: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
-	22, // 74: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
-	24, // 75: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
-	26, // 76: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
-	28, // 77: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
-	30, // 78: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
-	32, // 79: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
-	39, // 80: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
-	35, // 81: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
-	38, // 82: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
-	41, // 83: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
-	43, // 84: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
-	45, // 85: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
-	47, // 86: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
-	49, // 87: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
-	51, // 88: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
-	53, // 89: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
-	55, // 90: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
-	57, // 91: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
-	74, // [74:92] is the sub-list for method output_type
-	56, // [56:74] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	58, // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
+	61, // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
+	61, // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
+	0,  // 6: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
+	1,  // 7: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
+	10, // 8: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
+	61, // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
+	61, // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
+	61, // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
+	2,  // 12: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
+	62, // 13: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
+	62, // 14: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
+	9,  // 15: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
+	13, // 16: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
+	12, // 17: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
+	59, // 18: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
+	3,  // 19: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
+	62, // 20: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
+	62, // 21: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
+	62, // 22: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
+	62, // 23: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
+	14, // 24: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
+	15, // 25: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
+	62, // 26: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
+	16, // 27: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
+	4,  // 28: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
+	62, // 29: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
+	62, // 30: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
+	62, // 31: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
+	4,  // 32: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
+	5,  // 33: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
+	9,  // 34: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
+	11, // 35: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	2,  // 36: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
+	11, // 37: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
+	11, // 38: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	17, // 39: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
+	15, // 40: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
+	33, // 41: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
+	18, // 42: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	62, // 43: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
+	4,  // 44: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
+	36, // 45: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
+	18, // 46: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	11, // 47: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 48: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 49: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 50: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	60, // 51: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
+	11, // 52: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	23, // 53: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	19, // 54: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
+	19, // 55: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
+	20, // 56: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
+	21, // 57: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
+	23, // 58: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
+	25, // 59: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
+	27, // 60: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
+	29, // 61: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
+	31, // 62: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
+	33, // 63: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
+	34, // 64: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
+	37, // 65: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
+	40, // 66: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
+	42, // 67: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
+	44, // 68: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
+	46, // 69: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
+	48, // 70: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
+	50, // 71: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
+	52, // 72: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
+	54, // 73: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
+	56, // 74: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
+	22, // 75: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
+	24, // 76: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
+	26, // 77: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
+	28, // 78: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
+	30, // 79: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
+	32, // 80: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
+	39, // 81: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
+	35, // 82: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
+	38, // 83: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
+	41, // 84: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
+	43, // 85: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
+	45, // 86: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
+	47, // 87: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
+	49, // 88: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
+	51, // 89: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
+	53, // 90: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
+	55, // 91: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
+	57, // 92: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
+	75, // [75:93] is the sub-list for method output_type
+	57, // [57:75] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_proto_init() }
@@ -4441,7 +4526,7 @@ func file_muster_api_v1_rollout_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_rollout_proto_rawDesc), len(file_muster_api_v1_rollout_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   55,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

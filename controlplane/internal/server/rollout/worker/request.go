@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/musterfleet/muster/controlplane/internal/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
@@ -35,6 +36,10 @@ func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions
 			Connection: string(r.Login.Kind), User: r.Login.User, Port: r.Login.Port, Password: []byte(r.Login.Password), Program: r.Login.Program,
 			Arguments: r.Login.Arguments, CommonArguments: r.Login.CommonArguments, ExtraArguments: r.Login.ExtraArguments,
 			SkipHostKeyCheck: r.Login.SkipHostKeyCheck, ConnectTimeout: durationpb.New(r.Login.ConnectTimeout),
+		},
+		Bridge: &apiv1.BridgeOptions{
+			Library: placed(r.Bridge.Library), ModuleUtils: placed(r.Bridge.ModuleUtils),
+			FilterPlugins: placed(r.Bridge.FilterPlugins), TestPlugins: placed(r.Bridge.TestPlugins),
 		},
 		Become: &apiv1.BecomeOptions{Enabled: r.Become.Enabled, Method: r.Become.Method, User: r.Become.User, Password: []byte(r.Become.Password)},
 	}
@@ -74,6 +79,10 @@ func (w *worker) request() runner.Request {
 		Playbooks: o.GetPlaybooks(), ExtraVars: o.GetExtraVars(), LimitPattern: o.GetLimit(),
 		Tags: playbook.TagFilter{Only: o.GetTags(), Skip: o.GetSkipTags()}, Rule: vars.Rule(o.GetMergeHashes()),
 		RolesPath: o.GetRolesPath(), CollectionsPath: o.GetCollectionsPath(),
+		Bridge: bridge.Options{
+			Library: o.GetBridge().GetLibrary(), ModuleUtils: o.GetBridge().GetModuleUtils(),
+			FilterPlugins: o.GetBridge().GetFilterPlugins(), TestPlugins: o.GetBridge().GetTestPlugins(),
+		},
 		Keyring: &vault.Keyring{}, Secrets: w.secrets, Sink: history,
 	}
 	if w.assignment.GetRollback() {
