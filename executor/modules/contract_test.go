@@ -19,6 +19,8 @@ type contractCase struct {
 	then string
 	// restless says why a second run changes something too.
 	restless string
+	// root names the programs of a case that changes a system, and so runs in a throwaway root.
+	root string
 }
 
 const (
@@ -32,6 +34,10 @@ var contractCases = slices.Concat(
 	coreCases,
 	fileCases,
 	netCases,
+	packageCases,
+	serviceCases,
+	accountCases,
+	systemCases,
 )
 
 // Why-run and check mode change nothing, why-run predicts the real run, and a second run has nothing to do.
@@ -39,6 +45,9 @@ func TestConvergenceContract(t *testing.T) {
 	for _, c := range contractCases {
 		name, _, _ := strings.Cut(c.task, " ")
 		t.Run(name+"/"+c.name, func(t *testing.T) {
+			if c.root != "" && movedToRoot(t, c.root) {
+				return
+			}
 			s := newSandbox(t, c.given)
 			before := s.snapshot()
 			predicted := s.run(c.task, whyRun)

@@ -41,6 +41,7 @@ func newSandbox(t *testing.T, script string) *sandbox {
 
 func TestMain(m *testing.M) {
 	syscall.Umask(0o022)
+	enterRoot()
 	os.Exit(m.Run())
 }
 
@@ -140,7 +141,7 @@ func (s *sandbox) wantValues(got *value.Map, members string) {
 // snapshot records everything about the tree that a module could change.
 func (s *sandbox) snapshot() map[string]string {
 	s.Helper()
-	tree := map[string]string{}
+	tree := map[string]string{"the system": s.systemState()}
 	err := filepath.Walk(s.dir, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err

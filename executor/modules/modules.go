@@ -2,18 +2,24 @@
 package modules
 
 import (
+	"slices"
+
+	"github.com/musterfleet/muster/executor/modules/accounts"
 	"github.com/musterfleet/muster/executor/modules/archives"
 	"github.com/musterfleet/muster/executor/modules/bridge"
 	"github.com/musterfleet/muster/executor/modules/commands"
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/files"
 	"github.com/musterfleet/muster/executor/modules/net"
+	"github.com/musterfleet/muster/executor/modules/packages"
+	"github.com/musterfleet/muster/executor/modules/services"
+	"github.com/musterfleet/muster/executor/modules/system"
 	"github.com/musterfleet/muster/proto/module"
 )
 
 // All returns every built-in module.
 func All() []module.Module {
-	return []module.Module{
+	return slices.Concat(accounts.All(), packages.All(), services.All(), system.All(), []module.Module{
 		archives.Unarchive(),
 		bridge.Module(),
 		commands.Command(),
@@ -38,5 +44,5 @@ func All() []module.Module {
 		net.URI(),
 		net.WaitFor(),
 		ping(),
-	}
+	})
 }

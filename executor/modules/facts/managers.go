@@ -94,3 +94,19 @@ func (p *probe) apparmor() {
 func (p *probe) fips() {
 	p.facts.Set("fips", value.Bool(p.read("/proc/sys/crypto/fips_enabled") == "1"))
 }
+
+// PackageManager returns the fact pkg_mgr.
+func PackageManager() string {
+	p := &probe{facts: &value.Map{}}
+	p.packageManager()
+	return p.facts.Text("pkg_mgr")
+}
+
+// ServiceManager returns the fact service_mgr.
+func ServiceManager() string { return (&probe{}).initSystem() }
+
+// Codename returns the name of the distribution's release, or "".
+func Codename() string {
+	release, _ := (&probe{}).osRelease()
+	return codenameOf(release)
+}

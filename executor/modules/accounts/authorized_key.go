@@ -1,0 +1,167 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/musterfleet/muster/executor/modules/internal/account"
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
+	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/web"
+	"github.com/musterfleet/muster/proto/module"
+)
+
+type authorizedKeyArgs struct {
+	User          string  `arg:"user,required" doc:"Whose keys they are."`
+	Key           string  `arg:"key,required" doc:"Public keys, one on each line, or a URL that serves them."`
+	State         string  `arg:"state" default:"present" choices:"absent,present" doc:"Whether they must be there."`
+	Path          string  `arg:"path,path" doc:"The file, if not ~/.ssh/authorized_keys."`
+	ManageDir     bool    `arg:"manage_dir" default:"true" doc:"Make the file's directory, and keep it private to the user."`
+	KeyOptions    *string `arg:"key_options" doc:"Options to put before each key."`
+	Comment       *string `arg:"comment" doc:"A comment to replace that of each key."`
+	Exclusive     bool    `arg:"exclusive" default:"false" doc:"Remove all other keys."`
+	Follow        bool    `arg:"follow" default:"false" doc:"Write through a link, instead of replacing it."`
+	ValidateCerts bool    `arg:"validate_certs" default:"true" doc:"Check the certificate of a URL's server."`
+}
+
+func authorizedKey() module.Module {
+	return module.New("authorized_key", planAuthorizedKey).Documented(module.Doc{
+		Summary:  "Let SSH keys log in as a user, or stop them.",
+		Examples: "- authorized_key: {user: deploy, key: \"{{ lookup('file', 'deploy.pub') }}\"}\n",
+		Returns:  []module.Return{returns.Text("keyfile", "The file."), returns.Text("user", "As given."), returns.Text("key", "As given."), returns.Text("state", "As given.")},
+	})
+}
+
+type publicKey struct{ options, kind, blob, comment string }
+
+var publicKeyForm = regexp.MustCompile(`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*))?$`)
+
+func parsePublicKey(line string) (publicKey, bool) {
+	parts := publicKeyForm.FindStringSubmatch(strings.TrimSpace(line))
+	if parts == nil {
+		return publicKey{}, false
+	}
+	return publicKey{parts[1], parts[2], parts[3], parts[4]}, true
+}
+
+func (k publicKey) String() string {
+	return strings.TrimLeft(k.options+" "+k.kind+" "+k.blob+" "+k.comment, " ")
+}
+
+func (a authorizedKeyArgs) keys(ctx context.Context, node *module.Node) (keys []publicKey, err error) {
+	text := a.Key
+	if scheme, _, _ := strings.Cut(text, "://"); scheme == "http" || scheme == "https" || scheme == "file" {
+		data, err := web.NewRequest(strings.TrimSpace(text), a.ValidateCerts).Read(ctx, node)
+		if text = string(data); err != nil {
+			return nil, err
+		}
+	}
+	for i, line := range conffile.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		key, valid := parsePublicKey(line)
+		if !valid {
+			return nil, fmt.Errorf("invalid key specified: line %d of key is not an SSH public key", i+1)
+		}
+		key.options, key.comment = strings.TrimSpace(*cmp.Or(a.KeyOptions, &key.options)), strings.TrimSpace(*cmp.Or(a.Comment, &key.comment))
+		if err := tool.OneLine("key_options and comment", key.options, key.comment); err != nil {
+			return nil, err
+		}
+		if again, _ := parsePublicKey(key.String()); again != key {
+			return nil, errors.New("key_options must be joined by commas, with spaces only inside double quotes")
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+func (a authorizedKeyArgs) edit(lines []string, keys []publicKey) []string {
+	lines = slices.DeleteFunc(lines, func(line string) bool {
+		old, isKey := parsePublicKey(line)
+		if !isKey {
+			return false
+		}
+		at := slices.IndexFunc(keys, func(k publicKey) bool { return k.blob == old.blob })
+		if a.State == "absent" {
+			return at >= 0
+		}
+		return at < 0 && a.Exclusive || at >= 0 && !slices.Contains(keys, old)
+	})
+	for _, key := range keys {
+		if a.State == "present" && !slices.ContainsFunc(lines, func(line string) bool { old, _ := parsePublicKey(line); return old == key }) {
+			lines = append(lines, key.String())
+		}
+	}
+	return lines
+}
+
+func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKeyArgs) (plan module.Plan, err error) {
+	keys, err := args.keys(ctx, node)
+	if err != nil {
+		return plan, err
+	}
+	owner, exists := account.Users.ByName(ctx, node, args.User)
+	if !exists {
+		return plan, &module.Missing{Err: &module.Failure{Message: "Failed to lookup user " + args.User}, What: "user " + args.User,
+			Then: "change the keys of " + args.User, Tolerated: args.Path != ""}
+	}
+	path := cmp.Or(args.Path, filepath.Join(owner.Home, ".ssh/authorized_keys"))
+	if err := node.Lock(ctx, path); err != nil {
+		return plan, err
+	}
+	dir, err := fsattr.Observe(filepath.Dir(path))
+	if err != nil {
+		return plan, err
+	}
+	// A user who points .ssh elsewhere must not be handed that place.
+	if target, _ := dir.Target(); dir.State() == fsattr.Link && !args.Follow && dir.Uid != 0 && int(target.Uid) != owner.ID {
+		return plan, fmt.Errorf("%s is a link to something that %s does not own; set follow to write there", dir.Path, args.User)
+	}
+	file, err := conffile.Read(node, path)
+	if err != nil {
+		return plan, err
+	}
+	if link, _ := fsattr.Observe(path); link.State() == fsattr.Link && !args.Follow {
+		if link.Uid != 0 && int(file.Old.Uid) != owner.ID {
+			file.Text = "" // Nor what a link to another's file would show.
+		}
+		file.Old = link
+	}
+	plan = plan.Returning(returns.Texts("keyfile", path, "user", args.User, "key", args.Key, "state", args.State))
+	lines := args.edit(conffile.Lines(file.Text), keys)
+	if slices.Equal(lines, conffile.Lines(file.Text)) {
+		return plan, nil
+	}
+	private := fsattr.Args{Mode: fsattr.Exactly(0o700), Owner: strconv.Itoa(owner.ID), Group: strconv.Itoa(owner.GroupID)}
+	if args.ManageDir && dir.State() == fsattr.Directory {
+		wanted, err := private.Resolve(ctx, node)
+		if err != nil {
+			return plan, err
+		}
+		changes, err := wanted.Compare(ctx, dir)
+		if plan = plan.And(changes.Located().Plan()); err != nil {
+			return plan, err
+		}
+	}
+	private.Mode = fsattr.Exactly(0o600)
+	write, err := file.Write(ctx, conffile.Join(lines), private)
+	if args.ManageDir && !dir.Exists() {
+		return plan.And(module.Change("create file %s", path).On(path).Showing(conffile.Diff(path, "", conffile.Join(lines))).By(func(ctx context.Context) error {
+			if err := makePrivateDirectory(dir.Path, owner); err != nil {
+				return err
+			}
+			return module.Apply(ctx, write)
+		})), err
+	}
+	return plan.And(write), err
+}

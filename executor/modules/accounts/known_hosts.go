@@ -1,0 +1,100 @@
+package accounts
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha1"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/proto/module"
+)
+
+type knownHostsArgs struct {
+	Name     string `arg:"name,required" alias:"host" doc:"The host, as name or [name]:port."`
+	Key      string `arg:"key" doc:"Lines as in known_hosts. Each replaces the host's key of its type. With absent and no key, all of the host's go."`
+	Path     string `arg:"path,path" default:"~/.ssh/known_hosts" doc:"The file."`
+	HashHost bool   `arg:"hash_host" default:"false" doc:"Write the host's name as a hash."`
+	State    string `arg:"state" default:"present" choices:"absent,present" doc:"Whether the key must be there."`
+}
+
+func knownHosts() module.Module {
+	return module.New("known_hosts", planKnownHosts).Documented(module.Doc{
+		Summary:  "Add or remove the SSH keys by which another host is known.",
+		Examples: "- known_hosts: {name: git.example.org, key: \"{{ lookup('file', 'git.known') }}\"}\n",
+		Returns:  []module.Return{returns.Text("name", "As given."), returns.Text("path", "The file."), returns.Text("state", "As given.")},
+	})
+}
+
+type hostKey struct{ marker, hosts, kind, blob string }
+
+func parseHostKey(line string) (key hostKey) {
+	fields := strings.Fields(line)
+	if len(fields) > 0 && fields[0][0] == '@' {
+		key.marker, fields = fields[0], fields[1:]
+	}
+	if len(fields) >= 3 && fields[0][0] != '#' {
+		key.hosts, key.kind, key.blob = fields[0], fields[1], fields[2]
+	}
+	return key
+}
+
+func hashHost(name string, salt []byte) string {
+	mac := hmac.New(sha1.New, salt)
+	mac.Write([]byte(name))
+	return "|1|" + base64.StdEncoding.EncodeToString(salt) + "|" + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func (k hostKey) names(host string) bool {
+	if parts := strings.Split(k.hosts, "|"); len(parts) == 4 {
+		salt, _ := base64.StdEncoding.DecodeString(parts[2]) // A bad salt matches nothing.
+		return k.hosts == hashHost(host, salt)
+	}
+	return k.hosts != "" && slices.Contains(strings.Split(strings.ToLower(k.hosts), ","), host)
+}
+
+func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs) (module.Plan, error) {
+	host, present := strings.ToLower(args.Name), args.State == "present"
+	if args.Key == "" && present {
+		return module.Plan{}, errors.New("key is needed unless state is absent")
+	}
+	file, err := conffile.Edit(ctx, node, args.Path)
+	if err != nil {
+		return module.Plan{}, err
+	}
+	lines := slices.DeleteFunc(conffile.Lines(file.Text), func(line string) bool {
+		old := parseHostKey(line)
+		return args.Key == "" && old.marker == "" && old.names(host)
+	})
+	for _, line := range conffile.Lines(args.Key) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		key, found := parseHostKey(line), false
+		if !key.names(host) {
+			return module.Plan{}, fmt.Errorf("key must start with the host %s, followed by a key's type and the key", args.Name)
+		}
+		lines = slices.DeleteFunc(lines, func(line string) bool {
+			old := parseHostKey(line)
+			rival, same := old.names(host) && old.kind == key.kind && old.marker == key.marker, old.blob == key.blob
+			found = found || rival && same
+			return rival && (present && !same && key.marker == "" || !present && same)
+		})
+		if args.HashHost {
+			salt := make([]byte, sha1.Size)
+			_, _ = rand.Read(salt) // It never fails.
+			line = strings.Replace(line, key.hosts, hashHost(host, salt), 1)
+		}
+		if present && !found {
+			lines = append(lines, line)
+		}
+	}
+	plan, err := file.WriteLines(ctx, lines)
+	return plan.Returning(returns.Texts("name", args.Name, "path", args.Path, "state", args.State)), err
+}

@@ -1,0 +1,221 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/musterfleet/muster/executor/modules/internal/account"
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+type userArgs struct {
+	Name          string    `arg:"name,required" alias:"user" doc:"The user."`
+	State         string    `arg:"state" default:"present" choices:"absent,present" doc:"Whether the account must exist."`
+	UID           *int      `arg:"uid" doc:"Its number."`
+	UIDMin        *int      `arg:"uid_min" doc:"The lowest number to pick for a new account."`
+	UIDMax        *int      `arg:"uid_max" doc:"The highest."`
+	NonUnique     bool      `arg:"non_unique" default:"false" doc:"Allow a uid that another account has."`
+	Group         string    `arg:"group" doc:"The primary group."`
+	Groups        *[]string `arg:"groups" doc:"The other groups. The user leaves those not listed, unless append is set."`
+	Append        bool      `arg:"append" default:"false" doc:"Only add to the user's groups."`
+	Comment       *string   `arg:"comment" doc:"The description, usually a full name."`
+	Home          string    `arg:"home,path" doc:"The home directory."`
+	CreateHome    bool      `arg:"create_home" alias:"createhome" default:"true" doc:"Make the home directory if it is missing."`
+	MoveHome      bool      `arg:"move_home" default:"false" doc:"Take the files along to a new home."`
+	Skeleton      string    `arg:"skeleton" doc:"The directory that a new home is a copy of."`
+	Umask         string    `arg:"umask" doc:"The umask for a new home."`
+	Shell         string    `arg:"shell,path" doc:"The login shell."`
+	System        bool      `arg:"system" default:"false" doc:"Make a new account a system account."`
+	SEUser        string    `arg:"seuser" doc:"The SELinux user of a new account."`
+	Remove        bool      `arg:"remove" default:"false" doc:"With absent, remove the home directory and mail too."`
+	Force         bool      `arg:"force" default:"false" doc:"Remove the account even if it is in use; with generate_ssh_key, replace the key."`
+	Local         bool      `arg:"local" default:"false" doc:"Look only in /etc/passwd, not in a directory service."`
+	Hidden        bool      `arg:"hidden" doc:"For macOS; no effect on Linux."`
+	LoginClass    string    `arg:"login_class" doc:"For the BSDs; no effect on Linux."`
+	Authorization string    `arg:"authorization" doc:"For Solaris; no effect on Linux."`
+	Profile       string    `arg:"profile" doc:"For Solaris; no effect on Linux."`
+	Role          string    `arg:"role" doc:"For Solaris; no effect on Linux."`
+	passwordArgs
+	keyArgs
+}
+
+func user() module.Module {
+	return module.New("user", planUser).Documented(module.Doc{
+		Summary:  "Create, change or remove a user's account.",
+		Examples: "- user: {name: deploy, groups: [adm], append: true, shell: /bin/bash}\n",
+		Returns: []module.Return{returns.Text("name", "The user."), returns.Doc("uid", value.TypeInt, "Its number."), returns.Doc("group", value.TypeInt, "Its primary group's."),
+			returns.Text("groups", "The groups that were given, joined by commas."), returns.Text("comment", "Its description."), returns.Text("home", "Its home."), returns.Text("shell", "Its shell."),
+			returns.Text("ssh_key_file", "The private key, with generate_ssh_key."), returns.Text("ssh_public_key", "The public key."), returns.Text("ssh_fingerprint", "Its fingerprint.")},
+	})
+}
+
+// userTask is a task with the account as it was observed.
+type userTask struct {
+	userArgs
+	node    *module.Node
+	have    account.Entry
+	primary account.Entry
+	groups  []string
+	missing *module.Missing
+}
+
+func planUser(ctx context.Context, node *module.Node, args userArgs) (plan module.Plan, err error) {
+	have, exists, err := observe(ctx, node, account.Users, args.Name, args.Local)
+	u := &userTask{userArgs: args, node: node, have: have}
+	switch {
+	case err != nil:
+		return plan, err
+	case args.Append && args.Groups == nil:
+		return plan, errors.New("append needs groups")
+	case args.Password != nil && strings.ContainsAny(*args.Password, ":\r\n"):
+		return plan, errors.New("password must be a hash, which has no colon or line break; make one with the password_hash filter")
+	case args.State == "absent":
+		if plan = plan.Returning(returns.Texts("name", u.Name, "state", u.State)); !exists {
+			return plan, nil
+		}
+		remove := u.run("userdel", tool.Flag(u.Force, "-f"), tool.Flag(u.Remove, "-r"))
+		if onBusyBox(node) {
+			remove = u.run("deluser", tool.Flag(u.Remove, "--remove-home"))
+		}
+		return plan.And(module.Change("remove user %s", u.Name).By(remove)).Returning(value.NewMap(2).Set("force", value.Bool(u.Force)).Set("remove", value.Bool(u.Remove))), nil
+	}
+	if u.resolveGroups(ctx); exists {
+		plan = u.planModification()
+	} else {
+		plan = u.planCreation(ctx)
+	}
+	password, err := u.planPassword(exists)
+	if err != nil {
+		return plan, err
+	}
+	if plan = plan.And(password, u.planKey()); u.missing != nil {
+		u.missing.Tolerated = !exists
+		return plan, plan.Lacking(*u.missing)
+	}
+	return plan.Reporting(func(bool) (*value.Map, error) { return u.values(ctx, exists), nil }), nil
+}
+
+func (u *userTask) run(program string, options ...[]string) func(context.Context) error {
+	return tool.Step(u.node, slices.Concat([]string{program}, slices.Concat(options...), []string{u.Name})...)
+}
+
+func (u *userTask) resolveGroups(ctx context.Context) {
+	find := func(name string) account.Entry {
+		entry, found := account.Groups.ByName(ctx, u.node, name)
+		if id, err := strconv.Atoi(name); err == nil && !found {
+			entry, found = account.Groups.ByID(ctx, u.node, id)
+		}
+		if !found {
+			u.missing = &module.Missing{Err: &module.Failure{Message: fmt.Sprintf("Group %s does not exist", name)}, What: "group " + name}
+			return account.Entry{Name: name, ID: -1}
+		}
+		return entry
+	}
+	if u.Group != "" {
+		u.primary = find(u.Group)
+	}
+	if u.Groups == nil {
+		return
+	}
+	for name := range strings.SplitSeq(strings.Join(*u.Groups, ","), ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			u.groups = append(u.groups, find(name).Name)
+		}
+	}
+}
+
+func (u *userTask) planCreation(ctx context.Context) module.Plan {
+	plan, comment := module.Change("create user %s", u.Name), *cmp.Or(u.Comment, new(""))
+	if onBusyBox(u.node) {
+		return plan.By(u.run("adduser", []string{"-D"}, numbered("-u", "", u.UID), tool.Option("-G", u.primary.Name), tool.Option("-g", comment), tool.Option("-h", u.Home),
+			tool.Option("-s", u.Shell), tool.Flag(!u.CreateHome, "-H"), tool.Option("-k", u.Skeleton), tool.Flag(u.System, "-S"))).And(u.planMembership(nil))
+	}
+	_, nameTaken := account.Groups.ByName(ctx, u.node, u.Name)
+	home := []string{"-M"}
+	if u.CreateHome {
+		home = slices.Concat([]string{"-m"}, tool.Option("-k", u.Skeleton), tool.Flag(u.Umask != "", "-K", "UMASK="+u.Umask))
+	}
+	return plan.By(u.run("useradd", numbered("-u", "", u.UID), tool.Flag(u.NonUnique && u.UID != nil, "-o"), tool.Option("-Z", u.SEUser),
+		tool.Option("-g", u.Group), tool.Flag(u.Group == "" && nameTaken, "-N"), tool.Option("-G", strings.Join(u.groups, ",")),
+		tool.Option("-c", comment), tool.Option("-d", u.Home), tool.Option("-s", u.Shell), home, tool.Flag(u.System, "-r"),
+		numbered("-K", "UID_MIN=", u.UIDMin), numbered("-K", "UID_MAX=", u.UIDMax)))
+}
+
+func (u *userTask) planModification() (plan module.Plan) {
+	var options, names, before, after []string
+	differ := func(name, old, wanted string, given bool, option ...string) {
+		if given && old != wanted {
+			options, names = append(append(options, option...), wanted), append(names, name)
+			before, after = append(before, name+": "+old), append(after, name+": "+wanted)
+		}
+	}
+	differ("uid", strconv.Itoa(u.have.ID), strconv.Itoa(*cmp.Or(u.UID, new(0))), u.UID != nil, append(tool.Flag(u.NonUnique, "-o"), "-u")...)
+	differ("group", strconv.Itoa(u.have.GroupID), strconv.Itoa(u.primary.ID), u.Group != "", "-g")
+	differ("comment", u.have.Gecos, *cmp.Or(u.Comment, new("")), u.Comment != nil, "-c")
+	differ("home", u.have.Home, u.Home, u.Home != "", append(tool.Flag(u.MoveHome, "-m"), "-d")...)
+	differ("shell", u.have.Shell, u.Shell, u.Shell != "", "-s")
+	if options != nil {
+		plan = module.Change("change the %s of %s", strings.Join(names, ", "), u.Name).By(u.run("usermod", options)).
+			Showing(conffile.Diff("user "+u.Name, conffile.Join(before), conffile.Join(after)))
+	}
+	var current []string
+	for _, line := range conffile.LinesOf("/etc/group") {
+		if fields := strings.Split(line, ":"); len(fields) == 4 && slices.Contains(strings.Split(fields[3], ","), u.Name) {
+			current = append(current, fields[0])
+		}
+	}
+	return plan.And(u.planMembership(current), u.planHome())
+}
+
+func (u *userTask) planMembership(current []string) (plan module.Plan) {
+	without := func(all, some []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(some, name) })
+	}
+	for _, name := range without(u.groups, current) {
+		join := u.run("usermod", []string{"-a", "-G", name})
+		if onBusyBox(u.node) {
+			join = tool.Step(u.node, "addgroup", u.Name, name)
+		}
+		plan = plan.And(module.Change("add %s to group %s", u.Name, name).By(join))
+	}
+	if u.Groups == nil || u.Append {
+		return plan
+	}
+	for _, name := range without(current, u.groups) {
+		leave := tool.Step(u.node, "gpasswd", "-d", u.Name, name)
+		if onBusyBox(u.node) {
+			leave = tool.Step(u.node, "delgroup", u.Name, name)
+		}
+		plan = plan.And(module.Change("remove %s from group %s", u.Name, name).By(leave))
+	}
+	return plan
+}
+
+func (u *userTask) values(ctx context.Context, existed bool) *value.Map {
+	values := returns.Texts("name", u.Name, "state", u.State)
+	if existed {
+		values.Set("append", value.Bool(u.Append)).Set("move_home", value.Bool(u.MoveHome))
+	} else {
+		values.Set("system", value.Bool(u.System)).Set("create_home", value.Bool(u.CreateHome))
+	}
+	if u.Password != nil {
+		values.Set("password", value.Text("NOT_LOGGING_PASSWORD"))
+	}
+	if u.Groups != nil {
+		values.Set("groups", value.Text(strings.Join(*u.Groups, ",")))
+	}
+	if now, exists := account.Users.ByName(ctx, u.node, u.Name); exists {
+		values.Set("uid", value.Int(now.ID)).Set("group", value.Int(now.GroupID)).Update(returns.Texts("comment", now.Gecos, "home", now.Home, "shell", now.Shell))
+		values.Update(u.keyValues(ctx, now))
+	}
+	return values
+}

@@ -1,0 +1,79 @@
+package accounts
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/proto/module"
+)
+
+type passwordArgs struct {
+	Password       *string  `arg:"password,secret" doc:"The hash of the password. It never appears in a command line."`
+	UpdatePassword string   `arg:"update_password" default:"always" choices:"always,on_create" doc:"Whether an existing account gets password too."`
+	PasswordLock   *bool    `arg:"password_lock" doc:"Whether the password is locked. Keys still work."`
+	Expires        *float64 `arg:"expires" doc:"When the account ends, in seconds since 1970. Below zero, it never does."`
+	ExpireMin      *int     `arg:"password_expire_min" doc:"The fewest days between changes of the password."`
+	ExpireMax      *int     `arg:"password_expire_max" doc:"The most."`
+	ExpireWarn     *int     `arg:"password_expire_warn" doc:"The days of warning before it expires."`
+	ExpireDisable  *int     `arg:"password_expire_account_disable" doc:"The days after it expires until the account is disabled."`
+}
+
+func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
+	if u.passwordArgs == (passwordArgs{UpdatePassword: u.UpdatePassword}) {
+		return plan, nil
+	}
+	if file, err := os.Open("/etc/shadow"); err == nil {
+		file.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return plan, err
+	}
+	shadow := make([]string, 9)
+	if copy(shadow, record("/etc/shadow", u.Name)); !exists {
+		shadow[1] = "!"
+	}
+	old := shadow[1]
+	hash := old
+	if u.Password != nil && (!exists || u.UpdatePassword == "always" && strings.TrimLeft(old, "!") != strings.TrimLeft(*u.Password, "!")) {
+		if hash = *u.Password; len(hash) != 13 && !strings.HasPrefix(hash, "$") && strings.Trim(hash, "!*") != "" && !strings.HasPrefix(hash, "!") {
+			u.node.Warn("the password of %s does not look like a hash, so nobody can log in with it; use the password_hash filter", u.Name)
+		}
+	}
+	switch locked := strings.HasPrefix(hash, "!"); {
+	case u.PasswordLock == nil:
+	case *u.PasswordLock && !locked:
+		hash = "!" + hash
+	case !*u.PasswordLock && strings.TrimLeft(hash, "!") != "": // Without a hash, unlocking would let anybody in.
+		hash = strings.TrimLeft(hash, "!")
+	}
+	switch {
+	case hash == old:
+	case exists && hash == "!"+old && !onBusyBox(u.node):
+		plan = module.Change("lock the password of %s", u.Name).By(u.run("usermod", []string{"-L"}))
+	case exists && old == "!"+hash && hash != "" && !onBusyBox(u.node):
+		plan = module.Change("unlock the password of %s", u.Name).By(u.run("usermod", []string{"-U"}))
+	default:
+		plan = module.Change("set the password of %s", u.Name).By(tool.Feed(u.node, u.Name+":"+hash+"\n", "chpasswd", "-e"))
+	}
+	var lastDay *int
+	if u.Expires != nil {
+		if lastDay = new(-1); *u.Expires >= 0 {
+			lastDay = new(int(*u.Expires / (24 * time.Hour).Seconds()))
+		}
+	}
+	var options []string
+	for i, wanted := range []*int{u.ExpireMin, u.ExpireMax, u.ExpireWarn, u.ExpireDisable, lastDay} { // In the order of /etc/shadow.
+		if wanted != nil && (!exists || strconv.Itoa(*wanted) != cmp.Or(shadow[3+i], "-1")) {
+			options = append(options, numbered([]string{"-m", "-M", "-W", "-I", "-E"}[i], "", wanted)...)
+		}
+	}
+	if options != nil {
+		plan = plan.And(module.Change("change when %s and its password expire", u.Name).By(u.run("chage", options)))
+	}
+	return plan, nil
+}

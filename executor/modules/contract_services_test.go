@@ -1,0 +1,37 @@
+package modules_test
+
+const (
+	initScript = `printf '#!/bin/sh\n### BEGIN INIT INFO\n# Provides: own\n# Default-Start: 2 3\n# Default-Stop: 0\n### END INIT INFO
+case $1 in start) echo "$*" >/opt/up;; stop) rm /opt/up;; status) test -e /opt/up || exit 3;; esac\n' >/etc/init.d/own; chmod +x /etc/init.d/own; `
+	unitFile = `printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/usr/lib/systemd/system/own.service; `
+)
+
+// A throwaway root has no running systemd, so this one keeps the state of a unit in a file.
+var bootedSystemd = "mkdir -p /run/systemd/system\n" + standIn("systemctl", `case $1 in
+show) echo LoadState=loaded; test -e /opt/up && echo ActiveState=active || echo ActiveState=inactive;;
+start | reload) echo $1 >/opt/up;;
+stop) rm /opt/up;;
+daemon-reload) ;;
+*) exit 9;; esac`)
+
+var serviceCases = []contractCase{
+	{name: "start", root: "update-rc.d", given: initScript, task: `sysvinit "name": "own", "state": "started", "enabled": true, "args": "'a b'"`,
+		changes: "enable own; start own", then: `holds /opt/up 'start a b\n'; test -L /etc/rc2.d/S01own`},
+	{name: "stop a script", root: "update-rc.d", given: initScript + "touch /opt/up; update-rc.d own defaults", task: `service "name": "own", "use": "sysvinit", "state": "stopped", "enabled": false`,
+		changes: "disable own; stop own", returns: `"state": "stopped", "enabled": false`, then: "test ! -e /opt/up"},
+	{name: "restart", root: "sh", given: initScript + "touch /opt/up", task: `sysvinit "name": "own", "state": "restarted", "sleep": 0`, changes: "restart own", restless: "a restart always acts"},
+	{name: "enable", root: "systemctl", given: unitFile, task: `systemd_service "name": "own", "enabled": true`,
+		changes: "enable own", then: "test -L /etc/systemd/system/multi-user.target.wants/own.service"},
+	{name: "mask", root: "systemctl", given: unitFile, task: `service "name": "own", "use": "systemd", "masked": true`, changes: "mask own", then: "test /etc/systemd/system/own.service -ef /dev/null"},
+	{name: "start a unit", root: "sh", given: bootedSystemd, task: `service "name": "own", "state": "started", "daemon_reload": true`, changes: "start own", returns: `"status.ActiveState": "inactive"`},
+	{name: "stop", root: "sh", given: bootedSystemd + "touch /opt/up", task: `systemd_service "unit": "own", "state": "stopped"`, changes: "stop own"},
+	{name: "scripts", root: "service", given: "rm /etc/init.d/*; " + initScript, task: `service_facts `},
+
+	{name: "job", root: "crontab", given: `echo '1 1 * * * other' | crontab -u nobody -`, task: `cron "name": "own", "user": "nobody", "hour": 3, "job": "true"`,
+		changes: "change the cron table of nobody", returns: `"jobs": ["own"]`, then: `crontab -u nobody -l >t; holds t '1 1 * * * other\n#Ansible: own\n* 3 * * * true\n'`},
+	{name: "disabled in a file", given: `printf '#Ansible: own\r\n* * * * * root a\r\n' >f`, task: `cron "name": "own", "user": "root", "cron_file": "@/f", "job": "b", "minute": 5, "disabled": true`,
+		changes: "change the content of @/f", then: `holds f '#Ansible: own\n#5 * * * * root b\n'`},
+	{name: "variable", given: `printf 'A=1\nC=3\n' >f`, task: `cron "name": "B", "env": true, "value": "2", "insertafter": "A", "cron_file": "@/f"`,
+		changes: "change the content of @/f", returns: `"envs": ["A", "B", "C"]`, then: `holds f 'A=1\nB="2"\nC=3\n'`},
+	{name: "the last job", given: `printf '#Ansible: own\n* * * * * root a\n' >f`, task: `cron "name": "own", "cron_file": "@/f", "state": "absent"`, changes: "remove file @/f"},
+}

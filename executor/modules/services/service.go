@@ -1,0 +1,163 @@
+// Package services holds the modules that manage daemons and scheduled jobs.
+package services
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/executor/modules/facts"
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// All returns the modules of this family.
+func All() []module.Module {
+	return []module.Module{service(), systemd(), sysvinit(), serviceFacts(), cron()}
+}
+
+type serviceArgs struct {
+	systemdArgs
+	scriptArgs
+	Runlevel  string   `arg:"runlevel" default:"default" doc:"The OpenRC runlevel that enabled concerns."`
+	Runlevels []string `arg:"runlevels" doc:"The System V runlevels that enabled concerns."`
+	Use       string   `arg:"use" default:"auto" doc:"The service manager: systemd, sysvinit or openrc."`
+}
+
+func service() module.Module {
+	return module.New("service", planService).Documented(module.Doc{
+		Summary:  "Start, stop or enable a service with the node's own service manager.",
+		Examples: "- service: {name: nginx, state: started, enabled: true}\n",
+		Returns:  serviceReturns(),
+	})
+}
+
+func serviceReturns() []module.Return {
+	return []module.Return{returns.Text("name", "The service."), returns.Text("state", "Whether it is started or stopped, if that was asked for."),
+		returns.Doc("enabled", value.TypeBool, "Whether it starts at boot, if that was asked for."), returns.Doc("status", value.TypeMap, "What its manager said of it before.")}
+}
+
+func manager(use string) string {
+	if use = use[strings.LastIndex(use, ".")+1:]; use != "auto" && use != "service" {
+		return strings.TrimSuffix(use, "_service")
+	}
+	switch found := facts.ServiceManager(); {
+	case found == "systemd" || conffile.Exists("/run/systemd/system"):
+		return "systemd"
+	case conffile.Exists("/sbin/openrc"):
+		return "openrc"
+	}
+	return "sysvinit"
+}
+
+func planService(ctx context.Context, node *module.Node, args serviceArgs) (module.Plan, error) {
+	use := manager(args.Use)
+	if use == "systemd" {
+		if args.Pattern != "" || args.Arguments != "" {
+			node.Warn("systemd has no use for pattern and arguments")
+		}
+		return planSystemd(ctx, node, args.systemdArgs)
+	}
+	if args.Masked != nil || args.DaemonReload || args.DaemonReexec || args.Scope != "system" {
+		return module.Plan{}, fmt.Errorf("masked, scope, daemon_reload and daemon_reexec need systemd, and this node's services are run by %s", use)
+	}
+	script := sysvinitArgs{Name: args.Name, stateArgs: args.stateArgs, scriptArgs: args.scriptArgs, Runlevels: args.Runlevels}
+	switch use {
+	case "sysvinit":
+		return planSysvinit(ctx, node, script)
+	case "openrc":
+		return planOpenRC(ctx, node, script, args.Runlevel)
+	}
+	return module.Plan{}, fmt.Errorf("use must be auto, systemd, sysvinit or openrc, not %q", args.Use)
+}
+
+type stateArgs struct {
+	State   string `arg:"state" choices:"reloaded,restarted,started,stopped" doc:"What the service must be. restarted and reloaded always act, and start one that is stopped."`
+	Enabled *bool  `arg:"enabled" doc:"Whether it starts at boot."`
+}
+
+// verb returns what brings a service to the state, or "".
+func (a stateArgs) verb(running bool) string {
+	switch {
+	case a.State == "" || a.State == "started" && running || a.State == "stopped" && !running:
+		return ""
+	case a.State == "stopped":
+		return "stop"
+	case !running:
+		return "start"
+	}
+	return strings.TrimSuffix(a.State, "ed")
+}
+
+func (a stateArgs) values(name string, status *value.Map) *value.Map {
+	values := returns.Texts("name", name).Set("status", status)
+	if a.Enabled != nil {
+		values.Set("enabled", value.Bool(*a.Enabled))
+	}
+	if a.State == "stopped" {
+		values.Set("state", value.Text("stopped"))
+	} else if a.State != "" {
+		values.Set("state", value.Text("started"))
+	}
+	return values
+}
+
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func unknownService(name string) error {
+	return &module.Missing{Err: &module.Failure{Message: "Could not find the requested service " + name + ": host"}, What: "service " + name, Then: "set up " + name}
+}
+
+type noArgs struct{}
+
+func serviceFacts() module.Module {
+	return module.New("service_facts", planServiceFacts).Documented(module.Doc{
+		Summary: "List the services and their states as the fact services.", Examples: "- service_facts:\n", ReadOnly: true,
+		Returns: []module.Return{returns.Doc("ansible_facts.services", value.TypeMap, "For each service, its name, source, state and status.")},
+	})
+}
+
+func planServiceFacts(ctx context.Context, node *module.Node, _ noArgs) (module.Plan, error) {
+	found := &value.Map{}
+	// A listing fails when any one service does, and is good all the same.
+	rows := func(columns int, argv ...string) (rows [][]string) {
+		result, _ := tool.Try(ctx, node, argv...)
+		for _, line := range conffile.Lines(result.Stdout) {
+			rows = append(rows, strings.Fields(line))
+		}
+		return slices.DeleteFunc(rows, func(row []string) bool { return len(row) < columns })
+	}
+	if manager("auto") == "openrc" {
+		for _, row := range rows(3, "rc-status", "--servicelist", "--nocolor") {
+			found.Set(row[0], returns.Texts("name", row[0], "state", row[2], "source", "openrc"))
+		}
+	} else {
+		for _, row := range rows(4, "service", "--status-all") {
+			found.Set(row[3], returns.Texts("name", row[3], "state", either(row[1] == "+", "running", "stopped"), "source", "sysv"))
+		}
+	}
+	if manager("auto") == "systemd" {
+		for _, row := range rows(4, "systemctl", "list-units", "--type=service", "--all", "--plain", "--no-legend") {
+			status := either(row[1] == "loaded", row[2], row[1])
+			found.Set(row[0], returns.Texts("name", row[0], "state", either(row[3] == "running", "running", "stopped"), "status", status, "source", "systemd"))
+		}
+		for _, row := range rows(2, "systemctl", "list-unit-files", "--type=service", "--all", "--no-legend") {
+			if !found.Has(row[0]) {
+				found.Set(row[0], returns.Texts("name", row[0], "state", either(strings.Contains(row[0], "@."), "unknown", "inactive"), "source", "systemd"))
+			}
+			if unit := found.Map(row[0]); unit.Text("status") != "failed" {
+				unit.Set("status", value.Text(row[1]))
+			}
+		}
+	}
+	return module.Plan{}.WithFacts(value.NewMap(1).Set("services", found)), context.Cause(ctx)
+}

@@ -1,0 +1,127 @@
+package services
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+type systemdArgs struct {
+	Name string `arg:"name" alias:"service,unit" doc:"The service, or any unit of systemd."`
+	stateArgs
+	Masked       *bool  `arg:"masked" doc:"Whether systemd must refuse to start it."`
+	DaemonReload bool   `arg:"daemon_reload" alias:"daemon-reload" default:"false" doc:"Make systemd read its units again first. That is not a change."`
+	DaemonReexec bool   `arg:"daemon_reexec" alias:"daemon-reexec" default:"false" doc:"Make systemd replace itself first."`
+	Force        bool   `arg:"force" doc:"Replace links that are in the way."`
+	NoBlock      bool   `arg:"no_block" default:"false" doc:"Do not wait for systemd to finish."`
+	Scope        string `arg:"scope" default:"system" choices:"system,user,global" doc:"Whose units: the system's, this user's or every user's."`
+}
+
+func systemd() module.Module {
+	return module.New("systemd_service", planSystemd).Documented(module.Doc{
+		Summary:  "Start, stop, enable or mask a unit of systemd.",
+		Examples: "- systemd_service: {name: app, state: restarted, daemon_reload: true}\n",
+		Returns:  serviceReturns(),
+	})
+}
+
+type systemctl struct {
+	systemdArgs
+	node *module.Node
+}
+
+func (s systemctl) run(ctx context.Context, words ...string) (tool.Result, error) {
+	_, hasRuntime := s.node.LookupEnv("XDG_RUNTIME_DIR")
+	return tool.Exec(ctx, s.node, module.Command{
+		Argv: slices.Concat([]string{"systemctl"}, tool.Flag(s.Scope != "system", "--"+s.Scope), tool.Flag(s.NoBlock, "--no-block"), tool.Flag(s.Force, "--force"), words),
+		Env:  tool.Flag(!hasRuntime, fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Geteuid())),
+	})
+}
+
+func (s systemctl) change(verb string) module.Plan {
+	return module.Change("%s %s", verb, s.Name).By(func(ctx context.Context) error {
+		result, err := s.run(ctx, verb, s.Name)
+		if err == nil && result.Code != 0 {
+			return &module.Failure{Message: fmt.Sprintf("Unable to %s service %s: %s", verb, s.Name, result.Stderr), Values: result.Values()}
+		}
+		return err
+	})
+}
+
+func (s systemctl) reload(ctx context.Context) error {
+	for _, verb := range append(tool.Flag(s.DaemonReload, "daemon-reload"), tool.Flag(s.DaemonReexec, "daemon-reexec")...) {
+		if result, err := s.run(ctx, verb); err != nil || result.Code != 0 {
+			return errors.Join(err, result.Err())
+		}
+	}
+	return nil
+}
+
+func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan module.Plan, err error) {
+	s, asksOfUnit := systemctl{args, node}, args.State != "" || args.Enabled != nil || args.Masked != nil
+	switch {
+	case !asksOfUnit && !args.DaemonReload && !args.DaemonReexec && args.Name == "":
+		return plan, errors.New("one of the following is required: state, enabled, masked, daemon_reload, daemon_reexec")
+	case asksOfUnit && args.Name == "":
+		return plan, errors.New("state, enabled and masked need the name of a unit")
+	case strings.ContainsAny(args.Name, "*?["):
+		return plan, fmt.Errorf("name must be one unit, not the pattern %q; use a loop", args.Name)
+	}
+	if err = tool.Operands("name", args.Name); err == nil && !module.Predicting(node) {
+		err = s.reload(ctx) // What is observed next depends on it.
+	}
+	if err != nil || args.Name == "" {
+		return plan, err
+	}
+	shown, err := s.run(ctx, "show", args.Name)
+	if err != nil {
+		return plan, err
+	}
+	status := &value.Map{}
+	for _, line := range conffile.Lines(shown.Stdout) {
+		if name, setting, found := strings.Cut(line, "="); found && !strings.Contains(name, " ") {
+			status.Set(name, value.Text(setting))
+		}
+	}
+	boot, found := "", status.Text("LoadState") != "not-found"
+	if args.Enabled != nil || args.Masked != nil || !status.Has("LoadState") {
+		result, err := s.run(ctx, "is-enabled", args.Name)
+		if err != nil {
+			return plan, err
+		}
+		boot = strings.TrimSpace(result.Stdout)
+		found = boot != "" && boot != "not-found" || found && status.Has("LoadState")
+	}
+	if masked := strings.HasPrefix(boot, "masked"); args.Masked != nil && *args.Masked != masked {
+		plan = s.change(either(masked, "unmask", "mask"))
+	}
+	if !found && (args.State != "" || args.Enabled != nil) {
+		return plan, unknownService(args.Name)
+	}
+	// A static unit can be neither enabled nor disabled.
+	fixed := slices.Contains([]string{"static", "generated", "transient"}, boot)
+	if enabled := boot == "enabled"; args.Enabled != nil && *args.Enabled != enabled && !fixed {
+		plan = plan.And(s.change(either(enabled, "disable", "enable")))
+	}
+	switch active := status.Text("ActiveState"); {
+	case args.State == "":
+	case active == "" && (strings.Contains(shown.Stderr+shown.Stdout, "chroot") || shown.Code == 0):
+		node.Warn("systemd is not running here, so %s is not %s", args.Name, args.State)
+	case active == "":
+		return plan, &module.Failure{Message: "Service is in unknown state: " + strings.TrimSpace(shown.Stderr), Values: shown.Values()}
+	default:
+		running := active == "active" || active == "activating" || active == "reloading" || active == "deactivating" && args.State == "stopped"
+		if verb := args.verb(running); verb != "" {
+			plan = plan.And(s.change(verb))
+		}
+	}
+	return plan.Returning(args.values(args.Name, status)), nil
+}

@@ -1,0 +1,71 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/proto/module"
+)
+
+type localeArgs struct {
+	Name  []string `arg:"name,required" doc:"Locales, such as en_GB.UTF-8."`
+	State string   `arg:"state" default:"present" choices:"absent,present" doc:"Whether they must be there."`
+}
+
+func localeGen() module.Module {
+	return module.New("locale_gen", planLocales).Documented(module.Doc{
+		Summary: "Generate or remove locales through /etc/locale.gen.", Examples: "- locale_gen: {name: en_GB.UTF-8}\n",
+		Returns: []module.Return{returns.Text("mechanism", "Always glibc.")},
+	})
+}
+
+// sameLocale allows for the spelling of `locale -a`, in which UTF-8 is utf8.
+func sameLocale(name string) func(line string) bool {
+	plain := func(text string) string { return strings.ToLower(strings.ReplaceAll(text, "-", "")) }
+	return func(line string) bool {
+		words := strings.Fields(line)
+		return len(words) > 0 && plain(words[0]) == plain(name)
+	}
+}
+
+func planLocales(ctx context.Context, node *module.Node, args localeArgs) (plan module.Plan, err error) {
+	file, err := conffile.Edit(ctx, node, "/etc/locale.gen")
+	if err != nil {
+		return plan, err
+	}
+	if !file.Old.Exists() {
+		return plan, &module.Missing{Err: fmt.Errorf("%s is missing; install the package locales", file.Old.Path), What: "package locales", Then: "generate locales"}
+	}
+	out, err := tool.Output(ctx, node, "locale", "-a")
+	if err != nil {
+		return plan, err
+	}
+	lines, stale := conffile.Lines(file.Text), false
+	supported := append(conffile.LinesOf("/usr/share/i18n/SUPPORTED"), conffile.LinesOf("/usr/local/share/i18n/SUPPORTED")...)
+	for _, name := range args.Name {
+		same := sameLocale(name)
+		if slices.ContainsFunc(conffile.Lines(out), same) == (args.State == "present") {
+			continue
+		}
+		at := slices.IndexFunc(supported, same)
+		if at < 0 {
+			return plan, fmt.Errorf("the locale %q is not available; /usr/share/i18n/SUPPORTED lists those that are", name)
+		}
+		line := supported[at]
+		if stale = true; args.State == "absent" {
+			line = "# " + line
+		}
+		lines = setLine(lines, line, func(old string) bool {
+			return same(strings.TrimLeft(old, "# ")) && len(strings.Fields(strings.TrimLeft(old, "#"))) == 2
+		})
+	}
+	if plan, err = file.WriteLines(ctx, lines); stale {
+		plan = plan.And(module.Change("generate locales").By(tool.Step(node, "locale-gen")))
+	}
+	return plan.Returning(returns.Texts("mechanism", "glibc")), err
+}

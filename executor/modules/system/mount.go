@@ -1,0 +1,160 @@
+package system
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/proto/module"
+)
+
+type mountArgs struct {
+	Path      string `arg:"path,required,path" alias:"name" doc:"The mount point."`
+	State     string `arg:"state,required" choices:"absent,absent_from_fstab,mounted,present,unmounted,remounted,ephemeral" doc:"mounted and absent concern both fstab and the kernel, present and absent_from_fstab only fstab, and the rest only the kernel."`
+	Src       string `arg:"src,path" doc:"The device or other source."`
+	FSType    string `arg:"fstype" doc:"The type of the file system."`
+	Opts      string `arg:"opts" doc:"Its options, joined by commas."`
+	OptsNoLog bool   `arg:"opts_no_log" default:"false" doc:"Make a secret of opts."`
+	Dump      string `arg:"dump" default:"0" doc:"The fifth field of fstab."`
+	Passno    string `arg:"passno" default:"0" doc:"The sixth."`
+	Boot      bool   `arg:"boot" default:"true" doc:"Mount it at boot."`
+	Fstab     string `arg:"fstab" doc:"The file to use instead of /etc/fstab."`
+	Backup    bool   `arg:"backup" default:"false" doc:"Keep the old fstab beside the new."`
+}
+
+func mount() module.Module {
+	return module.New("mount", planMount).Documented(module.Doc{
+		Summary: "Mount a file system, and keep it in fstab.", Examples: "- mount: {path: /srv, src: LABEL=data, fstype: ext4, state: mounted}\n",
+		Returns: []module.Return{returns.Text("name", "The mount point."), returns.Text("src", "As given."), returns.Text("fstype", "As given."),
+			returns.Text("opts", "The options."), returns.Text("fstab", "The file.")},
+	})
+}
+
+var escapeField = strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`)
+
+// mountedAt returns the source of what is mounted at path, or "".
+func mountedAt(path string) (source string) {
+	resolved, _ := filepath.EvalSymlinks(path) // Nothing is mounted on what does not exist.
+	for _, line := range conffile.LinesOf("/proc/self/mounts") {
+		if fields := strings.Fields(line); len(fields) > 1 && fields[1] == escapeField.Replace(resolved) {
+			source = fields[0]
+		}
+	}
+	return source
+}
+
+// editTable also reports whether the source or the type of an existing entry changes.
+func (a mountArgs) editTable(lines []string) (edited []string, replaced bool) {
+	entry := []string{a.Src, a.Path, a.FSType, a.Opts, a.Dump, a.Passno}
+	for i, field := range entry {
+		entry[i] = escapeField.Replace(field)
+	}
+	bySource := a.Src != "" && (a.Path == "none" || a.Path == "swap" || strings.HasPrefix(a.State, "absent"))
+	ours := func(line string) bool {
+		fields := strings.Fields(line)
+		return len(fields) >= 4 && line[0] != '#' && filepath.Clean(fields[1]) == filepath.Clean(entry[1]) && (!bySource || fields[0] == entry[0])
+	}
+	if strings.HasPrefix(a.State, "absent") {
+		return slices.DeleteFunc(lines, ours), false
+	}
+	if at := slices.IndexFunc(lines, ours); at >= 0 {
+		old := append(strings.Fields(lines[at]), "0", "0")[:6]
+		if replaced = old[0] != entry[0] || old[2] != entry[2]; slices.Equal(old, entry) {
+			return lines, false
+		}
+	}
+	return setLine(lines, strings.Join(entry, " "), ours), replaced
+}
+
+func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan module.Plan, err error) {
+	if args.OptsNoLog {
+		module.Hide(node, args.Opts)
+	}
+	if slices.Contains([]string{"mounted", "present", "ephemeral"}, args.State) && (args.Src == "" || args.FSType == "") {
+		return plan, fmt.Errorf("state %s needs src and fstype", args.State)
+	}
+	if err := cmp.Or(tool.Operands("path and src", args.Path, args.Src), tool.OneLine("a field of fstab", args.FSType, args.Opts, args.Dump, args.Passno)); err != nil {
+		return plan, err
+	}
+	given := args.Opts
+	if args.Opts = cmp.Or(given, "defaults"); !args.Boot && !slices.Contains(strings.Split(args.Opts, ","), "noauto") {
+		args.Opts += ",noauto"
+	}
+	file, err := conffile.Edit(ctx, node, cmp.Or(args.Fstab, "/etc/fstab"))
+	if err != nil {
+		return plan, err
+	}
+	replaced := false
+	if file.Backup = args.Backup; !slices.Contains([]string{"unmounted", "remounted", "ephemeral"}, args.State) {
+		var lines []string
+		lines, replaced = args.editTable(conffile.Lines(file.Text))
+		if plan, err = file.WriteLines(ctx, lines); err != nil {
+			return plan, err
+		}
+	}
+	kernel, err := args.planKernel(node, given, plan.Changes(), replaced)
+	if args.State == "mounted" && plan.Changes() && kernel.Changes() {
+		// An entry that does not mount could stop the next boot.
+		steps := kernel
+		kernel = module.Change("mount %s", args.Path).By(func(ctx context.Context) error {
+			if err := module.Apply(ctx, steps); err != nil {
+				return errors.Join(err, file.Restore(context.WithoutCancel(ctx)))
+			}
+			return nil
+		})
+	}
+	return plan.And(kernel).Returning(returns.Texts("name", args.Path, "src", args.Src, "fstype", args.FSType, "opts", args.Opts,
+		"dump", args.Dump, "passno", args.Passno, "fstab", file.Old.Path)), err
+}
+
+func (a mountArgs) planKernel(node *module.Node, givenOptions string, edited, replaced bool) (plan module.Plan, err error) {
+	table, source := tool.Option("-T", a.Fstab), mountedAt(a.Path)
+	unmount := module.Change("unmount %s", a.Path).By(tool.Step(node, "umount", a.Path))
+	argv := slices.Concat([]string{"mount"}, table, []string{a.Path})
+	if a.State == "ephemeral" {
+		argv = []string{"mount", "-t", a.FSType, "-o", a.Opts, a.Src, a.Path}
+	}
+	attach := module.Change("mount %s", a.Path).On(a.Path).By(func(ctx context.Context) error {
+		if !conffile.Exists(a.Path) {
+			if err := os.MkdirAll(a.Path, 0o777); err != nil {
+				return err
+			}
+		}
+		return tool.Step(node, argv...)(ctx)
+	})
+	remount := module.Change("remount %s", a.Path).By(tool.Step(node, slices.Concat([]string{"mount"}, table, []string{"-o", strings.TrimSuffix("remount,"+givenOptions, ","), a.Path})...))
+	device, _ := filepath.EvalSymlinks(a.Src) // Not every source is a path.
+	switch {
+	case a.State == "present" || a.State == "absent_from_fstab":
+	case a.State == "absent" || a.State == "unmounted":
+		if source != "" {
+			plan = unmount
+		}
+		if entries, err := os.ReadDir(a.Path); a.State == "absent" && err == nil && (source != "" || edited && len(entries) == 0) {
+			plan = plan.And(module.Change("remove directory %s", a.Path).On(a.Path).By(func(context.Context) error {
+				if err := syscall.Rmdir(a.Path); !errors.Is(err, syscall.ENOTEMPTY) {
+					return err
+				}
+				return nil // The files that the mount had hidden stay.
+			}))
+		}
+	case source == "":
+		plan = attach
+	case a.State == "ephemeral" && source != escapeField.Replace(a.Src) && source != device && !strings.Contains(a.Opts, "bind") && !strings.HasPrefix(source, "/dev/loop"):
+		return plan, fmt.Errorf("%s is already mounted from %s; unmount it first", a.Path, source)
+	case replaced:
+		plan = unmount.And(attach)
+	case edited || a.State != "mounted":
+		plan = remount
+	}
+	return plan, nil
+}
