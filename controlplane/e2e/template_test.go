@@ -293,3 +293,21 @@ func TestTheDemoRunsItsTemplateAndLeavesNothing(t *testing.T) {
 		t.Errorf("left behind: %v", left)
 	}
 }
+
+func TestTemplateLogsInAndBecomesWithStoredPasswords(t *testing.T) {
+	t.Parallel()
+	s := startSSHD(t, "PasswordAuthentication yes\nSetEnv LC_ALL=C", throwawayAccounts)
+	f := newRolloutFleet(t, "", map[string]string{
+		"site.yml": "- hosts: all\n  gather_facts: false\n  tasks:\n    - shell: echo $SUDO_USER as $(id -un) with alice-pw-77$((30+1))\n",
+		"hosts":    fmt.Sprintf("node ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_common_args='-F /dev/null'\n", s.port),
+	})
+	f.state.write("password", "alice-pw-7731\n")
+	f.apply(fmt.Sprintf(`
+credentials:
+  - {name: login, kind: ssh_password, user: alice, secret: {file: password}, known_hosts: %q}
+  - {name: sudo, kind: become_password, user: carol, secret: {file: password}}
+projects: [{name: site, upload: $PROJECT}]
+templates: [{name: site, project: site, playbook: site.yml, inventory: hosts, credentials: [login, sudo], become: true, stream: true}]
+`, s.read("known_hosts")))
+	wantAll(t, f.launch("site", "--follow"), "node | alice as carol with $REDACTED$")
+}

@@ -61,6 +61,18 @@ func (a *app) secretAnswers(ctx context.Context, arguments []string) (map[string
 	return answers, nil
 }
 
+// askAgain puts to a terminal the secret questions whose answers a rollout has dropped.
+func (a *app) askAgain(ctx context.Context, api rolloutClient, id string, answers map[string]string) error {
+	reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: id})
+	for _, name := range reply.GetRollout().GetLaunch().GetSecretAnswers() {
+		if err == nil && answers[name] == "" {
+			answers[name], _, err = a.ask(ctx, name+": ", true)
+			a.secrets.Add(answers[name])
+		}
+	}
+	return err
+}
+
 // askSurvey leaves it to the server to say what is lacking, where there is no terminal.
 func (l *libraryCommands) askSurvey(ctx context.Context, api libraryClient, request *apiv1.LaunchTemplateRequest) error {
 	reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: library.KindTemplate, Name: request.GetName()})

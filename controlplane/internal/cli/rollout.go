@@ -100,6 +100,9 @@ func (r *rolloutCommands) retry() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := r.askAgain(ctx, api, args[0], answers); err != nil {
+				return err
+			}
 			reply, err := api.RetryRollout(ctx, &apiv1.RetryRolloutRequest{Id: args[0], Answers: answers})
 			if err != nil {
 				return err

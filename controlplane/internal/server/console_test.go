@@ -1,13 +1,16 @@
 package server
 
 import (
-	"crypto/tls"
-	"database/sql"
-	"fmt"
-	"io"
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"mime/multipart"
 	"net/http"
-	"net/http/cookiejar"
+	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,114 +20,10 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/console"
-	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
+	"github.com/musterfleet/muster/proto/link"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
-
-const password = "correct horse battery"
-
-// visitor is a browser without scripts, which follows no redirect by itself.
-type visitor struct {
-	*rig
-	client *http.Client
-	header http.Header
-	csrf   string
-}
-
-type reply struct {
-	code   int
-	header http.Header
-	body   string
-}
-
-func (r *rig) visitor() *visitor {
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: r.authority.ServerTLS().ClientCAs, Time: r.now}, ForceAttemptHTTP2: true}
-	r.t.Cleanup(transport.CloseIdleConnections)
-	return &visitor{rig: r, header: http.Header{}, client: &http.Client{
-		Transport: transport, Jar: must(cookiejar.New(nil)), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
-}
-
-func (r *rig) users() apiv1.UserServiceClient { return apiv1.NewUserServiceClient(r.dial(r.admin)) }
-func (r *rig) library() apiv1.LibraryServiceClient {
-	return apiv1.NewLibraryServiceClient(r.dial(r.admin))
-}
-
-func (r *rig) signedIn(name, role string) *visitor {
-	must(r.users().CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: name, Role: role, Password: password}))
-	v := r.visitor()
-	wantEqual(r.t, "signing in", v.post("/sign-in", "name", name, "password", password).code, http.StatusSeeOther)
-	v.csrf = regexp.MustCompile(`name="csrf" value="(\w+)"`).FindStringSubmatch(v.get("/").body)[1]
-	return v
-}
-
-func (v *visitor) send(method, address string, form url.Values) reply {
-	if strings.HasPrefix(address, "/") {
-		address = v.URL() + address
-	}
-	request := must(http.NewRequestWithContext(v.t.Context(), method, address, strings.NewReader(form.Encode())))
-	request.Header = v.header.Clone()
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, err := v.client.Do(request)
-	wantError(v.t, err, "")
-	defer response.Body.Close()
-	return reply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
-}
-
-func (v *visitor) get(address string) reply { return v.send(http.MethodGet, address, nil) }
-
-func (v *visitor) post(path string, pairs ...string) reply {
-	form := url.Values{"csrf": {v.csrf}}
-	for i := 0; i < len(pairs); i += 2 {
-		form.Add(pairs[i], pairs[i+1])
-	}
-	return v.send(http.MethodPost, path, form)
-}
-
-func (r reply) want(t *testing.T, code int, parts ...string) {
-	t.Helper()
-	whole := fmt.Sprint(r.header, r.body)
-	for _, part := range append(parts, "") {
-		if r.code != code || !strings.Contains(whole, part) {
-			t.Fatalf("want %d and %q, got %d: %s", code, part, r.code, whole)
-		}
-	}
-}
-
-// furnish makes something called "one" of every kind. The rollout is another server's, so nothing runs it.
-func (r *rig) furnish(rollout *apiv1.Rollout) {
-	r.enrol("one")
-	must(r.users().CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: "one", Role: "operator", Password: password}))
-	snapshot := must(r.Manager.Upload(r.t.Context(), []byte("files")))
-	must(r.library().ApplyDefinitions(r.t.Context(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{
-		Credentials: []*apiv1.Credential{{Name: "one", Kind: "webhook_secret", Secret: "a-secret-that-signs"}},
-		Projects:    []*apiv1.Project{{Name: "one", Snapshot: snapshot}},
-		Groups:      []*apiv1.VariableGroup{{Name: "one", Variables: []*apiv1.Variable{{Name: "token", Kind: "secret", Value: "a-stored-token"}}}},
-		Templates:   []*apiv1.Template{{Name: "one", Project: "one", Playbook: "site.yml", Groups: []string{"one"}, Webhook: "one"}},
-	}}))
-	rollout.Id, rollout.Name, rollout.State, rollout.Launch = "one", "one", apiv1.RolloutState_ROLLOUT_STATE_RUNNING, &apiv1.Launch{Template: "one"}
-	must(r.Store.DB.Exec(`INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, owner, lease_until, document) VALUES ('one', $1, '', 'running', 0, 'other', $2, $3)`,
-		snapshot, store.At(r.now().Add(day)), must(proto.Marshal(rollout))))
-}
-
-// state is every row that a person can change.
-func (r *rig) state() (all string) {
-	for _, table := range []string{"definitions", "secrets", "secrets_key", "users", "nodes", "rollouts", "projects", "tokens", "template_schedules"} {
-		rows := must(r.Store.Reader.Query(`SELECT * FROM ` + table))
-		cells := make([]any, len(must(rows.Columns())))
-		for i := range cells {
-			cells[i] = new(sql.NullString)
-		}
-		for rows.Next() {
-			wantError(r.t, rows.Scan(cells...), "")
-			for _, cell := range cells {
-				all += cell.(*sql.NullString).String + "|"
-			}
-		}
-		wantError(r.t, rows.Close(), "")
-	}
-	return all
-}
 
 func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 	r := newRig(t)
@@ -189,6 +88,50 @@ func TestFormsKeepWhatTheyShowAndSendNoSecretBack(t *testing.T) {
 		t.Error("a refused form came back with its secret")
 	}
 	r.signedIn("olga", "operator").post("/templates/one/launch").want(t, http.StatusForbidden, "not one of the launchers")
+}
+
+func TestAProjectIsUploadedFromAForm(t *testing.T) {
+	admin := newRig(t).signedIn("ada", "admin")
+	upload := func(archive []byte) int {
+		var body bytes.Buffer
+		form := multipart.NewWriter(&body)
+		must(must(form.CreateFormFile("archive", "site.tar.gz")).Write(archive))
+		wantError(t, errors.Join(form.WriteField("csrf", admin.csrf), form.WriteField("name", "site"), form.WriteField("source", "upload"), form.Close()), "")
+		response, err := admin.client.Post(admin.URL()+"/new/project", form.FormDataContentType(), &body)
+		wantError(t, err, "")
+		defer response.Body.Close()
+		return response.StatusCode
+	}
+	wantEqual(t, "a file that is no archive", upload([]byte("- hosts: all")), http.StatusBadRequest)
+	wantEqual(t, "an archive", upload(must((&snapshot.Packer{Root: t.TempDir()}).Pack())), http.StatusSeeOther)
+	admin.get("/projects").want(t, http.StatusOK, "Uploaded")
+}
+
+func TestBrowsersAloneAreShownTheWebCertificate(t *testing.T) {
+	other := httptest.NewTLSServer(nil)
+	other.Close()
+	own, dir := other.TLS.Certificates[0], t.TempDir()
+	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(own.PrivateKey))})
+	wantError(t, errors.Join(link.WriteCertificate(dir+"/crt", own.Certificate[0]), link.WritePrivate(dir+"/key", key)), "")
+	r := newRig(t, func(c *Config) { c.WebCertificate, c.WebKey = dir+"/crt", dir+"/key" })
+	v := r.visitor()
+	transport := v.client.Transport.(*http.Transport)
+	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+	transport.TLSClientConfig.RootCAs.AddCert(other.Certificate())
+	v.get("/sign-in").want(t, http.StatusOK)
+	r.enrol("web1")
+}
+
+func TestAServerNeedsTheKeyOfItsSecrets(t *testing.T) {
+	r := newRig(t)
+	r.furnish(&apiv1.Rollout{})
+	must(r.library().RotateKey(t.Context(), &apiv1.RotateKeyRequest{}))
+	backup := filepath.Join(t.TempDir(), "backup")
+	wantError(t, Backup(t.Context(), r.Data, backup), "")
+	r.restart(backup)
+	r.stop()
+	wantError(t, os.Remove(must(filepath.Glob(r.Store.KeyPath("secrets-*")))[0]), "")
+	wantError(t, second(Open(t.Context(), r.Config)), "the stored secrets need that key")
 }
 
 func TestGateValuesArePlottedAgainstTheThreshold(t *testing.T) {

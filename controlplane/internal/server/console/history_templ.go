@@ -438,7 +438,7 @@ func hostsPage(v *visit, r watched, hosts []host, w window) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<div class=\"card\"><table><thead><tr><th>Host</th><th>State</th><th class=\"wide\">Wave</th><th class=\"wide\">Updated</th><th>Message</th></tr></thead> <tbody>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<div class=\"card\"><table class=\"stacking\"><thead><tr><th>Host</th><th>State</th><th class=\"wide\">Wave</th><th class=\"wide\">Updated</th><th>Message</th></tr></thead> <tbody>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -90,8 +90,8 @@ func (m *Manager) scrub(ctx context.Context) error {
 	if m.scrubbed.Swap(true) {
 		return nil
 	}
-	err := m.store.Scrub(ctx)
-	if err != nil {
+	done, err := m.store.Scrub(ctx)
+	if !done {
 		m.scrubbed.Store(false)
 	}
 	return err

@@ -157,7 +157,8 @@ func (s Safe) Rotate(ctx context.Context, record func(tx *sql.Tx, count int) err
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	return errors.Join(s.Store.Tx(ctx, func(tx *sql.Tx) error { return s.removeOldKeys(ctx, tx) }), s.Store.Scrub(ctx))
+	_, err = s.Store.Scrub(ctx) // What a reader keeps it from erasing is of no use without its key.
+	return errors.Join(err, s.Store.Tx(ctx, func(tx *sql.Tx) error { return s.removeOldKeys(ctx, tx) }))
 }
 
 func (s Safe) reseal(ctx context.Context, tx *sql.Tx) (count int, err error) {

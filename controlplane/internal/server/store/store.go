@@ -25,6 +25,8 @@ const (
 	databaseFile = "muster.db"
 	keyDirectory = "keys"
 	readers      = 4
+	// busyTimeout is in milliseconds.
+	busyTimeout = "10000"
 )
 
 //go:embed migrations/*.sql
@@ -80,7 +82,7 @@ func OpenExisting(dir string) (*Store, error) {
 		return nil, err
 	}
 	open := func(options string, connections int) (*sql.DB, error) {
-		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&" + options}).String())
+		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")&" + options}).String())
 		if err == nil {
 			db.SetMaxOpenConns(connections)
 			db.SetMaxIdleConns(connections)
@@ -142,13 +144,19 @@ func (s *Store) Tx(ctx context.Context, change func(*sql.Tx) error) error {
 }
 
 // Scrub erases deleted rows from the files. Their pages are zeroed already, but the log still has them.
-func (s *Store) Scrub(ctx context.Context) error {
-	var busy, logged, moved int
-	err := s.DB.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &logged, &moved)
-	if err == nil && busy != 0 {
-		return errors.New("the database's log could not be emptied, since something is still reading it")
+// Writers wait for it, so it soon gives up on a long reader, such as a backup, and is then not done.
+func (s *Store) Scrub(ctx context.Context) (done bool, err error) {
+	conn, err := s.DB.Conn(ctx)
+	if err != nil {
+		return false, err
 	}
-	return err
+	defer conn.Close()
+	ctx = context.WithoutCancel(ctx)
+	var busy, logged, moved int
+	_, shortenErr := conn.ExecContext(ctx, `PRAGMA busy_timeout = 500`)
+	err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &logged, &moved)
+	_, restoreErr := conn.ExecContext(ctx, `PRAGMA busy_timeout = `+busyTimeout)
+	return err == nil && busy == 0, errors.Join(shortenErr, err, restoreErr)
 }
 
 // Close closes the database.

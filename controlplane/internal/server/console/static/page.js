@@ -70,7 +70,6 @@ if (address.searchParams.has("done")) {
   address.searchParams.delete("done");
   history.replaceState(null, "", address);
 }
-document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
 showTimes(document);
 setInterval(showTimes, 15000, document, "time:not([data-clock])");
 if (document.querySelector("[data-refresh]")) refresh();

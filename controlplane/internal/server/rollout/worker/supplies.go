@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -37,11 +38,8 @@ func (w *worker) supply(r *runner.Request) error {
 		w.secrets.Add(secret)
 	}
 	r.Environment = &value.Map{}
-	for _, v := range supplies.GetVariables() {
-		if supply.IsEnvironment(v) {
-			r.Environment.Set(v.GetName(), value.Text(v.GetValue()))
-		}
-		if v.GetKind() == supply.Environment {
+	for _, v := range environmentOf(supplies) {
+		if r.Environment.Set(v.GetName(), value.Text(v.GetValue())); !supply.IsSecret(v) {
 			if err := os.Setenv(v.GetName(), v.GetValue()); err != nil {
 				return err
 			}
@@ -57,6 +55,16 @@ func (w *worker) supply(r *runner.Request) error {
 	}
 	configure(r, settings)
 	return useCredentials(r, supplies.GetCredentials())
+}
+
+// environmentOf keeps the last value of each name.
+func environmentOf(supplies *apiv1.RunSupplies) (environment []*apiv1.Variable) {
+	for _, v := range supplies.GetVariables() {
+		if supply.IsEnvironment(v) {
+			environment = append(slices.DeleteFunc(environment, func(earlier *apiv1.Variable) bool { return earlier.GetName() == v.GetName() }), v)
+		}
+	}
+	return environment
 }
 
 // variablesOf trusts only the plain variables, which an admin wrote, to be templates.
@@ -133,8 +141,8 @@ func useCredentials(r *runner.Request, credentials []*apiv1.Credential) error {
 
 // loadInventory lends the secret environment to inventory scripts, and to no other program on this machine.
 func (w *worker) loadInventory(ctx context.Context, session *runner.Session) error {
-	for _, v := range w.assignment.GetSupplies().GetVariables() {
-		if v.GetKind() == supply.SecretEnvironment {
+	for _, v := range environmentOf(w.assignment.GetSupplies()) {
+		if supply.IsSecret(v) {
 			if err := os.Setenv(v.GetName(), v.GetValue()); err != nil {
 				return err
 			}
