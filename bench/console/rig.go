@@ -18,7 +18,7 @@ const account, password = "bench", "only for this run"
 const (
 	playStart = "- hosts: all\n  gather_facts: false\n  tasks:\n"
 	// reportTask logs three lines for each host.
-	reportTask = "    - {name: Report %d, debug: {msg: '{{ inventory_hostname }} is well'}, changed_when: \"inventory_hostname[-1] in '137'\"}\n"
+	reportTask = "    - {name: Report %d, debug: {msg: '{{ inventory_hostname }} is well'}}\n"
 	playEnd    = `
     - name: Check the disks
       fail: {msg: "{{ inventory_hostname }}: {{ 'no space left' if inventory_hostname[-3] < '7' else 'the disk is read-only' }}"}

@@ -101,7 +101,13 @@ func (v *visit) downloadLog() error {
 }
 
 // passage is a run of lines that have one colour.
-type passage struct{ tone, text string }
+type passage struct {
+	tone, text string
+	// full is set if it has passageLines, for which the style sheet leaves room until it is in view.
+	full bool
+}
+
+const passageLines = 100
 
 var lineTones = [][2]string{
 	{"TASK [", "title"}, {"PLAY ", "title"}, {"RUNNING HANDLER [", "title"}, {"ROLLOUT ", "title"},
@@ -112,11 +118,12 @@ var lineTones = [][2]string{
 
 func passages(text string) (all []passage) {
 	var run strings.Builder
-	tone := ""
+	tone, lines := "", 0
 	flush := func() {
 		if run.Len() > 0 {
-			all = append(all, passage{tone, run.String()})
+			all = append(all, passage{tone, run.String(), lines == passageLines})
 			run.Reset()
+			lines = 0
 		}
 	}
 	for line := range strings.Lines(strings.Trim(text, "\n")) {
@@ -127,10 +134,10 @@ func passages(text string) (all []passage) {
 		if next == "title" {
 			line = strings.TrimRight(line, "* \n") + "\n"
 		}
-		if next != tone {
+		if next != tone || lines == passageLines {
 			flush()
 		}
-		tone = next
+		tone, lines = next, lines+1
 		run.WriteString(line)
 	}
 	flush()

@@ -10,6 +10,9 @@ const near = 300;
 const [pane, entries, earlier, later, none] = ["log", "entries", "earlier", "later", "no-entries"].map((id) => document.getElementById(id));
 const filtered = pane.dataset.source.includes("?");
 
+earlier.textContent = `${filtered ? "Searching" : "Reading"} earlier entries…`;
+later.textContent = `${filtered ? "Searching" : "Reading"} later entries…`;
+
 const boundsOf = ({ dataset }) => ({ after: +dataset.after, before: +dataset.before, length: +dataset.length, ended: "ended" in dataset });
 
 // The window covers the entries between after and before.
@@ -73,6 +76,7 @@ async function readLater(following) {
 let following = !("fromStart" in pane.dataset);
 if (following) toEnd();
 else pane.scrollTop = entries.offsetTop;
+new ResizeObserver(() => following && toEnd()).observe(pane);
 
 for (;;) {
   // Only a reader who has reached the very end follows it.
