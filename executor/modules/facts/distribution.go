@@ -19,9 +19,11 @@ var knownSystems = [...]system{
 	{"rhel", "RedHat", "RedHat"}, {"centos", "CentOS", "RedHat"}, {"fedora", "Fedora", "RedHat"},
 	{"rocky", "Rocky", "RedHat"}, {"almalinux", "AlmaLinux", "RedHat"}, {"ol", "OracleLinux", "RedHat"},
 	{"amzn", "Amazon", "RedHat"}, {"scientific", "Scientific", "RedHat"}, {"cloudlinux", "CloudLinux", "RedHat"},
+	{"eurolinux", "EuroLinux", "RedHat"}, {"virtuozzo", "Virtuozzo", "RedHat"}, {"openEuler", "openEuler", "RedHat"}, {"alinux", "Alibaba", "RedHat"},
 	{"alpine", "Alpine", "Alpine"},
 	{"sles", "SLES", "Suse"}, {"sled", "SLED", "Suse"}, {"sles_sap", "SLES_SAP", "Suse"}, {"suse", "SUSE", "Suse"},
 	{"opensuse-leap", "openSUSE Leap", "Suse"}, {"opensuse-tumbleweed", "openSUSE Tumbleweed", "Suse"},
+	{"opensuse-microos", "openSUSE MicroOS", "Suse"}, {"sl-micro", "SL-Micro", "Suse"},
 	{"arch", "Archlinux", "Archlinux"}, {"archarm", "Archlinux", "Archlinux"}, {"manjaro", "Archlinux", "Archlinux"},
 	{"gentoo", "Gentoo", "Gentoo"}, {"flatcar", "Flatcar", "Flatcar"}, {"nixos", "NixOS", "NixOS"},
 }
@@ -87,6 +89,9 @@ func (p *probe) distribution() {
 		}
 	case found.family == "Suse":
 		variety, codename = "SUSE", cmp.Or(versionPart(version, 1), "0")
+		if strings.HasSuffix(p.linkName("/etc/products.d/baseproduct"), "SLES_SAP.prod") {
+			found.name = "SLES_SAP"
+		}
 	case found.family == "Alpine":
 		path = "/etc/alpine-release"
 		version = cmp.Or(p.read(path), version)

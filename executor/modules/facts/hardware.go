@@ -15,6 +15,7 @@ func (p *probe) hardware() {
 	p.memory()
 	p.firmware()
 	p.disks()
+	p.logicalVolumes()
 	if uptime := p.read("/proc/uptime"); uptime != "" {
 		p.facts.Set("uptime_seconds", number(versionPart(uptime, 0)))
 	}

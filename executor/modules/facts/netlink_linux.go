@@ -5,7 +5,10 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
+	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func attributesOf(message *syscall.NetlinkMessage) map[uint16][]byte {
@@ -90,4 +93,42 @@ func routeRequest(destination netip.Addr) []byte {
 		syscall.RtAttr{Len: uint16(syscall.SizeofRtAttr + len(raw)), Type: syscall.RTA_DST},
 	})
 	return append(request, raw...)
+}
+
+// localRoutes lists what the kernel delivers to this node itself. It is told to leave out the
+// other tables, which on a router are huge; before Linux 4.20 it sends them all the same.
+func localRoutes() (prefixes []netip.Prefix) {
+	socket, err := syscall.Socket(syscall.AF_NETLINK, syscall.SOCK_RAW|syscall.SOCK_CLOEXEC, syscall.NETLINK_ROUTE)
+	if err != nil {
+		return nil
+	}
+	defer syscall.Close(socket)
+	_ = syscall.SetsockoptInt(socket, unix.SOL_NETLINK, unix.NETLINK_GET_STRICT_CHK, 1)
+	request, _ := binary.Append(nil, binary.NativeEndian, struct { // It fails only on a type without a fixed size.
+		syscall.NlMsghdr
+		syscall.RtMsg
+	}{
+		syscall.NlMsghdr{Len: syscall.SizeofNlMsghdr + syscall.SizeofRtMsg, Type: syscall.RTM_GETROUTE, Flags: syscall.NLM_F_REQUEST | syscall.NLM_F_DUMP},
+		syscall.RtMsg{Table: syscall.RT_TABLE_LOCAL},
+	})
+	if syscall.Sendto(socket, request, 0, &syscall.SockaddrNetlink{Family: syscall.AF_NETLINK}) != nil {
+		return nil
+	}
+	for reply := make([]byte, 32<<10); ; {
+		size, _, err := syscall.Recvfrom(socket, reply, syscall.MSG_DONTWAIT)
+		if err != nil {
+			return prefixes
+		}
+		messages, _ := syscall.ParseNetlinkMessage(reply[:size])
+		for _, message := range messages {
+			if message.Header.Type != syscall.RTM_NEWROUTE || len(message.Data) < syscall.SizeofRtMsg {
+				return prefixes
+			}
+			bits, table, kind := message.Data[1], message.Data[4], message.Data[7]
+			prefix := netip.PrefixFrom(addressIn(attributesOf(&message)[syscall.RTA_DST]), int(bits))
+			if table == syscall.RT_TABLE_LOCAL && kind == syscall.RTN_LOCAL && prefix.IsValid() && !slices.Contains(prefixes, prefix) {
+				prefixes = append(prefixes, prefix)
+			}
+		}
+	}
 }

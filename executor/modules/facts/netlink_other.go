@@ -43,3 +43,5 @@ func routeTo(destination netip.Addr) route {
 	}
 	return route{}
 }
+
+func localRoutes() []netip.Prefix { return nil }

@@ -3,6 +3,7 @@ package facts
 import (
 	"net"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,15 @@ func (p *probe) network() {
 	}
 	// Any public address shows the default route. It is only looked up: nothing is sent to it.
 	p.describeNetwork(links, listAddresses(links), routeTo(netip.MustParseAddr("8.8.8.8")), routeTo(netip.MustParseAddr("2001:4860:4860::8888")))
+	reachable := value.NewMap(2).Set("ipv4", value.List{}).Set("ipv6", value.List{})
+	for _, prefix := range localRoutes() {
+		text := prefix.String()
+		if prefix.IsSingleIP() {
+			text = prefix.Addr().String()
+		}
+		appendTo(reachable, address{Prefix: prefix}.family(), value.Text(text))
+	}
+	p.facts.Set("locally_reachable_ips", reachable)
 }
 
 func (p *probe) describeNetwork(links []net.Interface, addresses []address, routes ...route) {
@@ -42,6 +52,7 @@ func (p *probe) describeNetwork(links []net.Interface, addresses []address, rout
 	for i, link := range links {
 		names[i] = link.Name
 		device := p.describeLink(link)
+		p.offloads(device, link.Name)
 		for _, a := range byLink[link.Index] {
 			p.addAddress(device, a)
 			for _, r := range routes {
@@ -127,4 +138,18 @@ func (p *probe) describeLink(link net.Interface) *value.Map {
 		device.Set("speed", number(speed))
 	}
 	return device
+}
+
+var offloadLine = regexp.MustCompile(`(?m)^\s*([\w-]+): (o(?:n|ff).*)$`)
+
+// offloads adds what ethtool knows of an interface, where that is installed.
+func (p *probe) offloads(device *value.Map, name string) {
+	if _, err := p.node.LookPath("ethtool"); err != nil || strings.HasPrefix(name, "-") {
+		return
+	}
+	features := &value.Map{}
+	for _, line := range offloadLine.FindAllStringSubmatch(p.output("ethtool", "-k", name), -1) {
+		features.Set(strings.ReplaceAll(line[1], "-", "_"), value.Text(line[2]))
+	}
+	device.Set("features", features)
 }

@@ -69,7 +69,7 @@ func (p *probe) disks() {
 					Set("sectorsize", number(sectorSize)).Set("uuid", cmp.Or[value.Value](uuid, value.Null{})))
 			}
 		}
-		devices.Set(name, p.volume(dir, links).Set("partitions", partitions).
+		devices.Set(name, p.volume(dir, links).Set("partitions", partitions).Update(p.attachment(dir, links)).
 			Set("vendor", textOrNull(p.read(dir+"/device/vendor"))).Set("model", textOrNull(p.read(dir+"/device/model"))).
 			Update(textMap("removable", p.read(dir+"/removable"), "rotational", p.read(dir+"/queue/rotational"), "sectorsize", sectorSize,
 				"scheduler_mode", scheduler, "support_discard", p.read(dir+"/queue/discard_granularity"))))

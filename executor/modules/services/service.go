@@ -62,8 +62,8 @@ func planService(ctx context.Context, node *module.Node, args serviceArgs) (modu
 		}
 		return planSystemd(ctx, node, args.systemdArgs)
 	}
-	if args.Masked != nil || args.DaemonReload || args.DaemonReexec || args.Scope != "system" {
-		return module.Plan{}, fmt.Errorf("masked, scope, daemon_reload and daemon_reexec need systemd, and this node's services are run by %s", use)
+	if args.Masked != nil || args.DaemonReload || args.DaemonReexec || args.Force || args.NoBlock || args.Scope != "system" {
+		return module.Plan{}, fmt.Errorf("masked, scope, force, no_block, daemon_reload and daemon_reexec need systemd, and this node's services are run by %s", use)
 	}
 	script := sysvinitArgs{Name: args.Name, stateArgs: args.stateArgs, scriptArgs: args.scriptArgs, Runlevels: args.Runlevels}
 	switch use {
