@@ -80,7 +80,7 @@ var packageCases = []contractCase{
 		changes: "create file /etc/apt/keyrings/own-debs.gpg; create file /etc/apt/sources.list.d/own-debs.sources",
 		returns: `"repo": "Enabled: no\nX-Repolib-Name: Own Debs\nSigned-By: /etc/apt/keyrings/own-debs.gpg\nSuites: s t\nTypes: deb\nURIs: http://a.test/d\n"`},
 	{name: "armored keyring", root: "gpg", task: `apt_key "file": "` + debianKey + `", "keyring": "@/k.asc"`, changes: "create file @/k.asc",
-		returns: `"id": "` + keyID + `"`, then: "gpg --show-keys k.asc | grep " + keyID},
+		returns: `"id": "F8D2585B8783D481"`, then: "gpg --show-keys k.asc | grep " + keyID},
 	{name: "one of two", root: "gpg", given: "cat " + rsaKey + " " + debianKey + " >k.gpg", task: `apt_key "id": "0x350947f8", "keyring": "@/k.gpg", "state": "absent"`,
 		changes: "change the content of @/k.gpg", then: "cmp k.gpg " + debianKey},
 

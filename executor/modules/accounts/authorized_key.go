@@ -18,6 +18,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 type authorizedKeyArgs struct {
@@ -137,7 +138,8 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 		}
 		file.Old = link
 	}
-	plan = plan.Returning(returns.Texts("keyfile", path, "user", args.User, "key", args.Key, "state", args.State))
+	plan = plan.Returning(returns.Texts("keyfile", path, "user", args.User, "key", args.Key, "state", args.State).
+		Set("exclusive", value.Bool(args.Exclusive)).Set("manage_dir", value.Bool(args.ManageDir)).Set("validate_certs", value.Bool(args.ValidateCerts)))
 	lines := args.edit(conffile.Lines(file.Text), keys)
 	if slices.Equal(lines, conffile.Lines(file.Text)) {
 		return plan, nil

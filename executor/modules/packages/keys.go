@@ -35,7 +35,7 @@ func aptKey() module.Module {
 	return module.New("apt_key", planAptKey).Documented(module.Doc{
 		Summary:  "Make apt trust a signing key, or stop. Neither gpg nor apt-key is needed.",
 		Examples: "- apt_key: {url: https://packages.example.org/key.asc, keyring: /etc/apt/keyrings/example.gpg}\n",
-		Returns: []module.Return{returns.Text("id", "The key's ID as given, or its fingerprint."), returns.Text("key_id", "The same."), returns.Text("fp", "Its last 16 digits."),
+		Returns: []module.Return{returns.Text("id", "The key's ID as given, or as found."), returns.Text("key_id", "The same."), returns.Text("fp", "Its last 16 digits."),
 			returns.Text("short_id", "Its last 8."), returns.Doc("before", value.TypeList, "The IDs that were trusted."), returns.Doc("after", value.TypeList, "Those that are, after a change.")},
 	})
 }
@@ -82,7 +82,7 @@ func (a aptKeyArgs) trusted() (ids []string, keys []pgpKey) {
 	}
 	for _, key := range keys {
 		for _, fingerprint := range key.fingerprints {
-			ids = append(ids, fingerprint[len(fingerprint)-16:])
+			ids = append(ids, longID(fingerprint))
 		}
 	}
 	return ids, keys
@@ -102,7 +102,7 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 		if offered, err = args.offered(ctx, node, id); err != nil {
 			return plan, err
 		}
-		if id = cmp.Or(id, offered[0].fingerprints[0]); !holdsKey(offered, id) {
+		if id = cmp.Or(id, longID(offered[0].fingerprints[0])); !holdsKey(offered, id) {
 			return plan, fmt.Errorf("the source holds the key %s, not %s", offered[0].fingerprints[0], id)
 		}
 		offered = slices.DeleteFunc(offered, func(k pgpKey) bool {
@@ -127,7 +127,7 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 	}
 	changes := plan.Changes()
 	return plan.Reporting(func(bool) (*value.Map, error) {
-		values := returns.Texts("id", id, "key_id", id, "fp", id[max(0, len(id)-16):], "short_id", id[len(id)-8:]).Set("before", value.Texts(before))
+		values := returns.Texts("id", id, "key_id", id, "fp", longID(id), "short_id", id[len(id)-8:]).Set("before", value.Texts(before))
 		if after, _ := args.trusted(); changes {
 			values.Set("after", value.Texts(after))
 		}

@@ -44,6 +44,8 @@ func parseKeyID(text string) (id string, valid bool) {
 	return id, keyIDForm.MatchString(id)
 }
 
+func longID(fingerprint string) string { return fingerprint[max(0, len(fingerprint)-16):] }
+
 func dearmor(data []byte) (packets []byte, err error) {
 	blocks := armoredBlock.FindAllSubmatch(data, -1)
 	if blocks == nil {

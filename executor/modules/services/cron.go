@@ -96,6 +96,9 @@ func planCron(ctx context.Context, node *module.Node, args cronArgs) (plan modul
 		}
 	}
 	values := value.NewMap(3).Set("jobs", value.Texts(jobs)).Set("envs", value.Texts(variables))
+	if args.CronFile != "" {
+		values.Set("cron_file", value.Text(args.CronFile))
+	}
 	if plan = plan.Returning(values); slices.Equal(lines, conffile.Lines(before)) {
 		return plan, nil
 	}

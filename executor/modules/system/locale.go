@@ -10,6 +10,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 type localeArgs struct {
@@ -67,5 +68,5 @@ func planLocales(ctx context.Context, node *module.Node, args localeArgs) (plan 
 	if plan, err = file.WriteLines(ctx, lines); stale {
 		plan = plan.And(module.Change("generate locales").By(tool.Step(node, "locale-gen")))
 	}
-	return plan.Returning(returns.Texts("mechanism", "glibc")), err
+	return plan.Returning(returns.Texts("mechanism", "glibc").Set("name", value.Texts(args.Name))), err
 }

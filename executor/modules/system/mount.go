@@ -15,6 +15,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 type mountArgs struct {
@@ -35,7 +36,7 @@ func mount() module.Module {
 	return module.New("mount", planMount).Documented(module.Doc{
 		Summary: "Mount a file system, and keep it in fstab.", Examples: "- mount: {path: /srv, src: LABEL=data, fstype: ext4, state: mounted}\n",
 		Returns: []module.Return{returns.Text("name", "The mount point."), returns.Text("src", "As given."), returns.Text("fstype", "As given."),
-			returns.Text("opts", "The options."), returns.Text("fstab", "The file.")},
+			returns.Text("opts", "The options."), returns.Text("fstab", "The file."), returns.Text("backup_file", "Where the old one was saved.")},
 	})
 }
 
@@ -112,8 +113,10 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 			return nil
 		})
 	}
-	return plan.And(kernel).Returning(returns.Texts("name", args.Path, "src", args.Src, "fstype", args.FSType, "opts", args.Opts,
-		"dump", args.Dump, "passno", args.Passno, "fstab", file.Old.Path)), err
+	return plan.And(kernel).Reporting(func(bool) (*value.Map, error) {
+		return returns.Texts("name", args.Path, "src", args.Src, "fstype", args.FSType, "opts", args.Opts,
+			"dump", args.Dump, "passno", args.Passno, "fstab", file.Old.Path, "backup_file", file.BackupPath), nil
+	}), err
 }
 
 func (a mountArgs) planKernel(node *module.Node, givenOptions string, edited, replaced bool) (plan module.Plan, err error) {
