@@ -24,6 +24,8 @@ func benchmarks() []benchmark {
 	return []benchmark{
 		{"local", "200 converged tasks on this machine, beside ansible-playbook", localWorkload},
 		{"ssh", "20 hosts x 50 converged tasks over ssh, beside ansible-playbook and the logins alone", sshWorkload},
+		{"stack", "a converged run of examples/webstack in a throwaway root, beside ansible-playbook", webStack},
+		{"facts", "gathering facts on this machine, beside ansible-playbook", factGathering},
 		{"executor", "the executor's size and memory, and both sides' while copying 1 GB", executorFootprint},
 		{"masker", "the masker's throughput, beside strings.NewReplacer", maskerThroughput},
 		{"mask", "muster mask on 100 MB with 10,000 secrets, beside grep -Ff", maskCommand},
