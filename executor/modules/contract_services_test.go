@@ -2,7 +2,7 @@ package modules_test
 
 const (
 	initScript = `printf '#!/bin/sh\n### BEGIN INIT INFO\n# Provides: own\n# Default-Start: 2 3\n# Default-Stop: 0\n### END INIT INFO
-case $1 in start) echo "$*" >/opt/up;; stop) rm /opt/up;; status) test -e /opt/up || exit 3;; esac\n' >/etc/init.d/own; chmod +x /etc/init.d/own; `
+case $1 in start) echo "$*" >/opt/up;; stop) rm /opt/up;; status) test -e /opt/up && echo running || exit 3;; esac\n' >/etc/init.d/own; chmod +x /etc/init.d/own; `
 	unitFile = `printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/usr/lib/systemd/system/own.service; `
 )
 

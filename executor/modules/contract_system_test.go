@@ -3,6 +3,8 @@ package modules_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/musterfleet/muster/proto/value"
 )
 
 // No test may load a module into the real kernel.
@@ -83,4 +85,19 @@ func TestFailedChangesAreUndone(t *testing.T) {
 	s.wantRefusal(`apt_repository "repo": "deb copy:/no-such ./", "update_cache_retries": 1`, "Failed to update apt cache")
 	s.wantRefusal(`mount "path": "/mnt/a", "src": "own", "fstype": "tmpfs", "opts": "no-such", "state": "mounted"`, "mount failed")
 	s.want("ls /etc/apt/sources.list.d; cat /etc/fstab", "# c")
+}
+
+func TestSystemModulesGiveFacts(t *testing.T) {
+	if movedToRoot(t, "apt-get service useradd") {
+		return
+	}
+	s := newSandbox(t, oldApp+someUser+"rm /etc/init.d/*; "+initScript+"touch /opt/up")
+	for task, facts := range map[string]string{
+		`package_facts `: `"packages.app.0.version": "1", "packages.lib.0.source": "apt"`,
+		`service_facts `: `"services.own": {"name": "own", "state": "running", "source": "sysv"}`,
+		`getent "database": "passwd", "key": "own"`:                       `"getent_passwd.own.1": "4321"`,
+		`getent "database": "group", "key": "no-such", "fail_key": false`: `"getent_group": {"no-such": null}`,
+	} {
+		s.wantValues(value.MapFromProto(s.run(task).GetFacts()), facts)
+	}
 }

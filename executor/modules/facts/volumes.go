@@ -1,11 +1,13 @@
 package facts
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -16,13 +18,36 @@ func (p *probe) logicalVolumes() {
 		p.set("lvm", "N/A")
 		return
 	}
-	groups := p.lvmTable("vgs", "vg_name,vg_size,vg_free,lv_count,pv_count", "size_g", "free_g", "num_lvs", "num_pvs")
-	volumes := &value.Map{}
-	if groups.Len() > 0 {
-		volumes = p.lvmTable("lvs", "lv_name,lv_size,vg_name", "size_g", "vg")
+	if !p.hasPhysicalVolume() {
+		p.facts.Set("lvm", value.NewMap(3).Set("vgs", &value.Map{}).Set("lvs", &value.Map{}).Set("pvs", &value.Map{}))
+		return
 	}
-	p.facts.Set("lvm", value.NewMap(3).Set("vgs", groups).Set("lvs", volumes).
+	p.facts.Set("lvm", value.NewMap(3).
+		Set("vgs", p.lvmTable("vgs", "vg_name,vg_size,vg_free,lv_count,pv_count", "size_g", "free_g", "num_lvs", "num_pvs")).
+		Set("lvs", p.lvmTable("lvs", "lv_name,lv_size,vg_name", "size_g", "vg")).
 		Set("pvs", p.lvmTable("pvs", "pv_name,pv_size,pv_free,vg_name", "size_g", "free_g", "vg")))
+}
+
+// hasPhysicalVolume looks for LVM's label, which is in one of a device's first four
+// sectors. Many nodes have the tools and no volumes, and the tools are slow to say so.
+func (p *probe) hasPhysicalVolume() bool {
+	for line := range strings.Lines(p.read("/proc/partitions")) {
+		fields := strings.Fields(line)
+		if len(fields) != 4 {
+			continue
+		}
+		device, err := os.OpenFile(p.root+"/dev/"+fields[3], os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			continue
+		}
+		start := make([]byte, 4*512)
+		_, _ = device.Read(start) // What cannot be read has no label.
+		device.Close()
+		if bytes.Contains(start, []byte("LABELONE")) {
+			return true
+		}
+	}
+	return false
 }
 
 // lvmTable maps the first column of a report to the others, under the given names.
