@@ -9,49 +9,17 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/musterfleet/muster/bench/internal/rig"
 )
-
-const tasks = 10
-
-// Converged tasks that start no process, so that the figure is not that of 10,000 nodes sharing two cores.
-const playbook = `
-- hosts: "{{ group }}"
-  gather_facts: false
-  tasks:
-    - ping:
-    - file: {path: "{{ dir }}", state: directory}
-    - copy: {content: "port = 80\n", dest: "{{ dir }}/app.conf"}
-    - lineinfile: {path: "{{ dir }}/app.conf", line: port = 80}
-    - stat: {path: "{{ dir }}/app.conf", get_mime: false, get_attributes: false}
-      register: conf
-    - file: {path: "{{ dir }}/app.conf", state: file}
-      when: conf.stat.exists
-    - template: {src: app.conf.j2, dest: "{{ dir }}/app.conf"}
-    - file: {path: "{{ dir }}/old-{{ inventory_hostname }}", state: absent}
-    - slurp: {src: "{{ dir }}/app.conf"}
-    - ping: {data: "{{ inventory_hostname }}"}
-`
 
 func main() {
 	nodes := flag.Int("nodes", 10_000, "how many executors to enrol")
-	host := flag.String("host", "", "used by the benchmark itself: run executors whose names begin so")
-	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if *host != "" {
-		err = hostExecutors(ctx, *host, *nodes)
-	} else {
-		err = measure(ctx, *nodes)
-	}
-	if stop(); err != nil {
-		fmt.Fprintln(os.Stderr, "fleet:", err)
-		os.Exit(1)
-	}
+	rig.Main("fleet", func(ctx context.Context) error { return measure(ctx, *nodes) })
 }
 
 func row(label, format string, args ...any) {
@@ -61,12 +29,12 @@ func row(label, format string, args ...any) {
 func measure(ctx context.Context, nodes int) error {
 	load, _ := os.ReadFile("/proc/loadavg")
 	fmt.Printf("%s/%s, %d cores, %s, load average %.4s before the start\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), load)
-	r, err := newRig(ctx)
-	defer r.close()
+	r, err := rig.New(ctx)
+	defer r.Close()
 	if err != nil {
 		return err
 	}
-	for _, step := range []func(*rig, int) error{enrol, rollOut, restart} {
+	for _, step := range []func(*rig.Rig, int) error{enrol, rollOut, restart} {
 		if err := step(r, nodes); err != nil {
 			return err
 		}
@@ -74,30 +42,30 @@ func measure(ctx context.Context, nodes int) error {
 	return nil
 }
 
-func enrol(r *rig, nodes int) error {
+func enrol(r *rig.Rig, nodes int) error {
 	const perProcess = 2500
 	began := time.Now()
 	for first := 0; first < nodes; first += perProcess {
-		if err := r.startExecutors("web", fmt.Sprintf("web%d-", first/perProcess), min(perProcess, nodes-first)); err != nil {
+		if err := r.StartExecutors("web", fmt.Sprintf("web%d-", first/perProcess), min(perProcess, nodes-first)); err != nil {
 			return err
 		}
 	}
-	err := r.awaitConnected(nodes)
+	err := r.AwaitConnected(nodes)
 	row("enrol and connect", "%d executors in %.1f s", nodes, time.Since(began).Seconds())
-	row("server memory, idle", "%d MB", peakMegabytes(r.server.Process.Pid))
+	row("server memory, idle", "%d MB", rig.PeakMegabytes(r.Server.Process.Pid))
 	return err
 }
 
 // rollOut runs beside a node that has stopped in the middle of another rollout, and a log reader that never reads.
-func rollOut(r *rig, nodes int) error {
+func rollOut(r *rig.Rig, nodes int) error {
 	start := func(group string) (string, error) {
-		return r.muster("rollout", "start", "site.yml", "-e", "group="+group, "-e", "dir="+r.dir+"/node")
+		return r.Muster("rollout", "start", "site.yml", "-e", "group="+group, "-e", "dir="+r.Dir+"/node")
 	}
-	if err := r.startExecutors("stalled", "stalled-", 1); err != nil {
+	if err := r.StartExecutors("stalled", "stalled-", 1); err != nil {
 		return err
 	}
-	stalled := r.executors[len(r.executors)-1].Process
-	if err := r.awaitConnected(nodes + 1); err != nil {
+	stalled := r.Executors[len(r.Executors)-1].Process
+	if err := r.AwaitConnected(nodes + 1); err != nil {
 		return err
 	}
 	_ = stalled.Signal(syscall.SIGSTOP)
@@ -105,43 +73,43 @@ func rollOut(r *rig, nodes int) error {
 	if _, err := start("stalled"); err != nil {
 		return err
 	}
-	before, began := r.cpu(), time.Now()
+	before, began := r.CPU(), time.Now()
 	id, err := start("web")
 	if err != nil {
 		return err
 	}
-	reader := r.command(r.dir+"/muster", "rollout", "logs", "-f", id)
+	reader := r.Command(r.Dir+"/muster", "rollout", "logs", "-f", id)
 	if _, err := reader.StdoutPipe(); err != nil {
 		return err
-	} else if err := r.start(reader); err != nil {
+	} else if err := r.Start(reader); err != nil {
 		return err
 	}
 	workerPeak := 0
-	if err := r.await(func() bool {
-		workerPeak = max(workerPeak, r.workerMegabytes())
-		return r.metric(`muster_rollouts_finished_total{state="succeeded"}`)+r.metric(`muster_rollouts_finished_total{state="failed"}`) > 0
+	if err := r.Await(func() bool {
+		workerPeak = max(workerPeak, r.WorkerMegabytes())
+		return r.Metric(`muster_rollouts_finished_total{state="succeeded"}`)+r.Metric(`muster_rollouts_finished_total{state="failed"}`) > 0
 	}); err != nil {
 		return err
 	}
-	elapsed, after := time.Since(began).Seconds(), r.cpu()
-	if results := r.metric(`muster_task_results_total{status="ok"}`); results != tasks*nodes {
-		shown, _ := r.muster("rollout", "show", id)
-		return fmt.Errorf("%d results were ok, not %d:\n%.2000s", results, tasks*nodes, strings.TrimSpace(shown))
+	elapsed, after := time.Since(began).Seconds(), r.CPU()
+	if results := r.Metric(`muster_task_results_total{status="ok"}`); results != rig.Tasks*nodes {
+		shown, _ := r.Muster("rollout", "show", id)
+		return fmt.Errorf("%d results were ok, not %d:\n%.2000s", results, rig.Tasks*nodes, strings.TrimSpace(shown))
 	}
-	row("rollout of 10 tasks", "%.1f s, %.0f results a second (target: 60 s for 10,000)", elapsed, float64(tasks*nodes)/elapsed)
-	row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.server-before.server, after.workers-before.workers, after.executors-before.executors)
-	row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)", peakMegabytes(r.server.Process.Pid), workerPeak)
+	row("rollout of 10 tasks", "%.1f s, %.0f results a second (target: 60 s for 10,000)", elapsed, float64(rig.Tasks*nodes)/elapsed)
+	row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.Server-before.Server, after.Workers-before.Workers, after.Executors-before.Executors)
+	row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)", rig.PeakMegabytes(r.Server.Process.Pid), workerPeak)
 	return nil
 }
 
-func restart(r *rig, nodes int) error {
-	_ = r.server.Process.Kill()
-	_ = r.server.Wait()
+func restart(r *rig.Rig, nodes int) error {
+	_ = r.Server.Process.Kill()
+	_ = r.Server.Wait()
 	began := time.Now()
-	if err := r.startServer(); err != nil {
+	if err := r.StartServer(); err != nil {
 		return err
 	}
-	err := r.awaitConnected(nodes)
-	row("all reconnected after SIGKILL", "%.1f s (target: 60 s), with the server at %d MB", time.Since(began).Seconds(), peakMegabytes(r.server.Process.Pid))
+	err := r.AwaitConnected(nodes)
+	row("all reconnected after SIGKILL", "%.1f s (target: 60 s), with the server at %d MB", time.Since(began).Seconds(), rig.PeakMegabytes(r.Server.Process.Pid))
 	return err
 }

@@ -1,4 +1,4 @@
-package main
+package rig
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ func numberAfter(text, label string) (number float64) {
 	return number
 }
 
-func peakMegabytes(pid int) int {
+func PeakMegabytes(pid int) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	return int(numberAfter(string(status), "VmHWM:") * 1024 / 1e6)
 }
@@ -25,13 +25,13 @@ func stat(pid int) []string {
 	return strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
 }
 
-// workerMegabytes is the peak of the largest child of the server.
-func (r *rig) workerMegabytes() (peak int) {
+// WorkerMegabytes is the peak of the largest child of the server.
+func (r *Rig) WorkerMegabytes() (peak int) {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, path := range processes {
 		pid, _ := strconv.Atoi(filepath.Base(path))
-		if fields := stat(pid); len(fields) > 1 && fields[1] == strconv.Itoa(r.server.Process.Pid) {
-			peak = max(peak, peakMegabytes(pid))
+		if fields := stat(pid); len(fields) > 1 && fields[1] == strconv.Itoa(r.Server.Process.Pid) {
+			peak = max(peak, PeakMegabytes(pid))
 		}
 	}
 	return peak
@@ -47,13 +47,13 @@ func seconds(pid int) (own, children float64) {
 	return (ticks[0] + ticks[1]) / ticksPerSecond, (ticks[2] + ticks[3]) / ticksPerSecond
 }
 
-type cpuTimes struct{ server, workers, executors float64 }
+type CPUTimes struct{ Server, Workers, Executors float64 }
 
-func (r *rig) cpu() (times cpuTimes) {
-	times.server, times.workers = seconds(r.server.Process.Pid)
-	for _, cmd := range r.executors {
+func (r *Rig) CPU() (times CPUTimes) {
+	times.Server, times.Workers = seconds(r.Server.Process.Pid)
+	for _, cmd := range r.Executors {
 		own, _ := seconds(cmd.Process.Pid)
-		times.executors += own
+		times.Executors += own
 	}
 	return times
 }

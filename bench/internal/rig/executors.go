@@ -1,10 +1,13 @@
-package main
+package rig
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +18,22 @@ import (
 )
 
 const joinsAtOnce = 8
+
+// Main parses the flags and runs a benchmark, unless this process is one that a rig has started for its executors.
+func Main(name string, measure func(context.Context) error) {
+	host := flag.String("host", "", "used by the benchmark itself: run executors whose names begin so")
+	count := flag.Int("host-count", 0, "used by the benchmark itself: how many")
+	flag.Parse()
+	if *host != "" {
+		measure = func(ctx context.Context) error { return hostExecutors(ctx, *host, *count) }
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := measure(ctx)
+	if stop(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", name, err)
+		os.Exit(1)
+	}
+}
 
 // hostExecutors runs many nodes in this process. Each has its own key, stream and executor.
 func hostExecutors(ctx context.Context, prefix string, count int) error {

@@ -1,0 +1,156 @@
+// Package rig runs a server and many enrolled executors, for the benchmarks of fleets.
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const patience = 10 * time.Minute
+
+// Tasks is the length of the project's site.yml, which takes the variables group and dir.
+const Tasks = 10
+
+// Converged tasks that start no process, so that the figure is not that of 10,000 nodes sharing two cores.
+const playbook = `
+- hosts: "{{ group }}"
+  gather_facts: false
+  tasks:
+    - ping:
+    - file: {path: "{{ dir }}", state: directory}
+    - copy: {content: "port = 80\n", dest: "{{ dir }}/app.conf"}
+    - lineinfile: {path: "{{ dir }}/app.conf", line: port = 80}
+    - stat: {path: "{{ dir }}/app.conf", get_mime: false, get_attributes: false}
+      register: conf
+    - file: {path: "{{ dir }}/app.conf", state: file}
+      when: conf.stat.exists
+    - template: {src: app.conf.j2, dest: "{{ dir }}/app.conf"}
+    - file: {path: "{{ dir }}/old-{{ inventory_hostname }}", state: absent}
+    - slurp: {src: "{{ dir }}/app.conf"}
+    - ping: {data: "{{ inventory_hostname }}"}
+`
+
+// Rig is a server and its executors, in a temporary directory.
+type Rig struct {
+	ctx              context.Context
+	Dir              string
+	env              []string
+	address, metrics string
+	Server           *exec.Cmd
+	Executors, all   []*exec.Cmd
+}
+
+func New(ctx context.Context) (r *Rig, err error) {
+	r = &Rig{ctx: ctx, env: os.Environ(), address: "127.0.0.1:0", metrics: "127.0.0.1:0"}
+	if r.Dir, err = os.MkdirTemp("", "bench-fleet-"); err != nil {
+		return r, err
+	}
+	err = os.Chmod(r.Dir, 0o755) // The project runs as another user.
+	for name, content := range map[string]string{"project/site.yml": playbook, "project/app.conf.j2": "port = {{ 8 * 10 }}\n", "node/app.conf": "port = 80\n"} {
+		path := filepath.Join(r.Dir, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-tags", "grpcnotrace", "-o", r.Dir, "./controlplane/cmd/muster")
+	build.Stderr = os.Stderr
+	if err := errors.Join(err, build.Run()); err != nil {
+		return r, err
+	}
+	return r, r.StartServer()
+}
+
+func (r *Rig) Close() {
+	for _, cmd := range r.all {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}
+	_ = os.RemoveAll(r.Dir)
+}
+
+func (r *Rig) Command(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(r.ctx, program, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = r.Dir+"/project", r.env, os.Stderr
+	return cmd
+}
+
+func (r *Rig) Start(cmd *exec.Cmd) error {
+	err := cmd.Start()
+	if err == nil {
+		r.all = append(r.all, cmd)
+	}
+	return err
+}
+
+func (r *Rig) Muster(args ...string) (string, error) {
+	output, err := r.Command(r.Dir+"/muster", args...).Output()
+	return strings.TrimSpace(string(output)), err
+}
+
+// StartServer takes free ports the first time, and the same ones after.
+func (r *Rig) StartServer() error {
+	log, err := os.Create(r.Dir + "/server.log")
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	r.Server = r.Command(r.Dir+"/muster", "server", "--data", r.Dir+"/data", "--work-dir", r.Dir, "--listen", r.address, "--metrics-listen", r.metrics)
+	r.Server.Stdout, r.Server.Stderr = log, log
+	if err := r.Start(r.Server); err != nil {
+		return err
+	}
+	return r.Await(func() bool {
+		text, _ := os.ReadFile(log.Name())
+		bound := regexp.MustCompile(`address=(\S+) metrics=(\S+) `).FindStringSubmatch(string(text))
+		if bound != nil {
+			r.address, r.metrics = bound[1], bound[2]
+			r.env = append(append(r.env, "MUSTER_SERVER="+r.address), regexp.MustCompile(`MUSTER_TOKEN=\S+`).FindAllString(string(text), 1)...)
+		}
+		return bound != nil
+	})
+}
+
+func (r *Rig) StartExecutors(group, prefix string, count int) error {
+	self, selfErr := os.Executable()
+	token, err := r.Muster("node", "token", "--group", group, "--uses", strconv.Itoa(count))
+	if err := errors.Join(selfErr, err); err != nil {
+		return err
+	}
+	cmd := r.Command(self, "-host", prefix, "-host-count", strconv.Itoa(count))
+	cmd.Env = append(cmd.Environ(), "MUSTER_JOIN_TOKEN="+token)
+	r.Executors = append(r.Executors, cmd)
+	return r.Start(cmd)
+}
+
+func (r *Rig) Await(holds func() bool) error {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Second) {
+		if r.ctx.Err() != nil || time.Now().After(deadline) {
+			log, _ := os.ReadFile(r.Dir + "/server.log")
+			return fmt.Errorf("gave up waiting; the server's log ends:\n%s", log[max(0, len(log)-2000):])
+		}
+	}
+	return nil
+}
+
+func (r *Rig) AwaitConnected(nodes int) error {
+	return r.Await(func() bool { return r.Metric("muster_nodes_connected") >= nodes })
+}
+
+// Metric is 0 while the server does not answer.
+func (r *Rig) Metric(series string) int {
+	response, err := http.Get("http://" + r.metrics + "/metrics")
+	if err != nil {
+		return 0
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return int(numberAfter(string(text), "\n"+series+" "))
+}
