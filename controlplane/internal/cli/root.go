@@ -78,6 +78,7 @@ func Main(linked runner.Linked, args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
+	defer crew.Profile()()
 	defer crew.Headroom()()
 	root := a.rootCommand()
 	root.SetArgs(args)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/executor"
+	"github.com/musterfleet/muster/proto/crew"
 )
 
 const usage = `muster-executor runs muster's tasks on a node.
@@ -18,6 +19,7 @@ const usage = `muster-executor runs muster's tasks on a node.
 Each takes --help. For SSH and local runs, put this program beside muster, which starts it.`
 
 func main() {
+	defer crew.Profile()()
 	handled, err := executor.Main(os.Args[1:])
 	if !handled {
 		if len(os.Args) == 2 && slices.Contains([]string{"--help", "-h", "help"}, os.Args[1]) {
