@@ -30,7 +30,7 @@ func (l *lab) writeInventory(hosts int) (ini, yaml string) {
 }
 
 func hostvarsTemplate(l *lab) {
-	const renders = 10
+	const renders = 4
 	inventory, _ := l.writeInventory(1000)
 	l.write("pool.j2", `{% for host in groups.all %}
 server {{ hostvars[host].label }} {{ hostvars[host].address }}:{{ hostvars[host].port | default(8080) }} weight {{ hostvars[host].weight }}
@@ -51,7 +51,7 @@ server {{ hostvars[host].label }} {{ hostvars[host].address }}:{{ hostvars[host]
 	}
 	theirs := func(count int) func() { return func() { output(l.ansible(args("theirs", count)...)) } }
 	// A run of one render gives the cost of all the rest.
-	took := race(3, ours(1+renders), ours(1), theirs(1+renders), theirs(1))
+	took := slices.Concat(race(9, ours(1+renders), ours(1)), race(1, theirs(1+renders), theirs(1)))
 	if !slices.Equal(must(os.ReadFile(l.path("ours"))), must(os.ReadFile(l.path("theirs")))) {
 		check(errors.New("muster and Ansible rendered different bytes"))
 	}
@@ -66,7 +66,7 @@ func largeInventory(l *lab) {
 	l.write("site.yml", "- {hosts: all, tasks: []}\n")
 	for _, inventory := range []string{ini, yaml} {
 		args := []string{"-i", inventory, "site.yml", "--list-hosts"}
-		took := race(3, func() { output(l.command("muster", append([]string{"run"}, args...)...)) }, func() { output(l.ansible(args...)) })
+		took := slices.Concat(race(5, func() { output(l.command("muster", append([]string{"run"}, args...)...)) }), race(1, func() { output(l.ansible(args...)) }))
 		row(inventory, "muster %s; Ansible %.1f s, %.0fx", took[0], took[1].median().Seconds(), took[1].over(took[0]))
 	}
 }
@@ -92,7 +92,7 @@ func growth(l *lab) {
 		row(fmt.Sprintf("%d hosts x %d tasks", hosts, tasks), "%s, %.0f MB", took, peak)
 		return took, peak
 	}
-	for _, sizes := range [][4]int{{1000, 20, 10_000, 20}, {20, 1000, 20, 10_000}} {
+	for _, sizes := range [][4]int{{1000, 20, 10_000, 20}, {5, 1000, 5, 10_000}} {
 		small, smallPeak := measure(sizes[0], sizes[1])
 		large, largePeak := measure(sizes[2], sizes[3])
 		row("ten times the work", "%.1fx the time, %.1fx the memory", large.over(small), largePeak/smallPeak)

@@ -69,6 +69,16 @@ func (l *lab) ansible(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// mitogen prepares Debian's ansible-playbook with Debian's Mitogen, or returns nil if they are not installed.
+func (l *lab) mitogen(args ...string) *exec.Cmd {
+	if _, err := os.Stat("/usr/lib/python3/dist-packages/ansible_mitogen"); err != nil {
+		return nil
+	}
+	cmd := l.command("/usr/bin/ansible-playbook", args...)
+	cmd.Env = append(cmd.Env, "ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3")
+	return cmd
+}
+
 func (l *lab) ansibleVersion() string {
 	version, _, _ := strings.Cut(output(l.ansible("--version")), "\n")
 	return version
@@ -87,6 +97,8 @@ func output(cmd *exec.Cmd) string {
 
 // times are the wall times of repeated runs, sorted.
 type times []time.Duration
+
+func (t times) sorted() times { return slices.Sorted(slices.Values(t)) }
 
 func (t times) median() time.Duration { return t[len(t)/2] }
 

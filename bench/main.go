@@ -26,6 +26,9 @@ func benchmarks() []benchmark {
 		{"ssh", "20 hosts x 50 converged tasks over ssh, beside ansible-playbook and the logins alone", sshWorkload},
 		{"stack", "a converged run of examples/webstack in a throwaway root, beside ansible-playbook", webStack},
 		{"facts", "gathering facts on this machine, beside ansible-playbook", factGathering},
+		{"latency", "round trips to one host that is 50 ms away", farHost},
+		{"echo", "a converged file task, beside a bare gRPC echo over the same pipes", besideEcho},
+		{"start", "from starting muster to the end of its first task", firstTask},
 		{"executor", "the executor's size and memory, and both sides' while copying 1 GB", executorFootprint},
 		{"masker", "the masker's throughput, beside strings.NewReplacer", maskerThroughput},
 		{"mask", "muster mask on 100 MB with 10,000 secrets, beside grep -Ff", maskCommand},
@@ -40,6 +43,9 @@ func benchmarks() []benchmark {
 
 func main() {
 	names := os.Args[1:]
+	if slices.Equal(names, []string{echoCommand}) {
+		serveEcho()
+	}
 	if len(names) == 0 {
 		names = []string{"local"}
 	}

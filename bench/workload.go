@@ -73,6 +73,13 @@ func (l *lab) compare(inventory, sample string) (muster times) {
 	row(l.ansibleVersion(), "%s", ansible)
 	row("muster", "%s", muster)
 	row("ratio", "%.0fx", ansible.over(muster))
+	if cmd := l.mitogen("-i", inventory, "site.yml"); cmd == nil {
+		row("Mitogen", "left out; install Debian's ansible-mitogen and ansible-core")
+	} else {
+		mitogen := race(1, func() { pass(cmd, true) })[0]
+		versions := output(l.command("dpkg-query", "-W", "-f", "${Package} ${Version} ", "ansible-mitogen", "ansible-core"))
+		row("Mitogen", "%s, %.0fx; %s", mitogen, mitogen.over(muster), versions)
+	}
 	return muster
 }
 
