@@ -49,6 +49,9 @@ type Executor struct {
 type call struct {
 	id     string
 	cancel context.CancelCauseFunc
+	// ended closes when it has a result, and cancelled says whether it was cut short.
+	ended     chan struct{}
+	cancelled bool
 	// session is where its frames go: the last one that asked for it.
 	session *session
 	// repeated, if anybody waits for it, is closed when the call is asked for again.
@@ -120,10 +123,9 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	if e.closed {
 		return module.Refuse(request, errors.New("the executor is shutting down"))
 	}
-	if request.GetFence() < e.fence {
-		return module.Refuse(request, fmt.Errorf("the call's fencing number %d is older than %d: another control plane has taken over", request.GetFence(), e.fence))
+	if err := link.CheckFence(request, &e.fence); err != nil {
+		return module.Refuse(request, err)
 	}
-	e.fence = request.GetFence()
 	if known, ok := e.calls[request.GetId()]; ok {
 		if known.session = s; known.repeated != nil {
 			close(known.repeated)
@@ -132,14 +134,21 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 		return known.result
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
-	c := &call{id: request.GetId(), cancel: cancel, session: s}
-	e.calls[c.id] = c
+	c := &call{id: request.GetId(), cancel: cancel, session: s, ended: make(chan struct{})}
+	before := e.calls[request.GetAfter()]
+	e.calls[c.id], request.After = c, ""
 	e.crew.Go(&e.running, func() {
 		defer cancel(nil)
+		if before != nil {
+			if <-before.ended; before.cancelled || ctx.Err() != nil {
+				e.finish(c, module.Refuse(request, errCancelled), true)
+				return
+			}
+		}
 		leave := e.narrow.Enter()
 		result := e.run(ctx, c, request)
 		leave()
-		e.finish(c, result)
+		e.finish(c, result, ctx.Err() != nil)
 	})
 	return nil
 }
@@ -184,9 +193,10 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	return result
 }
 
-func (e *Executor) finish(c *call, result *executorv1.Result) {
+func (e *Executor) finish(c *call, result *executorv1.Result, cancelled bool) {
 	e.mu.Lock()
-	c.result, e.finished = result, time.Now()
+	c.result, c.cancelled, e.finished = result, cancelled, time.Now()
+	close(c.ended)
 	s := c.session
 	e.mu.Unlock()
 	s.sendResult(result)

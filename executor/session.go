@@ -32,7 +32,7 @@ func (e *Executor) Session(stream executorv1.ExecutorService_SessionServer) erro
 func (e *Executor) Serve(stream link.NodeStream) error {
 	s := &session{stream: stream}
 	s.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Hello{Hello: &executorv1.Hello{
-		ProtocolVersion: link.ProtocolVersion, Instance: e.instance,
+		ProtocolVersion: link.ProtocolVersion, Instance: e.instance, OrdersCalls: true,
 		Os: runtime.GOOS, Arch: runtime.GOARCH, Modules: slices.Sorted(maps.Keys(e.modules)),
 	}}})
 	for {

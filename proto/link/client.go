@@ -45,16 +45,20 @@ type Client struct {
 	mu           sync.Mutex
 	pending      map[string]*pendingCall
 	acknowledged []string
+	// fence is the highest fencing number so far.
+	fence uint64
 
 	broken chan struct{}
 	err    error
 }
 
-// Hooks serve an executor during one call. Either may be nil.
+// Hooks serve an executor during one call. Any may be nil.
 type Hooks struct {
 	// Read returns one range of the call's content or program.
 	Read   func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error)
 	Output func(*executorv1.Output)
+	// Sent is told when the call is on its way, ahead of any that is made from then on.
+	Sent func()
 }
 
 type pendingCall struct {
@@ -217,16 +221,42 @@ func (c *Client) Call(ctx context.Context, call *executorv1.Call, hooks Hooks) (
 	if hooks.Read != nil {
 		pending.requests = make(chan *executorv1.ContentRequest, 2*module.ChunksAhead)
 	}
-	c.mu.Lock()
-	c.pending[call.GetId()] = pending
-	c.mu.Unlock()
+	if err := c.expect(call, pending); err != nil {
+		return module.Refuse(call, err), nil
+	}
 	defer func() {
 		c.mu.Lock()
-		delete(c.pending, call.GetId())
-		c.mu.Unlock()
+		defer c.mu.Unlock()
+		if c.pending[call.GetId()] == pending {
+			delete(c.pending, call.GetId())
+		}
 	}()
 	c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: call}})
+	if hooks.Sent != nil {
+		hooks.Sent()
+	}
 	return c.await(ctx, call.GetId(), pending)
+}
+
+// expect makes pending the one who waits for a call. The executor would refuse a
+// fenced one too, but its refusal would go to the successor, whose call has the same id.
+func (c *Client) expect(call *executorv1.Call, pending *pendingCall) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := CheckFence(call, &c.fence); err != nil {
+		return err
+	}
+	c.pending[call.GetId()] = pending
+	return nil
+}
+
+// CheckFence refuses a call whose fencing number is below the highest so far, and else raises that.
+func CheckFence(call *executorv1.Call, highest *uint64) error {
+	if call.GetFence() < *highest {
+		return fmt.Errorf("the call's fencing number %d is older than %d: another control plane has taken over", call.GetFence(), *highest)
+	}
+	*highest = call.GetFence()
+	return nil
 }
 
 func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*executorv1.Result, error) {
@@ -237,7 +267,10 @@ func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*e
 		case result := <-pending.result:
 			return result, nil
 		case request := <-pending.requests:
-			c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Content{Content: readChunk(ctx, request, pending.hooks)}})
+			// A caller that is leaving must not fail the transfer for whoever asks next.
+			if chunk := pending.hooks.Chunk(ctx, request); !errors.Is(context.Cause(ctx), ErrDetached) {
+				c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Content{Content: chunk}})
+			}
 		case <-cancelled:
 			if errors.Is(context.Cause(ctx), ErrDetached) {
 				return nil, ErrDetached
@@ -256,9 +289,10 @@ func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*e
 	}
 }
 
-func readChunk(ctx context.Context, request *executorv1.ContentRequest, hooks Hooks) *executorv1.ContentChunk {
+// Chunk answers a request for content.
+func (h Hooks) Chunk(ctx context.Context, request *executorv1.ContentRequest) *executorv1.ContentChunk {
 	chunk := &executorv1.ContentChunk{CallId: request.GetCallId(), Offset: request.GetOffset()}
-	data, err := hooks.Read(ctx, request.GetSha256(), int64(request.GetOffset()), int(min(request.GetLength(), module.ChunkSize)))
+	data, err := h.Read(ctx, request.GetSha256(), int64(request.GetOffset()), int(min(request.GetLength(), module.ChunkSize)))
 	if chunk.Data = data; err != nil {
 		chunk.Error = err.Error()
 	}

@@ -24,6 +24,8 @@ type Engine interface {
 	RenderFile(ctx context.Context, name string, syntax jinja.Syntax, variables *value.Map) (string, error)
 	// Project is for reading. Changes go through Affect.
 	Project() (*project.Files, *inventory.Inventory)
+	// ManyCalls must come before the first of several forwarded calls, so that a loop's next item waits for all of them.
+	ManyCalls()
 	// Affect adds to the changes that the task's outcome will make to the run.
 	Affect(change func(*Effects))
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)

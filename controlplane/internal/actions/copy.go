@@ -53,6 +53,7 @@ func runCopy(ctx context.Context, engine Engine, invocation action.Invocation, a
 	if !info.IsDir() {
 		return args.sendFile(ctx, engine, path, args.Dest, filepath.Base(path))
 	}
+	engine.ManyCalls()
 	tree := &treeCopy{copyArgs: args, engine: engine}
 	if !strings.HasSuffix(args.Src, "/") && !strings.HasSuffix(args.Src, "/.") {
 		tree.top = filepath.Base(path)

@@ -27,6 +27,7 @@ var errGuarded = errors.New("skipped by a guard")
 func (t *turn) attempt() {
 	o := t.outcome
 	ran, err := t.perform()
+	t.place.step(t.calls > 0)
 	if t.tempDir != "" {
 		_ = os.RemoveAll(t.tempDir) // The task's result stands, whatever is left.
 	}

@@ -50,7 +50,7 @@ func (t *turn) roundTrip(ctx context.Context, entry *catalog.Entry, request acti
 	call.Secrets = t.secretsIn(call, request)
 
 	began := time.Now()
-	result, err := t.exchange(ctx, conn, entry, call, offers)
+	result, err := t.exchange(ctx, conn, entry, request, call, offers)
 	if err == nil && entry.Name != "" {
 		t.emit(event.Call{Name: t.Secrets.Text(entry.Name), Duration: time.Since(began)})
 	}
@@ -90,7 +90,7 @@ func (t *turn) newCall(ctx context.Context, entry *catalog.Entry, request action
 }
 
 // exchange sends a call so that it runs at most once, however often the run is resumed.
-func (t *turn) exchange(ctx context.Context, conn *connection, entry *catalog.Entry, call *executorv1.Call, offers *offers) (*executorv1.Result, error) {
+func (t *turn) exchange(ctx context.Context, conn *connection, entry *catalog.Entry, request action.Call, call *executorv1.Call, offers *offers) (*executorv1.Result, error) {
 	var record CallRecord
 	if t.Journal != nil {
 		if record, _ = t.Journal.Call(call.GetId()); record.Result != nil {
@@ -120,6 +120,7 @@ func (t *turn) exchange(ctx context.Context, conn *connection, entry *catalog.En
 		return nil, err
 	}
 	hooks, endOutput := t.hooks(call, offers)
+	hooks.Sent = t.place.queue(call, request, conn.target, hello)
 	record.Result, err = client.Call(ctx, call, hooks)
 	endOutput()
 	if broken, ok := errors.AsType[*link.BrokenError](err); ok && broken.Sent {

@@ -54,7 +54,7 @@ func (h *actionHost) Probe(ctx context.Context, name string, args *value.Map, pa
 		ctx, cancel = context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer within %s", patience))
 		defer cancel()
 	}
-	result, err := h.exchange(ctx, conn, entry, call, &offers{})
+	result, err := h.exchange(ctx, conn, entry, action.Call{}, call, &offers{})
 	if err != nil {
 		h.World.Reset(conn.target)
 		return action.Result{}, err

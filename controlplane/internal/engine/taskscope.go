@@ -20,6 +20,9 @@ func (s taskScope) Lookup(name string) (value.Value, bool) {
 	if s.turn.WhyRun && slices.Contains(s.turn.member.prediction.guesses, name) {
 		s.turn.readGuess.Store(true)
 	}
+	if s.turn.place != nil && (name == s.turn.task.Register || name == "vars") {
+		s.turn.place.await()
+	}
 	v, ok := s.Scope.Lookup(name)
 	switch {
 	case ok && isPasswordName(name):

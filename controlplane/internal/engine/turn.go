@@ -30,6 +30,8 @@ type turn struct {
 	// locals are the loop's variables.
 	locals *value.Map
 	scope  *vars.Scope
+	// place is set for an item of a loop that may be sent ahead.
+	place *place
 	// edits is set when the debugger has the task redone.
 	edits *edits
 
@@ -71,10 +73,11 @@ func (t *turn) setLocals(locals *value.Map) {
 func (t *turn) context() *jinja.Context { return t.contextIn(t.scope) }
 
 func (t *turn) contextIn(scope *vars.Scope) *jinja.Context {
-	return &jinja.Context{
-		Ctx: t.ctx, Env: t.Compiler.Env, Secrets: t.Secrets, Scope: taskScope{scope, t},
-		Host: t.World.Templates(t.task.Search),
+	host := t.World.Templates(t.task.Search)
+	if t.place != nil {
+		host = patientHost{host, t.place}
 	}
+	return &jinja.Context{Ctx: t.ctx, Env: t.Compiler.Env, Secrets: t.Secrets, Scope: taskScope{scope, t}, Host: host}
 }
 
 // with returns a context in which variables outrank all others.

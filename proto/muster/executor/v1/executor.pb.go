@@ -405,9 +405,11 @@ type Hello struct {
 	// Differs for each executor process. Held results do not outlive it.
 	Instance string `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
 	// As GOOS and GOARCH spell them.
-	Os            string   `protobuf:"bytes,3,opt,name=os,proto3" json:"os,omitempty"`
-	Arch          string   `protobuf:"bytes,4,opt,name=arch,proto3" json:"arch,omitempty"`
-	Modules       []string `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
+	Os      string   `protobuf:"bytes,3,opt,name=os,proto3" json:"os,omitempty"`
+	Arch    string   `protobuf:"bytes,4,opt,name=arch,proto3" json:"arch,omitempty"`
+	Modules []string `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
+	// It honours Call.after.
+	OrdersCalls   bool `protobuf:"varint,20,opt,name=orders_calls,json=ordersCalls,proto3" json:"orders_calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -477,6 +479,13 @@ func (x *Hello) GetModules() []string {
 	return nil
 }
 
+func (x *Hello) GetOrdersCalls() bool {
+	if x != nil {
+		return x.OrdersCalls
+	}
+	return false
+}
+
 // Call is one task on one host: guards, comparison and change.
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -518,7 +527,10 @@ type Call struct {
 	// Reply to a failure with data, whatever reply says: a rescue may read it.
 	FailureData bool `protobuf:"varint,21,opt,name=failure_data,json=failureData,proto3" json:"failure_data,omitempty"`
 	// Start the module in the background, and answer with the id of that job.
-	Job           *Job `protobuf:"bytes,22,opt,name=job,proto3" json:"job,omitempty"`
+	Job *Job `protobuf:"bytes,22,opt,name=job,proto3" json:"job,omitempty"`
+	// The id of a call that must end before this one starts, if the executor still
+	// holds it. When that one is cancelled, so is this.
+	After         string `protobuf:"bytes,40,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +717,13 @@ func (x *Call) GetJob() *Job {
 		return x.Job
 	}
 	return nil
+}
+
+func (x *Call) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
 }
 
 type Job struct {
@@ -1693,13 +1712,14 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x1a.muster.executor.v1.ResultH\x00R\x06result\x124\n" +
 	"\x06output\x18\x03 \x01(\v2\x1a.muster.executor.v1.OutputH\x00R\x06output\x12M\n" +
 	"\x0fcontent_request\x18\x04 \x01(\v2\".muster.executor.v1.ContentRequestH\x00R\x0econtentRequestB\a\n" +
-	"\x05frame\"\xa4\x01\n" +
+	"\x05frame\"\xc7\x01\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12 \n" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12\x14\n" +
 	"\x02os\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x02os\x12\x18\n" +
 	"\x04arch\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04arch\x12\x1e\n" +
-	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\"\xf8\x06\n" +
+	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\x12!\n" +
+	"\forders_calls\x18\x14 \x01(\bR\vordersCalls\"\x94\a\n" +
 	"\x04Call\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05fence\x18\x02 \x01(\x04R\x05fence\x12\x1c\n" +
@@ -1724,7 +1744,8 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x06assume\x18\x13 \x01(\bR\x06assume\x12+\n" +
 	"\x0eexpected_paths\x18\x14 \x03(\fB\x04\xa8\x9f\x19\x01R\rexpectedPaths\x12!\n" +
 	"\ffailure_data\x18\x15 \x01(\bR\vfailureData\x12)\n" +
-	"\x03job\x18\x16 \x01(\v2\x17.muster.executor.v1.JobR\x03job\"H\n" +
+	"\x03job\x18\x16 \x01(\v2\x17.muster.executor.v1.JobR\x03job\x12\x1a\n" +
+	"\x05after\x18( \x01(\tB\x04\xa8\x9f\x19\x01R\x05after\"H\n" +
 	"\x03Job\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\tdirectory\x12\x1d\n" +
 	"\n" +
