@@ -21,6 +21,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/musterfleet/muster/proto/link"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 const consolePassword = "correct horse battery"
@@ -57,6 +59,9 @@ func (f *rolloutFleet) addUser(name, role string) {
 // stored is all that the server has written: its database with the log of that, and its own log.
 func (f *rolloutFleet) stored() string {
 	all := f.state.read("server.log")
+	if f.database != "" {
+		return all + storetest.Dump(f.t, f.database)
+	}
 	files, _ := filepath.Glob(f.data() + "/muster.db*")
 	for _, file := range files {
 		data, _ := os.ReadFile(file)

@@ -29,7 +29,13 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
+// builtVariable spares a second round of the tests the build.
+const builtVariable = "MUSTER_TEST_BINARIES"
+
 func buildAndRun(m *testing.M) (code int, err error) {
+	if binDir = os.Getenv(builtVariable); binDir != "" {
+		return m.Run(), nil
+	}
 	if binDir, err = os.MkdirTemp("", "muster-e2e-"); err != nil {
 		return 0, err
 	}

@@ -20,6 +20,8 @@ import (
 
 	"github.com/musterfleet/muster/proto/link"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 // rolloutFleet is a real server with real executors. Its workspace is the project.
@@ -30,10 +32,12 @@ type rolloutFleet struct {
 	// shared is open to every user. Playbooks know its subdirectory out as $OUT.
 	shared           string
 	address, metrics string
-	flags            []string
-	credential       *syscall.Credential
-	server           *exec.Cmd
-	executors        map[string]*exec.Cmd
+	// database is empty for SQLite.
+	database   string
+	flags      []string
+	credential *syscall.Credential
+	server     *exec.Cmd
+	executors  map[string]*exec.Cmd
 	// wires lies between the executors and the server.
 	wires *cuttableProxy
 	api   apiv1.RolloutServiceClient
@@ -74,7 +78,7 @@ func prepareRolloutFleet(t *testing.T, files map[string]string) *rolloutFleet {
 	t.Helper()
 	f := &rolloutFleet{
 		workspace: newWorkspace(t, nil), state: newWorkspace(t, nil), shared: sharedDirectory(t),
-		address: heldAddress(t), metrics: heldAddress(t), executors: map[string]*exec.Cmd{},
+		database: storetest.Database(t), address: heldAddress(t), metrics: heldAddress(t), executors: map[string]*exec.Cmd{},
 	}
 	for name, content := range files {
 		f.write(name, strings.NewReplacer("$OUT", f.shared+"/out", "$DATA", f.data()).Replace(content))
@@ -142,7 +146,7 @@ func (f *rolloutFleet) startServer() {
 	f.t.Helper()
 	starts := strings.Count(f.state.read("server.log"), "msg=listening")
 	cmd := f.state.command("muster", append([]string{"server", "--data", f.data(), "--work-dir", f.shared, "--listen", f.address, "--metrics-listen", f.metrics}, f.flags...)...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = f.shared, append(cmd.Env, "SERVER_ONLY=for-the-server-alone"), &syscall.SysProcAttr{Credential: f.credential}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = f.shared, append(cmd.Env, "SERVER_ONLY=for-the-server-alone", "MUSTER_DATABASE="+f.database), &syscall.SysProcAttr{Credential: f.credential}
 	f.server = f.background(cmd, "server.log")
 	eventually(f.t, "the server listens", func() bool { return strings.Count(f.state.read("server.log"), "msg=listening") > starts })
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -18,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	_ "modernc.org/sqlite" // To look into the server's database.
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
 )
 
 func (f *rolloutFleet) launch(args ...string) string {
@@ -30,10 +29,10 @@ func (f *rolloutFleet) launch(args ...string) string {
 func (f *rolloutFleet) sealed(owner string) string {
 	f.t.Helper()
 	var sealed []byte
-	db, err := sql.Open("sqlite", "file:"+f.data()+"/muster.db?mode=ro&_pragma=busy_timeout(10000)")
+	db, err := store.Location{Dir: f.data(), URL: f.database}.OpenExisting()
 	if err == nil {
 		defer db.Close()
-		err = db.QueryRow(`SELECT sealed_value FROM secrets WHERE owner = $1`, owner).Scan(&sealed)
+		err = db.Reader.QueryRow(`SELECT sealed_value FROM secrets WHERE owner = $1`, owner).Scan(&sealed)
 	}
 	if err != nil {
 		f.t.Fatal(err)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,17 +12,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/server"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 func (a *app) serverCommand() *cobra.Command {
 	var config server.Config
 	var level slog.Level
 	var web webFlags
-	auditRetention, retention := span(365*oneDay), span(90*oneDay)
+	auditRetention, retention, drain := span(365*oneDay), span(90*oneDay), span(30*time.Second)
 	cmd := &cobra.Command{
 		Use: "server", Short: "Run the control plane for enrolled nodes and rollouts, and its web console", Args: usage(cobra.NoArgs),
+		PersistentPreRun: func(*cobra.Command, []string) {
+			config.Database = cmp.Or(config.Database, os.Getenv("MUSTER_DATABASE"))
+			playbook.RegisterURLPasswords(value.Text(config.Database), a.secrets)
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Rollouts.Drain = time.Duration(drain)
 			config.Log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 			config.AuditRetention = time.Duration(auditRetention)
 			config.Rollouts.Retention = time.Duration(retention)
@@ -53,7 +61,10 @@ func (a *app) serverCommand() *cobra.Command {
 		},
 	}
 	cmd.PersistentFlags().StringVar(&config.Data, "data", defaultDataDirectory(), "the `DIR` for the database and the keys")
+	cmd.PersistentFlags().StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL database, which replicas share (default $MUSTER_DATABASE, or else SQLite under --data)")
 	flags := cmd.Flags()
+	flags.StringVar(&config.Advertise, "advertise", "", "the `ADDRESS` at which other replicas reach this one (default that of --listen)")
+	flags.Var(&drain, "drain", "how long a replica that is stopping waits for running tasks")
 	flags.StringVar(&config.Listen, "listen", defaultServer, "the `ADDRESS` of the TLS port, for the API, the nodes and the console")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421", "the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
 	flags.StringSliceVar(&config.Names, "tls-name", nil, "more `NAMES` for the certificate, for browsers and Prometheus")
@@ -64,7 +75,7 @@ func (a *app) serverCommand() *cobra.Command {
 	flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "", "unpack running projects under this `DIR` (default $TMPDIR)")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	web.bind(flags, &config)
-	cmd.AddCommand(a.backupCommand(&config), a.adminTokenCommand(&config), a.applyCommand(), a.rotateKeyCommand())
+	cmd.AddCommand(a.backupCommand(&config), a.moveCommand(&config), a.adminTokenCommand(&config), a.applyCommand(), a.rotateKeyCommand())
 	return cmd
 }
 
@@ -79,9 +90,25 @@ func (a *app) backupCommand(config *server.Config) *cobra.Command {
 	return &cobra.Command{
 		Use: "backup NEW_DIR", Short: "Copy the data directory, keys included; safe while the server runs", Args: usage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := server.Backup(cmd.Context(), config.Data, args[0])
+			err := server.Backup(cmd.Context(), *config, args[0])
 			if err == nil {
 				fmt.Fprintf(a.stdout, "backed up to %s; to restore, give it to `muster server --data`\n", args[0])
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) moveCommand(config *server.Config) *cobra.Command {
+	return &cobra.Command{
+		Use: "move --database URL", Short: "Move the data directory's database to PostgreSQL, while no server runs", Args: usage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.Database == "" {
+				return usageError(cmd, errors.New("name an empty database with --database"))
+			}
+			rows, err := server.Move(cmd.Context(), *config)
+			if err == nil {
+				fmt.Fprintf(a.stdout, "moved %d rows; start the server with --database, and give each further replica a copy of %s\n", rows, filepath.Join(config.Data, "keys"))
 			}
 			return err
 		},
@@ -92,7 +119,7 @@ func (a *app) adminTokenCommand(config *server.Config) *cobra.Command {
 	return &cobra.Command{
 		Use: "admin-token NAME", Short: "Make an admin token straight in the data directory, when all others are lost", Args: usage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			token, err := server.AdminToken(cmd.Context(), config.Data, args[0])
+			token, err := server.AdminToken(cmd.Context(), *config, args[0])
 			if err == nil {
 				fmt.Fprintln(a.stdout, token)
 			}

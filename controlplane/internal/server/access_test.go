@@ -26,6 +26,8 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/authority"
 	"github.com/musterfleet/muster/proto/link"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 // callEmpty calls any kind of method with an empty message.
@@ -71,6 +73,11 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 			}
 		}
 	}
+	for method, role := range policy {
+		if role == access.Replica {
+			methods = append(methods, method)
+		}
+	}
 	wantEqual(t, "rows in the policy", len(policy), len(methods)-1)
 
 	allowed := r.metric("grpc_server_started_total")
@@ -97,6 +104,9 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 func TestThePolicyGivesTheLesserRolesLittle(t *testing.T) {
 	may := map[access.Role]string{access.Viewer: `^(List|Get|Watch|Stream|Follow|Read)`, access.Node: `^Attach$`, access.Joiner: `^Join$`}
 	for method, role := range access.NewPolicy() {
+		if role == access.Replica { // No token has it.
+			continue
+		}
 		if !regexp.MustCompile(may[role]).MatchString(path.Base(method)) || role != access.Admin && strings.Contains(method, "Token") {
 			t.Errorf("%s is open to the role %s", method, role)
 		}
@@ -107,11 +117,16 @@ func TestTokensExpireAndAreNeverStored(t *testing.T) {
 	r := newRig(t)
 	brief := must(r.tokens.CreateToken(t.Context(), &apiv1.CreateTokenRequest{Name: "ci", Role: "viewer", Lifetime: durationpb.New(time.Hour)})).GetSecret()
 	join := r.joinToken(&apiv1.CreateJoinTokenRequest{})
+	var stored string
 	for _, file := range must(filepath.Glob(filepath.Join(r.Data, "muster.db*"))) {
-		for _, token := range []string{r.admin, brief, join} {
-			if strings.Contains(string(must(os.ReadFile(file))), token[strings.LastIndex(token, ".")+1:]) {
-				t.Errorf("%s holds a token", file)
-			}
+		stored += string(must(os.ReadFile(file)))
+	}
+	if r.Database != "" {
+		stored = storetest.Dump(t, r.Database)
+	}
+	for _, token := range []string{r.admin, brief, join} {
+		if strings.Contains(stored, token[strings.LastIndex(token, ".")+1:]) || !strings.Contains(stored, access.Hash(token)) {
+			t.Error("the database must hold a token's hash, and not the token")
 		}
 	}
 	nodes := apiv1.NewNodeServiceClient(r.dial(brief))

@@ -21,6 +21,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/console"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 	"github.com/musterfleet/muster/proto/link"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -123,11 +124,12 @@ func TestBrowsersAloneAreShownTheWebCertificate(t *testing.T) {
 }
 
 func TestAServerNeedsTheKeyOfItsSecrets(t *testing.T) {
+	storetest.OnlySQLite(t)
 	r := newRig(t)
 	r.furnish(&apiv1.Rollout{})
 	must(r.library().RotateKey(t.Context(), &apiv1.RotateKeyRequest{}))
 	backup := filepath.Join(t.TempDir(), "backup")
-	wantError(t, Backup(t.Context(), r.Data, backup), "")
+	wantError(t, Backup(t.Context(), r.Config, backup), "")
 	r.restart(backup)
 	r.stop()
 	wantError(t, os.Remove(must(filepath.Glob(r.Store.KeyPath("secrets-*")))[0]), "")

@@ -12,6 +12,8 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 func wantPrivate(t *testing.T, dir string) {
@@ -25,6 +27,7 @@ func wantPrivate(t *testing.T, dir string) {
 }
 
 func TestABackupOfABusyServerRestores(t *testing.T) {
+	storetest.OnlySQLite(t)
 	r := newRig(t)
 	r.run(r.enrol("web1", "web"))
 	r.await("web1")
@@ -36,12 +39,12 @@ func TestABackupOfABusyServerRestores(t *testing.T) {
 		}
 	})
 	backup := filepath.Join(t.TempDir(), "odd ?name#", "backup")
-	err := Backup(t.Context(), r.Data, backup)
+	err := Backup(t.Context(), Config{Data: r.Data}, backup)
 	stop()
 	writing.Wait()
 	wantError(t, err, "")
-	wantError(t, Backup(t.Context(), r.Data, backup), "is in the way")
-	wantError(t, Backup(t.Context(), t.TempDir(), backup+"2"), "holds no muster.db")
+	wantError(t, Backup(t.Context(), Config{Data: r.Data}, backup), "is in the way")
+	wantError(t, Backup(t.Context(), Config{Data: t.TempDir()}, backup+"2"), "holds no muster.db")
 	wantPrivate(t, backup)
 	wantPrivate(t, r.Data)
 
@@ -57,13 +60,14 @@ func TestABackupOfABusyServerRestores(t *testing.T) {
 func TestALostAdminTokenCanBeReplaced(t *testing.T) {
 	r := newRig(t)
 	must(r.tokens.RevokeToken(t.Context(), &apiv1.RevokeTokenRequest{Name: "admin"}))
-	tokens := apiv1.NewAccessServiceClient(r.dial(must(AdminToken(t.Context(), r.Data, "rescue"))))
+	tokens := apiv1.NewAccessServiceClient(r.dial(must(AdminToken(t.Context(), r.Config, "rescue"))))
 	wantEqual(t, "tokens", len(must(tokens.ListTokens(t.Context(), &apiv1.ListTokensRequest{})).GetTokens()), 2)
 	r.restart(r.Data)
 	wantEqual(t, "the first token after it was revoked", r.FirstToken, "")
 }
 
 func TestAServerRefusesADirectoryThatItWouldHarm(t *testing.T) {
+	storetest.OnlySQLite(t)
 	r := newRig(t)
 	open := func() error { return second(Open(t.Context(), r.Config)) }
 	wantError(t, open(), "another server is running")

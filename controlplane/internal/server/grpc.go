@@ -27,6 +27,8 @@ const (
 // their limits, which gRPC cannot set for one method.
 type grpcServers struct {
 	api, nodes *grpc.Server
+	// replicas has only the services that they offer each other.
+	replicas *grpc.Server
 	// local serves the console.
 	local   *access.Local
 	metrics *grpcmetrics.ServerMetrics
@@ -41,7 +43,7 @@ func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcS
 			grpc.ConnectionTimeout(link.HandshakePatience),
 			grpc.MaxHeaderListSize(maxHeaderSize),
 			grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatience, Time: pingInterval, Timeout: pingPatience}),
-			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second}),
+			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 			grpc.WaitForHandlers(true),
 			grpc.ChainUnaryInterceptor(metrics.UnaryServerInterceptor()),
 			grpc.ChainStreamInterceptor(metrics.StreamServerInterceptor()),
@@ -49,9 +51,10 @@ func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcS
 		return grpc.NewServer(append(options, guard.ServerOptions()...)...)
 	}
 	return grpcServers{
-		metrics: metrics,
-		local:   access.NewLocal(guard),
-		api:     build(grpc.MaxRecvMsgSize(maxRequestSize), grpc.MaxConcurrentStreams(128)),
+		metrics:  metrics,
+		local:    access.NewLocal(guard),
+		api:      build(grpc.MaxRecvMsgSize(maxRequestSize), grpc.MaxConcurrentStreams(128)),
+		replicas: build(grpc.MaxRecvMsgSize(link.MaxFrameSize), grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(8*link.WindowSize)),
 		nodes: build(grpc.MaxRecvMsgSize(link.MaxFrameSize), grpc.MaxConcurrentStreams(2),
 			grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(link.WindowSize),
 			// TLS already buffers, and a second buffer for each node would be a third of the server's memory.

@@ -25,6 +25,8 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 const day = 24 * time.Hour
@@ -56,7 +58,9 @@ func newRig(t *testing.T, adjust ...func(*Config)) *rig {
 	t.Parallel()
 	r := &rig{t: t, began: time.Now()}
 	config := Config{Data: filepath.Join(t.TempDir(), "data"), Listen: "127.0.0.1:0", UpkeepInterval: 100 * time.Millisecond, Now: r.now}
-	wantError(t, errors.Join(os.Mkdir(config.Data, 0o755), os.WriteFile(filepath.Join(config.Data, "muster.db"), emptyDatabase(), 0o600)), "")
+	if config.Database = storetest.Database(t); config.Database == "" {
+		wantError(t, errors.Join(os.Mkdir(config.Data, 0o755), os.WriteFile(filepath.Join(config.Data, "muster.db"), emptyDatabase(), 0o600)), "")
+	}
 	for _, change := range adjust {
 		change(&config)
 	}
@@ -153,7 +157,7 @@ func (r *rig) run(a agent.Agent) (e *executor.Executor, stop func()) {
 func (r *rig) await(name string) *link.Client {
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
-	return must(r.Fleet.Await(ctx, name))
+	return must(r.Fleet.Await(ctx, name)).(*link.Client)
 }
 
 // attach opens a node's stream by hand, and returns how the server took it.

@@ -27,15 +27,15 @@ const (
 	maxStrangersPerSource = 1024
 )
 
-// port shares one TLS port among three servers, so that gRPC keeps its own
+// port shares one TLS port among four servers, so that gRPC keeps its own
 // transport. A client that offers HTTP/1.1, as browsers do and gRPC never does,
-// goes to web; a client with a node's certificate to nodes; any other to api.
+// goes to web; a client with a certificate to nodes or replicas; any other to api.
 type port struct {
-	listener        net.Listener
-	authority       *authority.Authority
-	fleetSize       func() int
-	log             *slog.Logger
-	web, nodes, api *branch
+	listener                  net.Listener
+	authority                 *authority.Authority
+	fleetSize                 func() int
+	log                       *slog.Logger
+	web, nodes, replicas, api *branch
 	// webCertificate, if set, is shown in place of the authority's to those who go to web.
 	webCertificate atomic.Pointer[tls.Certificate]
 
@@ -47,7 +47,7 @@ type port struct {
 func newPort(listener net.Listener, authority *authority.Authority, fleetSize func() int, log *slog.Logger) *port {
 	return &port{
 		listener: listener, authority: authority, fleetSize: fleetSize, log: log, bySource: map[netip.Prefix]int{},
-		web: newBranch(listener.Addr()), nodes: newBranch(listener.Addr()), api: newBranch(listener.Addr()),
+		web: newBranch(listener.Addr()), nodes: newBranch(listener.Addr()), replicas: newBranch(listener.Addr()), api: newBranch(listener.Addr()),
 	}
 }
 
@@ -94,6 +94,9 @@ func (p *port) route(ctx context.Context, conn *tls.Conn, release func()) {
 	switch state := conn.ConnectionState(); {
 	case state.NegotiatedProtocol != "h2":
 		p.web.offer(conn)
+	case len(state.VerifiedChains) > 0 && authority.IsReplica(state.VerifiedChains[0][0]):
+		release()
+		p.replicas.offer(conn)
 	case len(state.VerifiedChains) > 0:
 		release()
 		p.nodes.offer(conn)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
@@ -11,8 +12,11 @@ import (
 )
 
 // Backup copies a data directory to a new one, whether or not a server is running on it.
-func Backup(ctx context.Context, data, target string) error {
-	s, err := store.OpenExisting(data)
+func Backup(ctx context.Context, config Config, target string) error {
+	if config.Database != "" {
+		return errors.New("back up PostgreSQL with its own tools, such as pg_dump, and beside it the directory keys of one replica")
+	}
+	s, err := store.OpenExisting(config.Data)
 	if err != nil {
 		return err
 	}
@@ -20,9 +24,18 @@ func Backup(ctx context.Context, data, target string) error {
 	return s.Backup(ctx, target)
 }
 
+// Move takes a data directory's database to PostgreSQL, and returns the number of rows.
+func Move(ctx context.Context, config Config) (rows int64, err error) {
+	s := &Server{Config: config}
+	if err = s.lock(ctx); err == nil {
+		rows, err = config.location().Move(ctx, sharedKeys...)
+	}
+	return rows, errors.Join(err, s.close())
+}
+
 // AdminToken makes an admin's token for one who has lost theirs, but can write the data directory.
-func AdminToken(ctx context.Context, data, name string) (string, error) {
-	s, err := store.OpenExisting(data)
+func AdminToken(ctx context.Context, config Config, name string) (string, error) {
+	s, err := config.location().OpenExisting()
 	if err != nil {
 		return "", err
 	}

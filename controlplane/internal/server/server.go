@@ -29,6 +29,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/authority"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/people"
+	"github.com/musterfleet/muster/controlplane/internal/server/replica"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 )
@@ -42,6 +43,8 @@ const (
 // Config says how a server runs.
 type Config struct {
 	Data, Listen string
+	// Database, if set, is the URL of the PostgreSQL that replicas share, and Advertise is where they reach this one.
+	Database, Advertise string
 	// MetricsListen may be empty, for no plain HTTP.
 	MetricsListen string
 	// Names go into the server's certificate, beside those of this machine.
@@ -74,7 +77,9 @@ type Server struct {
 
 	authority *authority.Authority
 	guard     *access.Guard
-	grpc      grpcServers
+	// replicas is nil on SQLite.
+	replicas *replica.Set
+	grpc     grpcServers
 	// web holds the HTTPS routes.
 	web   *http.ServeMux
 	port  *port
@@ -92,7 +97,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Server{Config: config, Metrics: prometheus.NewRegistry(), web: http.NewServeMux()}
-	for _, step := range []func(context.Context) error{s.checkWeb, s.lock, s.openData, s.listen, s.addServices, s.makeFirstToken} {
+	for _, step := range []func(context.Context) error{s.checkWeb, s.lock, s.openData, s.listen, s.joinReplicas, s.addServices, s.recordSharedKeys, s.makeFirstToken} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -120,11 +125,16 @@ func (s *Server) lock(context.Context) error {
 	return fmt.Errorf("another server is running on %s; stop it, or give this one its own --data", s.Data)
 }
 
+func (c Config) location() store.Location { return store.Location{Dir: c.Data, URL: c.Database} }
+
 func (s *Server) openData(ctx context.Context) (err error) {
-	if s.Store, err = store.Open(ctx, s.Data); err != nil {
+	if s.Store, err = s.location().Open(ctx); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.Store.Close)
+	if err := s.Store.CheckSharedKeys(ctx); err != nil {
+		return err
+	}
 	s.authority, err = authority.Open(authority.Config{
 		KeyPath: s.Store.KeyPath(authorityKey), CertificatePath: s.Store.KeyPath(authorityCertificate),
 		Names: s.certificateNames(), Lifetimes: s.Lifetimes, Now: s.Now,
@@ -202,6 +212,12 @@ func (s *Server) Run(ctx context.Context) error {
 	serving.Go(func() { s.port.serve(running) })
 	serving.Go(func() { _ = s.grpc.api.Serve(s.port.api) })
 	serving.Go(func() { _ = s.grpc.nodes.Serve(s.port.nodes) })
+	serving.Go(func() { _ = s.grpc.replicas.Serve(s.port.replicas) })
+	// A replica that drains still needs the others, and they need its nodes.
+	lingering, leave := context.WithCancel(context.WithoutCancel(ctx))
+	if s.replicas != nil {
+		serving.Go(func() { s.replicas.Run(lingering, s.Fleet.Follow) })
+	}
 	serving.Go(func() { _ = web.Serve(s.port.web) })
 	if s.plain != nil {
 		serving.Go(func() { _ = plain.Serve(s.plain) })
@@ -212,10 +228,17 @@ func (s *Server) Run(ctx context.Context) error {
 	err := workers.Wait()
 
 	err = errors.Join(err, s.port.listener.Close(), web.Close(), plain.Close())
+	leave()
+	s.grpc.replicas.Stop()
 	s.grpc.api.Stop()
 	s.grpc.nodes.Stop()
 	serving.Wait()
-	return errors.Join(err, s.Fleet.Upkeep(context.WithoutCancel(ctx)), s.close())
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), readPatience)
+	defer cancel()
+	if unsaved := s.Fleet.Upkeep(last); !s.Store.Transient(unsaved) {
+		err = errors.Join(err, unsaved)
+	}
+	return errors.Join(err, s.close())
 }
 
 func (s *Server) close() (err error) {

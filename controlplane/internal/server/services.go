@@ -10,6 +10,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	"github.com/musterfleet/muster/controlplane/internal/server/safe"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -45,6 +46,9 @@ func (s *Server) upkeep(ctx context.Context) error {
 		case <-ticks:
 		}
 		err := errors.Join(s.authority.Renew(), s.readWebCertificate(), s.Fleet.Upkeep(ctx))
+		if s.Store.Shared {
+			err = errors.Join(err, safe.Safe{Store: s.Store}.CatchUp(ctx))
+		}
 		if s.AuditRetention > 0 {
 			err = errors.Join(err, s.Trail.Prune(ctx, s.AuditRetention))
 		}

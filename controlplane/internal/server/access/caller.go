@@ -25,6 +25,8 @@ const (
 	Joiner Role = "joiner"
 	// Node holds a node's certificate.
 	Node Role = "node"
+	// Replica is another server of the same installation.
+	Replica Role = "replica"
 )
 
 func (r Role) rank() int { return slices.Index([]Role{Viewer, Operator, Admin}, r) }
@@ -55,7 +57,7 @@ type Caller struct {
 	Groups    []string
 	// Address is the IP address that the call came from.
 	Address string
-	// Certificate is set for a node.
+	// Certificate is set for a node and for a replica.
 	Certificate *x509.Certificate
 }
 
@@ -64,7 +66,7 @@ func (c Caller) actor() string {
 	switch c.Role {
 	case Viewer, Operator, Admin:
 		return c.Name
-	case Joiner, Node:
+	case Joiner, Node, Replica:
 		return string(c.Role) + ":" + c.Name
 	}
 	return "muster:server"

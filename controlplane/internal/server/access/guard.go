@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/authority"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/link"
 )
@@ -91,6 +92,8 @@ func HTTPStatus(code codes.Code) int {
 		return http.StatusConflict
 	case codes.ResourceExhausted:
 		return http.StatusTooManyRequests
+	case codes.Unavailable:
+		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
 }
@@ -102,13 +105,16 @@ func callerAt(ctx context.Context) Caller {
 	if info, _ := from.AuthInfo.(credentials.TLSInfo); len(info.State.VerifiedChains) > 0 {
 		caller.Certificate = info.State.VerifiedChains[0][0]
 		caller.Name, caller.Role = caller.Certificate.Subject.CommonName, Node
+		if authority.IsReplica(caller.Certificate) {
+			caller.Role = Replica
+		}
 	}
 	return caller
 }
 
 func (g *Guard) admit(ctx context.Context, caller Caller, authorization []string, method string, least Role) (Caller, error) {
 	var err error
-	if caller.Role != Node {
+	if caller.Certificate == nil {
 		credential := Hash(strings.Join(authorization, " "))
 		if g.refusals.exhausted(caller.Address, credential) {
 			g.refused.WithLabelValues(codes.ResourceExhausted.String()).Inc()
@@ -164,7 +170,7 @@ func (g *Guard) identify(ctx context.Context, authorization []string) (name stri
 
 // watchStream ends a stream's context when its token is revoked or expires.
 func (g *Guard) watchStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	if CallerOf(stream.Context()).Role == Node {
+	if CallerOf(stream.Context()).Certificate != nil {
 		return g.public(stream.Context(), info.FullMethod, handle(service, stream))
 	}
 	ctx, cancel := context.WithCancelCause(stream.Context())
@@ -202,6 +208,9 @@ func (g *Guard) public(ctx context.Context, method string, err error) error {
 	}
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
+	}
+	if g.trail.Store.Transient(err) {
+		return status.Error(codes.Unavailable, "the server's database does not answer; try again")
 	}
 	g.log.Error("a call failed", "method", method, "error", err)
 	return status.Error(codes.Internal, "the server met a fault; its log has the cause")

@@ -14,6 +14,13 @@ func NewPolicy() Policy {
 		executorv1.AgentService_Join_FullMethodName:   Joiner,
 		executorv1.AgentService_Attach_FullMethodName: Node,
 
+		apiv1.RelayService_WatchSeats_FullMethodName:   Replica,
+		apiv1.RelayService_RelayCall_FullMethodName:    Replica,
+		apiv1.RelayService_Acknowledge_FullMethodName:  Replica,
+		apiv1.RelayService_RecheckNodes_FullMethodName: Replica,
+		apiv1.KeyService_GetKey_FullMethodName:         Replica,
+		apiv1.KeyService_PutKey_FullMethodName:         Replica,
+
 		apiv1.AccessService_CreateToken_FullMethodName: Admin,
 		apiv1.AccessService_ListTokens_FullMethodName:  Admin,
 		apiv1.AccessService_RevokeToken_FullMethodName: Admin,

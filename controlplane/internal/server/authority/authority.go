@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -50,9 +51,10 @@ type Authority struct {
 }
 
 type issued struct {
-	root   *x509.Certificate
-	roots  *x509.CertPool
-	server *tls.Certificate
+	root  *x509.Certificate
+	roots *x509.CertPool
+	// server is shown to all who connect, and replica to the servers that this one connects to.
+	server, replica *tls.Certificate
 }
 
 // Open reads the authority's files, or makes them.
@@ -121,9 +123,16 @@ func (a *Authority) issue(root *x509.Certificate) (err error) {
 	if err != nil {
 		return err
 	}
+	template = a.template("muster replica", a.config.Lifetimes.Server, x509.ExtKeyUsageClientAuth)
+	template.Subject.OrganizationalUnit = []string{replicaUnit}
+	replica, err := a.sign(template, root, key.Public())
+	if err != nil {
+		return err
+	}
 	roots := x509.NewCertPool()
 	roots.AddCert(root)
-	a.current.Store(&issued{root, roots, &tls.Certificate{Certificate: [][]byte{leaf.Raw, root.Raw}, PrivateKey: key, Leaf: leaf}})
+	a.current.Store(&issued{root, roots, &tls.Certificate{Certificate: [][]byte{leaf.Raw, root.Raw}, PrivateKey: key, Leaf: leaf},
+		&tls.Certificate{Certificate: [][]byte{replica.Raw}, PrivateKey: key, Leaf: replica}})
 	return nil
 }
 
@@ -163,4 +172,19 @@ func (a *Authority) ServerTLS() *tls.Config {
 		MinVersion: tls.VersionTLS13, Time: a.config.Now, SessionTicketsDisabled: true,
 		Certificates: []tls.Certificate{*current.server}, ClientCAs: current.roots, ClientAuth: tls.VerifyClientCertIfGiven,
 	}
+}
+
+// replicaUnit marks a replica's certificate. A node has no say in that part of its own.
+const replicaUnit = "replica"
+
+// IsReplica reports whether a certificate that has been verified is a replica's.
+func IsReplica(certificate *x509.Certificate) bool {
+	return slices.Contains(certificate.Subject.OrganizationalUnit, replicaUnit)
+}
+
+// ReplicaTLS returns the settings with which this server connects to another of the same authority.
+func (a *Authority) ReplicaTLS() *tls.Config {
+	config := a.Fingerprint().ClientTLS(a.config.Now)
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return a.current.Load().replica, nil }
+	return config
 }

@@ -38,6 +38,7 @@ type Agents struct {
 // connection is one node's stream.
 type connection struct {
 	name, address, platform string
+	key                     link.Fingerprint
 	client                  *link.Client
 	// certificate is the newest that the node is known to have been sent.
 	certificate atomic.Pointer[x509.Certificate]
@@ -80,7 +81,7 @@ func (a Agents) Attach(stream executorv1.AgentService_AttachServer) error {
 
 func (f *Fleet) attach(stream grpc.ServerStream) error {
 	caller := access.CallerOf(stream.Context())
-	c := &connection{name: caller.Name, address: caller.Address, stream: stream}
+	c := &connection{name: caller.Name, address: caller.Address, key: link.FingerprintOf(caller.Certificate.RawSubjectPublicKeyInfo), stream: stream}
 	c.certificate.Store(caller.Certificate)
 	c.ctx, c.end = context.WithCancelCause(stream.Context())
 	defer c.end(errClosed)
@@ -107,7 +108,7 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 // verify checks that the certificate's key is the one that holds its name now.
 func (f *Fleet) verify(c *connection) error {
 	node, err := f.Node(c.ctx, c.name)
-	if errors.Is(err, ErrNotEnrolled) || err == nil && node.key != link.FingerprintOf(c.certificate.Load().RawSubjectPublicKeyInfo) {
+	if errors.Is(err, ErrNotEnrolled) || err == nil && node.key != c.key {
 		return errRevoked
 	}
 	return err
@@ -152,6 +153,7 @@ func (f *Fleet) sit(c *connection) error {
 	}
 	s.connection = c
 	s.notify()
+	f.announce(c.name)
 	f.sight(c)
 	f.metrics.connections.Inc()
 	return nil
@@ -163,6 +165,7 @@ func (f *Fleet) leave(c *connection) {
 	defer f.mu.Unlock()
 	if s := f.seats[c.name]; s.connection == c {
 		s.connection = nil
+		f.announce(c.name)
 		f.sight(c)
 	}
 }

@@ -1,10 +1,11 @@
 // Package fleet knows the enrolled nodes, and holds their streams.
 //
 // A rollout reads its inventory from [Fleet.Nodes] and [Fleet.Facts], reaches a
-// node with [Fleet.Client] or [Fleet.Await], and keeps what it gathered with
+// node with [Fleet.Reach] or [Fleet.Await], and keeps what it gathered with
 // [Fleet.SaveFacts]. Each stream is masked with a set of its own, which learns
 // from the calls sent on it. The rest of the package serves the nodes (join.go,
-// attach.go) and the people who manage them (service.go, jointokens.go).
+// attach.go), the people who manage them (service.go, jointokens.go) and the
+// other replicas (relay.go), whose own nodes it reaches in turn (remote.go).
 package fleet
 
 import (
@@ -20,6 +21,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/authority"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/link"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
 // ErrNotEnrolled says that there is no such node, or that it has been revoked.
@@ -27,6 +29,9 @@ var ErrNotEnrolled = errors.New("the node is not enrolled, or has been revoked")
 
 // Fleet is safe for concurrent use. No lock is held while a node is waited for.
 type Fleet struct {
+	// Revoked, if set, tells the other replicas that a node has been.
+	Revoked func(context.Context)
+
 	store     *store.Store
 	trail     *access.Trail
 	authority *authority.Authority
@@ -40,6 +45,16 @@ type Fleet struct {
 	seats map[string]*seat
 	// sightings are the connections and disconnections that are yet to be stored.
 	sightings map[string]sighting
+	// holders are the replicas whose nodes can be reached from here, and watchers those that reach the nodes here.
+	holders  map[*holder]bool
+	watchers map[*watcher]bool
+}
+
+// Link reaches a node, on a stream of this replica's or through another.
+type Link interface {
+	Greeting() *executorv1.Hello
+	Call(context.Context, *executorv1.Call, link.Hooks) (*executorv1.Result, error)
+	Acknowledge(id string)
 }
 
 // seat is the place of one enrolled node's stream.
@@ -57,6 +72,7 @@ func (s *seat) notify() {
 // New returns a fleet with no node connected.
 func New(trail *access.Trail, authority *authority.Authority, log *slog.Logger, registerer prometheus.Registerer) *Fleet {
 	f := &Fleet{store: trail.Store, trail: trail, authority: authority, log: log, seats: map[string]*seat{}, sightings: map[string]sighting{}}
+	f.holders, f.watchers = map[*holder]bool{}, map[*watcher]bool{}
 	f.registerMetrics(registerer)
 	return f
 }
@@ -64,23 +80,43 @@ func New(trail *access.Trail, authority *authority.Authority, log *slog.Logger, 
 // Size is about how many nodes are enrolled. It costs no query.
 func (f *Fleet) Size() int { return int(f.size.Load()) }
 
-// Client returns a node's stream, or nil if it is not connected. Closing the
+// Client returns a node's stream, or nil if it is not attached to this replica. Closing the
 // client cuts the stream, and the node dials again.
 func (f *Fleet) Client(name string) *link.Client {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if c := f.here(name); c != nil {
+		return c.client
+	}
+	return nil
+}
+
+// here needs the lock.
+func (f *Fleet) here(name string) *connection {
 	if s := f.seats[name]; s != nil && s.connection != nil && s.connection.live() {
-		return s.connection.client
+		return s.connection
+	}
+	return nil
+}
+
+// Reach returns nil for a node that is attached to no replica.
+func (f *Fleet) Reach(name string) Link {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c := f.here(name); c != nil {
+		return c.client
+	} else if r := f.elsewhere(name); r != nil {
+		return r
 	}
 	return nil
 }
 
 // Await returns a node's stream, waiting until ctx ends for it to connect. It
 // returns [ErrNotEnrolled] as soon as there is no hope of that.
-func (f *Fleet) Await(ctx context.Context, name string) (*link.Client, error) {
+func (f *Fleet) Await(ctx context.Context, name string) (Link, error) {
 	// Only an enrolled name gets a seat, and it is checked again once it has one.
 	for changed := (chan struct{})(nil); ; {
-		if client := f.Client(name); client != nil {
+		if client := f.Reach(name); client != nil {
 			return client, nil
 		}
 		if _, err := f.Node(ctx, name); err != nil {

@@ -57,8 +57,11 @@ func (f *Fleet) scanNode(row store.Row) (Node, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s := f.seats[n.Name]; s != nil && s.connection != nil && s.connection.live() {
-		n.Connected, n.Address, n.Platform, n.lastSeen = true, s.connection.address, s.connection.platform, store.At(now)
+	if c := f.here(n.Name); c != nil {
+		n.Connected, n.Address, n.Platform, n.lastSeen = true, c.address, c.platform, store.At(now)
+	} else if r := f.elsewhere(n.Name); r != nil {
+		platform := link.Platform{OS: r.Greeting().GetOs(), Arch: r.Greeting().GetArch()}
+		n.Connected, n.Address, n.Platform, n.lastSeen = true, r.seat.GetAddress(), platform.String(), store.At(now)
 	}
 	return n, err
 }

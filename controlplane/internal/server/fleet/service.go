@@ -133,15 +133,24 @@ func (s Service) ReleaseNode(ctx context.Context, request *apiv1.ReleaseNodeRequ
 
 // RevokeNode implements the gRPC service.
 func (s Service) RevokeNode(ctx context.Context, request *apiv1.RevokeNodeRequest) (*apiv1.RevokeNodeResponse, error) {
+	// A client that hangs up must not leave the node revoked and yet connected.
+	ctx = context.WithoutCancel(ctx)
+	err := s.revoke(ctx, request.GetName())
+	if err == nil && s.Revoked != nil {
+		s.Revoked(ctx)
+	}
+	return &apiv1.RevokeNodeResponse{}, err
+}
+
+func (s Service) revoke(ctx context.Context, name string) error {
 	s.revoking.Lock()
 	defer s.revoking.Unlock()
-	// A client that hangs up must not leave the node revoked and yet connected.
-	_, err := s.change(context.WithoutCancel(ctx), request.GetName(), "node.revoke", func(n *Node) (string, error) {
+	_, err := s.change(ctx, name, "node.revoke", func(n *Node) (string, error) {
 		n.revoked = store.At(s.trail.Now())
 		return "", nil
 	})
 	if err == nil {
-		s.cutOff(request.GetName())
+		s.cutOff(name)
 	}
-	return &apiv1.RevokeNodeResponse{}, err
+	return err
 }

@@ -25,6 +25,11 @@ func (f *Fleet) Upkeep(ctx context.Context) error {
 	for _, c := range f.connections() {
 		f.tend(c)
 	}
+	if f.store.Shared {
+		if err := f.recheck(ctx); err != nil {
+			return err
+		}
+	}
 	f.mu.Lock()
 	sightings := f.sightings
 	f.sightings = map[string]sighting{}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -29,6 +30,15 @@ func (m *Manager) drive(ctx context.Context, id string) error {
 	if l == nil || err != nil {
 		return err
 	}
+	if err = m.hold(ctx, l); m.draining.Load() {
+		return l.release(ctx)
+	}
+	return err
+}
+
+// hold returns when the rollout has ended, or the lease is lost, or the replica has drained.
+func (m *Manager) hold(ctx context.Context, l *lease) (err error) {
+	id := l.id
 	var keeper sync.WaitGroup
 	defer keeper.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -47,11 +57,13 @@ func (m *Manager) drive(ctx context.Context, id string) error {
 		r, err := load(ctx, m.store.Reader, id)
 		if err == nil && r.ended() {
 			return m.launcher.remove(id)
+		} else if m.draining.Load() {
+			return errDrained
 		} else if err == nil {
 			err = d.step(ctx, r, changed)
 		}
 		if err != nil && !errors.Is(err, errContended) {
-			return err
+			return cmp.Or(context.Cause(ctx), err)
 		}
 	}
 }

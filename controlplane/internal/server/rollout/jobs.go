@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riversqlite"
-	"github.com/riverqueue/river/rivermigrate"
 )
 
 const (
@@ -33,15 +31,7 @@ func (startJob) Kind() string    { return "start_rollout" }
 func (scheduleJob) Kind() string { return "run_schedule" }
 func (pruneJob) Kind() string    { return "prune_history" }
 
-func (m *Manager) openQueue(ctx context.Context) error {
-	driver, quiet := riversqlite.New(m.store.DB), slog.New(warningsOnly{m.log.Handler()})
-	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
-	if err != nil {
-		return err
-	}
-	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
-		return err
-	}
+func (m *Manager) openQueue() (err error) {
 	workers := river.NewWorkers()
 	m.Workers = workers
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[startJob]) error {
@@ -60,8 +50,8 @@ func (m *Manager) openQueue(ctx context.Context) error {
 		}
 		return m.prune(ctx, m.trail.Now().Add(-m.config.Retention))
 	}))
-	m.jobs, err = river.NewClient(driver, &river.Config{
-		Logger: quiet, Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16}},
+	m.jobs, err = river.NewClient(m.store.Queue(), &river.Config{
+		Logger: slog.New(warningsOnly{m.log.Handler()}), Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16}},
 		FetchCooldown: 20 * time.Millisecond, FetchPollInterval: 250 * time.Millisecond, RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(
 			river.PeriodicInterval(pruneInterval), func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, nil }, &river.PeriodicJobOpts{RunOnStart: true},

@@ -18,6 +18,7 @@ type lease struct {
 	*Manager
 	id    string
 	fence int64
+	tenure
 }
 
 // nextFence returns a number above all before it. An executor remembers only
@@ -30,13 +31,9 @@ func nextFence(ctx context.Context, tx *sql.Tx) (fence int64, err error) {
 
 const available = `finished_at IS NULL AND (owner = $1 OR lease_until < $2)`
 
-// orphans lists the rollouts whose leases this process could take, or holds.
-func (m *Manager) orphans(ctx context.Context) ([]string, error) {
-	return store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE `+available+` ORDER BY created_at`, m.owner, store.At(m.trail.Now()))
-}
-
 // acquire returns nil if the rollout has ended, or another process holds it.
 func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) {
+	began := time.Now()
 	err = m.store.Tx(ctx, func(tx *sql.Tx) error {
 		fence, err := nextFence(ctx, tx)
 		if err != nil {
@@ -47,6 +44,7 @@ func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) 
 			m.owner, store.At(now), store.At(now.Add(leaseTerm)), fence, id))
 		if taken {
 			l = &lease{Manager: m, id: id, fence: fence}
+			l.renewed.Store(&began)
 		}
 		return err
 	})
@@ -62,23 +60,9 @@ func (l *lease) renew(ctx context.Context, db store.Querier) error {
 	return err
 }
 
-// keep renews the lease until ctx ends or it is lost.
-func (l *lease) keep(ctx context.Context) error {
-	for ticks := time.Tick(leaseTerm / 3); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticks:
-			if err := l.renew(ctx, l.store.DB); err != nil {
-				return err
-			}
-		}
-	}
-}
-
 // write commits nothing unless the lease is still held.
 func (l *lease) write(ctx context.Context, work func(*sql.Tx) error) error {
-	return l.store.Tx(ctx, func(tx *sql.Tx) error {
+	return l.store.ParallelTx(ctx, func(tx *sql.Tx) error {
 		if err := l.renew(ctx, tx); err != nil {
 			return err
 		}

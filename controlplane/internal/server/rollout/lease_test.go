@@ -12,6 +12,8 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 // replicas are managers of one database, on a clock that the test moves.
@@ -21,9 +23,11 @@ type replicas struct {
 	a, b *Manager
 }
 
+func TestLeasesOnPostgreSQL(t *testing.T) { storetest.Repeat(t, ".") }
+
 func newReplicas(t *testing.T) *replicas {
 	r := &replicas{T: t, now: time.Now()}
-	db, err := store.Open(t.Context(), t.TempDir())
+	db, err := store.Location{Dir: t.TempDir(), URL: storetest.Database(t)}.Open(t.Context())
 	r.check(err)
 	t.Cleanup(func() { r.check(db.Close()) })
 	open := func(owner string) *Manager {

@@ -34,7 +34,8 @@ import (
 )
 
 const (
-	keyFile = "rollouts.key"
+	// KeyFile names the key, among the store's, that seals projects and journals.
+	KeyFile = "rollouts.key"
 	// pollInterval bounds how late a change by another process is noticed.
 	pollInterval = time.Second
 )
@@ -49,6 +50,9 @@ type Config struct {
 	Prometheus string
 	// Retention is how long a rollout is kept after its end. Zero keeps it for ever.
 	Retention time.Duration
+	// Owner tells a replica from the others. Drain is how long it waits for running tasks when it stops.
+	Owner string
+	Drain time.Duration
 }
 
 // Manager drives the rollouts whose leases this process holds.
@@ -75,12 +79,15 @@ type Manager struct {
 	wanted chan string
 	// scrubbed is unset while the database's files may hold secrets that have been dropped.
 	scrubbed atomic.Bool
+	draining atomic.Bool
+	// lastOutage belongs to the goroutine of [Manager.Run].
+	lastOutage time.Time
 }
 
 // New prepares the key, the work directory and the queue. Nothing runs until [Manager.Run].
 func New(ctx context.Context, config Config, trail *access.Trail, nodes *fleet.Fleet, log *slog.Logger, registerer prometheus.Registerer) (m *Manager, err error) {
 	hostname, _ := os.Hostname()
-	m = &Manager{config: config, store: trail.Store, trail: trail, fleet: nodes, log: log, owner: hostname + ":" + trail.Store.Dir, wanted: make(chan string)}
+	m = &Manager{config: config, store: trail.Store, trail: trail, fleet: nodes, log: log, owner: cmp.Or(config.Owner, hostname+":"+trail.Store.Dir), wanted: make(chan string)}
 	if config.Prometheus != "" {
 		if m.sampler, err = gate.NewSampler(config.Prometheus); err != nil {
 			return nil, err
@@ -101,11 +108,11 @@ func New(ctx context.Context, config Config, trail *access.Trail, nodes *fleet.F
 		return nil, err
 	}
 	m.metrics = newMetrics(m.store, registerer)
-	return m, m.openQueue(ctx)
+	return m, m.openQueue()
 }
 
 func (m *Manager) openKey(ctx context.Context) (*seal.Key, error) {
-	path := m.store.KeyPath(keyFile)
+	path := m.store.KeyPath(KeyFile)
 	secret, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		var projects int
@@ -126,59 +133,6 @@ func (m *Manager) openKey(ctx context.Context) (*seal.Key, error) {
 		return nil, fmt.Errorf("%s: %w; restore it from a backup", path, err)
 	}
 	return key, nil
-}
-
-// Run drives rollouts until ctx ends. Calls in flight are left running on their
-// nodes, for whoever takes the leases next.
-func (m *Manager) Run(ctx context.Context) error {
-	if err := m.jobs.Start(ctx); err != nil && ctx.Err() == nil {
-		return err
-	}
-	m.report(ctx, "the work directory was not tidied", m.removeLeftovers(ctx))
-	var drivers sync.WaitGroup
-	var driven sync.Map
-	drive := func(id string) {
-		if _, already := driven.LoadOrStore(id, true); !already {
-			drivers.Go(func() {
-				defer driven.Delete(id)
-				m.report(ctx, "rollout "+id+" was interrupted, and will be resumed", m.drive(ctx, id))
-			})
-		}
-	}
-	for sweep := time.After(0); ; {
-		select {
-		case id := <-m.wanted:
-			drive(id)
-		case <-sweep:
-			ids, err := m.orphans(ctx)
-			for _, id := range ids {
-				drive(id)
-			}
-			m.report(ctx, "rollouts and schedules could not be read", errors.Join(err, m.queueDueSchedules(ctx)))
-			m.report(ctx, "dropped secrets were not erased, and that will be tried again", m.scrub(ctx))
-			sweep = time.After(pollInterval)
-		case <-ctx.Done():
-			drivers.Wait()
-			<-m.jobs.Stopped()
-			return m.launcher.close()
-		}
-	}
-}
-
-func (m *Manager) report(ctx context.Context, what string, err error) {
-	if err != nil && ctx.Err() == nil {
-		m.log.Error(what, "error", err)
-	}
-}
-
-// removeLeftovers deletes the projects of rollouts that ended just before a crash.
-func (m *Manager) removeLeftovers(ctx context.Context) (err error) {
-	for _, id := range m.launcher.leftovers() {
-		if r, loadErr := load(ctx, m.store.Reader, id); errors.Is(loadErr, errNoRollout) || loadErr == nil && r.ended() {
-			err = errors.Join(err, m.launcher.remove(id))
-		}
-	}
-	return err
 }
 
 // signal wakes all who wait for it. The zero value is ready.

@@ -128,8 +128,13 @@ func (r *recorder) add(b *batch, report *apiv1.WorkerReport) {
 
 func (r *recorder) commit(ctx context.Context, b *batch) error {
 	if len(b.records)+len(b.entries)+len(b.facts) > 0 {
-		if err := r.write(ctx, func(tx *sql.Tx) error { return r.insert(ctx, tx, b) }); err != nil {
+		if err := r.persist(ctx, func(again bool) error {
+			return r.write(ctx, func(tx *sql.Tx) error { return r.insert(ctx, tx, b, again) })
+		}); err != nil {
 			return err
+		}
+		for wave := range b.records {
+			r.pages[wave]++
 		}
 		r.logged.raise()
 	}
@@ -140,18 +145,24 @@ func (r *recorder) commit(ctx context.Context, b *batch) error {
 		}
 	}()
 	for _, done := range b.acknowledgements {
-		if client := r.fleet.Client(done.GetNode()); client != nil && ownsCall(r.id, done.GetCallId()) {
+		if client := r.fleet.Reach(done.GetNode()); client != nil && ownsCall(r.id, done.GetCallId()) {
 			client.Acknowledge(done.GetCallId())
 		}
 	}
 	if len(b.facts) == 0 {
 		return nil
 	}
-	return r.fleet.SaveFacts(ctx, b.facts)
+	return r.persist(ctx, func(bool) error { return r.fleet.SaveFacts(ctx, b.facts) })
 }
 
-func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch) error {
+func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool) error {
 	for wave, records := range b.records {
+		if again {
+			if stored, err := scanValue[int](tx.QueryRowContext(ctx,
+				`SELECT count(*) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, r.id, wave, r.pages[wave])); err != nil || stored > 0 {
+				return err
+			}
+		}
 		sealed, err := r.sealed(r.pageName(wave, r.pages[wave]), &apiv1.JournalPage{Records: records})
 		if err != nil {
 			return err
@@ -159,7 +170,6 @@ func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch) error {
 		if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_journal (rollout_id, wave, sequence, sealed_page) VALUES ($1, $2, $3, $4)`, r.id, wave, r.pages[wave], sealed); err != nil {
 			return err
 		}
-		r.pages[wave]++ // A failed commit ends the session, and the next counts afresh.
 	}
 	if err := execEach(ctx, tx, `UPDATE rollout_hosts SET message = $3 WHERE rollout_id = $1 AND position = $2`, len(b.failures), func(i int) []any {
 		return []any{r.id, r.positions[b.failures[i].GetEntry().GetHost()], clip(b.failures[i].GetFailure(), longestName)}

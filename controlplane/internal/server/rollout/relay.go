@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/proto/link"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -19,6 +20,8 @@ const mostRequests = 200_000
 
 // unreachable says that a node could not be had.
 type unreachable struct{ error }
+
+func (u unreachable) Unwrap() error { return u.error }
 
 // relay carries a worker's calls to the enrolled nodes of its rollout. Each has
 // a goroutine of its own, so no node waits for another.
@@ -77,8 +80,7 @@ func (r *relay) take(report *apiv1.WorkerReport) bool {
 			if err != nil {
 				return nil, err
 			}
-			hello := &executorv1.Hello{Instance: client.Hello.GetInstance(), Os: client.Hello.GetOs(), Arch: client.Hello.GetArch()}
-			return &apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Hello{Hello: hello}}, nil
+			return &apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Hello{Hello: fleet.Brief(client.Greeting())}}, nil
 		})
 	case *apiv1.WorkerReport_Call:
 		r.start(report.GetRequest(), func(ctx context.Context, request *request) (*apiv1.WorkerOrder, error) {
@@ -140,7 +142,7 @@ func (r *relay) call(ctx context.Context, request *request, wanted *apiv1.Worker
 			return nil, unreachable{fmt.Errorf("outcome unknown: %w", err)}
 		} else if err != nil {
 			return nil, err
-		} else if client.Hello.GetInstance() != wanted.GetInstance() {
+		} else if client.Greeting().GetInstance() != wanted.GetInstance() {
 			return nil, errors.New("outcome unknown: the executor that was running the task has gone")
 		}
 		call.Fence = uint64(fence)
@@ -172,10 +174,25 @@ func (r *relay) hooks(request *request) link.Hooks {
 	}
 }
 
-// reach returns a node's stream, waiting out the grace period for it.
-func (r *relay) reach(ctx context.Context, node string) (client *link.Client, fence int64, err error) {
+// reach returns a way to a node, while the lease is firm. No node can attach during an
+// outage of the database, so one that the grace period has run out on then gets another.
+func (r *relay) reach(ctx context.Context, node string) (client fleet.Link, fence int64, err error) {
+	for {
+		lapses := r.lapses.Load()
+		client, fence, err = r.reachWithinGrace(ctx, node)
+		if err == nil {
+			return client, fence, r.awaitFirm(ctx)
+		} else if r.lapses.Load() == lapses && !r.store.Transient(err) && r.firm() {
+			return nil, 0, err
+		} else if err := await(ctx, nil, retryInterval); err != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+func (r *relay) reachWithinGrace(ctx context.Context, node string) (client fleet.Link, fence int64, err error) {
 	if fence = r.fenceOf(node); fence != 0 {
-		if client = r.fleet.Client(node); client != nil {
+		if client = r.fleet.Reach(node); client != nil {
 			return client, fence, nil
 		}
 	}

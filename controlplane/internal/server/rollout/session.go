@@ -80,7 +80,9 @@ func (s *session) run(ctx context.Context, assignment *apiv1.WorkerOrder_Assignm
 		ending, err = s.listen(running, recorder, relay)
 		return err
 	})
-	err = group.Wait()
+	if err = group.Wait(); err == nil && ending == nil {
+		err = errDrained
+	}
 	return ending, err
 }
 
@@ -124,7 +126,7 @@ func (s *session) sendFacts(ctx context.Context) error {
 
 func (s *session) steering(ctx context.Context) (*apiv1.WorkerOrder_Steering, error) {
 	r, err := load(ctx, s.store.Reader, s.id)
-	return &apiv1.WorkerOrder_Steering{Paused: r.GetPaused(), Cancelled: r.GetCancelled()}, err
+	return &apiv1.WorkerOrder_Steering{Paused: r.GetPaused(), Cancelled: r.GetCancelled(), Draining: s.draining.Load()}, err
 }
 
 // steer passes on a pause or a cancellation.
@@ -136,6 +138,7 @@ func (s *session) steer(ctx context.Context, assignment *apiv1.WorkerOrder_Assig
 		switch {
 		case ctx.Err() != nil:
 			return nil
+		case s.store.Transient(err):
 		case err != nil:
 			return err
 		case !proto.Equal(steering, told):
@@ -148,7 +151,7 @@ func (s *session) steer(ctx context.Context, assignment *apiv1.WorkerOrder_Assig
 	}
 }
 
-// listen never waits for the worker to read, so the two cannot deadlock.
+// listen never waits for the worker to read, so the two cannot deadlock. A worker that has drained has no ending.
 func (s *session) listen(ctx context.Context, recorder *recorder, relay *relay) (*apiv1.WorkerReport_Ending, error) {
 	for {
 		report := &apiv1.WorkerReport{}
@@ -158,6 +161,9 @@ func (s *session) listen(ctx context.Context, recorder *recorder, relay *relay) 
 		if ending := report.GetEnding(); ending != nil {
 			ending.Error = clip(ending.GetError(), longestReason)
 			return ending, nil
+		}
+		if report.GetDrained() && s.draining.Load() {
+			return nil, nil
 		}
 		if relay.take(report) {
 			continue

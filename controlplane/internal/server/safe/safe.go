@@ -9,15 +9,21 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/seal"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
 )
 
 // keyFiles matches the present key, and any that a crash left behind.
 const keyFiles = "secrets-*.key"
+
+// IsKey reports whether name could be that of such a file.
+func IsKey(name string) bool {
+	matches, _ := path.Match(keyFiles, name) // The pattern is sound.
+	return matches
+}
 
 // Safe holds no state of its own, so any number may share a store.
 type Safe struct{ Store *store.Store }
@@ -40,20 +46,19 @@ func (s secret) place() string { return "the secret " + s.name + " of " + s.owne
 func (s Safe) Check(ctx context.Context) error {
 	sample, err := store.Select(ctx, s.Store.Reader, scanSecret, selectSecrets+`LIMIT 1`)
 	if err == nil && len(sample) > 0 {
-		_, err = s.open(sample)
+		_, err = s.open(ctx, sample)
 	}
 	return err
 }
 
-func (s Safe) readKey(name string) (*seal.Key, error) {
-	path := s.Store.KeyPath(name)
-	material, err := os.ReadFile(path)
+func (s Safe) readKey(ctx context.Context, name string) (*seal.Key, error) {
+	material, err := s.Store.ReadKey(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("%w; the stored secrets need that key, so restore it from a backup", err)
 	}
 	key, err := seal.New(material)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; restore it from a backup", path, err)
+		return nil, fmt.Errorf("%s: %w; restore it from a backup", s.Store.KeyPath(name), err)
 	}
 	return key, nil
 }
@@ -68,7 +73,7 @@ func (s Safe) newKey(ctx context.Context, tx *sql.Tx) (name string, err error) {
 	name = strings.Replace(keyFiles, "*", strings.ToLower(rand.Text()[:8]), 1)
 	material := make([]byte, seal.KeySize)
 	rand.Read(material)
-	if err := link.WritePrivate(s.Store.KeyPath(name), material); err != nil {
+	if err := s.Store.WriteKey(ctx, name, material); err != nil {
 		return "", err
 	}
 	_, err = tx.ExecContext(ctx, `UPDATE secrets_key SET name = $1`, name)
@@ -87,7 +92,7 @@ func (s Safe) Replace(ctx context.Context, tx *sql.Tx, owner string, values map[
 	if err != nil {
 		return err
 	}
-	key, err := s.readKey(keyName)
+	key, err := s.readKey(ctx, keyName)
 	if err != nil {
 		return err
 	}
@@ -113,7 +118,7 @@ func (s Safe) Read(ctx context.Context, db store.Querier, owner string) (map[str
 		if err != nil {
 			return nil, err
 		}
-		plain, err := s.open(secrets)
+		plain, err := s.open(ctx, secrets)
 		if errors.Is(err, fs.ErrNotExist) && again { // The key has just been rotated.
 			continue
 		}
@@ -125,11 +130,11 @@ func (s Safe) Read(ctx context.Context, db store.Querier, owner string) (map[str
 	}
 }
 
-func (s Safe) open(secrets []secret) (plain [][]byte, err error) {
+func (s Safe) open(ctx context.Context, secrets []secret) (plain [][]byte, err error) {
 	if len(secrets) == 0 {
 		return nil, nil
 	}
-	key, err := s.readKey(secrets[0].keyName)
+	key, err := s.readKey(ctx, secrets[0].keyName)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +174,7 @@ func (s Safe) reseal(ctx context.Context, tx *sql.Tx) (count int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	plain, err := s.open(secrets)
+	plain, err := s.open(ctx, secrets)
 	if err != nil {
 		return 0, err
 	}
@@ -177,12 +182,20 @@ func (s Safe) reseal(ctx context.Context, tx *sql.Tx) (count int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	key, err := s.readKey(name)
+	key, err := s.readKey(ctx, name)
 	for i := 0; err == nil && i < len(secrets); i++ {
 		one := secrets[i]
 		_, err = tx.ExecContext(ctx, `UPDATE secrets SET sealed_value = $3 WHERE owner = $1 AND name = $2`, one.owner, one.name, key.Seal(one.place(), plain[i]))
 	}
 	return len(secrets), err
+}
+
+// CatchUp fetches the key that another replica has rotated to, and destroys the old ones.
+func (s Safe) CatchUp(ctx context.Context) error {
+	if err := s.Check(ctx); err != nil {
+		return err
+	}
+	return s.Store.Tx(ctx, func(tx *sql.Tx) error { return s.removeOldKeys(ctx, tx) })
 }
 
 // removeOldKeys holds the lock, or it could take the new key of another rotation for an old one.

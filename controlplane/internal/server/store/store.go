@@ -1,5 +1,6 @@
 // Package store opens the server's data directory: muster.db, and keys/ for
 // all that must stay out of the database. A backup holds those two and no more.
+// Replicas have a database on PostgreSQL in place of the file.
 //
 // Each package writes its own SQL, in the dialect that SQLite and PostgreSQL
 // share: $1 for parameters, BYTEA for bytes, [Time] in BIGINT columns. The
@@ -35,7 +36,10 @@ var migrations embed.FS
 // Store is an open data directory.
 type Store struct {
 	Dir string
-	// DB has a single connection, since SQLite takes one writer at a time: using
+	// Shared is set on PostgreSQL, and Peers once the other replicas are known.
+	Shared bool
+	Peers  KeyPeers
+	// On SQLite, which takes one writer at a time, DB has a single connection: using
 	// it inside a transaction, or with its rows still open, waits for ever.
 	DB *sql.DB
 	// Reader cannot write, and never waits for a writer.
@@ -56,6 +60,9 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	// SQLite would make the file readable by all, and gives its mode to the log.
 	if _, err := os.Stat(filepath.Join(dir, databaseFile)); errors.Is(err, fs.ErrNotExist) {
+		if exists(filepath.Join(dir, movedFile)) {
+			return nil, fmt.Errorf("the database of %s has moved to PostgreSQL; name it with --database", dir)
+		}
 		if err := os.WriteFile(filepath.Join(dir, databaseFile), nil, 0o600); err != nil {
 			return nil, err
 		}
@@ -99,6 +106,11 @@ func OpenExisting(dir string) (*Store, error) {
 	return s, nil
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // MakePrivate makes a directory if it is missing, and gives it mode 0700.
 func MakePrivate(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -112,7 +124,11 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.DB, files)
+	dialect := goose.DialectSQLite3
+	if s.Shared {
+		dialect = goose.DialectPostgres
+	}
+	provider, err := goose.NewProvider(dialect, s.DB, files)
 	if err != nil {
 		return err
 	}
@@ -123,15 +139,26 @@ func (s *Store) migrate(ctx context.Context) error {
 	if current > latest {
 		return fmt.Errorf("a newer muster wrote it (schema %d, and this one knows %d); run that release, or restore a backup from before the upgrade", current, latest)
 	}
-	_, err = provider.Up(ctx)
-	return err
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	return s.migrateQueue(ctx)
 }
 
-// KeyPath is where the key or certificate of that name is kept.
-func (s *Store) KeyPath(name string) string { return filepath.Join(s.Dir, keyDirectory, name) }
-
-// Tx commits what change does, unless it fails.
+// Tx commits what change does, unless it fails. Such transactions take turns on either database.
 func (s *Store) Tx(ctx context.Context, change func(*sql.Tx) error) error {
+	return s.ParallelTx(ctx, func(tx *sql.Tx) error {
+		if s.Shared {
+			if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, writerLock); err != nil {
+				return err
+			}
+		}
+		return change(tx)
+	})
+}
+
+// ParallelTx is [Store.Tx] for a change that locks the rows it depends on. On PostgreSQL it runs beside all others.
+func (s *Store) ParallelTx(ctx context.Context, change func(*sql.Tx) error) error {
 	tx, err := s.DB.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -146,6 +173,9 @@ func (s *Store) Tx(ctx context.Context, change func(*sql.Tx) error) error {
 // Scrub erases deleted rows from the files. Their pages are zeroed already, but the log still has them.
 // Writers wait for it, so it soon gives up on a long reader, such as a backup, and is then not done.
 func (s *Store) Scrub(ctx context.Context) (done bool, err error) {
+	if s.Shared { // Its files are PostgreSQL's own business.
+		return true, nil
+	}
 	conn, err := s.DB.Conn(ctx)
 	if err != nil {
 		return false, err

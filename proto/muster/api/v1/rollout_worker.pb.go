@@ -279,6 +279,7 @@ type WorkerReport struct {
 	//	*WorkerReport_Acknowledgement_
 	//	*WorkerReport_Facts
 	//	*WorkerReport_Ending_
+	//	*WorkerReport_Drained
 	Report        isWorkerReport_Report `protobuf_oneof:"report"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -418,6 +419,15 @@ func (x *WorkerReport) GetEnding() *WorkerReport_Ending {
 	return nil
 }
 
+func (x *WorkerReport) GetDrained() bool {
+	if x != nil {
+		if x, ok := x.Report.(*WorkerReport_Drained); ok {
+			return x.Drained
+		}
+	}
+	return false
+}
+
 type isWorkerReport_Report interface {
 	isWorkerReport_Report()
 }
@@ -467,6 +477,11 @@ type WorkerReport_Ending_ struct {
 	Ending *WorkerReport_Ending `protobuf:"bytes,11,opt,name=ending,proto3,oneof"`
 }
 
+type WorkerReport_Drained struct {
+	// The answer to draining.
+	Drained bool `protobuf:"varint,20,opt,name=drained,proto3,oneof"`
+}
+
 func (*WorkerReport_Record) isWorkerReport_Report() {}
 
 func (*WorkerReport_SharedRecord) isWorkerReport_Report() {}
@@ -486,6 +501,8 @@ func (*WorkerReport_Acknowledgement_) isWorkerReport_Report() {}
 func (*WorkerReport_Facts) isWorkerReport_Report() {}
 
 func (*WorkerReport_Ending_) isWorkerReport_Report() {}
+
+func (*WorkerReport_Drained) isWorkerReport_Report() {}
 
 type WorkerOrder_NodeFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -636,9 +653,11 @@ func (x *WorkerOrder_Assignment) GetSupplies() *RunSupplies {
 }
 
 type WorkerOrder_Steering struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Paused        bool                   `protobuf:"varint,1,opt,name=paused,proto3" json:"paused,omitempty"`
-	Cancelled     bool                   `protobuf:"varint,2,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Paused    bool                   `protobuf:"varint,1,opt,name=paused,proto3" json:"paused,omitempty"`
+	Cancelled bool                   `protobuf:"varint,2,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// Begin nothing new, and say when nothing is running.
+	Draining      bool `protobuf:"varint,3,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -683,6 +702,13 @@ func (x *WorkerOrder_Steering) GetPaused() bool {
 func (x *WorkerOrder_Steering) GetCancelled() bool {
 	if x != nil {
 		return x.Cancelled
+	}
+	return false
+}
+
+func (x *WorkerOrder_Steering) GetDraining() bool {
+	if x != nil {
+		return x.Draining
 	}
 	return false
 }
@@ -1189,7 +1215,7 @@ var File_muster_api_v1_rollout_worker_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\n" +
-	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\xcf\t\n" +
+	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\xeb\t\n" +
 	"\vWorkerOrder\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12 \n" +
 	"\aproject\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\aproject\x12<\n" +
@@ -1217,14 +1243,15 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\x06run_id\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x05runId\x12\x1a\n" +
 	"\brollback\x18\x05 \x01(\bR\brollback\x12?\n" +
 	"\bsteering\x18\x06 \x01(\v2#.muster.api.v1.WorkerOrder.SteeringR\bsteering\x126\n" +
-	"\bsupplies\x18\a \x01(\v2\x1a.muster.api.v1.RunSuppliesR\bsupplies\x1a@\n" +
+	"\bsupplies\x18\a \x01(\v2\x1a.muster.api.v1.RunSuppliesR\bsupplies\x1a\\\n" +
 	"\bSteering\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1c\n" +
-	"\tcancelled\x18\x02 \x01(\bR\tcancelled\x1aK\n" +
+	"\tcancelled\x18\x02 \x01(\bR\tcancelled\x12\x1a\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\x1aK\n" +
 	"\aRefusal\x12\x1e\n" +
 	"\amessage\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\amessage\x12 \n" +
 	"\vunreachable\x18\x02 \x01(\bR\vunreachableB\a\n" +
-	"\x05order\"\x89\f\n" +
+	"\x05order\"\xa5\f\n" +
 	"\fWorkerReport\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x1e\n" +
 	"\x06record\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\x06record\x12+\n" +
@@ -1237,7 +1264,8 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\x0facknowledgement\x18\t \x01(\v2+.muster.api.v1.WorkerReport.AcknowledgementH\x00R\x0facknowledgement\x12<\n" +
 	"\x05facts\x18\n" +
 	" \x01(\v2$.muster.api.v1.WorkerOrder.NodeFactsH\x00R\x05facts\x12<\n" +
-	"\x06ending\x18\v \x01(\v2\".muster.api.v1.WorkerReport.EndingH\x00R\x06ending\x1at\n" +
+	"\x06ending\x18\v \x01(\v2\".muster.api.v1.WorkerReport.EndingH\x00R\x06ending\x12\x1a\n" +
+	"\adrained\x18\x14 \x01(\bH\x00R\adrained\x1at\n" +
 	"\bNodeCall\x12\x18\n" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\x12 \n" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12,\n" +
@@ -1381,6 +1409,7 @@ func file_muster_api_v1_rollout_worker_proto_init() {
 		(*WorkerReport_Acknowledgement_)(nil),
 		(*WorkerReport_Facts)(nil),
 		(*WorkerReport_Ending_)(nil),
+		(*WorkerReport_Drained)(nil),
 	}
 	file_muster_api_v1_rollout_worker_proto_msgTypes[8].OneofWrappers = []any{
 		(*WorkerReport_Event_Task)(nil),

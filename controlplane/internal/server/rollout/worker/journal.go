@@ -71,7 +71,10 @@ func (j *journal) Outcome(id engine.ID) (*engine.Outcome, bool) {
 		return o, true
 	}
 	// The summary of a loop begins nothing, and holds what its items notified.
-	if id.Host != "" && id.Attempt == 0 && !strings.Contains(id.Path, ":") || j.server.proceed() {
+	if id.Host != "" && id.Attempt == 0 && !strings.Contains(id.Path, ":") {
+		j.server.count(1)
+		return nil, false
+	} else if j.server.proceed() {
 		return nil, false
 	}
 	// No rescue and no handler runs on a host that is unreachable.
@@ -80,6 +83,7 @@ func (j *journal) Outcome(id engine.ID) (*engine.Outcome, bool) {
 }
 
 func (j *journal) RecordOutcome(o *engine.Outcome) error {
+	defer j.server.count(-1)
 	for _, secret := range o.Secrets {
 		if j.known[secret] {
 			continue

@@ -17,6 +17,8 @@ type server struct {
 	mu       sync.Mutex
 	steered  *sync.Cond
 	steering *apiv1.WorkerOrder_Steering
+	// running counts the evaluations that have begun and have no outcome yet.
+	running  int
 	requests uint64
 	waiting  map[uint64]chan *apiv1.WorkerOrder
 }
@@ -59,16 +61,36 @@ func (s *server) steer(steering *apiv1.WorkerOrder_Steering, underWay bool) {
 	}
 	s.steering = steering
 	s.steered.Broadcast()
+	s.reportDrained()
 }
 
-// proceed waits out a pause, and reports whether new work may begin.
+// reportDrained needs the lock.
+func (s *server) reportDrained() {
+	if s.steering.GetDraining() && s.running == 0 {
+		s.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_Drained{Drained: true}})
+	}
+}
+
+// count notes that evaluations have begun, or with a negative number that their outcomes are on their way.
+func (s *server) count(evaluations int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running += evaluations
+	s.reportDrained()
+}
+
+// proceed waits out a pause, and reports whether new work may begin. It counts that work.
 func (s *server) proceed() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.steering.GetPaused() && !s.steering.GetCancelled() {
+	for (s.steering.GetPaused() || s.steering.GetDraining()) && !s.steering.GetCancelled() {
 		s.steered.Wait()
 	}
-	return !s.steering.GetCancelled()
+	if s.steering.GetCancelled() {
+		return false
+	}
+	s.running++
+	return true
 }
 
 // tell leaves a broken stream to listen.
