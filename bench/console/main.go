@@ -1,5 +1,5 @@
 // Command console measures how long the console's heaviest pages take to open in
-// headless Chromium, after a real rollout. Run it from the repository's root:
+// headless Chromium, after a real rollout. Run it on Linux, from the repository's root:
 //
 //	go run ./bench/console [-hosts 10000] [-lines 1000000] [-screenshots DIR]
 package main
@@ -64,24 +64,26 @@ func measure(ctx context.Context, hosts, lines int, screenshots string) error {
 		return fmt.Sprintf("document.getElementById('log').textContent.includes(%q)", words)
 	}
 	for i, p := range []page{
-		{"the rollout page (target: 1 s)", "", fmt.Sprintf("document.querySelectorAll('.map i').length == %d", hosts)},
+		{"an empty page, for comparison", "/none", "true"},
+		{"the rollout page (target: 1 s)", "", "document.querySelector('.map :is(a, i, canvas[width])')"},
 		{"the log's end (target: 1 s)", "/log", shows("ROLLOUT succeeded")},
 		{"the log's start", "/log?after=0", shows("PLAY [all]")},
 		{"the failed hosts", "/hosts?state=failed", "document.querySelector('tbody .badge')"},
 		{"a search through the whole log", "/log?q=PLAY+%5Ball", "document.getElementById('earlier').hidden && " + shows("PLAY [all]")},
 	} {
-		var times []time.Duration
+		var times, work []time.Duration
 		for range repeats {
-			took, err := open(ctx, r.url+"/rollouts/"+id+p.path, p.ready)
+			took, used, err := open(ctx, r.url+"/account", r.url+"/rollouts/"+id+p.path, p.ready)
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.label, err)
 			}
-			times = append(times, took)
+			times, work = append(times, took), append(work, used)
 		}
 		slices.Sort(times)
-		row(p.label, "median %d ms, slowest of %d %d ms", times[repeats/2].Milliseconds(), repeats, times[repeats-1].Milliseconds())
+		slices.Sort(work)
+		row(p.label, "median %d ms, slowest %d ms; processor time %d ms", times[repeats/2].Milliseconds(), times[repeats-1].Milliseconds(), work[repeats/2].Milliseconds())
 		if screenshots != "" {
-			picture, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
+			picture, err := chromedp.Run(ctx, chromedp.CaptureScreenshot())
 			if err == nil {
 				err = os.WriteFile(filepath.Join(screenshots, fmt.Sprint("page", i+1, ".png")), picture, 0o644)
 			}
@@ -109,14 +111,19 @@ func signIn(ctx context.Context, url string) (context.Context, func(), error) {
 }
 
 // open goes by the page's own clock, from the start of the navigation, with nothing in the cache.
-func open(ctx context.Context, url, ready string) (time.Duration, error) {
+func open(ctx context.Context, from, url, ready string) (took, used time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if _, err := chromedp.Call(ctx, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true}); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank"), chromedp.Navigate(url)); err != nil {
-		return 0, err
+	// It comes from a small page of the console, which has had time to settle.
+	if err := chromedp.Do(ctx, chromedp.Navigate(from), chromedp.Sleep(time.Second)); err != nil {
+		return 0, 0, err
+	}
+	before := processorTime()
+	if err := chromedp.Do(ctx, chromedp.Navigate(url)); err != nil {
+		return 0, 0, err
 	}
 	milliseconds, err := chromedp.Run(ctx, chromedp.Evaluate[float64](strings.ReplaceAll(`(async () => {
 		const frame = () => new Promise(requestAnimationFrame);
@@ -125,5 +132,5 @@ func open(ctx context.Context, url, ready string) (time.Duration, error) {
 		await frame();
 		return performance.now();
 	})()`, "READY", ready), chromedp.EvalAwaitPromise))
-	return time.Duration(milliseconds * float64(time.Millisecond)), err
+	return time.Duration(milliseconds * float64(time.Millisecond)), processorTime() - before, err
 }

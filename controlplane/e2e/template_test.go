@@ -181,7 +181,8 @@ func TestTemplateWebhooksAndSchedules(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		if r.Header.Get("X-Muster-Signature") != signature(r.Header.Get("X-Muster-Timestamp"), string(body)) {
 			t.Errorf("a wrong signature on %s", body)
-		} else if attempts.Add(1) == 1 {
+		}
+		if attempts.Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		} else {
 			delivered <- string(body)

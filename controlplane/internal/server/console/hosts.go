@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
@@ -65,6 +66,23 @@ func (l hostList) byWave() map[int]hostList {
 		waves[int(h.GetWave())] = append(waves[int(h.GetWave())], h)
 	}
 	return waves
+}
+
+// states gives each host's place in hostWords, as one digit.
+func (l hostList) states() string {
+	var digits []byte
+	for _, h := range l {
+		digits = strconv.AppendInt(digits, int64(max(0, slices.Index(hostWords, h.word))), 36)
+	}
+	return string(digits)
+}
+
+func (l hostList) names() []string {
+	names := make([]string, len(l))
+	for i, h := range l {
+		names[i] = h.GetName()
+	}
+	return names
 }
 
 // density chooses the size of a map's cells.

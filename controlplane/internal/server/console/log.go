@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	overviewEntries = 150
-	logEntries      = 400
-	changeEntries   = 1000
+	// A page opens with few entries, and its script reads on in larger steps.
+	firstEntries  = 100
+	logEntries    = 400
+	changeEntries = 1000
 	// mostChangePages bounds the wait for a log in which changes are few.
 	mostChangePages = 8
 )
@@ -50,11 +51,11 @@ func (v *visit) readLog(size uint32) (l *logView, err error) {
 }
 
 // firstLog leaves the log out of a refresh, since the script follows it by itself.
-func (v *visit) firstLog(size uint32) (*logView, error) {
+func (v *visit) firstLog() (*logView, error) {
 	if v.fromScript() {
 		return nil, nil
 	}
-	return v.readLog(size)
+	return v.readLog(firstEntries)
 }
 
 func (v *visit) showLog() error {
@@ -62,7 +63,7 @@ func (v *visit) showLog() error {
 	if err != nil {
 		return err
 	}
-	log, err := v.firstLog(logEntries)
+	log, err := v.firstLog()
 	if err != nil {
 		return err
 	}

@@ -93,7 +93,7 @@ func (v *visit) showRollout() error {
 	if err != nil {
 		return err
 	}
-	log, err := v.firstLog(overviewEntries)
+	log, err := v.firstLog()
 	if err != nil {
 		return err
 	}

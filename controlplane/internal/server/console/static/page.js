@@ -1,12 +1,13 @@
 // Every page works without this. It keeps live pages fresh, and adds a few comforts.
 
 import "./forms.js";
+import { drawMaps, hostAt } from "./map.js";
 import { get, parse, rest } from "./net.js";
 import { showTimes } from "./time.js";
 
 // morph changes only what differs, so that focus, selections and open dialogs stay.
 function morph(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
+  if (old.isEqualNode(fresh) || (old.nodeName === "CANVAS" && fresh.nodeName === "CANVAS")) return;
   // A button that comes to do something else must not keep the focus.
   if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE || old.getAttribute("action") !== fresh.getAttribute("action")) {
     old.replaceWith(fresh);
@@ -35,6 +36,7 @@ async function refresh() {
       for (const region of document.querySelectorAll("[data-live]")) {
         morph(region, page.getElementById(region.id) ?? region);
       }
+      drawMaps();
       document.title = page.title;
       live = "refresh" in page.getElementById("main").dataset;
     }
@@ -46,14 +48,16 @@ function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const theme = (document.documentElement.dataset.theme || system) === "dark" ? "light" : "dark";
   document.documentElement.dataset.theme = theme;
+  drawMaps();
   localStorage.setItem("theme", theme === system ? "" : theme);
 }
 
-document.addEventListener("click", ({ target }) => {
-  if (target.closest("[data-theme-switch]")) {
+document.addEventListener("click", (event) => {
+  const host = hostAt(event);
+  if (event.target.closest("[data-theme-switch]")) {
     switchTheme();
-  } else if (target.matches("[data-log] > i")) {
-    location.assign(`${target.parentElement.dataset.log}?${new URLSearchParams({ host: target.title })}`);
+  } else if (host) {
+    location.assign(`${event.target.parentElement.dataset.log}?${new URLSearchParams({ host })}`);
   }
 });
 
@@ -71,5 +75,6 @@ if (address.searchParams.has("done")) {
   history.replaceState(null, "", address);
 }
 showTimes(document);
+drawMaps();
 setInterval(showTimes, 15000, document, "time:not([data-clock])");
 if (document.querySelector("[data-refresh]")) refresh();
