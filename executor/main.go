@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/musterfleet/muster/executor/agent"
+	"github.com/musterfleet/muster/executor/internal/upgrade"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/link"
@@ -32,6 +33,8 @@ func Main(args []string) (handled bool, err error) {
 		return true, verify(args[1])
 	case len(args) == 2 && args[0] == jobCommand:
 		return true, runJob(args[1])
+	case len(args) > 0 && args[0] == upgrade.Command:
+		return true, operate(func(ctx context.Context, e *Executor) error { return upgrade.Main(ctx, args[1:], e) })
 	case len(args) > 0 && (args[0] == agent.JoinCommand || args[0] == agent.RunCommand):
 		return true, operate(func(ctx context.Context, e *Executor) error { return agent.Main(ctx, args, e) })
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -42,6 +43,7 @@ func (s *stream) Recv() (*executorv1.ControlFrame, error) {
 		if header, _ := s.attached.Header(); header != nil {
 			s.accepted = true
 			s.log.Info("connected")
+			_ = os.Remove(filepath.Join(s.dir, TrialFile)) // There is one only during an upgrade.
 		}
 	}
 	for {

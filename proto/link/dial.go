@@ -21,6 +21,8 @@ const (
 	// HandshakePatience is long because a whole fleet connects at once after a
 	// restart, and a handshake that is given up has to be paid for again.
 	HandshakePatience = time.Minute
+	// ProbeHeader, on a node's stream, asks only whether the server would accept it.
+	ProbeHeader = "muster-probe"
 )
 
 // ServerAddress returns HOST:PORT for an address that may lack the port, or be an https URL.

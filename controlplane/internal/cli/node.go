@@ -21,7 +21,7 @@ type nodeCommands struct {
 
 func (a *app) nodeCommand() *cobra.Command {
 	n := &nodeCommands{app: a}
-	cmd := commandGroup("node", "Enrol and manage a server's nodes", n.token(), n.bootstrap(), n.list(), n.show(), n.update(), n.hold(), n.release(), n.revoke())
+	cmd := commandGroup("node", "Enrol and manage a server's nodes", n.token(), n.bootstrap(), n.upgrade(), n.list(), n.show(), n.update(), n.hold(), n.release(), n.revoke())
 	n.client.bind(cmd.PersistentFlags())
 	return cmd
 }

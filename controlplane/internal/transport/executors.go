@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/musterfleet/muster/proto/link"
@@ -57,6 +58,22 @@ func (e *Executors) binary(platform link.Platform) (link.Binary, error) {
 	}
 	e.found[platform] = binary
 	return binary, nil
+}
+
+// LinuxExecutors returns the paths of the executors in a directory that enrolled nodes can be upgraded to.
+func LinuxExecutors(dir string) map[link.Platform]string {
+	found := map[link.Platform]string{}
+	plain := filepath.Join(dir, "muster-executor")
+	if platform := builtFor(plain); platform.OS == "linux" {
+		found[platform] = plain
+	}
+	entries, _ := os.ReadDir(dir) // A directory that cannot be read holds none.
+	for _, entry := range entries {
+		if arch, named := strings.CutPrefix(entry.Name(), "muster-executor-linux-"); named && !strings.Contains(arch, ".") {
+			found[link.Platform{OS: "linux", Arch: arch}] = filepath.Join(dir, entry.Name())
+		}
+	}
+	return found
 }
 
 func isFile(path string) bool {

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
@@ -93,7 +94,7 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 		return err
 	}
 	// The header tells the node that it has been accepted.
-	if err := stream.SendHeader(nil); err != nil {
+	if err := stream.SendHeader(nil); err != nil || metadata.ValueFromIncomingContext(stream.Context(), link.ProbeHeader) != nil {
 		return err
 	}
 	if err := f.sit(c); err != nil {

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	_ "embed" // For the playbook.
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/proto/link"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+//go:embed node_upgrade.yml
+var upgradePlaybook []byte
+
+const upgradePlaybookName = "upgrade.yml"
+
+// upgrading is one run of `muster node upgrade`.
+type upgrading struct {
+	rolloutCommands
+	policy           policyFlags
+	executors, limit string
+	follow           bool
+}
+
+func (n *nodeCommands) upgrade() *cobra.Command {
+	u := &upgrading{rolloutCommands: rolloutCommands{app: n.app}}
+	cmd := &cobra.Command{
+		Use: "upgrade", Short: "Replace the nodes' executors in waves, keeping the old one where the new cannot connect", Args: usage(cobra.NoArgs),
+		RunE: n.withServer(&n.client, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
+			return u.rollOut(ctx, apiv1.NewRolloutServiceClient(conn))
+		}),
+	}
+	flags := cmd.Flags()
+	// Of a rollout's policy, it takes all that does not need a playbook of the user's.
+	var ofRollout cobra.Command
+	u.policy.bind(ofRollout.Flags())
+	for _, name := range []string{
+		"max-failures", "soak", "approve", "approve-by-other", "on-failure", "gate", "gate-delay", "gate-interval", "gate-failures", "gate-errors", "grace",
+	} {
+		flags.AddFlag(ofRollout.Flags().Lookup(name))
+	}
+	flags.StringSliceVar(&u.policy.policy.Waves, "waves", []string{"1", "10%", "25%"}, "the `SIZES` of the waves; the last repeats")
+	flags.StringVarP(&u.limit, "limit", "l", "", "only the nodes that match this `PATTERN`")
+	flags.StringVar(&u.executors, "executors", "", "the `DIR` that holds the new executors (default that of muster)")
+	flags.BoolVar(&u.follow, "follow", false, followHelp)
+	u.format.bind(flags)
+	return cmd
+}
+
+func (u *upgrading) rollOut(ctx context.Context, api rolloutClient) error {
+	policy, err := u.policy.read()
+	if err != nil {
+		return err
+	}
+	archive, err := u.pack()
+	if err != nil {
+		return err
+	}
+	project, err := upload(ctx, api, archive)
+	if err != nil {
+		return err
+	}
+	reply, err := api.StartRollout(ctx, &apiv1.StartRolloutRequest{
+		ProjectId: project, Name: "node upgrade", Policy: policy, Options: &apiv1.RunOptions{Playbooks: []string{upgradePlaybookName}, Limit: u.limit},
+	})
+	if err != nil {
+		return err
+	}
+	return u.started(ctx, api, reply.GetRollout(), u.follow)
+}
+
+func (u *upgrading) pack() ([]byte, error) {
+	from, err := filepath.Abs(u.executors)
+	if u.executors == "" {
+		from = filepath.Dir(u.linked.Self)
+	}
+	if err != nil {
+		return nil, err
+	}
+	executors := transport.LinuxExecutors(from)
+	if len(executors) == 0 {
+		return nil, exit{exitUsage, fmt.Errorf("%s holds no muster-executor-linux-ARCH, and no muster-executor for Linux; name a directory that does with --executors", from)}
+	}
+	dir, err := os.MkdirTemp("", "muster-upgrade-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	digests := map[string]string{}
+	err = os.Mkdir(filepath.Join(dir, "executors"), 0o755)
+	for platform, path := range executors {
+		binary, readErr := link.ReadBinary(path)
+		digests[platform.String()] = hex.EncodeToString(binary.SHA256)
+		err = errors.Join(err, readErr, os.Symlink(path, filepath.Join(dir, "executors", platform.String())))
+	}
+	variables, encodeErr := json.Marshal(map[string]map[string]string{"muster_digests": digests})
+	if err := errors.Join(err, encodeErr, os.WriteFile(filepath.Join(dir, "executors.json"), variables, 0o644),
+		os.WriteFile(filepath.Join(dir, upgradePlaybookName), upgradePlaybook, 0o644)); err != nil {
+		return nil, err
+	}
+	return (&snapshot.Packer{Root: dir, Skip: staysBehind}).Pack()
+}
