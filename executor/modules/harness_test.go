@@ -42,7 +42,25 @@ func newSandbox(t *testing.T, script string) *sandbox {
 func TestMain(m *testing.M) {
 	syscall.Umask(0o022)
 	enterRoot()
-	os.Exit(m.Run())
+	os.Exit(runWithOwnCache(m))
+}
+
+// runWithOwnCache keeps what scripts and bridged modules leave out of the user's cache.
+func runWithOwnCache(m *testing.M) int {
+	if inRoot() {
+		return m.Run()
+	}
+	dir, err := os.MkdirTemp("", "cache-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	for _, name := range []string{"XDG_CACHE_HOME", "HOME"} { // macOS goes by HOME.
+		if err := os.Setenv(name, dir); err != nil {
+			panic(err)
+		}
+	}
+	return m.Run()
 }
 
 func (s *sandbox) sh(script string) string {
