@@ -152,6 +152,15 @@ func TestBadDownloadLeavesNothingBehind(t *testing.T) {
 	}
 }
 
+func TestBrokenDownloadSaysSoWithItsStatus(t *testing.T) {
+	address := serve(t) + "/short"
+	for name, status := range map[string]string{"get_url": "status_code", "uri": "status"} {
+		s := newSandbox(t, "")
+		result := s.try(name + ` "dest": "@/f", "url": "` + address + `"`)
+		s.wantValues(result.values, `"msg": "the download broke off: unexpected EOF", "`+status+`": 200`)
+	}
+}
+
 func TestWaitForAPort(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -4,6 +4,7 @@ package net
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -77,6 +78,20 @@ func copyOf(body io.Reader) func(context.Context, io.Writer) error {
 		_, err := io.Copy(w, body)
 		return err
 	}
+}
+
+// transfer is a body whose failure, unlike that of the disk, comes with the task's return values.
+type transfer struct {
+	body   io.Reader
+	values *value.Map
+}
+
+func (t transfer) Read(p []byte) (int, error) {
+	n, err := t.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = failure(t.values, "the download broke off: %v", err)
+	}
+	return n, err
 }
 
 // planContent writes held to the file, unless it is there already.

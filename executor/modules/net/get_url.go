@@ -184,11 +184,12 @@ func (d *download) ask(ctx context.Context) (*web.Response, error) {
 }
 
 func (d *download) verified(response *web.Response) func(context.Context, io.Writer) error {
+	body := transfer{response.Body, d.values}
 	if d.digest == "" {
-		return copyOf(response.Body)
+		return copyOf(body)
 	}
 	return func(ctx context.Context, w io.Writer) error {
-		sum, err := checksum.Of(ctx, d.algorithm, copyOf(io.TeeReader(response.Body, w)))
+		sum, err := checksum.Of(ctx, d.algorithm, copyOf(io.TeeReader(body, w)))
 		if err == nil && sum != d.digest {
 			return failure(d.values, "The checksum for %s did not match %s; it was %s.", d.values.Text("dest"), d.digest, sum)
 		}

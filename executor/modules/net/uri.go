@@ -149,7 +149,7 @@ func (a uriArgs) exchange(ctx context.Context, node *module.Node, request web.Re
 	body := response.Body
 	if keeps {
 		temp, _ := node.LookupEnv("TMPDIR")
-		held, err := scratch.Hold(ctx, temp, copyOf(body))
+		held, err := scratch.Hold(ctx, temp, copyOf(transfer{body, values}))
 		if err != nil {
 			return plan, err
 		}
