@@ -31,6 +31,7 @@ var accountCases = []contractCase{
 		task: `authorized_key "user": "own", "key": "ssh-rsa AAAA x", "exclusive": true`, changes: "change the content of " + keyFile, then: `holds ` + keyFile + ` '# c\nssh-rsa AAAA x\n'`},
 	{name: "hashed", root: "ssh-keygen", given: `printf 'a ssh-rsa OLD\nb ssh-rsa OTHER\n' >f`,
 		task: `known_hosts "name": "a", "key": "a ssh-rsa NEW", "path": "@/f", "hash_host": true`, changes: "change the content of @/f",
-		then: "ssh-keygen -F a -f f | grep '^|1|.* NEW'; grep OTHER f; ! grep OLD f"},
+		returns: `"key": "a ssh-rsa NEW", "hash_host": true, "state": "file", "mode": "0644"`,
+		then:    "ssh-keygen -F a -f f | grep '^|1|.* NEW'; grep OTHER f; ! grep OLD f"},
 	{name: "forget", given: `printf 'a,c ssh-rsa X\nb ssh-rsa Y\n' >f`, task: `known_hosts "name": "a", "path": "@/f", "state": "absent"`, changes: "change the content of @/f", then: `holds f 'b ssh-rsa Y\n'`},
 }

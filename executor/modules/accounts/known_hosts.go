@@ -12,8 +12,10 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 type knownHostsArgs struct {
@@ -28,7 +30,10 @@ func knownHosts() module.Module {
 	return module.New("known_hosts", planKnownHosts).Documented(module.Doc{
 		Summary:  "Add or remove the SSH keys by which another host is known.",
 		Examples: "- known_hosts: {name: git.example.org, key: \"{{ lookup('file', 'git.known') }}\"}\n",
-		Returns:  []module.Return{returns.Text("name", "As given."), returns.Text("path", "The file."), returns.Text("state", "As given.")},
+		Returns: []module.Return{
+			returns.Text("name", "As given, with key and hash_host beside it."),
+			returns.Text("path", "The file, with its mode, owner, group, uid, gid, size and state beside it."),
+		},
 	})
 }
 
@@ -96,5 +101,11 @@ func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs)
 		}
 	}
 	plan, err := file.WriteLines(ctx, lines)
-	return plan.Returning(returns.Texts("name", args.Name, "path", args.Path, "state", args.State)), err
+	return plan.Reporting(func(bool) (*value.Map, error) {
+		values := returns.Texts("name", args.Name, "path", args.Path, "state", args.State).Set("hash_host", value.Bool(args.HashHost))
+		if values.Set("key", value.Null{}); args.Key != "" {
+			values.Set("key", value.Text(args.Key))
+		}
+		return fsattr.Describe(ctx, node, args.Path, values), nil
+	}), err
 }
