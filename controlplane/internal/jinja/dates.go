@@ -52,14 +52,35 @@ func (d duration) attribute(_ *state, name string) (value.Value, bool) {
 	return value.Int(n), found
 }
 
+func fieldsOf(t time.Time) [7]int {
+	return [...]int{t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond() / 1000}
+}
+
 func timestampField(t yamlsrc.Timestamp, name string) (value.Value, bool) {
 	i := slices.Index([]string{"year", "month", "day", "hour", "minute", "second", "microsecond"}, name)
 	if i < 0 || t.DateOnly && i > 2 {
 		return nil, false
 	}
-	at := t.Time
-	return value.Int([]int{at.Year(), int(at.Month()), at.Day(), at.Hour(), at.Minute(), at.Second(), at.Nanosecond() / 1000}[i]), true
+	return value.Int(fieldsOf(t.Time)[i]), true
 }
+
+func replaceFields(c *call, t yamlsrc.Timestamp) value.Value {
+	f := fieldsOf(t.Time)
+	for i := range f {
+		if t.DateOnly && i > 2 && c.given(i) {
+			return c.fail("a date has no %s", c.builtin.params[i])
+		}
+		f[i] = c.integer(i, f[i])
+	}
+	// Go carries an excess into the next field, where Python refuses it.
+	t.Time = time.Date(f[0], time.Month(f[1]), f[2], f[3], f[4], f[5], f[6]*1000, t.Time.Location())
+	if fieldsOf(t.Time) != f || f[0] < 1 || f[0] > 9999 {
+		return c.fail("there is no such time as %04d-%02d-%02d %02d:%02d:%02d.%06d", f[0], f[1], f[2], f[3], f[4], f[5], f[6])
+	}
+	return t
+}
+
+func isoWeekday(t time.Time) value.Int { return value.Int(t.Weekday()+6)%7 + 1 }
 
 func timestampMethods() []spec {
 	on := func(run func(*call, yamlsrc.Timestamp) value.Value) func(*call) value.Value {
@@ -76,8 +97,17 @@ func timestampMethods() []spec {
 			return value.Text(t.ISO(c.text(0, "T")))
 		})},
 		{names: "timestamp", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value { return value.Float(instant(t).UnixMicro()) / 1e6 })},
-		{names: "weekday", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value { return value.Int(t.Time.Weekday()+6) % 7 })},
-		{names: "isoweekday", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value { return value.Int(t.Time.Weekday()+6)%7 + 1 })},
+		{names: "weekday", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value { return isoWeekday(t.Time) - 1 })},
+		{names: "isoweekday", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value { return isoWeekday(t.Time) })},
+		{names: "isocalendar", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value {
+			year, week := t.Time.ISOWeek()
+			return tuple{value.Int(year), value.Int(week), isoWeekday(t.Time)}
+		})},
+		{names: "toordinal", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value {
+			return value.Int((sameClock(t.Time, time.UTC).Unix()-time.Time{}.Unix())/86400 + 1)
+		})},
+		{names: "ctime", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value { return value.Text(t.Time.Format(time.ANSIC)) })},
+		{names: "replace", params: "year? month? day? hour? minute? second? microsecond?", run: on(replaceFields)},
 		{names: "date", run: on(func(_ *call, t yamlsrc.Timestamp) value.Value {
 			return yamlsrc.Timestamp{Time: sameClock(t.Time, time.UTC).Truncate(24 * time.Hour), DateOnly: true}
 		})},

@@ -11,11 +11,15 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-crypt/x/bcrypt"
 	"github.com/go-crypt/x/crypt"
 	"github.com/google/uuid"
+	"golang.org/x/crypto/blake2b"
+	"golang.org/x/crypto/blake2s"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
@@ -105,12 +109,18 @@ func base64Decode(c *call) value.Value {
 }
 
 func (c *call) digest(name string) value.Value {
-	newHash := map[string]func() hash.Hash{
+	hashes := map[string]func() hash.Hash{
 		"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
-		"sha3_256": func() hash.Hash { return sha3.New256() }, "sha3_512": func() hash.Hash { return sha3.New512() },
-	}[strings.ToLower(name)]
+		"sha512_224": sha512.New512_224, "sha512_256": sha512.New512_256,
+		"sha3_224": func() hash.Hash { return sha3.New224() }, "sha3_256": func() hash.Hash { return sha3.New256() },
+		"sha3_384": func() hash.Hash { return sha3.New384() }, "sha3_512": func() hash.Hash { return sha3.New512() },
+		// Only a key can make these two fail.
+		"blake2b": func() hash.Hash { h, _ := blake2b.New512(nil); return h },
+		"blake2s": func() hash.Hash { h, _ := blake2s.New256(nil); return h },
+	}
+	newHash := hashes[strings.ToLower(name)]
 	if newHash == nil {
-		return c.failHint("use md5, sha1, sha224, sha256, sha384, sha512, sha3_256 or sha3_512", "unsupported hash type %s", name)
+		return c.failHint("use one of "+strings.Join(slices.Sorted(maps.Keys(hashes)), ", "), "unsupported hash type %s", name)
 	}
 	h := newHash()
 	h.Write([]byte(c.bytes()))
