@@ -32,6 +32,12 @@ func fleet(size int) *Context {
 	return &Context{Env: NewEnv(), Scope: scope, Host: &fakeHost{}}
 }
 
+func TestFromJSONPassesOverAByteOrderMark(t *testing.T) {
+	if v, err := inline(newContext(), "{{ '\ufeff[1]' | from_json }}"); err != nil || value.Repr(v) != "[1]" {
+		t.Errorf("got %v, %v", v, err)
+	}
+}
+
 func TestHostVariablesRenderInTheirOwnScope(t *testing.T) {
 	wantValues(t, fleet(2), map[string]string{
 		"{{ hostvars.h1.name }}":                                                  "'h1'",

@@ -54,7 +54,7 @@ func htmlSafeJSON(c *call) value.Value {
 }
 
 func fromJSON(c *call) value.Value {
-	v, err := value.ParseJSON([]byte(c.mustBeText(c.in)))
+	v, err := value.ParseJSON([]byte(strings.TrimPrefix(c.mustBeText(c.in), "\ufeff")))
 	if err != nil {
 		return c.fail("from_json cannot read its input: %v", err)
 	}
