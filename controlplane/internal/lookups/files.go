@@ -84,10 +84,22 @@ type firstFoundOptions struct {
 	Skip  *bool    `arg:"skip" doc:"Give nothing, instead of failing, when none exists."`
 }
 
+// splitAll takes each text for a list, with any of the separators between its items.
+func splitAll(texts []string, separators string) (items []string) {
+	for _, text := range texts {
+		if !strings.ContainsAny(text, separators) {
+			items = append(items, text)
+			continue
+		}
+		items = append(items, strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })...)
+	}
+	return items
+}
+
 func firstFound(r request, options firstFoundOptions) (value.List, error) {
 	var names []string
 	add := func(files, paths []string) {
-		if len(paths) == 0 {
+		if files, paths = splitAll(files, ",;"), splitAll(paths, ",:;"); len(paths) == 0 {
 			names = append(names, files...)
 		}
 		for _, dir := range paths {
