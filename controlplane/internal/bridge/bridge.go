@@ -76,9 +76,9 @@ func (b *Bridge) plugins() *localPlugins {
 
 // localPlugins is what lies outside collections.
 type localPlugins struct {
-	// modules and actions map names to files.
-	modules, actions map[string]string
-	moduleUtils      []string
+	// modules, actions and lookups map names to files.
+	modules, actions, lookups map[string]string
+	moduleUtils               []string
 	// files holds the filter and test plugins, by kind, and offered the names that they spell out.
 	files   map[string][]string
 	offered map[functionName]bool
@@ -93,7 +93,7 @@ func (b *Bridge) index(dirs []string) *localPlugins {
 	}
 	p := &localPlugins{
 		modules: byName(filesIn(places("library", b.options.Library))), actions: byName(pythonIn(places("action_plugins", nil))),
-		moduleUtils: places("module_utils", b.options.ModuleUtils), offered: map[functionName]bool{},
+		lookups: byName(pythonIn(places("lookup_plugins", nil))), moduleUtils: places("module_utils", b.options.ModuleUtils), offered: map[functionName]bool{},
 		files: map[string][]string{filter: pythonIn(places("filter_plugins", b.options.FilterPlugins)), test: pythonIn(places("test_plugins", b.options.TestPlugins))},
 	}
 	for kind, files := range p.files {

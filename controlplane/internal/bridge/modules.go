@@ -52,6 +52,19 @@ func actionPlugin(name, path string) error {
 		WithHint("use tasks that do the same, or port it with `muster plugin new`")
 }
 
+// RefuseLookup says why a lookup cannot run if it is a Python plugin, and is nil otherwise.
+func (b *Bridge) RefuseLookup(name string, pos source.Pos) *source.Error {
+	path := b.plugins().lookups[strings.TrimPrefix(name, legacy)]
+	if collection, short := split(name); path == "" && collection != "" && b.collectionDir(collection) != "" {
+		path = filepath.Join(b.pluginDir(collection, "lookup"), strings.ReplaceAll(short, ".", "/")+".py")
+	}
+	if !isFile(path) {
+		return nil
+	}
+	return source.Errorf(pos, "%s cannot run: it is a Python lookup plugin (%s), and the bridge runs only modules, filters and tests", name, path).
+		WithHint("use the lookup pipe or a task that does the same, or port it with `muster plugin new`")
+}
+
 func (b *Bridge) collectionModule(name string, redirects int) (*catalog.Entry, error) {
 	if native, err := b.native.Find(name, nil); native != nil || err != nil {
 		return native, err

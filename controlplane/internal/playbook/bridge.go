@@ -1,6 +1,9 @@
 package playbook
 
-import "github.com/musterfleet/muster/controlplane/internal/catalog"
+import (
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+)
 
 // Bridge finds the modules that were written for Ansible.
 type Bridge interface {
@@ -10,6 +13,8 @@ type Bridge interface {
 	Module(name string, collections []string) (*catalog.Entry, error)
 	// Hint says what to install for such a name, if anything.
 	Hint(name string) string
+	// RefuseLookup explains a lookup that is written in Python, and is nil for any other name.
+	RefuseLookup(name string, pos source.Pos) *source.Error
 }
 
 // findEntry returns nil for a custom resource, and for an unknown name. Like the

@@ -107,6 +107,9 @@ func (c *Compiler) Check(template Analysable) (faults []*source.Error) {
 }
 
 func (c *Compiler) unknownLookup(name string, pos source.Pos) *source.Error {
+	if err := c.Bridge.RefuseLookup(name, pos); err != nil {
+		return err
+	}
 	return source.Errorf(pos, "there is no lookup %q", name).WithHint(spell.Hint(name, c.LookupNames()))
 }
 
