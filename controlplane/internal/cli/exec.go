@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +27,13 @@ func (a *app) execCommand() *cobra.Command {
 	f := &execFlags{runFlags: runFlags{adHoc: true}}
 	cmd := &cobra.Command{
 		Use: "exec PATTERN", Short: "Run one module on the hosts that match a pattern, as ansible does", Args: usage(cobra.ExactArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.exec(cmd.Context(), f, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// To ansible, -t names a directory. As a tag it would leave out the one task, without a word.
+			if len(f.project.tags) > 0 && !slices.Contains(f.project.tags, "all") && !slices.Contains(f.project.tags, "untagged") {
+				return usageError(cmd, errors.New("the task of exec has no tags, and -t is not ansible's --tree"))
+			}
+			return a.exec(cmd.Context(), f, args[0])
+		},
 	}
 	flags := cmd.Flags()
 	f.bind(flags)

@@ -60,7 +60,7 @@ func listTasks(out *strings.Builder, f listFlags, play *playbook.Play) {
 	}
 	var tags []string
 	for _, section := range play.Sections {
-		playbook.Walk(section, func(task *playbook.Task) {
+		walkListed(section, func(task *playbook.Task) {
 			if tags = append(tags, task.Tags...); f.tasks {
 				fmt.Fprintf(out, "      %s\tTAGS: %s\n", task.Title(), tagList(task.Tags))
 			}
@@ -68,6 +68,18 @@ func listTasks(out *strings.Builder, f listFlags, play *playbook.Play) {
 	}
 	if f.tags {
 		fmt.Fprintf(out, "      TASK TAGS: %s\n", tagList(tags))
+	}
+}
+
+// walkListed visits what Ansible lists: neither rescue and always, nor what an include brings in.
+func walkListed(steps []playbook.Step, visit func(*playbook.Task)) {
+	for _, step := range steps {
+		switch step := step.(type) {
+		case *playbook.Task:
+			visit(step)
+		case *playbook.Block:
+			walkListed(step.Body, visit)
+		}
 	}
 }
 

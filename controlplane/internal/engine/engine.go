@@ -169,6 +169,9 @@ func (e Engine) Run(ctx context.Context, plan *playbook.Plan) (Verdict, error) {
 	if err := r.broken.Load(); err != nil {
 		return verdict, *err
 	}
+	if verdict.Complete && !r.started.Load() {
+		r.say(event.Warning, "no task matches --start-at-task %q, which cannot see into includes; --list-tasks shows the names", e.StartAtTask)
+	}
 	return verdict, nil
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -67,6 +68,8 @@ func (t *turn) announce() *event.Task {
 		if t.task.Name != nil && t.task.Name.Value.Kind() == value.KindOpaque {
 			// Without the loop's variables: the name stands for all items.
 			name = t.task.Qualify(t.newTurn(t.job, t.member).lenient(t.task.Name))
+		} else if t.task.Name == nil && t.task.Kind == playbook.IncludeRole {
+			name = t.task.Action + " : " + cmp.Or(t.task.Args.Text("name"), t.task.Args.Text("role"))
 		}
 		b.task = &event.Task{Name: t.Secrets.Text(name), Action: t.Secrets.Text(t.task.Action), Position: t.Secrets.Text(t.task.Pos.String()), Handler: t.task.Handler}
 		if !t.quiet() {
