@@ -39,7 +39,7 @@ func (b *batch) apply(j *job, m *member, sharing []*member, e ending) {
 		if m.ranRoles == nil {
 			m.ranRoles = map[string]bool{}
 		}
-		m.ranRoles[j.task.Role.Identity] = true
+		m.ranRoles[j.frame.identity(j.task.Role)] = true
 	}
 	for _, notified := range whole.Notify {
 		if notified.Timing == playbook.Delayed && !slices.Contains(m.notices, notified.Name) {

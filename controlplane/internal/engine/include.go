@@ -71,10 +71,25 @@ func (b *batch) include(j *job, members []*member, endings []ending) {
 	for i, in := range inclusions {
 		fr := j.frame.below(in.segment)
 		fr.params, fr.depth = b.Compiler.Rule.Combine(fr.params, j.task.OwnVars, in.outcome.Params), fr.depth+1
+		if j.task.Kind == playbook.IncludeRole {
+			fr.includer, fr.roleItem = j.task.Role, ""
+			if j.task.Loop != nil {
+				fr.roleItem = value.Repr(in.outcome.Params)
+			}
+		}
 		b.share(fragments[i].Public)
 		b.addHandlers(fragments[i].Handlers, fr)
 		b.steps(fragments[i].Steps, in.members, fr)
 	}
+}
+
+// identity is equal for uses of a role that count as one. Each item of a loop
+// is a use of its own for the included role, but not for its dependencies.
+func (fr frame) identity(role *playbook.Role) string {
+	if role.Parent == fr.includer {
+		return role.Identity + fr.roleItem
+	}
+	return role.Identity
 }
 
 func (b *batch) reportInclusion(j *job, in *inclusion, fragment *playbook.Fragment) {

@@ -26,6 +26,9 @@ type frame struct {
 	rescuable bool
 	// probing is set while finding out whether a task is about to change something.
 	probing bool
+	// includer is the role around the nearest include_role, and roleItem spells that task's loop variables.
+	includer *playbook.Role
+	roleItem string
 }
 
 func (fr frame) below(segment string) frame {
@@ -66,7 +69,7 @@ func (b *batch) steps(steps []playbook.Step, members []*member, fr frame) {
 
 func (b *batch) block(block *playbook.Block, members []*member, fr frame) {
 	if role := block.Role; role != nil {
-		members = where(members, func(m *member) bool { return role.Repeats || !m.ranRoles[role.Identity] })
+		members = where(members, func(m *member) bool { return role.Repeats || !m.ranRoles[fr.identity(role)] })
 		defer func() {
 			for _, m := range where(members, func(m *member) bool { return m.leaving == role }) {
 				m.leaving = nil
