@@ -30,15 +30,15 @@ type IncludedVars struct {
 	Merge bool
 }
 
-// Read returns the variables.
-func (i IncludedVars) Read(files *project.Files, rule vars.Rule) (*value.Map, error) {
+// Read returns the variables. A later file replaces those of an earlier one, whatever hash_behaviour says.
+func (i IncludedVars) Read(files *project.Files) (*value.Map, error) {
 	all := &value.Map{}
 	for _, path := range i.Paths {
 		variables, err := files.Vars(path)
 		if err != nil {
 			return nil, err
 		}
-		all = (rule || vars.Rule(i.Merge)).Combine(all, variables)
+		all = vars.Replace.Combine(all, variables)
 	}
 	if i.Name != "" {
 		return value.NewMap(1).Set(i.Name, all.Clone()), nil

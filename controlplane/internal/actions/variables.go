@@ -12,7 +12,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/pyregex"
@@ -54,7 +53,7 @@ type includeVarsArgs struct {
 	IgnoreFiles   []string `arg:"ignore_files" doc:"Leave out the files of dir whose names end in a match of one of these."`
 	Extensions    []string `arg:"extensions" default:"json,yaml,yml" doc:"The extensions that files in dir may have."`
 	IgnoreUnknown bool     `arg:"ignore_unknown_extensions" default:"false" doc:"Pass over files with other extensions, instead of failing."`
-	HashBehaviour string   `arg:"hash_behaviour" choices:"replace,merge" doc:"Whether maps are merged into those that were included before."`
+	HashBehaviour string   `arg:"hash_behaviour" choices:"replace,merge" doc:"Whether maps are merged into the variables of the same names that the task sees."`
 }
 
 func includeVarsEntry() catalog.Entry {
@@ -79,7 +78,7 @@ func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args i
 		return action.Result{}, err
 	}
 	files, _ := engine.Project()
-	variables, err := included.Read(files, vars.Replace)
+	variables, err := included.Read(files)
 	if err != nil {
 		return action.Result{}, err
 	}

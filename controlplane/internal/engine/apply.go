@@ -30,6 +30,7 @@ func (b *batch) apply(j *job, m *member, sharing []*member, e ending) {
 	for _, learner := range sharing {
 		for _, o := range e {
 			if !whole.failed() {
+				b.underlay(j, m, learner.store, o)
 				b.learn(learner.store, o)
 			}
 		}
@@ -89,17 +90,40 @@ func (b *batch) halt(j *job, m *member, o *Outcome) {
 	b.standing.Store(nil)
 }
 
+// storeFor is where an outcome's variables go: to own, unless they are delegated.
+func (b *batch) storeFor(own *vars.Store, o *Outcome) *vars.Store {
+	if o.FactsHost != "" {
+		return b.host(o.FactsHost).store
+	}
+	return own
+}
+
+// underlay copies the maps that include_vars was asked to merge into, such as a role's defaults, to where it will look for them.
+func (b *batch) underlay(j *job, m *member, store *vars.Store, o *Outcome) {
+	for _, included := range o.Effects.Included {
+		if !included.Merge {
+			continue
+		}
+		variables, _ := included.Read(b.Compiler.Files) // learn reports the error.
+		scope, seen := b.newTurn(j, m).scope, &value.Map{}
+		for name := range variables.All() {
+			if v, ok := scope.Lookup(name); ok && v.Kind() == value.KindMap {
+				seen.Set(name, v)
+			}
+		}
+		b.storeFor(store, o).Put(vars.Included, seen, vars.Replace)
+	}
+}
+
 // learn stores the variables and facts that an outcome holds.
 func (b *batch) learn(store *vars.Store, o *Outcome) {
-	if o.FactsHost != "" {
-		store = b.host(o.FactsHost).store
-	}
+	store = b.storeFor(store, o)
 	if store.AddFacts(o.Facts); o.Effects.Cacheable {
 		store.AddFacts(o.Set)
 	}
 	store.Put(vars.Set, o.Set, b.Compiler.Rule)
 	for _, included := range o.Effects.Included {
-		variables, err := included.Read(b.Compiler.Files, b.Compiler.Rule)
+		variables, err := included.Read(b.Compiler.Files)
 		if err != nil {
 			b.abort(err)
 		}
