@@ -52,6 +52,12 @@ func findPrograms(t *testing.T) string {
 	return filepath.Dir(initdb)
 }
 
+// Need skips a test, or in CI fails it, unless PostgreSQL is installed.
+func Need(t *testing.T) {
+	t.Helper()
+	findPrograms(t)
+}
+
 // Start makes a cluster on loopback, which lasts as long as the test. Settings are further NAME=VALUE pairs.
 func Start(t *testing.T, settings ...string) *Postgres {
 	t.Helper()
