@@ -38,7 +38,7 @@ func authorizedKey() module.Module {
 	return module.New("authorized_key", planAuthorizedKey).Documented(module.Doc{
 		Summary:  "Let SSH keys log in as a user, or stop them.",
 		Examples: "- authorized_key: {user: deploy, key: \"{{ lookup('file', 'deploy.pub') }}\"}\n",
-		Returns:  []module.Return{returns.Text("keyfile", "The file."), returns.Text("user", "As given."), returns.Text("key", "As given."), returns.Text("state", "As given.")},
+		Returns:  []module.Return{returns.Text("keyfile", "The file."), returns.Text("user", "As given."), returns.Text("key", "As given."), returns.Text("state", "As given. With path it describes the file, as mode, owner and size then do.")},
 	})
 }
 
@@ -56,6 +56,26 @@ func parsePublicKey(line string) (publicKey, bool) {
 
 func (k publicKey) String() string {
 	return strings.TrimLeft(k.options+" "+k.kind+" "+k.blob+" "+k.comment, " ")
+}
+
+var keyOptionForm = regexp.MustCompile(`(?:[^,"]|"(?:\\.|[^"\\])*")+`)
+
+// sorted puts the options in order, but for those whose place matters to sshd.
+func (k publicKey) sorted() publicKey {
+	options := keyOptionForm.FindAllString(k.options, -1)
+	name := func(option string) string {
+		name, _, _ := strings.Cut(strings.ToLower(option), "=")
+		return strings.TrimPrefix(name, "no-")
+	}
+	if !slices.ContainsFunc(options, func(option string) bool { return name(option) == "restrict" }) {
+		slices.SortStableFunc(options, func(a, b string) int { return strings.Compare(name(a), name(b)) })
+		k.options = strings.Join(options, ",")
+	}
+	return k
+}
+
+func (k publicKey) equals(other publicKey) bool {
+	return k.blob == other.blob && k.sorted() == other.sorted()
 }
 
 func (a authorizedKeyArgs) keys(ctx context.Context, node *module.Node) (keys []publicKey, err error) {
@@ -96,14 +116,31 @@ func (a authorizedKeyArgs) edit(lines []string, keys []publicKey) []string {
 		if a.State == "absent" {
 			return at >= 0
 		}
-		return at < 0 && a.Exclusive || at >= 0 && !slices.Contains(keys, old)
+		return at < 0 && a.Exclusive || at >= 0 && !slices.ContainsFunc(keys, old.equals)
 	})
 	for _, key := range keys {
-		if a.State == "present" && !slices.ContainsFunc(lines, func(line string) bool { old, _ := parsePublicKey(line); return old == key }) {
+		if a.State == "present" && !slices.ContainsFunc(lines, func(line string) bool { old, _ := parsePublicKey(line); return old.equals(key) }) {
 			lines = append(lines, key.String())
 		}
 	}
 	return lines
+}
+
+func (a authorizedKeyArgs) values(ctx context.Context, node *module.Node, file string) *value.Map {
+	optional := func(text *string) value.Value {
+		if text == nil {
+			return value.Null{}
+		}
+		return value.Text(*text)
+	}
+	values := returns.Texts("keyfile", file, "user", a.User, "key", a.Key, "state", a.State).
+		Set("comment", optional(a.Comment)).Set("key_options", optional(a.KeyOptions)).Set("path", value.Null{}).
+		Set("exclusive", value.Bool(a.Exclusive)).Set("follow", value.Bool(a.Follow)).
+		Set("manage_dir", value.Bool(a.ManageDir)).Set("validate_certs", value.Bool(a.ValidateCerts))
+	if a.Path == "" {
+		return values
+	}
+	return fsattr.Describe(ctx, node, a.Path, values.Set("path", value.Text(a.Path)))
 }
 
 func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKeyArgs) (plan module.Plan, err error) {
@@ -138,8 +175,7 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 		}
 		file.Old = link
 	}
-	plan = plan.Returning(returns.Texts("keyfile", path, "user", args.User, "key", args.Key, "state", args.State).
-		Set("exclusive", value.Bool(args.Exclusive)).Set("manage_dir", value.Bool(args.ManageDir)).Set("validate_certs", value.Bool(args.ValidateCerts)))
+	plan = plan.Reporting(func(bool) (*value.Map, error) { return args.values(ctx, node, path), nil })
 	lines := args.edit(conffile.Lines(file.Text), keys)
 	if slices.Equal(lines, conffile.Lines(file.Text)) {
 		return plan, nil
