@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -130,4 +131,20 @@ func TestHostsRunTogetherUnlessForksSaysOtherwise(t *testing.T) {
 	})
 	w.run(0, "muster", "run", "-i", "hosts", "meet.yml")
 	w.run(0, "muster", "run", "-i", "hosts", "turn.yml", "-f", "1")
+}
+
+// Every run, and every local executor, pays for what packages do as they start.
+func TestPackagesAllocateLittleAtTheStart(t *testing.T) {
+	t.Parallel()
+	const most = 512 << 10
+	trace := newWorkspace(t, nil).run(0, "env", "GODEBUG=inittrace=1", "muster", "--version")
+	packages := regexp.MustCompile(`(?m)^init (\S+) .* (\d+) bytes`).FindAllStringSubmatch(trace, -1)
+	if len(packages) == 0 {
+		t.Fatal(trace)
+	}
+	for _, found := range packages {
+		if size, _ := strconv.Atoi(found[2]); size > most {
+			t.Errorf("%s allocates %d bytes; put that off with sync.OnceValue", found[1], size)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -31,16 +32,16 @@ const (
 )
 
 var (
-	definitionName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
-	variableName   = regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`)
-	launcherName   = regexp.MustCompile(`^(user|group|token):\PC+$`)
-	loginName      = regexp.MustCompile(`^([^-\s\pC][^\s\pC]*)?$`)
+	definitionName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`) })
+	variableName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`) })
+	launcherName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(user|group|token):\PC+$`) })
+	loginName      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^-\s\pC][^\s\pC]*)?$`) })
 )
 
 // check finds the faults that a definition has by itself. It never quotes a secret.
 func check(d Definition) error {
 	switch {
-	case !definitionName.MatchString(d.GetName()):
+	case !definitionName().MatchString(d.GetName()):
 		return errors.New("a name is 1 to 64 letters, digits and _ . -, and starts with a letter or digit")
 	case len(d.GetDescription()) > longestDescription:
 		return fmt.Errorf("a description has at most %d bytes", longestDescription)
@@ -78,7 +79,7 @@ func checkCredential(c *apiv1.Credential) error {
 		return errors.New("only a vault_password has a vault id")
 	case c.GetKnownHosts() != "" && kind != supply.SSHKey && kind != supply.SSHPassword:
 		return errors.New("only an ssh_key or an ssh_password has known hosts")
-	case !loginName.MatchString(c.GetUser()):
+	case !loginName().MatchString(c.GetUser()):
 		return errors.New("a user's name has no spaces, and does not start with -")
 	case kind != supply.SSHKey && strings.ContainsAny(secret, "\r\n\x00"):
 		return errors.New("the secret must be one line")
@@ -110,7 +111,7 @@ func checkProject(p *apiv1.Project) error {
 }
 
 func checkVariableName(name string) error {
-	if !variableName.MatchString(name) {
+	if !variableName().MatchString(name) {
 		return fmt.Errorf("%.40q cannot name a variable; use letters, digits and _, and start with no digit", name)
 	}
 	return nil
@@ -156,7 +157,7 @@ func checkTemplate(t *apiv1.Template) error {
 		}
 	}
 	for _, launcher := range t.GetLaunchers() {
-		if !launcherName.MatchString(launcher) {
+		if !launcherName().MatchString(launcher) {
 			return fmt.Errorf("write the launcher %.40q as user:NAME, group:NAME or token:NAME", launcher)
 		}
 	}

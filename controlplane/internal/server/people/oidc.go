@@ -176,7 +176,7 @@ func (p *People) federate(ctx context.Context, identity, name string, role acces
 		return "", cmp.Or(err, status.Error(codes.PermissionDenied, "none of your groups has a role here; ask an admin"))
 	}
 	err = p.store.Tx(ctx, func(tx *sql.Tx) error {
-		if userName.MatchString(name) {
+		if userName().MatchString(name) {
 			if _, err := tx.ExecContext(ctx, `INSERT INTO users (name, role, password_hash, identity, created_at) VALUES ($1, $2, '', $3, $4) ON CONFLICT DO NOTHING`,
 				name, string(role), identity, store.At(p.trail.Now())); err != nil {
 				return err

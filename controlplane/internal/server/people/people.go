@@ -8,6 +8,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -19,7 +20,7 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-var userName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+|-]{0,127}$`)
+var userName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+|-]{0,127}$`) })
 
 // People is the gRPC service, and signs people in.
 type People struct {
@@ -64,7 +65,7 @@ func invalid(err error) error { return status.Error(codes.InvalidArgument, err.E
 // CreateUser implements the gRPC service.
 func (p *People) CreateUser(ctx context.Context, request *apiv1.CreateUserRequest) (*apiv1.CreateUserResponse, error) {
 	name := request.GetName()
-	if !userName.MatchString(name) {
+	if !userName().MatchString(name) {
 		return nil, invalid(errors.New("an account's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit"))
 	}
 	role, err := access.ParseRole(request.GetRole())

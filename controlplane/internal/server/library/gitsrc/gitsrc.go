@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -33,8 +34,8 @@ const patience = 50 * time.Second
 
 var (
 	schemes = []string{"https", "http", "ssh", "git", "file"}
-	scpLike = regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`)
-	refName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./+@#=-]{0,254}$`)
+	scpLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`) })
+	refName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_./+@#=-]{0,254}$`) })
 	// inherited is all that git is told of the server's environment.
 	inherited = []string{"PATH", "HOME", "SSL_CERT_FILE", "GIT_SSL_CAINFO", "http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"}
 )
@@ -46,12 +47,12 @@ func IsHTTP(address string) bool {
 
 // Check refuses whatever git or ssh could take for an option, a refspec or a helper to run.
 func Check(address, ref string) error {
-	if ref != "" && (!refName.MatchString(ref) || strings.Contains(ref, "..")) {
+	if ref != "" && (!refName().MatchString(ref) || strings.Contains(ref, "..")) {
 		return fmt.Errorf("%.100q is not the name of a branch, a tag or a commit", ref)
 	}
 	wrong := errors.New("the repository must be an https, http, ssh, git or file URL, USER@HOST:PATH, or an absolute path")
 	if !strings.Contains(address, "://") {
-		if scpLike.MatchString(address) || filepath.IsAbs(address) && !strings.ContainsAny(address, "\x00\r\n") {
+		if scpLike().MatchString(address) || filepath.IsAbs(address) && !strings.ContainsAny(address, "\x00\r\n") {
 			return nil
 		}
 		return wrong
