@@ -164,7 +164,7 @@ func (f *Fleet) leave(c *connection) {
 	f.log.Debug("a node disconnected", "node", c.name, "cause", context.Cause(c.ctx))
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s := f.seats[c.name]; s.connection == c {
+	if s := f.seats[c.name]; s != nil && s.connection == c {
 		s.connection = nil
 		f.announce(c.name)
 		f.sight(c)

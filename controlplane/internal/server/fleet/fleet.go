@@ -143,6 +143,16 @@ func (f *Fleet) seat(name string) *seat {
 	return f.seats[name]
 }
 
+// dropEmptySeats needs the lock. It forgets nodes that have gone for good; whoever waits for one makes its seat again.
+func (f *Fleet) dropEmptySeats() {
+	for name, s := range f.seats {
+		if s.connection == nil {
+			s.notify()
+			delete(f.seats, name)
+		}
+	}
+}
+
 // cutOff ends a node's stream, and wakes those who wait for it.
 func (f *Fleet) cutOff(name string) {
 	f.mu.Lock()

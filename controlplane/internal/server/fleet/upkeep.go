@@ -33,6 +33,7 @@ func (f *Fleet) Upkeep(ctx context.Context) error {
 	f.mu.Lock()
 	sightings := f.sightings
 	f.sightings = map[string]sighting{}
+	f.dropEmptySeats()
 	f.mu.Unlock()
 	return f.store.Tx(ctx, func(tx *sql.Tx) error {
 		update, err := tx.PrepareContext(ctx, `UPDATE nodes SET address = $2, platform = $3, last_seen_at = $4, certificate_expires_at = $5 WHERE name = $1`)
