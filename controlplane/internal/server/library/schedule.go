@@ -103,12 +103,14 @@ func (l *Library) queueDue(ctx context.Context) error {
 			if !first {
 				return err
 			}
-			// A second attempt could not tell whether the first had launched.
-			return l.rollouts.Enqueue(ctx, tx, row.scheduleJob, 1)
+			return l.rollouts.Enqueue(ctx, tx, row.scheduleJob, scheduleAttempts)
 		}))
 	}
 	return err
 }
+
+// scheduleAttempts carry a turn past a server that stops, or a database that is away.
+const scheduleAttempts = 5
 
 func (l *Library) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) error {
 	due := job.Args
@@ -122,7 +124,9 @@ func (l *Library) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 	ctx = access.WithCaller(ctx, access.Caller{Name: "schedule:" + t.GetName(), Role: access.Operator})
 	alone := func(db store.Querier) error {
 		var going string
-		err := db.QueryRowContext(ctx, `SELECT id FROM rollouts WHERE template = $1 AND finished_at IS NULL LIMIT 1`, t.GetName()).Scan(&going)
+		// An earlier attempt may have launched one, which may have ended by now.
+		err := db.QueryRowContext(ctx, `SELECT id FROM rollouts WHERE template = $1 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
+			t.GetName(), job.Attempt, store.At(job.CreatedAt)).Scan(&going)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
@@ -130,6 +134,9 @@ func (l *Library) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 	}
 	if err = alone(l.store.Reader); err == nil {
 		_, err = l.launch(ctx, t, &apiv1.LaunchTemplateRequest{Answers: schedule.GetAnswers(), WhyRun: schedule.GetWhyRun()}, func(tx *sql.Tx) error { return alone(tx) })
+	}
+	if err != nil && job.Attempt < job.MaxAttempts && (ctx.Err() != nil || l.store.Transient(err)) {
+		return err
 	}
 	fault, meant := status.FromError(err)
 	if !meant {

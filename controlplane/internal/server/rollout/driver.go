@@ -55,11 +55,12 @@ func (m *Manager) hold(ctx context.Context, l *lease) (err error) {
 	for {
 		changed := m.changed.watch()
 		r, err := load(ctx, m.store.Reader, id)
-		if err == nil && r.ended() {
+		switch {
+		case err == nil && r.ended():
 			return m.launcher.remove(id)
-		} else if m.draining.Load() {
+		case m.draining.Load():
 			return errDrained
-		} else if err == nil {
+		case err == nil:
 			err = d.step(ctx, r, changed)
 		}
 		if err != nil && !errors.Is(err, errContended) {
@@ -132,9 +133,9 @@ func (d *driver) plan(ctx context.Context, r progress) error {
 			waveOf = append(waveOf, slices.Repeat([]int{i}, int(wave.GetHosts()))...)
 		}
 		return errors.Join(d.saveRoster(ctx, tx, d.id, roster),
-			execEach(ctx, tx, `INSERT INTO rollout_hosts (rollout_id, position, wave, name, state) VALUES ($1, $2, $3, $4, 'pending')`, len(waveOf),
+			d.store.InsertEach(ctx, tx, `rollout_hosts (rollout_id, position, wave, name, state)`, "", len(waveOf),
 				func(i int) []any {
-					return []any{d.id, i, waveOf[i], clip(roster.GetHosts()[i].GetShown(), longestName)}
+					return []any{d.id, i, waveOf[i], clip(roster.GetHosts()[i].GetShown(), longestName), "pending"}
 				}))
 	})
 }
@@ -180,7 +181,7 @@ func (d *driver) soak(ctx context.Context, r progress, changed <-chan struct{}) 
 				d.id, sample.GetWave(), store.At(sample.GetTime().AsTime()), encoded); err != nil {
 				return err
 			}
-			if err := appendLog(ctx, tx, d.id, r.CurrentWave, sampleEntry(r.Policy, sample)); err != nil {
+			if err := d.appendLog(ctx, tx, d.id, r.CurrentWave, sampleEntry(r.Policy, sample)); err != nil {
 				return err
 			}
 		}

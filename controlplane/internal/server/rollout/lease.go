@@ -109,6 +109,6 @@ func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence in
 	} else if rival != "" {
 		return 0, errContended
 	}
-	return fence, execEach(ctx, tx, `INSERT INTO claims (host, rollout_id) VALUES ($1, $2) ON CONFLICT (host) DO NOTHING`, len(hosts),
+	return fence, l.store.InsertEach(ctx, tx, `claims (host, rollout_id)`, `ON CONFLICT (host) DO NOTHING`, len(hosts),
 		func(i int) []any { return []any{l.key.Digest([]byte(hosts[i])), l.id} })
 }

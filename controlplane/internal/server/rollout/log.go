@@ -29,7 +29,7 @@ func clip(text string, limit int) string {
 }
 
 // appendLog needs the rollout's row to be locked, so that entries are numbered without gaps.
-func appendLog(ctx context.Context, tx *sql.Tx, id string, wave uint32, entries ...*apiv1.RolloutLogEntry) error {
+func (m *Manager) appendLog(ctx context.Context, tx *sql.Tx, id string, wave uint32, entries ...*apiv1.RolloutLogEntry) error {
 	if len(entries) == 0 {
 		return nil
 	}
@@ -38,7 +38,7 @@ func appendLog(ctx context.Context, tx *sql.Tx, id string, wave uint32, entries 
 		return err
 	}
 	now := time.Now().UnixMilli()
-	return execEach(ctx, tx, `INSERT INTO rollout_log (rollout_id, sequence, at, wave, host, task, as_text, as_json) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+	return m.store.InsertEach(ctx, tx, `rollout_log (rollout_id, sequence, at, wave, host, task, as_text, as_json)`, "",
 		len(entries), func(i int) []any {
 			e := entries[i]
 			return []any{id, last + int64(i) + 1, now, int64(wave), clip(e.GetHost(), longestName), clip(e.GetTask(), longestName), clip(e.GetText(), longestEntry), clip(e.GetJson(), longestEntry)}

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -74,7 +76,7 @@ func (r *recorder) replay(ctx context.Context) error {
 
 func (r *recorder) run(ctx context.Context) error {
 	for report := range r.reports {
-		b := batch{records: map[int][][]byte{}, facts: map[string]mask.Value{}}
+		b := batch{records: map[int][][]byte{}, failures: map[int]string{}, facts: map[string]mask.Value{}}
 		r.add(&b, report)
 		for count := 1; len(r.reports) > 0 && count < mostReports && b.size < mostBytes; count++ {
 			r.add(&b, <-r.reports)
@@ -88,10 +90,11 @@ func (r *recorder) run(ctx context.Context) error {
 
 // batch is what one transaction stores, and what may happen once it has.
 type batch struct {
-	size     int
-	records  map[int][][]byte
-	entries  []*apiv1.RolloutLogEntry
-	failures []*apiv1.WorkerReport_Event
+	size    int
+	records map[int][][]byte
+	entries []*apiv1.RolloutLogEntry
+	// failures holds the last one of the host at each position.
+	failures map[int]string
 	facts    map[string]mask.Value
 
 	waiting          []uint64
@@ -120,8 +123,8 @@ func (r *recorder) add(b *batch, report *apiv1.WorkerReport) {
 		if size := len(entry.GetText()) + len(entry.GetJson()); size > 0 {
 			b.entries, b.size = append(b.entries, entry), b.size+size
 		}
-		if _, ours := r.positions[entry.GetHost()]; ours && content.Event.GetFailure() != "" {
-			b.failures = append(b.failures, content.Event)
+		if position, ours := r.positions[entry.GetHost()]; ours && content.Event.GetFailure() != "" {
+			b.failures[position] = content.Event.GetFailure()
 		}
 	}
 }
@@ -140,6 +143,10 @@ func (r *recorder) commit(ctx context.Context, b *batch) error {
 	}
 	// The worker may be slow to read, and must not keep this from taking its reports.
 	go func() {
+		// These release calls that the worker makes itself, over SSH, where no executor would refuse a late one.
+		if r.awaitFirm(ctx) != nil {
+			return
+		}
 		for _, request := range b.waiting {
 			r.send(&apiv1.WorkerOrder{Request: request, Order: &apiv1.WorkerOrder_Committed{Committed: true}})
 		}
@@ -171,10 +178,11 @@ func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool)
 			return err
 		}
 	}
-	if err := execEach(ctx, tx, `UPDATE rollout_hosts SET message = $3 WHERE rollout_id = $1 AND position = $2`, len(b.failures), func(i int) []any {
-		return []any{r.id, r.positions[b.failures[i].GetEntry().GetHost()], clip(b.failures[i].GetFailure(), longestName)}
+	failed := slices.Collect(maps.Keys(b.failures))
+	if err := r.updateHosts(ctx, tx, r.id, `state, message`, `message = excluded.message`, len(failed), func(i int) []any {
+		return []any{failed[i], "", clip(b.failures[failed[i]], longestName)}
 	}); err != nil {
 		return err
 	}
-	return appendLog(ctx, tx, r.id, uint32(r.wave), b.entries...)
+	return r.appendLog(ctx, tx, r.id, uint32(r.wave), b.entries...)
 }

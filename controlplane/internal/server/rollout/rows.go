@@ -112,7 +112,7 @@ func (m *Manager) change(ctx context.Context, id string, lock func(*sql.Tx) erro
 		if err := edit(tx, after); err != nil {
 			return err
 		}
-		if err := save(ctx, tx, before, after); err != nil || after.Launch == nil || before.State == after.State {
+		if err := m.save(ctx, tx, before, after); err != nil || after.Launch == nil || before.State == after.State {
 			return err
 		}
 		return m.Templates.Announce(ctx, tx, after.Rollout)
@@ -131,7 +131,7 @@ func (m *Manager) change(ctx context.Context, id string, lock func(*sql.Tx) erro
 	return after, err
 }
 
-func save(ctx context.Context, tx *sql.Tx, before, r progress) error {
+func (m *Manager) save(ctx context.Context, tx *sql.Tx, before, r progress) error {
 	r.derive()
 	document, err := proto.Marshal(r.Rollout)
 	if err != nil {
@@ -154,7 +154,7 @@ func save(ctx context.Context, tx *sql.Tx, before, r progress) error {
 		r.State == apiv1.RolloutState_ROLLOUT_STATE_QUEUED && r.Reason == "" {
 		return nil
 	}
-	return appendLog(ctx, tx, r.Id, r.CurrentWave, stateEntry(r))
+	return m.appendLog(ctx, tx, r.Id, r.CurrentWave, stateEntry(r))
 }
 
 // closeOut drops what only a running rollout needs.
@@ -181,26 +181,11 @@ func hostState(word string) apiv1.HostState {
 	return apiv1.HostState(apiv1.HostState_value["HOST_STATE_"+strings.ToUpper(word)])
 }
 
-// execEach runs one statement for each of count sets of parameters.
-func execEach(ctx context.Context, tx *sql.Tx, query string, count int, parameters func(i int) []any) error {
-	if count == 0 {
-		return nil
-	}
-	statement, err := tx.PrepareContext(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer statement.Close()
-	for i := range count {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		// The driver would start a goroutine for each row, to watch a context.
-		if _, err := statement.ExecContext(context.WithoutCancel(ctx), parameters(i)...); err != nil {
-			return err
-		}
-	}
-	return nil
+// updateHosts is an UPDATE of many rows of rollout_hosts, written as an insert so that they travel together.
+// Row gives a position and then the columns, and set finds those under the name excluded.
+func (m *Manager) updateHosts(ctx context.Context, tx *sql.Tx, id, columns, set string, count int, row func(i int) []any) error {
+	return m.store.InsertEach(ctx, tx, `rollout_hosts (rollout_id, wave, name, position, `+columns+`)`, `ON CONFLICT (rollout_id, position) DO UPDATE SET `+set,
+		count, func(i int) []any { return append([]any{id, 0, ""}, row(i)...) })
 }
 
 // prune deletes the rollouts that ended before a time, and the projects that nothing uses any more.

@@ -109,7 +109,7 @@ func (d *driver) begin(ctx context.Context, tx *sql.Tx, r progress, l *lineup) (
 	if l.fence, err = d.claim(ctx, tx, names(d.hostsAt(l.running))); err != nil {
 		return err
 	} else if resumed {
-		return appendLog(ctx, tx, d.id, r.CurrentWave, messageEntry("the wave resumes from its journal"))
+		return d.appendLog(ctx, tx, d.id, r.CurrentWave, messageEntry("the wave resumes from its journal"))
 	}
 	if strings.HasPrefix(r.Reason, waitingFor) {
 		r.Reason = ""
@@ -121,8 +121,7 @@ func (d *driver) begin(ctx context.Context, tx *sql.Tx, r progress, l *lineup) (
 			return err
 		}
 	}
-	return execEach(ctx, tx, `UPDATE rollout_hosts SET state = 'running' WHERE rollout_id = $1 AND position = $2`, len(l.running),
-		func(i int) []any { return []any{d.id, l.running[i]} })
+	return d.updateHosts(ctx, tx, d.id, `state`, `state = excluded.state`, len(l.running), func(i int) []any { return []any{l.running[i], "running"} })
 }
 
 // conclude stores how each host fared, and lets go of the hosts and of the wave's journal.
@@ -143,10 +142,9 @@ func (d *driver) conclude(ctx context.Context, tx *sql.Tx, r progress, l *lineup
 		tally(wave, result, r.Cancelled)
 	}
 	// The message of a failure that was rescued goes, and that of one which was rolled back stays.
-	if err := execEach(ctx, tx, `
-		UPDATE rollout_hosts SET state = $3, updated = $4, owed = $5, message = CASE WHEN $3 = 'succeeded' THEN '' ELSE message END
-		WHERE rollout_id = $1 AND position = $2`, len(results), func(i int) []any {
-		return []any{d.id, l.running[i], Word(results[i].GetState()), results[i].GetUpdated(), store.JSON(&results[i].OwedHandlers)}
+	if err := d.updateHosts(ctx, tx, d.id, `state, updated, owed`, `state = excluded.state, updated = excluded.updated, owed = excluded.owed,
+		message = CASE WHEN excluded.state = 'succeeded' THEN '' ELSE rollout_hosts.message END`, len(results), func(i int) []any {
+		return []any{l.running[i], Word(results[i].GetState()), results[i].GetUpdated(), store.JSON(&results[i].OwedHandlers)}
 	}); err != nil {
 		return err
 	}

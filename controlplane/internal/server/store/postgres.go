@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+	"golang.org/x/sync/semaphore"
 )
 
 // The advisory locks. Their numbers spell "muster".
@@ -93,7 +94,7 @@ func (l Location) OpenExisting() (*Store, error) {
 		return db
 	}
 	dir, err := filepath.Abs(l.Dir)
-	return &Store{Dir: dir, Shared: true, DB: pool(sharedWriters), Reader: pool(sharedReaders)}, err
+	return &Store{Dir: dir, Shared: true, DB: pool(sharedWriters), Reader: pool(sharedReaders), turn: semaphore.NewWeighted(1)}, err
 }
 
 // upgrading keeps replicas that start together from changing the schema at once.

@@ -19,6 +19,7 @@ import (
 	"path/filepath"
 
 	"github.com/pressly/goose/v3"
+	"golang.org/x/sync/semaphore"
 	_ "modernc.org/sqlite" // The driver.
 )
 
@@ -44,6 +45,9 @@ type Store struct {
 	DB *sql.DB
 	// Reader cannot write, and never waits for a writer.
 	Reader *sql.DB
+	// turn lets one transaction at a time wait for PostgreSQL's lock. More would
+	// use up the pool, and each would hold the lock in turn for a replica that is paused.
+	turn *semaphore.Weighted
 }
 
 // Querier is a database or a transaction.
@@ -147,11 +151,15 @@ func (s *Store) migrate(ctx context.Context) error {
 
 // Tx commits what change does, unless it fails. Such transactions take turns on either database.
 func (s *Store) Tx(ctx context.Context, change func(*sql.Tx) error) error {
+	if !s.Shared {
+		return s.ParallelTx(ctx, change)
+	} else if err := s.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.turn.Release(1)
 	return s.ParallelTx(ctx, func(tx *sql.Tx) error {
-		if s.Shared {
-			if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, writerLock); err != nil {
-				return err
-			}
+		if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, writerLock); err != nil {
+			return err
 		}
 		return change(tx)
 	})
