@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/proto/link"
@@ -116,6 +117,8 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32) (accepted b
 		grpc.WithStreamInterceptor(e.Secrets().StreamClientInterceptor()),
 		grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(link.WindowSize),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: link.HandshakePatience}),
+		// A node must have left a silent replica by the time that another has taken over its rollouts.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}),
 		grpc.WithReadBufferSize(0), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0))
 	if err != nil {
 		return false, err

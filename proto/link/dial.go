@@ -41,11 +41,11 @@ func ServerAddress(address string) (string, error) {
 
 // DialServer returns a channel to a server. It connects at the first call.
 func DialServer(address string, config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+address, append(options,
+	return grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxFrameSize)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
-	)...)
+	}, options...)...)
 }
 
 // Explain rewords gRPC's account of a server that could not be reached. The code stays.
