@@ -10,7 +10,7 @@ groups:
           summary: The muster server does not answer, so no rollout moves and no gate is watched.
 
       - alert: MusterNodesDisconnected
-        expr: muster_nodes_connected < 0.9 * muster_nodes_enrolled
+        expr: sum by (job) (muster_nodes_connected) < 0.9 * max by (job) (muster_nodes_enrolled)
         for: 10m
         labels: {severity: warning}
         annotations:

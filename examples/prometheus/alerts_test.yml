@@ -17,7 +17,9 @@ tests:
   - interval: 1m
     input_series:
       - series: muster_nodes_connected{job="muster", instance="a"}
-        values: 95x14 80x20
+        values: 45x14 30x20
+      - series: muster_nodes_connected{job="muster", instance="b"}
+        values: 50x40
       - series: muster_nodes_enrolled{job="muster", instance="a"}
         values: 100x40
     alert_rule_test:
@@ -25,7 +27,7 @@ tests:
       - alertname: MusterNodesDisconnected
         eval_time: 26m
         exp_alerts:
-          - exp_labels: {job: muster, instance: a, severity: warning}
+          - exp_labels: {job: muster, severity: warning}
             exp_annotations:
               summary: More than a tenth of the enrolled nodes are disconnected. See `muster node list`.
 
