@@ -134,3 +134,8 @@ func (h patientHost) Lookup(c *jinja.Context, name string, terms []value.Value, 
 	}
 	return h.Host.Lookup(c, name, terms, options)
 }
+
+// leavesFacts reports whether a module may, for when no item has run to show it. Only commands are known not to.
+func leavesFacts(entry *catalog.Entry) bool {
+	return !slices.Contains([]string{"command", "shell"}, entry.Name)
+}

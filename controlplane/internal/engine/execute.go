@@ -72,7 +72,7 @@ func (b *batch) items(j *job, m *member, resolved *Outcome) (e ending) {
 			break
 		}
 		// One item has shown that the node answers, and that the module leaves no facts for the next.
-		if eligible = eligible && o.Facts.Len() == 0; eligible && p.call != "" && !o.failed() {
+		if eligible = eligible && o.Facts.Len() == 0; eligible && p.call != "" && !o.failed() && (o.SkippedBy == "" || !leavesFacts(j.task.Entry)) {
 			b.ahead(i+1, len(resolved.Items), run, take)
 			break
 		}
