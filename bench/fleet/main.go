@@ -30,10 +30,10 @@ func measure(ctx context.Context, nodes int) error {
 	load, _ := os.ReadFile("/proc/loadavg")
 	fmt.Printf("%s/%s, %d cores, %s, load average %.4s before the start\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), load)
 	r, err := rig.New(ctx)
-	defer r.Close()
 	if err != nil {
 		return err
 	}
+	defer r.Close()
 	for _, step := range []func(*rig.Rig, int) error{enrol, rollOut, restart} {
 		if err := step(r, nodes); err != nil {
 			return err

@@ -45,10 +45,10 @@ type soak struct {
 
 func measure(ctx context.Context, length time.Duration) error {
 	r, err := rig.New(ctx)
-	defer r.Close()
 	if err != nil {
 		return err
 	}
+	defer r.Close()
 	s := &soak{Rig: r}
 	err = s.StartExecutors("web", "steady-", steadyNodes)
 	for range batches {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,8 +28,9 @@ func (f *rolloutFleet) prepareReplica(name string) *secondReplica {
 	return r
 }
 
-func (f *rolloutFleet) startReplica(name string) *secondReplica {
+func (f *rolloutFleet) startReplica() *secondReplica {
 	f.t.Helper()
+	const name = "other"
 	r := f.prepareReplica(name)
 	f.run(0, "sh", "-c", `mkdir -p "$1" && cp -a "$0/keys" "$1"`, f.data(), r.data)
 	f.background(r.Cmd, name+".log")
@@ -61,17 +61,16 @@ func (f *rolloutFleet) startOn(r *secondReplica, args ...string) (id string) {
 	return f.start(append(args, "--server", r.address)...)
 }
 
-func gatedTask(gate string) string {
-	return fmt.Sprintf("    - shell: echo %s >> $OUT/{{ inventory_hostname }}; until [ -e $OUT/%[1]s ]; do sleep 0.02; done\n", gate)
-}
+// gatedTask notes "first", and waits for a file of that name.
+const gatedTask = "    - shell: echo first >> $OUT/{{ inventory_hostname }}; until [ -e $OUT/first ]; do sleep 0.02; done\n"
 
 func TestReplicasRelayCallsAndTakeOverFromOneThatIsPaused(t *testing.T) {
 	f, _ := newReplicatedFleet(t, "a b", map[string]string{
 		"files/large": strings.Repeat("0123456789", 100_000),
 		"site.yml": webPlay + "    - copy: {src: large, dest: '$OUT/{{ inventory_hostname }}.large'}\n    - command: echo streamed\n" +
-			gatedTask("first") + noteTask("second"),
+			gatedTask + noteTask("second"),
 	})
-	other := f.startReplica("other")
+	other := f.startReplica()
 	eventually(t, "it sees the nodes", func() bool {
 		return strings.Count(f.run(0, "muster", "node", "list", "--server", other.address, "--output", "json"), `"connected"`) == 2
 	})
@@ -96,7 +95,7 @@ func TestReplicasRelayCallsAndTakeOverFromOneThatIsPaused(t *testing.T) {
 
 func TestCancellingReachesANodeThroughAnotherReplica(t *testing.T) {
 	f, _ := newReplicatedFleet(t, "a", map[string]string{"site.yml": webPlay + "    - shell: echo $$ > $OUT/pid; exec sleep 600\n"})
-	id := f.startOn(f.startReplica("other"), "site.yml")
+	id := f.startOn(f.startReplica(), "site.yml")
 	eventually(t, "the task runs", func() bool { return f.out("pid") != "" })
 	f.rollout(0, "cancel", id)
 	f.await(id, "cancelled")
@@ -107,7 +106,7 @@ func TestCancellingReachesANodeThroughAnotherReplica(t *testing.T) {
 const workerPlay = "- hosts: localhost\n  gather_facts: false\n  tasks:\n"
 
 func TestAnOutageOfTheDatabasePausesARolloutAndLosesNothing(t *testing.T) {
-	f, postgres := newReplicatedFleet(t, "", map[string]string{"site.yml": workerPlay + gatedTask("first") + noteTask("second")})
+	f, postgres := newReplicatedFleet(t, "", map[string]string{"site.yml": workerPlay + gatedTask + noteTask("second")})
 	id := f.start("site.yml", "-i", "localhost,", "-c", "local")
 	f.awaitOut("localhost", "first")
 	postgres.Stop()
@@ -122,8 +121,8 @@ func TestAnOutageOfTheDatabasePausesARolloutAndLosesNothing(t *testing.T) {
 }
 
 func TestAReplicaDrainsBeforeItStops(t *testing.T) {
-	f, _ := newReplicatedFleet(t, "", map[string]string{"site.yml": workerPlay + gatedTask("first") + noteTask("second")})
-	other := f.startReplica("other")
+	f, _ := newReplicatedFleet(t, "", map[string]string{"site.yml": workerPlay + gatedTask + noteTask("second")})
+	other := f.startReplica()
 	id := f.startOn(other, "site.yml", "-i", "localhost,", "-c", "local")
 	f.awaitOut("localhost", "first")
 	_ = other.Process.Signal(syscall.SIGTERM)
@@ -141,7 +140,7 @@ func TestAnInstallationMovesToPostgreSQLInTheMiddleOfARollout(t *testing.T) {
 	t.Parallel()
 	postgres := storetest.Start(t)
 	f := prepareRolloutFleet(t, map[string]string{
-		"site.yml": webPlay + gatedTask("first") + noteTask("second"), "secret": "kept-through-the-move-6120",
+		"site.yml": webPlay + gatedTask + noteTask("second"), "secret": "kept-through-the-move-6120",
 		"defined.yml": "groups: [{name: staging, secrets: {token: {file: secret}}}]\n",
 	})
 	f.database = ""
@@ -166,7 +165,7 @@ func TestAnInstallationMovesToPostgreSQLInTheMiddleOfARollout(t *testing.T) {
 
 	keyless := f.prepareReplica("keyless")
 	wantAll(t, f.run(1, keyless.Path, keyless.Args[1:]...), "authority.key is missing, or is not this database's")
-	other := f.startReplica("other")
+	other := f.startReplica()
 	f.run(0, "muster", "server", "rotate-key")
 	rotated, _ := filepath.Glob(f.data() + "/keys/secrets-*.key")
 	if _, err := os.Stat(other.data + "/keys/" + filepath.Base(rotated[0])); err != nil {

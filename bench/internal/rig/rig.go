@@ -52,6 +52,11 @@ type Rig struct {
 
 func New(ctx context.Context) (r *Rig, err error) {
 	r = &Rig{ctx: ctx, env: os.Environ(), address: "127.0.0.1:0", metrics: "127.0.0.1:0"}
+	defer func() {
+		if err != nil {
+			r.Close()
+		}
+	}()
 	if r.Dir, err = os.MkdirTemp("", "bench-fleet-"); err != nil {
 		return r, err
 	}

@@ -52,7 +52,7 @@ func (a *app) completing(list func(*cobra.Command, *runner.Session) []string) co
 			Playbooks: args, Inventories: firstList(inventories, settings.Inventory), Settings: settings,
 			RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath, Secrets: a.secrets, Sink: report.Fanout{},
 		})
-		defer session.Close()
+		defer session.Close() //nolint:staticcheck // A session that failed to open has things to close too.
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

@@ -66,7 +66,7 @@ func (t *turn) renderConnection() (*connection, error) {
 		s.scope, name = t.scopeOf(delegate, delegate.store), t.delegate
 	}
 	conn := &connection{target: s.target(name), become: s.become()}
-	for name, v := range t.Options.Environment.All() {
+	for name, v := range t.Environment.All() {
 		conn.environment = append(conn.environment, []byte(name+"="+value.String(v)))
 	}
 	for _, setting := range t.task.Environment {

@@ -19,8 +19,9 @@ const usage = `muster-executor runs muster's tasks on a node.
 Each takes --help. For SSH and local runs, put this program beside muster, which starts it.`
 
 func main() {
-	defer crew.Profile()()
+	endProfile := crew.Profile()
 	handled, err := executor.Main(os.Args[1:])
+	endProfile()
 	if !handled {
 		if len(os.Args) == 2 && slices.Contains([]string{"--help", "-h", "help"}, os.Args[1]) {
 			fmt.Println(usage)

@@ -43,9 +43,10 @@ func (o *options) addTransforms(script string) error {
 
 func cutUnescaped(text string, delimiter byte) (before, after string, found bool) {
 	for i := 0; i < len(text); i++ {
-		if text[i] == delimiter {
+		switch text[i] {
+		case delimiter:
 			return text[:i], text[i+1:], true
-		} else if text[i] == '\\' {
+		case '\\':
 			i++
 		}
 	}
@@ -57,7 +58,7 @@ func fromBasic(piece string) string {
 	switch {
 	case len(piece) == 1:
 		return `\` + piece
-	case strings.Contains("(){}+?|", piece[1:]):
+	case strings.ContainsAny(piece[1:], "(){}+?|"):
 		return piece[1:]
 	}
 	return piece

@@ -111,7 +111,7 @@ type exchange struct {
 
 func (x *exchange) follow(ctx context.Context, target *url.URL) (*Response, error) {
 	for hops := range mostRedirects + 1 {
-		answer, err := x.authenticated(ctx, target) //nolint:bodyclose // The Response owns it.
+		answer, err := x.authenticated(ctx, target)
 		if err != nil {
 			return nil, err
 		}
