@@ -51,8 +51,8 @@ func (s *Schema) Check(owner string, args *Map) (*Map, []*ArgError) {
 		}
 	}
 	// A missing argument beside an unknown one is most likely the same slip.
-	if len(faults) == 0 {
-		faults = s.checkPresence(owner, checked)
+	if !slices.ContainsFunc(faults, func(fault *ArgError) bool { return fault.Unknown }) {
+		faults = append(faults, s.checkPresence(owner, checked)...)
 	}
 	for i := range s.Fields {
 		if field := &s.Fields[i]; field.Default != "" && !checked.Has(field.Name) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,18 +71,20 @@ func (a *app) planCommand() *cobra.Command {
 				session.Say(event.Warning, "%s", source.Explain(warning, a.secrets.Hide))
 			}
 			if err != nil {
-				return badInput(err)
+				if err = badInput(err); !plan.Whole {
+					return err
+				}
 			}
 			described := outline.New(cmd.Context(), session.Engine(), plan, warnings)
 			switch {
 			case graph && flags.format == "json":
 				return usageError(cmd, errors.New("--graph and --output json exclude each other"))
 			case graph:
-				return a.print(described.Mermaid())
+				return cmp.Or(a.print(described.Mermaid()), err)
 			case flags.format == "json":
-				return printJSON(a, described)
+				return cmp.Or(printJSON(a, described), err)
 			}
-			return a.print(described.Text())
+			return cmp.Or(a.print(described.Text()), err)
 		},
 	}
 	flags.bind(cmd, "text", "json")

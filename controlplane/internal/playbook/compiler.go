@@ -60,6 +60,8 @@ type unit struct {
 	dynamic bool
 	// budget counts down the tasks of a unit and of all that it preloads.
 	budget *int
+	// unrunnable counts the errors that are a task's module or action.
+	unrunnable int
 	// handlers and roles collect what roles bring in.
 	handlers []*Task
 	roles    []*Role
@@ -108,6 +110,7 @@ func (c *Compiler) Compile(paths []string) (*Plan, error) {
 		plan.Plays = append(plan.Plays, u.playbook(root, place{dir: filepath.Dir(absolute), open: []string{absolute}})...)
 	}
 	plan.Warnings, plan.Variables = source.Distinct(u.warnings), u.variables
+	plan.Whole = u.unrunnable == len(u.errs)
 	return plan, u.err()
 }
 
@@ -154,6 +157,9 @@ func (r recorded) hint(text string) { r.err.Hint = text }
 func (u *unit) fault(t *Task, err *source.Error) {
 	if !t.Conditional {
 		u.errs = append(u.errs, err)
+		if t.Entry == nil && t.Fault == nil {
+			t.Fault, u.unrunnable = err, u.unrunnable+1
+		}
 		return
 	}
 	u.postpone(t, err)
