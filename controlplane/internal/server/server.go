@@ -235,7 +235,7 @@ func (s *Server) Run(ctx context.Context) error {
 	serving.Wait()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), readPatience)
 	defer cancel()
-	if unsaved := s.Fleet.Upkeep(last); !s.Store.Transient(unsaved) {
+	if unsaved := s.Fleet.SaveSightings(last); !s.Store.Transient(unsaved) {
 		err = errors.Join(err, unsaved)
 	}
 	return errors.Join(err, s.close())

@@ -1,8 +1,11 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"maps"
+	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -25,35 +28,48 @@ func (f *Fleet) Upkeep(ctx context.Context) error {
 	for _, c := range f.connections() {
 		f.tend(c)
 	}
+	var err error
 	if f.store.Shared {
-		if err := f.recheck(ctx); err != nil {
-			return err
-		}
+		err = f.recheck(ctx)
 	}
-	f.mu.Lock()
-	sightings := f.sightings
-	f.sightings = map[string]sighting{}
-	f.dropEmptySeats()
-	f.mu.Unlock()
-	return f.store.Tx(ctx, func(tx *sql.Tx) error {
-		update, err := tx.PrepareContext(ctx, `UPDATE nodes SET address = $2, platform = $3, last_seen_at = $4, certificate_expires_at = $5 WHERE name = $1`)
-		if err != nil {
-			return err
-		}
-		defer update.Close()
-		for name, seen := range sightings {
-			if _, err := update.ExecContext(ctx, name, seen.address, seen.platform, seen.at, seen.certificateExpires); err != nil {
-				return err
-			}
-		}
+	return cmp.Or(f.SaveSightings(ctx), err, f.store.Tx(ctx, func(tx *sql.Tx) error {
 		var size int64
 		if err := tx.QueryRowContext(ctx, `SELECT count(*) FROM nodes WHERE revoked_at IS NULL`).Scan(&size); err != nil {
 			return err
 		}
 		f.size.Store(size)
-		_, err = tx.ExecContext(ctx, `DELETE FROM join_tokens WHERE expires_at <= $1`, store.At(f.trail.Now()))
+		_, err := tx.ExecContext(ctx, `DELETE FROM join_tokens WHERE expires_at <= $1`, store.At(f.trail.Now()))
 		return err
-	})
+	}))
+}
+
+// SaveSightings stores which nodes were seen, a few at a time, so that other writers get their turn.
+func (f *Fleet) SaveSightings(ctx context.Context) error {
+	const together = 250
+	f.mu.Lock()
+	sightings := f.sightings
+	f.sightings = map[string]sighting{}
+	f.dropEmptySeats()
+	f.mu.Unlock()
+	for names := range slices.Chunk(slices.Collect(maps.Keys(sightings)), together) {
+		if err := f.store.Tx(ctx, func(tx *sql.Tx) error {
+			update, err := tx.PrepareContext(ctx, `UPDATE nodes SET address = $2, platform = $3, last_seen_at = $4, certificate_expires_at = $5 WHERE name = $1`)
+			if err != nil {
+				return err
+			}
+			defer update.Close()
+			for _, name := range names {
+				seen := sightings[name]
+				if _, err := update.ExecContext(ctx, name, seen.address, seen.platform, seen.at, seen.certificateExpires); err != nil {
+					return err
+				}
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // tend sends a node what it is owed, in the background, unless it has yet to read the last lot.
