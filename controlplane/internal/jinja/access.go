@@ -164,7 +164,7 @@ func (s *state) slice(v value.Value, bounds [3]value.Value) value.Value {
 	if _, ok := v.(tuple); ok {
 		return tuple(items)
 	}
-	return value.List(items)
+	return s.apart(v, items)
 }
 
 func sliceOf[T any](s *state, items []T, bounds [3]value.Value) []T {

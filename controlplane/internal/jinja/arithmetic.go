@@ -159,7 +159,7 @@ func (s *state) joined(a, b value.Value) value.Value {
 	case value.List:
 		if y, ok := b.(value.List); ok {
 			s.checkItems(float64(len(x) + len(y)))
-			return slices.Concat(x, y)
+			return slices.Concat(s.apart(x, x), s.apart(y, y))
 		}
 	case tuple:
 		if y, ok := b.(tuple); ok {
@@ -187,7 +187,7 @@ func (s *state) repeated(v, times value.Value) value.Value {
 	if _, ok := v.(tuple); ok {
 		return tuple(items)
 	}
-	return items
+	return s.apart(v, items)
 }
 
 func (s *state) repeat(text string, times int) string {

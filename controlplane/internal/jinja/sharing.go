@@ -47,6 +47,24 @@ func (s *state) readShared(name string, raw value.Value) value.Value {
 	if v, ok := s.read[reading{s.realm, name}]; ok {
 		return v
 	}
+	v := s.copyShared(s.force(raw))
+	s.read[reading{s.realm, name}] = v
+	return v
+}
+
+// apart returns items that +, * or a slice has taken from a list. Ansible reads those of a variable anew, so they get no anchors.
+func (s *state) apart(from value.Value, items value.List) value.List {
+	if _, shared := s.sharing.part(from); !shared {
+		return items
+	}
+	copies := make(value.List, len(items))
+	for i, item := range items {
+		copies[i] = s.copyShared(item)
+	}
+	return copies
+}
+
+func (s *state) copyShared(original value.Value) value.Value {
 	w, copies := walk{state: s}, map[yamlsrc.Identity]value.Value{}
 	var duplicate func(value.Value) (value.Value, bool)
 	duplicate = func(v value.Value) (value.Value, bool) {
@@ -67,8 +85,7 @@ func (s *state) readShared(name string, raw value.Value) value.Value {
 		}
 		return s.sharing.add(v), true
 	}
-	v, _ := duplicate(s.force(raw))
-	s.read[reading{s.realm, name}] = v
+	v, _ := duplicate(original)
 	return v
 }
 
