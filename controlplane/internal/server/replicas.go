@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
@@ -21,6 +22,14 @@ var sharedKeys = []string{authorityKey, rollout.KeyFile}
 
 // joinReplicas makes this server one of those that share its database, if that is on PostgreSQL.
 func (s *Server) joinReplicas(ctx context.Context) (err error) {
+	s.Metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "muster_replicas", Help: "Servers on this database that have been heard from lately, this one included.",
+	}, func() float64 {
+		if s.replicas == nil {
+			return 1
+		}
+		return float64(1 + len(s.replicas.Peers()))
+	}))
 	if !s.Store.Shared {
 		if s.Advertise != "" {
 			return errors.New("--advertise is for replicas, and so needs --database")
@@ -37,7 +46,7 @@ func (s *Server) joinReplicas(ctx context.Context) (err error) {
 		return err
 	}
 	s.Rollouts.Owner = hostname + ":" + s.Store.Dir + "@" + address
-	set, err := replica.Join(ctx, replica.Config{Store: s.Store, Authority: s.authority, Address: address, Owner: s.Rollouts.Owner, Log: s.Log}, s.Metrics)
+	set, err := replica.Join(ctx, replica.Config{Store: s.Store, Authority: s.authority, Address: address, Owner: s.Rollouts.Owner, Log: s.Log})
 	if s.closers = append(s.closers, set.Leave); err != nil {
 		return err
 	}

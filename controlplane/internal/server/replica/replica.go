@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/connectivity"
@@ -55,11 +54,8 @@ type peer struct {
 }
 
 // Join lists this replica, and finds the others.
-func Join(ctx context.Context, config Config, registerer prometheus.Registerer) (*Set, error) {
+func Join(ctx context.Context, config Config) (*Set, error) {
 	s := &Set{Config: config, peers: map[string]*peer{}}
-	registerer.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "muster_replicas", Help: "Servers on this database that have been heard from lately, this one included.",
-	}, func() float64 { return float64(1 + len(s.Peers())) }))
 	return s, s.beat(ctx)
 }
 
