@@ -17,8 +17,9 @@ import (
 )
 
 var (
-	expressionSeed  = flag.Uint64("seed", 1, "seeds the expressions that are compared with Ansible")
-	expressionCount = flag.Int("expressions", 1500, "how many of them")
+	expressionSeed  = flag.Uint64("seed", 1, "seeds the expressions and the cases that are compared with Ansible")
+	caseCount       = flag.Int("cases", 12, "how many cases Ansible runs, at several seconds each")
+	expressionCount = flag.Int("expressions", 1500, "how many expressions")
 )
 
 // needAnsible returns the directory of the release of Ansible that muster follows.
@@ -103,6 +104,8 @@ func TestCasesPassUnderAnsibleToo(t *testing.T) {
 	if err != nil || len(cases) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
+	rand.New(rand.NewPCG(*expressionSeed, 0)).Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
+	cases = cases[:min(*caseCount, len(cases))]
 	w := newWorkspace(t, map[string]string{"bin/muster": recorder})
 	if err := os.Chmod(w.path("bin/muster"), 0o755); err != nil {
 		t.Fatal(err)

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -161,6 +162,9 @@ func (f *rolloutFleet) checkLines(id string, round int, executorDied bool) (unkn
 func (f *rolloutFleet) wantNoSecrets(replies string, secrets ...string) {
 	f.t.Helper()
 	places := map[string][]byte{"the replies": []byte(replies), "the logs": []byte(f.state.read("server.log") + f.state.read("executors.log"))}
+	if f.database != "" {
+		places[f.data()+"/muster.db"] = []byte(storetest.Dump(f.t, f.database))
+	}
 	if err := filepath.WalkDir(f.data(), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			places[path], err = os.ReadFile(path)

@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -131,16 +133,21 @@ func execute(t *testing.T, url, statement string) error {
 	return errors.Join(err, conn.Close(t.Context()))
 }
 
-// Dump returns all that a database holds, as text.
+// Dump returns all that a database holds, with its columns of bytes as they are.
 func Dump(t *testing.T, url string) string {
 	t.Helper()
 	cmd := exec.Command(filepath.Join(findPrograms(t), "pg_dump"), "--data-only", url)
-	cmd.Env = append(os.Environ(), "PGOPTIONS=-c bytea_output=escape") // So that text in a column of bytes can be found.
+	cmd.Env = append(os.Environ(), "PGOPTIONS=-c bytea_output=escape")
 	dump, err := cmd.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(dump)
+	return regexp.MustCompile(`\\\\(\\\\|[0-3][0-7]{2})`).ReplaceAllStringFunc(string(dump), func(escape string) string {
+		if code, err := strconv.ParseUint(escape[2:], 8, 8); err == nil {
+			return string([]byte{byte(code)})
+		}
+		return `\`
+	})
 }
 
 // Repeating reports whether the tests are on their second round, under [Repeat].
