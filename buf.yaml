@@ -7,5 +7,8 @@ lint:
     # Streams carry frames in both directions, so they are named by sender.
     - RPC_REQUEST_STANDARD_NAME
     - RPC_RESPONSE_STANDARD_NAME
+  ignore_only:
+    # A replica relays an executor's frames as they are.
+    RPC_REQUEST_RESPONSE_UNIQUE: [proto/muster/api/v1/replica.proto, proto/muster/executor/v1/executor.proto]
 breaking:
   use: [FILE]
