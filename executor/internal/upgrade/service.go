@@ -106,17 +106,14 @@ func systemctl(unit []string, args ...string) (string, error) {
 	return string(output), nil
 }
 
-// restart runs prepare as late as it can: with systemd, stopping and starting are one step, which this process may not survive.
-func (s *service) restart(ctx context.Context, prepare func() error) error {
+// restart is one step under systemd, which this process may not survive.
+func (s *service) restart(ctx context.Context) error {
 	if s.unit != nil {
 		_, _ = systemctl(s.unit, "reset-failed") // An executor that kept ending may have used up its starts.
-		if err := prepare(); err != nil {
-			return err
-		}
 		_, err := systemctl(s.unit, "restart")
 		return err
 	}
-	if err := errors.Join(s.stop(ctx), prepare()); err != nil {
+	if err := s.stop(ctx); err != nil {
 		return err
 	}
 	if s.ended == nil && await(ctx, supervisorPatience, func() bool { return len(s.processes()) > 0 }) {

@@ -32,14 +32,18 @@ func (s *service) swap(ctx context.Context) error {
 	if err := s.install(s.staged()); err != nil {
 		return fmt.Errorf("the old executor stays: %w", err)
 	}
-	err := s.restart(ctx, func() error { return os.WriteFile(trial, nil, 0o600) })
+	// It comes first, since a supervisor may have the new executor connected before the old is seen to have gone.
+	err := os.WriteFile(trial, nil, 0o600)
+	if err == nil {
+		err = s.restart(ctx)
+	}
 	if err == nil {
 		err = s.awaitConnection(ctx, trial)
 	}
 	if err == nil {
 		return nil
 	}
-	if undone := errors.Join(s.install(s.previous()), s.restart(context.WithoutCancel(ctx), func() error { return nil })); undone != nil {
+	if undone := errors.Join(s.install(s.previous()), s.restart(context.WithoutCancel(ctx))); undone != nil {
 		return fmt.Errorf("the new executor failed (%w), and the old one could not be put back: %w", err, undone)
 	}
 	return fmt.Errorf("the old executor was put back, because the new one failed: %w", err)
