@@ -1,7 +1,6 @@
 package console
 
 import (
-	"encoding/json"
 	"io"
 	"net/http"
 	"regexp"
@@ -13,11 +12,8 @@ import (
 
 const (
 	// A page opens with few entries, and its script reads on in larger steps.
-	firstEntries  = 100
-	logEntries    = 400
-	changeEntries = 1000
-	// mostChangePages bounds the wait for a log in which changes are few.
-	mostChangePages = 8
+	firstEntries = 100
+	logEntries   = 400
 )
 
 // logView is a page of a log. It is nil where only the rest of the web page is wanted.
@@ -163,48 +159,4 @@ func (l *logView) distinct(of func(*apiv1.RolloutLogEntry) string) (names []stri
 		}
 	}
 	return names
-}
-
-// change is what a task did alike on some hosts.
-type change struct {
-	Task    string   `json:"task"`
-	Item    string   `json:"item"`
-	Changes []string `json:"changes"`
-	Diffs   []string `json:"diffs"`
-	hosts   []string
-}
-
-func (v *visit) listChanges() error {
-	r, err := v.watch()
-	if err != nil {
-		return err
-	}
-	request := &apiv1.ListRolloutLogRequest{Read: v.logFilter(), PageSize: changeEntries}
-	request.Read.Changes = true
-	var found []*apiv1.RolloutLogEntry
-	more := true
-	for pages := 0; more && pages < mostChangePages && len(found) < changeEntries; pages++ {
-		page, err := v.rollouts.ListRolloutLog(v.ctx, request)
-		if err != nil {
-			return err
-		}
-		found, request.Read.After, more = append(found, page.GetEntries()...), page.GetBefore()-1, page.GetBefore() <= page.GetLength()
-	}
-	return v.render(changesPage(v, r, groupChanges(found), more, request.GetRead().GetAfter()))
-}
-
-func groupChanges(entries []*apiv1.RolloutLogEntry) (all []*change) {
-	alike := map[string]*change{}
-	for _, entry := range entries {
-		c := &change{}
-		if json.Unmarshal([]byte(entry.GetJson()), c) != nil {
-			continue
-		}
-		key := strings.Join(slices.Concat([]string{c.Task, c.Item}, c.Changes, c.Diffs), "\x00")
-		if alike[key] == nil {
-			alike[key], all = c, append(all, c)
-		}
-		alike[key].hosts = append(alike[key].hosts, entry.GetHost())
-	}
-	return all
 }

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/library"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -114,80 +112,4 @@ func (v *visit) launch() error {
 		return v.launchForm()
 	}
 	return v.redirect(pathTo("rollouts", reply.GetRollout().GetId()))
-}
-
-func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
-	t := &apiv1.Template{
-		Name: name, Description: f.text("description"), Project: f.text("project"), Playbook: f.text("playbook"),
-		Inventory: f.lines("inventory"), Limit: f.text("limit"), Tags: f.split("tags", ","), SkipTags: f.split("skip_tags", ","),
-		Groups: f.values["groups"], Credentials: f.values["credentials"], Become: f.flag("become"), Diff: f.flag("diff"), Stream: f.flag("stream"),
-		Policy: readPolicy(f), Launchers: f.lines("launchers"), Webhook: f.text("webhook"),
-	}
-	for _, row := range f.rows("variable", "label") {
-		t.Survey = append(t.Survey, readQuestion(row))
-	}
-	for _, row := range f.rows("cron", "time_zone", "answers") {
-		s := &apiv1.TemplateSchedule{Cron: row.text("cron"), TimeZone: row.text("time_zone"), WhyRun: row.flag("why_run"), Answers: map[string]string{}}
-		for _, line := range row.lines("answers") {
-			variable, answer, isPair := strings.Cut(line, "=")
-			if s.Answers[strings.TrimSpace(variable)] = strings.TrimSpace(answer); !isPair {
-				f.fail("write each answer of a schedule as NAME=VALUE")
-			}
-		}
-		t.Schedules = append(t.Schedules, s)
-	}
-	for _, row := range f.rows("url") {
-		t.Notifications = append(t.Notifications, &apiv1.Notification{Url: row.text("url"), Credential: row.text("signed_by"), Events: row.lines("events")})
-	}
-	into.Templates = append(into.Templates, t)
-}
-
-// readQuestion passes over the fields that the form hides for the chosen kind.
-func readQuestion(row form) *apiv1.Question {
-	q := &apiv1.Question{Variable: row.text("variable"), Kind: row.text("kind"), Label: row.text("label"), Help: row.text("help"), Required: row.flag("required")}
-	if q.GetKind() != library.SecretQuestion {
-		q.Default = row.exact("default")
-	}
-	switch q.GetKind() {
-	case library.ChoiceQuestion:
-		q.Choices = row.lines("choices")
-	case library.TextQuestion, library.SecretQuestion:
-		q.Pattern = row.exact("pattern")
-		fallthrough
-	case library.IntegerQuestion:
-		q.Min, q.Max = row.integer("min", "a question's least"), row.integer("max", "a question's most")
-	}
-	return q
-}
-
-func readPolicy(f form) *apiv1.RolloutPolicy {
-	p := &apiv1.RolloutPolicy{
-		Waves: f.split("waves", ","), MaxFailures: f.text("max_failures"), Soak: f.span("soak", "the soak"), RollbackPlaybook: f.text("rollback"),
-		Approval: apiv1.Approval(apiv1.Approval_value[f.text("approval")]), OnFailure: apiv1.Reaction(apiv1.Reaction_value[f.text("on_failure")]),
-		GateDelay: f.span("gate_delay", "the first sample"), GateInterval: f.span("gate_interval", "the time between samples"),
-		GateFailureLimit: *cmp.Or(f.count("gate_failures", "the samples that may fail"), new(uint32)), GateErrorLimit: f.count("gate_errors", "the queries that may get no answer"),
-		Grace: f.span("grace", "the wait for a node"), Delegates: f.text("delegates"),
-	}
-	for _, line := range f.lines("gates") {
-		if condition, err := gate.Parse(line); err != nil {
-			f.fail("%s", err)
-		} else {
-			p.Gates = append(p.Gates, condition)
-		}
-	}
-	return p
-}
-
-func gateLines(p *apiv1.RolloutPolicy) (lines []string) {
-	for _, condition := range p.GetGates() {
-		lines = append(lines, strings.ReplaceAll(gate.Describe(condition), "\n", " "))
-	}
-	return lines
-}
-
-func pairs(answers map[string]string) (lines []string) {
-	for _, name := range slices.Sorted(maps.Keys(answers)) {
-		lines = append(lines, name+"="+answers[name])
-	}
-	return lines
 }

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/bridge"
+	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/secretsrc"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/vault"
+)
+
+func firstList(lists ...[]string) []string {
+	for _, list := range lists {
+		if len(list) > 0 {
+			return list
+		}
+	}
+	return nil
+}
+
+// request lays the flags over the settings, and reads the secrets that they name.
+func (a *app) request(ctx context.Context, f *projectFlags, settings *config.Settings, playbooks []string) (runner.Request, error) {
+	request := runner.Request{
+		Playbooks: playbooks, Inventories: firstList(f.inventories, settings.Inventory), ExtraVars: f.extraVars, LimitPattern: f.limit,
+		Tags: playbook.TagFilter{Only: trimmed(firstList(f.tags, settings.Tags)), Skip: trimmed(firstList(f.skipTags, settings.SkipTags))},
+		Rule: settings.HashBehaviour == "merge", RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath,
+		Settings: settings, Secrets: a.secrets, Sink: a.sink, Ask: a.ask,
+	}
+	request.Bridge = bridge.Options{
+		Library:     slices.Concat(filepath.SplitList(strings.Join(f.modulePaths, ":")), settings.Library),
+		ModuleUtils: settings.ModuleUtils, FilterPlugins: settings.FilterPlugins, TestPlugins: settings.TestPlugins,
+	}
+	request.Verbosity = max(f.verbosity, settings.Verbosity)
+	const systemInventory = "/etc/ansible/hosts"
+	if _, err := os.Stat(systemInventory); err == nil && request.Inventories == nil {
+		request.Inventories = []string{systemInventory}
+	}
+	err := a.readSecrets(ctx, f.secretsFiles)
+	if err == nil {
+		request.Keyring, err = a.keyring(ctx, &f.vaultFlags, settings, false)
+	}
+	return request, err
+}
+
+func trimmed(words []string) []string {
+	for i, word := range words {
+		words[i] = strings.TrimSpace(word)
+	}
+	return words
+}
+
+func (a *app) readSecrets(ctx context.Context, flagged []string) error {
+	for _, path := range secretsrc.Named(flagged) {
+		secrets, err := secretsrc.Read(ctx, path, a.stdin)
+		if err != nil {
+			return err
+		}
+		a.secrets.AddAll(secrets)
+	}
+	return nil
+}
+
+// options lays the flags over the settings, and reads the passwords.
+func (a *app) options(ctx context.Context, f *convergeFlags, settings *config.Settings) (o engine.Options, err error) {
+	o = f.options
+	o.Forks, o.Gathering = cmp.Or(o.Forks, settings.Forks), engine.Gathering(settings.Gathering)
+	o.Diff, o.ForceHandlers = o.Diff || settings.Diff, o.ForceHandlers || settings.ForceHandlers
+	o.Login = transport.Target{
+		Kind: transport.Kind(cmp.Or(f.connection, settings.Connection)), User: cmp.Or(o.Login.User, settings.User), Port: settings.Port,
+		KeyFile: cmp.Or(o.Login.KeyFile, settings.KeyFile), Program: settings.SSHProgram, Arguments: settings.SSHArgs,
+		CommonArguments: cmp.Or(o.Login.CommonArguments, settings.CommonArgs), ExtraArguments: cmp.Or(o.Login.ExtraArguments, settings.ExtraArgs),
+		SkipHostKeyCheck: !settings.HostKeyChecking, ConnectTimeout: time.Duration(cmp.Or(f.timeout, settings.Timeout)) * time.Second,
+	}
+	o.Become = engine.Become{
+		Enabled: o.Become.Enabled || settings.Become, User: cmp.Or(o.Become.User, settings.BecomeUser), Method: cmp.Or(o.Become.Method, settings.BecomeMethod),
+	}
+	if o.Forks < 0 {
+		return o, exit{exitUsage, fmt.Errorf("--forks must be at least 1, not %d", o.Forks)}
+	}
+	if o.Login.Password, err = a.password(ctx, cmp.Or(f.passwordFile, settings.LoginPasswordFile), f.askPass || settings.AskPass, "SSH password: "); err == nil {
+		o.Become.Password, err = a.password(ctx, cmp.Or(f.becomePasswordFile, settings.BecomePasswordFile), f.askBecomePass || settings.AskBecomePass, "BECOME password: ")
+		o.Become.Password = cmp.Or(o.Become.Password, o.Login.Password)
+	}
+	return o, err
+}
+
+func (a *app) password(ctx context.Context, file string, ask bool, question string) (password string, err error) {
+	switch {
+	case file == "-":
+		password, err = readLine(a.stdin)
+	case file != "":
+		// As with a vault's, the file may be a script that prints it.
+		var identity vault.Identity
+		identity, err = vault.ReadIdentity(ctx, "@"+file, nil)
+		password = string(identity.Password)
+	case ask:
+		password, err = a.askPassword(ctx, question)
+	}
+	a.secrets.Add(password)
+	return password, err
+}

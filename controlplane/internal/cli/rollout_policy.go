@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// policyFlags say how fast a change spreads, and what stops it.
+type policyFlags struct {
+	policy                       apiv1.RolloutPolicy
+	soak, grace, delay, interval span
+	gates                        []string
+	gateErrors                   uint32
+	approve, approveByOther      bool
+	onFailure                    string
+}
+
+func (f *policyFlags) bind(flags *pflag.FlagSet) {
+	f.grace, f.interval = span(rollout.DefaultGrace), span(rollout.DefaultGateInterval)
+	flags.StringSliceVar(&f.policy.Waves, "waves", nil, "the `SIZES` of the waves, such as 1,5%,25%,100%; the last repeats (default one wave)")
+	flags.StringVar(&f.policy.MaxFailures, "max-failures", "0", "how many hosts may fail, as a `NUMBER` or a percentage")
+	flags.Var(&f.soak, "soak", "how long to watch each wave before the next")
+	flags.BoolVar(&f.approve, "approve", false, "wait for approval before each wave after the first")
+	flags.BoolVar(&f.approveByOther, "approve-by-other", false, "the same, and by somebody other than you")
+	flags.StringVar(&f.policy.RollbackPlaybook, "rollback", "", "the `PLAYBOOK` that undoes the change on the hosts already touched")
+	flags.StringVar(&f.onFailure, "on-failure", "", "the `REACTION` to a failed gate or a spent budget: pause, rollback or stop (default rollback, given --rollback)")
+	flags.StringArrayVar(&f.gates, "gate", nil, "a PromQL `CONDITION` that must hold through each soak; {{ hosts }} matches the wave's hosts")
+	flags.Var(&f.delay, "gate-delay", "how long into the soak the first sample is taken")
+	flags.Var(&f.interval, "gate-interval", "the time between samples")
+	flags.Uint32Var(&f.policy.GateFailureLimit, "gate-failures", 0, "let `N` samples of a gate fail in one soak")
+	flags.Uint32Var(&f.gateErrors, "gate-errors", rollout.DefaultGateErrors, "pause when more than `N` queries in a row get no answer")
+	flags.Var(&f.grace, "grace", "how long to wait for an enrolled node that is not connected")
+	flags.StringVar(&f.policy.Delegates, "delegates", "", "a `PATTERN` of further enrolled nodes that tasks may be delegated to")
+}
+
+func (f *policyFlags) read() (*apiv1.RolloutPolicy, error) {
+	p := &f.policy
+	p.Soak, p.Grace, p.GateDelay, p.GateInterval, p.GateErrorLimit = f.soak.proto(), f.grace.proto(), f.delay.proto(), f.interval.proto(), &f.gateErrors
+	if f.approveByOther {
+		p.Approval = apiv1.Approval_APPROVAL_OTHER
+	} else if f.approve {
+		p.Approval = apiv1.Approval_APPROVAL_ANYONE
+	}
+	if p.OnFailure = apiv1.Reaction(apiv1.Reaction_value["REACTION_"+strings.ToUpper(f.onFailure)]); p.OnFailure == 0 && f.onFailure != "" {
+		return nil, exit{exitUsage, fmt.Errorf("--on-failure must be pause, rollback or stop, not %q", f.onFailure)}
+	}
+	for _, text := range f.gates {
+		condition, err := gate.Parse(text)
+		if err != nil {
+			return nil, exit{exitUsage, err}
+		}
+		p.Gates = append(p.Gates, condition)
+	}
+	return p, nil
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+const uploadChunk = 1 << 20
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// staysBehind keeps a server's or a node's keys from travelling with a project that happens to lie around them.
+func staysBehind(dir string) bool {
+	return filepath.Base(dir) == ".git" || exists(filepath.Join(dir, "muster.db")) || exists(filepath.Join(dir, "node.key"))
+}
+
+func newPacker(root, playbook string) (*snapshot.Packer, error) {
+	if _, err := source.ReadBytes(playbook); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(root)
+	packer := &snapshot.Packer{Root: dir, Skip: staysBehind}
+	if err != nil || packer.Holds(playbook) {
+		return packer, err
+	} else if root != "" {
+		return nil, exit{exitUsage, fmt.Errorf("--project %s does not hold %s", root, playbook)}
+	}
+	packer.Root, err = filepath.Abs(filepath.Dir(playbook))
+	return packer, err
+}
+
+// placeFiles points the arguments that may name files into the snapshot.
+func placeFiles(run runner.Request, packer *snapshot.Packer) runner.Request {
+	named := func(arguments []string) []string {
+		placed := slices.Clone(arguments)
+		for i, argument := range arguments {
+			if path, isFile := strings.CutPrefix(strings.TrimSpace(argument), "@"); isFile {
+				placed[i] = "@" + packer.Place(project.ExpandHome(path))
+			}
+		}
+		return placed
+	}
+	run.ExtraVars, run.LimitPattern = named(run.ExtraVars), strings.Join(named(strings.Split(run.LimitPattern, ",")), ",")
+	run.Inventories = slices.Clone(run.Inventories)
+	for i, name := range run.Inventories {
+		switch {
+		case filepath.Base(name) == worker.EnrolledSource && (name == worker.EnrolledSource || !exists(name)): // ansible.cfg makes a path of it.
+			run.Inventories[i] = worker.EnrolledSource
+		case exists(name):
+			run.Inventories[i] = "./" + packer.Place(name)
+			for _, beside := range []string{"group_vars", "host_vars"} {
+				if dir := filepath.Join(filepath.Dir(name), beside); exists(dir) {
+					packer.Place(dir)
+				}
+			}
+		}
+	}
+	missing := func(path string) bool { return !exists(path) }
+	run.RolesPath, run.CollectionsPath = slices.DeleteFunc(run.RolesPath, missing), slices.DeleteFunc(run.CollectionsPath, missing)
+	for _, dirs := range []*[]string{&run.Bridge.Library, &run.Bridge.ModuleUtils, &run.Bridge.FilterPlugins, &run.Bridge.TestPlugins} {
+		*dirs = slices.DeleteFunc(*dirs, missing)
+	}
+	run.Login.KeyFile = project.ExpandHome(run.Login.KeyFile)
+	return run
+}
+
+func upload(ctx context.Context, api rolloutClient, archive []byte) (id string, err error) {
+	stream, err := api.UploadProject(ctx)
+	if err != nil {
+		return "", err
+	}
+	for chunk := range slices.Chunk(archive, uploadChunk) {
+		if err := stream.Send(&apiv1.UploadProjectRequest{Chunk: chunk}); errors.Is(err, io.EOF) {
+			break // The reply says why.
+		} else if err != nil {
+			return "", err
+		}
+	}
+	reply, err := stream.CloseAndRecv()
+	return reply.GetProjectId(), err
+}
