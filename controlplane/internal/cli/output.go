@@ -33,7 +33,7 @@ func (f *outputFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logFile, "log-file", "", "also append the output to this `FILE`")
 	flags.StringVar(&f.junit, "junit", "", "write the results to this `FILE` as JUnit XML")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at this `ADDRESS` during the run")
-	flags.StringVar(&f.metricsFile, "metrics-file", "", "write them to this `FILE` at its end, for the textfile collector")
+	flags.StringVar(&f.metricsFile, "metrics-file", "", "write Prometheus metrics to this `FILE` when the run ends, for the textfile collector")
 }
 
 func (f *outputFlags) wantsValues() bool { return f.format == "json" || f.junit != "" }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/controlplane/internal/source"
@@ -27,7 +28,9 @@ func exists(path string) bool {
 
 // staysBehind keeps a server's or a node's keys from travelling with a project that happens to lie around them.
 func staysBehind(dir string) bool {
-	return filepath.Base(dir) == ".git" || exists(filepath.Join(dir, "muster.db")) || exists(filepath.Join(dir, "node.key"))
+	holds := func(name string) bool { return exists(filepath.Join(dir, name)) }
+	// A replica has no database file, and its keys are copied about by themselves.
+	return filepath.Base(dir) == ".git" || holds("muster.db") || holds("node.key") || holds(rollout.KeyFile)
 }
 
 func newPacker(root, playbook string) (*snapshot.Packer, error) {
