@@ -114,10 +114,3 @@ func plainStatus(err error) error {
 	}
 	return errors.New(s.Message())
 }
-
-// commandGroup returns a command that only holds others.
-func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use + " COMMAND", Short: short, Args: usage(cobra.NoArgs), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
-	return cmd
-}

@@ -26,12 +26,10 @@ type galaxyFlags struct {
 }
 
 func (a *app) galaxyCommand() *cobra.Command {
-	parent := &cobra.Command{Use: "galaxy", Short: "Install roles and collections, as ansible-galaxy does"}
-	parent.AddCommand(a.installCommand("", "Install roles, or the roles and collections of a requirements file"))
+	parent := commandGroup("galaxy", "Install roles and collections, as ansible-galaxy does",
+		a.installCommand("", "Install roles, or the roles and collections of a requirements file"))
 	for _, kind := range []string{"role", "collection"} {
-		group := &cobra.Command{Use: kind, Short: "Install only " + kind + "s"}
-		group.AddCommand(a.installCommand(kind, "Install "+kind+"s from git, archives or a Galaxy server"))
-		parent.AddCommand(group)
+		parent.AddCommand(commandGroup(kind, "Install only "+kind+"s", a.installCommand(kind, "Install "+kind+"s from git, archives or a Galaxy server")))
 	}
 	return parent
 }

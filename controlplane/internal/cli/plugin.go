@@ -17,12 +17,8 @@ import (
 )
 
 func (a *app) pluginCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "plugin COMMAND", Short: "Make, check, pack, install and list plugins", Args: usage(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(a.pluginNewCommand(), a.pluginCheckCommand(), a.pluginPackCommand(), a.pluginInstallCommand(), a.pluginListCommand())
-	return cmd
+	return commandGroup("plugin", "Make, check, pack, install and list plugins",
+		a.pluginNewCommand(), a.pluginCheckCommand(), a.pluginPackCommand(), a.pluginInstallCommand(), a.pluginListCommand())
 }
 
 // argumentOr returns the argument at index, if it was given.

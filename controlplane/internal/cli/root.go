@@ -119,6 +119,13 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
+// commandGroup returns a command that only holds others. Left to itself, cobra answers a wrong name with help and success.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use + " COMMAND", Short: short, Args: usage(cobra.NoArgs), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
 func usageError(cmd *cobra.Command, err error) error {
 	return exit{exitUsage, source.Errorf(source.Pos{}, "%s", err).WithHint("see `" + cmd.CommandPath() + " --help`")}
 }

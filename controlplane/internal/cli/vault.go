@@ -30,7 +30,7 @@ type vaultTool struct {
 
 func (a *app) vaultCommand() *cobra.Command {
 	t := &vaultTool{app: a}
-	parent := &cobra.Command{Use: "vault", Short: "Encrypt and decrypt files and values, as ansible-vault does"}
+	parent := commandGroup("vault", "Encrypt and decrypt files and values, as ansible-vault does")
 	parent.SetGlobalNormalizationFunc(otherSpellings)
 	t.flags.bind(parent.PersistentFlags())
 	add := func(use, short string, args cobra.PositionalArgs, fresh bool, run func(context.Context, []string) error) *cobra.Command {
