@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +28,8 @@ type service struct {
 	pid              int
 	program, workDir string
 
-	// unit is the name and the manager's flag, if systemd runs it.
-	unit        []string
+	// unit is nil unless systemd runs it.
+	unit        *unit
 	environment []string
 	outputs     [2]*os.File
 	// ended says how the last process that was started from here ended.
@@ -50,7 +49,7 @@ func programOf(pid int) (string, error) {
 }
 
 func inspect(pid int) (s *service, err error) {
-	s = &service{pid: pid}
+	s = &service{pid: pid, unit: unitOf(pid)}
 	args, err := procList(pid, "cmdline")
 	if err != nil {
 		return nil, err
@@ -73,7 +72,6 @@ func inspect(pid int) (s *service, err error) {
 
 // observe notes what ends with the process. An output that cannot be opened again, such as a socket, is dropped.
 func (s *service) observe() {
-	s.unit = unitOf(s.pid)
 	s.environment, _ = procList(s.pid, "environ") // Failing that, this process's own will do.
 	s.environment = slices.DeleteFunc(s.environment, func(entry string) bool { return !strings.Contains(entry, "=") })
 	for i := range s.outputs {
@@ -81,43 +79,18 @@ func (s *service) observe() {
 	}
 }
 
-// unitOf returns nil unless the process is the main one of a systemd service.
-func unitOf(pid int) []string {
-	groups, _ := os.ReadFile(procPath(pid, "cgroup"))
-	for group := range strings.Lines(string(groups)) {
-		unit := []string{filepath.Base(strings.TrimSpace(group)), "--system"}
-		if !strings.HasSuffix(unit[0], ".service") {
-			continue
-		} else if strings.Contains(group, "/user@") {
-			unit[1] = "--user"
-		}
-		if main, _ := systemctl(unit, "show", "--property=MainPID"); main == fmt.Sprint("MainPID=", pid) {
-			return unit
-		}
-	}
-	return nil
-}
-
-func systemctl(unit []string, args ...string) (string, error) {
-	output, err := exec.Command("systemctl", append(args, unit...)...).CombinedOutput()
-	if output = bytes.TrimSpace(output); err != nil {
-		return "", fmt.Errorf("systemctl %s: %w: %s", args[0], err, output)
-	}
-	return string(output), nil
-}
-
-// restart is one step under systemd, which this process may not survive.
 func (s *service) restart(ctx context.Context) error {
-	if s.unit != nil {
-		_, _ = systemctl(s.unit, "reset-failed") // An executor that kept ending may have used up its starts.
-		_, err := systemctl(s.unit, "restart")
-		return err
+	if s.unit != nil && !s.unit.wraps {
+		return s.unit.restart()
 	}
 	if err := s.stop(ctx); err != nil {
 		return err
 	}
 	if s.ended == nil && await(ctx, supervisorPatience, func() bool { return len(s.processes()) > 0 }) {
 		return nil
+	}
+	if s.unit != nil && s.unit.mainHasEnded() { // It was no supervisor, but a script or the like.
+		return s.unit.restart()
 	}
 	return s.start()
 }

@@ -55,6 +55,9 @@ func (s *service) awaitConnection(ctx context.Context, trial string) error {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	if !await(ctx, trialPatience, func() bool { return connected() || len(s.ended) > 0 }) {
+		if ctx.Err() != nil {
+			return errors.New("a signal ended the upgrade before it had connected")
+		}
 		return fmt.Errorf("it did not connect within %s", trialPatience)
 	} else if !connected() {
 		return fmt.Errorf("it ended before it had connected (%s)", <-s.ended)

@@ -77,6 +77,9 @@ func (s *service) check(ctx context.Context, e agent.Executor) error {
 	case filepath.Base(s.program) == "muster":
 		return fmt.Errorf("the node runs %s, which is more than an executor; upgrade it as it was installed", s.program)
 	}
+	if _, err := s.unit.shelter(); err != nil {
+		return err
+	}
 	if err := s.Probe(ctx, e); err != nil {
 		return fmt.Errorf("the new executor cannot connect, so the old one stays: %w", err)
 	}
@@ -101,12 +104,17 @@ func (s *service) replace() error {
 	if err != nil {
 		return err
 	}
+	shelter, err := s.unit.shelter()
+	if err != nil {
+		return err
+	}
 	lock, err := s.lock()
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	swap := exec.Command(self, Command, "swap", strconv.Itoa(s.pid))
+	argv := slices.Concat(shelter, []string{self, Command, "swap", strconv.Itoa(s.pid)})
+	swap := exec.Command(argv[0], argv[1:]...)
 	swap.ExtraFiles, swap.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setsid: true}
 	return swap.Start()
 }
