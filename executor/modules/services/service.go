@@ -152,7 +152,13 @@ func planServiceFacts(ctx context.Context, node *module.Node, _ noArgs) (module.
 		}
 		for _, row := range rows(2, "systemctl", "list-unit-files", "--type=service", "--all", "--no-legend") {
 			if !found.Has(row[0]) {
-				found.Set(row[0], returns.Texts("name", row[0], "state", either(strings.Contains(row[0], "@."), "unknown", "inactive"), "source", "systemd"))
+				state := either(strings.Contains(row[0], "@."), "unknown", "inactive")
+				if row[1] == "alias" && state == "inactive" { // The unit was listed above, under its own name only.
+					for _, shown := range rows(1, "systemctl", "show", "--property=ActiveState", "--", row[0]) {
+						state = strings.TrimPrefix(shown[0], "ActiveState=")
+					}
+				}
+				found.Set(row[0], returns.Texts("name", row[0], "state", state, "source", "systemd"))
 			}
 			if unit := found.Map(row[0]); unit.Text("status") != "failed" {
 				unit.Set("status", value.Text(row[1]))

@@ -65,6 +65,35 @@ func (s systemctl) reload(ctx context.Context) error {
 	return nil
 }
 
+// bootState is what is-enabled says of a unit.
+type bootState struct {
+	word string
+	// linked is whether it lists links that disabling would remove.
+	linked bool
+}
+
+func (s systemctl) bootState(ctx context.Context) (bootState, error) {
+	result, err := s.run(ctx, "is-enabled", "--full", s.Name)
+	word, links, _ := strings.Cut(strings.TrimSpace(result.Stdout), "\n")
+	return bootState{word, links != ""}, err
+}
+
+func (b bootState) differs(enabled bool) bool {
+	switch b.word {
+	case "static", "generated", "transient": // It can be neither enabled nor disabled.
+		return false
+	case "indirect": // Enabling it enables other units, such as its socket.
+		return enabled != b.linked
+	case "alias":
+		return !enabled
+	}
+	return enabled != (b.word == "enabled")
+}
+
+func unknownState(shown tool.Result) error {
+	return &module.Failure{Message: "Service is in unknown state: " + strings.TrimSpace(shown.Stderr), Values: shown.Values()}
+}
+
 func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan module.Plan, err error) {
 	s, asksOfUnit := systemctl{args, node}, args.State != "" || args.Enabled != nil || args.Masked != nil
 	switch {
@@ -91,32 +120,43 @@ func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan
 			status.Set(name, value.Text(setting))
 		}
 	}
-	boot, found := "", status.Text("LoadState") != "not-found"
+	if shown.Code != 0 && args.Scope == "user" && args.State != "" {
+		return plan, unknownState(shown) // Without the user's manager, its units cannot even be looked for.
+	}
+	var boot bootState
+	found := status.Text("LoadState") != "not-found"
 	if args.Enabled != nil || args.Masked != nil || !status.Has("LoadState") {
-		result, err := s.run(ctx, "is-enabled", args.Name)
-		if err != nil {
+		if boot, err = s.bootState(ctx); err != nil {
 			return plan, err
 		}
-		boot = strings.TrimSpace(result.Stdout)
-		found = boot != "" && boot != "not-found" || found && status.Has("LoadState")
+		found = boot.word != "" && boot.word != "not-found" || found && status.Has("LoadState")
 	}
-	if masked := strings.HasPrefix(boot, "masked"); args.Masked != nil && *args.Masked != masked {
+	masked := strings.HasPrefix(boot.word, "masked")
+	if args.Masked != nil && *args.Masked != masked {
 		plan = s.change(either(masked, "unmask", "mask"))
 	}
 	if !found && (args.State != "" || args.Enabled != nil) {
 		return plan, unknownService(args.Name)
 	}
-	// A static unit can be neither enabled nor disabled.
-	fixed := slices.Contains([]string{"static", "generated", "transient"}, boot)
-	if enabled := boot == "enabled"; args.Enabled != nil && *args.Enabled != enabled && !fixed {
-		plan = plan.And(s.change(either(enabled, "disable", "enable")))
+	if args.Enabled != nil {
+		target := s
+		if boot.word == "alias" && status.Has("Id") { // systemctl enables a unit only by its own name.
+			target.Name = status.Text("Id")
+			if boot, err = target.bootState(ctx); err != nil {
+				return plan, err
+			}
+		}
+		// A mask hides whether the unit beneath it is enabled.
+		if unmasking := masked && args.Masked != nil && !*args.Masked; unmasking || boot.differs(*args.Enabled) {
+			plan = plan.And(target.change(either(*args.Enabled, "enable", "disable")))
+		}
 	}
 	switch active := status.Text("ActiveState"); {
 	case args.State == "":
 	case active == "" && (strings.Contains(shown.Stderr+shown.Stdout, "chroot") || shown.Code == 0):
 		node.Warn("systemd is not running here, so %s is not %s", args.Name, args.State)
 	case active == "":
-		return plan, &module.Failure{Message: "Service is in unknown state: " + strings.TrimSpace(shown.Stderr), Values: shown.Values()}
+		return plan, unknownState(shown)
 	default:
 		running := active == "active" || active == "activating" || active == "reloading" || active == "deactivating" && args.State == "stopped"
 		if verb := args.verb(running); verb != "" {
