@@ -22,8 +22,17 @@ cp -r /usr/share/muster/examples/quickstart /mnt/quickstart
 cd /mnt
 muster verify quickstart/site.yml
 muster exec localhost -m shell -a 'readlink /proc/$PPID/exe'
+mkdir /mnt/bin; printf '#!/bin/sh\necho "$group: systemctl $*"\n' | install /dev/stdin /mnt/bin/systemctl
+for group in ssh muster-executor; do
+  group=$group PATH=/mnt/bin:$PATH unshare --mount sh -ec '
+    mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /proc; mkdir -p /run/systemd/system /proc/self
+    echo 0::/system.slice/$group.service >/proc/self/cgroup
+    /var/lib/dpkg/info/muster-executor.postinst configure; /var/lib/dpkg/info/muster-executor.prerm remove'
+done
+touch /usr/bin/muster-executor.previous
 dpkg --purge muster muster-executor
 test ! -e /usr/bin/muster
+test ! -e /usr/bin/muster-executor.previous
 `
 
 // Building six binaries takes minutes, so this packs the two that the tests have.
@@ -43,5 +52,9 @@ func TestAReleaseIsReproducibleAndItsPackageRunsTheQuickstart(t *testing.T) {
 	}
 	name := "muster_" + release.Version + "_linux_" + runtime.GOARCH
 	wantAll(t, w.run(0, "sh", "-ec", "cd one; sha256sum --check SHA256SUMS; tar -xf "+name+".tar.gz; "+name+"/muster --version"), ".deb: OK", "muster version "+release.Version)
-	wantAll(t, w.run(0, needProgram(t, "unshare"), "--mount", "sh", "-ec", installed), "5/5 resources updated", "0/4 resources updated", "/usr/lib/muster/muster-executor-linux-")
+	output := w.run(0, needProgram(t, "unshare"), "--mount", "sh", "-ec", installed)
+	wantAll(t, output, "5/5 resources updated", "0/4 resources updated", "/usr/lib/muster/muster-executor-linux-")
+	// An executor whose own task runs dpkg must be left running.
+	wantAll(t, output, "ssh: systemctl try-restart", "ssh: systemctl stop", "muster-executor: systemctl disable")
+	wantNone(t, output, "muster-executor: systemctl try-restart", "muster-executor: systemctl stop")
 }
