@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/musterfleet/muster/executor/agent"
@@ -42,6 +43,9 @@ func (s *service) swap(ctx context.Context) error {
 	}
 	if err == nil {
 		return nil
+	}
+	if slices.Contains(s.processes(), s.pid) {
+		return errors.Join(fmt.Errorf("the old executor stays, because it could not be restarted: %w", err), s.install(s.previous()))
 	}
 	if undone := errors.Join(s.install(s.previous()), s.restart(context.WithoutCancel(ctx))); undone != nil {
 		return fmt.Errorf("the new executor failed (%w), and the old one could not be put back: %w", err, undone)

@@ -53,7 +53,11 @@ func (u *unit) property(name string) string {
 func (u *unit) mainHasEnded() bool { return u.property("MainPID") != u.main }
 
 func (u *unit) restart() error {
-	_, _ = run("systemctl", "reset-failed", u.name, u.manager) // An executor that kept ending may have used up its starts.
+	if _, err := run("systemctl", "restart", u.name, u.manager); err == nil {
+		return nil
+	}
+	// An executor that kept ending may have used up its starts. This comes second, since it deletes a transient unit.
+	_, _ = run("systemctl", "reset-failed", u.name, u.manager)
 	_, err := run("systemctl", "restart", u.name, u.manager)
 	return err
 }
