@@ -22,6 +22,9 @@ import (
 
 var errCancelled = errors.New("the task was cancelled")
 
+// callers runs the calls of every executor in the process.
+var callers crew.Crew
+
 // Executor runs each call at most once, and holds its result until that is
 // acknowledged. Calls outlive the stream that brought them.
 type Executor struct {
@@ -35,7 +38,6 @@ type Executor struct {
 	children children
 	programs programs
 	running  sync.WaitGroup
-	crew     crew.Crew
 
 	mu     sync.Mutex
 	calls  map[string]*call
@@ -137,7 +139,7 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	c := &call{id: request.GetId(), cancel: cancel, session: s, ended: make(chan struct{})}
 	before := e.calls[request.GetAfter()]
 	e.calls[c.id], request.After = c, ""
-	e.crew.Go(&e.running, func() {
+	callers.Go(&e.running, func() {
 		defer cancel(nil)
 		if before != nil {
 			if <-before.ended; before.cancelled || ctx.Err() != nil {

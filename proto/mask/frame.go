@@ -37,9 +37,12 @@ func (d *direction) mask(frame any) error {
 		return status.Errorf(codes.Internal, "cannot mask a %T: it is not a protobuf message", frame)
 	}
 	m := message.ProtoReflect()
-	p := d.set.planFor(m.Descriptor())
+	p := planFor(m.Descriptor())
 	if err := d.learn(m, p); err != nil {
 		return err
+	}
+	if d.fromPeer && d.set.Len() == 0 { // Nor does any text need mending: protobuf has checked it.
+		return nil
 	}
 	return d.hide(m, p)
 }

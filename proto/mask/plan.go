@@ -1,6 +1,8 @@
 package mask
 
 import (
+	"sync"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -22,10 +24,13 @@ type nestedPlan struct {
 	plan  *plan
 }
 
-func (s *Set) planFor(message protoreflect.MessageDescriptor) *plan {
-	known, found := s.plans.Load(message)
+// plans maps a message descriptor to its *plan.
+var plans sync.Map
+
+func planFor(message protoreflect.MessageDescriptor) *plan {
+	known, found := plans.Load(message)
 	if !found {
-		known, _ = s.plans.LoadOrStore(message, newPlan(message, map[protoreflect.FullName]*plan{}))
+		known, _ = plans.LoadOrStore(message, newPlan(message, map[protoreflect.FullName]*plan{}))
 	}
 	return known.(*plan)
 }

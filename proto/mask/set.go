@@ -38,8 +38,6 @@ type Set struct {
 
 	count      atomic.Int64
 	redactions atomic.Uint64
-	// plans maps a message descriptor to its *plan.
-	plans sync.Map
 }
 
 // NewSet returns an empty set.

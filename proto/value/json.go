@@ -132,8 +132,12 @@ func (f *JSONFormat) endItems(out []byte, count, depth int) []byte {
 
 func (f *JSONFormat) appendText(out []byte, s string) []byte {
 	const escaped, letters = "\"\\\n\r\t\b\f", `"\nrtbf`
-	out = append(out, '"')
-	for _, r := range s {
+	plain := 0
+	for plain < len(s) && s[plain] >= ' ' && s[plain] < 0x7f && s[plain] != '"' && s[plain] != '\\' {
+		plain++
+	}
+	out = append(append(out, '"'), s[:plain]...)
+	for _, r := range s[plain:] {
 		switch {
 		case r >= ' ' && r != '"' && r != '\\' && (r < 0x7f || !f.ASCII):
 			out = utf8.AppendRune(out, r)

@@ -8,8 +8,9 @@ import (
 )
 
 // ToProto returns v as it travels between processes. An opaque value goes as its [String].
-func ToProto(v Value) *valuev1.Value {
-	out := &valuev1.Value{}
+func ToProto(v Value) *valuev1.Value { return toProtoIn(&valuev1.Value{}, v) }
+
+func toProtoIn(out *valuev1.Value, v Value) *valuev1.Value {
 	switch v := v.(type) {
 	case nil, Null:
 	case Bool:
@@ -23,9 +24,9 @@ func ToProto(v Value) *valuev1.Value {
 	case Bytes:
 		out.Of = &valuev1.Value_Binary{Binary: v}
 	case List:
-		items := make([]*valuev1.Value, len(v))
+		items, block := make([]*valuev1.Value, len(v)), make([]valuev1.Value, len(v))
 		for i, item := range v {
-			items[i] = ToProto(item)
+			items[i] = toProtoIn(&block[i], item)
 		}
 		out.Of = &valuev1.Value_List{List: &valuev1.List{Items: items}}
 	case *Map:
@@ -39,8 +40,13 @@ func ToProto(v Value) *valuev1.Value {
 // MapToProto is [ToProto] for a map.
 func MapToProto(m *Map) *valuev1.Map {
 	entries := make([]*valuev1.Entry, m.Len())
+	block := make([]struct {
+		entry valuev1.Entry
+		value valuev1.Value
+	}, m.Len())
 	for i, e := range m.Entries() {
-		entries[i] = &valuev1.Entry{Value: ToProto(e.Value)}
+		entries[i] = &block[i].entry
+		entries[i].Value = toProtoIn(&block[i].value, e.Value)
 		if name, ok := e.Key.(Text); ok && utf8.ValidString(string(name)) {
 			entries[i].Name = string(name)
 		} else {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/proto/action"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -48,11 +47,10 @@ func (p *place) await() {
 
 // sendsAhead reports whether nothing in a task, or in the run, ties an item to the result of the one before.
 func (b *batch) sendsAhead(j *job) bool {
-	task, entry := j.task, j.task.Entry
-	plain := task.Until == nil && task.Retries == nil && task.Timeout == nil && task.Async == nil && task.Debugger == "" &&
+	task := j.task
+	plain := task.Until == nil && task.Retries == nil && task.Timeout == nil && task.Debugger == "" &&
 		task.Loop.Pause == nil && task.Loop.BreakWhen == nil && task.SecretResults == nil && task.Projections == nil
-	oneCall := entry != nil && task.Kind == playbook.Ordinary && (entry.Action == nil || entry.Name == "copy" || entry.Name == "template")
-	return plain && oneCall && b.Journal == nil && !b.WhyRun && !b.Stream && !j.frame.probing
+	return plain && endsWithItsCall(task) && b.Journal == nil && !b.WhyRun && !b.Stream && !j.frame.probing
 }
 
 // ahead runs the items from first on, and hands their outcomes to take in order, until that declines.

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,63 +85,6 @@ func (t *turn) newCall(ctx context.Context, entry *catalog.Entry, request action
 		call.Guards, call.GuardDirectory, t.guards = t.guards.tests, []byte(t.guards.directory), nil
 	}
 	return call
-}
-
-// exchange sends a call so that it runs at most once, however often the run is resumed.
-func (t *turn) exchange(ctx context.Context, conn *connection, entry *catalog.Entry, request action.Call, call *executorv1.Call, offers *offers) (*executorv1.Result, error) {
-	var record CallRecord
-	if t.Journal != nil {
-		if record, _ = t.Journal.Call(call.GetId()); record.Result != nil {
-			for _, secret := range record.Result.GetSecrets() {
-				t.Secrets.Add(string(secret))
-			}
-			return record.Result, nil
-		}
-	}
-	client, err := t.World.Open(ctx, conn.target)
-	if err != nil {
-		return nil, err
-	}
-	hello := client.Greeting()
-	if record.Instance != "" && record.Instance != hello.GetInstance() {
-		return nil, errors.New("outcome unknown: the executor that was running the task has gone")
-	}
-	if entry.Program != nil {
-		binary, err := entry.Program(link.Platform{OS: hello.GetOs(), Arch: hello.GetArch()})
-		if err != nil {
-			return nil, err
-		}
-		call.Program = offers.addFile(binary)
-	}
-	record.Instance = hello.GetInstance()
-	if err := t.recordCall(call.GetId(), record); err != nil {
-		return nil, err
-	}
-	hooks, endOutput := t.hooks(call, offers)
-	hooks.Sent = t.place.queue(call, request, conn.target, hello)
-	record.Result, err = client.Call(ctx, call, hooks)
-	endOutput()
-	if broken, ok := errors.AsType[*link.BrokenError](err); ok && broken.Sent {
-		return nil, fmt.Errorf("outcome unknown: %w", err)
-	} else if err != nil {
-		return nil, err
-	}
-	if err := t.recordCall(call.GetId(), record); err != nil {
-		return nil, err
-	}
-	client.Acknowledge(call.GetId())
-	return record.Result, nil
-}
-
-func (t *turn) recordCall(id string, record CallRecord) error {
-	if t.Journal == nil {
-		return nil
-	}
-	err := t.Journal.RecordCall(id, record)
-	if err != nil {
-		t.abort(err)
-	}
-	return err
 }
 
 func (t *turn) hooks(call *executorv1.Call, offers *offers) (hooks link.Hooks, end func()) {

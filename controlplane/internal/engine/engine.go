@@ -8,6 +8,7 @@ package engine
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,6 +44,16 @@ type Node interface {
 	Call(context.Context, *executorv1.Call, link.Hooks) (*executorv1.Result, error)
 	Acknowledge(id string)
 }
+
+// JournalingNode is reached through the keeper of the journal, so its Call writes
+// the record that must precede a call, and saves a round trip.
+type JournalingNode interface {
+	Node
+	Journals()
+}
+
+// ErrStale, from a [JournalingNode], says that it must be opened again. The call was neither recorded nor sent.
+var ErrStale = errors.New("the node is no longer as it was greeted")
 
 // Fleet knows which hosts are enrolled nodes, and their last facts.
 type Fleet interface {

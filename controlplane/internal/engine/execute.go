@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -112,7 +113,7 @@ func (b *batch) attempts(j *job, m *member, store *vars.Store, locals *value.Map
 // The report goes first: a crash between the two then repeats it, instead of losing why a host failed.
 func (t *turn) conclude(id ID, part event.Part, evaluate func()) *Outcome {
 	id.Run = t.RunID
-	return t.settle(t.ctx, id, func() *Outcome {
+	o := t.settle(t.ctx, id, func() *Outcome {
 		t.id, t.outcome, t.noLog = id, &Outcome{}, t.hidden()
 		if t.detail.began.IsZero() {
 			t.detail.began = time.Now()
@@ -120,8 +121,20 @@ func (t *turn) conclude(id ID, part event.Part, evaluate func()) *Outcome {
 		if evaluate(); t.outcome.Items == nil && t.broken.Load() == nil {
 			t.report(t.outcome, part)
 		}
+		if part != event.Item && !t.readsResultLater() {
+			t.outcome.Result = nil
+		}
 		return t.outcome
 	})
+	if o != nil && t.unrecorded != nil {
+		t.unrecorded.node.Acknowledge(t.unrecorded.callID)
+	}
+	return o
+}
+
+// readsResultLater reports whether a task's result has a use beyond its report and what it has registered.
+func (t *turn) readsResultLater() bool {
+	return t.outcome.failed() || t.task.Kind == playbook.Meta || t.wantsDebugger(t.outcome)
 }
 
 // summarise makes the outcome of a whole loop from those of its items.

@@ -23,7 +23,10 @@ type ID struct {
 }
 
 func (id ID) String() string {
-	return id.Run + " " + strconv.QuoteToASCII(id.Host) + " " + id.Path + " " + strconv.Itoa(id.Item) + "." + strconv.Itoa(id.Attempt)
+	text := append(append(make([]byte, 0, 128), id.Run...), ' ')
+	text = append(append(append(strconv.AppendQuoteToASCII(text, id.Host), ' '), id.Path...), ' ')
+	text = append(strconv.AppendInt(text, int64(id.Item), 10), '.')
+	return string(strconv.AppendInt(text, int64(id.Attempt), 10))
 }
 
 // Outcome is all that one evaluation decided. It holds only plain data.
@@ -38,7 +41,8 @@ type Outcome struct {
 	Again, Last bool
 	// SkippedBy is the keyword of the guard that skipped the task.
 	SkippedBy string
-	Result    *value.Map
+	// Result is dropped once it has been reported, unless something reads it later.
+	Result *value.Map
 
 	Registered *value.Map
 	// Set and Facts are what set_fact and the node said of FactsHost, or else of this host.
@@ -77,7 +81,8 @@ type Journal interface {
 	RecordCall(id string, record CallRecord) error
 }
 
-// CallRecord is written before a call is sent, and again when its result has come.
+// CallRecord is written before a call is sent, and again when its result has come,
+// unless the task's outcome follows at once.
 type CallRecord struct {
 	// Instance is the executor that the call goes to.
 	Instance string

@@ -44,6 +44,9 @@ type turn struct {
 	// connection is rendered at the first module call.
 	connection func() (*connection, error)
 
+	// unrecorded is the last result of a task that ends with its call. The outcome takes its place in the journal.
+	unrecorded *answer
+
 	// readGuess is set once a why-run has read a result that it had to make up.
 	readGuess atomic.Bool
 

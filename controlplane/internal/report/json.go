@@ -12,31 +12,57 @@ import (
 // JSON writes one object a line. Fields that are empty or false are left out.
 type JSON struct{ Out io.Writer }
 
-// object builds the JSON of one event.
-type object struct{ *value.Map }
+var compact = value.JSONFormat{Strict: true, ItemSeparator: ",", KeySeparator: ":"}
+
+// object is the JSON of one event so far, without its closing brace.
+type object []byte
 
 func newObject(kind string) object {
-	return object{value.NewMap(8).Set("event", value.Text(kind)).Set("time", value.Text(time.Now().UTC().Format("2006-01-02T15:04:05.000Z")))}
+	o := append(make(object, 0, 256), '{').word("event", kind).key("time")
+	return time.Now().UTC().AppendFormat(o, `"2006-01-02T15:04:05.000Z"`)
 }
+
+func (o object) key(name string) object {
+	if o[len(o)-1] != '{' {
+		o = append(o, ',')
+	}
+	return append(append(append(o, '"'), name...), `":`...)
+}
+
+func (o object) set(name string, v value.Value) object { return compact.Append(o.key(name), v) }
 
 func (o object) some(name string, v value.Value) object {
-	if value.Truthy(v) {
-		o.Set(name, v)
+	if !value.Truthy(v) {
+		return o
 	}
-	return o
+	return o.set(name, v)
 }
 
-func (o object) text(name string, text mask.Text) object {
-	return o.some(name, value.Text(text.String()))
-}
+func (o object) word(name, word string) object { return o.some(name, value.Text(word)) }
+
+func (o object) text(name string, text mask.Text) object { return o.word(name, text.String()) }
+
 func (o object) flag(name string, set bool) object { return o.some(name, value.Bool(set)) }
+
+func (o object) number(name string, n int) object { return o.set(name, value.Int(n)) }
+
 func (o object) texts(name string, texts []mask.Text) object {
-	return o.some(name, value.Texts(strs(texts)))
+	if len(texts) == 0 {
+		return o
+	}
+	return o.set(name, value.Texts(strs(texts)))
 }
 
-func (o object) number(name string, n int) object {
-	o.Set(name, value.Int(n))
-	return o
+// objects adds a list, whose items fill gives their fields.
+func (o object) objects(name string, count int, fill func(item object, i int) object) object {
+	if count == 0 {
+		return o
+	}
+	o = append(o.key(name), '[')
+	for i := range count {
+		o = append(fill(append(o, '{'), i), "},"...)
+	}
+	return append(o[:len(o)-1], ']')
 }
 
 func (o object) task(task *event.Task) object {
@@ -63,20 +89,19 @@ func (j JSON) Emit(e event.Event) {
 		}
 		o = newObject("output").text("host", e.Host).flag("stderr", e.Stderr).text("text", e.Text)
 	case event.Message:
-		o = newObject("message").some("level", value.Text(e.Level.String())).text("text", e.Text)
+		o = newObject("message").word("level", e.Level.String()).text("text", e.Text)
 	case event.Recap:
 		o = recapObject(e)
 	default:
 		return
 	}
-	line := value.JSONFormat{Strict: true, ItemSeparator: ",", KeySeparator: ":"}.Append(nil, o.Map)
-	_, _ = io.WriteString(j.Out, Neutralise(string(line))+"\n") // A lost reader must not stop a run half-way.
+	_, _ = io.WriteString(j.Out, Neutralise(string(append(o, "}\n"...)))) // A lost reader must not stop a run half-way.
 }
 
 func resultObject(r *event.Result) object {
-	var guards value.List
-	for _, g := range r.Guards {
-		guards = append(guards, object{&value.Map{}}.text("keyword", g.Keyword).text("test", g.Test).text("output", g.Output).Set("answer", value.Bool(g.Answer)))
+	guard := func(o object, i int) object {
+		g := r.Guards[i]
+		return o.text("keyword", g.Keyword).text("test", g.Test).text("output", g.Output).set("answer", value.Bool(g.Answer))
 	}
 	kind := "result"
 	if r.Step {
@@ -85,18 +110,18 @@ func resultObject(r *event.Result) object {
 		kind = "item"
 	}
 	return newObject(kind).task(r.Task).text("host", r.Host).text("delegate", r.Delegate).text("item", r.Label).
-		some("status", value.Text(r.Status.String())).flag("changed", r.Changed).flag("ignored", r.Ignored).flag("predicted", r.Predicted).
-		text("skipped_by", r.SkippedBy).some("guards", guards).texts("changes", r.Changes).texts("assumptions", r.Assumptions).
+		word("status", r.Status.String()).flag("changed", r.Changed).flag("ignored", r.Ignored).flag("predicted", r.Predicted).
+		text("skipped_by", r.SkippedBy).objects("guards", len(r.Guards), guard).texts("changes", r.Changes).texts("assumptions", r.Assumptions).
 		texts("diffs", r.Diffs).texts("notified", r.Notified).some("seconds", value.Float(r.Duration.Seconds())).some("result", r.Values.Get())
 }
 
 func recapObject(e event.Recap) object {
-	hosts := value.List{}
-	for _, h := range e.Hosts {
-		hosts = append(hosts, object{&value.Map{}}.text("host", h.Host).number("ok", h.OK).number("changed", h.Changed).
+	host := func(o object, i int) object {
+		h := e.Hosts[i]
+		return o.text("host", h.Host).number("ok", h.OK).number("changed", h.Changed).
 			number("unreachable", h.Unreachable).number("failed", h.Failed).number("skipped", h.Skipped).
-			number("rescued", h.Rescued).number("ignored", h.Ignored).texts("handlers_never_run", h.Owed).Map)
+			number("rescued", h.Rescued).number("ignored", h.Ignored).texts("handlers_never_run", h.Owed)
 	}
-	return newObject("recap").some("hosts", hosts).number("updated", e.Updated).number("resources", e.Resources).
+	return newObject("recap").objects("hosts", len(e.Hosts), host).number("updated", e.Updated).number("resources", e.Resources).
 		flag("predicted", e.Predicted).flag("interrupted", e.Interrupted).some("stats", e.Stats.Get()).some("seconds", value.Float(e.Elapsed.Seconds()))
 }

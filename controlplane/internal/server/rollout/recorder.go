@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -22,6 +23,8 @@ const (
 	// A commit takes what has come while the one before was written, up to these limits.
 	mostReports = 4096
 	mostBytes   = 16 << 20
+	// linger is how long reports that nobody waits for are held, to share a commit with later ones.
+	linger = 20 * time.Millisecond
 )
 
 // recorder commits a worker's reports in groups, in the order in which they came.
@@ -74,18 +77,32 @@ func (r *recorder) replay(ctx context.Context) error {
 	return nil
 }
 
-func (r *recorder) run(ctx context.Context) error {
+func (r *recorder) run(ctx context.Context, relay *relay) error {
 	for report := range r.reports {
 		b := batch{records: map[int][][]byte{}, failures: map[int]string{}, facts: map[string]mask.Value{}}
 		r.add(&b, report)
-		for count := 1; len(r.reports) > 0 && count < mostReports && b.size < mostBytes; count++ {
-			r.add(&b, <-r.reports)
-		}
+		r.fill(&b)
 		if err := r.commit(ctx, &b); err != nil {
 			return err
 		}
+		relay.release(b.calls)
 	}
 	return nil
+}
+
+func (r *recorder) fill(b *batch) {
+	due := time.After(linger)
+	for count := 1; count < mostReports && b.size < mostBytes && (len(r.reports) > 0 || len(b.waiting)+len(b.calls) == 0); count++ {
+		select {
+		case report, open := <-r.reports:
+			if !open {
+				return
+			}
+			r.add(b, report)
+		case <-due:
+			return
+		}
+	}
 }
 
 // batch is what one transaction stores, and what may happen once it has.
@@ -98,6 +115,7 @@ type batch struct {
 	facts    map[string]mask.Value
 
 	waiting          []uint64
+	calls            []*apiv1.WorkerReport
 	acknowledgements []*apiv1.WorkerReport_Acknowledgement
 }
 
@@ -108,6 +126,9 @@ func (r *recorder) add(b *batch, report *apiv1.WorkerReport) {
 		if report.GetRequest() != 0 {
 			b.waiting = append(b.waiting, report.GetRequest())
 		}
+	case *apiv1.WorkerReport_Call:
+		b.records[r.wave], b.size = append(b.records[r.wave], content.Call.GetRecord()), b.size+len(content.Call.GetRecord())
+		b.calls = append(b.calls, report)
 	case *apiv1.WorkerReport_SharedRecord:
 		b.records[everyWave], b.size = append(b.records[everyWave], content.SharedRecord), b.size+len(content.SharedRecord)
 	case *apiv1.WorkerReport_Acknowledgement_:
@@ -141,16 +162,9 @@ func (r *recorder) commit(ctx context.Context, b *batch) error {
 		}
 		r.logged.raise()
 	}
-	// The worker may be slow to read, and must not keep this from taking its reports.
-	go func() {
-		// These release calls that the worker makes itself, over SSH, where no executor would refuse a late one.
-		if r.awaitFirm(ctx) != nil {
-			return
-		}
-		for _, request := range b.waiting {
-			r.send(&apiv1.WorkerOrder{Request: request, Order: &apiv1.WorkerOrder_Committed{Committed: true}})
-		}
-	}()
+	if len(b.waiting) > 0 {
+		go r.confirm(ctx, b.waiting) // The worker may be slow to read, and must not keep this from taking its reports.
+	}
 	for _, done := range b.acknowledgements {
 		if client := r.fleet.Reach(done.GetNode()); client != nil && ownsCall(r.id, done.GetCallId()) {
 			client.Acknowledge(done.GetCallId())
@@ -160,6 +174,16 @@ func (r *recorder) commit(ctx context.Context, b *batch) error {
 		return nil
 	}
 	return r.persist(ctx, func(bool) error { return r.fleet.SaveFacts(ctx, b.facts) })
+}
+
+// confirm releases calls that the worker makes itself, over SSH, where no executor would refuse a late one.
+func (r *recorder) confirm(ctx context.Context, requests []uint64) {
+	if r.awaitFirm(ctx) != nil {
+		return
+	}
+	for _, request := range requests {
+		r.send(&apiv1.WorkerOrder{Request: request, Order: &apiv1.WorkerOrder_Committed{Committed: true}})
+	}
 }
 
 func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool) error {

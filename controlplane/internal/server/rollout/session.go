@@ -71,11 +71,11 @@ func (s *session) run(ctx context.Context, assignment *apiv1.WorkerOrder_Assignm
 	}
 	steering, stopSteering := context.WithCancel(running)
 	group.Go(func() error { return s.steer(steering, assignment) })
-	group.Go(func() error { return recorder.run(running) })
+	relay := newRelay(running, s, hosts)
+	group.Go(func() error { return recorder.run(running, relay) })
 	group.Go(func() (err error) {
 		defer stopSteering()
 		defer close(recorder.reports)
-		relay := newRelay(running, s, hosts)
 		defer relay.close()
 		ending, err = s.listen(running, recorder, relay)
 		return err

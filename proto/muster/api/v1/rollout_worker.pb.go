@@ -715,9 +715,11 @@ func (x *WorkerOrder_Steering) GetDraining() bool {
 
 // Refusal says why a request got no hello or no result.
 type WorkerOrder_Refusal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
-	Unreachable   bool                   `protobuf:"varint,2,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Message     string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	Unreachable bool                   `protobuf:"varint,2,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// The node is not as the worker remembers it. Nothing was recorded or sent.
+	Stale         bool `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -766,12 +768,23 @@ func (x *WorkerOrder_Refusal) GetUnreachable() bool {
 	return false
 }
 
+func (x *WorkerOrder_Refusal) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
 type WorkerReport_NodeCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// The only executor that may run it.
-	Instance      string   `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
-	Call          *v1.Call `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
+	Instance string   `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	Call     *v1.Call `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
+	// An encoded JournalRecord, to be committed before the call is sent.
+	Record []byte `protobuf:"bytes,4,opt,name=record,proto3" json:"record,omitempty"`
+	// The instance is from an earlier greeting, and the node may have gone since.
+	Remembered    bool `protobuf:"varint,5,opt,name=remembered,proto3" json:"remembered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -825,6 +838,20 @@ func (x *WorkerReport_NodeCall) GetCall() *v1.Call {
 		return x.Call
 	}
 	return nil
+}
+
+func (x *WorkerReport_NodeCall) GetRecord() []byte {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
+func (x *WorkerReport_NodeCall) GetRemembered() bool {
+	if x != nil {
+		return x.Remembered
+	}
+	return false
 }
 
 type WorkerReport_Acknowledgement struct {
@@ -1215,7 +1242,8 @@ var File_muster_api_v1_rollout_worker_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\n" +
-	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\xeb\t\n" +
+	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\x81\n" +
+	"\n" +
 	"\vWorkerOrder\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12 \n" +
 	"\aproject\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\aproject\x12<\n" +
@@ -1247,11 +1275,12 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\bSteering\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x01(\bR\tcancelled\x12\x1a\n" +
-	"\bdraining\x18\x03 \x01(\bR\bdraining\x1aK\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\x1aa\n" +
 	"\aRefusal\x12\x1e\n" +
 	"\amessage\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\amessage\x12 \n" +
-	"\vunreachable\x18\x02 \x01(\bR\vunreachableB\a\n" +
-	"\x05order\"\xa5\f\n" +
+	"\vunreachable\x18\x02 \x01(\bR\vunreachable\x12\x14\n" +
+	"\x05stale\x18\x03 \x01(\bR\x05staleB\a\n" +
+	"\x05order\"\xe4\f\n" +
 	"\fWorkerReport\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12\x1e\n" +
 	"\x06record\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\x06record\x12+\n" +
@@ -1265,11 +1294,15 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\x05facts\x18\n" +
 	" \x01(\v2$.muster.api.v1.WorkerOrder.NodeFactsH\x00R\x05facts\x12<\n" +
 	"\x06ending\x18\v \x01(\v2\".muster.api.v1.WorkerReport.EndingH\x00R\x06ending\x12\x1a\n" +
-	"\adrained\x18\x14 \x01(\bH\x00R\adrained\x1at\n" +
+	"\adrained\x18\x14 \x01(\bH\x00R\adrained\x1a\xb2\x01\n" +
 	"\bNodeCall\x12\x18\n" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\x12 \n" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12,\n" +
-	"\x04call\x18\x03 \x01(\v2\x18.muster.executor.v1.CallR\x04call\x1aJ\n" +
+	"\x04call\x18\x03 \x01(\v2\x18.muster.executor.v1.CallR\x04call\x12\x1c\n" +
+	"\x06record\x18\x04 \x01(\fB\x04\xa8\x9f\x19\x01R\x06record\x12\x1e\n" +
+	"\n" +
+	"remembered\x18\x05 \x01(\bR\n" +
+	"remembered\x1aJ\n" +
 	"\x0fAcknowledgement\x12\x18\n" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\x12\x1d\n" +
 	"\acall_id\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06callId\x1a\xb9\x02\n" +

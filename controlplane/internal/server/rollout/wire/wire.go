@@ -5,9 +5,11 @@ package wire
 import (
 	"bufio"
 	"io"
+	"runtime"
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/proto/link"
@@ -26,16 +28,9 @@ type Conn struct {
 
 	mu      sync.Mutex
 	changed *sync.Cond
-	queued  appender
+	queued  []byte
 	writing bool
 	err     error
-}
-
-type appender []byte
-
-func (a *appender) Write(data []byte) (int, error) {
-	*a = append(*a, data...)
-	return len(data), nil
 }
 
 // New takes charge of stream.
@@ -56,18 +51,25 @@ func (c *Conn) Send(frame proto.Message) error {
 	if c.err != nil {
 		return c.err
 	}
-	_, err := protodelim.MarshalTo(&c.queued, frame)
-	c.changed.Broadcast()
+	queued, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(protowire.AppendVarint(c.queued, uint64(proto.Size(frame))), frame)
+	if err == nil {
+		c.queued = queued
+		c.changed.Broadcast()
+	}
 	return err
 }
 
 func (c *Conn) write() {
-	var batch appender
+	var batch []byte
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.err == nil {
 		if len(c.queued) == 0 {
 			c.changed.Wait()
+			// Whoever else is ready to send goes first, and shares the write.
+			c.mu.Unlock()
+			runtime.Gosched()
+			c.mu.Lock()
 			continue
 		}
 		batch, c.queued, c.writing = c.queued, batch[:0], true

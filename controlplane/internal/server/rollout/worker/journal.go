@@ -64,7 +64,7 @@ func (j *journal) load(page *apiv1.JournalPage) error {
 
 // Outcome is asked before anything is evaluated, so this is where a run pauses.
 func (j *journal) Outcome(id engine.ID) (*engine.Outcome, bool) {
-	if stored, ok := j.outcomes[id.String()]; ok {
+	if stored, ok := j.recorded(id); ok {
 		o := decodeOutcome(stored)
 		o.ID = id
 		j.fleet.learn(cmp.Or(o.FactsHost, id.Host), o.Facts)
@@ -82,6 +82,13 @@ func (j *journal) Outcome(id engine.ID) (*engine.Outcome, bool) {
 	return &engine.Outcome{ID: id, Status: event.Unreachable, Result: &value.Map{}}, true
 }
 
+func (j *journal) recorded(id engine.ID) (stored *apiv1.JournalOutcome, ok bool) {
+	if len(j.outcomes) > 0 {
+		stored, ok = j.outcomes[id.String()]
+	}
+	return stored, ok
+}
+
 func (j *journal) RecordOutcome(o *engine.Outcome) error {
 	defer j.server.count(-1)
 	for _, secret := range o.Secrets {
@@ -95,7 +102,11 @@ func (j *journal) RecordOutcome(o *engine.Outcome) error {
 		j.server.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_SharedRecord{SharedRecord: encoded}})
 	}
 	j.fleet.learn(cmp.Or(o.FactsHost, o.ID.Host), o.Facts)
-	return j.write(&apiv1.JournalRecord{Id: o.ID.String(), Record: &apiv1.JournalRecord_Outcome{Outcome: encodeOutcome(o)}}, false)
+	encoded, err := encodeRecord(&apiv1.JournalRecord{Id: o.ID.String(), Record: &apiv1.JournalRecord_Outcome{Outcome: encodeOutcome(o)}})
+	if err != nil {
+		return err
+	}
+	return j.write(encoded, false)
 }
 
 func (j *journal) Call(id string) (engine.CallRecord, bool) {
@@ -104,16 +115,28 @@ func (j *journal) Call(id string) (engine.CallRecord, bool) {
 }
 
 func (j *journal) RecordCall(id string, record engine.CallRecord) error {
-	j.noteCall(id)
-	call := &apiv1.JournalCall{Instance: record.Instance, Result: record.Result}
-	return j.write(&apiv1.JournalRecord{Id: id, Record: &apiv1.JournalRecord_Call{Call: call}}, record.Result == nil)
+	encoded, err := j.encodeCall(id, record)
+	if err != nil {
+		return err
+	}
+	return j.write(encoded, record.Result == nil)
 }
 
-func (j *journal) write(record *apiv1.JournalRecord, wait bool) error {
+// encodeCall also notes that the call's host has been touched.
+func (j *journal) encodeCall(id string, record engine.CallRecord) ([]byte, error) {
+	j.noteCall(id)
+	return encodeRecord(&apiv1.JournalRecord{Id: id, Record: &apiv1.JournalRecord_Call{Call: &apiv1.JournalCall{Instance: record.Instance, Result: record.Result}}})
+}
+
+func encodeRecord(record *apiv1.JournalRecord) ([]byte, error) {
 	encoded, err := proto.Marshal(record)
 	if err != nil {
-		return fmt.Errorf("the journal cannot hold %s: %w", record.GetId(), err)
+		return nil, fmt.Errorf("the journal cannot hold %s: %w", record.GetId(), err)
 	}
+	return encoded, nil
+}
+
+func (j *journal) write(encoded []byte, wait bool) error {
 	report := &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Record{Record: encoded}}
 	if !wait {
 		return j.server.conn.Send(report)
@@ -130,8 +153,8 @@ func (j *journal) write(record *apiv1.JournalRecord, wait bool) error {
 func (j *journal) noteCall(id string) {
 	_, rest, _ := strings.Cut(id, " ")
 	quoted, _ := strconv.QuotedPrefix(rest)
-	if host, err := strconv.Unquote(quoted); err == nil {
-		j.called.LoadOrStore(host, true)
+	if host, err := strconv.Unquote(quoted); err == nil && !j.touched(host) {
+		j.called.Store(strings.Clone(host), true)
 	}
 }
 

@@ -23,11 +23,23 @@ func (w world) Open(ctx context.Context, target transport.Target) (engine.Node, 
 	if target.Kind != transport.Enrolled {
 		return w.World.Open(ctx, target)
 	}
+	if known, ok := w.greeted.Load(target.Address); ok {
+		return known.(*node), nil
+	}
 	answer, err := w.exchange(ctx, &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Greet{Greet: target.Address}}, nil)
 	if err != nil {
 		return nil, err
 	}
+	w.greeted.Store(target.Address, &node{worker: w.worker, name: target.Address, hello: answer.GetHello(), remembered: true})
 	return &node{worker: w.worker, name: target.Address, hello: answer.GetHello()}, nil
+}
+
+func (w world) Reset(target transport.Target) {
+	if target.Kind == transport.Enrolled {
+		w.greeted.Delete(target.Address)
+	} else {
+		w.World.Reset(target)
+	}
 }
 
 // exchange returns a request's last answer, and hands those before it to meanwhile.
@@ -40,11 +52,16 @@ func (w *worker) exchange(ctx context.Context, report *apiv1.WorkerReport, meanw
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() {
-		w.server.tell(&apiv1.WorkerReport{Request: report.GetRequest(), Report: &apiv1.WorkerReport_Cancel{Cancel: true}})
-	})()
-	for {
-		answer := <-answers
+	for cancelled := ctx.Done(); ; {
+		var answer *apiv1.WorkerOrder
+		select {
+		case answer = <-answers:
+		case <-cancelled:
+			cancelled = nil
+			// Not from here: the server may be waiting for this request's answers to be read.
+			go w.server.tell(&apiv1.WorkerReport{Request: report.GetRequest(), Report: &apiv1.WorkerReport_Cancel{Cancel: true}})
+			continue
+		}
 		switch refusal := answer.GetRefusal(); {
 		case answer.GetOutput() != nil || answer.GetContentRequest() != nil:
 			meanwhile(answer)
@@ -52,6 +69,8 @@ func (w *worker) exchange(ctx context.Context, report *apiv1.WorkerReport, meanw
 			return answer, nil
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
+		case refusal.GetStale():
+			return nil, engine.ErrStale
 		case refusal.GetUnreachable():
 			return nil, &transport.UnreachableError{Err: errors.New(refusal.GetMessage())}
 		default:
@@ -65,14 +84,25 @@ type node struct {
 	*worker
 	name  string
 	hello *executorv1.Hello
+	// remembered is set when the hello is from before an earlier call.
+	remembered bool
 }
+
+// Journals implements [engine.JournalingNode].
+func (*node) Journals() {}
 
 func (n *node) Greeting() *executorv1.Hello { return n.hello }
 
 func (n *node) Call(ctx context.Context, call *executorv1.Call, hooks link.Hooks) (*executorv1.Result, error) {
+	record, err := n.journal.encodeCall(call.GetId(), engine.CallRecord{Instance: n.hello.GetInstance()})
+	if err != nil {
+		return nil, err
+	}
 	output := &liveOutput{secrets: n.secrets, show: hooks.Output}
 	defer output.close()
-	report := &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Call{Call: &apiv1.WorkerReport_NodeCall{Node: n.name, Instance: n.hello.GetInstance(), Call: call}}}
+	report := &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Call{Call: &apiv1.WorkerReport_NodeCall{
+		Node: n.name, Instance: n.hello.GetInstance(), Remembered: n.remembered, Call: call, Record: record,
+	}}}
 	answer, err := n.exchange(ctx, report, func(order *apiv1.WorkerOrder) {
 		wanted := order.GetContentRequest()
 		if wanted == nil {
@@ -88,6 +118,9 @@ func (n *node) Call(ctx context.Context, call *executorv1.Call, hooks link.Hooks
 		}
 		n.server.tell(&apiv1.WorkerReport{Request: report.GetRequest(), Report: &apiv1.WorkerReport_Content{Content: chunk}})
 	})
+	if errors.Is(err, engine.ErrStale) {
+		n.greeted.Delete(n.name)
+	}
 	for _, secret := range answer.GetResult().GetSecrets() {
 		n.secrets.Add(string(secret))
 	}

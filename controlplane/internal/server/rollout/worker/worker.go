@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/event"
@@ -29,6 +30,8 @@ type worker struct {
 	journal    *journal
 	fleet      *fleet
 	assignment *apiv1.WorkerOrder_Assignment
+	// greeted maps the name of an enrolled node to its *node.
+	greeted sync.Map
 }
 
 // Run serves the stream on file descriptor 3, in the project's directory.
