@@ -30,6 +30,13 @@ func NewNarrow() *Narrow {
 	return n
 }
 
+// Widen gives the process its processors back for good.
+func (n *Narrow) Widen() {
+	if n != nil {
+		n.widen()
+	}
+}
+
 // Enter notes that a job begins. One that overlaps another, or lasts, widens the process for good.
 func (n *Narrow) Enter() (leave func()) {
 	if n == nil || n.wide.Load() {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"os/user"
-	"path/filepath"
 	"strings"
 
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -28,7 +27,7 @@ type Node struct {
 	call     *executorv1.Call
 	services Services
 	result   *executorv1.Result
-	held     []string
+	held     []*hold
 }
 
 // Environ returns the environment of the task: the executor's own, then the
@@ -125,17 +124,9 @@ func (n *Node) Lock(ctx context.Context, path string) error {
 	if n.services.Locks == nil {
 		return nil
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	} else if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		path = filepath.Join(dir, filepath.Base(path))
-	}
-	path, err := filepath.Abs(path)
+	held, err := n.services.Locks.acquire(ctx, path)
 	if err == nil {
-		err = n.services.Locks.acquire(ctx, path)
-	}
-	if err == nil {
-		n.held = append(n.held, path)
+		n.held = append(n.held, held)
 	}
 	return err
 }

@@ -27,8 +27,8 @@ func Run(ctx context.Context, m Module, call *executorv1.Call, services Services
 		defer cancel()
 	}
 	values, err := node.converge(ctx, m)
-	for _, path := range node.held {
-		services.Locks.release(path)
+	for _, held := range node.held {
+		services.Locks.release(held)
 	}
 	if err != nil {
 		values = node.fail(err)

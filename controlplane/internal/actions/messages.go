@@ -3,14 +3,13 @@ package actions
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -58,9 +57,7 @@ func debug(ctx context.Context, engine Engine, invocation action.Invocation, arg
 }
 
 // variablePath matches a variable with attributes and constant subscripts: reading one runs nothing.
-var variablePath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[A-Za-z_]\w*(\.\w+|\[(-?\d+|[A-Za-z_]\w*|'[^'\\{}]*'|"[^"\\{}]*")\])*$`)
-})
+var variablePath = lazy.Regexp(`^[A-Za-z_]\w*(\.\w+|\[(-?\d+|[A-Za-z_]\w*|'[^'\\{}]*'|"[^"\\{}]*")\])*$`)
 
 // show evaluates debug's var. In `var: "{{ item }}"` the template gives the name of what to show.
 func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value, err error) {

@@ -10,9 +10,10 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/musterfleet/muster/proto/lazy"
 )
 
 //go:embed launcher.py
@@ -59,12 +60,12 @@ func (p *payload) add(name, text string, isPackage bool) {
 	}
 }
 
-var collectionUtils = regexp.MustCompile(`^ansible_collections\.(\w+\.\w+)\.plugins\.module_utils(?:\.(.+))?$`)
+var collectionUtils = lazy.Regexp(`^ansible_collections\.(\w+\.\w+)\.plugins\.module_utils(?:\.(.+))?$`)
 
 // need adds a name and the packages above it. What is not found is the module's to cope with, or no module at all.
 func (p *payload) need(name string) {
 	collection, relative := builtin, strings.TrimPrefix(name, coreUtils+".")
-	if match := collectionUtils.FindStringSubmatch(name); match != nil {
+	if match := collectionUtils().FindStringSubmatch(name); match != nil {
 		collection, relative = match[1], match[2]
 	} else if relative == name {
 		return

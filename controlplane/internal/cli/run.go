@@ -17,6 +17,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/crew"
 )
 
 // runFlags are those of every command that converges.
@@ -157,6 +158,8 @@ func badInput(err error) error {
 
 // converge runs a plan, and turns anything but success into an exit.
 func converge(ctx context.Context, e engine.Engine, plan *playbook.Plan) (engine.Verdict, error) {
+	e.Narrow = crew.NewNarrow()
+	defer e.Narrow.Widen()
 	verdict, err := e.Run(ctx, plan)
 	switch {
 	case verdict.Interrupted:

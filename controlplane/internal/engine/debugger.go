@@ -2,15 +2,14 @@ package engine
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -19,9 +18,7 @@ task.args['NAME'] = EXPRESSION  change an argument; del(task.args['NAME']) drops
 task_vars['NAME'] = EXPRESSION  change a variable
 r, c, q                         redo the task, continue, quit`
 
-var debuggerEdit = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(del\s*\(?\s*)?(task\.args|task_vars)\[['"](\w+)['"]\]\s*(?:\)|=(.*))?$`)
-})
+var debuggerEdit = lazy.Regexp(`^(del\s*\(?\s*)?(task\.args|task_vars)\[['"](\w+)['"]\]\s*(?:\)|=(.*))?$`)
 
 // edits are what the debugger has changed for the next try. A dropped argument is [jinja.Omit].
 type edits struct{ args, variables value.Map }

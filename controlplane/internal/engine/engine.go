@@ -122,6 +122,8 @@ type Engine struct {
 	Fleet Fleet
 	// Owed holds, by host, what an earlier run left owing. It runs with the handlers of its play's tasks.
 	Owed map[string][]Debt
+	// Narrow, if set, is widened by the first batch of several hosts.
+	Narrow *crew.Narrow
 }
 
 // Verdict is how a run ended.

@@ -261,6 +261,9 @@ func (b *batch) converge(ctx context.Context, path string) {
 	for _, m := range b.members {
 		b.registerPasswords(m, fr)
 	}
+	if len(b.members) > 1 {
+		b.Narrow.Widen()
+	}
 	b.emit(event.PlayStart{Name: b.Secrets.Text(b.name), Hosts: len(b.members), Free: b.free})
 	if b.free {
 		b.slots = make(chan struct{}, b.Forks)

@@ -2,12 +2,11 @@ package inventory
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -151,7 +150,7 @@ func (k keyedGroup) names(key value.Value) (names []string) {
 	return names
 }
 
-var unsafeInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9]|[^\pL\pN_]`) })
+var unsafeInName = lazy.Regexp(`^[0-9]|[^\pL\pN_]`)
 
 func safeName(name string) string { return unsafeInName().ReplaceAllString(name, "_") }
 

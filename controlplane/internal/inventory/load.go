@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/pyregex"
 	"github.com/musterfleet/muster/proto/spell"
 	"github.com/musterfleet/muster/proto/value"
@@ -183,7 +183,7 @@ func (inv *Inventory) loadFile(ctx context.Context, path string) error {
 	return r.readINI(file)
 }
 
-var yamlStart = regexp.MustCompile(`^(---|%YAML|\{|[^\s=\[]*[^\s:]:(\s|$))`)
+var yamlStart = lazy.Regexp(`^(---|%YAML|\{|[^\s=\[]*[^\s:]:(\s|$))`)
 
 // isYAML goes by the first line that says anything, since an inventory need have no extension.
 func isYAML(file *source.File) bool {
@@ -191,7 +191,7 @@ func isYAML(file *source.File) bool {
 	named := extension != "" && slices.Contains(varsExtensions, extension)
 	for line := range strings.Lines(file.Text) {
 		if line = strings.TrimSpace(line); !isComment(line) {
-			return extension != ".ini" && !sectionHeader.MatchString(line) && (named || yamlStart.MatchString(line))
+			return extension != ".ini" && !sectionHeader().MatchString(line) && (named || yamlStart().MatchString(line))
 		}
 	}
 	return false

@@ -9,13 +9,14 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/pyregex"
 	"github.com/musterfleet/muster/proto/spell"
 )
 
 var (
-	subscript = regexp.MustCompile(`^(.+)\[(?:(-?\d+)|(\d+)[:-](\d*))\]$`)
-	globPart  = regexp.MustCompile(`(?s)\[!?\]?[^\]]*\]|.`)
+	subscript = lazy.Regexp(`^(.+)\[(?:(-?\d+)|(\d+)[:-](\d*))\]$`)
+	globPart  = lazy.Regexp(`(?s)\[!?\]?[^\]]*\]|.`)
 )
 
 // Hosts returns the hosts that a pattern selects: the union of its plain terms,
@@ -105,7 +106,7 @@ func (inv *Inventory) matchTerm(term string) (hosts []*Host, known bool, err err
 	if h := inv.hosts[term]; h != nil {
 		return []*Host{h}, true, nil
 	}
-	parts := subscript.FindStringSubmatch(term)
+	parts := subscript().FindStringSubmatch(term)
 	if parts == nil || term[0] == '~' {
 		return inv.matchName(term)
 	}
@@ -169,7 +170,7 @@ func compileName(name string) (func(string) (bool, error), error) {
 			return match != nil, err
 		}, err
 	}
-	re, err := regexp.Compile("^(?s:" + globPart.ReplaceAllStringFunc(name, globToRegexp) + ")$")
+	re, err := regexp.Compile("^(?s:" + globPart().ReplaceAllStringFunc(name, globToRegexp) + ")$")
 	return func(candidate string) (bool, error) { return re.MatchString(candidate), nil }, err
 }
 

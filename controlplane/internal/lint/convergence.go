@@ -2,14 +2,13 @@ package lint
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -43,9 +42,7 @@ func (l *linter) checkCommands() {
 	}
 }
 
-var redirects = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{\{.*?\}\}|'[^']*'|"[^"]*"|2>>?|(?:>>?|\|\s*tee(?:\s+-a)?\s)\s*["']?((?:\{\{.*?\}\}|[^\s;&|<>()"'])+)`)
-})
+var redirects = lazy.Regexp(`\{\{.*?\}\}|'[^']*'|"[^"]*"|2>>?|(?:>>?|\|\s*tee(?:\s+-a)?\s)\s*["']?((?:\{\{.*?\}\}|[^\s;&|<>()"'])+)`)
 
 // redirection returns the last file that a shell command writes its output to, as written.
 func redirection(s step) (target string) {

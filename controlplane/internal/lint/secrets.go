@@ -1,21 +1,18 @@
 package lint
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-var secretName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i:(^|_)(pass(word|wd|phrase)?|pw|passwords|secrets?|token|credentials?|(api|secret|private|access)_?keys?)$)|[a-z](Password|Secret|Token)$`)
-})
+var secretName = lazy.Regexp(`(?i:(^|_)(pass(word|wd|phrase)?|pw|passwords|secrets?|token|credentials?|(api|secret|private|access)_?keys?)$)|[a-z](Password|Secret|Token)$`)
 
 // namedLikeSecret leaves out muster's own variables, which it registers itself.
 func namedLikeSecret(name string) bool {
@@ -202,7 +199,7 @@ func (l *linter) checkArgv(s step, registered map[string]bool) {
 	})
 }
 
-var attributes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[^}]*?(?:\.|\[["'])(\w+)["'\]]*\s*(?:\||\}\})`) })
+var attributes = lazy.Regexp(`\{\{[^}]*?(?:\.|\[["'])(\w+)["'\]]*\s*(?:\||\}\})`)
 
 // secretIn names a secret that a template would print, if there is one.
 func (l *linter) secretIn(s step, template playbook.Analysable, registered map[string]bool) string {

@@ -1,11 +1,11 @@
 package project
 
 import (
-	"regexp"
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -38,7 +38,7 @@ func (f *Files) vaulted(ciphertext string, pos source.Pos) value.Value {
 	})}
 }
 
-var templateTags = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`) })
+var templateTags = lazy.Regexp(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
 
 // registerLiterals makes secrets of the text between an encrypted template's
 // tags, since the template as a whole never appears in what it renders.

@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -23,7 +23,7 @@ var (
 )
 
 func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return lazy.Regexp(pattern)
 }
 
 // resolve gives a scalar its type, from its tag or, when it is plain, from its text.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -44,10 +44,10 @@ func authorizedKey() module.Module {
 
 type publicKey struct{ options, kind, blob, comment string }
 
-var publicKeyForm = regexp.MustCompile(`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*))?$`)
+var publicKeyForm = lazy.Regexp(`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*))?$`)
 
 func parsePublicKey(line string) (publicKey, bool) {
-	parts := publicKeyForm.FindStringSubmatch(strings.TrimSpace(line))
+	parts := publicKeyForm().FindStringSubmatch(strings.TrimSpace(line))
 	if parts == nil {
 		return publicKey{}, false
 	}
@@ -58,11 +58,11 @@ func (k publicKey) String() string {
 	return strings.TrimLeft(k.options+" "+k.kind+" "+k.blob+" "+k.comment, " ")
 }
 
-var keyOptionForm = regexp.MustCompile(`(?:[^,"]|"(?:\\.|[^"\\])*")+`)
+var keyOptionForm = lazy.Regexp(`(?:[^,"]|"(?:\\.|[^"\\])*")+`)
 
 // sorted puts the options in order, but for those whose place matters to sshd.
 func (k publicKey) sorted() publicKey {
-	options := keyOptionForm.FindAllString(k.options, -1)
+	options := keyOptionForm().FindAllString(k.options, -1)
 	name := func(option string) string {
 		name, _, _ := strings.Cut(strings.ToLower(option), "=")
 		return strings.TrimPrefix(name, "no-")

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/musterfleet/muster/proto/lazy"
 )
 
 var (
-	escapeOrSpecial = regexp.MustCompile(`\\.|[(){}+?|]`)
-	sedReference    = regexp.MustCompile(`\\.|[&$]`)
+	escapeOrSpecial = lazy.Regexp(`\\.|[(){}+?|]`)
+	sedReference    = lazy.Regexp(`\\.|[&$]`)
 )
 
 // addTransforms reads tar's s/pattern/replacement/flags, several of which may be joined by semicolons.
@@ -26,7 +28,7 @@ func (o *options) addTransforms(script string) error {
 			return malformed
 		}
 		if !strings.Contains(flags, "x") {
-			pattern = escapeOrSpecial.ReplaceAllStringFunc(pattern, fromBasic)
+			pattern = escapeOrSpecial().ReplaceAllStringFunc(pattern, fromBasic)
 		}
 		if strings.Contains(flags, "i") {
 			pattern = "(?i)" + pattern
@@ -36,7 +38,7 @@ func (o *options) addTransforms(script string) error {
 			return fmt.Errorf("--transform: %w", err)
 		}
 		compiled.Longest()
-		o.transforms = append(o.transforms, substitution(compiled, sedReference.ReplaceAllStringFunc(replacement, fromSed), strings.Contains(flags, "g")))
+		o.transforms = append(o.transforms, substitution(compiled, sedReference().ReplaceAllStringFunc(replacement, fromSed), strings.Contains(flags, "g")))
 	}
 	return nil
 }

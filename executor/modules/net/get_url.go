@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/executor/modules/internal/scratch"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -241,8 +241,8 @@ func (d *download) requestFor(address string) web.Request {
 }
 
 var (
-	gnuSum = regexp.MustCompile(`^([[:xdigit:]]+)\s+\*?(.+)$`)
-	bsdSum = regexp.MustCompile(`^[\w-]+ ?\((.+)\) ?= ?([[:xdigit:]]+)$`)
+	gnuSum = lazy.Regexp(`^([[:xdigit:]]+)\s+\*?(.+)$`)
+	bsdSum = lazy.Regexp(`^[\w-]+ ?\((.+)\) ?= ?([[:xdigit:]]+)$`)
 )
 
 // listedSum reads the output of sha256sum and its kin, or a digest alone.
@@ -252,9 +252,9 @@ func listedSum(list, name string) (string, bool) {
 	}
 	for line := range strings.Lines(list) {
 		line = strings.TrimSpace(line)
-		if match := gnuSum.FindStringSubmatch(line); match != nil && strings.TrimPrefix(path.Clean(match[2]), "/") == name {
+		if match := gnuSum().FindStringSubmatch(line); match != nil && strings.TrimPrefix(path.Clean(match[2]), "/") == name {
 			return match[1], true
-		} else if match := bsdSum.FindStringSubmatch(line); match != nil && path.Clean(match[1]) == name {
+		} else if match := bsdSum().FindStringSubmatch(line); match != nil && path.Clean(match[1]) == name {
 			return match[2], true
 		}
 	}

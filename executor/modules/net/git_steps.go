@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/executor/modules/internal/scratch"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -120,7 +120,7 @@ func (r *repository) checkOut(ctx context.Context) error {
 	return cmp.Or(r.doing("config", "branch."+branch+".remote", r.Remote)(ctx), r.doing("config", "branch."+branch+".merge", "refs/heads/"+branch)(ctx))
 }
 
-var validSignature = regexp.MustCompile(`(?m)^\[GNUPG:\] VALIDSIG .* (\S+)$`)
+var validSignature = lazy.Regexp(`(?m)^\[GNUPG:\] VALIDSIG .* (\S+)$`)
 
 func (r *repository) verify(ctx context.Context) error {
 	if !r.VerifyCommit {
@@ -137,7 +137,7 @@ func (r *repository) verify(ctx context.Context) error {
 		return failure(nil, "Failed to verify GPG signature of commit/tag %q", r.Version)
 	}
 	var signer string
-	if match := validSignature.FindSubmatch(exit.Stderr); match != nil {
+	if match := validSignature().FindSubmatch(exit.Stderr); match != nil {
 		signer = string(match[1])
 	}
 	allowed := func(key string) bool {

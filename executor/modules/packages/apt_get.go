@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -92,8 +92,8 @@ func (a *aptGet) options(verb string) []string {
 }
 
 var (
-	simulatedStep = regexp.MustCompile(`(?m)^(Inst|Remv|Purg|Conf) (\S+)(?: \[(\S+)\])?(?: \((\S+))?`)
-	unknownName   = regexp.MustCompile(`Unable to locate package (\S+)|Package '(\S+)' has no installation candidate|Version '\S+' for '(\S+)' was not found`)
+	simulatedStep = lazy.Regexp(`(?m)^(Inst|Remv|Purg|Conf) (\S+)(?: \[(\S+)\])?(?: \((\S+))?`)
+	unknownName   = lazy.Regexp(`Unable to locate package (\S+)|Package '(\S+)' has no installation candidate|Version '\S+' for '(\S+)' was not found`)
 )
 
 // transaction asks apt-get what it would do, and plans that.
@@ -102,7 +102,7 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	simulation := aptCommand(append([]string{"--simulate"}, words...)...)
 	simulation.Live = false
 	result, err := tool.Exec(ctx, a.node, simulation)
-	if unknown := unknownName.FindStringSubmatch(result.Stderr); unknown != nil {
+	if unknown := unknownName().FindStringSubmatch(result.Stderr); unknown != nil {
 		name := cmp.Or(unknown[1:]...)
 		if a.stale {
 			return module.Change("install %s", name), nil
@@ -114,7 +114,7 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	}
 	var before, after []string
 	affected, versions := map[string][]string{}, map[string]string{}
-	for _, step := range simulatedStep.FindAllStringSubmatch(result.Stdout, -1) {
+	for _, step := range simulatedStep().FindAllStringSubmatch(result.Stdout, -1) {
 		action, name, old, version := step[1], step[2], step[3], step[4]
 		if _, seen := versions[name]; seen {
 			continue

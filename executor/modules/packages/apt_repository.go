@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -54,14 +54,14 @@ func parseSource(line string) (source string, disabled bool) {
 }
 
 var (
-	sourceAddress = regexp.MustCompile(`^\S+ (?:\[[^\]]*\] ?)?(?:\w+://)?(?:[^@\s]*@)?(\S+)`)
-	alphanumerics = regexp.MustCompile(`[a-zA-Z0-9]+`)
-	ppaForm       = regexp.MustCompile(`^ppa:([\w.+-]+)(?:/([\w.+-]+))?$`)
+	sourceAddress = lazy.Regexp(`^\S+ (?:\[[^\]]*\] ?)?(?:\w+://)?(?:[^@\s]*@)?(\S+)`)
+	alphanumerics = lazy.Regexp(`[a-zA-Z0-9]+`)
+	ppaForm       = lazy.Regexp(`^ppa:([\w.+-]+)(?:/([\w.+-]+))?$`)
 )
 
 func planAptRepository(ctx context.Context, node *module.Node, args aptRepositoryArgs) (plan module.Plan, err error) {
 	line, stem := strings.TrimSpace(args.Repo), ""
-	ppa := ppaForm.FindStringSubmatch(line)
+	ppa := ppaForm().FindStringSubmatch(line)
 	if ppa != nil {
 		ppa[2], args.Codename = cmp.Or(ppa[2], "ppa"), cmp.Or(args.Codename, facts.Codename())
 		line, stem = fmt.Sprintf("deb https://ppa.launchpadcontent.net/%s/%s/ubuntu %s main", ppa[1], ppa[2], args.Codename), line+"_"+args.Codename
@@ -70,7 +70,7 @@ func planAptRepository(ctx context.Context, node *module.Node, args aptRepositor
 	if source == "" || disabled || tool.OneLine("repo", line) != nil {
 		return plan, fmt.Errorf("invalid repository string: %s; write one line, as in deb URL SUITE COMPONENT", web.Redact(args.Repo))
 	}
-	stem = cmp.Or(args.Filename, strings.Join(alphanumerics.FindAllString(cmp.Or(stem, sourceAddress.FindStringSubmatch(source)[1]), -1), "_"))
+	stem = cmp.Or(args.Filename, strings.Join(alphanumerics().FindAllString(cmp.Or(stem, sourceAddress().FindStringSubmatch(source)[1]), -1), "_"))
 	if !filepath.IsAbs(stem) {
 		stem = filepath.Join(aptSources+".d", stem)
 	}

@@ -3,7 +3,6 @@ package packages
 import (
 	"context"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -101,10 +101,10 @@ func (f deb822Fields) text() string {
 	return conffile.Join(lines)
 }
 
-var outsideSlug = regexp.MustCompile(`[^a-z0-9-]+`)
+var outsideSlug = lazy.Regexp(`[^a-z0-9-]+`)
 
 func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan module.Plan, err error) {
-	slug := outsideSlug.ReplaceAllString(strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(*args.Name)), "")
+	slug := outsideSlug().ReplaceAllString(strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(*args.Name)), "")
 	if err := tool.FileName("name", slug); err != nil {
 		return plan, err
 	}
@@ -131,7 +131,7 @@ func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan m
 		if keys, _ := parseKeys(data); keys == nil {
 			return plan, &module.Failure{Message: web.Redact(*from) + " is " + errNotAKey.Error()}
 		}
-		if args.SignedBy = new(keyStem + ".gpg"); armoredBlock.Match(data) {
+		if args.SignedBy = new(keyStem + ".gpg"); armoredBlock().Match(data) {
 			args.SignedBy = new(keyStem + ".asc")
 		}
 		key, err := conffile.Read(node, *args.SignedBy)

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -20,6 +18,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/proto/lazy"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -32,10 +31,10 @@ const (
 )
 
 var (
-	definitionName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`) })
-	variableName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`) })
-	launcherName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(user|group|token):\PC+$`) })
-	loginName      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^-\s\pC][^\s\pC]*)?$`) })
+	definitionName = lazy.Regexp(`^[A-Za-z0-9][\w.-]{0,63}$`)
+	variableName   = lazy.Regexp(`^[A-Za-z_]\w{0,127}$`)
+	launcherName   = lazy.Regexp(`^(user|group|token):\PC+$`)
+	loginName      = lazy.Regexp(`^([^-\s\pC][^\s\pC]*)?$`)
 )
 
 // check finds the faults that a definition has by itself. It never quotes a secret.

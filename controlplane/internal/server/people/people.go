@@ -6,9 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -17,10 +15,11 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/proto/lazy"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-var userName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+|-]{0,127}$`) })
+var userName = lazy.Regexp(`^[\pL\pN][\pL\pN_.@+|-]{0,127}$`)
 
 // People is the gRPC service, and signs people in.
 type People struct {

@@ -50,9 +50,14 @@ func (m *Manager) openQueue() (err error) {
 		}
 		return m.prune(ctx, m.trail.Now().Add(-m.config.Retention))
 	}))
+	// On SQLite River is told of new jobs, so it polls only for those that have fallen due.
+	poll := time.Second
+	if m.store.Shared {
+		poll = 250 * time.Millisecond
+	}
 	m.jobs, err = river.NewClient(m.store.Queue(), &river.Config{
 		Logger: slog.New(warningsOnly{m.log.Handler()}), Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16}},
-		FetchCooldown: 20 * time.Millisecond, FetchPollInterval: 250 * time.Millisecond, RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,
+		FetchCooldown: 20 * time.Millisecond, FetchPollInterval: poll, RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(
 			river.PeriodicInterval(pruneInterval), func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, nil }, &river.PeriodicJobOpts{RunOnStart: true},
 		)},

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
@@ -69,16 +70,18 @@ func From(path string) func(context.Context, io.Writer) error {
 			return err
 		}
 		defer file.Close()
+		buffer := buffers.Get().(*[32 << 10]byte)
+		defer buffers.Put(buffer)
 		for ctx.Err() == nil {
-			if _, err := io.CopyN(w, file, copyStep); errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
+			if copied, err := io.CopyBuffer(w, io.LimitReader(file, copyStep), buffer[:]); err != nil || copied < copyStep {
 				return err
 			}
 		}
 		return context.Cause(ctx)
 	}
 }
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // overwrite copies the staged content into the destination itself. Once begun
 // it ignores cancellation, which would leave half a file.

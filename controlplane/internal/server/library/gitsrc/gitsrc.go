@@ -15,7 +15,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -25,6 +24,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
 	"github.com/musterfleet/muster/controlplane/internal/server/sshagent"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -34,8 +34,8 @@ const patience = 50 * time.Second
 
 var (
 	schemes = []string{"https", "http", "ssh", "git", "file"}
-	scpLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`) })
-	refName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_./+@#=-]{0,254}$`) })
+	scpLike = lazy.Regexp(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`)
+	refName = lazy.Regexp(`^[\pL\pN_][\pL\pN_./+@#=-]{0,254}$`)
 	// inherited is all that git is told of the server's environment.
 	inherited = []string{"PATH", "HOME", "SSL_CERT_FILE", "GIT_SSL_CAINFO", "http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"}
 )

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/common/model"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/musterfleet/muster/proto/lazy"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -28,16 +29,16 @@ const (
 )
 
 var (
-	condition   = regexp.MustCompile(`(?s)^(.*\S)\s*(<=|>=|==|!=|<|>)\s*([-+.\w]+)\s*$`)
-	placeholder = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
+	condition   = lazy.Regexp(`(?s)^(.*\S)\s*(<=|>=|==|!=|<|>)\s*([-+.\w]+)\s*$`)
+	placeholder = lazy.Regexp(`\{\{\s*([^{}]*?)\s*\}\}`)
 	// enclosed matches a string, or innermost brackets.
-	enclosed = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\([^()"']*\)|\{[^{}"']*\}`)
-	joined   = regexp.MustCompile(`(?i)\b(and|or|unless)\b|[<>]|[=!]=`)
+	enclosed = lazy.Regexp(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\([^()"']*\)|\{[^{}"']*\}`)
+	joined   = lazy.Regexp(`(?i)\b(and|or|unless)\b|[<>]|[=!]=`)
 )
 
 // Parse reads a condition such as `max(errors{node=~"{{ hosts }}"}) < 0.01`.
 func Parse(text string) (*apiv1.Gate, error) {
-	if parts := condition.FindStringSubmatch(text); parts != nil {
+	if parts := condition().FindStringSubmatch(text); parts != nil {
 		if threshold, err := strconv.ParseFloat(parts[3], 64); err == nil {
 			gate := &apiv1.Gate{Query: strings.TrimSpace(parts[1]), Comparison: parts[2], Threshold: threshold}
 			return gate, Check(gate)
@@ -54,11 +55,11 @@ func Check(gate *apiv1.Gate) error {
 		return fmt.Errorf("a gate needs a query, of at most %d bytes", longestQuery)
 	case !known || math.IsNaN(gate.GetThreshold()):
 		return fmt.Errorf("the gate %q must compare with <, <=, >, >=, == or != and a number", query)
-	case joined.MatchString(outermost(query)):
+	case joined().MatchString(outermost(query)):
 		// A comparison inside would filter out the very series that should fail the gate.
 		return fmt.Errorf("the gate %q holds several conditions; give each a gate of its own, or put the query in brackets", Describe(gate))
 	}
-	for _, found := range placeholder.FindAllStringSubmatch(query, -1) {
+	for _, found := range placeholder().FindAllStringSubmatch(query, -1) {
 		if found[1] != "hosts" && found[1] != "all_hosts" {
 			return fmt.Errorf("a gate knows {{ hosts }} and {{ all_hosts }}, but not %s", found[0])
 		}
@@ -68,7 +69,7 @@ func Check(gate *apiv1.Gate) error {
 
 func outermost(query string) string {
 	for {
-		shorter := enclosed.ReplaceAllString(query, " ")
+		shorter := enclosed().ReplaceAllString(query, " ")
 		if shorter == query {
 			return query
 		}
@@ -115,7 +116,7 @@ func NewSampler(address string) (*Sampler, error) {
 func (s *Sampler) Sample(ctx context.Context, gate *apiv1.Gate, hosts, allHosts []string) *apiv1.GateSample {
 	ctx, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
-	query := placeholder.ReplaceAllStringFunc(gate.GetQuery(), func(found string) string {
+	query := placeholder().ReplaceAllStringFunc(gate.GetQuery(), func(found string) string {
 		if strings.Contains(found, "all_hosts") {
 			return alternatives(allHosts)
 		}

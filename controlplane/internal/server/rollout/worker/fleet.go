@@ -2,20 +2,20 @@ package worker
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-var notInGroupNames = regexp.MustCompile(`\W`)
+var notInGroupNames = lazy.Regexp(`\W`)
 
 // fleet is what a run knows of the enrolled nodes.
 type fleet struct {
@@ -38,7 +38,7 @@ func (f *fleet) enlist(into *inventory.Inventory, nodes []*apiv1.RosterNode, war
 	for i, node := range nodes {
 		groups[i] = append([]string{EnrolledSource}, node.GetGroups()...)
 		for _, key := range slices.Sorted(maps.Keys(node.GetLabels())) {
-			groups[i] = append(groups[i], notInGroupNames.ReplaceAllString(key+"_"+node.GetLabels()[key], "_"))
+			groups[i] = append(groups[i], notInGroupNames().ReplaceAllString(key+"_"+node.GetLabels()[key], "_"))
 		}
 	}
 	for _, group := range append(slices.Concat(groups...), into.Groups().Names()...) {
