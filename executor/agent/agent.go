@@ -32,6 +32,8 @@ const (
 	firstBackoff      = 250 * time.Millisecond
 	defaultMaxBackoff = 15 * time.Second
 	defaultQuiet      = 10 * time.Minute
+	// firstPatience is how long one of several addresses may stay silent, the first time round.
+	firstPatience = 10 * time.Second
 )
 
 // Executor is what an agent needs of the executor, whose Main starts an agent.
@@ -71,11 +73,14 @@ func (a Agent) Run(ctx context.Context, e Executor) error {
 		return err
 	}
 	a.Log, a.Quiet = cmp.Or(a.Log, slog.New(slog.DiscardHandler)), cmp.Or(a.Quiet, defaultQuiet)
-	limit, lastComplaint := firstBackoff, ""
+	limit, lastComplaint, failures := firstBackoff, "", 0
 	for turn := rand.Uint32(); ; turn++ {
-		accepted, err := a.connect(ctx, e, turn)
+		accepted, err := a.connect(ctx, e, turn, failures)
 		if ctx.Err() != nil {
 			return nil
+		}
+		if failures++; accepted {
+			failures = 0
 		}
 		if e.Tired(a.Quiet) {
 			e.Rest()
@@ -98,8 +103,17 @@ func (a Agent) Run(ctx context.Context, e Executor) error {
 	}
 }
 
+// patience is short while there are other addresses to try, since a paused replica still accepts
+// connections. It doubles with each round of them, for servers that a whole fleet is dialling at once.
+func patience(addresses, failures int) time.Duration {
+	if addresses == 1 {
+		return link.HandshakePatience
+	}
+	return min(firstPatience<<min(failures/addresses, 8), link.HandshakePatience)
+}
+
 // connect serves one stream. It reads the identity afresh, which a renewal or another join may have changed.
-func (a Agent) connect(ctx context.Context, e Executor, turn uint32) (accepted bool, err error) {
+func (a Agent) connect(ctx context.Context, e Executor, turn uint32, failures int) (accepted bool, err error) {
 	id, err := readIdentity(a.Dir)
 	if err != nil {
 		return false, err
@@ -116,7 +130,7 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32) (accepted b
 	channel, err := link.DialServer(address, config,
 		grpc.WithStreamInterceptor(e.Secrets().StreamClientInterceptor()),
 		grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(link.WindowSize),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: link.HandshakePatience}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: patience(len(id.Addresses), failures)}),
 		// A node must have left a silent replica by the time that another has taken over its rollouts.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}),
 		grpc.WithReadBufferSize(0), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0))

@@ -40,7 +40,7 @@ func (a Agent) Probe(ctx context.Context, e Executor) error {
 	a.Log, a.Quiet = slog.New(slog.DiscardHandler), defaultQuiet
 	for turn := range a.Servers {
 		patient, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, link.ProbeHeader, "1"), probePatience)
-		accepted, ending := a.connect(patient, e, uint32(turn))
+		accepted, ending := a.connect(patient, e, uint32(turn), 0)
 		if cancel(); accepted {
 			return nil
 		}
