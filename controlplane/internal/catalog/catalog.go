@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/link"
@@ -68,30 +69,36 @@ type Plugins interface {
 
 // Catalog finds entries by name. It is safe for concurrent use.
 type Catalog struct {
-	builtin map[string]*Entry
+	// builtin entries are made at first use: their schemas would take a tenth of a short run.
+	builtin map[string]func() *Entry
 	plugins Plugins
 }
 
 // New lists modules, core actions and plugins. An action that shares its name
 // with a module takes the task, and may pass it on.
 func New(modules []module.Module, core []Entry, plugins Plugins) *Catalog {
-	c := &Catalog{builtin: map[string]*Entry{}, plugins: plugins}
+	c := &Catalog{builtin: map[string]func() *Entry{}, plugins: plugins}
 	for _, m := range modules {
-		c.builtin[m.Name] = &Entry{Name: m.Name, Doc: m.Doc, Schema: m.Schema(), Module: m.Name}
+		c.builtin[m.Name] = sync.OnceValue(func() *Entry { return &Entry{Name: m.Name, Doc: m.Doc, Schema: m.Schema(), Module: m.Name} })
 	}
 	plain := maps.Clone(c.builtin)
 	for _, entry := range core {
-		if other, ok := plain[entry.Schema.Of]; ok {
-			entry.Schema = entry.Schema.Including(other.Schema)
-			entry.Schema.Fields = slices.DeleteFunc(entry.Schema.Fields, func(f value.Field) bool { return slices.Contains(entry.Without, f.Name) })
-			entry.Doc.Returns = slices.Concat(entry.Doc.Returns, other.Doc.Returns)
-		}
-		if namesake, ok := plain[entry.Name]; ok {
-			entry.Module, entry.Doc = namesake.Module, namesake.Doc
-		}
-		c.builtin[entry.Name] = &entry
+		c.builtin[entry.Name] = sync.OnceValue(func() *Entry { return complete(entry, plain) })
 	}
 	return c
+}
+
+// complete adds to a core action what it takes from modules.
+func complete(entry Entry, modules map[string]func() *Entry) *Entry {
+	if other, ok := modules[entry.Schema.Of]; ok {
+		entry.Schema = entry.Schema.Including(other().Schema)
+		entry.Schema.Fields = slices.DeleteFunc(entry.Schema.Fields, func(f value.Field) bool { return slices.Contains(entry.Without, f.Name) })
+		entry.Doc.Returns = slices.Concat(entry.Doc.Returns, other().Doc.Returns)
+	}
+	if namesake, ok := modules[entry.Name]; ok {
+		entry.Module, entry.Doc = namesake().Module, namesake().Doc
+	}
+	return &entry
 }
 
 // ShortName strips the prefixes under which Ansible knows its own plugins.
@@ -109,7 +116,7 @@ func ShortName(name string) string {
 func (c *Catalog) Find(name string, collections []string) (*Entry, error) {
 	for _, candidate := range Candidates(name, collections) {
 		if entry, ok := c.builtin[OwnName(candidate)]; ok {
-			return entry, nil
+			return entry(), nil
 		}
 		if entry, err := c.fromPlugin(candidate); entry != nil || err != nil {
 			return entry, err
@@ -139,7 +146,7 @@ func (c *Catalog) fromPlugin(name string) (*Entry, error) {
 	}
 	if other, ok := c.builtin[OwnName(entry.Schema.Of)]; ok {
 		extended := *entry
-		extended.Schema = entry.Schema.Including(other.Schema)
+		extended.Schema = entry.Schema.Including(other().Schema)
 		return &extended, nil
 	}
 	return entry, nil

@@ -54,7 +54,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use: "run PLAYBOOK...", Short: "Converge hosts on playbooks, as ansible-playbook does", Args: usage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			ctx := cmd.Context()
-			session, plan, err := a.prepare(ctx, &flags, playbooks)
+			session, plan, err := a.prepare(ctx, &flags, playbooks, listing == listFlags{})
 			if err != nil {
 				return err
 			}
@@ -126,10 +126,13 @@ func (a *app) openProject(ctx context.Context, request runner.Request, settings 
 }
 
 // prepare opens a session and compiles the playbooks.
-func (a *app) prepare(ctx context.Context, flags *runFlags, playbooks []string) (*runner.Session, *playbook.Plan, error) {
+func (a *app) prepare(ctx context.Context, flags *runFlags, playbooks []string, toRun bool) (*runner.Session, *playbook.Plan, error) {
 	session, err := a.open(ctx, flags, playbooks)
 	if err != nil {
 		return nil, nil, err
+	}
+	if toRun {
+		session.Anticipate(ctx)
 	}
 	plan, err := session.Compile()
 	if err != nil {

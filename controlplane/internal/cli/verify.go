@@ -19,7 +19,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			if options := flags.converge.options; options.Check || options.WhyRun {
 				return usageError(cmd, errors.New("verify is proof, so it must make real changes; for a prediction, use `muster run --why-run`"))
 			}
-			session, plan, err := a.prepare(ctx, &flags, playbooks)
+			session, plan, err := a.prepare(ctx, &flags, playbooks, true)
 			if err != nil {
 				return err
 			}

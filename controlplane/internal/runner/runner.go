@@ -219,6 +219,21 @@ func (s *Session) LoadInventory(ctx context.Context) error {
 // Settings returns those of ansible.cfg and the environment.
 func (s *Session) Settings() *config.Settings { return s.request.Settings }
 
+// Anticipate has the local executor start while the playbooks compile, if the first host is local.
+func (s *Session) Anticipate(ctx context.Context) {
+	connection := value.Value(value.Text(s.request.Login.Kind))
+	all, _ := s.Inventory.Groups().Get("all")
+	if names, _ := all.(value.List); len(names) > 0 {
+		first, _ := s.Inventory.Host(value.String(names[0]))
+		if own, ok := first.Var("ansible_connection"); ok {
+			connection = own
+		}
+	}
+	if dir, err := filepath.Abs(filepath.Dir(s.request.Playbooks[0])); err == nil && value.String(connection) == string(transport.Local) {
+		s.pool.Anticipate(ctx, dir)
+	}
+}
+
 // Compile compiles the request's playbooks.
 func (s *Session) Compile() (*playbook.Plan, error) { return s.Compiler.Compile(s.request.Playbooks) }
 

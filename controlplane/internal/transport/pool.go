@@ -66,6 +66,8 @@ type Pool struct {
 	gates map[string]chan struct{}
 	// reset holds the targets that must not get back the login of a connection-sharing ssh.
 	reset sync.Map
+	// early counts the streams that [Pool.Anticipate] is opening.
+	early sync.WaitGroup
 }
 
 // NewPool returns a pool whose streams are masked with secrets.
@@ -90,6 +92,11 @@ func (p *Pool) Open(ctx context.Context, target Target) (*link.Client, error) {
 		return nil, &UnreachableError{err}
 	}
 	return client, err
+}
+
+// Anticipate starts a local executor ahead of its first call, which then reports any failure.
+func (p *Pool) Anticipate(ctx context.Context, dir string) {
+	p.early.Go(func() { _, _ = p.Open(ctx, Target{Kind: Local, Directory: dir}) })
 }
 
 func (p *Pool) slot(target Target) *link.Slot {
@@ -123,6 +130,7 @@ func (p *Pool) Reset(target Target) {
 
 // Close closes every stream, and waits for the processes behind them.
 func (p *Pool) Close() {
+	p.early.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var closing sync.WaitGroup
