@@ -9,16 +9,16 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
+
+	"github.com/musterfleet/muster/bench/internal/rig"
 )
 
 const repeats = 5
@@ -27,35 +27,28 @@ func main() {
 	hosts := flag.Int("hosts", 10_000, "how many hosts the rollout has")
 	lines := flag.Int("lines", 1_000_000, "the least number of lines in its log")
 	screenshots := flag.String("screenshots", "", "save a picture of each page in this directory")
-	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := measure(ctx, *hosts, *lines, *screenshots)
-	if stop(); err != nil {
-		fmt.Fprintln(os.Stderr, "console:", err)
-		os.Exit(1)
-	}
-}
-
-func row(label, format string, args ...any) {
-	fmt.Printf("  %-34s %s\n", label, fmt.Sprintf(format, args...))
+	rig.Main("console", func(ctx context.Context) error { return measure(ctx, *hosts, *lines, *screenshots) })
 }
 
 // page is open once ready, a JavaScript condition, holds and that has been painted.
 type page struct{ label, path, ready string }
 
 func measure(ctx context.Context, hosts, lines int, screenshots string) error {
-	r, err := newRig(ctx)
-	defer r.close()
+	r, err := rig.New(ctx)
 	if err != nil {
 		return err
 	}
-	id, err := r.rollOut(hosts, lines)
+	defer r.Close()
+	if err := createAccount(r); err != nil {
+		return err
+	}
+	id, err := rollOut(r, hosts, lines)
 	if err != nil {
 		return err
 	}
 	load, _ := os.ReadFile("/proc/loadavg")
 	fmt.Printf("%s/%s, %d cores, %s, load average %.4s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), load)
-	ctx, stop, err := signIn(ctx, r.url)
+	ctx, stop, err := signIn(ctx, r.URL())
 	defer stop()
 	if err != nil {
 		return err
@@ -73,7 +66,7 @@ func measure(ctx context.Context, hosts, lines int, screenshots string) error {
 	} {
 		var times, work []time.Duration
 		for range repeats {
-			took, used, err := open(ctx, r.url+"/account", r.url+"/rollouts/"+id+p.path, p.ready)
+			took, used, err := open(ctx, r.URL()+"/account", r.URL()+"/rollouts/"+id+p.path, p.ready)
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.label, err)
 			}
@@ -81,7 +74,7 @@ func measure(ctx context.Context, hosts, lines int, screenshots string) error {
 		}
 		slices.Sort(times)
 		slices.Sort(work)
-		row(p.label, "median %d ms, slowest %d ms; processor time %d ms", times[repeats/2].Milliseconds(), times[repeats-1].Milliseconds(), work[repeats/2].Milliseconds())
+		rig.Row(p.label, "median %d ms, slowest %d ms; processor time %d ms", times[repeats/2].Milliseconds(), times[repeats-1].Milliseconds(), work[repeats/2].Milliseconds())
 		if screenshots != "" {
 			picture, err := chromedp.Run(ctx, chromedp.CaptureScreenshot())
 			if err == nil {

@@ -17,13 +17,17 @@ import (
 	"github.com/musterfleet/muster/bench/internal/rig"
 )
 
+const perProcess = 2500
+
 func main() {
 	nodes := flag.Int("nodes", 10_000, "how many executors to enrol")
-	rig.Main("fleet", func(ctx context.Context) error { return measure(ctx, *nodes) })
-}
-
-func row(label, format string, args ...any) {
-	fmt.Printf("  %-34s %s\n", label, fmt.Sprintf(format, args...))
+	echoTo := flag.String("echo-to", "", "used by the benchmark itself: answer on streams to this address")
+	rig.Main("fleet", func(ctx context.Context) error {
+		if *echoTo != "" {
+			return answerEchoes(ctx, *echoTo, *nodes)
+		}
+		return measure(ctx, *nodes)
+	})
 }
 
 func measure(ctx context.Context, nodes int) error {
@@ -33,17 +37,27 @@ func measure(ctx context.Context, nodes int) error {
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	for _, step := range []func(*rig.Rig, int) error{enrol, rollOut, restart} {
-		if err := step(r, nodes); err != nil {
-			return err
-		}
+	rate, err := exercise(r, nodes)
+	if r.Close(); err != nil {
+		return err
 	}
-	return nil
+	floor, err := echoRate(ctx, nodes)
+	if err == nil {
+		rig.Row("a bare gRPC echo on as many", "%.0f a second; a result costs %.1fx an echo", floor, floor/rate)
+	}
+	return err
+}
+
+func exercise(r *rig.Rig, nodes int) (rate float64, err error) {
+	if err := enrol(r, nodes); err != nil {
+		return 0, err
+	} else if rate, err = rollOut(r, nodes); err != nil {
+		return 0, err
+	}
+	return rate, restart(r, nodes)
 }
 
 func enrol(r *rig.Rig, nodes int) error {
-	const perProcess = 2500
 	began := time.Now()
 	for first := 0; first < nodes; first += perProcess {
 		if err := r.StartExecutors("web", fmt.Sprintf("web%d-", first/perProcess), min(perProcess, nodes-first)); err != nil {
@@ -51,55 +65,56 @@ func enrol(r *rig.Rig, nodes int) error {
 		}
 	}
 	err := r.AwaitConnected(nodes)
-	row("enrol and connect", "%d executors in %.1f s", nodes, time.Since(began).Seconds())
-	row("server memory, idle", "%d MB", rig.PeakMegabytes(r.Server.Process.Pid))
+	rig.Row("enrol and connect", "%d executors in %.1f s", nodes, time.Since(began).Seconds())
+	rig.Row("server memory, idle", "%d MB", rig.PeakMegabytes(r.Server.Process.Pid))
 	return err
 }
 
 // rollOut runs beside a node that has stopped in the middle of another rollout, and a log reader that never reads.
-func rollOut(r *rig.Rig, nodes int) error {
+func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	start := func(group string) (string, error) {
 		return r.Muster("rollout", "start", "site.yml", "-e", "group="+group, "-e", "dir="+r.Dir+"/node")
 	}
 	if err := r.StartExecutors("stalled", "stalled-", 1); err != nil {
-		return err
+		return 0, err
 	}
 	stalled := r.Executors[len(r.Executors)-1].Process
 	if err := r.AwaitConnected(nodes + 1); err != nil {
-		return err
+		return 0, err
 	}
 	_ = stalled.Signal(syscall.SIGSTOP)
 	defer stalled.Kill() //nolint:errcheck // It is not needed any more, however it ends.
 	if _, err := start("stalled"); err != nil {
-		return err
+		return 0, err
 	}
 	before, began := r.CPU(), time.Now()
 	id, err := start("web")
 	if err != nil {
-		return err
+		return 0, err
 	}
 	reader := r.Command(r.Dir+"/muster", "rollout", "logs", "-f", id)
 	if _, err := reader.StdoutPipe(); err != nil {
-		return err
+		return 0, err
 	} else if err := r.Start(reader); err != nil {
-		return err
+		return 0, err
 	}
 	workerPeak := 0
 	if err := r.Await(func() bool {
 		workerPeak = max(workerPeak, r.WorkerMegabytes())
-		return r.Metric(`muster_rollouts_finished_total{state="succeeded"}`)+r.Metric(`muster_rollouts_finished_total{state="failed"}`) > 0
+		return r.Metric(`muster_rollouts_finished_total{state="succeeded"}`, `muster_rollouts_finished_total{state="failed"}`) > 0
 	}); err != nil {
-		return err
+		return 0, err
 	}
 	elapsed, after := time.Since(began).Seconds(), r.CPU()
 	if results := r.Metric(`muster_task_results_total{status="ok"}`); results != rig.Tasks*nodes {
 		shown, _ := r.Muster("rollout", "show", id)
-		return fmt.Errorf("%d results were ok, not %d:\n%.2000s", results, rig.Tasks*nodes, strings.TrimSpace(shown))
+		return 0, fmt.Errorf("%d results were ok, not %d:\n%.2000s", results, rig.Tasks*nodes, strings.TrimSpace(shown))
 	}
-	row("rollout of 10 tasks", "%.1f s, %.0f results a second (target: 60 s for 10,000)", elapsed, float64(rig.Tasks*nodes)/elapsed)
-	row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.Server-before.Server, after.Workers-before.Workers, after.Executors-before.Executors)
-	row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)", rig.PeakMegabytes(r.Server.Process.Pid), workerPeak)
-	return nil
+	rate = float64(rig.Tasks*nodes) / elapsed
+	rig.Row("rollout of 10 tasks", "%.1f s, %.0f results a second (target: 5,000)", elapsed, rate)
+	rig.Row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.Server-before.Server, after.Workers-before.Workers, after.Executors-before.Executors)
+	rig.Row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)", rig.PeakMegabytes(r.Server.Process.Pid), workerPeak)
+	return rate, nil
 }
 
 func restart(r *rig.Rig, nodes int) error {
@@ -110,6 +125,6 @@ func restart(r *rig.Rig, nodes int) error {
 		return err
 	}
 	err := r.AwaitConnected(nodes)
-	row("all reconnected after SIGKILL", "%.1f s (target: 60 s), with the server at %d MB", time.Since(began).Seconds(), rig.PeakMegabytes(r.Server.Process.Pid))
+	rig.Row("all reconnected after SIGKILL", "%.1f s (target: 60 s), with the server at %d MB", time.Since(began).Seconds(), rig.PeakMegabytes(r.Server.Process.Pid))
 	return err
 }

@@ -1,4 +1,4 @@
-// Package rig runs a server and many enrolled executors, for the benchmarks of fleets.
+// Package rig runs a server and any number of enrolled executors, for the benchmarks that need one.
 package rig
 
 import (
@@ -66,11 +66,19 @@ func New(ctx context.Context) (r *Rig, err error) {
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
 	}
 	build := exec.CommandContext(ctx, "go", "build", "-tags", "grpcnotrace", "-o", r.Dir, "./controlplane/cmd/muster")
-	build.Stderr = os.Stderr
+	build.Env, build.Stderr = append(build.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := errors.Join(err, build.Run()); err != nil {
 		return r, err
 	}
 	return r, r.StartServer()
+}
+
+// URL is the console's.
+func (r *Rig) URL() string { return "https://" + r.address }
+
+// Row prints one figure.
+func Row(label, format string, args ...any) {
+	fmt.Printf("  %-34s %s\n", label, fmt.Sprintf(format, args...))
 }
 
 func (r *Rig) Close() {
@@ -149,13 +157,16 @@ func (r *Rig) AwaitConnected(nodes int) error {
 	return r.Await(func() bool { return r.Metric("muster_nodes_connected") >= nodes })
 }
 
-// Metric is 0 while the server does not answer.
-func (r *Rig) Metric(series string) int {
+// Metric adds up series of one scrape. It is 0 while the server does not answer.
+func (r *Rig) Metric(series ...string) (sum int) {
 	response, err := http.Get("http://" + r.metrics + "/metrics")
 	if err != nil {
 		return 0
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
-	return int(numberAfter(string(text), "\n"+series+" "))
+	for _, name := range series {
+		sum += int(numberAfter(string(text), "\n"+name+" "))
+	}
+	return sum
 }
