@@ -108,6 +108,29 @@ func TestRolloutPausesBetweenTasksAcrossAnOrderlyRestart(t *testing.T) {
 	}
 }
 
+func TestRolloutGoesOnWithExecutorsThatWereReplacedBetweenTasks(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a replaced away", map[string]string{
+		"site.yml": webPlay + noteTask("first") + blockedTask + "      when: inventory_hostname == 'a'\n" + noteTask("last"),
+	})
+	id := f.start("site.yml", "--waves", "100%")
+	f.awaitOut("a", "first began")
+	killAndWait(f.executors["replaced"])
+	killAndWait(f.executors["away"])
+	f.awaitMetric("muster_nodes_connected 1")
+	f.startExecutor("replaced")
+	f.awaitMetric("muster_nodes_connected 2")
+	f.put("go", "")
+	f.awaitOut("replaced", "first last")
+	// The call for the node that is away must not be in the journal, where it would pass for one that may have run.
+	killAndWait(f.server)
+	f.startExecutor("away")
+	f.startServer()
+	f.await(id, "succeeded")
+	f.wantOut("away", "first last")
+	f.wantOut("replaced", "first last")
+}
+
 func TestRolloutCancelStopsTasksAndRollsBackOnlyTheTouched(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + blockedTask, "undo.yml": webPlay + noteTask("undone")})

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,14 +74,17 @@ func (s *session) run(ctx context.Context, assignment *apiv1.WorkerOrder_Assignm
 	group.Go(func() error { return s.steer(steering, assignment) })
 	relay := newRelay(running, s, hosts)
 	group.Go(func() error { return recorder.run(running, relay) })
-	group.Go(func() (err error) {
+	// The loss of the worker does not cancel the group: what it has reported must still be committed.
+	var lost error
+	group.Go(func() error {
 		defer stopSteering()
 		defer close(recorder.reports)
 		defer relay.close()
-		ending, err = s.listen(running, recorder, relay)
-		return err
+		ending, lost = s.listen(running, recorder, relay)
+		return nil
 	})
-	if err = group.Wait(); err == nil && ending == nil {
+	err = group.Wait()
+	if err = cmp.Or(err, lost); err == nil && ending == nil {
 		err = errDrained
 	}
 	return ending, err
