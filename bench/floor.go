@@ -96,16 +96,21 @@ func besideEcho(l *lab) {
 	compile := func() { output(l.command("muster", "run", "-i", "h,", "--syntax-check", fmt.Sprint(1+tasks, ".yml"))) }
 	roundTrip, stop := l.startEcho()
 	defer stop()
-	took := race(9, run(1+tasks), run(1), compile, func() {
+	echoes := func() {
 		for range tasks {
 			roundTrip()
 		}
+	}
+	took := race(9, run(1+tasks), run(1), compile, echoes, func() {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // As muster does for one host.
+		echoes()
 	})
 	each := func(d time.Duration) float64 { return d.Seconds() * 1e6 / tasks }
 	task, echoed := each(took[0].median()-took[1].median()), each(took[3].median())
 	row("bare gRPC echo", "%.0f µs", echoed)
 	row("a converged file task", "%.0f µs, of which compiling takes up to %.0f", task, each(took[2].median()))
 	row("ratio", "%.1fx", task/echoed)
+	row("the echo with its caller tuned too", "%.0f µs, and a ratio of %.1fx", each(took[4].median()), task/each(took[4].median()))
 }
 
 // firstTask times from starting the process until its first result has been printed.
