@@ -75,7 +75,8 @@ func (l *lab) mitogen(args ...string) *exec.Cmd {
 		return nil
 	}
 	cmd := l.command("/usr/bin/ansible-playbook", args...)
-	cmd.Env = append(cmd.Env, "ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3")
+	// Twenty interpreters that start at once on two cores can outlast the default timeout.
+	cmd.Env = append(cmd.Env, "ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3", "ANSIBLE_TIMEOUT=120")
 	return cmd
 }
 

@@ -42,13 +42,13 @@ func (l *lab) writeWorkload(tasks int) {
 func localWorkload(l *lab) {
 	l.writeWorkload(200)
 	l.write("ansible.cfg", "[connection]\npipelining = true\n")
-	l.compare("local.ini", "localhost")
+	l.compare("local.ini", "localhost", nil)
 }
 
 // compare converges all hosts under muster, and the sample host under Ansible too,
 // and checks that both left the same. Then it times both on muster's state, in
-// which neither may find anything to change.
-func (l *lab) compare(inventory, sample string) (muster times) {
+// which neither may find anything to change. Any logins are timed in turn with muster.
+func (l *lab) compare(inventory, sample string, logins func()) {
 	changed := regexp.MustCompile(`changed=[1-9]`)
 	pass := func(cmd *exec.Cmd, converged bool) {
 		if changed.MatchString(output(cmd)) == converged {
@@ -64,7 +64,12 @@ func (l *lab) compare(inventory, sample string) (muster times) {
 	pass(ours(), false)
 	pass(l.ansible("-i", inventory, "site.yml", "-e", "state=ansible", "-l", sample), false)
 	ansible := race(1, func() { pass(l.ansible("-i", inventory, "site.yml"), true) })[0]
-	muster = race(9, func() { pass(ours(), true) })[0]
+	work := []func(){func() { pass(ours(), true) }}
+	if logins != nil {
+		work = append(work, logins)
+	}
+	raced := race(9, work...)
+	muster := raced[0]
 	state := snapshot(l.path("muster/" + sample))
 	if !maps.Equal(state, snapshot(l.path("ansible/"+sample))) {
 		check(errors.New("muster and Ansible left different states"))
@@ -73,6 +78,9 @@ func (l *lab) compare(inventory, sample string) (muster times) {
 	row(l.ansibleVersion(), "%s", ansible)
 	row("muster", "%s", muster)
 	row("ratio", "%.0fx", ansible.over(muster))
+	if logins != nil {
+		row("the logins alone", "%s; muster takes %.2fx that", raced[1], muster.over(raced[1]))
+	}
 	if cmd := l.mitogen("-i", inventory, "site.yml"); cmd == nil {
 		row("Mitogen", "left out; install Debian's ansible-mitogen and ansible-core")
 	} else {
@@ -80,7 +88,6 @@ func (l *lab) compare(inventory, sample string) (muster times) {
 		versions := output(l.command("dpkg-query", "-W", "-f", "${Package} ${Version} ", "ansible-mitogen", "ansible-core"))
 		row("Mitogen", "%s, %.0fx; %s", mitogen, mitogen.over(muster), versions)
 	}
-	return muster
 }
 
 // snapshot maps each path beneath root to its mode and content.
@@ -112,9 +119,7 @@ ansible_ssh_common_args=-o UserKnownHostsFile=%[2]s/known_hosts
 ansible_control_path=%[2]s/{{ inventory_hostname }}.sock
 `, port, l.dir))
 	l.write("ansible.cfg", fmt.Sprintf("[defaults]\nforks = %d\n[connection]\npipelining = true\n[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s\n", hosts))
-	muster := l.compare("ssh.ini", "node0")
-
-	logins := race(5, func() {
+	l.compare("ssh.ini", "node0", func() {
 		var all sync.WaitGroup
 		failures := make([]error, hosts)
 		for i := range hosts {
@@ -124,8 +129,7 @@ ansible_control_path=%[2]s/{{ inventory_hostname }}.sock
 		}
 		all.Wait()
 		check(errors.Join(failures...))
-	})[0]
-	row("the logins alone", "%s; muster takes %.2fx that", logins, muster.over(logins))
+	})
 }
 
 func (l *lab) startSSHD() (port int, stop func()) {
