@@ -43,6 +43,10 @@ func (a *app) openSinks(f *outputFlags, settings *config.Settings, options repor
 	watched := os.Getenv("TERM") != "dumb" && term.IsTerminal(int(os.Stdout.Fd()))
 	options.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && watched
 	options.HideSkipped, options.HideOK = settings.HideSkipped, settings.HideOK
+	if !watched {
+		a.burst = &report.Burst{Out: a.stdout}
+		a.stdout, a.stderr = a.burst, a.burst.Before(a.stderr)
+	}
 	terminal, profile := &report.Terminal{Out: a.stdout, Err: a.stderr, Options: options}, &report.Profile{Out: a.stdout}
 	sinks := report.Fanout{terminal}
 	switch {

@@ -55,6 +55,8 @@ type app struct {
 	sink event.Sink
 	// fleet is set while a line of progress may be on the screen.
 	fleet *report.Fleet
+	// burst is set when standard output may hold something back.
+	burst *report.Burst
 	// answersPiped takes answers from standard input even when it is no terminal.
 	answersPiped bool
 	// finishers run last, after that error has been reported.
@@ -85,6 +87,9 @@ func Main(linked runner.Linked, args []string) int {
 	code := a.conclude(ctx, root.ExecuteContext(ctx))
 	for _, finish := range a.finishers {
 		code = max(code, a.conclude(ctx, finish()))
+	}
+	if a.burst != nil {
+		a.burst.Flush()
 	}
 	return code
 }
