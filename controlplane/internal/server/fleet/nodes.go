@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -11,6 +12,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -69,6 +71,20 @@ func (f *Fleet) scanNode(row store.Row) (Node, error) {
 // Nodes returns the nodes that are not revoked, in order of name.
 func (f *Fleet) Nodes(ctx context.Context) ([]Node, error) {
 	return store.Select(ctx, f.store.Reader, f.scanNode, selectNodes+`WHERE revoked_at IS NULL ORDER BY name`)
+}
+
+// Held returns the nodes that have a hold now.
+func (f *Fleet) Held(ctx context.Context) ([]Node, error) {
+	nodes, err := store.Select(ctx, f.store.Reader, f.scanNode, selectNodes+`WHERE revoked_at IS NULL AND hold_expires_at > $1`, store.At(f.trail.Now()))
+	return slices.DeleteFunc(nodes, func(n Node) bool { return n.Hold == nil }), err // One may have expired meanwhile.
+}
+
+// Roster returns what an inventory needs of the nodes that are not revoked, in order of name.
+func (f *Fleet) Roster(ctx context.Context) ([]*apiv1.RosterNode, error) {
+	return store.Select(ctx, f.store.Reader, func(row store.Row) (*apiv1.RosterNode, error) {
+		n := &apiv1.RosterNode{}
+		return n, row.Scan(&n.Name, store.JSON(&n.Groups), store.JSON(&n.Labels))
+	}, `SELECT name, node_groups, labels FROM nodes WHERE revoked_at IS NULL ORDER BY name`)
 }
 
 // Node returns one node, or [ErrNotEnrolled].

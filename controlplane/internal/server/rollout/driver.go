@@ -90,14 +90,11 @@ func (d *driver) step(ctx context.Context, r progress, changed <-chan struct{}) 
 
 // plan has a worker compile the project, and divides the hosts that it lists into waves.
 func (d *driver) plan(ctx context.Context, r progress) error {
-	nodes, err := d.fleet.Nodes(ctx)
+	nodes, err := d.fleet.Roster(ctx)
 	if err != nil {
 		return err
 	}
-	roster := &apiv1.Roster{}
-	for _, node := range nodes {
-		roster.Nodes = append(roster.Nodes, &apiv1.RosterNode{Name: node.Name, Groups: node.Groups, Labels: node.Labels})
-	}
+	roster := &apiv1.Roster{Nodes: nodes}
 	narrowed := len(d.roster.GetHosts()) > 0
 	if narrowed { // A node that was revoked since must not be taken for an SSH host.
 		roster.Nodes = d.roster.GetNodes()

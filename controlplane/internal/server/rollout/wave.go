@@ -41,12 +41,10 @@ func (d *driver) lineUp(ctx context.Context, r progress) (l *lineup, err error) 
 		l.running, err = store.Select(ctx, d.store.Reader, scanValue[int], `SELECT position FROM rollout_hosts WHERE rollout_id = $1 AND state = 'running' ORDER BY position`, d.id)
 		return l, err
 	}
-	nodes, err := d.fleet.Nodes(ctx)
+	nodes, err := d.fleet.Held(ctx)
 	holds := map[string]string{}
 	for _, node := range nodes {
-		if node.Hold != nil {
-			holds[node.Name] = fmt.Sprintf("held by %s: %s", node.Hold.By, node.Hold.Reason)
-		}
+		holds[node.Name] = fmt.Sprintf("held by %s: %s", node.Hold.By, node.Hold.Reason)
 	}
 	for position, end := r.span(); position < end; position++ {
 		switch host := d.roster.GetHosts()[position]; {
