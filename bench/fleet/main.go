@@ -6,6 +6,8 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -105,7 +107,12 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	}); err != nil {
 		return 0, err
 	}
-	elapsed, after := time.Since(began).Seconds(), r.CPU()
+	after := r.CPU()
+	ended, err := finished(r, id)
+	if err != nil {
+		return 0, err
+	}
+	elapsed := ended.Sub(began).Seconds()
 	if results := r.Metric(`muster_task_results_total{status="ok"}`); results != rig.Tasks*nodes {
 		shown, _ := r.Muster("rollout", "show", id)
 		return 0, fmt.Errorf("%d results were ok, not %d:\n%.2000s", results, rig.Tasks*nodes, strings.TrimSpace(shown))
@@ -115,6 +122,16 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	rig.Row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.Server-before.Server, after.Workers-before.Workers, after.Executors-before.Executors)
 	rig.Row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)", rig.PeakMegabytes(r.Server.Process.Pid), workerPeak)
 	return rate, nil
+}
+
+// finished asks the server when a rollout ended, since polling learns of it up to a second late.
+func finished(r *rig.Rig, id string) (time.Time, error) {
+	shown, err := r.Muster("rollout", "show", id, "--output", "json")
+	var reply struct{ Rollout struct{ Finished time.Time } }
+	if err = errors.Join(err, json.Unmarshal([]byte(shown), &reply)); err == nil && reply.Rollout.Finished.IsZero() {
+		err = fmt.Errorf("the rollout has no time of ending: %.2000s", shown)
+	}
+	return reply.Rollout.Finished, err
 }
 
 func restart(r *rig.Rig, nodes int) error {
