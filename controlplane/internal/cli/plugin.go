@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/plugins/install"
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
@@ -35,7 +36,7 @@ func (a *app) pluginNewCommand() *cobra.Command {
 		Use: "new NAMESPACE.NAME [DIR]", Short: "Make a Go module with an action, a test and a playbook", Args: usage(cobra.RangeArgs(1, 2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := argumentOr(args, 1, args[0])
-			if err := plugins.Scaffold(cmd.Context(), args[0], dir, checkout); err != nil {
+			if err := install.Scaffold(cmd.Context(), args[0], dir, checkout); err != nil {
 				return err
 			}
 			return a.print(fmt.Sprintf("Made %s. Next:\n  cd %s\n  go test ./...\n  muster plugin install .\n  muster run playbook.yml\n", args[0], dir))
@@ -51,11 +52,11 @@ func (a *app) pluginPackCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pack [DIR]", Short: "Build an archive of a plugin for several platforms", Args: usage(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			platforms, err := plugins.ParsePlatforms(wanted)
+			platforms, err := parcel.ParsePlatforms(wanted)
 			if err != nil {
 				return usageError(cmd, err)
 			}
-			path, err := plugins.Pack(cmd.Context(), argumentOr(args, 0, "."), out, platforms)
+			path, err := install.Pack(cmd.Context(), argumentOr(args, 0, "."), out, platforms)
 			if err != nil {
 				return err
 			}
@@ -67,22 +68,22 @@ func (a *app) pluginPackCommand() *cobra.Command {
 	return cmd
 }
 
-func bindProject(cmd *cobra.Command, project *plugins.Project) {
-	cmd.Flags().StringVarP(&project.Dir, "project", "p", ".", "the `directory` of the playbooks and of "+plugins.LockFile)
+func bindProject(cmd *cobra.Command, project *install.Project) {
+	cmd.Flags().StringVarP(&project.Dir, "project", "p", ".", "the `directory` of the playbooks and of "+parcel.LockFile)
 }
 
 func (a *app) pluginInstallCommand() *cobra.Command {
 	var wanted []string
-	var project plugins.Project
+	var project install.Project
 	cmd := &cobra.Command{
 		Use: "install [DIR | ARCHIVE | GIT-URL[#REVISION]]", Args: usage(cobra.MaximumNArgs(1)),
-		Short: "Install a plugin and pin it in " + plugins.LockFile + ", or install all that is pinned there",
+		Short: "Install a plugin and pin it in " + parcel.LockFile + ", or install all that is pinned there",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			platforms, err := plugins.ParsePlatforms(wanted)
+			platforms, err := parcel.ParsePlatforms(wanted)
 			if err != nil || len(args) == 0 && len(platforms) > 0 {
 				return usageError(cmd, cmp.Or(err, errors.New("--platform needs a plugin to install")))
 			}
-			installed := make([]plugins.Installed, 1)
+			installed := make([]install.Installed, 1)
 			if len(args) == 0 {
 				installed, err = project.Restore(cmd.Context())
 			} else {
@@ -105,9 +106,9 @@ func (a *app) pluginInstallCommand() *cobra.Command {
 }
 
 func (a *app) pluginListCommand() *cobra.Command {
-	var project plugins.Project
+	var project install.Project
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the plugins of a project, and verify them against " + plugins.LockFile, Args: usage(cobra.NoArgs),
+		Use: "list", Short: "List the plugins of a project, and verify them against " + parcel.LockFile, Args: usage(cobra.NoArgs),
 		RunE: func(*cobra.Command, []string) error {
 			installed, err := project.List()
 			if err != nil {
@@ -125,7 +126,7 @@ func (a *app) pluginListCommand() *cobra.Command {
 	return cmd
 }
 
-func listPlugins(installed []plugins.Installed) string {
+func listPlugins(installed []install.Installed) string {
 	var out strings.Builder
 	for _, plugin := range installed {
 		fmt.Fprintf(&out, "%s %s (%s) from %s\n", plugin.Name, plugin.Version, strings.Join(plugin.Platforms(), ", "), plugin.Source)

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/plugins/install"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
@@ -33,7 +33,7 @@ func (a *app) checkPlugin(ctx context.Context, dir string) error {
 		return err
 	}
 	defer os.RemoveAll(project)
-	plugin, err := plugins.Project{Dir: project}.Install(ctx, dir, nil)
+	plugin, err := install.Project{Dir: project}.Install(ctx, dir, nil)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (a *app) checkPlugin(ctx context.Context, dir string) error {
 		return err
 	}
 	defer session.Close()
-	faults := append(plugin.NamingFaults(), plugins.DocumentationFaults(plugin.Description)...)
+	faults := append(plugin.NamingFaults(), install.DocumentationFaults(plugin.Description)...)
 	for _, offer := range plugin.Description.Offers {
 		if entry, _ := session.Compiler.Catalog.Find(offer.Schema.Of, nil); offer.Schema.Of != "" && (entry == nil || entry.Plugin != "") {
 			faults = append(faults, fmt.Errorf("the %s %s takes the arguments of %q, which is not built in", offer.Kind, offer.Name, offer.Schema.Of))

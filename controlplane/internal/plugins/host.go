@@ -1,4 +1,4 @@
-// Package plugins finds, runs and packages plugins.
+// Package plugins runs plugins.
 //
 // A [Host] learns what a plugin offers from the description that was stored when
 // it was installed, so compiling a playbook runs none of its code. The process
@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/mask"
 )
@@ -58,7 +59,7 @@ func New(config Config) *Host {
 func (h *Host) Close() { h.processes.close() }
 
 func (h *Host) loadBundled() *plugin {
-	return h.newPlugin(h.config.Bundled.Describe(), &Manifest{}, program{
+	return h.newPlugin(h.config.Bundled.Describe(), &parcel.Manifest{}, program{
 		plugin: h.config.Bundled.Name, argv: []string{h.config.Self, BundledCommand},
 		environment: []string{
 			"HOME", "XDG_STATE_HOME", "MUSTER_STATE_DIR", "SSL_CERT_FILE", "SSL_CERT_DIR",
@@ -70,25 +71,25 @@ func (h *Host) loadBundled() *plugin {
 func (h *Host) readLocks() (map[string]func() (*plugin, error), error) {
 	loaders := map[string]func() (*plugin, error){}
 	for _, project := range h.config.Projects {
-		lock, err := readLock(project)
+		lock, err := parcel.ReadLock(project)
 		if err != nil {
 			return nil, err
 		}
 		for _, locked := range lock.Plugins {
 			if loaders[locked.Name] == nil {
-				loaders[locked.Name] = sync.OnceValues(func() (*plugin, error) { return h.loadInstalled(installation{project, locked}) })
+				loaders[locked.Name] = sync.OnceValues(func() (*plugin, error) { return h.loadInstalled(parcel.Installation{Project: project, Locked: locked}) })
 			}
 		}
 	}
 	return loaders, nil
 }
 
-func (h *Host) loadInstalled(in installation) (*plugin, error) {
-	manifest, description, err := in.load()
+func (h *Host) loadInstalled(in parcel.Installation) (*plugin, error) {
+	manifest, description, err := in.Load()
 	if err != nil {
 		return nil, err
 	}
-	p := h.newPlugin(description, manifest, in.program(manifest))
+	p := h.newPlugin(description, manifest, installedProgram(in, manifest))
 	p.installation = &in
 	return p, nil
 }
@@ -131,7 +132,7 @@ func (h *Host) resolve(name string, kinds ...action.Kind) (resolved, error) {
 		if advice, ok := p.manifest.Deprecations[short]; ok && found.deprecation == "" {
 			found.deprecation = fmt.Sprintf("%s is deprecated: %s", current, advice)
 		}
-		if target, ok := p.manifest.redirect(short); ok {
+		if target, ok := p.manifest.Redirect(short); ok {
 			current = target
 			continue
 		}
@@ -139,7 +140,7 @@ func (h *Host) resolve(name string, kinds ...action.Kind) (resolved, error) {
 			found.plugin, found.short = p, short
 			return found, nil
 		}
-		if advice, ok := p.manifest.Deprecations[short]; ok && !offersName(p.description, short) && !p.hasResource(short) {
+		if advice, ok := p.manifest.Deprecations[short]; ok && !OffersName(p.description, short) && !p.hasResource(short) {
 			return resolved{}, fmt.Errorf("%s has been removed: %s", current, advice)
 		}
 		return resolved{}, nil
@@ -147,7 +148,8 @@ func (h *Host) resolve(name string, kinds ...action.Kind) (resolved, error) {
 	return resolved{}, fmt.Errorf("the redirects of %s go round in a circle, or past the limit of %d", name, maxRedirects)
 }
 
-func offersName(d action.Description, name string) bool {
+// OffersName reports whether anything that a plugin offers is called name.
+func OffersName(d action.Description, name string) bool {
 	return slices.ContainsFunc(d.Offers, func(o action.Offer) bool { return o.Name == name })
 }
 
@@ -182,9 +184,9 @@ func (h *Host) ResourceFile(name string) (string, bool) {
 			break
 		}
 		if p.hasResource(short) {
-			return p.installation.path(resourceFile(short)), true
+			return p.installation.Path(parcel.ResourceFile(short)), true
 		}
-		name, _ = p.manifest.redirect(short)
+		name, _ = p.manifest.Redirect(short)
 	}
 	return "", false
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/link"
 )
@@ -14,10 +15,10 @@ import (
 // plugin is one that is ready to be started.
 type plugin struct {
 	description action.Description
-	manifest    *Manifest
+	manifest    *parcel.Manifest
 	program     program
-	// installation is nil for the bundled plugin.
-	installation *installation
+	// Installation is nil for the bundled plugin.
+	installation *parcel.Installation
 	processes    *processes
 	// entries are its actions and modules, by their short names.
 	entries map[string]*catalog.Entry
@@ -25,7 +26,7 @@ type plugin struct {
 	binaries sync.Map
 }
 
-func (h *Host) newPlugin(description action.Description, manifest *Manifest, program program) *plugin {
+func (h *Host) newPlugin(description action.Description, manifest *parcel.Manifest, program program) *plugin {
 	p := &plugin{description: description, manifest: manifest, program: program, processes: h.processes, entries: map[string]*catalog.Entry{}}
 	for _, offer := range description.Offers {
 		if offer.Kind != action.KindAction && offer.Kind != action.KindModule {
@@ -78,12 +79,12 @@ func (p *plugin) binaryFor(platform link.Platform) (link.Binary, error) {
 	if p.installation == nil {
 		return link.Binary{}, errors.New("the bundled plugin has no binary for a node")
 	}
-	once, _ := p.binaries.LoadOrStore(platform, sync.OnceValues(func() (link.Binary, error) { return p.installation.binary(platform) }))
+	once, _ := p.binaries.LoadOrStore(platform, sync.OnceValues(func() (link.Binary, error) { return p.installation.Binary(platform) }))
 	return once.(func() (link.Binary, error))()
 }
 
 func (p *plugin) hasResource(short string) bool {
-	return p.installation != nil && p.installation.Files[resourceFile(short)] != ""
+	return p.installation != nil && p.installation.Files[parcel.ResourceFile(short)] != ""
 }
 
 // meteredHost counts an action's messages as output of its process.

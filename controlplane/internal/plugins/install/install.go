@@ -1,4 +1,5 @@
-package plugins
+// Package install makes plugins, packs them, and installs them in a project.
+package install
 
 import (
 	"cmp"
@@ -12,10 +13,11 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/link"
-	"github.com/musterfleet/muster/proto/mask"
 )
 
 // Project is a directory of playbooks, with the plugins that they use.
@@ -23,8 +25,8 @@ type Project struct{ Dir string }
 
 // Installed is a locked plugin, as it is found on this machine.
 type Installed struct {
-	Locked
-	Manifest    *Manifest
+	parcel.Locked
+	Manifest    *parcel.Manifest
 	Description action.Description
 	// Err says why it cannot be used. If it is set, only Locked is.
 	Err error
@@ -32,10 +34,10 @@ type Installed struct {
 
 // List verifies each plugin in the lock file.
 func (p Project) List() (all []Installed, _ error) {
-	l, err := readLock(p.Dir)
+	l, err := parcel.ReadLock(p.Dir)
 	for _, locked := range l.Plugins {
 		installed := Installed{Locked: locked}
-		installed.Manifest, installed.Description, installed.Err = installation{p.Dir, locked}.load()
+		installed.Manifest, installed.Description, installed.Err = parcel.Installation{Project: p.Dir, Locked: locked}.Load()
 		all = append(all, installed)
 	}
 	return all, err
@@ -49,10 +51,10 @@ func (p Project) Install(ctx context.Context, from string, platforms []link.Plat
 	if err != nil {
 		return Installed{}, err
 	}
-	if !slices.Contains(platforms, thisPlatform()) {
-		platforms = append(slices.Clip(platforms), thisPlatform())
+	if !slices.Contains(platforms, parcel.ThisPlatform()) {
+		platforms = append(slices.Clip(platforms), parcel.ThisPlatform())
 	}
-	return p.install(ctx, o, platforms, func(got *Locked) error {
+	return p.install(ctx, o, platforms, func(got *parcel.Locked) error {
 		got.Source = recorded
 		return nil
 	})
@@ -65,13 +67,13 @@ func (p Project) Restore(ctx context.Context) ([]Installed, error) {
 		return nil, err
 	}
 	for i, want := range all {
-		if digests, _ := measure(installation{p.Dir, want.Locked}.path("")); want.Err == nil && maps.Equal(digests, want.Files) {
+		if digests, _ := measure(parcel.Installation{Project: p.Dir, Locked: want.Locked}.Path("")); want.Err == nil && maps.Equal(digests, want.Files) {
 			continue
 		}
 		o := parseOrigin(p.Dir, want.Source)
 		o.revision = cmp.Or(want.Commit, o.revision)
-		platforms, _ := ParsePlatforms(want.Platforms()) // The lock file has been checked.
-		if all[i], err = p.install(ctx, o, platforms, want.admit); err != nil {
+		platforms, _ := parcel.ParsePlatforms(want.Platforms()) // The lock file has been checked.
+		if all[i], err = p.install(ctx, o, platforms, func(got *parcel.Locked) error { return admit(want.Locked, got) }); err != nil {
 			return nil, err
 		}
 	}
@@ -79,12 +81,12 @@ func (p Project) Restore(ctx context.Context) ([]Installed, error) {
 }
 
 // admit refuses a package that is not the one that l pins.
-func (l Locked) admit(got *Locked) error {
+func admit(l parcel.Locked, got *parcel.Locked) error {
 	got.Source = l.Source
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(l.Files)), slices.Sorted(maps.Keys(got.Files))) {
 		if got.Files[name] != l.Files[name] {
 			return source.Errorf(source.Pos{}, "the plugin %s is refused: its %s has the SHA-256 %s, and %s records %s",
-				l.Name, name, cmp.Or(got.Files[name], "of no file"), LockFile, cmp.Or(l.Files[name], "none")).
+				l.Name, name, cmp.Or(got.Files[name], "of no file"), parcel.LockFile, cmp.Or(l.Files[name], "none")).
 				WithHint("if the change is yours, or comes from another Go toolchain, accept it with `muster plugin install " + l.Source + "`")
 		}
 	}
@@ -92,8 +94,8 @@ func (l Locked) admit(got *Locked) error {
 }
 
 // install runs nothing of the package until admit has passed it, and changes nothing unless all is well.
-func (p Project) install(ctx context.Context, o origin, platforms []link.Platform, admit func(*Locked) error) (Installed, error) {
-	if _, err := readLock(p.Dir); err != nil {
+func (p Project) install(ctx context.Context, o origin, platforms []link.Platform, admit func(*parcel.Locked) error) (Installed, error) {
+	if _, err := parcel.ReadLock(p.Dir); err != nil {
 		return Installed{}, err
 	}
 	staging, err := newStaging(p.Dir, ".muster-install-")
@@ -106,12 +108,12 @@ func (p Project) install(ctx context.Context, o origin, platforms []link.Platfor
 	if got.Commit, err = o.fetch(ctx, platforms, filepath.Join(staging, "source"), dir); err != nil {
 		return Installed{}, err
 	}
-	file, err := source.Read(filepath.Join(dir, ManifestFile))
+	file, err := source.Read(filepath.Join(dir, parcel.ManifestFile))
 	if err != nil {
-		return Installed{}, fmt.Errorf("%s is not a plugin: it has no %s", o.path, ManifestFile)
+		return Installed{}, fmt.Errorf("%s is not a plugin: it has no %s", o.path, parcel.ManifestFile)
 	}
-	file.Path = ManifestFile
-	if got.Manifest, err = parseManifest(file); err != nil {
+	file.Path = parcel.ManifestFile
+	if got.Manifest, err = parcel.ParseManifest(file); err != nil {
 		return Installed{}, err
 	}
 	got.Name, got.Version = got.Manifest.FullName(), got.Manifest.Version
@@ -129,22 +131,11 @@ func (p Project) install(ctx context.Context, o origin, platforms []link.Platfor
 
 // describe starts the package in dir, and stores its description there.
 func describe(ctx context.Context, got Installed, dir string) (description action.Description, err error) {
-	if got.Files[binaryFile(thisPlatform())] == "" {
-		return description, source.Errorf(source.Pos{}, "the plugin %s has no binary for this machine, which is %s", got.Name, thisPlatform()).
-			WithHint("install it from its source, or from an archive packed with --platform " + thisPlatform().String())
+	if got.Files[parcel.BinaryFile(parcel.ThisPlatform())] == "" {
+		return description, source.Errorf(source.Pos{}, "the plugin %s has no binary for this machine, which is %s", got.Name, parcel.ThisPlatform()).
+			WithHint("install it from its source, or from an archive packed with --platform " + parcel.ThisPlatform().String())
 	}
-	processes := newProcesses(Config{Secrets: mask.NewSet()})
-	defer processes.close()
-	ctx, cancel := context.WithTimeout(ctx, 2*startTime)
-	defer cancel()
-	program := program{plugin: got.Name, argv: []string{filepath.Join(dir, binaryFile(thisPlatform()))}, environment: got.Manifest.Environment}
-	err = processes.use(ctx, program, func(on *process) (err error) {
-		description, err = on.client.Describe(ctx)
-		return err
-	})
-	if fault, ok := errors.AsType[*action.Fault](err); ok {
-		return description, fmt.Errorf("the plugin %s %s", got.Name, fault.What)
-	} else if err != nil {
+	if description, err = plugins.Describe(ctx, got.Manifest, filepath.Join(dir, parcel.BinaryFile(parcel.ThisPlatform()))); err != nil {
 		return description, err
 	}
 	if description.Name != got.Name {
@@ -157,16 +148,16 @@ func describe(ctx context.Context, got Installed, dir string) (description actio
 	if err != nil {
 		return description, err
 	}
-	return description, os.WriteFile(filepath.Join(dir, descriptionFile), data, 0o644)
+	return description, os.WriteFile(filepath.Join(dir, parcel.DescriptionFile), data, 0o644)
 }
 
 // commit moves the package in dir into place. Installs in one project take turns at it.
-func (p Project) commit(locked Locked, staging, dir string) error {
-	plugins := filepath.Join(p.Dir, installDir)
-	if err := os.MkdirAll(plugins, 0o777); err != nil {
+func (p Project) commit(locked parcel.Locked, staging, dir string) error {
+	parent := filepath.Join(p.Dir, parcel.InstallDir)
+	if err := os.MkdirAll(parent, 0o777); err != nil {
 		return err
 	}
-	turn, err := os.Create(filepath.Join(plugins, ".gitignore"))
+	turn, err := os.Create(filepath.Join(parent, ".gitignore"))
 	if err != nil {
 		return err
 	}
@@ -177,17 +168,17 @@ func (p Project) commit(locked Locked, staging, dir string) error {
 	if _, err := turn.WriteString("*\n"); err != nil {
 		return err
 	}
-	l, err := readLock(p.Dir)
+	l, err := parcel.ReadLock(p.Dir)
 	if err != nil {
 		return err
 	}
-	target := filepath.Join(plugins, locked.Name)
+	target := filepath.Join(parent, locked.Name)
 	if err := os.Rename(target, filepath.Join(staging, "replaced")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := os.Rename(dir, target); err != nil {
 		return err
 	}
-	l.put(locked)
-	return l.write(p.Dir, staging)
+	l.Put(locked)
+	return l.Write(p.Dir, staging)
 }

@@ -1,4 +1,4 @@
-package plugins
+package install
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/tool"
@@ -28,10 +29,10 @@ var scaffold embed.FS
 // a checkout, the module takes the SDK from there in place of this release.
 func Scaffold(ctx context.Context, name, dir, checkout string) error {
 	namespace, short, _ := strings.Cut(name, ".")
-	if !isDotted(name, 2) {
-		return source.Errorf(source.Pos{}, "%q is not NAMESPACE.NAME, such as acme.tools", name).WithHint(wordRule)
+	if !parcel.IsDotted(name, 2) {
+		return source.Errorf(source.Pos{}, "%q is not NAMESPACE.NAME, such as acme.tools", name).WithHint(parcel.WordRule)
 	}
-	if err := checkNamespace(namespace); err != nil {
+	if err := parcel.CheckNamespace(namespace); err != nil {
 		return err
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {

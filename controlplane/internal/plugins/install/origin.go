@@ -1,4 +1,4 @@
-package plugins
+package install
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/tool"
 	"github.com/musterfleet/muster/proto/link"
@@ -70,7 +71,7 @@ func (o origin) fetch(ctx context.Context, platforms []link.Platform, scratch, o
 	case !info.IsDir():
 		return "", unpackFile(dir, out)
 	}
-	if _, err := readManifest(dir); err != nil {
+	if _, err := parcel.ReadManifest(dir); err != nil {
 		return "", err
 	}
 	return commit, assemble(ctx, dir, platforms, out)

@@ -1,4 +1,4 @@
-package plugins
+package install
 
 import (
 	"archive/tar"
@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/proto/link"
 )
 
@@ -26,12 +27,12 @@ const (
 // Pack writes an archive of the plugin in dir to the directory out, and returns
 // its path. Without platforms, it holds those of the manifest.
 func Pack(ctx context.Context, dir, out string, platforms []link.Platform) (string, error) {
-	manifest, err := readManifest(dir)
+	manifest, err := parcel.ReadManifest(dir)
 	if err != nil {
 		return "", err
 	}
 	if len(platforms) == 0 {
-		platforms, _ = ParsePlatforms(manifest.Platforms) // The manifest has been checked.
+		platforms, _ = parcel.ParsePlatforms(manifest.Platforms) // The manifest has been checked.
 	}
 	staging, err := newStaging(out, ".pack-")
 	if err != nil {
@@ -121,7 +122,7 @@ func unpack(r io.Reader, out string) error {
 		case header.Typeflag == tar.TypeDir:
 		case header.Typeflag != tar.TypeReg:
 			return fmt.Errorf("%q is a link or a device", header.Name)
-		case !isPackageFile(name):
+		case !parcel.IsPackageFile(name):
 			return fmt.Errorf("%q has no place in a plugin", header.Name)
 		case room < 0:
 			return fmt.Errorf("it unpacks to more than the limit of %d GiB", maxArchiveBytes>>30)

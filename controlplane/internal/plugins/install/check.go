@@ -1,4 +1,4 @@
-package plugins
+package install
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -15,8 +17,8 @@ func schemaFaults(d action.Description) (faults []error) {
 	seen := map[string]bool{}
 	for _, offer := range d.Offers {
 		what := fmt.Sprintf("the %s %q", offer.Kind, offer.Name)
-		if !isWord(offer.Name) {
-			faults = append(faults, fmt.Errorf("%s cannot be called so; %s", what, wordRule))
+		if !parcel.IsWord(offer.Name) {
+			faults = append(faults, fmt.Errorf("%s cannot be called so; %s", what, parcel.WordRule))
 		}
 		if seen[what] {
 			faults = append(faults, fmt.Errorf("%s is offered twice", what))
@@ -104,23 +106,13 @@ func undocumented(schema *value.Schema, prefix string) (names []string) {
 	return names
 }
 
-// Resources lists the short names of its custom resources.
-func (l Locked) Resources() (names []string) {
-	for _, file := range slices.Sorted(maps.Keys(l.Files)) {
-		if name, ok := resourceName(file); ok {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // NamingFaults finds redirects that lead nowhere, and names that hide each other.
 func (in Installed) NamingFaults() (faults []error) {
 	offered := func(name string) bool {
-		return offersName(in.Description, name) || slices.Contains(in.Resources(), name)
+		return plugins.OffersName(in.Description, name) || slices.Contains(in.Resources(), name)
 	}
 	for _, old := range slices.Sorted(maps.Keys(in.Manifest.Redirects)) {
-		target, _ := in.Manifest.redirect(old)
+		target, _ := in.Manifest.Redirect(old)
 		if short, own := strings.CutPrefix(target, in.Name+"."); offered(old) {
 			faults = append(faults, fmt.Errorf("the manifest redirects %s, which the plugin still offers", old))
 		} else if own && !offered(short) {
@@ -128,8 +120,8 @@ func (in Installed) NamingFaults() (faults []error) {
 		}
 	}
 	for _, name := range in.Resources() {
-		if offersName(in.Description, name) {
-			faults = append(faults, fmt.Errorf("%s has the name of something else that the plugin offers", resourceFile(name)))
+		if plugins.OffersName(in.Description, name) {
+			faults = append(faults, fmt.Errorf("%s has the name of something else that the plugin offers", parcel.ResourceFile(name)))
 		}
 	}
 	return faults

@@ -1,4 +1,4 @@
-package plugins
+package parcel
 
 import (
 	"math/rand/v2"
@@ -28,7 +28,7 @@ func wantError(t *testing.T, err error, part string) {
 }
 
 func TestAManifestAsWindowsSavesIt(t *testing.T) {
-	m, err := parseManifest(fileOf(t, "\ufeff"+strings.ReplaceAll(soundManifest+"\nsummary: café\n", "\n", "\r\n")))
+	m, err := ParseManifest(fileOf(t, "\ufeff"+strings.ReplaceAll(soundManifest+"\nsummary: café\n", "\n", "\r\n")))
 	if err != nil || m.FullName() != "acme.tools" || m.Summary != "café" || len(m.Platforms) != 4 {
 		t.Errorf("got %+v, %v", m, err)
 	}
@@ -51,10 +51,10 @@ func TestAFaultyManifestIsRefusedAtItsLine(t *testing.T) {
 		"redirects: {a: b.c}":             "cannot be redirected",
 		"deprecations: {a: ''}":           "needs a short name and some advice",
 	} {
-		_, err := parseManifest(fileOf(t, soundManifest+change))
+		_, err := ParseManifest(fileOf(t, soundManifest+change))
 		wantError(t, err, want)
 	}
-	_, err := parseManifest(fileOf(t, ""))
+	_, err := ParseManifest(fileOf(t, ""))
 	wantError(t, err, "start it with `manifest_version: 1`")
 }
 
@@ -83,9 +83,9 @@ func TestALockReadsAsItWasWritten(t *testing.T) {
 		return s
 	}
 	for range 500 {
-		var want lock
+		var want Lock
 		for _, name := range []string{"b.b", "a.a", "b.b"} {
-			want.put(Locked{Name: name, Version: text(), Source: text(), Commit: text(), Files: map[string]string{ManifestFile: text()}})
+			want.Put(Locked{Name: name, Version: text(), Source: text(), Commit: text(), Files: map[string]string{ManifestFile: text()}})
 		}
 		if got, err := parseLock(fileOf(t, want.text())); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, %v from\n%s", got, err, want.text())
@@ -97,7 +97,7 @@ func FuzzStoredFiles(f *testing.F) {
 	f.Add(soundManifest + "redirects: {a: b}\nenvironment: [A_*]")
 	f.Add("lock_version: 1\nplugins: [{name: a.b, version: 1.0.0, source: s, sha256: {muster-plugin.yml: a}}]")
 	f.Fuzz(func(t *testing.T, text string) {
-		if m, err := parseManifest(fileOf(t, text)); err == nil && strings.ContainsAny(m.FullName()+m.Version, "/\x00") {
+		if m, err := ParseManifest(fileOf(t, text)); err == nil && strings.ContainsAny(m.FullName()+m.Version, "/\x00") {
 			t.Errorf("%+v would name a file elsewhere", m)
 		}
 		l, _ := parseLock(fileOf(t, text))

@@ -1,4 +1,4 @@
-package plugins
+package parcel
 
 import (
 	"errors"
@@ -17,7 +17,8 @@ import (
 // LockFile lists the plugins of the project in whose directory it is.
 const LockFile = "muster.lock"
 
-type lock struct {
+// Lock is what a lock file holds.
+type Lock struct {
 	Plugins []Locked `arg:"plugins"`
 }
 
@@ -36,47 +37,48 @@ type Locked struct {
 // Platforms lists those that it has a binary for.
 func (l Locked) Platforms() (platforms []string) {
 	for _, name := range slices.Sorted(maps.Keys(l.Files)) {
-		if platform, ok := strings.CutPrefix(name, binaryDir); ok {
+		if platform, ok := strings.CutPrefix(name, BinaryDir); ok {
 			platforms = append(platforms, platform)
 		}
 	}
 	return platforms
 }
 
-// readLock gives an empty lock for a project without one.
-func readLock(project string) (lock, error) {
+// ReadLock gives an empty lock for a project without one.
+func ReadLock(project string) (Lock, error) {
 	file, err := source.Read(filepath.Join(project, LockFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return lock{}, nil
+		return Lock{}, nil
 	} else if err != nil {
-		return lock{}, err
+		return Lock{}, err
 	}
 	return parseLock(file)
 }
 
-func parseLock(file *source.File) (lock, error) {
-	l, root, err := parseStored[lock](file, "the lock file", "lock_version")
+func parseLock(file *source.File) (Lock, error) {
+	l, root, err := parseStored[Lock](file, "the lock file", "lock_version")
 	if err != nil {
-		return lock{}, err
+		return Lock{}, err
 	}
 	seen := map[string]bool{}
 	for _, locked := range l.Plugins {
 		// Both kinds of name become paths.
-		foreign := slices.ContainsFunc(slices.Collect(maps.Keys(locked.Files)), func(name string) bool { return !isPackageFile(name) })
-		if !isDotted(locked.Name, 2) || seen[locked.Name] || foreign || locked.Files[ManifestFile] == "" {
-			return lock{}, source.Errorf(root.Get("plugins").Pos, "the entry for %q is repeated or damaged", locked.Name).WithHint("remove it, and install the plugin again")
+		foreign := slices.ContainsFunc(slices.Collect(maps.Keys(locked.Files)), func(name string) bool { return !IsPackageFile(name) })
+		if !IsDotted(locked.Name, 2) || seen[locked.Name] || foreign || locked.Files[ManifestFile] == "" {
+			return Lock{}, source.Errorf(root.Get("plugins").Pos, "the entry for %q is repeated or damaged", locked.Name).WithHint("remove it, and install the plugin again")
 		}
 		seen[locked.Name] = true
 	}
 	return l, nil
 }
 
-func (l *lock) put(locked Locked) {
+// Put pins a plugin, in place of any other version.
+func (l *Lock) Put(locked Locked) {
 	l.Plugins = append(slices.DeleteFunc(l.Plugins, func(other Locked) bool { return other.Name == locked.Name }), locked)
 	slices.SortFunc(l.Plugins, func(a, b Locked) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (l *lock) text() string {
+func (l *Lock) text() string {
 	plugins := value.List{}
 	for _, locked := range l.Plugins {
 		entry := value.NewMap(5).Set("name", value.Text(locked.Name)).Set("version", value.Text(locked.Version)).Set("source", value.Text(locked.Source))
@@ -93,11 +95,21 @@ func (l *lock) text() string {
 	return "# Written by `muster plugin install`. Commit it with the playbooks.\n" + yamlsrc.Format{Flow: yamlsrc.FlowNever, Width: -1}.Emit(document)
 }
 
-// write replaces the lock file in one step. Staging is a directory beside it.
-func (l *lock) write(project, staging string) error {
+// Write replaces the lock file in one step. Staging is a directory beside it.
+func (l *Lock) Write(project, staging string) error {
 	staged := filepath.Join(staging, LockFile)
 	if err := os.WriteFile(staged, []byte(l.text()), 0o666); err != nil {
 		return err
 	}
 	return os.Rename(staged, filepath.Join(project, LockFile))
+}
+
+// Resources lists the short names of its custom resources.
+func (l Locked) Resources() (names []string) {
+	for _, file := range slices.Sorted(maps.Keys(l.Files)) {
+		if name, ok := resourceName(file); ok {
+			names = append(names, name)
+		}
+	}
+	return names
 }

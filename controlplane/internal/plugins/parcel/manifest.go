@@ -1,4 +1,4 @@
-package plugins
+package parcel
 
 import (
 	"errors"
@@ -19,7 +19,8 @@ import (
 // ManifestFile is at the top of a plugin's directory and of its archive.
 const ManifestFile = "muster-plugin.yml"
 
-const wordRule = "use lower-case letters, digits and _, starting with a letter"
+// WordRule is the hint for text that [IsWord] refuses.
+const WordRule = "use lower-case letters, digits and _, starting with a letter"
 
 // Manifest is what a plugin's author says about it.
 type Manifest struct {
@@ -42,8 +43,8 @@ type Manifest struct {
 // FullName is namespace.name.
 func (m *Manifest) FullName() string { return m.Namespace + "." + m.Name }
 
-// redirect returns the qualified name that short has moved to.
-func (m *Manifest) redirect(short string) (string, bool) {
+// Redirect returns the qualified name that short has moved to.
+func (m *Manifest) Redirect(short string) (string, bool) {
 	target, ok := m.Redirects[short]
 	if ok && !strings.Contains(target, ".") {
 		target = m.FullName() + "." + target
@@ -51,17 +52,19 @@ func (m *Manifest) redirect(short string) (string, bool) {
 	return target, ok
 }
 
-func readManifest(dir string) (*Manifest, error) {
+// ReadManifest reads that of the plugin in dir.
+func ReadManifest(dir string) (*Manifest, error) {
 	file, err := source.Read(filepath.Join(dir, ManifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, source.Errorf(source.Pos{}, "%s is not a plugin: it has no %s", dir, ManifestFile).WithHint("`muster plugin new NAMESPACE.NAME` makes one")
 	} else if err != nil {
 		return nil, err
 	}
-	return parseManifest(file)
+	return ParseManifest(file)
 }
 
-func parseManifest(file *source.File) (*Manifest, error) {
+// ParseManifest reports every fault of a manifest.
+func ParseManifest(file *source.File) (*Manifest, error) {
 	m, root, err := parseStored[Manifest](file, "the manifest", "manifest_version")
 	if err != nil {
 		return nil, err
@@ -76,11 +79,11 @@ func (m *Manifest) faults(root *yamlsrc.Node) (errs []error) {
 	refuse := func(key, hint, format string, args ...any) {
 		errs = append(errs, source.Errorf(root.Get(key).Pos, format, args...).WithHint(hint))
 	}
-	if err := checkNamespace(m.Namespace); err != nil {
+	if err := CheckNamespace(m.Namespace); err != nil {
 		refuse("namespace", "", "%s", err)
 	}
-	if !isWord(m.Name) {
-		refuse("name", wordRule, "%q cannot be a plugin's name", m.Name)
+	if !IsWord(m.Name) {
+		refuse("name", WordRule, "%q cannot be a plugin's name", m.Name)
 	}
 	if !isVersion(m.Version) {
 		refuse("version", "write MAJOR.MINOR.PATCH, as in 1.0.0", "%q is not a version", m.Version)
@@ -91,7 +94,7 @@ func (m *Manifest) faults(root *yamlsrc.Node) (errs []error) {
 		refuse("muster", "use another version of the plugin or of muster", "%s needs muster %s, and this is %s", m.FullName(), m.Muster, release.Version)
 	}
 	for _, pattern := range m.Environment {
-		if strings.Trim(pattern, "*") == "" || !isWord("x"+strings.ToLower(strings.ReplaceAll(pattern, "*", ""))) {
+		if strings.Trim(pattern, "*") == "" || !IsWord("x"+strings.ToLower(strings.ReplaceAll(pattern, "*", ""))) {
 			refuse("environment", "write a name, or a pattern such as AWS_*", "%q does not name environment variables", pattern)
 		}
 	}
@@ -101,21 +104,22 @@ func (m *Manifest) faults(root *yamlsrc.Node) (errs []error) {
 		}
 	}
 	for _, old := range slices.Sorted(maps.Keys(m.Redirects)) {
-		if target, _ := m.redirect(old); !isWord(old) || !isDotted(target, 3) {
+		if target, _ := m.Redirect(old); !IsWord(old) || !IsDotted(target, 3) {
 			refuse("redirects", "write `old_name: new_name` or `old_name: namespace.plugin.new_name`", "%q cannot be redirected to %q", old, m.Redirects[old])
 		}
 	}
 	for _, old := range slices.Sorted(maps.Keys(m.Deprecations)) {
-		if !isWord(old) || m.Deprecations[old] == "" {
+		if !IsWord(old) || m.Deprecations[old] == "" {
 			refuse("deprecations", "write `old_name: what to use in its place`", "the deprecation of %q needs a short name and some advice", old)
 		}
 	}
 	return errs
 }
 
-func checkNamespace(namespace string) error {
-	if !isWord(namespace) {
-		return fmt.Errorf("%q cannot be a namespace; %s", namespace, wordRule)
+// CheckNamespace refuses one that is reserved.
+func CheckNamespace(namespace string) error {
+	if !IsWord(namespace) {
+		return fmt.Errorf("%q cannot be a namespace; %s", namespace, WordRule)
 	}
 	if namespace == "muster" || namespace == "ansible" {
 		return fmt.Errorf("the namespace %s is reserved; use your own or your organisation's name", namespace)
@@ -123,14 +127,15 @@ func checkNamespace(namespace string) error {
 	return nil
 }
 
-// isWord reports whether text may be one part of a qualified name.
-func isWord(text string) bool {
+// IsWord reports whether text may be one part of a qualified name.
+func IsWord(text string) bool {
 	return text != "" && 'a' <= text[0] && text[0] <= 'z' && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
-func isDotted(name string, parts int) bool {
+// IsDotted reports whether name is so many words, joined by dots.
+func IsDotted(name string, parts int) bool {
 	words := strings.Split(name, ".")
-	return len(words) == parts && !slices.ContainsFunc(words, func(word string) bool { return !isWord(word) })
+	return len(words) == parts && !slices.ContainsFunc(words, func(word string) bool { return !IsWord(word) })
 }
 
 func isVersion(text string) bool {

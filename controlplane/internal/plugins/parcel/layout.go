@@ -1,4 +1,5 @@
-package plugins
+// Package parcel reads a plugin as it is stored: its manifest, its files, and the lock file that pins them.
+package parcel
 
 import (
 	"fmt"
@@ -12,16 +13,19 @@ import (
 // each platform, resources/NAME.yml for each custom resource, and perhaps a
 // README.md and a LICENSE.
 const (
-	binaryDir   = "bin/"
-	resourceDir = "resources/"
+	BinaryDir   = "bin/"
+	ResourceDir = "resources/"
 )
 
-func binaryFile(platform link.Platform) string { return binaryDir + platform.String() }
-func resourceFile(name string) string          { return resourceDir + name + ".yml" }
+// BinaryFile names the binary for a platform, within a package.
+func BinaryFile(platform link.Platform) string { return BinaryDir + platform.String() }
 
-// isPackageFile admits no name that could lead out of a package.
-func isPackageFile(name string) bool {
-	if platform, ok := strings.CutPrefix(name, binaryDir); ok {
+// ResourceFile names a custom resource's file, within a package.
+func ResourceFile(name string) string { return ResourceDir + name + ".yml" }
+
+// IsPackageFile admits no name that could lead out of a package.
+func IsPackageFile(name string) bool {
+	if platform, ok := strings.CutPrefix(name, BinaryDir); ok {
 		_, err := parsePlatform(platform)
 		return err == nil
 	}
@@ -30,15 +34,16 @@ func isPackageFile(name string) bool {
 }
 
 func resourceName(file string) (string, bool) {
-	name := strings.TrimSuffix(strings.TrimPrefix(file, resourceDir), ".yml")
-	return name, isWord(name) && file == resourceFile(name)
+	name := strings.TrimSuffix(strings.TrimPrefix(file, ResourceDir), ".yml")
+	return name, IsWord(name) && file == ResourceFile(name)
 }
 
-func thisPlatform() link.Platform { return link.Platform{OS: runtime.GOOS, Arch: runtime.GOARCH} }
+// ThisPlatform is the control plane's.
+func ThisPlatform() link.Platform { return link.Platform{OS: runtime.GOOS, Arch: runtime.GOARCH} }
 
 func parsePlatform(text string) (link.Platform, error) {
 	system, processor, _ := strings.Cut(text, "-")
-	if !isWord(system) || processor == "" || !isWord("x"+processor) {
+	if !IsWord(system) || processor == "" || !IsWord("x"+processor) {
 		return link.Platform{}, fmt.Errorf("%q is not a platform; write GOOS-GOARCH, as in linux-arm64", text)
 	}
 	return link.Platform{OS: system, Arch: processor}, nil

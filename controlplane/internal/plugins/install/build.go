@@ -1,4 +1,4 @@
-package plugins
+package install
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/tool"
 	"github.com/musterfleet/muster/proto/link"
@@ -24,21 +25,21 @@ func assemble(ctx context.Context, dir string, platforms []link.Platform, out st
 	nested, _ := fs.Glob(os.DirFS(dir), "*/*")
 	for _, name := range append(names, nested...) {
 		switch {
-		case isGo && strings.HasPrefix(name, binaryDir):
-		case isPackageFile(name):
+		case isGo && strings.HasPrefix(name, parcel.BinaryDir):
+		case parcel.IsPackageFile(name):
 			if err := copyInto(out, name, filepath.Join(dir, name)); err != nil {
 				return err
 			}
-		case strings.HasPrefix(name, resourceDir) && !strings.HasPrefix(filepath.Base(name), "."):
-			return source.Errorf(source.Pos{}, "%s cannot be shipped as a custom resource", filepath.Join(dir, name)).WithHint("call it NAME.yml; " + wordRule)
+		case strings.HasPrefix(name, parcel.ResourceDir) && !strings.HasPrefix(filepath.Base(name), "."):
+			return source.Errorf(source.Pos{}, "%s cannot be shipped as a custom resource", filepath.Join(dir, name)).WithHint("call it NAME.yml; " + parcel.WordRule)
 		}
 	}
 	for _, platform := range platforms {
-		target := filepath.Join(out, binaryFile(platform))
+		target := filepath.Join(out, parcel.BinaryFile(platform))
 		if isGo {
 			err = goBuild(ctx, dir, platform, target)
 		} else if _, err = os.Stat(target); err != nil {
-			err = fmt.Errorf("%s has neither Go code to build nor a %s", dir, binaryFile(platform))
+			err = fmt.Errorf("%s has neither Go code to build nor a %s", dir, parcel.BinaryFile(platform))
 		}
 		if err != nil {
 			return err
@@ -73,7 +74,7 @@ func copyInto(out, name, from string) error {
 	return writePackageFile(out, name, file)
 }
 
-// writePackageFile makes one new file, whose name has passed isPackageFile.
+// writePackageFile makes one new file, whose name has passed IsPackageFile.
 func writePackageFile(out, name string, content io.Reader) error {
 	path := filepath.Join(out, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
@@ -88,7 +89,7 @@ func writePackageFile(out, name string, content io.Reader) error {
 }
 
 func packageMode(name string) fs.FileMode {
-	if strings.HasPrefix(name, binaryDir) {
+	if strings.HasPrefix(name, parcel.BinaryDir) {
 		return 0o755
 	}
 	return 0o644
@@ -98,7 +99,7 @@ func packageMode(name string) fs.FileMode {
 func measure(dir string) (map[string]string, error) {
 	digests := map[string]string{}
 	return digests, fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || !isPackageFile(name) {
+		if err != nil || !parcel.IsPackageFile(name) {
 			return err
 		}
 		file, err := link.ReadBinary(filepath.Join(dir, name))

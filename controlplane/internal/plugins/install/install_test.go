@@ -1,4 +1,4 @@
-package plugins
+package install
 
 import (
 	"archive/tar"
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
 	"github.com/musterfleet/muster/plugins/std"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
@@ -33,7 +34,7 @@ func unpackAndInspect(t *testing.T, archive []byte) error {
 	parent := t.TempDir()
 	err := unpack(bytes.NewReader(archive), filepath.Join(parent, "in/side"))
 	_ = fs.WalkDir(os.DirFS(parent), ".", func(name string, entry fs.DirEntry, _ error) error {
-		if inner, inside := strings.CutPrefix(name, "in/side/"); !entry.IsDir() && (!inside || !isPackageFile(inner) || !entry.Type().IsRegular()) {
+		if inner, inside := strings.CutPrefix(name, "in/side/"); !entry.IsDir() && (!inside || !parcel.IsPackageFile(inner) || !entry.Type().IsRegular()) {
 			t.Errorf("it wrote %s", name)
 		}
 		return nil
@@ -51,7 +52,7 @@ func TestAnArchiveWritesOnlyAPackagesFiles(t *testing.T) {
 		`"/muster-plugin.yml" has no place`:    {{Name: "/muster-plugin.yml"}},
 		`"resources/../../x.yml" has no place`: {{Name: "resources/../../x.yml"}},
 		`"bin/a-b/../../../x" has no place`:    {{Name: "bin/a-b/../../../x"}},
-		`"description.binpb" has no place`:     {{Name: descriptionFile}},
+		`"description.binpb" has no place`:     {{Name: parcel.DescriptionFile}},
 		`"bin" is a link`:                      {{Name: "bin", Typeflag: tar.TypeSymlink, Linkname: ".."}, {Name: "bin/linux-amd64"}},
 		`"LICENSE" is a link`:                  {{Name: "LICENSE", Typeflag: tar.TypeLink, Linkname: "../up"}},
 		"twice":                                {{Name: "LICENSE"}, {Name: "./LICENSE"}},
@@ -74,7 +75,7 @@ func FuzzUnpack(f *testing.F) {
 func prebuilt(t *testing.T, script string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for name, text := range map[string]string{ManifestFile: soundManifest, binaryFile(thisPlatform()): script, "bin/plan9-mips": script} {
+	for name, text := range map[string]string{parcel.ManifestFile: soundManifest, parcel.BinaryFile(parcel.ThisPlatform()): script, "bin/plan9-mips": script} {
 		if err := writePackageFile(dir, name, strings.NewReader(text)); err != nil {
 			t.Fatal(err)
 		}
@@ -83,7 +84,7 @@ func prebuilt(t *testing.T, script string) string {
 }
 
 func TestPackingIsReproducibleAndKeepsEveryPlatform(t *testing.T) {
-	platforms, _ := ParsePlatforms([]string{thisPlatform().String(), "plan9-mips"})
+	platforms, _ := parcel.ParsePlatforms([]string{parcel.ThisPlatform().String(), "plan9-mips"})
 	var archives [2][]byte
 	for i := range archives {
 		path, err := Pack(t.Context(), prebuilt(t, "x"), t.TempDir(), platforms)
@@ -114,9 +115,9 @@ func TestRestoreNeverRunsABinaryThatDiffersFromTheLock(t *testing.T) {
 	ran := filepath.Join(project.Dir, "ran")
 	dir := prebuilt(t, "#!/bin/sh\n: > "+ran+"\n")
 	digests, err := measure(dir)
-	digests[binaryFile(thisPlatform())] = "0123"
-	pinned := lock{[]Locked{{Name: "acme.tools", Version: "1.0.0", Source: dir, Files: digests}}}
-	if err := errors.Join(err, pinned.write(project.Dir, t.TempDir())); err != nil {
+	digests[parcel.BinaryFile(parcel.ThisPlatform())] = "0123"
+	pinned := parcel.Lock{Plugins: []parcel.Locked{{Name: "acme.tools", Version: "1.0.0", Source: dir, Files: digests}}}
+	if err := errors.Join(err, pinned.Write(project.Dir, t.TempDir())); err != nil {
 		t.Fatal(err)
 	}
 	_, err = project.Restore(t.Context())
@@ -156,5 +157,14 @@ func TestTheBundledPluginIsDocumented(t *testing.T) {
 	description := std.Plugin().Describe()
 	if err := errors.Join(append(schemaFaults(description), DocumentationFaults(description)...)...); err != nil {
 		t.Error(err)
+	}
+}
+
+const soundManifest = "manifest_version: 1\nnamespace: acme\nname: tools\nversion: 1.0.0\nmuster: '>=0.1.0'\n"
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("want an error with %q, got %v", part, err)
 	}
 }
