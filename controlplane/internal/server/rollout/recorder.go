@@ -20,7 +20,7 @@ import (
 const (
 	// everyWave stands in the journal for the wave of records that all waves need.
 	everyWave = -1
-	// A commit takes what has come while the one before was written, up to these limits.
+	// The limits of one commit.
 	mostReports = 4096
 	mostBytes   = 16 << 20
 	// linger is how long reports that nobody waits for are held, to share a commit with later ones.
@@ -127,7 +127,9 @@ func (r *recorder) add(b *batch, report *apiv1.WorkerReport) {
 			b.waiting = append(b.waiting, report.GetRequest())
 		}
 	case *apiv1.WorkerReport_Call:
-		b.records[r.wave], b.size = append(b.records[r.wave], content.Call.GetRecord()), b.size+len(content.Call.GetRecord())
+		if record := content.Call.GetRecord(); len(record) > 0 {
+			b.records[r.wave], b.size = append(b.records[r.wave], record), b.size+len(record)
+		}
 		b.calls = append(b.calls, report)
 	case *apiv1.WorkerReport_SharedRecord:
 		b.records[everyWave], b.size = append(b.records[everyWave], content.SharedRecord), b.size+len(content.SharedRecord)

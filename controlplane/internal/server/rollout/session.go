@@ -37,6 +37,7 @@ type session struct {
 // work has a worker carry out an assignment. Hosts is nil when there is no wave to run.
 func (d *driver) work(ctx context.Context, r progress, assignment *apiv1.WorkerOrder_Assignment, hosts *lineup) (*apiv1.WorkerReport_Ending, error) {
 	assignment.Options, assignment.Policy, assignment.Supplies = d.options, r.Policy, d.supplies
+	assignment.RecordsCalls = true
 	for attempt := 1; ; attempt++ {
 		s := &session{driver: d, rollout: r}
 		ending, err := s.run(ctx, assignment, hosts)

@@ -568,7 +568,9 @@ type WorkerOrder_Assignment struct {
 	Rollback bool                  `protobuf:"varint,5,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	Steering *WorkerOrder_Steering `protobuf:"bytes,6,opt,name=steering,proto3" json:"steering,omitempty"`
 	// Set for the run of a template.
-	Supplies      *RunSupplies `protobuf:"bytes,7,opt,name=supplies,proto3" json:"supplies,omitempty"`
+	Supplies *RunSupplies `protobuf:"bytes,7,opt,name=supplies,proto3" json:"supplies,omitempty"`
+	// The server knows the record and remembered of a NodeCall.
+	RecordsCalls  bool `protobuf:"varint,8,opt,name=records_calls,json=recordsCalls,proto3" json:"records_calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -650,6 +652,13 @@ func (x *WorkerOrder_Assignment) GetSupplies() *RunSupplies {
 		return x.Supplies
 	}
 	return nil
+}
+
+func (x *WorkerOrder_Assignment) GetRecordsCalls() bool {
+	if x != nil {
+		return x.RecordsCalls
+	}
+	return false
 }
 
 type WorkerOrder_Steering struct {
@@ -781,7 +790,8 @@ type WorkerReport_NodeCall struct {
 	// The only executor that may run it.
 	Instance string   `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
 	Call     *v1.Call `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
-	// An encoded JournalRecord, to be committed before the call is sent.
+	// An encoded JournalRecord, to be committed before the call is sent. Without
+	// it, the worker has waited for the commit itself.
 	Record []byte `protobuf:"bytes,4,opt,name=record,proto3" json:"record,omitempty"`
 	// The instance is from an earlier greeting, and the node may have gone since.
 	Remembered    bool `protobuf:"varint,5,opt,name=remembered,proto3" json:"remembered,omitempty"`
@@ -1242,7 +1252,7 @@ var File_muster_api_v1_rollout_worker_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\n" +
-	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\x81\n" +
+	"\"muster/api/v1/rollout_worker.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a#muster/api/v1/rollout_journal.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\"\xa6\n" +
 	"\n" +
 	"\vWorkerOrder\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12 \n" +
@@ -1262,7 +1272,7 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\arefusal\x18\f \x01(\v2\".muster.api.v1.WorkerOrder.RefusalH\x00R\arefusal\x1aA\n" +
 	"\tNodeFacts\x12\x18\n" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\x12\x1a\n" +
-	"\x05facts\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x05facts\x1a\xd8\x02\n" +
+	"\x05facts\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x05facts\x1a\xfd\x02\n" +
 	"\n" +
 	"Assignment\x123\n" +
 	"\aoptions\x18\x01 \x01(\v2\x19.muster.api.v1.RunOptionsR\aoptions\x124\n" +
@@ -1271,7 +1281,8 @@ const file_muster_api_v1_rollout_worker_proto_rawDesc = "" +
 	"\x06run_id\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x05runId\x12\x1a\n" +
 	"\brollback\x18\x05 \x01(\bR\brollback\x12?\n" +
 	"\bsteering\x18\x06 \x01(\v2#.muster.api.v1.WorkerOrder.SteeringR\bsteering\x126\n" +
-	"\bsupplies\x18\a \x01(\v2\x1a.muster.api.v1.RunSuppliesR\bsupplies\x1a\\\n" +
+	"\bsupplies\x18\a \x01(\v2\x1a.muster.api.v1.RunSuppliesR\bsupplies\x12#\n" +
+	"\rrecords_calls\x18\b \x01(\bR\frecordsCalls\x1a\\\n" +
 	"\bSteering\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x01(\bR\tcancelled\x12\x1a\n" +

@@ -115,16 +115,15 @@ func (j *journal) Call(id string) (engine.CallRecord, bool) {
 }
 
 func (j *journal) RecordCall(id string, record engine.CallRecord) error {
-	encoded, err := j.encodeCall(id, record)
+	j.noteCall(id)
+	encoded, err := encodeCall(id, record)
 	if err != nil {
 		return err
 	}
 	return j.write(encoded, record.Result == nil)
 }
 
-// encodeCall also notes that the call's host has been touched.
-func (j *journal) encodeCall(id string, record engine.CallRecord) ([]byte, error) {
-	j.noteCall(id)
+func encodeCall(id string, record engine.CallRecord) ([]byte, error) {
 	return encodeRecord(&apiv1.JournalRecord{Id: id, Record: &apiv1.JournalRecord_Call{Call: &apiv1.JournalCall{Instance: record.Instance, Result: record.Result}}})
 }
 

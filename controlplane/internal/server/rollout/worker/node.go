@@ -24,14 +24,18 @@ func (w world) Open(ctx context.Context, target transport.Target) (engine.Node, 
 		return w.World.Open(ctx, target)
 	}
 	if known, ok := w.greeted.Load(target.Address); ok {
-		return known.(*node), nil
+		return known.(journalingNode), nil
 	}
 	answer, err := w.exchange(ctx, &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Greet{Greet: target.Address}}, nil)
 	if err != nil {
 		return nil, err
 	}
-	w.greeted.Store(target.Address, &node{worker: w.worker, name: target.Address, hello: answer.GetHello(), remembered: true})
-	return &node{worker: w.worker, name: target.Address, hello: answer.GetHello()}, nil
+	greeted := &node{worker: w.worker, name: target.Address, hello: answer.GetHello()}
+	if !w.assignment.GetRecordsCalls() {
+		return greeted, nil
+	}
+	w.greeted.Store(target.Address, journalingNode{node: greeted, remembered: true})
+	return journalingNode{node: greeted}, nil
 }
 
 func (w world) Reset(target transport.Target) {
@@ -84,25 +88,43 @@ type node struct {
 	*worker
 	name  string
 	hello *executorv1.Hello
+}
+
+// journalingNode sends each call together with its record.
+type journalingNode struct {
+	*node
 	// remembered is set when the hello is from before an earlier call.
 	remembered bool
 }
 
 // Journals implements [engine.JournalingNode].
-func (*node) Journals() {}
+func (journalingNode) Journals() {}
+
+func (n journalingNode) Call(ctx context.Context, call *executorv1.Call, hooks link.Hooks) (*executorv1.Result, error) {
+	record, err := encodeCall(call.GetId(), engine.CallRecord{Instance: n.hello.GetInstance()})
+	if err != nil {
+		return nil, err
+	}
+	result, err := n.send(ctx, &apiv1.WorkerReport_NodeCall{Call: call, Record: record, Remembered: n.remembered}, hooks)
+	if errors.Is(err, engine.ErrStale) {
+		n.greeted.Delete(n.name)
+	} else {
+		n.journal.noteCall(call.GetId())
+	}
+	return result, err
+}
 
 func (n *node) Greeting() *executorv1.Hello { return n.hello }
 
 func (n *node) Call(ctx context.Context, call *executorv1.Call, hooks link.Hooks) (*executorv1.Result, error) {
-	record, err := n.journal.encodeCall(call.GetId(), engine.CallRecord{Instance: n.hello.GetInstance()})
-	if err != nil {
-		return nil, err
-	}
+	return n.send(ctx, &apiv1.WorkerReport_NodeCall{Call: call}, hooks)
+}
+
+func (n *node) send(ctx context.Context, call *apiv1.WorkerReport_NodeCall, hooks link.Hooks) (*executorv1.Result, error) {
 	output := &liveOutput{secrets: n.secrets, show: hooks.Output}
 	defer output.close()
-	report := &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Call{Call: &apiv1.WorkerReport_NodeCall{
-		Node: n.name, Instance: n.hello.GetInstance(), Remembered: n.remembered, Call: call, Record: record,
-	}}}
+	call.Node, call.Instance = n.name, n.hello.GetInstance()
+	report := &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Call{Call: call}}
 	answer, err := n.exchange(ctx, report, func(order *apiv1.WorkerOrder) {
 		wanted := order.GetContentRequest()
 		if wanted == nil {
@@ -118,9 +140,6 @@ func (n *node) Call(ctx context.Context, call *executorv1.Call, hooks link.Hooks
 		}
 		n.server.tell(&apiv1.WorkerReport{Request: report.GetRequest(), Report: &apiv1.WorkerReport_Content{Content: chunk}})
 	})
-	if errors.Is(err, engine.ErrStale) {
-		n.greeted.Delete(n.name)
-	}
 	for _, secret := range answer.GetResult().GetSecrets() {
 		n.secrets.Add(string(secret))
 	}

@@ -30,7 +30,7 @@ type worker struct {
 	journal    *journal
 	fleet      *fleet
 	assignment *apiv1.WorkerOrder_Assignment
-	// greeted maps the name of an enrolled node to its *node.
+	// greeted maps the name of an enrolled node to its journalingNode.
 	greeted sync.Map
 }
 
