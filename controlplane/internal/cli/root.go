@@ -55,8 +55,8 @@ type app struct {
 	sink event.Sink
 	// fleet is set while a line of progress may be on the screen.
 	fleet *report.Fleet
-	// burst is set when standard output may hold something back.
-	burst *report.Burst
+	// burst is the standard output of a run that nobody watches.
+	burst report.Burst
 	// answersPiped takes answers from standard input even when it is no terminal.
 	answersPiped bool
 	// finishers run last, after that error has been reported.
@@ -85,12 +85,11 @@ func Main(linked runner.Linked, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	code := a.conclude(ctx, root.ExecuteContext(ctx))
+	a.burst.Flush() // A finisher may write to /dev/stdout.
 	for _, finish := range a.finishers {
 		code = max(code, a.conclude(ctx, finish()))
 	}
-	if a.burst != nil {
-		a.burst.Flush()
-	}
+	a.burst.Flush()
 	return code
 }
 
