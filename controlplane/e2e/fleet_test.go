@@ -159,7 +159,8 @@ func TestFleetCommandsExplainBadInput(t *testing.T) {
 		code          int
 		command, want string
 	}{
-		{2, "muster node lisst", "usage: muster node COMMAND"},
+		{2, "muster node lisst", "did you mean list?"},
+		{2, "muster rn -i hosts", "did you mean run?"},
 		{2, "muster node token --ttl soon", "such as 30m, 12h or 7d"},
 		{2, "muster node token --ttl 999999d", "such as 30m, 12h or 7d"},
 		{2, "muster node list --output yaml", "text or json"},

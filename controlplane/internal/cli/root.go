@@ -2,11 +2,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -98,7 +101,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Use: "muster", Version: release.Version, SilenceErrors: true, SilenceUsage: true,
 		Short: "muster runs Ansible playbooks fast, keeps their secrets out of the output, and proves that they converge.",
 	}
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(flagError)
+	refuseUnknown(root)
 	root.AddCommand(
 		a.runCommand(),
 		a.verifyCommand(),
@@ -120,14 +124,41 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	root.AddCommand(a.consoleCommands()...)
 	a.offerCompletions(root)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		refuseUnknown(completion)
+	}
 	return root
 }
 
-// commandGroup returns a command that only holds others. Left to itself, cobra answers a wrong name with help and success.
+// commandGroup returns a command that only holds others.
 func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use + " COMMAND", Short: short, Args: usage(cobra.NoArgs), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: use + " COMMAND", Short: short}
 	cmd.AddCommand(commands...)
+	refuseUnknown(cmd)
 	return cmd
+}
+
+// refuseUnknown makes a wrong name a usage error. Left to itself, cobra answers one with help and success.
+func refuseUnknown(group *cobra.Command) {
+	group.SuggestionsMinimumDistance = 2
+	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	group.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return usageError(cmd, fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or ")))
+		}
+		return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
+	}
+}
+
+// flagError blames a misspelt command ahead of the flags that were meant for it.
+func flagError(cmd *cobra.Command, err error) error {
+	if before := cmd.Flags().Args(); cmd.HasSubCommands() && len(before) > 0 {
+		return cmp.Or(cmd.ValidateArgs(before), usageError(cmd, err))
+	}
+	return usageError(cmd, err)
 }
 
 func usageError(cmd *cobra.Command, err error) error {
