@@ -17,7 +17,7 @@ type plugin struct {
 	description action.Description
 	manifest    *parcel.Manifest
 	program     program
-	// Installation is nil for the bundled plugin.
+	// installation is nil for the bundled plugin.
 	installation *parcel.Installation
 	processes    *processes
 	// entries are its actions and modules, by their short names.
