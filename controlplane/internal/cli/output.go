@@ -44,8 +44,7 @@ func (a *app) openSinks(f *outputFlags, settings *config.Settings, options repor
 	options.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && watched
 	options.HideSkipped, options.HideOK = settings.HideSkipped, settings.HideOK
 	if !watched {
-		a.burst.Out = a.stdout
-		a.stdout, a.stderr = &a.burst, a.burst.Before(a.stderr)
+		a.stdout, a.stderr = a.burst, a.burst.Before(a.stderr)
 	}
 	terminal, profile := &report.Terminal{Out: a.stdout, Err: a.stderr, Options: options}, &report.Profile{Out: a.stdout}
 	sinks := report.Fanout{terminal}

@@ -59,7 +59,7 @@ type app struct {
 	// fleet is set while a line of progress may be on the screen.
 	fleet *report.Fleet
 	// burst is the standard output of a run that nobody watches.
-	burst report.Burst
+	burst *report.Burst
 	// answersPiped takes answers from standard input even when it is no terminal.
 	answersPiped bool
 	// finishers run last, after that error has been reported.
@@ -68,7 +68,7 @@ type app struct {
 
 // Main runs the command line in args, the program's name first, and returns the exit code.
 func Main(linked runner.Linked, args []string) int {
-	a := &app{linked: linked, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, secrets: mask.NewSet()}
+	a := &app{linked: linked, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, secrets: mask.NewSet(), burst: &report.Burst{Out: os.Stdout}}
 	a.sink = &report.Terminal{Out: a.stdout, Err: a.stderr}
 	args, err := a.asLinked(args)
 	if args == nil {
