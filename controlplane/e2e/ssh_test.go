@@ -123,6 +123,17 @@ func TestSSHRetriesWhenTheServerShedsLogins(t *testing.T) {
 	}
 }
 
+func TestAShedLoginWaitsForMustersOwnSlowOnes(t *testing.T) {
+	t.Parallel()
+	server := startSSHD(t, "MaxStartups 1", "")
+	w := newWorkspace(t, map[string]string{"hosts": server.inventory(2), "play.yml": pingPlay})
+	// ssh runs this twice while it holds the server's one place, which is longer than all the pauses between tries.
+	w.run(0, "muster", "run", "-i", "hosts", "play.yml", "-e", `{"ansible_ssh_args": "-o 'KnownHostsCommand /bin/sleep 3'"}`)
+	if server.logins() != 2 {
+		t.Errorf("got %d logins", server.logins())
+	}
+}
+
 func TestBecomeAndPasswords(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "sudo")

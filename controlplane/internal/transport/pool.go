@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
 )
@@ -63,7 +65,7 @@ type Pool struct {
 
 	mu    sync.Mutex
 	slots map[Target]*link.Slot
-	gates map[string]chan struct{}
+	gates map[string]*semaphore.Weighted
 	// reset holds the targets that must not get back the login of a connection-sharing ssh.
 	reset sync.Map
 	// early counts the streams that [Pool.Anticipate] is opening.
@@ -72,7 +74,7 @@ type Pool struct {
 
 // NewPool returns a pool whose streams are masked with secrets.
 func NewPool(secrets *mask.Set, executors *Executors) *Pool {
-	return &Pool{secrets: secrets, executors: executors, slots: map[Target]*link.Slot{}, gates: map[string]chan struct{}{}}
+	return &Pool{secrets: secrets, executors: executors, slots: map[Target]*link.Slot{}, gates: map[string]*semaphore.Weighted{}}
 }
 
 // Open returns the stream to a target, or an [*UnreachableError].

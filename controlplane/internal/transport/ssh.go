@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/kballard/go-shellquote"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/musterfleet/muster/proto/link"
 )
@@ -33,8 +34,9 @@ func (p *Pool) dialSSH(ctx context.Context, target Target) (*link.Client, error)
 	if err != nil {
 		return nil, err
 	}
+	places := int64(1)
 	for attempt := 1; ; attempt++ {
-		client, err := p.login(ctx, target, argv)
+		client, err := p.login(ctx, target, argv, places)
 		login, refused := errors.AsType[*link.LoginError](err)
 		if !refused {
 			return client, err
@@ -46,7 +48,10 @@ func (p *Pool) dialSSH(ctx context.Context, target Target) (*link.Client, error)
 			return nil, fmt.Errorf("Failed to connect to the host via ssh: %w%s", err, loginHint(target, login)) //nolint:staticcheck // Playbooks match on this wording.
 		}
 		backoff := firstBackoff << min(attempt-1, dialAttempts)
-		if !shed {
+		if shed {
+			// It may be muster's own logins that fill the server, so the last tries are made alone.
+			places = min(2*places, loginsAtOnce)
+		} else {
 			backoff = min(10*backoff, 30*time.Second)
 		}
 		select {
@@ -57,14 +62,12 @@ func (p *Pool) dialSSH(ctx context.Context, target Target) (*link.Client, error)
 	}
 }
 
-func (p *Pool) login(ctx context.Context, target Target, argv []string) (*link.Client, error) {
+func (p *Pool) login(ctx context.Context, target Target, argv []string, places int64) (*link.Client, error) {
 	gate := p.gate(target.Address + ":" + target.Port)
-	select {
-	case gate <- struct{}{}:
-	case <-ctx.Done():
+	if gate.Acquire(ctx, places) != nil {
 		return nil, context.Cause(ctx)
 	}
-	leave := sync.OnceFunc(func() { <-gate })
+	leave := sync.OnceFunc(func() { gate.Release(places) })
 	defer leave()
 
 	// ssh keeps the terminal, for its prompts, but must outlast a Ctrl-C there:
@@ -82,11 +85,11 @@ func (p *Pool) login(ctx context.Context, target Target, argv []string) (*link.C
 	}.Launch(ctx, cmd)
 }
 
-func (p *Pool) gate(address string) chan struct{} {
+func (p *Pool) gate(address string) *semaphore.Weighted {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.gates[address] == nil {
-		p.gates[address] = make(chan struct{}, loginsAtOnce)
+		p.gates[address] = semaphore.NewWeighted(loginsAtOnce)
 	}
 	return p.gates[address]
 }
