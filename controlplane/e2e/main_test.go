@@ -4,10 +4,13 @@ package e2e
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,6 +24,8 @@ const repository = "../.."
 
 func TestMain(m *testing.M) {
 	syscall.Umask(0o022)
+	// Many of these tests wait out leases and timeouts, which would leave a core idle. The command line still wins.
+	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1))
 	code, err := buildAndRun(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
