@@ -1,0 +1,24 @@
+// Package storedvalue is the form in which the control plane keeps values for
+// itself, as in the journal. Never decode what a node or a plugin has sent.
+//
+// The form is a byte for the version, and then one value: a tag, followed by
+// what that tag calls for. Lengths, counts and integers are varints.
+package storedvalue
+
+const version = 1
+
+// A tag starts each value. Stored data holds these numbers, so they never change.
+type tag byte
+
+const (
+	tagNull   tag = 0
+	tagFalse  tag = 1
+	tagTrue   tag = 2
+	tagInt    tag = 3
+	tagBigInt tag = 4 // in decimal, as text
+	tagFloat  tag = 5 // eight bytes, little-endian
+	tagText   tag = 6 // a length, and that many bytes
+	tagBytes  tag = 7
+	tagList   tag = 8 // a count, and that many values
+	tagMap    tag = 9 // a count, and that many keys, each followed by its value
+)
