@@ -48,6 +48,8 @@ func NewPolicy() Policy {
 		apiv1.RolloutService_ListDrift_FullMethodName:        Viewer,
 		apiv1.RolloutService_UploadProject_FullMethodName:    Operator,
 		apiv1.RolloutService_StartRollout_FullMethodName:     Operator,
+		apiv1.RolloutService_PreviewRollout_FullMethodName:   Operator,
+		apiv1.RolloutService_ReadRolloutFiles_FullMethodName: Operator,
 		apiv1.RolloutService_PauseRollout_FullMethodName:     Operator,
 		apiv1.RolloutService_ResumeRollout_FullMethodName:    Operator,
 		apiv1.RolloutService_ApproveRollout_FullMethodName:   Operator,

@@ -368,9 +368,13 @@ type RunOptions struct {
 	Become        *BecomeOptions `protobuf:"bytes,23,opt,name=become,proto3" json:"become,omitempty"`
 	Bridge        *BridgeOptions `protobuf:"bytes,30,opt,name=bridge,proto3" json:"bridge,omitempty"`
 	// Further settings of ansible.cfg, as NAME=text. They beat those of the project's own file.
-	Settings      []string `protobuf:"bytes,40,rep,name=settings,proto3" json:"settings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Settings []string `protobuf:"bytes,40,rep,name=settings,proto3" json:"settings,omitempty"`
+	// What the env lookup sees of the caller's environment, as NAME=value.
+	Environment [][]byte `protobuf:"bytes,41,rep,name=environment,proto3" json:"environment,omitempty"`
+	// The names of the caller's other variables. Reading one fails the task.
+	WithheldEnvironment []string `protobuf:"bytes,42,rep,name=withheld_environment,json=withheldEnvironment,proto3" json:"withheld_environment,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *RunOptions) Reset() {
@@ -574,6 +578,20 @@ func (x *RunOptions) GetBridge() *BridgeOptions {
 func (x *RunOptions) GetSettings() []string {
 	if x != nil {
 		return x.Settings
+	}
+	return nil
+}
+
+func (x *RunOptions) GetEnvironment() [][]byte {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+func (x *RunOptions) GetWithheldEnvironment() []string {
+	if x != nil {
+		return x.WithheldEnvironment
 	}
 	return nil
 }
@@ -826,7 +844,7 @@ func (x *BecomeOptions) GetPassword() []byte {
 // RolloutPolicy says how fast a change spreads, and what stops it.
 type RolloutPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The size of each wave, as a count or a percentage of all hosts. The last repeats.
+	// The size of each wave, as a count or a percentage of a play's hosts. The last repeats.
 	Waves []string `protobuf:"bytes,1,rep,name=waves,proto3" json:"waves,omitempty"`
 	// How many hosts may fail, as a count or a percentage.
 	MaxFailures      string               `protobuf:"bytes,2,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
@@ -1047,7 +1065,8 @@ type Rollout struct {
 	Policy    *RolloutPolicy         `protobuf:"bytes,9,opt,name=policy,proto3" json:"policy,omitempty"`
 	// Set when it changes nothing.
 	Predicted bool `protobuf:"varint,10,opt,name=predicted,proto3" json:"predicted,omitempty"`
-	// Empty until the project has been compiled. A rollback is the last.
+	// The waves of all plays, in order. Empty until the project has been compiled. Those of
+	// a play that has not begun are a forecast, and may change when it does. A rollback is the last.
 	Waves []*Wave `protobuf:"bytes,11,rep,name=waves,proto3" json:"waves,omitempty"`
 	// The index of the wave that it has reached.
 	CurrentWave uint32 `protobuf:"varint,12,opt,name=current_wave,json=currentWave,proto3" json:"current_wave,omitempty"`
@@ -1062,7 +1081,14 @@ type Rollout struct {
 	// Failures that no longer count against the budget, since somebody resumed past them.
 	ForgivenFailures uint32 `protobuf:"varint,20,opt,name=forgiven_failures,json=forgivenFailures,proto3" json:"forgiven_failures,omitempty"`
 	// Set if it came from a task template.
-	Launch        *Launch `protobuf:"bytes,21,opt,name=launch,proto3" json:"launch,omitempty"`
+	Launch *Launch `protobuf:"bytes,21,opt,name=launch,proto3" json:"launch,omitempty"`
+	// Empty until the project has been compiled, and for a rollout from before waves were divided by play.
+	Plays []*Play `protobuf:"bytes,22,rep,name=plays,proto3" json:"plays,omitempty"`
+	// Set once its playbooks have ended, and can go no further. A rollback may still follow.
+	Stopped bool `protobuf:"varint,23,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// How many files it has written in its project, and their size. ReadRolloutFiles returns them.
+	KeptFiles     uint32 `protobuf:"varint,24,opt,name=kept_files,json=keptFiles,proto3" json:"kept_files,omitempty"`
+	KeptBytes     uint64 `protobuf:"varint,25,opt,name=kept_bytes,json=keptBytes,proto3" json:"kept_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1244,6 +1270,177 @@ func (x *Rollout) GetLaunch() *Launch {
 	return nil
 }
 
+func (x *Rollout) GetPlays() []*Play {
+	if x != nil {
+		return x.Plays
+	}
+	return nil
+}
+
+func (x *Rollout) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
+}
+
+func (x *Rollout) GetKeptFiles() uint32 {
+	if x != nil {
+		return x.KeptFiles
+	}
+	return 0
+}
+
+func (x *Rollout) GetKeptBytes() uint64 {
+	if x != nil {
+		return x.KeptBytes
+	}
+	return 0
+}
+
+// Play is one play of a rollout's playbooks.
+type Play struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Set if it is on localhost alone, or cannot change a node. It then has one
+	// wave, which needs no approval and is followed by no soak or gate.
+	Whole bool `protobuf:"varint,2,opt,name=whole,proto3" json:"whole,omitempty"`
+	// Set once its hosts are known for certain.
+	Begun bool `protobuf:"varint,3,opt,name=begun,proto3" json:"begun,omitempty"`
+	// Who has approved all its further waves.
+	RestApprovedBy string `protobuf:"bytes,4,opt,name=rest_approved_by,json=restApprovedBy,proto3" json:"rest_approved_by,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Play) Reset() {
+	*x = Play{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Play) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Play) ProtoMessage() {}
+
+func (x *Play) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Play.ProtoReflect.Descriptor instead.
+func (*Play) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Play) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Play) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *Play) GetBegun() bool {
+	if x != nil {
+		return x.Begun
+	}
+	return false
+}
+
+func (x *Play) GetRestApprovedBy() string {
+	if x != nil {
+		return x.RestApprovedBy
+	}
+	return ""
+}
+
+// Prompt is the question of a pause task. The rollout awaits approval until it is answered.
+type Prompt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells it from all other prompts, and task from those of other tasks.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Task          string `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	ApprovedBy    string `protobuf:"bytes,4,opt,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Prompt) Reset() {
+	*x = Prompt{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prompt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prompt) ProtoMessage() {}
+
+func (x *Prompt) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
+func (*Prompt) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Prompt) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Prompt) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Prompt) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Prompt) GetApprovedBy() string {
+	if x != nil {
+		return x.ApprovedBy
+	}
+	return ""
+}
+
 // Launch says what a template was launched with.
 type Launch struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1263,7 +1460,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1472,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1485,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Launch) GetTemplate() string {
@@ -1357,14 +1554,17 @@ type Wave struct {
 	SoakUntil  *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=soak_until,json=soakUntil,proto3" json:"soak_until,omitempty"`
 	NextSample *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=next_sample,json=nextSample,proto3" json:"next_sample,omitempty"`
 	// One for each gate of the policy.
-	Gates         []*GateStatus `protobuf:"bytes,13,rep,name=gates,proto3" json:"gates,omitempty"`
+	Gates []*GateStatus `protobuf:"bytes,13,rep,name=gates,proto3" json:"gates,omitempty"`
+	// An index into the rollout's plays. It means nothing for a rollback.
+	Play          uint32    `protobuf:"varint,14,opt,name=play,proto3" json:"play,omitempty"`
+	Prompts       []*Prompt `protobuf:"bytes,15,rep,name=prompts,proto3" json:"prompts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Wave) Reset() {
 	*x = Wave{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1576,7 @@ func (x *Wave) String() string {
 func (*Wave) ProtoMessage() {}
 
 func (x *Wave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1589,7 @@ func (x *Wave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wave.ProtoReflect.Descriptor instead.
 func (*Wave) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Wave) GetState() WaveState {
@@ -1483,6 +1683,20 @@ func (x *Wave) GetGates() []*GateStatus {
 	return nil
 }
 
+func (x *Wave) GetPlay() uint32 {
+	if x != nil {
+		return x.Play
+	}
+	return 0
+}
+
+func (x *Wave) GetPrompts() []*Prompt {
+	if x != nil {
+		return x.Prompts
+	}
+	return nil
+}
+
 type GateStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Passed        uint32                 `protobuf:"varint,1,opt,name=passed,proto3" json:"passed,omitempty"`
@@ -1495,7 +1709,7 @@ type GateStatus struct {
 
 func (x *GateStatus) Reset() {
 	*x = GateStatus{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1721,7 @@ func (x *GateStatus) String() string {
 func (*GateStatus) ProtoMessage() {}
 
 func (x *GateStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1734,7 @@ func (x *GateStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateStatus.ProtoReflect.Descriptor instead.
 func (*GateStatus) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GateStatus) GetPassed() uint32 {
@@ -1568,7 +1782,7 @@ type GateSample struct {
 
 func (x *GateSample) Reset() {
 	*x = GateSample{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1794,7 @@ func (x *GateSample) String() string {
 func (*GateSample) ProtoMessage() {}
 
 func (x *GateSample) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1807,7 @@ func (x *GateSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateSample.ProtoReflect.Descriptor instead.
 func (*GateSample) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GateSample) GetWave() uint32 {
@@ -1648,7 +1862,7 @@ type GateValue struct {
 
 func (x *GateValue) Reset() {
 	*x = GateValue{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1874,7 @@ func (x *GateValue) String() string {
 func (*GateValue) ProtoMessage() {}
 
 func (x *GateValue) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1887,7 @@ func (x *GateValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateValue.ProtoReflect.Descriptor instead.
 func (*GateValue) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GateValue) GetLabels() string {
@@ -1693,8 +1907,10 @@ func (x *GateValue) GetValue() float64 {
 type RolloutHost struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Wave  uint32                 `protobuf:"varint,2,opt,name=wave,proto3" json:"wave,omitempty"`
-	State HostState              `protobuf:"varint,3,opt,name=state,proto3,enum=muster.api.v1.HostState" json:"state,omitempty"`
+	// The wave that it is in, or was in last, or else will be in first.
+	Wave uint32 `protobuf:"varint,2,opt,name=wave,proto3" json:"wave,omitempty"`
+	// A host is pending between its plays, and has succeeded once it is through the last.
+	State HostState `protobuf:"varint,3,opt,name=state,proto3,enum=muster.api.v1.HostState" json:"state,omitempty"`
 	// Why it failed or is held.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// How many resources were updated, or would be.
@@ -1707,7 +1923,7 @@ type RolloutHost struct {
 
 func (x *RolloutHost) Reset() {
 	*x = RolloutHost{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1935,7 @@ func (x *RolloutHost) String() string {
 func (*RolloutHost) ProtoMessage() {}
 
 func (x *RolloutHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1948,7 @@ func (x *RolloutHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutHost.ProtoReflect.Descriptor instead.
 func (*RolloutHost) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RolloutHost) GetName() string {
@@ -1794,7 +2010,7 @@ type RolloutLogEntry struct {
 
 func (x *RolloutLogEntry) Reset() {
 	*x = RolloutLogEntry{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +2022,7 @@ func (x *RolloutLogEntry) String() string {
 func (*RolloutLogEntry) ProtoMessage() {}
 
 func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +2035,7 @@ func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutLogEntry.ProtoReflect.Descriptor instead.
 func (*RolloutLogEntry) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RolloutLogEntry) GetSequence() uint64 {
@@ -1885,7 +2101,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +2113,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +2126,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Schedule) GetId() string {
@@ -1964,7 +2180,7 @@ type Drift struct {
 
 func (x *Drift) Reset() {
 	*x = Drift{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1976,7 +2192,7 @@ func (x *Drift) String() string {
 func (*Drift) ProtoMessage() {}
 
 func (x *Drift) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1989,7 +2205,7 @@ func (x *Drift) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drift.ProtoReflect.Descriptor instead.
 func (*Drift) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Drift) GetHost() string {
@@ -2043,7 +2259,7 @@ type UploadProjectRequest struct {
 
 func (x *UploadProjectRequest) Reset() {
 	*x = UploadProjectRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2271,7 @@ func (x *UploadProjectRequest) String() string {
 func (*UploadProjectRequest) ProtoMessage() {}
 
 func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2284,7 @@ func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectRequest.ProtoReflect.Descriptor instead.
 func (*UploadProjectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *UploadProjectRequest) GetChunk() []byte {
@@ -2087,7 +2303,7 @@ type UploadProjectResponse struct {
 
 func (x *UploadProjectResponse) Reset() {
 	*x = UploadProjectResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2315,7 @@ func (x *UploadProjectResponse) String() string {
 func (*UploadProjectResponse) ProtoMessage() {}
 
 func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2328,7 @@ func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectResponse.ProtoReflect.Descriptor instead.
 func (*UploadProjectResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *UploadProjectResponse) GetProjectId() string {
@@ -2134,7 +2350,7 @@ type StartRolloutRequest struct {
 
 func (x *StartRolloutRequest) Reset() {
 	*x = StartRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2146,7 +2362,7 @@ func (x *StartRolloutRequest) String() string {
 func (*StartRolloutRequest) ProtoMessage() {}
 
 func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2159,7 +2375,7 @@ func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutRequest.ProtoReflect.Descriptor instead.
 func (*StartRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StartRolloutRequest) GetProjectId() string {
@@ -2199,7 +2415,7 @@ type StartRolloutResponse struct {
 
 func (x *StartRolloutResponse) Reset() {
 	*x = StartRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2211,7 +2427,7 @@ func (x *StartRolloutResponse) String() string {
 func (*StartRolloutResponse) ProtoMessage() {}
 
 func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2224,12 +2440,260 @@ func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutResponse.ProtoReflect.Descriptor instead.
 func (*StartRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StartRolloutResponse) GetRollout() *Rollout {
 	if x != nil {
 		return x.Rollout
+	}
+	return nil
+}
+
+type PreviewRolloutRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rollout       *StartRolloutRequest   `protobuf:"bytes,1,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewRolloutRequest) Reset() {
+	*x = PreviewRolloutRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewRolloutRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewRolloutRequest) ProtoMessage() {}
+
+func (x *PreviewRolloutRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewRolloutRequest.ProtoReflect.Descriptor instead.
+func (*PreviewRolloutRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *PreviewRolloutRequest) GetRollout() *StartRolloutRequest {
+	if x != nil {
+		return x.Rollout
+	}
+	return nil
+}
+
+// PreviewRolloutResponse is one play, as far as it is known before any task has run.
+type PreviewRolloutResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Play  *Play                  `protobuf:"bytes,1,opt,name=play,proto3" json:"play,omitempty"`
+	Waves []*PreviewWave         `protobuf:"bytes,2,rep,name=waves,proto3" json:"waves,omitempty"`
+	// Set if an earlier play may change which hosts this one has.
+	Provisional   bool `protobuf:"varint,3,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewRolloutResponse) Reset() {
+	*x = PreviewRolloutResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewRolloutResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewRolloutResponse) ProtoMessage() {}
+
+func (x *PreviewRolloutResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewRolloutResponse.ProtoReflect.Descriptor instead.
+func (*PreviewRolloutResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *PreviewRolloutResponse) GetPlay() *Play {
+	if x != nil {
+		return x.Play
+	}
+	return nil
+}
+
+func (x *PreviewRolloutResponse) GetWaves() []*PreviewWave {
+	if x != nil {
+		return x.Waves
+	}
+	return nil
+}
+
+func (x *PreviewRolloutResponse) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
+}
+
+type PreviewWave struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Hosts []string               `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Those among them that are held now.
+	Held          []string `protobuf:"bytes,2,rep,name=held,proto3" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewWave) Reset() {
+	*x = PreviewWave{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewWave) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewWave) ProtoMessage() {}
+
+func (x *PreviewWave) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewWave.ProtoReflect.Descriptor instead.
+func (*PreviewWave) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *PreviewWave) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *PreviewWave) GetHeld() []string {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+type ReadRolloutFilesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRolloutFilesRequest) Reset() {
+	*x = ReadRolloutFilesRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRolloutFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRolloutFilesRequest) ProtoMessage() {}
+
+func (x *ReadRolloutFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRolloutFilesRequest.ProtoReflect.Descriptor instead.
+func (*ReadRolloutFilesRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ReadRolloutFilesRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// ReadRolloutFilesResponse is a piece of a plain tar archive, whose paths start at the project.
+type ReadRolloutFilesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chunk         []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRolloutFilesResponse) Reset() {
+	*x = ReadRolloutFilesResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRolloutFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRolloutFilesResponse) ProtoMessage() {}
+
+func (x *ReadRolloutFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRolloutFilesResponse.ProtoReflect.Descriptor instead.
+func (*ReadRolloutFilesResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ReadRolloutFilesResponse) GetChunk() []byte {
+	if x != nil {
+		return x.Chunk
 	}
 	return nil
 }
@@ -2249,7 +2713,7 @@ type ListRolloutsRequest struct {
 
 func (x *ListRolloutsRequest) Reset() {
 	*x = ListRolloutsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2261,7 +2725,7 @@ func (x *ListRolloutsRequest) String() string {
 func (*ListRolloutsRequest) ProtoMessage() {}
 
 func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2274,7 +2738,7 @@ func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListRolloutsRequest) GetLimit() uint32 {
@@ -2315,7 +2779,7 @@ type ListRolloutsResponse struct {
 
 func (x *ListRolloutsResponse) Reset() {
 	*x = ListRolloutsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2327,7 +2791,7 @@ func (x *ListRolloutsResponse) String() string {
 func (*ListRolloutsResponse) ProtoMessage() {}
 
 func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2340,7 +2804,7 @@ func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListRolloutsResponse) GetRollouts() []*Rollout {
@@ -2359,7 +2823,7 @@ type GetRolloutRequest struct {
 
 func (x *GetRolloutRequest) Reset() {
 	*x = GetRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2371,7 +2835,7 @@ func (x *GetRolloutRequest) String() string {
 func (*GetRolloutRequest) ProtoMessage() {}
 
 func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2384,7 +2848,7 @@ func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutRequest.ProtoReflect.Descriptor instead.
 func (*GetRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetRolloutRequest) GetId() string {
@@ -2403,7 +2867,7 @@ type GetRolloutResponse struct {
 
 func (x *GetRolloutResponse) Reset() {
 	*x = GetRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2415,7 +2879,7 @@ func (x *GetRolloutResponse) String() string {
 func (*GetRolloutResponse) ProtoMessage() {}
 
 func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2428,7 +2892,7 @@ func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutResponse.ProtoReflect.Descriptor instead.
 func (*GetRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetRolloutResponse) GetRollout() *Rollout {
@@ -2449,7 +2913,7 @@ type ListRolloutHostsRequest struct {
 
 func (x *ListRolloutHostsRequest) Reset() {
 	*x = ListRolloutHostsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2461,7 +2925,7 @@ func (x *ListRolloutHostsRequest) String() string {
 func (*ListRolloutHostsRequest) ProtoMessage() {}
 
 func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2474,7 +2938,7 @@ func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListRolloutHostsRequest) GetId() string {
@@ -2500,7 +2964,7 @@ type ListRolloutHostsResponse struct {
 
 func (x *ListRolloutHostsResponse) Reset() {
 	*x = ListRolloutHostsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2512,7 +2976,7 @@ func (x *ListRolloutHostsResponse) String() string {
 func (*ListRolloutHostsResponse) ProtoMessage() {}
 
 func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2525,7 +2989,7 @@ func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListRolloutHostsResponse) GetHosts() []*RolloutHost {
@@ -2545,7 +3009,7 @@ type ListGateSamplesRequest struct {
 
 func (x *ListGateSamplesRequest) Reset() {
 	*x = ListGateSamplesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2557,7 +3021,7 @@ func (x *ListGateSamplesRequest) String() string {
 func (*ListGateSamplesRequest) ProtoMessage() {}
 
 func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2570,7 +3034,7 @@ func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesRequest.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListGateSamplesRequest) GetId() string {
@@ -2597,7 +3061,7 @@ type ListGateSamplesResponse struct {
 
 func (x *ListGateSamplesResponse) Reset() {
 	*x = ListGateSamplesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2609,7 +3073,7 @@ func (x *ListGateSamplesResponse) String() string {
 func (*ListGateSamplesResponse) ProtoMessage() {}
 
 func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2622,7 +3086,7 @@ func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesResponse.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListGateSamplesResponse) GetSamples() []*GateSample {
@@ -2652,7 +3116,7 @@ type ReadRolloutLogRequest struct {
 
 func (x *ReadRolloutLogRequest) Reset() {
 	*x = ReadRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2664,7 +3128,7 @@ func (x *ReadRolloutLogRequest) String() string {
 func (*ReadRolloutLogRequest) ProtoMessage() {}
 
 func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2677,7 +3141,7 @@ func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ReadRolloutLogRequest) GetId() string {
@@ -2745,7 +3209,7 @@ type ListRolloutLogRequest struct {
 
 func (x *ListRolloutLogRequest) Reset() {
 	*x = ListRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2757,7 +3221,7 @@ func (x *ListRolloutLogRequest) String() string {
 func (*ListRolloutLogRequest) ProtoMessage() {}
 
 func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2770,7 +3234,7 @@ func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListRolloutLogRequest) GetRead() *ReadRolloutLogRequest {
@@ -2819,7 +3283,7 @@ type ListRolloutLogResponse struct {
 
 func (x *ListRolloutLogResponse) Reset() {
 	*x = ListRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2831,7 +3295,7 @@ func (x *ListRolloutLogResponse) String() string {
 func (*ListRolloutLogResponse) ProtoMessage() {}
 
 func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2844,7 +3308,7 @@ func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -2898,7 +3362,7 @@ type NodeRun struct {
 
 func (x *NodeRun) Reset() {
 	*x = NodeRun{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2910,7 +3374,7 @@ func (x *NodeRun) String() string {
 func (*NodeRun) ProtoMessage() {}
 
 func (x *NodeRun) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2923,7 +3387,7 @@ func (x *NodeRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRun.ProtoReflect.Descriptor instead.
 func (*NodeRun) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *NodeRun) GetNode() string {
@@ -2978,7 +3442,7 @@ type ListNodeRunsRequest struct {
 
 func (x *ListNodeRunsRequest) Reset() {
 	*x = ListNodeRunsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2990,7 +3454,7 @@ func (x *ListNodeRunsRequest) String() string {
 func (*ListNodeRunsRequest) ProtoMessage() {}
 
 func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3003,7 +3467,7 @@ func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListNodeRunsRequest) GetNodes() []string {
@@ -3022,7 +3486,7 @@ type ListNodeRunsResponse struct {
 
 func (x *ListNodeRunsResponse) Reset() {
 	*x = ListNodeRunsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3034,7 +3498,7 @@ func (x *ListNodeRunsResponse) String() string {
 func (*ListNodeRunsResponse) ProtoMessage() {}
 
 func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3047,7 +3511,7 @@ func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListNodeRunsResponse) GetRuns() []*NodeRun {
@@ -3066,7 +3530,7 @@ type ReadRolloutLogResponse struct {
 
 func (x *ReadRolloutLogResponse) Reset() {
 	*x = ReadRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3078,7 +3542,7 @@ func (x *ReadRolloutLogResponse) String() string {
 func (*ReadRolloutLogResponse) ProtoMessage() {}
 
 func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3091,7 +3555,7 @@ func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ReadRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -3110,7 +3574,7 @@ type PauseRolloutRequest struct {
 
 func (x *PauseRolloutRequest) Reset() {
 	*x = PauseRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3122,7 +3586,7 @@ func (x *PauseRolloutRequest) String() string {
 func (*PauseRolloutRequest) ProtoMessage() {}
 
 func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3135,7 +3599,7 @@ func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutRequest.ProtoReflect.Descriptor instead.
 func (*PauseRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *PauseRolloutRequest) GetId() string {
@@ -3154,7 +3618,7 @@ type PauseRolloutResponse struct {
 
 func (x *PauseRolloutResponse) Reset() {
 	*x = PauseRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3166,7 +3630,7 @@ func (x *PauseRolloutResponse) String() string {
 func (*PauseRolloutResponse) ProtoMessage() {}
 
 func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3179,7 +3643,7 @@ func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutResponse.ProtoReflect.Descriptor instead.
 func (*PauseRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *PauseRolloutResponse) GetRollout() *Rollout {
@@ -3198,7 +3662,7 @@ type ResumeRolloutRequest struct {
 
 func (x *ResumeRolloutRequest) Reset() {
 	*x = ResumeRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3210,7 +3674,7 @@ func (x *ResumeRolloutRequest) String() string {
 func (*ResumeRolloutRequest) ProtoMessage() {}
 
 func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3223,7 +3687,7 @@ func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ResumeRolloutRequest) GetId() string {
@@ -3242,7 +3706,7 @@ type ResumeRolloutResponse struct {
 
 func (x *ResumeRolloutResponse) Reset() {
 	*x = ResumeRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3254,7 +3718,7 @@ func (x *ResumeRolloutResponse) String() string {
 func (*ResumeRolloutResponse) ProtoMessage() {}
 
 func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3267,7 +3731,7 @@ func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ResumeRolloutResponse) GetRollout() *Rollout {
@@ -3278,15 +3742,17 @@ func (x *ResumeRolloutResponse) GetRollout() *Rollout {
 }
 
 type ApproveRolloutRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Also approve the play's further waves, and in them the prompts that have been answered once.
+	Rest          bool `protobuf:"varint,2,opt,name=rest,proto3" json:"rest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApproveRolloutRequest) Reset() {
 	*x = ApproveRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3298,7 +3764,7 @@ func (x *ApproveRolloutRequest) String() string {
 func (*ApproveRolloutRequest) ProtoMessage() {}
 
 func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3311,7 +3777,7 @@ func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ApproveRolloutRequest) GetId() string {
@@ -3319,6 +3785,13 @@ func (x *ApproveRolloutRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *ApproveRolloutRequest) GetRest() bool {
+	if x != nil {
+		return x.Rest
+	}
+	return false
 }
 
 type ApproveRolloutResponse struct {
@@ -3330,7 +3803,7 @@ type ApproveRolloutResponse struct {
 
 func (x *ApproveRolloutResponse) Reset() {
 	*x = ApproveRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3342,7 +3815,7 @@ func (x *ApproveRolloutResponse) String() string {
 func (*ApproveRolloutResponse) ProtoMessage() {}
 
 func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3355,7 +3828,7 @@ func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ApproveRolloutResponse) GetRollout() *Rollout {
@@ -3376,7 +3849,7 @@ type CancelRolloutRequest struct {
 
 func (x *CancelRolloutRequest) Reset() {
 	*x = CancelRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3388,7 +3861,7 @@ func (x *CancelRolloutRequest) String() string {
 func (*CancelRolloutRequest) ProtoMessage() {}
 
 func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3401,7 +3874,7 @@ func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutRequest.ProtoReflect.Descriptor instead.
 func (*CancelRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *CancelRolloutRequest) GetId() string {
@@ -3427,7 +3900,7 @@ type CancelRolloutResponse struct {
 
 func (x *CancelRolloutResponse) Reset() {
 	*x = CancelRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3439,7 +3912,7 @@ func (x *CancelRolloutResponse) String() string {
 func (*CancelRolloutResponse) ProtoMessage() {}
 
 func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3452,7 +3925,7 @@ func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutResponse.ProtoReflect.Descriptor instead.
 func (*CancelRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CancelRolloutResponse) GetRollout() *Rollout {
@@ -3473,7 +3946,7 @@ type RetryRolloutRequest struct {
 
 func (x *RetryRolloutRequest) Reset() {
 	*x = RetryRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3485,7 +3958,7 @@ func (x *RetryRolloutRequest) String() string {
 func (*RetryRolloutRequest) ProtoMessage() {}
 
 func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3498,7 +3971,7 @@ func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutRequest.ProtoReflect.Descriptor instead.
 func (*RetryRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RetryRolloutRequest) GetId() string {
@@ -3524,7 +3997,7 @@ type RetryRolloutResponse struct {
 
 func (x *RetryRolloutResponse) Reset() {
 	*x = RetryRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3536,7 +4009,7 @@ func (x *RetryRolloutResponse) String() string {
 func (*RetryRolloutResponse) ProtoMessage() {}
 
 func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3549,7 +4022,7 @@ func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutResponse.ProtoReflect.Descriptor instead.
 func (*RetryRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RetryRolloutResponse) GetRollout() *Rollout {
@@ -3570,7 +4043,7 @@ type CreateScheduleRequest struct {
 
 func (x *CreateScheduleRequest) Reset() {
 	*x = CreateScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3582,7 +4055,7 @@ func (x *CreateScheduleRequest) String() string {
 func (*CreateScheduleRequest) ProtoMessage() {}
 
 func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3595,7 +4068,7 @@ func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleRequest.ProtoReflect.Descriptor instead.
 func (*CreateScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *CreateScheduleRequest) GetCron() string {
@@ -3621,7 +4094,7 @@ type CreateScheduleResponse struct {
 
 func (x *CreateScheduleResponse) Reset() {
 	*x = CreateScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3633,7 +4106,7 @@ func (x *CreateScheduleResponse) String() string {
 func (*CreateScheduleResponse) ProtoMessage() {}
 
 func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3646,7 +4119,7 @@ func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleResponse.ProtoReflect.Descriptor instead.
 func (*CreateScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CreateScheduleResponse) GetSchedule() *Schedule {
@@ -3664,7 +4137,7 @@ type ListSchedulesRequest struct {
 
 func (x *ListSchedulesRequest) Reset() {
 	*x = ListSchedulesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3676,7 +4149,7 @@ func (x *ListSchedulesRequest) String() string {
 func (*ListSchedulesRequest) ProtoMessage() {}
 
 func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3689,7 +4162,7 @@ func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ListSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{54}
 }
 
 type ListSchedulesResponse struct {
@@ -3701,7 +4174,7 @@ type ListSchedulesResponse struct {
 
 func (x *ListSchedulesResponse) Reset() {
 	*x = ListSchedulesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3713,7 +4186,7 @@ func (x *ListSchedulesResponse) String() string {
 func (*ListSchedulesResponse) ProtoMessage() {}
 
 func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3726,7 +4199,7 @@ func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ListSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ListSchedulesResponse) GetSchedules() []*Schedule {
@@ -3745,7 +4218,7 @@ type DeleteScheduleRequest struct {
 
 func (x *DeleteScheduleRequest) Reset() {
 	*x = DeleteScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3757,7 +4230,7 @@ func (x *DeleteScheduleRequest) String() string {
 func (*DeleteScheduleRequest) ProtoMessage() {}
 
 func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3770,7 +4243,7 @@ func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *DeleteScheduleRequest) GetId() string {
@@ -3788,7 +4261,7 @@ type DeleteScheduleResponse struct {
 
 func (x *DeleteScheduleResponse) Reset() {
 	*x = DeleteScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3800,7 +4273,7 @@ func (x *DeleteScheduleResponse) String() string {
 func (*DeleteScheduleResponse) ProtoMessage() {}
 
 func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3813,7 +4286,7 @@ func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{57}
 }
 
 type ListDriftRequest struct {
@@ -3826,7 +4299,7 @@ type ListDriftRequest struct {
 
 func (x *ListDriftRequest) Reset() {
 	*x = ListDriftRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3838,7 +4311,7 @@ func (x *ListDriftRequest) String() string {
 func (*ListDriftRequest) ProtoMessage() {}
 
 func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3851,7 +4324,7 @@ func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftRequest.ProtoReflect.Descriptor instead.
 func (*ListDriftRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ListDriftRequest) GetOffset() uint32 {
@@ -3870,7 +4343,7 @@ type ListDriftResponse struct {
 
 func (x *ListDriftResponse) Reset() {
 	*x = ListDriftResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3882,7 +4355,7 @@ func (x *ListDriftResponse) String() string {
 func (*ListDriftResponse) ProtoMessage() {}
 
 func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3895,7 +4368,7 @@ func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftResponse.ProtoReflect.Descriptor instead.
 func (*ListDriftResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListDriftResponse) GetDrift() []*Drift {
@@ -3918,7 +4391,7 @@ type BridgeOptions struct {
 
 func (x *BridgeOptions) Reset() {
 	*x = BridgeOptions{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3930,7 +4403,7 @@ func (x *BridgeOptions) String() string {
 func (*BridgeOptions) ProtoMessage() {}
 
 func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3943,7 +4416,7 @@ func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BridgeOptions.ProtoReflect.Descriptor instead.
 func (*BridgeOptions) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *BridgeOptions) GetLibrary() []string {
@@ -3978,7 +4451,7 @@ var File_muster_api_v1_rollout_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xa2\a\n" +
+	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\x83\b\n" +
 	"\n" +
 	"RunOptions\x12\"\n" +
 	"\tplaybooks\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\tplaybooks\x12&\n" +
@@ -4008,7 +4481,9 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x05login\x18\x16 \x01(\v2\x1b.muster.api.v1.LoginOptionsR\x05login\x124\n" +
 	"\x06become\x18\x17 \x01(\v2\x1c.muster.api.v1.BecomeOptionsR\x06become\x124\n" +
 	"\x06bridge\x18\x1e \x01(\v2\x1c.muster.api.v1.BridgeOptionsR\x06bridge\x12 \n" +
-	"\bsettings\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\bsettings\"M\n" +
+	"\bsettings\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\bsettings\x12&\n" +
+	"\venvironment\x18) \x03(\fB\x04\xa8\x9f\x19\x01R\venvironment\x127\n" +
+	"\x14withheld_environment\x18* \x03(\tB\x04\xa8\x9f\x19\x01R\x13withheldEnvironment\"M\n" +
 	"\rVaultPassword\x12\x1a\n" +
 	"\x05label\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x05label\x12 \n" +
 	"\bpassword\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xc2\x03\n" +
@@ -4055,7 +4530,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
 	"comparison\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"comparison\x12\x1c\n" +
-	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\"\xa2\x06\n" +
+	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\"\xa5\a\n" +
 	"\aRollout\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x121\n" +
@@ -4082,7 +4557,24 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\tcancelled\x18\x12 \x01(\bR\tcancelled\x12'\n" +
 	"\x0frollback_wanted\x18\x13 \x01(\bR\x0erollbackWanted\x12+\n" +
 	"\x11forgiven_failures\x18\x14 \x01(\rR\x10forgivenFailures\x12-\n" +
-	"\x06launch\x18\x15 \x01(\v2\x15.muster.api.v1.LaunchR\x06launch\"\xce\x02\n" +
+	"\x06launch\x18\x15 \x01(\v2\x15.muster.api.v1.LaunchR\x06launch\x12)\n" +
+	"\x05plays\x18\x16 \x03(\v2\x13.muster.api.v1.PlayR\x05plays\x12\x18\n" +
+	"\astopped\x18\x17 \x01(\bR\astopped\x12\x1d\n" +
+	"\n" +
+	"kept_files\x18\x18 \x01(\rR\tkeptFiles\x12\x1d\n" +
+	"\n" +
+	"kept_bytes\x18\x19 \x01(\x04R\tkeptBytes\"|\n" +
+	"\x04Play\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12\x14\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x14\n" +
+	"\x05begun\x18\x03 \x01(\bR\x05begun\x12.\n" +
+	"\x10rest_approved_by\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x0erestApprovedBy\"y\n" +
+	"\x06Prompt\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
+	"\x04task\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x18\n" +
+	"\x04text\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x02R\x04text\x12%\n" +
+	"\vapproved_by\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
+	"approvedBy\"\xce\x02\n" +
 	"\x06Launch\x12 \n" +
 	"\btemplate\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\btemplate\x12\x1e\n" +
 	"\aproject\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\aproject\x12\x16\n" +
@@ -4093,7 +4585,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x04\n" +
 	"\x04Wave\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.api.v1.WaveStateR\x05state\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x14\n" +
@@ -4111,7 +4603,9 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"soak_until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tsoakUntil\x12;\n" +
 	"\vnext_sample\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"nextSample\x12/\n" +
-	"\x05gates\x18\r \x03(\v2\x19.muster.api.v1.GateStatusR\x05gates\"\x92\x01\n" +
+	"\x05gates\x18\r \x03(\v2\x19.muster.api.v1.GateStatusR\x05gates\x12\x12\n" +
+	"\x04play\x18\x0e \x01(\rR\x04play\x12/\n" +
+	"\aprompts\x18\x0f \x03(\v2\x15.muster.api.v1.PromptR\aprompts\"\x92\x01\n" +
 	"\n" +
 	"GateStatus\x12\x16\n" +
 	"\x06passed\x18\x01 \x01(\rR\x06passed\x12\x16\n" +
@@ -4172,7 +4666,20 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\aoptions\x18\x03 \x01(\v2\x19.muster.api.v1.RunOptionsR\aoptions\x124\n" +
 	"\x06policy\x18\x04 \x01(\v2\x1c.muster.api.v1.RolloutPolicyR\x06policy\"H\n" +
 	"\x14StartRolloutResponse\x120\n" +
-	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"\x9e\x01\n" +
+	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"U\n" +
+	"\x15PreviewRolloutRequest\x12<\n" +
+	"\arollout\x18\x01 \x01(\v2\".muster.api.v1.StartRolloutRequestR\arollout\"\x95\x01\n" +
+	"\x16PreviewRolloutResponse\x12'\n" +
+	"\x04play\x18\x01 \x01(\v2\x13.muster.api.v1.PlayR\x04play\x120\n" +
+	"\x05waves\x18\x02 \x03(\v2\x1a.muster.api.v1.PreviewWaveR\x05waves\x12 \n" +
+	"\vprovisional\x18\x03 \x01(\bR\vprovisional\"C\n" +
+	"\vPreviewWave\x12\x1a\n" +
+	"\x05hosts\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x02R\x05hosts\x12\x18\n" +
+	"\x04held\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x02R\x04held\"/\n" +
+	"\x17ReadRolloutFilesRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"6\n" +
+	"\x18ReadRolloutFilesResponse\x12\x1a\n" +
+	"\x05chunk\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x05chunk\"\x9e\x01\n" +
 	"\x13ListRolloutsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x1c\n" +
 	"\x06before\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06before\x12 \n" +
@@ -4234,9 +4741,10 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x14ResumeRolloutRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"I\n" +
 	"\x15ResumeRolloutResponse\x120\n" +
-	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"-\n" +
+	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"A\n" +
 	"\x15ApproveRolloutRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"J\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x12\n" +
+	"\x04rest\x18\x02 \x01(\bR\x04rest\"J\n" +
 	"\x16ApproveRolloutResponse\x120\n" +
 	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"H\n" +
 	"\x14CancelRolloutRequest\x12\x14\n" +
@@ -4312,17 +4820,19 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x16HOST_STATE_UNREACHABLE\x10\x05\x12\x13\n" +
 	"\x0fHOST_STATE_HELD\x10\x06\x12\x15\n" +
 	"\x11HOST_STATE_MISSED\x10\a\x12\x1a\n" +
-	"\x16HOST_STATE_ROLLED_BACK\x10\b2\x86\r\n" +
+	"\x16HOST_STATE_ROLLED_BACK\x10\b2\xce\x0e\n" +
 	"\x0eRolloutService\x12\\\n" +
 	"\rUploadProject\x12#.muster.api.v1.UploadProjectRequest\x1a$.muster.api.v1.UploadProjectResponse(\x01\x12W\n" +
-	"\fStartRollout\x12\".muster.api.v1.StartRolloutRequest\x1a#.muster.api.v1.StartRolloutResponse\x12W\n" +
+	"\fStartRollout\x12\".muster.api.v1.StartRolloutRequest\x1a#.muster.api.v1.StartRolloutResponse\x12_\n" +
+	"\x0ePreviewRollout\x12$.muster.api.v1.PreviewRolloutRequest\x1a%.muster.api.v1.PreviewRolloutResponse0\x01\x12W\n" +
 	"\fListRollouts\x12\".muster.api.v1.ListRolloutsRequest\x1a#.muster.api.v1.ListRolloutsResponse\x12Q\n" +
 	"\n" +
 	"GetRollout\x12 .muster.api.v1.GetRolloutRequest\x1a!.muster.api.v1.GetRolloutResponse\x12c\n" +
 	"\x10ListRolloutHosts\x12&.muster.api.v1.ListRolloutHostsRequest\x1a'.muster.api.v1.ListRolloutHostsResponse\x12`\n" +
 	"\x0fListGateSamples\x12%.muster.api.v1.ListGateSamplesRequest\x1a&.muster.api.v1.ListGateSamplesResponse\x12_\n" +
 	"\x0eReadRolloutLog\x12$.muster.api.v1.ReadRolloutLogRequest\x1a%.muster.api.v1.ReadRolloutLogResponse0\x01\x12]\n" +
-	"\x0eListRolloutLog\x12$.muster.api.v1.ListRolloutLogRequest\x1a%.muster.api.v1.ListRolloutLogResponse\x12W\n" +
+	"\x0eListRolloutLog\x12$.muster.api.v1.ListRolloutLogRequest\x1a%.muster.api.v1.ListRolloutLogResponse\x12e\n" +
+	"\x10ReadRolloutFiles\x12&.muster.api.v1.ReadRolloutFilesRequest\x1a'.muster.api.v1.ReadRolloutFilesResponse0\x01\x12W\n" +
 	"\fListNodeRuns\x12\".muster.api.v1.ListNodeRunsRequest\x1a#.muster.api.v1.ListNodeRunsResponse\x12W\n" +
 	"\fPauseRollout\x12\".muster.api.v1.PauseRolloutRequest\x1a#.muster.api.v1.PauseRolloutResponse\x12Z\n" +
 	"\rResumeRollout\x12#.muster.api.v1.ResumeRolloutRequest\x1a$.muster.api.v1.ResumeRolloutResponse\x12]\n" +
@@ -4347,7 +4857,7 @@ func file_muster_api_v1_rollout_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_api_v1_rollout_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
+var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
 var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(Approval)(0),                    // 0: muster.api.v1.Approval
 	(Reaction)(0),                    // 1: muster.api.v1.Reaction
@@ -4361,157 +4871,173 @@ var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(*RolloutPolicy)(nil),            // 9: muster.api.v1.RolloutPolicy
 	(*Gate)(nil),                     // 10: muster.api.v1.Gate
 	(*Rollout)(nil),                  // 11: muster.api.v1.Rollout
-	(*Launch)(nil),                   // 12: muster.api.v1.Launch
-	(*Wave)(nil),                     // 13: muster.api.v1.Wave
-	(*GateStatus)(nil),               // 14: muster.api.v1.GateStatus
-	(*GateSample)(nil),               // 15: muster.api.v1.GateSample
-	(*GateValue)(nil),                // 16: muster.api.v1.GateValue
-	(*RolloutHost)(nil),              // 17: muster.api.v1.RolloutHost
-	(*RolloutLogEntry)(nil),          // 18: muster.api.v1.RolloutLogEntry
-	(*Schedule)(nil),                 // 19: muster.api.v1.Schedule
-	(*Drift)(nil),                    // 20: muster.api.v1.Drift
-	(*UploadProjectRequest)(nil),     // 21: muster.api.v1.UploadProjectRequest
-	(*UploadProjectResponse)(nil),    // 22: muster.api.v1.UploadProjectResponse
-	(*StartRolloutRequest)(nil),      // 23: muster.api.v1.StartRolloutRequest
-	(*StartRolloutResponse)(nil),     // 24: muster.api.v1.StartRolloutResponse
-	(*ListRolloutsRequest)(nil),      // 25: muster.api.v1.ListRolloutsRequest
-	(*ListRolloutsResponse)(nil),     // 26: muster.api.v1.ListRolloutsResponse
-	(*GetRolloutRequest)(nil),        // 27: muster.api.v1.GetRolloutRequest
-	(*GetRolloutResponse)(nil),       // 28: muster.api.v1.GetRolloutResponse
-	(*ListRolloutHostsRequest)(nil),  // 29: muster.api.v1.ListRolloutHostsRequest
-	(*ListRolloutHostsResponse)(nil), // 30: muster.api.v1.ListRolloutHostsResponse
-	(*ListGateSamplesRequest)(nil),   // 31: muster.api.v1.ListGateSamplesRequest
-	(*ListGateSamplesResponse)(nil),  // 32: muster.api.v1.ListGateSamplesResponse
-	(*ReadRolloutLogRequest)(nil),    // 33: muster.api.v1.ReadRolloutLogRequest
-	(*ListRolloutLogRequest)(nil),    // 34: muster.api.v1.ListRolloutLogRequest
-	(*ListRolloutLogResponse)(nil),   // 35: muster.api.v1.ListRolloutLogResponse
-	(*NodeRun)(nil),                  // 36: muster.api.v1.NodeRun
-	(*ListNodeRunsRequest)(nil),      // 37: muster.api.v1.ListNodeRunsRequest
-	(*ListNodeRunsResponse)(nil),     // 38: muster.api.v1.ListNodeRunsResponse
-	(*ReadRolloutLogResponse)(nil),   // 39: muster.api.v1.ReadRolloutLogResponse
-	(*PauseRolloutRequest)(nil),      // 40: muster.api.v1.PauseRolloutRequest
-	(*PauseRolloutResponse)(nil),     // 41: muster.api.v1.PauseRolloutResponse
-	(*ResumeRolloutRequest)(nil),     // 42: muster.api.v1.ResumeRolloutRequest
-	(*ResumeRolloutResponse)(nil),    // 43: muster.api.v1.ResumeRolloutResponse
-	(*ApproveRolloutRequest)(nil),    // 44: muster.api.v1.ApproveRolloutRequest
-	(*ApproveRolloutResponse)(nil),   // 45: muster.api.v1.ApproveRolloutResponse
-	(*CancelRolloutRequest)(nil),     // 46: muster.api.v1.CancelRolloutRequest
-	(*CancelRolloutResponse)(nil),    // 47: muster.api.v1.CancelRolloutResponse
-	(*RetryRolloutRequest)(nil),      // 48: muster.api.v1.RetryRolloutRequest
-	(*RetryRolloutResponse)(nil),     // 49: muster.api.v1.RetryRolloutResponse
-	(*CreateScheduleRequest)(nil),    // 50: muster.api.v1.CreateScheduleRequest
-	(*CreateScheduleResponse)(nil),   // 51: muster.api.v1.CreateScheduleResponse
-	(*ListSchedulesRequest)(nil),     // 52: muster.api.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),    // 53: muster.api.v1.ListSchedulesResponse
-	(*DeleteScheduleRequest)(nil),    // 54: muster.api.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil),   // 55: muster.api.v1.DeleteScheduleResponse
-	(*ListDriftRequest)(nil),         // 56: muster.api.v1.ListDriftRequest
-	(*ListDriftResponse)(nil),        // 57: muster.api.v1.ListDriftResponse
-	(*BridgeOptions)(nil),            // 58: muster.api.v1.BridgeOptions
-	nil,                              // 59: muster.api.v1.Launch.AnswersEntry
-	nil,                              // 60: muster.api.v1.RetryRolloutRequest.AnswersEntry
-	(*durationpb.Duration)(nil),      // 61: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 62: google.protobuf.Timestamp
+	(*Play)(nil),                     // 12: muster.api.v1.Play
+	(*Prompt)(nil),                   // 13: muster.api.v1.Prompt
+	(*Launch)(nil),                   // 14: muster.api.v1.Launch
+	(*Wave)(nil),                     // 15: muster.api.v1.Wave
+	(*GateStatus)(nil),               // 16: muster.api.v1.GateStatus
+	(*GateSample)(nil),               // 17: muster.api.v1.GateSample
+	(*GateValue)(nil),                // 18: muster.api.v1.GateValue
+	(*RolloutHost)(nil),              // 19: muster.api.v1.RolloutHost
+	(*RolloutLogEntry)(nil),          // 20: muster.api.v1.RolloutLogEntry
+	(*Schedule)(nil),                 // 21: muster.api.v1.Schedule
+	(*Drift)(nil),                    // 22: muster.api.v1.Drift
+	(*UploadProjectRequest)(nil),     // 23: muster.api.v1.UploadProjectRequest
+	(*UploadProjectResponse)(nil),    // 24: muster.api.v1.UploadProjectResponse
+	(*StartRolloutRequest)(nil),      // 25: muster.api.v1.StartRolloutRequest
+	(*StartRolloutResponse)(nil),     // 26: muster.api.v1.StartRolloutResponse
+	(*PreviewRolloutRequest)(nil),    // 27: muster.api.v1.PreviewRolloutRequest
+	(*PreviewRolloutResponse)(nil),   // 28: muster.api.v1.PreviewRolloutResponse
+	(*PreviewWave)(nil),              // 29: muster.api.v1.PreviewWave
+	(*ReadRolloutFilesRequest)(nil),  // 30: muster.api.v1.ReadRolloutFilesRequest
+	(*ReadRolloutFilesResponse)(nil), // 31: muster.api.v1.ReadRolloutFilesResponse
+	(*ListRolloutsRequest)(nil),      // 32: muster.api.v1.ListRolloutsRequest
+	(*ListRolloutsResponse)(nil),     // 33: muster.api.v1.ListRolloutsResponse
+	(*GetRolloutRequest)(nil),        // 34: muster.api.v1.GetRolloutRequest
+	(*GetRolloutResponse)(nil),       // 35: muster.api.v1.GetRolloutResponse
+	(*ListRolloutHostsRequest)(nil),  // 36: muster.api.v1.ListRolloutHostsRequest
+	(*ListRolloutHostsResponse)(nil), // 37: muster.api.v1.ListRolloutHostsResponse
+	(*ListGateSamplesRequest)(nil),   // 38: muster.api.v1.ListGateSamplesRequest
+	(*ListGateSamplesResponse)(nil),  // 39: muster.api.v1.ListGateSamplesResponse
+	(*ReadRolloutLogRequest)(nil),    // 40: muster.api.v1.ReadRolloutLogRequest
+	(*ListRolloutLogRequest)(nil),    // 41: muster.api.v1.ListRolloutLogRequest
+	(*ListRolloutLogResponse)(nil),   // 42: muster.api.v1.ListRolloutLogResponse
+	(*NodeRun)(nil),                  // 43: muster.api.v1.NodeRun
+	(*ListNodeRunsRequest)(nil),      // 44: muster.api.v1.ListNodeRunsRequest
+	(*ListNodeRunsResponse)(nil),     // 45: muster.api.v1.ListNodeRunsResponse
+	(*ReadRolloutLogResponse)(nil),   // 46: muster.api.v1.ReadRolloutLogResponse
+	(*PauseRolloutRequest)(nil),      // 47: muster.api.v1.PauseRolloutRequest
+	(*PauseRolloutResponse)(nil),     // 48: muster.api.v1.PauseRolloutResponse
+	(*ResumeRolloutRequest)(nil),     // 49: muster.api.v1.ResumeRolloutRequest
+	(*ResumeRolloutResponse)(nil),    // 50: muster.api.v1.ResumeRolloutResponse
+	(*ApproveRolloutRequest)(nil),    // 51: muster.api.v1.ApproveRolloutRequest
+	(*ApproveRolloutResponse)(nil),   // 52: muster.api.v1.ApproveRolloutResponse
+	(*CancelRolloutRequest)(nil),     // 53: muster.api.v1.CancelRolloutRequest
+	(*CancelRolloutResponse)(nil),    // 54: muster.api.v1.CancelRolloutResponse
+	(*RetryRolloutRequest)(nil),      // 55: muster.api.v1.RetryRolloutRequest
+	(*RetryRolloutResponse)(nil),     // 56: muster.api.v1.RetryRolloutResponse
+	(*CreateScheduleRequest)(nil),    // 57: muster.api.v1.CreateScheduleRequest
+	(*CreateScheduleResponse)(nil),   // 58: muster.api.v1.CreateScheduleResponse
+	(*ListSchedulesRequest)(nil),     // 59: muster.api.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),    // 60: muster.api.v1.ListSchedulesResponse
+	(*DeleteScheduleRequest)(nil),    // 61: muster.api.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil),   // 62: muster.api.v1.DeleteScheduleResponse
+	(*ListDriftRequest)(nil),         // 63: muster.api.v1.ListDriftRequest
+	(*ListDriftResponse)(nil),        // 64: muster.api.v1.ListDriftResponse
+	(*BridgeOptions)(nil),            // 65: muster.api.v1.BridgeOptions
+	nil,                              // 66: muster.api.v1.Launch.AnswersEntry
+	nil,                              // 67: muster.api.v1.RetryRolloutRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 68: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 69: google.protobuf.Timestamp
 }
 var file_muster_api_v1_rollout_proto_depIdxs = []int32{
 	6,  // 0: muster.api.v1.RunOptions.vault_passwords:type_name -> muster.api.v1.VaultPassword
 	7,  // 1: muster.api.v1.RunOptions.login:type_name -> muster.api.v1.LoginOptions
 	8,  // 2: muster.api.v1.RunOptions.become:type_name -> muster.api.v1.BecomeOptions
-	58, // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
-	61, // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
-	61, // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
+	65, // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
+	68, // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
+	68, // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
 	0,  // 6: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
 	1,  // 7: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
 	10, // 8: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
-	61, // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
-	61, // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
-	61, // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
+	68, // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
+	68, // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
+	68, // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
 	2,  // 12: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
-	62, // 13: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
-	62, // 14: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
+	69, // 13: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
+	69, // 14: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
 	9,  // 15: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
-	13, // 16: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
-	12, // 17: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
-	59, // 18: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
-	3,  // 19: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
-	62, // 20: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
-	62, // 21: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
-	62, // 22: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
-	62, // 23: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
-	14, // 24: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
-	15, // 25: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
-	62, // 26: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
-	16, // 27: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
-	4,  // 28: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
-	62, // 29: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
-	62, // 30: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
-	62, // 31: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
-	4,  // 32: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
-	5,  // 33: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
-	9,  // 34: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
-	11, // 35: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	2,  // 36: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
-	11, // 37: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
-	11, // 38: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	17, // 39: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
-	15, // 40: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
-	33, // 41: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
-	18, // 42: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	62, // 43: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
-	4,  // 44: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
-	36, // 45: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
-	18, // 46: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	11, // 47: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 48: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 49: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 50: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	60, // 51: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
-	11, // 52: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	23, // 53: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	19, // 54: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
-	19, // 55: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
-	20, // 56: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
-	21, // 57: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
-	23, // 58: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
-	25, // 59: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
-	27, // 60: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
-	29, // 61: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
-	31, // 62: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
-	33, // 63: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
-	34, // 64: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
-	37, // 65: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
-	40, // 66: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
-	42, // 67: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
-	44, // 68: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
-	46, // 69: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
-	48, // 70: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
-	50, // 71: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
-	52, // 72: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
-	54, // 73: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
-	56, // 74: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
-	22, // 75: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
-	24, // 76: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
-	26, // 77: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
-	28, // 78: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
-	30, // 79: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
-	32, // 80: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
-	39, // 81: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
-	35, // 82: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
-	38, // 83: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
-	41, // 84: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
-	43, // 85: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
-	45, // 86: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
-	47, // 87: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
-	49, // 88: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
-	51, // 89: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
-	53, // 90: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
-	55, // 91: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
-	57, // 92: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
-	75, // [75:93] is the sub-list for method output_type
-	57, // [57:75] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	15, // 16: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
+	14, // 17: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
+	12, // 18: muster.api.v1.Rollout.plays:type_name -> muster.api.v1.Play
+	66, // 19: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
+	3,  // 20: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
+	69, // 21: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
+	69, // 22: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
+	69, // 23: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
+	69, // 24: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
+	16, // 25: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
+	13, // 26: muster.api.v1.Wave.prompts:type_name -> muster.api.v1.Prompt
+	17, // 27: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
+	69, // 28: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
+	18, // 29: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
+	4,  // 30: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
+	69, // 31: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
+	69, // 32: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
+	69, // 33: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
+	4,  // 34: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
+	5,  // 35: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
+	9,  // 36: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
+	11, // 37: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	25, // 38: muster.api.v1.PreviewRolloutRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	12, // 39: muster.api.v1.PreviewRolloutResponse.play:type_name -> muster.api.v1.Play
+	29, // 40: muster.api.v1.PreviewRolloutResponse.waves:type_name -> muster.api.v1.PreviewWave
+	2,  // 41: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
+	11, // 42: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
+	11, // 43: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	19, // 44: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
+	17, // 45: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
+	40, // 46: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
+	20, // 47: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	69, // 48: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
+	4,  // 49: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
+	43, // 50: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
+	20, // 51: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	11, // 52: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 53: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 54: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 55: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	67, // 56: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
+	11, // 57: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	25, // 58: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	21, // 59: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
+	21, // 60: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
+	22, // 61: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
+	23, // 62: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
+	25, // 63: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
+	27, // 64: muster.api.v1.RolloutService.PreviewRollout:input_type -> muster.api.v1.PreviewRolloutRequest
+	32, // 65: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
+	34, // 66: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
+	36, // 67: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
+	38, // 68: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
+	40, // 69: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
+	41, // 70: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
+	30, // 71: muster.api.v1.RolloutService.ReadRolloutFiles:input_type -> muster.api.v1.ReadRolloutFilesRequest
+	44, // 72: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
+	47, // 73: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
+	49, // 74: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
+	51, // 75: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
+	53, // 76: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
+	55, // 77: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
+	57, // 78: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
+	59, // 79: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
+	61, // 80: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
+	63, // 81: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
+	24, // 82: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
+	26, // 83: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
+	28, // 84: muster.api.v1.RolloutService.PreviewRollout:output_type -> muster.api.v1.PreviewRolloutResponse
+	33, // 85: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
+	35, // 86: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
+	37, // 87: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
+	39, // 88: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
+	46, // 89: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
+	42, // 90: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
+	31, // 91: muster.api.v1.RolloutService.ReadRolloutFiles:output_type -> muster.api.v1.ReadRolloutFilesResponse
+	45, // 92: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
+	48, // 93: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
+	50, // 94: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
+	52, // 95: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
+	54, // 96: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
+	56, // 97: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
+	58, // 98: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
+	60, // 99: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
+	62, // 100: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
+	64, // 101: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
+	82, // [82:102] is the sub-list for method output_type
+	62, // [62:82] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_proto_init() }
@@ -4526,7 +5052,7 @@ func file_muster_api_v1_rollout_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_rollout_proto_rawDesc), len(file_muster_api_v1_rollout_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   56,
+			NumMessages:   63,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,12 +21,14 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	RolloutService_UploadProject_FullMethodName    = "/muster.api.v1.RolloutService/UploadProject"
 	RolloutService_StartRollout_FullMethodName     = "/muster.api.v1.RolloutService/StartRollout"
+	RolloutService_PreviewRollout_FullMethodName   = "/muster.api.v1.RolloutService/PreviewRollout"
 	RolloutService_ListRollouts_FullMethodName     = "/muster.api.v1.RolloutService/ListRollouts"
 	RolloutService_GetRollout_FullMethodName       = "/muster.api.v1.RolloutService/GetRollout"
 	RolloutService_ListRolloutHosts_FullMethodName = "/muster.api.v1.RolloutService/ListRolloutHosts"
 	RolloutService_ListGateSamples_FullMethodName  = "/muster.api.v1.RolloutService/ListGateSamples"
 	RolloutService_ReadRolloutLog_FullMethodName   = "/muster.api.v1.RolloutService/ReadRolloutLog"
 	RolloutService_ListRolloutLog_FullMethodName   = "/muster.api.v1.RolloutService/ListRolloutLog"
+	RolloutService_ReadRolloutFiles_FullMethodName = "/muster.api.v1.RolloutService/ReadRolloutFiles"
 	RolloutService_ListNodeRuns_FullMethodName     = "/muster.api.v1.RolloutService/ListNodeRuns"
 	RolloutService_PauseRollout_FullMethodName     = "/muster.api.v1.RolloutService/PauseRollout"
 	RolloutService_ResumeRollout_FullMethodName    = "/muster.api.v1.RolloutService/ResumeRollout"
@@ -43,11 +45,13 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// RolloutService converges a fleet in waves. Its replies hold only masked text.
+// RolloutService converges a fleet in waves. Its replies hold only masked text, except for those of ReadRolloutFiles.
 type RolloutServiceClient interface {
 	// UploadProject stores an immutable snapshot: a tar archive, compressed with gzip.
 	UploadProject(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadProjectRequest, UploadProjectResponse], error)
 	StartRollout(ctx context.Context, in *StartRolloutRequest, opts ...grpc.CallOption) (*StartRolloutResponse, error)
+	// PreviewRollout compiles a project and lists its plays, one in each reply. It starts nothing.
+	PreviewRollout(ctx context.Context, in *PreviewRolloutRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PreviewRolloutResponse], error)
 	ListRollouts(ctx context.Context, in *ListRolloutsRequest, opts ...grpc.CallOption) (*ListRolloutsResponse, error)
 	GetRollout(ctx context.Context, in *GetRolloutRequest, opts ...grpc.CallOption) (*GetRolloutResponse, error)
 	ListRolloutHosts(ctx context.Context, in *ListRolloutHostsRequest, opts ...grpc.CallOption) (*ListRolloutHostsResponse, error)
@@ -55,11 +59,14 @@ type RolloutServiceClient interface {
 	ReadRolloutLog(ctx context.Context, in *ReadRolloutLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadRolloutLogResponse], error)
 	// ListRolloutLog returns one page of a log, from either end or from the middle.
 	ListRolloutLog(ctx context.Context, in *ListRolloutLogRequest, opts ...grpc.CallOption) (*ListRolloutLogResponse, error)
+	// ReadRolloutFiles returns the files that a rollout has written in its project, as they are.
+	ReadRolloutFiles(ctx context.Context, in *ReadRolloutFilesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadRolloutFilesResponse], error)
 	// ListNodeRuns returns the last rollout and the last why-run of enrolled nodes.
 	ListNodeRuns(ctx context.Context, in *ListNodeRunsRequest, opts ...grpc.CallOption) (*ListNodeRunsResponse, error)
 	// PauseRollout lets running tasks finish, and starts no others.
 	PauseRollout(ctx context.Context, in *PauseRolloutRequest, opts ...grpc.CallOption) (*PauseRolloutResponse, error)
 	ResumeRollout(ctx context.Context, in *ResumeRolloutRequest, opts ...grpc.CallOption) (*ResumeRolloutResponse, error)
+	// ApproveRollout lets a wave begin, or answers the prompt of a pause task.
 	ApproveRollout(ctx context.Context, in *ApproveRolloutRequest, opts ...grpc.CallOption) (*ApproveRolloutResponse, error)
 	// CancelRollout also stops the tasks that are running.
 	CancelRollout(ctx context.Context, in *CancelRolloutRequest, opts ...grpc.CallOption) (*CancelRolloutResponse, error)
@@ -103,6 +110,25 @@ func (c *rolloutServiceClient) StartRollout(ctx context.Context, in *StartRollou
 	return out, nil
 }
 
+func (c *rolloutServiceClient) PreviewRollout(ctx context.Context, in *PreviewRolloutRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PreviewRolloutResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RolloutService_ServiceDesc.Streams[1], RolloutService_PreviewRollout_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PreviewRolloutRequest, PreviewRolloutResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RolloutService_PreviewRolloutClient = grpc.ServerStreamingClient[PreviewRolloutResponse]
+
 func (c *rolloutServiceClient) ListRollouts(ctx context.Context, in *ListRolloutsRequest, opts ...grpc.CallOption) (*ListRolloutsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListRolloutsResponse)
@@ -145,7 +171,7 @@ func (c *rolloutServiceClient) ListGateSamples(ctx context.Context, in *ListGate
 
 func (c *rolloutServiceClient) ReadRolloutLog(ctx context.Context, in *ReadRolloutLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadRolloutLogResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RolloutService_ServiceDesc.Streams[1], RolloutService_ReadRolloutLog_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RolloutService_ServiceDesc.Streams[2], RolloutService_ReadRolloutLog_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +197,25 @@ func (c *rolloutServiceClient) ListRolloutLog(ctx context.Context, in *ListRollo
 	}
 	return out, nil
 }
+
+func (c *rolloutServiceClient) ReadRolloutFiles(ctx context.Context, in *ReadRolloutFilesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadRolloutFilesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RolloutService_ServiceDesc.Streams[3], RolloutService_ReadRolloutFiles_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadRolloutFilesRequest, ReadRolloutFilesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RolloutService_ReadRolloutFilesClient = grpc.ServerStreamingClient[ReadRolloutFilesResponse]
 
 func (c *rolloutServiceClient) ListNodeRuns(ctx context.Context, in *ListNodeRunsRequest, opts ...grpc.CallOption) (*ListNodeRunsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -276,11 +321,13 @@ func (c *rolloutServiceClient) ListDrift(ctx context.Context, in *ListDriftReque
 // All implementations must embed UnimplementedRolloutServiceServer
 // for forward compatibility.
 //
-// RolloutService converges a fleet in waves. Its replies hold only masked text.
+// RolloutService converges a fleet in waves. Its replies hold only masked text, except for those of ReadRolloutFiles.
 type RolloutServiceServer interface {
 	// UploadProject stores an immutable snapshot: a tar archive, compressed with gzip.
 	UploadProject(grpc.ClientStreamingServer[UploadProjectRequest, UploadProjectResponse]) error
 	StartRollout(context.Context, *StartRolloutRequest) (*StartRolloutResponse, error)
+	// PreviewRollout compiles a project and lists its plays, one in each reply. It starts nothing.
+	PreviewRollout(*PreviewRolloutRequest, grpc.ServerStreamingServer[PreviewRolloutResponse]) error
 	ListRollouts(context.Context, *ListRolloutsRequest) (*ListRolloutsResponse, error)
 	GetRollout(context.Context, *GetRolloutRequest) (*GetRolloutResponse, error)
 	ListRolloutHosts(context.Context, *ListRolloutHostsRequest) (*ListRolloutHostsResponse, error)
@@ -288,11 +335,14 @@ type RolloutServiceServer interface {
 	ReadRolloutLog(*ReadRolloutLogRequest, grpc.ServerStreamingServer[ReadRolloutLogResponse]) error
 	// ListRolloutLog returns one page of a log, from either end or from the middle.
 	ListRolloutLog(context.Context, *ListRolloutLogRequest) (*ListRolloutLogResponse, error)
+	// ReadRolloutFiles returns the files that a rollout has written in its project, as they are.
+	ReadRolloutFiles(*ReadRolloutFilesRequest, grpc.ServerStreamingServer[ReadRolloutFilesResponse]) error
 	// ListNodeRuns returns the last rollout and the last why-run of enrolled nodes.
 	ListNodeRuns(context.Context, *ListNodeRunsRequest) (*ListNodeRunsResponse, error)
 	// PauseRollout lets running tasks finish, and starts no others.
 	PauseRollout(context.Context, *PauseRolloutRequest) (*PauseRolloutResponse, error)
 	ResumeRollout(context.Context, *ResumeRolloutRequest) (*ResumeRolloutResponse, error)
+	// ApproveRollout lets a wave begin, or answers the prompt of a pause task.
 	ApproveRollout(context.Context, *ApproveRolloutRequest) (*ApproveRolloutResponse, error)
 	// CancelRollout also stops the tasks that are running.
 	CancelRollout(context.Context, *CancelRolloutRequest) (*CancelRolloutResponse, error)
@@ -319,6 +369,9 @@ func (UnimplementedRolloutServiceServer) UploadProject(grpc.ClientStreamingServe
 func (UnimplementedRolloutServiceServer) StartRollout(context.Context, *StartRolloutRequest) (*StartRolloutResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StartRollout not implemented")
 }
+func (UnimplementedRolloutServiceServer) PreviewRollout(*PreviewRolloutRequest, grpc.ServerStreamingServer[PreviewRolloutResponse]) error {
+	return status.Error(codes.Unimplemented, "method PreviewRollout not implemented")
+}
 func (UnimplementedRolloutServiceServer) ListRollouts(context.Context, *ListRolloutsRequest) (*ListRolloutsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRollouts not implemented")
 }
@@ -336,6 +389,9 @@ func (UnimplementedRolloutServiceServer) ReadRolloutLog(*ReadRolloutLogRequest, 
 }
 func (UnimplementedRolloutServiceServer) ListRolloutLog(context.Context, *ListRolloutLogRequest) (*ListRolloutLogResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRolloutLog not implemented")
+}
+func (UnimplementedRolloutServiceServer) ReadRolloutFiles(*ReadRolloutFilesRequest, grpc.ServerStreamingServer[ReadRolloutFilesResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadRolloutFiles not implemented")
 }
 func (UnimplementedRolloutServiceServer) ListNodeRuns(context.Context, *ListNodeRunsRequest) (*ListNodeRunsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodeRuns not implemented")
@@ -412,6 +468,17 @@ func _RolloutService_StartRollout_Handler(srv interface{}, ctx context.Context, 
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _RolloutService_PreviewRollout_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(PreviewRolloutRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RolloutServiceServer).PreviewRollout(m, &grpc.GenericServerStream[PreviewRolloutRequest, PreviewRolloutResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RolloutService_PreviewRolloutServer = grpc.ServerStreamingServer[PreviewRolloutResponse]
 
 func _RolloutService_ListRollouts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListRolloutsRequest)
@@ -513,6 +580,17 @@ func _RolloutService_ListRolloutLog_Handler(srv interface{}, ctx context.Context
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _RolloutService_ReadRolloutFiles_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadRolloutFilesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RolloutServiceServer).ReadRolloutFiles(m, &grpc.GenericServerStream[ReadRolloutFilesRequest, ReadRolloutFilesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RolloutService_ReadRolloutFilesServer = grpc.ServerStreamingServer[ReadRolloutFilesResponse]
 
 func _RolloutService_ListNodeRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListNodeRunsRequest)
@@ -773,8 +851,18 @@ var RolloutService_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 		{
+			StreamName:    "PreviewRollout",
+			Handler:       _RolloutService_PreviewRollout_Handler,
+			ServerStreams: true,
+		},
+		{
 			StreamName:    "ReadRolloutLog",
 			Handler:       _RolloutService_ReadRolloutLog_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReadRolloutFiles",
+			Handler:       _RolloutService_ReadRolloutFiles_Handler,
 			ServerStreams: true,
 		},
 	},
