@@ -46,16 +46,17 @@ func (t Task) Run(ctx context.Context, work func(action.Host, action.Invocation)
 	defer os.Remove(playbook)
 	request := runner.Request{Playbooks: []string{playbook}, Inventories: []string{t.Host + ","}, Secrets: t.Secrets, Sink: discard{}}
 	request.Check, request.Diff = t.Check, t.Diff
-	session, err := runner.Open(runner.Linked{Self: t.Executor}, request)
+	modules, err := t.modules(ctx)
+	if err != nil {
+		return err
+	}
+	// The session must know the modules from its start, or it looks for them in the machine's Ansible.
+	session, err := runner.Open(runner.Linked{Self: t.Executor, Modules: modules}, request)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
 	if err := session.LoadInventory(ctx); err != nil {
-		return err
-	}
-	modules, err := t.modules(ctx, session)
-	if err != nil {
 		return err
 	}
 	reached := false
@@ -78,10 +79,15 @@ func (t Task) Run(ctx context.Context, work func(action.Host, action.Invocation)
 }
 
 // modules stands in for those of the executor, which checks their arguments itself.
-func (t Task) modules(ctx context.Context, session *runner.Session) (modules []module.Module, _ error) {
+func (t Task) modules(ctx context.Context) (modules []module.Module, _ error) {
 	if t.Executor == "" {
 		return []module.Module{module.New[openArgs]("setup", nil)}, nil // Every play names it.
 	}
+	session, err := runner.Open(runner.Linked{Self: t.Executor}, runner.Request{Secrets: t.Secrets, Sink: discard{}})
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
 	client, err := session.Engine().World.Open(ctx, transport.Target{Kind: transport.Local})
 	if err != nil {
 		return nil, err
