@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -62,17 +64,27 @@ func (a *app) showReply(format *replyFormat, reply proto.Message, rows [][]strin
 		}
 		return a.showValue(v)
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	return writeTable(a.stdout, rows)
+}
+
+// writeTable gives each row one line.
+func writeTable(out io.Writer, rows [][]string) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			// Some cells come from nodes, and must not steer the terminal.
-			if row[i] = cmp.Or(cell, "-"); strings.ContainsFunc(cell, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-				row[i] = strconv.QuoteToGraphic(cell)
-			}
+			row[i] = printable(cmp.Or(cell, "-"))
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	return table.Flush()
+}
+
+// printable quotes text that could steer the terminal, since some comes from nodes and projects.
+func printable(text string) string {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.QuoteToGraphic(text)
+	}
+	return text
 }
 
 func timeCell(t *timestamppb.Timestamp) string {

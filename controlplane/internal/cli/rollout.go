@@ -24,7 +24,8 @@ type rolloutCommands struct {
 func (a *app) rolloutCommand() *cobra.Command {
 	r := &rolloutCommands{app: a}
 	cmd := commandGroup("rollout", "Roll a change over a server's fleet, in waves",
-		r.start(), r.list(), r.show(), r.logs(), r.pause(), r.resume(), r.approve(), r.cancel(), r.retry(), r.schedules(), r.drift(), r.last(), r.samples())
+		r.start(), r.list(), r.show(), r.logs(), r.files(), r.pause(), r.resume(), r.approve(), r.cancel(), r.retry(),
+		r.schedules(), r.drift(), r.last(), r.samples())
 	r.client.bind(cmd.PersistentFlags())
 	r.format.bind(cmd.PersistentFlags())
 	return cmd
@@ -76,9 +77,14 @@ func (r *rolloutCommands) resume() *cobra.Command {
 }
 
 func (r *rolloutCommands) approve() *cobra.Command {
-	return r.control("approve", "Let the next wave begin", func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
-		return api.ApproveRollout(ctx, &apiv1.ApproveRolloutRequest{Id: id})
-	})
+	var rest bool
+	send := func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
+		return api.ApproveRollout(ctx, &apiv1.ApproveRolloutRequest{Id: id, Rest: rest})
+	}
+	cmd := r.control("approve", "Let the next wave begin, or answer the prompt of a pause task", send)
+	cmd.Flags().BoolVar(&rest, "rest", false,
+		"also approve the play's further waves, and in them the prompts that have been answered once")
+	return cmd
 }
 
 func (r *rolloutCommands) cancel() *cobra.Command {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -61,9 +62,13 @@ func (r *rolloutCommands) samples() *cobra.Command {
 				}
 				all.Samples = append(all.Samples, page.GetSamples()...)
 			}
+			layout := rolloutview.Arrange(reply.GetRollout())
 			for _, s := range all.GetSamples() {
 				condition := gate.Describe(reply.GetRollout().GetPolicy().GetGates()[s.GetGate()])
-				rows = append(rows, []string{timeCell(s.GetTime()), fmt.Sprint(s.GetWave() + 1), condition, either(s.GetPassed(), "yes", "no"), gate.Seen(s)})
+				rows = append(rows, []string{
+					timeCell(s.GetTime()), layout.Place(s.GetWave()).Cell(), condition,
+					either(s.GetPassed(), "yes", "no"), gate.Seen(s),
+				})
 			}
 			return r.showReply(&r.format, all, rows)
 		}),

@@ -23,7 +23,7 @@ type policyFlags struct {
 
 func (f *policyFlags) bind(flags *pflag.FlagSet) {
 	f.grace, f.interval = span(rollout.DefaultGrace), span(rollout.DefaultGateInterval)
-	flags.StringSliceVar(&f.policy.Waves, "waves", nil, "the `SIZES` of the waves, such as 1,5%,25%,100%; the last repeats (default one wave)")
+	flags.StringSliceVar(&f.policy.Waves, "waves", nil, "the `SIZES` of each play's waves, such as 1,5%,25%,100%; the last repeats (default one wave)")
 	flags.StringVar(&f.policy.MaxFailures, "max-failures", "0", "how many hosts may fail, as a `NUMBER` or a percentage")
 	flags.Var(&f.soak, "soak", "how long to watch each wave before the next")
 	flags.BoolVar(&f.approve, "approve", false, "wait for approval before each wave after the first")

@@ -54,7 +54,7 @@ func (r *rolloutCommands) addSchedule() *cobra.Command {
 			return r.showReply(&r.format, reply, [][]string{{reply.GetSchedule().GetId()}})
 		}),
 	}
-	flags.bind(cmd.Flags())
+	flags.bind(cmd)
 	for _, name := range []string{"approve", "approve-by-other", "rollback", "on-failure", "max-failures", "gate", "gate-delay", "gate-interval", "gate-failures", "gate-errors"} {
 		cmd.Flags().Lookup(name).Hidden = true // The server says why a why-run takes none of these.
 	}

@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -31,11 +31,10 @@ func (r *rolloutCommands) list() *cobra.Command {
 			}
 			rows := [][]string{{"ID", "STATE", "WAVE", "HOSTS", "STARTED", "BY", "NAME"}}
 			for _, one := range reply.GetRollouts() {
-				wave := fmt.Sprintf("%d/%d", min(int(one.GetCurrentWave())+1, len(one.GetWaves())), len(one.GetWaves()))
-				if slices.ContainsFunc(one.GetWaves(), (*apiv1.Wave).GetRollback) {
-					wave = "rollback"
-				}
-				rows = append(rows, []string{one.GetId(), stateCell(one.GetState()), wave, fmt.Sprint(one.GetHosts()), timeCell(one.GetCreated()), one.GetStartedBy(), one.GetName()})
+				rows = append(rows, []string{
+					one.GetId(), stateCell(one.GetState()), progressCell(one), fmt.Sprint(one.GetHosts()),
+					timeCell(one.GetCreated()), one.GetStartedBy(), one.GetName(),
+				})
 			}
 			return r.showReply(&r.format, reply, rows)
 		}),
@@ -45,6 +44,17 @@ func (r *rolloutCommands) list() *cobra.Command {
 	cmd.Flags().StringVar(&state, "state", "", "only those in this `STATE`")
 	cmd.Flags().StringVar(&request.Before, "before", "", "only those older than the rollout with this `ID`")
 	return cmd
+}
+
+func progressCell(state *apiv1.Rollout) string {
+	if slices.ContainsFunc(state.GetWaves(), (*apiv1.Wave).GetRollback) {
+		return "rollback"
+	}
+	place := rolloutview.Arrange(state).Place(state.GetCurrentWave())
+	if place.Plays > 1 {
+		return place.String()
+	}
+	return fmt.Sprintf("%d/%d", place.Wave, place.Waves)
 }
 
 // allPages joins the pages of a list that is read by offset.
@@ -60,7 +70,7 @@ func allPages[T any](read func(offset uint32) ([]T, error)) (all []T, err error)
 func (r *rolloutCommands) show() *cobra.Command {
 	var everyHost bool
 	cmd := &cobra.Command{
-		Use: "show ID", Short: "Show a rollout's waves, its gates, and the hosts that need attention", Args: usage(cobra.ExactArgs(1)),
+		Use: "show ID", Short: "Show a rollout's plays and waves, its gates, and the hosts that need attention", Args: usage(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
 			reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: args[0]})
 			if err != nil {
@@ -73,7 +83,8 @@ func (r *rolloutCommands) show() *cobra.Command {
 			if err != nil {
 				return err
 			} else if !r.format.json {
-				return r.describe(reply.GetRollout(), hosts, everyHost)
+				_, err = io.WriteString(r.stdout, describeRollout(reply.GetRollout(), hosts, everyHost))
+				return err
 			}
 			state, stateErr := replyValue(reply)
 			listed, hostsErr := replyValue(&apiv1.ListRolloutHostsResponse{Hosts: hosts})
@@ -85,51 +96,4 @@ func (r *rolloutCommands) show() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&everyHost, "hosts", false, "list every host")
 	return cmd
-}
-
-func (r *rolloutCommands) describe(state *apiv1.Rollout, hosts []*apiv1.RolloutHost, everyHost bool) error {
-	launch := state.GetLaunch()
-	facts := slices.DeleteFunc([][]string{
-		{"rollout", state.GetId()}, {"name", state.GetName()}, {"state", stateCell(state.GetState())},
-		{"started", timeCell(state.GetCreated()) + " by " + state.GetStartedBy()}, {"ended", timeCell(state.GetFinished())},
-		{"retry of", state.GetRetryOf()}, {"retried by", state.GetRetriedBy()}, {"schedule", state.GetScheduleId()},
-		{"template", launch.GetTemplate()}, {"project", launch.GetProject()}, {"commit", launch.GetCommit()}, {"answers", labelsCell(launch.GetAnswers())},
-	}, func(row []string) bool { return row[1] == "" })
-	waves := [][]string{{"WAVE", "STATE", "HOSTS", "SUCCEEDED", "CHANGED", "FAILED", "HELD", "SOAKS UNTIL", "APPROVED BY"}}
-	gates := [][]string{{"WAVE", "GATE", "PASSED", "FAILED", "LAST SAW"}}
-	for i, wave := range state.GetWaves() {
-		name := fmt.Sprint(i + 1)
-		if wave.GetRollback() {
-			name = "rollback"
-		}
-		waves = append(waves, []string{
-			name, stateCell(wave.GetState()), fmt.Sprint(wave.GetHosts()), fmt.Sprint(wave.GetSucceeded()), fmt.Sprint(wave.GetChanged()),
-			fmt.Sprint(wave.GetFailed()), fmt.Sprint(wave.GetHeld()), timeCell(wave.GetSoakUntil()), wave.GetApprovedBy(),
-		})
-		for j, tally := range wave.GetGates() {
-			if tally.GetLast() != nil {
-				gates = append(gates, []string{name, gate.Describe(state.GetPolicy().GetGates()[j]), fmt.Sprint(tally.GetPassed()), fmt.Sprint(tally.GetFailed()), gate.Seen(tally.GetLast())})
-			}
-		}
-	}
-	attention := [][]string{{"HOST", "WAVE", "STATE", "UPDATED", "HANDLERS OWED", "MESSAGE"}}
-	for _, host := range hosts {
-		troubled := host.GetState() >= apiv1.HostState_HOST_STATE_FAILED && host.GetState() <= apiv1.HostState_HOST_STATE_HELD
-		if everyHost || troubled || host.GetMessage() != "" || len(host.GetOwedHandlers()) > 0 {
-			attention = append(attention, []string{
-				host.GetName(), fmt.Sprint(host.GetWave() + 1), stateCell(host.GetState()), fmt.Sprint(host.GetUpdated()), strings.Join(host.GetOwedHandlers(), ", "), host.GetMessage(),
-			})
-		}
-	}
-	err := r.showReply(&r.format, state, facts)
-	if state.GetReason() != "" {
-		fmt.Fprintf(r.stdout, "\n%s\n", report.Neutralise(state.GetReason()))
-	}
-	for _, table := range [][][]string{waves, gates, attention} {
-		if len(table) > 1 {
-			fmt.Fprintln(r.stdout)
-			err = errors.Join(err, r.showReply(&r.format, state, table))
-		}
-	}
-	return err
 }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -22,24 +23,40 @@ type startFlags struct {
 	run        runFlags
 	policy     policyFlags
 	name, root string
+	env        []string
 }
 
-func (f *startFlags) bind(flags *pflag.FlagSet) {
+func (f *startFlags) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	f.run.bindRun(flags)
 	f.policy.bind(flags)
 	flags.StringVar(&f.name, "name", "", "a `NAME` to list it under (default its playbooks)")
 	flags.StringVar(&f.root, "project", "", "the `DIR` to upload (default the current one if it holds the playbook, or else the playbook's)")
+	flags.StringArrayVar(&f.env, "env", nil, "let lookup('env') read your variable of this `NAME`; may be repeated")
+	_ = cmd.RegisterFlagCompletionFunc("env", completeVariables) // The flag exists, and this is its only function.
 }
 
 func (r *rolloutCommands) start() *cobra.Command {
 	var flags startFlags
-	var follow bool
+	var follow, preview, everyHost bool
 	cmd := &cobra.Command{
 		Use: "start PLAYBOOK...", Short: "Upload a project, and roll it out; without -i, to the enrolled nodes", Args: usage(cobra.MinimumNArgs(1)),
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case preview && follow:
+				return usageError(cmd, errors.New("--preview starts nothing, so there is nothing to --follow"))
+			case everyHost && !preview:
+				return usageError(cmd, errors.New("--hosts lists the hosts of a --preview; to choose hosts, use --limit"))
+			}
+			return nil
+		},
 		RunE: r.call(func(ctx context.Context, api rolloutClient, playbooks []string) error {
 			request, err := r.submit(ctx, api, &flags, playbooks)
 			if err != nil {
 				return err
+			}
+			if preview {
+				return r.preview(ctx, api, request, everyHost)
 			}
 			reply, err := api.StartRollout(ctx, request)
 			if err != nil {
@@ -48,8 +65,10 @@ func (r *rolloutCommands) start() *cobra.Command {
 			return r.started(ctx, api, reply.GetRollout(), follow)
 		}),
 	}
-	flags.bind(cmd.Flags())
+	flags.bind(cmd)
 	cmd.Flags().BoolVar(&follow, "follow", false, followHelp)
+	cmd.Flags().BoolVar(&preview, "preview", false, "print the plays, their waves and their hosts, and start nothing")
+	cmd.Flags().BoolVar(&everyHost, "hosts", false, "with --preview, list every host of a large wave")
 	return cmd
 }
 
@@ -59,7 +78,7 @@ func (r *rolloutCommands) started(ctx context.Context, api rolloutClient, state 
 		fmt.Fprintln(r.stderr, "rollout", state.GetId(), "has started, and goes on if you leave")
 		return r.readLog(ctx, api, &apiv1.ReadRolloutLogRequest{Id: state.GetId(), Follow: true})
 	}
-	for len(state.GetWaves()) == 0 && state.GetFinished() == nil {
+	for !rolloutview.Compiled(state) && state.GetFinished() == nil {
 		time.Sleep(50 * time.Millisecond)
 		reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: state.GetId()})
 		if err != nil { // The rollout is stored, and needs nobody to watch it.
@@ -67,7 +86,8 @@ func (r *rolloutCommands) started(ctx context.Context, api rolloutClient, state 
 		}
 		state = reply.GetRollout()
 	}
-	if len(state.GetWaves()) == 0 && state.GetFinished() != nil {
+	succeeded := state.GetState() == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED
+	if len(state.GetWaves()) == 0 && state.GetFinished() != nil && !succeeded {
 		return exit{exitBadInput, errors.New(state.GetReason())}
 	}
 	return r.showReply(&r.format, &apiv1.StartRolloutResponse{Rollout: state}, [][]string{{state.GetId()}})
@@ -76,6 +96,10 @@ func (r *rolloutCommands) started(ctx context.Context, api rolloutClient, state 
 // submit reads the flags as `run` does, and uploads the files that they name.
 func (r *rolloutCommands) submit(ctx context.Context, api rolloutClient, f *startFlags, playbooks []string) (*apiv1.StartRolloutRequest, error) {
 	policy, err := f.policy.read()
+	if err != nil {
+		return nil, err
+	}
+	passed, withheld, err := parseEnvironment(os.Environ()).divide(f.env)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +126,8 @@ func (r *rolloutCommands) submit(ctx context.Context, api rolloutClient, f *star
 		policy.RollbackPlaybook = packer.Place(policy.GetRollbackPlaybook())
 	}
 	options := worker.Options(placeFiles(run, packer), packer.Place)
+	options.Environment = passed
+	options.WithheldEnvironment = withheld
 	archive, err := packer.Pack()
 	if err != nil {
 		return nil, err
