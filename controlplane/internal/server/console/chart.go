@@ -34,6 +34,14 @@ type point struct {
 	joined bool
 }
 
+// hasRoomForLabels allows fewer where each wave's label also names a play.
+func (c chart) hasRoomForLabels(r watched) bool {
+	if len(r.GetPlays()) > 1 {
+		return len(c.waves) <= 4
+	}
+	return len(c.waves) <= 8
+}
+
 func (v *visit) charts(r watched) (charts []chart, err error) {
 	conditions := r.GetPolicy().GetGates()
 	var samples []*apiv1.GateSample

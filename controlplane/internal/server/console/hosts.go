@@ -52,6 +52,30 @@ func (v *visit) hosts(r watched) (all hostList, err error) {
 	return all, nil
 }
 
+// leftHosts reports whether a rollout has ended with a host that did not succeed.
+// Plays share hosts, so the waves' counts cannot always tell, and then it reads the hosts.
+func (v *visit) leftHosts(r *apiv1.Rollout) (bool, error) {
+	if !ended(r) {
+		return false, nil
+	}
+	if slices.ContainsFunc(r.GetWaves(), func(w *apiv1.Wave) bool { return w.GetFailed()+w.GetHeld() > 0 }) {
+		return true, nil
+	}
+	if r.GetState() == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED {
+		return false, nil
+	}
+	left := func(h *apiv1.RolloutHost) bool { return h.GetState() != apiv1.HostState_HOST_STATE_SUCCEEDED }
+	for offset := uint32(0); ; offset += rollout.PageRows {
+		page, err := v.rollouts.ListRolloutHosts(v.ctx, &apiv1.ListRolloutHostsRequest{Id: r.GetId(), Offset: offset})
+		if slices.ContainsFunc(page.GetHosts(), left) {
+			return true, nil
+		}
+		if err != nil || len(page.GetHosts()) < rollout.PageRows {
+			return false, err
+		}
+	}
+}
+
 func (l hostList) counts() map[string]int {
 	counts := map[string]int{}
 	for _, h := range l {

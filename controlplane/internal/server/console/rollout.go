@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/library"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -18,6 +19,9 @@ type watched struct {
 	*apiv1.Rollout
 	survey     []*apiv1.Question
 	launchable bool
+	layout     rolloutview.Layout
+	// hostsLeft is set once it has ended, if some host did not succeed.
+	hostsLeft bool
 }
 
 func ended(r *apiv1.Rollout) bool { return r.GetFinished() != nil }
@@ -34,11 +38,7 @@ func (r watched) rollingBack() bool {
 
 // retriable only decides whether to offer it. The API has the last word.
 func (r watched) retriable() bool {
-	var succeeded uint32
-	for _, wave := range r.GetWaves() {
-		succeeded += wave.GetSucceeded()
-	}
-	return ended(r.Rollout) && !r.rollingBack() && r.GetRetriedBy() == "" && succeeded < r.GetHosts() && (r.GetLaunch() == nil || r.launchable)
+	return r.hostsLeft && !r.rollingBack() && r.GetRetriedBy() == "" && (r.GetLaunch() == nil || r.launchable)
 }
 
 func (r watched) asksSecrets() bool {
@@ -54,7 +54,13 @@ func (v *visit) watch() (r watched, err error) {
 	if r.Rollout, err = v.rollout(v.r.PathValue("id")); err != nil {
 		return r, err
 	}
-	if v.live = !ended(r.Rollout); r.GetLaunch() == nil {
+	r.layout = rolloutview.Arrange(r.Rollout)
+	r.hostsLeft, err = v.leftHosts(r.Rollout)
+	if err != nil {
+		return r, err
+	}
+	v.live = !ended(r.Rollout)
+	if r.GetLaunch() == nil {
 		return r, nil
 	}
 	t, launchable, err := v.template(r.GetLaunch().GetTemplate())
@@ -115,11 +121,6 @@ func (v *visit) pause() error {
 
 func (v *visit) resume() error {
 	_, err := v.rollouts.ResumeRollout(v.ctx, &apiv1.ResumeRolloutRequest{Id: v.r.PathValue("id")})
-	return v.steered(err)
-}
-
-func (v *visit) approve() error {
-	_, err := v.rollouts.ApproveRollout(v.ctx, &apiv1.ApproveRolloutRequest{Id: v.r.PathValue("id")})
 	return v.steered(err)
 }
 
