@@ -82,6 +82,7 @@ func (f *upgradedFleet) wantRunning(node string, program []byte) string {
 }
 
 func TestNodesAreUpgradedInWaves(t *testing.T) {
+	needProgram(t, "ps")
 	f := newUpgradedFleet(t)
 	f.add("alone", `exec "$@"`)
 	f.add("supervised", `while :; do "$@"; done`)

@@ -15,6 +15,7 @@ const galaxyPlay = `
 
 func galaxyProject(t *testing.T) *workspace {
 	t.Helper()
+	needProgram(t, "git")
 	w := newWorkspace(t, map[string]string{
 		"ansible.cfg": galaxyConfig(t), "play.yml": galaxyPlay, "packed.tar.gz": roleArchive("packed", ""),
 		"repo/meta/main.yml": "{}", "repo/tasks/main.yml": saying("git-1.10"), "repo/sub/roles/hello/tasks/main.yml": saying("git-collection"),

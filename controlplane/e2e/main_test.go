@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -45,16 +46,37 @@ func buildAndRun(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(binDir)
-	build := exec.Command("go", "build", "-tags", "grpcnotrace", "-ldflags=-s", "-o", binDir, "./controlplane/cmd/muster", "./executor/cmd/muster-executor")
-	build.Dir, build.Env = repository, append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("%w\n%s", err, output)
+	flags := releaseFlags
+	if racing() {
+		flags, err = prepareRaceBuild()
+		if err != nil {
+			return 0, err
+		}
 	}
-	// Some tests run the binaries as another user.
-	if err := os.Chmod(binDir, 0o755); err != nil {
+	if err := buildPrograms(repository, binDir, flags); err != nil {
 		return 0, err
 	}
-	return m.Run(), nil
+	code = m.Run()
+	return code, reportedRaces()
+}
+
+var (
+	programs     = []string{"./controlplane/cmd/muster", "./executor/cmd/muster-executor"}
+	releaseFlags = []string{"-tags", "grpcnotrace", "-ldflags=-s"}
+)
+
+// buildPrograms builds the source tree into the directory bin.
+func buildPrograms(source, bin string, flags []string) error {
+	build := exec.Command("go", slices.Concat([]string{"build", "-o", bin}, flags, programs)...)
+	build.Dir = source
+	if !slices.Contains(flags, "-race") { // The detector needs cgo.
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	// Some tests run the binaries as another user.
+	return os.Chmod(bin, 0o755)
 }
 
 // unavailable skips a test that this machine cannot run, but in CI fails it.
@@ -67,9 +89,14 @@ func unavailable(t *testing.T, reason string) {
 }
 
 // needProgram returns the path of a program that the test cannot do without.
+// It looks along PATH, and then in the sbin beside each of its directories, which only root has on PATH.
 func needProgram(t *testing.T, name string) string {
 	t.Helper()
-	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+	candidates := []string{name}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		candidates = append(candidates, filepath.Join(dir, "../sbin", name))
+	}
+	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}

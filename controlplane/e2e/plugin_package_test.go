@@ -26,6 +26,10 @@ func goWorkspace(t *testing.T) (w *workspace, checkout string) {
 
 func TestAScaffoldedPluginIsCheckedPackedInstalledAndRun(t *testing.T) {
 	w, checkout := goWorkspace(t)
+	// A new module reads the go.mod of every dependency, which is more than a build of muster downloads.
+	if err := w.command("go", "-C", checkout, "mod", "graph").Run(); err != nil {
+		unavailable(t, "the module cache lacks part of the module graph; run go mod tidy")
+	}
 	w.run(0, "muster", "plugin", "new", "acme.tools", "--sdk", checkout)
 	w.write("acme.tools/real_test.go", `package main
 

@@ -21,6 +21,8 @@ type contractCase struct {
 	restless string
 	// root names the programs of a case that changes a system, and so runs in a throwaway root.
 	root string
+	// needs names the programs of any other case that a base system lacks.
+	needs string
 }
 
 const (
@@ -45,6 +47,7 @@ func TestConvergenceContract(t *testing.T) {
 	for _, c := range contractCases {
 		name, _, _ := strings.Cut(c.task, " ")
 		t.Run(name+"/"+c.name, func(t *testing.T) {
+			needPrograms(t, c.needs)
 			if c.root != "" && movedToRoot(t, c.root) {
 				return
 			}

@@ -1,17 +1,16 @@
 package modules_test
 
-import (
-	"os/exec"
-	"testing"
-)
+import "testing"
 
 func TestGitKeepsLocalChanges(t *testing.T) {
+	needPrograms(t, "git")
 	s := newSandbox(t, someClone+"commit three; echo mine >c/v")
 	s.wantValues(s.try(`git "repo": "@/o", "dest": "@/c"`).values, `"msg": "Local modifications exist in the destination: @/c (force=no)."`)
 	s.want("cat c/v", "mine")
 }
 
 func TestGitFindsAShortCommit(t *testing.T) {
+	needPrograms(t, "git")
 	s := newSandbox(t, someOrigin)
 	commit := s.sh("git -C o rev-parse old")
 	task := `git "repo": "@/o", "dest": "@/c", "version": "` + commit[:9] + `"`
@@ -21,6 +20,7 @@ func TestGitFindsAShortCommit(t *testing.T) {
 }
 
 func TestGitSubmodules(t *testing.T) {
+	needPrograms(t, "git")
 	s := newSandbox(t, someOrigin+`git init -q -b main top; git -C top -c protocol.file.allow=always submodule -q add $PWD/o sub; git -C top commit -qm top; commit three`)
 	local := environment("GIT_ALLOW_PROTOCOL=file")
 	for _, c := range []struct{ options, want string }{{"", "two"}, {`, "track_submodules": true`, "three"}} {
@@ -33,8 +33,7 @@ func TestGitSubmodules(t *testing.T) {
 }
 
 func TestGitChecksOutOnlyWhatIsSigned(t *testing.T) {
-	_, err := exec.LookPath("gpg")
-	need(t, err == nil, "gpg")
+	needPrograms(t, "git gpg")
 	s := newSandbox(t, someOrigin+`mkdir -m 700 g; export GNUPGHOME=$PWD/g; trap 'gpgconf --kill all' EXIT
 		gpg -q --batch --passphrase '' --quick-gen-key 't <t@example.test>' ed25519; git -C o tag -sm signed signed`)
 	key, home := s.sh("gpg --homedir g --with-colons -k 2>/dev/null | awk -F: '/^fpr/ {print $10}'"), environment("GNUPGHOME="+s.dir+"/g")

@@ -185,6 +185,15 @@ func (s *sandbox) wantUntouched(before map[string]string, by string) {
 	}
 }
 
+// needPrograms takes names with spaces between them.
+func needPrograms(t *testing.T, programs string) {
+	t.Helper()
+	for program := range strings.FieldsSeq(programs) {
+		_, err := exec.LookPath(program)
+		need(t, err == nil, program)
+	}
+}
+
 // need skips a test that the machine cannot run, except in CI.
 func need(t *testing.T, present bool, what string) {
 	t.Helper()

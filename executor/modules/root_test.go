@@ -45,10 +45,7 @@ func movedToRoot(t *testing.T, programs string) bool {
 		return false
 	}
 	need(t, runtime.GOOS == "linux" && os.Geteuid() == 0, "root on Linux")
-	for program := range strings.FieldsSeq(programs + " unshare") {
-		_, err := exec.LookPath(program)
-		need(t, err == nil, program)
-	}
+	needPrograms(t, programs+" unshare")
 	t.Parallel()
 	self, err := os.Executable()
 	if err != nil {

@@ -86,6 +86,7 @@ func TestZipStaysInItsDestination(t *testing.T) {
 }
 
 func TestDamagedArchiveChangesNothing(t *testing.T) {
+	needPrograms(t, "zip")
 	for given, options := range map[string]string{
 		"echo text >a": "", ": >a": "",
 		"seq 99999 >t/z; tar czf b t/x t/z; head -c 9999 b >a":     "",

@@ -38,7 +38,11 @@ type Postgres struct {
 
 func findPrograms(t *testing.T) string {
 	t.Helper()
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	var found []string
+	// Debian has only its own wrappers on PATH.
+	if _, err := exec.LookPath("pg_ctlcluster"); err == nil {
+		found, _ = filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	}
 	if path, err := exec.LookPath("initdb"); err == nil {
 		found = append(found, path)
 	}
