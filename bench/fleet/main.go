@@ -1,7 +1,7 @@
 // Command fleet measures one server with many enrolled executors, each on a
 // mutual-TLS stream of its own. Run it on Linux, from the repository's root:
 //
-//	go run ./bench/fleet [-nodes 10000]
+//	go run ./bench/fleet [-nodes 10000] [-parts rate,reconnect,resume,echo] [-binaries DIR]
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -21,42 +22,66 @@ import (
 
 const perProcess = 2500
 
+// allParts are the measurements, in the order in which they run.
+var allParts = []string{"rate", "reconnect", "resume", "echo"}
+
 func main() {
 	nodes := flag.Int("nodes", 10_000, "how many executors to enrol")
+	parts := flag.String("parts", strings.Join(allParts, ","), "which measurements to make")
 	echoTo := flag.String("echo-to", "", "used by the benchmark itself: answer on streams to this address")
 	rig.Main("fleet", func(ctx context.Context) error {
 		if *echoTo != "" {
 			return answerEchoes(ctx, *echoTo, *nodes)
 		}
-		return measure(ctx, *nodes)
+		return measure(ctx, *nodes, strings.Split(*parts, ","))
 	})
 }
 
-func measure(ctx context.Context, nodes int) error {
+func measure(ctx context.Context, nodes int, parts []string) error {
+	for _, part := range parts {
+		if !slices.Contains(allParts, part) {
+			return fmt.Errorf("there is no part %q; -parts takes %s", part, strings.Join(allParts, ","))
+		}
+	}
 	load, _ := os.ReadFile("/proc/loadavg")
 	fmt.Printf("%s/%s, %d cores, %s, load average %.4s before the start\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), load)
-	r, err := rig.New(ctx)
-	if err != nil {
-		return err
-	}
-	rate, err := exercise(r, nodes)
-	if r.Close(); err != nil {
+	rate, err := exercise(ctx, nodes, parts)
+	if err != nil || !slices.Contains(parts, "echo") {
 		return err
 	}
 	floor, err := echoRate(ctx, nodes)
-	if err == nil {
-		rig.Row("a bare gRPC echo on as many", "%.0f a second; a result costs %.1fx an echo", floor, floor/rate)
+	if err != nil {
+		return err
 	}
-	return err
+	figure := fmt.Sprintf("%.0f a second", floor)
+	if rate > 0 {
+		figure += fmt.Sprintf("; a result costs %.1fx an echo", floor/rate)
+	}
+	rig.Row("a bare gRPC echo on as many", "%s", figure)
+	return nil
 }
 
-func exercise(r *rig.Rig, nodes int) (rate float64, err error) {
-	if err := enrol(r, nodes); err != nil {
-		return 0, err
-	} else if rate, err = rollOut(r, nodes); err != nil {
+// exercise runs the parts that need a server. The rate is 0 unless it is one of them.
+func exercise(ctx context.Context, nodes int, parts []string) (rate float64, err error) {
+	if slices.Equal(parts, []string{"echo"}) {
+		return 0, nil
+	}
+	r, err := rig.New(ctx)
+	if err != nil {
 		return 0, err
 	}
-	return rate, restart(r, nodes)
+	defer r.Close()
+	err = enrol(r, nodes)
+	if err == nil && slices.Contains(parts, "rate") {
+		rate, err = rollOut(r, nodes)
+	}
+	if err == nil && slices.Contains(parts, "reconnect") {
+		err = restart(r, nodes)
+	}
+	if err == nil && slices.Contains(parts, "resume") {
+		err = resume(r, nodes)
+	}
+	return rate, err
 }
 
 func enrol(r *rig.Rig, nodes int) error {
@@ -113,7 +138,7 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 		return 0, err
 	}
 	elapsed := ended.Sub(began).Seconds()
-	if results := r.Metric(`muster_task_results_total{status="ok"}`); results != rig.Tasks*nodes {
+	if results := r.Metric(okResults); results != rig.Tasks*nodes {
 		shown, _ := r.Muster("rollout", "show", id)
 		return 0, fmt.Errorf("%d results were ok, not %d:\n%.2000s", results, rig.Tasks*nodes, strings.TrimSpace(shown))
 	}
@@ -135,8 +160,7 @@ func finished(r *rig.Rig, id string) (time.Time, error) {
 }
 
 func restart(r *rig.Rig, nodes int) error {
-	_ = r.Server.Process.Kill()
-	_ = r.Server.Wait()
+	r.KillServer()
 	began := time.Now()
 	if err := r.StartServer(); err != nil {
 		return err

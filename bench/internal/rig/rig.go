@@ -4,6 +4,7 @@ package rig
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,14 +19,13 @@ import (
 
 const patience = 10 * time.Minute
 
+var binaries = flag.String("binaries", "", "measure the muster in this `directory`; the executors are still this tree's")
+
 // Tasks is the length of the project's site.yml, which takes the variables group and dir.
 const Tasks = 10
 
 // Converged tasks that start no process, so that the figure is not that of 10,000 nodes sharing two cores.
-const playbook = `
-- hosts: "{{ group }}"
-  gather_facts: false
-  tasks:
+const tasks = `
     - ping:
     - file: {path: "{{ dir }}", state: directory}
     - copy: {content: "port = 80\n", dest: "{{ dir }}/app.conf"}
@@ -40,6 +40,11 @@ const playbook = `
     - ping: {data: "{{ inventory_hostname }}"}
 `
 
+// Playbook is a play that runs the tasks of site.yml so many times.
+func Playbook(rounds int) string {
+	return "- hosts: '{{ group }}'\n  gather_facts: false\n  tasks:" + strings.Repeat(tasks, rounds)
+}
+
 // Rig is a server and its executors, in a temporary directory.
 type Rig struct {
 	ctx              context.Context
@@ -50,6 +55,7 @@ type Rig struct {
 	Executors, all   []*exec.Cmd
 }
 
+// New builds muster, unless -binaries names one, and starts its server.
 func New(ctx context.Context) (r *Rig, err error) {
 	r = &Rig{ctx: ctx, env: os.Environ(), address: "127.0.0.1:0", metrics: "127.0.0.1:0"}
 	defer func() {
@@ -61,16 +67,33 @@ func New(ctx context.Context) (r *Rig, err error) {
 		return r, err
 	}
 	err = os.Chmod(r.Dir, 0o755) // The project runs as another user.
-	for name, content := range map[string]string{"project/site.yml": playbook, "project/app.conf.j2": "port = {{ 8 * 10 }}\n", "node/app.conf": "port = 80\n"} {
+	files := map[string]string{
+		"project/site.yml":    Playbook(1),
+		"project/app.conf.j2": "port = {{ 8 * 10 }}\n",
+		"node/app.conf":       "port = 80\n",
+	}
+	for name, content := range files {
 		path := filepath.Join(r.Dir, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-tags", "grpcnotrace", "-o", r.Dir, "./controlplane/cmd/muster")
-	build.Env, build.Stderr = append(build.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err := errors.Join(err, build.Run()); err != nil {
+	if err := errors.Join(err, r.installMuster()); err != nil {
 		return r, err
 	}
 	return r, r.StartServer()
+}
+
+func (r *Rig) installMuster() error {
+	if *binaries != "" {
+		program, err := os.ReadFile(filepath.Join(*binaries, "muster"))
+		if err != nil {
+			return fmt.Errorf("-binaries: %w", err)
+		}
+		return os.WriteFile(filepath.Join(r.Dir, "muster"), program, 0o755)
+	}
+	build := exec.CommandContext(r.ctx, "go", "build", "-tags", "grpcnotrace", "-o", r.Dir, "./controlplane/cmd/muster")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0")
+	build.Stderr = os.Stderr
+	return build.Run()
 }
 
 // URL is the console's.
@@ -120,7 +143,7 @@ func (r *Rig) StartServer() error {
 	if err := r.Start(r.Server); err != nil {
 		return err
 	}
-	return r.Await(func() bool {
+	return r.AwaitEvery(20*time.Millisecond, func() bool {
 		text, _ := os.ReadFile(log.Name())
 		bound := regexp.MustCompile(`address=(\S+) metrics=(\S+) `).FindStringSubmatch(string(text))
 		if bound != nil {
@@ -143,8 +166,17 @@ func (r *Rig) StartExecutors(group, prefix string, count int) error {
 	return r.Start(cmd)
 }
 
-func (r *Rig) Await(holds func() bool) error {
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Second) {
+// KillServer ends the server with SIGKILL.
+func (r *Rig) KillServer() {
+	_ = r.Server.Process.Kill()
+	_ = r.Server.Wait()
+}
+
+func (r *Rig) Await(holds func() bool) error { return r.AwaitEvery(time.Second, holds) }
+
+// AwaitEvery is Await for a moment that must be caught more closely.
+func (r *Rig) AwaitEvery(interval time.Duration, holds func() bool) error {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(interval) {
 		if r.ctx.Err() != nil || time.Now().After(deadline) {
 			log, _ := os.ReadFile(r.Dir + "/server.log")
 			return fmt.Errorf("gave up waiting; the server's log ends:\n%s", log[max(0, len(log)-2000):])
