@@ -51,7 +51,8 @@ func (s *Set) hideValue(v value.Value) (hidden value.Value, changed bool) {
 
 // hideList returns nil when there is nothing to hide.
 func (s *Set) hideList(list value.List) value.List {
-	if len(list) > 1 && !slices.ContainsFunc(list, func(v value.Value) bool { _, ok := v.(value.Text); return !ok }) {
+	isNotText := func(v value.Value) bool { return v == nil || v.Kind() != value.KindText }
+	if len(list) > 1 && !slices.ContainsFunc(list, isNotText) {
 		lines := make([]string, len(list))
 		for i, item := range list {
 			lines[i] = value.String(item)

@@ -145,6 +145,9 @@ func (f *Field) convertOne(owner string, typ Type, v Value) (Value, *ArgError) {
 	if !ok {
 		return v, &ArgError{Message: fmt.Sprintf("%s: %q must be %s, not %s", owner, f.Name, typ.Article(), f.quote(v))}
 	}
+	if v.Kind() == KindText && converted.Kind() == KindText {
+		converted = v // With its mark.
+	}
 	if options, isMap := converted.(*Map); isMap && f.Options != nil {
 		checked, faults := f.Options.Check(owner+"."+f.Name, options)
 		if len(faults) > 0 {

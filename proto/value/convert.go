@@ -84,19 +84,21 @@ func toList(v Value) (List, bool) {
 	switch v := v.(type) {
 	case List:
 		return v, true
-	case Text:
-		if v == "" {
-			return List{}, true
-		}
-		return Texts(strings.Split(string(v), ",")), true
 	case *Map:
 		return nil, false
 	}
-	return List{Text(String(v))}, true
+	text, isText := AsText(v)
+	switch {
+	case !isText:
+		return List{Text(String(v))}, true
+	case text == "":
+		return List{}, true
+	}
+	return Texts(strings.Split(string(text), ",")), true
 }
 
 func toMap(v Value) (*Map, bool) {
-	text, isText := v.(Text)
+	text, isText := AsText(v)
 	if !isText {
 		m, ok := v.(*Map)
 		return m, ok

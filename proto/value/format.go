@@ -61,6 +61,9 @@ func appendRepr(out []byte, v Value) []byte {
 	case fmt.GoStringer:
 		return append(out, v.GoString()...)
 	}
+	if text, ok := AsText(v); ok {
+		return appendQuoted(out, string(text), false)
+	}
 	return fmt.Append(out, v)
 }
 

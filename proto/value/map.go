@@ -148,7 +148,11 @@ func (m *Map) findName(name string) int {
 		return position(m.names, name)
 	}
 	for i := range m.entries {
-		if key, ok := m.entries[i].Key.(Text); ok && string(key) == name {
+		key, ok := m.entries[i].Key.(Text)
+		if !ok { // The usual key is spared a call.
+			key, ok = AsText(m.entries[i].Key)
+		}
+		if ok && string(key) == name {
 			return i
 		}
 	}
@@ -156,7 +160,7 @@ func (m *Map) findName(name string) int {
 }
 
 func (m *Map) find(key Value) int {
-	if name, ok := key.(Text); ok {
+	if name, ok := AsText(key); ok {
 		return m.findName(string(name))
 	}
 	if scalar, ok := scalarKey(key); ok && m != nil && m.names != nil {
@@ -185,7 +189,7 @@ func (m *Map) reindex() {
 
 func (m *Map) index(i int) {
 	key := m.entries[i].Key
-	if name, ok := key.(Text); ok {
+	if name, ok := AsText(key); ok {
 		m.names[string(name)] = i
 	} else if scalar, ok := scalarKey(key); ok {
 		if m.scalars == nil {

@@ -16,8 +16,9 @@ import (
 
 // Value is one of [Null], [Bool], [Int], [BigInt], [Float], [Text], [Bytes],
 // [List] and [*Map]. Inside the control plane there are also values of
-// [KindOpaque], such as templates that wait to be rendered; they never reach a
-// module or a plugin.
+// [KindOpaque], such as templates that wait to be rendered, and further types of
+// [KindText], which mark where a text came from and are read with [AsText].
+// Neither reaches a module or a plugin.
 type Value interface{ Kind() Kind }
 
 // Kind tells the types of [Value] apart.
@@ -101,6 +102,19 @@ func Texts(items []string) List {
 	return list
 }
 
+// AsText returns v without any mark, and reports whether it is text. In the
+// control plane use it in place of an assertion to [Text], which misses marked text.
+func AsText(v Value) (Text, bool) {
+	text, ok := v.(Text)
+	if ok {
+		return text, true
+	}
+	if v == nil || v.Kind() != KindText {
+		return "", false
+	}
+	return Text(String(v)), true
+}
+
 // IsNull reports whether v is [Null] or nil.
 func IsNull(v Value) bool { return v == nil || v.Kind() == KindNull }
 
@@ -125,7 +139,8 @@ func Truthy(v Value) bool {
 	case *Map:
 		return v.Len() > 0
 	}
-	return true
+	text, isText := AsText(v)
+	return !isText || text != ""
 }
 
 // Equal reports whether a and b hold the same data. As in Python, 1, 1.0 and
@@ -136,7 +151,7 @@ func Equal(a, b Value) bool {
 	case nil, Null:
 		return IsNull(b)
 	case Text:
-		b, ok := b.(Text)
+		b, ok := AsText(b)
 		return ok && a == b
 	case Bytes:
 		b, ok := b.(Bytes)
@@ -158,14 +173,16 @@ func Equal(a, b Value) bool {
 			return !found || !Equal(e.Value, other)
 		})
 	}
-	return false
+	text, isText := AsText(a)
+	other, otherIsText := AsText(b)
+	return isText && otherIsText && text == other
 }
 
 // EachScalar calls visit with every text, bytes and number in v, spelled as
 // text. Map keys, booleans and nulls are left out.
 func EachScalar(v Value, visit func(string)) {
 	switch v := v.(type) {
-	case Text, Int, BigInt, Float:
+	case Int, BigInt, Float:
 		visit(String(v))
 	case Bytes:
 		visit(string(v))
@@ -176,6 +193,10 @@ func EachScalar(v Value, visit func(string)) {
 	case *Map:
 		for _, e := range v.Entries() {
 			EachScalar(e.Value, visit)
+		}
+	default:
+		if text, ok := AsText(v); ok {
+			visit(string(text))
 		}
 	}
 }

@@ -7,7 +7,8 @@ import (
 	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
 )
 
-// ToProto returns v as it travels between processes. An opaque value goes as its [String].
+// ToProto returns v as it travels between processes. An opaque value goes as its [String],
+// and text goes without its mark.
 func ToProto(v Value) *valuev1.Value { return toProtoIn(&valuev1.Value{}, v) }
 
 func toProtoIn(out *valuev1.Value, v Value) *valuev1.Value {
@@ -47,7 +48,7 @@ func MapToProto(m *Map) *valuev1.Map {
 	for i, e := range m.Entries() {
 		entries[i] = &block[i].entry
 		entries[i].Value = toProtoIn(&block[i].value, e.Value)
-		if name, ok := e.Key.(Text); ok && utf8.ValidString(string(name)) {
+		if name, ok := AsText(e.Key); ok && utf8.ValidString(string(name)) {
 			entries[i].Name = string(name)
 		} else {
 			entries[i].Key = ToProto(e.Key)

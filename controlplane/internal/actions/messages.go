@@ -51,6 +51,9 @@ func debug(ctx context.Context, engine Engine, invocation action.Invocation, arg
 		} else if err != nil {
 			return action.Result{}, err
 		}
+		if text, isText := value.AsText(v); isText && (name == "stdout" || name == "stderr") {
+			v = text // The engine splits these into lines, and expects no mark.
+		}
 		values.Set(name, v)
 	}
 	return action.Result{Values: values}, err
@@ -66,8 +69,9 @@ func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value,
 		if v, err = c.Resolve(jinja.Defer(name, expression.Pos())); err != nil {
 			return name, nil, err
 		}
-		path, isText := v.(value.Text)
-		if !isText || !variablePath().MatchString(string(path)) && !c.Env.Trusts(path) {
+		path, isText := value.AsText(v)
+		_, isTrusted := v.(jinja.Trusted)
+		if !isText || !isTrusted && !variablePath().MatchString(string(path)) {
 			return name, v, nil
 		}
 		name, expression = string(path), jinja.NewExpr(string(path), source.Pos{})

@@ -49,7 +49,7 @@ func (s *state) attribute(v value.Value, keys ...value.Value) value.Value {
 
 // attributePath splits "a.0.b" into the keys that filters such as map follow.
 func attributePath(path value.Value) []value.Value {
-	text, ok := path.(value.Text)
+	text, ok := value.AsText(path)
 	if !ok {
 		return []value.Value{path}
 	}
@@ -96,7 +96,7 @@ func (s *state) step(from place, key value.Value) place {
 }
 
 func (s *state) child(v, key value.Value) (value.Value, bool) {
-	name, isName := key.(value.Text)
+	name, isName := value.AsText(key)
 	switch v := v.(type) {
 	case *value.Map:
 		if key.Kind() == value.KindOpaque {
@@ -154,7 +154,7 @@ func (s *state) slice(v value.Value, bounds [3]value.Value) value.Value {
 	if !isIterable(v) || isMapping(v) {
 		return s.fail("'%s' object cannot be sliced", typeName(v))
 	}
-	if text, ok := v.(value.Text); ok {
+	if text, ok := value.AsText(v); ok {
 		return value.Text(strings.Join(sliceOf(s, strings.Split(string(text), ""), bounds), ""))
 	}
 	if data, ok := v.(value.Bytes); ok {

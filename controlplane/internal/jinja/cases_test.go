@@ -46,7 +46,7 @@ func must[T any](v T, err error) T {
 
 func scopeOf(yaml string) mapScope {
 	node := must(yamlsrc.Parse(&source.File{Path: "vars.yml", Text: yaml}))
-	return mapScope{yamlsrc.Decoder{Text: Defer}.Value(node).(*value.Map)}
+	return mapScope{yamlsrc.Decoder{Text: Trust}.Value(node).(*value.Map)}
 }
 
 func newContext() *Context {

@@ -73,9 +73,9 @@ func sameData(a, b value.Value) bool {
 // compare orders two pieces of data. The operator is for the error.
 func (s *state) compare(operator string, a, b value.Value) int {
 	switch x := a.(type) {
-	case value.Text:
-		if y, ok := b.(value.Text); ok {
-			return cmp.Compare(x, y)
+	case value.Text, Trusted, Vaulted:
+		if y, ok := value.AsText(b); ok {
+			return cmp.Compare(value.String(x), string(y))
 		}
 	case value.Bytes:
 		if y, ok := b.(value.Bytes); ok {

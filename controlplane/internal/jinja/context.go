@@ -113,7 +113,7 @@ func (c *Context) FirstFalse(e *Expr) (failed *Expr, err error) {
 			if named = s.namedConditions(e, v); named != nil {
 				return value.Bool(true)
 			}
-			if text, isText := v.(value.Text); isText && text != "" {
+			if text, isText := value.AsText(v); isText && text != "" {
 				v = literal(text)
 			}
 		}
@@ -138,21 +138,22 @@ func (s *state) namedConditions(e *Expr, v value.Value) (conditions []*Expr) {
 		items = value.List{v}
 	}
 	isCondition := func(v value.Value) bool {
-		text, isText := v.(value.Text)
+		text, isText := value.AsText(v)
 		return isText && text != "" && literal(text).Kind() == value.KindText
 	}
 	if !slices.ContainsFunc(items, isCondition) {
 		return nil
 	}
 	for _, item := range items {
-		switch origin := s.context.Env.originOf(item); {
+		trusted, isTrusted := item.(Trusted)
+		switch {
 		case !isCondition(item):
-			if text, isText := item.(value.Text); isText {
+			if text, isText := value.AsText(item); isText {
 				item = literal(text)
 			}
 			conditions = append(conditions, NewExpr(value.Repr(value.Bool(s.truth(item))), e.Pos()))
-		case origin.Trusted:
-			conditions = append(conditions, NewExpr(value.String(item), origin.Pos))
+		case isTrusted:
+			conditions = append(conditions, NewExpr(trusted.Text, trusted.Pos))
 		default:
 			s.abort(source.Errorf(e.Pos(), "the conditional is a template that gave text, and text is never evaluated unless the project's files hold it as it is").
 				WithHint("write the condition itself, without {{ }}"))

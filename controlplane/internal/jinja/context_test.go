@@ -58,7 +58,8 @@ func TestHostVariablesRenderInTheirOwnScope(t *testing.T) {
 }
 
 func TestConditionals(t *testing.T) {
-	c := &Context{Env: NewEnv(), Scope: scopeOf(`{n: "5", word: "False", name: web, code: "1 == 2", list: []}`)}
+	c := &Context{Env: NewEnv(), Scope: scopeOf(`{n: "5", word: "False", name: web, list: []}`)}
+	c.Scope.(mapScope).Set("code", value.Text("1 == 2")) // As a node would give it.
 	for text, want := range map[string]string{
 		"name": "true", "list": "false", "word": "true", "{{ word }}": "false", "{{ n }} > 4": "true",
 		"'{{ name }}' == 'web'": "true", "'{{' in name": "false", "{{ list | length == 0 }}\n": "true",

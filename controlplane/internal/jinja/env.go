@@ -25,29 +25,12 @@ type Extension interface {
 
 // Env holds the filters, tests and functions. It is safe for concurrent use once built.
 type Env struct {
-	// Origin, if set, says where a text came from.
-	Origin func(text string) Origin
+	// Origin is not read: text carries its own mark.
+	Origin struct{}
 
 	tables     func() *tables
 	extensions []Extension
 	bridge     Bridge
-}
-
-// Origin is the source of one text, which an equal text from elsewhere does not share.
-type Origin struct {
-	Pos source.Pos
-	// Trusted is set for what the project's author wrote, and Vaulted for a !vault value.
-	Trusted, Vaulted bool
-}
-
-// Trusts reports whether the project's author wrote this very text.
-func (e *Env) Trusts(text value.Text) bool { return e.originOf(text).Trusted }
-
-func (e *Env) originOf(v value.Value) Origin {
-	if text, ok := v.(value.Text); ok && e.Origin != nil {
-		return e.Origin(string(text))
-	}
-	return Origin{}
 }
 
 type tables struct {
@@ -159,7 +142,7 @@ func (s *state) function(op syntax.Op, name string) *builtin {
 
 func (s *state) methodOf(v value.Value, name string) *builtin {
 	switch tables := s.context.Env.tables(); v.(type) {
-	case value.Text, markup, value.Bytes:
+	case value.Text, Trusted, Vaulted, markup, value.Bytes:
 		return tables.textMethods[name]
 	case value.List, *value.List, tuple, grouping:
 		return tables.listMethods[name]

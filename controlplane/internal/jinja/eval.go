@@ -105,10 +105,15 @@ func (s *state) evalConcat(e *syntax.Expr) value.Value {
 // evalSplice keeps "{{ count }} > 1" working when count is text: older releases pasted it in.
 func (s *state) evalSplice(e *syntax.Expr) value.Value {
 	v := s.eval(e.X)
-	if text, ok := v.(value.Text); ok {
-		return literal(text)
+	text, isText := value.AsText(v)
+	if !isText {
+		return v
 	}
-	return v
+	parsed := literal(text)
+	if parsed.Kind() == value.KindText {
+		return v // With its mark.
+	}
+	return parsed
 }
 
 func (s *state) evalEmbedded(e *syntax.Expr) (result value.Value) {

@@ -88,7 +88,8 @@ func (t *Template) withFinalNewlines(result value.Value) value.Value {
 	}
 	count := func(text string) int { return len(text) - len(strings.TrimRight(text, "\n")) }
 	text := value.String(bare(result))
-	return value.Text(text + strings.Repeat(t.Syntax().options().Newline, max(0, count(t.text)-count(text))))
+	missing := strings.Repeat(t.Syntax().options().Newline, max(0, count(t.text)-count(text)))
+	return keepIfSame(result, text+missing)
 }
 
 func isQuiet(v value.Value) bool {

@@ -62,7 +62,7 @@ func (s *state) sortKey(attribute, otherwise value.Value, caseSensitive bool) fu
 	get := s.getter(attribute, otherwise)
 	return func(item value.Value) value.Value {
 		key := s.data(get(item))
-		if text, ok := key.(value.Text); ok && !caseSensitive {
+		if text, ok := value.AsText(key); ok && !caseSensitive {
 			return value.Text(python.Lower(string(text)))
 		}
 		return key
@@ -233,13 +233,18 @@ func flatten(c *call) value.Value {
 		switch {
 		case nested && w.nesting <= levels:
 			w.children(inner, lift)
-		case !skipNulls || !value.IsNull(item) && item != value.Text("None") && item != value.Text("null"):
+		case !skipNulls || !countsAsNull(item):
 			flat = append(flat, item)
 		}
 		return item, false
 	}
 	w.children(c.unforced(c.in), lift)
 	return flat
+}
+
+func countsAsNull(v value.Value) bool {
+	text, _ := value.AsText(v)
+	return value.IsNull(v) || text == "None" || text == "null"
 }
 
 func (c *call) positive(i int) int {

@@ -13,7 +13,7 @@ func valueFilters() []spec {
 		{"mandatory", "msg?", raw | neutral, mandatory, "Fails when the value is undefined."},
 		{"ternary", "true_val false_val none_val?", raw | neutral, ternary, "Chooses between two values by a condition."},
 		{"bool", "", shallow | neutral, is(func(c *call) bool { return toBool(c.data(c.in)) }), "Reads yes, on, true and 1 as true."},
-		{"string", "", deep, func(c *call) value.Value { return value.Text(c.subject()) }, "Spells a value as text."},
+		{"string", "", deep, func(c *call) value.Value { return keepIfSame(c.in, c.subject()) }, "Spells a value as text."},
 		{"length count", "", shallow | neutral, func(c *call) value.Value { return value.Int(c.length(c.in)) }, "Counts items or characters."},
 		{"type_debug", "", raw | neutral, func(c *call) value.Value { return value.Text(typeName(c.in)) }, "Names the type of a value."},
 		{"attr", "name", shallow | neutral, attr, "Reads an attribute of an object, but no key of a map."},
@@ -53,7 +53,7 @@ func ternary(c *call) value.Value {
 }
 
 func toBool(v value.Value) bool {
-	if text, ok := v.(value.Text); ok {
+	if text, ok := value.AsText(v); ok {
 		return slices.Contains([]string{"yes", "on", "true", "1"}, strings.ToLower(string(text)))
 	}
 	return value.Equal(v, value.Int(1))

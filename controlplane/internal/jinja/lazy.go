@@ -49,7 +49,7 @@ func (s *state) variable(name string) value.Value {
 // force renders v itself, but nothing inside it.
 func (s *state) force(v value.Value) value.Value {
 	switch v := v.(type) {
-	case value.Text, value.Int, value.Bool, value.List, *value.Map:
+	case value.Text, Trusted, Vaulted, value.Int, value.Bool, value.List, *value.Map:
 	case nil:
 		return value.Null{}
 	case *Template:
@@ -97,7 +97,7 @@ func (s *state) bind(v value.Value, home *realm) value.Value {
 	w := walk{state: s}
 	tie = func(v value.Value) (value.Value, bool) {
 		switch v.(type) {
-		case value.Text, value.Int, value.Bool:
+		case value.Text, Trusted, Vaulted, value.Int, value.Bool:
 			return v, false
 		case *Template, Lazy:
 			return &bound{raw: v, realm: home}, true
@@ -216,7 +216,7 @@ type reducer struct {
 func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 	var next value.Value
 	switch x := v.(type) {
-	case value.Text, value.Int, value.Bool, value.Null, value.Float, value.BigInt, value.Bytes:
+	case value.Text, Trusted, Vaulted, value.Int, value.Bool, value.Null, value.Float, value.BigInt, value.Bytes:
 		return v, false
 	case value.List, *value.Map:
 		if id, shared := r.sharing.part(v); shared {

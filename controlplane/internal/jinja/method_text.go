@@ -41,7 +41,9 @@ func textMethods() []spec {
 		{names: "center", params: "width fillchar?", run: justify('c')},
 		{names: "zfill", params: "width", run: zeroFill},
 		{names: "expandtabs", params: "tabsize?", run: expandTabs},
-		{names: "format", params: "* **", run: func(c *call) value.Value { return value.Text((&formatter{c, c.more, 0}).format(c.subject(), true)) }},
+		{names: "format", params: "* **", run: func(c *call) value.Value {
+			return keepIfSame(c.in, (&formatter{c, c.more, 0}).format(c.subject(), true))
+		}},
 		{names: "format_map", params: "mapping", run: func(c *call) value.Value {
 			return value.Text((&formatter{c, c.mapping(c.args[0]), 0}).format(c.subject(), true))
 		}},

@@ -21,7 +21,7 @@ func makeTranslation(c *call) value.Value {
 	if !c.given(1) {
 		for _, entry := range c.mapping(c.args[0]).Entries() {
 			key := entry.Key
-			if text, isText := key.(value.Text); isText {
+			if text, isText := value.AsText(key); isText {
 				characters := []rune(string(text))
 				if len(characters) != 1 {
 					return c.fail("the keys of a translation must be single characters")

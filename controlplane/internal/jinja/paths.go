@@ -27,8 +27,8 @@ func pathFilters() []spec {
 		{"splitext", "", deep, splitExtension, "Splits the extension from a path."},
 		{"path_join", "", neutral, joinPath, "Joins a list of parts into a path."},
 		{"commonpath", "", deep, commonPath, "Gives the longest path that all of a list start with."},
-		{"expanduser", "", deep, onPath(expandUser), "Replaces a leading ~ with the home directory."},
-		{"expandvars", "", deep, onPath(expandVariables), "Replaces $NAME with the environment variable."},
+		{"expanduser", "", deep, expanding(expandUser), "Replaces a leading ~ with the home directory."},
+		{"expandvars", "", deep, expanding(expandVariables), "Replaces $NAME with the environment variable."},
 		{"fileglob", "", deep, fileGlob, "Lists the files that match a pattern."},
 		{"win_basename", "", deep, onPath(func(p string) string { return p[max(driveLength(p), strings.LastIndexAny(p, `\/`)+1):] }), "Gives the last part of a Windows path."},
 		{"win_dirname", "", deep, onPath(func(p string) string { return p[:driveLength(p)] + directory(p[driveLength(p):], `\/`) }), "Gives a Windows path without its last part."},
@@ -52,6 +52,11 @@ func pathTests() []spec {
 
 func onPath(change func(string) string) func(*call) value.Value {
 	return func(c *call) value.Value { return value.Text(change(c.mustBeText(c.in))) }
+}
+
+// expanding is onPath for a filter that hands on a path in which there is nothing to expand.
+func expanding(expand func(string) string) func(*call) value.Value {
+	return func(c *call) value.Value { return keepIfSame(c.in, expand(c.mustBeText(c.in))) }
 }
 
 func directory(p, separators string) string {
@@ -102,7 +107,8 @@ func (c *call) cutAt(i int) value.Value {
 
 func splitExtension(c *call) value.Value {
 	p := c.mustBeText(c.in)
-	return c.cutAt(len(p) - len(path.Ext(strings.TrimLeft(p[strings.LastIndexByte(p, '/')+1:], "."))))
+	extension := path.Ext(strings.TrimLeft(p[strings.LastIndexByte(p, '/')+1:], "."))
+	return tuple{keepIfSame(c.in, strings.TrimSuffix(p, extension)), value.Text(extension)}
 }
 
 func joinPath(c *call) value.Value {
@@ -120,7 +126,7 @@ func joinPath(c *call) value.Value {
 			joined = strings.TrimSuffix(joined, "/") + "/" + part
 		}
 	}
-	return value.Text(joined)
+	return keepIfSame(parts[len(parts)-1], joined)
 }
 
 func commonPath(c *call) value.Value {

@@ -48,7 +48,7 @@ func valueTests() []spec {
 		{"upper", "", deep, inCase(python.Upper), "The text is in upper case."},
 		{"filter", "", deep, is(func(c *call) bool { return c.context.Env.find(syntax.Filter, c.subject()) != nil }), "A filter of this name exists."},
 		{"test", "", deep, is(func(c *call) bool { return c.context.Env.find(syntax.Test, c.subject()) != nil }), "A test of this name exists."},
-		{"vault_encrypted", "", shallow, is(func(c *call) bool { return c.context.Env.originOf(c.in).Vaulted }), "The variable is written as a !vault value."},
+		{"vault_encrypted", "", shallow, ofOperand(implements[Vaulted]), "The variable is written as a !vault value."},
 		{"uri", "schemes?", deep, is(func(c *call) bool { return hasScheme(c, c.args[0]) }), "The text is a URI, with one of some schemes if given."},
 		{"url", "schemes?", deep, is(isURL), "The text is a URL."},
 		{"urn", "", deep, is(func(c *call) bool { return hasScheme(c, value.List{value.Text("urn")}) }), "The text is a URN."},

@@ -76,7 +76,7 @@ func spelled(v value.Value) string {
 		return string(v)
 	case markup:
 		return string(v)
-	case value.Text, value.Int, value.BigInt, value.Float:
+	case value.Text, Trusted, Vaulted, value.Int, value.BigInt, value.Float:
 		return value.String(v)
 	}
 	return ""

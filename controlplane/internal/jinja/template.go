@@ -1,7 +1,8 @@
 // Package jinja renders Jinja2 templates with the semantics of ansible-core
 // 2.20: native types, lazy variables, strict undefined values and omit.
 //
-// Only a [Template] is ever evaluated. A [value.Text] is data, however it is combined.
+// Only a [Template] is ever rendered, and only [Trusted] text is taken for a
+// condition. A [value.Text] is data, however it is combined.
 package jinja
 
 import (
@@ -30,12 +31,17 @@ type Template struct {
 	err  error
 }
 
-// Defer marks text as trusted. It returns a [*Template], or a [value.Text] when there is nothing to render.
+// Defer lets text be a template. It returns a [*Template], or a [value.Text] when there is nothing to render.
 func Defer(text string, pos source.Pos) value.Value {
-	if strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#") || strings.HasPrefix(text, headerPrefix) {
+	if holdsTemplate(text) {
 		return &Template{text: text, pos: pos, dialect: syntax.Inline}
 	}
 	return value.Text(text)
+}
+
+func holdsTemplate(text string) bool {
+	hasTag := strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
+	return hasTag || strings.HasPrefix(text, headerPrefix)
 }
 
 // ParseFile parses a template file. A #jinja2: header in it overrides style.

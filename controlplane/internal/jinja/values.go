@@ -46,6 +46,10 @@ func bare(v value.Value) value.Value {
 		return *x
 	case markup:
 		return value.Text(x)
+	case Trusted:
+		return value.Text(x.Text)
+	case Vaulted:
+		return value.Text(x)
 	case grouping:
 		return tuple(x)
 	}
@@ -97,7 +101,7 @@ func (s *state) truth(v value.Value) bool {
 
 // str is Python's str.
 func (s *state) str(v value.Value) string {
-	if text, ok := v.(value.Text); ok {
+	if text, ok := value.AsText(v); ok {
 		return string(text)
 	}
 	return value.String(s.data(v))
@@ -214,6 +218,9 @@ func (s *state) length(v value.Value) int {
 
 // key turns v into a key of a map.
 func (s *state) key(v value.Value) value.Value {
+	if v.Kind() == value.KindText {
+		return v // With its mark.
+	}
 	switch v = bare(v); v.Kind() {
 	case value.KindList, value.KindMap:
 		return s.fail("unhashable type: '%s'", typeName(v))

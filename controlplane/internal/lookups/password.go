@@ -39,11 +39,11 @@ func (o passwordOptions) alphabet() []rune {
 		"hexdigits": digits + "abcdefABCDEF", "octdigits": "01234567", "punctuation": "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~",
 	}
 	specs := []string{"ascii_letters", "digits", ".,:-_"}
-	switch chars := o.Chars.(type) {
-	case value.List:
+	if chars, isList := o.Chars.(value.List); isList {
 		specs = request{terms: chars}.texts()
-	case value.Text:
-		if specs = strings.Split(string(chars), ","); strings.Contains(string(chars), ",,") {
+	} else if chars, isText := value.AsText(o.Chars); isText {
+		specs = strings.Split(string(chars), ",")
+		if strings.Contains(string(chars), ",,") {
 			specs = append([]string{","}, specs...)
 		}
 	}

@@ -130,7 +130,7 @@ func (u *unit) checkCopySource(t *Task, at place) {
 	args := t.Defaults.Clone().Update(t.Args)
 	_, faults := t.Entry.Schema.Check(t.Action, args)
 	src, _ := args.Get("src")
-	switch name, literal := src.(value.Text); {
+	switch name, literal := value.AsText(src); {
 	case t.MoreArgs != nil || at.forgiven || len(faults) > 0:
 	case src == nil && !args.Has("content"):
 		u.fault(t, source.Errorf(t.ActionPos, "%s needs src or content", t.Action))

@@ -49,7 +49,8 @@ func (g Guard) Tests(v value.Value) ([]*executorv1.Guard, error) {
 }
 
 func (g Guard) fill(test *executorv1.Guard, v value.Value) error {
-	textual := v.Kind() == value.KindOpaque || v.Kind() == value.KindText && v != value.Text("")
+	text, _ := value.AsText(v)
+	textual := v.Kind() == value.KindOpaque || text != ""
 	if g.Keyword == "creates" || g.Keyword == "removes" {
 		if !textual {
 			return source.Errorf(g.Pos, "%s takes a path, not %s", g.Keyword, value.Repr(v))
@@ -58,7 +59,7 @@ func (g Guard) fill(test *executorv1.Guard, v value.Value) error {
 		return nil
 	}
 	// -e gives booleans as text. The commands true and false mean the same in a shell.
-	if flag, ok := value.Convert(v, value.TypeBool); ok && v.Kind() <= value.KindText && v != value.Text("true") && v != value.Text("false") {
+	if flag, ok := value.Convert(v, value.TypeBool); ok && v.Kind() <= value.KindText && text != "true" && text != "false" {
 		v = flag
 	}
 	switch v := v.(type) {

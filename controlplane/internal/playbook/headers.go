@@ -11,7 +11,7 @@ import (
 // registerHeaderCredentials registers the values of the `headers` argument whose names say that they are credentials.
 func registerHeaderCredentials(args *value.Map, secrets jinja.Secrets) {
 	for name, v := range args.Map("headers").All() {
-		text, literal := v.(value.Text)
+		text, literal := value.AsText(v)
 		name = strings.ToLower(name)
 		if !literal || !slices.ContainsFunc([]string{"authorization", "cookie", "key", "password", "secret", "token"}, func(word string) bool { return strings.HasSuffix(name, word) }) {
 			continue

@@ -117,7 +117,7 @@ func (c *Compiler) unknownLookup(name string, pos source.Pos) *source.Error {
 func (u *unit) checkTemplateFile(t *Task) {
 	args := t.Defaults.Clone().Update(t.Args)
 	src, _ := args.Get("src")
-	name, literal := src.(value.Text)
+	name, literal := value.AsText(src)
 	if !literal || t.MoreArgs != nil || slices.ContainsFunc(args.Names(), func(name string) bool { return strings.HasSuffix(name, "_string") }) {
 		return
 	}

@@ -25,6 +25,8 @@ import (
 type Files struct {
 	// Managed is the pattern of ansible_managed.
 	Managed string
+	// Origin is not read: text carries its own mark.
+	Origin struct{}
 
 	keyring *vault.Keyring
 	secrets *mask.Set
@@ -36,7 +38,6 @@ type Files struct {
 	// varsRead maps each file of variables to its *yamlsrc.Node.
 	varsRead sync.Map
 	digests  cache[string, Digest]
-	origins  origins
 }
 
 type templateKey struct {
@@ -52,7 +53,7 @@ func New(keyring *vault.Keyring, secrets *mask.Set) *Files {
 
 // Decoder turns nodes of trusted files into values.
 func (f *Files) Decoder() yamlsrc.Decoder {
-	return yamlsrc.Decoder{Text: f.trusted, Vault: f.vaulted}
+	return yamlsrc.Decoder{Text: jinja.Trust, Vault: f.vaulted}
 }
 
 // Shown returns path as messages name it: relative, when it is beneath the working directory.

@@ -33,8 +33,7 @@ func (f *Files) vaulted(ciphertext string, pos source.Pos) value.Value {
 		}
 		text := string(plaintext)
 		f.secrets.Add(text)
-		f.origins.note(text, jinja.Origin{Vaulted: true})
-		return value.Text(text), nil
+		return jinja.Vaulted(text), nil
 	})}
 }
 

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -66,6 +67,12 @@ func (d *decoder) value(depth int) (value.Value, error) {
 	case tagText:
 		content, err := d.sized()
 		return value.Text(content), err
+	case tagTrusted:
+		content, err := d.sized()
+		return jinja.Trusted{Text: string(content)}, err
+	case tagVaulted:
+		content, err := d.sized()
+		return jinja.Vaulted(content), err
 	case tagBytes:
 		content, err := d.sized()
 		return append(value.Bytes{}, content...), err

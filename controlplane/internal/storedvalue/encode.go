@@ -4,11 +4,12 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 
 // Encode returns the stored form of plain data. A nil list or map is stored as
-// an empty one, and an opaque value as its [value.String].
+// an empty one, and an opaque value as its [value.String]. Secrets are stored as they are.
 func Encode(v value.Value) []byte {
 	data := make([]byte, 0, 128)
 	data = append(data, version)
@@ -35,6 +36,12 @@ func appendValue(data []byte, v value.Value) []byte {
 		return binary.LittleEndian.AppendUint64(data, math.Float64bits(float64(v)))
 	case value.Text:
 		data = appendTag(data, tagText)
+		return appendSized(data, v)
+	case jinja.Trusted:
+		data = appendTag(data, tagTrusted)
+		return appendSized(data, v.Text)
+	case jinja.Vaulted:
+		data = appendTag(data, tagVaulted)
 		return appendSized(data, v)
 	case value.Bytes:
 		data = appendTag(data, tagBytes)

@@ -1,5 +1,6 @@
 // Package storedvalue is the form in which the control plane keeps values for
-// itself, as in the journal. Never decode what a node or a plugin has sent.
+// itself, as in the journal. Unlike the wire form it keeps the marks of text, so
+// decoding what a node or a plugin has sent would let that forge trust.
 //
 // The form is a byte for the version, and then one value: a tag, followed by
 // what that tag calls for. Lengths, counts and integers are varints.
@@ -21,4 +22,8 @@ const (
 	tagBytes  tag = 7
 	tagList   tag = 8 // a count, and that many values
 	tagMap    tag = 9 // a count, and that many keys, each followed by its value
+
+	// Marked text is laid out as text is.
+	tagTrusted tag = 10
+	tagVaulted tag = 11
 )

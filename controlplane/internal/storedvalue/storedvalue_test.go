@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -21,7 +22,7 @@ func randomText(r *rand.Rand) string {
 }
 
 func randomScalar(r *rand.Rand) value.Value {
-	switch r.IntN(7) {
+	switch r.IntN(9) {
 	case 0:
 		return value.Null{}
 	case 1:
@@ -34,6 +35,10 @@ func randomScalar(r *rand.Rand) value.Value {
 		return value.Float(math.Float64frombits(r.Uint64()))
 	case 5:
 		return value.Bytes(randomText(r))
+	case 6:
+		return jinja.Trusted{Text: randomText(r)}
+	case 7:
+		return jinja.Vaulted(randomText(r))
 	}
 	return value.Text(randomText(r))
 }
@@ -112,9 +117,10 @@ func TestTheFormIsStable(t *testing.T) {
 	v := value.List{
 		value.Null{}, value.Bool(false), value.Bool(true), value.Int(-2), value.Float(2), value.Bytes("b"),
 		value.FromBig(new(big.Int).Lsh(big.NewInt(1), 64)), new(value.Map).Put(value.Int(1), value.Text("t")),
+		jinja.Trusted{Text: "c"}, jinja.Vaulted("v"),
 	}
-	want := "\x01\x08\x08" + "\x00\x01\x02" + "\x03\x03" + "\x05\x00\x00\x00\x00\x00\x00\x00\x40" + "\x07\x01b" +
-		"\x04\x1418446744073709551616" + "\x09\x01\x03\x02\x06\x01t"
+	want := "\x01\x08\x0a" + "\x00\x01\x02" + "\x03\x03" + "\x05\x00\x00\x00\x00\x00\x00\x00\x40" + "\x07\x01b" +
+		"\x04\x1418446744073709551616" + "\x09\x01\x03\x02\x06\x01t" + "\x0a\x01c" + "\x0b\x01v"
 	got := string(Encode(v))
 	if got != want {
 		t.Errorf("got %q, want %q", got, want)

@@ -21,14 +21,25 @@ func argument[T any](c call, i int) (arg T) {
 		arg, ok = c.args[i].(T)
 	}
 	if !ok {
-		fail("argument %d of %s() is missing or has the wrong type", i+1, c.name)
+		c.refuse(i)
 	}
 	return arg
 }
 
+func (c call) refuse(i int) {
+	fail("argument %d of %s() is missing or has the wrong type", i+1, c.name)
+}
+
 func (c call) first() value.Value    { return argument[value.Value](c, 0) }
-func (c call) text(i int) string     { return string(argument[value.Text](c, i)) }
 func (c call) list(i int) value.List { return argument[value.List](c, i) }
+
+func (c call) text(i int) string {
+	text, ok := value.AsText(argument[value.Value](c, i))
+	if !ok {
+		c.refuse(i)
+	}
+	return string(text)
+}
 
 func (c call) number(v value.Value) float64 {
 	f, ok := asNumber(v)
