@@ -82,6 +82,9 @@ func add(a, b value.Value) value.Value {
 	if a.Kind() != b.Kind() {
 		return a
 	}
+	if a.Kind() == value.KindText {
+		return value.Text(value.String(a) + value.String(b))
+	}
 	switch a := a.(type) {
 	case value.Int:
 		if b, ok := b.(value.Int); ok {
@@ -89,8 +92,6 @@ func add(a, b value.Value) value.Value {
 		}
 	case value.Float:
 		return a + b.(value.Float)
-	case value.Text:
-		return a + b.(value.Text)
 	case value.List:
 		return slices.Concat(a, b.(value.List))
 	case *value.Map:

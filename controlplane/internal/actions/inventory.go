@@ -73,7 +73,6 @@ type setStatsArgs struct {
 func setStatsEntry() catalog.Entry {
 	doc := module.Doc{Summary: "Collect figures for the recap.", ReadOnly: true, Examples: "- set_stats:\n    data: {migrated: 1}\n"}
 	return entry("set_stats", doc, catalog.Traits{}, func(_ context.Context, engine Engine, _ action.Invocation, args setStatsArgs) (action.Result, error) {
-		args.Data = value.MapFromProto(value.MapToProto(args.Data)) // Stats.AddTo expects no marks.
 		engine.Affect(func(e *Effects) { e.Stats = append(e.Stats, Stats(args)) })
 		stats := value.NewMap(3).Set("data", args.Data).Set("per_host", value.Bool(args.PerHost)).Set("aggregate", value.Bool(args.Aggregate))
 		return action.Result{Values: value.NewMap(1).Set("ansible_stats", stats)}, nil

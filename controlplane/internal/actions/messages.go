@@ -51,9 +51,6 @@ func debug(ctx context.Context, engine Engine, invocation action.Invocation, arg
 		} else if err != nil {
 			return action.Result{}, err
 		}
-		if text, isText := value.AsText(v); isText && (name == "stdout" || name == "stderr") {
-			v = text // The engine splits these into lines, and expects no mark.
-		}
 		values.Set(name, v)
 	}
 	return action.Result{Values: values}, err

@@ -22,7 +22,7 @@ const (
 func addLines(result *value.Map) {
 	for _, name := range []string{"stdout", "stderr"} {
 		if v, _ := result.Get(name); v != nil && v.Kind() == value.KindText {
-			result.Set(name+"_lines", splitLines(string(v.(value.Text))))
+			result.Set(name+"_lines", splitLines(value.String(v)))
 		}
 	}
 }

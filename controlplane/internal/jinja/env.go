@@ -25,9 +25,6 @@ type Extension interface {
 
 // Env holds the filters, tests and functions. It is safe for concurrent use once built.
 type Env struct {
-	// Origin is not read: text carries its own mark.
-	Origin struct{}
-
 	tables     func() *tables
 	extensions []Extension
 	bridge     Bridge

@@ -25,8 +25,6 @@ import (
 type Files struct {
 	// Managed is the pattern of ansible_managed.
 	Managed string
-	// Origin is not read: text carries its own mark.
-	Origin struct{}
 
 	keyring *vault.Keyring
 	secrets *mask.Set

@@ -116,7 +116,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 	files := project.New(request.Keyring, request.Secrets)
 	s.lookups = &lookups.Library{Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup, Environment: request.Environment}
 	env := jinja.NewEnv()
-	env.Origin, files.Managed = files.Origin, request.Settings.Managed
+	files.Managed = request.Settings.Managed
 	env.Extend(extensions{s.Plugins})
 	s.Compiler = &playbook.Compiler{
 		Files: files, Catalog: catalog.New(linked.Modules, actions.All(), s.Plugins), Env: env, Secrets: request.Secrets,
