@@ -12,3 +12,9 @@ lint:
     RPC_REQUEST_RESPONSE_UNIQUE: [proto/muster/api/v1/replica.proto, proto/muster/executor/v1/executor.proto]
 breaking:
   use: [FILE]
+  # These are no part of the API. Tests hold the journal to what earlier releases have stored.
+  ignore:
+    - proto/muster/api/v1/rollout_journal.proto
+    - proto/muster/api/v1/rollout_worker.proto
+    - proto/muster/journal
+    - proto/muster/worker

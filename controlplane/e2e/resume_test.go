@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,19 +12,21 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/plugins/std"
 	"github.com/musterfleet/muster/proto/mask"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
 // memoryJournal fails at one write, before or after storing it, and at all that follow.
 type memoryJournal struct {
 	mu       sync.Mutex
-	outcomes map[engine.ID]*engine.Outcome
-	calls    map[string]engine.CallRecord
+	outcomes map[task.ID]*task.Outcome
+	calls    map[string]map[int]calls.Record
 
 	writes, failAt int
 	storeLast      bool
@@ -45,29 +48,41 @@ func (j *memoryJournal) write(store func()) error {
 	return nil
 }
 
-func (j *memoryJournal) Outcome(id engine.ID) (*engine.Outcome, bool) {
+func (j *memoryJournal) Outcome(id task.ID) (*task.Outcome, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	o, ok := j.outcomes[id]
-	return o, ok
+	return j.outcomes[id], nil
 }
 
-func (j *memoryJournal) RecordOutcome(o *engine.Outcome) error {
-	if _, twice := j.Outcome(o.ID); twice {
+func (j *memoryJournal) RecordOutcome(o *task.Outcome) error {
+	if earlier, _ := j.Outcome(o.ID); earlier != nil {
 		return fmt.Errorf("the outcome %s was recorded twice", o.ID)
 	}
-	return j.write(func() { j.outcomes[o.ID] = o })
+	return j.write(func() {
+		j.outcomes[o.ID] = o
+		delete(j.calls, o.ID.String())
+	})
 }
 
-func (j *memoryJournal) Call(id string) (engine.CallRecord, bool) {
+func (j *memoryJournal) Calls(attempt string) map[int]calls.Record {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	record, ok := j.calls[id]
-	return record, ok
+	return maps.Clone(j.calls[attempt])
 }
 
-func (j *memoryJournal) RecordCall(id string, record engine.CallRecord) error {
-	return j.write(func() { j.calls[id] = record })
+func (j *memoryJournal) RecordCall(key calls.Key, record calls.Record) error {
+	return j.write(func() {
+		if j.calls[key.Attempt] == nil {
+			j.calls[key.Attempt] = map[int]calls.Record{}
+		}
+		j.calls[key.Attempt][key.Number] = record
+	})
+}
+
+func (j *memoryJournal) RecordResult(key calls.Key, result *executorv1.Result) error {
+	record := j.Calls(key.Attempt)[key.Number]
+	record.Result = result
+	return j.RecordCall(key, record)
 }
 
 // lastEvents keeps a run's recap, and what it said.
@@ -167,7 +182,9 @@ func (r resumable) converge(id string, journal *memoryJournal) (*lastEvents, err
 		r.t.Fatal(err)
 	}
 	e := session.Engine()
-	e.RunID, e.Journal, e.World = id, journal, r.nodes.Engine().World
+	e.RunID = id
+	e.Journal = journal
+	e.Nodes = calls.Direct{Streams: r.nodes.Streams(), Journal: journal}
 	_, err = e.Run(context.Background(), plan)
 	return events, err
 }
@@ -194,7 +211,7 @@ func newResumable(t *testing.T, project map[string]string) resumable {
 }
 
 func newJournal(failAt int, storeLast bool) *memoryJournal {
-	return &memoryJournal{outcomes: map[engine.ID]*engine.Outcome{}, calls: map[string]engine.CallRecord{}, failAt: failAt, storeLast: storeLast}
+	return &memoryJournal{outcomes: map[task.ID]*task.Outcome{}, calls: map[string]map[int]calls.Record{}, failAt: failAt, storeLast: storeLast}
 }
 
 func TestARunResumesFromEveryJournalWrite(t *testing.T) {

@@ -88,7 +88,7 @@ func (t Task) modules(ctx context.Context) (modules []module.Module, _ error) {
 		return nil, err
 	}
 	defer session.Close()
-	client, err := session.Engine().World.Open(ctx, transport.Target{Kind: transport.Local})
+	client, err := session.Streams().Open(ctx, transport.Target{Kind: transport.Local})
 	if err != nil {
 		return nil, err
 	}

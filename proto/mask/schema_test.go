@@ -10,8 +10,10 @@ import (
 	// A schema is checked once it is imported here.
 	_ "github.com/musterfleet/muster/proto/muster/api/v1"
 	_ "github.com/musterfleet/muster/proto/muster/executor/v1"
+	_ "github.com/musterfleet/muster/proto/muster/journal/v1"
 	_ "github.com/musterfleet/muster/proto/muster/plugin/v1"
 	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
+	_ "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 func TestEveryTextFieldDeclaresItsKind(t *testing.T) {

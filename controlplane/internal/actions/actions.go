@@ -9,7 +9,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
@@ -22,12 +21,16 @@ type Engine interface {
 	// Context evaluates expressions with the task's variables.
 	Context(context.Context) *jinja.Context
 	RenderFile(ctx context.Context, name string, syntax jinja.Syntax, variables *value.Map) (string, error)
-	// Project is for reading. Changes go through Affect.
-	Project() (*project.Files, *inventory.Inventory)
+	// Inventory is for reading. Changes go through Affect.
+	Inventory() *inventory.Inventory
+	Versions() Versions
+	// Sleep waits, and does not hold up a server that is stopping.
+	Sleep(ctx context.Context, length time.Duration) error
 	// ManyCalls must come before the first of several forwarded calls, so that a loop's next item waits for all of them.
 	ManyCalls()
 	// Affect adds to the changes that the task's outcome will make to the run.
 	Affect(change func(*Effects))
+	// Ask waits for the operator. In a rollout that is an approval, which has no text.
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
 	// NodeVariable reads a connection variable of the host that the calls go to. It is empty if not set.
 	NodeVariable(name string) (string, error)

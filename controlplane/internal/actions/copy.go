@@ -28,7 +28,9 @@ type copyArgs struct {
 }
 
 func copyEntry() catalog.Entry {
-	return halfEntry("copy", runCopy)
+	e := halfEntry("copy", runCopy)
+	e.OneCall = true
+	return e
 }
 
 func runCopy(ctx context.Context, engine Engine, invocation action.Invocation, args copyArgs) (action.Result, error) {

@@ -3,6 +3,7 @@ package actions
 import (
 	"slices"
 
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/value"
@@ -21,20 +22,41 @@ type Effects struct {
 	Quiet bool
 }
 
+// ChangeInventory adds the hosts, and puts the task's own host in the groups.
+func (e Effects) ChangeInventory(into *inventory.Inventory, host string) error {
+	for _, added := range e.Hosts {
+		if _, err := into.AddHost(added.Name, added.Groups, added.Vars); err != nil {
+			return err
+		}
+	}
+	for _, group := range e.Groups {
+		if _, err := into.AddToGroup(host, group.Name, group.Parents); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Versions reads files as they were at one time, so that a resumed run finds what it found before.
+type Versions interface {
+	Remember(path string) (project.Version, error)
+	VarsOf(project.Version) (*value.Map, error)
+}
+
 // IncludedVars names files of variables rather than holding them, since the
 // templates in them are not data.
 type IncludedVars struct {
-	Paths []string
+	Files []project.Version
 	// Name, if set, is the one variable under which they all go.
 	Name  string
 	Merge bool
 }
 
 // Read returns the variables. A later file replaces those of an earlier one, whatever hash_behaviour says.
-func (i IncludedVars) Read(files *project.Files) (*value.Map, error) {
+func (i IncludedVars) Read(versions Versions) (*value.Map, error) {
 	all := &value.Map{}
-	for _, path := range i.Paths {
-		variables, err := files.Vars(path)
+	for _, file := range i.Files {
+		variables, err := versions.VarsOf(file)
 		if err != nil {
 			return nil, err
 		}

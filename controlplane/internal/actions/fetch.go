@@ -30,7 +30,7 @@ type fetchArgs struct {
 }
 
 func fetchEntry() catalog.Entry {
-	return entry("fetch", module.Doc{}, catalog.Traits{CarriesGuards: true}, fetch)
+	return entry("fetch", module.Doc{}, catalog.Traits{CarriesGuards: true, WritesHere: true}, fetch)
 }
 
 func fetch(ctx context.Context, engine Engine, invocation action.Invocation, args fetchArgs) (action.Result, error) {

@@ -22,15 +22,14 @@ func addHostEntry() catalog.Entry {
 		Summary: "Add a host to the inventory for later plays. Every other argument is a variable of that host.", ReadOnly: true,
 		Examples: "- add_host: {name: web9, groups: web, ansible_host: \"{{ created.address }}\"}\n",
 	}
-	return entry("add_host", doc, catalog.Traits{Once: true}, addHost)
+	return entry("add_host", doc, catalog.Traits{Once: true, AddsHost: true}, addHost)
 }
 
 func addHost(_ context.Context, engine Engine, _ action.Invocation, args addHostArgs) (action.Result, error) {
 	for i, group := range args.Groups {
 		args.Groups[i] = strings.TrimSpace(group)
 	}
-	_, inventory := engine.Project()
-	host, listed := inventory.Host(args.Name)
+	host, listed := engine.Inventory().Host(args.Name)
 	changed := !listed || slices.ContainsFunc(args.Groups, func(group string) bool { return !isMember(engine, args.Name, group) }) ||
 		slices.ContainsFunc(args.Vars.Entries(), func(e value.Entry) bool {
 			old, defined := host.Var(value.String(e.Key))
@@ -42,8 +41,7 @@ func addHost(_ context.Context, engine Engine, _ action.Invocation, args addHost
 }
 
 func isMember(engine Engine, name, group string) bool {
-	_, inventory := engine.Project()
-	host, listed := inventory.Host(name)
+	host, listed := engine.Inventory().Host(name)
 	return listed && (group == "all" || slices.Contains(host.GroupNames(), value.Value(value.Text(group))))
 }
 
@@ -54,7 +52,7 @@ type groupByArgs struct {
 
 func groupByEntry() catalog.Entry {
 	doc := module.Doc{Summary: "Put the host in a group, for later plays.", ReadOnly: true, Examples: "- group_by: {key: \"os_{{ ansible_facts.os_family }}\"}\n"}
-	return entry("group_by", doc, catalog.Traits{}, groupBy)
+	return entry("group_by", doc, catalog.Traits{JoinsGroup: true}, groupBy)
 }
 
 func groupBy(_ context.Context, engine Engine, invocation action.Invocation, args groupByArgs) (action.Result, error) {

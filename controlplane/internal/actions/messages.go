@@ -25,7 +25,7 @@ func debugEntry() catalog.Entry {
 		Summary: "Show a message or a variable.", ReadOnly: true,
 		Examples: "- debug: {msg: \"Deploying {{ version }}\"}\n- debug: {var: result.stdout}\n",
 	}
-	return entry("debug", doc, catalog.Traits{Expression: "var", Speaks: true}, debug)
+	return entry("debug", doc, catalog.Traits{Expression: "var", Speaks: true, Terse: true}, debug)
 }
 
 func debug(ctx context.Context, engine Engine, invocation action.Invocation, args debugArgs) (action.Result, error) {

@@ -23,9 +23,9 @@ func pauseEntry() catalog.Entry {
 	doc := module.Doc{
 		Summary: "Wait for a time, or for the operator's answer.", ReadOnly: true,
 		Examples: "- pause: {seconds: 10}\n- pause: {prompt: One-time code, echo: false}\n  register: code\n",
-		Returns:  []module.Return{{Name: "user_input", Type: value.TypeText, Doc: "What was typed."}},
+		Returns:  []module.Return{{Name: "user_input", Type: value.TypeText, Doc: "What was typed. A rollout waits for an approval instead, so there it is empty."}},
 	}
-	return entry("pause", doc, catalog.Traits{Once: true}, pause)
+	return entry("pause", doc, catalog.Traits{Once: true, EachWave: true}, pause)
 }
 
 func pause(ctx context.Context, engine Engine, _ action.Invocation, args pauseArgs) (action.Result, error) {
@@ -52,9 +52,9 @@ func (args pauseArgs) wait(ctx context.Context, engine Engine) (string, error) {
 		if err := engine.Log(ctx, action.Info, fmt.Sprintf("pausing for %s %s", wait, args.Prompt)); err != nil {
 			return "", err
 		}
-		return "", Sleep(ctx, wait)
+		return "", engine.Sleep(ctx, wait)
 	}
-	answer, answered, err := engine.Ask(ctx, cmp.Or(args.Prompt, "Press enter to continue, Ctrl+C to interrupt")+": ", !args.Echo)
+	answer, answered, err := engine.Ask(ctx, cmp.Or(args.Prompt, "Press enter to continue, Ctrl+C to interrupt"), !args.Echo)
 	if err == nil && !answered {
 		err = engine.Log(ctx, action.Warning, "not waiting for an answer, since there is no terminal")
 	}

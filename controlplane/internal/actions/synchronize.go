@@ -61,7 +61,7 @@ func synchronizeEntry() catalog.Entry {
 			{Name: "rc", Type: value.TypeInt, Doc: "Its exit status."},
 		},
 	}
-	return entry("synchronize", doc, catalog.Traits{}, synchronize)
+	return entry("synchronize", doc, catalog.Traits{WritesHere: true}, synchronize)
 }
 
 // changeMark tells rsync's lines about files from its other output.

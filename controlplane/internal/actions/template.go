@@ -37,7 +37,7 @@ func templateEntry() catalog.Entry {
 		Summary:  "Render a Jinja template on the control plane, and put the result on the node as copy does.",
 		Examples: "- template: {src: nginx.conf.j2, dest: /etc/nginx/nginx.conf, mode: \"0644\", validate: nginx -t -c %s}\n  notify: reload nginx\n",
 	}
-	e := entry("template", doc, catalog.Traits{CarriesGuards: true}, template)
+	e := entry("template", doc, catalog.Traits{CarriesGuards: true, OneCall: true, SearchDirectory: "templates"}, template)
 	e.Without = []string{"content", "remote_src", "decrypt", "local_follow", "checksum"}
 	return e
 }

@@ -28,7 +28,7 @@ func setFactEntry() catalog.Entry {
 		Summary: "Set variables of the host for the rest of the run. Every other argument is one.", ReadOnly: true,
 		Examples: "- set_fact:\n    release_dir: \"/srv/app/{{ version }}\"\n",
 	}
-	return entry("set_fact", doc, catalog.Traits{}, setFact)
+	return entry("set_fact", doc, catalog.Traits{SetsArguments: true}, setFact)
 }
 
 func setFact(_ context.Context, engine Engine, _ action.Invocation, args setFactArgs) (action.Result, error) {
@@ -62,7 +62,7 @@ func includeVarsEntry() catalog.Entry {
 		Examples: "- include_vars: \"{{ ansible_facts.os_family }}.yml\"\n",
 		Returns:  []module.Return{{Name: "ansible_included_var_files", Type: value.TypeList, Doc: "The files that were read."}},
 	}
-	return entry("include_vars", doc, catalog.Traits{}, includeVars)
+	return entry("include_vars", doc, catalog.Traits{SearchDirectory: "vars"}, includeVars)
 }
 
 func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args includeVarsArgs) (action.Result, error) {
@@ -70,21 +70,28 @@ func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args i
 		return action.Result{}, errors.New("include_vars needs a file or a dir")
 	}
 	path, err := engine.FindFile(ctx, "vars", strings.TrimSpace(args.File+args.Dir))
-	included := IncludedVars{Paths: []string{path}, Name: args.Name, Merge: args.HashBehaviour == "merge"}
+	paths := []string{path}
 	if err == nil && args.Dir != "" {
-		included.Paths, err = args.list(path)
+		paths, err = args.list(path)
 	}
 	if err != nil {
 		return action.Result{}, err
 	}
-	files, _ := engine.Project()
-	variables, err := included.Read(files)
+	included := IncludedVars{Name: args.Name, Merge: args.HashBehaviour == "merge"}
+	for _, path := range paths {
+		version, err := engine.Versions().Remember(path)
+		if err != nil {
+			return action.Result{}, err
+		}
+		included.Files = append(included.Files, version)
+	}
+	variables, err := included.Read(engine.Versions())
 	if err != nil {
 		return action.Result{}, err
 	}
 	engine.Affect(func(e *Effects) { e.Included = append(e.Included, included) })
 	// Rendering them now could run lookups, or fail for variables that are only defined later.
-	values := value.NewMap(2).Set("ansible_included_var_files", value.Texts(included.Paths))
+	values := value.NewMap(2).Set("ansible_included_var_files", value.Texts(paths))
 	return action.Result{Values: values.Set("ansible_facts", playbook.AsWritten(variables))}, nil
 }
 

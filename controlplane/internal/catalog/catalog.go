@@ -41,7 +41,7 @@ type Entry struct {
 	Traits
 }
 
-// Traits are the ways in which the engine treats a core action apart.
+// Traits are the ways in which the engine treats a module or a core action apart. It knows none by name.
 type Traits struct {
 	// Expression names an argument that holds bare expressions, not templates.
 	Expression string
@@ -55,6 +55,34 @@ type Traits struct {
 	Detachable bool
 	// Speaks shows its result without -v.
 	Speaks bool
+	// Terse leaves the loop's variables out of the result that is shown.
+	Terse bool
+	// EachWave makes an action that runs once do so in each wave of a rollout, since every host must wait for it.
+	EachWave bool
+	// OneCall is set for an action that, as a rule, makes one call and waits for nothing after it.
+	OneCall bool
+	// WritesHere is set for an action that may write files on the control plane.
+	WritesHere bool
+	// SetsArguments is set for an action that makes a variable of each argument that its schema lacks.
+	SetsArguments bool
+	// JoinsGroup is set for an action that puts the task's host in a group.
+	JoinsGroup bool
+	// AddsHost is set for an action that adds a host to the inventory.
+	AddsHost bool
+	// SearchDirectory is where it looks for its files, and so where with_first_found looks first.
+	SearchDirectory string
+	// LeavesNoFacts is set for a module that is known never to report any.
+	LeavesNoFacts bool
+	// ShellArgument names the argument that takes the host's shell by default.
+	ShellArgument string
+	// SplitArgument names an argument that the module splits into words, and returns so.
+	SplitArgument string
+}
+
+// moduleTraits holds the traits of the modules that have any.
+var moduleTraits = map[string]Traits{
+	"command": {LeavesNoFacts: true, SplitArgument: "cmd"},
+	"shell":   {LeavesNoFacts: true, ShellArgument: "executable"},
 }
 
 // Plugins offers entries under qualified names.
@@ -79,7 +107,9 @@ type Catalog struct {
 func New(modules []module.Module, core []Entry, plugins Plugins) *Catalog {
 	c := &Catalog{builtin: map[string]func() *Entry{}, plugins: plugins}
 	for _, m := range modules {
-		c.builtin[m.Name] = sync.OnceValue(func() *Entry { return &Entry{Name: m.Name, Doc: m.Doc, Schema: m.Schema(), Module: m.Name} })
+		c.builtin[m.Name] = sync.OnceValue(func() *Entry {
+			return &Entry{Name: m.Name, Doc: m.Doc, Schema: m.Schema(), Module: m.Name, Traits: moduleTraits[m.Name]}
+		})
 	}
 	plain := maps.Clone(c.builtin)
 	for _, entry := range core {

@@ -29,7 +29,7 @@ func factCache(c config.FactCache) (engine.FactCache, error) {
 }
 
 func flushFacts(session *runner.Session) (err error) {
-	if cache := session.Engine().FactCache; cache != nil {
+	if cache := session.Engine().Options.FactCache; cache != nil {
 		all, _ := session.Inventory.Groups().Get("all")
 		value.EachScalar(value.List{all, value.Text("localhost")}, func(host string) { err = cmp.Or(err, cache.Save(host, nil)) })
 	}

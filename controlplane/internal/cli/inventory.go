@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/report"
@@ -66,12 +67,12 @@ func (a *app) inventoryCommand() *cobra.Command {
 }
 
 func (a *app) describeInventory(session *runner.Session, f *inventoryFlags, group string) (string, error) {
-	engine, inv := session.Engine(), session.Inventory
+	inv := session.Inventory
 	masked := func(variables *value.Map) *value.Map {
-		engine.RegisterPasswordsIn(variables)
+		task.RegisterPasswordsIn(a.secrets, variables)
 		return a.secrets.Value(playbook.AsWritten(variables)).Get().(*value.Map)
 	}
-	hosts, err := inv.Hosts(cmp.Or(engine.Limit, "all"))
+	hosts, err := inv.Hosts(cmp.Or(session.Engine().Options.Limit, "all"))
 	if err != nil {
 		return "", err
 	}

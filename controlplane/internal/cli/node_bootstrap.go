@@ -95,7 +95,7 @@ func (b *bootstrapping) enrol(ctx context.Context, nodes apiv1.NodeServiceClient
 
 // grantTokens gives each host a token for its own name and groups alone, so that no host can enrol as another.
 func (b *bootstrapping) grantTokens(ctx context.Context, nodes apiv1.NodeServiceClient, session *runner.Session, address string) error {
-	hosts, err := session.Inventory.Hosts(cmp.Or(session.Engine().Limit, "all"))
+	hosts, err := session.Inventory.Hosts(cmp.Or(session.Engine().Options.Limit, "all"))
 	if err != nil {
 		return err
 	}

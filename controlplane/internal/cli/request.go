@@ -13,6 +13,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/secretsrc"
@@ -82,7 +83,7 @@ func (a *app) options(ctx context.Context, f *convergeFlags, settings *config.Se
 		CommonArguments: cmp.Or(o.Login.CommonArguments, settings.CommonArgs), ExtraArguments: cmp.Or(o.Login.ExtraArguments, settings.ExtraArgs),
 		SkipHostKeyCheck: !settings.HostKeyChecking, ConnectTimeout: time.Duration(cmp.Or(f.timeout, settings.Timeout)) * time.Second,
 	}
-	o.Become = engine.Become{
+	o.Become = task.Become{
 		Enabled: o.Become.Enabled || settings.Become, User: cmp.Or(o.Become.User, settings.BecomeUser), Method: cmp.Or(o.Become.Method, settings.BecomeMethod),
 	}
 	if o.Forks < 0 {

@@ -91,11 +91,11 @@ func (w *previewWriter) play(title string, play *previewedPlay) {
 	if play.GetPlay().GetWhole() {
 		fmt.Fprintln(w, "  runs whole, with no approval, soak or gate")
 	}
-	if play.GetProvisional() {
+	if play.GetPlay().GetProvisional() {
 		fmt.Fprintln(w, "  an earlier play may still change its hosts")
 	}
 	if len(play.GetWaves()) == 0 {
-		fmt.Fprintln(w, either(play.GetProvisional(), "  no hosts yet", "  no hosts"))
+		fmt.Fprintln(w, either(play.GetPlay().GetProvisional(), "  no hosts yet", "  no hosts"))
 	}
 	for i, wave := range play.GetWaves() {
 		count := len(wave.GetHosts())

@@ -32,7 +32,8 @@ func (a *app) verifyCommand() *cobra.Command {
 				return badInput(err)
 			}
 			offenders, second := &report.Offenders{}, session.Engine()
-			second.Diff, second.Sink = true, report.Fanout{second.Sink, offenders}
+			second.Options.Diff = true
+			second.Sink = report.Fanout{second.Sink, offenders}
 			verdict, err := converge(ctx, second, plan)
 			if verdict.Updated == 0 {
 				return err

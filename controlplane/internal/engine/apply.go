@@ -2,39 +2,28 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/actions"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// ending is how a task ended on one host: the outcomes of a loop's items, if
-// any, and last that of the task as a whole. It is empty if the run was over first.
-type ending []*Outcome
-
-func (e ending) whole() *Outcome { return e[len(e)-1] }
-
 // apply changes the run's state by a task's outcomes. The host m ran it, and
-// those in sharing learn from it: m alone, or all under run_once.
-func (b *batch) apply(j *job, m *member, sharing []*member, e ending) {
-	whole := e.whole()
-	for _, o := range e {
-		if !whole.failed() {
-			b.takeEffect(m, o.Effects)
+// learners learn from it: m alone, or all under run_once.
+func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcomes) {
+	whole := outcomes.whole()
+	if !whole.Failed() {
+		for _, o := range outcomes {
+			ps.takeEffect(m, o.Effects)
+			ps.run.hosts.noteFacts(m.host, o)
 		}
 	}
-	m.prediction.add(whole)
-	for _, learner := range sharing {
-		for _, o := range e {
-			if !whole.failed() {
-				b.underlay(j, m, learner.store, o)
-				b.learn(learner.store, o)
-			}
-		}
-		learner.store.Put(vars.Set, whole.Registered, b.Compiler.Rule)
+	m.host.prediction.Add(whole)
+	for _, learner := range learners {
+		ps.teach(j, m, learner, outcomes)
 	}
 	if j.task.Role != nil && whole.Status != event.Skipped {
 		if m.ranRoles == nil {
@@ -47,151 +36,135 @@ func (b *batch) apply(j *job, m *member, sharing []*member, e ending) {
 			m.notices = append(m.notices, notified.Name)
 		}
 	}
-	b.count(j, m, e)
-	if m.within != nil {
-		m.within.absorb(j, e)
+	count(j, m.host, outcomes)
+	if m.caller != nil {
+		m.caller.AbsorbStep(j.task, whole, j.frame.rescuable)
 	}
-	if whole.failed() && !whole.Ignored {
-		b.halt(j, m, whole)
+	if whole.Failed() && !whole.Ignored {
+		ps.halt(j, m, whole, j.frame.rescuable)
 	}
 }
 
-func (b *batch) count(j *job, m *member, e ending) {
-	whole := e.whole()
-	switch kind := j.task.Kind; {
-	case j.silent && !whole.failed():
-	case (kind == playbook.IncludeTasks || kind == playbook.IncludeRole) && whole.Status == event.OK:
-		for _, o := range e {
+// teach stores on learner the variables that a task has set when runner ran it.
+func (ps *pass) teach(j *job, runner, learner *member, outcomes taskOutcomes) {
+	if learner.caller == nil {
+		ps.playRun.lockstep.aboutToSet(j, learner.host, outcomes, ps.followed)
+	}
+	whole, store := outcomes.whole(), learner.host.store
+	if !whole.Failed() {
+		for _, o := range outcomes {
+			// Facts that were delegated in an earlier wave are where they belong already.
+			if o.FactsHost != "" && o.ID.Host != runner.host.name {
+				continue
+			}
+			ps.underlay(j, runner, store, o)
+			ps.learn(store, o)
+		}
+	}
+	store.Put(vars.Set, whole.Registered, ps.run.engine.Rule)
+}
+
+func count(j *job, h *host, outcomes taskOutcomes) {
+	whole := outcomes.whole()
+	switch {
+	case j.silent && !whole.Failed():
+	case j.task.IsInclude() && whole.Status == event.OK:
+		for _, o := range outcomes {
 			if o.Include != nil {
-				m.counts.OK++
+				h.counts.OK++
 			}
 		}
 	default:
-		m.count(whole, j.task.IsResource() && !j.silent, j.frame.rescuable)
+		h.count(whole, j.task.IsResource() && !j.silent, j.frame.rescuable)
 	}
 }
 
 // halt takes a failed host out of the flow, until a rescue or for good.
-func (b *batch) halt(j *job, m *member, o *Outcome) {
+func (ps *pass) halt(j *job, m *member, o *task.Outcome, rescuable bool) {
 	m.halted = true
-	if o.Status == event.Failed && j.frame.rescuable {
-		name, _ := j.task.Name.Literal()
-		if rendered, err := b.newTurn(j, m).text(j.task.Name); name == "" && err == nil {
-			name = rendered
-		}
-		task := value.NewMap(3).Set("name", value.Text(name)).Set("action", value.Text(j.task.Action)).Set("path", value.Text(j.task.Pos.String()))
-		m.store.Put(vars.Set, value.NewMap(2).Set("ansible_failed_task", task).Set("ansible_failed_result", o.Result.Clone()), vars.Replace)
+	switch {
+	case o.Status == event.Unreachable:
+		m.host.unreachable.Store(true)
+	case rescuable:
+		ps.describeFailure(j, m, o)
 		return
+	default:
+		m.host.failed.Store(true)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	m.unreachable = m.unreachable || o.Status == event.Unreachable
-	m.failed = m.failed || o.Status == event.Failed
-	b.standing.Store(nil)
+	ps.run.hosts.failures.Add(1)
+}
+
+// describeFailure sets the variables that a rescue may read.
+func (ps *pass) describeFailure(j *job, m *member, o *task.Outcome) {
+	name, _ := j.task.Name.Literal()
+	if name == "" {
+		name, _ = ps.renderer(j, m, nil).Text(j.task.Name)
+	}
+	failed := value.NewMap(3)
+	failed.Set("name", value.Text(name))
+	failed.Set("action", value.Text(j.task.Action))
+	failed.Set("path", value.Text(j.task.Pos.String()))
+	variables := value.NewMap(2).Set("ansible_failed_task", failed).Set("ansible_failed_result", o.Result.Clone())
+	m.host.store.Put(vars.Set, variables, vars.Replace)
 }
 
 // storeFor is where an outcome's variables go: to own, unless they are delegated.
-func (b *batch) storeFor(own *vars.Store, o *Outcome) *vars.Store {
+func (ps *pass) storeFor(own *vars.Store, o *task.Outcome) *vars.Store {
 	if o.FactsHost != "" {
-		return b.host(o.FactsHost).store
+		return ps.run.hosts.get(o.FactsHost).store
 	}
 	return own
 }
 
-// underlay copies the maps that include_vars was asked to merge into, such as a role's defaults, to where it will look for them.
-func (b *batch) underlay(j *job, m *member, store *vars.Store, o *Outcome) {
+// underlay copies the maps that a file of variables is to be merged into, such as a role's defaults, to where it will look for them.
+func (ps *pass) underlay(j *job, m *member, store *vars.Store, o *task.Outcome) {
 	for _, included := range o.Effects.Included {
 		if !included.Merge {
 			continue
 		}
-		variables, _ := included.Read(b.Compiler.Files) // learn reports the error.
-		scope, seen := b.newTurn(j, m).scope, &value.Map{}
+		variables, _ := included.Read(ps.run.engine.Project) // learn reports the error.
+		scope := ps.site(j, m).Walk.Scope(m.host.store, nil)
+		seen := &value.Map{}
 		for name := range variables.All() {
 			if v, ok := scope.Lookup(name); ok && v.Kind() == value.KindMap {
 				seen.Set(name, v)
 			}
 		}
-		b.storeFor(store, o).Put(vars.Included, seen, vars.Replace)
+		ps.storeFor(store, o).Put(vars.Included, seen, vars.Replace)
 	}
 }
 
 // learn stores the variables and facts that an outcome holds.
-func (b *batch) learn(store *vars.Store, o *Outcome) {
-	store = b.storeFor(store, o)
-	if store.AddFacts(o.Facts); o.Effects.Cacheable {
+func (ps *pass) learn(store *vars.Store, o *task.Outcome) {
+	rule := ps.run.engine.Rule
+	store = ps.storeFor(store, o)
+	store.AddFacts(o.Facts)
+	if o.Effects.Cacheable {
 		store.AddFacts(o.Set)
 	}
-	store.Put(vars.Set, o.Set, b.Compiler.Rule)
+	store.Put(vars.Set, o.Set, rule)
 	for _, included := range o.Effects.Included {
-		variables, err := included.Read(b.Compiler.Files)
+		variables, err := included.Read(ps.run.engine.Project)
 		if err != nil {
-			b.abort(err)
+			ps.run.abort(err)
 		}
-		store.Put(vars.Included, variables, b.Compiler.Rule || vars.Rule(included.Merge))
+		store.Put(vars.Included, variables, rule || vars.Rule(included.Merge))
 	}
 }
 
 // takeEffect makes the changes that reach beyond one host.
-func (b *batch) takeEffect(m *member, effects actions.Effects) {
-	for _, added := range effects.Hosts {
-		if _, err := b.Inventory.AddHost(added.Name, added.Groups, added.Vars); err != nil {
-			b.abort(err)
-		}
-	}
-	for _, group := range effects.Groups {
-		if _, err := b.Inventory.AddToGroup(m.name, group.Name, group.Parents); err != nil {
-			b.abort(err)
-		}
+func (ps *pass) takeEffect(m *member, effects actions.Effects) {
+	r := ps.run
+	if err := effects.ChangeInventory(r.engine.Inventory, m.host.name); err != nil {
+		r.abort(err)
 	}
 	for _, stats := range effects.Stats {
 		owner := "_run"
 		if stats.PerHost {
-			owner = m.name
+			owner = m.host.name
 		}
-		b.mu.Lock()
-		b.stats.Set(owner, stats.AddTo(b.stats.Map(owner)))
-		b.mu.Unlock()
+		r.statsMu.Lock()
+		r.stats.Set(owner, stats.AddTo(r.stats.Map(owner)))
+		r.statsMu.Unlock()
 	}
-}
-
-// enforce stops the hosts that did not fail, where the play asks for that.
-func (b *batch) enforce(j *job, members []*member, once bool) {
-	failed := slices.IndexFunc(members, func(m *member) bool { return m.halted })
-	if failed < 0 || b.free || members[0].within != nil {
-		return
-	}
-	fatal, _ := b.newTurn(j, members[failed]).flag(j.task.AnyErrorsFatal, false)
-	switch {
-	case b.tooManyFailed():
-		members = b.members
-		b.say(event.Notice, "NO MORE HOSTS LEFT: more than %g%% of the batch failed", b.maxFailPercentage)
-	case fatal && !j.frame.rescuable:
-		members = b.members
-		b.say(event.Notice, "NO MORE HOSTS LEFT: any_errors_fatal is set")
-	case !fatal && !once:
-		return
-	case !fatal: // As in Ansible, a rescue takes up only the host that ran the task.
-		j = &job{task: j.task, frame: frame{ctx: j.frame.ctx}}
-	}
-	for _, m := range where(members, (*member).active) {
-		b.halt(j, m, &Outcome{Status: event.Failed})
-	}
-}
-
-func (b *batch) tooManyFailed() bool {
-	failed := len(where(b.members, func(m *member) bool { return m.out() }))
-	return b.maxFailPercentage >= 0 && float64(failed)*100 > b.maxFailPercentage*float64(len(b.members))
-}
-
-// reached reports whether the task is at or past the one that --start-at-task names.
-func (b *batch) reached(task *playbook.Task) bool {
-	if b.started.Load() || task == b.play.Gather {
-		return true
-	}
-	title := task.Title()
-	_, bare, _ := strings.Cut(title, " : ")
-	if matchesGlob(b.StartAtTask, title) || matchesGlob(b.StartAtTask, bare) {
-		b.started.Store(true)
-	}
-	return b.started.Load()
 }

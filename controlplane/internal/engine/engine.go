@@ -1,8 +1,12 @@
-// Package engine converges hosts on a plan.
+// Package engine walks a plan with sets of hosts.
 //
-// It does no I/O of its own: nodes, lookups and people are reached through
-// [World]. A run's state changes only by applying an [Outcome], and each outcome
-// has a stable [ID], so a run that keeps a [Journal] can be resumed.
+// The walk decides which hosts meet which task next, and applies what comes of
+// it. Package task makes each attempt, and package calls takes its calls to the
+// nodes. None of them does I/O or knows a module by name: files, nodes, people
+// and the pace of the run are reached through the interfaces of [Engine].
+//
+// A run's state changes only by applying an outcome, and each outcome has a
+// stable id, so a run that keeps a [Journal] can be resumed.
 package engine
 
 import (
@@ -13,53 +17,40 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/project"
-	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/crew"
-	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
-	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// World is everything outside the process, besides the project's files.
-type World interface {
-	// Open returns the stream to a node.
-	Open(context.Context, transport.Target) (Node, error)
-	// Reset closes it, so that the next call logs in afresh.
-	Reset(transport.Target)
-	// Templates serves the lookups and includes of one task's templates.
-	Templates(project.SearchPath) jinja.Host
-	// Ask puts a question to the operator. Answered is false when there is none.
-	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+// Project does all that a run needs of the control plane's files.
+type Project interface {
+	task.Project
+	calls.Files
+	// FindVarsFile returns the files that an entry of vars_files stands for, as they are now.
+	FindVarsFile(playDir string, name value.Value) ([]project.Version, error)
+	// ReadPlaybookVars adds the group_vars and host_vars beside a playbook to the inventory.
+	ReadPlaybookVars(dir string) error
+	RefreshInventory(context.Context) error
 }
-
-// Node is the stream to one executor.
-type Node interface {
-	Greeting() *executorv1.Hello
-	Call(context.Context, *executorv1.Call, link.Hooks) (*executorv1.Result, error)
-	Acknowledge(id string)
-}
-
-// JournalingNode is reached through the keeper of the journal, so its Call writes
-// the record that must precede a call, and saves a round trip.
-type JournalingNode interface {
-	Node
-	Journals()
-}
-
-// ErrStale, from a [JournalingNode], says that it must be opened again. The call was neither recorded nor sent.
-var ErrStale = errors.New("the node is no longer as it was greeted")
 
 // Fleet knows which hosts are enrolled nodes, and their last facts.
 type Fleet interface {
 	Enrolled(host string) bool
+	// Facts is asked only when a template may read them.
 	Facts(host string) *value.Map
 }
+
+// Ask puts a question to the operator. Answered is false when there is none.
+type Ask func(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
 
 // Gathering says when a play that does not set gather_facts gathers them.
 type Gathering string
@@ -73,8 +64,7 @@ const (
 
 // Options are the operator's choices for a run.
 type Options struct {
-	Check, WhyRun, Diff bool
-	Verbosity           int
+	task.Options
 	// Forks caps the hosts that work at once.
 	Forks int
 	// Limit, unless empty, is a pattern of the only hosts that plays may select.
@@ -82,46 +72,37 @@ type Options struct {
 	StartAtTask   string
 	ForceHandlers bool
 	Gathering     Gathering
-	// Stream shows the output of commands while they run.
-	Stream        bool
-	StrictSecrets bool
-	// WantValues asks for return values even when no task reads them.
-	WantValues bool
 	// Step asks before each task.
 	Step bool
 	// FactCache may be nil.
 	FactCache FactCache
-
-	// Login and Become hold what neither keywords nor variables say.
-	Login  transport.Target
-	Become Become
-	// Environment is that of every task, beneath what keywords set. Its values are data.
-	Environment *value.Map
 	// Magic holds the variables that describe the command line.
 	Magic *value.Map
 }
 
-// Become is how to act as another user.
-type Become struct {
-	Enabled                bool
-	Method, User, Password string
-}
-
 // Engine holds the parts that a run needs.
 type Engine struct {
-	Options
-	Compiler  *playbook.Compiler
-	Inventory *inventory.Inventory
+	Options   Options
+	Behaviour config.Behaviour
+	Rule      vars.Rule
+	// Extra holds the variables of -e.
+	Extra     *value.Map
+	Jinja     *jinja.Env
 	Secrets   *mask.Set
-	World     World
-	Sink      event.Sink
+	Inventory *inventory.Inventory
+
+	Project Project
+	Nodes   calls.Nodes
+	Sink    event.Sink
+	// Ask may be nil when nobody is there to answer.
+	Ask Ask
+
 	// Journal may be nil. To resume a run, give it the same journal and RunID.
 	Journal Journal
 	RunID   string
-	// Fleet is nil outside a rollout.
-	Fleet Fleet
-	// Owed holds, by host, what an earlier run left owing. It runs with the handlers of its play's tasks.
-	Owed map[string][]Debt
+	// Scheduler and Fleet are nil outside a rollout.
+	Scheduler Scheduler
+	Fleet     Fleet
 	// Narrow, if set, is widened by the first batch of several hosts.
 	Narrow *crew.Narrow
 }
@@ -134,37 +115,32 @@ type Verdict struct {
 	Complete bool
 	// Hosts holds those that took part in a play.
 	Hosts map[string]HostVerdict
+	// Unreached lists the hosts of the plays that never began, in a run that has a scheduler.
+	Unreached []string
+	// Facts holds what each enrolled node has reported.
+	Facts map[string]*value.Map
 }
 
 // HostVerdict is how a run ended for one host.
-type HostVerdict struct {
-	Failed, Unreachable bool
-	Updated             int
-	Owed                []Debt
-}
+type HostVerdict struct{ Failed, Unreachable bool }
 
+// run is the state that lasts from the first play to the last.
 type run struct {
-	Engine
-	hostvars value.Value
-	// playDir holds the playbook of the current play.
-	playDir string
+	engine    Engine
+	env       *task.Env
+	scheduler Scheduler
+	outcomes  *outcomes
+	operator  *operator
+	hosts     *hosts
+	crew      crew.Crew
+
 	// broken is what ended the run before its time, other than an interrupt.
 	broken atomic.Pointer[error]
 	// started is set once the task that --start-at-task names has been reached.
-	started  atomic.Bool
-	stepping atomic.Bool
-	// asking keeps one conversation with the operator from cutting into another.
-	asking   sync.Mutex
-	emitting sync.Mutex
-	crew     crew.Crew
+	started atomic.Bool
 
-	journaling     sync.Mutex
-	secretsWritten int
-
-	// mu guards what follows, and the counts of hosts.
-	mu    sync.RWMutex
-	hosts map[string]*host
-	stats value.Map
+	statsMu sync.Mutex
+	stats   value.Map
 }
 
 // Run converges the plan. Its error is for a fault of the run as a whole: hosts
@@ -172,18 +148,24 @@ type run struct {
 func (e Engine) Run(ctx context.Context, plan *playbook.Plan) (Verdict, error) {
 	began := time.Now()
 	r := e.newRun()
-	played := 0
-	for played < len(plan.Plays) && !r.over(ctx) && r.play(ctx, played, plan.Plays[played]) {
-		played++
+	begun, complete := 0, true
+	for complete && begun < len(plan.Plays) {
+		complete = r.runPlay(ctx, begun, plan.Plays[begun])
+		begun++
 	}
-	r.saveFacts()
+	r.hosts.saveFacts()
 	verdict := r.recap(ctx.Err() != nil, time.Since(began))
-	verdict.Complete = played == len(plan.Plays)
-	if err := r.broken.Load(); err != nil {
+	verdict.Complete = complete
+	if !complete && e.Scheduler != nil {
+		// The last play may have been stopped before the scheduler heard of it.
+		verdict.Unreached = r.unreached(context.WithoutCancel(ctx), plan.Plays[begun-1:])
+	}
+	if err := r.broken.Load(); err != nil && !errors.Is(*err, ErrStopped) {
 		return verdict, *err
 	}
-	if verdict.Complete && !r.started.Load() {
-		r.say(event.Warning, "no task matches --start-at-task %q, which cannot see into includes; --list-tasks shows the names", e.StartAtTask)
+	if complete && !r.started.Load() {
+		r.env.Say(event.Warning, "no task matches --start-at-task %q, which cannot see into includes; --list-tasks shows the names",
+			e.Options.StartAtTask)
 	}
 	return verdict, nil
 }
@@ -192,13 +174,28 @@ func (e Engine) newRun() *run {
 	if e.RunID == "" {
 		e.RunID = rand.Text()[:12]
 	}
-	if e.WhyRun {
-		e.Check, e.Diff = true, true
+	if e.Options.WhyRun {
+		e.Options.Check = true
+		e.Options.Diff = true
 	}
-	r := &run{Engine: e, hosts: map[string]*host{}}
-	r.hostvars = jinja.Scoped{Scope: hostsScope{r}}
-	r.started.Store(e.StartAtTask == "")
-	r.stepping.Store(e.Step)
+	sink := &serialSink{sink: e.Sink}
+	r := &run{engine: e, scheduler: e.Scheduler}
+	if r.scheduler == nil {
+		r.scheduler = &unscheduled{}
+	}
+	r.env = &task.Env{
+		Options: e.Options.Options, Behaviour: e.Behaviour, Rule: e.Rule,
+		Jinja: e.Jinja, Secrets: e.Secrets, Inventory: e.Inventory,
+		Project: e.Project, Sink: sink,
+		Calls: &calls.Layer{Nodes: e.Nodes, Journal: e.Journal, Files: e.Project},
+	}
+	if e.Fleet != nil {
+		r.env.Enrolled = e.Fleet.Enrolled
+	}
+	r.outcomes = &outcomes{run: r, journal: e.Journal}
+	r.operator = newOperator(r, sink)
+	r.hosts = newHosts(r)
+	r.started.Store(e.Options.StartAtTask == "")
 	return r
 }
 
@@ -206,14 +203,18 @@ func (e Engine) newRun() *run {
 // run will ask for their results.
 func (r *run) abort(err error) { r.broken.CompareAndSwap(nil, &err) }
 
-func (r *run) over(ctx context.Context) bool { return ctx.Err() != nil || r.broken.Load() != nil }
+func (r *run) aborted() bool { return r.broken.Load() != nil }
 
-func (r *run) emit(e event.Event) {
-	r.emitting.Lock()
-	defer r.emitting.Unlock()
-	r.Sink.Emit(e)
+func (r *run) over(ctx context.Context) bool { return ctx.Err() != nil || r.aborted() }
+
+// serialSink hands on events one at a time.
+type serialSink struct {
+	mu   sync.Mutex
+	sink event.Sink
 }
 
-func (r *run) say(level event.Level, format string, args ...any) {
-	r.emit(event.Message{Level: level, Text: r.Secrets.Textf(format, args...)})
+func (s *serialSink) Emit(e event.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sink.Emit(e)
 }

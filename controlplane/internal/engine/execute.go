@@ -1,181 +1,270 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
-	"github.com/musterfleet/muster/proto/value"
 )
 
+// itemsAhead caps the items in flight for one host, and allItemsAhead those of all hosts.
+const itemsAhead, allItemsAhead = 256, 8192
+
+// taskOutcomes is how a task ended on one host: the outcomes of a loop's items, if
+// any, and last that of the task as a whole. It is nil if the run was over first.
+type taskOutcomes []*task.Outcome
+
+func (o taskOutcomes) whole() *task.Outcome { return o[len(o)-1] }
+
+// each executes a job on hosts, as many at once as forks and throttle allow.
+func (ps *pass) each(j *job, members []*member) []taskOutcomes {
+	all := make([]taskOutcomes, len(members))
+	if len(members) == 0 {
+		return all
+	}
+	first := members[0]
+	ps.awaitReplay(j, first)
+	j.banner.init(members)
+	width := min(ps.run.engine.Options.Forks, len(members))
+	if throttle := ps.throttle(j, first); throttle > 0 {
+		width = min(width, throttle)
+		if ps.free {
+			gate, _ := ps.throttles.LoadOrStore(j.task, make(chan struct{}, throttle))
+			defer occupy(gate.(chan struct{}))()
+		}
+	}
+	if ps.free && !ps.playRun.settings.pinned && first.caller == nil {
+		defer occupy(ps.slots)()
+	}
+	var taken atomic.Int64
+	work := func() {
+		for {
+			i := int(taken.Add(1)) - 1
+			if i >= len(members) {
+				return
+			}
+			all[i] = ps.execute(j, members[i])
+		}
+	}
+	var workers sync.WaitGroup
+	for range width - 1 {
+		ps.run.crew.Go(&workers, work)
+	}
+	work()
+	workers.Wait()
+	return all
+}
+
+func (ps *pass) throttle(j *job, m *member) int {
+	if j.task.Throttle == nil {
+		return 0
+	}
+	limit, _ := ps.renderer(j, m, nil).Number(j.task.Throttle, 0)
+	return int(limit)
+}
+
+func occupy(slots chan struct{}) (release func()) {
+	slots <- struct{}{}
+	return func() { <-slots }
+}
+
+func (j *job) loops(m *member) bool { return j.task.Loop != nil && m.skippedBy == "" }
+
 // execute takes one host through one task: its items, and their attempts.
-func (b *batch) execute(j *job, m *member) ending {
+func (ps *pass) execute(j *job, m *member) taskOutcomes {
 	defer j.banner.release(m)
-	if j.task.Loop == nil || m.skippedBy != "" {
-		if o := b.attempts(j, m, m.store, nil, 0, nil); o != nil {
-			return ending{o}
+	own := task.Input{Store: m.host.store}
+	if !j.loops(m) {
+		if o := ps.attempts(j, m, own); o != nil {
+			return taskOutcomes{o}
 		}
 		return nil
 	}
 	began := time.Now()
-	t := b.newTurn(j, m)
-	resolved := t.conclude(j.id(m, ":items"), event.Whole, t.resolveLoop)
+	own.ID = ps.id(j, m, ":items")
+	resolved, _ := ps.evaluate(j, m, own, event.Whole, (*task.Attempt).ResolveLoop)
 	if resolved == nil {
 		return nil
-	} else if resolved.Items == nil {
-		return ending{resolved}
+	}
+	if resolved.Items == nil {
+		return taskOutcomes{resolved}
 	}
 
-	e := b.items(j, m, resolved)
-	if b.broken.Load() != nil || len(e) == 0 && t.ctx.Err() != nil {
+	items := ps.items(j, m, resolved)
+	if ps.run.aborted() || len(items) == 0 && j.frame.ctx.Err() != nil {
 		return nil
 	}
-	t = b.newTurn(j, m)
-	// The items that ran before an interrupt must still be counted, and notify.
-	t.ctx, t.detail.began = context.WithoutCancel(t.ctx), began
-	if whole := t.conclude(j.id(m, ""), event.Summary, func() { t.summarise(e) }); whole != nil {
-		return append(e, whole)
+	own.ID = ps.id(j, m, "")
+	whole, _ := ps.evaluate(j, m, own, event.Summary, func(a *task.Attempt) *task.Outcome { return a.Summarise(items, began) })
+	if whole == nil {
+		return nil
 	}
-	return nil
+	return append(items, whole)
 }
 
 // items runs those that a loop has resolved to. Each sees what the ones before it have registered.
-func (b *batch) items(j *job, m *member, resolved *Outcome) (e ending) {
-	store := m.store.Overlay()
-	run := func(i int, p *place) *Outcome {
-		return b.attempts(j, m, store, loopVariables(resolved.Params, resolved.Items, i), i+1, p)
+func (ps *pass) items(j *job, m *member, resolved *task.Outcome) (all taskOutcomes) {
+	store := m.host.store.Overlay()
+	run := func(i int, slot *calls.Slot) *task.Outcome {
+		return ps.attempts(j, m, task.Input{ID: task.ID{Item: i + 1}, Store: store, Locals: task.LoopVariables(resolved, i), Slot: slot})
 	}
-	take := func(o *Outcome) (more bool) {
+	take := func(o *task.Outcome) (more bool) {
 		if o == nil {
 			return false
-		} else if e = append(e, o); o.Last || o.Status == event.Unreachable && !o.Ignored {
+		}
+		all = append(all, o)
+		if o.Last || o.Status == event.Unreachable && !o.Ignored {
 			return false
 		}
-		m.prediction.add(o)
-		if !o.failed() && o.FactsHost == "" {
-			b.learn(store, o)
+		m.host.prediction.Add(o)
+		if !o.Failed() && o.FactsHost == "" {
+			ps.learn(store, o)
 		}
 		store.Put(vars.Set, o.Registered, vars.Replace)
 		return true
 	}
-	eligible := b.sendsAhead(j)
+	eligible := ps.sendsAhead(j)
 	for i := range resolved.Items {
-		var p *place
+		var slot *calls.Slot
 		if eligible {
-			p = newPlace(nil)
+			slot = calls.NewSlot(nil)
 		}
-		o := run(i, p)
+		o := run(i, slot)
 		if !take(o) {
 			break
 		}
+		eligible = eligible && o.Facts.Len() == 0
 		// One item has shown that the node answers, and that the module leaves no facts for the next.
-		if eligible = eligible && o.Facts.Len() == 0; eligible && p.call != "" && !o.failed() && (o.SkippedBy == "" || !leavesFacts(j.task.Entry)) {
-			b.ahead(i+1, len(resolved.Items), run, take)
+		if eligible && slot.Followed() && !o.Failed() && (o.SkippedBy == "" || j.task.Entry.LeavesNoFacts) {
+			hosts := min(ps.run.engine.Options.Forks, len(ps.members))
+			window := max(1, min(itemsAhead, allItemsAhead/hosts))
+			calls.Pipeline[*task.Outcome]{Window: window, Crew: &ps.run.crew, Run: run, Take: take}.Do(i+1, len(resolved.Items))
 			break
 		}
 	}
-	return e
+	return all
 }
 
-// attempts runs one item until it needs no retry.
-func (b *batch) attempts(j *job, m *member, store *vars.Store, locals *value.Map, item int, p *place) *Outcome {
-	var previous *Outcome
-	var changes *edits
-	for attempt, phase := 1, ""; ; attempt++ {
-		t := &turn{batch: b, job: j, task: j.task, member: m, ctx: j.frame.ctx, store: store, edits: changes, place: p}
-		t.setLocals(locals)
-		id, part := j.id(m, phase), event.Whole
-		if id.Item, id.Attempt = item, attempt; item > 0 {
-			part = event.Item
+// sendsAhead reports whether nothing in a task, or in the run, ties an item to the result of the one before.
+func (ps *pass) sendsAhead(j *job) bool {
+	t, options := j.task, &ps.run.engine.Options
+	switch {
+	case t.Until != nil || t.Retries != nil || t.Timeout != nil || t.Debugger != "":
+		return false
+	case t.Loop.Pause != nil || t.Loop.BreakWhen != nil || t.SecretResults != nil || t.Projections != nil:
+		return false
+	case ps.run.engine.Journal != nil || options.WhyRun || options.Stream || j.frame.probing:
+		return false
+	}
+	return task.EndsWithItsCall(t)
+}
+
+// attempts runs one item until it needs no retry. Of the input's id, only the item counts.
+func (ps *pass) attempts(j *job, m *member, input task.Input) *task.Outcome {
+	item := input.ID.Item
+	part := event.Whole
+	if item > 0 {
+		part = event.Item
+	}
+	var previous *task.Outcome
+	phase := ""
+	for number := 1; ; number++ {
+		input.ID = ps.id(j, m, phase)
+		input.ID.Item = item
+		input.ID.Attempt = number
+		o, attempt := ps.evaluate(j, m, input, part, (*task.Attempt).Run)
+		m.note(o)
+		if o == nil && !ps.run.aborted() { // Interrupted between attempts, if not before the first.
+			return previous
 		}
-		o := t.conclude(id, part, t.attempt)
-		if o != nil && t.wantsDebugger(o) {
-			if changes = cmp.Or(changes, &edits{}); t.debug(o, changes) {
-				attempt, phase = 0, phase+":redo"
+		if o != nil && ps.wantsDebugger(j, m, o) {
+			if input.Edits == nil {
+				input.Edits = &task.Edits{}
+			}
+			if ps.run.operator.debug(j, m, task.Debugger{Attempt: attempt, Edits: input.Edits}) {
+				number = 0
+				phase += ":redo"
 				continue
 			}
 		}
-		if o == nil && previous != nil && b.broken.Load() == nil { // Interrupted between attempts.
-			return previous
-		} else if o == nil || !o.Again {
+		if o == nil || !o.Again {
 			return o
 		}
-		previous, store = o, store.Overlay()
-		store.Put(vars.Set, o.Registered, vars.Replace)
+		previous = o
+		input.Store = input.Store.Overlay()
+		input.Store.Put(vars.Set, o.Registered, vars.Replace)
 	}
 }
 
-// conclude settles the turn's outcome, and reports it unless it came from the journal.
+// evaluate returns an outcome from the journal, or else makes the attempt, reports it and journals it.
 // The report goes first: a crash between the two then repeats it, instead of losing why a host failed.
-func (t *turn) conclude(id ID, part event.Part, evaluate func()) *Outcome {
-	id.Run = t.RunID
-	o := t.settle(t.ctx, id, func() *Outcome {
-		t.id, t.outcome, t.noLog = id, &Outcome{}, t.hidden()
-		if t.detail.began.IsZero() {
-			t.detail.began = time.Now()
-		}
-		if evaluate(); t.outcome.Items == nil && t.broken.Load() == nil {
-			t.report(t.outcome, part)
-		}
-		if part != event.Item && !t.readsResultLater() {
-			t.outcome.Result = nil
-		}
-		return t.outcome
-	})
-	if o != nil && t.unrecorded != nil {
-		t.unrecorded.node.Acknowledge(t.unrecorded.callID)
+func (ps *pass) evaluate(j *job, m *member, input task.Input, part event.Part, do func(*task.Attempt) *task.Outcome) (*task.Outcome, *task.Attempt) {
+	r := ps.run
+	if o := r.outcomes.recorded(input.ID); o != nil {
+		return o, nil
 	}
-	return o
+	ctx := j.frame.ctx
+	resumed := r.outcomes.begun(input.ID)
+	if part == event.Summary {
+		// The items that ran before an interrupt must still be counted, and notify.
+		ctx = context.WithoutCancel(ctx)
+	}
+	// A custom resource is one task to the scheduler, and a summary begins nothing.
+	if m.caller == nil && part != event.Summary {
+		r.scheduler.BeginTask(resumed, func() { j.banner.release(m) })
+		defer r.scheduler.EndTask()
+	}
+	if r.aborted() || ctx.Err() != nil && !resumed {
+		return nil, nil
+	}
+
+	attempt := task.NewAttempt(ctx, r.env, ps.site(j, m), input)
+	o := do(attempt)
+	if err := attempt.Broken(); err != nil {
+		r.abort(err)
+	}
+	if o.Items == nil && !r.aborted() {
+		attempt.Report(part)
+	}
+	if part != event.Item && !o.Failed() && j.task.Kind != playbook.Meta && !ps.wantsDebugger(j, m, o) {
+		o.Result = nil // Nothing reads it beyond its report and what it has registered.
+	}
+	o = r.outcomes.record(input.ID, o)
+	if o != nil {
+		attempt.Finish()
+	}
+	return o, attempt
 }
 
-// readsResultLater reports whether a task's result has a use beyond its report and what it has registered.
-func (t *turn) readsResultLater() bool {
-	return t.outcome.failed() || t.task.Kind == playbook.Meta || t.wantsDebugger(t.outcome)
+// journaledPart reports whether an earlier process had begun the job on a host.
+func (ps *pass) journaledPart(j *job, m *member) bool {
+	outcomes := ps.run.outcomes
+	if j.loops(m) {
+		return outcomes.recorded(ps.id(j, m, ":items")) != nil
+	}
+	id := ps.id(j, m, "")
+	id.Attempt = 1
+	return outcomes.recorded(id) != nil || outcomes.begun(id)
 }
 
-// summarise makes the outcome of a whole loop from those of its items.
-func (t *turn) summarise(items ending) {
-	o := t.outcome
-	o.Status, o.Ignored = event.Skipped, true
-	results := make(value.List, len(items))
-	for i, item := range items {
-		results[i], o.Changed, o.Blind = item.Result, o.Changed || item.Changed, o.Blind || item.Blind
-		o.Paths = append(o.Paths, item.Paths...)
-		switch {
-		case item.failed():
-			o.Status, o.Ignored = max(o.Status, item.Status), o.Ignored && item.Ignored
-		case item.Status != event.Skipped && !o.failed():
-			o.Status = event.OK
-		}
-		o.SkippedBy = cmp.Or(o.SkippedBy, item.SkippedBy)
-		for _, notified := range item.Notify {
-			if !slices.Contains(o.Notify, notified) {
-				o.Notify = append(o.Notify, notified)
-			}
+// journaledWhole reports whether an earlier process had finished the job on a host.
+func (ps *pass) journaledWhole(j *job, m *member) bool {
+	outcomes := ps.run.outcomes
+	id := ps.id(j, m, "")
+	if j.loops(m) {
+		resolved := outcomes.recorded(ps.id(j, m, ":items"))
+		return resolved != nil && (resolved.Items == nil || outcomes.recorded(id) != nil)
+	}
+	for id.Attempt = 1; ; id.Attempt++ {
+		o := outcomes.recorded(id)
+		if o == nil || !o.Again {
+			return o != nil
 		}
 	}
-	message := "All items completed"
-	o.Result = value.NewMap(5).Set("results", results).Set("changed", value.Bool(o.Changed)).Set("skipped", value.Bool(o.Status == event.Skipped))
-	switch {
-	case o.failed():
-		message, o.Notify = "One or more items failed", nil
-		o.Result.Set(o.Status.String(), value.Bool(true))
-	case len(items) == 0:
-		o.Result.Set("skipped_reason", value.Text("No items in the list"))
-	case o.Status == event.Skipped:
-		message = "All items skipped"
-	case o.Changed:
-		o.Status = event.Changed
-	}
-	if len(items) > 0 {
-		o.Result.Set("msg", value.Text(message))
-	}
-	if o.Ignored = o.Ignored && o.failed(); o.Status != event.Skipped {
-		o.SkippedBy = ""
-	}
-	t.registerLoop(items)
 }

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/value"
@@ -14,28 +17,52 @@ type FactCache interface {
 }
 
 // recallFacts gives a new host what was known of it before the run.
-func (r *run) recallFacts(h *host) {
+func (all *hosts) recallFacts(h *host) {
+	fleet, cache := all.run.engine.Fleet, all.run.engine.Options.FactCache
 	switch {
-	case r.Fleet != nil:
-		h.store.AddFacts(r.Fleet.Facts(h.name))
-	case r.FactCache != nil:
-		facts := r.FactCache.Load(h.name)
+	case fleet != nil && fleet.Enrolled(h.name):
+		h.store.Recall(func() *value.Map { return fleet.Facts(h.name) })
+	case cache != nil:
+		facts := cache.Load(h.name)
 		h.store.AddFacts(facts)
 		h.gathered = facts.Bool("module_setup")
 		h.store.TakeNewFacts()
 	}
 }
 
-func (r *run) saveFacts() {
-	if r.FactCache == nil {
+// noteFacts keeps, for the verdict, what an enrolled node has said of itself in a task of h.
+func (all *hosts) noteFacts(h *host, o *task.Outcome) {
+	fleet := all.run.engine.Fleet
+	name := cmp.Or(o.FactsHost, h.name)
+	if o.Facts.Len() == 0 || fleet == nil || !fleet.Enrolled(name) {
 		return
 	}
-	for name, h := range r.hosts {
-		if facts, changed := h.store.TakeNewFacts(); changed {
-			if err := r.FactCache.Save(name, facts); err != nil {
-				r.say(event.Warning, "the facts could not be cached: %s", err)
-				return
-			}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.reported[name] = append(all.reported[name], o.Facts)
+}
+
+func (all *hosts) reportedFacts() map[string]*value.Map {
+	byHost := make(map[string]*value.Map, len(all.reported))
+	for name, facts := range all.reported {
+		byHost[name] = vars.Replace.Combine(facts...)
+	}
+	return byHost
+}
+
+func (all *hosts) saveFacts() {
+	cache := all.run.engine.Options.FactCache
+	if cache == nil {
+		return
+	}
+	for name, h := range all.byName {
+		facts, changed := h.store.TakeNewFacts()
+		if !changed {
+			continue
+		}
+		if err := cache.Save(name, facts); err != nil {
+			all.run.env.Say(event.Warning, "the facts could not be cached: %s", err)
+			return
 		}
 	}
 }
@@ -43,14 +70,16 @@ func (r *run) saveFacts() {
 // injected is the layer of facts as variables of their own.
 func (r *run) injected(store *vars.Store) vars.Layer {
 	layer := store.Layer(vars.Gathered)
-	if !r.Compiler.Behaviour.NoInjectedFacts {
+	if !r.engine.Behaviour.NoInjectedFacts {
 		return layer
 	}
 	const kept = "ansible_local"
 	return vars.Funcs{
 		Lookup: func(name string) (value.Value, bool) {
-			v, ok := layer.Get(name)
-			return v, ok && name == kept
+			if name != kept {
+				return nil, false
+			}
+			return layer.Get(name)
 		},
 		List: func() []string { return defined(layer, []string{kept}) },
 	}

@@ -1,15 +1,15 @@
 package engine
 
 import (
-	"fmt"
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
-	"strconv"
 	"sync"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/proto/spell"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -17,10 +17,9 @@ import (
 type handler struct {
 	task *playbook.Task
 	name string
-	// key is the same when a role that is used again brings it again.
-	key string
-	// origin tells it from the other handlers, in ids.
-	origin string
+	// key says where it is written and what it is called. It is the same whichever
+	// host or include has brought it, so it also tells it from the others in ids.
+	key    string
 	params *value.Map
 }
 
@@ -31,31 +30,33 @@ func (h *handler) title() string {
 	return h.task.Qualify(h.name)
 }
 
-// handlerSet holds the handlers of a batch, or of one call of a custom resource.
+// handlerSet holds the handlers of a pass, or of one call of a custom resource.
 type handlerSet struct {
 	mu   sync.RWMutex
 	list []*handler
 }
 
-func (b *batch) addHandlers(tasks []*playbook.Task, fr frame) {
-	added := make([]*handler, len(tasks))
-	for i, task := range tasks {
-		added[i] = &handler{task: task, origin: fr.path + "." + strconv.Itoa(task.Number), params: fr.params}
-		if task.Name != nil {
-			added[i].name = b.newTurn(&job{task: task, frame: fr}, &member{host: b.nobody()}).lenient(task.Name)
+func (ps *pass) addHandlers(tasks []*playbook.Task, fr frame) {
+	for _, t := range tasks {
+		h := &handler{task: t, params: fr.params}
+		if t.Name != nil {
+			h.name = ps.renderer(&job{task: t, frame: fr}, &member{host: nobody()}, nil).Name(t.Name)
 		}
-		added[i].key = task.Pos.String() + " " + added[i].name
+		digest := sha256.Sum256([]byte(t.Pos.String() + " " + h.name))
+		h.key = hex.EncodeToString(digest[:8])
+		fr.handlers.add(h)
 	}
-	set := fr.handlers
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	for _, h := range added {
-		again := func(known *handler) bool { return known.key == h.key }
-		if slices.ContainsFunc(set.list, again) { // A flush may be reading the list.
-			set.list = slices.DeleteFunc(slices.Clone(set.list), again)
-		}
-		set.list = append(set.list, h)
+}
+
+// add replaces the handler if a role that is used again has brought it before.
+func (s *handlerSet) add(h *handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	again := func(known *handler) bool { return known.key == h.key }
+	if slices.ContainsFunc(s.list, again) { // A flush may be reading the list.
+		s.list = slices.DeleteFunc(slices.Clone(s.list), again)
 	}
+	s.list = append(s.list, h)
 }
 
 func (s *handlerSet) all() []*handler {
@@ -88,129 +89,116 @@ func (s *handlerSet) find(notified string) (found []*handler) {
 func (s *handlerSet) pending(m *member) map[string]bool {
 	for _, notice := range m.notices {
 		for _, h := range s.find(notice) {
-			m.owe(h)
+			m.setDue(h)
 		}
 	}
 	m.notices = nil
-	return m.notified
+	return m.due
 }
 
 func (s *handlerSet) pendingNames(m *member) (names []string) {
+	due := s.pending(m)
 	for _, h := range s.all() {
-		if s.pending(m)[h.key] {
+		if due[h.key] {
 			names = append(names, h.title())
 		}
 	}
 	return names
 }
 
-func (m *member) owe(h *handler) {
-	if m.notified == nil {
-		m.notified = map[string]bool{}
+func (m *member) setDue(h *handler) {
+	if m.due == nil {
+		m.due = map[string]bool{}
 	}
-	m.notified[h.key] = true
-}
-
-// notifications renders `notify`, and checks that something answers each entry.
-func (t *turn) notifications() (all []Notified, err error) {
-	for _, entry := range t.task.Notify {
-		names, err := t.resolve(&entry.Handler)
-		if err != nil {
-			return nil, err
-		}
-		first := len(all)
-		value.EachScalar(names, func(name string) { all = append(all, Notified{name, entry.Timing}) })
-		for _, notified := range all[first:] {
-			if t.job.frame.handlers.find(notified.Name) != nil {
-				continue
-			}
-			var known []string
-			for _, h := range t.job.frame.handlers.all() {
-				known = append(append(known, h.name), h.task.Listen...)
-			}
-			missing := source.Errorf(entry.Handler.Pos, "The requested handler '%s' was not found", notified.Name).WithHint(spell.Hint(notified.Name, known))
-			if !t.Compiler.Behaviour.AllowMissingHandlers {
-				return nil, missing
-			}
-			t.say(event.Warning, "%s", missing)
-		}
-	}
-	return all, nil
+	m.due[h.key] = true
 }
 
 // flush runs the notified handlers once, in the order in which they are written.
 // One that a later handler notifies waits for the next flush, as in Ansible.
-func (b *batch) flush(members []*member, fr frame) {
-	for _, h := range fr.handlers.all() {
-		b.runHandler(h, where(members, func(m *member) bool { return fr.handlers.pending(m)[h.key] }), fr)
+func (ps *pass) flush(members []*member, fr frame) {
+	for i, h := range fr.handlers.all() {
+		notified := where(members, func(m *member) bool { return fr.handlers.pending(m)[h.key] })
+		ps.runHandler(h, notified, fr.at(i))
 	}
 }
 
-func (b *batch) runHandler(h *handler, members []*member, fr frame) {
-	if members = where(members, (*member).active); len(members) == 0 || b.playEnded.Load() {
+func (ps *pass) runHandler(h *handler, members []*member, fr frame) {
+	members = where(members, (*member).active)
+	if len(members) == 0 {
 		return
 	}
-	if fr.depth++; fr.depth > playbook.MaxNesting {
-		b.abort(source.Errorf(h.task.Pos, "handlers notify each other deeper than the limit of %d", playbook.MaxNesting))
+	fr.depth++
+	if fr.depth > playbook.MaxNesting {
+		ps.run.abort(source.Errorf(h.task.Pos, "handlers notify each other deeper than the limit of %d", playbook.MaxNesting))
 		return
 	}
-	fr.path, fr.params = fmt.Sprintf("%s(%s)", fr.path, h.origin), h.params
+	fr.path += "(" + h.key + ")"
+	fr.params = h.params
+	if ps.ended(newJob(h.task, fr), members) {
+		return
+	}
 	for _, m := range members {
-		delete(m.notified, h.key)
+		delete(m.due, h.key)
 	}
-	endings := b.task(h.task, members, fr)
-	if b.account(h, members); !b.over(fr.ctx) {
-		return
-	}
-	for i, m := range members { // It stays owed to the hosts that it did not finish on.
-		if i >= len(endings) || endings[i] == nil || endings[i].whole().failed() {
-			m.owe(h)
+	all := ps.task(h.task, members, fr)
+	interrupted := ps.run.over(fr.ctx)
+	for i, m := range members {
+		finished := i < len(all) && all[i] != nil && !all[i].whole().Failed() && !h.task.IsInclude()
+		if interrupted && !finished {
+			m.setDue(h)
+		} else if m.caller == nil {
+			m.host.settle(h, fr.handlers, m.halted)
 		}
 	}
 }
 
-func notifiesAt(task *playbook.Task, timing playbook.Timing) bool {
-	return slices.ContainsFunc(task.Notify, func(n playbook.Notification) bool { return n.Timing == timing })
+func notifiesAt(t *playbook.Task, timing playbook.Timing) bool {
+	return slices.ContainsFunc(t.Notify, func(n playbook.Notification) bool { return n.Timing == timing })
 }
 
 // notifyBefore predicts the task, and runs its `before` handlers where it is
 // about to change something. It returns the hosts that came through them.
-func (b *batch) notifyBefore(j *job, members []*member) []*member {
+func (ps *pass) notifyBefore(j *job, members []*member) []*member {
 	if !notifiesAt(j.task, playbook.Before) || j.frame.probing {
 		return members
 	}
 	probe := &job{task: j.task, frame: j.frame.below("probe"), silent: true}
 	probe.frame.probing = true
-	// What has really been done is on the node, and needs no assuming.
-	earlier := make([]*prediction, len(members))
+	earlier := make([]*task.Prediction, len(members))
 	for i, m := range members {
-		if earlier[i], m.prediction = m.prediction, (&prediction{}); b.Check {
-			m.prediction = earlier[i].clone()
+		earlier[i] = m.host.prediction
+		// What has really been done is on the node, and needs no assuming.
+		m.host.prediction = &task.Prediction{}
+		if ps.run.engine.Options.Check {
+			m.host.prediction = earlier[i].Clone()
 		}
 	}
-	predicted := b.each(probe, members)
+	predicted := ps.each(probe, members)
 	for i, m := range members {
-		m.prediction = earlier[i]
+		m.host.prediction = earlier[i]
 	}
-	b.runTimed(playbook.Before, members, predicted, j.frame.below("before"))
+	ps.runTimed(playbook.Before, members, predicted, j.frame.below("before"))
 	return where(members, (*member).active)
 }
 
-func (b *batch) notifyImmediately(j *job, members []*member, endings []ending) {
+func (ps *pass) notifyImmediately(j *job, members []*member, all []taskOutcomes) {
 	if notifiesAt(j.task, playbook.Immediately) {
-		b.runTimed(playbook.Immediately, members, endings, j.frame.below("after"))
+		ps.runTimed(playbook.Immediately, members, all, j.frame.below("after").at(0))
 	}
 }
 
-func (b *batch) runTimed(timing playbook.Timing, members []*member, endings []ending, fr frame) {
+func (ps *pass) runTimed(timing playbook.Timing, members []*member, all []taskOutcomes, fr frame) {
 	due := map[*handler][]*member{}
-	for i, e := range endings {
-		if e == nil || e.whole().Status != event.Changed {
+	for i, outcomes := range all {
+		if outcomes == nil || outcomes.whole().Status != event.Changed {
 			continue
 		}
-		for _, notified := range e.whole().Notify {
+		for _, notified := range outcomes.whole().Notify {
+			if notified.Timing != timing {
+				continue
+			}
 			for _, h := range fr.handlers.find(notified.Name) {
-				if n := len(due[h]); notified.Timing == timing && (n == 0 || due[h][n-1] != members[i]) {
+				if n := len(due[h]); n == 0 || due[h][n-1] != members[i] {
 					due[h] = append(due[h], members[i])
 				}
 			}
@@ -218,10 +206,10 @@ func (b *batch) runTimed(timing playbook.Timing, members []*member, endings []en
 	}
 	for _, h := range fr.handlers.all() {
 		// Running it now does not settle a notification that was to wait.
-		delayed := where(due[h], func(m *member) bool { return m.notified[h.key] })
-		b.runHandler(h, due[h], fr)
+		delayed := where(due[h], func(m *member) bool { return m.due[h.key] })
+		ps.runHandler(h, due[h], fr)
 		for _, m := range delayed {
-			m.owe(h)
+			m.setDue(h)
 		}
 	}
 }

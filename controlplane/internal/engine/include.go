@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/proto/value"
@@ -12,75 +13,87 @@ import (
 
 // inclusion is one file or role, with the hosts that resolved to it.
 type inclusion struct {
-	segment string
-	item    int
-	outcome *Outcome
-	members []*member
+	segment  string
+	outcome  *task.Outcome
+	members  []*member
+	fragment *playbook.Fragment
 }
 
-// resolveInclude is the evaluation of an include for one host and item.
-func (t *turn) resolveInclude(args *value.Map) error {
-	if _, err := t.load(args); err != nil {
-		return err
-	}
-	t.outcome.Include, t.outcome.Params = args, t.locals
-	t.outcome.Result = value.NewMap(3).Set("changed", value.Bool(false)).Set("include_args", args)
-	if file, ok := args.Get("file"); ok {
-		t.outcome.Result.Set("include", file).Set("include_args", &value.Map{})
-	}
-	return nil
-}
-
-func (t *turn) load(args *value.Map) (*playbook.Fragment, error) {
-	if t.job.frame.depth >= playbook.MaxNesting {
-		return nil, fmt.Errorf("includes and custom resources nest deeper than the limit of %d; one of them probably includes itself", playbook.MaxNesting)
-	}
-	return t.Compiler.Load(t.task, args)
+func newInclusion(o *task.Outcome) *inclusion {
+	digest := sha256.Sum256([]byte(value.Repr(o.Include) + value.Repr(o.Params)))
+	return &inclusion{segment: fmt.Sprintf("%d-%x", o.ID.Item, digest[:6]), outcome: o}
 }
 
 // include takes each group of hosts through what it resolved to.
-func (b *batch) include(j *job, members []*member, endings []ending) {
+func (ps *pass) include(j *job, members []*member, all []taskOutcomes) {
 	var inclusions []*inclusion
 	bySegment := map[string]*inclusion{}
-	for i, e := range endings {
-		for _, o := range e {
-			if o.Include == nil || e.whole().failed() {
+	for i, outcomes := range all {
+		for _, o := range outcomes {
+			if o.Include == nil || outcomes.whole().Failed() {
 				continue
 			}
-			digest := sha256.Sum256([]byte(value.Repr(o.Include) + value.Repr(o.Params)))
-			segment := fmt.Sprintf("%d-%x", o.ID.Item, digest[:6])
-			if bySegment[segment] == nil {
-				bySegment[segment] = &inclusion{segment: segment, item: o.ID.Item, outcome: o}
-				inclusions = append(inclusions, bySegment[segment])
+			in := newInclusion(o)
+			if known := bySegment[in.segment]; known != nil {
+				in = known
+			} else {
+				bySegment[in.segment] = in
+				inclusions = append(inclusions, in)
 			}
-			bySegment[segment].members = append(bySegment[segment].members, members[i])
+			in.members = append(in.members, members[i])
 		}
 	}
 	// Every host must meet its own items in their order.
-	slices.SortStableFunc(inclusions, func(a, b *inclusion) int { return a.item - b.item })
+	slices.SortStableFunc(inclusions, func(a, b *inclusion) int { return a.outcome.ID.Item - b.outcome.ID.Item })
 
-	fragments := make([]*playbook.Fragment, len(inclusions))
-	for i, in := range inclusions {
-		var err error
-		if fragments[i], err = b.Compiler.Load(j.task, in.outcome.Include); err != nil {
-			b.abort(err)
+	for _, in := range inclusions {
+		if !ps.load(j, in) {
 			return
 		}
-		b.reportInclusion(j, in, fragments[i])
+		ps.reportInclusion(j, in)
 	}
-	for i, in := range inclusions {
-		fr := j.frame.below(in.segment)
-		fr.params, fr.depth = b.Compiler.Rule.Combine(fr.params, j.task.OwnVars, in.outcome.Params), fr.depth+1
-		if j.task.Kind == playbook.IncludeRole {
-			fr.includer, fr.roleItem = j.task.Role, ""
-			if j.task.Loop != nil {
-				fr.roleItem = value.Repr(in.outcome.Params)
-			}
+	for _, in := range inclusions {
+		ps.steps(in.fragment.Steps, in.members, ps.enter(j, in))
+	}
+}
+
+// adoptIncluded gives a later wave the roles and handlers of an include that has run once.
+func (ps *pass) adoptIncluded(j *job, outcomes taskOutcomes) {
+	for _, o := range outcomes {
+		if o.Include == nil {
+			continue
 		}
-		b.share(fragments[i].Public)
-		b.addHandlers(fragments[i].Handlers, fr)
-		b.steps(fragments[i].Steps, in.members, fr)
+		if in := newInclusion(o); ps.load(j, in) {
+			ps.enter(j, in)
+		}
 	}
+}
+
+func (ps *pass) load(j *job, in *inclusion) bool {
+	fragment, err := ps.run.engine.Project.LoadInclude(j.task, in.outcome.Include, in.outcome.Sources)
+	if err != nil {
+		ps.run.abort(err)
+		return false
+	}
+	in.fragment = fragment
+	return true
+}
+
+// enter shows the play what an inclusion brings, and returns the frame of its steps.
+func (ps *pass) enter(j *job, in *inclusion) frame {
+	fr := j.frame.below(in.segment).at(in.outcome.ID.Item)
+	fr.params = ps.run.engine.Rule.Combine(fr.params, j.task.OwnVars, in.outcome.Params)
+	fr.depth++
+	if j.task.Kind == playbook.IncludeRole {
+		fr.includer = j.task.Role
+		fr.roleItem = ""
+		if j.task.Loop != nil {
+			fr.roleItem = value.Repr(in.outcome.Params)
+		}
+	}
+	ps.shareRoles(in.fragment.Public)
+	ps.addHandlers(in.fragment.Handlers, fr)
+	return fr
 }
 
 // identity is equal for uses of a role that count as one. Each item of a loop
@@ -92,19 +105,17 @@ func (fr frame) identity(role *playbook.Role) string {
 	return role.Identity
 }
 
-func (b *batch) reportInclusion(j *job, in *inclusion, fragment *playbook.Fragment) {
-	if in.members[0].within != nil || j.frame.probing {
+func (ps *pass) reportInclusion(j *job, in *inclusion) {
+	if in.members[0].caller != nil || j.frame.probing || !j.shown() {
 		return
 	}
-	included := event.Included{Name: b.Secrets.Text(fragment.Name)}
+	env := ps.run.env
+	included := event.Included{Name: env.Secrets.Text(in.fragment.Name)}
 	for _, m := range in.members {
-		included.Hosts = append(included.Hosts, b.Secrets.Text(m.name))
+		included.Hosts = append(included.Hosts, env.Secrets.Text(m.host.name))
 	}
 	if j.task.Loop != nil {
-		t := b.newTurn(j, in.members[0])
-		t.setLocals(in.outcome.Params)
-		t.noLog = t.hidden()
-		included.Label = t.label()
+		included.Label = ps.renderer(j, in.members[0], in.outcome.Params).Label()
 	}
-	b.emit(included)
+	env.Sink.Emit(included)
 }

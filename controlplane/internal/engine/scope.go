@@ -2,72 +2,12 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/proto/value"
 )
-
-// scopeOf stacks the variables that the turn's task sees on h, strongest first.
-func (t *turn) scopeOf(h *host, store *vars.Store) *vars.Scope {
-	role, shared := t.task.Role, t.shared.Load()
-	if role == nil {
-		role = &playbook.Role{}
-	}
-	layers := make([]vars.Layer, 0, 16)
-	add := func(maps ...*value.Map) {
-		for _, m := range maps {
-			if m.Len() > 0 {
-				layers = append(layers, m)
-			}
-		}
-	}
-	add(t.locals)
-	layers = append(layers, taskMagic{t, hostMagic{t.run, h, store}})
-	add(t.Compiler.Extra, t.job.frame.params, role.Params)
-	layers = append(layers, store.Layer(vars.Set), store.Layer(vars.Included))
-	add(t.task.Vars, role.Vars, shared.vars)
-	for i, file := range slices.Backward(t.play.VarsFiles) {
-		if t.member.varsFiles != nil {
-			file.Vars = t.member.varsFiles[i]
-		}
-		add(file.Vars)
-	}
-	add(t.answers, t.play.Vars)
-	layers = append(layers, t.injected(store), h.inventory)
-	add(role.Defaults, shared.defaults)
-	return &vars.Scope{Layers: layers, Rule: t.Compiler.Rule}
-}
-
-// ownScope is a host's entry in hostvars: what it has outside any play.
-func (r *run) ownScope(h *host) value.Value {
-	return jinja.Scoped{Own: true, Scope: hostScope{run: r, Scope: &vars.Scope{Rule: r.Compiler.Rule, Layers: []vars.Layer{
-		hostMagic{r, h, h.store}, r.Compiler.Extra, h.store.Layer(vars.Set), h.store.Layer(vars.Included), r.injected(h.store), h.inventory,
-	}}}}
-}
-
-// nobody stands in for a host where a play has none yet.
-func (r *run) nobody() *host {
-	return &host{inventory: (*value.Map)(nil), store: &vars.Store{}, prediction: &prediction{}}
-}
-
-// hostsScope is the variable hostvars.
-type hostsScope struct{ *run }
-
-func (s hostsScope) Lookup(name string) (value.Value, bool) {
-	if _, listed := s.Inventory.Host(name); !listed {
-		return nil, false
-	}
-	return s.host(name).own(), true
-}
-
-func (s hostsScope) Names() (names []string) {
-	all, _ := s.Inventory.Groups().Get("all")
-	value.EachScalar(all, func(name string) { names = append(names, name) })
-	return names
-}
 
 // sharedRoles flattens the variables of the roles that a whole play sees.
 type sharedRoles struct {
@@ -75,173 +15,83 @@ type sharedRoles struct {
 	defaults, vars *value.Map
 }
 
-func (b *batch) share(roles []*playbook.Role) {
-	if len(roles) == 0 {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	old := b.shared.Load()
-	defaults, variables := []*value.Map{old.defaults}, []*value.Map{old.vars}
-	for _, role := range roles {
-		defaults, variables = append(defaults, role.OwnDefaults), append(variables, role.OwnVars)
-	}
-	b.shared.Store(&sharedRoles{slices.Concat(old.roles, roles), b.Compiler.Rule.Combine(defaults...), b.Compiler.Rule.Combine(variables...)})
-}
+// noRole stands in for the role of a task that is in none.
+var noRole playbook.Role
 
-// standing lists the hosts of the play and of the batch that have not failed.
-type standing struct{ play, batch value.List }
-
-func (b *batch) stillStanding() *standing {
-	if cached := b.standing.Load(); cached != nil {
-		return cached
+// scopeOf stacks the variables that the task sees on h, strongest first.
+func (v *visit) scopeOf(h *host, store *vars.Store, locals *value.Map) *vars.Scope {
+	r, p := v.pass.run, v.pass.playRun
+	role, shared := v.job.task.Role, v.pass.roles.Load()
+	if role == nil {
+		role = &noRole
 	}
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	s := &standing{value.List{}, value.List{}}
-	for _, name := range b.playHosts {
-		if h, started := b.hosts[value.String(name)]; !started || !h.out() {
-			s.play = append(s.play, name)
+	scope := &vars.Scope{Layers: make([]vars.Layer, 0, 16), Rule: r.engine.Rule}
+	add := func(maps ...*value.Map) {
+		for _, m := range maps {
+			if m.Len() > 0 {
+				scope.Layers = append(scope.Layers, m)
+			}
 		}
 	}
-	for _, m := range b.members {
-		if !m.out() {
-			s.batch = append(s.batch, value.Text(m.name))
+	add(locals)
+	scope.Layers = append(scope.Layers, taskMagic{v, scope, hostMagic{r.hosts, h, store}})
+	add(r.engine.Extra, v.job.frame.params, role.Params)
+	scope.Layers = append(scope.Layers, store.Layer(vars.Set), store.Layer(vars.Included))
+	add(v.job.task.Vars, role.Vars, shared.vars)
+	for i, file := range slices.Backward(p.play.VarsFiles) {
+		if v.member.varsFiles != nil {
+			file.Vars = v.member.varsFiles[i]
 		}
+		add(file.Vars)
 	}
-	b.standing.Store(s)
-	return s
+	add(p.answers, p.play.Vars)
+	scope.Layers = append(scope.Layers, r.injected(store), h.inventory)
+	add(role.Defaults, shared.defaults)
+	return scope
 }
 
-// hostMagic holds the variables that muster defines for a host.
-type hostMagic struct {
-	run   *run
-	host  *host
-	store *vars.Store
-}
+// hostvarsScope is the variable hostvars.
+type hostvarsScope struct{ hosts *hosts }
 
-func (m hostMagic) Get(name string) (value.Value, bool) {
-	switch name {
-	case "inventory_hostname":
-		return value.Text(m.host.name), m.host.name != ""
-	case "inventory_hostname_short":
-		if short, _, _ := strings.Cut(m.host.name, "."); strings.Trim(m.host.name, "0123456789.") != "" {
-			return value.Text(short), true
-		}
-		return value.Text(m.host.name), m.host.name != ""
-	case "group_names":
-		if m.host.listed == nil {
-			return value.List{}, m.host.name != ""
-		}
-		return m.host.listed.GroupNames(), true
-	case "playbook_dir":
-		return value.Text(m.run.playDir), true
-	case "hostvars":
-		return m.run.hostvars, true
-	case "groups":
-		return m.run.Inventory.Groups(), true
-	case "ansible_facts":
-		return m.store.Facts(), true
-	case "ansible_check_mode":
-		return value.Bool(m.run.Check), true
-	case "ansible_diff_mode":
-		return value.Bool(m.run.Diff), true
-	case "ansible_verbosity":
-		return value.Int(m.run.Verbosity), true
-	case "ansible_forks":
-		return value.Int(m.run.Forks), true
+func (s hostvarsScope) Lookup(name string) (value.Value, bool) {
+	if _, listed := s.hosts.run.engine.Inventory.Host(name); !listed {
+		return nil, false
 	}
-	return m.run.Magic.Get(name)
+	return s.hosts.get(name).entry(), true
 }
 
-// Names leaves out hostvars, which would hold itself.
-func (m hostMagic) Names() []string {
-	return defined(m, append(m.run.Magic.Names(), "inventory_hostname", "inventory_hostname_short", "group_names", "groups", "playbook_dir",
-		"ansible_facts", "ansible_check_mode", "ansible_diff_mode", "ansible_verbosity", "ansible_forks"))
-}
-
-func defined(layer vars.Layer, names []string) []string {
-	return slices.DeleteFunc(names, func(name string) bool { _, ok := layer.Get(name); return !ok })
-}
-
-// taskMagic adds those that it defines for a task.
-type taskMagic struct {
-	turn *turn
-	hostMagic
-}
-
-func (m taskMagic) Get(name string) (value.Value, bool) {
-	t := m.turn
-	switch name {
-	case "vars":
-		return jinja.Scoped{Scope: t.scope}, true
-	case "ansible_search_path":
-		return value.Texts(t.task.Search), true
-	case "ansible_play_name":
-		return value.Text(t.name), true
-	case "ansible_play_hosts_all":
-		return t.playHosts, t.playHosts != nil
-	case "ansible_play_hosts":
-		return t.stillStanding().play, t.playHosts != nil
-	case "ansible_play_batch", "play_hosts":
-		return t.stillStanding().batch, t.playHosts != nil
-	case "role_names", "ansible_role_names", "ansible_play_role_names", "ansible_dependent_role_names":
-		return roleNames(slices.Concat(t.play.Listed, t.shared.Load().roles), name), true
-	case "role_name", "ansible_role_name", "role_path", "ansible_collection_name", "ansible_parent_role_names", "ansible_parent_role_paths":
-		return roleMagic(t.task.Role, name)
-	}
-	return m.hostMagic.Get(name)
-}
-
-func roleNames(own []*playbook.Role, variable string) value.List {
-	var roles []*playbook.Role
-	if variable != "ansible_dependent_role_names" {
-		roles = slices.Clone(own)
-	}
-	for _, role := range own {
-		if variable == "ansible_role_names" || variable == "ansible_dependent_role_names" {
-			roles = append(roles, role.Dependencies()...)
-		}
-	}
-	names := value.List{}
-	for _, role := range roles {
-		if name := value.Value(value.Text(role.FullName())); !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
+func (s hostvarsScope) Names() (names []string) {
+	all, _ := s.hosts.run.engine.Inventory.Groups().Get("all")
+	value.EachScalar(all, func(name string) { names = append(names, name) })
 	return names
 }
 
-func roleMagic(role *playbook.Role, name string) (value.Value, bool) {
-	switch {
-	case role == nil:
-		return nil, false
-	case name == "role_name":
-		return value.Text(role.Name), true
-	case name == "ansible_role_name":
-		return value.Text(role.FullName()), true
-	case name == "role_path":
-		return value.Text(role.Path), true
-	case name == "ansible_collection_name" && role.Collection == "":
-		return value.Null{}, true
-	case name == "ansible_collection_name":
-		return value.Text(role.Collection), true
-	}
-	var parents value.List
-	for parent := role.Parent; parent != nil; parent = parent.Parent {
-		if name == "ansible_parent_role_paths" {
-			parents = append(parents, value.Text(parent.Path))
-		} else {
-			parents = append(parents, value.Text(parent.FullName()))
-		}
-	}
-	return parents, parents != nil
+// hostEntry is a host's entry in hostvars: what it has outside any play, as it would be without waves.
+type hostEntry struct {
+	hosts     *hosts
+	host      *host
+	variables *vars.Scope
 }
 
-// Names leaves out `vars`, which would hold itself.
-func (m taskMagic) Names() []string {
-	return defined(m, append(m.hostMagic.Names(), "hostvars", "ansible_search_path", "ansible_play_name",
-		"ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch", "play_hosts", "role_names", "ansible_role_names",
-		"ansible_play_role_names", "ansible_dependent_role_names", "role_name", "ansible_role_name", "role_path", "ansible_collection_name",
-		"ansible_parent_role_names", "ansible_parent_role_paths"))
+func (all *hosts) newEntry(h *host) hostEntry {
+	r := all.run
+	layers := []vars.Layer{
+		hostMagic{all, h, h.store}, r.engine.Extra,
+		h.store.Layer(vars.Set), h.store.Layer(vars.Included), r.injected(h.store), h.inventory,
+	}
+	return hostEntry{hosts: all, host: h, variables: &vars.Scope{Layers: layers, Rule: r.engine.Rule}}
 }
+
+// Lookup also registers the literal passwords that are read.
+func (e hostEntry) Lookup(name string) (value.Value, bool) {
+	v, ok := e.variables.Lookup(name)
+	if !e.hosts.run.engine.Extra.Has(name) {
+		v, ok = e.inLockstep(name, v, ok)
+	}
+	if ok && task.IsPasswordName(name) {
+		value.EachScalar(v, e.hosts.run.env.Secrets.Add)
+	}
+	return v, ok
+}
+
+func (e hostEntry) Names() []string { return e.namesInLockstep(e.variables.Names()) }

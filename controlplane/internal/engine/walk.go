@@ -5,12 +5,11 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
+	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -18,6 +17,8 @@ import (
 type frame struct {
 	ctx  context.Context
 	path string
+	// position is nil unless waves divide a play that runs in lock step.
+	position position
 	// params are the variables of the includes around it.
 	params   *value.Map
 	handlers *handlerSet
@@ -36,63 +37,83 @@ func (fr frame) below(segment string) frame {
 	return fr
 }
 
+// at moves the frame's position further in.
+func (fr frame) at(indexes ...int) frame {
+	if fr.position != nil {
+		fr.position = slices.Concat(fr.position, indexes)
+	}
+	return fr
+}
+
 // job is one task on its way over a set of hosts.
 type job struct {
 	task  *playbook.Task
 	frame frame
 	// silent keeps it out of the report and the recap, unless it fails.
 	silent bool
+	// early is set for facts that are gathered before the first wave.
+	early  bool
 	banner banner
 }
 
-func newJob(task *playbook.Task, fr frame) *job {
-	return &job{task: task, frame: fr.below(strconv.Itoa(task.Number)), silent: task.Kind == playbook.Meta}
+func newJob(t *playbook.Task, fr frame) *job {
+	return &job{task: t, frame: fr.below(strconv.Itoa(t.Number)), silent: t.Kind == playbook.Meta}
 }
 
-func (j *job) id(m *member, phase string) ID { return ID{Host: m.name, Path: j.frame.path + phase} }
+// id names what the job decides for a host. A phase tells the task's own outcome from those that lead to it.
+func (ps *pass) id(j *job, m *member, phase string) task.ID {
+	return task.ID{Run: ps.run.engine.RunID, Host: m.host.name, Path: j.frame.path + phase}
+}
 
 // steps takes hosts through steps together: no host starts a task before all
 // have finished the one before. A strategy without lock step calls it per host.
-func (b *batch) steps(steps []playbook.Step, members []*member, fr frame) {
-	for _, step := range steps {
-		if members = where(members, (*member).active); len(members) == 0 || b.over(fr.ctx) || b.playEnded.Load() {
+func (ps *pass) steps(steps []playbook.Step, members []*member, fr frame) {
+	for i, step := range steps {
+		members = where(members, (*member).active)
+		if len(members) == 0 || ps.run.over(fr.ctx) {
 			return
 		}
 		switch step := step.(type) {
 		case *playbook.Block:
-			b.block(step, members, fr)
+			ps.block(step, members, fr.at(i))
 		case *playbook.Task:
-			b.task(step, members, fr)
+			ps.task(step, members, fr.at(i))
 		}
 	}
 }
 
-func (b *batch) block(block *playbook.Block, members []*member, fr frame) {
+func (ps *pass) block(block *playbook.Block, members []*member, fr frame) {
 	if role := block.Role; role != nil {
 		members = where(members, func(m *member) bool { return role.Repeats || !m.ranRoles[fr.identity(role)] })
-		defer func() {
-			for _, m := range where(members, func(m *member) bool { return m.leaving == role }) {
-				m.leaving = nil
-			}
-		}()
+		defer leaveRole(role, members)
 	}
 	if block.Entry != nil {
-		defer b.enterGuarded(block.Entry, members, fr)()
+		leave := ps.enterGuarded(block.Entry, members, fr)
+		defer leave()
 		members = where(members, (*member).active)
 	}
 
-	body := fr
+	body := fr.at(0)
 	body.rescuable = fr.rescuable || len(block.Rescue) > 0
-	b.steps(block.Body, members, body)
+	ps.steps(block.Body, members, body)
 	if len(block.Rescue) > 0 {
-		rescued := where(members, func(m *member) bool { return m.halted && !m.out() })
+		rescued := where(members, func(m *member) bool { return m.halted && !m.host.out() })
 		for _, m := range rescued {
 			m.halted = false
 		}
-		b.steps(block.Rescue, rescued, fr)
+		ps.steps(block.Rescue, rescued, fr.at(1))
 	}
 	if len(block.Always) > 0 {
-		despiteFailure(members, func() { b.steps(block.Always, members, fr) })
+		despiteFailure(members, func() { ps.steps(block.Always, members, fr.at(2)) })
+	}
+}
+
+// leaveRole lets the hosts for which end_role has ended a role go on after it.
+func leaveRole(role *playbook.Role, members []*member) {
+	for _, m := range members {
+		if m.leaving == role {
+			m.leaving = nil
+		}
 	}
 }
 
@@ -110,14 +131,16 @@ func despiteFailure(members []*member, work func()) {
 
 // enterGuarded evaluates a block's guards. Hosts that they skip still pass
 // through its tasks, which register as skipped, until leave is called.
-func (b *batch) enterGuarded(entry *playbook.Task, members []*member, fr frame) (leave func()) {
+func (ps *pass) enterGuarded(entry *playbook.Task, members []*member, fr frame) (leave func()) {
 	j := newJob(entry, fr)
 	j.silent = true
 	members = where(members, func(m *member) bool { return m.skippedBy == "" })
-	for i, e := range b.each(j, members) {
-		if e != nil {
-			b.apply(j, members[i], nil, e)
-			members[i].skippedBy = e.whole().SkippedBy
+	if len(members) > 0 && !ps.ended(j, members) {
+		for i, outcomes := range ps.each(j, members) {
+			if outcomes != nil {
+				ps.apply(j, members[i], nil, outcomes)
+				members[i].skippedBy = outcomes.whole().SkippedBy
+			}
 		}
 	}
 	return func() {
@@ -128,158 +151,116 @@ func (b *batch) enterGuarded(entry *playbook.Task, members []*member, fr frame) 
 }
 
 // task runs one task on hosts, and reports for each how it ended.
-func (b *batch) task(task *playbook.Task, members []*member, fr frame) []ending {
-	if len(members) == 0 || !task.Handler && !b.reached(task) {
+func (ps *pass) task(t *playbook.Task, members []*member, fr frame) []taskOutcomes {
+	if len(members) == 0 || !t.Handler && !ps.reached(t) {
 		return nil
 	}
-	j := newJob(task, fr)
-	if !b.confirmed(j, members[0]) {
+	j := newJob(t, fr)
+	if ps.ended(j, members) || !ps.run.operator.confirmStep(j, members[0]) {
 		return nil
 	}
+	ps.playRun.lockstep.beginTask(j, members[0])
 	for _, m := range members {
-		b.readVarsFiles(j, m)
+		ps.readVarsFiles(j, m)
 	}
-	runners, once := members, b.runsOnce(j, members[0])
+	once, shared := ps.runsOnce(j, members[0])
+	if earlier := ps.batch.shared[j.frame.path]; shared && earlier != nil {
+		ps.takeShared(j, members, earlier)
+		return nil
+	}
+	runners := members
 	if once {
 		runners = members[:1]
 	}
-	runners = b.notifyBefore(j, runners)
-	endings := b.each(j, runners)
-	for i, e := range endings {
-		if e == nil {
+	runners = ps.notifyBefore(j, runners)
+	ps.playRun.lockstep.beginTask(j, members[0])
+	all := ps.each(j, runners)
+	for i, outcomes := range all {
+		if outcomes == nil {
 			continue
 		}
-		sharing := runners[i : i+1]
+		learners := runners[i : i+1]
 		if once {
-			sharing = members
+			learners = members
 		}
-		b.apply(j, runners[i], sharing, e)
+		ps.apply(j, runners[i], learners, outcomes)
+		if shared && ps.followed {
+			ps.batch.share(j, outcomes)
+		}
 	}
-	switch task.Kind {
-	case playbook.IncludeTasks, playbook.IncludeRole:
-		b.enforce(j, members, once)
-		b.include(j, runners, endings)
-		return endings
-	case playbook.Meta:
-		b.meta(j, runners, endings)
-		return endings
+	if members[0].caller == nil && t != ps.playRun.play.Gather {
+		ps.playRun.lockstep.endTask(j, all, shared)
 	}
-	b.enforce(j, members, once)
-	b.notifyImmediately(j, runners, endings)
-	return endings
+
+	switch {
+	case t.IsInclude():
+		ps.enforce(j, members, once)
+		ps.include(j, runners, all)
+	case t.Kind == playbook.Meta:
+		ps.meta(j, runners, all)
+	default:
+		ps.enforce(j, members, once)
+		ps.notifyImmediately(j, runners, all)
+	}
+	return all
 }
 
-func (b *batch) runsOnce(j *job, first *member) bool {
-	once := j.task.Entry != nil && j.task.Entry.Once
-	if j.task.RunOnce != nil {
-		asked, _ := b.newTurn(j, first).flag(j.task.RunOnce, false) // The task renders it again, and fails.
-		once = once || asked
-		if asked && b.free {
-			b.say(event.Warning, "%s: run_once has no effect under the free and host_pinned strategies", j.task.Pos)
-		}
+// ended reports whether end_play or end_batch, on other hosts, keeps these from a task.
+func (ps *pass) ended(j *job, members []*member) bool {
+	if ps.free {
+		// What the host did before it heard of the end must still be collected.
+		return ps.playEnded.Load() && !ps.journaledPart(j, members[0])
 	}
-	return once
+	if ps.batch.endsAt == nil || !ps.batch.endsAt.before(j.frame.position) {
+		return false
+	}
+	for _, m := range ps.members {
+		m.ended = true
+	}
+	return true
 }
 
-// each executes a job on hosts, as many at once as forks and throttle allow.
-func (b *batch) each(j *job, members []*member) []ending {
-	endings := make([]ending, len(members))
-	if len(members) == 0 {
-		return endings
+// runsOnce reports whether only the first host runs a task, and whether its outcome then serves later waves too.
+func (ps *pass) runsOnce(j *job, first *member) (once, shared bool) {
+	// The task renders the keyword again, and fails if it cannot.
+	asked := ps.decideFlag(j, first, ":once", j.task.RunOnce)
+	if asked && ps.free {
+		ps.run.env.Say(event.Warning, "%s: run_once has no effect under the free and host_pinned strategies", j.task.Pos)
 	}
-	j.banner.init(members)
-	width := min(b.Forks, len(members))
-	if j.task.Throttle != nil {
-		if throttle, _ := b.newTurn(j, members[0]).number(j.task.Throttle, 0); throttle >= 1 {
-			width = min(width, int(throttle))
-			if b.free {
-				gate, _ := b.throttles.LoadOrStore(j.task, make(chan struct{}, int(throttle)))
-				defer occupy(gate.(chan struct{}))()
-			}
-		}
-	}
-	if b.free && !b.pinned && members[0].within == nil {
-		defer occupy(b.slots)()
-	}
-	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < len(members); i = int(next.Add(1)) - 1 {
-			endings[i] = b.execute(j, members[i])
-		}
-	}
-	var workers sync.WaitGroup
-	for range width - 1 {
-		b.crew.Go(&workers, work)
-	}
-	work()
-	workers.Wait()
-	return endings
+	entry := j.task.Entry
+	once = asked || entry != nil && entry.Once
+	shared = asked || once && !entry.EachWave
+	return once, shared && !ps.free && first.caller == nil
 }
 
-func occupy(slots chan struct{}) (release func()) {
-	slots <- struct{}{}
-	return func() { <-slots }
+// decideFlag renders a keyword that steers the walk. One that is a template is journaled, so a resumed run takes the same way.
+func (ps *pass) decideFlag(j *job, m *member, phase string, keyword *playbook.Setting) bool {
+	if keyword == nil {
+		return false
+	}
+	if literal, ok := keyword.Value.(value.Bool); ok {
+		return bool(literal)
+	}
+	o := ps.run.outcomes.once(j.frame.ctx, ps.id(j, m, phase), func() *task.Outcome {
+		set, _ := ps.renderer(j, m, nil).Flag(keyword, false)
+		return &task.Outcome{Params: value.NewMap(1).Set("set", value.Bool(set))}
+	})
+	return o != nil && o.Params.Bool("set")
 }
 
-// meta carries out a meta task for the hosts whose conditions held.
-func (b *batch) meta(j *job, members []*member, endings []ending) {
-	var chosen []*member
-	var verb string
-	for i, e := range endings {
-		if e != nil && e.whole().Status == event.OK {
-			chosen, verb = append(chosen, members[i]), e.whole().Result.Text("msg")
-		}
+// reached reports whether the task is at or past the one that --start-at-task names.
+func (ps *pass) reached(t *playbook.Task) bool {
+	if t == ps.playRun.play.Gather || ps.started.Load() {
+		return true
 	}
-	if verb == "end_play" || verb == "end_batch" {
-		if chosen[0] != members[0] { // As with run_once, the first host decides.
-			return
-		}
-		b.playEnded.CompareAndSwap(false, verb == "end_play")
-		if !b.free {
-			chosen = slices.Concat(chosen, b.members)
-		}
+	wanted := ps.run.engine.Options.StartAtTask
+	title := t.Title()
+	_, bare, _ := strings.Cut(title, " : ")
+	if matchesGlob(wanted, title) || matchesGlob(wanted, bare) {
+		ps.started.Store(true)
+		ps.run.started.Store(true)
 	}
-	switch verb {
-	case "flush_handlers":
-		b.flush(chosen, j.frame)
-	case "clear_host_errors":
-		b.clearHostErrors()
-	case "refresh_inventory":
-		b.refreshInventory(j)
-	}
-	for _, m := range chosen {
-		switch verb {
-		case "end_host", "end_play", "end_batch":
-			m.ended = true
-		case "end_role":
-			m.leaving = j.task.Role
-		case "clear_facts":
-			m.store.ClearFacts()
-			m.gathered = false
-		}
-	}
-}
-
-// refreshInventory ends the play for the hosts that are gone. New ones wait for the next play.
-func (b *batch) refreshInventory(j *job) {
-	if err := b.Inventory.Refresh(j.frame.ctx); err != nil {
-		b.abort(source.At(j.task.Pos, err))
-	}
-	for _, m := range b.members {
-		if _, listed := b.Inventory.Host(m.name); !listed && !b.free {
-			m.ended = true
-		}
-	}
-}
-
-// clearHostErrors lets failed hosts take part in later plays.
-func (b *batch) clearHostErrors() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, h := range b.hosts {
-		h.failed, h.unreachable = false, false
-	}
-	b.standing.Store(nil)
+	return ps.started.Load()
 }
 
 func matchesGlob(pattern, text string) bool {

@@ -55,6 +55,9 @@ func newInventory(l Loader) *Inventory {
 
 var localNames = []string{"localhost", "127.0.0.1", "::1"}
 
+// IsLocal reports whether a name is one of the control plane's own.
+func IsLocal(name string) bool { return slices.Contains(localNames, name) }
+
 // Host finds a host by name. The local machine is always there, though it is
 // in no group unless the inventory lists it.
 func (inv *Inventory) Host(name string) (*Host, bool) {

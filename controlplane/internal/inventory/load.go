@@ -31,6 +31,8 @@ type Loader struct {
 	ReadFile func(path string) (*source.File, error)
 	// Compile prepares an expression of a constructed source.
 	Compile func(text string, pos source.Pos) Expression
+	// RunScript, if set, may answer for an inventory script in place of run, which starts it.
+	RunScript func(command string, run func() ([]byte, error)) ([]byte, error)
 	// Warn, if set, is told of what is odd but does no harm.
 	Warn func(message string)
 
@@ -53,6 +55,9 @@ type Expression func(variables *value.Map) (value.Value, error)
 func (l Loader) Load(ctx context.Context, sources []string) (*Inventory, error) {
 	if l.ReadFile == nil {
 		l.ReadFile = source.Read
+	}
+	if l.RunScript == nil {
+		l.RunScript = func(_ string, run func() ([]byte, error)) ([]byte, error) { return run() }
 	}
 	if l.Warn == nil {
 		l.Warn = func(string) {}

@@ -121,7 +121,8 @@ func namesIn(fields *value.Map, key string) (names []string, ok bool) {
 	return names, ok || value.IsNull(v)
 }
 
-func (s *scriptReader) run(ctx context.Context, args ...string) (*value.Map, error) {
+// output returns what the script prints.
+func (s *scriptReader) output(ctx context.Context, args []string) ([]byte, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	stdout := cappedBuffer{limit: source.MaxFileSize, overflow: func() {
@@ -144,8 +145,17 @@ func (s *scriptReader) run(ctx context.Context, args ...string) (*value.Map, err
 	case complaint != "":
 		s.loader.Warn(s.pos.String() + ": " + complaint)
 	}
-	output, err := source.NewFile(s.pos.File.Path, stdout.data)
-	if err != nil || args[0] == "--host" && len(bytes.TrimSpace(stdout.data)) == 0 {
+	return stdout.data, nil
+}
+
+func (s *scriptReader) run(ctx context.Context, args ...string) (*value.Map, error) {
+	asked := strings.Join(args, " ")
+	printed, err := s.loader.RunScript(s.program+" "+asked, func() ([]byte, error) { return s.output(ctx, args) })
+	if err != nil {
+		return nil, err
+	}
+	output, err := source.NewFile(s.pos.File.Path, printed)
+	if err != nil || args[0] == "--host" && len(bytes.TrimSpace(printed)) == 0 {
 		return nil, err
 	}
 	parsed, err := value.ParseJSON([]byte(output.Text))

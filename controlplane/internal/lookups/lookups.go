@@ -34,6 +34,10 @@ type Library struct {
 	Setting func(name string) (value.Value, bool)
 	// Environment is laid over that of the process.
 	Environment *value.Map
+	// Caller is nil unless the run was started from another process.
+	Caller *CallerEnvironment
+	// KeepPassword is nil unless the project's files end with the run.
+	KeepPassword KeepPassword
 
 	// passwords makes hosts that ask for one new password get the same.
 	passwords sync.Mutex

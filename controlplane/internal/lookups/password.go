@@ -87,42 +87,72 @@ func (o passwordOptions) generate() (string, error) {
 	return drawText(alphabet, o.Length, python.NewRandom(seed).Below), nil
 }
 
-// password keeps its file as Ansible does: "PASSWORD salt=SALT ident=IDENT".
-func password(r request, name string, options passwordOptions) (value.List, error) {
-	r.library.passwords.Lock()
-	defer r.library.passwords.Unlock()
-	path := project.SearchPath{r.search[len(r.search)-1]}.Candidates("", name)[0]
-	stored, err := r.library.Files.Data(path)
+// KeepPassword stores a password's file beyond the run, before anything uses it.
+// It returns the line that counts, which is another if a rival run was first.
+type KeepPassword func(NewPassword) (line string, err error)
+
+// NewPassword is a file that the password lookup is about to write.
+type NewPassword struct {
+	Path string
+	// Before is what it holds now, and Line what it is to hold.
+	Before, Line string
+	// Seeded is set if the same password can be made again.
+	Seeded bool
+}
+
+// completeLine returns the line of a password's file, with whatever the options need and before lacks.
+func (o passwordOptions) completeLine(before string) (line string, err error) {
+	line = before
+	if line == "" {
+		line, err = o.generate()
+	}
+	if o.Encrypt != "" && !strings.Contains(line, " salt=") {
+		line += " salt=" + newSalt(o.Encrypt)
+	}
+	if o.Encrypt != "" && o.Ident != "" && !strings.Contains(line, " ident=") {
+		line += " ident=" + o.Ident
+	}
+	return line, err
+}
+
+// passwordLine reads a password's file, and writes it if it is missing or incomplete.
+func (l *Library) passwordLine(path string, options passwordOptions) (string, error) {
+	l.passwords.Lock()
+	defer l.passwords.Unlock()
+	stored, err := l.Files.Data(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return "", err
 	}
 	before := strings.TrimRight(string(stored), " \t\r\n")
-	line := before
-	if line == "" {
-		if line, err = options.generate(); err != nil {
-			return nil, err
+	line, err := options.completeLine(before)
+	if err != nil || line == before || path == os.DevNull {
+		return line, err
+	}
+	if project.IsVault(path) {
+		return "", fmt.Errorf("%s is a vault and holds no salt; add ` salt=…` to its line", l.Files.Shown(path))
+	}
+	if l.KeepPassword != nil {
+		line, err = l.KeepPassword(NewPassword{Path: path, Before: before, Line: line, Seeded: options.Seed != nil})
+		if err != nil {
+			return "", err
 		}
 	}
-	if options.Encrypt != "" && !strings.Contains(line, " salt=") {
-		line += " salt=" + newSalt(options.Encrypt)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
 	}
-	if options.Encrypt != "" && options.Ident != "" && !strings.Contains(line, " ident=") {
-		line += " ident=" + options.Ident
+	return line, project.Replace(path, []byte(line+"\n"))
+}
+
+// password keeps its file as Ansible does: "PASSWORD salt=SALT ident=IDENT".
+func password(r request, name string, options passwordOptions) (value.List, error) {
+	path := project.SearchPath{r.search[len(r.search)-1]}.Candidates("", name)[0]
+	line, err := r.library.passwordLine(path, options)
+	if err != nil {
+		return nil, err
 	}
 	line, ident, _ := strings.Cut(line, " ident=")
 	plain, salt, _ := strings.Cut(line, " salt=")
-	if ident != "" {
-		line += " ident=" + ident
-	}
 	r.library.Secrets.Add(plain)
-	if line != before && path != os.DevNull {
-		if project.IsVault(path) {
-			return nil, fmt.Errorf("%s is a vault and holds no salt; add ` salt=…` to its line", name)
-		}
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), project.Replace(path, []byte(line+"\n"))); err != nil {
-			return nil, err
-		}
-	}
 	if options.Encrypt == "" {
 		return value.List{value.Text(plain)}, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
@@ -31,10 +32,25 @@ func withDefault(summary string, run func(r request, fallback value.Value) (valu
 	}}
 }
 
+// CallerEnvironment is what a rollout knows of the shell that started it.
+type CallerEnvironment struct {
+	Passed map[string]string
+	// Withheld names the variables that were set there, and not passed.
+	Withheld []string
+}
+
 func env(r request, fallback value.Value) (value.List, error) {
 	return r.each(func(name string) (value.List, error) {
 		if v, set := r.library.Environment.Get(name); set {
 			return value.List{v}, nil
+		}
+		if caller := r.library.Caller; caller != nil {
+			if text, passed := caller.Passed[name]; passed {
+				return value.List{value.Text(text)}, nil
+			}
+			if slices.Contains(caller.Withheld, name) {
+				return nil, fmt.Errorf("%s was set in the shell that started this rollout, and not passed on; add --env %s", name, name)
+			}
 		}
 		if text, set := os.LookupEnv(name); set || fallback == nil {
 			return value.List{value.Text(text)}, nil

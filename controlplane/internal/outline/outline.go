@@ -80,7 +80,7 @@ type builder struct {
 
 // New describes a plan, for the hosts of e's inventory.
 func New(ctx context.Context, e engine.Engine, plan *playbook.Plan, warnings []*source.Error) Outline {
-	b := builder{e.Secrets, e.Compiler.Env}
+	b := builder{e.Secrets, e.Jinja}
 	outline := Outline{Plays: []Play{}, Warnings: []Warning{}}
 	for _, play := range plan.Plays {
 		name, hosts, err := e.Hosts(ctx, play)

@@ -58,6 +58,8 @@ type unit struct {
 	tasks          int
 	// dynamic is set for what an include brings in.
 	dynamic bool
+	// included, if set, is the version in which the include's own file is to be read.
+	included project.Version
 	// budget counts down the tasks of a unit and of all that it preloads.
 	budget *int
 	// unrunnable counts the errors that are a task's module or action.

@@ -15,6 +15,7 @@ import (
 type fragmentKey struct {
 	task *Task
 	args string
+	file project.Version
 }
 
 type loadedFragment struct {
@@ -54,7 +55,7 @@ func (u *unit) importSteps(t *Task, at place) []Step {
 	return block.unlessEmpty()
 }
 
-func (u *unit) findTasksFile(name string, at place) (string, error) {
+func findTasksFile(name string, at place) (string, error) {
 	search := project.SearchPath{at.dir}
 	if at.Role != nil {
 		search = append(search, at.Role.Path)
@@ -67,11 +68,15 @@ func (u *unit) findTasksFile(name string, at place) (string, error) {
 }
 
 func (u *unit) tasksFile(name string, pos source.Pos, at place) []Step {
-	path, err := u.findTasksFile(name, at)
+	path, err := findTasksFile(name, at)
 	if err != nil {
 		u.fail(pos, err)
 		return nil
 	}
+	return u.tasksAt(path, pos, at)
+}
+
+func (u *unit) tasksAt(path string, pos source.Pos, at place) []Step {
 	root, at, ok := u.importFile(path, pos, at)
 	if !ok {
 		return nil
@@ -147,18 +152,40 @@ func (u *unit) preload(t *Task, args *value.Map, identity string) {
 	}
 }
 
-// Load returns what an include or a custom resource brings in, given its rendered arguments.
-func (c *Compiler) Load(t *Task, args *value.Map) (*Fragment, error) {
-	if t.Preloaded != nil {
+// FindInclude returns the file that an include_tasks names, as it is now. It returns none
+// for one that has been loaded already, and for one whose fault [Compiler.Load] will report.
+func (c *Compiler) FindInclude(t *Task, args *value.Map) []project.Version {
+	if t.Kind != IncludeTasks || t.Preloaded != nil {
+		return nil
+	}
+	path, err := findTasksFile(args.Text("file"), t.inner)
+	if err != nil {
+		return nil
+	}
+	version, err := c.Files.Remember(path)
+	if err != nil {
+		return nil
+	}
+	return []project.Version{version}
+}
+
+// Load returns what an include or a custom resource brings in, given its
+// rendered arguments and what [Compiler.FindInclude] has found.
+func (c *Compiler) Load(t *Task, args *value.Map, found []project.Version) (*Fragment, error) {
+	if t.Preloaded != nil && len(found) == 0 {
 		return t.Preloaded, nil
 	}
-	key := fragmentKey{t, value.Repr(args)}
+	key := fragmentKey{task: t, args: value.Repr(args)}
+	if len(found) > 0 {
+		key.file = found[0]
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if loaded, ok := c.fragments[key]; ok {
 		return loaded.fragment, loaded.err
 	}
 	u := c.newUnit()
+	u.included = key.file
 	fragment := u.fragment(t, args)
 	err := u.err()
 	// An earlier task may yet write a file that is missing now.
@@ -182,7 +209,12 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 	switch t.Kind {
 	case IncludeTasks:
 		pos := t.ArgPos(&value.ArgError{Name: "file"})
-		fragment.Name, _ = u.findTasksFile(args.Text("file"), at)
+		if path := u.included.Path; path != "" {
+			fragment.Name = path
+			fragment.Steps = u.tasksAt(path, pos, at)
+			break
+		}
+		fragment.Name, _ = findTasksFile(args.Text("file"), at)
 		fragment.Steps = u.tasksFile(args.Text("file"), pos, at)
 	case IncludeRole:
 		use := u.roleUseOf(t, args)

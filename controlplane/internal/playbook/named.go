@@ -23,7 +23,7 @@ func (u *unit) deferAction(t *Task, named namedAction, at place) bool {
 func (c *Compiler) Named(t *Task, name string) (*Task, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := fragmentKey{t, name}
+	key := fragmentKey{task: t, args: name}
 	if known, ok := c.named[key]; ok {
 		return known, known.Fault
 	}

@@ -323,3 +323,6 @@ func (t *Task) IsResource() bool {
 func (t *Task) Answers(name, notified string) bool {
 	return name != "" && (notified == name || t.Role != nil && (notified == t.Qualify(name) || notified == t.Role.Name+" : "+name))
 }
+
+// IsInclude reports whether the task is include_tasks or include_role.
+func (t *Task) IsInclude() bool { return t.Kind == IncludeTasks || t.Kind == IncludeRole }

@@ -61,13 +61,20 @@ func (u *unit) importFile(path string, pos source.Pos, at place) (*yamlsrc.Node,
 	if !ok {
 		return nil, at, false
 	}
-	root, err := u.Files.Document(path)
+	root, err := u.document(path)
 	if err != nil {
 		u.fail(pos, err)
 		return nil, at, false
 	}
 	at.dir = filepath.Dir(path)
 	return root, at, true
+}
+
+func (u *unit) document(path string) (*yamlsrc.Node, error) {
+	if path == u.included.Path {
+		return u.Files.DocumentOf(u.included)
+	}
+	return u.Files.Document(path)
 }
 
 func (u *unit) play(n *yamlsrc.Node, at place) *Play {

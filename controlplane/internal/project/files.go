@@ -36,6 +36,7 @@ type Files struct {
 	// varsRead maps each file of variables to its *yamlsrc.Node.
 	varsRead sync.Map
 	digests  cache[string, Digest]
+	versions versions
 }
 
 type templateKey struct {
@@ -64,7 +65,15 @@ func (f *Files) Shown(path string) string {
 
 // Source reads a text file, decrypting it if it is a vault.
 func (f *Files) Source(path string) (*source.File, error) {
-	data, encrypted, err := f.read(path)
+	stored, err := source.ReadBytes(path)
+	if err != nil {
+		return nil, err
+	}
+	return f.sourceOf(path, stored)
+}
+
+func (f *Files) sourceOf(path string, stored []byte) (*source.File, error) {
+	data, encrypted, err := f.decrypt(path, stored)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +94,20 @@ func (f *Files) Data(path string) ([]byte, error) {
 }
 
 func (f *Files) read(path string) (data []byte, encrypted bool, err error) {
-	if data, err = source.ReadBytes(path); err != nil || !vault.IsEncrypted(data) {
-		return data, false, err
+	stored, err := source.ReadBytes(path)
+	if err != nil {
+		return nil, false, err
 	}
-	if data, _, err = f.keyring.Decrypt(data); err != nil {
+	return f.decrypt(path, stored)
+}
+
+// decrypt returns what is no vault as it is.
+func (f *Files) decrypt(path string, stored []byte) (data []byte, encrypted bool, err error) {
+	if !vault.IsEncrypted(stored) {
+		return stored, false, nil
+	}
+	data, _, err = f.keyring.Decrypt(stored)
+	if err != nil {
 		return nil, false, &DecryptError{fmt.Errorf("%s: %w", f.Shown(path), err)}
 	}
 	return data, true, nil
@@ -109,19 +128,26 @@ func (f *Files) Document(path string) (*yamlsrc.Node, error) {
 func (f *Files) Vars(path string) (*value.Map, error) {
 	return f.variables.get(path, path, func() (*value.Map, error) {
 		root, err := f.Document(path)
-		if err != nil || root.IsNull() {
+		if err != nil {
 			return nil, err
 		}
-		variables, ok := f.Decoder().Value(root).(*value.Map)
-		if !ok {
-			return nil, source.Errorf(root.Pos, "a file of variables must hold a map of names to values").WithHint("write each as `name: value`")
-		}
-		f.varsRead.Store(path, root)
-		if root.Pos.File.Confidential {
-			value.EachScalar(yamlsrc.Decoder{Text: f.registerTemplate}.Value(root), f.secrets.AddImplicit)
-		}
-		return variables, nil
+		return f.variablesIn(path, root)
 	})
+}
+
+func (f *Files) variablesIn(path string, root *yamlsrc.Node) (*value.Map, error) {
+	if root.IsNull() {
+		return nil, nil
+	}
+	variables, ok := f.Decoder().Value(root).(*value.Map)
+	if !ok {
+		return nil, source.Errorf(root.Pos, "a file of variables must hold a map of names to values").WithHint("write each as `name: value`")
+	}
+	f.varsRead.Store(path, root)
+	if root.Pos.File.Confidential {
+		value.EachScalar(yamlsrc.Decoder{Text: f.registerTemplate}.Value(root), f.secrets.AddImplicit)
+	}
+	return variables, nil
 }
 
 // VarsRead returns the files of variables that have been read, in the order of their names.

@@ -17,6 +17,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
@@ -69,7 +70,17 @@ type Request struct {
 	Secrets *mask.Set
 	Sink    event.Sink
 	// Ask may be nil when nobody is there to answer.
-	Ask func(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
+	Ask engine.Ask
+
+	// What follows is set where the project's directory and environment are not the operator's own.
+
+	// KeepFiles returns once the files that the run has written in its project will outlast it.
+	KeepFiles func() error
+	// KeepPassword and CallerEnvironment are as in [lookups.Library].
+	KeepPassword      lookups.KeepPassword
+	CallerEnvironment *lookups.CallerEnvironment
+	// RunScript is as in [inventory.Loader].
+	RunScript func(command string, run func() ([]byte, error)) ([]byte, error)
 }
 
 // Session is a project that is ready to be compiled and run. Close it.
@@ -114,7 +125,10 @@ func Open(linked Linked, request Request) (*Session, error) {
 		},
 	})
 	files := project.New(request.Keyring, request.Secrets)
-	s.lookups = &lookups.Library{Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup, Environment: request.Environment}
+	s.lookups = &lookups.Library{
+		Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup,
+		Environment: request.Environment, Caller: request.CallerEnvironment, KeepPassword: request.KeepPassword,
+	}
 	env := jinja.NewEnv()
 	files.Managed = request.Settings.Managed
 	env.Extend(extensions{s.Plugins})
@@ -176,7 +190,7 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 	return inventory.Loader{
 		Decoder: files.Decoder(), ReadVars: files.Vars, ReadFile: files.Source, Compile: compile, Warn: s.warn, Extra: s.Compiler.Extra, Rule: s.request.Rule,
 		SafeGroupNames: settings.GroupNames == "always" || settings.GroupNames == "silently", Mismatch: settings.PatternMismatch,
-		IgnoredEndings: settings.IgnoredExtensions, IgnoredPatterns: settings.IgnoredPatterns,
+		IgnoredEndings: settings.IgnoredExtensions, IgnoredPatterns: settings.IgnoredPatterns, RunScript: s.request.RunScript,
 	}.Load(ctx, sources)
 }
 
@@ -241,10 +255,18 @@ func (s *Session) Compile() (*playbook.Plan, error) { return s.Compiler.Compile(
 func (s *Session) Engine() engine.Engine {
 	options := s.request.Options
 	options.Magic = s.magic()
+	compiler := s.Compiler
 	return engine.Engine{
-		Options: options, Compiler: s.Compiler, Inventory: s.Inventory, Secrets: s.request.Secrets, World: world{s}, Sink: s,
+		Options: options, Behaviour: compiler.Behaviour, Rule: compiler.Rule, Extra: compiler.Extra,
+		Jinja: compiler.Env, Secrets: s.request.Secrets, Inventory: s.Inventory,
+		Project: sessionProject{session: s, compiler: compiler, files: compiler.Files},
+		Nodes:   calls.Direct{Streams: s.Streams()},
+		Sink:    s, Ask: s.request.Ask,
 	}
 }
+
+// Streams reaches the nodes that the session logs in to itself.
+func (s *Session) Streams() calls.Streams { return poolStreams{s.pool} }
 
 func (s *Session) magic() *value.Map {
 	version := fmt.Sprintf("%d.%d.%d", release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision)
@@ -273,21 +295,4 @@ func (s *Session) magic() *value.Map {
 		magic.Set("ansible_limit", value.Text(s.request.LimitPattern))
 	}
 	return magic
-}
-
-type world struct{ *Session }
-
-func (w world) Open(ctx context.Context, target transport.Target) (engine.Node, error) {
-	return w.pool.Open(ctx, target)
-}
-
-func (w world) Reset(target transport.Target) { w.pool.Reset(target) }
-
-func (w world) Templates(search project.SearchPath) jinja.Host { return w.lookups.At(search) }
-
-func (w world) Ask(ctx context.Context, question string, private bool) (string, bool, error) {
-	if w.request.Ask == nil {
-		return "", false, nil
-	}
-	return w.request.Ask(ctx, question, private)
 }

@@ -183,9 +183,11 @@ func TestHoldsLabelsAndFacts(t *testing.T) {
 
 	secrets := mask.NewSet()
 	secrets.Add("hunter2-pw")
-	facts := func(text string) mask.Value { return secrets.Value(value.NewMap(1).Set("env", value.Text(text))) }
-	wantError(t, r.Fleet.SaveFacts(t.Context(), map[string]mask.Value{"a": facts("old"), "b": facts("kept"), "c": secrets.Value(value.NewMap(0))}), "")
-	wantError(t, r.Fleet.SaveFacts(t.Context(), map[string]mask.Value{"a": facts("is hunter2-pw"), "b": facts(strings.Repeat("x", 1<<20)), "ssh-host": facts("")}), "")
+	facts := func(text string) fleet.StoredFacts {
+		return fleet.StoredFacts{Shown: secrets.Value(value.NewMap(1).Set("env", value.Text(text)))}
+	}
+	wantError(t, r.Fleet.SaveFacts(t.Context(), map[string]fleet.StoredFacts{"a": facts("old"), "b": facts("kept"), "c": {Shown: secrets.Value(value.NewMap(0))}}), "")
+	wantError(t, r.Fleet.SaveFacts(t.Context(), map[string]fleet.StoredFacts{"a": facts("is hunter2-pw"), "b": facts(strings.Repeat("x", 1<<20)), "ssh-host": facts("")}), "")
 	for name, want := range map[string]string{"a": "is $REDACTED$", "b": "kept", "c": ""} {
 		wantEqual(t, "facts of "+name, value.MapFromProto(must(r.nodes.GetNode(t.Context(), &apiv1.GetNodeRequest{Name: name})).GetFacts()).Text("env"), want)
 	}

@@ -209,14 +209,17 @@ func (s *Server) Run(ctx context.Context) error {
 
 	// Each of these ends only by being stopped.
 	var serving sync.WaitGroup
-	serving.Go(func() { s.port.serve(running) })
 	serving.Go(func() { _ = s.grpc.api.Serve(s.port.api) })
 	serving.Go(func() { _ = s.grpc.nodes.Serve(s.port.nodes) })
 	serving.Go(func() { _ = s.grpc.replicas.Serve(s.port.replicas) })
 	// A replica that drains still needs the others, and they need its nodes.
 	lingering, leave := context.WithCancel(context.WithoutCancel(ctx))
 	if s.replicas != nil {
+		serving.Go(func() { s.port.serve(running) })
 		serving.Go(func() { s.replicas.Run(lingering, s.Fleet.Follow) })
+	} else {
+		// A node that dials again during the drain has nowhere else to go.
+		serving.Go(func() { s.port.serve(lingering) })
 	}
 	serving.Go(func() { _ = web.Serve(s.port.web) })
 	if s.plain != nil {

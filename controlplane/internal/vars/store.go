@@ -33,6 +33,33 @@ type Store struct {
 	facts *value.Map
 	// newFacts is set when they have changed since TakeNewFacts.
 	newFacts bool
+	// recalled, if set, gives the facts from before the run, which lie beneath all others.
+	recalled func() *Store
+	// merged is the ansible_facts variable with those beneath it, for as long as facts is mergedFrom.
+	merged, mergedFrom *value.Map
+}
+
+// Recall lays older facts beneath those that the run gathers. Load is called when they are first needed.
+func (s *Store) Recall(load func() *value.Map) {
+	s.recalled = sync.OnceValue(func() *Store {
+		older := &Store{}
+		older.AddFacts(load())
+		return older
+	})
+}
+
+// older returns the facts from before the run, or nil.
+func (s *Store) older() *Store {
+	for s.parent != nil {
+		s = s.parent
+	}
+	s.mu.RLock()
+	recalled := s.recalled
+	s.mu.RUnlock()
+	if recalled == nil {
+		return nil
+	}
+	return recalled()
 }
 
 // Overlay returns a store that reads through to s, and keeps its changes to itself.
@@ -61,21 +88,26 @@ func (s *Store) AddFacts(facts *value.Map) {
 	if facts.Len() == 0 {
 		return
 	}
-	namespaced, injected := s.Facts().Clone(), value.NewMap(facts.Len())
+	namespaced, injected := s.ownFacts().Clone(), value.NewMap(facts.Len())
 	for name, v := range facts.All() {
 		if steers(name) {
 			continue
 		}
 		injected.Set(name, v)
-		if name != "ansible_local" {
-			name = strings.TrimPrefix(name, "ansible_")
-		}
-		namespaced.Set(name, v)
+		namespaced.Set(FactKey(name), v)
 	}
 	s.Put(Gathered, injected, Replace)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.facts, s.newFacts = namespaced, true
+}
+
+// FactKey is the name that a fact has under ansible_facts.
+func FactKey(name string) string {
+	if name == "ansible_local" {
+		return name
+	}
+	return strings.TrimPrefix(name, "ansible_")
 }
 
 // Steering lists the facts that would steer muster itself. A node is not
@@ -104,7 +136,10 @@ func steers(name string) bool {
 func (s *Store) ClearFacts() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tiers[Gathered], s.facts, s.newFacts = value.Map{}, &value.Map{}, true
+	s.tiers[Gathered] = value.Map{}
+	s.facts = &value.Map{}
+	s.newFacts = true
+	s.recalled = nil
 }
 
 // TakeNewFacts returns the facts as [Store.AddFacts] takes them, and whether they have changed since the last call.
@@ -117,6 +152,21 @@ func (s *Store) TakeNewFacts() (facts *value.Map, changed bool) {
 
 // Facts returns the ansible_facts variable.
 func (s *Store) Facts() *value.Map {
+	own := s.ownFacts()
+	older := s.older().ownFacts()
+	if own.Len() == 0 || older.Len() == 0 {
+		return Replace.Combine(older, own)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mergedFrom != own {
+		s.merged = Replace.Combine(older, own)
+		s.mergedFrom = own
+	}
+	return s.merged
+}
+
+func (s *Store) ownFacts() *value.Map {
 	for ; s != nil; s = s.parent {
 		s.mu.RLock()
 		facts := s.facts
@@ -148,9 +198,21 @@ type tierView struct {
 	tier  Tier
 }
 
-func (t tierView) Get(name string) (value.Value, bool) { return t.store.get(t.tier, name) }
+func (t tierView) Get(name string) (value.Value, bool) {
+	v, ok := t.store.get(t.tier, name)
+	// Every task asks how its host is reached, which no fact can say.
+	if ok || t.tier != Gathered || steers(name) {
+		return v, ok
+	}
+	return t.store.older().get(Gathered, name)
+}
 
 func (t tierView) Names() (names []string) {
+	if t.tier == Gathered {
+		if older := t.store.older(); older != nil {
+			names = older.Layer(Gathered).Names()
+		}
+	}
 	for s := t.store; s != nil; s = s.parent {
 		s.mu.RLock()
 		names = append(s.tiers[t.tier].Names(), names...)

@@ -12,7 +12,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/link"
 	"github.com/musterfleet/muster/proto/mask"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -80,9 +80,9 @@ func (f *Fleet) Held(ctx context.Context) ([]Node, error) {
 }
 
 // Roster returns what an inventory needs of the nodes that are not revoked, in order of name.
-func (f *Fleet) Roster(ctx context.Context) ([]*apiv1.RosterNode, error) {
-	return store.Select(ctx, f.store.Reader, func(row store.Row) (*apiv1.RosterNode, error) {
-		n := &apiv1.RosterNode{}
+func (f *Fleet) Roster(ctx context.Context) ([]*journalv1.RosterNode, error) {
+	return store.Select(ctx, f.store.Reader, func(row store.Row) (*journalv1.RosterNode, error) {
+		n := &journalv1.RosterNode{}
 		return n, row.Scan(&n.Name, store.JSON(&n.Groups), store.JSON(&n.Labels))
 	}, `SELECT name, node_groups, labels FROM nodes WHERE revoked_at IS NULL ORDER BY name`)
 }
@@ -100,8 +100,7 @@ func (f *Fleet) node(ctx context.Context, db store.Querier, name string) (Node, 
 	return node, err
 }
 
-// Facts returns a node's last facts, which are empty until some are saved. They
-// came from the node, so they are data and never templates.
+// Facts returns a node's last facts as people may see them. They are masked, and so never to be used as data.
 func (f *Fleet) Facts(ctx context.Context, name string) (*value.Map, error) {
 	var stored []byte
 	err := f.store.Reader.QueryRowContext(ctx, `SELECT facts FROM node_facts WHERE name = $1`, name).Scan(&stored)
@@ -113,23 +112,37 @@ func (f *Fleet) Facts(ctx context.Context, name string) (*value.Map, error) {
 	return value.MapFromProto(&facts), err
 }
 
-// SaveFacts replaces the last facts of nodes, in one transaction. Each value is
-// a map, masked because viewers read it. Names that are not enrolled are passed
+// SealedFacts returns a node's last facts as [Fleet.SaveFacts] was given them, or nothing.
+func (f *Fleet) SealedFacts(ctx context.Context, name string) (sealed []byte, err error) {
+	err = f.store.Reader.QueryRowContext(ctx, `SELECT sealed_facts FROM node_facts WHERE name = $1`, name).Scan(&sealed)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return sealed, err
+}
+
+// StoredFacts are those of one node: a map that is masked because viewers read it, and the real ones, encrypted.
+type StoredFacts struct {
+	Shown  mask.Value
+	Sealed []byte
+}
+
+// SaveFacts replaces the last facts of nodes, in one transaction. Names that are not enrolled are passed
 // over, as are facts of more than 1 MiB.
-func (f *Fleet) SaveFacts(ctx context.Context, byNode map[string]mask.Value) error {
+func (f *Fleet) SaveFacts(ctx context.Context, byNode map[string]StoredFacts) error {
 	return f.store.Tx(ctx, func(tx *sql.Tx) error {
 		for name, facts := range byNode {
-			stored, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, value.ToProto(facts.Get()).GetMap())
+			stored, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, value.ToProto(facts.Shown.Get()).GetMap())
 			if err != nil {
 				return err
 			}
-			if len(stored) > maxFactsSize {
+			if max(len(stored), len(facts.Sealed)) > maxFactsSize {
 				f.log.Warn("a node's facts are too large to keep", "node", name, "bytes", len(stored), "limit", maxFactsSize)
 				continue
 			}
 			if _, err := tx.ExecContext(ctx, `
-				INSERT INTO node_facts (name, facts) SELECT name, $2 FROM nodes WHERE name = $1 AND revoked_at IS NULL
-				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts`, name, stored); err != nil {
+				INSERT INTO node_facts (name, facts, sealed_facts) SELECT name, $2, $3 FROM nodes WHERE name = $1 AND revoked_at IS NULL
+				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts, sealed_facts = excluded.sealed_facts`, name, stored, facts.Sealed); err != nil {
 				return err
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
 	"github.com/musterfleet/muster/controlplane/internal/server/safe"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
@@ -174,6 +175,9 @@ func (l *Library) DeleteDefinition(ctx context.Context, request *apiv1.DeleteDef
 		}
 		if kind == KindTemplate {
 			if err := l.planSchedules(ctx, tx, &apiv1.Template{Name: name}); err != nil {
+				return err
+			}
+			if err := rollout.DropPasswords(ctx, tx, name); err != nil {
 				return err
 			}
 		}

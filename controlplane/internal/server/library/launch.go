@@ -16,6 +16,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -94,8 +95,17 @@ func overlay(t *apiv1.Template, earlier *apiv1.Launch, given map[string]string) 
 	return answers
 }
 
+// MayRead implements [rollout.Templates]. What is left of a template that was deleted is for admins.
+func (l *Library) MayRead(ctx context.Context, launch *apiv1.Launch) error {
+	if access.CallerOf(ctx).Role.Includes(access.Admin) {
+		return nil
+	}
+	_, err := l.permitted(ctx, launch.GetTemplate())
+	return err
+}
+
 // Resupply implements [rollout.Templates].
-func (l *Library) Resupply(ctx context.Context, earlier *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *apiv1.RunSupplies, error) {
+func (l *Library) Resupply(ctx context.Context, earlier *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *journalv1.RunSupplies, error) {
 	t, err := l.permitted(ctx, earlier.GetTemplate())
 	if err != nil {
 		return nil, nil, err
@@ -121,7 +131,7 @@ func (l *Library) Resupply(ctx context.Context, earlier *apiv1.Launch, secretAns
 }
 
 // supply checks the answers, and gathers the variables and the credentials with their secrets.
-func (l *Library) supply(ctx context.Context, all *apiv1.Definitions, t *apiv1.Template, given map[string]string) (*apiv1.Launch, *apiv1.RunSupplies, error) {
+func (l *Library) supply(ctx context.Context, all *apiv1.Definitions, t *apiv1.Template, given map[string]string) (*apiv1.Launch, *journalv1.RunSupplies, error) {
 	answers, wrong := answer(t.GetSurvey(), given)
 	if len(wrong) > 0 {
 		return nil, nil, wrong
@@ -138,7 +148,7 @@ func (l *Library) supply(ctx context.Context, all *apiv1.Definitions, t *apiv1.T
 			launch.Answers[name] = answers.Text(name)
 		}
 	}
-	supplies := &apiv1.RunSupplies{Answers: value.MapToProto(answers), SecretAnswers: launch.GetSecretAnswers()}
+	supplies := &journalv1.RunSupplies{Answers: value.MapToProto(answers), SecretAnswers: launch.GetSecretAnswers()}
 	for _, name := range t.GetGroups() {
 		secrets, err := l.safe.Read(ctx, l.store.Reader, KindGroup+" "+name)
 		if err != nil {

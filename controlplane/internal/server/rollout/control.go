@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -38,7 +37,8 @@ func (s Service) PauseRollout(ctx context.Context, request *apiv1.PauseRolloutRe
 		if r.ended() || r.Paused || r.Cancelled {
 			return refuse(r, "it cannot be paused")
 		}
-		if r.Paused = true; !r.wave().GetRollback() {
+		r.Paused = true
+		if !r.Stopped {
 			r.Reason = "paused by " + caller
 		}
 		return nil
@@ -61,13 +61,13 @@ func (s Service) ResumeRollout(ctx context.Context, request *apiv1.ResumeRollout
 // ApproveRollout implements the gRPC service.
 func (s Service) ApproveRollout(ctx context.Context, request *apiv1.ApproveRolloutRequest) (*apiv1.ApproveRolloutResponse, error) {
 	r, err := s.control(ctx, request.GetId(), "approve", func(_ *sql.Tx, r progress, caller string) error {
-		if r.ended() || r.Cancelled || !r.awaitsApproval() {
+		if r.ended() || r.Cancelled || !r.awaitsApproval() && r.openPrompt() == nil {
 			return refuse(r, "no wave waits for approval")
 		}
 		if r.Policy.GetApproval() == apiv1.Approval_APPROVAL_OTHER && caller == r.StartedBy {
 			return status.Errorf(codes.PermissionDenied, "%s started this rollout, so somebody else must approve it", caller)
 		}
-		r.wave().ApprovedBy = caller
+		r.approve(caller, request.GetRest())
 		return nil
 	})
 	return &apiv1.ApproveRolloutResponse{Rollout: r}, err
@@ -84,51 +84,15 @@ func (s Service) CancelRollout(ctx context.Context, request *apiv1.CancelRollout
 		case request.GetRollback() && r.wave().GetRollback():
 			return refuse(r, "its rollback has begun already")
 		}
-		r.Cancelled, r.RollbackWanted, r.Reason = true, request.GetRollback(), "cancelled by "+caller
+		// What has failed stays the first reason.
+		cause := ""
+		if r.Stopped || r.wave().GetState() == apiv1.WaveState_WAVE_STATE_FAILED {
+			cause = r.Reason
+		}
+		r.Cancelled = true
+		r.RollbackWanted = request.GetRollback()
+		r.Reason = joinReasons(cause, "cancelled by "+caller)
 		return nil
 	})
 	return &apiv1.CancelRolloutResponse{Rollout: r}, err
-}
-
-// RetryRollout implements the gRPC service.
-func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.RetryRolloutResponse, error) {
-	launch, supplies, err := s.resupply(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	retry := &apiv1.Rollout{}
-	_, err = s.control(ctx, request.GetId(), "retry", func(tx *sql.Tx, r progress, caller string) error {
-		switch {
-		case !r.ended():
-			return refuse(r, "it cannot be retried yet; cancel it, or wait for its end")
-		case r.wave().GetRollback():
-			return status.Error(codes.FailedPrecondition, "a rollout whose rollback has begun cannot be retried; start a new one")
-		case r.RetriedBy != "":
-			return status.Errorf(codes.FailedPrecondition, "rollout %s has retried it already; retry that one", r.RetriedBy)
-		}
-		options, roster, err := s.inputs(ctx, tx, r.Id)
-		if err != nil {
-			return err
-		}
-		left, err := store.Select(ctx, tx, scanValue[int], `SELECT position FROM rollout_hosts WHERE rollout_id = $1 AND state <> 'succeeded' ORDER BY position`, r.Id)
-		if err != nil {
-			return err
-		} else if len(left) == 0 && r.Hosts > 0 {
-			return status.Error(codes.FailedPrecondition, "no host failed or was missed, so there is nothing to retry")
-		}
-		narrowed := &apiv1.Roster{Nodes: roster.GetNodes()}
-		if r.Hosts == 0 { // It ended before its first wave, so all that it was for is left.
-			narrowed = roster
-		}
-		for _, position := range left {
-			narrowed.Hosts = append(narrowed.Hosts, roster.GetHosts()[position])
-		}
-		retry = &apiv1.Rollout{Name: r.Name, ProjectId: r.ProjectId, Policy: r.Policy, StartedBy: caller, RetryOf: r.Id, Launch: launch}
-		if err := s.create(ctx, tx, retry, options, narrowed); err != nil {
-			return err
-		}
-		r.RetriedBy = retry.GetId()
-		return s.saveSupplies(ctx, tx, retry.GetId(), supplies)
-	})
-	return &apiv1.RetryRolloutResponse{Rollout: retry}, err
 }

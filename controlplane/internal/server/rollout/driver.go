@@ -5,15 +5,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
-
-	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 // driver takes one rollout forward. Each step starts from the stored row and
@@ -21,8 +18,9 @@ import (
 type driver struct {
 	*lease
 	options  *apiv1.RunOptions
-	roster   *apiv1.Roster
-	supplies *apiv1.RunSupplies
+	supplies *journalv1.RunSupplies
+	// roster is as it was last committed. It is replaced, and never changed.
+	roster atomic.Pointer[roster]
 }
 
 func (m *Manager) drive(ctx context.Context, id string) error {
@@ -30,15 +28,15 @@ func (m *Manager) drive(ctx context.Context, id string) error {
 	if l == nil || err != nil {
 		return err
 	}
-	if err = m.hold(ctx, l); m.draining.Load() {
+	err = m.hold(ctx, l)
+	if m.draining.Load() {
 		return l.release(ctx)
 	}
 	return err
 }
 
-// hold returns when the rollout has ended, or the lease is lost, or the replica has drained.
-func (m *Manager) hold(ctx context.Context, l *lease) (err error) {
-	id := l.id
+// hold returns when the rollout has ended, or the lease is lost, or the server has drained.
+func (m *Manager) hold(ctx context.Context, l *lease) error {
 	var keeper sync.WaitGroup
 	defer keeper.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -46,18 +44,15 @@ func (m *Manager) hold(ctx context.Context, l *lease) (err error) {
 	keeper.Go(func() { stop(l.keep(ctx)) })
 
 	d := &driver{lease: l}
-	if d.options, d.roster, err = m.inputs(ctx, m.store.Reader, id); err != nil {
-		return err
-	}
-	if d.supplies, err = m.loadSupplies(ctx, id); err != nil {
+	if err := d.open(ctx); err != nil {
 		return err
 	}
 	for {
 		changed := m.changed.watch()
-		r, err := load(ctx, m.store.Reader, id)
+		r, err := load(ctx, m.store.Reader, l.id)
 		switch {
 		case err == nil && r.ended():
-			return m.launcher.remove(id)
+			return m.launcher.remove(l.id)
 		case m.draining.Load():
 			return errDrained
 		case err == nil:
@@ -69,141 +64,118 @@ func (m *Manager) hold(ctx context.Context, l *lease) (err error) {
 	}
 }
 
-func (d *driver) step(ctx context.Context, r progress, changed <-chan struct{}) error {
-	switch state := r.wave().GetState(); {
-	case state == apiv1.WaveState_WAVE_STATE_RUNNING:
-		return d.converge(ctx, r, changed)
-	case r.Cancelled:
-		return d.advance(ctx, func(_ *sql.Tx, r progress) error {
-			r.cancel()
-			return nil
-		})
-	case r.wave() == nil:
-		return d.plan(ctx, r)
-	case r.Paused || r.awaitsApproval():
-		return await(ctx, changed, pollInterval)
-	case state == apiv1.WaveState_WAVE_STATE_SOAKING:
-		return d.soak(ctx, r, changed)
-	}
-	return d.converge(ctx, r, changed)
-}
-
-// plan has a worker compile the project, and divides the hosts that it lists into waves.
-func (d *driver) plan(ctx context.Context, r progress) error {
-	nodes, err := d.fleet.Roster(ctx)
+func (d *driver) open(ctx context.Context) (err error) {
+	d.options, err = d.loadOptions(ctx, d.store.Reader, d.id)
 	if err != nil {
 		return err
 	}
-	roster := &apiv1.Roster{Nodes: nodes}
-	narrowed := len(d.roster.GetHosts()) > 0
-	if narrowed { // A node that was revoked since must not be taken for an SSH host.
-		roster.Nodes = d.roster.GetNodes()
-	}
-	ending, err := d.work(ctx, r, &apiv1.WorkerOrder_Assignment{Roster: roster}, nil)
+	d.supplies, err = d.loadSupplies(ctx, d.id)
 	if err != nil {
 		return err
 	}
-	roster.Hosts, roster.Delegates = ending.GetRoster().GetHosts(), ending.GetRoster().GetDelegates()
-	if narrowed {
-		// What the first rollout could delegate to, its retry can too.
-		roster.Delegates, roster.Hosts = append(roster.Delegates, names(roster.GetHosts())...), d.roster.GetHosts()
-	}
-	waves, err := divide(r.Policy, len(roster.GetHosts()))
-	fault := ending.GetError()
-	if fault == "" && err != nil {
-		fault = err.Error()
-	} else if fault == "" && len(waves) == 0 {
-		fault = "the playbooks select no host; see `muster node list`, or name an inventory with -i"
-	}
-	d.roster = roster
-	return d.advance(ctx, func(tx *sql.Tx, r progress) error {
-		if r.Cancelled {
-			r.cancel()
-			return nil
-		} else if fault != "" {
-			r.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, fault)
-			return nil
-		}
-		r.Waves, r.Hosts = waves, uint32(len(roster.GetHosts()))
-		var waveOf []int
-		for i, wave := range waves {
-			waveOf = append(waveOf, slices.Repeat([]int{i}, int(wave.GetHosts()))...)
-		}
-		return errors.Join(d.saveRoster(ctx, tx, d.id, roster),
-			d.store.InsertEach(ctx, tx, `rollout_hosts (rollout_id, position, wave, name, state)`, "", len(waveOf),
-				func(i int) []any {
-					return []any{d.id, i, waveOf[i], clip(roster.GetHosts()[i].GetShown(), longestName), "pending"}
-				}))
-	})
+	return d.refreshRoster(ctx)
 }
 
-func names(hosts []*apiv1.RosterHost) []string {
-	all := make([]string, len(hosts))
-	for i, host := range hosts {
-		all[i] = host.GetName()
+func (d *driver) refreshRoster(ctx context.Context) error {
+	stored, err := d.loadRoster(ctx, d.store.Reader, d.id)
+	if err == nil {
+		d.roster.Store(stored)
 	}
-	return all
+	return err
 }
 
-// soak takes the next round of samples, passes the wave, or waits.
-func (d *driver) soak(ctx context.Context, r progress, changed <-chan struct{}) error {
-	wave := r.wave()
-	due, sampling := wave.GetSoakUntil(), slices.ContainsFunc(wave.GetGates(), r.lacksSamples)
-	if sampling {
-		due = wave.GetNextSample()
-	}
-	if wait := time.Until(due.AsTime()); wait > 0 {
-		return await(ctx, changed, wait)
-	}
-	var samples []*apiv1.GateSample
-	if sampling {
-		var err error
-		if samples, err = d.sample(ctx, r); err != nil {
+// edit is [lease.advance] for a change that the roster has a part in.
+func (d *driver) edit(ctx context.Context, change func(*sql.Tx, progress, *roster) error) error {
+	var edited *roster
+	err := d.advance(ctx, func(tx *sql.Tx, r progress) (err error) {
+		edited, err = d.loadRoster(ctx, tx, d.id)
+		if err != nil {
 			return err
 		}
+		if err := change(tx, r, edited); err != nil {
+			return err
+		}
+		return d.saveRoster(ctx, tx, d.id, edited.Roster)
+	})
+	if err == nil {
+		d.roster.Store(edited)
 	}
-	return d.advance(ctx, func(tx *sql.Tx, r progress) error {
-		if r.Paused || r.Cancelled {
-			return nil
-		} else if !sampling {
-			r.pass()
-			return nil
+	return err
+}
+
+func (d *driver) step(ctx context.Context, r progress, changed <-chan struct{}) error {
+	rollback := r.wave().GetRollback()
+	switch {
+	case d.format != currentFormat:
+		return d.endFormatOne(ctx)
+	case rollback && r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING:
+		return d.rollBack(ctx, r, changed)
+	case r.Cancelled && len(r.Plays) == 0:
+		return d.react(ctx)
+	case !d.roster.Load().GetWoundUp():
+		return d.run(ctx, r)
+	case r.Cancelled:
+		return d.react(ctx)
+	case r.Paused:
+		return await(ctx, changed, pollInterval)
+	case rollback:
+		return d.rollBack(ctx, r, changed)
+	}
+	return d.react(ctx)
+}
+
+func (d *driver) react(ctx context.Context) error {
+	return d.advance(ctx, func(_ *sql.Tx, r progress) error {
+		if r.Paused && !r.Cancelled {
+			return errContended
 		}
-		for _, sample := range samples {
-			encoded, err := proto.Marshal(sample)
-			if err != nil {
-				return err
-			}
-			if _, err := tx.ExecContext(ctx, `INSERT INTO gate_samples (rollout_id, wave, at, sample) VALUES ($1, $2, $3, $4)`,
-				d.id, sample.GetWave(), store.At(sample.GetTime().AsTime()), encoded); err != nil {
-				return err
-			}
-			if err := d.appendLog(ctx, tx, d.id, r.CurrentWave, sampleEntry(r.Policy, sample)); err != nil {
-				return err
-			}
-		}
-		r.sampled(samples)
+		r.react()
 		return nil
 	})
 }
 
-// sample asks about the hosts that the rollout has touched. The others could only water down a bad figure.
-func (d *driver) sample(ctx context.Context, r progress) (samples []*apiv1.GateSample, err error) {
-	touched := func(from, to int) []string {
-		return names(slices.DeleteFunc(slices.Clone(d.roster.GetHosts()[from:to]), func(host *apiv1.RosterHost) bool { return !host.GetTouched() }))
-	}
-	from, to := r.span()
-	for i, condition := range r.Policy.GetGates() {
-		if !r.lacksSamples(r.wave().GetGates()[i]) {
-			continue
+// run has a worker take the playbooks from their start, or from the journal, to their end.
+func (d *driver) run(ctx context.Context, r progress) error {
+	// A retry keeps the nodes of the first attempt: one that was revoked since must not be taken for an SSH host.
+	if len(r.Plays) == 0 && len(d.roster.Load().GetNodes()) == 0 {
+		nodes, err := d.fleet.Roster(ctx)
+		if err != nil {
+			return err
 		}
-		sample := &apiv1.GateSample{Time: timestamppb.Now(), Error: errNoPrometheus.Error()}
-		if d.sampler != nil {
-			sample = d.sampler.Sample(ctx, condition, touched(from, to), touched(0, to))
+		err = d.edit(ctx, func(_ *sql.Tx, _ progress, hosts *roster) error {
+			hosts.Nodes = nodes
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		sample.Wave, sample.Gate = r.CurrentWave, uint32(i)
-		samples = append(samples, sample)
-		d.metrics.countSample(sample)
 	}
-	return samples, context.Cause(ctx)
+	ending, err := d.work(ctx, workerv1.Job_JOB_RUN, nil)
+	if err != nil {
+		return err
+	}
+	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error { return d.windUp(ctx, tx, r, hosts, ending) })
+}
+
+// windUp says of each host how far it has come, now that no play will follow.
+func (d *driver) windUp(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, ending *workerv1.EndRequest) error {
+	hosts.WoundUp = true
+	if r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING {
+		// The worker could not say, so any host of the wave may have been touched.
+		wave := hosts.currentWave(r)
+		if err := d.storeFates(ctx, tx, r, hosts, wave, unknownFates(wave)); err != nil {
+			return err
+		}
+	}
+	if len(r.Plays) > 0 {
+		if err := d.settleHosts(ctx, tx, r, hosts, ending); err != nil {
+			return err
+		}
+	}
+	fault := ending.GetError()
+	if ending.GetComplete() && r.RetryOf != "" && !r.begun() {
+		fault = "no play of the retry has selected a host; start a new rollout"
+	}
+	r.runEnded(fault, ending.GetComplete())
+	return d.releaseClaims(ctx, tx)
 }

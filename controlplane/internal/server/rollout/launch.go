@@ -14,7 +14,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/wire"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/workspace"
 )
 
 // WorkerCommand is the hidden command with which the muster binary becomes a worker.
@@ -125,8 +126,8 @@ func stageProgram(from, to string) error {
 func (l *launcher) directories(id string) (project, temporary string, err error) {
 	dir := filepath.Join(l.root, id)
 	project, temporary = filepath.Join(dir, "project"), filepath.Join(dir, "tmp")
-	// The server owns the parent, so a project cannot put a link in the place of either.
-	err = errors.Join(os.MkdirAll(project, 0o700), os.MkdirAll(temporary, 0o700), os.Chmod(dir, 0o711))
+	// Nobody may write to the parent, so a project can neither put a link in the place of either, nor a file where nothing keeps it.
+	err = errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700), os.MkdirAll(project, 0o700), os.MkdirAll(temporary, 0o700), os.Chmod(dir, 0o511))
 	if c := l.credential; err == nil && c != nil {
 		err = errors.Join(os.Lchown(project, int(c.Uid), int(c.Gid)), os.Lchown(temporary, int(c.Uid), int(c.Gid)))
 	}
@@ -134,7 +135,7 @@ func (l *launcher) directories(id string) (project, temporary string, err error)
 }
 
 // start returns the stream to a new worker. Stop kills it, with all that it has started, and says how it ended.
-func (l *launcher) start(id string) (conn *wire.Conn, stop func() error, err error) {
+func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error) {
 	if err := l.prepare(); err != nil {
 		return nil, nil, err
 	}
@@ -149,7 +150,7 @@ func (l *launcher) start(id string) (conn *wire.Conn, stop func() error, err err
 	defer theirs.Close()
 	home := l.account.HomeDir
 	if _, err := os.Stat(home); err != nil {
-		home = temporary
+		home = filepath.Join(project, worker.HomeDir)
 	}
 	cmd := exec.Command(l.program(), WorkerCommand)
 	cmd.Dir, cmd.ExtraFiles = project, []*os.File{theirs}
@@ -161,10 +162,9 @@ func (l *launcher) start(id string) (conn *wire.Conn, stop func() error, err err
 	if err := cmd.Start(); err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("%w; --work-dir must be open to the user %s, and allow programs to run", err, l.account.Username), ours.Close())
 	}
-	conn = wire.New(ours)
-	return conn, func() error {
+	return ours, func() error {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It may have ended.
-		conn.Close()
+		_ = ours.Close()
 		return cmd.Wait()
 	}, nil
 }
@@ -199,7 +199,7 @@ func (l *launcher) close() error {
 }
 
 // remove deletes a rollout's directory.
-func (l *launcher) remove(id string) error { return os.RemoveAll(filepath.Join(l.root, id)) }
+func (l *launcher) remove(id string) error { return workspace.RemoveAll(filepath.Join(l.root, id)) }
 
 // leftovers lists the rollouts that have a directory.
 func (l *launcher) leftovers() (ids []string) {

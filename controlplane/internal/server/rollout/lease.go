@@ -4,8 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 )
 
@@ -18,6 +20,9 @@ type lease struct {
 	*Manager
 	id    string
 	fence int64
+	// format is that in which the rollout is stored, and acquired when the lease was.
+	format   int
+	acquired time.Time
 	tenure
 }
 
@@ -29,7 +34,7 @@ func nextFence(ctx context.Context, tx *sql.Tx) (fence int64, err error) {
 	return fence, err
 }
 
-const available = `finished_at IS NULL AND (owner = $1 OR lease_until < $2)`
+const available = `finished_at IS NULL AND (owner = $1 OR lease_expires_at < $2)`
 
 // acquire returns nil if the rollout has ended, or another process holds it.
 func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) {
@@ -40,20 +45,21 @@ func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) 
 			return err
 		}
 		now := m.trail.Now()
-		taken, err := store.Changed(tx.ExecContext(ctx, `UPDATE rollouts SET owner = $1, lease_until = $3, fence = $4 WHERE id = $5 AND `+available,
+		taken, err := store.Changed(tx.ExecContext(ctx, `UPDATE rollouts SET owner = $1, lease_expires_at = $3, fence = $4 WHERE id = $5 AND `+available,
 			m.owner, store.At(now), store.At(now.Add(leaseTerm)), fence, id))
-		if taken {
-			l = &lease{Manager: m, id: id, fence: fence}
-			l.renewed.Store(&began)
+		if !taken {
+			return err
 		}
-		return err
+		l = &lease{Manager: m, id: id, fence: fence, acquired: began}
+		l.renewed.Store(&began)
+		return tx.QueryRowContext(ctx, `SELECT format FROM rollouts WHERE id = $1`, id).Scan(&l.format)
 	})
 	return l, err
 }
 
 // renew also locks the row, and so must come first in every transaction that writes for the rollout.
 func (l *lease) renew(ctx context.Context, db store.Querier) error {
-	held, err := store.Changed(db.ExecContext(ctx, `UPDATE rollouts SET lease_until = $3 WHERE id = $1 AND fence = $2`, l.id, l.fence, store.At(l.trail.Now().Add(leaseTerm))))
+	held, err := store.Changed(db.ExecContext(ctx, `UPDATE rollouts SET lease_expires_at = $3 WHERE id = $1 AND fence = $2`, l.id, l.fence, store.At(l.trail.Now().Add(leaseTerm))))
 	if err == nil && !held {
 		return errFenced
 	}
@@ -109,6 +115,13 @@ func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence in
 	} else if rival != "" {
 		return 0, errContended
 	}
+	// Each rollout has a localhost of its own.
+	hosts = slices.DeleteFunc(slices.Clone(hosts), inventory.IsLocal)
 	return fence, l.store.InsertEach(ctx, tx, `claims (host, rollout_id)`, `ON CONFLICT (host) DO NOTHING`, len(hosts),
 		func(i int) []any { return []any{l.key.Digest([]byte(hosts[i])), l.id} })
+}
+
+func (l *lease) releaseClaims(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `DELETE FROM claims WHERE rollout_id = $1`, l.id)
+	return err
 }

@@ -102,8 +102,8 @@ func TestAnOwnerWhoseLeaseWasTakenCanNeitherJournalNorClaim(t *testing.T) {
 	if fence, err := r.claim(r.acquire(r.b, old.id), "web1"); err != nil || fence <= oldFence {
 		t.Errorf("the successor's fence is %d after %d: %v", fence, oldFence, err)
 	}
-	stale := newRecorder(&session{driver: &driver{lease: old}, rollout: progress{&apiv1.Rollout{}}}, nil)
-	journalErr := stale.commit(t.Context(), &batch{records: map[int][][]byte{0: {[]byte("a call")}}})
+	stale := newRecorder(&session{driver: &driver{lease: old}}, nil)
+	journalErr := stale.commit(t.Context(), &batch{lineup: &lineup{}, records: [][]byte{[]byte("a call")}})
 	if _, claimErr := r.claim(old, "web2"); !errors.Is(journalErr, errFenced) || !errors.Is(claimErr, errFenced) || r.count("rollout_journal") != 0 {
 		t.Errorf("the old owner got %v and %v", journalErr, claimErr)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -73,7 +74,7 @@ func messageEntry(text string) *apiv1.RolloutLogEntry {
 func stateEntry(r progress) *apiv1.RolloutLogEntry {
 	text := "\nROLLOUT " + strings.ReplaceAll(Word(r.State), "_", " ")
 	if wave := r.wave(); wave != nil && !r.ended() && !wave.GetRollback() {
-		text += fmt.Sprintf(", wave %d of %d", r.CurrentWave+1, len(r.Waves))
+		text += ", " + rolloutview.Arrange(r.Rollout).Place(r.CurrentWave).String()
 	}
 	if r.Reason != "" {
 		text += ": " + r.Reason

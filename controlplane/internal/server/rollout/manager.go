@@ -1,10 +1,11 @@
 // Package rollout converges a fleet in waves, and survives its own death.
 //
-// A rollout is a row that holds its whole state. The API changes that row
-// (service.go, control.go). Whoever holds its lease (lease.go) runs a driver,
-// which takes it through the rules in state.go. Each wave is a session with a
-// worker process, whose records are committed in groups (recorder.go) and whose
-// calls are relayed to the nodes (relay.go).
+// A rollout is one run of its playbooks, in a worker process, and a row that holds
+// its state. The API changes that row (service.go, control.go). Whoever holds its
+// lease (lease.go) runs a driver, which starts the worker and serves it (session.go).
+// The worker asks before each play and wave (plays.go, waves.go), and the row moves by
+// the rules in state.go. The worker's records are committed in groups (recorder.go),
+// and its calls are relayed to the nodes (relay.go).
 package rollout
 
 import (
@@ -50,7 +51,7 @@ type Config struct {
 	Prometheus string
 	// Retention is how long a rollout is kept after its end. Zero keeps it for ever.
 	Retention time.Duration
-	// Owner tells a replica from the others. Drain is how long it waits for running tasks when it stops.
+	// Owner tells a replica from the others. Drain is how long a server waits for running tasks when it stops.
 	Owner string
 	Drain time.Duration
 }
@@ -80,6 +81,8 @@ type Manager struct {
 	// scrubbed is unset while the database's files may hold secrets that have been dropped.
 	scrubbed atomic.Bool
 	draining atomic.Bool
+	// previews holds the names of the directories that previews are using.
+	previews sync.Map
 	// lastOutage belongs to the goroutine of [Manager.Run].
 	lastOutage time.Time
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 const scrapePatience = 5 * time.Second
@@ -73,7 +74,7 @@ func (m *metrics) observe(before, after progress) {
 	if after.ended() && !before.ended() {
 		m.finished.WithLabelValues(Word(after.State)).Inc()
 	}
-	if before.wave() == nil {
+	if before.wave().GetStarted() == nil {
 		return
 	}
 	if wave := after.Waves[before.CurrentWave]; wave.GetState() != before.wave().GetState() && wave.GetState() >= apiv1.WaveState_WAVE_STATE_PASSED {
@@ -86,15 +87,15 @@ func (m *metrics) countSample(sample *apiv1.GateSample) {
 	m.samples.WithLabelValues(verdictOf(sample)).Inc()
 }
 
-func (m *metrics) countEvent(e *apiv1.WorkerReport_Event) {
+func (m *metrics) countEvent(e *workerv1.Event) {
 	m.redactions.Add(e.GetRedactions())
 	label := func(text string) mask.Text { return m.masked.Text(clip(text, 200)) }
 	switch measure := e.GetMeasure().(type) {
-	case *apiv1.WorkerReport_Event_Call:
+	case *workerv1.Event_Call:
 		m.tasks.Emit(event.Call{Name: label(measure.Call.GetName()), Plugin: measure.Call.GetPlugin(), Duration: measure.Call.GetDuration().AsDuration()})
-	case *apiv1.WorkerReport_Event_RestartedPlugin:
+	case *workerv1.Event_RestartedPlugin:
 		m.tasks.Emit(event.PluginRestart{Name: label(measure.RestartedPlugin)})
-	case *apiv1.WorkerReport_Event_Task:
+	case *workerv1.Event_Task:
 		task := measure.Task
 		m.tasks.Emit(&event.Result{
 			Status: event.Status(min(task.GetStatus(), uint32(event.Unreachable))), Part: event.Part(task.GetPart()), Step: task.GetStep(),

@@ -77,7 +77,7 @@ func (l *lease) persist(ctx context.Context, work func(again bool) error) error 
 func (l *lease) release(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTerm/3)
 	defer cancel()
-	_, err := l.store.DB.ExecContext(ctx, `UPDATE rollouts SET owner = '', lease_until = 0 WHERE id = $1 AND fence = $2`, l.id, l.fence)
+	_, err := l.store.DB.ExecContext(ctx, `UPDATE rollouts SET owner = '', lease_expires_at = 0 WHERE id = $1 AND fence = $2`, l.id, l.fence)
 	return err
 }
 

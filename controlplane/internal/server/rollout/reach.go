@@ -5,9 +5,17 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
+)
+
+// How long the gathering of facts before a play's first wave waits for a node: as a
+// rule, and after a restart of the server, when every node has to dial again.
+const (
+	gatherPatience        = 3 * time.Second
+	gatherPatienceResumed = 30 * time.Second
 )
 
 // unreachable says that a node could not be had.
@@ -15,64 +23,97 @@ type unreachable struct{ error }
 
 func (u unreachable) Unwrap() error { return u.error }
 
+// Greet implements the gRPC service.
+func (s *session) Greet(ctx context.Context, request *workerv1.GreetRequest) (*workerv1.GreetResponse, error) {
+	client, _, err := s.reach(ctx, request.GetNode(), s.grace)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return &workerv1.GreetResponse{Refusal: refusalOf(err)}, nil
+	}
+	return &workerv1.GreetResponse{Hello: fleet.Brief(client.Greeting())}, nil
+}
+
+func (s *session) patience(impatient bool) time.Duration {
+	switch {
+	case !impatient:
+		return s.grace
+	case s.resumed && time.Since(s.driver.acquired) < gatherPatienceResumed:
+		return min(s.grace, gatherPatienceResumed)
+	}
+	return min(s.grace, gatherPatience)
+}
+
+// reachAtOnce returns nil unless the node is claimed and connected.
+func (s *session) reachAtOnce(node string) fleet.Link {
+	if s.lineup.Load().fenceOf(node) == 0 {
+		return nil
+	}
+	return s.driver.fleet.Reach(node)
+}
+
 // reach returns a way to a node, while the lease is firm. No node can attach during an
-// outage of the database, so one that the grace period has run out on then gets another.
-func (r *relay) reach(ctx context.Context, node string) (client fleet.Link, fence int64, err error) {
+// outage of the database, so one that patience has run out on then gets as long again.
+func (s *session) reach(ctx context.Context, node string, patience time.Duration) (client fleet.Link, fence int64, err error) {
+	d := s.driver
 	for {
-		lapses := r.lapses.Load()
-		client, fence, err = r.reachWithinGrace(ctx, node)
+		lapses := d.lapses.Load()
+		client, fence, err = s.reachWithin(ctx, node, patience)
 		if err == nil {
-			return client, fence, r.awaitFirm(ctx)
-		} else if r.lapses.Load() == lapses && !r.store.Transient(err) && r.firm() {
+			return client, fence, d.awaitFirm(ctx)
+		}
+		if d.lapses.Load() == lapses && !d.store.Transient(err) && d.firm() {
 			return nil, 0, err
-		} else if err := await(ctx, nil, retryInterval); err != nil {
+		}
+		if err := await(ctx, nil, retryInterval); err != nil {
 			return nil, 0, err
 		}
 	}
 }
 
-func (r *relay) reachWithinGrace(ctx context.Context, node string) (client fleet.Link, fence int64, err error) {
-	if fence = r.fenceOf(node); fence != 0 {
-		if client = r.fleet.Reach(node); client != nil {
-			return client, fence, nil
-		}
+func (s *session) reachWithin(ctx context.Context, node string, patience time.Duration) (client fleet.Link, fence int64, err error) {
+	claimed := s.lineup.Load()
+	fence = claimed.fenceOf(node)
+	if client = s.driver.fleet.Reach(node); client != nil && fence != 0 {
+		return client, fence, nil
 	}
-	grace := r.rollout.Policy.GetGrace().AsDuration()
-	patient, cancel := context.WithTimeout(ctx, grace)
+	patient, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if fence == 0 {
-		if fence, err = r.claimDelegate(ctx, patient, node); err != nil {
+		fence, err = s.claimDelegate(ctx, patient, claimed, node)
+		if err != nil {
 			return nil, 0, err
 		}
 	}
-	if client, err = r.fleet.Await(patient, node); err == nil || ctx.Err() != nil {
+	client, err = s.driver.fleet.Await(patient, node)
+	if err == nil || ctx.Err() != nil {
 		return client, fence, err
-	} else if patient.Err() != nil {
-		err = fmt.Errorf("the node was not connected within the grace period of %s", grace)
+	}
+	if patient.Err() != nil {
+		err = fmt.Errorf("the node was not connected within the grace period of %s", patience)
 	}
 	return nil, 0, unreachable{err}
 }
 
-func (r *relay) fenceOf(node string) int64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.fences[node]
-}
-
 // claimDelegate adds a node to the wave's claims. It waits for another rollout only
 // while patient lasts, since that one may be waiting for this.
-func (r *relay) claimDelegate(ctx, patient context.Context, node string) (int64, error) {
-	if !slices.Contains(r.roster.GetDelegates(), node) && !slices.Contains(names(r.roster.GetHosts()), node) || r.rollout.wave() == nil {
+func (s *session) claimDelegate(ctx, patient context.Context, claimed *lineup, node string) (int64, error) {
+	d := s.driver
+	if !d.roster.Load().mayCall(node) {
 		return 0, fmt.Errorf("the node %s is not one of this rollout's; allow it with --delegates", node)
 	}
-	if found, err := r.fleet.Node(ctx, node); err != nil {
+	found, err := d.fleet.Node(ctx, node)
+	if err != nil {
 		return 0, unreachable{err}
-	} else if found.Hold != nil {
+	}
+	if found.Hold != nil {
 		return 0, unreachable{fmt.Errorf("the node %s is held by %s: %s", node, found.Hold.By, found.Hold.Reason)}
 	}
 	for {
-		changed := r.changed.watch()
-		if fence, err := r.tryClaim(ctx, node); !errors.Is(err, errContended) {
+		changed := d.changed.watch()
+		fence, err := s.tryClaim(ctx, claimed, node)
+		if !errors.Is(err, errContended) {
 			return fence, err
 		}
 		if await(patient, changed, pollInterval) != nil {
@@ -81,20 +122,21 @@ func (r *relay) claimDelegate(ctx, patient context.Context, node string) (int64,
 	}
 }
 
-func (r *relay) tryClaim(ctx context.Context, node string) (fence int64, err error) {
-	r.claiming.Lock()
-	defer r.claiming.Unlock()
-	if fence = r.fenceOf(node); fence != 0 {
+func (s *session) tryClaim(ctx context.Context, claimed *lineup, node string) (fence int64, err error) {
+	s.claiming.Lock()
+	defer s.claiming.Unlock()
+	if fence = claimed.fenceOf(node); fence != 0 {
 		return fence, nil
 	}
-	if err := r.write(ctx, func(tx *sql.Tx) (err error) {
-		fence, err = r.claim(ctx, tx, []string{node})
+	err = s.driver.write(ctx, func(tx *sql.Tx) (err error) {
+		fence, err = s.driver.claim(ctx, tx, []string{node})
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return 0, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.fences[node] = fence
+	claimed.mu.Lock()
+	defer claimed.mu.Unlock()
+	claimed.fences[node] = fence
 	return fence, nil
 }

@@ -3,23 +3,19 @@ package rollout
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
-	"github.com/musterfleet/muster/proto/value"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 const (
-	// everyWave stands in the journal for the wave of records that all waves need.
-	everyWave = -1
+	// wholeRun is in the journal's column wave, since one journal serves all waves.
+	wholeRun = 0
 	// The limits of one commit.
 	mostReports = 4096
 	mostBytes   = 16 << 20
@@ -29,76 +25,81 @@ const (
 
 // recorder commits a worker's reports in groups, in the order in which they came.
 type recorder struct {
-	*session
-	reports chan *apiv1.WorkerReport
-	wave    int
-	// pages counts the pages of the journal, for this wave and for everyWave.
-	pages map[int]int
-	// positions finds a host of the wave by the name that events give it, and converging by its real one.
-	positions  map[string]int
-	converging map[string]bool
+	session *session
+	driver  *driver
+	orders  *orders
+	queue   chan queued
+	// stopped closes when nothing more will be committed.
+	stopped chan struct{}
+	// pages counts those of the journal.
+	pages int
 }
 
-func newRecorder(s *session, hosts *lineup) *recorder {
-	r := &recorder{
-		session: s, reports: make(chan *apiv1.WorkerReport, mostReports), wave: int(s.rollout.CurrentWave),
-		pages: map[int]int{}, positions: map[string]int{}, converging: map[string]bool{},
-	}
-	if hosts != nil {
-		for i, host := range s.hostsAt(hosts.running) {
-			r.positions[host.GetShown()], r.converging[host.GetName()] = hosts.running[i], true
-		}
-	}
-	return r
+// queued is a report, or a call with the record that must be committed before it is sent.
+type queued struct {
+	report *workerv1.Report
+	record []byte
+	call   *request
 }
 
-func (r *recorder) pageName(wave, sequence int) string {
-	return fmt.Sprintf("page %d.%d of the journal of rollout %s", wave, sequence, r.id)
+func newRecorder(s *session, out *orders) *recorder {
+	return &recorder{session: s, driver: s.driver, orders: out, queue: make(chan queued, mostReports), stopped: make(chan struct{})}
 }
 
-// replay sends the worker what its predecessors recorded.
-func (r *recorder) replay(ctx context.Context) error {
-	for _, wave := range []int{everyWave, r.wave} {
-		for ; ; r.pages[wave]++ {
-			sealed, err := scanValue[[]byte](r.store.Reader.QueryRowContext(ctx,
-				`SELECT sealed_page FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, r.id, wave, r.pages[wave]))
-			if errors.Is(err, sql.ErrNoRows) {
-				break
-			} else if err != nil {
-				return err
-			}
-			page := &apiv1.JournalPage{}
-			if err := r.unseal(r.pageName(wave, r.pages[wave]), sealed, page); err != nil {
-				return workerLost{err} // Trying again would not mend it, so it ends the rollout.
-			}
-			r.send(&apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Journal{Journal: page}})
-		}
-	}
-	return nil
+func pageName(id string, wave, sequence int) string {
+	return fmt.Sprintf("page %d.%d of the journal of rollout %s", wave, sequence, id)
 }
+
+func (r *recorder) put(report *workerv1.Report) { r.enqueue(queued{report: report}) }
+
+func (r *recorder) enqueue(item queued) {
+	select {
+	case r.queue <- item:
+	case <-r.stopped:
+	}
+}
+
+func (r *recorder) close() { close(r.queue) }
 
 func (r *recorder) run(ctx context.Context, relay *relay) error {
-	for report := range r.reports {
-		b := batch{records: map[int][][]byte{}, failures: map[int]string{}, facts: map[string]mask.Value{}}
-		r.add(&b, report)
-		r.fill(&b)
-		if err := r.commit(ctx, &b); err != nil {
+	defer close(r.stopped)
+	d := r.driver
+	err := d.persist(ctx, func(bool) (err error) {
+		r.pages, err = scanValue[int](d.store.Reader.QueryRowContext(ctx,
+			`SELECT coalesce(max(sequence) + 1, 0) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2`, d.id, wholeRun))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for item := range r.queue {
+		b := &batch{lineup: r.session.lineup.Load(), failures: map[int]string{}}
+		r.add(b, item)
+		r.fill(b)
+		if err := r.commit(ctx, b); err != nil {
 			return err
 		}
+		r.follow(ctx, b)
 		relay.release(b.calls)
+		if b.drained && d.draining.Load() {
+			return errDrained
+		}
 	}
 	return nil
 }
 
 func (r *recorder) fill(b *batch) {
 	due := time.After(linger)
-	for count := 1; count < mostReports && b.size < mostBytes && (len(r.reports) > 0 || len(b.waiting)+len(b.calls) == 0); count++ {
+	for count := 1; count < mostReports && b.size < mostBytes; count++ {
+		if b.urgent() && len(r.queue) == 0 {
+			return
+		}
 		select {
-		case report, open := <-r.reports:
+		case item, open := <-r.queue:
 			if !open {
 				return
 			}
-			r.add(b, report)
+			r.add(b, item)
 		case <-due:
 			return
 		}
@@ -107,108 +108,124 @@ func (r *recorder) fill(b *batch) {
 
 // batch is what one transaction stores, and what may happen once it has.
 type batch struct {
+	// lineup does not change within a batch, since a worker waits for a commit before each new one.
+	lineup  *lineup
 	size    int
-	records map[int][][]byte
+	records [][]byte
 	entries []*apiv1.RolloutLogEntry
 	// failures holds the last one of the host at each position.
 	failures map[int]string
-	facts    map[string]mask.Value
 
-	waiting          []uint64
-	calls            []*apiv1.WorkerReport
-	acknowledgements []*apiv1.WorkerReport_Acknowledgement
+	syncs            []uint64
+	calls            []*request
+	acknowledgements []*workerv1.Acknowledgement
+	drained          bool
 }
 
-func (r *recorder) add(b *batch, report *apiv1.WorkerReport) {
-	switch content := report.GetReport().(type) {
-	case *apiv1.WorkerReport_Record:
-		b.records[r.wave], b.size = append(b.records[r.wave], content.Record), b.size+len(content.Record)
-		if report.GetRequest() != 0 {
-			b.waiting = append(b.waiting, report.GetRequest())
-		}
-	case *apiv1.WorkerReport_Call:
-		if record := content.Call.GetRecord(); len(record) > 0 {
-			b.records[r.wave], b.size = append(b.records[r.wave], record), b.size+len(record)
-		}
-		b.calls = append(b.calls, report)
-	case *apiv1.WorkerReport_SharedRecord:
-		b.records[everyWave], b.size = append(b.records[everyWave], content.SharedRecord), b.size+len(content.SharedRecord)
-	case *apiv1.WorkerReport_Acknowledgement_:
+// urgent reports whether anybody waits for the commit.
+func (b *batch) urgent() bool { return len(b.syncs)+len(b.calls) > 0 }
+
+func (b *batch) addRecord(record []byte) {
+	b.records = append(b.records, record)
+	b.size += len(record)
+}
+
+func (r *recorder) add(b *batch, item queued) {
+	if item.call != nil {
+		b.addRecord(item.record)
+		b.calls = append(b.calls, item.call)
+	}
+	switch content := item.report.GetReport().(type) {
+	case *workerv1.Report_Record:
+		b.addRecord(content.Record)
+	case *workerv1.Report_Sync:
+		b.syncs = append(b.syncs, content.Sync)
+	case *workerv1.Report_Acknowledgement:
 		b.acknowledgements = append(b.acknowledgements, content.Acknowledgement)
-	case *apiv1.WorkerReport_Facts:
-		var facts valuev1.Map
-		if node := content.Facts.GetNode(); r.converging[node] && proto.Unmarshal(content.Facts.GetFacts(), &facts) == nil {
-			b.facts[node], b.size = r.metrics.masked.Value(value.MapFromProto(&facts)), b.size+len(content.Facts.GetFacts())
-		}
-	case *apiv1.WorkerReport_Event_:
-		r.metrics.countEvent(content.Event)
+	case *workerv1.Report_Drained:
+		b.drained = true
+	case *workerv1.Report_Event:
+		r.driver.metrics.countEvent(content.Event)
 		entry := content.Event.GetEntry()
 		if size := len(entry.GetText()) + len(entry.GetJson()); size > 0 {
-			b.entries, b.size = append(b.entries, entry), b.size+size
+			b.entries = append(b.entries, entry)
+			b.size += size
 		}
-		if position, ours := r.positions[entry.GetHost()]; ours && content.Event.GetFailure() != "" {
-			b.failures[position] = content.Event.GetFailure()
+		if failure := content.Event.GetFailure(); failure != "" {
+			if position, ours := b.lineup.positions[entry.GetHost()]; ours {
+				b.failures[position] = failure
+			}
 		}
 	}
 }
 
 func (r *recorder) commit(ctx context.Context, b *batch) error {
-	if len(b.records)+len(b.entries)+len(b.facts) > 0 {
-		if err := r.persist(ctx, func(again bool) error {
-			return r.write(ctx, func(tx *sql.Tx) error { return r.insert(ctx, tx, b, again) })
-		}); err != nil {
-			return err
-		}
-		for wave := range b.records {
-			r.pages[wave]++
-		}
-		r.logged.raise()
+	if len(b.records)+len(b.entries) == 0 {
+		return nil
 	}
-	if len(b.waiting) > 0 {
-		go r.confirm(ctx, b.waiting) // The worker may be slow to read, and must not keep this from taking its reports.
+	d := r.driver
+	err := d.persist(ctx, func(again bool) error {
+		return d.write(ctx, func(tx *sql.Tx) error { return r.insert(ctx, tx, b, again) })
+	})
+	if err != nil {
+		return err
+	}
+	if len(b.records) > 0 {
+		r.pages++
+	}
+	d.logged.raise()
+	return nil
+}
+
+// follow does what has been waiting for a commit.
+func (r *recorder) follow(ctx context.Context, b *batch) {
+	d := r.driver
+	if len(b.syncs) > 0 {
+		go r.confirm(ctx, b.syncs) // The worker may be slow to read, and must not keep this from taking its reports.
 	}
 	for _, done := range b.acknowledgements {
-		if client := r.fleet.Reach(done.GetNode()); client != nil && ownsCall(r.id, done.GetCallId()) {
+		if client := d.fleet.Reach(done.GetNode()); client != nil && ownsCall(d.id, done.GetCallId()) {
 			client.Acknowledge(done.GetCallId())
 		}
 	}
-	if len(b.facts) == 0 {
-		return nil
-	}
-	return r.persist(ctx, func(bool) error { return r.fleet.SaveFacts(ctx, b.facts) })
 }
 
-// confirm releases calls that the worker makes itself, over SSH, where no executor would refuse a late one.
-func (r *recorder) confirm(ctx context.Context, requests []uint64) {
-	if r.awaitFirm(ctx) != nil {
+// confirm also releases the calls that the worker makes itself, over SSH, where no executor would refuse a late one.
+func (r *recorder) confirm(ctx context.Context, syncs []uint64) {
+	if r.driver.awaitFirm(ctx) != nil {
 		return
 	}
-	for _, request := range requests {
-		r.send(&apiv1.WorkerOrder{Request: request, Order: &apiv1.WorkerOrder_Committed{Committed: true}})
+	for _, number := range syncs {
+		r.orders.Put(&workerv1.Order{Order: &workerv1.Order_Synced{Synced: number}})
 	}
 }
 
 func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool) error {
-	for wave, records := range b.records {
-		if again {
-			if stored, err := scanValue[int](tx.QueryRowContext(ctx,
-				`SELECT count(*) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, r.id, wave, r.pages[wave])); err != nil || stored > 0 {
-				return err
-			}
+	d := r.driver
+	if again && len(b.records) > 0 {
+		stored, err := scanValue[int](tx.QueryRowContext(ctx,
+			`SELECT count(*) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, d.id, wholeRun, r.pages))
+		if err != nil || stored > 0 {
+			return err
 		}
-		sealed, err := r.sealed(r.pageName(wave, r.pages[wave]), &apiv1.JournalPage{Records: records})
+	}
+	if len(b.records) > 0 {
+		sealed, err := d.sealed(pageName(d.id, wholeRun, r.pages), &journalv1.Page{Records: b.records})
 		if err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_journal (rollout_id, wave, sequence, sealed_page) VALUES ($1, $2, $3, $4)`, r.id, wave, r.pages[wave], sealed); err != nil {
+		_, err = tx.ExecContext(ctx, `INSERT INTO rollout_journal (rollout_id, wave, sequence, sealed_page) VALUES ($1, $2, $3, $4)`,
+			d.id, wholeRun, r.pages, sealed)
+		if err != nil {
 			return err
 		}
 	}
 	failed := slices.Collect(maps.Keys(b.failures))
-	if err := r.updateHosts(ctx, tx, r.id, `state, message`, `message = excluded.message`, len(failed), func(i int) []any {
-		return []any{failed[i], "", clip(b.failures[failed[i]], longestName)}
-	}); err != nil {
+	err := d.updateHosts(ctx, tx, d.id, `state, message`, `message = excluded.message`, len(failed), func(i int) []any {
+		return []any{failed[i], 0, "", clip(b.failures[failed[i]], longestName)}
+	})
+	if err != nil {
 		return err
 	}
-	return r.appendLog(ctx, tx, r.id, uint32(r.wave), b.entries...)
+	return d.appendLog(ctx, tx, d.id, b.lineup.wave, b.entries...)
 }

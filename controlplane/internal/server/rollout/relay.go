@@ -6,21 +6,32 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/link"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
-// mostRequests bounds what one worker can make the server wait for.
-const mostRequests = 200_000
+const (
+	// mostRequests bounds what one worker can make the server wait for.
+	mostRequests = 200_000
+	// withdrawPatience is how long a cancellation waits for a node that is away.
+	withdrawPatience = 20 * time.Second
+)
 
 // relay carries a worker's calls to the enrolled nodes of its rollout. Each has
 // a goroutine of its own, so no node waits for another.
 type relay struct {
-	*session
+	session  *session
+	orders   *orders
+	recorder *recorder
 	// ctx ends with [link.ErrDetached], which leaves calls running for the next worker.
 	ctx     context.Context
 	detach  func()
@@ -29,31 +40,28 @@ type relay struct {
 	crew    crew.Crew
 
 	mu       sync.Mutex
-	requests map[uint64]*request
-	// fences holds the fencing number of each host that has been claimed.
-	fences map[string]int64
-	// claiming is held to store the claim of a delegate.
-	claiming sync.Mutex
+	requests map[string]*request
 }
 
+// request is a call that the worker waits for.
 type request struct {
-	number uint64
+	wanted *workerv1.NodeCall
 	ctx    context.Context
 	cancel context.CancelFunc
 	chunks chan *executorv1.ContentChunk
+	// sent is set once the call may have reached its node.
+	sent bool
 }
 
-func newRelay(ctx context.Context, s *session, hosts *lineup) *relay {
-	r := &relay{session: s, requests: map[uint64]*request{}, fences: map[string]int64{}}
-	var cancel context.CancelCauseFunc
-	r.ctx, cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+func (r *request) id() string   { return r.wanted.GetCall().GetId() }
+func (r *request) node() string { return r.wanted.GetRecord().GetNode() }
+
+func newRelay(s *session, out *orders, recorder *recorder) *relay {
+	r := &relay{session: s, orders: out, recorder: recorder, requests: map[string]*request{}}
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(s.ctx))
+	r.ctx = ctx
 	r.detach = func() { cancel(link.ErrDetached) }
-	r.unwatch = context.AfterFunc(ctx, r.detach)
-	if hosts != nil {
-		for _, host := range s.hostsAt(hosts.running) {
-			r.fences[host.GetName()] = hosts.fence
-		}
-	}
+	r.unwatch = context.AfterFunc(s.ctx, r.detach)
 	return r
 }
 
@@ -62,135 +70,190 @@ func (r *relay) close() {
 	r.mu.Lock() // No request starts after this.
 	r.detach()
 	r.mu.Unlock()
-	r.conn.Close()
 	r.running.Wait()
 }
 
-// take serves a report, if it concerns a node. A call is only admitted: it must pass through the recorder.
-func (r *relay) take(report *apiv1.WorkerReport) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	known := r.requests[report.GetRequest()]
+// take serves a report if it concerns a call.
+func (r *relay) take(report *workerv1.Report) (served bool, err error) {
 	switch content := report.GetReport().(type) {
-	case *apiv1.WorkerReport_Greet:
-		r.start(r.admit(report.GetRequest()), func(request *request) (*apiv1.WorkerOrder, error) {
-			client, _, err := r.reach(request.ctx, content.Greet)
-			if err != nil {
-				return nil, err
-			}
-			return &apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Hello{Hello: fleet.Brief(client.Greeting())}}, nil
-		})
-	case *apiv1.WorkerReport_Call:
-		admitted := r.admit(report.GetRequest())
-		if !r.stale(content.Call) {
-			return admitted == nil
-		}
-		r.start(admitted, func(*request) (*apiv1.WorkerOrder, error) {
-			return &apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Refusal_{Refusal: &apiv1.WorkerOrder_Refusal{Stale: true}}}, nil
-		})
-	case *apiv1.WorkerReport_Cancel:
-		if known != nil {
+	case *workerv1.Report_Call:
+		return true, r.admit(content.Call)
+	case *workerv1.Report_Cancel:
+		if known := r.find(content.Cancel); known != nil {
 			known.cancel()
 		}
-	case *apiv1.WorkerReport_Content:
-		if known != nil && len(known.chunks) == 0 {
+	case *workerv1.Report_Content:
+		if known := r.find(content.Content.GetCallId()); known != nil && len(known.chunks) == 0 {
 			known.chunks <- content.Content
 		}
 	default:
-		return false
+		return false, nil
 	}
-	return true
+	return true, nil
 }
 
-// stale keeps a call out of the journal when it could not be sent: after a crash, its outcome would be unknown.
-func (r *relay) stale(call *apiv1.WorkerReport_NodeCall) bool {
-	if !call.GetRemembered() {
-		return false
-	}
-	client := r.fleet.Reach(call.GetNode())
-	return client == nil || client.Greeting().GetInstance() != call.GetInstance()
-}
-
-// release sends the calls whose records have been committed.
-func (r *relay) release(calls []*apiv1.WorkerReport) {
+func (r *relay) find(id string) *request {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, report := range calls {
-		r.start(r.requests[report.GetRequest()], func(request *request) (*apiv1.WorkerOrder, error) {
-			result, err := r.call(request.ctx, request, report.GetCall())
-			return &apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Result{Result: result}}, err
-		})
-	}
-}
-
-// admit needs the lock. It returns nil, and drops the worker, for a request that no sound one would make.
-func (r *relay) admit(number uint64) *request {
-	if r.requests[number] != nil || len(r.requests) == mostRequests {
-		r.conn.Close()
-		return nil
-	}
-	request := &request{number: number, chunks: make(chan *executorv1.ContentChunk, 1)}
-	request.ctx, request.cancel = context.WithCancel(r.ctx)
-	r.requests[number] = request
-	return request
-}
-
-// start needs the lock.
-func (r *relay) start(request *request, serve func(*request) (*apiv1.WorkerOrder, error)) {
-	if request == nil || r.ctx.Err() != nil {
-		return
-	}
-	r.crew.Go(&r.running, func() {
-		defer request.cancel()
-		answer, err := serve(request)
-		r.mu.Lock()
-		delete(r.requests, request.number)
-		r.mu.Unlock()
-		if r.ctx.Err() != nil { // The worker must not take the server's end for a failure of the task.
-			return
-		} else if err != nil {
-			_, down := errors.AsType[unreachable](err)
-			answer = &apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Refusal_{Refusal: &apiv1.WorkerOrder_Refusal{Message: clip(err.Error(), longestName), Unreachable: down}}}
-		}
-		answer.Request = request.number
-		r.send(answer)
-	})
+	return r.requests[id]
 }
 
 // ownsCall keeps a rollout from fetching or dropping the results of another.
 func ownsCall(rollout, call string) bool { return strings.HasPrefix(call, rollout+".") }
 
-// call sends a call again each time that its node returns. The executor knows it by its id, and runs it once.
-func (r *relay) call(ctx context.Context, request *request, wanted *apiv1.WorkerReport_NodeCall) (*executorv1.Result, error) {
-	call := wanted.GetCall()
-	if !ownsCall(r.id, call.GetId()) {
-		return nil, errors.New("the call belongs to another rollout")
+// admit has a new call journaled once its node is there. Until then it must stay out
+// of the journal, where after a crash it would pass for one that may have run.
+func (r *relay) admit(wanted *workerv1.NodeCall) error {
+	s := r.session
+	request := &request{wanted: wanted, chunks: make(chan *executorv1.ContentChunk, 1), sent: wanted.GetRecord().GetInstance() != ""}
+	r.mu.Lock()
+	sound := r.requests[request.id()] == nil && len(r.requests) < mostRequests && ownsCall(s.driver.id, request.id())
+	if !sound || wanted.GetRecord() == nil {
+		r.mu.Unlock()
+		return errOutOfTurn
 	}
+	request.ctx, request.cancel = context.WithCancel(r.ctx)
+	r.requests[request.id()] = request
+	r.mu.Unlock()
+
+	if request.sent {
+		r.start(request, r.deliver)
+	} else if client := s.reachAtOnce(request.node()); client != nil {
+		r.record(request, client)
+	} else {
+		r.start(request, r.awaitNode)
+	}
+	return nil
+}
+
+func (r *relay) awaitNode(request *request) {
+	client, _, err := r.session.reach(request.ctx, request.node(), r.session.patience(request.wanted.GetImpatient()))
+	if err != nil {
+		r.answer(request, nil, err)
+		return
+	}
+	r.record(request, client)
+}
+
+// record hands the call to the recorder, which releases it once its record has been committed.
+func (r *relay) record(request *request, client fleet.Link) {
+	stored := request.wanted.GetRecord()
+	stored.Instance = client.Greeting().GetInstance()
+	encoded, err := proto.Marshal(&journalv1.Record{Id: request.wanted.GetAttempt(), Record: &journalv1.Record_Call{Call: stored}})
+	if err != nil {
+		r.session.end(workerLost{err})
+		return
+	}
+	r.recorder.enqueue(queued{record: encoded, call: request})
+}
+
+// release sends the calls whose records have been committed.
+func (r *relay) release(requests []*request) {
+	for _, request := range requests {
+		r.start(request, r.deliver)
+	}
+}
+
+func (r *relay) start(request *request, serve func(*request)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() == nil {
+		r.crew.Go(&r.running, func() { serve(request) })
+	}
+}
+
+func (r *relay) deliver(request *request) {
+	result, err := r.call(request)
+	if err != nil && request.sent && request.ctx.Err() != nil && r.ctx.Err() == nil {
+		result, err = r.withdraw(request)
+	}
+	r.answer(request, result, err)
+}
+
+// call sends a call again each time that its node returns. The executor knows it by its id, and runs it once.
+func (r *relay) call(request *request) (*executorv1.Result, error) {
+	call := request.wanted.GetCall()
+	hooks := r.hooks(request)
 	for {
-		client, fence, err := r.reach(ctx, wanted.GetNode())
-		if _, down := errors.AsType[unreachable](err); down {
-			return nil, unreachable{fmt.Errorf("outcome unknown: %w", err)}
-		} else if err != nil {
+		client, fence, err := r.reachInstance(request.ctx, request, r.session.grace)
+		if err != nil {
 			return nil, err
-		} else if client.Greeting().GetInstance() != wanted.GetInstance() {
-			return nil, errors.New("outcome unknown: the executor that was running the task has gone")
+		}
+		if request.ctx.Err() != nil {
+			return nil, context.Cause(request.ctx)
 		}
 		call.Fence = uint64(fence)
-		result, err := client.Call(ctx, call, r.hooks(request))
+		request.sent = true
+		result, err := client.Call(request.ctx, call, hooks)
 		if _, broken := errors.AsType[*link.BrokenError](err); !broken {
 			return result, err
 		}
 	}
 }
 
+// reachInstance returns the way to the one executor that may run the call.
+func (r *relay) reachInstance(ctx context.Context, request *request, patience time.Duration) (fleet.Link, int64, error) {
+	client, fence, err := r.session.reach(ctx, request.node(), patience)
+	if _, down := errors.AsType[unreachable](err); down && request.sent {
+		return nil, 0, unreachable{fmt.Errorf("outcome unknown: %w", err)}
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if client.Greeting().GetInstance() != request.wanted.GetRecord().GetInstance() {
+		return nil, 0, calls.ErrExecutorGone
+	}
+	return client, fence, nil
+}
+
+// withdraw cancels a call that may be running, and whose node did not hear of the cancellation.
+func (r *relay) withdraw(request *request) (*executorv1.Result, error) {
+	client, fence, err := r.reachInstance(r.ctx, request, min(r.session.grace, withdrawPatience))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	call := calls.CollectOnly(request.id())
+	call.Fence = uint64(fence)
+	result, err := client.Call(ctx, call, link.Hooks{Sent: cancel})
+	if calls.NeverArrived(result) {
+		client.Acknowledge(request.id())
+		return nil, context.Canceled
+	}
+	return result, err
+}
+
+func (r *relay) answer(request *request, result *executorv1.Result, err error) {
+	request.cancel()
+	r.mu.Lock()
+	delete(r.requests, request.id())
+	r.mu.Unlock()
+	if r.ctx.Err() != nil { // The worker must not take the server's end for a failure of the task.
+		return
+	}
+	order := &workerv1.Order{CallId: request.id(), Order: &workerv1.Order_Result{Result: result}}
+	if err != nil {
+		refusal := refusalOf(err)
+		refusal.Sent = request.sent
+		order.Order = &workerv1.Order_Refusal{Refusal: refusal}
+	}
+	r.orders.Put(order)
+}
+
+func refusalOf(err error) *workerv1.Refusal {
+	_, down := errors.AsType[unreachable](err)
+	return &workerv1.Refusal{Message: clip(err.Error(), longestName), Unreachable: down}
+}
+
 func (r *relay) hooks(request *request) link.Hooks {
 	return link.Hooks{
 		Output: func(output *executorv1.Output) {
-			r.send(&apiv1.WorkerOrder{Request: request.number, Order: &apiv1.WorkerOrder_Output{Output: output}})
+			r.orders.Put(&workerv1.Order{CallId: request.id(), Order: &workerv1.Order_Output{Output: output}})
 		},
 		Read: func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
 			wanted := &executorv1.ContentRequest{Sha256: sha256, Offset: uint64(offset), Length: uint32(length)}
-			r.send(&apiv1.WorkerOrder{Request: request.number, Order: &apiv1.WorkerOrder_ContentRequest{ContentRequest: wanted}})
+			r.orders.Put(&workerv1.Order{CallId: request.id(), Order: &workerv1.Order_ContentRequest{ContentRequest: wanted}})
 			select {
 			case chunk := <-request.chunks:
 				if chunk.GetError() != "" {

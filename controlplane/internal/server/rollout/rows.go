@@ -17,6 +17,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/safe"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
 var errNoRollout = status.Error(codes.NotFound, "there is no such rollout; see `muster rollout list`")
@@ -46,8 +47,8 @@ func load(ctx context.Context, db store.Querier, id string) (progress, error) {
 	return progress{r}, err
 }
 
-// create stores a rollout and queues its start. A roster with hosts narrows it to those.
-func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, options *apiv1.RunOptions, roster *apiv1.Roster) error {
+// create stores a rollout and queues its start. Only a retry has a roster to begin with.
+func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, options *apiv1.RunOptions, roster *journalv1.Roster) error {
 	r.Id, r.Created, r.Predicted = newID(), timestamppb.Now(), options.GetCheck() || options.GetWhyRun()
 	progress{r}.derive()
 	document, documentErr := proto.Marshal(r)
@@ -56,8 +57,9 @@ func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, opti
 	if err := errors.Join(documentErr, optionsErr, rosterErr); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document, r.GetLaunch().GetTemplate()); err != nil {
+	if _, err := tx.ExecContext(ctx, `
+		INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template, format) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document, r.GetLaunch().GetTemplate(), currentFormat); err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_inputs (rollout_id, sealed_options, sealed_roster) VALUES ($1, $2, $3)`,
@@ -81,21 +83,13 @@ func (m *Manager) unseal(place string, sealed []byte, into proto.Message) error 
 	return proto.Unmarshal(plain, into)
 }
 
-func (m *Manager) inputs(ctx context.Context, db store.Querier, id string) (*apiv1.RunOptions, *apiv1.Roster, error) {
-	var sealedOptions, sealedRoster []byte
-	if err := db.QueryRowContext(ctx, `SELECT sealed_options, sealed_roster FROM rollout_inputs WHERE rollout_id = $1`, id).Scan(&sealedOptions, &sealedRoster); err != nil {
-		return nil, nil, err
+func (m *Manager) loadOptions(ctx context.Context, db store.Querier, id string) (*apiv1.RunOptions, error) {
+	sealed, err := scanValue[[]byte](db.QueryRowContext(ctx, `SELECT sealed_options FROM rollout_inputs WHERE rollout_id = $1`, id))
+	if err != nil {
+		return nil, err
 	}
-	options, roster := &apiv1.RunOptions{}, &apiv1.Roster{}
-	return options, roster, errors.Join(m.unseal("the options of rollout "+id, sealedOptions, options), m.unseal("the roster of rollout "+id, sealedRoster, roster))
-}
-
-func (m *Manager) saveRoster(ctx context.Context, tx *sql.Tx, id string, roster *apiv1.Roster) error {
-	sealed, err := m.sealed("the roster of rollout "+id, roster)
-	if err == nil {
-		_, err = tx.ExecContext(ctx, `UPDATE rollout_inputs SET sealed_roster = $2 WHERE rollout_id = $1`, id, sealed)
-	}
-	return err
+	options := &apiv1.RunOptions{}
+	return options, m.unseal("the options of rollout "+id, sealed, options)
 }
 
 // change edits a rollout's row in one transaction. Lock must lock the row first.
@@ -149,12 +143,23 @@ func (m *Manager) save(ctx context.Context, tx *sql.Tx, before, r progress) erro
 			return err
 		}
 	}
-	// Between two waves a rollout is queued for an instant, which is no news.
-	if before.State == r.State && before.Reason == r.Reason && before.CurrentWave == r.CurrentWave ||
-		r.State == apiv1.RolloutState_ROLLOUT_STATE_QUEUED && r.Reason == "" {
+	if !isNews(before, r) {
 		return nil
 	}
 	return m.appendLog(ctx, tx, r.Id, r.CurrentWave, stateEntry(r))
+}
+
+// isNews reports whether a change deserves a line in the log.
+func isNews(before, after progress) bool {
+	switch after.State {
+	case apiv1.RolloutState_ROLLOUT_STATE_QUEUED:
+		return after.Reason != "" && after.Reason != before.Reason
+	case apiv1.RolloutState_ROLLOUT_STATE_RUNNING:
+		// Between two waves, and while a run winds up, it has nothing to say of a wave.
+		running := apiv1.WaveState_WAVE_STATE_RUNNING
+		return after.wave().GetState() == running && (before.State != after.State || before.wave().GetState() != running)
+	}
+	return before.State != after.State || before.Reason != after.Reason || before.CurrentWave != after.CurrentWave
 }
 
 // closeOut drops what only a running rollout needs.
@@ -175,17 +180,6 @@ func closeOut(ctx context.Context, tx *sql.Tx, r progress) error {
 		return nil
 	}
 	return recordDrift(ctx, tx, r)
-}
-
-func hostState(word string) apiv1.HostState {
-	return apiv1.HostState(apiv1.HostState_value["HOST_STATE_"+strings.ToUpper(word)])
-}
-
-// updateHosts is an UPDATE of many rows of rollout_hosts, written as an insert so that they travel together.
-// Row gives a position and then the columns, and set finds those under the name excluded.
-func (m *Manager) updateHosts(ctx context.Context, tx *sql.Tx, id, columns, set string, count int, row func(i int) []any) error {
-	return m.store.InsertEach(ctx, tx, `rollout_hosts (rollout_id, wave, name, position, `+columns+`)`, `ON CONFLICT (rollout_id, position) DO UPDATE SET `+set,
-		count, func(i int) []any { return append([]any{id, 0, ""}, row(i)...) })
 }
 
 // prune deletes the rollouts that ended before a time, and the projects that nothing uses any more.

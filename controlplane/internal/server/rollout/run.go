@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// errDrained says that a rollout has been left at a point from which another replica loses nothing.
-var errDrained = errors.New("the replica is stopping")
+// errDrained says that a rollout has been left at a point from which whoever takes it next loses nothing.
+var errDrained = errors.New("the server is stopping")
 
-// Run drives rollouts until ctx ends. Calls in flight are left running on their
-// nodes, for whoever takes the leases next. A replica first drains.
+// Run drives rollouts until ctx ends. It then lets running tasks end. Calls that outlast
+// the drain are left running on their nodes, for whoever takes the leases next.
 func (m *Manager) Run(ctx context.Context) error {
 	if err := m.jobs.Start(ctx); err != nil && ctx.Err() == nil {
 		return err
@@ -41,14 +41,10 @@ func (m *Manager) Run(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	if m.store.Shared {
-		m.log.Info("draining")
-		m.draining.Store(true)
-		m.changed.raise()
-		defer time.AfterFunc(m.config.Drain, stop).Stop()
-	} else {
-		stop()
-	}
+	m.log.Info("draining")
+	m.draining.Store(true)
+	m.changed.raise()
+	defer time.AfterFunc(m.config.Drain, stop).Stop()
 	drivers.Wait()
 	<-m.jobs.Stopped()
 	return m.launcher.close()
@@ -77,6 +73,9 @@ func (m *Manager) report(ctx context.Context, what string, err error) {
 // removeLeftovers deletes the projects of rollouts that ended just before a crash, or on another replica.
 func (m *Manager) removeLeftovers(ctx context.Context) (err error) {
 	for _, id := range m.launcher.leftovers() {
+		if _, inUse := m.previews.Load(id); inUse {
+			continue
+		}
 		if r, loadErr := load(ctx, m.store.Reader, id); errors.Is(loadErr, errNoRollout) || loadErr == nil && r.ended() {
 			err = errors.Join(err, m.launcher.remove(id))
 		}

@@ -5,178 +5,181 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/proto"
-
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/wire"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 const (
-	// mostWorkers is how often one step is tried, when its worker keeps dying.
+	// mostWorkers is how many may be lost in a row, without getting any further.
 	mostWorkers = 3
 	// cancelPatience is how long a cancelled worker has to say how its hosts stand.
-	cancelPatience = 30 * time.Second
+	cancelPatience = 45 * time.Second
 	longestReason  = 16 << 10
-	projectChunk   = 1 << 20
 )
 
-// workerLost says that a worker ended without a last word.
+// workerLost says that a worker ended without a last word, or must be ended.
 type workerLost struct{ error }
 
-// session is the life of one worker.
+// errOutOfTurn answers a request that no sound worker makes.
+var errOutOfTurn = workerLost{errors.New("it has asked for something out of turn")}
+
+// session is the life of one worker, and serves it.
 type session struct {
-	*driver
-	rollout progress
-	conn    *wire.Conn
+	briefing
+	driver *driver
+	// ctx ends with the session, and end ends it. The cause is errEnded if the worker has said its last word.
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	ending atomic.Pointer[workerv1.EndRequest]
+	grace  time.Duration
+	// resumed is set if an earlier worker has been at work, so that nodes may be on their way back.
+	resumed bool
+	// template is the one that the rollout was launched from, if any.
+	template string
+
+	lineup atomic.Pointer[lineup]
+	// One request at a time may move the rollout, store files, or claim a delegate.
+	scheduling, keeping, claiming sync.Mutex
+	// streaming is set once the worker has opened its one stream.
+	streaming atomic.Bool
 }
 
-// work has a worker carry out an assignment. Hosts is nil when there is no wave to run.
-func (d *driver) work(ctx context.Context, r progress, assignment *apiv1.WorkerOrder_Assignment, hosts *lineup) (*apiv1.WorkerReport_Ending, error) {
-	assignment.Options, assignment.Policy, assignment.Supplies = d.options, r.Policy, d.supplies
-	assignment.RecordsCalls = true
-	for attempt := 1; ; attempt++ {
-		s := &session{driver: d, rollout: r}
-		ending, err := s.run(ctx, assignment, hosts)
+var errEnded = errors.New("the worker has ended")
+
+// lineup is the hosts that a rollout has claimed now.
+type lineup struct {
+	// wave is the index of the one that the log's entries belong to.
+	wave uint32
+	// positions finds a host by the name that events give it.
+	positions map[string]int
+	// fences holds, by host, the number that its calls carry. Delegates join it, under the lock.
+	fences map[string]int64
+	mu     sync.RWMutex
+}
+
+func newLineup(hosts *roster, wave uint32, names []string, fence int64) *lineup {
+	l := &lineup{wave: wave, positions: make(map[string]int, len(names)), fences: make(map[string]int64, len(names))}
+	for _, name := range names {
+		l.fences[name] = fence
+		if host := hosts.host(name); host != nil {
+			l.positions[host.GetShown()] = hosts.positions[name]
+		}
+	}
+	return l
+}
+
+func (l *lineup) fenceOf(node string) int64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.fences[node]
+}
+
+func (l *lineup) empty() bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return len(l.fences) == 0
+}
+
+func (s *session) lineUp(wave uint32, names []string, fence int64) {
+	s.lineup.Store(newLineup(s.driver.roster.Load(), wave, names, fence))
+}
+
+// work has a worker carry out a job, and replaces one that is lost. Claimed is nil unless the job has its hosts already.
+func (d *driver) work(ctx context.Context, job workerv1.Job, claimed *lineup) (*workerv1.EndRequest, error) {
+	var lastWave uint32
+	for lost := 0; ; {
+		r, err := load(ctx, d.store.Reader, d.id)
+		if err != nil {
+			return nil, err
+		}
+		ending, err := d.serve(ctx, r, job, claimed)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
-		} else if _, lost := errors.AsType[workerLost](err); !lost {
+		}
+		if _, isLost := errors.AsType[workerLost](err); !isLost {
 			return ending, err
 		}
 		d.log.Warn("a rollout's worker was lost", "rollout", d.id, "error", err)
-		if attempt == mostWorkers {
-			return &apiv1.WorkerReport_Ending{Error: fmt.Sprintf("the process that runs the project was lost %d times: %s", attempt, err)}, nil
+		if r.CurrentWave != lastWave {
+			lost = 0
+			lastWave = r.CurrentWave
+		}
+		lost++
+		if lost == mostWorkers {
+			return &workerv1.EndRequest{Error: fmt.Sprintf("the process that runs the project was lost %d times: %s", lost, err)}, nil
 		}
 	}
 }
 
-func (s *session) run(ctx context.Context, assignment *apiv1.WorkerOrder_Assignment, hosts *lineup) (ending *apiv1.WorkerReport_Ending, err error) {
-	conn, stop, err := s.launcher.start(s.id)
+// serve returns when a new worker has ended, has drained, or is lost.
+func (d *driver) serve(ctx context.Context, r progress, job workerv1.Job, claimed *lineup) (*workerv1.EndRequest, error) {
+	assignment, err := d.assign(ctx, r, job)
 	if err != nil {
-		return nil, workerLost{err}
-	}
-	s.conn = conn
-	defer func() {
-		exit := stop()
-		if lost, ok := errors.AsType[workerLost](err); ok && exit != nil {
-			err = workerLost{fmt.Errorf("%w (%w)", lost.error, exit)}
-		}
-	}()
-	group, running := errgroup.WithContext(ctx)
-	defer context.AfterFunc(running, conn.Close)()
-	recorder := newRecorder(s, hosts)
-	if err := s.brief(running, assignment, recorder); err != nil {
 		return nil, err
 	}
-	steering, stopSteering := context.WithCancel(running)
-	group.Go(func() error { return s.steer(steering, assignment) })
-	relay := newRelay(running, s, hosts)
-	group.Go(func() error { return recorder.run(running, relay) })
-	// The loss of the worker does not cancel the group: what it has reported must still be committed.
-	var lost error
-	group.Go(func() error {
-		defer stopSteering()
-		defer close(recorder.reports)
-		defer relay.close()
-		ending, lost = s.listen(running, recorder, relay)
-		return nil
-	})
-	err = group.Wait()
-	if err = cmp.Or(err, lost); err == nil && ending == nil {
-		err = errDrained
+	if err := d.dropLooseChunks(ctx); err != nil {
+		return nil, err
 	}
-	return ending, err
+	s := &session{
+		briefing: briefing{manager: d.Manager, project: r.ProjectId, assignment: assignment},
+		driver:   d, grace: r.Policy.GetGrace().AsDuration(), resumed: len(r.Plays) > 0, template: r.Launch.GetTemplate(),
+	}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	defer s.end(nil)
+	s.lineup.Store(cmp.Or(claimed, &lineup{wave: r.CurrentWave, fences: map[string]int64{}}))
+	err = d.launcher.serve(s.ctx, s.end, d.id, s)
+	if errors.Is(err, errEnded) {
+		return s.ending.Load(), nil
+	}
+	return nil, err
 }
 
-func (s *session) send(order *apiv1.WorkerOrder) { _ = s.conn.Send(order) } // A broken stream is for listen to find.
-
-// brief sends a worker all that it needs before it starts.
-func (s *session) brief(ctx context.Context, assignment *apiv1.WorkerOrder_Assignment, recorder *recorder) error {
-	archive, err := s.project(ctx, s.rollout.ProjectId)
-	if err != nil {
-		return err
-	}
-	for chunk := range slices.Chunk(archive, projectChunk) {
-		s.send(&apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Project{Project: chunk}})
-	}
-	if assignment.GetRunId() != "" {
-		if err := errors.Join(s.sendFacts(ctx), recorder.replay(ctx)); err != nil {
-			return err
-		}
-	}
-	if assignment.Steering, err = s.steering(ctx); err == nil {
-		s.send(&apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Assignment_{Assignment: assignment}})
-	}
-	return err
+// End implements the gRPC service.
+func (s *session) End(_ context.Context, request *workerv1.EndRequest) (*workerv1.EndResponse, error) {
+	request.Error = clip(request.GetError(), longestReason)
+	s.ending.CompareAndSwap(nil, request)
+	s.end(errEnded)
+	return &workerv1.EndResponse{}, nil
 }
 
-func (s *session) sendFacts(ctx context.Context) error {
-	rows, err := s.store.Reader.QueryContext(ctx, `SELECT name, facts FROM node_facts`)
-	if err != nil {
-		return err
+// schedule is [session.poll] for a request that moves the rollout from one wave to the next.
+func (s *session) schedule(ctx context.Context, step func(r progress, changed <-chan struct{}) (done bool, err error)) error {
+	if s.assignment.GetJob() != workerv1.Job_JOB_RUN {
+		return errOutOfTurn
 	}
-	defer rows.Close()
-	for rows.Next() {
-		facts := &apiv1.WorkerOrder_NodeFacts{}
-		if err := rows.Scan(&facts.Node, &facts.Facts); err != nil {
-			return err
-		}
-		s.send(&apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Facts{Facts: facts}})
-	}
-	return rows.Err()
+	s.scheduling.Lock()
+	defer s.scheduling.Unlock()
+	return s.poll(ctx, step)
 }
 
-func (s *session) steering(ctx context.Context) (*apiv1.WorkerOrder_Steering, error) {
-	r, err := load(ctx, s.store.Reader, s.id)
-	return &apiv1.WorkerOrder_Steering{Paused: r.GetPaused(), Cancelled: r.GetCancelled(), Draining: s.draining.Load()}, err
-}
-
-// steer passes on a pause or a cancellation.
-func (s *session) steer(ctx context.Context, assignment *apiv1.WorkerOrder_Assignment) error {
-	told, sinceCancel := assignment.GetSteering(), time.Now()
+// poll takes step from the stored row until it is done. An outage of the database is waited
+// out, so that the worker, and the tasks that it runs over SSH, live through it.
+func (s *session) poll(ctx context.Context, step func(r progress, changed <-chan struct{}) (done bool, err error)) error {
+	d := s.driver
 	for {
-		changed := s.changed.watch()
-		steering, err := s.steering(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case s.store.Transient(err):
-		case err != nil:
+		err := d.persist(ctx, func(again bool) error {
+			// A commit whose answer was lost may have happened.
+			if again {
+				if err := d.refreshRoster(ctx); err != nil {
+					return err
+				}
+			}
+			changed := d.changed.watch()
+			r, err := load(ctx, d.store.Reader, d.id)
+			if err != nil {
+				return err
+			}
+			done, err := step(r, changed)
+			if err == nil && !done {
+				return errContended
+			}
 			return err
-		case !proto.Equal(steering, told):
-			told, sinceCancel = steering, time.Now()
-			s.send(&apiv1.WorkerOrder{Order: &apiv1.WorkerOrder_Steering_{Steering: steering}})
-		case told.GetCancelled() && time.Since(sinceCancel) > cancelPatience:
-			return workerLost{errors.New("it did not stop when it was cancelled")}
-		}
-		_ = await(ctx, changed, pollInterval)
-	}
-}
-
-// listen never waits for the worker to read, so the two cannot deadlock. A worker that has drained has no ending.
-func (s *session) listen(ctx context.Context, recorder *recorder, relay *relay) (*apiv1.WorkerReport_Ending, error) {
-	for {
-		report := &apiv1.WorkerReport{}
-		if err := s.conn.Receive(report); err != nil {
-			return nil, workerLost{errors.New("its stream ended")}
-		}
-		if ending := report.GetEnding(); ending != nil {
-			ending.Error = clip(ending.GetError(), longestReason)
-			return ending, nil
-		}
-		if report.GetDrained() && s.draining.Load() {
-			return nil, nil
-		}
-		if relay.take(report) {
-			continue
-		}
-		select {
-		case recorder.reports <- report:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		})
+		if !errors.Is(err, errContended) {
+			return err
 		}
 	}
 }

@@ -2,12 +2,11 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -22,7 +21,7 @@ func Word(constant fmt.Stringer) string {
 
 func (p progress) ended() bool { return p.Finished != nil }
 
-// wave is nil until the rollout has been planned.
+// wave is nil for as long as no play is known to have hosts.
 func (p progress) wave() *apiv1.Wave {
 	if len(p.Waves) == 0 {
 		return nil
@@ -30,25 +29,56 @@ func (p progress) wave() *apiv1.Wave {
 	return p.Waves[p.CurrentWave]
 }
 
-func (p progress) awaitsApproval() bool {
-	wave := p.wave()
-	return p.Policy.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED && p.CurrentWave > 0 &&
-		wave.GetState() == apiv1.WaveState_WAVE_STATE_PENDING && !wave.GetRollback() && wave.GetApprovedBy() == ""
+// playOf is nil for a rollback.
+func (p progress) playOf(wave *apiv1.Wave) *apiv1.Play {
+	if wave == nil || wave.GetRollback() || int(wave.GetPlay()) >= len(p.Plays) {
+		return nil
+	}
+	return p.Plays[wave.GetPlay()]
 }
+
+// paced reports whether soaks, gates and approvals apply to a wave.
+func (p progress) paced(wave *apiv1.Wave) bool {
+	play := p.playOf(wave)
+	return play != nil && !play.GetWhole()
+}
+
+// wavesOf returns the range of the waves of a play. It is empty, and in its place, if there are none.
+func (p progress) wavesOf(play uint32) (from, to int) {
+	for _, wave := range p.Waves {
+		if wave.GetRollback() || wave.GetPlay() > play {
+			break
+		}
+		to++
+		if wave.GetPlay() < play {
+			from++
+		}
+	}
+	return from, to
+}
+
+// begun reports whether any host has been let into a play.
+func (p progress) begun() bool {
+	return len(p.Waves) > 0 && p.Waves[0].GetState() != apiv1.WaveState_WAVE_STATE_PENDING
+}
+
+// goesOn reports whether the run may go further, now or after a pause.
+func (p progress) goesOn() bool { return !p.Stopped && !p.Cancelled && !p.ended() }
 
 // derive sets the state that people see from all the rest.
 func (p progress) derive() {
-	switch wave := p.wave(); {
+	wave := p.wave()
+	switch {
 	case p.ended():
 	case p.Cancelled:
 		p.State = apiv1.RolloutState_ROLLOUT_STATE_CANCELLING
 	case p.Paused:
 		p.State = apiv1.RolloutState_ROLLOUT_STATE_PAUSED
+	case p.awaitsApproval() || p.openPrompt() != nil:
+		p.State = apiv1.RolloutState_ROLLOUT_STATE_AWAITING_APPROVAL
 	case wave.GetRollback():
 		p.State = apiv1.RolloutState_ROLLOUT_STATE_ROLLING_BACK
-	case p.awaitsApproval():
-		p.State = apiv1.RolloutState_ROLLOUT_STATE_AWAITING_APPROVAL
-	case wave == nil || wave.GetState() == apiv1.WaveState_WAVE_STATE_PENDING:
+	case wave == nil || p.queued():
 		p.State = apiv1.RolloutState_ROLLOUT_STATE_QUEUED
 	case wave.GetState() == apiv1.WaveState_WAVE_STATE_SOAKING:
 		p.State = apiv1.RolloutState_ROLLOUT_STATE_SOAKING
@@ -57,104 +87,131 @@ func (p progress) derive() {
 	}
 }
 
-func (p progress) end(state apiv1.RolloutState, reason string) {
-	p.State, p.Reason, p.Finished, p.Paused = state, reason, timestamppb.Now(), false
+// waitingFor begins the reason of a rollout whose hosts are taken.
+const waitingFor = "waiting for hosts that are in rollout "
+
+// queued reports whether the run has yet to do anything, or waits for another's hosts.
+func (p progress) queued() bool {
+	return p.Waves[0].GetStarted() == nil || strings.HasPrefix(p.Reason, waitingFor)
 }
 
-// span gives the positions in the roster of the current wave's hosts. A rollback spans all.
-func (p progress) span() (from, to int) {
-	if p.wave().GetRollback() {
-		return 0, int(p.Hosts)
-	}
-	for _, wave := range p.Waves[:p.CurrentWave] {
-		from += int(wave.GetHosts())
-	}
-	return from, from + int(p.wave().GetHosts())
+func (p progress) end(state apiv1.RolloutState, reason string) {
+	p.State = state
+	p.Reason = reason
+	p.Finished = timestamppb.Now()
+	p.Paused = false
 }
 
 func (p progress) failures() (failed uint32) {
 	for _, wave := range p.Waves {
-		failed += wave.GetFailed()
+		if !wave.GetRollback() {
+			failed += wave.GetFailed()
+		}
 	}
 	return failed
 }
 
-// converged decides what follows the tasks of a wave. Fault is set if the run as a whole broke.
-func (p progress) converged(fault string) {
+// beginPlay puts a play's real waves in the place of their forecast.
+func (p progress) beginPlay(index uint32, play *apiv1.Play, waves []*apiv1.Wave) {
+	from, to := p.wavesOf(index)
+	play.Begun = true
+	p.Plays[index] = play
+	p.Waves = slices.Replace(p.Waves, from, to, waves...)
+	p.CurrentWave = uint32(from)
+	if len(waves) == 0 {
+		p.CurrentWave = uint32(max(0, from-1))
+	}
+}
+
+// dropRestOfPlay removes the waves that the playbook has left nothing to do.
+func (p progress) dropRestOfPlay() {
+	_, to := p.wavesOf(p.wave().GetPlay())
+	p.Waves = slices.Delete(p.Waves, int(p.CurrentWave)+1, to)
+}
+
+// overBudget says how the failure budget has been spent, if it has.
+func (p progress) overBudget() string {
+	budget, _ := parseShare(p.Policy.GetMaxFailures())
+	allowed := budget.of(int(p.Hosts))
+	failed := int(p.failures() - p.ForgivenFailures)
+	if failed <= allowed {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d hosts failed, and the budget is %d", failed, p.Hosts, allowed)
+}
+
+// converged decides what follows the tasks of a wave. Halt is set if the run cannot go on, whatever the budget.
+func (p progress) converged(halt string) {
 	wave := p.wave()
 	wave.Converged = timestamppb.Now()
-	budget, _ := parseShare(p.Policy.GetMaxFailures())
-	switch allowed, failed := budget.of(int(p.Hosts)), int(p.failures()-p.ForgivenFailures); {
+	spent := p.overBudget()
+	switch {
 	case p.Cancelled:
-		p.cancel()
-	case wave.GetRollback() && (fault != "" || wave.GetFailed() > 0):
+		wave.State = apiv1.WaveState_WAVE_STATE_CANCELLED
+	case halt != "":
 		wave.State = apiv1.WaveState_WAVE_STATE_FAILED
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, strings.TrimSpace(fmt.Sprintf("%s; the rollback failed on %d of %d hosts\n%s", p.Reason, wave.GetFailed(), wave.GetHosts(), fault)))
-	case wave.GetRollback():
-		wave.State = apiv1.WaveState_WAVE_STATE_PASSED
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_ROLLED_BACK, p.Reason)
-	case fault != "":
-		p.fail(fault, apiv1.Reaction_REACTION_STOP)
-	case failed > allowed:
-		p.fail(fmt.Sprintf("%d of %d hosts failed, and the budget is %d", failed, p.Hosts, allowed), apiv1.Reaction_REACTION_STOP)
+		p.halt(joinReasons(spent, halt))
+	case spent != "":
+		p.fail(spent, apiv1.Reaction_REACTION_STOP)
 	default:
 		p.beginSoak()
 	}
 }
 
-func (p progress) beginSoak() {
-	wave, now := p.wave(), time.Now()
-	last, gates := int(p.CurrentWave) == len(p.Waves)-1, p.Policy.GetGates()
-	if len(gates) == 0 && (last || p.Policy.GetSoak().AsDuration() == 0) || wave.GetHeld() == wave.GetHosts() {
-		p.pass()
-		return
-	}
-	wave.State, wave.Gates = apiv1.WaveState_WAVE_STATE_SOAKING, nil
-	wave.SoakUntil = timestamppb.New(now.Add(p.Policy.GetSoak().AsDuration()))
-	wave.NextSample = timestamppb.New(now.Add(p.Policy.GetGateDelay().AsDuration()))
-	for range gates {
-		wave.Gates = append(wave.Gates, &apiv1.GateStatus{})
-	}
-}
-
-// lacksSamples reports whether a gate has yet to be asked again in this soak.
-func (p progress) lacksSamples(status *apiv1.GateStatus) bool {
-	return status.GetPassed()+status.GetFailed() < samplesNeeded(p.Policy)
-}
-
-// sampled takes in one round of samples. A failed gate outweighs another's errors.
-func (p progress) sampled(samples []*apiv1.GateSample) {
-	wave := p.wave()
-	wave.NextSample = timestamppb.New(samples[0].GetTime().AsTime().Add(p.Policy.GetGateInterval().AsDuration()))
-	var failure, silence string
-	for _, sample := range samples {
-		status, condition := wave.Gates[sample.GetGate()], gate.Describe(p.Policy.GetGates()[sample.GetGate()])
-		status.Last = sample
-		switch {
-		case sample.GetError() != "":
-			if status.ErrorsInARow++; status.GetErrorsInARow() > p.Policy.GetGateErrorLimit() {
-				silence = fmt.Sprintf("the gate %s could not be queried: %s", condition, sample.GetError())
-			}
-		case sample.GetPassed():
-			status.Passed, status.ErrorsInARow = status.GetPassed()+1, 0
-		default:
-			if status.Failed, status.ErrorsInARow = status.GetFailed()+1, 0; status.GetFailed() > p.Policy.GetGateFailureLimit() {
-				failure = fmt.Sprintf("the gate %s failed in wave %d: it saw %s", condition, p.CurrentWave+1, gate.Seen(sample))
-			}
-		}
-	}
-	if failure != "" {
-		p.fail(failure, apiv1.Reaction_REACTION_PAUSE)
-	} else if silence != "" {
-		p.Paused, p.Reason = true, silence
-	}
+func joinReasons(reasons ...string) string {
+	return strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), "; ")
 }
 
 func (p progress) pass() {
-	p.wave().State = apiv1.WaveState_WAVE_STATE_PASSED
-	switch {
-	case int(p.CurrentWave) < len(p.Waves)-1:
+	wave := p.wave()
+	wave.State = apiv1.WaveState_WAVE_STATE_PASSED
+	if _, to := p.wavesOf(wave.GetPlay()); int(p.CurrentWave)+1 < to {
 		p.CurrentWave++
+	}
+}
+
+// reaction is what the policy says, or else a rollback, or else fallback.
+func (p progress) reaction(fallback apiv1.Reaction) apiv1.Reaction {
+	if chosen := p.Policy.GetOnFailure(); chosen != apiv1.Reaction_REACTION_UNSPECIFIED {
+		return chosen
+	}
+	if p.Policy.GetRollbackPlaybook() != "" {
+		return apiv1.Reaction_REACTION_ROLLBACK
+	}
+	return fallback
+}
+
+// fail is for a wave that did not pass, after which the run could go on if somebody chose so.
+func (p progress) fail(reason string, fallback apiv1.Reaction) {
+	p.wave().State = apiv1.WaveState_WAVE_STATE_FAILED
+	p.Reason = reason
+	p.Paused = p.reaction(fallback) == apiv1.Reaction_REACTION_PAUSE
+	p.Stopped = !p.Paused
+}
+
+// halt is for a run that cannot go on. A pause then only leaves the choice of rolling back.
+func (p progress) halt(reason string) {
+	p.Reason = reason
+	p.Stopped = true
+	p.Paused = p.begun() && p.Policy.GetOnFailure() == apiv1.Reaction_REACTION_PAUSE
+}
+
+// runEnded takes in the worker's last word. Fault is set if the run as a whole broke.
+func (p progress) runEnded(fault string, complete bool) {
+	wave := p.wave()
+	if state := wave.GetState(); state == apiv1.WaveState_WAVE_STATE_RUNNING || state == apiv1.WaveState_WAVE_STATE_SOAKING {
+		wave.State = apiv1.WaveState_WAVE_STATE_FAILED
+		if p.Cancelled {
+			wave.State = apiv1.WaveState_WAVE_STATE_CANCELLED
+		}
+	}
+	switch {
+	case p.Cancelled || p.Stopped:
+		p.Stopped = true
+	case fault != "":
+		p.halt(fault)
+	case !complete:
+		p.halt("the run ended before its last play did")
 	case p.failures() > 0:
 		p.end(apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED, fmt.Sprintf("%d of %d hosts failed", p.failures(), p.Hosts))
 	default:
@@ -162,28 +219,40 @@ func (p progress) pass() {
 	}
 }
 
-// fail reacts as the policy says, or else with a rollback, or else with fallback.
-func (p progress) fail(reason string, fallback apiv1.Reaction) {
-	p.wave().State, p.Reason = apiv1.WaveState_WAVE_STATE_FAILED, reason
-	reaction := p.Policy.GetOnFailure()
-	if reaction == apiv1.Reaction_REACTION_UNSPECIFIED {
-		if reaction = fallback; p.Policy.GetRollbackPlaybook() != "" {
-			reaction = apiv1.Reaction_REACTION_ROLLBACK
-		}
-	}
-	switch reaction {
-	case apiv1.Reaction_REACTION_PAUSE:
-		p.Paused = true
-	case apiv1.Reaction_REACTION_ROLLBACK:
+// react ends a rollout whose run has stopped short, or begins its rollback.
+func (p progress) react() {
+	switch {
+	case p.Cancelled:
+		p.cancel()
+	case p.begun() && p.reaction(apiv1.Reaction_REACTION_STOP) == apiv1.Reaction_REACTION_ROLLBACK:
 		p.beginRollback()
 	default:
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, reason)
+		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, p.Reason)
 	}
 }
 
 func (p progress) beginRollback() {
 	p.Waves = append(p.Waves, &apiv1.Wave{State: apiv1.WaveState_WAVE_STATE_PENDING, Rollback: true})
-	p.CurrentWave, p.Cancelled, p.RollbackWanted = uint32(len(p.Waves)-1), false, false
+	p.CurrentWave = uint32(len(p.Waves) - 1)
+	p.Cancelled = false
+	p.RollbackWanted = false
+}
+
+// rolledBack decides what follows the rollback. Fault is set if its run as a whole broke.
+func (p progress) rolledBack(fault string) {
+	wave := p.wave()
+	wave.Converged = timestamppb.Now()
+	switch {
+	case p.Cancelled:
+		p.cancel()
+	case fault != "" || wave.GetFailed() > 0:
+		wave.State = apiv1.WaveState_WAVE_STATE_FAILED
+		failure := fmt.Sprintf("the rollback failed on %d of %d hosts\n%s", wave.GetFailed(), wave.GetHosts(), fault)
+		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, joinReasons(p.Reason, strings.TrimSpace(failure)))
+	default:
+		wave.State = apiv1.WaveState_WAVE_STATE_PASSED
+		p.end(apiv1.RolloutState_ROLLOUT_STATE_ROLLED_BACK, p.Reason)
+	}
 }
 
 // cancel carries out a cancellation, once no task is running.
@@ -192,7 +261,8 @@ func (p progress) cancel() {
 	if state := wave.GetState(); state == apiv1.WaveState_WAVE_STATE_RUNNING || state == apiv1.WaveState_WAVE_STATE_SOAKING {
 		wave.State = apiv1.WaveState_WAVE_STATE_CANCELLED
 	}
-	if p.Paused = false; p.RollbackWanted && wave != nil && !wave.GetRollback() {
+	p.Paused = false
+	if p.RollbackWanted && p.begun() && !wave.GetRollback() {
 		p.beginRollback()
 	} else {
 		p.end(apiv1.RolloutState_ROLLOUT_STATE_CANCELLED, p.Reason)
@@ -201,10 +271,12 @@ func (p progress) cancel() {
 
 // resume goes on. After a failure, it forgives the failed hosts, and the wave soaks afresh.
 func (p progress) resume() {
-	wave := p.wave()
-	if p.Paused = false; !wave.GetRollback() {
-		p.Reason = ""
+	p.Paused = false
+	if p.Stopped {
+		return
 	}
+	wave := p.wave()
+	p.Reason = p.openPrompt().GetText()
 	for _, status := range wave.GetGates() {
 		status.ErrorsInARow = 0
 	}

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,19 +12,50 @@ import (
 	"pgregory.net/rapid"
 
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
-func planned(t *testing.T, given *apiv1.RolloutPolicy, hosts int) progress {
+// playOn describes a play with so many hosts.
+func playOn(hosts int, whole bool) *workerv1.Play {
+	play := &workerv1.Play{Whole: whole}
+	for i := range hosts {
+		play.Hosts = append(play.Hosts, &workerv1.Host{Name: fmt.Sprint("h", i)})
+	}
+	return play
+}
+
+// plannedPlays returns a rollout whose first play has begun.
+func plannedPlays(t *testing.T, given *apiv1.RolloutPolicy, plays ...*workerv1.Play) progress {
 	t.Helper()
 	policy, err := completePolicy(given)
 	if err != nil {
 		t.Fatal(err)
 	}
-	waves, err := divide(policy, hosts)
-	if err != nil {
+	p, hosts := progress{&apiv1.Rollout{Policy: policy}}, newRoster(&journalv1.Roster{})
+	if err := forecast(p, hosts, plays); err != nil {
 		t.Fatal(err)
 	}
-	return progress{&apiv1.Rollout{Policy: policy, Waves: waves, Hosts: uint32(hosts)}}
+	p.Hosts = uint32(len(hosts.GetHosts()))
+	beginAsForecast(p, 0)
+	return p
+}
+
+func planned(t *testing.T, given *apiv1.RolloutPolicy, hosts int) progress {
+	t.Helper()
+	return plannedPlays(t, given, playOn(hosts, false))
+}
+
+func beginAsForecast(p progress, play uint32) {
+	from, to := p.wavesOf(play)
+	p.beginPlay(play, p.Plays[play], slices.Clone(p.Waves[from:to]))
+}
+
+// runWave takes the current wave through its tasks, in which so many hosts fail.
+func runWave(p progress, failed uint32) {
+	p.beginWave(int(p.wave().GetHosts()), 0)
+	p.wave().Failed = failed
+	p.converged("")
 }
 
 func wantState(t *testing.T, p progress, state string, wave uint32) {
@@ -93,7 +125,7 @@ func TestErrorsNeitherPassNorFailAGate(t *testing.T) {
 	policy := gated(1)
 	policy.RollbackPlaybook = "undo.yml"
 	p := planned(t, policy, 2)
-	p.converged("")
+	runWave(p, 0)
 	feed(p, "eeepeeefeee")
 	wantState(t, p, "soaking", 0)
 	feed(p, "e")
@@ -103,6 +135,7 @@ func TestErrorsNeitherPassNorFailAGate(t *testing.T) {
 		t.Error("three answers of four have ended the soak")
 	}
 	feed(p, "f")
+	p.react()
 	wantState(t, p, "rolling_back", 2)
 }
 
@@ -114,17 +147,14 @@ func TestAGateThatCouldNeverFailIsRefused(t *testing.T) {
 
 func TestResumingForgivesOnlyTheFailuresSoFar(t *testing.T) {
 	p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"5"}, MaxFailures: "10%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 20)
-	fail := func(hosts uint32) {
-		p.wave().Failed = hosts
-		p.converged("")
-	}
+	fail := func(hosts uint32) { runWave(p, hosts) }
 	fail(2)
-	wantState(t, p, "queued", 1)
+	wantState(t, p, "running", 1)
 	fail(1)
 	wantState(t, p, "paused", 1)
 	p.resume()
 	fail(2)
-	wantState(t, p, "queued", 3)
+	wantState(t, p, "running", 3)
 	fail(1)
 	wantState(t, p, "paused", 3)
 	p.Cancelled = true
@@ -134,11 +164,73 @@ func TestResumingForgivesOnlyTheFailuresSoFar(t *testing.T) {
 
 func TestARollbackThatFailsIsNotCalledRolledBack(t *testing.T) {
 	p := planned(t, &apiv1.RolloutPolicy{RollbackPlaybook: "undo.yml"}, 2)
-	for range 2 {
-		p.wave().Failed = 1
-		p.converged("")
-	}
+	runWave(p, 1)
+	p.react()
+	p.wave().Failed = 1
+	p.rolledBack("")
 	wantState(t, p, "failed", 1)
+}
+
+func TestWhatStopsARunStopsARolloutWhateverItsBudget(t *testing.T) {
+	p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"1"}, MaxFailures: "100%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 3)
+	p.beginWave(1, 0)
+	p.converged("a host failed under any_errors_fatal")
+	p.runEnded("", false)
+	wantState(t, p, "paused", 0)
+	p.resume()
+	p.react()
+	wantState(t, p, "failed", 0)
+	if p.Reason != "a host failed under any_errors_fatal" {
+		t.Errorf("the reason is %q", p.Reason)
+	}
+}
+
+func TestAWholePlayHasNoSoakOrApprovalAndIsNoCanary(t *testing.T) {
+	policy := &apiv1.RolloutPolicy{Waves: []string{"1"}, Approval: apiv1.Approval_APPROVAL_ANYONE, Soak: durationpb.New(time.Hour)}
+	p := plannedPlays(t, policy, playOn(3, true), playOn(2, false), playOn(3, true))
+	runWave(p, 0)
+	beginAsForecast(p, 1)
+	wantState(t, p, "running", 1)
+	runWave(p, 0)
+	wantState(t, p, "soaking", 1)
+	p.pass()
+	wantState(t, p, "awaiting_approval", 2)
+	p.approve("somebody", false)
+	runWave(p, 0) // Nothing that follows can change a node, so it does not soak.
+	beginAsForecast(p, 2)
+	wantState(t, p, "running", 3)
+}
+
+func TestApprovingTheRestCoversOnePlayAndThePromptsAnsweredInIt(t *testing.T) {
+	p := plannedPlays(t, &apiv1.RolloutPolicy{Waves: []string{"1"}, Approval: apiv1.Approval_APPROVAL_ANYONE}, playOn(2, false), playOn(1, false))
+	p.beginWave(1, 0)
+	p.ask(&apiv1.Prompt{Id: "1", Task: "check"})
+	p.approve("somebody", true)
+	p.converged("")
+	wantState(t, p, "running", 1)
+	p.beginWave(1, 0)
+	p.ask(&apiv1.Prompt{Id: "2", Task: "check"})
+	wantState(t, p, "running", 1)
+	p.ask(&apiv1.Prompt{Id: "3", Task: "drop the tables"})
+	wantState(t, p, "awaiting_approval", 1)
+	p.approve("somebody", false)
+	p.converged("")
+	beginAsForecast(p, 1)
+	wantState(t, p, "awaiting_approval", 2)
+}
+
+func TestAPlayThatBeginsReplacesItsForecast(t *testing.T) {
+	p := plannedPlays(t, &apiv1.RolloutPolicy{Waves: []string{"1"}}, playOn(1, false), playOn(0, false), playOn(2, false))
+	runWave(p, 0)
+	waves, _ := wavesFor(p.Policy, 1, false, 3)
+	p.beginPlay(1, &apiv1.Play{}, waves)
+	var plays []uint32
+	for _, wave := range p.Waves {
+		plays = append(plays, wave.GetPlay())
+	}
+	if fmt.Sprint(plays) != "[0 1 1 1 2 2]" || p.CurrentWave != 1 {
+		t.Errorf("wave %d of those of the plays %v", p.CurrentWave, plays)
+	}
 }
 
 func FuzzNextRun(f *testing.F) {

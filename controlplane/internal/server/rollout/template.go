@@ -11,19 +11,22 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/safe"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
 // Templates is where the rollouts that have a [apiv1.Launch] come from.
 type Templates interface {
 	// Resupply checks that the caller may launch again, and gathers the secrets as they are now.
-	Resupply(ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *apiv1.RunSupplies, error)
+	Resupply(ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *journalv1.RunSupplies, error)
+	// MayRead checks that the caller may see all that a launch has made, secrets included.
+	MayRead(ctx context.Context, launch *apiv1.Launch) error
 	// Announce runs in the transaction in which a rollout changes its state.
 	Announce(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout) error
 }
 
 // Launch starts a template's rollout. The caller supplies no code, so needs no right to.
 // Also, unless nil, runs in the same transaction.
-func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest, launch *apiv1.Launch, supplies *apiv1.RunSupplies, also func(*sql.Tx) error) (*apiv1.Rollout, error) {
+func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest, launch *apiv1.Launch, supplies *journalv1.RunSupplies, also func(*sql.Tx) error) (*apiv1.Rollout, error) {
 	r, err := m.describe(ctx, request)
 	if err != nil {
 		return nil, err
@@ -52,7 +55,7 @@ func suppliesOwner(id string) string { return "rollout " + id }
 
 const suppliesName = "supplies"
 
-func (m *Manager) saveSupplies(ctx context.Context, tx *sql.Tx, id string, supplies *apiv1.RunSupplies) error {
+func (m *Manager) saveSupplies(ctx context.Context, tx *sql.Tx, id string, supplies *journalv1.RunSupplies) error {
 	if supplies == nil {
 		return nil
 	}
@@ -64,16 +67,16 @@ func (m *Manager) saveSupplies(ctx context.Context, tx *sql.Tx, id string, suppl
 }
 
 // loadSupplies returns nil for a rollout that no template launched.
-func (m *Manager) loadSupplies(ctx context.Context, id string) (*apiv1.RunSupplies, error) {
+func (m *Manager) loadSupplies(ctx context.Context, id string) (*journalv1.RunSupplies, error) {
 	stored, err := safe.Safe{Store: m.store}.Read(ctx, m.store.Reader, suppliesOwner(id))
 	if err != nil || len(stored) == 0 {
 		return nil, err
 	}
-	supplies := &apiv1.RunSupplies{}
+	supplies := &journalv1.RunSupplies{}
 	return supplies, proto.Unmarshal([]byte(stored[suppliesName]), supplies)
 }
 
-func (m *Manager) resupply(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.Launch, *apiv1.RunSupplies, error) {
+func (m *Manager) resupply(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.Launch, *journalv1.RunSupplies, error) {
 	switch r, err := load(ctx, m.store.Reader, request.GetId()); {
 	case err != nil:
 		return nil, nil, err

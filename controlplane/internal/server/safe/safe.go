@@ -85,6 +85,31 @@ func (s Safe) Replace(ctx context.Context, tx *sql.Tx, owner string, values map[
 	if err := Drop(ctx, tx, owner); err != nil || len(values) == 0 {
 		return err
 	}
+	return s.insert(ctx, tx, owner, values)
+}
+
+// Put sets one of an owner's secrets.
+func (s Safe) Put(ctx context.Context, tx *sql.Tx, owner, name, value string) error {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM secrets WHERE owner = $1 AND name = $2`, owner, name); err != nil {
+		return err
+	}
+	return s.insert(ctx, tx, owner, map[string]string{name: value})
+}
+
+// Get returns one of an owner's secrets, or nothing.
+func (s Safe) Get(ctx context.Context, tx *sql.Tx, owner, name string) (string, error) {
+	secrets, err := store.Select(ctx, tx, scanSecret, selectSecrets+`WHERE s.owner = $1 AND s.name = $2`, owner, name)
+	if err != nil || len(secrets) == 0 {
+		return "", err
+	}
+	plain, err := s.open(ctx, secrets)
+	if err != nil {
+		return "", err
+	}
+	return string(plain[0]), nil
+}
+
+func (s Safe) insert(ctx context.Context, tx *sql.Tx, owner string, values map[string]string) error {
 	keyName, err := lock(ctx, tx)
 	if err == nil && keyName == "" {
 		keyName, err = s.newKey(ctx, tx)

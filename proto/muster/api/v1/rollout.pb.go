@@ -1084,7 +1084,7 @@ type Rollout struct {
 	Launch *Launch `protobuf:"bytes,21,opt,name=launch,proto3" json:"launch,omitempty"`
 	// Empty until the project has been compiled, and for a rollout from before waves were divided by play.
 	Plays []*Play `protobuf:"bytes,22,rep,name=plays,proto3" json:"plays,omitempty"`
-	// Set once its playbooks have ended, and can go no further. A rollback may still follow.
+	// Set once its playbooks have stopped short, and can go no further. A rollback may still follow.
 	Stopped bool `protobuf:"varint,23,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// How many files it has written in its project, and their size. ReadRolloutFiles returns them.
 	KeptFiles     uint32 `protobuf:"varint,24,opt,name=kept_files,json=keptFiles,proto3" json:"kept_files,omitempty"`
@@ -1309,8 +1309,10 @@ type Play struct {
 	Begun bool `protobuf:"varint,3,opt,name=begun,proto3" json:"begun,omitempty"`
 	// Who has approved all its further waves.
 	RestApprovedBy string `protobuf:"bytes,4,opt,name=rest_approved_by,json=restApprovedBy,proto3" json:"rest_approved_by,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set, until it begins, if an earlier play may change which hosts it has.
+	Provisional   bool `protobuf:"varint,5,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Play) Reset() {
@@ -1369,6 +1371,13 @@ func (x *Play) GetRestApprovedBy() string {
 		return x.RestApprovedBy
 	}
 	return ""
+}
+
+func (x *Play) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
 }
 
 // Prompt is the question of a pause task. The rollout awaits approval until it is answered.
@@ -2496,11 +2505,9 @@ func (x *PreviewRolloutRequest) GetRollout() *StartRolloutRequest {
 
 // PreviewRolloutResponse is one play, as far as it is known before any task has run.
 type PreviewRolloutResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Play  *Play                  `protobuf:"bytes,1,opt,name=play,proto3" json:"play,omitempty"`
-	Waves []*PreviewWave         `protobuf:"bytes,2,rep,name=waves,proto3" json:"waves,omitempty"`
-	// Set if an earlier play may change which hosts this one has.
-	Provisional   bool `protobuf:"varint,3,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Play          *Play                  `protobuf:"bytes,1,opt,name=play,proto3" json:"play,omitempty"`
+	Waves         []*PreviewWave         `protobuf:"bytes,2,rep,name=waves,proto3" json:"waves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2547,13 +2554,6 @@ func (x *PreviewRolloutResponse) GetWaves() []*PreviewWave {
 		return x.Waves
 	}
 	return nil
-}
-
-func (x *PreviewRolloutResponse) GetProvisional() bool {
-	if x != nil {
-		return x.Provisional
-	}
-	return false
 }
 
 type PreviewWave struct {
@@ -4563,12 +4563,13 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
 	"kept_files\x18\x18 \x01(\rR\tkeptFiles\x12\x1d\n" +
 	"\n" +
-	"kept_bytes\x18\x19 \x01(\x04R\tkeptBytes\"|\n" +
+	"kept_bytes\x18\x19 \x01(\x04R\tkeptBytes\"\x9e\x01\n" +
 	"\x04Play\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x14\n" +
 	"\x05begun\x18\x03 \x01(\bR\x05begun\x12.\n" +
-	"\x10rest_approved_by\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x0erestApprovedBy\"y\n" +
+	"\x10rest_approved_by\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x0erestApprovedBy\x12 \n" +
+	"\vprovisional\x18\x05 \x01(\bR\vprovisional\"y\n" +
 	"\x06Prompt\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04task\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x18\n" +
@@ -4668,11 +4669,10 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x14StartRolloutResponse\x120\n" +
 	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"U\n" +
 	"\x15PreviewRolloutRequest\x12<\n" +
-	"\arollout\x18\x01 \x01(\v2\".muster.api.v1.StartRolloutRequestR\arollout\"\x95\x01\n" +
+	"\arollout\x18\x01 \x01(\v2\".muster.api.v1.StartRolloutRequestR\arollout\"s\n" +
 	"\x16PreviewRolloutResponse\x12'\n" +
 	"\x04play\x18\x01 \x01(\v2\x13.muster.api.v1.PlayR\x04play\x120\n" +
-	"\x05waves\x18\x02 \x03(\v2\x1a.muster.api.v1.PreviewWaveR\x05waves\x12 \n" +
-	"\vprovisional\x18\x03 \x01(\bR\vprovisional\"C\n" +
+	"\x05waves\x18\x02 \x03(\v2\x1a.muster.api.v1.PreviewWaveR\x05waves\"C\n" +
 	"\vPreviewWave\x12\x1a\n" +
 	"\x05hosts\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x02R\x05hosts\x12\x18\n" +
 	"\x04held\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x02R\x04held\"/\n" +

@@ -3,6 +3,7 @@ package supply
 
 import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -36,7 +37,7 @@ func IsEnvironment(v *apiv1.Variable) bool {
 }
 
 // Secrets lists all that must be masked.
-func Secrets(supplies *apiv1.RunSupplies) (secrets []string) {
+func Secrets(supplies *journalv1.RunSupplies) (secrets []string) {
 	for _, v := range supplies.GetVariables() {
 		if IsSecret(v) {
 			secrets = append(secrets, v.GetValue())

@@ -1,17 +1,15 @@
 package worker
 
 import (
+	"context"
 	"maps"
 	"slices"
-	"sync"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -19,19 +17,17 @@ var notInGroupNames = lazy.Regexp(`\W`)
 
 // fleet is what a run knows of the enrolled nodes.
 type fleet struct {
-	// listed and stored do not change once the run has begun. Facts stay encoded until a host needs them.
+	server  *server
+	secrets *mask.Set
+	// listed does not change once the run has begun.
 	listed map[string]bool
-	stored map[string][]byte
-
-	mu       sync.Mutex
-	gathered map[string]*value.Map
 }
 
-func newFleet() *fleet {
-	return &fleet{listed: map[string]bool{}, stored: map[string][]byte{}, gathered: map[string]*value.Map{}}
+func newFleet(server *server, secrets *mask.Set) *fleet {
+	return &fleet{server: server, secrets: secrets, listed: map[string]bool{}}
 }
 
-func (f *fleet) enlist(into *inventory.Inventory, nodes []*apiv1.RosterNode, warn func(string)) error {
+func (f *fleet) enlist(into *inventory.Inventory, nodes []*journalv1.RosterNode, warn func(string)) error {
 	// A node chooses its own name, and must not pass for a group or for the control plane.
 	taken := map[string]bool{"localhost": true, "127.0.0.1": true, "::1": true}
 	groups := make([][]string, len(nodes))
@@ -66,31 +62,47 @@ func (f *fleet) Enrolled(host string) bool { return f.listed[host] }
 
 // Facts implements [engine.Fleet].
 func (f *fleet) Facts(host string) *value.Map {
-	var facts valuev1.Map
-	if !f.listed[host] || proto.Unmarshal(f.stored[host], &facts) != nil {
+	stored := must(f.server.client.ReadFacts(context.Background(), &workerv1.ReadFactsRequest{Node: host})).GetFacts()
+	for _, secret := range stored.GetSecrets() {
+		f.secrets.Add(string(secret))
+	}
+	return value.MapFromProto(stored.GetFacts())
+}
+
+// save comes last, when every secret that the facts might hold is known.
+func (f *fleet) save(byNode map[string]*value.Map) {
+	const nodesInRequest = 200
+	for names := range slices.Chunk(slices.Sorted(maps.Keys(byNode)), nodesInRequest) {
+		request := &workerv1.SaveFactsRequest{}
+		for _, name := range names {
+			request.Nodes = append(request.Nodes, f.describe(name, byNode[name]))
+		}
+		must(f.server.client.SaveFacts(context.Background(), request))
+	}
+}
+
+func (f *fleet) describe(node string, facts *value.Map) *workerv1.NodeFacts {
+	described := &workerv1.NodeFacts{Node: node, Real: &journalv1.Facts{Facts: value.MapToProto(facts)}}
+	shown, _ := f.secrets.Value(facts).Get().(*value.Map)
+	if value.Equal(shown, facts) {
+		return described
+	}
+	described.Shown = value.MapToProto(shown)
+	described.Real.Secrets = SecretsIn(f.secrets, facts)
+	return described
+}
+
+// SecretsIn returns those that occur in facts.
+func SecretsIn(known *mask.Set, facts *value.Map) (secrets [][]byte) {
+	if known.Len() == 0 {
 		return nil
 	}
-	return value.MapFromProto(&facts)
-}
-
-func (f *fleet) learn(host string, facts *value.Map) {
-	if facts.Len() == 0 || !f.listed[host] {
-		return
+	// The spelling of the whole has the keys too.
+	found := known.In(value.Repr(facts))
+	value.EachScalar(facts, func(text string) { found = append(found, known.In(text)...) })
+	slices.Sort(found)
+	for _, secret := range slices.Compact(found) {
+		secrets = append(secrets, []byte(secret))
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.gathered[host] != nil {
-		facts = f.gathered[host].Clone().Update(facts)
-	}
-	f.gathered[host] = facts
-}
-
-// report comes last, when every secret that the facts might hold is known.
-func (f *fleet) report(to *server, secrets *mask.Set) {
-	for host, facts := range f.gathered {
-		masked, _ := secrets.Value(f.Facts(host).Clone().Update(facts)).Get().(*value.Map)
-		if encoded, err := proto.Marshal(value.MapToProto(masked)); err == nil {
-			to.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_Facts{Facts: &apiv1.WorkerOrder_NodeFacts{Node: host, Facts: encoded}}})
-		}
-	}
+	return secrets
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -43,7 +44,7 @@ func (h *history) Emit(e event.Event) {
 	h.json.Reset()
 	h.reporters.Emit(e)
 	entry, redactions := &apiv1.RolloutLogEntry{Json: strings.TrimSuffix(h.json.String(), "\n")}, h.secrets.Redactions()
-	out := &apiv1.WorkerReport_Event{Entry: entry, Redactions: redactions - h.redactions}
+	out := &workerv1.Event{Entry: entry, Redactions: redactions - h.redactions}
 	h.redactions = redactions
 	describe(e, out)
 	if len(entry.GetJson()) > longestEntry {
@@ -56,15 +57,15 @@ func (h *history) Emit(e event.Event) {
 			end = cmp.Or(strings.LastIndexByte(text[:longestEntry], '\n')+1, longestEntry)
 		}
 		out.Entry.Text, text = strings.ToValidUTF8(text[:end], "\ufffd"), text[end:]
-		h.server.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_Event_{Event: out}})
+		h.server.tell(&workerv1.Report{Report: &workerv1.Report_Event{Event: out}})
 		if text == "" {
 			return
 		}
-		out = &apiv1.WorkerReport_Event{Entry: &apiv1.RolloutLogEntry{Host: entry.GetHost(), Task: entry.GetTask()}}
+		out = &workerv1.Event{Entry: &apiv1.RolloutLogEntry{Host: entry.GetHost(), Task: entry.GetTask()}}
 	}
 }
 
-func describe(e event.Event, out *apiv1.WorkerReport_Event) {
+func describe(e event.Event, out *workerv1.Event) {
 	entry := out.GetEntry()
 	switch e := e.(type) {
 	case event.TaskStart:
@@ -74,12 +75,12 @@ func describe(e event.Event, out *apiv1.WorkerReport_Event) {
 	case event.Output:
 		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
 	case event.Call:
-		out.Measure = &apiv1.WorkerReport_Event_Call{Call: &apiv1.WorkerReport_CallMeasure{Name: valid(e.Name), Plugin: e.Plugin, Duration: durationpb.New(e.Duration)}}
+		out.Measure = &workerv1.Event_Call{Call: &workerv1.CallMeasure{Name: valid(e.Name), Plugin: e.Plugin, Duration: durationpb.New(e.Duration)}}
 	case event.PluginRestart:
-		out.Measure = &apiv1.WorkerReport_Event_RestartedPlugin{RestartedPlugin: valid(e.Name)}
+		out.Measure = &workerv1.Event_RestartedPlugin{RestartedPlugin: valid(e.Name)}
 	case *event.Result:
 		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
-		out.Measure = &apiv1.WorkerReport_Event_Task{Task: &apiv1.WorkerReport_TaskMeasure{
+		out.Measure = &workerv1.Event_Task{Task: &workerv1.TaskMeasure{
 			Status: uint32(e.Status), Part: uint32(e.Part), Step: e.Step, Updated: e.Resource && e.Changed && !e.Predicted,
 			SkippedBy: valid(e.SkippedBy), Duration: durationpb.New(e.Duration),
 		}}

@@ -1,169 +1,207 @@
 package worker
 
 import (
-	"cmp"
+	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/musterfleet/muster/controlplane/internal/engine"
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/proto/mask"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-	"github.com/musterfleet/muster/proto/value"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
-// journal implements [engine.Journal] on the stream, whose frames the server
-// commits in order. So only the record of a call that is about to be sent has to
-// wait for its commit: all that led to the call is then committed too.
-type journal struct {
-	server  *server
-	fleet   *fleet
-	secrets *mask.Set
-	// outcomes and calls are those of earlier workers, and do not change during the run.
-	outcomes map[string]*apiv1.JournalOutcome
-	calls    map[string]*apiv1.JournalCall
-	// known holds the secrets that need not be written again.
-	known map[string]bool
-
-	// called and halted are sets of hosts.
-	called, halted sync.Map
+// recorder takes records, and commits them in their order.
+type recorder interface {
+	tell(*workerv1.Report)
+	sync()
 }
 
-func newJournal(server *server, fleet *fleet, secrets *mask.Set) *journal {
+// journal implements [engine.Journal]. Records are committed in order, so only that of a call
+// which is about to be sent has to wait for its commit: all that led to the call is then committed too.
+type journal struct {
+	recorder recorder
+	secrets  *mask.Set
+
+	// What follows is from earlier workers, and does not change during the run.
+	outcomes     map[string][]byte
+	calls        map[string]map[int]calls.Record
+	knownSecrets map[string]bool
+	fileContents [][]byte
+	// order holds the ids of the outcomes, for a rollback.
+	order []string
+
+	// scripts holds, by command, what inventory scripts have printed and this worker has yet to ask for.
+	scriptsMu sync.Mutex
+	scripts   map[string][][]byte
+}
+
+func newJournal(to recorder, secrets *mask.Set) *journal {
 	return &journal{
-		server: server, fleet: fleet, secrets: secrets,
-		outcomes: map[string]*apiv1.JournalOutcome{}, calls: map[string]*apiv1.JournalCall{}, known: map[string]bool{},
+		recorder: to, secrets: secrets,
+		outcomes: map[string][]byte{}, calls: map[string]map[int]calls.Record{},
+		knownSecrets: map[string]bool{}, scripts: map[string][][]byte{},
 	}
 }
 
-func (j *journal) load(page *apiv1.JournalPage) error {
-	for _, encoded := range page.GetRecords() {
-		var record apiv1.JournalRecord
-		if err := proto.Unmarshal(encoded, &record); err != nil {
+func (j *journal) read(from *server) error {
+	pages := must(from.client.ReadJournal(context.Background(), &workerv1.ReadJournalRequest{}))
+	for reply := receive(pages); reply != nil; reply = receive(pages) {
+		var page journalv1.Page
+		if err := proto.Unmarshal(reply.GetPage(), &page); err != nil {
 			return fmt.Errorf("the journal is damaged: %w", err)
 		}
-		switch content := record.GetRecord().(type) {
-		case *apiv1.JournalRecord_Outcome:
-			j.outcomes[record.GetId()] = content.Outcome
-		case *apiv1.JournalRecord_Call:
-			j.calls[record.GetId()] = content.Call
-			j.noteCall(record.GetId())
-		case *apiv1.JournalRecord_Secret:
-			j.known[string(content.Secret)] = true
-			j.secrets.Add(string(content.Secret))
-		default:
-			return fmt.Errorf("the journal's record %q was written by a newer release of muster", record.GetId())
+		for _, record := range page.GetRecords() {
+			if err := j.load(record); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// Outcome is asked before anything is evaluated, so this is where a run pauses.
-func (j *journal) Outcome(id engine.ID) (*engine.Outcome, bool) {
-	if stored, ok := j.recorded(id); ok {
-		o := decodeOutcome(stored)
-		o.ID = id
-		j.fleet.learn(cmp.Or(o.FactsHost, id.Host), o.Facts)
-		return o, true
+func (j *journal) load(encoded []byte) error {
+	var record journalv1.Record
+	if err := proto.Unmarshal(encoded, &record); err != nil {
+		return fmt.Errorf("the journal is damaged: %w", err)
 	}
-	// The summary of a loop begins nothing, and holds what its items notified.
-	if id.Host != "" && id.Attempt == 0 && !strings.Contains(id.Path, ":") {
-		j.server.count(1)
-		return nil, false
-	} else if j.server.proceed() {
-		return nil, false
+	id := record.GetId()
+	switch content := record.GetRecord().(type) {
+	case *journalv1.Record_Outcome:
+		j.outcomes[id] = content.Outcome
+		j.order = append(j.order, id)
+		delete(j.calls, id)
+	case *journalv1.Record_Call:
+		j.loadCall(id, content.Call)
+	case *journalv1.Record_Secret:
+		j.knownSecrets[string(content.Secret)] = true
+		j.secrets.Add(string(content.Secret))
+	case *journalv1.Record_FileContent:
+		j.fileContents = append(j.fileContents, content.FileContent)
+	case *journalv1.Record_ScriptOutput:
+		j.scripts[id] = append(j.scripts[id], content.ScriptOutput)
+	default:
+		return fmt.Errorf("the journal's record %q was written by a newer release of muster", id)
 	}
-	// No rescue and no handler runs on a host that is unreachable.
-	j.halted.Store(id.Host, true)
-	return &engine.Outcome{ID: id, Status: event.Unreachable, Result: &value.Map{}}, true
+	return nil
 }
 
-func (j *journal) recorded(id engine.ID) (stored *apiv1.JournalOutcome, ok bool) {
-	if len(j.outcomes) > 0 {
-		stored, ok = j.outcomes[id.String()]
+func (j *journal) loadCall(attempt string, call *journalv1.Call) {
+	if j.calls[attempt] == nil {
+		j.calls[attempt] = map[int]calls.Record{}
 	}
-	return stored, ok
-}
-
-func (j *journal) RecordOutcome(o *engine.Outcome) error {
-	defer j.server.count(-1)
-	for _, secret := range o.Secrets {
-		if j.known[secret] {
-			continue
-		}
-		encoded, err := proto.Marshal(&apiv1.JournalRecord{Record: &apiv1.JournalRecord_Secret{Secret: []byte(secret)}})
-		if err != nil {
-			return err
-		}
-		j.server.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_SharedRecord{SharedRecord: encoded}})
+	number := int(call.GetNumber())
+	record, known := j.calls[attempt][number]
+	if !known {
+		record = calls.Record{Delegate: call.GetDelegate(), Module: call.GetModule(), Node: call.GetNode(), Instance: call.GetInstance()}
 	}
-	j.fleet.learn(cmp.Or(o.FactsHost, o.ID.Host), o.Facts)
-	encoded, err := encodeRecord(&apiv1.JournalRecord{Id: o.ID.String(), Record: &apiv1.JournalRecord_Outcome{Outcome: encodeOutcome(o)}})
-	if err != nil {
-		return err
-	}
-	return j.write(encoded, false)
+	record.Result = call.GetResult()
+	j.calls[attempt][number] = record
 }
 
-func (j *journal) Call(id string) (engine.CallRecord, bool) {
-	stored, ok := j.calls[id]
-	return engine.CallRecord{Instance: stored.GetInstance(), Result: stored.GetResult()}, ok
-}
-
-func (j *journal) RecordCall(id string, record engine.CallRecord) error {
-	j.noteCall(id)
-	encoded, err := encodeCall(id, record)
-	if err != nil {
-		return err
-	}
-	return j.write(encoded, record.Result == nil)
-}
-
-func encodeCall(id string, record engine.CallRecord) ([]byte, error) {
-	return encodeRecord(&apiv1.JournalRecord{Id: id, Record: &apiv1.JournalRecord_Call{Call: &apiv1.JournalCall{Instance: record.Instance, Result: record.Result}}})
-}
-
-func encodeRecord(record *apiv1.JournalRecord) ([]byte, error) {
+func (j *journal) write(record *journalv1.Record) error {
 	encoded, err := proto.Marshal(record)
 	if err != nil {
-		return nil, fmt.Errorf("the journal cannot hold %s: %w", record.GetId(), err)
+		return fmt.Errorf("the journal cannot hold %s: %w", record.GetId(), err)
 	}
-	return encoded, nil
+	j.recorder.tell(&workerv1.Report{Report: &workerv1.Report_Record{Record: encoded}})
+	return nil
 }
 
-func (j *journal) write(encoded []byte, wait bool) error {
-	report := &apiv1.WorkerReport{Report: &apiv1.WorkerReport_Record{Record: encoded}}
-	if !wait {
-		return j.server.conn.Send(report)
+func (j *journal) Outcome(id task.ID) (*task.Outcome, error) {
+	if len(j.outcomes) == 0 {
+		return nil, nil
 	}
-	committed, done, err := j.server.ask(report)
-	defer done()
-	if err == nil {
-		<-committed
+	encoded, recorded := j.outcomes[id.String()]
+	if !recorded {
+		return nil, nil
+	}
+	o, err := decodeOutcome(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("the journal's record %s is damaged: %w", id, err)
+	}
+	o.ID = id
+	return o, nil
+}
+
+func (j *journal) RecordOutcome(o *task.Outcome) error {
+	for _, secret := range o.Secrets {
+		if j.knownSecrets[secret] {
+			continue
+		}
+		if err := j.write(&journalv1.Record{Record: &journalv1.Record_Secret{Secret: []byte(secret)}}); err != nil {
+			return err
+		}
+	}
+	encoded, err := encodeOutcome(o)
+	if err != nil {
+		return fmt.Errorf("the journal cannot hold %s: %w", o.ID, err)
+	}
+	return j.write(&journalv1.Record{Id: o.ID.String(), Record: &journalv1.Record_Outcome{Outcome: encoded}})
+}
+
+func (j *journal) Calls(attempt string) map[int]calls.Record { return j.calls[attempt] }
+
+func encodeCall(key calls.Key, record calls.Record) *journalv1.Call {
+	return &journalv1.Call{
+		Number: uint32(key.Number), Delegate: record.Delegate, Module: record.Module,
+		Node: record.Node, Instance: record.Instance, Result: record.Result,
+	}
+}
+
+func (j *journal) RecordCall(key calls.Key, record calls.Record) error {
+	err := j.write(&journalv1.Record{Id: key.Attempt, Record: &journalv1.Record_Call{Call: encodeCall(key, record)}})
+	if err == nil && record.Result == nil {
+		j.recorder.sync()
 	}
 	return err
 }
 
-// noteCall reads the host from a call's id, which begins as [engine.ID.String] does.
-func (j *journal) noteCall(id string) {
-	_, rest, _ := strings.Cut(id, " ")
-	quoted, _ := strconv.QuotedPrefix(rest)
-	if host, err := strconv.Unquote(quoted); err == nil && !j.touched(host) {
-		j.called.Store(strings.Clone(host), true)
+func (j *journal) RecordResult(key calls.Key, result *executorv1.Result) error {
+	return j.RecordCall(key, calls.Record{Result: result})
+}
+
+func (j *journal) recordFileContent(content []byte) {
+	// Only text that is not UTF-8 could fail to be encoded, and this record has none.
+	_ = j.write(&journalv1.Record{Record: &journalv1.Record_FileContent{FileContent: content}})
+}
+
+// runScript has each reading of the inventory run its scripts once, however often the run is resumed.
+func (j *journal) runScript(command string, run func() ([]byte, error)) ([]byte, error) {
+	command = strings.ToValidUTF8(command, "\ufffd")
+	j.scriptsMu.Lock()
+	defer j.scriptsMu.Unlock()
+	if earlier := j.scripts[command]; len(earlier) > 0 {
+		j.scripts[command] = earlier[1:]
+		return earlier[0], nil
 	}
+	output, err := run()
+	if err != nil {
+		return nil, err
+	}
+	return output, j.write(&journalv1.Record{Id: command, Record: &journalv1.Record_ScriptOutput{ScriptOutput: output}})
 }
 
-func (j *journal) touched(host string) bool {
-	_, ok := j.called.Load(host)
-	return ok
-}
-
-// stopped reports whether a cancellation took the host out of the run. No name stands for a whole play.
-func (j *journal) stopped(host string) bool {
-	_, ok := j.halted.Load(host)
-	return ok
+// replayInventory gives a rollback the hosts and groups that the run before it has made.
+func (j *journal) replayInventory(into *inventory.Inventory, ownRun string) error {
+	for _, id := range j.order {
+		if strings.HasPrefix(id, ownRun+" ") {
+			continue
+		}
+		o, err := decodeOutcome(j.outcomes[id])
+		if err != nil {
+			return fmt.Errorf("the journal's record %s is damaged: %w", id, err)
+		}
+		if !o.Failed() {
+			// What the inventory refuses has stopped that run, and must not stop its rollback.
+			_ = o.Effects.ChangeInventory(into, o.ID.Host)
+		}
+	}
+	return nil
 }

@@ -1,95 +1,147 @@
 package worker
 
 import (
+	"cmp"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
 	"github.com/musterfleet/muster/controlplane/internal/actions"
-	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/storedvalue"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
 // The engine tells an absent map or list from an empty one, so the journal does too.
 
-func encodeMap(m *value.Map) *valuev1.Map {
+func encodeMap(m *value.Map) []byte {
 	if m == nil {
 		return nil
 	}
-	return value.MapToProto(m)
+	return storedvalue.Encode(m)
 }
 
-func decodeMap(m *valuev1.Map) *value.Map {
-	if m == nil {
-		return nil
-	}
-	return value.MapFromProto(m)
-}
-
-func each[From, To any](items []From, convert func(From) To) (converted []To) {
-	for _, item := range items {
-		converted = append(converted, convert(item))
-	}
-	return converted
-}
-
-// encodeOutcome leaves out the id and the secrets, which are stored beside it.
-func encodeOutcome(o *engine.Outcome) *apiv1.JournalOutcome {
-	stored := &apiv1.JournalOutcome{
-		Status: o.Status.String(), Changed: o.Changed, Ignored: o.Ignored, Again: o.Again, Last: o.Last, SkippedBy: o.SkippedBy,
-		Result: encodeMap(o.Result), Registered: encodeMap(o.Registered), Set: encodeMap(o.Set), Facts: encodeMap(o.Facts), FactsHost: o.FactsHost,
-		Include: encodeMap(o.Include), Params: encodeMap(o.Params), Blind: o.Blind, Cacheable: o.Effects.Cacheable, Quiet: o.Effects.Quiet,
-		Paths: each(o.Paths, func(path string) []byte { return []byte(path) }),
-		Notify: each(o.Notify, func(n engine.Notified) *apiv1.JournalOutcome_Notice {
-			return &apiv1.JournalOutcome_Notice{Name: n.Name, Timing: string(n.Timing)}
-		}),
-		Included: each(o.Effects.Included, func(i actions.IncludedVars) *apiv1.JournalOutcome_IncludedVars {
-			return &apiv1.JournalOutcome_IncludedVars{Paths: i.Paths, Name: i.Name, Merge: i.Merge}
-		}),
-		Hosts: each(o.Effects.Hosts, func(h actions.AddedHost) *apiv1.JournalOutcome_AddedHost {
-			return &apiv1.JournalOutcome_AddedHost{Name: h.Name, Groups: h.Groups, Vars: encodeMap(h.Vars)}
-		}),
-		Groups: each(o.Effects.Groups, func(g actions.JoinedGroup) *apiv1.JournalOutcome_JoinedGroup {
-			return &apiv1.JournalOutcome_JoinedGroup{Name: g.Name, Parents: g.Parents}
-		}),
-		Stats: each(o.Effects.Stats, func(s actions.Stats) *apiv1.JournalOutcome_Stats {
-			return &apiv1.JournalOutcome_Stats{Data: encodeMap(s.Data), PerHost: s.PerHost, Aggregate: s.Aggregate}
-		}),
-	}
-	if o.Items != nil {
-		stored.Items = value.ToProto(o.Items)
+func encodeVersions(versions []project.Version) (stored []*journalv1.Outcome_Version) {
+	for _, version := range versions {
+		stored = append(stored, &journalv1.Outcome_Version{Path: []byte(version.Path), Sha256: version.SHA256[:]})
 	}
 	return stored
 }
 
-func decodeOutcome(s *apiv1.JournalOutcome) *engine.Outcome {
-	o := &engine.Outcome{
-		Changed: s.GetChanged(), Ignored: s.GetIgnored(), Again: s.GetAgain(), Last: s.GetLast(), SkippedBy: s.GetSkippedBy(),
-		Result: decodeMap(s.GetResult()), Registered: decodeMap(s.GetRegistered()), Set: decodeMap(s.GetSet()), Facts: decodeMap(s.GetFacts()),
-		FactsHost: s.GetFactsHost(), Include: decodeMap(s.GetInclude()), Params: decodeMap(s.GetParams()), Blind: s.GetBlind(),
-		Paths: each(s.GetPaths(), func(path []byte) string { return string(path) }),
-		Notify: each(s.GetNotify(), func(n *apiv1.JournalOutcome_Notice) engine.Notified {
-			return engine.Notified{Name: n.GetName(), Timing: playbook.Timing(n.GetTiming())}
-		}),
-		Effects: actions.Effects{
-			Cacheable: s.GetCacheable(), Quiet: s.GetQuiet(),
-			Included: each(s.GetIncluded(), func(i *apiv1.JournalOutcome_IncludedVars) actions.IncludedVars {
-				return actions.IncludedVars{Paths: i.GetPaths(), Name: i.GetName(), Merge: i.GetMerge()}
-			}),
-			Hosts: each(s.GetHosts(), func(h *apiv1.JournalOutcome_AddedHost) actions.AddedHost {
-				return actions.AddedHost{Name: h.GetName(), Groups: h.GetGroups(), Vars: decodeMap(h.GetVars())}
-			}),
-			Groups: each(s.GetGroups(), func(g *apiv1.JournalOutcome_JoinedGroup) actions.JoinedGroup {
-				return actions.JoinedGroup{Name: g.GetName(), Parents: g.GetParents()}
-			}),
-			Stats: each(s.GetStats(), func(s *apiv1.JournalOutcome_Stats) actions.Stats {
-				return actions.Stats{Data: decodeMap(s.GetData()), PerHost: s.GetPerHost(), Aggregate: s.GetAggregate()}
-			}),
-		},
+// encodeOutcome leaves out the id and the secrets, which are stored beside it.
+func encodeOutcome(o *task.Outcome) ([]byte, error) {
+	stored := &journalv1.Outcome{
+		Status: o.Status.String(), Changed: o.Changed, Ignored: o.Ignored, Called: o.Called, Touched: o.Touched,
+		Again: o.Again, Last: o.Last, SkippedBy: o.SkippedBy, Unpredictable: o.Unpredictable,
+		Result: encodeMap(o.Result), Registered: encodeMap(o.Registered),
+		Set: encodeMap(o.Set), Facts: encodeMap(o.Facts), FactsHost: o.FactsHost,
+		Include: encodeMap(o.Include), Params: encodeMap(o.Params), Sources: encodeVersions(o.Sources),
+		Cacheable: o.Effects.Cacheable, Quiet: o.Effects.Quiet,
 	}
-	for o.Status < event.Unreachable && o.Status.String() != s.GetStatus() {
-		o.Status++
+	if o.Items != nil {
+		stored.Items = storedvalue.Encode(o.Items)
 	}
-	o.Items, _ = value.FromProto(s.GetItems()).(value.List)
-	return o
+	for _, path := range o.Paths {
+		stored.Paths = append(stored.Paths, []byte(path))
+	}
+	for _, n := range o.Notify {
+		stored.Notify = append(stored.Notify, &journalv1.Outcome_Notice{Name: n.Name, Timing: string(n.Timing)})
+	}
+	for _, i := range o.Effects.Included {
+		stored.Included = append(stored.Included, &journalv1.Outcome_IncludedVars{Files: encodeVersions(i.Files), Name: i.Name, Merge: i.Merge})
+	}
+	for _, h := range o.Effects.Hosts {
+		stored.Hosts = append(stored.Hosts, &journalv1.Outcome_AddedHost{Name: h.Name, Groups: h.Groups, Vars: encodeMap(h.Vars)})
+	}
+	for _, g := range o.Effects.Groups {
+		stored.Host = o.ID.Host
+		stored.Groups = append(stored.Groups, &journalv1.Outcome_JoinedGroup{Name: g.Name, Parents: g.Parents})
+	}
+	for _, s := range o.Effects.Stats {
+		stored.Stats = append(stored.Stats, &journalv1.Outcome_Stats{Data: encodeMap(s.Data), PerHost: s.PerHost, Aggregate: s.Aggregate})
+	}
+	return proto.Marshal(stored)
+}
+
+// decoder keeps the first error.
+type decoder struct{ err error }
+
+func decodeAs[V value.Value](d *decoder, encoded []byte) (v V) {
+	if len(encoded) == 0 {
+		return v
+	}
+	decoded, err := storedvalue.Decode(encoded)
+	v, ok := decoded.(V)
+	if err == nil && !ok {
+		err = fmt.Errorf("it holds %s in the wrong place", decoded.Kind())
+	}
+	d.err = cmp.Or(d.err, err)
+	return v
+}
+
+func (d *decoder) asMap(encoded []byte) *value.Map { return decodeAs[*value.Map](d, encoded) }
+
+func (d *decoder) status(name string) event.Status {
+	for status := event.OK; status <= event.Unreachable; status++ {
+		if status.String() == name {
+			return status
+		}
+	}
+	d.err = cmp.Or(d.err, fmt.Errorf("it has the unknown status %q", name))
+	return event.Failed
+}
+
+func decodeVersions(stored []*journalv1.Outcome_Version) (versions []project.Version) {
+	for _, s := range stored {
+		version := project.Version{Path: string(s.GetPath())}
+		copy(version.SHA256[:], s.GetSha256())
+		versions = append(versions, version)
+	}
+	return versions
+}
+
+// decodeOutcome sets, of the id, only the host, and that only for a task that has put it in a group.
+func decodeOutcome(encoded []byte) (*task.Outcome, error) {
+	var s journalv1.Outcome
+	if err := proto.Unmarshal(encoded, &s); err != nil {
+		return nil, err
+	}
+	d := &decoder{}
+	o := &task.Outcome{
+		ID:     task.ID{Host: s.GetHost()},
+		Status: d.status(s.GetStatus()), Changed: s.GetChanged(), Ignored: s.GetIgnored(), Called: s.GetCalled(), Touched: s.GetTouched(),
+		Again: s.GetAgain(), Last: s.GetLast(), SkippedBy: s.GetSkippedBy(), Unpredictable: s.GetUnpredictable(),
+		Result: d.asMap(s.GetResult()), Registered: d.asMap(s.GetRegistered()),
+		Set: d.asMap(s.GetSet()), Facts: d.asMap(s.GetFacts()), FactsHost: s.GetFactsHost(),
+		Include: d.asMap(s.GetInclude()), Params: d.asMap(s.GetParams()), Sources: decodeVersions(s.GetSources()),
+		Items:   decodeAs[value.List](d, s.GetItems()),
+		Effects: actions.Effects{Cacheable: s.GetCacheable(), Quiet: s.GetQuiet()},
+	}
+	if len(s.GetItems()) > 0 && o.Items == nil {
+		o.Items = value.List{}
+	}
+	for _, path := range s.GetPaths() {
+		o.Paths = append(o.Paths, string(path))
+	}
+	for _, n := range s.GetNotify() {
+		o.Notify = append(o.Notify, task.Notified{Name: n.GetName(), Timing: playbook.Timing(n.GetTiming())})
+	}
+	effects := &o.Effects
+	for _, i := range s.GetIncluded() {
+		effects.Included = append(effects.Included, actions.IncludedVars{Files: decodeVersions(i.GetFiles()), Name: i.GetName(), Merge: i.GetMerge()})
+	}
+	for _, h := range s.GetHosts() {
+		effects.Hosts = append(effects.Hosts, actions.AddedHost{Name: h.GetName(), Groups: h.GetGroups(), Vars: d.asMap(h.GetVars())})
+	}
+	for _, g := range s.GetGroups() {
+		effects.Groups = append(effects.Groups, actions.JoinedGroup{Name: g.GetName(), Parents: g.GetParents()})
+	}
+	for _, stats := range s.GetStats() {
+		effects.Stats = append(effects.Stats, actions.Stats{Data: d.asMap(stats.GetData()), PerHost: stats.GetPerHost(), Aggregate: stats.GetAggregate()})
+	}
+	return o, d.err
 }

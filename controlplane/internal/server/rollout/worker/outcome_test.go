@@ -9,31 +9,44 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/controlplane/internal/actions"
-	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/proto/mask"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// stored is a record as the first release wrote it. It must never be changed to make a test pass.
-const stored = "0a15722e302022776562312220703062302f3320322e3112c6010a066661696c6564100118012001280132066e6f745f69663a090a070a01611a02100242090a070a01621a0210024a090a070a01631a02100252090a070a01641a0210025a02646262110a077265737461727412066265666f72656a0732050a032a01ff72090a070a01651a0210027a090a070a01661a0210028201022fff88010192010c0a05762e796d6c12017618019a01110a01681201671a090a070a01671a021002a201060a0167120170aa010f0a090a070a01681a02100210011801b00101b80101"
-
-var storedID = engine.ID{Run: "r.0", Host: "web1", Path: "p0b0/3", Item: 2, Attempt: 1}
-
-func fullOutcome() *engine.Outcome {
+func fullOutcome() *task.Outcome {
 	one := func(name string) *value.Map { return value.NewMap(1).Set(name, value.Int(1)) }
-	return &engine.Outcome{
-		Status: event.Failed, Changed: true, Ignored: true, Again: true, Last: true, SkippedBy: "not_if",
-		Result: one("a"), Registered: one("b"), Set: one("c"), Facts: one("d"), FactsHost: "db", Include: one("e"), Params: one("f"),
-		Notify: []engine.Notified{{Name: "restart", Timing: playbook.Before}}, Items: value.List{value.Bytes{0xff}}, Paths: []string{"/\xff"}, Blind: true,
+	file := []project.Version{{Path: "/\xff.yml", SHA256: [32]byte{1}}}
+	return &task.Outcome{
+		ID:     task.ID{Host: "web1"},
+		Status: event.Failed, Changed: true, Ignored: true, Called: true, Touched: true, Again: true, Last: true, SkippedBy: "not_if",
+		Result: one("a"), Registered: one("b"), Set: one("c"), Facts: one("d"), FactsHost: "db",
+		Include: one("e"), Params: one("f"), Sources: file,
+		Notify: []task.Notified{{Name: "restart", Timing: playbook.Before}},
+		Items:  value.List{value.Bytes{0xff}}, Paths: []string{"/\xff"}, Unpredictable: true,
 		Effects: actions.Effects{
-			Included: []actions.IncludedVars{{Paths: []string{"v.yml"}, Name: "v", Merge: true}}, Cacheable: true, Quiet: true,
+			Included: []actions.IncludedVars{{Files: file, Name: "v", Merge: true}}, Cacheable: true, Quiet: true,
 			Hosts:  []actions.AddedHost{{Name: "h", Groups: []string{"g"}, Vars: one("g")}},
-			Groups: []actions.JoinedGroup{{Name: "g", Parents: []string{"p"}}}, Stats: []actions.Stats{{Data: one("h"), PerHost: true, Aggregate: true}},
+			Groups: []actions.JoinedGroup{{Name: "g", Parents: []string{"p"}}},
+			Stats:  []actions.Stats{{Data: one("h"), PerHost: true, Aggregate: true}},
 		},
 	}
+}
+
+func throughJournal(t *testing.T, o *task.Outcome) *task.Outcome {
+	t.Helper()
+	encoded, err := encodeOutcome(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	decoded, err := decodeOutcome(encoded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return decoded
 }
 
 // A field that is added to an outcome, and not to the journal, would be lost in a crash.
@@ -52,22 +65,29 @@ func TestEveryFieldOfAnOutcomeIsJournaled(t *testing.T) {
 			}
 		}
 	}
-	check(reflect.ValueOf(*decodeOutcome(encodeOutcome(fullOutcome()))))
-	for _, o := range []*engine.Outcome{fullOutcome(), {}, {Items: value.List{}, Include: value.NewMap(0), Status: event.Unreachable}} {
-		if got := decodeOutcome(encodeOutcome(o)); !reflect.DeepEqual(got, o) {
+	check(reflect.ValueOf(*throughJournal(t, fullOutcome())))
+	for _, o := range []*task.Outcome{fullOutcome(), {}, {Items: value.List{}, Include: value.NewMap(0), Status: event.Unreachable}} {
+		if got := throughJournal(t, o); !reflect.DeepEqual(got, o) {
 			t.Errorf("%+v comes back as %+v", o, got)
 		}
 	}
 }
 
-func TestARecordOfTheFirstReleaseIsReplayed(t *testing.T) {
-	record, _ := hex.DecodeString(stored)
-	j := newJournal(nil, newFleet(), mask.NewSet())
-	if err := j.load(&apiv1.JournalPage{Records: [][]byte{record}}); err != nil || j.outcomes[storedID.String()] == nil {
-		fresh, _ := proto.Marshal(&apiv1.JournalRecord{Id: storedID.String(), Record: &apiv1.JournalRecord_Outcome{Outcome: encodeOutcome(fullOutcome())}})
-		t.Fatalf("the record is not found (%v); today it would be %x", err, fresh)
+func TestAnUnknownStatusIsDamage(t *testing.T) {
+	encoded, _ := proto.Marshal(&journalv1.Outcome{Status: "postponed"})
+	if _, err := decodeOutcome(encoded); err == nil {
+		t.Error("it was decoded")
 	}
-	if got, _ := j.Outcome(storedID); got.Result.Len() != 1 || got.Status != event.Failed || !reflect.DeepEqual(got.Notify, fullOutcome().Notify) {
-		t.Errorf("got %+v", got)
+}
+
+// stored is fullOutcome as format 2 was first written. It must never be changed to make a test pass.
+const stored = "0a066661696c6564100118012001280132066e6f745f69663a080109010601610302420801090106016203024a080109010601630302520801090106016403025a02646262110a077265737461727412066265666f72656a060108010701ff720801090106016503027a0801090106016603028201022fff8801019201310a2a0a062fff2e796d6c1220010000000000000000000000000000000000000000000000000000000000000012017618019a01100a01681201671a080109010601670302a201060a0167120170aa010e0a08010901060168030210011801b00101b80101c2012a0a062fff2e796d6c12200100000000000000000000000000000000000000000000000000000000000000c80101d00101da010477656231"
+
+func TestAnOutcomeOfFormatTwoIsRead(t *testing.T) {
+	encoded, _ := hex.DecodeString(stored)
+	got, err := decodeOutcome(encoded)
+	if err != nil || !reflect.DeepEqual(got, fullOutcome()) {
+		fresh, _ := encodeOutcome(fullOutcome())
+		t.Errorf("got %+v, %v; today it would be %x", got, err, fresh)
 	}
 }

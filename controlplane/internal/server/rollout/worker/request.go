@@ -2,18 +2,22 @@ package worker
 
 import (
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/musterfleet/muster/controlplane/internal/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lookups"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/controlplane/internal/vault"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 // EnrolledSource is the inventory source that stands for the enrolled nodes.
@@ -65,16 +69,8 @@ func (w *worker) request() runner.Request {
 	history := newHistory(w.server, w.secrets, o)
 	r := runner.Request{
 		Options: engine.Options{
-			Check: o.GetCheck(), WhyRun: o.GetWhyRun(), Diff: o.GetDiff(), Verbosity: int(o.GetVerbosity()), Forks: int(o.GetForks()),
-			StartAtTask: o.GetStartAtTask(), ForceHandlers: o.GetForceHandlers(), Gathering: engine.Gathering(o.GetGathering()),
-			Stream: o.GetStream(), StrictSecrets: o.GetStrictSecrets(),
-			Login: transport.Target{
-				Kind: transport.Kind(login.GetConnection()), User: login.GetUser(), Port: login.GetPort(), KeyFile: login.GetKeyFile(),
-				Password: string(login.GetPassword()), Program: login.GetProgram(), Arguments: login.GetArguments(),
-				CommonArguments: login.GetCommonArguments(), ExtraArguments: login.GetExtraArguments(),
-				SkipHostKeyCheck: login.GetSkipHostKeyCheck(), ConnectTimeout: login.GetConnectTimeout().AsDuration(),
-			},
-			Become: engine.Become{Enabled: become.GetEnabled(), Method: become.GetMethod(), User: become.GetUser(), Password: string(become.GetPassword())},
+			Options: taskOptions(o), Forks: int(o.GetForks()), StartAtTask: o.GetStartAtTask(),
+			ForceHandlers: o.GetForceHandlers(), Gathering: engine.Gathering(o.GetGathering()),
 		},
 		Playbooks: o.GetPlaybooks(), ExtraVars: o.GetExtraVars(), LimitPattern: o.GetLimit(),
 		Tags: playbook.TagFilter{Only: o.GetTags(), Skip: o.GetSkipTags()}, Rule: vars.Rule(o.GetMergeHashes()),
@@ -84,15 +80,16 @@ func (w *worker) request() runner.Request {
 			FilterPlugins: o.GetBridge().GetFilterPlugins(), TestPlugins: o.GetBridge().GetTestPlugins(),
 		},
 		Keyring: &vault.Keyring{}, Secrets: w.secrets, Sink: history,
+		KeepFiles: w.files.keep, KeepPassword: w.files.keepPassword, CallerEnvironment: callerEnvironment(o), RunScript: w.journal.runScript,
 	}
-	if w.assignment.GetRollback() {
+	if w.rollsBack() {
 		// Tags and a task to start at were chosen for the other playbooks.
 		r.Playbooks, r.Tags, r.StartAtTask = []string{w.assignment.GetPolicy().GetRollbackPlaybook()}, playbook.TagFilter{}, ""
 	}
 	r.Inventories = slices.DeleteFunc(slices.Clone(o.GetInventories()), func(name string) bool { return name == EnrolledSource })
 	if len(r.Inventories) == 0 || len(r.Inventories) < len(o.GetInventories()) {
 		r.MoreHosts = func(into *inventory.Inventory, warn func(string)) error {
-			return w.fleet.enlist(into, w.assignment.GetRoster().GetNodes(), warn)
+			return w.fleet.enlist(into, w.assignment.GetNodes(), warn)
 		}
 	}
 	for _, password := range o.GetVaultPasswords() {
@@ -103,4 +100,30 @@ func (w *worker) request() runner.Request {
 		w.secrets.Add(string(secret))
 	}
 	return r
+}
+
+func (w *worker) rollsBack() bool { return w.assignment.GetJob() == workerv1.Job_JOB_ROLLBACK }
+
+func taskOptions(o *apiv1.RunOptions) task.Options {
+	login, become := o.GetLogin(), o.GetBecome()
+	return task.Options{
+		Check: o.GetCheck(), WhyRun: o.GetWhyRun(), Diff: o.GetDiff(), Verbosity: int(o.GetVerbosity()),
+		Stream: o.GetStream(), StrictSecrets: o.GetStrictSecrets(),
+		Login: transport.Target{
+			Kind: transport.Kind(login.GetConnection()), User: login.GetUser(), Port: login.GetPort(), KeyFile: login.GetKeyFile(),
+			Password: string(login.GetPassword()), Program: login.GetProgram(), Arguments: login.GetArguments(),
+			CommonArguments: login.GetCommonArguments(), ExtraArguments: login.GetExtraArguments(),
+			SkipHostKeyCheck: login.GetSkipHostKeyCheck(), ConnectTimeout: login.GetConnectTimeout().AsDuration(),
+		},
+		Become: task.Become{Enabled: become.GetEnabled(), Method: become.GetMethod(), User: become.GetUser(), Password: string(become.GetPassword())},
+	}
+}
+
+func callerEnvironment(o *apiv1.RunOptions) *lookups.CallerEnvironment {
+	caller := &lookups.CallerEnvironment{Passed: map[string]string{}, Withheld: o.GetWithheldEnvironment()}
+	for _, pair := range o.GetEnvironment() {
+		name, text, _ := strings.Cut(string(pair), "=")
+		caller.Passed[name] = text
+	}
+	return caller
 }

@@ -1,111 +1,167 @@
 package worker
 
 import (
+	"context"
+	"errors"
+	"io"
+	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/wire"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/outbox"
+	"github.com/musterfleet/muster/proto/link"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
-// server is the worker's end of the stream.
+// MaxMessageSize leaves room around the largest frame of an executor.
+const MaxMessageSize = 2 * link.MaxFrameSize
+
+// server is the worker's end of its connection.
 type server struct {
-	conn      *wire.Conn
-	interrupt func()
+	client  workerv1.WorkerServiceClient
+	reports *outbox.Outbox[*workerv1.Report]
 
-	mu       sync.Mutex
-	steered  *sync.Cond
-	steering *apiv1.WorkerOrder_Steering
-	// running counts the evaluations that have begun and have no outcome yet.
-	running  int
-	requests uint64
-	waiting  map[uint64]chan *apiv1.WorkerOrder
+	mu sync.Mutex
+	// calls holds, by id, where the answers to each call in flight go.
+	calls map[string]chan *workerv1.Order
+	// syncs holds, by number, a channel that closes when all before it has been committed.
+	syncs    map[uint64]chan struct{}
+	lastSync uint64
 }
 
-func newServer(conn *wire.Conn, interrupt func()) *server {
-	s := &server{conn: conn, interrupt: interrupt, waiting: map[uint64]chan *apiv1.WorkerOrder{}}
-	s.steered = sync.NewCond(&s.mu)
-	return s
-}
-
-func (s *server) listen() {
-	for {
-		order := &apiv1.WorkerOrder{}
-		if s.conn.Receive(order) != nil {
-			// The server has gone, and nothing may happen that it cannot journal.
-			// The worker leads a process group, which holds what the project has started.
-			_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL)
-			os.Exit(1)
+func dialServer() (*server, error) {
+	inherited := os.NewFile(3, "server")
+	// The copy, unlike the original, is closed to the programs that the project starts.
+	conn, err := net.FileConn(inherited)
+	if err != nil {
+		return nil, errors.New("only muster server starts this command")
+	}
+	if err := inherited.Close(); err != nil {
+		return nil, err
+	}
+	var dialled atomic.Bool
+	dial := func(context.Context, string) (net.Conn, error) {
+		if dialled.Swap(true) {
+			return nil, net.ErrClosed
 		}
-		if order.GetSteering() != nil {
-			s.steer(order.GetSteering(), true)
-			continue
+		return conn, nil
+	}
+	channel, err := grpc.NewClient("passthrough:///server",
+		grpc.WithContextDialer(dial),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageSize)),
+		grpc.WithStaticStreamWindowSize(link.WindowSize),
+		grpc.WithStaticConnWindowSize(4*link.WindowSize),
+		grpc.WithReadBufferSize(256<<10),
+		grpc.WithWriteBufferSize(256<<10),
+		grpc.WithDisableRetry(),
+		grpc.WithIdleTimeout(0),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return newServer(workerv1.NewWorkerServiceClient(channel)), nil
+}
+
+func newServer(client workerv1.WorkerServiceClient) *server {
+	return &server{
+		client: client, reports: outbox.New[*workerv1.Report](),
+		calls: map[string]chan *workerv1.Order{}, syncs: map[uint64]chan struct{}{},
+	}
+}
+
+// must ends the worker if the server has gone, since nothing may happen that it cannot journal.
+func must[Reply any](reply Reply, err error) Reply {
+	check(err)
+	return reply
+}
+
+func check(err error) {
+	if err != nil {
+		// The worker leads a process group, which holds what the project has started.
+		_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL)
+		os.Exit(1)
+	}
+}
+
+// receive returns the next reply of a stream, or nil at its end.
+func receive[Reply any](stream grpc.ServerStreamingClient[Reply]) *Reply {
+	reply, err := stream.Recv()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return must(reply, err)
+}
+
+// open starts the session, which lasts as long as the process.
+func (s *server) open(steer func(*workerv1.Steering)) {
+	session := must(s.client.Session(context.Background()))
+	go func() {
+		check(s.reports.Run(func(reports []*workerv1.Report) error {
+			return session.Send(&workerv1.WorkerFrame{Reports: reports})
+		}))
+	}()
+	go func() {
+		for {
+			for _, order := range must(session.Recv()).GetOrders() {
+				s.take(order, steer)
+			}
 		}
-		s.mu.Lock()
-		answers := s.waiting[order.GetRequest()]
-		s.mu.Unlock()
-		if answers != nil {
-			answers <- order
-		}
-	}
+	}()
 }
 
-// steer interrupts only a run that is under way. One that is resumed after it was
-// cancelled must still replay its journal, to learn what its hosts are owed.
-func (s *server) steer(steering *apiv1.WorkerOrder_Steering, underWay bool) {
+func (s *server) take(order *workerv1.Order, steer func(*workerv1.Steering)) {
+	if steering := order.GetSteering(); steering != nil {
+		steer(steering)
+		return
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if underWay && steering.GetCancelled() && !s.steering.GetCancelled() {
-		s.interrupt()
-	}
-	s.steering = steering
-	s.steered.Broadcast()
-	s.reportDrained()
-}
-
-// reportDrained needs the lock.
-func (s *server) reportDrained() {
-	if s.steering.GetDraining() && s.running == 0 {
-		s.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_Drained{Drained: true}})
-	}
-}
-
-// count notes that evaluations have begun, or with a negative number that their outcomes are on their way.
-func (s *server) count(evaluations int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.running += evaluations
-	s.reportDrained()
-}
-
-// proceed waits out a pause, and reports whether new work may begin. It counts that work.
-func (s *server) proceed() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for (s.steering.GetPaused() || s.steering.GetDraining()) && !s.steering.GetCancelled() {
-		s.steered.Wait()
-	}
-	if s.steering.GetCancelled() {
-		return false
-	}
-	s.running++
-	return true
-}
-
-// tell leaves a broken stream to listen.
-func (s *server) tell(report *apiv1.WorkerReport) { _ = s.conn.Send(report) }
-
-// ask sends a request. The caller reads answers up to the last one, and then calls done.
-func (s *server) ask(report *apiv1.WorkerReport) (answers <-chan *apiv1.WorkerOrder, done func(), err error) {
-	channel := make(chan *apiv1.WorkerOrder, 4)
-	s.mu.Lock()
-	s.requests++
-	report.Request, s.waiting[s.requests] = s.requests, channel
+	answers := s.calls[order.GetCallId()]
+	synced := s.syncs[order.GetSynced()]
+	delete(s.syncs, order.GetSynced())
 	s.mu.Unlock()
+	if synced != nil {
+		close(synced)
+	}
+	if answers != nil {
+		answers <- order
+	}
+}
+
+func (s *server) tell(report *workerv1.Report) { s.reports.Put(report) }
+
+// sync returns once all that has been told is committed.
+func (s *server) sync() {
+	synced := make(chan struct{})
+	s.mu.Lock()
+	s.lastSync++
+	number := s.lastSync
+	s.syncs[number] = synced
+	s.mu.Unlock()
+	s.tell(&workerv1.Report{Report: &workerv1.Report_Sync{Sync: number}})
+	<-synced
+}
+
+// call sends a call. The caller reads answers up to the last one, and then calls done.
+func (s *server) call(call *workerv1.NodeCall) (answers <-chan *workerv1.Order, done func()) {
+	id := call.GetCall().GetId()
+	channel := make(chan *workerv1.Order, 4)
+	s.mu.Lock()
+	s.calls[id] = channel
+	s.mu.Unlock()
+	s.tell(&workerv1.Report{Report: &workerv1.Report_Call{Call: call}})
 	return channel, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.waiting, report.GetRequest())
-	}, s.conn.Send(report)
+		delete(s.calls, id)
+	}
+}
+
+func (s *server) reportDrained() {
+	s.tell(&workerv1.Report{Report: &workerv1.Report_Drained{Drained: true}})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/config"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
@@ -24,6 +25,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/vault"
 	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -50,7 +52,7 @@ func (w *worker) supply(r *runner.Request) error {
 	if err != nil {
 		return err
 	}
-	if w.assignment.GetRollback() { // Tags were chosen for the other playbooks.
+	if w.rollsBack() { // Tags were chosen for the other playbooks.
 		settings.Tags, settings.SkipTags = nil, nil
 	}
 	configure(r, settings)
@@ -58,7 +60,7 @@ func (w *worker) supply(r *runner.Request) error {
 }
 
 // environmentOf keeps the last value of each name.
-func environmentOf(supplies *apiv1.RunSupplies) (environment []*apiv1.Variable) {
+func environmentOf(supplies *journalv1.RunSupplies) (environment []*apiv1.Variable) {
 	for _, v := range supplies.GetVariables() {
 		if supply.IsEnvironment(v) {
 			environment = append(slices.DeleteFunc(environment, func(earlier *apiv1.Variable) bool { return earlier.GetName() == v.GetName() }), v)
@@ -68,7 +70,7 @@ func environmentOf(supplies *apiv1.RunSupplies) (environment []*apiv1.Variable) 
 }
 
 // variablesOf trusts only the plain variables, which an admin wrote, to be templates.
-func variablesOf(supplies *apiv1.RunSupplies, files *project.Files) (*value.Map, error) {
+func variablesOf(supplies *journalv1.RunSupplies, files *project.Files) (*value.Map, error) {
 	variables := &value.Map{}
 	for _, v := range supplies.GetVariables() {
 		file := &source.File{Path: "the variable " + v.GetName(), Text: v.GetValue()}
@@ -97,7 +99,7 @@ func configure(r *runner.Request, s *config.Settings) {
 		Arguments: s.SSHArgs, CommonArguments: s.CommonArgs, ExtraArguments: s.ExtraArgs,
 		SkipHostKeyCheck: !s.HostKeyChecking, ConnectTimeout: time.Duration(s.Timeout) * time.Second,
 	}
-	r.Become = engine.Become{Enabled: r.Become.Enabled || s.Become, User: s.BecomeUser, Method: s.BecomeMethod}
+	r.Become = task.Become{Enabled: r.Become.Enabled || s.Become, User: s.BecomeUser, Method: s.BecomeMethod}
 	if len(r.Tags.Only) == 0 {
 		r.Tags.Only = s.Tags
 	}

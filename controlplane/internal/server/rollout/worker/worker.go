@@ -1,203 +1,193 @@
 // Package worker is the process in which a project's code runs. It compiles a
-// snapshot and takes one wave through the engine. Enrolled nodes, the journal and
-// history lie behind its stream to the server, and it ends when that does.
+// snapshot and takes it through the engine, as one run. Enrolled nodes, the
+// journal and the scheduler lie behind its connection to the server, and it ends when that does.
 package worker
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"os"
 	"strings"
-	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/wire"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/mask"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 type worker struct {
 	linked     runner.Linked
 	secrets    *mask.Set
 	server     *server
-	journal    *journal
-	fleet      *fleet
-	assignment *apiv1.WorkerOrder_Assignment
-	// greeted maps the name of an enrolled node to its journalingNode.
-	greeted sync.Map
+	assignment *workerv1.GetAssignmentResponse
+
+	pace    *pace
+	journal *journal
+	fleet   *fleet
+	files   *files
 }
 
-// Run serves the stream on file descriptor 3, in the project's directory.
+// Run serves the connection on file descriptor 3, in the project's directory.
 func Run(linked runner.Linked) error {
-	inherited := os.NewFile(3, "server")
-	// The copy, unlike the original, is closed to the programs that the project starts.
-	stream, err := net.FileConn(inherited)
+	server, err := dialServer()
 	if err != nil {
-		return errors.New("only muster server starts this command")
-	}
-	if err := errors.Join(inherited.Close(), hideMemory()); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	w := &worker{linked: linked, secrets: mask.NewSet(), server: newServer(wire.New(stream), cancel), fleet: newFleet()}
-	w.journal = newJournal(w.server, w.fleet, w.secrets)
-	ending, err := w.work(ctx)
-	if err != nil {
+	if err := hideMemory(); err != nil {
+		return err
+	}
+	ctx, interrupt := context.WithCancel(context.Background())
+	defer interrupt()
+	w := &worker{linked: linked, secrets: mask.NewSet(), server: server}
+	w.assignment = must(server.client.GetAssignment(context.Background(), &workerv1.GetAssignmentRequest{}))
+	w.pace = newPace(w.assignment.GetSteering(), interrupt, server.reportDrained)
+	w.journal = newJournal(server, w.secrets)
+	w.fleet = newFleet(server, w.secrets)
+	server.open(w.pace.steer)
+
+	ending := &workerv1.EndRequest{}
+	if err := w.work(ctx, ending); err != nil {
 		ending.Error = valid(w.secrets.Text(source.Explain(err, w.secrets.Hide)))
 	}
-	w.server.tell(&apiv1.WorkerReport{Report: &apiv1.WorkerReport_Ending_{Ending: ending}})
-	return w.server.conn.Flush()
+	server.sync()
+	_, _ = server.client.End(context.Background(), ending) // The server ends this process as soon as it has heard.
+	return nil
 }
 
-// prepare takes in what comes before the assignment.
-func (w *worker) prepare() error {
-	var archive bytes.Buffer
-	for w.assignment == nil {
-		order := &apiv1.WorkerOrder{}
-		if err := w.server.conn.Receive(order); err != nil {
-			return err
-		}
-		archive.Write(order.GetProject())
-		if facts := order.GetFacts(); facts != nil {
-			w.fleet.stored[facts.GetNode()] = facts.GetFacts()
-		}
-		if err := w.journal.load(order.GetJournal()); err != nil {
-			return err
-		}
-		w.assignment = order.GetAssignment()
+// work builds everything as the first worker found it, and only then lays down what the run has written since.
+func (w *worker) work(ctx context.Context, ending *workerv1.EndRequest) (err error) {
+	if err := w.journal.read(w.server); err != nil {
+		return err
 	}
-	w.server.steer(w.assignment.GetSteering(), false)
-	go w.server.listen()
-	return snapshot.Unpack(&archive, ".")
-}
-
-func (w *worker) work(ctx context.Context) (*apiv1.WorkerReport_Ending, error) {
-	ending := &apiv1.WorkerReport_Ending{}
-	if err := w.prepare(); err != nil {
-		return ending, err
+	w.files, err = openFiles(w.server, w.assignment)
+	if err != nil {
+		return err
 	}
 	request := w.request()
 	if err := w.supply(&request); err != nil {
-		return ending, err
+		return err
 	}
 	if err := w.equip(ctx, &request); err != nil {
-		return ending, err
+		return err
 	}
 	session, err := runner.Open(w.linked, request)
 	if err != nil {
-		return ending, err
+		return err
 	}
 	defer session.Close()
+	session.Compiler.Files.RecordVersions(w.journal.fileContents, w.journal.recordFileContent)
 	if err := w.loadInventory(ctx, session); err != nil {
-		return ending, err
+		return err
 	}
-	if w.assignment.GetRunId() == "" {
-		ending.Roster, err = w.survey(ctx, session)
-		return ending, err
-	}
-	return ending, w.converge(ctx, session, ending)
-}
-
-// survey compiles the playbooks, and lists their hosts in the order of the plays.
-func (w *worker) survey(ctx context.Context, session *runner.Session) (*apiv1.Roster, error) {
-	plan, err := session.Compile()
-	if err != nil {
-		return nil, err
-	}
-	roster, listed := &apiv1.Roster{}, map[string]bool{}
-	for _, play := range plan.Plays {
-		_, names, err := session.Engine().Hosts(ctx, play)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			if !listed[name] {
-				listed[name] = true
-				roster.Hosts = append(roster.Hosts, &apiv1.RosterHost{Name: name, Shown: valid(w.secrets.Text(name))})
-			}
-		}
-	}
-	// A fault in the rollback playbook must not wait until it is needed.
-	policy := w.assignment.GetPolicy()
-	if rollback := policy.GetRollbackPlaybook(); rollback != "" {
-		if _, err := session.Compiler.Compile([]string{rollback}); err != nil {
-			return nil, err
-		}
-	}
-	if policy.GetDelegates() == "" {
-		return roster, nil
-	}
-	delegates, err := session.Inventory.Hosts(policy.GetDelegates())
-	if err == nil && len(delegates) == 0 {
-		err = fmt.Errorf("--delegates %s matches no host", policy.GetDelegates())
-	}
-	for _, host := range delegates {
-		roster.Delegates = append(roster.Delegates, host.Name)
-	}
-	return roster, err
-}
-
-func (w *worker) converge(ctx context.Context, session *runner.Session, ending *apiv1.WorkerReport_Ending) error {
 	plan, err := session.Compile()
 	if err != nil {
 		return err
 	}
-	hosts := w.assignment.GetRoster().GetHosts()
-	run := session.Engine()
-	run.RunID, run.Journal, run.Fleet, run.Owed = w.assignment.GetRunId(), w.journal, w.fleet, map[string][]engine.Debt{}
-	run.World = world{World: run.World, worker: w}
-	names := make([]string, len(hosts))
-	for i, host := range hosts {
-		names[i] = host.GetName()
-		for _, owed := range host.GetOwed() {
-			run.Owed[names[i]] = append(run.Owed[names[i]], engine.Debt{Play: int(owed.GetPlay()), Handler: owed.GetName()})
+	// A fault in these variables is one of the project, as a fault in its playbooks is.
+	if len(plan.Plays) > 0 {
+		if err := session.Inventory.AddPlaybookDir(plan.Plays[0].Dir); err != nil {
+			return err
 		}
 	}
-	run.Limit = strings.Join(names, ",") + ","
+	return w.run(ctx, session, plan, ending)
+}
+
+func (w *worker) run(ctx context.Context, session *runner.Session, plan *playbook.Plan, ending *workerv1.EndRequest) error {
+	if !w.assignment.GetPlanned() {
+		stop, err := w.plan(ctx, session, plan)
+		if stop || err != nil {
+			return err
+		}
+	}
+	if err := w.files.restoreOwn(); err != nil {
+		return err
+	}
+	run := session.Engine()
+	run.RunID = w.assignment.GetRunId()
+	run.Journal = w.journal
+	run.Fleet = w.fleet
+	run.Nodes = &nodes{server: w.server, secrets: w.secrets, direct: calls.Direct{Streams: session.Streams(), Journal: w.journal}}
+
+	waves := &scheduler{pace: w.pace, server: w.server, secrets: w.secrets, files: w.files}
+	run.Scheduler = waves
+	if w.rollsBack() {
+		if err := w.journal.replayInventory(session.Inventory, run.RunID); err != nil {
+			return err
+		}
+		rollback := newRollbackScheduler(waves, w.assignment.GetRollback())
+		run.Scheduler = rollback
+		defer func() { ending.Hosts = rollback.reports(ending.GetComplete()) }()
+	}
+
 	verdict, err := run.Run(ctx, plan)
 	if err != nil {
 		session.Say(event.Error, "%s", source.Explain(err, w.secrets.Hide))
 	}
-	w.fleet.report(w.server, w.secrets)
-	ending.Roster = &apiv1.Roster{Hosts: hosts}
-	for _, host := range hosts {
-		ending.Results = append(ending.Results, w.judge(host, verdict))
-	}
+	ending.Complete = verdict.Complete
+	ending.Unreached = describeHosts(w.secrets, verdict.Unreached)
+	w.fleet.save(verdict.Facts)
 	return err
 }
 
-// judge says how a host fared, and brings its entry in the roster up to date.
-func (w *worker) judge(host *apiv1.RosterHost, verdict engine.Verdict) *apiv1.RolloutHost {
-	fate, played := verdict.Hosts[host.GetName()]
-	result := &apiv1.RolloutHost{State: apiv1.HostState_HOST_STATE_SUCCEEDED, Updated: uint32(fate.Updated)}
-	switch {
-	case w.journal.stopped(host.GetName()):
-		result.State = apiv1.HostState_HOST_STATE_MISSED
-	case fate.Unreachable:
-		result.State = apiv1.HostState_HOST_STATE_UNREACHABLE
-	case fate.Failed:
-		result.State = apiv1.HostState_HOST_STATE_FAILED
-	case !played || !verdict.Complete || w.journal.stopped(""):
-		result.State = apiv1.HostState_HOST_STATE_MISSED
+// plan tells the server what the plays will be, and reports whether that was all.
+func (w *worker) plan(ctx context.Context, session *runner.Session, plan *playbook.Plan) (stop bool, err error) {
+	plays, err := session.Engine().Forecast(ctx, plan)
+	if err != nil {
+		return false, err
 	}
-	if host.Touched = w.journal.touched(host.GetName()); played {
-		host.Owed = nil
-		for _, debt := range fate.Owed {
-			host.Owed = append(host.Owed, &apiv1.OwedHandler{Play: uint32(debt.Play), Name: debt.Handler})
+	request := &workerv1.PlanRequest{}
+	for _, play := range plays {
+		request.Plays = append(request.Plays, describePlay(w.secrets, play))
+	}
+	request.Delegates, err = w.delegates(session)
+	if err != nil {
+		return false, err
+	}
+	// A fault in the rollback playbook must not wait until it is needed.
+	if rollback := w.assignment.GetPolicy().GetRollbackPlaybook(); rollback != "" {
+		if _, err := session.Compiler.Compile([]string{rollback}); err != nil {
+			return false, err
 		}
 	}
-	for _, owed := range host.GetOwed() {
-		result.OwedHandlers = append(result.OwedHandlers, valid(w.secrets.Text(owed.GetName())))
+	// What the inventory's scripts have said must be safe before any host is named on its strength.
+	w.server.sync()
+	return must(w.server.client.Plan(context.Background(), request)).GetStop(), nil
+}
+
+func (w *worker) delegates(session *runner.Session) (names []string, err error) {
+	pattern := w.assignment.GetPolicy().GetDelegates()
+	if pattern == "" {
+		return nil, nil
 	}
-	return result
+	hosts, err := session.Inventory.Hosts(pattern)
+	if err == nil && len(hosts) == 0 {
+		return nil, fmt.Errorf("--delegates %s matches no host", pattern)
+	}
+	for _, host := range hosts {
+		names = append(names, host.Name)
+	}
+	return names, err
+}
+
+func describePlay(secrets *mask.Set, play engine.Play) *workerv1.Play {
+	return &workerv1.Play{
+		Index: uint32(play.Index), Name: valid(secrets.Text(play.Name)), Hosts: describeHosts(secrets, play.Hosts),
+		Whole: play.Whole, Gathers: play.Gathers, Serial: play.Serial, Provisional: play.Provisional,
+	}
+}
+
+func describeHosts(secrets *mask.Set, names []string) []*workerv1.Host {
+	hosts := make([]*workerv1.Host, len(names))
+	for i, name := range names {
+		hosts[i] = &workerv1.Host{Name: name}
+		if shown := valid(secrets.Text(name)); shown != name {
+			hosts[i].Shown = shown
+		}
+	}
+	return hosts
 }
 
 // valid makes text fit for a string field.

@@ -1,0 +1,220 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// hosts holds every machine that a run has met.
+type hosts struct {
+	run *run
+	// hostvars is the variable of that name.
+	hostvars value.Value
+	// playDir and lockstep are those of the current play.
+	playDir  string
+	lockstep *lockstep
+	// failures counts the changes to who has failed, so that lists of the others know when they are stale.
+	failures atomic.Int64
+
+	mu     sync.RWMutex
+	byName map[string]*host
+	// reported holds, in order, the facts that each enrolled node has given.
+	reported map[string][]*value.Map
+}
+
+// host is what a run knows of one machine.
+type host struct {
+	name string
+	// listed is nil for a delegate that the inventory lacks.
+	listed    *inventory.Host
+	inventory vars.Layer
+	store     *vars.Store
+	// entry is the host's in hostvars.
+	entry      func() value.Value
+	prediction *task.Prediction
+
+	counts              event.Counts
+	updated, resources  int
+	failed, unreachable atomic.Bool
+	gathered            bool
+
+	// lastPlay is the last that it has taken part in, and waitsIn its batch while its wave has yet to come.
+	lastPlay *playbook.Play
+	waitsIn  *batch
+	// absences and history say how it must look to the hosts of other waves. See [lockstep].
+	absences []absence
+	history  []change
+	// historyIn is the batch whose later waves the history is for. It is set when the host is through.
+	historyIn *batch
+
+	// neverRan names the handlers that were notified and never ran, and owed also those that failed.
+	neverRan, owed []string
+	// inherited names those that an earlier run has left owed.
+	inherited []string
+}
+
+func newHosts(r *run) *hosts {
+	all := &hosts{run: r, byName: map[string]*host{}, reported: map[string][]*value.Map{}}
+	all.hostvars = jinja.Scoped{Scope: hostvarsScope{all}}
+	return all
+}
+
+// nobody stands in for a host where a play has none yet.
+func nobody() *host {
+	return &host{inventory: (*value.Map)(nil), store: &vars.Store{}, prediction: &task.Prediction{}}
+}
+
+func (all *hosts) get(name string) *host {
+	all.mu.RLock()
+	h, ok := all.byName[name]
+	all.mu.RUnlock()
+	if ok && h.listed != nil {
+		return h
+	}
+	listed, inInventory := all.run.engine.Inventory.Host(name)
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	known, ok := all.byName[name]
+	if ok && (known.listed != nil || !inInventory) {
+		return known
+	}
+	h = nobody()
+	h.name = name
+	if ok { // A task has added a former delegate to the inventory.
+		h.store = known.store
+	} else {
+		all.recallFacts(h)
+	}
+	if inInventory {
+		h.listed = listed
+		h.inventory = vars.Funcs{Lookup: listed.Var, List: listed.VarNames}
+	}
+	h.entry = sync.OnceValue(func() value.Value { return jinja.Scoped{Own: true, Scope: all.newEntry(h)} })
+	all.byName[name] = h
+	return h
+}
+
+// clearErrors lets failed hosts take part in later plays.
+func (all *hosts) clearErrors() {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	for _, h := range all.byName {
+		h.failed.Store(false)
+		h.unreachable.Store(false)
+	}
+	all.failures.Add(1)
+}
+
+func (h *host) out() bool { return h.failed.Load() || h.unreachable.Load() }
+
+// count adds a task's outcome to the recap.
+func (h *host) count(o *task.Outcome, resource, rescuable bool) {
+	c := &h.counts
+	switch {
+	case o.Status == event.Skipped:
+		c.Skipped++
+	case !o.Failed() || o.Ignored:
+		c.OK++
+		if o.Changed {
+			c.Changed++
+		}
+		if o.Ignored {
+			c.Ignored++
+		}
+	case o.Status == event.Unreachable:
+		c.Unreachable++
+	case rescuable:
+		c.Rescued++
+	default:
+		c.Failed++
+	}
+	if resource {
+		h.resources++
+		if o.Changed {
+			h.updated++
+		}
+	}
+}
+
+// member is a host within one pass of a play, or within a custom resource.
+type member struct {
+	host *host
+	// halted is set by a failure, until a rescue takes it up.
+	halted bool
+	// ended is set by end_host, end_batch and end_play.
+	ended bool
+	// finished is set when the walk has come to its end, and passedOver if the play had ended before it began.
+	finished, passedOver bool
+	// called and touched are as in [task.Outcome], for any of its tasks.
+	called, touched atomic.Bool
+	// replaying is set while a host that walks alone is still within the journal.
+	replaying bool
+	// leaving is the role that end_role has ended.
+	leaving *playbook.Role
+	// skippedBy is set while the host is in a block whose guard skipped it.
+	skippedBy string
+	// notices are the names that tasks have notified, and due the keys of the handlers that are to run.
+	notices  []string
+	due      map[string]bool
+	ranRoles map[string]bool
+
+	varsFiles []*value.Map
+	// varsFilesSettled is set once the name of every vars file is known.
+	varsFilesSettled bool
+
+	// caller is the call of the custom resource that the member exists for.
+	caller *task.Attempt
+}
+
+func (m *member) active() bool {
+	return !m.halted && !m.ended && !m.host.unreachable.Load() && m.leaving == nil
+}
+
+func (m *member) note(o *task.Outcome) {
+	if o != nil && o.Called {
+		m.called.Store(true)
+	}
+	if o != nil && o.Touched {
+		m.touched.Store(true)
+	}
+}
+
+func (m *member) report(updated int) HostReport {
+	h := m.host
+	report := HostReport{Name: h.name, Updated: updated, Owed: slices.Concat(h.inherited, h.owed)}
+	report.Called = m.called.Load()
+	report.Touched = m.touched.Load()
+	switch {
+	case h.unreachable.Load():
+		report.State = HostUnreachable
+	case h.failed.Load():
+		report.State = HostFailed
+	case m.passedOver:
+		report.State = HostPassedOver
+	case m.finished:
+		report.State = HostFinished
+		// A handler that the playbook itself has dropped, as end_host does, is not owed.
+		if !m.halted {
+			h.owed = nil
+			report.Owed = slices.Clone(h.inherited)
+		}
+	}
+	return report
+}
+
+func where(members []*member, keep func(*member) bool) []*member {
+	drop := func(m *member) bool { return !keep(m) }
+	if !slices.ContainsFunc(members, drop) {
+		return members
+	}
+	return slices.DeleteFunc(slices.Clone(members), drop)
+}

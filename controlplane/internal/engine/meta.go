@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+)
+
+// meta carries out a meta task for the hosts whose conditions held.
+func (ps *pass) meta(j *job, members []*member, all []taskOutcomes) {
+	var chosen []*member
+	verb := j.task.Args.Text("verb")
+	for i, outcomes := range all {
+		if outcomes != nil && outcomes.whole().Status == event.OK {
+			chosen = append(chosen, members[i])
+			verb = outcomes.whole().Result.Text("msg")
+		}
+	}
+	if verb == "end_play" || verb == "end_batch" {
+		// As with run_once, the first host decides.
+		ps.endBatch(j, chosen, len(chosen) > 0 && chosen[0] == members[0], verb == "end_play")
+		return
+	}
+	if len(chosen) == 0 {
+		return
+	}
+	switch verb {
+	case "flush_handlers":
+		ps.flush(chosen, j.frame)
+	case "clear_host_errors":
+		ps.run.hosts.clearErrors()
+	case "refresh_inventory":
+		ps.refreshInventory(j)
+	}
+	for _, m := range chosen {
+		switch verb {
+		case "end_host":
+			m.ended = true
+		case "end_role":
+			m.leaving = j.task.Role
+		case "clear_facts":
+			m.host.store.ClearFacts()
+			m.host.gathered = false
+		}
+	}
+}
+
+// endBatch lets the first wave that gets here decide for the later ones, which then end at the same point.
+func (ps *pass) endBatch(j *job, chosen []*member, wanted, wholePlay bool) {
+	if !ps.free && j.frame.position != nil {
+		b := ps.batch
+		if b.decidedEnds[j.frame.path] {
+			return
+		}
+		if b.decidedEnds == nil {
+			b.decidedEnds = map[string]bool{}
+		}
+		b.decidedEnds[j.frame.path] = true
+		if wanted {
+			b.endsAt = j.frame.position
+		}
+	}
+	if !wanted {
+		return
+	}
+	ps.playEnded.CompareAndSwap(false, wholePlay)
+	if !ps.free {
+		chosen = slices.Concat(chosen, ps.members)
+	}
+	for _, m := range chosen {
+		m.ended = true
+	}
+}
+
+// refreshInventory ends the play for the hosts that are gone. New ones wait for the next play.
+func (ps *pass) refreshInventory(j *job) {
+	if err := ps.run.engine.Project.RefreshInventory(j.frame.ctx); err != nil {
+		ps.run.abort(source.At(j.task.Pos, err))
+	}
+	if ps.free {
+		return
+	}
+	for _, m := range ps.members {
+		if _, listed := ps.run.engine.Inventory.Host(m.host.name); !listed {
+			m.ended = true
+		}
+	}
+}

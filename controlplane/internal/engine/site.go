@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/actions"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
+	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// visit is a job on one host. It implements [task.Walk].
+type visit struct {
+	pass   *pass
+	job    *job
+	member *member
+	site   task.Site
+}
+
+func (ps *pass) site(j *job, m *member) *task.Site {
+	play := ps.playRun.play
+	v := &visit{pass: ps, job: j, member: m}
+	v.site = task.Site{
+		Task: j.task, Host: m.host.name, PlayDir: play.Dir, Walk: v, Depth: j.frame.depth,
+		Gathering: j.task == play.Gather, Early: j.early, Silent: j.silent,
+		Probing: j.frame.probing, Rescuable: j.frame.rescuable,
+		SkippedBy: m.skippedBy, Prediction: m.host.prediction, Caller: m.caller,
+	}
+	return &v.site
+}
+
+// renderer renders a job's keywords outside any attempt.
+func (ps *pass) renderer(j *job, m *member, locals *value.Map) *task.Renderer {
+	return task.NewRenderer(j.frame.ctx, ps.run.env, ps.site(j, m), m.host.store, locals)
+}
+
+func (v *visit) Scope(store *vars.Store, locals *value.Map) *vars.Scope {
+	return v.scopeOf(v.member.host, store, locals)
+}
+
+func (v *visit) DelegateScope(name string, locals *value.Map) *vars.Scope {
+	delegate := v.pass.run.hosts.get(name)
+	return v.scopeOf(delegate, delegate.store, locals)
+}
+
+func (v *visit) HasHandler(name string) bool { return v.job.frame.handlers.find(name) != nil }
+
+func (v *visit) HandlerNames() (names []string) {
+	for _, h := range v.job.frame.handlers.all() {
+		names = append(names, h.name)
+		names = append(names, h.task.Listen...)
+	}
+	return names
+}
+
+func (v *visit) Sleep(ctx context.Context, length time.Duration) (err error) {
+	v.pass.run.scheduler.Idle(func() { err = actions.Sleep(ctx, length) })
+	return err
+}
+
+// Ask turns to the terminal, or in a rollout to whoever may approve it.
+func (v *visit) Ask(ctx context.Context, id task.ID, question string, private bool) (answer string, answered bool, err error) {
+	r := v.pass.run
+	switch {
+	case r.engine.Scheduler == nil:
+		return r.operator.ask(ctx, question+": ", private)
+	case r.engine.Options.Check || v.job.frame.probing: // Nothing that follows needs anybody's consent.
+		return "", true, nil
+	case private:
+		return "", false, errors.New("nobody can type a secret into a rollout; pass it with -e, or ask for it in a template's survey")
+	}
+	prompt := Prompt{ID: id.String(), Task: v.job.task.Pos.String(), Text: r.env.Secrets.Hide(question)}
+	if v.pass.renderer(v.job, v.member, nil).Hidden() {
+		prompt.Text = "(censored due to no_log)"
+	}
+	r.scheduler.Idle(func() { err = r.scheduler.Confirm(ctx, prompt) })
+	return "", true, err
+}
+
+// banner announces a task once. The first host names it, after its arguments
+// have registered their secrets, and the other hosts wait for that.
+type banner struct {
+	first *member
+	hosts int
+	// ready closes when the first host has announced the task, or will not do so soon.
+	ready     chan struct{}
+	readyOnce sync.Once
+	shownOnce sync.Once
+	task      *event.Task
+}
+
+func (b *banner) init(members []*member) {
+	b.first = members[0]
+	b.hosts = len(members)
+	b.ready = make(chan struct{})
+}
+
+func (b *banner) release(m *member) {
+	if m == b.first {
+		b.readyOnce.Do(func() { close(b.ready) })
+	}
+}
+
+// shown reports, once the job has ended, whether any of it was new to this process.
+func (j *job) shown() bool { return j.banner.task != nil }
+
+// quiet reports whether a job goes unannounced.
+func (j *job) quiet(m *member) bool { return j.silent || j.frame.probing || m.caller != nil }
+
+func (v *visit) Announce() *event.Task {
+	b, t := &v.job.banner, v.job.task
+	env := v.pass.run.env
+	if v.member != b.first {
+		<-b.ready
+	}
+	b.shownOnce.Do(func() {
+		b.task = &event.Task{
+			Name:     env.Secrets.Text(v.taskName()),
+			Action:   env.Secrets.Text(t.Action),
+			Position: env.Secrets.Text(t.Pos.String()),
+			Handler:  t.Handler,
+		}
+		if !v.job.quiet(v.member) {
+			env.Sink.Emit(event.TaskStart{Task: b.task, Hosts: b.hosts})
+		}
+	})
+	b.release(v.member)
+	return b.task
+}
+
+// taskName leaves out the loop's variables: the name stands for all items.
+func (v *visit) taskName() string {
+	t := v.job.task
+	switch {
+	case t.Name != nil && t.Name.Value.Kind() == value.KindOpaque:
+		return t.Qualify(v.pass.renderer(v.job, v.member, nil).Name(t.Name))
+	case t.Name == nil && t.Kind == playbook.IncludeRole:
+		return t.Action + " : " + cmp.Or(t.Args.Text("name"), t.Args.Text("role"))
+	}
+	return t.Title()
+}

@@ -1,0 +1,156 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// connection is where, as whom and in what environment a task's calls run.
+type connection struct {
+	target      transport.Target
+	become      *executorv1.Become
+	environment [][]byte
+}
+
+// settings reads a host's connection variables, which outrank keywords, which
+// outrank the command line. It keeps the first error.
+type settings struct {
+	render *Renderer
+	scope  *vars.Scope
+	err    error
+}
+
+func (s *settings) text(keyword *playbook.Setting, fallback string, variables ...string) string {
+	for _, name := range variables {
+		if _, ok := s.scope.Lookup(name); !ok {
+			continue
+		}
+		v, err := s.render.contextIn(s.scope).Variable(name)
+		s.err = cmp.Or(s.err, err)
+		if err == nil && !value.IsNull(v) && v.Kind() != value.KindOpaque {
+			return value.String(v)
+		}
+	}
+	text, err := s.render.Text(keyword)
+	s.err = cmp.Or(s.err, err)
+	return cmp.Or(text, fallback)
+}
+
+func (s *settings) typed(typ value.Type, keyword *playbook.Setting, fallback value.Value, variables ...string) value.Value {
+	text := s.text(keyword, "", variables...)
+	if text == "" {
+		return fallback
+	}
+	v, ok := value.Convert(value.Text(text), typ)
+	if !ok {
+		s.err = cmp.Or(s.err, fmt.Errorf("%s must be %s, not %q", variables[len(variables)-1], typ.Article(), text))
+		return fallback
+	}
+	return v
+}
+
+// settingsOf returns the settings of the host that a task's calls go to, and its name.
+func (r *Renderer) settingsOf(delegate string) (s *settings, host string) {
+	if delegate == "" || delegate == r.site.Host {
+		return &settings{render: r, scope: r.scope}, r.site.Host
+	}
+	return &settings{render: r, scope: r.site.Walk.DelegateScope(delegate, r.locals)}, delegate
+}
+
+func (r *Renderer) connection(delegate string) (*connection, error) {
+	s, host := r.settingsOf(delegate)
+	conn := &connection{target: s.target(host), become: s.become()}
+	conn.addEnvironment(r.env.Options.Environment)
+	for _, setting := range r.site.Task.Environment {
+		variables, err := r.typed(setting, value.TypeMap, (*value.Map)(nil))
+		// Gathering must be able to run before the facts that the environment needs exist.
+		if err != nil && !r.site.Gathering {
+			return nil, err
+		}
+		playbook.RegisterURLPasswords(variables, r.env.Secrets)
+		conn.addEnvironment(variables.(*value.Map))
+	}
+	return conn, s.err
+}
+
+func (c *connection) addEnvironment(variables *value.Map) {
+	for name, v := range variables.All() {
+		c.environment = append(c.environment, []byte(name+"="+value.String(v)))
+	}
+}
+
+// usualConnection is how a host is reached when no keyword or variable says.
+func (e *Env) usualConnection(host string) string {
+	if e.Enrolled != nil && e.Enrolled(host) {
+		return string(transport.Enrolled)
+	}
+	return string(e.Options.Login.Kind)
+}
+
+func (s *settings) target(name string) transport.Target {
+	env, task := s.render.env, s.render.site.Task
+	target, behaviour := env.Options.Login, &env.Behaviour
+	kind := catalog.ShortName(s.text(task.Connection, env.usualConnection(name), "ansible_connection"))
+	switch kind {
+	case string(transport.Enrolled):
+		return transport.Target{Kind: transport.Enrolled, Address: name}
+	case "local":
+		return transport.Target{Kind: transport.Local, Directory: s.render.site.PlayDir}
+	case "smart", "paramiko", "paramiko_ssh", "":
+		target.Kind = transport.SSH
+	default:
+		target.Kind = transport.Kind(kind)
+	}
+	target.Address = s.text(nil, name, "ansible_ssh_host", "ansible_host")
+	if port := s.typed(value.TypeInt, task.Port, nil, "ansible_ssh_port", "ansible_port"); port != nil {
+		target.Port = value.String(port)
+	}
+	target.User = s.text(task.RemoteUser, target.User, "ansible_ssh_user", "ansible_user")
+	target.KeyFile = s.text(nil, target.KeyFile, "ansible_ssh_private_key_file", "ansible_private_key_file")
+	target.Password = s.text(nil, target.Password, loginPasswordNames...)
+	target.Program = s.text(nil, target.Program, "ansible_ssh_executable")
+	target.CacheDirectory = s.text(nil, behaviour.RemoteTemp, "ansible_remote_tmp")
+	target.Retries = int(s.typed(value.TypeInt, nil, value.Int(behaviour.LoginRetries), "ansible_ssh_retries").(value.Int))
+	target.Arguments = s.text(nil, target.Arguments, "ansible_ssh_args")
+	target.CommonArguments = s.text(nil, target.CommonArguments, "ansible_ssh_common_args")
+	target.ExtraArguments = s.text(nil, target.ExtraArguments, "ansible_ssh_extra_args")
+	checking := s.typed(value.TypeBool, nil, value.Bool(!target.SkipHostKeyCheck), "ansible_ssh_host_key_checking", "ansible_host_key_checking")
+	target.SkipHostKeyCheck = !value.Truthy(checking)
+	if seconds, ok := s.typed(value.TypeInt, nil, nil, "ansible_ssh_timeout", "ansible_timeout").(value.Int); ok {
+		target.ConnectTimeout = time.Duration(seconds) * time.Second
+	}
+	s.render.env.Secrets.Add(target.Password)
+	return target
+}
+
+func (s *settings) become() *executorv1.Become {
+	task, defaults := s.render.site.Task, s.render.env.Options.Become
+	if !value.Truthy(s.typed(value.TypeBool, task.Become, value.Bool(defaults.Enabled), "ansible_become")) {
+		return nil
+	}
+	method := s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method")
+	method = catalog.ShortName(strings.TrimPrefix(method, "community.general."))
+	flags, err := shellquote.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
+	if err != nil {
+		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))
+	}
+	password := s.text(nil, defaults.Password, becomePasswordNames...)
+	s.render.env.Secrets.Add(password)
+	return &executorv1.Become{
+		Method:     method,
+		User:       s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_"+method+"_user", "ansible_become_user"),
+		Executable: s.text(task.BecomeExe, "", "ansible_"+method+"_exe", "ansible_become_exe"),
+		Flags:      flags, Password: []byte(password),
+	}
+}

@@ -1,0 +1,155 @@
+package task
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/proto/spell"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Renderer renders keywords and templates with the variables that a task sees on its host.
+type Renderer struct {
+	ctx   context.Context
+	env   *Env
+	site  *Site
+	scope *vars.Scope
+	// locals are the loop's variables.
+	locals *value.Map
+	// slot is set for an item of a loop that may be sent ahead.
+	slot *calls.Slot
+
+	// readGuess is set once a why-run has read a result that it had to make up.
+	readGuess atomic.Bool
+	// mayHaveWritten is set once something has run that can write files on the control plane.
+	mayHaveWritten atomic.Bool
+}
+
+// NewRenderer returns a renderer for which store holds what the host has learnt.
+func NewRenderer(ctx context.Context, env *Env, site *Site, store *vars.Store, locals *value.Map) *Renderer {
+	return &Renderer{ctx: ctx, env: env, site: site, scope: site.Walk.Scope(store, locals), locals: locals}
+}
+
+// Context evaluates templates and expressions.
+func (r *Renderer) Context() *jinja.Context { return r.contextIn(r.scope) }
+
+// With returns a context in which variables outrank all others.
+func (r *Renderer) With(variables *value.Map) *jinja.Context {
+	return r.contextIn(r.scope.Under(variables))
+}
+
+func (r *Renderer) contextIn(scope *vars.Scope) *jinja.Context {
+	return &jinja.Context{
+		Ctx:     r.ctx,
+		Env:     r.env.Jinja,
+		Secrets: r.env.Secrets,
+		Scope:   taskScope{scope, r},
+		Host:    r.lookups(r.site.Task.Search),
+	}
+}
+
+func (r *Renderer) lookups(search project.SearchPath) jinja.Host {
+	return watchedLookups{r.env.Project.Lookups(search), r}
+}
+
+// Resolve renders a keyword. One that is unset or omitted gives null.
+func (r *Renderer) Resolve(s *playbook.Setting) (value.Value, error) {
+	if s == nil {
+		return value.Null{}, nil
+	}
+	if s.Value.Kind() < value.KindList {
+		return s.Value, nil
+	}
+	// A keyword that a step inherits renders where the call is written, since new_resource means something else here.
+	if caller := r.site.Caller; caller != nil && caller.site.Task.Holds(s) {
+		return caller.render.Resolve(s)
+	}
+	v, err := r.Context().Resolve(s.Value)
+	if err != nil {
+		return value.Null{}, source.At(s.Pos, err)
+	}
+	if v.Kind() == value.KindOpaque {
+		return value.Null{}, nil
+	}
+	return v, nil
+}
+
+func (r *Renderer) typed(s *playbook.Setting, typ value.Type, absent value.Value) (value.Value, error) {
+	v, err := r.Resolve(s)
+	if value.IsNull(v) {
+		return absent, err
+	}
+	converted, ok := value.Convert(v, typ)
+	if !ok {
+		return absent, source.Errorf(s.Pos, "this keyword must be %s, not %s", typ.Article(), value.Repr(v))
+	}
+	return converted, nil
+}
+
+// Flag renders a keyword that is a boolean.
+func (r *Renderer) Flag(s *playbook.Setting, absent bool) (bool, error) {
+	v, err := r.typed(s, value.TypeBool, value.Bool(absent))
+	return bool(v.(value.Bool)), err
+}
+
+// Number renders a keyword that is a number.
+func (r *Renderer) Number(s *playbook.Setting, absent float64) (float64, error) {
+	v, err := r.typed(s, value.TypeFloat, value.Float(absent))
+	return float64(v.(value.Float)), err
+}
+
+// Text renders a keyword that is text. One that is unset is empty.
+func (r *Renderer) Text(s *playbook.Setting) (string, error) {
+	v, err := r.typed(s, value.TypeText, value.Text(""))
+	return value.String(v), err
+}
+
+// Choice is [Renderer.Text] for a keyword that has only so many values.
+func (r *Renderer) Choice(s *playbook.Setting, keyword string, choices []string) (string, error) {
+	text, err := r.Text(s)
+	if text != "" && !slices.Contains(choices, text) {
+		wrong := source.Errorf(s.Pos, "%s must be one of %s, not %q", keyword, strings.Join(choices, ", "), text)
+		return "", wrong.WithHint(spell.Hint(text, choices))
+	}
+	return text, err
+}
+
+// Name renders a name, and falls back on how it is written.
+func (r *Renderer) Name(s *playbook.Setting) string {
+	text, err := r.Text(s)
+	if err != nil {
+		return value.String(s.Value)
+	}
+	return text
+}
+
+// Hidden reports whether no_log applies. In doubt, it does.
+func (r *Renderer) Hidden() bool {
+	if caller := r.site.Caller; caller != nil && caller.notes.noLog {
+		return true
+	}
+	hidden, err := r.Flag(r.site.Task.NoLog, false)
+	return hidden || err != nil
+}
+
+// firstFalse returns the first of conditions that does not hold, or nil.
+func firstFalse(c *jinja.Context, conditions []*jinja.Expr) (*jinja.Expr, error) {
+	for _, condition := range conditions {
+		holds, err := c.Test(condition)
+		if err != nil {
+			return nil, source.At(condition.Pos(), err)
+		}
+		if !holds {
+			return condition, nil
+		}
+	}
+	return nil, nil
+}

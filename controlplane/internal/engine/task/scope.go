@@ -1,0 +1,93 @@
+package task
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// taskScope is what a task's templates read. It watches for passwords and for a
+// why-run's guesses, and supplies the connection variables that nothing has set.
+type taskScope struct {
+	variables *vars.Scope
+	render    *Renderer
+}
+
+func (s taskScope) Names() []string { return s.variables.Names() }
+
+func (s taskScope) Lookup(name string) (value.Value, bool) {
+	r := s.render
+	if r.env.Options.WhyRun && slices.Contains(r.site.Prediction.guesses, name) {
+		r.readGuess.Store(true)
+	}
+	if name == r.site.Task.Register || name == "vars" {
+		r.slot.Await()
+	}
+	v, ok := s.variables.Lookup(name)
+	switch {
+	case ok && IsPasswordName(name):
+		return password{s, name}, true
+	case ok || r.site.Host == "":
+		return v, ok
+	}
+	return s.loginDefault(name)
+}
+
+func (s taskScope) loginDefault(name string) (value.Value, bool) {
+	or := func(older string, keyword *playbook.Setting, fallback string) (value.Value, bool) {
+		if v, ok := s.variables.Lookup(older); ok {
+			return v, true
+		}
+		if keyword != nil {
+			return keyword.Value, true
+		}
+		return value.Text(fallback), fallback != ""
+	}
+	env, site := s.render.env, s.render.site
+	login := &env.Options.Login
+	switch name {
+	case "ansible_host":
+		return or("ansible_ssh_host", nil, site.Host)
+	case "ansible_ssh_host":
+		return or("ansible_host", nil, site.Host)
+	case "ansible_connection":
+		return or(name, site.Task.Connection, cmp.Or(env.usualConnection(site.Host), "ssh"))
+	case "ansible_user":
+		return or("ansible_ssh_user", site.Task.RemoteUser, login.User)
+	case "ansible_ssh_user":
+		return or("ansible_user", site.Task.RemoteUser, login.User)
+	case "ansible_python_interpreter":
+		return or(name, nil, env.Behaviour.Interpreter)
+	case "ansible_port":
+		return or("ansible_ssh_port", site.Task.Port, login.Port)
+	case "ansible_ssh_port":
+		return or("ansible_port", site.Task.Port, login.Port)
+	}
+	return nil, false
+}
+
+// readingLookups are the common lookups that write nothing, and that cannot see what a call has done on a node.
+var readingLookups = []string{"file", "fileglob", "first_found", "template", "env", "vars"}
+
+// listLookups only rearrange their terms.
+var listLookups = []string{"items", "dict", "list", "nested", "together", "subelements", "sequence", "flattened", "indexed_items"}
+
+// watchedLookups makes a lookup that may act wait for the loop's earlier items, and notes that it has run.
+type watchedLookups struct {
+	jinja.Host
+	render *Renderer
+}
+
+func (w watchedLookups) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
+	short := catalog.ShortName(name)
+	if !slices.Contains(readingLookups, short) && !slices.Contains(listLookups, short) {
+		w.render.slot.Await()
+		w.render.mayHaveWritten.Store(true)
+	}
+	return w.Host.Lookup(c, name, terms, options)
+}

@@ -1,0 +1,69 @@
+package task
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/mask"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// secretsIn returns the secrets that occur in a call: the only ones that its node is told.
+func secretsIn(known *mask.Set, call *executorv1.Call, request action.Call) (secrets [][]byte) {
+	if known.Len() == 0 {
+		return nil
+	}
+	var found []string
+	scan := func(text string) { found = append(found, known.In(text)...) }
+	value.EachScalar(request.Args, scan)
+	for _, pair := range call.GetEnvironment() {
+		scan(string(pair))
+	}
+	for _, guard := range call.GetGuards() {
+		scan(string(guard.GetCommand()))
+		scan(string(guard.GetExists()))
+		scan(string(guard.GetContains().GetPath()))
+		scan(string(guard.GetContains().GetPattern()))
+	}
+	scan(string(call.GetBecome().GetPassword()))
+	if request.Content != nil && request.Content.Path == "" && !request.Content.Cached {
+		scan(string(request.Content.Data))
+	} else {
+		scan(string(call.GetContent().GetInline()))
+	}
+	slices.Sort(found)
+	for _, secret := range slices.Compact(found) {
+		secrets = append(secrets, []byte(secret))
+	}
+	return secrets
+}
+
+// hideSplitSecrets prepares for a module that splits its line into words and
+// returns them: a secret with a space or a quote in it would come back in pieces.
+func (c *caller) hideSplitSecrets(entry *catalog.Entry, args *value.Map) {
+	secrets := c.env.Secrets
+	if entry.SplitArgument == "" || secrets.Len() == 0 {
+		return
+	}
+	line := args.Text(entry.SplitArgument)
+	words, _ := shellquote.Split(line) // If it cannot be split, it is not run.
+	for _, secret := range secrets.In(line) {
+		staysWhole := slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, secret) })
+		if staysWhole || !strings.Contains(line, secret) {
+			continue
+		}
+		pieces, _ := shellquote.Split(secret)
+		bare := strings.FieldsFunc(secret, func(r rune) bool { return strings.ContainsRune(" \t\r\n'\"\\", r) })
+		for _, piece := range slices.Concat(pieces, bare) {
+			secrets.AddImplicit(piece)
+		}
+		c.notes.mu.Lock()
+		c.notes.details.wholeCommand = line
+		c.notes.mu.Unlock()
+	}
+}

@@ -1,0 +1,155 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
+)
+
+// preview serves a worker that only compiles. Nothing that it says is stored.
+type preview struct {
+	briefing
+	end context.CancelCauseFunc
+
+	mu    sync.Mutex
+	plays []*workerv1.Play
+	fault string
+}
+
+// PreviewRollout implements the gRPC service.
+func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream apiv1.RolloutService_PreviewRolloutServer) error {
+	ctx := stream.Context()
+	described, err := s.admit(ctx, request.GetRollout())
+	if status.Code(err) == codes.InvalidArgument { // That code is kept for a project that does not compile.
+		return status.Error(codes.FailedPrecondition, status.Convert(err).Message())
+	}
+	if err != nil {
+		return err
+	}
+	// Compiling runs the project's code, such as its inventory scripts.
+	if err := s.trail.Record(ctx, s.store.DB, "rollout.preview", described.GetProjectId(), described.GetName()); err != nil {
+		return err
+	}
+	plays, err := s.compile(ctx, described, request.GetRollout().GetOptions())
+	if err != nil {
+		return err
+	}
+	r, hosts := progress{described}, newRoster(&journalv1.Roster{})
+	if err := forecast(r, hosts, plays); err != nil {
+		return invalid(err)
+	}
+	holds, err := s.holds(ctx)
+	if err != nil {
+		return err
+	}
+	for index := range r.Plays {
+		if err := stream.Send(previewPlay(r, hosts, uint32(index), holds)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// previewPlay fills a play's waves as they would be if they began now.
+func previewPlay(r progress, hosts *roster, index uint32, holds map[string]string) *apiv1.PreviewRolloutResponse {
+	reply := &apiv1.PreviewRolloutResponse{Play: r.Plays[index]}
+	from, to := r.wavesOf(index)
+	for i := from; i < to; i++ {
+		r.CurrentWave = uint32(i)
+		chosen := chooseHosts(r, hosts, holds)
+		hosts.addWave(r.wave(), chosen)
+		wave := &apiv1.PreviewWave{}
+		for _, name := range chosen.GetHosts() {
+			wave.Hosts = append(wave.Hosts, hosts.host(name).GetShown())
+		}
+		for _, name := range chosen.GetHeld() {
+			wave.Hosts = append(wave.Hosts, hosts.host(name).GetShown())
+			wave.Held = append(wave.Held, hosts.host(name).GetShown())
+		}
+		reply.Waves = append(reply.Waves, wave)
+	}
+	return reply
+}
+
+// compile has a worker say what the plays of a rollout would be.
+func (m *Manager) compile(ctx context.Context, r *apiv1.Rollout, options *apiv1.RunOptions) ([]*workerv1.Play, error) {
+	nodes, err := m.fleet.Roster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id := "preview-" + newID()
+	m.previews.Store(id, true)
+	defer m.previews.Delete(id)
+	defer func() { m.report(ctx, "the directory of a preview was not removed", m.launcher.remove(id)) }()
+
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	assignment := &workerv1.GetAssignmentResponse{Job: workerv1.Job_JOB_PREVIEW, Options: options, Policy: r.GetPolicy(), Nodes: nodes}
+	p := &preview{briefing: briefing{manager: m, project: r.GetProjectId(), assignment: assignment}, end: end}
+	if err := m.launcher.serve(ctx, end, id, p); !errors.Is(err, errEnded) {
+		return nil, status.Errorf(codes.Aborted, "the process that compiles the project was lost: %s", err)
+	}
+	if p.fault != "" {
+		return nil, invalid(errors.New(p.fault))
+	}
+	return p.plays, nil
+}
+
+// ReadJournal implements the gRPC service.
+func (*preview) ReadJournal(*workerv1.ReadJournalRequest, workerv1.WorkerService_ReadJournalServer) error {
+	return nil
+}
+
+// ReadFiles implements the gRPC service.
+func (*preview) ReadFiles(*workerv1.ReadFilesRequest, workerv1.WorkerService_ReadFilesServer) error {
+	return nil
+}
+
+// ReadFacts implements the gRPC service.
+func (p *preview) ReadFacts(ctx context.Context, request *workerv1.ReadFactsRequest) (*workerv1.ReadFactsResponse, error) {
+	facts, err := p.manager.realFacts(ctx, request.GetNode())
+	return &workerv1.ReadFactsResponse{Facts: facts}, err
+}
+
+// Session implements the gRPC service.
+func (*preview) Session(stream workerv1.WorkerService_SessionServer) error {
+	for {
+		frame, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		for _, report := range frame.GetReports() {
+			if report.GetSync() == 0 {
+				continue
+			}
+			synced := &workerv1.Order{Order: &workerv1.Order_Synced{Synced: report.GetSync()}}
+			if err := stream.Send(&workerv1.ServerFrame{Orders: []*workerv1.Order{synced}}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Plan implements the gRPC service.
+func (p *preview) Plan(_ context.Context, request *workerv1.PlanRequest) (*workerv1.PlanResponse, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.plays = request.GetPlays()
+	return &workerv1.PlanResponse{Stop: true}, nil
+}
+
+// End implements the gRPC service.
+func (p *preview) End(_ context.Context, request *workerv1.EndRequest) (*workerv1.EndResponse, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fault = clip(request.GetError(), longestReason)
+	p.end(errEnded)
+	return &workerv1.EndResponse{}, nil
+}

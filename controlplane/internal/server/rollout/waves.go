@@ -1,0 +1,255 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
+)
+
+// waveAt returns the index of a wave of a play that has begun.
+func (p progress) waveAt(play, number uint32) (uint32, error) {
+	if int(play) >= len(p.Plays) || !p.Plays[play].GetBegun() {
+		return 0, errOutOfTurn
+	}
+	from, to := p.wavesOf(play)
+	if int(number) >= to-from {
+		return 0, errOutOfTurn
+	}
+	return uint32(from) + number, nil
+}
+
+// BeginWave implements the gRPC service.
+func (s *session) BeginWave(ctx context.Context, request *workerv1.BeginWaveRequest) (*workerv1.BeginWaveResponse, error) {
+	d := s.driver
+	reply := &workerv1.BeginWaveResponse{}
+	if err := s.dropClaimsToGather(ctx); err != nil {
+		return nil, err
+	}
+	return reply, s.schedule(ctx, func(r progress, changed <-chan struct{}) (done bool, err error) {
+		index, err := r.waveAt(request.GetPlay(), request.GetNumber())
+		if err != nil {
+			return false, err
+		}
+		state := r.Waves[index].GetState()
+		switch {
+		case state == apiv1.WaveState_WAVE_STATE_PENDING && !r.goesOn():
+			reply.Stop = true
+			return true, nil
+		case state == apiv1.WaveState_WAVE_STATE_PENDING && index != r.CurrentWave:
+			return false, errOutOfTurn
+		case state == apiv1.WaveState_WAVE_STATE_PENDING && (r.Paused || r.awaitsApproval()):
+			return false, await(ctx, changed, pollInterval)
+		case state == apiv1.WaveState_WAVE_STATE_PENDING || state == apiv1.WaveState_WAVE_STATE_RUNNING:
+			begun, fence, err := d.beginWave(ctx, r, changed)
+			if begun == nil {
+				return false, err
+			}
+			s.lineUp(index, begun.GetHosts(), fence)
+		}
+		reply.Wave = d.roster.Load().Plays[request.GetPlay()].GetWaves()[request.GetNumber()]
+		return true, nil
+	})
+}
+
+// dropClaimsToGather lets go of the play's other hosts before a wave waits for anything.
+func (s *session) dropClaimsToGather(ctx context.Context) error {
+	if s.lineup.Load().empty() {
+		return nil
+	}
+	d := s.driver
+	s.lineUp(s.lineup.Load().wave, nil, 0)
+	return s.schedule(ctx, func(progress, <-chan struct{}) (bool, error) {
+		return true, d.advance(ctx, func(tx *sql.Tx, _ progress) error { return d.releaseClaims(ctx, tx) })
+	})
+}
+
+// holds gives the reason for each node that is held.
+func (m *Manager) holds(ctx context.Context) (map[string]string, error) {
+	nodes, err := m.fleet.Held(ctx)
+	reasons := map[string]string{}
+	for _, node := range nodes {
+		reasons[node.Name] = fmt.Sprintf("held by %s: %s", node.Hold.By, node.Hold.Reason)
+	}
+	return reasons, err
+}
+
+// chooseHosts returns those of the current wave, which is about to begin.
+func chooseHosts(r progress, hosts *roster, holds map[string]string) *journalv1.RosterWave {
+	var candidates []string
+	if wave := r.wave(); wave.GetRollback() {
+		candidates = hosts.touched()
+	} else {
+		rest := waiting(hosts.Plays[wave.GetPlay()])
+		candidates = rest[:min(int(wave.GetHosts()), len(rest))]
+	}
+	chosen := &journalv1.RosterWave{}
+	for _, name := range candidates {
+		if holds[name] != "" {
+			chosen.Held = append(chosen.Held, name)
+		} else {
+			chosen.Hosts = append(chosen.Hosts, name)
+		}
+	}
+	return chosen
+}
+
+// beginWave claims the hosts of the current wave: new ones, or those that it has if it is resumed.
+// It returns nil if they are not to be had yet. Calls to them must carry the fence.
+func (d *driver) beginWave(ctx context.Context, r progress, changed <-chan struct{}) (chosen *journalv1.RosterWave, fence int64, err error) {
+	if r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING {
+		chosen = d.roster.Load().currentWave(r)
+		err = d.advance(ctx, func(tx *sql.Tx, r progress) (err error) {
+			fence, err = d.claim(ctx, tx, chosen.GetHosts())
+			if err != nil {
+				return err
+			}
+			return d.appendLog(ctx, tx, d.id, r.CurrentWave, messageEntry("the wave resumes from its journal"))
+		})
+	} else {
+		chosen, fence, err = d.beginNewWave(ctx, r, changed)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	return chosen, fence, nil
+}
+
+func (d *driver) beginNewWave(ctx context.Context, r progress, changed <-chan struct{}) (chosen *journalv1.RosterWave, fence int64, err error) {
+	holds, err := d.holds(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	chosen = chooseHosts(r, d.roster.Load(), holds)
+	if free, err := d.awaitFree(ctx, r, chosen.GetHosts(), changed); !free {
+		return nil, 0, err
+	}
+	err = d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) (err error) {
+		if r.Paused || r.Cancelled {
+			return errContended
+		}
+		fence, err = d.claim(ctx, tx, chosen.GetHosts())
+		if err != nil {
+			return err
+		}
+		chosen.Owed, err = d.loadOwed(ctx, tx, chosen.GetHosts())
+		if err != nil {
+			return err
+		}
+		r.beginWave(len(chosen.GetHosts()), len(chosen.GetHeld()))
+		hosts.addWave(r.wave(), chosen)
+		if err := d.enterHosts(ctx, tx, r, hosts, chosen.GetHeld(), "held", func(name string) string { return holds[name] }); err != nil {
+			return err
+		}
+		return d.enterHosts(ctx, tx, r, hosts, chosen.GetHosts(), "running", func(string) string { return "" })
+	})
+	return chosen, fence, err
+}
+
+func (p progress) beginWave(running, held int) {
+	p.stopWaiting()
+	wave := p.wave()
+	wave.State = apiv1.WaveState_WAVE_STATE_RUNNING
+	wave.Started = timestamppb.Now()
+	wave.Hosts = uint32(running + held)
+	wave.Held = uint32(held)
+	if wave.GetApprovedBy() == "" && p.Policy.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED {
+		wave.ApprovedBy = p.playOf(wave).GetRestApprovedBy()
+	}
+}
+
+func (r *roster) addWave(wave *apiv1.Wave, chosen *journalv1.RosterWave) {
+	if wave.GetRollback() {
+		r.Rollback = chosen
+		return
+	}
+	play := r.Plays[wave.GetPlay()]
+	play.Waves = append(play.Waves, chosen)
+	for _, name := range chosen.GetHeld() {
+		r.leaveOut(name, worker.ReasonHeld)
+	}
+}
+
+// awaitFree reports whether no other rollout has any of the hosts. If one has, it says so and waits a while.
+func (d *driver) awaitFree(ctx context.Context, r progress, hosts []string, changed <-chan struct{}) (free bool, err error) {
+	rival, err := d.rival(ctx, d.store.Reader, hosts)
+	if rival == "" || err != nil {
+		return err == nil, err
+	}
+	// A rollback keeps the reason for which it is wanted.
+	if r.Reason == waitingFor+rival || r.wave().GetRollback() {
+		return false, await(ctx, changed, pollInterval)
+	}
+	return false, d.advance(ctx, func(_ *sql.Tx, r progress) error {
+		if r.Paused || r.Cancelled {
+			return errContended
+		}
+		r.Reason = waitingFor + rival
+		return nil
+	})
+}
+
+func (p progress) stopWaiting() {
+	if strings.HasPrefix(p.Reason, waitingFor) {
+		p.Reason = ""
+	}
+}
+
+// EndWave implements the gRPC service.
+func (s *session) EndWave(ctx context.Context, request *workerv1.EndWaveRequest) (*workerv1.EndWaveResponse, error) {
+	d := s.driver
+	reply := &workerv1.EndWaveResponse{}
+	s.lineUp(s.lineup.Load().wave, nil, 0)
+	return reply, s.schedule(ctx, func(r progress, changed <-chan struct{}) (done bool, err error) {
+		index, err := r.waveAt(request.GetPlay(), request.GetNumber())
+		if err != nil {
+			return false, err
+		}
+		state := r.Waves[index].GetState()
+		switch {
+		case state == apiv1.WaveState_WAVE_STATE_PENDING:
+			return false, errOutOfTurn
+		case state == apiv1.WaveState_WAVE_STATE_RUNNING:
+			return false, d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error { return d.endWave(ctx, tx, r, hosts, request) })
+		case state == apiv1.WaveState_WAVE_STATE_PASSED:
+			return true, nil
+		case !r.goesOn():
+			reply.Stop = true
+			return true, nil
+		case r.Paused:
+			return false, await(ctx, changed, pollInterval)
+		}
+		return false, d.soak(ctx, r, changed)
+	})
+}
+
+// endWave stores how each host fared, and lets go of the hosts.
+func (d *driver) endWave(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, report *workerv1.EndWaveRequest) error {
+	wave := hosts.currentWave(r)
+	if len(report.GetHosts()) != len(wave.GetHosts()) {
+		return errOutOfTurn
+	}
+	r.withdrawPrompt()
+	if err := d.storeFates(ctx, tx, r, hosts, wave, report.GetHosts()); err != nil {
+		return err
+	}
+	if report.GetLast() {
+		r.dropRestOfPlay()
+		if err := d.placeHosts(ctx, tx, r, hosts); err != nil {
+			return err
+		}
+	}
+	halt := clip(report.GetHalt(), longestReason)
+	if halt == "" && hosts.allHeld(hosts.Plays[r.wave().GetPlay()]) {
+		halt = allHeld(r.playOf(r.wave()))
+	}
+	r.converged(halt)
+	return d.releaseClaims(ctx, tx)
+}

@@ -1,0 +1,109 @@
+package worker
+
+import (
+	"context"
+	"sync"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/proto/mask"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
+)
+
+// scheduler implements [engine.Scheduler] by asking the server. It commits the journal before
+// each question, since the server acts on the answer. The server itself answers a cancellation.
+type scheduler struct {
+	*pace
+	server  *server
+	secrets *mask.Set
+	files   *files
+
+	// prompting puts one question at a time.
+	prompting sync.Mutex
+}
+
+func (s *scheduler) BeginPlay(_ context.Context, play engine.Play) (engine.Schedule, error) {
+	s.server.sync()
+	request := &workerv1.BeginPlayRequest{Play: describePlay(s.secrets, play)}
+	reply := must(s.server.client.BeginPlay(context.Background(), request))
+	if reply.GetStop() {
+		return engine.Schedule{}, engine.ErrStopped
+	}
+	return engine.Schedule{Waves: int(reply.GetWaves()), Gather: reply.GetGather(), LeftOut: reply.GetLeftOut()}, nil
+}
+
+func (s *scheduler) BeginWave(_ context.Context, play, number int) (engine.Wave, error) {
+	s.server.sync()
+	request := &workerv1.BeginWaveRequest{Play: uint32(play), Number: uint32(number)}
+	reply := must(s.server.client.BeginWave(context.Background(), request))
+	if reply.GetStop() {
+		return engine.Wave{}, engine.ErrStopped
+	}
+	wave := engine.Wave{Hosts: reply.GetWave().GetHosts(), LeftOut: map[string]string{}, Owed: owedIn(reply.GetWave())}
+	for _, host := range reply.GetWave().GetHeld() {
+		wave.LeftOut[host] = ReasonHeld
+	}
+	return wave, nil
+}
+
+// ReasonHeld says why a node under a hold is left out of a play.
+const ReasonHeld = "is held"
+
+func owedIn(wave *journalv1.RosterWave) map[string][]string {
+	owed := map[string][]string{}
+	for host, handlers := range wave.GetOwed() {
+		owed[host] = handlers.GetNames()
+	}
+	return owed
+}
+
+func (s *scheduler) EndWave(report engine.WaveReport) error {
+	request := &workerv1.EndWaveRequest{Play: uint32(report.Play), Number: uint32(report.Number), Last: report.Last, Halt: report.Halt}
+	// Files that no task was known to write, such as those of a program that it left running.
+	if err := s.files.keep(); err != nil && request.GetHalt() == "" {
+		request.Halt = err.Error()
+	}
+	request.Halt = valid(s.secrets.Text(request.GetHalt()))
+	for _, host := range report.Hosts {
+		request.Hosts = append(request.Hosts, describeHost(s.secrets, host))
+	}
+	s.server.sync()
+	if must(s.server.client.EndWave(context.Background(), request)).GetStop() {
+		return engine.ErrStopped
+	}
+	return nil
+}
+
+var fates = map[engine.HostState]workerv1.HostFate{
+	engine.HostInterrupted: workerv1.HostFate_HOST_FATE_UNSPECIFIED,
+	engine.HostFinished:    workerv1.HostFate_HOST_FATE_FINISHED,
+	engine.HostFailed:      workerv1.HostFate_HOST_FATE_FAILED,
+	engine.HostUnreachable: workerv1.HostFate_HOST_FATE_UNREACHABLE,
+	engine.HostPassedOver:  workerv1.HostFate_HOST_FATE_PASSED_OVER,
+}
+
+func describeHost(secrets *mask.Set, host engine.HostReport) *workerv1.HostReport {
+	report := &workerv1.HostReport{
+		Fate: fates[host.State], Updated: uint32(host.Updated), Called: host.Called, Touched: host.Touched, Owed: host.Owed,
+	}
+	for _, name := range host.Owed {
+		report.ShownOwed = append(report.ShownOwed, valid(secrets.Text(name)))
+	}
+	return report
+}
+
+func (s *scheduler) Confirm(ctx context.Context, prompt engine.Prompt) error {
+	s.prompting.Lock()
+	defer s.prompting.Unlock()
+	s.server.sync()
+	request := &workerv1.ConfirmRequest{Id: prompt.ID, Task: prompt.Task, Text: valid(s.secrets.Text(prompt.Text))}
+	reply, err := s.server.client.Confirm(ctx, request)
+	if ctx.Err() != nil { // The task's own timeout, or a cancellation.
+		return context.Cause(ctx)
+	}
+	if must(reply, err).GetStop() {
+		s.interrupt()
+		return context.Canceled
+	}
+	return nil
+}
