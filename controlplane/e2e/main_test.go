@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -117,6 +118,8 @@ type workspace struct {
 	t   *testing.T
 	dir string
 	env []string
+	// bin takes the place of binDir, if it is set.
+	bin string
 }
 
 func newWorkspace(t *testing.T, files map[string]string) *workspace {
@@ -147,7 +150,7 @@ func (w *workspace) read(name string) string {
 // command prepares a program, which is muster's own if it has the name of one.
 func (w *workspace) command(program string, args ...string) *exec.Cmd {
 	if strings.HasPrefix(program, "muster") {
-		program = filepath.Join(binDir, program)
+		program = filepath.Join(cmp.Or(w.bin, binDir), program)
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = w.dir, w.env

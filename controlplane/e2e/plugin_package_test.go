@@ -68,7 +68,7 @@ func TestForReal(t *testing.T) {
 	wantAll(t, w.run(0, "muster", "run", "site/playbook.yml"), "0/1 resources updated")
 
 	t.Run("from git", func(t *testing.T) {
-		w := &workspace{t, w.dir, w.env}
+		w := &workspace{t: t, dir: w.dir, env: w.env}
 		git := func(args ...string) {
 			w.run(0, needProgram(t, "git"), append([]string{"-C", "acme.tools", "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 		}
@@ -86,7 +86,7 @@ func TestForReal(t *testing.T) {
 	})
 
 	t.Run("check finds faults", func(t *testing.T) {
-		w := &workspace{t, w.dir, w.env}
+		w := &workspace{t: t, dir: w.dir, env: w.env}
 		w.write("acme.tools/main.go", strings.NewReplacer(` doc:"The file on the node."`, "", "template: motd.j2", "tempalte: motd.j2").Replace(w.read("acme.tools/main.go")))
 		w.write("acme.tools/muster-plugin.yml", w.read("acme.tools/muster-plugin.yml")+"redirects: {old: absent}\n")
 		w.write("acme.tools/resources/empty.yml", "description: Nothing.\n")
