@@ -7,19 +7,8 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/value"
 )
-
-// unknowable is a variable whose value depends on tasks that have not run. Reading it is an
-// error of its own kind, not an undefined value, so that `default` does not hide it.
-type unknowable struct{ message, hint string }
-
-func (unknowable) Kind() value.Kind { return value.KindOpaque }
-
-func (u unknowable) Force() (value.Value, error) {
-	return nil, source.Errorf(source.Pos{}, "%s", u.message).WithHint(u.hint)
-}
 
 func isFactName(name string) bool { return strings.HasPrefix(name, factPrefix) }
 
@@ -45,14 +34,14 @@ func (m absence) lookup(host, name string) (value.Value, bool) {
 		case a.shared != nil:
 			return a.shared, true
 		case m.reason == "":
-			return unknowable{
-				message: fmt.Sprintf("this play sets %s, and has not done so on %s, which is in a later wave; set it in an earlier play", name, host),
-				hint:    "a play that only sets variables or gathers facts runs on all its hosts at once",
+			return jinja.Unknowable{
+				Message: fmt.Sprintf("this play sets %s, and has not done so on %s, which is in a later wave; set it in an earlier play", name, host),
+				Hint:    "a play that only sets variables or gathers facts runs on all its hosts at once",
 			}, true
 		default:
-			return unknowable{
-				message: fmt.Sprintf("the play %q sets %s, and has not done so on %s, which %s", l.play, name, host, m.reason),
-				hint:    "start a new rollout that has this host too",
+			return jinja.Unknowable{
+				Message: fmt.Sprintf("the play %q sets %s, and has not done so on %s, which %s", l.play, name, host, m.reason),
+				Hint:    "start a new rollout that has this host too",
 			}, true
 		}
 	}
@@ -175,8 +164,8 @@ func (g unsettledGroups) Lookup(name string) (value.Value, bool) {
 	if exists && !g.unsettled[name] {
 		return members, true
 	}
-	return unknowable{
-		message: fmt.Sprintf("this play puts hosts in groups, and those of later waves may yet join %s; group them in an earlier play", name),
-		hint:    "a play that only groups hosts runs on all of them at once",
+	return jinja.Unknowable{
+		Message: fmt.Sprintf("this play puts hosts in groups, and those of later waves may yet join %s; group them in an earlier play", name),
+		Hint:    "a play that only groups hosts runs on all of them at once",
 	}, true
 }

@@ -137,7 +137,10 @@ func (s *state) contains(container, item value.Value) bool {
 		}
 		return strings.Contains(string(x), string(part))
 	case *value.Map, Scoped:
-		_, found := s.child(container, s.key(item))
+		child, found := s.child(container, s.key(item))
+		if unknown, isUnknowable := child.(Unknowable); isUnknowable {
+			s.force(unknown)
+		}
 		return found
 	}
 	if !isIterable(container) {

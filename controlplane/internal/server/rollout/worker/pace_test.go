@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"testing"
+
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
+)
+
+type paceEvents struct{ interrupted, drained bool }
+
+func newTestPace(steering *workerv1.Steering) (*pace, *paceEvents) {
+	events := &paceEvents{}
+	return newPace(steering, func() { events.interrupted = true }, func() { events.drained = true }), events
+}
+
+func TestAPauseHoldsNewTasksButNotOneThatIsResumed(t *testing.T) {
+	p, _ := newTestPace(&workerv1.Steering{Paused: true})
+	p.BeginTask(true, func() { t.Fatal("a call that is in flight was held back") })
+	waiting, begun := make(chan struct{}), make(chan struct{})
+	go func() {
+		p.BeginTask(false, func() { close(waiting) })
+		close(begun)
+	}()
+	<-waiting
+	p.steer(&workerv1.Steering{})
+	<-begun
+}
+
+func TestADrainEndsWhenNoTaskRunsOrAllAreIdle(t *testing.T) {
+	p, events := newTestPace(nil)
+	p.BeginTask(false, nil)
+	p.BeginTask(false, nil)
+	p.steer(&workerv1.Steering{Draining: true})
+	p.EndTask()
+	if events.drained {
+		t.Error("it has drained while a task runs")
+	}
+	p.Idle(func() {
+		if !events.drained {
+			t.Error("a task that only waits holds up the drain")
+		}
+		p.steer(&workerv1.Steering{})
+	})
+}
+
+func TestACancellationWaitsForTheEndOfTheJournal(t *testing.T) {
+	p, events := newTestPace(nil)
+	p.steer(&workerv1.Steering{Cancelled: true, Paused: true})
+	if events.interrupted {
+		t.Error("the replay was interrupted")
+	}
+	p.BeginTask(false, nil)
+	if !events.interrupted {
+		t.Error("a new task goes ahead")
+	}
+}
