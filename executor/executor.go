@@ -38,6 +38,8 @@ type Executor struct {
 	children children
 	programs programs
 	running  sync.WaitGroup
+	// started, unless nil, is told of each command. It is set before the first call.
+	started func(pid int) (ended func())
 
 	mu     sync.Mutex
 	calls  map[string]*call
@@ -45,6 +47,8 @@ type Executor struct {
 	closed bool
 	// finished is when a call last ended, or zero if none has since [Executor.Rest].
 	finished time.Time
+	// watching is set while a timer is due to look for results that have expired.
+	watching bool
 }
 
 // call is the state of one call, guarded by the executor's mutex.
@@ -59,6 +63,8 @@ type call struct {
 	// repeated, if anybody waits for it, is closed when the call is asked for again.
 	repeated chan struct{}
 	result   *executorv1.Result
+	// finished is when it got its result, for as long as that has not expired.
+	finished time.Time
 	// awaited holds, by offset, the content requests that are yet to be answered.
 	awaited map[uint64]chan *executorv1.ContentChunk
 }
@@ -85,6 +91,9 @@ func (e *Executor) Close() {
 	e.running.Wait()
 	e.children.close()
 }
+
+// TrackCommands has each command that a task starts reported, with the process group that it leads.
+func (e *Executor) TrackCommands(started func(pid int) (ended func())) { e.started = started }
 
 // Secrets returns the set that the interceptors of the next stream must fill.
 func (e *Executor) Secrets() *mask.Set {
@@ -162,6 +171,7 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		Secrets: e.secrets,
 		Locks:   &e.locks,
 		Output:  output.write,
+		Started: e.started,
 		Fetch: func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
 			return e.fetch(ctx, c, &executorv1.ContentRequest{CallId: c.id, Sha256: sha256, Offset: uint64(offset), Length: uint32(length)})
 		},
@@ -198,6 +208,8 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 func (e *Executor) finish(c *call, result *executorv1.Result, cancelled bool) {
 	e.mu.Lock()
 	c.result, c.cancelled, e.finished = result, cancelled, time.Now()
+	c.finished = e.finished
+	e.watchResults()
 	close(c.ended)
 	s := c.session
 	e.mu.Unlock()

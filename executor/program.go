@@ -25,5 +25,5 @@ func (p *programs) run(ctx context.Context, request *executorv1.Call, services m
 	// On SIGTERM it kills the commands that it has started, and reports.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = time.Second
-	return module.RunProgram(cmd, request)
+	return module.RunProgram(cmd, request, services)
 }

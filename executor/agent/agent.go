@@ -42,6 +42,7 @@ type Executor interface {
 	Secrets() *mask.Set
 	Tired(quiet time.Duration) bool
 	Rest()
+	TrackCommands(started func(pid int) (ended func()))
 }
 
 // Agent is one node. Only Dir is required.

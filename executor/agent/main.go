@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/musterfleet/muster/executor/internal/leftovers"
 	"github.com/musterfleet/muster/proto/link"
 )
 
@@ -23,6 +24,9 @@ const (
 )
 
 const tokenVariable = "MUSTER_JOIN_TOKEN"
+
+// commandsDirectory, in the data directory, lists the commands that are running.
+const commandsDirectory = "commands"
 
 // command is a parsed command line.
 type command struct {
@@ -59,6 +63,16 @@ func Main(ctx context.Context, args []string, e Executor) error {
 	defer dir.Close()
 	if errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		return fmt.Errorf("another executor is running on %s; stop it, or give this one its own --data", c.Dir)
+	}
+	// A node whose disk is full or read-only must still come up, to be mended.
+	register, ended, err := leftovers.Open(filepath.Join(c.Dir, commandsDirectory))
+	if err != nil {
+		c.Log.Warn("commands cannot be listed, so a crash would leave them running", "error", err)
+	} else {
+		e.TrackCommands(register.Add)
+	}
+	if ended > 0 {
+		c.Log.Warn("ended the commands that the last executor left running", "count", ended)
 	}
 	return c.Run(ctx, e)
 }

@@ -72,6 +72,9 @@ func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
 	if err := cmd.Start(); err != nil {
 		return Exit{}, err
 	}
+	if n.services.Started != nil {
+		defer n.services.Started(cmd.Process.Pid)()
+	}
 	err = cmd.Wait()
 	if ctx.Err() != nil {
 		_ = cmd.Cancel() // The leader may have gone before its group did.

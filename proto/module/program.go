@@ -26,7 +26,7 @@ const ProgramCommand = "muster-module"
 const resultDescriptor = 3
 
 // RunProgram is the executor's side of [ProgramCommand].
-func RunProgram(cmd *exec.Cmd, call *executorv1.Call) (*executorv1.Result, error) {
+func RunProgram(cmd *exec.Cmd, call *executorv1.Call, services Services) (*executorv1.Result, error) {
 	request, err := proto.Marshal(call)
 	if err != nil {
 		return nil, err
@@ -40,6 +40,9 @@ func RunProgram(cmd *exec.Cmd, call *executorv1.Call) (*executorv1.Result, error
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = bytes.NewReader(request), printed, printed, []*os.File{replyEnd}
 	if err := errors.Join(cmd.Start(), replyEnd.Close()); err != nil {
 		return nil, err
+	}
+	if services.Started != nil {
+		defer services.Started(cmd.Process.Pid)()
 	}
 	reply, _ := io.ReadAll(io.LimitReader(replies, 2*MaxOutputSize)) // A short read fails to parse.
 	_ = replies.Close()

@@ -25,7 +25,7 @@ func pauseEntry() catalog.Entry {
 		Examples: "- pause: {seconds: 10}\n- pause: {prompt: One-time code, echo: false}\n  register: code\n",
 		Returns:  []module.Return{{Name: "user_input", Type: value.TypeText, Doc: "What was typed. A rollout waits for an approval instead, so there it is empty."}},
 	}
-	return entry("pause", doc, catalog.Traits{Once: true, EachWave: true}, pause)
+	return entry("pause", doc, catalog.Traits{Once: true, EachWave: true, Waits: true}, pause)
 }
 
 func pause(ctx context.Context, engine Engine, _ action.Invocation, args pauseArgs) (action.Result, error) {

@@ -71,6 +71,8 @@ type Traits struct {
 	AddsHost bool
 	// SearchDirectory is where it looks for its files, and so where with_first_found looks first.
 	SearchDirectory string
+	// Waits is set if its whole job is to wait for a person or the clock, so that no default limit applies.
+	Waits bool
 	// LeavesNoFacts is set for a module that is known never to report any.
 	LeavesNoFacts bool
 	// ShellArgument names the argument that takes the host's shell by default.

@@ -46,6 +46,7 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 	u.policy.bind(ofRollout.Flags())
 	for _, name := range []string{
 		"max-failures", "soak", "approve", "approve-by-other", "on-failure", "gate", "gate-delay", "gate-interval", "gate-failures", "gate-errors", "grace",
+		"spread", "by", "max-per", "window", "task-timeout", "wave-timeout", "stall-after",
 	} {
 		flags.AddFlag(ofRollout.Flags().Lookup(name))
 	}

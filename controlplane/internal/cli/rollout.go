@@ -25,7 +25,7 @@ func (a *app) rolloutCommand() *cobra.Command {
 	r := &rolloutCommands{app: a}
 	cmd := commandGroup("rollout", "Roll a change over a server's fleet, in waves",
 		r.start(), r.list(), r.show(), r.logs(), r.files(), r.pause(), r.resume(), r.approve(), r.cancel(), r.retry(),
-		r.schedules(), r.drift(), r.last(), r.samples())
+		r.freeze(), r.unfreeze(), r.schedules(), r.drift(), r.last(), r.samples())
 	r.client.bind(cmd.PersistentFlags())
 	r.format.bind(cmd.PersistentFlags())
 	return cmd
@@ -65,9 +65,13 @@ func (r *rolloutCommands) control(verb, short string, send func(ctx context.Cont
 }
 
 func (r *rolloutCommands) pause() *cobra.Command {
-	return r.control("pause", "Let the running tasks finish, and start no others", func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
-		return api.PauseRollout(ctx, &apiv1.PauseRolloutRequest{Id: id})
-	})
+	var afterWave bool
+	send := func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
+		return api.PauseRollout(ctx, &apiv1.PauseRolloutRequest{Id: id, AfterWave: afterWave})
+	}
+	cmd := r.control("pause", "Let the running tasks finish, and start no others", send)
+	cmd.Flags().BoolVar(&afterWave, "after-wave", false, "let the current wave run and soak first")
+	return cmd
 }
 
 func (r *rolloutCommands) resume() *cobra.Command {
@@ -77,12 +81,16 @@ func (r *rolloutCommands) resume() *cobra.Command {
 }
 
 func (r *rolloutCommands) approve() *cobra.Command {
-	var rest bool
+	var request apiv1.ApproveRolloutRequest
 	send := func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
-		return api.ApproveRollout(ctx, &apiv1.ApproveRolloutRequest{Id: id, Rest: rest})
+		request.Id = id
+		return api.ApproveRollout(ctx, &request)
 	}
 	cmd := r.control("approve", "Let the next wave begin, or answer the prompt of a pause task", send)
-	cmd.Flags().BoolVar(&rest, "rest", false,
+	cmd.Flags().Uint32Var(&request.Wave, "wave", 0, "approve only the wave with this `NUMBER`, and fail if another waits by now")
+	cmd.Flags().Uint32Var(&request.Play, "play", 0, "the same for the play with this `NUMBER`")
+	cmd.Flags().StringVar(&request.Prompt, "prompt", "", "the same for the prompt with this `ID`, as show gives it")
+	cmd.Flags().BoolVar(&request.Rest, "rest", false,
 		"also approve the play's further waves, and in them the prompts that have been answered once")
 	return cmd
 }

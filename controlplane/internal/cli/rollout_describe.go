@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
@@ -19,7 +20,7 @@ type description struct {
 
 func describeRollout(state *apiv1.Rollout, hosts []*apiv1.RolloutHost, everyHost bool) string {
 	d := description{state, rolloutview.Arrange(state)}
-	parts := []string{d.facts(), d.reason(), d.nextStep(), d.waves(), d.prompts(), d.gates(), d.hosts(hosts, everyHost)}
+	parts := []string{d.facts(), d.reason(), d.waits(), d.nextStep(), d.waves(), d.prompts(), d.gates(), d.hosts(hosts, everyHost)}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	return strings.Join(parts, "\n")
 }
@@ -75,6 +76,30 @@ func (d description) reason() string {
 	return report.Neutralise(reason) + "\n"
 }
 
+// waits names the tasks that are taking their time, and a pause that is to come.
+func (d description) waits() string {
+	var text strings.Builder
+	for _, wait := range d.GetWaits() {
+		fmt.Fprintf(&text, "Waiting for %s.\n", printable(rolloutview.Wait(wait, time.Now())))
+	}
+	if by := d.GetPauseAfterWaveBy(); by != "" {
+		fmt.Fprintf(&text, "It pauses after this wave, as %s has asked.\n", printable(by))
+	}
+	return text.String()
+}
+
+// approvalFlags name what waits for approval now, so that the command does nothing once that has changed.
+func (d description) approvalFlags(prompt *apiv1.Prompt) string {
+	place := d.layout.Place(d.GetCurrentWave())
+	switch {
+	case prompt != nil:
+		return fmt.Sprintf("--prompt %.8s", prompt.GetId())
+	case place.Plays > 1:
+		return fmt.Sprintf("--play %d --wave %d", place.Play, place.Wave)
+	}
+	return fmt.Sprintf("--wave %d", place.Wave)
+}
+
 // nextStep gives the open prompt, and the commands that a waiting rollout would take.
 func (d description) nextStep() string {
 	var text strings.Builder
@@ -85,7 +110,7 @@ func (d description) nextStep() string {
 		fmt.Fprintf(&text, "A task asks:\n  %s\n", strings.ReplaceAll(question, "\n", "\n  "))
 	}
 	if rolloutview.AwaitsApproval(d.Rollout) && len(d.GetPlays()) > 0 {
-		fmt.Fprintf(&text, "`muster rollout approve %s` lets the wave %s", d.GetId(), either(prompt != nil, "go on", "begin"))
+		fmt.Fprintf(&text, "`muster rollout approve %s %s` lets the wave %s", d.GetId(), d.approvalFlags(prompt), either(prompt != nil, "go on", "begin"))
 		if rolloutview.CanApproveRest(d.Rollout) {
 			text.WriteString("; --rest also approves the rest of the play")
 		}
@@ -105,6 +130,9 @@ func (d description) waves() string {
 	rows := [][]string{{"WAVE", "STATE", "HOSTS", "SUCCEEDED", "CHANGED", "FAILED", "HELD", "SOAKS UNTIL", "APPROVED BY"}}
 	for i, wave := range d.GetWaves() {
 		number := fmt.Sprint(d.layout.Place(uint32(i)).Wave)
+		if wave.GetRecheck() {
+			number += " (soak only)"
+		}
 		rows = append(rows, []string{
 			either(wave.GetRollback(), "rollback", number), stateCell(wave.GetState()), fmt.Sprint(wave.GetHosts()),
 			fmt.Sprint(wave.GetSucceeded()), fmt.Sprint(wave.GetChanged()), fmt.Sprint(wave.GetFailed()),
@@ -181,7 +209,8 @@ func (d description) gates() string {
 func (d description) hosts(hosts []*apiv1.RolloutHost, everyHost bool) string {
 	rows := [][]string{{"HOST", "WAVE", "STATE", "UPDATED", "HANDLERS OWED", "MESSAGE"}}
 	for _, host := range hosts {
-		if everyHost || needsAttention(host) {
+		unrestored := d.layout.Place(host.GetWave()).Rollback && host.GetState() == apiv1.HostState_HOST_STATE_MISSED
+		if everyHost || unrestored || needsAttention(host) {
 			rows = append(rows, []string{
 				host.GetName(), d.layout.Place(host.GetWave()).Cell(), stateCell(host.GetState()),
 				fmt.Sprint(host.GetUpdated()), strings.Join(host.GetOwedHandlers(), ", "), host.GetMessage(),

@@ -26,7 +26,7 @@ kept     3 files, 1.5 KiB; download with 'muster rollout files r1 --to DIR'
 
 A task asks:
   Is the error rate flat?
-'muster rollout approve r1' lets the wave go on; --rest also approves the rest of the play.
+'muster rollout approve r1 --prompt p2' lets the wave go on; --rest also approves the rest of the play.
 
   WAVE  STATE    HOSTS  SUCCEEDED  CHANGED  FAILED  HELD  SOAKS UNTIL  APPROVED BY
 play 1 of 3: Check (runs whole)

@@ -13,12 +13,13 @@ import (
 
 // policyFlags say how fast a change spreads, and what stops it.
 type policyFlags struct {
-	policy                       apiv1.RolloutPolicy
-	soak, grace, delay, interval span
-	gates                        []string
-	gateErrors                   uint32
-	approve, approveByOther      bool
-	onFailure                    string
+	policy                               apiv1.RolloutPolicy
+	soak, grace, delay, interval         span
+	gates                                []string
+	gateErrors                           uint32
+	taskTimeout, waveTimeout, stallAfter span
+	approve, approveByOther              bool
+	onFailure                            string
 }
 
 func (f *policyFlags) bind(flags *pflag.FlagSet) {
@@ -35,6 +36,15 @@ func (f *policyFlags) bind(flags *pflag.FlagSet) {
 	flags.Var(&f.interval, "gate-interval", "the time between samples")
 	flags.Uint32Var(&f.policy.GateFailureLimit, "gate-failures", 0, "let `N` samples of a gate fail in one soak")
 	flags.Uint32Var(&f.gateErrors, "gate-errors", rollout.DefaultGateErrors, "pause when more than `N` queries in a row get no answer")
+	flags.StringVar(&f.policy.Spread, "spread", "", "draw each wave evenly from the values of this `LABEL`, a node's label or a host's variable")
+	flags.StringVar(&f.policy.By, "by", "", "finish the hosts with one value of this `LABEL` before those with the next")
+	flags.StringArrayVar(&f.policy.MaxPer, "max-per", nil, "let at most N hosts with one value of a label work at once, as `LABEL=N`; may be repeated")
+	flags.StringArrayVar(&f.policy.Windows, "window", nil, "begin waves only at these `TIMES`, such as 'Mon-Fri 09:00-17:00 Europe/Oslo'; may be repeated")
+	flags.Var(&f.taskTimeout, "task-timeout", "fail a task that runs longer on a host, unless it has a timeout of its own")
+	flags.Var(&f.waveTimeout, "wave-timeout", "stop a wave whose tasks take longer, not counting pauses and prompts")
+	f.stallAfter = span(rollout.DefaultStallAfter)
+	flags.Var(&f.stallAfter, "stall-after", "report a stall when a task runs longer on a host")
+	flags.BoolVar(&f.policy.Supersede, "supersede", false, "cancel the older rollouts that share hosts with this one, instead of waiting for them")
 	flags.Var(&f.grace, "grace", "how long to wait for an enrolled node that is not connected")
 	flags.StringVar(&f.policy.Delegates, "delegates", "", "a `PATTERN` of further enrolled nodes that tasks may be delegated to")
 }
@@ -42,6 +52,9 @@ func (f *policyFlags) bind(flags *pflag.FlagSet) {
 func (f *policyFlags) read() (*apiv1.RolloutPolicy, error) {
 	p := &f.policy
 	p.Soak, p.Grace, p.GateDelay, p.GateInterval, p.GateErrorLimit = f.soak.proto(), f.grace.proto(), f.delay.proto(), f.interval.proto(), &f.gateErrors
+	p.TaskTimeout = f.taskTimeout.proto()
+	p.WaveTimeout = f.waveTimeout.proto()
+	p.StallAfter = f.stallAfter.proto()
 	if f.approveByOther {
 		p.Approval = apiv1.Approval_APPROVAL_OTHER
 	} else if f.approve {

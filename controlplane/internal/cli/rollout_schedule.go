@@ -17,9 +17,9 @@ func (r *rolloutCommands) schedules() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"ID", "WHEN", "NEXT RUN", "BY", "NAME"}}
+			rows := [][]string{{"ID", "WHEN", "NEXT RUN", "BY", "NAME", "NOTE"}}
 			for _, s := range reply.GetSchedules() {
-				rows = append(rows, []string{s.GetId(), s.GetCron(), timeCell(s.GetNextRun()), s.GetCreatedBy(), s.GetName()})
+				rows = append(rows, []string{s.GetId(), s.GetCron(), timeCell(s.GetNextRun()), s.GetCreatedBy(), s.GetName(), s.GetStopped()})
 			}
 			return r.showReply(&r.format, reply, rows)
 		}),
@@ -34,7 +34,17 @@ func (r *rolloutCommands) schedules() *cobra.Command {
 			return r.showReply(&r.format, reply, [][]string{{args[0], "removed"}})
 		}),
 	}
-	return commandGroup("schedule", "Check for drift with a why-run that repeats", r.addSchedule(), list, remove)
+	resume := &cobra.Command{
+		Use: "resume", Short: "Let all schedules, those of templates too, go on after a backup was restored", Args: usage(cobra.NoArgs),
+		RunE: r.call(func(ctx context.Context, api rolloutClient, _ []string) error {
+			reply, err := api.ResumeSchedules(ctx, &apiv1.ResumeSchedulesRequest{})
+			if err != nil {
+				return err
+			}
+			return r.showReply(&r.format, reply, [][]string{{"the schedules go on"}})
+		}),
+	}
+	return commandGroup("schedule", "Check for drift with a why-run that repeats", r.addSchedule(), list, remove, resume)
 }
 
 func (r *rolloutCommands) addSchedule() *cobra.Command {

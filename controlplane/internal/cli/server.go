@@ -64,6 +64,8 @@ func (a *app) serverCommand() *cobra.Command {
 	cmd.PersistentFlags().StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL database, which replicas share (default $MUSTER_DATABASE, or else SQLite under --data)")
 	flags := cmd.Flags()
 	flags.StringVar(&config.Advertise, "advertise", "", "the `ADDRESS` at which other replicas reach this one (default that of --listen)")
+	flags.BoolVar(&config.Rollouts.Restored, "restored", false,
+		"pause all rollouts and schedules, as after a restore; for a copy of the database's files, which the server cannot tell from its own")
 	flags.Var(&drain, "drain", "how long a server that is stopping waits for running tasks")
 	flags.StringVar(&config.Listen, "listen", defaultServer, "the `ADDRESS` of the TLS port, for the API, the nodes and the console")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421", "the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")

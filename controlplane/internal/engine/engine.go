@@ -76,6 +76,8 @@ type Options struct {
 	Step bool
 	// FactCache may be nil.
 	FactCache FactCache
+	// Labels names the labels of nodes, or variables of hosts, that a scheduler is to be told of.
+	Labels []string
 	// Magic holds the variables that describe the command line.
 	Magic *value.Map
 }

@@ -217,8 +217,8 @@ func (ps *pass) evaluate(j *job, m *member, input task.Input, part event.Part, d
 	}
 	// A custom resource is one task to the scheduler, and a summary begins nothing.
 	if m.caller == nil && part != event.Summary {
-		r.scheduler.BeginTask(resumed, func() { j.banner.release(m) })
-		defer r.scheduler.EndTask()
+		r.scheduler.BeginTask(Attempt{Host: m.host.name, Task: j, Resumed: resumed}, func() { j.banner.release(m) })
+		defer r.scheduler.EndTask(m.host.name)
 	}
 	if r.aborted() || ctx.Err() != nil && !resumed {
 		return nil, nil
@@ -232,7 +232,9 @@ func (ps *pass) evaluate(j *job, m *member, input task.Input, part event.Part, d
 	if o.Items == nil && !r.aborted() {
 		attempt.Report(part)
 	}
-	if part != event.Item && !o.Failed() && j.task.Kind != playbook.Meta && !ps.wantsDebugger(j, m, o) {
+	// A rescue reads the result of a failure, and so does the custom resource whose step it is.
+	failureIsRead := o.Failed() && (j.frame.rescuable || m.caller != nil || j.frame.probing)
+	if part != event.Item && !failureIsRead && j.task.Kind != playbook.Meta && !ps.wantsDebugger(j, m, o) {
 		o.Result = nil // Nothing reads it beyond its report and what it has registered.
 	}
 	o = r.outcomes.record(input.ID, o)

@@ -42,6 +42,7 @@ func (e Engine) Forecast(ctx context.Context, plan *playbook.Plan) ([]Play, erro
 		plays = append(plays, Play{
 			Index: i, Name: name, Hosts: hosts, Whole: runsWhole(play, hosts),
 			Provisional: err != nil || regroups || hasRun && templated,
+			Labels:      r.newPlayRun(i, play).labels(ctx, hosts),
 		})
 		if len(hosts) > 0 || err != nil {
 			hasRun = true

@@ -20,14 +20,28 @@ type Scheduler interface {
 	EndWave(WaveReport) error
 
 	// BeginTask returns once an attempt may begin, or the run's context has ended. It calls
-	// waiting before it blocks. An attempt that is resumed has a call to collect, and is
-	// never held back. EndTask follows when the attempt's outcome has been journaled.
-	BeginTask(resumed bool, waiting func())
-	EndTask()
+	// waiting before it blocks. EndTask follows when the attempt's outcome has been journaled.
+	BeginTask(attempt Attempt, waiting func())
+	EndTask(host string)
 	// Idle runs wait in the middle of an attempt, at a point where nothing is lost if the process ends.
-	Idle(wait func())
+	Idle(host string, wait func())
 	// Confirm returns once somebody has approved a prompt.
 	Confirm(context.Context, Prompt) error
+}
+
+// Attempt describes one to a scheduler. A host makes one at a time.
+type Attempt struct {
+	Host string
+	// Task is the same for all items and retries of one task.
+	Task Task
+	// Resumed is set if it has a call to collect. It must then not be held back.
+	Resumed bool
+}
+
+// Task is one that hosts are working on.
+type Task interface {
+	// ShownName has been masked. It is empty until the task has been announced.
+	ShownName() string
 }
 
 // Play describes a play to a scheduler.
@@ -42,11 +56,15 @@ type Play struct {
 	Gathers, Serial bool
 	// Provisional is set in a forecast if an earlier play may change its hosts.
 	Provisional bool
+	// Labels holds, by host, its values of those of [Options.Labels] that it has.
+	Labels map[string]map[string]string
 }
 
 // Schedule is how a play is to run.
 type Schedule struct {
 	Waves int
+	// Rounds is set if a wave may have [Wave.Rounds].
+	Rounds bool
 	// Gather lists the hosts whose facts are to be gathered before the first wave.
 	Gather []string
 	// LeftOut gives the reason for each host that is in no wave. It still counts as one of the play's.
@@ -60,6 +78,12 @@ type Wave struct {
 	LeftOut map[string]string
 	// Owed holds, by host, the handlers that an earlier run has left owed.
 	Owed map[string][]string
+	// Rounds, unless empty, says how many of the hosts go through the play together, round
+	// after round. Once more than MostFailures have failed, no further round begins.
+	Rounds       []int
+	MostFailures int
+	// Waves, unless 0, replaces the number that the play was expected to have.
+	Waves int
 }
 
 // WaveReport is how a wave ended.
@@ -95,7 +119,7 @@ const (
 	HostFinished
 	HostFailed
 	HostUnreachable
-	// HostPassedOver is a host whose batch the playbook has left out, by ending the play.
+	// HostPassedOver is a host whose batch the playbook has left out, by ending the play, or whose round never began.
 	HostPassedOver
 )
 
@@ -120,7 +144,7 @@ func (s *unscheduled) BeginWave(context.Context, int, int) (Wave, error) {
 }
 
 func (*unscheduled) EndWave(WaveReport) error              { return nil }
-func (*unscheduled) BeginTask(bool, func())                {}
-func (*unscheduled) EndTask()                              {}
-func (*unscheduled) Idle(wait func())                      { wait() }
+func (*unscheduled) BeginTask(Attempt, func())             {}
+func (*unscheduled) EndTask(string)                        {}
+func (*unscheduled) Idle(_ string, wait func())            { wait() }
 func (*unscheduled) Confirm(context.Context, Prompt) error { return nil }

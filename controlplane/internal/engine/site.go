@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/actions"
@@ -12,6 +13,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -60,7 +62,7 @@ func (v *visit) HandlerNames() (names []string) {
 }
 
 func (v *visit) Sleep(ctx context.Context, length time.Duration) (err error) {
-	v.pass.run.scheduler.Idle(func() { err = actions.Sleep(ctx, length) })
+	v.pass.run.scheduler.Idle(v.member.host.name, func() { err = actions.Sleep(ctx, length) })
 	return err
 }
 
@@ -79,7 +81,7 @@ func (v *visit) Ask(ctx context.Context, id task.ID, question string, private bo
 	if v.pass.renderer(v.job, v.member, nil).Hidden() {
 		prompt.Text = "(censored due to no_log)"
 	}
-	r.scheduler.Idle(func() { err = r.scheduler.Confirm(ctx, prompt) })
+	r.scheduler.Idle(v.member.host.name, func() { err = r.scheduler.Confirm(ctx, prompt) })
 	return "", true, err
 }
 
@@ -93,6 +95,8 @@ type banner struct {
 	readyOnce sync.Once
 	shownOnce sync.Once
 	task      *event.Task
+	// name is that of task, for a scheduler, which may ask at any time.
+	name atomic.Pointer[mask.Text]
 }
 
 func (b *banner) init(members []*member) {
@@ -110,6 +114,14 @@ func (b *banner) release(m *member) {
 // shown reports, once the job has ended, whether any of it was new to this process.
 func (j *job) shown() bool { return j.banner.task != nil }
 
+// ShownName implements [Task].
+func (j *job) ShownName() string {
+	if name := j.banner.name.Load(); name != nil {
+		return name.String()
+	}
+	return ""
+}
+
 // quiet reports whether a job goes unannounced.
 func (j *job) quiet(m *member) bool { return j.silent || j.frame.probing || m.caller != nil }
 
@@ -126,6 +138,7 @@ func (v *visit) Announce() *event.Task {
 			Position: env.Secrets.Text(t.Pos.String()),
 			Handler:  t.Handler,
 		}
+		b.name.Store(&b.task.Name)
 		if !v.job.quiet(v.member) {
 			env.Sink.Emit(event.TaskStart{Task: b.task, Hosts: b.hosts})
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,7 +51,7 @@ func (r *run) runPlay(ctx context.Context, index int, play *playbook.Play) bool 
 		return false
 	}
 	defer p.close()
-	described := p.describe()
+	described := p.describe(ctx)
 	schedule, err := r.scheduler.BeginPlay(ctx, described)
 	if err != nil {
 		r.abort(err)
@@ -61,7 +62,7 @@ func (r *run) runPlay(ctx context.Context, index int, play *playbook.Play) bool 
 			h.waitsIn = b
 		}
 	}
-	if schedule.Waves > 1 {
+	if schedule.Waves > 1 || schedule.Rounds {
 		p.keepLockstep()
 	}
 	p.leaveOut(schedule.LeftOut)
@@ -76,6 +77,7 @@ func (r *run) runPlay(ctx context.Context, index int, play *playbook.Play) bool 
 			r.abort(err)
 			return false
 		}
+		schedule.Waves = cmp.Or(wave.Waves, schedule.Waves)
 		report := p.runWave(ctx, number, wave)
 		if err := r.scheduler.EndWave(report); err != nil {
 			r.abort(err)
@@ -90,7 +92,7 @@ func (r *run) runPlay(ctx context.Context, index int, play *playbook.Play) bool 
 	return !r.over(ctx)
 }
 
-func (p *playRun) describe() Play {
+func (p *playRun) describe(ctx context.Context) Play {
 	described := Play{Index: p.index, Name: p.settings.name, Gathers: p.settings.gather, Serial: len(p.batches) > 1}
 	for _, b := range p.batches {
 		for _, h := range b.hosts {
@@ -98,6 +100,7 @@ func (p *playRun) describe() Play {
 		}
 	}
 	described.Whole = runsWhole(p.play, described.Hosts)
+	described.Labels = p.labels(ctx, described.Hosts)
 	return described
 }
 
@@ -126,36 +129,20 @@ func (p *playRun) leaveOut(reasons map[string]string) {
 	}
 }
 
-// runWave takes a wave's hosts through the play, in one pass for each batch that they belong to.
+// runWave takes a wave's hosts through the play.
 func (p *playRun) runWave(ctx context.Context, number int, wave Wave) WaveReport {
 	p.leaveOut(wave.LeftOut)
 	report := WaveReport{Play: p.index, Number: number}
 	members := make([]*member, len(wave.Hosts))
 	updatedBefore := make([]int, len(wave.Hosts))
-	byBatch := map[*batch][]*member{}
 	for i, name := range wave.Hosts {
 		h := p.run.hosts.get(name)
 		h.inherit(wave.Owed[name])
 		members[i] = &member{host: h}
 		updatedBefore[i] = h.updated
-		byBatch[h.waitsIn] = append(byBatch[h.waitsIn], members[i])
 	}
 
-	for _, b := range p.batches {
-		switch {
-		case report.Halt != "" || p.run.over(ctx):
-		case p.endedBefore(b):
-			for _, m := range byBatch[b] {
-				m.passedOver = true
-			}
-		case len(byBatch[b]) > 0:
-			report.Halt = p.runPass(ctx, b, byBatch[b])
-		case len(b.hosts) == 0 && number == 0:
-			p.announce(0)
-		case len(wave.LeftOut) > 0:
-			report.Halt = p.allFailed(b)
-		}
-	}
+	report.Halt = p.runRounds(ctx, number, wave, members)
 	report.Last = p.endedIn != nil && !slices.ContainsFunc(p.batches[:p.endedIn.index+1], func(b *batch) bool { return b.waiting() > 0 })
 	if err := p.run.broken.Load(); err != nil {
 		report.Halt = source.Explain(*err, p.run.env.Secrets.Hide)
@@ -164,6 +151,55 @@ func (p *playRun) runWave(ctx context.Context, number int, wave Wave) WaveReport
 		report.Hosts = append(report.Hosts, m.report(m.host.updated-updatedBefore[i]))
 	}
 	return report
+}
+
+// runRounds returns why the run must stop, if it must.
+func (p *playRun) runRounds(ctx context.Context, number int, wave Wave, members []*member) (halt string) {
+	sizes := wave.Rounds
+	if len(sizes) == 0 {
+		sizes = []int{len(members)}
+	}
+	failed := 0
+	for i, size := range sizes {
+		round := members[:size]
+		members = members[size:]
+		halt = p.runRound(ctx, round, number == 0 && i == 0, len(wave.LeftOut) > 0)
+		failed += len(where(round, func(m *member) bool { return m.host.out() }))
+		if halt == "" && failed > wave.MostFailures && len(members) > 0 {
+			halt = "the rest of the wave was left alone"
+		}
+		if halt != "" {
+			break
+		}
+	}
+	for _, m := range members {
+		m.passedOver = true
+	}
+	return halt
+}
+
+// runRound takes hosts through the play, in one pass for each batch that they belong to.
+func (p *playRun) runRound(ctx context.Context, members []*member, first, someLeftOut bool) (halt string) {
+	byBatch := map[*batch][]*member{}
+	for _, m := range members {
+		byBatch[m.host.waitsIn] = append(byBatch[m.host.waitsIn], m)
+	}
+	for _, b := range p.batches {
+		switch {
+		case halt != "" || p.run.over(ctx):
+		case p.endedBefore(b):
+			for _, m := range byBatch[b] {
+				m.passedOver = true
+			}
+		case len(byBatch[b]) > 0:
+			halt = p.runPass(ctx, b, byBatch[b])
+		case len(b.hosts) == 0 && first:
+			p.announce(0)
+		case someLeftOut:
+			halt = p.allFailed(b)
+		}
+	}
+	return halt
 }
 
 func (p *playRun) endedBefore(b *batch) bool { return p.endedIn != nil && p.endedIn.index < b.index }

@@ -44,9 +44,9 @@ func (s *evenWaves) EndWave(report engine.WaveReport) error {
 	return nil
 }
 
-func (*evenWaves) BeginTask(bool, func()) {}
-func (*evenWaves) EndTask()               {}
-func (*evenWaves) Idle(wait func())       { wait() }
+func (*evenWaves) BeginTask(engine.Attempt, func()) {}
+func (*evenWaves) EndTask(string)                   {}
+func (*evenWaves) Idle(_ string, wait func())       { wait() }
 
 func (s *evenWaves) Confirm(_ context.Context, prompt engine.Prompt) error {
 	s.prompts = append(s.prompts, prompt)

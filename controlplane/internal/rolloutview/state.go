@@ -82,3 +82,12 @@ func PlayNotes(r *apiv1.Rollout, group Group) (notes []string) {
 	}
 	return notes
 }
+
+// Working reports whether the current wave has begun, and has neither passed nor failed.
+func Working(r *apiv1.Rollout) bool {
+	if int(r.GetCurrentWave()) >= len(r.GetWaves()) {
+		return false
+	}
+	state := r.GetWaves()[r.GetCurrentWave()].GetState()
+	return state == apiv1.WaveState_WAVE_STATE_RUNNING || state == apiv1.WaveState_WAVE_STATE_SOAKING
+}

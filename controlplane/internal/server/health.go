@@ -51,6 +51,8 @@ func (s *Server) addHealth(running context.Context, routes *http.ServeMux) {
 			http.Error(w, "the server is stopping", http.StatusServiceUnavailable)
 		case s.Store.Reader.QueryRowContext(ctx, `SELECT count(*) FROM tokens`).Scan(&tokens) != nil:
 			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+		case s.Store.Full():
+			http.Error(w, "the disk of the database is full", http.StatusServiceUnavailable)
 		default:
 			fmt.Fprintln(w, "ok")
 		}

@@ -30,7 +30,10 @@ func (s *Server) addServices(ctx context.Context) error {
 	apiv1.RegisterRolloutServiceServer(s.grpc, rollout.Service{Manager: rollouts})
 	s.workers = append(s.workers, s.upkeep, rollouts.Run)
 	s.Manager = rollouts
-	return s.addConsole(ctx)
+	if err := s.addConsole(ctx); err != nil {
+		return err
+	}
+	return rollouts.PauseIfRestored(ctx)
 }
 
 func (s *Server) accessService() *access.Service {

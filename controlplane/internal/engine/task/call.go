@@ -80,10 +80,18 @@ func (c *caller) readTimeLimit() (float64, error) {
 	timeout, timeoutErr := r.Number(task.Timeout, 0)
 	async, asyncErr := r.Number(task.Async, 0)
 	poll, pollErr := r.Number(task.Poll, 1)
-	if err := cmp.Or(timeoutErr, asyncErr, pollErr); err != nil || async <= 0 {
-		return timeout, err
+	if err := cmp.Or(timeoutErr, asyncErr, pollErr); err != nil {
+		return 0, err
 	}
 	entry := task.Entry
+	// A setting of ansible.cfg has no position, and gives way to the run's.
+	written := task.Timeout != nil && task.Timeout.Pos != source.Pos{}
+	if limit := c.attempt.env.Options.Timeout; limit > 0 && async <= 0 && !written && entry != nil && !entry.Waits {
+		return limit.Seconds(), nil
+	}
+	if async <= 0 {
+		return timeout, nil
+	}
 	if task.Kind != playbook.Ordinary || entry.Action != nil && !entry.Detachable || entry.Program != nil {
 		wrong := source.Errorf(task.Async.Pos, "%s does not run on the node alone, so it cannot be async", task.Action)
 		return 0, wrong.WithHint("bound it with timeout")

@@ -34,6 +34,8 @@ type Options struct {
 	StrictSecrets bool
 	// WantValues asks for return values even when no task reads them.
 	WantValues bool
+	// Timeout, unless 0, is the limit of a task that sets none and does not wait for a person or the clock.
+	Timeout time.Duration
 
 	// Login and Become hold what neither keywords nor variables say.
 	Login  transport.Target

@@ -209,6 +209,9 @@ func (g *Guard) public(ctx context.Context, method string, err error) error {
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
 	}
+	if g.trail.Store.SaysFull(err) {
+		return status.Error(codes.Unavailable, "the disk of the server's database is full; make room there, and try again")
+	}
 	if g.trail.Store.Transient(err) {
 		return status.Error(codes.Unavailable, "the server's database does not answer; try again")
 	}

@@ -57,6 +57,10 @@ func NewPolicy() Policy {
 		apiv1.RolloutService_RetryRollout_FullMethodName:     Operator,
 		apiv1.RolloutService_CreateSchedule_FullMethodName:   Operator,
 		apiv1.RolloutService_DeleteSchedule_FullMethodName:   Operator,
+		apiv1.RolloutService_ResumeSchedules_FullMethodName:  Operator,
+		apiv1.RolloutService_GetFreeze_FullMethodName:        Viewer,
+		apiv1.RolloutService_SetFreeze_FullMethodName:        Admin,
+		apiv1.RolloutService_LiftFreeze_FullMethodName:       Admin,
 
 		apiv1.LibraryService_ListDefinitions_FullMethodName: Viewer,
 		apiv1.LibraryService_LaunchTemplate_FullMethodName:  Operator,

@@ -37,6 +37,9 @@ func (v *visit) approve() error {
 	if shown := v.query.Get("for"); shown != "" && shown != awaited(r) {
 		return errMovedOn
 	}
-	_, err = v.rollouts.ApproveRollout(v.ctx, &apiv1.ApproveRolloutRequest{Id: id, Rest: v.form().flag("rest")})
+	place := rolloutview.Arrange(r).Place(r.GetCurrentWave())
+	_, err = v.rollouts.ApproveRollout(v.ctx, &apiv1.ApproveRolloutRequest{
+		Id: id, Rest: v.form().flag("rest"), Play: uint32(place.Play), Wave: uint32(place.Wave), Prompt: rolloutview.OpenPrompt(r).GetId(),
+	})
 	return v.steered(err)
 }

@@ -82,8 +82,12 @@ func (v *visit) history() error {
 	if err != nil {
 		return err
 	}
+	stopped, err := v.rollouts.GetFreeze(v.ctx, &apiv1.GetFreezeRequest{})
+	if err != nil {
+		return err
+	}
 	v.live = v.query.Get("before") == ""
-	return v.render(historyPage(v, reply.GetRollouts(), namesOf(templates.GetDefinitions().GetTemplates())))
+	return v.render(historyPage(v, stopped, reply.GetRollouts(), namesOf(templates.GetDefinitions().GetTemplates())))
 }
 
 func (v *visit) showRollout() error {
@@ -115,7 +119,7 @@ func (v *visit) steered(err error) error {
 }
 
 func (v *visit) pause() error {
-	_, err := v.rollouts.PauseRollout(v.ctx, &apiv1.PauseRolloutRequest{Id: v.r.PathValue("id")})
+	_, err := v.rollouts.PauseRollout(v.ctx, &apiv1.PauseRolloutRequest{Id: v.r.PathValue("id"), AfterWave: v.query.Has("after_wave")})
 	return v.steered(err)
 }
 

@@ -32,7 +32,7 @@ func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
 		t.Schedules = append(t.Schedules, s)
 	}
 	for _, row := range f.rows("url") {
-		t.Notifications = append(t.Notifications, &apiv1.Notification{Url: row.text("url"), Credential: row.text("signed_by"), Events: row.lines("events")})
+		t.Notifications = append(t.Notifications, &apiv1.Notification{Url: row.text("url"), Credential: row.text("signed_by"), Events: row.split("events", ",")})
 	}
 	into.Templates = append(into.Templates, t)
 }
@@ -62,6 +62,9 @@ func readPolicy(f form) *apiv1.RolloutPolicy {
 		GateDelay: f.span("gate_delay", "the first sample"), GateInterval: f.span("gate_interval", "the time between samples"),
 		GateFailureLimit: *cmp.Or(f.count("gate_failures", "the samples that may fail"), new(uint32)), GateErrorLimit: f.count("gate_errors", "the queries that may get no answer"),
 		Grace: f.span("grace", "the wait for a node"), Delegates: f.text("delegates"),
+		Spread: f.text("spread"), By: f.text("by"), MaxPer: f.split("max_per", ","), Windows: f.lines("windows"), Supersede: f.flag("supersede"),
+		TaskTimeout: f.span("task_timeout", "the limit of a task"), WaveTimeout: f.span("wave_timeout", "the limit of a wave"),
+		StallAfter: f.span("stall_after", "the time before a stall"),
 	}
 	for _, line := range f.lines("gates") {
 		if condition, err := gate.Parse(line); err != nil {

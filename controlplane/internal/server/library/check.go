@@ -205,7 +205,7 @@ func checkNotification(n *apiv1.Notification) error {
 		return errors.New("it needs a credential of the kind webhook_secret, to sign with")
 	}
 	for _, event := range n.GetEvents() {
-		if err := oneOf("an event", event, EventEnded, EventApproval); err != nil {
+		if err := oneOf("an event", event, rollout.EventEnded, rollout.EventApproval, rollout.EventPaused, rollout.EventStalled); err != nil {
 			return err
 		}
 	}

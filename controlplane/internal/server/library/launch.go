@@ -67,7 +67,10 @@ func (l *Library) launch(ctx context.Context, t *apiv1.Template, request *apiv1.
 		WhyRun: request.GetWhyRun(), Diff: t.GetDiff(), Stream: t.GetStream(), Become: &apiv1.BecomeOptions{Enabled: t.GetBecome()},
 	}}
 	if request.GetWhyRun() { // It changes nothing, so nothing need slow it down or stop it.
-		start.Policy = &apiv1.RolloutPolicy{MaxFailures: "100%", Grace: t.GetPolicy().GetGrace(), Delegates: t.GetPolicy().GetDelegates()}
+		start.Policy = &apiv1.RolloutPolicy{
+			MaxFailures: "100%", Grace: t.GetPolicy().GetGrace(), Delegates: t.GetPolicy().GetDelegates(),
+			TaskTimeout: t.GetPolicy().GetTaskTimeout(), WaveTimeout: t.GetPolicy().GetWaveTimeout(), StallAfter: t.GetPolicy().GetStallAfter(),
+		}
 	}
 	launch.BasedOn = earlier.GetId()
 	if earlier.GetPredicted() && !request.GetWhyRun() {

@@ -18,14 +18,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-)
-
-// The events that a notification may ask for.
-const (
-	EventEnded    = "ended"
-	EventApproval = "awaiting_approval"
 )
 
 const (
@@ -49,6 +44,7 @@ type announcement struct {
 	WhyRun    bool   `json:"why_run"`
 	StartedBy string `json:"started_by"`
 	Wave      uint32 `json:"wave"`
+	Place     string `json:"place"`
 	Hosts     uint32 `json:"hosts"`
 }
 
@@ -63,26 +59,25 @@ func (deliveryJob) Kind() string { return "deliver_webhook" }
 func (l *Library) linkTo(r *apiv1.Rollout) string { return l.publicURL + "/rollouts/" + r.GetId() }
 
 // Announce implements [rollout.Templates].
-func (l *Library) Announce(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout) error {
-	event := EventEnded
-	if r.GetState() == apiv1.RolloutState_ROLLOUT_STATE_AWAITING_APPROVAL {
-		event = EventApproval
-	} else if r.GetFinished() == nil {
-		return nil
-	}
+func (l *Library) Announce(ctx context.Context, tx *sql.Tx, event string, r *apiv1.Rollout) error {
 	t, err := loadTemplate(ctx, tx, r.GetLaunch().GetTemplate())
 	if status.Code(err) == codes.NotFound {
 		return nil
 	}
 	state := rollout.Word(r.GetState())
+	news := strings.ReplaceAll(state, "_", " ")
+	if event == rollout.EventStalled {
+		news = "waiting for " + rolloutview.Wait(rolloutview.Stall(r), time.Now())
+	}
+	place := rolloutview.Arrange(r).Place(r.GetCurrentWave())
 	for _, n := range t.GetNotifications() {
 		if err != nil || len(n.GetEvents()) > 0 && !slices.Contains(n.GetEvents(), event) {
 			continue
 		}
 		err = l.rollouts.Enqueue(ctx, tx, deliveryJob{URL: n.GetUrl(), Credential: n.GetCredential(), Body: announcement{
-			ID: uuid.NewString(), Event: event, Text: fmt.Sprintf("%s: %s %s", t.GetName(), strings.ReplaceAll(state, "_", " "), l.linkTo(r)),
+			ID: uuid.NewString(), Event: event, Text: fmt.Sprintf("%s: %s %s", t.GetName(), news, l.linkTo(r)),
 			Rollout: r.GetId(), URL: l.linkTo(r), Template: t.GetName(), Commit: r.GetLaunch().GetCommit(), State: state, Reason: r.GetReason(),
-			WhyRun: r.GetPredicted(), StartedBy: r.GetStartedBy(), Wave: r.GetCurrentWave() + 1, Hosts: r.GetHosts(),
+			WhyRun: r.GetPredicted(), StartedBy: r.GetStartedBy(), Wave: r.GetCurrentWave() + 1, Place: place.String(), Hosts: r.GetHosts(),
 		}}, deliveryAttempts)
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"time"
-	_ "time/tzdata" // A server in a container may have no zones of its own.
 
 	"github.com/riverqueue/river"
 	"google.golang.org/grpc/codes"
@@ -65,10 +64,14 @@ func (l *Library) planSchedules(ctx context.Context, tx *sql.Tx, t *apiv1.Templa
 }
 
 func (l *Library) addScheduleStates(ctx context.Context, templates []*apiv1.Template) error {
+	stopped, err := rollout.ScheduleStopped(ctx, l.store.Reader, "")
+	if err != nil {
+		return err
+	}
 	rows, err := store.Select(ctx, l.store.Reader, scanSchedule, selectSchedules)
 	for _, row := range rows {
 		if schedules := find(templates, row.Template).GetSchedules(); row.Position < len(schedules) {
-			schedules[row.Position].NextRun, schedules[row.Position].LastError = row.next.Proto(), row.lastError
+			schedules[row.Position].NextRun, schedules[row.Position].LastError = row.next.Proto(), cmp.Or(stopped, row.lastError)
 		}
 	}
 	return err
@@ -118,6 +121,9 @@ func (l *Library) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 	if status.Code(err) == codes.NotFound || err == nil && (due.Position >= len(t.GetSchedules()) || cronOf(t.GetSchedules()[due.Position]) != due.Cron) {
 		return nil // It has been taken away since.
 	} else if err != nil {
+		return err
+	}
+	if stopped, err := rollout.ScheduleStopped(ctx, l.store.Reader, ""); stopped != "" || err != nil {
 		return err
 	}
 	schedule := t.GetSchedules()[due.Position]

@@ -1,9 +1,13 @@
 package rollout
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
 // mostPrompts bounds what one wave can add to the rollout's row.
@@ -12,14 +16,68 @@ const mostPrompts = 1000
 // awaitsApproval reports whether the current wave may not begin until somebody says so. The first that changes a node may.
 func (p progress) awaitsApproval() bool {
 	wave := p.wave()
-	if p.Policy.GetApproval() == apiv1.Approval_APPROVAL_UNSPECIFIED || p.Stopped || !p.paced(wave) {
+	if p.Stopped || !p.paced(wave) || wave.GetState() != apiv1.WaveState_WAVE_STATE_PENDING {
 		return false
 	}
 	play := p.playOf(wave)
 	if !play.GetBegun() || play.GetRestApprovedBy() != "" || wave.GetApprovedBy() != "" {
 		return false
 	}
-	return wave.GetState() == apiv1.WaveState_WAVE_STATE_PENDING && slices.ContainsFunc(p.Waves[:p.CurrentWave], p.paced)
+	if wave.GetOwedApproval() != "" {
+		return true
+	}
+	return p.Policy.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED && !wave.GetRecheck() && !p.firstPaced()
+}
+
+// firstPaced reports whether no wave before the current one could change a node.
+func (p progress) firstPaced() bool { return !slices.ContainsFunc(p.Waves[:p.CurrentWave], p.paced) }
+
+// askAfterFailedGate has the first wave of a retry wait for somebody's word, if the release has failed a gate.
+func (p progress) askAfterFailedGate(earlier *journalv1.EarlierAttempts) {
+	if earlier.GetGateFailed() && p.paced(p.wave()) && p.firstPaced() && p.wave().GetState() == apiv1.WaveState_WAVE_STATE_PENDING {
+		p.oweApproval("this release failed a gate in rollout " + p.RetryOf + "; approve to take it further")
+	}
+}
+
+// owedApproval says why the first wave of a retry may not simply take the chosen hosts, if it may not.
+func (p progress) owedApproval(earlier *journalv1.EarlierAttempts, chosen *journalv1.RosterWave) string {
+	wave := p.wave()
+	if p.Policy.GetApproval() == apiv1.Approval_APPROVAL_UNSPECIFIED || !p.paced(wave) || !p.firstPaced() {
+		return ""
+	}
+	if wave.GetApprovedBy() != "" || len(earlier.GetAdmitted()) == 0 {
+		return ""
+	}
+	admitted := setOf(earlier.GetAdmitted())
+	if slices.ContainsFunc(chosen.GetHosts(), func(name string) bool { return !admitted[name] }) {
+		return "nobody had approved these hosts in rollout " + p.RetryOf
+	}
+	return ""
+}
+
+func (p progress) oweApproval(reason string) {
+	p.wave().OwedApproval = reason
+	if !p.Paused && p.goesOn() {
+		p.Queued = false
+		p.Reason = reason
+	}
+}
+
+// lateApproval says why an approval is not for what waits now, if it is not.
+func (p progress) lateApproval(request *apiv1.ApproveRolloutRequest) string {
+	place := rolloutview.Arrange(p.Rollout).Place(p.CurrentWave)
+	otherPlay := request.GetPlay() != 0 && int(request.GetPlay()) != place.Play
+	otherWave := request.GetWave() != 0 && int(request.GetWave()) != place.Wave
+	otherPrompt := !strings.HasPrefix(p.openPrompt().GetId(), request.GetPrompt())
+	// One that names a wave alone was meant to let it begin, and is no answer to a question that has come up since.
+	unseenPrompt := request.GetWave() != 0 && request.GetPrompt() == "" && p.openPrompt() != nil && p.wave().GetApprovedBy() != ""
+	switch {
+	case otherPlay || otherWave:
+		return fmt.Sprintf("that approval is not for what waits now, which is %s; look at the rollout again", place.Label())
+	case otherPrompt || unseenPrompt:
+		return "that has been approved already, and something else waits now; look at the rollout again"
+	}
+	return ""
 }
 
 // openPrompt returns the question that a task is waiting on, or nil.
@@ -78,6 +136,9 @@ func (p progress) approve(by string, rest bool) {
 	wave := p.wave()
 	if prompt := p.openPrompt(); prompt == nil {
 		wave.ApprovedBy = by
+		if p.Reason == wave.GetOwedApproval() {
+			p.Reason = ""
+		}
 	} else {
 		prompt.ApprovedBy = by
 		if p.Reason == prompt.GetText() {

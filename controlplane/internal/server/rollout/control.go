@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -13,18 +14,21 @@ import (
 )
 
 // control changes a rollout in the caller's name. It needs no lease: the driver reads the row.
-func (s Service) control(ctx context.Context, id, action string, edit func(tx *sql.Tx, r progress, caller string) error) (*apiv1.Rollout, error) {
-	lock := func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE rollouts SET state = state WHERE id = $1`, id)
-		return err
-	}
-	r, err := s.change(ctx, id, lock, func(tx *sql.Tx, r progress) error {
+func (m *Manager) control(ctx context.Context, id, action string, edit func(tx *sql.Tx, r progress, caller string) error) (*apiv1.Rollout, error) {
+	r, err := m.change(ctx, id, lockRow(ctx, id), func(tx *sql.Tx, r progress) error {
 		if err := edit(tx, r, access.CallerOf(ctx).Name); err != nil {
 			return err
 		}
-		return s.trail.Record(ctx, tx, "rollout."+action, id, r.Name)
+		return m.trail.Record(ctx, tx, "rollout."+action, id, r.Name)
 	})
 	return r.Rollout, err
+}
+
+func lockRow(ctx context.Context, id string) func(*sql.Tx) error {
+	return func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `UPDATE rollouts SET state = state WHERE id = $1`, id)
+		return err
+	}
 }
 
 func refuse(r progress, what string) error {
@@ -34,12 +38,15 @@ func refuse(r progress, what string) error {
 // PauseRollout implements the gRPC service.
 func (s Service) PauseRollout(ctx context.Context, request *apiv1.PauseRolloutRequest) (*apiv1.PauseRolloutResponse, error) {
 	r, err := s.control(ctx, request.GetId(), "pause", func(_ *sql.Tx, r progress, caller string) error {
-		if r.ended() || r.Paused || r.Cancelled {
+		switch {
+		case r.ended() || r.Paused || r.Cancelled:
 			return refuse(r, "it cannot be paused")
-		}
-		r.Paused = true
-		if !r.Stopped {
-			r.Reason = "paused by " + caller
+		case request.GetAfterWave() && r.wave().GetRollback():
+			return refuse(r, "no wave follows this one")
+		case request.GetAfterWave() && r.working():
+			r.PauseAfterWaveBy = caller
+		default:
+			r.pause("paused by " + caller)
 		}
 		return nil
 	})
@@ -49,10 +56,13 @@ func (s Service) PauseRollout(ctx context.Context, request *apiv1.PauseRolloutRe
 // ResumeRollout implements the gRPC service.
 func (s Service) ResumeRollout(ctx context.Context, request *apiv1.ResumeRolloutRequest) (*apiv1.ResumeRolloutResponse, error) {
 	r, err := s.control(ctx, request.GetId(), "resume", func(_ *sql.Tx, r progress, _ string) error {
-		if r.State != apiv1.RolloutState_ROLLOUT_STATE_PAUSED {
+		switch {
+		case r.State == apiv1.RolloutState_ROLLOUT_STATE_PAUSED:
+			r.resume()
+		case r.PauseAfterWaveBy == "":
 			return refuse(r, "there is nothing to resume")
 		}
-		r.resume()
+		r.PauseAfterWaveBy = ""
 		return nil
 	})
 	return &apiv1.ResumeRolloutResponse{Rollout: r}, err
@@ -64,7 +74,11 @@ func (s Service) ApproveRollout(ctx context.Context, request *apiv1.ApproveRollo
 		if r.ended() || r.Cancelled || !r.awaitsApproval() && r.openPrompt() == nil {
 			return refuse(r, "no wave waits for approval")
 		}
-		if r.Policy.GetApproval() == apiv1.Approval_APPROVAL_OTHER && caller == r.StartedBy {
+		if late := r.lateApproval(request); late != "" {
+			return status.Error(codes.FailedPrecondition, late)
+		}
+		started := caller == r.StartedBy || slices.Contains(r.EarlierStarters, caller)
+		if r.Policy.GetApproval() == apiv1.Approval_APPROVAL_OTHER && started {
 			return status.Errorf(codes.PermissionDenied, "%s started this rollout, so somebody else must approve it", caller)
 		}
 		r.approve(caller, request.GetRest())
@@ -84,14 +98,7 @@ func (s Service) CancelRollout(ctx context.Context, request *apiv1.CancelRollout
 		case request.GetRollback() && r.wave().GetRollback():
 			return refuse(r, "its rollback has begun already")
 		}
-		// What has failed stays the first reason.
-		cause := ""
-		if r.Stopped || r.wave().GetState() == apiv1.WaveState_WAVE_STATE_FAILED {
-			cause = r.Reason
-		}
-		r.Cancelled = true
-		r.RollbackWanted = request.GetRollback()
-		r.Reason = joinReasons(cause, "cancelled by "+caller)
+		r.askCancel("cancelled by "+caller, request.GetRollback())
 		return nil
 	})
 	return &apiv1.CancelRolloutResponse{Rollout: r}, err

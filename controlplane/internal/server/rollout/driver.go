@@ -21,6 +21,8 @@ type driver struct {
 	supplies *journalv1.RunSupplies
 	// roster is as it was last committed. It is replaced, and never changed.
 	roster atomic.Pointer[roster]
+	// detached holds, by id, each [abandonedCall] that a lost worker has left running.
+	detached sync.Map
 }
 
 func (m *Manager) drive(ctx context.Context, id string) error {
@@ -108,6 +110,10 @@ func (d *driver) step(ctx context.Context, r progress, changed <-chan struct{}) 
 	switch {
 	case d.format != currentFormat:
 		return d.endFormatOne(ctx)
+	case r.Restored && r.Cancelled:
+		return d.leaveJournal(ctx)
+	case r.Restored: // Even a paused worker would send the calls that were running when the backup was made.
+		return await(ctx, changed, pollInterval)
 	case rollback && r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING:
 		return d.rollBack(ctx, r, changed)
 	case r.Cancelled && len(r.Plays) == 0:
@@ -122,16 +128,6 @@ func (d *driver) step(ctx context.Context, r progress, changed <-chan struct{}) 
 		return d.rollBack(ctx, r, changed)
 	}
 	return d.react(ctx)
-}
-
-func (d *driver) react(ctx context.Context) error {
-	return d.advance(ctx, func(_ *sql.Tx, r progress) error {
-		if r.Paused && !r.Cancelled {
-			return errContended
-		}
-		r.react()
-		return nil
-	})
 }
 
 // run has a worker take the playbooks from their start, or from the journal, to their end.

@@ -56,7 +56,8 @@ func (d *driver) moveHosts(ctx context.Context, tx *sql.Tx, hosts *roster, names
 // enterHosts moves hosts into the current wave. Message gives the reason for one that is held.
 func (d *driver) enterHosts(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, names []string, state string, message func(name string) string) error {
 	const set = `wave = excluded.wave, state = excluded.state,
-		message = CASE WHEN excluded.message = '' THEN rollout_hosts.message ELSE excluded.message END`
+		message = CASE WHEN '' IN (rollout_hosts.message, excluded.message) THEN rollout_hosts.message || excluded.message
+			ELSE rollout_hosts.message || '; then ' || excluded.message END`
 	for _, name := range names {
 		hosts.host(name).Reached = true
 	}
@@ -138,7 +139,7 @@ func (p progress) tally(fate *workerv1.HostReport, expected bool) apiv1.HostStat
 			return apiv1.HostState_HOST_STATE_PENDING
 		}
 	}
-	if !p.Cancelled {
+	if !p.Cancelled && !wave.GetTimedOut() {
 		wave.Failed++
 	}
 	return apiv1.HostState_HOST_STATE_MISSED

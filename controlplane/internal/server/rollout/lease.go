@@ -115,6 +115,9 @@ func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence in
 	} else if rival != "" {
 		return 0, errContended
 	}
+	if _, err := l.recallAbandoned(ctx, tx); err != nil {
+		return 0, err
+	}
 	// Each rollout has a localhost of its own.
 	hosts = slices.DeleteFunc(slices.Clone(hosts), inventory.IsLocal)
 	return fence, l.store.InsertEach(ctx, tx, `claims (host, rollout_id)`, `ON CONFLICT (host) DO NOTHING`, len(hosts),
@@ -122,6 +125,9 @@ func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence in
 }
 
 func (l *lease) releaseClaims(ctx context.Context, tx *sql.Tx) error {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM delegate_waits WHERE rollout_id = $1`, l.id); err != nil {
+		return err
+	}
 	_, err := tx.ExecContext(ctx, `DELETE FROM claims WHERE rollout_id = $1`, l.id)
 	return err
 }

@@ -76,7 +76,7 @@ func (r *replicas) claim(l *lease, hosts ...string) (fence int64, err error) {
 func (r *replicas) end(l *lease) {
 	r.Helper()
 	r.check(l.advance(r.Context(), func(_ *sql.Tx, p progress) error {
-		p.cancel()
+		p.react(false)
 		return nil
 	}))
 }

@@ -39,10 +39,12 @@ func (m *Manager) appendLog(ctx context.Context, tx *sql.Tx, id string, wave uin
 		return err
 	}
 	now := time.Now().UnixMilli()
-	return m.store.InsertEach(ctx, tx, `rollout_log (rollout_id, sequence, at, wave, host, task, as_text, as_json)`, "",
+	return m.store.InsertEach(ctx, tx, `rollout_log (rollout_id, sequence, at, wave, host, task, as_text, as_json, packed_json)`, "",
 		len(entries), func(i int) []any {
 			e := entries[i]
-			return []any{id, last + int64(i) + 1, now, int64(wave), clip(e.GetHost(), longestName), clip(e.GetTask(), longestName), clip(e.GetText(), longestEntry), clip(e.GetJson(), longestEntry)}
+			text := clip(e.GetText(), longestEntry)
+			plain, packed := packJSON(text, clip(e.GetJson(), longestEntry))
+			return []any{id, last + int64(i) + 1, now, int64(wave), clip(e.GetHost(), longestName), clip(e.GetTask(), longestName), text, plain, packed}
 		})
 }
 

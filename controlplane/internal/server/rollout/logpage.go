@@ -58,10 +58,10 @@ func (s Service) fillPage(ctx context.Context, page *apiv1.ListRolloutLogRespons
 		pattern = "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(clip(read.GetSearch(), longestSearch)) + "%"
 	}
 	if read.GetChanges() {
-		changes = `%,"status":"changed",%`
+		changes = "%" + changedStatus + "%"
 	}
 	rows, err := s.store.Reader.QueryContext(ctx, `
-		SELECT sequence, at, wave, host, task, as_text, as_json FROM rollout_log
+		SELECT sequence, at, wave, host, task, as_text, as_json, packed_json FROM rollout_log
 		WHERE rollout_id = $1 AND sequence > $2 AND sequence < $3 AND $4 IN ('', host) AND $5 IN ('', task)
 			AND ($6 = '' OR lower(as_text) LIKE lower($6) ESCAPE '\') AND ($7 = '' OR as_json LIKE $7)
 		ORDER BY sequence `+order+` LIMIT $8`,
@@ -73,7 +73,12 @@ func (s Service) fillPage(ctx context.Context, page *apiv1.ListRolloutLogRespons
 	for size := 0; rows.Next(); {
 		var e apiv1.RolloutLogEntry
 		var at store.Time
-		if err := rows.Scan(&e.Sequence, &at, &e.Wave, &e.Host, &e.Task, &e.Text, &e.Json); err != nil {
+		var packed []byte
+		if err := rows.Scan(&e.Sequence, &at, &e.Wave, &e.Host, &e.Task, &e.Text, &e.Json, &packed); err != nil {
+			return err
+		}
+		e.Json, err = unpackJSON(e.GetText(), e.GetJson(), packed)
+		if err != nil {
 			return err
 		}
 		e.Time, page.Entries = at.Proto(), append(page.Entries, &e)

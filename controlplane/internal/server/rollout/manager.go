@@ -51,6 +51,8 @@ type Config struct {
 	Prometheus string
 	// Retention is how long a rollout is kept after its end. Zero keeps it for ever.
 	Retention time.Duration
+	// Restored says that the database has come from a backup, where the store cannot tell that by itself.
+	Restored bool
 	// Owner tells a replica from the others. Drain is how long a server waits for running tasks when it stops.
 	Owner string
 	Drain time.Duration
@@ -83,8 +85,11 @@ type Manager struct {
 	draining atomic.Bool
 	// previews holds the names of the directories that previews are using.
 	previews sync.Map
-	// lastOutage belongs to the goroutine of [Manager.Run].
+	// abandoned knows the nodes that may be running a call which nobody waits for.
+	abandoned abandonedCalls
+	// These two belong to the goroutine of [Manager.Run].
 	lastOutage time.Time
+	wasFull    bool
 }
 
 // New prepares the key, the work directory and the queue. Nothing runs until [Manager.Run].

@@ -52,6 +52,12 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 		gauge(prometheus.GaugeOpts{Name: "muster_rollouts", Help: "Rollouts that have not ended, by state.", ConstLabels: prometheus.Labels{"state": Word(state)}},
 			`SELECT count(*) FROM rollouts WHERE finished_at IS NULL AND state = $1`, Word(state))
 	}
+	gauge(prometheus.GaugeOpts{Name: "muster_rollouts_stalled", Help: "Rollouts in which a task has run for longer than their limit of a stall."},
+		`SELECT count(*) FROM rollouts WHERE finished_at IS NULL AND stalled = 1`)
+	gauge(prometheus.GaugeOpts{Name: "muster_frozen", Help: "1 while an admin's freeze keeps waves from beginning."},
+		`SELECT count(*) FROM stops WHERE name = $1`, stopWaves)
+	gauge(prometheus.GaugeOpts{Name: "muster_schedules_paused", Help: "1 while all schedules are paused, after a restore."},
+		`SELECT count(*) FROM stops WHERE name = $1`, stopSchedules)
 	gauge(prometheus.GaugeOpts{Name: "muster_nodes_drifted", Help: "Hosts that their last drift check would have changed."},
 		`SELECT count(DISTINCT host) FROM drift WHERE resources > 0`)
 	gauge(prometheus.GaugeOpts{Name: "muster_queue_depth", Help: "Jobs that are due and have not started."},
@@ -74,7 +80,7 @@ func (m *metrics) observe(before, after progress) {
 	if after.ended() && !before.ended() {
 		m.finished.WithLabelValues(Word(after.State)).Inc()
 	}
-	if before.wave().GetStarted() == nil {
+	if before.wave().GetStarted() == nil || int(before.CurrentWave) >= len(after.Waves) {
 		return
 	}
 	if wave := after.Waves[before.CurrentWave]; wave.GetState() != before.wave().GetState() && wave.GetState() >= apiv1.WaveState_WAVE_STATE_PASSED {

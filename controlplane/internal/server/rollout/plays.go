@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -24,22 +25,14 @@ func describePlay(play *workerv1.Play) *apiv1.Play {
 	return &apiv1.Play{Name: clip(play.GetName(), 200), Whole: play.GetWhole(), Provisional: play.GetProvisional()}
 }
 
-// wavesFor divides the hosts of a play.
-func wavesFor(policy *apiv1.RolloutPolicy, index uint32, whole bool, hosts int) ([]*apiv1.Wave, error) {
-	if whole {
-		policy = &apiv1.RolloutPolicy{Waves: []string{"100%"}}
-	}
-	waves, err := divide(policy, hosts)
-	for _, wave := range waves {
-		wave.Play = index
-	}
-	return waves, err
-}
-
 // forecast fills in the plays and waves of a rollout as they are expected to be.
-func forecast(r progress, hosts *roster, plays []*workerv1.Play) error {
+func forecast(r progress, hosts *roster, request *workerv1.PlanRequest) error {
+	plays := request.GetPlays()
 	if len(plays) > mostPlays {
 		return fmt.Errorf("the playbooks have more than the limit of %d plays", mostPlays)
+	}
+	if err := cmp.Or(checkLabels(r.Policy, plays), checkRollback(request, r.Policy.GetRollbackPlaybook())); err != nil {
+		return err
 	}
 	// Who is left out is decided for good only when each play begins.
 	defer func() { hosts.LeftOut = nil }()
@@ -48,7 +41,7 @@ func forecast(r progress, hosts *roster, plays []*workerv1.Play) error {
 	provisional := false
 	for i, play := range plays {
 		admitted := hosts.admit(play)
-		waves, err := wavesFor(r.Policy, uint32(i), play.GetWhole(), len(admitted.GetHosts()))
+		waves, err := hosts.expectWaves(r.Policy, uint32(i), play.GetWhole(), admitted)
 		if err != nil {
 			return err
 		}
@@ -75,12 +68,15 @@ func (s *session) Plan(ctx context.Context, request *workerv1.PlanRequest) (*wor
 		}
 		return false, s.driver.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
 			planned := newRoster(proto.CloneOf(hosts.Roster))
-			if err := forecast(r, planned, request.GetPlays()); err != nil {
+			if err := forecast(r, planned, request); err != nil {
 				r.halt(err.Error())
 				return nil
 			}
 			planned.Delegates = request.GetDelegates()
 			*hosts = *planned
+			if err := s.driver.reserve(ctx, tx, r, hosts.mayChange(r)); err != nil {
+				return err
+			}
 			return s.driver.placeHosts(ctx, tx, r, hosts)
 		})
 	})
@@ -118,6 +114,7 @@ func (s *session) BeginPlay(ctx context.Context, request *workerv1.BeginPlayRequ
 			}
 		}
 		reply.Waves = uint32(to - from)
+		reply.Rounds = r.inRounds(index)
 		reply.Gather = admitted.GetGather()
 		reply.LeftOut = map[string]string{}
 		for _, name := range admitted.GetLeftOut() {
@@ -142,13 +139,13 @@ func (d *driver) beginPlay(ctx context.Context, tx *sql.Tx, r progress, hosts *r
 	index := play.GetIndex()
 	expected := hosts.Plays[index].GetHosts()
 	admitted := hosts.admit(play)
-	waves, err := wavesFor(r.Policy, index, play.GetWhole(), len(admitted.GetHosts()))
+	waves, err := hosts.expectWaves(r.Policy, index, play.GetWhole(), admitted)
 	if err != nil {
 		r.halt(err.Error())
 		return d.placeHosts(ctx, tx, r, hosts)
 	}
 	// In a single pass over all its hosts, the play gathers them by itself.
-	if play.GetGathers() && (len(waves) > 1 || play.GetSerial() || len(admitted.GetLeftOut()) > 0) {
+	if play.GetGathers() && (len(waves) > 1 || play.GetSerial() || r.inRounds(index) || len(admitted.GetLeftOut()) > 0) {
 		holds, err := d.holds(ctx)
 		if err != nil {
 			return err
@@ -158,10 +155,14 @@ func (d *driver) beginPlay(ctx context.Context, tx *sql.Tx, r progress, hosts *r
 	}
 	hosts.Plays[index] = admitted
 	r.beginPlay(index, describePlay(play), waves)
+	r.askAfterFailedGate(hosts.GetEarlier())
 	if hosts.allHeld(admitted) {
 		r.halt(allHeld(r.Plays[index]))
 	}
 	if err := d.releaseClaims(ctx, tx); err != nil || slices.Equal(expected, admitted.GetHosts()) {
+		return err
+	}
+	if err := d.reserve(ctx, tx, r, hosts.mayChange(r)); err != nil {
 		return err
 	}
 	if err := d.placeHosts(ctx, tx, r, hosts); err != nil {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/placement"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/window"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -22,34 +22,15 @@ const (
 	DefaultGrace        = 2 * time.Minute
 	DefaultGateInterval = 30 * time.Second
 	DefaultGateErrors   = 3
+	DefaultStallAfter   = 15 * time.Minute
 )
 
 const (
-	mostWaves        = 1000
+	mostWindows      = 20
 	mostGates        = 20
 	shortestInterval = 100 * time.Millisecond
 	longestWait      = 30 * 24 * time.Hour
 )
-
-// share is a number of hosts, or a percentage of them.
-type share struct {
-	number     float64
-	percentage bool
-}
-
-func parseShare(text string) (share, bool) {
-	digits, percentage := strings.CutSuffix(strings.TrimSpace(text), "%")
-	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	fits := percentage && number <= 100 || !percentage && number <= math.MaxInt32 && number == math.Trunc(number)
-	return share{number, percentage}, err == nil && number >= 0 && fits
-}
-
-func (s share) of(total int) int {
-	if s.percentage {
-		return int(s.number * float64(total) / 100)
-	}
-	return int(s.number)
-}
 
 // completePolicy checks a policy, and returns it with its defaults spelled out.
 func completePolicy(given *apiv1.RolloutPolicy) (*apiv1.RolloutPolicy, error) {
@@ -60,13 +41,20 @@ func completePolicy(given *apiv1.RolloutPolicy) (*apiv1.RolloutPolicy, error) {
 	p.Grace = cmp.Or(p.GetGrace(), durationpb.New(DefaultGrace))
 	p.GateInterval = cmp.Or(p.GetGateInterval(), durationpb.New(DefaultGateInterval))
 	p.GateErrorLimit = cmp.Or(p.GateErrorLimit, proto.Uint32(DefaultGateErrors))
+	p.StallAfter = cmp.Or(p.GetStallAfter(), durationpb.New(DefaultStallAfter))
+	if _, err := placement.Parse(p); err != nil {
+		return nil, err
+	}
 	for i, size := range p.GetWaves() {
-		if parsed, ok := parseShare(size); !ok || parsed.number == 0 {
-			return nil, fmt.Errorf("a wave is a number of hosts or a percentage, as in 1,5%%,25%%,100%%, and not %q", size)
-		}
 		p.Waves[i] = strings.TrimSpace(size)
 	}
-	if _, ok := parseShare(p.GetMaxFailures()); !ok {
+	if _, err := parseWindows(p); err != nil {
+		return nil, err
+	}
+	if err := checkTimeouts(p); err != nil {
+		return nil, err
+	}
+	if _, ok := placement.ParseShare(p.GetMaxFailures()); !ok {
 		return nil, fmt.Errorf("the failure budget is a number of hosts or a percentage, and not %q", p.GetMaxFailures())
 	}
 	for _, wait := range []*durationpb.Duration{p.GetSoak(), p.GetGrace(), p.GetGateDelay(), p.GetGateInterval()} {
@@ -83,6 +71,32 @@ func completePolicy(given *apiv1.RolloutPolicy) (*apiv1.RolloutPolicy, error) {
 		return nil, fmt.Errorf("the rollback playbook %s lies outside the project", rollback)
 	}
 	return p, checkGates(p)
+}
+
+func parseWindows(p *apiv1.RolloutPolicy) (windows []window.Window, err error) {
+	if len(p.GetWindows()) > mostWindows {
+		return nil, fmt.Errorf("a rollout may have at most %d windows", mostWindows)
+	}
+	for _, text := range p.GetWindows() {
+		parsed, err := window.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		windows = append(windows, parsed)
+	}
+	return windows, nil
+}
+
+func checkTimeouts(p *apiv1.RolloutPolicy) error {
+	for _, limit := range []*durationpb.Duration{p.GetTaskTimeout(), p.GetWaveTimeout()} {
+		if d := limit.AsDuration(); d < 0 || d > longestWait {
+			return fmt.Errorf("a timeout is at most %s, or 0 for none, and not %s", longestWait, d)
+		}
+	}
+	if d := p.GetStallAfter().AsDuration(); d < time.Second || d > longestWait {
+		return fmt.Errorf("a task counts as stalled after 1s to %s, and not %s", longestWait, d)
+	}
+	return nil
 }
 
 func checkGates(p *apiv1.RolloutPolicy) error {
@@ -110,17 +124,4 @@ func checkGates(p *apiv1.RolloutPolicy) error {
 // them keeps time in which nobody watched from passing for a healthy soak.
 func samplesNeeded(p *apiv1.RolloutPolicy) uint32 {
 	return 1 + uint32((p.GetSoak().AsDuration()-p.GetGateDelay().AsDuration())/p.GetGateInterval().AsDuration())
-}
-
-// divide sizes waves as Ansible's serial sizes batches.
-func divide(p *apiv1.RolloutPolicy, hosts int) (waves []*apiv1.Wave, err error) {
-	for left := hosts; left > 0; {
-		if len(waves) == mostWaves {
-			return nil, fmt.Errorf("%d hosts would take more than the limit of %d waves; make the last wave larger", hosts, mostWaves)
-		}
-		size, _ := parseShare(p.GetWaves()[min(len(waves), len(p.GetWaves())-1)])
-		count := min(left, max(1, size.of(hosts)))
-		waves, left = append(waves, &apiv1.Wave{State: apiv1.WaveState_WAVE_STATE_PENDING, Hosts: uint32(count)}), left-count
-	}
-	return waves, nil
 }

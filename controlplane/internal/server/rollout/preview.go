@@ -19,7 +19,7 @@ type preview struct {
 	end context.CancelCauseFunc
 
 	mu    sync.Mutex
-	plays []*workerv1.Play
+	plan  *workerv1.PlanRequest
 	fault string
 }
 
@@ -37,12 +37,16 @@ func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream api
 	if err := s.trail.Record(ctx, s.store.DB, "rollout.preview", described.GetProjectId(), described.GetName()); err != nil {
 		return err
 	}
-	plays, err := s.compile(ctx, described, request.GetRollout().GetOptions())
+	nodes, err := s.fleet.Roster(ctx)
 	if err != nil {
 		return err
 	}
-	r, hosts := progress{described}, newRoster(&journalv1.Roster{})
-	if err := forecast(r, hosts, plays); err != nil {
+	plan, err := s.compile(ctx, described, request.GetRollout().GetOptions(), nodes)
+	if err != nil {
+		return err
+	}
+	r, hosts := progress{described}, newRoster(&journalv1.Roster{Nodes: nodes})
+	if err := forecast(r, hosts, plan); err != nil {
 		return invalid(err)
 	}
 	holds, err := s.holds(ctx)
@@ -50,7 +54,11 @@ func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream api
 		return err
 	}
 	for index := range r.Plays {
-		if err := stream.Send(previewPlay(r, hosts, uint32(index), holds)); err != nil {
+		reply, err := previewPlay(r, hosts, index, s.standings(hosts, holds))
+		if err != nil {
+			return invalid(err)
+		}
+		if err := stream.Send(reply); err != nil {
 			return err
 		}
 	}
@@ -58,32 +66,18 @@ func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream api
 }
 
 // previewPlay fills a play's waves as they would be if they began now.
-func previewPlay(r progress, hosts *roster, index uint32, holds map[string]string) *apiv1.PreviewRolloutResponse {
+func previewPlay(r progress, hosts *roster, index int, standing standings) (*apiv1.PreviewRolloutResponse, error) {
 	reply := &apiv1.PreviewRolloutResponse{Play: r.Plays[index]}
-	from, to := r.wavesOf(index)
-	for i := from; i < to; i++ {
-		r.CurrentWave = uint32(i)
-		chosen := chooseHosts(r, hosts, holds)
-		hosts.addWave(r.wave(), chosen)
-		wave := &apiv1.PreviewWave{}
-		for _, name := range chosen.GetHosts() {
-			wave.Hosts = append(wave.Hosts, hosts.host(name).GetShown())
-		}
-		for _, name := range chosen.GetHeld() {
-			wave.Hosts = append(wave.Hosts, hosts.host(name).GetShown())
-			wave.Held = append(wave.Held, hosts.host(name).GetShown())
-		}
-		reply.Waves = append(reply.Waves, wave)
+	waves, err := hosts.divide(rulesFor(r.Policy, r.Plays[index].GetWhole()), hosts.Plays[index], standing)
+	for _, wave := range waves {
+		held := hosts.shown(namesOf(wave.Held))
+		reply.Waves = append(reply.Waves, &apiv1.PreviewWave{Hosts: append(hosts.shown(namesOf(wave.Hosts)), held...), Held: held})
 	}
-	return reply
+	return reply, err
 }
 
 // compile has a worker say what the plays of a rollout would be.
-func (m *Manager) compile(ctx context.Context, r *apiv1.Rollout, options *apiv1.RunOptions) ([]*workerv1.Play, error) {
-	nodes, err := m.fleet.Roster(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (m *Manager) compile(ctx context.Context, r *apiv1.Rollout, options *apiv1.RunOptions, nodes []*journalv1.RosterNode) (*workerv1.PlanRequest, error) {
 	id := "preview-" + newID()
 	m.previews.Store(id, true)
 	defer m.previews.Delete(id)
@@ -99,7 +93,7 @@ func (m *Manager) compile(ctx context.Context, r *apiv1.Rollout, options *apiv1.
 	if p.fault != "" {
 		return nil, invalid(errors.New(p.fault))
 	}
-	return p.plays, nil
+	return p.plan, nil
 }
 
 // ReadJournal implements the gRPC service.
@@ -141,7 +135,7 @@ func (*preview) Session(stream workerv1.WorkerService_SessionServer) error {
 func (p *preview) Plan(_ context.Context, request *workerv1.PlanRequest) (*workerv1.PlanResponse, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.plays = request.GetPlays()
+	p.plan = request
 	return &workerv1.PlanResponse{Stop: true}, nil
 }
 

@@ -19,7 +19,7 @@ func (s *session) Confirm(ctx context.Context, request *workerv1.ConfirmRequest)
 		prompts := r.wave().GetPrompts()
 		asked := slices.IndexFunc(prompts, func(prompt *apiv1.Prompt) bool { return prompt.GetId() == id })
 		switch {
-		case r.Cancelled:
+		case r.Cancelled || r.wave().GetTimedOut():
 			reply.Stop = true
 			return true, nil
 		case r.wave().GetState() != apiv1.WaveState_WAVE_STATE_RUNNING:

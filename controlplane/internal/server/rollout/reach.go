@@ -1,9 +1,8 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 
@@ -25,7 +24,7 @@ func (u unreachable) Unwrap() error { return u.error }
 
 // Greet implements the gRPC service.
 func (s *session) Greet(ctx context.Context, request *workerv1.GreetRequest) (*workerv1.GreetResponse, error) {
-	client, _, err := s.reach(ctx, request.GetNode(), s.grace)
+	client, err := s.greet(ctx, request.GetNode())
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -33,6 +32,20 @@ func (s *session) Greet(ctx context.Context, request *workerv1.GreetRequest) (*w
 		return &workerv1.GreetResponse{Refusal: refusalOf(err)}, nil
 	}
 	return &workerv1.GreetResponse{Hello: fleet.Brief(client.Greeting())}, nil
+}
+
+// greet claims no delegate, since only the end of a call would let go of it.
+func (s *session) greet(ctx context.Context, node string) (fleet.Link, error) {
+	if s.lineup.Load().fences[node] != 0 {
+		client, _, err := s.reach(ctx, node, s.grace)
+		return client, err
+	}
+	if err := s.driver.persist(ctx, func(bool) error { return s.checkDelegate(ctx, node) }); err != nil {
+		return nil, err
+	}
+	patient, cancel := context.WithTimeout(ctx, s.grace)
+	defer cancel()
+	return s.awaitNode(ctx, patient, node, s.grace)
 }
 
 func (s *session) patience(impatient bool) time.Duration {
@@ -45,9 +58,9 @@ func (s *session) patience(impatient bool) time.Duration {
 	return min(s.grace, gatherPatience)
 }
 
-// reachAtOnce returns nil unless the node is claimed and connected.
+// reachAtOnce returns nil unless the node is claimed, connected, and free of abandoned calls.
 func (s *session) reachAtOnce(node string) fleet.Link {
-	if s.lineup.Load().fenceOf(node) == 0 {
+	if s.lineup.Load().fenceOf(node) == 0 || s.driver.abandoned.on(node) {
 		return nil
 	}
 	return s.driver.fleet.Reach(node)
@@ -73,70 +86,43 @@ func (s *session) reach(ctx context.Context, node string, patience time.Duration
 }
 
 func (s *session) reachWithin(ctx context.Context, node string, patience time.Duration) (client fleet.Link, fence int64, err error) {
+	d := s.driver
 	claimed := s.lineup.Load()
 	fence = claimed.fenceOf(node)
-	if client = s.driver.fleet.Reach(node); client != nil && fence != 0 {
+	if client = s.reachAtOnce(node); client != nil && fence != 0 {
 		return client, fence, nil
 	}
-	patient, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	if fence == 0 {
-		fence, err = s.claimDelegate(ctx, patient, claimed, node)
+		fence, err = s.claimDelegate(ctx, claimed, node, patience)
 		if err != nil {
 			return nil, 0, err
 		}
 	}
-	client, err = s.driver.fleet.Await(patient, node)
+	patient, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		client, err = s.awaitNode(ctx, patient, node, patience)
+		if err != nil {
+			return nil, 0, err
+		}
+		err = d.awaitQuiet(ctx, node, client, fence)
+		if err == nil {
+			return client, fence, nil
+		}
+		if await(patient, nil, retryInterval) != nil {
+			return nil, 0, cmp.Or(context.Cause(ctx), error(unreachable{err}))
+		}
+	}
+}
+
+// awaitNode waits for a node to connect, while patient lasts.
+func (s *session) awaitNode(ctx, patient context.Context, node string, patience time.Duration) (fleet.Link, error) {
+	client, err := s.driver.fleet.Await(patient, node)
 	if err == nil || ctx.Err() != nil {
-		return client, fence, err
+		return client, err
 	}
 	if patient.Err() != nil {
 		err = fmt.Errorf("the node was not connected within the grace period of %s", patience)
 	}
-	return nil, 0, unreachable{err}
-}
-
-// claimDelegate adds a node to the wave's claims. It waits for another rollout only
-// while patient lasts, since that one may be waiting for this.
-func (s *session) claimDelegate(ctx, patient context.Context, claimed *lineup, node string) (int64, error) {
-	d := s.driver
-	if !d.roster.Load().mayCall(node) {
-		return 0, fmt.Errorf("the node %s is not one of this rollout's; allow it with --delegates", node)
-	}
-	found, err := d.fleet.Node(ctx, node)
-	if err != nil {
-		return 0, unreachable{err}
-	}
-	if found.Hold != nil {
-		return 0, unreachable{fmt.Errorf("the node %s is held by %s: %s", node, found.Hold.By, found.Hold.Reason)}
-	}
-	for {
-		changed := d.changed.watch()
-		fence, err := s.tryClaim(ctx, claimed, node)
-		if !errors.Is(err, errContended) {
-			return fence, err
-		}
-		if await(patient, changed, pollInterval) != nil {
-			return 0, unreachable{fmt.Errorf("another rollout kept the node %s for longer than the grace period", node)}
-		}
-	}
-}
-
-func (s *session) tryClaim(ctx context.Context, claimed *lineup, node string) (fence int64, err error) {
-	s.claiming.Lock()
-	defer s.claiming.Unlock()
-	if fence = claimed.fenceOf(node); fence != 0 {
-		return fence, nil
-	}
-	err = s.driver.write(ctx, func(tx *sql.Tx) (err error) {
-		fence, err = s.driver.claim(ctx, tx, []string{node})
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	claimed.mu.Lock()
-	defer claimed.mu.Unlock()
-	claimed.fences[node] = fence
-	return fence, nil
+	return nil, unreachable{err}
 }

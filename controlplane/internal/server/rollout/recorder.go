@@ -79,6 +79,9 @@ func (r *recorder) run(ctx context.Context, relay *relay) error {
 		if err := r.commit(ctx, b); err != nil {
 			return err
 		}
+		if err := r.session.releaseDelegates(ctx, b.records); err != nil {
+			return err
+		}
 		r.follow(ctx, b)
 		relay.release(b.calls)
 		if b.drained && d.draining.Load() {
@@ -113,7 +116,7 @@ type batch struct {
 	size    int
 	records [][]byte
 	entries []*apiv1.RolloutLogEntry
-	// failures holds the last one of the host at each position.
+	// failures holds the first one of the host at each position.
 	failures map[int]string
 
 	syncs            []uint64
@@ -152,7 +155,7 @@ func (r *recorder) add(b *batch, item queued) {
 			b.size += size
 		}
 		if failure := content.Event.GetFailure(); failure != "" {
-			if position, ours := b.lineup.positions[entry.GetHost()]; ours {
+			if position, ours := b.lineup.positions[entry.GetHost()]; ours && b.failures[position] == "" {
 				b.failures[position] = failure
 			}
 		}
@@ -221,7 +224,13 @@ func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool)
 		}
 	}
 	failed := slices.Collect(maps.Keys(b.failures))
-	err := d.updateHosts(ctx, tx, d.id, `state, message`, `message = excluded.message`, len(failed), func(i int) []any {
+	// The first cause stays. What fails after it, in a rescue or the rollback, is added once, while there is room.
+	const set = `message = CASE
+		WHEN rollout_hosts.message = '' THEN excluded.message
+		WHEN length(rollout_hosts.message) > 2000 OR replace(rollout_hosts.message, excluded.message, '') <> rollout_hosts.message
+			THEN rollout_hosts.message
+		ELSE rollout_hosts.message || '; then ' || excluded.message END`
+	err := d.updateHosts(ctx, tx, d.id, `state, message`, set, len(failed), func(i int) []any {
 		return []any{failed[i], 0, "", clip(b.failures[failed[i]], longestName)}
 	})
 	if err != nil {

@@ -26,6 +26,8 @@ const (
 	withdrawPatience = 20 * time.Second
 )
 
+var errNeverArrived = fmt.Errorf("%w before it reached the node", context.Canceled)
+
 // relay carries a worker's calls to the enrolled nodes of its rollout. Each has
 // a goroutine of its own, so no node waits for another.
 type relay struct {
@@ -51,6 +53,8 @@ type request struct {
 	chunks chan *executorv1.ContentChunk
 	// sent is set once the call may have reached its node.
 	sent bool
+	// fence is the last that it was sent with, or else that of the claim on its node.
+	fence int64
 }
 
 func (r *request) id() string   { return r.wanted.GetCall().GetId() }
@@ -112,10 +116,12 @@ func (r *relay) admit(wanted *workerv1.NodeCall) error {
 		r.mu.Unlock()
 		return errOutOfTurn
 	}
+	request.fence = s.lineup.Load().fenceOf(request.node())
 	request.ctx, request.cancel = context.WithCancel(r.ctx)
 	r.requests[request.id()] = request
 	r.mu.Unlock()
 
+	s.delegations.begin(s.lineup.Load(), request.node(), wanted.GetAttempt())
 	if request.sent {
 		r.start(request, r.deliver)
 	} else if client := s.reachAtOnce(request.node()); client != nil {
@@ -167,7 +173,21 @@ func (r *relay) deliver(request *request) {
 	if err != nil && request.sent && request.ctx.Err() != nil && r.ctx.Err() == nil {
 		result, err = r.withdraw(request)
 	}
+	if err != nil && request.sent && !errors.Is(err, errNeverArrived) && !errors.Is(err, calls.ErrExecutorGone) {
+		r.giveUp(request)
+	}
 	r.answer(request, result, err)
+}
+
+// giveUp notes a call that may be running still. One that is only detached is for the next worker to collect, if there is one.
+func (r *relay) giveUp(request *request) {
+	d := r.session.driver
+	call := abandonedCall{node: request.node(), id: request.id(), instance: request.wanted.GetRecord().GetInstance(), fence: request.fence}
+	if r.ctx.Err() != nil {
+		d.detached.Store(call.id, call)
+	} else if err := d.abandon(r.ctx, call); err != nil {
+		r.session.end(err)
+	}
 }
 
 // call sends a call again each time that its node returns. The executor knows it by its id, and runs it once.
@@ -183,6 +203,7 @@ func (r *relay) call(request *request) (*executorv1.Result, error) {
 			return nil, context.Cause(request.ctx)
 		}
 		call.Fence = uint64(fence)
+		request.fence = fence
 		request.sent = true
 		result, err := client.Call(request.ctx, call, hooks)
 		if _, broken := errors.AsType[*link.BrokenError](err); !broken {
@@ -212,14 +233,10 @@ func (r *relay) withdraw(request *request) (*executorv1.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	call := calls.CollectOnly(request.id())
-	call.Fence = uint64(fence)
-	result, err := client.Call(ctx, call, link.Hooks{Sent: cancel})
+	result, err := cancelCall(r.ctx, client, request.id(), fence)
 	if calls.NeverArrived(result) {
 		client.Acknowledge(request.id())
-		return nil, context.Canceled
+		return nil, errNeverArrived
 	}
 	return result, err
 }

@@ -1,12 +1,15 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -37,9 +40,15 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 		if err != nil {
 			return err
 		}
+		if err := s.checkNotOvertaken(ctx, tx, r, options); err != nil {
+			return err
+		}
+		policy := proto.CloneOf(r.Policy)
+		policy.Supersede = false // That was meant for the rollouts of its day.
+		policy.StallAfter = cmp.Or(policy.GetStallAfter(), durationpb.New(DefaultStallAfter))
 		retry = &apiv1.Rollout{
-			Name: r.Name, ProjectId: r.ProjectId, Policy: r.Policy, StartedBy: caller, RetryOf: r.Id, Launch: launch,
-			KeptFiles: r.KeptFiles, KeptBytes: r.KeptBytes,
+			Name: r.Name, ProjectId: r.ProjectId, Policy: policy, StartedBy: caller, RetryOf: r.Id, Launch: launch,
+			KeptFiles: r.KeptFiles, KeptBytes: r.KeptBytes, EarlierStarters: append(slices.Clone(r.EarlierStarters), r.StartedBy),
 		}
 		if err := s.create(ctx, tx, retry, options, rest); err != nil {
 			return err
@@ -72,7 +81,8 @@ func (m *Manager) restOf(ctx context.Context, tx *sql.Tx, r progress) (*journalv
 			rest.Done = append(rest.Done, name)
 		}
 	}
-	if len(r.Plays) > 0 {
+	rest.Earlier = takeOver(r, earlier, setOf(rest.GetDone()))
+	if len(r.Plays) > 0 || len(earlier.GetHosts()) == 0 {
 		return rest, nil
 	}
 	// A rollout of format 1 lists only its own hosts, and keeps what they are owed beside them.
@@ -86,4 +96,35 @@ func (m *Manager) restOf(ctx context.Context, tx *sql.Tx, r progress) (*journalv
 		}
 	}
 	return rest, m.addOwed(ctx, tx, owed)
+}
+
+// checkNotOvertaken refuses a retry that would put an older release on hosts after a newer.
+func (m *Manager) checkNotOvertaken(ctx context.Context, tx *sql.Tx, r progress, options *apiv1.RunOptions) error {
+	if r.Predicted {
+		return nil
+	}
+	// One that has not been compiled yet may have any host.
+	later, err := store.Select(ctx, tx, scanRollout, `
+		SELECT newer.document FROM rollouts newer
+		WHERE (newer.turn, newer.created_at) > (SELECT turn, created_at FROM rollouts WHERE id = $1)
+			AND (newer.finished_at IS NULL AND newer.planned = 0 OR EXISTS (
+				SELECT 1 FROM rollout_hosts theirs
+				WHERE theirs.rollout_id = newer.id AND theirs.state NOT IN ('held', 'rolled_back') AND (theirs.state <> 'missed' OR theirs.updated > 0)
+					AND ($2 = 0 OR theirs.name IN (SELECT name FROM rollout_hosts WHERE rollout_id = $1 AND state <> 'succeeded'))))
+		ORDER BY newer.turn DESC`, r.Id, r.Hosts)
+	if err != nil {
+		return err
+	}
+	for _, newer := range later {
+		theirs, err := m.loadOptions(ctx, tx, newer.GetId())
+		if err != nil {
+			return err
+		}
+		shared := slices.ContainsFunc(theirs.GetPlaybooks(), func(path string) bool { return slices.Contains(options.GetPlaybooks(), path) })
+		if shared && !newer.GetPredicted() && newer.GetLaunch().GetProject() == r.Launch.GetProject() {
+			return status.Errorf(codes.FailedPrecondition, "rollout %s has taken the same playbook to these hosts since, "+
+				"and a retry would put the older release back; start a new rollout", newer.GetId())
+		}
+	}
+	return nil
 }

@@ -3,8 +3,12 @@ package rollout
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
@@ -16,6 +20,56 @@ func (r *roster) touched() (names []string) {
 		}
 	}
 	return names
+}
+
+// react ends a rollout whose run has stopped short, or begins its rollback.
+func (d *driver) react(ctx context.Context) error {
+	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
+		if r.Paused && !r.Cancelled {
+			return errContended
+		}
+		if r.wave().GetRollback() { // It was cancelled before it began.
+			r.rolledBack("", hosts.shown(hosts.touched()))
+			return nil
+		}
+		earlier := hosts.GetEarlier().GetTouched()
+		r.react(len(earlier) > 0 || slices.ContainsFunc(hosts.GetHosts(), (*journalv1.RosterHost).GetTouched))
+		if r.ended() || len(earlier) == 0 {
+			return nil
+		}
+		for _, host := range earlier {
+			hosts.enlist(&workerv1.Host{Name: host.GetName(), Shown: host.GetShown()})
+			hosts.host(host.GetName()).Touched = true
+		}
+		return d.placeHosts(ctx, tx, r, hosts)
+	})
+}
+
+// checkRollback refuses a rollback playbook that would leave out a host which the plays may change.
+func checkRollback(request *workerv1.PlanRequest, path string) error {
+	selected := map[string]bool{}
+	for _, play := range request.GetRollback() {
+		if play.GetProvisional() { // Only the rollback itself can tell.
+			return nil
+		}
+		for _, host := range play.GetHosts() {
+			selected[host.GetName()] = true
+		}
+	}
+	var missing []string
+	for _, play := range request.GetPlays() {
+		for _, host := range play.GetHosts() {
+			if !play.GetWhole() && !selected[host.GetName()] && !inventory.IsLocal(host.GetName()) {
+				selected[host.GetName()] = true
+				missing = append(missing, shownName(host))
+			}
+		}
+	}
+	if path == "" || len(missing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the rollback playbook %s does not select %s, which the rollout may change; "+
+		"give it a play for them, with no tasks if they need none", path, rolloutview.Some(missing, len(missing)))
 }
 
 // rollBack has a worker take the touched hosts through the rollback playbook, as a run of its own and in one wave.
@@ -41,7 +95,13 @@ func (d *driver) rollBack(ctx context.Context, r progress, changed <-chan struct
 		if fault == "" && !ending.GetComplete() && r.wave().GetFailed() == 0 {
 			fault = "it stopped before the end of its last play"
 		}
-		r.rolledBack(fault)
+		unrestored := slices.Clone(wave.GetHeld())
+		for i, name := range wave.GetHosts() {
+			if fates[i].GetFate() != workerv1.HostFate_HOST_FATE_FINISHED {
+				unrestored = append(unrestored, name)
+			}
+		}
+		r.rolledBack(fault, hosts.shown(unrestored))
 		return nil
 	})
 }

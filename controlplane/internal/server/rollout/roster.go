@@ -9,6 +9,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
@@ -74,11 +75,14 @@ func (r *roster) host(name string) *journalv1.RosterHost {
 }
 
 func (r *roster) enlist(host *workerv1.Host) {
-	if r.host(host.GetName()) != nil {
+	if known := r.host(host.GetName()); known != nil {
+		if len(host.GetLabels()) > 0 {
+			known.Labels = host.GetLabels()
+		}
 		return
 	}
 	r.positions[host.GetName()] = len(r.Hosts)
-	r.Hosts = append(r.Hosts, &journalv1.RosterHost{Name: host.GetName(), Shown: shownName(host)})
+	r.Hosts = append(r.Hosts, &journalv1.RosterHost{Name: host.GetName(), Shown: shownName(host), Labels: host.GetLabels()})
 }
 
 func shownName(host *workerv1.Host) string {
@@ -178,23 +182,23 @@ func (r *roster) inPlaysAfter(play uint32) map[string]bool {
 	return later
 }
 
-// firstWaves gives, for each host that no wave has taken yet, the index of the first that is expected to.
-func (r *roster) firstWaves(p progress) map[string]int {
-	first := map[string]int{}
+// mayChange lists the hosts that the plays are expected to change. A play whose hosts are not known yet may have any.
+func (r *roster) mayChange(p progress) (names []string) {
+	unknown := slices.ContainsFunc(p.Plays, func(play *apiv1.Play) bool { return play.GetProvisional() && !play.GetWhole() })
 	for i, play := range r.GetPlays() {
-		from, to := p.wavesOf(uint32(i))
-		rest := waiting(play)
-		for index := from + len(play.GetWaves()); index < to; index++ {
-			size := min(int(p.Waves[index].GetHosts()), len(rest))
-			for _, name := range rest[:size] {
-				if _, placed := first[name]; !placed {
-					first[name] = index
-				}
-			}
-			rest = rest[size:]
+		if unknown || !p.Plays[i].GetWhole() {
+			names = append(names, play.GetHosts()...)
 		}
 	}
-	return first
+	return names
+}
+
+// shown returns the names of hosts as people see them.
+func (r *roster) shown(names []string) (shown []string) {
+	for _, name := range names {
+		shown = append(shown, r.host(name).GetShown())
+	}
+	return shown
 }
 
 // mayCall reports whether the rollout may send calls to a node.

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/safe"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -57,17 +58,32 @@ func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, opti
 	if err := errors.Join(documentErr, optionsErr, rosterErr); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `
-		INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template, format) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document, r.GetLaunch().GetTemplate(), currentFormat); err != nil {
+	turn, err := nextTurn(ctx, tx, r)
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `
+		INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template, format, turn)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document,
+		r.GetLaunch().GetTemplate(), currentFormat, turn)
+	if err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_inputs (rollout_id, sealed_options, sealed_roster) VALUES ($1, $2, $3)`,
 		r.GetId(), sealedOptions, sealedRoster); err != nil {
 		return err
 	}
-	_, err := m.jobs.InsertTx(ctx, tx, startJob{Rollout: r.GetId()}, nil)
+	_, err = m.jobs.InsertTx(ctx, tx, startJob{Rollout: r.GetId()}, nil)
 	return err
+}
+
+// nextTurn orders a new rollout after all others, whatever the clocks of replicas say. A why-run needs no turn.
+func nextTurn(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout) (int64, error) {
+	if r.GetPredicted() {
+		return 0, nil
+	}
+	return nextFence(ctx, tx)
 }
 
 func (m *Manager) sealed(place string, message proto.Message) ([]byte, error) {
@@ -106,10 +122,13 @@ func (m *Manager) change(ctx context.Context, id string, lock func(*sql.Tx) erro
 		if err := edit(tx, after); err != nil {
 			return err
 		}
-		if err := m.save(ctx, tx, before, after); err != nil || after.Launch == nil || before.State == after.State {
+		if err := m.save(ctx, tx, before, after); err != nil {
 			return err
 		}
-		return m.Templates.Announce(ctx, tx, after.Rollout)
+		if event := eventOf(before, after); event != "" && after.Launch != nil {
+			return m.Templates.Announce(ctx, tx, event, after.Rollout)
+		}
+		return nil
 	})
 	if err == nil {
 		if after.Launch != nil && after.ended() && !before.ended() {
@@ -135,13 +154,23 @@ func (m *Manager) save(ctx context.Context, tx *sql.Tx, before, r progress) erro
 	if r.ended() {
 		finished = store.At(r.Finished.AsTime())
 	}
-	if _, err := tx.ExecContext(ctx, `UPDATE rollouts SET document = $2, state = $3, finished_at = $4 WHERE id = $1`, r.Id, document, Word(r.State), finished); err != nil {
+	stalled := 0
+	if rolloutview.Stall(r.Rollout) != nil {
+		stalled = 1
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE rollouts SET document = $2, state = $3, finished_at = $4, stalled = $5 WHERE id = $1`,
+		r.Id, document, Word(r.State), finished, stalled)
+	if err != nil {
 		return err
 	}
 	if r.ended() && !before.ended() {
 		if err := closeOut(ctx, tx, r); err != nil {
 			return err
 		}
+	}
+	if eventOf(before, r) == EventStalled {
+		text := "the rollout has stalled, waiting for " + rolloutview.Wait(rolloutview.Stall(r.Rollout), time.Now())
+		return m.appendLog(ctx, tx, r.Id, r.CurrentWave, messageEntry(text))
 	}
 	if !isNews(before, r) {
 		return nil
@@ -168,6 +197,8 @@ func closeOut(ctx context.Context, tx *sql.Tx, r progress) error {
 		`UPDATE rollout_hosts SET state = 'missed' WHERE rollout_id = $1 AND state IN ('pending', 'running')`,
 		`DELETE FROM rollout_journal WHERE rollout_id = $1`,
 		`DELETE FROM claims WHERE rollout_id = $1`,
+		`DELETE FROM reservations WHERE rollout_id = $1`,
+		`DELETE FROM delegate_waits WHERE rollout_id = $1`,
 	} {
 		if _, err := tx.ExecContext(ctx, statement, r.Id); err != nil {
 			return err

@@ -51,12 +51,20 @@ func (m *Manager) Run(ctx context.Context) error {
 }
 
 func (m *Manager) sweep(ctx context.Context, drive func(id string)) {
+	full := m.store.Full()
+	if full && !m.wasFull {
+		m.log.Error("the disk is full, so nothing can be stored; rollouts wait until there is room")
+	}
+	m.wasFull = full
 	ids, err := m.orphans(ctx)
 	for _, id := range ids {
 		drive(id)
 	}
 	if err == nil {
 		err = m.queueDueSchedules(ctx)
+	}
+	if err == nil {
+		err = m.sweepAbandoned(ctx)
 	}
 	if !m.store.Transient(err) { // The replica says so once.
 		m.report(ctx, "rollouts and schedules could not be read", err)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -75,7 +76,32 @@ func scanSchedule(row store.Row) (*apiv1.Schedule, error) {
 // ListSchedules implements the gRPC service.
 func (s Service) ListSchedules(ctx context.Context, _ *apiv1.ListSchedulesRequest) (*apiv1.ListSchedulesResponse, error) {
 	schedules, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`ORDER BY name, id`)
-	return &apiv1.ListSchedulesResponse{Schedules: schedules}, err
+	if err != nil {
+		return nil, err
+	}
+	for _, schedule := range schedules {
+		schedule.Stopped, err = ScheduleStopped(ctx, s.store.Reader, schedule.GetCreatedBy())
+		if err != nil {
+			return nil, err
+		}
+		if schedule.GetStopped() != "" {
+			schedule.NextRun = nil
+		}
+	}
+	return &apiv1.ListSchedulesResponse{Schedules: schedules}, nil
+}
+
+// ScheduleStopped says why a schedule that this caller has made does not run, if it does not. That of a template has no creator.
+func ScheduleStopped(ctx context.Context, db store.Querier, creator string) (reason string, err error) {
+	gone, err := access.Withdrawn(ctx, db, creator)
+	if err != nil {
+		return "", err
+	}
+	if gone != "" {
+		return "stopped, since it was made by " + gone + "; make it again", nil
+	}
+	stop, err := readStop(ctx, db, stopSchedules)
+	return stop.GetReason(), err
 }
 
 // DeleteSchedule implements the gRPC service.
@@ -121,6 +147,9 @@ func (m *Manager) runSchedule(ctx context.Context, id string) error {
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		} else if err != nil {
+			return err
+		}
+		if stopped, err := ScheduleStopped(ctx, tx, creator); stopped != "" || err != nil {
 			return err
 		}
 		var request apiv1.StartRolloutRequest

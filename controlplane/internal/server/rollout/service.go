@@ -116,6 +116,8 @@ func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutReque
 		return nil, invalid(err)
 	case len(playbooks) == 0 || slices.ContainsFunc(playbooks, func(path string) bool { return !filepath.IsLocal(path) }):
 		return nil, invalid(errors.New("a rollout needs playbooks, named by their paths within the project"))
+	case policy.GetSupersede() && (request.GetOptions().GetCheck() || request.GetOptions().GetWhyRun()):
+		return nil, invalid(errors.New("a why-run changes nothing, so it supersedes no rollout; drop --supersede"))
 	case len(policy.GetGates()) > 0 && m.sampler == nil:
 		return nil, status.Error(codes.FailedPrecondition, errNoPrometheus.Error())
 	}
@@ -148,7 +150,23 @@ func (s Service) StartRollout(ctx context.Context, request *apiv1.StartRolloutRe
 // GetRollout implements the gRPC service.
 func (s Service) GetRollout(ctx context.Context, request *apiv1.GetRolloutRequest) (*apiv1.GetRolloutResponse, error) {
 	r, err := load(ctx, s.store.Reader, request.GetId())
-	return &apiv1.GetRolloutResponse{Rollout: r.Rollout}, err
+	if err != nil {
+		return nil, err
+	}
+	s.noteFullDisk(r.Rollout)
+	return &apiv1.GetRolloutResponse{Rollout: r.Rollout}, nil
+}
+
+// noteFullDisk adds to the reason what cannot be stored.
+func (m *Manager) noteFullDisk(rollouts ...*apiv1.Rollout) {
+	if !m.store.Full() {
+		return
+	}
+	for _, r := range rollouts {
+		if r.GetFinished() == nil {
+			r.Reason = joinReasons(r.GetReason(), "the disk of the server's database is full, so no task can begin; it goes on once there is room")
+		}
+	}
 }
 
 // ListRollouts implements the gRPC service.
@@ -161,6 +179,7 @@ func (s Service) ListRollouts(ctx context.Context, request *apiv1.ListRolloutsRe
 		SELECT document FROM rollouts
 		WHERE ($1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1)) AND $3 IN ('', template) AND $4 IN ('unspecified', state)
 		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit, request.GetTemplate(), Word(request.GetState()))
+	s.noteFullDisk(rollouts...)
 	return &apiv1.ListRolloutsResponse{Rollouts: rollouts}, err
 }
 

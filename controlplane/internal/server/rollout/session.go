@@ -40,8 +40,9 @@ type session struct {
 	// template is the one that the rollout was launched from, if any.
 	template string
 
-	lineup atomic.Pointer[lineup]
-	// One request at a time may move the rollout, store files, or claim a delegate.
+	lineup      atomic.Pointer[lineup]
+	delegations delegations
+	// One request at a time may move the rollout, store files, or claim or release a delegate.
 	scheduling, keeping, claiming sync.Mutex
 	// streaming is set once the worker has opened its one stream.
 	streaming atomic.Bool
@@ -55,13 +56,18 @@ type lineup struct {
 	wave uint32
 	// positions finds a host by the name that events give it.
 	positions map[string]int
-	// fences holds, by host, the number that its calls carry. Delegates join it, under the lock.
+	// fences holds, by host, the number that its calls carry.
 	fences map[string]int64
-	mu     sync.RWMutex
+	// delegates is the same for the other nodes that its tasks are using now, under the lock.
+	delegates map[string]int64
+	mu        sync.RWMutex
 }
 
 func newLineup(hosts *roster, wave uint32, names []string, fence int64) *lineup {
-	l := &lineup{wave: wave, positions: make(map[string]int, len(names)), fences: make(map[string]int64, len(names))}
+	l := &lineup{
+		wave: wave, positions: make(map[string]int, len(names)),
+		fences: make(map[string]int64, len(names)), delegates: map[string]int64{},
+	}
 	for _, name := range names {
 		l.fences[name] = fence
 		if host := hosts.host(name); host != nil {
@@ -72,16 +78,15 @@ func newLineup(hosts *roster, wave uint32, names []string, fence int64) *lineup 
 }
 
 func (l *lineup) fenceOf(node string) int64 {
+	if fence := l.fences[node]; fence != 0 {
+		return fence
+	}
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.fences[node]
+	return l.delegates[node]
 }
 
-func (l *lineup) empty() bool {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return len(l.fences) == 0
-}
+func (l *lineup) empty() bool { return len(l.fences) == 0 }
 
 func (s *session) lineUp(wave uint32, names []string, fence int64) {
 	s.lineup.Store(newLineup(s.driver.roster.Load(), wave, names, fence))
@@ -109,9 +114,20 @@ func (d *driver) work(ctx context.Context, job workerv1.Job, claimed *lineup) (*
 		}
 		lost++
 		if lost == mostWorkers {
-			return &workerv1.EndRequest{Error: fmt.Sprintf("the process that runs the project was lost %d times: %s", lost, err)}, nil
+			fault := fmt.Sprintf("the process that runs the project was lost %d times: %s", lost, err)
+			return &workerv1.EndRequest{Error: fault}, d.abandonDetached(ctx)
 		}
 	}
+}
+
+// abandonDetached gives up the calls of lost workers, now that no other will collect them.
+func (d *driver) abandonDetached(ctx context.Context) error {
+	var left []abandonedCall
+	for _, call := range d.detached.Range {
+		left = append(left, call.(abandonedCall))
+	}
+	d.detached.Clear()
+	return d.abandon(ctx, left...)
 }
 
 // serve returns when a new worker has ended, has drained, or is lost.
@@ -129,7 +145,7 @@ func (d *driver) serve(ctx context.Context, r progress, job workerv1.Job, claime
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
-	s.lineup.Store(cmp.Or(claimed, &lineup{wave: r.CurrentWave, fences: map[string]int64{}}))
+	s.lineup.Store(cmp.Or(claimed, newLineup(nil, r.CurrentWave, nil, 0)))
 	err = d.launcher.serve(s.ctx, s.end, d.id, s)
 	if errors.Is(err, errEnded) {
 		return s.ending.Load(), nil

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -68,6 +70,7 @@ func (p progress) goesOn() bool { return !p.Stopped && !p.Cancelled && !p.ended(
 // derive sets the state that people see from all the rest.
 func (p progress) derive() {
 	wave := p.wave()
+	p.keepClock(time.Now())
 	switch {
 	case p.ended():
 	case p.Cancelled:
@@ -87,29 +90,31 @@ func (p progress) derive() {
 	}
 }
 
-// waitingFor begins the reason of a rollout whose hosts are taken.
-const waitingFor = "waiting for hosts that are in rollout "
-
-// queued reports whether the run has yet to do anything, or waits for another's hosts.
-func (p progress) queued() bool {
-	return p.Waves[0].GetStarted() == nil || strings.HasPrefix(p.Reason, waitingFor)
-}
+// queued reports whether the run has yet to do anything, or is held up.
+func (p progress) queued() bool { return p.Waves[0].GetStarted() == nil || p.Queued }
 
 func (p progress) end(state apiv1.RolloutState, reason string) {
 	p.State = state
 	p.Reason = reason
 	p.Finished = timestamppb.Now()
 	p.Paused = false
+	p.Queued = false
+	p.Restored = false
+	p.PauseAfterWaveBy = ""
+	p.Waits = nil
 }
 
-func (p progress) failures() (failed uint32) {
-	for _, wave := range p.Waves {
-		if !wave.GetRollback() {
-			failed += wave.GetFailed()
-		}
+// pause is for somebody's wish. What has stopped the run stays the reason.
+func (p progress) pause(reason string) {
+	p.Paused = true
+	p.PauseAfterWaveBy = ""
+	if !p.Stopped {
+		p.Queued = false
+		p.Reason = reason
 	}
-	return failed
 }
+
+func (p progress) working() bool { return rolloutview.Working(p.Rollout) }
 
 // beginPlay puts a play's real waves in the place of their forecast.
 func (p progress) beginPlay(index uint32, play *apiv1.Play, waves []*apiv1.Wave) {
@@ -129,25 +134,18 @@ func (p progress) dropRestOfPlay() {
 	p.Waves = slices.Delete(p.Waves, int(p.CurrentWave)+1, to)
 }
 
-// overBudget says how the failure budget has been spent, if it has.
-func (p progress) overBudget() string {
-	budget, _ := parseShare(p.Policy.GetMaxFailures())
-	allowed := budget.of(int(p.Hosts))
-	failed := int(p.failures() - p.ForgivenFailures)
-	if failed <= allowed {
-		return ""
-	}
-	return fmt.Sprintf("%d of %d hosts failed, and the budget is %d", failed, p.Hosts, allowed)
-}
-
 // converged decides what follows the tasks of a wave. Halt is set if the run cannot go on, whatever the budget.
 func (p progress) converged(halt string) {
 	wave := p.wave()
 	wave.Converged = timestamppb.Now()
+	p.Waits = nil
 	spent := p.overBudget()
 	switch {
 	case p.Cancelled:
 		wave.State = apiv1.WaveState_WAVE_STATE_CANCELLED
+	case wave.GetTimedOut():
+		wave.State = apiv1.WaveState_WAVE_STATE_FAILED
+		p.halt(p.Reason)
 	case halt != "":
 		wave.State = apiv1.WaveState_WAVE_STATE_FAILED
 		p.halt(joinReasons(spent, halt))
@@ -167,6 +165,9 @@ func (p progress) pass() {
 	wave.State = apiv1.WaveState_WAVE_STATE_PASSED
 	if _, to := p.wavesOf(wave.GetPlay()); int(p.CurrentWave)+1 < to {
 		p.CurrentWave++
+	}
+	if by := p.PauseAfterWaveBy; by != "" {
+		p.pause("paused between waves by " + by)
 	}
 }
 
@@ -196,10 +197,21 @@ func (p progress) halt(reason string) {
 	p.Paused = p.begun() && p.Policy.GetOnFailure() == apiv1.Reaction_REACTION_PAUSE
 }
 
+// cause is the reason, if that is a failure which nobody has gone on past. Whatever happens next is added to it.
+func (p progress) cause() string {
+	if p.Stopped || p.wave().GetState() == apiv1.WaveState_WAVE_STATE_FAILED {
+		return p.Reason
+	}
+	return ""
+}
+
 // runEnded takes in the worker's last word. Fault is set if the run as a whole broke.
 func (p progress) runEnded(fault string, complete bool) {
 	wave := p.wave()
-	if state := wave.GetState(); state == apiv1.WaveState_WAVE_STATE_RUNNING || state == apiv1.WaveState_WAVE_STATE_SOAKING {
+	earlier := p.cause()
+	p.Waits = nil
+	p.Queued = false
+	if p.working() {
 		wave.State = apiv1.WaveState_WAVE_STATE_FAILED
 		if p.Cancelled {
 			wave.State = apiv1.WaveState_WAVE_STATE_CANCELLED
@@ -209,9 +221,13 @@ func (p progress) runEnded(fault string, complete bool) {
 	case p.Cancelled || p.Stopped:
 		p.Stopped = true
 	case fault != "":
-		p.halt(fault)
+		p.halt(joinReasons(earlier, fault))
 	case !complete:
-		p.halt("the run ended before its last play did")
+		p.halt(joinReasons(earlier, "the run ended before its last play did"))
+	case !p.reachedAny():
+		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, "it reached no host")
+	case p.failures() > 0 && p.Predicted:
+		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, fmt.Sprintf("%d of %d hosts failed", p.failures(), p.Hosts))
 	case p.failures() > 0:
 		p.end(apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED, fmt.Sprintf("%d of %d hosts failed", p.failures(), p.Hosts))
 	default:
@@ -219,64 +235,26 @@ func (p progress) runEnded(fault string, complete bool) {
 	}
 }
 
-// react ends a rollout whose run has stopped short, or begins its rollback.
-func (p progress) react() {
-	switch {
-	case p.Cancelled:
-		p.cancel()
-	case p.begun() && p.reaction(apiv1.Reaction_REACTION_STOP) == apiv1.Reaction_REACTION_ROLLBACK:
-		p.beginRollback()
-	default:
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, p.Reason)
-	}
-}
-
-func (p progress) beginRollback() {
-	p.Waves = append(p.Waves, &apiv1.Wave{State: apiv1.WaveState_WAVE_STATE_PENDING, Rollback: true})
-	p.CurrentWave = uint32(len(p.Waves) - 1)
-	p.Cancelled = false
-	p.RollbackWanted = false
-}
-
-// rolledBack decides what follows the rollback. Fault is set if its run as a whole broke.
-func (p progress) rolledBack(fault string) {
-	wave := p.wave()
-	wave.Converged = timestamppb.Now()
-	switch {
-	case p.Cancelled:
-		p.cancel()
-	case fault != "" || wave.GetFailed() > 0:
-		wave.State = apiv1.WaveState_WAVE_STATE_FAILED
-		failure := fmt.Sprintf("the rollback failed on %d of %d hosts\n%s", wave.GetFailed(), wave.GetHosts(), fault)
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_FAILED, joinReasons(p.Reason, strings.TrimSpace(failure)))
-	default:
-		wave.State = apiv1.WaveState_WAVE_STATE_PASSED
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_ROLLED_BACK, p.Reason)
-	}
-}
-
-// cancel carries out a cancellation, once no task is running.
-func (p progress) cancel() {
-	wave := p.wave()
-	if state := wave.GetState(); state == apiv1.WaveState_WAVE_STATE_RUNNING || state == apiv1.WaveState_WAVE_STATE_SOAKING {
-		wave.State = apiv1.WaveState_WAVE_STATE_CANCELLED
-	}
-	p.Paused = false
-	if p.RollbackWanted && p.begun() && !wave.GetRollback() {
-		p.beginRollback()
-	} else {
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_CANCELLED, p.Reason)
-	}
+// askCancel has the run stop. The driver carries that out.
+func (p progress) askCancel(reason string, rollback bool) {
+	p.Reason = joinReasons(p.cause(), reason)
+	p.Queued = false
+	p.Cancelled = true
+	p.RollbackWanted = rollback
 }
 
 // resume goes on. After a failure, it forgives the failed hosts, and the wave soaks afresh.
 func (p progress) resume() {
 	p.Paused = false
+	p.Restored = false
 	if p.Stopped {
 		return
 	}
 	wave := p.wave()
 	p.Reason = p.openPrompt().GetText()
+	if p.awaitsApproval() {
+		p.Reason = wave.GetOwedApproval()
+	}
 	for _, status := range wave.GetGates() {
 		status.ErrorsInARow = 0
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/placement"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
@@ -33,7 +34,7 @@ func plannedPlays(t *testing.T, given *apiv1.RolloutPolicy, plays ...*workerv1.P
 		t.Fatal(err)
 	}
 	p, hosts := progress{&apiv1.Rollout{Policy: policy}}, newRoster(&journalv1.Roster{})
-	if err := forecast(p, hosts, plays); err != nil {
+	if err := forecast(p, hosts, &workerv1.PlanRequest{Plays: plays, Rollback: plays}); err != nil {
 		t.Fatal(err)
 	}
 	p.Hosts = uint32(len(hosts.GetHosts()))
@@ -55,6 +56,7 @@ func beginAsForecast(p progress, play uint32) {
 func runWave(p progress, failed uint32) {
 	p.beginWave(int(p.wave().GetHosts()), 0)
 	p.wave().Failed = failed
+	p.wave().Succeeded = p.wave().GetHosts() - failed
 	p.converged("")
 }
 
@@ -90,10 +92,11 @@ func TestWavesHoldEveryHostOnceOrAreRefused(t *testing.T) {
 		if err != nil {
 			return
 		}
-		left := rapid.IntRange(1, mostWaves).Draw(t, "hosts")
-		waves, err := divide(policy, left)
+		left := rapid.IntRange(1, placement.MostWaves).Draw(t, "hosts")
+		waves, err := placement.Of(policy).Divide(make([]placement.Host, left), 0)
 		for _, wave := range waves {
-			if left -= int(wave.GetHosts()); wave.GetHosts() == 0 {
+			left -= len(wave.Hosts)
+			if len(wave.Hosts) == 0 {
 				t.Fatal("a wave is empty")
 			}
 		}
@@ -135,7 +138,7 @@ func TestErrorsNeitherPassNorFailAGate(t *testing.T) {
 		t.Error("three answers of four have ended the soak")
 	}
 	feed(p, "f")
-	p.react()
+	p.react(true)
 	wantState(t, p, "rolling_back", 2)
 }
 
@@ -146,7 +149,7 @@ func TestAGateThatCouldNeverFailIsRefused(t *testing.T) {
 }
 
 func TestResumingForgivesOnlyTheFailuresSoFar(t *testing.T) {
-	p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"5"}, MaxFailures: "10%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 20)
+	p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"5"}, MaxFailures: "2", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 20)
 	fail := func(hosts uint32) { runWave(p, hosts) }
 	fail(2)
 	wantState(t, p, "running", 1)
@@ -158,17 +161,19 @@ func TestResumingForgivesOnlyTheFailuresSoFar(t *testing.T) {
 	fail(1)
 	wantState(t, p, "paused", 3)
 	p.Cancelled = true
-	p.cancel()
+	p.react(true)
 	wantState(t, p, "cancelled", 3)
 }
 
 func TestARollbackThatFailsIsNotCalledRolledBack(t *testing.T) {
 	p := planned(t, &apiv1.RolloutPolicy{RollbackPlaybook: "undo.yml"}, 2)
 	runWave(p, 1)
-	p.react()
-	p.wave().Failed = 1
-	p.rolledBack("")
+	p.react(true)
+	p.rolledBack("", []string{"h1"})
 	wantState(t, p, "failed", 1)
+	if !strings.HasPrefix(p.Reason, "1 of 2 hosts failed") || !strings.HasSuffix(p.Reason, "on the new release: h1") {
+		t.Errorf("the reason is %q", p.Reason)
+	}
 }
 
 func TestWhatStopsARunStopsARolloutWhateverItsBudget(t *testing.T) {
@@ -178,7 +183,7 @@ func TestWhatStopsARunStopsARolloutWhateverItsBudget(t *testing.T) {
 	p.runEnded("", false)
 	wantState(t, p, "paused", 0)
 	p.resume()
-	p.react()
+	p.react(true)
 	wantState(t, p, "failed", 0)
 	if p.Reason != "a host failed under any_errors_fatal" {
 		t.Errorf("the reason is %q", p.Reason)
@@ -222,7 +227,7 @@ func TestApprovingTheRestCoversOnePlayAndThePromptsAnsweredInIt(t *testing.T) {
 func TestAPlayThatBeginsReplacesItsForecast(t *testing.T) {
 	p := plannedPlays(t, &apiv1.RolloutPolicy{Waves: []string{"1"}}, playOn(1, false), playOn(0, false), playOn(2, false))
 	runWave(p, 0)
-	waves, _ := wavesFor(p.Policy, 1, false, 3)
+	waves := pendingWaves(1, make([]placement.Wave, 3))
 	p.beginPlay(1, &apiv1.Play{}, waves)
 	var plays []uint32
 	for _, wave := range p.Waves {

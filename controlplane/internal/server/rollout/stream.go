@@ -76,10 +76,10 @@ func (s *session) listen(stream workerv1.WorkerService_SessionServer, recorder *
 }
 
 func (m *Manager) steering(r progress) *workerv1.Steering {
-	return &workerv1.Steering{Paused: r.GetPaused(), Cancelled: r.GetCancelled(), Draining: m.draining.Load()}
+	return &workerv1.Steering{Paused: r.GetPaused(), Cancelled: r.GetCancelled() || r.wave().GetTimedOut(), Draining: m.draining.Load()}
 }
 
-// steer passes on a pause, a cancellation or a drain.
+// steer passes on a pause, a cancellation, a wave's timeout or a drain.
 func (s *session) steer(out *orders) error {
 	d := s.driver
 	told := s.assignment.GetSteering()
@@ -87,7 +87,13 @@ func (s *session) steer(out *orders) error {
 	for s.ctx.Err() == nil {
 		changed := d.changed.watch()
 		r, err := load(s.ctx, d.store.Reader, d.id)
-		steering := d.steering(r)
+		if err == nil {
+			err = s.keepDeadline(s.ctx, r)
+		}
+		var steering *workerv1.Steering
+		if err == nil {
+			steering = d.steering(r)
+		}
 		switch {
 		case s.ctx.Err() != nil || d.store.Transient(err):
 		case err != nil:

@@ -20,8 +20,8 @@ type Templates interface {
 	Resupply(ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *journalv1.RunSupplies, error)
 	// MayRead checks that the caller may see all that a launch has made, secrets included.
 	MayRead(ctx context.Context, launch *apiv1.Launch) error
-	// Announce runs in the transaction in which a rollout changes its state.
-	Announce(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout) error
+	// Announce runs in the transaction in which the event happens.
+	Announce(ctx context.Context, tx *sql.Tx, event string, r *apiv1.Rollout) error
 }
 
 // Launch starts a template's rollout. The caller supplies no code, so needs no right to.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -53,8 +52,15 @@ func (s *session) BeginWave(ctx context.Context, request *workerv1.BeginWaveRequ
 				return false, err
 			}
 			s.lineUp(index, begun.GetHosts(), fence)
+			// Beginning it may have changed how many follow.
+			r, err = load(ctx, d.store.Reader, d.id)
+			if err != nil {
+				return false, err
+			}
 		}
 		reply.Wave = d.roster.Load().Plays[request.GetPlay()].GetWaves()[request.GetNumber()]
+		from, to := r.wavesOf(request.GetPlay())
+		reply.Waves = uint32(to - from)
 		return true, nil
 	})
 }
@@ -81,26 +87,6 @@ func (m *Manager) holds(ctx context.Context) (map[string]string, error) {
 	return reasons, err
 }
 
-// chooseHosts returns those of the current wave, which is about to begin.
-func chooseHosts(r progress, hosts *roster, holds map[string]string) *journalv1.RosterWave {
-	var candidates []string
-	if wave := r.wave(); wave.GetRollback() {
-		candidates = hosts.touched()
-	} else {
-		rest := waiting(hosts.Plays[wave.GetPlay()])
-		candidates = rest[:min(int(wave.GetHosts()), len(rest))]
-	}
-	chosen := &journalv1.RosterWave{}
-	for _, name := range candidates {
-		if holds[name] != "" {
-			chosen.Held = append(chosen.Held, name)
-		} else {
-			chosen.Hosts = append(chosen.Hosts, name)
-		}
-	}
-	return chosen
-}
-
 // beginWave claims the hosts of the current wave: new ones, or those that it has if it is resumed.
 // It returns nil if they are not to be had yet. Calls to them must carry the fence.
 func (d *driver) beginWave(ctx context.Context, r progress, changed <-chan struct{}) (chosen *journalv1.RosterWave, fence int64, err error) {
@@ -111,6 +97,7 @@ func (d *driver) beginWave(ctx context.Context, r progress, changed <-chan struc
 			if err != nil {
 				return err
 			}
+			r.startClock() // Nobody could work on it while the server was down.
 			return d.appendLog(ctx, tx, d.id, r.CurrentWave, messageEntry("the wave resumes from its journal"))
 		})
 	} else {
@@ -127,7 +114,16 @@ func (d *driver) beginNewWave(ctx context.Context, r progress, changed <-chan st
 	if err != nil {
 		return nil, 0, err
 	}
-	chosen = chooseHosts(r, d.roster.Load(), holds)
+	chosen, later, err := chooseHosts(r, d.roster.Load(), d.standings(d.roster.Load(), holds))
+	if err != nil {
+		return nil, 0, workerLost{err}
+	}
+	if owed := r.owedApproval(d.roster.Load().GetEarlier(), chosen); owed != "" {
+		return nil, 0, d.advance(ctx, func(_ *sql.Tx, r progress) error {
+			r.oweApproval(owed)
+			return nil
+		})
+	}
 	if free, err := d.awaitFree(ctx, r, chosen.GetHosts(), changed); !free {
 		return nil, 0, err
 	}
@@ -145,6 +141,15 @@ func (d *driver) beginNewWave(ctx context.Context, r progress, changed <-chan st
 		}
 		r.beginWave(len(chosen.GetHosts()), len(chosen.GetHeld()))
 		hosts.addWave(r.wave(), chosen)
+		if err := d.settleLaterWaves(ctx, tx, r, hosts, later); err != nil {
+			return err
+		}
+		if len(chosen.GetRounds()) > 0 {
+			chosen.MostFailures = uint32(r.failuresLeft())
+		}
+		if r.wave().GetRecheck() { // Gates look at how its hosts were before the change.
+			r.wave().Started = hosts.GetEarlier().GetUnprovenSince()
+		}
 		if err := d.enterHosts(ctx, tx, r, hosts, chosen.GetHeld(), "held", func(name string) string { return holds[name] }); err != nil {
 			return err
 		}
@@ -155,6 +160,7 @@ func (d *driver) beginNewWave(ctx context.Context, r progress, changed <-chan st
 
 func (p progress) beginWave(running, held int) {
 	p.stopWaiting()
+	p.startClock()
 	wave := p.wave()
 	wave.State = apiv1.WaveState_WAVE_STATE_RUNNING
 	wave.Started = timestamppb.Now()
@@ -174,31 +180,6 @@ func (r *roster) addWave(wave *apiv1.Wave, chosen *journalv1.RosterWave) {
 	play.Waves = append(play.Waves, chosen)
 	for _, name := range chosen.GetHeld() {
 		r.leaveOut(name, worker.ReasonHeld)
-	}
-}
-
-// awaitFree reports whether no other rollout has any of the hosts. If one has, it says so and waits a while.
-func (d *driver) awaitFree(ctx context.Context, r progress, hosts []string, changed <-chan struct{}) (free bool, err error) {
-	rival, err := d.rival(ctx, d.store.Reader, hosts)
-	if rival == "" || err != nil {
-		return err == nil, err
-	}
-	// A rollback keeps the reason for which it is wanted.
-	if r.Reason == waitingFor+rival || r.wave().GetRollback() {
-		return false, await(ctx, changed, pollInterval)
-	}
-	return false, d.advance(ctx, func(_ *sql.Tx, r progress) error {
-		if r.Paused || r.Cancelled {
-			return errContended
-		}
-		r.Reason = waitingFor + rival
-		return nil
-	})
-}
-
-func (p progress) stopWaiting() {
-	if strings.HasPrefix(p.Reason, waitingFor) {
-		p.Reason = ""
 	}
 }
 

@@ -112,10 +112,10 @@ func (s *Store) upgrading(ctx context.Context, work func() error) error {
 	return errors.Join(err, unlockErr)
 }
 
-// Transient reports whether an error says that PostgreSQL is away or busy, so that the same work may succeed later.
+// Transient reports whether an error says that the disk is full or PostgreSQL is away or busy, so that the same work may succeed later.
 func (s *Store) Transient(err error) bool {
 	if !s.Shared || err == nil {
-		return false
+		return s.SaysFull(err)
 	}
 	if _, refused := errors.AsType[*pgconn.ConnectError](err); refused {
 		return true

@@ -17,6 +17,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"github.com/pressly/goose/v3"
 	"golang.org/x/sync/semaphore"
@@ -48,6 +50,8 @@ type Store struct {
 	// turn lets one transaction at a time wait for PostgreSQL's lock. More would
 	// use up the pool, and each would hold the lock in turn for a replica that is paused.
 	turn *semaphore.Weighted
+	// lastFull is when a transaction last failed for lack of room.
+	lastFull atomic.Pointer[time.Time]
 }
 
 // Querier is a database or a transaction.
@@ -90,6 +94,9 @@ func OpenExisting(dir string) (*Store, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no %s; give --data the directory that the server runs on", dir, databaseFile)
 	} else if err != nil {
+		return nil, err
+	}
+	if err := markIfBackup(path); err != nil {
 		return nil, err
 	}
 	open := func(options string, connections int) (*sql.DB, error) {
@@ -166,7 +173,8 @@ func (s *Store) Tx(ctx context.Context, change func(*sql.Tx) error) error {
 }
 
 // ParallelTx is [Store.Tx] for a change that locks the rows it depends on. On PostgreSQL it runs beside all others.
-func (s *Store) ParallelTx(ctx context.Context, change func(*sql.Tx) error) error {
+func (s *Store) ParallelTx(ctx context.Context, change func(*sql.Tx) error) (err error) {
+	defer func() { s.noteFull(err) }()
 	tx, err := s.DB.BeginTx(ctx, nil)
 	if err != nil {
 		return err

@@ -134,7 +134,7 @@ type RolloutState int32
 
 const (
 	RolloutState_ROLLOUT_STATE_UNSPECIFIED RolloutState = 0
-	// Not yet begun, or waiting for nodes that another rollout is converging.
+	// Not yet begun, or waiting for another rollout, a window or the end of a freeze.
 	RolloutState_ROLLOUT_STATE_QUEUED            RolloutState = 1
 	RolloutState_ROLLOUT_STATE_RUNNING           RolloutState = 2
 	RolloutState_ROLLOUT_STATE_SOAKING           RolloutState = 3
@@ -862,7 +862,23 @@ type RolloutPolicy struct {
 	// How long a call waits for an enrolled node that is not connected.
 	Grace *durationpb.Duration `protobuf:"bytes,12,opt,name=grace,proto3" json:"grace,omitempty"`
 	// A pattern of the enrolled nodes, besides its own hosts, that the rollout may delegate to.
-	Delegates     string `protobuf:"bytes,13,opt,name=delegates,proto3" json:"delegates,omitempty"`
+	Delegates string `protobuf:"bytes,13,opt,name=delegates,proto3" json:"delegates,omitempty"`
+	// These three name a label of enrolled nodes, or a variable of hosts. Each wave draws evenly from the values of spread.
+	Spread string `protobuf:"bytes,14,opt,name=spread,proto3" json:"spread,omitempty"`
+	// A play finishes the hosts of one value before it begins those of the next.
+	By string `protobuf:"bytes,15,opt,name=by,proto3" json:"by,omitempty"`
+	// Each is LABEL=N, and caps how many hosts of one value work at once.
+	MaxPer []string `protobuf:"bytes,16,rep,name=max_per,json=maxPer,proto3" json:"max_per,omitempty"`
+	// If there are any, a wave begins only within one. Each is such as "Mon-Fri 09:00-17:00 Europe/Oslo".
+	Windows []string `protobuf:"bytes,17,rep,name=windows,proto3" json:"windows,omitempty"`
+	// The limit of a task that sets no timeout of its own.
+	TaskTimeout *durationpb.Duration `protobuf:"bytes,18,opt,name=task_timeout,json=taskTimeout,proto3" json:"task_timeout,omitempty"`
+	// The limit of a wave's tasks, not counting pauses and prompts.
+	WaveTimeout *durationpb.Duration `protobuf:"bytes,19,opt,name=wave_timeout,json=waveTimeout,proto3" json:"wave_timeout,omitempty"`
+	// How long one task may run on a host before the rollout counts as stalled.
+	StallAfter *durationpb.Duration `protobuf:"bytes,40,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
+	// Cancel the older rollouts that share hosts with this one, instead of waiting for them.
+	Supersede     bool `protobuf:"varint,41,opt,name=supersede,proto3" json:"supersede,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -988,6 +1004,62 @@ func (x *RolloutPolicy) GetDelegates() string {
 	return ""
 }
 
+func (x *RolloutPolicy) GetSpread() string {
+	if x != nil {
+		return x.Spread
+	}
+	return ""
+}
+
+func (x *RolloutPolicy) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *RolloutPolicy) GetMaxPer() []string {
+	if x != nil {
+		return x.MaxPer
+	}
+	return nil
+}
+
+func (x *RolloutPolicy) GetWindows() []string {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *RolloutPolicy) GetTaskTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.TaskTimeout
+	}
+	return nil
+}
+
+func (x *RolloutPolicy) GetWaveTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.WaveTimeout
+	}
+	return nil
+}
+
+func (x *RolloutPolicy) GetStallAfter() *durationpb.Duration {
+	if x != nil {
+		return x.StallAfter
+	}
+	return nil
+}
+
+func (x *RolloutPolicy) GetSupersede() bool {
+	if x != nil {
+		return x.Supersede
+	}
+	return false
+}
+
 // Gate holds while every value of a PromQL query compares as it says.
 type Gate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1087,8 +1159,18 @@ type Rollout struct {
 	// Set once its playbooks have stopped short, and can go no further. A rollback may still follow.
 	Stopped bool `protobuf:"varint,23,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// How many files it has written in its project, and their size. ReadRolloutFiles returns them.
-	KeptFiles     uint32 `protobuf:"varint,24,opt,name=kept_files,json=keptFiles,proto3" json:"kept_files,omitempty"`
-	KeptBytes     uint64 `protobuf:"varint,25,opt,name=kept_bytes,json=keptBytes,proto3" json:"kept_bytes,omitempty"`
+	KeptFiles uint32 `protobuf:"varint,24,opt,name=kept_files,json=keptFiles,proto3" json:"kept_files,omitempty"`
+	KeptBytes uint64 `protobuf:"varint,25,opt,name=kept_bytes,json=keptBytes,proto3" json:"kept_bytes,omitempty"`
+	// Set while the next wave waits for what the reason says: another rollout, a window or a freeze.
+	Queued bool `protobuf:"varint,26,opt,name=queued,proto3" json:"queued,omitempty"`
+	// The tasks that have been running for more than a second, the longest first, and at most 10.
+	Waits []*Wait `protobuf:"bytes,27,rep,name=waits,proto3" json:"waits,omitempty"`
+	// Who has asked for a pause once the current wave has passed.
+	PauseAfterWaveBy string `protobuf:"bytes,28,opt,name=pause_after_wave_by,json=pauseAfterWaveBy,proto3" json:"pause_after_wave_by,omitempty"`
+	// For a retry: who started the earlier attempts. They cannot approve where somebody else must.
+	EarlierStarters []string `protobuf:"bytes,29,rep,name=earlier_starters,json=earlierStarters,proto3" json:"earlier_starters,omitempty"`
+	// Set while it is paused because the server was restored from a backup.
+	Restored      bool `protobuf:"varint,30,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1298,6 +1380,181 @@ func (x *Rollout) GetKeptBytes() uint64 {
 	return 0
 }
 
+func (x *Rollout) GetQueued() bool {
+	if x != nil {
+		return x.Queued
+	}
+	return false
+}
+
+func (x *Rollout) GetWaits() []*Wait {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
+func (x *Rollout) GetPauseAfterWaveBy() string {
+	if x != nil {
+		return x.PauseAfterWaveBy
+	}
+	return ""
+}
+
+func (x *Rollout) GetEarlierStarters() []string {
+	if x != nil {
+		return x.EarlierStarters
+	}
+	return nil
+}
+
+func (x *Rollout) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
+}
+
+// Wait is a task that a rollout is waiting for.
+type Wait struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// Those that have been at it the longest, and at most 10. Host_count counts them all.
+	Hosts     []string               `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	HostCount uint32                 `protobuf:"varint,3,opt,name=host_count,json=hostCount,proto3" json:"host_count,omitempty"`
+	Since     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
+	// Set if it has run on a host for longer than the policy's stall_after.
+	Stalled       bool `protobuf:"varint,5,opt,name=stalled,proto3" json:"stalled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wait) Reset() {
+	*x = Wait{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wait) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wait) ProtoMessage() {}
+
+func (x *Wait) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wait.ProtoReflect.Descriptor instead.
+func (*Wait) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Wait) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Wait) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Wait) GetHostCount() uint32 {
+	if x != nil {
+		return x.HostCount
+	}
+	return 0
+}
+
+func (x *Wait) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Wait) GetStalled() bool {
+	if x != nil {
+		return x.Stalled
+	}
+	return false
+}
+
+// Freeze keeps waves from beginning.
+type Freeze struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	SetBy         string                 `protobuf:"bytes,2,opt,name=set_by,json=setBy,proto3" json:"set_by,omitempty"`
+	Since         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Freeze) Reset() {
+	*x = Freeze{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Freeze) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Freeze) ProtoMessage() {}
+
+func (x *Freeze) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
+func (*Freeze) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Freeze) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Freeze) GetSetBy() string {
+	if x != nil {
+		return x.SetBy
+	}
+	return ""
+}
+
+func (x *Freeze) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
 // Play is one play of a rollout's playbooks.
 type Play struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1317,7 +1574,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1586,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1599,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Play) GetName() string {
@@ -1394,7 +1651,7 @@ type Prompt struct {
 
 func (x *Prompt) Reset() {
 	*x = Prompt{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1663,7 @@ func (x *Prompt) String() string {
 func (*Prompt) ProtoMessage() {}
 
 func (x *Prompt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1676,7 @@ func (x *Prompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
 func (*Prompt) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Prompt) GetId() string {
@@ -1469,7 +1726,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1738,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1751,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Launch) GetTemplate() string {
@@ -1565,15 +1822,23 @@ type Wave struct {
 	// One for each gate of the policy.
 	Gates []*GateStatus `protobuf:"bytes,13,rep,name=gates,proto3" json:"gates,omitempty"`
 	// An index into the rollout's plays. It means nothing for a rollback.
-	Play          uint32    `protobuf:"varint,14,opt,name=play,proto3" json:"play,omitempty"`
-	Prompts       []*Prompt `protobuf:"bytes,15,rep,name=prompts,proto3" json:"prompts,omitempty"`
+	Play    uint32    `protobuf:"varint,14,opt,name=play,proto3" json:"play,omitempty"`
+	Prompts []*Prompt `protobuf:"bytes,15,rep,name=prompts,proto3" json:"prompts,omitempty"`
+	// When its tasks must have ended. While it is paused or puts a prompt, time_left stands in its place.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	TimeLeft *durationpb.Duration   `protobuf:"bytes,17,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
+	TimedOut bool                   `protobuf:"varint,18,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	// Set for a wave of a retry that runs no task. It soaks the hosts whose wave had not passed in the attempt before.
+	Recheck bool `protobuf:"varint,19,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	// Why a wave of a retry needs an approval that it otherwise would not.
+	OwedApproval  string `protobuf:"bytes,20,opt,name=owed_approval,json=owedApproval,proto3" json:"owed_approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Wave) Reset() {
 	*x = Wave{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1850,7 @@ func (x *Wave) String() string {
 func (*Wave) ProtoMessage() {}
 
 func (x *Wave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +1863,7 @@ func (x *Wave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wave.ProtoReflect.Descriptor instead.
 func (*Wave) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Wave) GetState() WaveState {
@@ -1706,6 +1971,41 @@ func (x *Wave) GetPrompts() []*Prompt {
 	return nil
 }
 
+func (x *Wave) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *Wave) GetTimeLeft() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLeft
+	}
+	return nil
+}
+
+func (x *Wave) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
+	}
+	return false
+}
+
+func (x *Wave) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
+	}
+	return false
+}
+
+func (x *Wave) GetOwedApproval() string {
+	if x != nil {
+		return x.OwedApproval
+	}
+	return ""
+}
+
 type GateStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Passed        uint32                 `protobuf:"varint,1,opt,name=passed,proto3" json:"passed,omitempty"`
@@ -1718,7 +2018,7 @@ type GateStatus struct {
 
 func (x *GateStatus) Reset() {
 	*x = GateStatus{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1730,7 +2030,7 @@ func (x *GateStatus) String() string {
 func (*GateStatus) ProtoMessage() {}
 
 func (x *GateStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1743,7 +2043,7 @@ func (x *GateStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateStatus.ProtoReflect.Descriptor instead.
 func (*GateStatus) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GateStatus) GetPassed() uint32 {
@@ -1791,7 +2091,7 @@ type GateSample struct {
 
 func (x *GateSample) Reset() {
 	*x = GateSample{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +2103,7 @@ func (x *GateSample) String() string {
 func (*GateSample) ProtoMessage() {}
 
 func (x *GateSample) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,7 +2116,7 @@ func (x *GateSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateSample.ProtoReflect.Descriptor instead.
 func (*GateSample) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GateSample) GetWave() uint32 {
@@ -1871,7 +2171,7 @@ type GateValue struct {
 
 func (x *GateValue) Reset() {
 	*x = GateValue{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +2183,7 @@ func (x *GateValue) String() string {
 func (*GateValue) ProtoMessage() {}
 
 func (x *GateValue) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +2196,7 @@ func (x *GateValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateValue.ProtoReflect.Descriptor instead.
 func (*GateValue) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GateValue) GetLabels() string {
@@ -1932,7 +2232,7 @@ type RolloutHost struct {
 
 func (x *RolloutHost) Reset() {
 	*x = RolloutHost{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1944,7 +2244,7 @@ func (x *RolloutHost) String() string {
 func (*RolloutHost) ProtoMessage() {}
 
 func (x *RolloutHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1957,7 +2257,7 @@ func (x *RolloutHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutHost.ProtoReflect.Descriptor instead.
 func (*RolloutHost) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RolloutHost) GetName() string {
@@ -2019,7 +2319,7 @@ type RolloutLogEntry struct {
 
 func (x *RolloutLogEntry) Reset() {
 	*x = RolloutLogEntry{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2331,7 @@ func (x *RolloutLogEntry) String() string {
 func (*RolloutLogEntry) ProtoMessage() {}
 
 func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2344,7 @@ func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutLogEntry.ProtoReflect.Descriptor instead.
 func (*RolloutLogEntry) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RolloutLogEntry) GetSequence() uint64 {
@@ -2101,16 +2401,18 @@ type Schedule struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Five cron fields, or @daily, @every 6h and the like. CRON_TZ=ZONE may come first.
-	Cron          string                 `protobuf:"bytes,3,opt,name=cron,proto3" json:"cron,omitempty"`
-	CreatedBy     string                 `protobuf:"bytes,4,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
-	NextRun       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=next_run,json=nextRun,proto3" json:"next_run,omitempty"`
+	Cron      string                 `protobuf:"bytes,3,opt,name=cron,proto3" json:"cron,omitempty"`
+	CreatedBy string                 `protobuf:"bytes,4,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
+	NextRun   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=next_run,json=nextRun,proto3" json:"next_run,omitempty"`
+	// Why it does not run, if it does not.
+	Stopped       string `protobuf:"bytes,6,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2424,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2437,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Schedule) GetId() string {
@@ -2173,6 +2475,13 @@ func (x *Schedule) GetNextRun() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Schedule) GetStopped() string {
+	if x != nil {
+		return x.Stopped
+	}
+	return ""
+}
+
 // Drift is what the last run of a schedule found on one host.
 type Drift struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -2189,7 +2498,7 @@ type Drift struct {
 
 func (x *Drift) Reset() {
 	*x = Drift{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2201,7 +2510,7 @@ func (x *Drift) String() string {
 func (*Drift) ProtoMessage() {}
 
 func (x *Drift) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2214,7 +2523,7 @@ func (x *Drift) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drift.ProtoReflect.Descriptor instead.
 func (*Drift) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Drift) GetHost() string {
@@ -2268,7 +2577,7 @@ type UploadProjectRequest struct {
 
 func (x *UploadProjectRequest) Reset() {
 	*x = UploadProjectRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2280,7 +2589,7 @@ func (x *UploadProjectRequest) String() string {
 func (*UploadProjectRequest) ProtoMessage() {}
 
 func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2293,7 +2602,7 @@ func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectRequest.ProtoReflect.Descriptor instead.
 func (*UploadProjectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UploadProjectRequest) GetChunk() []byte {
@@ -2312,7 +2621,7 @@ type UploadProjectResponse struct {
 
 func (x *UploadProjectResponse) Reset() {
 	*x = UploadProjectResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2324,7 +2633,7 @@ func (x *UploadProjectResponse) String() string {
 func (*UploadProjectResponse) ProtoMessage() {}
 
 func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2337,7 +2646,7 @@ func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectResponse.ProtoReflect.Descriptor instead.
 func (*UploadProjectResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UploadProjectResponse) GetProjectId() string {
@@ -2359,7 +2668,7 @@ type StartRolloutRequest struct {
 
 func (x *StartRolloutRequest) Reset() {
 	*x = StartRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2371,7 +2680,7 @@ func (x *StartRolloutRequest) String() string {
 func (*StartRolloutRequest) ProtoMessage() {}
 
 func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2384,7 +2693,7 @@ func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutRequest.ProtoReflect.Descriptor instead.
 func (*StartRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StartRolloutRequest) GetProjectId() string {
@@ -2424,7 +2733,7 @@ type StartRolloutResponse struct {
 
 func (x *StartRolloutResponse) Reset() {
 	*x = StartRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2436,7 +2745,7 @@ func (x *StartRolloutResponse) String() string {
 func (*StartRolloutResponse) ProtoMessage() {}
 
 func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2449,7 +2758,7 @@ func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutResponse.ProtoReflect.Descriptor instead.
 func (*StartRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StartRolloutResponse) GetRollout() *Rollout {
@@ -2468,7 +2777,7 @@ type PreviewRolloutRequest struct {
 
 func (x *PreviewRolloutRequest) Reset() {
 	*x = PreviewRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2480,7 +2789,7 @@ func (x *PreviewRolloutRequest) String() string {
 func (*PreviewRolloutRequest) ProtoMessage() {}
 
 func (x *PreviewRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2493,7 +2802,7 @@ func (x *PreviewRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRolloutRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PreviewRolloutRequest) GetRollout() *StartRolloutRequest {
@@ -2514,7 +2823,7 @@ type PreviewRolloutResponse struct {
 
 func (x *PreviewRolloutResponse) Reset() {
 	*x = PreviewRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2526,7 +2835,7 @@ func (x *PreviewRolloutResponse) String() string {
 func (*PreviewRolloutResponse) ProtoMessage() {}
 
 func (x *PreviewRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2539,7 +2848,7 @@ func (x *PreviewRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRolloutResponse.ProtoReflect.Descriptor instead.
 func (*PreviewRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PreviewRolloutResponse) GetPlay() *Play {
@@ -2567,7 +2876,7 @@ type PreviewWave struct {
 
 func (x *PreviewWave) Reset() {
 	*x = PreviewWave{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2579,7 +2888,7 @@ func (x *PreviewWave) String() string {
 func (*PreviewWave) ProtoMessage() {}
 
 func (x *PreviewWave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2592,7 +2901,7 @@ func (x *PreviewWave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewWave.ProtoReflect.Descriptor instead.
 func (*PreviewWave) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PreviewWave) GetHosts() []string {
@@ -2618,7 +2927,7 @@ type ReadRolloutFilesRequest struct {
 
 func (x *ReadRolloutFilesRequest) Reset() {
 	*x = ReadRolloutFilesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2630,7 +2939,7 @@ func (x *ReadRolloutFilesRequest) String() string {
 func (*ReadRolloutFilesRequest) ProtoMessage() {}
 
 func (x *ReadRolloutFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2643,7 +2952,7 @@ func (x *ReadRolloutFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutFilesRequest.ProtoReflect.Descriptor instead.
 func (*ReadRolloutFilesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadRolloutFilesRequest) GetId() string {
@@ -2663,7 +2972,7 @@ type ReadRolloutFilesResponse struct {
 
 func (x *ReadRolloutFilesResponse) Reset() {
 	*x = ReadRolloutFilesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2675,7 +2984,7 @@ func (x *ReadRolloutFilesResponse) String() string {
 func (*ReadRolloutFilesResponse) ProtoMessage() {}
 
 func (x *ReadRolloutFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2688,7 +2997,7 @@ func (x *ReadRolloutFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutFilesResponse.ProtoReflect.Descriptor instead.
 func (*ReadRolloutFilesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReadRolloutFilesResponse) GetChunk() []byte {
@@ -2713,7 +3022,7 @@ type ListRolloutsRequest struct {
 
 func (x *ListRolloutsRequest) Reset() {
 	*x = ListRolloutsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2725,7 +3034,7 @@ func (x *ListRolloutsRequest) String() string {
 func (*ListRolloutsRequest) ProtoMessage() {}
 
 func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2738,7 +3047,7 @@ func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListRolloutsRequest) GetLimit() uint32 {
@@ -2779,7 +3088,7 @@ type ListRolloutsResponse struct {
 
 func (x *ListRolloutsResponse) Reset() {
 	*x = ListRolloutsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2791,7 +3100,7 @@ func (x *ListRolloutsResponse) String() string {
 func (*ListRolloutsResponse) ProtoMessage() {}
 
 func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2804,7 +3113,7 @@ func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListRolloutsResponse) GetRollouts() []*Rollout {
@@ -2823,7 +3132,7 @@ type GetRolloutRequest struct {
 
 func (x *GetRolloutRequest) Reset() {
 	*x = GetRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2835,7 +3144,7 @@ func (x *GetRolloutRequest) String() string {
 func (*GetRolloutRequest) ProtoMessage() {}
 
 func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2848,7 +3157,7 @@ func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutRequest.ProtoReflect.Descriptor instead.
 func (*GetRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetRolloutRequest) GetId() string {
@@ -2867,7 +3176,7 @@ type GetRolloutResponse struct {
 
 func (x *GetRolloutResponse) Reset() {
 	*x = GetRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2879,7 +3188,7 @@ func (x *GetRolloutResponse) String() string {
 func (*GetRolloutResponse) ProtoMessage() {}
 
 func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2892,7 +3201,7 @@ func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutResponse.ProtoReflect.Descriptor instead.
 func (*GetRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetRolloutResponse) GetRollout() *Rollout {
@@ -2913,7 +3222,7 @@ type ListRolloutHostsRequest struct {
 
 func (x *ListRolloutHostsRequest) Reset() {
 	*x = ListRolloutHostsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2925,7 +3234,7 @@ func (x *ListRolloutHostsRequest) String() string {
 func (*ListRolloutHostsRequest) ProtoMessage() {}
 
 func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2938,7 +3247,7 @@ func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListRolloutHostsRequest) GetId() string {
@@ -2964,7 +3273,7 @@ type ListRolloutHostsResponse struct {
 
 func (x *ListRolloutHostsResponse) Reset() {
 	*x = ListRolloutHostsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2976,7 +3285,7 @@ func (x *ListRolloutHostsResponse) String() string {
 func (*ListRolloutHostsResponse) ProtoMessage() {}
 
 func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2989,7 +3298,7 @@ func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListRolloutHostsResponse) GetHosts() []*RolloutHost {
@@ -3009,7 +3318,7 @@ type ListGateSamplesRequest struct {
 
 func (x *ListGateSamplesRequest) Reset() {
 	*x = ListGateSamplesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3021,7 +3330,7 @@ func (x *ListGateSamplesRequest) String() string {
 func (*ListGateSamplesRequest) ProtoMessage() {}
 
 func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3034,7 +3343,7 @@ func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesRequest.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListGateSamplesRequest) GetId() string {
@@ -3061,7 +3370,7 @@ type ListGateSamplesResponse struct {
 
 func (x *ListGateSamplesResponse) Reset() {
 	*x = ListGateSamplesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3073,7 +3382,7 @@ func (x *ListGateSamplesResponse) String() string {
 func (*ListGateSamplesResponse) ProtoMessage() {}
 
 func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3086,7 +3395,7 @@ func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesResponse.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListGateSamplesResponse) GetSamples() []*GateSample {
@@ -3116,7 +3425,7 @@ type ReadRolloutLogRequest struct {
 
 func (x *ReadRolloutLogRequest) Reset() {
 	*x = ReadRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3128,7 +3437,7 @@ func (x *ReadRolloutLogRequest) String() string {
 func (*ReadRolloutLogRequest) ProtoMessage() {}
 
 func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3141,7 +3450,7 @@ func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReadRolloutLogRequest) GetId() string {
@@ -3209,7 +3518,7 @@ type ListRolloutLogRequest struct {
 
 func (x *ListRolloutLogRequest) Reset() {
 	*x = ListRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3221,7 +3530,7 @@ func (x *ListRolloutLogRequest) String() string {
 func (*ListRolloutLogRequest) ProtoMessage() {}
 
 func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3543,7 @@ func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListRolloutLogRequest) GetRead() *ReadRolloutLogRequest {
@@ -3283,7 +3592,7 @@ type ListRolloutLogResponse struct {
 
 func (x *ListRolloutLogResponse) Reset() {
 	*x = ListRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3295,7 +3604,7 @@ func (x *ListRolloutLogResponse) String() string {
 func (*ListRolloutLogResponse) ProtoMessage() {}
 
 func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3308,7 +3617,7 @@ func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -3362,7 +3671,7 @@ type NodeRun struct {
 
 func (x *NodeRun) Reset() {
 	*x = NodeRun{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3374,7 +3683,7 @@ func (x *NodeRun) String() string {
 func (*NodeRun) ProtoMessage() {}
 
 func (x *NodeRun) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3387,7 +3696,7 @@ func (x *NodeRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRun.ProtoReflect.Descriptor instead.
 func (*NodeRun) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *NodeRun) GetNode() string {
@@ -3442,7 +3751,7 @@ type ListNodeRunsRequest struct {
 
 func (x *ListNodeRunsRequest) Reset() {
 	*x = ListNodeRunsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3454,7 +3763,7 @@ func (x *ListNodeRunsRequest) String() string {
 func (*ListNodeRunsRequest) ProtoMessage() {}
 
 func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3467,7 +3776,7 @@ func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListNodeRunsRequest) GetNodes() []string {
@@ -3486,7 +3795,7 @@ type ListNodeRunsResponse struct {
 
 func (x *ListNodeRunsResponse) Reset() {
 	*x = ListNodeRunsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3498,7 +3807,7 @@ func (x *ListNodeRunsResponse) String() string {
 func (*ListNodeRunsResponse) ProtoMessage() {}
 
 func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3511,7 +3820,7 @@ func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListNodeRunsResponse) GetRuns() []*NodeRun {
@@ -3530,7 +3839,7 @@ type ReadRolloutLogResponse struct {
 
 func (x *ReadRolloutLogResponse) Reset() {
 	*x = ReadRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3542,7 +3851,7 @@ func (x *ReadRolloutLogResponse) String() string {
 func (*ReadRolloutLogResponse) ProtoMessage() {}
 
 func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3555,7 +3864,7 @@ func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ReadRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -3566,15 +3875,17 @@ func (x *ReadRolloutLogResponse) GetEntries() []*RolloutLogEntry {
 }
 
 type PauseRolloutRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Let the current wave run and soak first.
+	AfterWave     bool `protobuf:"varint,2,opt,name=after_wave,json=afterWave,proto3" json:"after_wave,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PauseRolloutRequest) Reset() {
 	*x = PauseRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3586,7 +3897,7 @@ func (x *PauseRolloutRequest) String() string {
 func (*PauseRolloutRequest) ProtoMessage() {}
 
 func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3599,7 +3910,7 @@ func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutRequest.ProtoReflect.Descriptor instead.
 func (*PauseRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *PauseRolloutRequest) GetId() string {
@@ -3607,6 +3918,13 @@ func (x *PauseRolloutRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *PauseRolloutRequest) GetAfterWave() bool {
+	if x != nil {
+		return x.AfterWave
+	}
+	return false
 }
 
 type PauseRolloutResponse struct {
@@ -3618,7 +3936,7 @@ type PauseRolloutResponse struct {
 
 func (x *PauseRolloutResponse) Reset() {
 	*x = PauseRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3630,7 +3948,7 @@ func (x *PauseRolloutResponse) String() string {
 func (*PauseRolloutResponse) ProtoMessage() {}
 
 func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3643,7 +3961,7 @@ func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutResponse.ProtoReflect.Descriptor instead.
 func (*PauseRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *PauseRolloutResponse) GetRollout() *Rollout {
@@ -3662,7 +3980,7 @@ type ResumeRolloutRequest struct {
 
 func (x *ResumeRolloutRequest) Reset() {
 	*x = ResumeRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3674,7 +3992,7 @@ func (x *ResumeRolloutRequest) String() string {
 func (*ResumeRolloutRequest) ProtoMessage() {}
 
 func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3687,7 +4005,7 @@ func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ResumeRolloutRequest) GetId() string {
@@ -3706,7 +4024,7 @@ type ResumeRolloutResponse struct {
 
 func (x *ResumeRolloutResponse) Reset() {
 	*x = ResumeRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3718,7 +4036,7 @@ func (x *ResumeRolloutResponse) String() string {
 func (*ResumeRolloutResponse) ProtoMessage() {}
 
 func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3731,7 +4049,7 @@ func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ResumeRolloutResponse) GetRollout() *Rollout {
@@ -3745,14 +4063,19 @@ type ApproveRolloutRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Also approve the play's further waves, and in them the prompts that have been answered once.
-	Rest          bool `protobuf:"varint,2,opt,name=rest,proto3" json:"rest,omitempty"`
+	Rest bool `protobuf:"varint,2,opt,name=rest,proto3" json:"rest,omitempty"`
+	// Each of these, when set, must be what waits for approval now, so that a late approval is
+	// refused. Plays count from 1, and so do the waves of each. Prompt is the id of a prompt, or its beginning.
+	Play          uint32 `protobuf:"varint,3,opt,name=play,proto3" json:"play,omitempty"`
+	Wave          uint32 `protobuf:"varint,4,opt,name=wave,proto3" json:"wave,omitempty"`
+	Prompt        string `protobuf:"bytes,5,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApproveRolloutRequest) Reset() {
 	*x = ApproveRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3764,7 +4087,7 @@ func (x *ApproveRolloutRequest) String() string {
 func (*ApproveRolloutRequest) ProtoMessage() {}
 
 func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3777,7 +4100,7 @@ func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ApproveRolloutRequest) GetId() string {
@@ -3794,6 +4117,27 @@ func (x *ApproveRolloutRequest) GetRest() bool {
 	return false
 }
 
+func (x *ApproveRolloutRequest) GetPlay() uint32 {
+	if x != nil {
+		return x.Play
+	}
+	return 0
+}
+
+func (x *ApproveRolloutRequest) GetWave() uint32 {
+	if x != nil {
+		return x.Wave
+	}
+	return 0
+}
+
+func (x *ApproveRolloutRequest) GetPrompt() string {
+	if x != nil {
+		return x.Prompt
+	}
+	return ""
+}
+
 type ApproveRolloutResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Rollout       *Rollout               `protobuf:"bytes,1,opt,name=rollout,proto3" json:"rollout,omitempty"`
@@ -3803,7 +4147,7 @@ type ApproveRolloutResponse struct {
 
 func (x *ApproveRolloutResponse) Reset() {
 	*x = ApproveRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3815,7 +4159,7 @@ func (x *ApproveRolloutResponse) String() string {
 func (*ApproveRolloutResponse) ProtoMessage() {}
 
 func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3828,7 +4172,7 @@ func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ApproveRolloutResponse) GetRollout() *Rollout {
@@ -3849,7 +4193,7 @@ type CancelRolloutRequest struct {
 
 func (x *CancelRolloutRequest) Reset() {
 	*x = CancelRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3861,7 +4205,7 @@ func (x *CancelRolloutRequest) String() string {
 func (*CancelRolloutRequest) ProtoMessage() {}
 
 func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3874,7 +4218,7 @@ func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutRequest.ProtoReflect.Descriptor instead.
 func (*CancelRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *CancelRolloutRequest) GetId() string {
@@ -3900,7 +4244,7 @@ type CancelRolloutResponse struct {
 
 func (x *CancelRolloutResponse) Reset() {
 	*x = CancelRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3912,7 +4256,7 @@ func (x *CancelRolloutResponse) String() string {
 func (*CancelRolloutResponse) ProtoMessage() {}
 
 func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3925,7 +4269,7 @@ func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutResponse.ProtoReflect.Descriptor instead.
 func (*CancelRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *CancelRolloutResponse) GetRollout() *Rollout {
@@ -3946,7 +4290,7 @@ type RetryRolloutRequest struct {
 
 func (x *RetryRolloutRequest) Reset() {
 	*x = RetryRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3958,7 +4302,7 @@ func (x *RetryRolloutRequest) String() string {
 func (*RetryRolloutRequest) ProtoMessage() {}
 
 func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3971,7 +4315,7 @@ func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutRequest.ProtoReflect.Descriptor instead.
 func (*RetryRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RetryRolloutRequest) GetId() string {
@@ -3997,7 +4341,7 @@ type RetryRolloutResponse struct {
 
 func (x *RetryRolloutResponse) Reset() {
 	*x = RetryRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4009,7 +4353,7 @@ func (x *RetryRolloutResponse) String() string {
 func (*RetryRolloutResponse) ProtoMessage() {}
 
 func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4022,7 +4366,7 @@ func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutResponse.ProtoReflect.Descriptor instead.
 func (*RetryRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RetryRolloutResponse) GetRollout() *Rollout {
@@ -4043,7 +4387,7 @@ type CreateScheduleRequest struct {
 
 func (x *CreateScheduleRequest) Reset() {
 	*x = CreateScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4055,7 +4399,7 @@ func (x *CreateScheduleRequest) String() string {
 func (*CreateScheduleRequest) ProtoMessage() {}
 
 func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4068,7 +4412,7 @@ func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleRequest.ProtoReflect.Descriptor instead.
 func (*CreateScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *CreateScheduleRequest) GetCron() string {
@@ -4094,7 +4438,7 @@ type CreateScheduleResponse struct {
 
 func (x *CreateScheduleResponse) Reset() {
 	*x = CreateScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4106,7 +4450,7 @@ func (x *CreateScheduleResponse) String() string {
 func (*CreateScheduleResponse) ProtoMessage() {}
 
 func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4119,7 +4463,7 @@ func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleResponse.ProtoReflect.Descriptor instead.
 func (*CreateScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *CreateScheduleResponse) GetSchedule() *Schedule {
@@ -4137,7 +4481,7 @@ type ListSchedulesRequest struct {
 
 func (x *ListSchedulesRequest) Reset() {
 	*x = ListSchedulesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4149,7 +4493,7 @@ func (x *ListSchedulesRequest) String() string {
 func (*ListSchedulesRequest) ProtoMessage() {}
 
 func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4162,7 +4506,7 @@ func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ListSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{54}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{56}
 }
 
 type ListSchedulesResponse struct {
@@ -4174,7 +4518,7 @@ type ListSchedulesResponse struct {
 
 func (x *ListSchedulesResponse) Reset() {
 	*x = ListSchedulesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4186,7 +4530,7 @@ func (x *ListSchedulesResponse) String() string {
 func (*ListSchedulesResponse) ProtoMessage() {}
 
 func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4199,7 +4543,7 @@ func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ListSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{55}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ListSchedulesResponse) GetSchedules() []*Schedule {
@@ -4218,7 +4562,7 @@ type DeleteScheduleRequest struct {
 
 func (x *DeleteScheduleRequest) Reset() {
 	*x = DeleteScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4230,7 +4574,7 @@ func (x *DeleteScheduleRequest) String() string {
 func (*DeleteScheduleRequest) ProtoMessage() {}
 
 func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4243,7 +4587,7 @@ func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{56}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *DeleteScheduleRequest) GetId() string {
@@ -4261,7 +4605,7 @@ type DeleteScheduleResponse struct {
 
 func (x *DeleteScheduleResponse) Reset() {
 	*x = DeleteScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4273,7 +4617,7 @@ func (x *DeleteScheduleResponse) String() string {
 func (*DeleteScheduleResponse) ProtoMessage() {}
 
 func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4286,7 +4630,329 @@ func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{57}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{59}
+}
+
+type ResumeSchedulesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeSchedulesRequest) Reset() {
+	*x = ResumeSchedulesRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeSchedulesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeSchedulesRequest) ProtoMessage() {}
+
+func (x *ResumeSchedulesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeSchedulesRequest.ProtoReflect.Descriptor instead.
+func (*ResumeSchedulesRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{60}
+}
+
+type ResumeSchedulesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeSchedulesResponse) Reset() {
+	*x = ResumeSchedulesResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeSchedulesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeSchedulesResponse) ProtoMessage() {}
+
+func (x *ResumeSchedulesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeSchedulesResponse.ProtoReflect.Descriptor instead.
+func (*ResumeSchedulesResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{61}
+}
+
+type SetFreezeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetFreezeRequest) Reset() {
+	*x = SetFreezeRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetFreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetFreezeRequest) ProtoMessage() {}
+
+func (x *SetFreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetFreezeRequest.ProtoReflect.Descriptor instead.
+func (*SetFreezeRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *SetFreezeRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type SetFreezeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Freeze        *Freeze                `protobuf:"bytes,1,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetFreezeResponse) Reset() {
+	*x = SetFreezeResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetFreezeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetFreezeResponse) ProtoMessage() {}
+
+func (x *SetFreezeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetFreezeResponse.ProtoReflect.Descriptor instead.
+func (*SetFreezeResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{63}
+}
+
+func (x *SetFreezeResponse) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+type LiftFreezeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LiftFreezeRequest) Reset() {
+	*x = LiftFreezeRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LiftFreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LiftFreezeRequest) ProtoMessage() {}
+
+func (x *LiftFreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LiftFreezeRequest.ProtoReflect.Descriptor instead.
+func (*LiftFreezeRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{64}
+}
+
+type LiftFreezeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LiftFreezeResponse) Reset() {
+	*x = LiftFreezeResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LiftFreezeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LiftFreezeResponse) ProtoMessage() {}
+
+func (x *LiftFreezeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LiftFreezeResponse.ProtoReflect.Descriptor instead.
+func (*LiftFreezeResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{65}
+}
+
+type GetFreezeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetFreezeRequest) Reset() {
+	*x = GetFreezeRequest{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetFreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetFreezeRequest) ProtoMessage() {}
+
+func (x *GetFreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetFreezeRequest.ProtoReflect.Descriptor instead.
+func (*GetFreezeRequest) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{66}
+}
+
+type GetFreezeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if there is none.
+	Freeze *Freeze `protobuf:"bytes,1,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	// Set from the restoring of a backup until ResumeSchedules.
+	SchedulesPaused bool `protobuf:"varint,2,opt,name=schedules_paused,json=schedulesPaused,proto3" json:"schedules_paused,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *GetFreezeResponse) Reset() {
+	*x = GetFreezeResponse{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetFreezeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetFreezeResponse) ProtoMessage() {}
+
+func (x *GetFreezeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetFreezeResponse.ProtoReflect.Descriptor instead.
+func (*GetFreezeResponse) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{67}
+}
+
+func (x *GetFreezeResponse) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *GetFreezeResponse) GetSchedulesPaused() bool {
+	if x != nil {
+		return x.SchedulesPaused
+	}
+	return false
 }
 
 type ListDriftRequest struct {
@@ -4299,7 +4965,7 @@ type ListDriftRequest struct {
 
 func (x *ListDriftRequest) Reset() {
 	*x = ListDriftRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4311,7 +4977,7 @@ func (x *ListDriftRequest) String() string {
 func (*ListDriftRequest) ProtoMessage() {}
 
 func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4324,7 +4990,7 @@ func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftRequest.ProtoReflect.Descriptor instead.
 func (*ListDriftRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{58}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *ListDriftRequest) GetOffset() uint32 {
@@ -4343,7 +5009,7 @@ type ListDriftResponse struct {
 
 func (x *ListDriftResponse) Reset() {
 	*x = ListDriftResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4355,7 +5021,7 @@ func (x *ListDriftResponse) String() string {
 func (*ListDriftResponse) ProtoMessage() {}
 
 func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4368,7 +5034,7 @@ func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftResponse.ProtoReflect.Descriptor instead.
 func (*ListDriftResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{59}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *ListDriftResponse) GetDrift() []*Drift {
@@ -4391,7 +5057,7 @@ type BridgeOptions struct {
 
 func (x *BridgeOptions) Reset() {
 	*x = BridgeOptions{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4403,7 +5069,7 @@ func (x *BridgeOptions) String() string {
 func (*BridgeOptions) ProtoMessage() {}
 
 func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4416,7 +5082,7 @@ func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BridgeOptions.ProtoReflect.Descriptor instead.
 func (*BridgeOptions) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{60}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *BridgeOptions) GetLibrary() []string {
@@ -4506,7 +5172,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\aenabled\x18\x01 \x01(\bR\aenabled\x12\x1c\n" +
 	"\x06method\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +
 	"\x04user\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x04user\x12 \n" +
-	"\bpassword\x18\x04 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\x8f\x05\n" +
+	"\bpassword\x18\x04 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xd8\a\n" +
 	"\rRolloutPolicy\x12\x1a\n" +
 	"\x05waves\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05waves\x12'\n" +
 	"\fmax_failures\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\vmaxFailures\x12-\n" +
@@ -4523,14 +5189,23 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	" \x01(\rR\x10gateFailureLimit\x12-\n" +
 	"\x10gate_error_limit\x18\v \x01(\rH\x00R\x0egateErrorLimit\x88\x01\x01\x12/\n" +
 	"\x05grace\x18\f \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12\"\n" +
-	"\tdelegates\x18\r \x01(\tB\x04\xa8\x9f\x19\x01R\tdelegatesB\x13\n" +
+	"\tdelegates\x18\r \x01(\tB\x04\xa8\x9f\x19\x01R\tdelegates\x12\x1c\n" +
+	"\x06spread\x18\x0e \x01(\tB\x04\xa8\x9f\x19\x01R\x06spread\x12\x14\n" +
+	"\x02by\x18\x0f \x01(\tB\x04\xa8\x9f\x19\x01R\x02by\x12\x1d\n" +
+	"\amax_per\x18\x10 \x03(\tB\x04\xa8\x9f\x19\x01R\x06maxPer\x12\x1e\n" +
+	"\awindows\x18\x11 \x03(\tB\x04\xa8\x9f\x19\x01R\awindows\x12<\n" +
+	"\ftask_timeout\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\vtaskTimeout\x12<\n" +
+	"\fwave_timeout\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\vwaveTimeout\x12:\n" +
+	"\vstall_after\x18( \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"stallAfter\x12\x1c\n" +
+	"\tsupersede\x18) \x01(\bR\tsupersedeB\x13\n" +
 	"\x11_gate_error_limit\"f\n" +
 	"\x04Gate\x12\x1a\n" +
 	"\x05query\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x05query\x12$\n" +
 	"\n" +
 	"comparison\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"comparison\x12\x1c\n" +
-	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\"\xa5\a\n" +
+	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\"\xea\b\n" +
 	"\aRollout\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x121\n" +
@@ -4563,7 +5238,23 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
 	"kept_files\x18\x18 \x01(\rR\tkeptFiles\x12\x1d\n" +
 	"\n" +
-	"kept_bytes\x18\x19 \x01(\x04R\tkeptBytes\"\x9e\x01\n" +
+	"kept_bytes\x18\x19 \x01(\x04R\tkeptBytes\x12\x16\n" +
+	"\x06queued\x18\x1a \x01(\bR\x06queued\x12)\n" +
+	"\x05waits\x18\x1b \x03(\v2\x13.muster.api.v1.WaitR\x05waits\x123\n" +
+	"\x13pause_after_wave_by\x18\x1c \x01(\tB\x04\xa8\x9f\x19\x01R\x10pauseAfterWaveBy\x12/\n" +
+	"\x10earlier_starters\x18\x1d \x03(\tB\x04\xa8\x9f\x19\x01R\x0fearlierStarters\x12\x1a\n" +
+	"\brestored\x18\x1e \x01(\bR\brestored\"\xa7\x01\n" +
+	"\x04Wait\x12\x18\n" +
+	"\x04task\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04task\x12\x1a\n" +
+	"\x05hosts\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x02R\x05hosts\x12\x1d\n" +
+	"\n" +
+	"host_count\x18\x03 \x01(\rR\thostCount\x120\n" +
+	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
+	"\astalled\x18\x05 \x01(\bR\astalled\"u\n" +
+	"\x06Freeze\x12\x1c\n" +
+	"\x06reason\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x06reason\x12\x1b\n" +
+	"\x06set_by\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x05setBy\x120\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x9e\x01\n" +
 	"\x04Play\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x14\n" +
@@ -4586,7 +5277,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x06\n" +
 	"\x04Wave\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.api.v1.WaveStateR\x05state\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x14\n" +
@@ -4606,7 +5297,12 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"nextSample\x12/\n" +
 	"\x05gates\x18\r \x03(\v2\x19.muster.api.v1.GateStatusR\x05gates\x12\x12\n" +
 	"\x04play\x18\x0e \x01(\rR\x04play\x12/\n" +
-	"\aprompts\x18\x0f \x03(\v2\x15.muster.api.v1.PromptR\aprompts\"\x92\x01\n" +
+	"\aprompts\x18\x0f \x03(\v2\x15.muster.api.v1.PromptR\aprompts\x126\n" +
+	"\bdeadline\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x126\n" +
+	"\ttime_left\x18\x11 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\x12\x1b\n" +
+	"\ttimed_out\x18\x12 \x01(\bR\btimedOut\x12\x18\n" +
+	"\arecheck\x18\x13 \x01(\bR\arecheck\x12)\n" +
+	"\rowed_approval\x18\x14 \x01(\tB\x04\xa8\x9f\x19\x02R\fowedApproval\"\x92\x01\n" +
 	"\n" +
 	"GateStatus\x12\x16\n" +
 	"\x06passed\x18\x01 \x01(\rR\x06passed\x12\x16\n" +
@@ -4638,14 +5334,15 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x02R\x04host\x12\x18\n" +
 	"\x04task\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\x04task\x12\x18\n" +
 	"\x04text\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\x04text\x12\x18\n" +
-	"\x04json\x18\a \x01(\tB\x04\xa8\x9f\x19\x02R\x04json\"\xb0\x01\n" +
+	"\x04json\x18\a \x01(\tB\x04\xa8\x9f\x19\x02R\x04json\"\xd0\x01\n" +
 	"\bSchedule\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12\x18\n" +
 	"\x04cron\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x04cron\x12#\n" +
 	"\n" +
 	"created_by\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\tcreatedBy\x125\n" +
-	"\bnext_run\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\anextRun\"\xf1\x01\n" +
+	"\bnext_run\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\anextRun\x12\x1e\n" +
+	"\astopped\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\astopped\"\xf1\x01\n" +
 	"\x05Drift\x12\x18\n" +
 	"\x04host\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04host\x12%\n" +
 	"\vschedule_id\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
@@ -4733,18 +5430,23 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x14ListNodeRunsResponse\x12*\n" +
 	"\x04runs\x18\x01 \x03(\v2\x16.muster.api.v1.NodeRunR\x04runs\"R\n" +
 	"\x16ReadRolloutLogResponse\x128\n" +
-	"\aentries\x18\x01 \x03(\v2\x1e.muster.api.v1.RolloutLogEntryR\aentries\"+\n" +
+	"\aentries\x18\x01 \x03(\v2\x1e.muster.api.v1.RolloutLogEntryR\aentries\"J\n" +
 	"\x13PauseRolloutRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"H\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x1d\n" +
+	"\n" +
+	"after_wave\x18\x02 \x01(\bR\tafterWave\"H\n" +
 	"\x14PauseRolloutResponse\x120\n" +
 	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\",\n" +
 	"\x14ResumeRolloutRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"I\n" +
 	"\x15ResumeRolloutResponse\x120\n" +
-	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"A\n" +
+	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"\x87\x01\n" +
 	"\x15ApproveRolloutRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x12\n" +
-	"\x04rest\x18\x02 \x01(\bR\x04rest\"J\n" +
+	"\x04rest\x18\x02 \x01(\bR\x04rest\x12\x12\n" +
+	"\x04play\x18\x03 \x01(\rR\x04play\x12\x12\n" +
+	"\x04wave\x18\x04 \x01(\rR\x04wave\x12\x1c\n" +
+	"\x06prompt\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x06prompt\"J\n" +
 	"\x16ApproveRolloutResponse\x120\n" +
 	"\arollout\x18\x01 \x01(\v2\x16.muster.api.v1.RolloutR\arollout\"H\n" +
 	"\x14CancelRolloutRequest\x12\x14\n" +
@@ -4770,7 +5472,19 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\tschedules\x18\x01 \x03(\v2\x17.muster.api.v1.ScheduleR\tschedules\"-\n" +
 	"\x15DeleteScheduleRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"\x18\n" +
-	"\x16DeleteScheduleResponse\"*\n" +
+	"\x16DeleteScheduleResponse\"\x18\n" +
+	"\x16ResumeSchedulesRequest\"\x19\n" +
+	"\x17ResumeSchedulesResponse\"0\n" +
+	"\x10SetFreezeRequest\x12\x1c\n" +
+	"\x06reason\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x06reason\"B\n" +
+	"\x11SetFreezeResponse\x12-\n" +
+	"\x06freeze\x18\x01 \x01(\v2\x15.muster.api.v1.FreezeR\x06freeze\"\x13\n" +
+	"\x11LiftFreezeRequest\"\x14\n" +
+	"\x12LiftFreezeResponse\"\x12\n" +
+	"\x10GetFreezeRequest\"m\n" +
+	"\x11GetFreezeResponse\x12-\n" +
+	"\x06freeze\x18\x01 \x01(\v2\x15.muster.api.v1.FreezeR\x06freeze\x12)\n" +
+	"\x10schedules_paused\x18\x02 \x01(\bR\x0fschedulesPaused\"*\n" +
 	"\x10ListDriftRequest\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\rR\x06offset\"?\n" +
 	"\x11ListDriftResponse\x12*\n" +
@@ -4820,7 +5534,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x16HOST_STATE_UNREACHABLE\x10\x05\x12\x13\n" +
 	"\x0fHOST_STATE_HELD\x10\x06\x12\x15\n" +
 	"\x11HOST_STATE_MISSED\x10\a\x12\x1a\n" +
-	"\x16HOST_STATE_ROLLED_BACK\x10\b2\xce\x0e\n" +
+	"\x16HOST_STATE_ROLLED_BACK\x10\b2\xa3\x11\n" +
 	"\x0eRolloutService\x12\\\n" +
 	"\rUploadProject\x12#.muster.api.v1.UploadProjectRequest\x1a$.muster.api.v1.UploadProjectResponse(\x01\x12W\n" +
 	"\fStartRollout\x12\".muster.api.v1.StartRolloutRequest\x1a#.muster.api.v1.StartRolloutResponse\x12_\n" +
@@ -4838,10 +5552,15 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\rResumeRollout\x12#.muster.api.v1.ResumeRolloutRequest\x1a$.muster.api.v1.ResumeRolloutResponse\x12]\n" +
 	"\x0eApproveRollout\x12$.muster.api.v1.ApproveRolloutRequest\x1a%.muster.api.v1.ApproveRolloutResponse\x12Z\n" +
 	"\rCancelRollout\x12#.muster.api.v1.CancelRolloutRequest\x1a$.muster.api.v1.CancelRolloutResponse\x12W\n" +
-	"\fRetryRollout\x12\".muster.api.v1.RetryRolloutRequest\x1a#.muster.api.v1.RetryRolloutResponse\x12]\n" +
+	"\fRetryRollout\x12\".muster.api.v1.RetryRolloutRequest\x1a#.muster.api.v1.RetryRolloutResponse\x12N\n" +
+	"\tSetFreeze\x12\x1f.muster.api.v1.SetFreezeRequest\x1a .muster.api.v1.SetFreezeResponse\x12Q\n" +
+	"\n" +
+	"LiftFreeze\x12 .muster.api.v1.LiftFreezeRequest\x1a!.muster.api.v1.LiftFreezeResponse\x12N\n" +
+	"\tGetFreeze\x12\x1f.muster.api.v1.GetFreezeRequest\x1a .muster.api.v1.GetFreezeResponse\x12]\n" +
 	"\x0eCreateSchedule\x12$.muster.api.v1.CreateScheduleRequest\x1a%.muster.api.v1.CreateScheduleResponse\x12Z\n" +
 	"\rListSchedules\x12#.muster.api.v1.ListSchedulesRequest\x1a$.muster.api.v1.ListSchedulesResponse\x12]\n" +
-	"\x0eDeleteSchedule\x12$.muster.api.v1.DeleteScheduleRequest\x1a%.muster.api.v1.DeleteScheduleResponse\x12N\n" +
+	"\x0eDeleteSchedule\x12$.muster.api.v1.DeleteScheduleRequest\x1a%.muster.api.v1.DeleteScheduleResponse\x12`\n" +
+	"\x0fResumeSchedules\x12%.muster.api.v1.ResumeSchedulesRequest\x1a&.muster.api.v1.ResumeSchedulesResponse\x12N\n" +
 	"\tListDrift\x12\x1f.muster.api.v1.ListDriftRequest\x1a .muster.api.v1.ListDriftResponseB9Z7github.com/musterfleet/muster/proto/muster/api/v1;apiv1b\x06proto3"
 
 var (
@@ -4857,7 +5576,7 @@ func file_muster_api_v1_rollout_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_api_v1_rollout_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
+var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 73)
 var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(Approval)(0),                    // 0: muster.api.v1.Approval
 	(Reaction)(0),                    // 1: muster.api.v1.Reaction
@@ -4871,173 +5590,201 @@ var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(*RolloutPolicy)(nil),            // 9: muster.api.v1.RolloutPolicy
 	(*Gate)(nil),                     // 10: muster.api.v1.Gate
 	(*Rollout)(nil),                  // 11: muster.api.v1.Rollout
-	(*Play)(nil),                     // 12: muster.api.v1.Play
-	(*Prompt)(nil),                   // 13: muster.api.v1.Prompt
-	(*Launch)(nil),                   // 14: muster.api.v1.Launch
-	(*Wave)(nil),                     // 15: muster.api.v1.Wave
-	(*GateStatus)(nil),               // 16: muster.api.v1.GateStatus
-	(*GateSample)(nil),               // 17: muster.api.v1.GateSample
-	(*GateValue)(nil),                // 18: muster.api.v1.GateValue
-	(*RolloutHost)(nil),              // 19: muster.api.v1.RolloutHost
-	(*RolloutLogEntry)(nil),          // 20: muster.api.v1.RolloutLogEntry
-	(*Schedule)(nil),                 // 21: muster.api.v1.Schedule
-	(*Drift)(nil),                    // 22: muster.api.v1.Drift
-	(*UploadProjectRequest)(nil),     // 23: muster.api.v1.UploadProjectRequest
-	(*UploadProjectResponse)(nil),    // 24: muster.api.v1.UploadProjectResponse
-	(*StartRolloutRequest)(nil),      // 25: muster.api.v1.StartRolloutRequest
-	(*StartRolloutResponse)(nil),     // 26: muster.api.v1.StartRolloutResponse
-	(*PreviewRolloutRequest)(nil),    // 27: muster.api.v1.PreviewRolloutRequest
-	(*PreviewRolloutResponse)(nil),   // 28: muster.api.v1.PreviewRolloutResponse
-	(*PreviewWave)(nil),              // 29: muster.api.v1.PreviewWave
-	(*ReadRolloutFilesRequest)(nil),  // 30: muster.api.v1.ReadRolloutFilesRequest
-	(*ReadRolloutFilesResponse)(nil), // 31: muster.api.v1.ReadRolloutFilesResponse
-	(*ListRolloutsRequest)(nil),      // 32: muster.api.v1.ListRolloutsRequest
-	(*ListRolloutsResponse)(nil),     // 33: muster.api.v1.ListRolloutsResponse
-	(*GetRolloutRequest)(nil),        // 34: muster.api.v1.GetRolloutRequest
-	(*GetRolloutResponse)(nil),       // 35: muster.api.v1.GetRolloutResponse
-	(*ListRolloutHostsRequest)(nil),  // 36: muster.api.v1.ListRolloutHostsRequest
-	(*ListRolloutHostsResponse)(nil), // 37: muster.api.v1.ListRolloutHostsResponse
-	(*ListGateSamplesRequest)(nil),   // 38: muster.api.v1.ListGateSamplesRequest
-	(*ListGateSamplesResponse)(nil),  // 39: muster.api.v1.ListGateSamplesResponse
-	(*ReadRolloutLogRequest)(nil),    // 40: muster.api.v1.ReadRolloutLogRequest
-	(*ListRolloutLogRequest)(nil),    // 41: muster.api.v1.ListRolloutLogRequest
-	(*ListRolloutLogResponse)(nil),   // 42: muster.api.v1.ListRolloutLogResponse
-	(*NodeRun)(nil),                  // 43: muster.api.v1.NodeRun
-	(*ListNodeRunsRequest)(nil),      // 44: muster.api.v1.ListNodeRunsRequest
-	(*ListNodeRunsResponse)(nil),     // 45: muster.api.v1.ListNodeRunsResponse
-	(*ReadRolloutLogResponse)(nil),   // 46: muster.api.v1.ReadRolloutLogResponse
-	(*PauseRolloutRequest)(nil),      // 47: muster.api.v1.PauseRolloutRequest
-	(*PauseRolloutResponse)(nil),     // 48: muster.api.v1.PauseRolloutResponse
-	(*ResumeRolloutRequest)(nil),     // 49: muster.api.v1.ResumeRolloutRequest
-	(*ResumeRolloutResponse)(nil),    // 50: muster.api.v1.ResumeRolloutResponse
-	(*ApproveRolloutRequest)(nil),    // 51: muster.api.v1.ApproveRolloutRequest
-	(*ApproveRolloutResponse)(nil),   // 52: muster.api.v1.ApproveRolloutResponse
-	(*CancelRolloutRequest)(nil),     // 53: muster.api.v1.CancelRolloutRequest
-	(*CancelRolloutResponse)(nil),    // 54: muster.api.v1.CancelRolloutResponse
-	(*RetryRolloutRequest)(nil),      // 55: muster.api.v1.RetryRolloutRequest
-	(*RetryRolloutResponse)(nil),     // 56: muster.api.v1.RetryRolloutResponse
-	(*CreateScheduleRequest)(nil),    // 57: muster.api.v1.CreateScheduleRequest
-	(*CreateScheduleResponse)(nil),   // 58: muster.api.v1.CreateScheduleResponse
-	(*ListSchedulesRequest)(nil),     // 59: muster.api.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),    // 60: muster.api.v1.ListSchedulesResponse
-	(*DeleteScheduleRequest)(nil),    // 61: muster.api.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil),   // 62: muster.api.v1.DeleteScheduleResponse
-	(*ListDriftRequest)(nil),         // 63: muster.api.v1.ListDriftRequest
-	(*ListDriftResponse)(nil),        // 64: muster.api.v1.ListDriftResponse
-	(*BridgeOptions)(nil),            // 65: muster.api.v1.BridgeOptions
-	nil,                              // 66: muster.api.v1.Launch.AnswersEntry
-	nil,                              // 67: muster.api.v1.RetryRolloutRequest.AnswersEntry
-	(*durationpb.Duration)(nil),      // 68: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 69: google.protobuf.Timestamp
+	(*Wait)(nil),                     // 12: muster.api.v1.Wait
+	(*Freeze)(nil),                   // 13: muster.api.v1.Freeze
+	(*Play)(nil),                     // 14: muster.api.v1.Play
+	(*Prompt)(nil),                   // 15: muster.api.v1.Prompt
+	(*Launch)(nil),                   // 16: muster.api.v1.Launch
+	(*Wave)(nil),                     // 17: muster.api.v1.Wave
+	(*GateStatus)(nil),               // 18: muster.api.v1.GateStatus
+	(*GateSample)(nil),               // 19: muster.api.v1.GateSample
+	(*GateValue)(nil),                // 20: muster.api.v1.GateValue
+	(*RolloutHost)(nil),              // 21: muster.api.v1.RolloutHost
+	(*RolloutLogEntry)(nil),          // 22: muster.api.v1.RolloutLogEntry
+	(*Schedule)(nil),                 // 23: muster.api.v1.Schedule
+	(*Drift)(nil),                    // 24: muster.api.v1.Drift
+	(*UploadProjectRequest)(nil),     // 25: muster.api.v1.UploadProjectRequest
+	(*UploadProjectResponse)(nil),    // 26: muster.api.v1.UploadProjectResponse
+	(*StartRolloutRequest)(nil),      // 27: muster.api.v1.StartRolloutRequest
+	(*StartRolloutResponse)(nil),     // 28: muster.api.v1.StartRolloutResponse
+	(*PreviewRolloutRequest)(nil),    // 29: muster.api.v1.PreviewRolloutRequest
+	(*PreviewRolloutResponse)(nil),   // 30: muster.api.v1.PreviewRolloutResponse
+	(*PreviewWave)(nil),              // 31: muster.api.v1.PreviewWave
+	(*ReadRolloutFilesRequest)(nil),  // 32: muster.api.v1.ReadRolloutFilesRequest
+	(*ReadRolloutFilesResponse)(nil), // 33: muster.api.v1.ReadRolloutFilesResponse
+	(*ListRolloutsRequest)(nil),      // 34: muster.api.v1.ListRolloutsRequest
+	(*ListRolloutsResponse)(nil),     // 35: muster.api.v1.ListRolloutsResponse
+	(*GetRolloutRequest)(nil),        // 36: muster.api.v1.GetRolloutRequest
+	(*GetRolloutResponse)(nil),       // 37: muster.api.v1.GetRolloutResponse
+	(*ListRolloutHostsRequest)(nil),  // 38: muster.api.v1.ListRolloutHostsRequest
+	(*ListRolloutHostsResponse)(nil), // 39: muster.api.v1.ListRolloutHostsResponse
+	(*ListGateSamplesRequest)(nil),   // 40: muster.api.v1.ListGateSamplesRequest
+	(*ListGateSamplesResponse)(nil),  // 41: muster.api.v1.ListGateSamplesResponse
+	(*ReadRolloutLogRequest)(nil),    // 42: muster.api.v1.ReadRolloutLogRequest
+	(*ListRolloutLogRequest)(nil),    // 43: muster.api.v1.ListRolloutLogRequest
+	(*ListRolloutLogResponse)(nil),   // 44: muster.api.v1.ListRolloutLogResponse
+	(*NodeRun)(nil),                  // 45: muster.api.v1.NodeRun
+	(*ListNodeRunsRequest)(nil),      // 46: muster.api.v1.ListNodeRunsRequest
+	(*ListNodeRunsResponse)(nil),     // 47: muster.api.v1.ListNodeRunsResponse
+	(*ReadRolloutLogResponse)(nil),   // 48: muster.api.v1.ReadRolloutLogResponse
+	(*PauseRolloutRequest)(nil),      // 49: muster.api.v1.PauseRolloutRequest
+	(*PauseRolloutResponse)(nil),     // 50: muster.api.v1.PauseRolloutResponse
+	(*ResumeRolloutRequest)(nil),     // 51: muster.api.v1.ResumeRolloutRequest
+	(*ResumeRolloutResponse)(nil),    // 52: muster.api.v1.ResumeRolloutResponse
+	(*ApproveRolloutRequest)(nil),    // 53: muster.api.v1.ApproveRolloutRequest
+	(*ApproveRolloutResponse)(nil),   // 54: muster.api.v1.ApproveRolloutResponse
+	(*CancelRolloutRequest)(nil),     // 55: muster.api.v1.CancelRolloutRequest
+	(*CancelRolloutResponse)(nil),    // 56: muster.api.v1.CancelRolloutResponse
+	(*RetryRolloutRequest)(nil),      // 57: muster.api.v1.RetryRolloutRequest
+	(*RetryRolloutResponse)(nil),     // 58: muster.api.v1.RetryRolloutResponse
+	(*CreateScheduleRequest)(nil),    // 59: muster.api.v1.CreateScheduleRequest
+	(*CreateScheduleResponse)(nil),   // 60: muster.api.v1.CreateScheduleResponse
+	(*ListSchedulesRequest)(nil),     // 61: muster.api.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),    // 62: muster.api.v1.ListSchedulesResponse
+	(*DeleteScheduleRequest)(nil),    // 63: muster.api.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil),   // 64: muster.api.v1.DeleteScheduleResponse
+	(*ResumeSchedulesRequest)(nil),   // 65: muster.api.v1.ResumeSchedulesRequest
+	(*ResumeSchedulesResponse)(nil),  // 66: muster.api.v1.ResumeSchedulesResponse
+	(*SetFreezeRequest)(nil),         // 67: muster.api.v1.SetFreezeRequest
+	(*SetFreezeResponse)(nil),        // 68: muster.api.v1.SetFreezeResponse
+	(*LiftFreezeRequest)(nil),        // 69: muster.api.v1.LiftFreezeRequest
+	(*LiftFreezeResponse)(nil),       // 70: muster.api.v1.LiftFreezeResponse
+	(*GetFreezeRequest)(nil),         // 71: muster.api.v1.GetFreezeRequest
+	(*GetFreezeResponse)(nil),        // 72: muster.api.v1.GetFreezeResponse
+	(*ListDriftRequest)(nil),         // 73: muster.api.v1.ListDriftRequest
+	(*ListDriftResponse)(nil),        // 74: muster.api.v1.ListDriftResponse
+	(*BridgeOptions)(nil),            // 75: muster.api.v1.BridgeOptions
+	nil,                              // 76: muster.api.v1.Launch.AnswersEntry
+	nil,                              // 77: muster.api.v1.RetryRolloutRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 78: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 79: google.protobuf.Timestamp
 }
 var file_muster_api_v1_rollout_proto_depIdxs = []int32{
 	6,  // 0: muster.api.v1.RunOptions.vault_passwords:type_name -> muster.api.v1.VaultPassword
 	7,  // 1: muster.api.v1.RunOptions.login:type_name -> muster.api.v1.LoginOptions
 	8,  // 2: muster.api.v1.RunOptions.become:type_name -> muster.api.v1.BecomeOptions
-	65, // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
-	68, // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
-	68, // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
+	75, // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
+	78, // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
+	78, // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
 	0,  // 6: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
 	1,  // 7: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
 	10, // 8: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
-	68, // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
-	68, // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
-	68, // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
-	2,  // 12: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
-	69, // 13: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
-	69, // 14: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
-	9,  // 15: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
-	15, // 16: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
-	14, // 17: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
-	12, // 18: muster.api.v1.Rollout.plays:type_name -> muster.api.v1.Play
-	66, // 19: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
-	3,  // 20: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
-	69, // 21: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
-	69, // 22: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
-	69, // 23: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
-	69, // 24: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
-	16, // 25: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
-	13, // 26: muster.api.v1.Wave.prompts:type_name -> muster.api.v1.Prompt
-	17, // 27: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
-	69, // 28: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
-	18, // 29: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
-	4,  // 30: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
-	69, // 31: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
-	69, // 32: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
-	69, // 33: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
-	4,  // 34: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
-	5,  // 35: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
-	9,  // 36: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
-	11, // 37: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	25, // 38: muster.api.v1.PreviewRolloutRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	12, // 39: muster.api.v1.PreviewRolloutResponse.play:type_name -> muster.api.v1.Play
-	29, // 40: muster.api.v1.PreviewRolloutResponse.waves:type_name -> muster.api.v1.PreviewWave
-	2,  // 41: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
-	11, // 42: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
-	11, // 43: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	19, // 44: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
-	17, // 45: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
-	40, // 46: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
-	20, // 47: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	69, // 48: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
-	4,  // 49: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
-	43, // 50: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
-	20, // 51: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	11, // 52: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 53: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 54: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 55: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	67, // 56: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
-	11, // 57: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	25, // 58: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	21, // 59: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
-	21, // 60: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
-	22, // 61: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
-	23, // 62: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
-	25, // 63: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
-	27, // 64: muster.api.v1.RolloutService.PreviewRollout:input_type -> muster.api.v1.PreviewRolloutRequest
-	32, // 65: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
-	34, // 66: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
-	36, // 67: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
-	38, // 68: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
-	40, // 69: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
-	41, // 70: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
-	30, // 71: muster.api.v1.RolloutService.ReadRolloutFiles:input_type -> muster.api.v1.ReadRolloutFilesRequest
-	44, // 72: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
-	47, // 73: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
-	49, // 74: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
-	51, // 75: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
-	53, // 76: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
-	55, // 77: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
-	57, // 78: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
-	59, // 79: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
-	61, // 80: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
-	63, // 81: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
-	24, // 82: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
-	26, // 83: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
-	28, // 84: muster.api.v1.RolloutService.PreviewRollout:output_type -> muster.api.v1.PreviewRolloutResponse
-	33, // 85: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
-	35, // 86: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
-	37, // 87: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
-	39, // 88: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
-	46, // 89: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
-	42, // 90: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
-	31, // 91: muster.api.v1.RolloutService.ReadRolloutFiles:output_type -> muster.api.v1.ReadRolloutFilesResponse
-	45, // 92: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
-	48, // 93: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
-	50, // 94: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
-	52, // 95: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
-	54, // 96: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
-	56, // 97: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
-	58, // 98: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
-	60, // 99: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
-	62, // 100: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
-	64, // 101: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
-	82, // [82:102] is the sub-list for method output_type
-	62, // [62:82] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	78, // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
+	78, // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
+	78, // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
+	78, // 12: muster.api.v1.RolloutPolicy.task_timeout:type_name -> google.protobuf.Duration
+	78, // 13: muster.api.v1.RolloutPolicy.wave_timeout:type_name -> google.protobuf.Duration
+	78, // 14: muster.api.v1.RolloutPolicy.stall_after:type_name -> google.protobuf.Duration
+	2,  // 15: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
+	79, // 16: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
+	79, // 17: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
+	9,  // 18: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
+	17, // 19: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
+	16, // 20: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
+	14, // 21: muster.api.v1.Rollout.plays:type_name -> muster.api.v1.Play
+	12, // 22: muster.api.v1.Rollout.waits:type_name -> muster.api.v1.Wait
+	79, // 23: muster.api.v1.Wait.since:type_name -> google.protobuf.Timestamp
+	79, // 24: muster.api.v1.Freeze.since:type_name -> google.protobuf.Timestamp
+	76, // 25: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
+	3,  // 26: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
+	79, // 27: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
+	79, // 28: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
+	79, // 29: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
+	79, // 30: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
+	18, // 31: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
+	15, // 32: muster.api.v1.Wave.prompts:type_name -> muster.api.v1.Prompt
+	79, // 33: muster.api.v1.Wave.deadline:type_name -> google.protobuf.Timestamp
+	78, // 34: muster.api.v1.Wave.time_left:type_name -> google.protobuf.Duration
+	19, // 35: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
+	79, // 36: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
+	20, // 37: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
+	4,  // 38: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
+	79, // 39: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
+	79, // 40: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
+	79, // 41: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
+	4,  // 42: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
+	5,  // 43: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
+	9,  // 44: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
+	11, // 45: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	27, // 46: muster.api.v1.PreviewRolloutRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	14, // 47: muster.api.v1.PreviewRolloutResponse.play:type_name -> muster.api.v1.Play
+	31, // 48: muster.api.v1.PreviewRolloutResponse.waves:type_name -> muster.api.v1.PreviewWave
+	2,  // 49: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
+	11, // 50: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
+	11, // 51: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	21, // 52: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
+	19, // 53: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
+	42, // 54: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
+	22, // 55: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	79, // 56: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
+	4,  // 57: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
+	45, // 58: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
+	22, // 59: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	11, // 60: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 61: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 62: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	11, // 63: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	77, // 64: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
+	11, // 65: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	27, // 66: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	23, // 67: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
+	23, // 68: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
+	13, // 69: muster.api.v1.SetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
+	13, // 70: muster.api.v1.GetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
+	24, // 71: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
+	25, // 72: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
+	27, // 73: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
+	29, // 74: muster.api.v1.RolloutService.PreviewRollout:input_type -> muster.api.v1.PreviewRolloutRequest
+	34, // 75: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
+	36, // 76: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
+	38, // 77: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
+	40, // 78: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
+	42, // 79: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
+	43, // 80: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
+	32, // 81: muster.api.v1.RolloutService.ReadRolloutFiles:input_type -> muster.api.v1.ReadRolloutFilesRequest
+	46, // 82: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
+	49, // 83: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
+	51, // 84: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
+	53, // 85: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
+	55, // 86: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
+	57, // 87: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
+	67, // 88: muster.api.v1.RolloutService.SetFreeze:input_type -> muster.api.v1.SetFreezeRequest
+	69, // 89: muster.api.v1.RolloutService.LiftFreeze:input_type -> muster.api.v1.LiftFreezeRequest
+	71, // 90: muster.api.v1.RolloutService.GetFreeze:input_type -> muster.api.v1.GetFreezeRequest
+	59, // 91: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
+	61, // 92: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
+	63, // 93: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
+	65, // 94: muster.api.v1.RolloutService.ResumeSchedules:input_type -> muster.api.v1.ResumeSchedulesRequest
+	73, // 95: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
+	26, // 96: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
+	28, // 97: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
+	30, // 98: muster.api.v1.RolloutService.PreviewRollout:output_type -> muster.api.v1.PreviewRolloutResponse
+	35, // 99: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
+	37, // 100: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
+	39, // 101: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
+	41, // 102: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
+	48, // 103: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
+	44, // 104: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
+	33, // 105: muster.api.v1.RolloutService.ReadRolloutFiles:output_type -> muster.api.v1.ReadRolloutFilesResponse
+	47, // 106: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
+	50, // 107: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
+	52, // 108: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
+	54, // 109: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
+	56, // 110: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
+	58, // 111: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
+	68, // 112: muster.api.v1.RolloutService.SetFreeze:output_type -> muster.api.v1.SetFreezeResponse
+	70, // 113: muster.api.v1.RolloutService.LiftFreeze:output_type -> muster.api.v1.LiftFreezeResponse
+	72, // 114: muster.api.v1.RolloutService.GetFreeze:output_type -> muster.api.v1.GetFreezeResponse
+	60, // 115: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
+	62, // 116: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
+	64, // 117: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
+	66, // 118: muster.api.v1.RolloutService.ResumeSchedules:output_type -> muster.api.v1.ResumeSchedulesResponse
+	74, // 119: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
+	96, // [96:120] is the sub-list for method output_type
+	72, // [72:96] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_proto_init() }
@@ -5052,7 +5799,7 @@ func file_muster_api_v1_rollout_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_rollout_proto_rawDesc), len(file_muster_api_v1_rollout_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   63,
+			NumMessages:   73,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -35,9 +35,13 @@ const (
 	RolloutService_ApproveRollout_FullMethodName   = "/muster.api.v1.RolloutService/ApproveRollout"
 	RolloutService_CancelRollout_FullMethodName    = "/muster.api.v1.RolloutService/CancelRollout"
 	RolloutService_RetryRollout_FullMethodName     = "/muster.api.v1.RolloutService/RetryRollout"
+	RolloutService_SetFreeze_FullMethodName        = "/muster.api.v1.RolloutService/SetFreeze"
+	RolloutService_LiftFreeze_FullMethodName       = "/muster.api.v1.RolloutService/LiftFreeze"
+	RolloutService_GetFreeze_FullMethodName        = "/muster.api.v1.RolloutService/GetFreeze"
 	RolloutService_CreateSchedule_FullMethodName   = "/muster.api.v1.RolloutService/CreateSchedule"
 	RolloutService_ListSchedules_FullMethodName    = "/muster.api.v1.RolloutService/ListSchedules"
 	RolloutService_DeleteSchedule_FullMethodName   = "/muster.api.v1.RolloutService/DeleteSchedule"
+	RolloutService_ResumeSchedules_FullMethodName  = "/muster.api.v1.RolloutService/ResumeSchedules"
 	RolloutService_ListDrift_FullMethodName        = "/muster.api.v1.RolloutService/ListDrift"
 )
 
@@ -72,10 +76,16 @@ type RolloutServiceClient interface {
 	CancelRollout(ctx context.Context, in *CancelRolloutRequest, opts ...grpc.CallOption) (*CancelRolloutResponse, error)
 	// RetryRollout starts a new rollout over the hosts that failed or were missed.
 	RetryRollout(ctx context.Context, in *RetryRolloutRequest, opts ...grpc.CallOption) (*RetryRolloutResponse, error)
+	// SetFreeze keeps every wave from beginning, except those of rollbacks and why-runs, until LiftFreeze.
+	SetFreeze(ctx context.Context, in *SetFreezeRequest, opts ...grpc.CallOption) (*SetFreezeResponse, error)
+	LiftFreeze(ctx context.Context, in *LiftFreezeRequest, opts ...grpc.CallOption) (*LiftFreezeResponse, error)
+	GetFreeze(ctx context.Context, in *GetFreezeRequest, opts ...grpc.CallOption) (*GetFreezeResponse, error)
 	// CreateSchedule repeats a why-run, whose findings ListDrift reports.
 	CreateSchedule(ctx context.Context, in *CreateScheduleRequest, opts ...grpc.CallOption) (*CreateScheduleResponse, error)
 	ListSchedules(ctx context.Context, in *ListSchedulesRequest, opts ...grpc.CallOption) (*ListSchedulesResponse, error)
 	DeleteSchedule(ctx context.Context, in *DeleteScheduleRequest, opts ...grpc.CallOption) (*DeleteScheduleResponse, error)
+	// ResumeSchedules lets all schedules, those of templates too, run again after a backup has been restored.
+	ResumeSchedules(ctx context.Context, in *ResumeSchedulesRequest, opts ...grpc.CallOption) (*ResumeSchedulesResponse, error)
 	ListDrift(ctx context.Context, in *ListDriftRequest, opts ...grpc.CallOption) (*ListDriftResponse, error)
 }
 
@@ -277,6 +287,36 @@ func (c *rolloutServiceClient) RetryRollout(ctx context.Context, in *RetryRollou
 	return out, nil
 }
 
+func (c *rolloutServiceClient) SetFreeze(ctx context.Context, in *SetFreezeRequest, opts ...grpc.CallOption) (*SetFreezeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetFreezeResponse)
+	err := c.cc.Invoke(ctx, RolloutService_SetFreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rolloutServiceClient) LiftFreeze(ctx context.Context, in *LiftFreezeRequest, opts ...grpc.CallOption) (*LiftFreezeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LiftFreezeResponse)
+	err := c.cc.Invoke(ctx, RolloutService_LiftFreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rolloutServiceClient) GetFreeze(ctx context.Context, in *GetFreezeRequest, opts ...grpc.CallOption) (*GetFreezeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetFreezeResponse)
+	err := c.cc.Invoke(ctx, RolloutService_GetFreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *rolloutServiceClient) CreateSchedule(ctx context.Context, in *CreateScheduleRequest, opts ...grpc.CallOption) (*CreateScheduleResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CreateScheduleResponse)
@@ -301,6 +341,16 @@ func (c *rolloutServiceClient) DeleteSchedule(ctx context.Context, in *DeleteSch
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteScheduleResponse)
 	err := c.cc.Invoke(ctx, RolloutService_DeleteSchedule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rolloutServiceClient) ResumeSchedules(ctx context.Context, in *ResumeSchedulesRequest, opts ...grpc.CallOption) (*ResumeSchedulesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeSchedulesResponse)
+	err := c.cc.Invoke(ctx, RolloutService_ResumeSchedules_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -348,10 +398,16 @@ type RolloutServiceServer interface {
 	CancelRollout(context.Context, *CancelRolloutRequest) (*CancelRolloutResponse, error)
 	// RetryRollout starts a new rollout over the hosts that failed or were missed.
 	RetryRollout(context.Context, *RetryRolloutRequest) (*RetryRolloutResponse, error)
+	// SetFreeze keeps every wave from beginning, except those of rollbacks and why-runs, until LiftFreeze.
+	SetFreeze(context.Context, *SetFreezeRequest) (*SetFreezeResponse, error)
+	LiftFreeze(context.Context, *LiftFreezeRequest) (*LiftFreezeResponse, error)
+	GetFreeze(context.Context, *GetFreezeRequest) (*GetFreezeResponse, error)
 	// CreateSchedule repeats a why-run, whose findings ListDrift reports.
 	CreateSchedule(context.Context, *CreateScheduleRequest) (*CreateScheduleResponse, error)
 	ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error)
 	DeleteSchedule(context.Context, *DeleteScheduleRequest) (*DeleteScheduleResponse, error)
+	// ResumeSchedules lets all schedules, those of templates too, run again after a backup has been restored.
+	ResumeSchedules(context.Context, *ResumeSchedulesRequest) (*ResumeSchedulesResponse, error)
 	ListDrift(context.Context, *ListDriftRequest) (*ListDriftResponse, error)
 	mustEmbedUnimplementedRolloutServiceServer()
 }
@@ -411,6 +467,15 @@ func (UnimplementedRolloutServiceServer) CancelRollout(context.Context, *CancelR
 func (UnimplementedRolloutServiceServer) RetryRollout(context.Context, *RetryRolloutRequest) (*RetryRolloutResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RetryRollout not implemented")
 }
+func (UnimplementedRolloutServiceServer) SetFreeze(context.Context, *SetFreezeRequest) (*SetFreezeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetFreeze not implemented")
+}
+func (UnimplementedRolloutServiceServer) LiftFreeze(context.Context, *LiftFreezeRequest) (*LiftFreezeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method LiftFreeze not implemented")
+}
+func (UnimplementedRolloutServiceServer) GetFreeze(context.Context, *GetFreezeRequest) (*GetFreezeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetFreeze not implemented")
+}
 func (UnimplementedRolloutServiceServer) CreateSchedule(context.Context, *CreateScheduleRequest) (*CreateScheduleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateSchedule not implemented")
 }
@@ -419,6 +484,9 @@ func (UnimplementedRolloutServiceServer) ListSchedules(context.Context, *ListSch
 }
 func (UnimplementedRolloutServiceServer) DeleteSchedule(context.Context, *DeleteScheduleRequest) (*DeleteScheduleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteSchedule not implemented")
+}
+func (UnimplementedRolloutServiceServer) ResumeSchedules(context.Context, *ResumeSchedulesRequest) (*ResumeSchedulesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResumeSchedules not implemented")
 }
 func (UnimplementedRolloutServiceServer) ListDrift(context.Context, *ListDriftRequest) (*ListDriftResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDrift not implemented")
@@ -700,6 +768,60 @@ func _RolloutService_RetryRollout_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RolloutService_SetFreeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetFreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RolloutServiceServer).SetFreeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RolloutService_SetFreeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RolloutServiceServer).SetFreeze(ctx, req.(*SetFreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RolloutService_LiftFreeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LiftFreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RolloutServiceServer).LiftFreeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RolloutService_LiftFreeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RolloutServiceServer).LiftFreeze(ctx, req.(*LiftFreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RolloutService_GetFreeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetFreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RolloutServiceServer).GetFreeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RolloutService_GetFreeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RolloutServiceServer).GetFreeze(ctx, req.(*GetFreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RolloutService_CreateSchedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateScheduleRequest)
 	if err := dec(in); err != nil {
@@ -750,6 +872,24 @@ func _RolloutService_DeleteSchedule_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RolloutServiceServer).DeleteSchedule(ctx, req.(*DeleteScheduleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RolloutService_ResumeSchedules_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeSchedulesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RolloutServiceServer).ResumeSchedules(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RolloutService_ResumeSchedules_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RolloutServiceServer).ResumeSchedules(ctx, req.(*ResumeSchedulesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -828,6 +968,18 @@ var RolloutService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _RolloutService_RetryRollout_Handler,
 		},
 		{
+			MethodName: "SetFreeze",
+			Handler:    _RolloutService_SetFreeze_Handler,
+		},
+		{
+			MethodName: "LiftFreeze",
+			Handler:    _RolloutService_LiftFreeze_Handler,
+		},
+		{
+			MethodName: "GetFreeze",
+			Handler:    _RolloutService_GetFreeze_Handler,
+		},
+		{
 			MethodName: "CreateSchedule",
 			Handler:    _RolloutService_CreateSchedule_Handler,
 		},
@@ -838,6 +990,10 @@ var RolloutService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteSchedule",
 			Handler:    _RolloutService_DeleteSchedule_Handler,
+		},
+		{
+			MethodName: "ResumeSchedules",
+			Handler:    _RolloutService_ResumeSchedules_Handler,
 		},
 		{
 			MethodName: "ListDrift",

@@ -12,6 +12,7 @@ import (
 	v11 "github.com/musterfleet/muster/proto/muster/value/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -671,8 +672,10 @@ type Roster struct {
 	// Why each host that has missed a play takes part in no later one.
 	LeftOut map[string]string `protobuf:"bytes,7,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set once the worker has said how the run ended.
-	WoundUp       bool        `protobuf:"varint,8,opt,name=wound_up,json=woundUp,proto3" json:"wound_up,omitempty"`
-	Rollback      *RosterWave `protobuf:"bytes,9,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	WoundUp  bool        `protobuf:"varint,8,opt,name=wound_up,json=woundUp,proto3" json:"wound_up,omitempty"`
+	Rollback *RosterWave `protobuf:"bytes,9,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	// Set for a retry.
+	Earlier       *EarlierAttempts `protobuf:"bytes,10,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -770,6 +773,102 @@ func (x *Roster) GetRollback() *RosterWave {
 	return nil
 }
 
+func (x *Roster) GetEarlier() *EarlierAttempts {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+// EarlierAttempts is what a retry takes over, besides the hosts that are done.
+type EarlierAttempts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The hosts that a wave has taken, and so need no approval for a first wave.
+	Admitted []string `protobuf:"bytes,1,rep,name=admitted,proto3" json:"admitted,omitempty"`
+	// The hosts that a rollback must cover too.
+	Touched []*RosterHost `protobuf:"bytes,2,rep,name=touched,proto3" json:"touched,omitempty"`
+	// Set if a gate has failed, and nobody has chosen to go on since.
+	GateFailed bool `protobuf:"varint,3,opt,name=gate_failed,json=gateFailed,proto3" json:"gate_failed,omitempty"`
+	// The hosts that are done though their wave has not passed, its play, and when it began.
+	Unproven      []string               `protobuf:"bytes,4,rep,name=unproven,proto3" json:"unproven,omitempty"`
+	UnprovenPlay  uint32                 `protobuf:"varint,5,opt,name=unproven_play,json=unprovenPlay,proto3" json:"unproven_play,omitempty"`
+	UnprovenSince *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=unproven_since,json=unprovenSince,proto3" json:"unproven_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierAttempts) Reset() {
+	*x = EarlierAttempts{}
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierAttempts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierAttempts) ProtoMessage() {}
+
+func (x *EarlierAttempts) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierAttempts.ProtoReflect.Descriptor instead.
+func (*EarlierAttempts) Descriptor() ([]byte, []int) {
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EarlierAttempts) GetAdmitted() []string {
+	if x != nil {
+		return x.Admitted
+	}
+	return nil
+}
+
+func (x *EarlierAttempts) GetTouched() []*RosterHost {
+	if x != nil {
+		return x.Touched
+	}
+	return nil
+}
+
+func (x *EarlierAttempts) GetGateFailed() bool {
+	if x != nil {
+		return x.GateFailed
+	}
+	return false
+}
+
+func (x *EarlierAttempts) GetUnproven() []string {
+	if x != nil {
+		return x.Unproven
+	}
+	return nil
+}
+
+func (x *EarlierAttempts) GetUnprovenPlay() uint32 {
+	if x != nil {
+		return x.UnprovenPlay
+	}
+	return 0
+}
+
+func (x *EarlierAttempts) GetUnprovenSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UnprovenSince
+	}
+	return nil
+}
+
 type RosterHost struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -780,15 +879,17 @@ type RosterHost struct {
 	// Only a rollout of format 1 has these.
 	Owed []*OwedHandler `protobuf:"bytes,4,rep,name=owed,proto3" json:"owed,omitempty"`
 	// Set once a wave has taken it, and finished while it has come to the end of the last play that it was in.
-	Reached       bool `protobuf:"varint,5,opt,name=reached,proto3" json:"reached,omitempty"`
-	Finished      bool `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
+	Reached  bool `protobuf:"varint,5,opt,name=reached,proto3" json:"reached,omitempty"`
+	Finished bool `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
+	// Its values of the labels that the policy names.
+	Labels        map[string]string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RosterHost) Reset() {
 	*x = RosterHost{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +901,7 @@ func (x *RosterHost) String() string {
 func (*RosterHost) ProtoMessage() {}
 
 func (x *RosterHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +914,7 @@ func (x *RosterHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterHost.ProtoReflect.Descriptor instead.
 func (*RosterHost) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{6}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RosterHost) GetName() string {
@@ -858,6 +959,13 @@ func (x *RosterHost) GetFinished() bool {
 	return false
 }
 
+func (x *RosterHost) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 type OwedHandler struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -867,7 +975,7 @@ type OwedHandler struct {
 
 func (x *OwedHandler) Reset() {
 	*x = OwedHandler{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +987,7 @@ func (x *OwedHandler) String() string {
 func (*OwedHandler) ProtoMessage() {}
 
 func (x *OwedHandler) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +1000,7 @@ func (x *OwedHandler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwedHandler.ProtoReflect.Descriptor instead.
 func (*OwedHandler) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{7}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *OwedHandler) GetName() string {
@@ -913,7 +1021,7 @@ type RosterNode struct {
 
 func (x *RosterNode) Reset() {
 	*x = RosterNode{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1033,7 @@ func (x *RosterNode) String() string {
 func (*RosterNode) ProtoMessage() {}
 
 func (x *RosterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1046,7 @@ func (x *RosterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterNode.ProtoReflect.Descriptor instead.
 func (*RosterNode) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{8}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RosterNode) GetName() string {
@@ -978,7 +1086,7 @@ type RosterPlay struct {
 
 func (x *RosterPlay) Reset() {
 	*x = RosterPlay{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1098,7 @@ func (x *RosterPlay) String() string {
 func (*RosterPlay) ProtoMessage() {}
 
 func (x *RosterPlay) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1111,7 @@ func (x *RosterPlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterPlay.ProtoReflect.Descriptor instead.
 func (*RosterPlay) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{9}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RosterPlay) GetHosts() []string {
@@ -1041,14 +1149,17 @@ type RosterWave struct {
 	// What its hosts were owed when it began.
 	Owed map[string]*Handlers `protobuf:"bytes,3,rep,name=owed,proto3" json:"owed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Those of its hosts that were sent a call.
-	Called        []string `protobuf:"bytes,4,rep,name=called,proto3" json:"called,omitempty"`
+	Called []string `protobuf:"bytes,4,rep,name=called,proto3" json:"called,omitempty"`
+	// If its hosts go in rounds: how many are in each, and how many may fail before the rest are left alone.
+	Rounds        []uint32 `protobuf:"varint,5,rep,packed,name=rounds,proto3" json:"rounds,omitempty"`
+	MostFailures  uint32   `protobuf:"varint,6,opt,name=most_failures,json=mostFailures,proto3" json:"most_failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RosterWave) Reset() {
 	*x = RosterWave{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1171,7 @@ func (x *RosterWave) String() string {
 func (*RosterWave) ProtoMessage() {}
 
 func (x *RosterWave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,7 +1184,7 @@ func (x *RosterWave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterWave.ProtoReflect.Descriptor instead.
 func (*RosterWave) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{10}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RosterWave) GetHosts() []string {
@@ -1104,6 +1215,20 @@ func (x *RosterWave) GetCalled() []string {
 	return nil
 }
 
+func (x *RosterWave) GetRounds() []uint32 {
+	if x != nil {
+		return x.Rounds
+	}
+	return nil
+}
+
+func (x *RosterWave) GetMostFailures() uint32 {
+	if x != nil {
+		return x.MostFailures
+	}
+	return 0
+}
+
 // Handlers names those that are owed to one host.
 type Handlers struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1114,7 +1239,7 @@ type Handlers struct {
 
 func (x *Handlers) Reset() {
 	*x = Handlers{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1251,7 @@ func (x *Handlers) String() string {
 func (*Handlers) ProtoMessage() {}
 
 func (x *Handlers) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1264,7 @@ func (x *Handlers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handlers.ProtoReflect.Descriptor instead.
 func (*Handlers) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{11}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Handlers) GetNames() []string {
@@ -1161,7 +1286,7 @@ type Facts struct {
 
 func (x *Facts) Reset() {
 	*x = Facts{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1298,7 @@ func (x *Facts) String() string {
 func (*Facts) ProtoMessage() {}
 
 func (x *Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1311,7 @@ func (x *Facts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Facts.ProtoReflect.Descriptor instead.
 func (*Facts) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{12}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Facts) GetFacts() *v11.Map {
@@ -1219,7 +1344,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1356,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1369,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{13}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *File) GetPath() []byte {
@@ -1301,7 +1426,7 @@ type Password struct {
 
 func (x *Password) Reset() {
 	*x = Password{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +1438,7 @@ func (x *Password) String() string {
 func (*Password) ProtoMessage() {}
 
 func (x *Password) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1451,7 @@ func (x *Password) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Password.ProtoReflect.Descriptor instead.
 func (*Password) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{14}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Password) GetPath() []byte {
@@ -1358,7 +1483,7 @@ type RunSupplies struct {
 
 func (x *RunSupplies) Reset() {
 	*x = RunSupplies{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1495,7 @@ func (x *RunSupplies) String() string {
 func (*RunSupplies) ProtoMessage() {}
 
 func (x *RunSupplies) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1508,7 @@ func (x *RunSupplies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSupplies.ProtoReflect.Descriptor instead.
 func (*RunSupplies) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{15}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RunSupplies) GetVariables() []*v12.Variable {
@@ -1425,7 +1550,7 @@ type Outcome_Notice struct {
 
 func (x *Outcome_Notice) Reset() {
 	*x = Outcome_Notice{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1562,7 @@ func (x *Outcome_Notice) String() string {
 func (*Outcome_Notice) ProtoMessage() {}
 
 func (x *Outcome_Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1602,7 @@ type Outcome_Version struct {
 
 func (x *Outcome_Version) Reset() {
 	*x = Outcome_Version{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1614,7 @@ func (x *Outcome_Version) String() string {
 func (*Outcome_Version) ProtoMessage() {}
 
 func (x *Outcome_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1655,7 @@ type Outcome_IncludedVars struct {
 
 func (x *Outcome_IncludedVars) Reset() {
 	*x = Outcome_IncludedVars{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1542,7 +1667,7 @@ func (x *Outcome_IncludedVars) String() string {
 func (*Outcome_IncludedVars) ProtoMessage() {}
 
 func (x *Outcome_IncludedVars) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1715,7 @@ type Outcome_AddedHost struct {
 
 func (x *Outcome_AddedHost) Reset() {
 	*x = Outcome_AddedHost{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1727,7 @@ func (x *Outcome_AddedHost) String() string {
 func (*Outcome_AddedHost) ProtoMessage() {}
 
 func (x *Outcome_AddedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1774,7 @@ type Outcome_JoinedGroup struct {
 
 func (x *Outcome_JoinedGroup) Reset() {
 	*x = Outcome_JoinedGroup{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1786,7 @@ func (x *Outcome_JoinedGroup) String() string {
 func (*Outcome_JoinedGroup) ProtoMessage() {}
 
 func (x *Outcome_JoinedGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +1827,7 @@ type Outcome_Stats struct {
 
 func (x *Outcome_Stats) Reset() {
 	*x = Outcome_Stats{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1839,7 @@ func (x *Outcome_Stats) String() string {
 func (*Outcome_Stats) ProtoMessage() {}
 
 func (x *Outcome_Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1880,7 @@ var File_muster_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1fmuster/journal/v1/journal.proto\x12\x11muster.journal.v1\x1a\x1bmuster/api/v1/library.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"&\n" +
+	"\x1fmuster/journal/v1/journal.proto\x12\x11muster.journal.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bmuster/api/v1/library.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"&\n" +
 	"\x04Page\x12\x1e\n" +
 	"\arecords\x18\x01 \x03(\fB\x04\xa8\x9f\x19\x01R\arecords\"\xf1\x01\n" +
 	"\x06Record\x12\x14\n" +
@@ -1828,7 +1953,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bper_host\x18\x02 \x01(\bR\aperHost\x12\x1c\n" +
 	"\taggregate\x18\x03 \x01(\bR\taggregate\"M\n" +
 	"\x10FormatOneOutcome\x129\n" +
-	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xda\x03\n" +
+	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\x98\x04\n" +
 	"\x06Roster\x123\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x1d.muster.journal.v1.RosterHostR\x05hosts\x123\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterNodeR\x05nodes\x12\"\n" +
@@ -1838,10 +1963,20 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x04only\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x01R\x04only\x12G\n" +
 	"\bleft_out\x18\a \x03(\v2&.muster.journal.v1.Roster.LeftOutEntryB\x04\xa8\x9f\x19\x01R\aleftOut\x12\x19\n" +
 	"\bwound_up\x18\b \x01(\bR\awoundUp\x129\n" +
-	"\brollback\x18\t \x01(\v2\x1d.muster.journal.v1.RosterWaveR\brollback\x1a:\n" +
+	"\brollback\x18\t \x01(\v2\x1d.muster.journal.v1.RosterWaveR\brollback\x12<\n" +
+	"\aearlier\x18\n" +
+	" \x01(\v2\".muster.journal.v1.EarlierAttemptsR\aearlier\x1a:\n" +
 	"\fLeftOutEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x02\n" +
+	"\x0fEarlierAttempts\x12 \n" +
+	"\badmitted\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\badmitted\x127\n" +
+	"\atouched\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterHostR\atouched\x12\x1f\n" +
+	"\vgate_failed\x18\x03 \x01(\bR\n" +
+	"gateFailed\x12 \n" +
+	"\bunproven\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\bunproven\x12#\n" +
+	"\runproven_play\x18\x05 \x01(\rR\funprovenPlay\x12A\n" +
+	"\x0eunproven_since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\runprovenSince\"\xca\x02\n" +
 	"\n" +
 	"RosterHost\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1a\n" +
@@ -1849,7 +1984,11 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\atouched\x18\x03 \x01(\bR\atouched\x122\n" +
 	"\x04owed\x18\x04 \x03(\v2\x1e.muster.journal.v1.OwedHandlerR\x04owed\x12\x18\n" +
 	"\areached\x18\x05 \x01(\bR\areached\x12\x1a\n" +
-	"\bfinished\x18\x06 \x01(\bR\bfinished\"-\n" +
+	"\bfinished\x18\x06 \x01(\bR\bfinished\x12G\n" +
+	"\x06labels\x18\a \x03(\v2).muster.journal.v1.RosterHost.LabelsEntryB\x04\xa8\x9f\x19\x01R\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"-\n" +
 	"\vOwedHandler\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04nameJ\x04\b\x01\x10\x02\"\xc8\x01\n" +
 	"\n" +
@@ -1865,13 +2004,15 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x05hosts\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05hosts\x12\x1c\n" +
 	"\x06gather\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\x06gather\x12\x1f\n" +
 	"\bleft_out\x18\x03 \x03(\tB\x04\xa8\x9f\x19\x01R\aleftOut\x123\n" +
-	"\x05waves\x18\x04 \x03(\v2\x1d.muster.journal.v1.RosterWaveR\x05waves\"\xf9\x01\n" +
+	"\x05waves\x18\x04 \x03(\v2\x1d.muster.journal.v1.RosterWaveR\x05waves\"\xb6\x02\n" +
 	"\n" +
 	"RosterWave\x12\x1a\n" +
 	"\x05hosts\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05hosts\x12\x18\n" +
 	"\x04held\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\x04held\x12A\n" +
 	"\x04owed\x18\x03 \x03(\v2'.muster.journal.v1.RosterWave.OwedEntryB\x04\xa8\x9f\x19\x01R\x04owed\x12\x1c\n" +
-	"\x06called\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\x06called\x1aT\n" +
+	"\x06called\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\x06called\x12\x16\n" +
+	"\x06rounds\x18\x05 \x03(\rR\x06rounds\x12#\n" +
+	"\rmost_failures\x18\x06 \x01(\rR\fmostFailures\x1aT\n" +
 	"\tOwedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.muster.journal.v1.HandlersR\x05value:\x028\x01\"&\n" +
@@ -1916,70 +2057,77 @@ func file_muster_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_muster_journal_v1_journal_proto_goTypes = []any{
-	(FileKind)(0),                // 0: muster.journal.v1.FileKind
-	(*Page)(nil),                 // 1: muster.journal.v1.Page
-	(*Record)(nil),               // 2: muster.journal.v1.Record
-	(*Call)(nil),                 // 3: muster.journal.v1.Call
-	(*Outcome)(nil),              // 4: muster.journal.v1.Outcome
-	(*FormatOneOutcome)(nil),     // 5: muster.journal.v1.FormatOneOutcome
-	(*Roster)(nil),               // 6: muster.journal.v1.Roster
-	(*RosterHost)(nil),           // 7: muster.journal.v1.RosterHost
-	(*OwedHandler)(nil),          // 8: muster.journal.v1.OwedHandler
-	(*RosterNode)(nil),           // 9: muster.journal.v1.RosterNode
-	(*RosterPlay)(nil),           // 10: muster.journal.v1.RosterPlay
-	(*RosterWave)(nil),           // 11: muster.journal.v1.RosterWave
-	(*Handlers)(nil),             // 12: muster.journal.v1.Handlers
-	(*Facts)(nil),                // 13: muster.journal.v1.Facts
-	(*File)(nil),                 // 14: muster.journal.v1.File
-	(*Password)(nil),             // 15: muster.journal.v1.Password
-	(*RunSupplies)(nil),          // 16: muster.journal.v1.RunSupplies
-	(*Outcome_Notice)(nil),       // 17: muster.journal.v1.Outcome.Notice
-	(*Outcome_Version)(nil),      // 18: muster.journal.v1.Outcome.Version
-	(*Outcome_IncludedVars)(nil), // 19: muster.journal.v1.Outcome.IncludedVars
-	(*Outcome_AddedHost)(nil),    // 20: muster.journal.v1.Outcome.AddedHost
-	(*Outcome_JoinedGroup)(nil),  // 21: muster.journal.v1.Outcome.JoinedGroup
-	(*Outcome_Stats)(nil),        // 22: muster.journal.v1.Outcome.Stats
-	nil,                          // 23: muster.journal.v1.Roster.LeftOutEntry
-	nil,                          // 24: muster.journal.v1.RosterNode.LabelsEntry
-	nil,                          // 25: muster.journal.v1.RosterWave.OwedEntry
-	(*v1.Result)(nil),            // 26: muster.executor.v1.Result
-	(*v11.Map)(nil),              // 27: muster.value.v1.Map
-	(*v12.Variable)(nil),         // 28: muster.api.v1.Variable
-	(*v12.Credential)(nil),       // 29: muster.api.v1.Credential
+	(FileKind)(0),                 // 0: muster.journal.v1.FileKind
+	(*Page)(nil),                  // 1: muster.journal.v1.Page
+	(*Record)(nil),                // 2: muster.journal.v1.Record
+	(*Call)(nil),                  // 3: muster.journal.v1.Call
+	(*Outcome)(nil),               // 4: muster.journal.v1.Outcome
+	(*FormatOneOutcome)(nil),      // 5: muster.journal.v1.FormatOneOutcome
+	(*Roster)(nil),                // 6: muster.journal.v1.Roster
+	(*EarlierAttempts)(nil),       // 7: muster.journal.v1.EarlierAttempts
+	(*RosterHost)(nil),            // 8: muster.journal.v1.RosterHost
+	(*OwedHandler)(nil),           // 9: muster.journal.v1.OwedHandler
+	(*RosterNode)(nil),            // 10: muster.journal.v1.RosterNode
+	(*RosterPlay)(nil),            // 11: muster.journal.v1.RosterPlay
+	(*RosterWave)(nil),            // 12: muster.journal.v1.RosterWave
+	(*Handlers)(nil),              // 13: muster.journal.v1.Handlers
+	(*Facts)(nil),                 // 14: muster.journal.v1.Facts
+	(*File)(nil),                  // 15: muster.journal.v1.File
+	(*Password)(nil),              // 16: muster.journal.v1.Password
+	(*RunSupplies)(nil),           // 17: muster.journal.v1.RunSupplies
+	(*Outcome_Notice)(nil),        // 18: muster.journal.v1.Outcome.Notice
+	(*Outcome_Version)(nil),       // 19: muster.journal.v1.Outcome.Version
+	(*Outcome_IncludedVars)(nil),  // 20: muster.journal.v1.Outcome.IncludedVars
+	(*Outcome_AddedHost)(nil),     // 21: muster.journal.v1.Outcome.AddedHost
+	(*Outcome_JoinedGroup)(nil),   // 22: muster.journal.v1.Outcome.JoinedGroup
+	(*Outcome_Stats)(nil),         // 23: muster.journal.v1.Outcome.Stats
+	nil,                           // 24: muster.journal.v1.Roster.LeftOutEntry
+	nil,                           // 25: muster.journal.v1.RosterHost.LabelsEntry
+	nil,                           // 26: muster.journal.v1.RosterNode.LabelsEntry
+	nil,                           // 27: muster.journal.v1.RosterWave.OwedEntry
+	(*v1.Result)(nil),             // 28: muster.executor.v1.Result
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*v11.Map)(nil),               // 30: muster.value.v1.Map
+	(*v12.Variable)(nil),          // 31: muster.api.v1.Variable
+	(*v12.Credential)(nil),        // 32: muster.api.v1.Credential
 }
 var file_muster_journal_v1_journal_proto_depIdxs = []int32{
 	3,  // 0: muster.journal.v1.Record.call:type_name -> muster.journal.v1.Call
-	26, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
-	17, // 2: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	19, // 3: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
-	20, // 4: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
-	21, // 5: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
-	22, // 6: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
-	18, // 7: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
-	17, // 8: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	7,  // 9: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
-	9,  // 10: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
-	10, // 11: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
-	23, // 12: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
-	11, // 13: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
-	8,  // 14: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
-	24, // 15: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
-	11, // 16: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
-	25, // 17: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
-	27, // 18: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
-	0,  // 19: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
-	28, // 20: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
-	29, // 21: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
-	27, // 22: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
-	18, // 23: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
-	12, // 24: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	28, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
+	18, // 2: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	20, // 3: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
+	21, // 4: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
+	22, // 5: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
+	23, // 6: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
+	19, // 7: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
+	18, // 8: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	8,  // 9: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
+	10, // 10: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
+	11, // 11: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
+	24, // 12: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
+	12, // 13: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
+	7,  // 14: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
+	8,  // 15: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
+	29, // 16: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
+	9,  // 17: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
+	25, // 18: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
+	26, // 19: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
+	12, // 20: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
+	27, // 21: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
+	30, // 22: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
+	0,  // 23: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
+	31, // 24: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
+	32, // 25: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
+	30, // 26: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
+	19, // 27: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
+	13, // 28: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_muster_journal_v1_journal_proto_init() }
@@ -2000,7 +2148,7 @@ func file_muster_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_journal_v1_journal_proto_rawDesc), len(file_muster_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

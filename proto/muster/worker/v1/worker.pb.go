@@ -1796,7 +1796,9 @@ type Host struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The name as people see it, if that differs.
-	Shown         string `protobuf:"bytes,2,opt,name=shown,proto3" json:"shown,omitempty"`
+	Shown string `protobuf:"bytes,2,opt,name=shown,proto3" json:"shown,omitempty"`
+	// Its values of the labels that the policy names.
+	Labels        map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1843,6 +1845,13 @@ func (x *Host) GetShown() string {
 		return x.Shown
 	}
 	return ""
+}
+
+func (x *Host) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 type Play struct {
@@ -1944,7 +1953,9 @@ type PlanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Plays []*Play                `protobuf:"bytes,1,rep,name=plays,proto3" json:"plays,omitempty"`
 	// The hosts that match the policy's delegates.
-	Delegates     []string `protobuf:"bytes,2,rep,name=delegates,proto3" json:"delegates,omitempty"`
+	Delegates []string `protobuf:"bytes,2,rep,name=delegates,proto3" json:"delegates,omitempty"`
+	// The plays of the rollback playbook, as they would be after the others.
+	Rollback      []*Play `protobuf:"bytes,3,rep,name=rollback,proto3" json:"rollback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1989,6 +2000,13 @@ func (x *PlanRequest) GetPlays() []*Play {
 func (x *PlanRequest) GetDelegates() []string {
 	if x != nil {
 		return x.Delegates
+	}
+	return nil
+}
+
+func (x *PlanRequest) GetRollback() []*Play {
+	if x != nil {
+		return x.Rollback
 	}
 	return nil
 }
@@ -2088,7 +2106,9 @@ type BeginPlayResponse struct {
 	Waves  uint32                 `protobuf:"varint,2,opt,name=waves,proto3" json:"waves,omitempty"`
 	Gather []string               `protobuf:"bytes,3,rep,name=gather,proto3" json:"gather,omitempty"`
 	// The reason for each host that is in no wave.
-	LeftOut       map[string]string `protobuf:"bytes,4,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	LeftOut map[string]string `protobuf:"bytes,4,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set if a wave may go through the play in several rounds.
+	Rounds        bool `protobuf:"varint,5,opt,name=rounds,proto3" json:"rounds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2151,6 +2171,13 @@ func (x *BeginPlayResponse) GetLeftOut() map[string]string {
 	return nil
 }
 
+func (x *BeginPlayResponse) GetRounds() bool {
+	if x != nil {
+		return x.Rounds
+	}
+	return false
+}
+
 type BeginWaveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Play  uint32                 `protobuf:"varint,1,opt,name=play,proto3" json:"play,omitempty"`
@@ -2205,9 +2232,11 @@ func (x *BeginWaveRequest) GetNumber() uint32 {
 }
 
 type BeginWaveResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stop          bool                   `protobuf:"varint,1,opt,name=stop,proto3" json:"stop,omitempty"`
-	Wave          *v11.RosterWave        `protobuf:"bytes,2,opt,name=wave,proto3" json:"wave,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stop  bool                   `protobuf:"varint,1,opt,name=stop,proto3" json:"stop,omitempty"`
+	Wave  *v11.RosterWave        `protobuf:"bytes,2,opt,name=wave,proto3" json:"wave,omitempty"`
+	// How many the play is now expected to have.
+	Waves         uint32 `protobuf:"varint,3,opt,name=waves,proto3" json:"waves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2254,6 +2283,13 @@ func (x *BeginWaveResponse) GetWave() *v11.RosterWave {
 		return x.Wave
 	}
 	return nil
+}
+
+func (x *BeginWaveResponse) GetWaves() uint32 {
+	if x != nil {
+		return x.Waves
+	}
+	return 0
 }
 
 type EndWaveRequest struct {
@@ -2569,6 +2605,86 @@ func (x *ConfirmResponse) GetStop() bool {
 	return false
 }
 
+type ReportWaitsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Waits         []*v1.Wait             `protobuf:"bytes,1,rep,name=waits,proto3" json:"waits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportWaitsRequest) Reset() {
+	*x = ReportWaitsRequest{}
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportWaitsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportWaitsRequest) ProtoMessage() {}
+
+func (x *ReportWaitsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportWaitsRequest.ProtoReflect.Descriptor instead.
+func (*ReportWaitsRequest) Descriptor() ([]byte, []int) {
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *ReportWaitsRequest) GetWaits() []*v1.Wait {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
+type ReportWaitsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportWaitsResponse) Reset() {
+	*x = ReportWaitsResponse{}
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportWaitsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportWaitsResponse) ProtoMessage() {}
+
+func (x *ReportWaitsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportWaitsResponse.ProtoReflect.Descriptor instead.
+func (*ReportWaitsResponse) Descriptor() ([]byte, []int) {
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{39}
+}
+
 type ReadFactsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -2578,7 +2694,7 @@ type ReadFactsRequest struct {
 
 func (x *ReadFactsRequest) Reset() {
 	*x = ReadFactsRequest{}
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[38]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2590,7 +2706,7 @@ func (x *ReadFactsRequest) String() string {
 func (*ReadFactsRequest) ProtoMessage() {}
 
 func (x *ReadFactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[38]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2603,7 +2719,7 @@ func (x *ReadFactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFactsRequest.ProtoReflect.Descriptor instead.
 func (*ReadFactsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{38}
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ReadFactsRequest) GetNode() string {
@@ -2622,7 +2738,7 @@ type ReadFactsResponse struct {
 
 func (x *ReadFactsResponse) Reset() {
 	*x = ReadFactsResponse{}
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[39]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2634,7 +2750,7 @@ func (x *ReadFactsResponse) String() string {
 func (*ReadFactsResponse) ProtoMessage() {}
 
 func (x *ReadFactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[39]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2647,7 +2763,7 @@ func (x *ReadFactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFactsResponse.ProtoReflect.Descriptor instead.
 func (*ReadFactsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{39}
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ReadFactsResponse) GetFacts() *v11.Facts {
@@ -2666,7 +2782,7 @@ type SaveFactsRequest struct {
 
 func (x *SaveFactsRequest) Reset() {
 	*x = SaveFactsRequest{}
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[40]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2678,7 +2794,7 @@ func (x *SaveFactsRequest) String() string {
 func (*SaveFactsRequest) ProtoMessage() {}
 
 func (x *SaveFactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[40]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2691,7 +2807,7 @@ func (x *SaveFactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveFactsRequest.ProtoReflect.Descriptor instead.
 func (*SaveFactsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{40}
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SaveFactsRequest) GetNodes() []*NodeFacts {
@@ -2714,7 +2830,7 @@ type NodeFacts struct {
 
 func (x *NodeFacts) Reset() {
 	*x = NodeFacts{}
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[41]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2726,7 +2842,7 @@ func (x *NodeFacts) String() string {
 func (*NodeFacts) ProtoMessage() {}
 
 func (x *NodeFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[41]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2739,7 +2855,7 @@ func (x *NodeFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeFacts.ProtoReflect.Descriptor instead.
 func (*NodeFacts) Descriptor() ([]byte, []int) {
-	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{41}
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NodeFacts) GetNode() string {
@@ -2771,7 +2887,7 @@ type SaveFactsResponse struct {
 
 func (x *SaveFactsResponse) Reset() {
 	*x = SaveFactsResponse{}
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[42]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2783,7 +2899,7 @@ func (x *SaveFactsResponse) String() string {
 func (*SaveFactsResponse) ProtoMessage() {}
 
 func (x *SaveFactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[42]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2796,7 +2912,7 @@ func (x *SaveFactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveFactsResponse.ProtoReflect.Descriptor instead.
 func (*SaveFactsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{42}
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{44}
 }
 
 type EndRequest struct {
@@ -2815,7 +2931,7 @@ type EndRequest struct {
 
 func (x *EndRequest) Reset() {
 	*x = EndRequest{}
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[43]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2827,7 +2943,7 @@ func (x *EndRequest) String() string {
 func (*EndRequest) ProtoMessage() {}
 
 func (x *EndRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[43]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2840,7 +2956,7 @@ func (x *EndRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndRequest.ProtoReflect.Descriptor instead.
 func (*EndRequest) Descriptor() ([]byte, []int) {
-	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{43}
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *EndRequest) GetError() string {
@@ -2879,7 +2995,7 @@ type EndResponse struct {
 
 func (x *EndResponse) Reset() {
 	*x = EndResponse{}
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[44]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2891,7 +3007,7 @@ func (x *EndResponse) String() string {
 func (*EndResponse) ProtoMessage() {}
 
 func (x *EndResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_worker_v1_worker_proto_msgTypes[44]
+	mi := &file_muster_worker_v1_worker_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2904,7 +3020,7 @@ func (x *EndResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndResponse.ProtoReflect.Descriptor instead.
 func (*EndResponse) Descriptor() ([]byte, []int) {
-	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{44}
+	return file_muster_worker_v1_worker_proto_rawDescGZIP(), []int{46}
 }
 
 var File_muster_worker_v1_worker_proto protoreflect.FileDescriptor
@@ -3014,10 +3130,14 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\"u\n" +
 	"\rGreetResponse\x12/\n" +
 	"\x05hello\x18\x01 \x01(\v2\x19.muster.executor.v1.HelloR\x05hello\x123\n" +
-	"\arefusal\x18\x02 \x01(\v2\x19.muster.worker.v1.RefusalR\arefusal\"<\n" +
+	"\arefusal\x18\x02 \x01(\v2\x19.muster.worker.v1.RefusalR\arefusal\"\xb9\x01\n" +
 	"\x04Host\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1a\n" +
-	"\x05shown\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x05shown\"\xce\x01\n" +
+	"\x05shown\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x05shown\x12@\n" +
+	"\x06labels\x18\x03 \x03(\v2\".muster.worker.v1.Host.LabelsEntryB\x04\xa8\x9f\x19\x01R\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xce\x01\n" +
 	"\x04Play\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12,\n" +
@@ -3025,28 +3145,31 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x05whole\x18\x04 \x01(\bR\x05whole\x12\x18\n" +
 	"\agathers\x18\x05 \x01(\bR\agathers\x12\x16\n" +
 	"\x06serial\x18\x06 \x01(\bR\x06serial\x12 \n" +
-	"\vprovisional\x18\a \x01(\bR\vprovisional\"_\n" +
+	"\vprovisional\x18\a \x01(\bR\vprovisional\"\x93\x01\n" +
 	"\vPlanRequest\x12,\n" +
 	"\x05plays\x18\x01 \x03(\v2\x16.muster.worker.v1.PlayR\x05plays\x12\"\n" +
-	"\tdelegates\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\tdelegates\"\"\n" +
+	"\tdelegates\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\tdelegates\x122\n" +
+	"\brollback\x18\x03 \x03(\v2\x16.muster.worker.v1.PlayR\brollback\"\"\n" +
 	"\fPlanResponse\x12\x12\n" +
 	"\x04stop\x18\x01 \x01(\bR\x04stop\">\n" +
 	"\x10BeginPlayRequest\x12*\n" +
-	"\x04play\x18\x01 \x01(\v2\x16.muster.worker.v1.PlayR\x04play\"\xea\x01\n" +
+	"\x04play\x18\x01 \x01(\v2\x16.muster.worker.v1.PlayR\x04play\"\x82\x02\n" +
 	"\x11BeginPlayResponse\x12\x12\n" +
 	"\x04stop\x18\x01 \x01(\bR\x04stop\x12\x14\n" +
 	"\x05waves\x18\x02 \x01(\rR\x05waves\x12\x1c\n" +
 	"\x06gather\x18\x03 \x03(\tB\x04\xa8\x9f\x19\x01R\x06gather\x12Q\n" +
-	"\bleft_out\x18\x04 \x03(\v20.muster.worker.v1.BeginPlayResponse.LeftOutEntryB\x04\xa8\x9f\x19\x01R\aleftOut\x1a:\n" +
+	"\bleft_out\x18\x04 \x03(\v20.muster.worker.v1.BeginPlayResponse.LeftOutEntryB\x04\xa8\x9f\x19\x01R\aleftOut\x12\x16\n" +
+	"\x06rounds\x18\x05 \x01(\bR\x06rounds\x1a:\n" +
 	"\fLeftOutEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +
 	"\x10BeginWaveRequest\x12\x12\n" +
 	"\x04play\x18\x01 \x01(\rR\x04play\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"Z\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"p\n" +
 	"\x11BeginWaveResponse\x12\x12\n" +
 	"\x04stop\x18\x01 \x01(\bR\x04stop\x121\n" +
-	"\x04wave\x18\x02 \x01(\v2\x1d.muster.journal.v1.RosterWaveR\x04wave\"\x9e\x01\n" +
+	"\x04wave\x18\x02 \x01(\v2\x1d.muster.journal.v1.RosterWaveR\x04wave\x12\x14\n" +
+	"\x05waves\x18\x03 \x01(\rR\x05waves\"\x9e\x01\n" +
 	"\x0eEndWaveRequest\x12\x12\n" +
 	"\x04play\x18\x01 \x01(\rR\x04play\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\x122\n" +
@@ -3069,7 +3192,10 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x04task\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x18\n" +
 	"\x04text\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x02R\x04text\"%\n" +
 	"\x0fConfirmResponse\x12\x12\n" +
-	"\x04stop\x18\x01 \x01(\bR\x04stop\",\n" +
+	"\x04stop\x18\x01 \x01(\bR\x04stop\"?\n" +
+	"\x12ReportWaitsRequest\x12)\n" +
+	"\x05waits\x18\x01 \x03(\v2\x13.muster.api.v1.WaitR\x05waits\"\x15\n" +
+	"\x13ReportWaitsResponse\",\n" +
 	"\x10ReadFactsRequest\x12\x18\n" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\"C\n" +
 	"\x11ReadFactsResponse\x12.\n" +
@@ -3098,8 +3224,7 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x12HOST_FATE_FINISHED\x10\x01\x12\x14\n" +
 	"\x10HOST_FATE_FAILED\x10\x02\x12\x19\n" +
 	"\x15HOST_FATE_UNREACHABLE\x10\x03\x12\x19\n" +
-	"\x15HOST_FATE_PASSED_OVER\x10\x042\xd6\n" +
-	"\n" +
+	"\x15HOST_FATE_PASSED_OVER\x10\x042\xb2\v\n" +
 	"\rWorkerService\x12`\n" +
 	"\rGetAssignment\x12&.muster.worker.v1.GetAssignmentRequest\x1a'.muster.worker.v1.GetAssignmentResponse\x12\\\n" +
 	"\vReadProject\x12$.muster.worker.v1.ReadProjectRequest\x1a%.muster.worker.v1.ReadProjectResponse0\x01\x12\\\n" +
@@ -3111,7 +3236,8 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\tBeginPlay\x12\".muster.worker.v1.BeginPlayRequest\x1a#.muster.worker.v1.BeginPlayResponse\x12T\n" +
 	"\tBeginWave\x12\".muster.worker.v1.BeginWaveRequest\x1a#.muster.worker.v1.BeginWaveResponse\x12N\n" +
 	"\aEndWave\x12 .muster.worker.v1.EndWaveRequest\x1a!.muster.worker.v1.EndWaveResponse\x12N\n" +
-	"\aConfirm\x12 .muster.worker.v1.ConfirmRequest\x1a!.muster.worker.v1.ConfirmResponse\x12T\n" +
+	"\aConfirm\x12 .muster.worker.v1.ConfirmRequest\x1a!.muster.worker.v1.ConfirmResponse\x12Z\n" +
+	"\vReportWaits\x12$.muster.worker.v1.ReportWaitsRequest\x1a%.muster.worker.v1.ReportWaitsResponse\x12T\n" +
 	"\tReadFacts\x12\".muster.worker.v1.ReadFactsRequest\x1a#.muster.worker.v1.ReadFactsResponse\x12T\n" +
 	"\tSaveFacts\x12\".muster.worker.v1.SaveFactsRequest\x1a#.muster.worker.v1.SaveFactsResponse\x12V\n" +
 	"\tKeepFiles\x12\".muster.worker.v1.KeepFilesRequest\x1a#.muster.worker.v1.KeepFilesResponse(\x01\x12]\n" +
@@ -3131,7 +3257,7 @@ func file_muster_worker_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_worker_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_muster_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_muster_worker_v1_worker_proto_goTypes = []any{
 	(Job)(0),                      // 0: muster.worker.v1.Job
 	(HostFate)(0),                 // 1: muster.worker.v1.HostFate
@@ -3173,115 +3299,124 @@ var file_muster_worker_v1_worker_proto_goTypes = []any{
 	(*HostReport)(nil),            // 37: muster.worker.v1.HostReport
 	(*ConfirmRequest)(nil),        // 38: muster.worker.v1.ConfirmRequest
 	(*ConfirmResponse)(nil),       // 39: muster.worker.v1.ConfirmResponse
-	(*ReadFactsRequest)(nil),      // 40: muster.worker.v1.ReadFactsRequest
-	(*ReadFactsResponse)(nil),     // 41: muster.worker.v1.ReadFactsResponse
-	(*SaveFactsRequest)(nil),      // 42: muster.worker.v1.SaveFactsRequest
-	(*NodeFacts)(nil),             // 43: muster.worker.v1.NodeFacts
-	(*SaveFactsResponse)(nil),     // 44: muster.worker.v1.SaveFactsResponse
-	(*EndRequest)(nil),            // 45: muster.worker.v1.EndRequest
-	(*EndResponse)(nil),           // 46: muster.worker.v1.EndResponse
-	nil,                           // 47: muster.worker.v1.BeginPlayResponse.LeftOutEntry
-	(*v1.RunOptions)(nil),         // 48: muster.api.v1.RunOptions
-	(*v1.RolloutPolicy)(nil),      // 49: muster.api.v1.RolloutPolicy
-	(*v11.RosterNode)(nil),        // 50: muster.journal.v1.RosterNode
-	(*v11.RosterWave)(nil),        // 51: muster.journal.v1.RosterWave
-	(*v11.RunSupplies)(nil),       // 52: muster.journal.v1.RunSupplies
-	(*v11.Password)(nil),          // 53: muster.journal.v1.Password
-	(*v11.File)(nil),              // 54: muster.journal.v1.File
-	(*v12.ContentChunk)(nil),      // 55: muster.executor.v1.ContentChunk
-	(*v12.Call)(nil),              // 56: muster.executor.v1.Call
-	(*v11.Call)(nil),              // 57: muster.journal.v1.Call
-	(*v1.RolloutLogEntry)(nil),    // 58: muster.api.v1.RolloutLogEntry
-	(*durationpb.Duration)(nil),   // 59: google.protobuf.Duration
-	(*v12.Result)(nil),            // 60: muster.executor.v1.Result
-	(*v12.Output)(nil),            // 61: muster.executor.v1.Output
-	(*v12.ContentRequest)(nil),    // 62: muster.executor.v1.ContentRequest
-	(*v12.Hello)(nil),             // 63: muster.executor.v1.Hello
-	(*v11.Facts)(nil),             // 64: muster.journal.v1.Facts
-	(*v13.Map)(nil),               // 65: muster.value.v1.Map
+	(*ReportWaitsRequest)(nil),    // 40: muster.worker.v1.ReportWaitsRequest
+	(*ReportWaitsResponse)(nil),   // 41: muster.worker.v1.ReportWaitsResponse
+	(*ReadFactsRequest)(nil),      // 42: muster.worker.v1.ReadFactsRequest
+	(*ReadFactsResponse)(nil),     // 43: muster.worker.v1.ReadFactsResponse
+	(*SaveFactsRequest)(nil),      // 44: muster.worker.v1.SaveFactsRequest
+	(*NodeFacts)(nil),             // 45: muster.worker.v1.NodeFacts
+	(*SaveFactsResponse)(nil),     // 46: muster.worker.v1.SaveFactsResponse
+	(*EndRequest)(nil),            // 47: muster.worker.v1.EndRequest
+	(*EndResponse)(nil),           // 48: muster.worker.v1.EndResponse
+	nil,                           // 49: muster.worker.v1.Host.LabelsEntry
+	nil,                           // 50: muster.worker.v1.BeginPlayResponse.LeftOutEntry
+	(*v1.RunOptions)(nil),         // 51: muster.api.v1.RunOptions
+	(*v1.RolloutPolicy)(nil),      // 52: muster.api.v1.RolloutPolicy
+	(*v11.RosterNode)(nil),        // 53: muster.journal.v1.RosterNode
+	(*v11.RosterWave)(nil),        // 54: muster.journal.v1.RosterWave
+	(*v11.RunSupplies)(nil),       // 55: muster.journal.v1.RunSupplies
+	(*v11.Password)(nil),          // 56: muster.journal.v1.Password
+	(*v11.File)(nil),              // 57: muster.journal.v1.File
+	(*v12.ContentChunk)(nil),      // 58: muster.executor.v1.ContentChunk
+	(*v12.Call)(nil),              // 59: muster.executor.v1.Call
+	(*v11.Call)(nil),              // 60: muster.journal.v1.Call
+	(*v1.RolloutLogEntry)(nil),    // 61: muster.api.v1.RolloutLogEntry
+	(*durationpb.Duration)(nil),   // 62: google.protobuf.Duration
+	(*v12.Result)(nil),            // 63: muster.executor.v1.Result
+	(*v12.Output)(nil),            // 64: muster.executor.v1.Output
+	(*v12.ContentRequest)(nil),    // 65: muster.executor.v1.ContentRequest
+	(*v12.Hello)(nil),             // 66: muster.executor.v1.Hello
+	(*v1.Wait)(nil),               // 67: muster.api.v1.Wait
+	(*v11.Facts)(nil),             // 68: muster.journal.v1.Facts
+	(*v13.Map)(nil),               // 69: muster.value.v1.Map
 }
 var file_muster_worker_v1_worker_proto_depIdxs = []int32{
 	0,  // 0: muster.worker.v1.GetAssignmentResponse.job:type_name -> muster.worker.v1.Job
-	48, // 1: muster.worker.v1.GetAssignmentResponse.options:type_name -> muster.api.v1.RunOptions
-	49, // 2: muster.worker.v1.GetAssignmentResponse.policy:type_name -> muster.api.v1.RolloutPolicy
-	50, // 3: muster.worker.v1.GetAssignmentResponse.nodes:type_name -> muster.journal.v1.RosterNode
+	51, // 1: muster.worker.v1.GetAssignmentResponse.options:type_name -> muster.api.v1.RunOptions
+	52, // 2: muster.worker.v1.GetAssignmentResponse.policy:type_name -> muster.api.v1.RolloutPolicy
+	53, // 3: muster.worker.v1.GetAssignmentResponse.nodes:type_name -> muster.journal.v1.RosterNode
 	4,  // 4: muster.worker.v1.GetAssignmentResponse.steering:type_name -> muster.worker.v1.Steering
-	51, // 5: muster.worker.v1.GetAssignmentResponse.rollback:type_name -> muster.journal.v1.RosterWave
-	52, // 6: muster.worker.v1.GetAssignmentResponse.supplies:type_name -> muster.journal.v1.RunSupplies
-	53, // 7: muster.worker.v1.GetAssignmentResponse.passwords:type_name -> muster.journal.v1.Password
-	54, // 8: muster.worker.v1.ReadFilesResponse.file:type_name -> muster.journal.v1.File
-	54, // 9: muster.worker.v1.KeepFilesRequest.file:type_name -> muster.journal.v1.File
-	53, // 10: muster.worker.v1.KeepPasswordRequest.password:type_name -> muster.journal.v1.Password
+	54, // 5: muster.worker.v1.GetAssignmentResponse.rollback:type_name -> muster.journal.v1.RosterWave
+	55, // 6: muster.worker.v1.GetAssignmentResponse.supplies:type_name -> muster.journal.v1.RunSupplies
+	56, // 7: muster.worker.v1.GetAssignmentResponse.passwords:type_name -> muster.journal.v1.Password
+	57, // 8: muster.worker.v1.ReadFilesResponse.file:type_name -> muster.journal.v1.File
+	57, // 9: muster.worker.v1.KeepFilesRequest.file:type_name -> muster.journal.v1.File
+	56, // 10: muster.worker.v1.KeepPasswordRequest.password:type_name -> muster.journal.v1.Password
 	16, // 11: muster.worker.v1.WorkerFrame.reports:type_name -> muster.worker.v1.Report
 	19, // 12: muster.worker.v1.Report.event:type_name -> muster.worker.v1.Event
 	17, // 13: muster.worker.v1.Report.call:type_name -> muster.worker.v1.NodeCall
-	55, // 14: muster.worker.v1.Report.content:type_name -> muster.executor.v1.ContentChunk
+	58, // 14: muster.worker.v1.Report.content:type_name -> muster.executor.v1.ContentChunk
 	18, // 15: muster.worker.v1.Report.acknowledgement:type_name -> muster.worker.v1.Acknowledgement
-	56, // 16: muster.worker.v1.NodeCall.call:type_name -> muster.executor.v1.Call
-	57, // 17: muster.worker.v1.NodeCall.record:type_name -> muster.journal.v1.Call
-	58, // 18: muster.worker.v1.Event.entry:type_name -> muster.api.v1.RolloutLogEntry
+	59, // 16: muster.worker.v1.NodeCall.call:type_name -> muster.executor.v1.Call
+	60, // 17: muster.worker.v1.NodeCall.record:type_name -> muster.journal.v1.Call
+	61, // 18: muster.worker.v1.Event.entry:type_name -> muster.api.v1.RolloutLogEntry
 	20, // 19: muster.worker.v1.Event.task:type_name -> muster.worker.v1.TaskMeasure
 	21, // 20: muster.worker.v1.Event.call:type_name -> muster.worker.v1.CallMeasure
-	59, // 21: muster.worker.v1.TaskMeasure.duration:type_name -> google.protobuf.Duration
-	59, // 22: muster.worker.v1.CallMeasure.duration:type_name -> google.protobuf.Duration
+	62, // 21: muster.worker.v1.TaskMeasure.duration:type_name -> google.protobuf.Duration
+	62, // 22: muster.worker.v1.CallMeasure.duration:type_name -> google.protobuf.Duration
 	23, // 23: muster.worker.v1.ServerFrame.orders:type_name -> muster.worker.v1.Order
 	4,  // 24: muster.worker.v1.Order.steering:type_name -> muster.worker.v1.Steering
-	60, // 25: muster.worker.v1.Order.result:type_name -> muster.executor.v1.Result
-	61, // 26: muster.worker.v1.Order.output:type_name -> muster.executor.v1.Output
-	62, // 27: muster.worker.v1.Order.content_request:type_name -> muster.executor.v1.ContentRequest
+	63, // 25: muster.worker.v1.Order.result:type_name -> muster.executor.v1.Result
+	64, // 26: muster.worker.v1.Order.output:type_name -> muster.executor.v1.Output
+	65, // 27: muster.worker.v1.Order.content_request:type_name -> muster.executor.v1.ContentRequest
 	24, // 28: muster.worker.v1.Order.refusal:type_name -> muster.worker.v1.Refusal
-	63, // 29: muster.worker.v1.GreetResponse.hello:type_name -> muster.executor.v1.Hello
+	66, // 29: muster.worker.v1.GreetResponse.hello:type_name -> muster.executor.v1.Hello
 	24, // 30: muster.worker.v1.GreetResponse.refusal:type_name -> muster.worker.v1.Refusal
-	27, // 31: muster.worker.v1.Play.hosts:type_name -> muster.worker.v1.Host
-	28, // 32: muster.worker.v1.PlanRequest.plays:type_name -> muster.worker.v1.Play
-	28, // 33: muster.worker.v1.BeginPlayRequest.play:type_name -> muster.worker.v1.Play
-	47, // 34: muster.worker.v1.BeginPlayResponse.left_out:type_name -> muster.worker.v1.BeginPlayResponse.LeftOutEntry
-	51, // 35: muster.worker.v1.BeginWaveResponse.wave:type_name -> muster.journal.v1.RosterWave
-	37, // 36: muster.worker.v1.EndWaveRequest.hosts:type_name -> muster.worker.v1.HostReport
-	1,  // 37: muster.worker.v1.HostReport.fate:type_name -> muster.worker.v1.HostFate
-	64, // 38: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
-	43, // 39: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
-	64, // 40: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
-	65, // 41: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
-	27, // 42: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
-	37, // 43: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
-	2,  // 44: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
-	5,  // 45: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
-	7,  // 46: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
-	9,  // 47: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
-	15, // 48: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
-	25, // 49: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
-	29, // 50: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
-	31, // 51: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
-	33, // 52: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
-	35, // 53: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
-	38, // 54: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
-	40, // 55: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
-	42, // 56: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
-	11, // 57: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
-	13, // 58: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
-	45, // 59: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
-	3,  // 60: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
-	6,  // 61: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
-	8,  // 62: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
-	10, // 63: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
-	22, // 64: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
-	26, // 65: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
-	30, // 66: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
-	32, // 67: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
-	34, // 68: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
-	36, // 69: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
-	39, // 70: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
-	41, // 71: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
-	44, // 72: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
-	12, // 73: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
-	14, // 74: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
-	46, // 75: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
-	60, // [60:76] is the sub-list for method output_type
-	44, // [44:60] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	49, // 31: muster.worker.v1.Host.labels:type_name -> muster.worker.v1.Host.LabelsEntry
+	27, // 32: muster.worker.v1.Play.hosts:type_name -> muster.worker.v1.Host
+	28, // 33: muster.worker.v1.PlanRequest.plays:type_name -> muster.worker.v1.Play
+	28, // 34: muster.worker.v1.PlanRequest.rollback:type_name -> muster.worker.v1.Play
+	28, // 35: muster.worker.v1.BeginPlayRequest.play:type_name -> muster.worker.v1.Play
+	50, // 36: muster.worker.v1.BeginPlayResponse.left_out:type_name -> muster.worker.v1.BeginPlayResponse.LeftOutEntry
+	54, // 37: muster.worker.v1.BeginWaveResponse.wave:type_name -> muster.journal.v1.RosterWave
+	37, // 38: muster.worker.v1.EndWaveRequest.hosts:type_name -> muster.worker.v1.HostReport
+	1,  // 39: muster.worker.v1.HostReport.fate:type_name -> muster.worker.v1.HostFate
+	67, // 40: muster.worker.v1.ReportWaitsRequest.waits:type_name -> muster.api.v1.Wait
+	68, // 41: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
+	45, // 42: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
+	68, // 43: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
+	69, // 44: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
+	27, // 45: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
+	37, // 46: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
+	2,  // 47: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
+	5,  // 48: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
+	7,  // 49: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
+	9,  // 50: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
+	15, // 51: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
+	25, // 52: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
+	29, // 53: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
+	31, // 54: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
+	33, // 55: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
+	35, // 56: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
+	38, // 57: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
+	40, // 58: muster.worker.v1.WorkerService.ReportWaits:input_type -> muster.worker.v1.ReportWaitsRequest
+	42, // 59: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
+	44, // 60: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
+	11, // 61: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
+	13, // 62: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
+	47, // 63: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
+	3,  // 64: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
+	6,  // 65: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
+	8,  // 66: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
+	10, // 67: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
+	22, // 68: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
+	26, // 69: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
+	30, // 70: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
+	32, // 71: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
+	34, // 72: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
+	36, // 73: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
+	39, // 74: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
+	41, // 75: muster.worker.v1.WorkerService.ReportWaits:output_type -> muster.worker.v1.ReportWaitsResponse
+	43, // 76: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
+	46, // 77: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
+	12, // 78: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
+	14, // 79: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
+	48, // 80: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
+	64, // [64:81] is the sub-list for method output_type
+	47, // [47:64] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_muster_worker_v1_worker_proto_init() }
@@ -3318,7 +3453,7 @@ func file_muster_worker_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_worker_v1_worker_proto_rawDesc), len(file_muster_worker_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   46,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

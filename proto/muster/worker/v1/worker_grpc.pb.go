@@ -30,6 +30,7 @@ const (
 	WorkerService_BeginWave_FullMethodName     = "/muster.worker.v1.WorkerService/BeginWave"
 	WorkerService_EndWave_FullMethodName       = "/muster.worker.v1.WorkerService/EndWave"
 	WorkerService_Confirm_FullMethodName       = "/muster.worker.v1.WorkerService/Confirm"
+	WorkerService_ReportWaits_FullMethodName   = "/muster.worker.v1.WorkerService/ReportWaits"
 	WorkerService_ReadFacts_FullMethodName     = "/muster.worker.v1.WorkerService/ReadFacts"
 	WorkerService_SaveFacts_FullMethodName     = "/muster.worker.v1.WorkerService/SaveFacts"
 	WorkerService_KeepFiles_FullMethodName     = "/muster.worker.v1.WorkerService/KeepFiles"
@@ -60,6 +61,7 @@ type WorkerServiceClient interface {
 	BeginWave(ctx context.Context, in *BeginWaveRequest, opts ...grpc.CallOption) (*BeginWaveResponse, error)
 	EndWave(ctx context.Context, in *EndWaveRequest, opts ...grpc.CallOption) (*EndWaveResponse, error)
 	Confirm(ctx context.Context, in *ConfirmRequest, opts ...grpc.CallOption) (*ConfirmResponse, error)
+	ReportWaits(ctx context.Context, in *ReportWaitsRequest, opts ...grpc.CallOption) (*ReportWaitsResponse, error)
 	ReadFacts(ctx context.Context, in *ReadFactsRequest, opts ...grpc.CallOption) (*ReadFactsResponse, error)
 	SaveFacts(ctx context.Context, in *SaveFactsRequest, opts ...grpc.CallOption) (*SaveFactsResponse, error)
 	KeepFiles(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[KeepFilesRequest, KeepFilesResponse], error)
@@ -216,6 +218,16 @@ func (c *workerServiceClient) Confirm(ctx context.Context, in *ConfirmRequest, o
 	return out, nil
 }
 
+func (c *workerServiceClient) ReportWaits(ctx context.Context, in *ReportWaitsRequest, opts ...grpc.CallOption) (*ReportWaitsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportWaitsResponse)
+	err := c.cc.Invoke(ctx, WorkerService_ReportWaits_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workerServiceClient) ReadFacts(ctx context.Context, in *ReadFactsRequest, opts ...grpc.CallOption) (*ReadFactsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReadFactsResponse)
@@ -292,6 +304,7 @@ type WorkerServiceServer interface {
 	BeginWave(context.Context, *BeginWaveRequest) (*BeginWaveResponse, error)
 	EndWave(context.Context, *EndWaveRequest) (*EndWaveResponse, error)
 	Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error)
+	ReportWaits(context.Context, *ReportWaitsRequest) (*ReportWaitsResponse, error)
 	ReadFacts(context.Context, *ReadFactsRequest) (*ReadFactsResponse, error)
 	SaveFacts(context.Context, *SaveFactsRequest) (*SaveFactsResponse, error)
 	KeepFiles(grpc.ClientStreamingServer[KeepFilesRequest, KeepFilesResponse]) error
@@ -340,6 +353,9 @@ func (UnimplementedWorkerServiceServer) EndWave(context.Context, *EndWaveRequest
 }
 func (UnimplementedWorkerServiceServer) Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Confirm not implemented")
+}
+func (UnimplementedWorkerServiceServer) ReportWaits(context.Context, *ReportWaitsRequest) (*ReportWaitsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportWaits not implemented")
 }
 func (UnimplementedWorkerServiceServer) ReadFacts(context.Context, *ReadFactsRequest) (*ReadFactsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadFacts not implemented")
@@ -543,6 +559,24 @@ func _WorkerService_Confirm_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WorkerService_ReportWaits_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportWaitsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServiceServer).ReportWaits(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkerService_ReportWaits_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServiceServer).ReportWaits(ctx, req.(*ReportWaitsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WorkerService_ReadFacts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReadFactsRequest)
 	if err := dec(in); err != nil {
@@ -656,6 +690,10 @@ var WorkerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Confirm",
 			Handler:    _WorkerService_Confirm_Handler,
+		},
+		{
+			MethodName: "ReportWaits",
+			Handler:    _WorkerService_ReportWaits_Handler,
 		},
 		{
 			MethodName: "ReadFacts",

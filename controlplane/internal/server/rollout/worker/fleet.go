@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
@@ -49,7 +50,7 @@ func (f *fleet) enlist(into *inventory.Inventory, nodes []*journalv1.RosterNode,
 		for _, key := range slices.Sorted(maps.Keys(node.GetLabels())) {
 			labels.Set(key, value.Text(node.GetLabels()[key]))
 		}
-		if _, err := into.AddHost(node.GetName(), groups[i], value.NewMap(1).Set("muster_labels", labels)); err != nil {
+		if _, err := into.AddHost(node.GetName(), groups[i], value.NewMap(1).Set(engine.LabelsVariable, labels)); err != nil {
 			return err
 		}
 		f.listed[node.GetName()] = true

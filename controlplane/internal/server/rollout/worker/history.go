@@ -15,11 +15,6 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-const (
-	// longestEntry keeps a page of the log within the size of a reply.
-	longestEntry = 512 << 10
-)
-
 // history sends each event to the server, as text and as JSON.
 type history struct {
 	server     *server
@@ -27,10 +22,12 @@ type history struct {
 	reporters  report.Fanout
 	text, json strings.Builder
 	redactions uint64
+	// streams holds, by host, those of the tasks that are running.
+	streams map[string]*streamCap
 }
 
 func newHistory(server *server, secrets *mask.Set, options *apiv1.RunOptions) *history {
-	h := &history{server: server, secrets: secrets}
+	h := &history{server: server, secrets: secrets, streams: map[string]*streamCap{}}
 	h.reporters = report.Fanout{
 		&report.Terminal{Out: &h.text, Err: &h.text, Options: report.Options{Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()}},
 		report.JSON{Out: &h.json},
@@ -43,25 +40,34 @@ func (h *history) Emit(e event.Event) {
 	h.text.Reset()
 	h.json.Reset()
 	h.reporters.Emit(e)
-	entry, redactions := &apiv1.RolloutLogEntry{Json: strings.TrimSuffix(h.json.String(), "\n")}, h.secrets.Redactions()
+	entry := &apiv1.RolloutLogEntry{
+		Text: shorten(strings.ToValidUTF8(h.text.String(), "\ufffd"), longestOutput),
+		Json: shortenJSON(strings.TrimSuffix(h.json.String(), "\n")),
+	}
+	redactions := h.secrets.Redactions()
 	out := &workerv1.Event{Entry: entry, Redactions: redactions - h.redactions}
 	h.redactions = redactions
 	describe(e, out)
-	if len(entry.GetJson()) > longestEntry {
-		entry.Json = fmt.Sprintf(`{"event":"message","level":"warning","text":"an event of %d bytes is kept only as text"}`, len(entry.GetJson()))
-	}
-	// A long text takes several entries.
-	for text := h.text.String(); ; {
-		end := len(text)
-		if end > longestEntry {
-			end = cmp.Or(strings.LastIndexByte(text[:longestEntry], '\n')+1, longestEntry)
+
+	stream := h.streams[entry.GetHost()]
+	if _, streamed := e.(event.Output); streamed {
+		if stream == nil {
+			stream = &streamCap{}
+			h.streams[entry.GetHost()] = stream
 		}
-		out.Entry.Text, text = strings.ToValidUTF8(text[:end], "\ufffd"), text[end:]
-		h.server.tell(&workerv1.Report{Report: &workerv1.Report_Event{Event: out}})
-		if text == "" {
+		if !stream.admit(out) {
 			return
 		}
-		out = &workerv1.Event{Entry: &apiv1.RolloutLogEntry{Host: entry.GetHost(), Task: entry.GetTask()}}
+	} else if stream != nil {
+		delete(h.streams, entry.GetHost())
+		h.send(stream.rest()...)
+	}
+	h.send(out)
+}
+
+func (h *history) send(events ...*workerv1.Event) {
+	for _, e := range events {
+		h.server.tell(&workerv1.Report{Report: &workerv1.Report_Event{Event: e}})
 	}
 }
 

@@ -2,7 +2,9 @@ package worker
 
 import (
 	"sync"
+	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
@@ -20,10 +22,12 @@ type pace struct {
 	// live is set once the run is past its journal. Until then it is not interrupted,
 	// since even a run that was cancelled must learn what its hosts are owed.
 	live bool
+	// work holds what each host is working on, or was last.
+	work map[string]*work
 }
 
 func newPace(steering *workerv1.Steering, interrupt, drained func()) *pace {
-	p := &pace{steering: steering, interrupt: interrupt, drained: drained}
+	p := &pace{steering: steering, interrupt: interrupt, drained: drained, work: map[string]*work{}}
 	p.steered = sync.NewCond(&p.mu)
 	return p
 }
@@ -52,29 +56,45 @@ func (p *pace) held() bool {
 }
 
 // BeginTask implements [engine.Scheduler].
-func (p *pace) BeginTask(resumed bool, waiting func()) {
+func (p *pace) BeginTask(attempt engine.Attempt, waiting func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.live = true
-	for p.held() && !resumed {
+	w := p.workOf(attempt.Host)
+	for p.held() && !attempt.Resumed {
+		w.task = nil // The time of a pause is not that of the task.
 		waiting()
 		p.steered.Wait()
 	}
+	w.begin(attempt.Task, time.Now())
 	p.running++
 	p.react()
 }
 
+// workOf needs the lock.
+func (p *pace) workOf(host string) *work {
+	if p.work[host] == nil {
+		p.work[host] = &work{}
+	}
+	return p.work[host]
+}
+
 // EndTask implements [engine.Scheduler].
-func (p *pace) EndTask() {
+func (p *pace) EndTask(host string) { p.leave(host, resting) }
+
+func (p *pace) leave(host string, next activity) (was engine.Task) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	w := p.workOf(host)
+	w.activity = next
 	p.running--
 	p.react()
+	return w.task
 }
 
 // Idle implements [engine.Scheduler].
-func (p *pace) Idle(wait func()) {
-	p.EndTask()
+func (p *pace) Idle(host string, wait func()) {
+	task := p.leave(host, idling)
 	wait()
-	p.BeginTask(false, func() {})
+	p.BeginTask(engine.Attempt{Host: host, Task: task}, func() {})
 }

@@ -3,6 +3,7 @@ package worker
 import (
 	"testing"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
@@ -15,10 +16,10 @@ func newTestPace(steering *workerv1.Steering) (*pace, *paceEvents) {
 
 func TestAPauseHoldsNewTasksButNotOneThatIsResumed(t *testing.T) {
 	p, _ := newTestPace(&workerv1.Steering{Paused: true})
-	p.BeginTask(true, func() { t.Fatal("a call that is in flight was held back") })
+	p.BeginTask(engine.Attempt{Host: "a", Resumed: true}, func() { t.Fatal("a call that is in flight was held back") })
 	waiting, begun := make(chan struct{}), make(chan struct{})
 	go func() {
-		p.BeginTask(false, func() { close(waiting) })
+		p.BeginTask(engine.Attempt{Host: "b"}, func() { close(waiting) })
 		close(begun)
 	}()
 	<-waiting
@@ -28,14 +29,14 @@ func TestAPauseHoldsNewTasksButNotOneThatIsResumed(t *testing.T) {
 
 func TestADrainEndsWhenNoTaskRunsOrAllAreIdle(t *testing.T) {
 	p, events := newTestPace(nil)
-	p.BeginTask(false, nil)
-	p.BeginTask(false, nil)
+	p.BeginTask(engine.Attempt{Host: "a"}, nil)
+	p.BeginTask(engine.Attempt{Host: "b"}, nil)
 	p.steer(&workerv1.Steering{Draining: true})
-	p.EndTask()
+	p.EndTask("a")
 	if events.drained {
 		t.Error("it has drained while a task runs")
 	}
-	p.Idle(func() {
+	p.Idle("b", func() {
 		if !events.drained {
 			t.Error("a task that only waits holds up the drain")
 		}
@@ -49,7 +50,7 @@ func TestACancellationWaitsForTheEndOfTheJournal(t *testing.T) {
 	if events.interrupted {
 		t.Error("the replay was interrupted")
 	}
-	p.BeginTask(false, nil)
+	p.BeginTask(engine.Attempt{Host: "b"}, nil)
 	if !events.interrupted {
 		t.Error("a new task goes ahead")
 	}

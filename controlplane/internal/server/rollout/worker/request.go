@@ -13,6 +13,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lookups"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/placement"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
 	"github.com/musterfleet/muster/controlplane/internal/vault"
@@ -82,9 +83,12 @@ func (w *worker) request() runner.Request {
 		Keyring: &vault.Keyring{}, Secrets: w.secrets, Sink: history,
 		KeepFiles: w.files.keep, KeepPassword: w.files.keepPassword, CallerEnvironment: callerEnvironment(o), RunScript: w.journal.runScript,
 	}
+	policy := w.assignment.GetPolicy()
+	r.Timeout = policy.GetTaskTimeout().AsDuration()
+	r.Labels = placement.Of(policy).Labels()
 	if w.rollsBack() {
 		// Tags and a task to start at were chosen for the other playbooks.
-		r.Playbooks, r.Tags, r.StartAtTask = []string{w.assignment.GetPolicy().GetRollbackPlaybook()}, playbook.TagFilter{}, ""
+		r.Playbooks, r.Tags, r.StartAtTask = []string{policy.GetRollbackPlaybook()}, playbook.TagFilter{}, ""
 	}
 	r.Inventories = slices.DeleteFunc(slices.Clone(o.GetInventories()), func(name string) bool { return name == EnrolledSource })
 	if len(r.Inventories) == 0 || len(r.Inventories) < len(o.GetInventories()) {

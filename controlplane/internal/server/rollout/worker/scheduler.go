@@ -29,7 +29,7 @@ func (s *scheduler) BeginPlay(_ context.Context, play engine.Play) (engine.Sched
 	if reply.GetStop() {
 		return engine.Schedule{}, engine.ErrStopped
 	}
-	return engine.Schedule{Waves: int(reply.GetWaves()), Gather: reply.GetGather(), LeftOut: reply.GetLeftOut()}, nil
+	return engine.Schedule{Waves: int(reply.GetWaves()), Rounds: reply.GetRounds(), Gather: reply.GetGather(), LeftOut: reply.GetLeftOut()}, nil
 }
 
 func (s *scheduler) BeginWave(_ context.Context, play, number int) (engine.Wave, error) {
@@ -39,9 +39,16 @@ func (s *scheduler) BeginWave(_ context.Context, play, number int) (engine.Wave,
 	if reply.GetStop() {
 		return engine.Wave{}, engine.ErrStopped
 	}
-	wave := engine.Wave{Hosts: reply.GetWave().GetHosts(), LeftOut: map[string]string{}, Owed: owedIn(reply.GetWave())}
-	for _, host := range reply.GetWave().GetHeld() {
+	chosen := reply.GetWave()
+	wave := engine.Wave{
+		Hosts: chosen.GetHosts(), LeftOut: map[string]string{}, Owed: owedIn(chosen),
+		MostFailures: int(chosen.GetMostFailures()), Waves: int(reply.GetWaves()),
+	}
+	for _, host := range chosen.GetHeld() {
 		wave.LeftOut[host] = ReasonHeld
+	}
+	for _, size := range chosen.GetRounds() {
+		wave.Rounds = append(wave.Rounds, int(size))
 	}
 	return wave, nil
 }

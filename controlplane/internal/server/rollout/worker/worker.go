@@ -6,6 +6,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
@@ -122,6 +123,9 @@ func (w *worker) run(ctx context.Context, session *runner.Session, plan *playboo
 		defer func() { ending.Hosts = rollback.reports(ending.GetComplete()) }()
 	}
 
+	done := make(chan struct{})
+	defer close(done)
+	go w.reportWaits(done)
 	verdict, err := run.Run(ctx, plan)
 	if err != nil {
 		session.Say(event.Error, "%s", source.Explain(err, w.secrets.Hide))
@@ -134,23 +138,27 @@ func (w *worker) run(ctx context.Context, session *runner.Session, plan *playboo
 
 // plan tells the server what the plays will be, and reports whether that was all.
 func (w *worker) plan(ctx context.Context, session *runner.Session, plan *playbook.Plan) (stop bool, err error) {
-	plays, err := session.Engine().Forecast(ctx, plan)
+	all := *plan
+	// A fault in the rollback playbook must not wait until it is needed. Its plays see the groups that the others make.
+	if path := w.assignment.GetPolicy().GetRollbackPlaybook(); path != "" {
+		rollback, err := session.Compiler.Compile([]string{path})
+		if err != nil {
+			return false, err
+		}
+		all.Plays = slices.Concat(plan.Plays, rollback.Plays)
+	}
+	plays, err := session.Engine().Forecast(ctx, &all)
 	if err != nil {
 		return false, err
 	}
-	request := &workerv1.PlanRequest{}
-	for _, play := range plays {
-		request.Plays = append(request.Plays, describePlay(w.secrets, play))
+	described := make([]*workerv1.Play, len(plays))
+	for i, play := range plays {
+		described[i] = describePlay(w.secrets, play)
 	}
+	request := &workerv1.PlanRequest{Plays: described[:len(plan.Plays)], Rollback: described[len(plan.Plays):]}
 	request.Delegates, err = w.delegates(session)
 	if err != nil {
 		return false, err
-	}
-	// A fault in the rollback playbook must not wait until it is needed.
-	if rollback := w.assignment.GetPolicy().GetRollbackPlaybook(); rollback != "" {
-		if _, err := session.Compiler.Compile([]string{rollback}); err != nil {
-			return false, err
-		}
 	}
 	// What the inventory's scripts have said must be safe before any host is named on its strength.
 	w.server.sync()
@@ -173,10 +181,14 @@ func (w *worker) delegates(session *runner.Session) (names []string, err error) 
 }
 
 func describePlay(secrets *mask.Set, play engine.Play) *workerv1.Play {
-	return &workerv1.Play{
+	described := &workerv1.Play{
 		Index: uint32(play.Index), Name: valid(secrets.Text(play.Name)), Hosts: describeHosts(secrets, play.Hosts),
 		Whole: play.Whole, Gathers: play.Gathers, Serial: play.Serial, Provisional: play.Provisional,
 	}
+	for _, host := range described.GetHosts() {
+		host.Labels = play.Labels[host.GetName()]
+	}
+	return described
 }
 
 func describeHosts(secrets *mask.Set, names []string) []*workerv1.Host {

@@ -1,0 +1,25 @@
+package console
+
+import apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+
+func (v *visit) setFreeze() error {
+	_, err := v.rollouts.SetFreeze(v.ctx, &apiv1.SetFreezeRequest{Reason: v.form().text("reason")})
+	return v.backToHistory(err)
+}
+
+func (v *visit) liftFreeze() error {
+	_, err := v.rollouts.LiftFreeze(v.ctx, &apiv1.LiftFreezeRequest{})
+	return v.backToHistory(err)
+}
+
+func (v *visit) resumeSchedules() error {
+	_, err := v.rollouts.ResumeSchedules(v.ctx, &apiv1.ResumeSchedulesRequest{})
+	return v.backToHistory(err)
+}
+
+func (v *visit) backToHistory(err error) error {
+	if err != nil {
+		return err
+	}
+	return v.redirect("/rollouts")
+}

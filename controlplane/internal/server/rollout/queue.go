@@ -1,0 +1,154 @@
+package rollout
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/window"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+)
+
+// This file decides what a wave waits for before it takes its hosts.
+
+// waitingFor begins the reason of a rollout whose hosts are taken.
+const waitingFor = "waiting for hosts that are in rollout "
+
+// reserve has every later rollout that shares one of these hosts wait for the end of this one.
+func (d *driver) reserve(ctx context.Context, tx *sql.Tx, r progress, hosts []string) error {
+	if r.Predicted {
+		return nil
+	}
+	if _, err := tx.ExecContext(ctx, `UPDATE rollouts SET planned = 1 WHERE id = $1`, d.id); err != nil {
+		return err
+	}
+	// Each rollout has a localhost of its own.
+	hosts = slices.DeleteFunc(hosts, inventory.IsLocal)
+	return d.store.InsertEach(ctx, tx, `reservations (rollout_id, host)`, `ON CONFLICT (rollout_id, host) DO NOTHING`, len(hosts),
+		func(i int) []any { return []any{d.id, d.key.Digest([]byte(hosts[i]))} })
+}
+
+// elder is an unfinished rollout that was started before this one.
+type elder struct {
+	id string
+	// planned is unset while it is being compiled, so that its hosts are not known.
+	planned bool
+}
+
+// elders lists those that share hosts with this rollout or may, the youngest first.
+func (d *driver) elders(ctx context.Context) ([]elder, error) {
+	scan := func(row store.Row) (e elder, err error) {
+		var planned int
+		err = row.Scan(&e.id, &planned)
+		e.planned = planned == 1
+		return e, err
+	}
+	return store.Select(ctx, d.store.Reader, scan, `
+		SELECT older.id, older.planned FROM rollouts older
+		WHERE older.finished_at IS NULL AND older.turn > 0 AND older.turn < (SELECT turn FROM rollouts WHERE id = $1)
+			AND EXISTS (SELECT 1 FROM reservations own WHERE own.rollout_id = $1 AND (older.planned = 0
+				OR EXISTS (SELECT 1 FROM reservations theirs WHERE theirs.rollout_id = older.id AND theirs.host = own.host)))
+		ORDER BY older.turn DESC`, d.id)
+}
+
+// supersede cancels elders, the youngest first so that none of them begins meanwhile. A rollback is left to end.
+func (d *driver) supersede(ctx context.Context, r progress, elders []elder) error {
+	ctx = access.WithCaller(ctx, access.Caller{Name: r.StartedBy, Role: access.Operator})
+	cancellable := func(older progress) bool { return !older.ended() && !older.Cancelled && !older.wave().GetRollback() }
+	for _, e := range elders {
+		older, err := load(ctx, d.store.Reader, e.id)
+		if err != nil {
+			return err
+		}
+		if !e.planned {
+			return nil
+		}
+		if !cancellable(older) {
+			continue
+		}
+		_, err = d.control(ctx, e.id, "supersede", func(_ *sql.Tx, older progress, _ string) error {
+			if !cancellable(older) {
+				return errContended
+			}
+			older.askCancel("superseded by rollout "+d.id, false)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// closed says what keeps any wave from beginning now, if anything does.
+func (d *driver) closed(ctx context.Context, r progress) (reason string, err error) {
+	freeze, err := d.freeze(ctx)
+	if err != nil {
+		return "", err
+	}
+	if freeze != nil {
+		return "waiting for the end of " + rolloutview.Freeze(freeze), nil
+	}
+	windows, err := parseWindows(r.Policy)
+	now := time.Now()
+	if opens := window.Next(windows, now); opens.After(now) {
+		return "waiting for its window, which opens on " + opens.Format("Monday 2006-01-02 at 15:04 MST"), nil
+	}
+	return "", err
+}
+
+// obstacle says what keeps the current wave from taking these hosts, if anything does.
+func (d *driver) obstacle(ctx context.Context, r progress, hosts []string) (reason string, err error) {
+	// A rollback is never held up, and a why-run changes nothing.
+	if !r.wave().GetRollback() && !r.Predicted {
+		if reason, err := d.closed(ctx, r); reason != "" || err != nil {
+			return reason, err
+		}
+		elders, err := d.elders(ctx)
+		if err == nil && r.Policy.GetSupersede() {
+			err = d.supersede(ctx, r, elders)
+		}
+		if err != nil {
+			return "", err
+		}
+		if len(elders) > 0 {
+			return waitingFor + elders[0].id, nil
+		}
+	}
+	rival, err := d.rival(ctx, d.store.Reader, hosts)
+	if rival == "" {
+		return "", err
+	}
+	return waitingFor + rival, nil
+}
+
+// awaitFree reports whether the current wave may take the hosts. If not, it says why and waits a while.
+func (d *driver) awaitFree(ctx context.Context, r progress, hosts []string, changed <-chan struct{}) (free bool, err error) {
+	reason, err := d.obstacle(ctx, r, hosts)
+	if reason == "" || err != nil {
+		return err == nil, err
+	}
+	// A rollback keeps the reason for which it is wanted.
+	if r.Reason == reason || r.wave().GetRollback() {
+		return false, await(ctx, changed, pollInterval)
+	}
+	return false, d.advance(ctx, func(_ *sql.Tx, r progress) error {
+		if r.Paused || r.Cancelled {
+			return errContended
+		}
+		r.Queued = true
+		r.Reason = reason
+		return nil
+	})
+}
+
+func (p progress) stopWaiting() {
+	if p.Queued {
+		p.Queued = false
+		p.Reason = ""
+	}
+}

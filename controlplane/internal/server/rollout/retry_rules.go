@@ -1,0 +1,66 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+)
+
+// takeOver returns what a retry owes of the attempt that has ended, and of those before it. Done are the hosts that it will not run.
+func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.EarlierAttempts {
+	earlier := &journalv1.EarlierAttempts{}
+	proto.Merge(earlier, hosts.GetEarlier())
+	admitted := setOf(earlier.GetAdmitted())
+	for i, play := range hosts.GetPlays() {
+		from, _ := r.wavesOf(uint32(i))
+		for number, taken := range play.GetWaves() {
+			wave := r.Waves[from+number]
+			if r.paced(wave) {
+				maps.Copy(admitted, setOf(taken.GetHosts()))
+				noteSoak(earlier, r.Policy, wave, taken, done)
+			}
+		}
+	}
+	// A rollout of format 1 does not list its waves. All that went through them are done.
+	if len(r.Plays) == 0 {
+		maps.Copy(admitted, done)
+	}
+	earlier.Admitted = slices.Sorted(maps.Keys(admitted))
+
+	// What an attempt that succeeded has changed is meant to stay, whatever becomes of its few failures.
+	if r.State == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED {
+		earlier.Touched = nil
+		return earlier
+	}
+	for _, host := range hosts.GetHosts() {
+		if host.GetTouched() {
+			earlier.Touched = append(earlier.Touched, &journalv1.RosterHost{Name: host.GetName(), Shown: host.GetShown()})
+		}
+	}
+	return earlier
+}
+
+// noteSoak takes in one wave that has begun. They must come in their order.
+func noteSoak(earlier *journalv1.EarlierAttempts, policy *apiv1.RolloutPolicy, wave *apiv1.Wave, taken *journalv1.RosterWave, done map[string]bool) {
+	passed := wave.GetState() == apiv1.WaveState_WAVE_STATE_PASSED
+	// A wave begins after a failed gate only on somebody's word.
+	earlier.GateFailed = wave.GetState() == apiv1.WaveState_WAVE_STATE_FAILED && wave.GetSoakUntil() != nil && len(policy.GetGates()) > 0
+	if wave.GetRecheck() && passed {
+		earlier.Unproven = nil
+	}
+	soaks := len(policy.GetGates()) > 0 || policy.GetSoak().AsDuration() > 0
+	if passed || wave.GetRecheck() || !soaks {
+		return
+	}
+	// The others go through the play again, and so through its soak.
+	unproven := slices.DeleteFunc(slices.Clone(taken.GetCalled()), func(name string) bool { return !done[name] })
+	if len(unproven) > 0 {
+		earlier.Unproven = append(earlier.Unproven, unproven...)
+		earlier.UnprovenPlay = wave.GetPlay()
+		earlier.UnprovenSince = wave.GetStarted()
+	}
+}
