@@ -43,6 +43,19 @@ groups:
         annotations:
           summary: A rollout failed or was rolled back. See `muster rollout list`.
 
+      - alert: MusterRolloutStalled
+        expr: muster_rollouts_stalled > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A task of a rollout does not end. `muster rollout show` names it and its hosts.
+
+      - alert: MusterSchedulesPaused
+        expr: muster_schedules_paused > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: No schedule has run since a backup was restored. See `muster rollout schedule resume`.
+
       - alert: MusterRolloutWaiting
         expr: muster_rollouts{state=~"paused|awaiting_approval"} > 0
         for: 1h

@@ -89,6 +89,28 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: muster_rollouts_stalled{job="muster", instance="a"}
+        values: 0x9 1x60
+      - series: muster_schedules_paused{job="muster", instance="a"}
+        values: 1x70
+    alert_rule_test:
+      - {alertname: MusterRolloutStalled, eval_time: 5m}
+      - alertname: MusterRolloutStalled
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: muster, instance: a, severity: warning}
+            exp_annotations:
+              summary: A task of a rollout does not end. `muster rollout show` names it and its hosts.
+      - {alertname: MusterSchedulesPaused, eval_time: 59m}
+      - alertname: MusterSchedulesPaused
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {job: muster, instance: a, severity: warning}
+            exp_annotations:
+              summary: No schedule has run since a backup was restored. See `muster rollout schedule resume`.
+
+  - interval: 1m
+    input_series:
       - series: muster_rollouts{job="muster", instance="a", state="soaking"}
         values: 1x70
       - series: muster_rollouts{job="muster", instance="a", state="paused"}

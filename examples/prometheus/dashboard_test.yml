@@ -6,6 +6,8 @@ tests:
       - {series: 'muster_nodes_enrolled{job="muster", instance="a"}', values: 100x10}
       - {series: 'muster_nodes_held{job="muster", instance="a"}', values: 2x10}
       - {series: 'muster_nodes_drifted{job="muster", instance="a"}', values: 4x10}
+      - {series: 'muster_rollouts_stalled{job="muster", instance="a"}', values: 1x10}
+      - {series: 'muster_frozen{job="muster", instance="a"}', values: 1x10}
       - {series: 'muster_queue_depth{job="muster", instance="a"}', values: 5x10}
       - {series: 'muster_rollouts{job="muster", instance="a", state="running"}', values: 1x10}
       - {series: 'muster_rollouts{job="muster", instance="a", state="paused"}', values: 2x10}
@@ -60,6 +62,12 @@ tests:
       - expr: max by (state) (muster_rollouts)
         eval_time: 10m
         exp_samples: [{labels: '{state="running"}', value: 1}, {labels: '{state="paused"}', value: 2}]
+      - expr: max(muster_rollouts_stalled)
+        eval_time: 10m
+        exp_samples: [{labels: '{}', value: 1}]
+      - expr: max(muster_frozen)
+        eval_time: 10m
+        exp_samples: [{labels: '{}', value: 1}]
       - expr: sum by (state) (increase(muster_rollouts_finished_total[5m]))
         eval_time: 10m
         exp_samples: [{labels: '{state="succeeded"}', value: 75}]

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
@@ -40,7 +41,7 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 		if err != nil {
 			return err
 		}
-		if err := s.checkNotOvertaken(ctx, tx, r, options); err != nil {
+		if err := s.checkNotOvertaken(ctx, tx, r, options, rest); err != nil {
 			return err
 		}
 		policy := proto.CloneOf(r.Policy)
@@ -98,33 +99,55 @@ func (m *Manager) restOf(ctx context.Context, tx *sql.Tx, r progress) (*journalv
 	return rest, m.addOwed(ctx, tx, owed)
 }
 
-// checkNotOvertaken refuses a retry that would put an older release on hosts after a newer.
-func (m *Manager) checkNotOvertaken(ctx context.Context, tx *sql.Tx, r progress, options *apiv1.RunOptions) error {
+// checkNotOvertaken refuses a retry that would put an older release on hosts after a newer, be it by its rollback.
+func (m *Manager) checkNotOvertaken(ctx context.Context, tx *sql.Tx, r progress, options *apiv1.RunOptions, rest *journalv1.Roster) error {
 	if r.Predicted {
 		return nil
 	}
-	// One that has not been compiled yet may have any host.
+	own, err := m.loadRoster(ctx, tx, r.Id)
+	if err != nil {
+		return err
+	}
+	done := setOf(rest.GetDone())
+	undone := setOf(mayUndo(r.Policy, rest))
+	// One that was never compiled may have any host.
+	wanted := func(name string) bool { return undone[name] || !done[name] && (r.Hosts == 0 || own.host(name) != nil) }
 	later, err := store.Select(ctx, tx, scanRollout, `
-		SELECT newer.document FROM rollouts newer
-		WHERE (newer.turn, newer.created_at) > (SELECT turn, created_at FROM rollouts WHERE id = $1)
-			AND (newer.finished_at IS NULL AND newer.planned = 0 OR EXISTS (
-				SELECT 1 FROM rollout_hosts theirs
-				WHERE theirs.rollout_id = newer.id AND theirs.state NOT IN ('held', 'rolled_back') AND (theirs.state <> 'missed' OR theirs.updated > 0)
-					AND ($2 = 0 OR theirs.name IN (SELECT name FROM rollout_hosts WHERE rollout_id = $1 AND state <> 'succeeded'))))
-		ORDER BY newer.turn DESC`, r.Id, r.Hosts)
+		SELECT document FROM rollouts WHERE (turn, created_at) > (SELECT turn, created_at FROM rollouts WHERE id = $1) ORDER BY turn DESC`, r.Id)
 	if err != nil {
 		return err
 	}
 	for _, newer := range later {
-		theirs, err := m.loadOptions(ctx, tx, newer.GetId())
+		overtook, err := m.overtook(ctx, tx, progress{newer}, options.GetPlaybooks(), wanted)
 		if err != nil {
 			return err
 		}
-		shared := slices.ContainsFunc(theirs.GetPlaybooks(), func(path string) bool { return slices.Contains(options.GetPlaybooks(), path) })
-		if shared && !newer.GetPredicted() && newer.GetLaunch().GetProject() == r.Launch.GetProject() {
+		if overtook && newer.GetLaunch().GetProject() == r.Launch.GetProject() {
 			return status.Errorf(codes.FailedPrecondition, "rollout %s has taken the same playbook to these hosts since, "+
 				"and a retry would put the older release back; start a new rollout", newer.GetId())
 		}
 	}
 	return nil
+}
+
+// overtook reports whether a rollout has taken one of the playbooks to a wanted host, or may yet.
+func (m *Manager) overtook(ctx context.Context, tx *sql.Tx, newer progress, playbooks []string, wanted func(host string) bool) (bool, error) {
+	if newer.Predicted {
+		return false, nil
+	}
+	options, err := m.loadOptions(ctx, tx, newer.Id)
+	if err != nil || !slices.ContainsFunc(options.GetPlaybooks(), func(path string) bool { return slices.Contains(playbooks, path) }) {
+		return false, err
+	}
+	if !newer.ended() && len(newer.Plays) == 0 {
+		return true, nil
+	}
+	hosts, err := m.loadRoster(ctx, tx, newer.Id)
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(hosts.GetHosts(), func(host *journalv1.RosterHost) bool {
+		reached := !newer.ended() || host.GetTouched() || host.GetFinished()
+		return reached && wanted(host.GetName()) && !inventory.IsLocal(host.GetName())
+	}), nil
 }

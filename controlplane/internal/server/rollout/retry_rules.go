@@ -31,15 +31,14 @@ func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.Earlie
 	}
 	earlier.Admitted = slices.Sorted(maps.Keys(admitted))
 
-	// What an attempt that succeeded has changed is meant to stay, whatever becomes of its few failures.
-	if r.State == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED {
-		earlier.Touched = nil
-		return earlier
-	}
 	for _, host := range hosts.GetHosts() {
 		if host.GetTouched() {
 			earlier.Touched = append(earlier.Touched, &journalv1.RosterHost{Name: host.GetName(), Shown: host.GetShown()})
 		}
+	}
+	// What an attempt that succeeded has finished is meant to stay, whatever becomes of its few failures.
+	if r.State == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED {
+		earlier.Touched = slices.DeleteFunc(earlier.Touched, func(host *journalv1.RosterHost) bool { return done[host.GetName()] })
 	}
 	return earlier
 }
@@ -63,4 +62,15 @@ func noteSoak(earlier *journalv1.EarlierAttempts, policy *apiv1.RolloutPolicy, w
 		earlier.UnprovenPlay = wave.GetPlay()
 		earlier.UnprovenSince = wave.GetStarted()
 	}
+}
+
+// mayUndo lists the hosts of earlier attempts that a retry's rollback would change.
+func mayUndo(policy *apiv1.RolloutPolicy, hosts *journalv1.Roster) (names []string) {
+	if policy.GetRollbackPlaybook() == "" {
+		return nil
+	}
+	for _, host := range hosts.GetEarlier().GetTouched() {
+		names = append(names, host.GetName())
+	}
+	return names
 }

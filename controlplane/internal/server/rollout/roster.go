@@ -182,7 +182,7 @@ func (r *roster) inPlaysAfter(play uint32) map[string]bool {
 	return later
 }
 
-// mayChange lists the hosts that the plays are expected to change. A play whose hosts are not known yet may have any.
+// mayChange lists the hosts that the plays, or a rollback, are expected to change. A play whose hosts are not known yet may have any.
 func (r *roster) mayChange(p progress) (names []string) {
 	unknown := slices.ContainsFunc(p.Plays, func(play *apiv1.Play) bool { return play.GetProvisional() && !play.GetWhole() })
 	for i, play := range r.GetPlays() {
@@ -190,7 +190,7 @@ func (r *roster) mayChange(p progress) (names []string) {
 			names = append(names, play.GetHosts()...)
 		}
 	}
-	return names
+	return append(names, mayUndo(p.Policy, r.Roster)...)
 }
 
 // shown returns the names of hosts as people see them.

@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// These show that a rollback is whole, or says that it is not.
+
+// lingeringRelease would put the new release in place once the file go exists, if it were still running then.
+var lingeringRelease = map[string]string{
+	"site.yml": webPlay + "    - shell: echo $$ > $OUT/pid; " + untilGo + "; echo new >> $OUT/a\n",
+	"undo.yml": webPlay + "    - shell: touch $OUT/go; sleep 0.3; echo old >> $OUT/a\n",
+}
+
+func (f *rolloutFleet) startLingering(args ...string) (id string) {
+	f.t.Helper()
+	id = f.start(append([]string{"site.yml"}, args...)...)
+	eventually(f.t, "the task runs", func() bool { return f.out("pid") != "" })
+	return id
+}
+
+func (f *rolloutFleet) signalExecutor(name string, signal syscall.Signal) {
+	f.t.Helper()
+	if err := f.executors[name].Process.Signal(signal); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func TestACancelReachesANodeThatReturnsAfterTheRolloutHasEnded(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a", lingeringRelease)
+	id := f.startLingering("--grace", "1s")
+	f.signalExecutor("a", syscall.SIGSTOP)
+	killAndWait(f.server)
+	f.startServer()
+	f.rollout(0, "cancel", id)
+	eventually(t, "the rollout has ended", func() bool { return f.get(id).GetFinished() != nil })
+	killAndWait(f.server)
+	f.startServer()
+	f.signalExecutor("a", syscall.SIGCONT)
+	eventually(t, "the task has ended", func() bool { return !isRunning(f.out("pid")) })
+}
+
+func TestARollbackFirstCancelsWhatAnAbsentNodeWasRunning(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a", lingeringRelease)
+	id := f.startLingering("--rollback", "undo.yml", "--grace", "1m")
+	f.signalExecutor("a", syscall.SIGSTOP)
+	f.wires.cut()
+	f.awaitMetric("muster_nodes_connected 0")
+	f.rollout(0, "cancel", id, "--rollback")
+	f.await(id, "rolling_back")
+	f.signalExecutor("a", syscall.SIGCONT)
+	f.await(id, "rolled_back")
+	f.wantOut("a", "old")
+}
+
+func TestARestartedExecutorEndsWhatItsPredecessorLeft(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a", lingeringRelease)
+	id := f.startLingering("--rollback", "undo.yml")
+	killAndWait(f.executors["a"])
+	f.startExecutor("a")
+	f.await(id, "rolled_back")
+	f.wantOut("a", "old")
+}
+
+func TestHostsThatOnlyHadTheirFactsReadAreNotRolledBack(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b", map[string]string{
+		"site.yml": "- {hosts: web, gather_subset: [min], tasks: [{assert: {that: release is defined}}, {command: 'true'}]}",
+		"undo.yml": webPlay + noteHost,
+	})
+	wantAll(t, f.await(f.start("site.yml", "--rollback", "undo.yml"), "failed").GetReason(), "nothing was rolled back")
+	f.wantOut("order", "")
+}
+
+func TestARollbackThatWouldMissHostsIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + noteHost, "undo.yml": "- {hosts: a, tasks: []}"})
+	wantAll(t, f.rollout(4, "start", "site.yml", "--rollback", "undo.yml"), "undo.yml does not select b")
+	f.wantOut("order", "")
+}
+
+func TestARollbackNamesTheHostsThatItLeftAndKeepsTheFirstCause(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b c", map[string]string{
+		"site.yml": webPlay + noteTask("new") + "    - {fail: {msg: unhealthy}, when: inventory_hostname == 'b'}\n",
+		"undo.yml": webPlay + "    - {fail: {msg: no old package}, when: inventory_hostname == 'b'}\n" + noteTask("old"),
+	})
+	id := f.start("site.yml", "--rollback", "undo.yml", "--on-failure", "pause")
+	f.await(id, "paused")
+	f.run(0, "muster", "node", "hold", "c", "--reason", "forensics")
+	f.rollout(0, "cancel", id, "--rollback")
+	reason := f.await(id, "failed").GetReason()
+	if !strings.HasPrefix(reason, "1 of 3 hosts failed") || !strings.HasSuffix(reason, "on the new release: c, b") {
+		t.Errorf("the reason is %q", reason)
+	}
+	f.wantHosts(id, "a:rolled_back b:failed c:held")
+	wantAll(t, f.hosts(id)[1].GetMessage(), "unhealthy; then ", "no old package")
+}
