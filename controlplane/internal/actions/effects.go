@@ -16,6 +16,8 @@ type Effects struct {
 	Hosts    []AddedHost
 	Groups   []JoinedGroup
 	Stats    []Stats
+	// Fetched are the files of the control plane that now hold a copy from the node.
+	Fetched []string
 	// Cacheable makes facts of the variables that the task sets.
 	Cacheable bool
 	// Quiet keeps the result from being shown without -v.

@@ -69,6 +69,7 @@ func fetch(ctx context.Context, engine Engine, invocation action.Invocation, arg
 		checksum, md5sum = sumsOf(path)
 		values.Set("remote_md5sum", value.Null{}).Set("remote_checksum", value.Text(remote))
 	}
+	engine.Affect(func(e *Effects) { e.Fetched = append(e.Fetched, path) })
 	values.Set("dest", value.Text(path)).Set("checksum", value.Text(checksum)).Set("md5sum", value.Text(md5sum))
 	return action.Result{Changed: changed, Values: values}, nil
 }

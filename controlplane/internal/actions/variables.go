@@ -62,7 +62,7 @@ func includeVarsEntry() catalog.Entry {
 		Examples: "- include_vars: \"{{ ansible_facts.os_family }}.yml\"\n",
 		Returns:  []module.Return{{Name: "ansible_included_var_files", Type: value.TypeList, Doc: "The files that were read."}},
 	}
-	return entry("include_vars", doc, catalog.Traits{SearchDirectory: "vars"}, includeVars)
+	return entry("include_vars", doc, catalog.Traits{SearchDirectory: "vars", ReadsVariables: true}, includeVars)
 }
 
 func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args includeVarsArgs) (action.Result, error) {

@@ -65,6 +65,8 @@ type Traits struct {
 	WritesHere bool
 	// SetsArguments is set for an action that makes a variable of each argument that its schema lacks.
 	SetsArguments bool
+	// ReadsVariables is set for an action that sets the variables of the files that it names.
+	ReadsVariables bool
 	// JoinsGroup is set for an action that puts the task's host in a group.
 	JoinsGroup bool
 	// AddsHost is set for an action that adds a host to the inventory.

@@ -21,6 +21,9 @@ func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcom
 			ps.run.hosts.noteFacts(m.host, o)
 		}
 	}
+	if j.task == ps.playRun.play.Gather {
+		ps.run.hosts.noteGathered(whole.Facts)
+	}
 	m.host.prediction.Add(whole)
 	for _, learner := range learners {
 		ps.teach(j, m, learner, outcomes)
@@ -38,18 +41,18 @@ func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcom
 	}
 	count(j, m.host, outcomes)
 	if m.caller != nil {
-		m.caller.AbsorbStep(j.task, whole, j.frame.rescuable)
+		m.caller.AbsorbStep(j.task, whole, j.rescues(whole))
 	}
 	if whole.Failed() && !whole.Ignored {
-		ps.halt(j, m, whole, j.frame.rescuable)
+		ps.halt(j, m, whole, j.rescues(whole))
 	}
 }
 
+// rescues reports whether a rescue takes up a failure of the job.
+func (j *job) rescues(o *task.Outcome) bool { return j.frame.rescuable && !o.Premature }
+
 // teach stores on learner the variables that a task has set when runner ran it.
 func (ps *pass) teach(j *job, runner, learner *member, outcomes taskOutcomes) {
-	if learner.caller == nil {
-		ps.playRun.lockstep.aboutToSet(j, learner.host, outcomes, ps.followed)
-	}
 	whole, store := outcomes.whole(), learner.host.store
 	if !whole.Failed() {
 		for _, o := range outcomes {
@@ -75,7 +78,7 @@ func count(j *job, h *host, outcomes taskOutcomes) {
 			}
 		}
 	default:
-		h.count(whole, j.task.IsResource() && !j.silent, j.frame.rescuable)
+		h.count(whole, j.task.IsResource() && !j.silent, j.rescues(whole))
 	}
 }
 

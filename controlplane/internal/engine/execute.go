@@ -238,8 +238,13 @@ func (ps *pass) evaluate(j *job, m *member, input task.Input, part event.Part, d
 		o.Result = nil // Nothing reads it beyond its report and what it has registered.
 	}
 	o = r.outcomes.record(input.ID, o)
-	if o != nil {
-		attempt.Finish()
+	if o == nil {
+		return nil, attempt
+	}
+	attempt.Finish()
+	// The steps of a custom resource are not replayed once it has ended, so its own outcome must hold their reads too.
+	if m.caller == nil {
+		ps.playRun.lockstep.noteJournaled(o.Reads)
 	}
 	return o, attempt
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
@@ -16,6 +18,9 @@ type FactCache interface {
 	Save(host string, facts *value.Map) error
 }
 
+// gatheredMark is a fact of every host whose facts have been gathered.
+const gatheredMark = "module_setup"
+
 // recallFacts gives a new host what was known of it before the run.
 func (all *hosts) recallFacts(h *host) {
 	fleet, cache := all.run.engine.Fleet, all.run.engine.Options.FactCache
@@ -25,7 +30,7 @@ func (all *hosts) recallFacts(h *host) {
 	case cache != nil:
 		facts := cache.Load(h.name)
 		h.store.AddFacts(facts)
-		h.gathered = facts.Bool("module_setup")
+		h.gathered = facts.Bool(gatheredMark)
 		h.store.TakeNewFacts()
 	}
 }
@@ -40,6 +45,33 @@ func (all *hosts) noteFacts(h *host, o *task.Outcome) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.reported[name] = append(all.reported[name], o.Facts)
+}
+
+// noteGathered keeps the names of a host's facts, which a host that has none would be expected to have too.
+func (all *hosts) noteGathered(facts *value.Map) {
+	if all.run.engine.Scheduler == nil {
+		return
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for name := range facts.All() {
+		all.gathered[name] = true
+	}
+	for _, name := range vars.Steering(facts) {
+		delete(all.gathered, name)
+	}
+}
+
+func (all *hosts) isGathered(name string) bool {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	return all.gathered[name]
+}
+
+func (all *hosts) gatheredNames() []string {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	return slices.Sorted(maps.Keys(all.gathered))
 }
 
 func (all *hosts) reportedFacts() map[string]*value.Map {

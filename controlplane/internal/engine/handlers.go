@@ -118,6 +118,9 @@ func (m *member) setDue(h *handler) {
 func (ps *pass) flush(members []*member, fr frame) {
 	for i, h := range fr.handlers.all() {
 		notified := where(members, func(m *member) bool { return fr.handlers.pending(m)[h.key] })
+		if len(notified) == 0 {
+			ps.playRun.lockstep.passOverHandler(h.task, fr.position.at(i))
+		}
 		ps.runHandler(h, notified, fr.at(i))
 	}
 }

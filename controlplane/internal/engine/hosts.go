@@ -22,6 +22,8 @@ type hosts struct {
 	// playDir and lockstep are those of the current play.
 	playDir  string
 	lockstep *lockstep
+	// incomplete holds, for each play that may change groups, one of the hosts that it has left out.
+	incomplete []absence
 	// failures counts the changes to who has failed, so that lists of the others know when they are stale.
 	failures atomic.Int64
 
@@ -29,6 +31,8 @@ type hosts struct {
 	byName map[string]*host
 	// reported holds, in order, the facts that each enrolled node has given.
 	reported map[string][]*value.Map
+	// gathered holds the names of the facts that the plays of a rollout have gathered.
+	gathered map[string]bool
 }
 
 // host is what a run knows of one machine.
@@ -53,8 +57,6 @@ type host struct {
 	// absences and history say how it must look to the hosts of other waves. See [lockstep].
 	absences []absence
 	history  []change
-	// historyIn is the batch whose later waves the history is for. It is set when the host is through.
-	historyIn *batch
 
 	// neverRan names the handlers that were notified and never ran, and owed also those that failed.
 	neverRan, owed []string
@@ -63,7 +65,7 @@ type host struct {
 }
 
 func newHosts(r *run) *hosts {
-	all := &hosts{run: r, byName: map[string]*host{}, reported: map[string][]*value.Map{}}
+	all := &hosts{run: r, byName: map[string]*host{}, reported: map[string][]*value.Map{}, gathered: map[string]bool{}}
 	all.hostvars = jinja.Scoped{Scope: hostvarsScope{all}}
 	return all
 }

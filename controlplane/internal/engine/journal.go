@@ -43,6 +43,7 @@ func (s *outcomes) recorded(id task.ID) *task.Outcome {
 	for _, secret := range o.Secrets {
 		s.run.env.Secrets.Add(secret)
 	}
+	s.run.hosts.lockstep.noteJournaled(o.Reads)
 	return o
 }
 
@@ -63,6 +64,7 @@ func (s *outcomes) record(id task.ID, o *task.Outcome) *task.Outcome {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	o.Secrets = s.run.env.Secrets.Since(s.secretsWritten)
+	o.Reads = s.run.hosts.lockstep.unjournaledReads()
 	if err := s.journal.RecordOutcome(o); err != nil {
 		s.run.abort(err)
 		return nil

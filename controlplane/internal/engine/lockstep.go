@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
@@ -18,25 +19,43 @@ func (p position) before(other position) bool {
 	return p == nil || other == nil || slices.Compare(p, other) < 0
 }
 
+// at returns a position further in, unless p is unknown.
+func (p position) at(indexes ...int) position {
+	if p == nil {
+		return nil
+	}
+	return slices.Concat(p, indexes)
+}
+
 // lockstep keeps waves from changing what one host sees of another. Without
 // waves, all hosts of a batch are at the same task. With them, a host of an earlier
 // wave is further on, and is shown as it was at this task. A host of a later wave has
-// yet to set what it would have by now, so reading that fails. A nil *lockstep does nothing.
+// yet to set what it would have by now, so reading that fails. What nobody could foresee
+// fails when that host sets it. A nil *lockstep does nothing.
 type lockstep struct {
 	hosts *hosts
 	// play is the play's name.
 	play string
+	// gathers is set if it gathers facts, regroups if it may change groups, and delegates if it may delegate facts.
+	gathers, regroups, delegates bool
 
 	mu    sync.RWMutex
 	batch *batch
+	// pass counts those of the play, from 1.
+	pass int
 	// followed is set while a later wave holds more of the batch.
 	followed bool
 	now      position
 	// assigned holds, by name, where the play sets a variable. Facts are there under both their names.
 	assigned map[string][]assignment
-	// joined holds where it first puts hosts in each group. The empty name stands for groups that are not known yet.
-	joined map[string]position
-	passed bool
+	// notifies is set once the pass has come by a task that may notify a handler.
+	notifies bool
+	// included holds the names in the files of the tasks that read variables.
+	included map[*playbook.Task][]string
+	groups   grouping
+	// fetched holds, by path, the files that the play has fetched.
+	fetched map[string]fetch
+	reads   readings
 }
 
 // assignment is a task that sets a variable, or may.
@@ -44,18 +63,21 @@ type assignment struct {
 	at position
 	// shared is the value if the task runs once, and so gives every host the same.
 	shared value.Value
+	// renews is set for a fact that the task has left as it was, on every host so far.
+	renews bool
 }
 
-// change is what a variable of a host was before a task set it. That is nil if it was undefined.
-type change struct {
-	at     position
-	name   string
-	before value.Value
+// moment is a point in one pass of a batch.
+type moment struct {
+	batch *batch
+	pass  int
+	at    position
 }
 
 // absence is a play whose tasks a host has not been through.
 type absence struct {
 	lockstep *lockstep
+	host     *host
 	// reason says why it was left out. It is empty for a host that waits for a later wave.
 	reason string
 }
@@ -66,15 +88,33 @@ const (
 	groupNames = "group_names"
 )
 
+func isFactName(name string) bool { return strings.HasPrefix(name, factPrefix) }
+
 func (p *playRun) keepLockstep() *lockstep {
 	if p.lockstep == nil {
 		p.lockstep = &lockstep{
-			hosts: p.run.hosts, play: p.settings.name,
-			assigned: map[string][]assignment{}, joined: map[string]position{},
+			hosts: p.run.hosts, play: p.settings.name, gathers: p.settings.gather,
+			regroups:  anyTask(p.play, mayChangeInventory),
+			delegates: anyTask(p.play, mayDelegateFacts),
+			assigned:  map[string][]assignment{},
+			included:  map[*playbook.Task][]string{},
+			groups:    grouping{joined: map[string]position{}, keys: map[groupKey]position{}},
 		}
 		p.run.hosts.lockstep = p.lockstep
 	}
 	return p.lockstep
+}
+
+func mayDelegateFacts(t *playbook.Task) bool { return t.DelegateFacts != nil || unknownInclude(t) }
+
+// leaveOut notes that a host will never go through the play.
+func (l *lockstep) leaveOut(h *host, reason string) {
+	left := absence{lockstep: l, host: h, reason: reason}
+	h.absences = append(h.absences, left)
+	known := slices.ContainsFunc(l.hosts.incomplete, func(other absence) bool { return other.lockstep == l })
+	if l.regroups && !known {
+		l.hosts.incomplete = append(l.hosts.incomplete, left)
+	}
 }
 
 func (l *lockstep) beginPass(b *batch) {
@@ -83,10 +123,17 @@ func (l *lockstep) beginPass(b *batch) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.batch != b {
+		l.reads = readings{}
+		l.fetched = map[string]fetch{}
+		l.beginGrouping()
+	}
 	l.batch = b
+	l.pass++
+	l.notifies = false
 	l.followed = b.waiting() > 0
 	l.now = position{}
-	l.passed = true
+	l.reads.beginPass()
 }
 
 func (l *lockstep) beginTask(j *job, first *member) {
@@ -96,6 +143,7 @@ func (l *lockstep) beginTask(j *job, first *member) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.now = j.frame.position
+	l.reads.beginTask()
 }
 
 // close leaves what the play has set, for the hosts that it has left out.
@@ -107,72 +155,56 @@ func (l *lockstep) close(play *playbook.Play) {
 	defer l.mu.Unlock()
 	l.batch = nil
 	l.now = nil
-	if !l.passed {
+	l.followed = false
+	if l.pass == 0 {
 		play.Walk(func(t *playbook.Task) { l.assignWritten(t, nil) })
 	}
 }
 
+// isAhead reports whether an earlier wave was there at a task that this one has yet to finish. It needs the lock.
+func (l *lockstep) isAhead(m moment) bool {
+	return m.batch == l.batch && m.pass < l.pass && !m.at.before(l.now)
+}
+
 // endTask notes what a task has set, and what it may set on hosts that it has not reached.
-func (l *lockstep) endTask(j *job, all []taskOutcomes, shared bool) {
+func (l *lockstep) endTask(j *job, runners []*member, all []taskOutcomes, shared bool) {
 	if l == nil {
 		return
 	}
 	at := j.frame.position
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, outcomes := range all {
+	l.notifies = l.notifies || len(j.task.Notify) > 0
+	included := false
+	for i, outcomes := range all {
 		if outcomes == nil {
 			continue
 		}
-		l.eachSet(outcomes, func(name string, v value.Value) {
-			if !shared {
-				v = nil
+		l.eachSet(outcomes, func(name string, v value.Value, isFact bool) {
+			if shared {
+				l.assign(name, assignment{at: at, shared: v})
+			} else {
+				l.assign(name, assignment{at: at, renews: isFact})
 			}
-			l.assign(name, assignment{at: at, shared: v})
 		})
+		if shared {
+			continue
+		}
 		for _, o := range outcomes {
+			included = included || o.Include != nil
 			for _, group := range o.Effects.Groups {
-				l.join(at, group.Name)
-				l.join(at, group.Parents...)
+				l.groups.join(at, group.Name)
+				l.groups.join(at, group.Parents...)
 			}
+			l.noteFetched(at, runners[i].host, o.Effects.Fetched)
 		}
 	}
-	if shared {
-		return
-	}
-	l.assignWritten(j.task, at)
-	// An include that this wave has skipped may be taken by a later one.
-	skipped := !slices.ContainsFunc(all, func(outcomes taskOutcomes) bool {
-		return slices.ContainsFunc(outcomes, func(o *task.Outcome) bool { return o.Include != nil })
-	})
-	if j.task.IsInclude() && j.task.Preloaded != nil && skipped {
-		playbook.Walk(j.task.Preloaded.Steps, func(t *playbook.Task) { l.assignWritten(t, at) })
-	}
-}
-
-// assignWritten notes the names that a task can be seen to set. It needs the lock.
-func (l *lockstep) assignWritten(t *playbook.Task, at position) {
-	unknown := assignment{at: at}
-	if t.Register != "" {
-		l.assign(t.Register, unknown)
-	}
-	for _, projection := range t.Projections {
-		l.assign(projection.Name, unknown)
-	}
-	if t.Entry == nil {
-		return
-	}
-	if t.Entry.JoinsGroup {
-		l.assign(groupNames, unknown)
-		l.join(at, "")
-		if key, _ := t.Args.Get("key"); key != nil && key.Kind() == value.KindText {
-			l.join(at, value.String(key))
-		}
-	}
-	if t.Entry.SetsArguments && t.DelegateFacts == nil {
-		for name := range t.Args.All() {
-			l.assign(name, unknown)
-		}
+	switch {
+	case shared:
+	case included:
+		l.assignWritten(j.task, at)
+	default:
+		l.foreseeTask(j.task, at)
 	}
 }
 
@@ -180,73 +212,47 @@ func (l *lockstep) assignWritten(t *playbook.Task, at position) {
 func (l *lockstep) assign(name string, a assignment) {
 	known := l.assigned[name]
 	i, found := slices.BinarySearchFunc(known, a.at, func(other assignment, at position) int { return slices.Compare(other.at, at) })
-	if found {
-		known[i] = a
-	} else {
+	switch {
+	case !found:
 		l.assigned[name] = slices.Insert(known, i, a)
+	case !a.renews:
+		known[i] = a
 	}
 }
 
-// join needs the lock.
-func (l *lockstep) join(at position, groups ...string) {
-	for _, group := range groups {
-		if first, known := l.joined[group]; group != "all" && (!known || at.before(first)) {
-			l.joined[group] = at
+// setVisitor is told of a variable that a task sets. IsFact is set for one that a node has reported.
+type setVisitor func(name string, v value.Value, isFact bool)
+
+func (visit setVisitor) all(variables *value.Map, prefix string, isFact bool) {
+	for name, v := range variables.All() {
+		if prefix != "" {
+			name = prefix + vars.FactKey(name)
 		}
+		visit(name, v, isFact)
 	}
 }
 
 // eachSet visits the variables that a task's outcomes set on its own host.
-func (l *lockstep) eachSet(outcomes taskOutcomes, visit func(name string, v value.Value)) {
-	visitAll := func(variables *value.Map, prefix string) {
-		for name, v := range variables.All() {
-			if prefix != "" {
-				name = prefix + vars.FactKey(name)
-			}
-			visit(name, v)
-		}
-	}
+func (l *lockstep) eachSet(outcomes taskOutcomes, visit setVisitor) {
 	whole := outcomes.whole()
 	for _, o := range outcomes {
-		if whole.Failed() || o.FactsHost != "" {
-			continue
-		}
-		visitAll(o.Facts, "")
-		visitAll(o.Facts, factPrefix)
-		for _, included := range o.Effects.Included {
-			variables, _ := included.Read(l.hosts.run.engine.Project) // The walk reports the error.
-			visitAll(variables, "")
-		}
-		visitAll(o.Set, "")
-		if o.Effects.Cacheable {
-			visitAll(o.Set, factPrefix)
+		if !whole.Failed() && o.FactsHost == "" {
+			l.eachLearnt(o, visit)
 		}
 	}
-	visitAll(whole.Registered, "")
+	visit.all(whole.Registered, "", false)
 }
 
-// aboutToSet keeps the values that a task will replace on h, if a later wave may ask for them.
-func (l *lockstep) aboutToSet(j *job, h *host, outcomes taskOutcomes, followed bool) {
-	at := j.frame.position
-	if l == nil || !followed || len(at) == 0 {
-		return
+// eachLearnt visits those of one outcome, whichever host they are for.
+func (l *lockstep) eachLearnt(o *task.Outcome, visit setVisitor) {
+	visit.all(o.Facts, "", true)
+	visit.all(o.Facts, factPrefix, true)
+	for _, included := range o.Effects.Included {
+		variables, _ := included.Read(l.hosts.run.engine.Project) // The walk reports the error.
+		visit.all(variables, "", false)
 	}
-	var variables *vars.Scope
-	keep := func(name string) {
-		if variables == nil {
-			variables = l.hosts.newEntry(h).variables
-		}
-		before, _ := variables.Lookup(name)
-		h.history = append(h.history, change{at: at, name: name, before: before})
+	visit.all(o.Set, "", false)
+	if o.Effects.Cacheable {
+		visit.all(o.Set, factPrefix, false)
 	}
-	factsKept := false
-	l.eachSet(outcomes, func(name string, _ value.Value) {
-		switch {
-		case !isFactName(name):
-			keep(name)
-		case !factsKept:
-			factsKept = true
-			keep(factsName)
-		}
-	})
 }

@@ -64,7 +64,7 @@ func (m hostMagic) Get(name string) (value.Value, bool) {
 	case "hostvars":
 		return m.hosts.hostvars, true
 	case "groups":
-		return m.hosts.lockstep.groups(m.hosts.run.engine.Inventory.Groups()), true
+		return m.hosts.groups(), true
 	case "ansible_facts":
 		return m.store.Facts(), true
 	case "ansible_check_mode":

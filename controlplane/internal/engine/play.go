@@ -31,6 +31,8 @@ type playRun struct {
 	lockstep *lockstep
 	// gathered holds the hosts whose facts were gathered before the first wave.
 	gathered map[*host]bool
+	// announced counts the times that its name has been shown.
+	announced int
 	// endedIn is the batch in which the playbook ended the play, if it has.
 	endedIn *batch
 }

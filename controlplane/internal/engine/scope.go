@@ -61,7 +61,7 @@ func (s hostvarsScope) Lookup(name string) (value.Value, bool) {
 }
 
 func (s hostvarsScope) Names() (names []string) {
-	all, _ := s.hosts.run.engine.Inventory.Groups().Get("all")
+	all, _ := s.hosts.groupsScope().Lookup("all")
 	value.EachScalar(all, func(name string) { names = append(names, name) })
 	return names
 }
@@ -94,4 +94,4 @@ func (e hostEntry) Lookup(name string) (value.Value, bool) {
 	return v, ok
 }
 
-func (e hostEntry) Names() []string { return e.namesInLockstep(e.variables.Names()) }
+func (e hostEntry) Names() []string { return e.namesInLockstep(e.variables.Names(), "") }

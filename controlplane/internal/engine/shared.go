@@ -18,9 +18,11 @@ func (b *batch) share(j *job, outcomes taskOutcomes) {
 
 // takeShared gives the hosts of a later wave the outcome of a task that has run once.
 func (ps *pass) takeShared(j *job, members []*member, outcomes taskOutcomes) {
+	watch := ps.playRun.lockstep.watch(j, members, outcomes, false)
 	for _, m := range members {
 		ps.teach(j, m, m, outcomes)
 	}
+	_ = watch.end() // Earlier waves have read these values, and not the ones that they replace.
 	whole := outcomes.whole()
 	switch {
 	case whole.Failed() && !whole.Ignored:

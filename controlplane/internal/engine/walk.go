@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -39,9 +38,7 @@ func (fr frame) below(segment string) frame {
 
 // at moves the frame's position further in.
 func (fr frame) at(indexes ...int) frame {
-	if fr.position != nil {
-		fr.position = slices.Concat(fr.position, indexes)
-	}
+	fr.position = fr.position.at(indexes...)
 	return fr
 }
 
@@ -71,6 +68,7 @@ func (ps *pass) steps(steps []playbook.Step, members []*member, fr frame) {
 	for i, step := range steps {
 		members = where(members, (*member).active)
 		if len(members) == 0 || ps.run.over(fr.ctx) {
+			ps.playRun.lockstep.passOver(steps, i, fr.position)
 			return
 		}
 		switch step := step.(type) {
@@ -85,6 +83,9 @@ func (ps *pass) steps(steps []playbook.Step, members []*member, fr frame) {
 func (ps *pass) block(block *playbook.Block, members []*member, fr frame) {
 	if role := block.Role; role != nil {
 		members = where(members, func(m *member) bool { return role.Repeats || !m.ranRoles[fr.identity(role)] })
+		if len(members) == 0 {
+			return
+		}
 		defer leaveRole(role, members)
 	}
 	if block.Entry != nil {
@@ -136,6 +137,7 @@ func (ps *pass) enterGuarded(entry *playbook.Task, members []*member, fr frame) 
 	j.silent = true
 	members = where(members, func(m *member) bool { return m.skippedBy == "" })
 	if len(members) > 0 && !ps.ended(j, members) {
+		ps.playRun.lockstep.beginTask(j, members[0])
 		for i, outcomes := range ps.each(j, members) {
 			if outcomes != nil {
 				ps.apply(j, members[i], nil, outcomes)
@@ -175,6 +177,8 @@ func (ps *pass) task(t *playbook.Task, members []*member, fr frame) []taskOutcom
 	runners = ps.notifyBefore(j, runners)
 	ps.playRun.lockstep.beginTask(j, members[0])
 	all := ps.each(j, runners)
+	gathering := t == ps.playRun.play.Gather
+	misread := false
 	for i, outcomes := range all {
 		if outcomes == nil {
 			continue
@@ -183,16 +187,27 @@ func (ps *pass) task(t *playbook.Task, members []*member, fr frame) []taskOutcom
 		if once {
 			learners = members
 		}
+		watch := ps.playRun.lockstep.watch(j, learners, outcomes, !shared && !gathering)
 		ps.apply(j, runners[i], learners, outcomes)
+		if err := watch.end(); err != nil {
+			ps.failMisread(j, runners[i], err)
+			misread = true
+		}
 		if shared && ps.followed {
 			ps.batch.share(j, outcomes)
 		}
 	}
-	if members[0].caller == nil && t != ps.playRun.play.Gather {
-		ps.playRun.lockstep.endTask(j, all, shared)
+	if err := ps.playRun.lockstep.checkOrder(j); err != nil && !misread && len(runners) > 0 {
+		ps.failMisread(j, runners[len(runners)-1], err)
+		misread = true
+	}
+	if members[0].caller == nil && !gathering {
+		ps.playRun.lockstep.endTask(j, runners, all, shared)
 	}
 
 	switch {
+	case misread:
+		ps.haltAll(ps.members, j, false)
 	case t.IsInclude():
 		ps.enforce(j, members, once)
 		ps.include(j, runners, all)

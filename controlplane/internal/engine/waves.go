@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
@@ -115,17 +117,24 @@ func (p *playRun) close() {
 	p.run.hosts.lockstep = nil
 }
 
+// announce shows the play's name, unless an earlier process has done so at this point.
 func (p *playRun) announce(hosts int) {
-	env := p.run.env
-	env.Sink.Emit(event.PlayStart{Name: env.Secrets.Text(p.settings.name), Hosts: hosts, Free: p.settings.free && hosts > 0})
+	r := p.run
+	p.announced++
+	id := task.ID{Run: r.engine.RunID, Path: p.path() + ":shown", Item: p.announced}
+	if r.outcomes.recorded(id) != nil {
+		return
+	}
+	r.env.Sink.Emit(event.PlayStart{Name: r.env.Secrets.Text(p.settings.name), Hosts: hosts, Free: p.settings.free && hosts > 0})
+	r.outcomes.record(id, &task.Outcome{})
 }
 
 // leaveOut notes the hosts that the scheduler will not let into the play.
 func (p *playRun) leaveOut(reasons map[string]string) {
-	for name, reason := range reasons {
+	for _, name := range slices.Sorted(maps.Keys(reasons)) {
 		h := p.run.hosts.get(name)
 		h.waitsIn = nil
-		h.absences = append(h.absences, absence{lockstep: p.keepLockstep(), reason: reason})
+		p.keepLockstep().leaveOut(h, reasons[name])
 	}
 }
 
@@ -220,9 +229,6 @@ func (p *playRun) runPass(ctx context.Context, b *batch, members []*member) (hal
 	ps.started.Store(b.started)
 	p.lockstep.beginPass(b)
 	ps.converge(ctx)
-	for _, m := range members {
-		m.host.historyIn = b
-	}
 	if ps.playEnded.Load() && p.endedIn == nil {
 		p.endedIn = b
 	}

@@ -72,6 +72,41 @@ func (inv *Inventory) match(terms []string) (hosts []*Host, warnings []string, e
 	return hosts, warnings, nil
 }
 
+// Names lists the hosts and groups that a pattern spells out.
+func Names(pattern string) []string { return slices.DeleteFunc(bareTerms(pattern), isWildcard) }
+
+func isWildcard(name string) bool {
+	return strings.HasPrefix(name, "~") || strings.ContainsAny(name, "*?[")
+}
+
+// bareTerms lists those of a pattern without their signs and subscripts.
+func bareTerms(pattern string) []string {
+	names := splitPattern(pattern)
+	for i, term := range names {
+		term = strings.TrimLeft(term, "&!")
+		if parts := subscript().FindStringSubmatch(term); parts != nil && term[0] != '~' {
+			term = parts[1]
+		}
+		names[i] = term
+	}
+	return names
+}
+
+// Mentions reports whether the members of a group bear on what a pattern selects.
+func Mentions(pattern, group string) bool {
+	return slices.ContainsFunc(bareTerms(pattern), func(name string) bool {
+		if !isWildcard(name) {
+			return name == group
+		}
+		matches, err := compileName(name)
+		if err != nil {
+			return false
+		}
+		matched, _ := matches(group)
+		return matched
+	})
+}
+
 func (inv *Inventory) unmatched(term string) string {
 	names := make([]string, 0, len(inv.groupOrder))
 	for _, g := range inv.groupOrder {
@@ -130,7 +165,7 @@ func (inv *Inventory) matchTerm(term string) (hosts []*Host, known bool, err err
 }
 
 func (inv *Inventory) matchName(name string) (hosts []*Host, known bool, err error) {
-	if !strings.HasPrefix(name, "~") && !strings.ContainsAny(name, "*?[") {
+	if !isWildcard(name) {
 		if g := inv.groups[name]; g != nil {
 			return inv.members(g), true, nil
 		}

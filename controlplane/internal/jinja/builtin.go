@@ -20,6 +20,8 @@ const (
 	raw
 	// neutral makes no secret of a secret: it measures, chooses or rearranges.
 	neutral
+	// partial is deep, but as [Context.ResolvePartly] is.
+	partial
 )
 
 // spec declares a filter, test, function or method.
@@ -102,6 +104,8 @@ func (c *call) prepare(v value.Value) value.Value {
 		return v
 	case c.builtin.mode&shallow != 0:
 		return defined(v)
+	case c.builtin.mode&partial != 0:
+		return c.reducePartly(v, asData)
 	}
 	return c.data(v)
 }

@@ -21,6 +21,8 @@ type Scope interface {
 type Scoped struct {
 	Scope Scope
 	Own   bool
+	// Unlisted is set if more names may exist than the scope lists. It is then the error of going through them.
+	Unlisted *Unknowable
 }
 
 // Kind implements [value.Value].
@@ -30,18 +32,6 @@ func (Scoped) Kind() value.Kind { return value.KindOpaque }
 type Lazy interface {
 	value.Value
 	Force() (value.Value, error)
-}
-
-// Unknowable is a variable of which nobody can tell yet what it holds, or whether it exists. Reading it, or asking
-// for it with `in`, is an error of its own kind and not an undefined value, so that `default` does not hide it.
-type Unknowable struct{ Message, Hint string }
-
-// Kind implements [value.Value].
-func (Unknowable) Kind() value.Kind { return value.KindOpaque }
-
-// Force implements [Lazy].
-func (u Unknowable) Force() (value.Value, error) {
-	return nil, source.Errorf(source.Pos{}, "%s", u.Message).WithHint(u.Hint)
 }
 
 // Secrets is the set of values that must not be shown.

@@ -22,7 +22,7 @@ func dataFilters() []spec {
 		{"from_yaml", "", deep, fromYAML, "Reads a YAML document."},
 		{"from_yaml_all", "", deep, fromYAMLAll, "Reads several YAML documents into a list."},
 		{"pprint", "", deep, func(c *call) value.Value { return value.Text(value.Repr(c.in)) }, "Spells a value as Python source."},
-		{"json_query", "expr", deep, jsonQuery, "Selects from data with a JMESPath expression."},
+		{"json_query", "expr", partial, jsonQuery, "Selects from data with a JMESPath expression."},
 	}
 }
 
@@ -110,7 +110,10 @@ func fromYAMLAll(c *call) value.Value {
 }
 
 func jsonQuery(c *call) value.Value {
-	found, err := jmespath.Search(c.text(0, ""), c.plain(c.in))
+	found, err := jmespath.Search(c.text(0, ""), c.reducePartly(c.in, asPlain))
+	if IsUnknowable(err) {
+		c.abort(err)
+	}
 	if err != nil {
 		return c.fail("json_query: %v", err)
 	}

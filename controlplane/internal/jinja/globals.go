@@ -92,7 +92,7 @@ func (c *call) lookup(wantList bool) value.Value {
 	options.Delete("errors")
 
 	found, err := c.host().Lookup(c.outside(), name, c.plain(terms).(value.List), options)
-	if c.checkCancelled(); onError == "strict" || errors.Is(err, ErrUndefined) {
+	if c.checkCancelled(); onError == "strict" || errors.Is(err, ErrUndefined) || IsUnknowable(err) {
 		c.check(err)
 	} else if err != nil && onError == "warn" {
 		c.warn("the lookup '%s' failed: %v", name, err)

@@ -201,16 +201,23 @@ func (s *state) reduce(v value.Value, to finish) value.Value {
 	if v != nil && v.Kind() < value.KindList {
 		return v
 	}
-	r := reducer{walk{state: s}, to}
-	if v, _ = r.reduce(v); v == nil {
-		return Omit
-	}
-	return v
+	r := reducer{walk: walk{state: s}, to: to}
+	return r.whole(v)
 }
 
 type reducer struct {
 	walk
 	to finish
+	// partly is as in [Context.ResolvePartly].
+	partly bool
+}
+
+func (r *reducer) whole(v value.Value) value.Value {
+	v, _ = r.reduce(v)
+	if v == nil {
+		return Omit
+	}
+	return v
 }
 
 func (r *reducer) reduce(v value.Value) (value.Value, bool) {
@@ -221,6 +228,9 @@ func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 	case value.List, *value.Map:
 		if id, shared := r.sharing.part(v); shared {
 			return r.reduceShared(v, id)
+		}
+		if r.partly && v.Kind() == value.KindMap {
+			return r.children(v, r.entryPartly)
 		}
 		return r.children(v, r.reduce)
 	case tuple:
@@ -253,6 +263,9 @@ func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 	case *undefined, *value.List, markup:
 		next = bare(v)
 	case Scoped:
+		if r.partly {
+			return r.scopePartly(x), true
+		}
 		next = r.mapping(x)
 	default:
 		if r.to != asData {

@@ -62,6 +62,17 @@ func (t *Template) Source() string { return t.text }
 // String returns the text as written.
 func (t *Template) String() string { return t.text }
 
+// Ends returns text with which every rendering begins, and text with which it ends.
+func (t *Template) Ends() (prefix, suffix string) {
+	if t.dialect != syntax.Inline || strings.HasPrefix(t.text, headerPrefix) {
+		return "", ""
+	}
+	prefix, _, _ = strings.Cut(t.text, "{")
+	suffix = t.text[strings.LastIndexByte(t.text, '}')+1:]
+	// A tag may strip the white space beside it.
+	return strings.TrimRightFunc(prefix, unicode.IsSpace), strings.TrimLeftFunc(suffix, unicode.IsSpace)
+}
+
 // Pos returns where the text starts.
 func (t *Template) Pos() source.Pos { return t.pos }
 

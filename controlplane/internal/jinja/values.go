@@ -91,7 +91,7 @@ func (s *state) truth(v value.Value) bool {
 	case tuple:
 		return len(v) > 0
 	case Scoped:
-		return len(v.Scope.Names()) > 0
+		return len(s.names(v)) > 0
 	case duration:
 		return v != 0
 	default:
@@ -157,7 +157,7 @@ func (s *state) mapping(v value.Value) *value.Map {
 	case *value.Map:
 		return v
 	case Scoped:
-		names, home := v.Scope.Names(), s.realmOf(v.Scope)
+		names, home := s.names(v), s.realmOf(v.Scope)
 		m := value.NewMap(len(names))
 		for _, name := range names {
 			if item, ok := v.Scope.Lookup(name); ok && v.Own && item != nil && item.Kind() >= value.KindList {
@@ -186,7 +186,7 @@ func (s *state) unforced(v value.Value) value.List {
 	case *value.Map:
 		return mapItems(x.Entries(), func(e value.Entry) value.Value { return e.Key })
 	case Scoped:
-		return value.Texts(x.Scope.Names())
+		return value.Texts(s.names(x))
 	}
 	s.fail("'%s' object is not iterable", typeName(v))
 	return nil

@@ -73,6 +73,8 @@ func (d *decoder) value(depth int) (value.Value, error) {
 	case tagVaulted:
 		content, err := d.sized()
 		return jinja.Vaulted(content), err
+	case tagUnknowable:
+		return d.unknowable()
 	case tagBytes:
 		content, err := d.sized()
 		return append(value.Bytes{}, content...), err
@@ -138,6 +140,15 @@ func (d *decoder) float() (value.Value, error) {
 		return nil, err
 	}
 	return value.Float(math.Float64frombits(binary.LittleEndian.Uint64(bits))), nil
+}
+
+func (d *decoder) unknowable() (value.Value, error) {
+	message, err := d.sized()
+	if err != nil {
+		return nil, err
+	}
+	hint, err := d.sized()
+	return jinja.Unknowable{Message: string(message), Hint: string(hint)}, err
 }
 
 func (d *decoder) list(depth int) (value.Value, error) {

@@ -9,7 +9,7 @@ import (
 )
 
 // Encode returns the stored form of plain data. A nil list or map is stored as
-// an empty one, and an opaque value as its [value.String]. Secrets are stored as they are.
+// an empty one, and an opaque value that has no tag as its [value.String]. Secrets are stored as they are.
 func Encode(v value.Value) []byte {
 	data := make([]byte, 0, 128)
 	data = append(data, version)
@@ -43,6 +43,10 @@ func appendValue(data []byte, v value.Value) []byte {
 	case jinja.Vaulted:
 		data = appendTag(data, tagVaulted)
 		return appendSized(data, v)
+	case jinja.Unknowable:
+		data = appendTag(data, tagUnknowable)
+		data = appendSized(data, v.Message)
+		return appendSized(data, v.Hint)
 	case value.Bytes:
 		data = appendTag(data, tagBytes)
 		return appendSized(data, v)

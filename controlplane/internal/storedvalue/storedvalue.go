@@ -26,4 +26,6 @@ const (
 	// Marked text is laid out as text is.
 	tagTrusted tag = 10
 	tagVaulted tag = 11
+
+	tagUnknowable tag = 12 // a message and a hint, each laid out as text is
 )

@@ -100,6 +100,13 @@ func TestValuesComeBackAsTheyWere(t *testing.T) {
 	}
 }
 
+func TestAnUnknowableStaysOne(t *testing.T) {
+	want := jinja.Unknowable{Message: "not yet", Hint: "wait"}
+	if got, err := Decode(Encode(want)); got != want {
+		t.Errorf("got %#v, %v", got, err)
+	}
+}
+
 func TestWhatIsCutShortIsRefused(t *testing.T) {
 	for seed := range uint64(50) {
 		data := Encode(randomValue(rand.New(rand.NewPCG(seed, 1)), 2))

@@ -3,6 +3,7 @@ package enginetest
 
 import (
 	"context"
+	"crypto/sha1"
 	"errors"
 	"fmt"
 	"os"
@@ -23,12 +24,13 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// noteArgs are those of the one module that the nodes have, beside setup.
+// noteArgs are those of the one module that the nodes have, beside setup and fetch.
 type noteArgs struct {
 	Text string `arg:"text,freeform"`
 	Fail bool   `arg:"fail"`
 }
 
+// setupArgs may hold, under report, facts to give beside the host's name.
 type setupArgs struct {
 	Rest *value.Map `arg:",rest"`
 }
@@ -44,6 +46,7 @@ type Rig struct {
 	mu    sync.Mutex
 	notes []string
 	said  []string
+	plays int
 }
 
 // New compiles the file site.yml among files, for the hosts a to d. One host works at a time, so that notes have one order.
@@ -60,7 +63,8 @@ func New(t *testing.T, files map[string]string) *Rig {
 	setup.Doc.ReadOnly = true
 	request := runner.Request{Playbooks: []string{filepath.Join(r.Dir, "site.yml")}, Inventories: []string{"a,b,c,d"}, Secrets: mask.NewSet(), Sink: r}
 	request.Forks = 1
-	session, err := runner.Open(runner.Linked{Modules: []module.Module{module.New[noteArgs]("note", nil), setup}}, request)
+	modules := []module.Module{module.New[noteArgs]("note", nil), setup, module.New[setupArgs]("fetch", nil)}
+	session, err := runner.Open(runner.Linked{Modules: modules}, request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,8 +87,14 @@ func (r *Rig) Notes() string { return strings.Join(r.notes, " ") }
 // Failures returns the messages of the tasks that have failed.
 func (r *Rig) Failures() string { return strings.Join(r.said, "\n") }
 
+// Plays returns how often a play has been announced.
+func (r *Rig) Plays() int { return r.plays }
+
 // Emit implements [event.Sink].
 func (r *Rig) Emit(e event.Event) {
+	if _, ok := e.(event.PlayStart); ok {
+		r.plays++
+	}
 	if result, ok := e.(*event.Result); ok && result.Status >= event.Failed {
 		values, _ := result.Values.Get().(*value.Map)
 		r.said = append(r.said, fmt.Sprintf("%s: %s", result.Host, values.Text("msg")))
@@ -111,7 +121,13 @@ func (r *Rig) Deliver(_ context.Context, delivery calls.Delivery) (calls.Answer,
 	result.Data = value.MapToProto(value.NewMap(1).Set("stdout", value.Text(text)))
 	if delivery.Call.GetModule() == "setup" {
 		text = "setup"
-		result = &executorv1.Result{Facts: value.MapToProto(value.NewMap(1).Set("ansible_hostname", value.Text(host)))}
+		facts := value.NewMap(2).Set("module_setup", value.Bool(true)).Set("ansible_hostname", value.Text(host))
+		result = &executorv1.Result{Facts: value.MapToProto(facts.Update(args.Map("report")))}
+	}
+	if delivery.Call.GetModule() == "fetch" { // Of an empty file.
+		text = "fetch"
+		empty := value.NewMap(2).Set("checksum", value.Text(fmt.Sprintf("%x", sha1.Sum(nil)))).Set("data", value.Bytes{})
+		result = &executorv1.Result{Data: value.MapToProto(empty)}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -98,6 +98,12 @@ func (a *Attempt) Run() *Outcome {
 	return o
 }
 
+// Refuse makes a failure of err, and evaluates nothing.
+func (a *Attempt) Refuse(err error) *Outcome {
+	a.notes.fail(err)
+	return a.notes.outcome
+}
+
 // markTouched counts a failure as a change, unless the playbook says that the task never makes one.
 func (a *Attempt) markTouched() {
 	o, task := a.notes.outcome, a.decision.task
@@ -136,6 +142,7 @@ func (a *Attempt) perform() (ran bool, err error) {
 	}
 	if resumed {
 		a.decision.delegate = earlier.Delegate
+		d.rereadConditions()
 	}
 
 	c := newCaller(a)

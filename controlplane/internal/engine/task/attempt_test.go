@@ -51,6 +51,8 @@ func (b *bench) Scope(store *vars.Store, locals *value.Map) *vars.Scope {
 }
 
 func (b *bench) DelegateScope(string, *value.Map) *vars.Scope { return &vars.Scope{} }
+func (b *bench) ReadHosts(string) error                       { return nil }
+func (b *bench) ReadFiles(string, []string) error             { return nil }
 func (b *bench) HasHandler(name string) bool                  { return name == "restart" }
 func (b *bench) HandlerNames() []string                       { return []string{"restart"} }
 func (b *bench) Announce() *event.Task                        { return &event.Task{} }

@@ -84,6 +84,10 @@ func (a *Attempt) AbsorbStep(step *playbook.Task, o *Outcome, rescuable bool) {
 	a.notes.changed = a.notes.changed || o.Changed
 	own.Paths = append(own.Paths, o.Paths...)
 	own.Unpredictable = own.Unpredictable || o.Unpredictable
+	if o.Premature {
+		own.Premature = true
+		a.notes.refused = true
+	}
 	if !o.Failed() || o.Ignored || rescuable {
 		return
 	}

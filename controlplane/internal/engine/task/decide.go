@@ -48,6 +48,15 @@ func (d decider) checkConditions() (unmet *jinja.Expr, err error) {
 	return firstFalse(d.render.Context(), conditions)
 }
 
+// rereadConditions is for the outcome's [Read]s, which an earlier process had not journaled yet. It runs no lookup.
+func (d decider) rereadConditions() {
+	c := d.render.Context()
+	c.Host = nil
+	for _, condition := range d.decision.task.When {
+		_, _ = c.Test(condition) // The task has been decided.
+	}
+}
+
 // wait pauses before a retry, and between the items of a loop.
 func (d decider) wait() error {
 	task, site := d.decision.task, d.render.site

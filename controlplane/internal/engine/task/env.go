@@ -128,6 +128,9 @@ type Walk interface {
 	Scope(store *vars.Store, locals *value.Map) *vars.Scope
 	// DelegateScope is Scope for the host that the task is delegated to.
 	DelegateScope(host string, locals *value.Map) *vars.Scope
+	// ReadHosts is told of a pattern that a lookup has matched, and ReadFiles of a glob. They refuse what waves would make wrong.
+	ReadHosts(pattern string) error
+	ReadFiles(glob string, found []string) error
 	// HasHandler reports whether something answers a notification, and HandlerNames lists all that would.
 	HasHandler(name string) bool
 	HandlerNames() []string

@@ -224,7 +224,7 @@ func (j judge) notifications() (all []Notified, err error) {
 // applyIgnoreErrors applies ignore_errors and ignore_unreachable. An interrupt is never ignored.
 func (j judge) applyIgnoreErrors() {
 	o, task := j.notes.outcome, j.decision.task
-	if !o.Failed() || j.render.ctx.Err() != nil {
+	if !o.Failed() || o.Premature || j.render.ctx.Err() != nil {
 		return
 	}
 	keyword := task.IgnoreErrors

@@ -48,7 +48,7 @@ func (r *Renderer) loopItems() (value.List, error) {
 	if loop.Lookup != "" {
 		return r.lookupItems(loop)
 	}
-	v, err := r.Resolve(&loop.Items)
+	v, err := r.resolveWith(&loop.Items, r.itemsResolver())
 	items, isList := v.(value.List)
 	if err == nil && !isList {
 		wrong := source.Errorf(loop.Items.Pos, "loop needs a list, not %s", v.Kind())
@@ -67,13 +67,16 @@ func (r *Renderer) lookupItems(loop *playbook.Loop) (value.List, error) {
 		}
 		written = withoutUndefined(c, written)
 	}
-	v, err := c.Resolve(written)
+	v, err := r.itemsResolver()(c, written)
 	if err != nil {
 		return nil, source.At(loop.Items.Pos, err)
 	}
 	terms, isList := v.(value.List)
 	if !isList {
 		terms = value.List{v}
+	}
+	if err := checkOpened(loop, terms); err != nil {
+		return nil, source.At(loop.Items.Pos, err)
 	}
 	items, err := c.Host.Lookup(c, loop.Lookup, terms, nil)
 	if err != nil {
@@ -195,6 +198,7 @@ func (a *Attempt) Summarise(items []*Outcome, began time.Time) *Outcome {
 func (o *Outcome) addItem(item *Outcome) {
 	o.Changed = o.Changed || item.Changed
 	o.Unpredictable = o.Unpredictable || item.Unpredictable
+	o.Premature = o.Premature || item.Premature
 	o.Paths = append(o.Paths, item.Paths...)
 	o.SkippedBy = cmp.Or(o.SkippedBy, item.SkippedBy)
 	switch {

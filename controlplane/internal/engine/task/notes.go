@@ -139,6 +139,10 @@ func (n *notes) fail(err error) {
 	o.Result = o.Result.Clone().Set("msg", value.Text(err.Error()))
 	o.Result.Delete("skipped")
 	o.setVerdict(o.Changed || n.changed, true)
+	if jinja.IsUnknowable(err) {
+		o.Premature = true
+		n.refused = true
+	}
 	if isUnreachable(err) {
 		o.Status = event.Unreachable
 		o.Result.Set("unreachable", value.Bool(true))

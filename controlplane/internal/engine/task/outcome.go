@@ -37,6 +37,9 @@ type Outcome struct {
 	Changed bool
 	// Ignored is set on a failure that does not stop the host.
 	Ignored bool
+	// Premature is set on a failure to read what another wave has yet to set. It would not
+	// have happened without waves, so the playbook's ways of handling failures do not apply.
+	Premature bool
 	// Called is set if a call may have reached a node, and Touched if one has changed it, or may have.
 	Called, Touched bool
 	// Again asks for another attempt, and Last ends a loop early.
@@ -54,6 +57,8 @@ type Outcome struct {
 	Notify     []Notified
 	// Secrets are those that the run learnt since the outcome before.
 	Secrets []string
+	// Reads are those of the task, on any host, that no outcome before has held.
+	Reads []Read
 
 	// Items is what a loop or a play's hosts resolved to.
 	Items value.List

@@ -62,6 +62,12 @@ func (r *Renderer) lookups(search project.SearchPath) jinja.Host {
 
 // Resolve renders a keyword. One that is unset or omitted gives null.
 func (r *Renderer) Resolve(s *playbook.Setting) (value.Value, error) {
+	return r.resolveWith(s, (*jinja.Context).Resolve)
+}
+
+type resolver func(*jinja.Context, value.Value) (value.Value, error)
+
+func (r *Renderer) resolveWith(s *playbook.Setting, resolve resolver) (value.Value, error) {
 	if s == nil {
 		return value.Null{}, nil
 	}
@@ -72,7 +78,7 @@ func (r *Renderer) Resolve(s *playbook.Setting) (value.Value, error) {
 	if caller := r.site.Caller; caller != nil && caller.site.Task.Holds(s) {
 		return caller.render.Resolve(s)
 	}
-	v, err := r.Context().Resolve(s.Value)
+	v, err := resolve(r.Context(), s.Value)
 	if err != nil {
 		return value.Null{}, source.At(s.Pos, err)
 	}

@@ -89,5 +89,23 @@ func (w watchedLookups) Lookup(c *jinja.Context, name string, terms []value.Valu
 		w.render.slot.Await()
 		w.render.mayHaveWritten.Store(true)
 	}
-	return w.Host.Lookup(c, name, terms, options)
+	found, err := w.Host.Lookup(c, name, terms, options)
+	if refusal := w.checkWaves(short, terms, found); refusal != nil {
+		return nil, refusal
+	}
+	return found, err
+}
+
+// checkWaves refuses a lookup whose result would not be the same without waves.
+func (w watchedLookups) checkWaves(name string, terms, found value.List) (err error) {
+	walk := w.render.site.Walk
+	switch name {
+	case "inventory_hostnames":
+		value.EachScalar(terms, func(pattern string) { err = cmp.Or(err, walk.ReadHosts(pattern)) })
+	case "fileglob":
+		var paths []string
+		value.EachScalar(found, func(path string) { paths = append(paths, path) })
+		value.EachScalar(terms, func(glob string) { err = cmp.Or(err, walk.ReadFiles(glob, paths)) })
+	}
+	return err
 }

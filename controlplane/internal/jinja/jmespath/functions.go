@@ -69,7 +69,7 @@ func (c call) onAnything() value.Value {
 	case "ends_with":
 		return value.Bool(strings.HasSuffix(c.text(0), c.text(1)))
 	case "keys":
-		return value.Texts(argument[*value.Map](c, 0).Names())
+		return value.Texts(useEntries(argument[*value.Map](c, 0)).Names())
 	case "values":
 		return valuesOf(argument[*value.Map](c, 0))
 	case "merge":
@@ -89,7 +89,7 @@ func (c call) onAnything() value.Value {
 		return c.first()
 	case "to_string":
 		if c.first().Kind() != value.KindText {
-			return value.Text(value.JSONFormat{ItemSeparator: ",", KeySeparator: ":", ASCII: true}.Append(nil, c.first()))
+			return value.Text(value.JSONFormat{ItemSeparator: ",", KeySeparator: ":", ASCII: true}.Append(nil, useAll(c.first())))
 		}
 		return c.first()
 	case "length", "contains", "reverse":
@@ -102,7 +102,7 @@ func (c call) onTextOrList() value.Value {
 	m, isMap := c.first().(*value.Map)
 	switch isText := c.first().Kind() == value.KindText; {
 	case c.name == "length" && isMap:
-		return value.Int(m.Len())
+		return value.Int(useEntries(m).Len())
 	case c.name == "length" && isText:
 		return value.Int(len([]rune(c.text(0))))
 	case c.name == "length":
@@ -110,7 +110,8 @@ func (c call) onTextOrList() value.Value {
 	case c.name == "contains" && isText:
 		return value.Bool(strings.Contains(c.text(0), c.text(1)))
 	case c.name == "contains":
-		return value.Bool(slices.ContainsFunc(c.list(0), func(item value.Value) bool { return value.Equal(item, argument[value.Value](c, 1)) }))
+		wanted := useAll(argument[value.Value](c, 1))
+		return value.Bool(slices.ContainsFunc(c.list(0), func(item value.Value) bool { return value.Equal(useAll(item), wanted) }))
 	case isText:
 		return value.Text(python.Reverse(c.text(0)))
 	}

@@ -37,7 +37,7 @@ func order(a, b value.Value) (int, bool) {
 
 func compare(operator string, a, b value.Value) value.Value {
 	if operator == "==" || operator == "!=" {
-		same := value.Equal(a, b) && (a.Kind() == value.KindBool) == (b.Kind() == value.KindBool)
+		same := value.Equal(useAll(a), useAll(b)) && (a.Kind() == value.KindBool) == (b.Kind() == value.KindBool)
 		return value.Bool(same == (operator == "=="))
 	}
 	if sign, ok := order(a, b); ok {
@@ -86,7 +86,7 @@ func valuesOf(v value.Value) value.Value {
 	}
 	list := value.List{}
 	for _, item := range m.All() {
-		list = append(list, item)
+		list = append(list, use(item))
 	}
 	return list
 }

@@ -70,7 +70,7 @@ func (p *parser) prefix() query {
 		return func(v value.Value) value.Value {
 			m, _ := v.(*value.Map)
 			if field, found := m.Lookup(t.value); found {
-				return field
+				return use(field)
 			}
 			return value.Null{}
 		}

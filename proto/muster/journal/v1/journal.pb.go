@@ -387,7 +387,10 @@ type Outcome struct {
 	Called        bool                    `protobuf:"varint,25,opt,name=called,proto3" json:"called,omitempty"`
 	Touched       bool                    `protobuf:"varint,26,opt,name=touched,proto3" json:"touched,omitempty"`
 	// Set, beside hosts or groups, to the task's own host.
-	Host          string `protobuf:"bytes,27,opt,name=host,proto3" json:"host,omitempty"`
+	Host          string          `protobuf:"bytes,27,opt,name=host,proto3" json:"host,omitempty"`
+	Reads         []*Outcome_Read `protobuf:"bytes,28,rep,name=reads,proto3" json:"reads,omitempty"`
+	Premature     bool            `protobuf:"varint,29,opt,name=premature,proto3" json:"premature,omitempty"`
+	Fetched       [][]byte        `protobuf:"bytes,30,rep,name=fetched,proto3" json:"fetched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -609,6 +612,27 @@ func (x *Outcome) GetHost() string {
 		return x.Host
 	}
 	return ""
+}
+
+func (x *Outcome) GetReads() []*Outcome_Read {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+func (x *Outcome) GetPremature() bool {
+	if x != nil {
+		return x.Premature
+	}
+	return false
+}
+
+func (x *Outcome) GetFetched() [][]byte {
+	if x != nil {
+		return x.Fetched
+	}
+	return nil
 }
 
 // FormatOneOutcome is all that is still read of an outcome of a rollout of format 1.
@@ -1539,6 +1563,69 @@ func (x *RunSupplies) GetSecretAnswers() []string {
 	return nil
 }
 
+// Read is what a template has read while a later wave could still change it.
+type Outcome_Read struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// later_host, other_host or groups.
+	Of   string `protobuf:"bytes,1,opt,name=of,proto3" json:"of,omitempty"`
+	Name []byte `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty if it may have been any.
+	Host          string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outcome_Read) Reset() {
+	*x = Outcome_Read{}
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outcome_Read) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outcome_Read) ProtoMessage() {}
+
+func (x *Outcome_Read) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outcome_Read.ProtoReflect.Descriptor instead.
+func (*Outcome_Read) Descriptor() ([]byte, []int) {
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *Outcome_Read) GetOf() string {
+	if x != nil {
+		return x.Of
+	}
+	return ""
+}
+
+func (x *Outcome_Read) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Outcome_Read) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
 type Outcome_Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1550,7 +1637,7 @@ type Outcome_Notice struct {
 
 func (x *Outcome_Notice) Reset() {
 	*x = Outcome_Notice{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1649,7 @@ func (x *Outcome_Notice) String() string {
 func (*Outcome_Notice) ProtoMessage() {}
 
 func (x *Outcome_Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1662,7 @@ func (x *Outcome_Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_Notice.ProtoReflect.Descriptor instead.
 func (*Outcome_Notice) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 0}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 1}
 }
 
 func (x *Outcome_Notice) GetName() string {
@@ -1602,7 +1689,7 @@ type Outcome_Version struct {
 
 func (x *Outcome_Version) Reset() {
 	*x = Outcome_Version{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1701,7 @@ func (x *Outcome_Version) String() string {
 func (*Outcome_Version) ProtoMessage() {}
 
 func (x *Outcome_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1714,7 @@ func (x *Outcome_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_Version.ProtoReflect.Descriptor instead.
 func (*Outcome_Version) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 1}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 2}
 }
 
 func (x *Outcome_Version) GetPath() []byte {
@@ -1655,7 +1742,7 @@ type Outcome_IncludedVars struct {
 
 func (x *Outcome_IncludedVars) Reset() {
 	*x = Outcome_IncludedVars{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1754,7 @@ func (x *Outcome_IncludedVars) String() string {
 func (*Outcome_IncludedVars) ProtoMessage() {}
 
 func (x *Outcome_IncludedVars) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1767,7 @@ func (x *Outcome_IncludedVars) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_IncludedVars.ProtoReflect.Descriptor instead.
 func (*Outcome_IncludedVars) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 2}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 3}
 }
 
 func (x *Outcome_IncludedVars) GetFiles() []*Outcome_Version {
@@ -1715,7 +1802,7 @@ type Outcome_AddedHost struct {
 
 func (x *Outcome_AddedHost) Reset() {
 	*x = Outcome_AddedHost{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1814,7 @@ func (x *Outcome_AddedHost) String() string {
 func (*Outcome_AddedHost) ProtoMessage() {}
 
 func (x *Outcome_AddedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1827,7 @@ func (x *Outcome_AddedHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_AddedHost.ProtoReflect.Descriptor instead.
 func (*Outcome_AddedHost) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 3}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 4}
 }
 
 func (x *Outcome_AddedHost) GetName() string {
@@ -1774,7 +1861,7 @@ type Outcome_JoinedGroup struct {
 
 func (x *Outcome_JoinedGroup) Reset() {
 	*x = Outcome_JoinedGroup{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +1873,7 @@ func (x *Outcome_JoinedGroup) String() string {
 func (*Outcome_JoinedGroup) ProtoMessage() {}
 
 func (x *Outcome_JoinedGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +1886,7 @@ func (x *Outcome_JoinedGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_JoinedGroup.ProtoReflect.Descriptor instead.
 func (*Outcome_JoinedGroup) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 4}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 5}
 }
 
 func (x *Outcome_JoinedGroup) GetName() string {
@@ -1827,7 +1914,7 @@ type Outcome_Stats struct {
 
 func (x *Outcome_Stats) Reset() {
 	*x = Outcome_Stats{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +1926,7 @@ func (x *Outcome_Stats) String() string {
 func (*Outcome_Stats) ProtoMessage() {}
 
 func (x *Outcome_Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +1939,7 @@ func (x *Outcome_Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_Stats.ProtoReflect.Descriptor instead.
 func (*Outcome_Stats) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 5}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 6}
 }
 
 func (x *Outcome_Stats) GetData() []byte {
@@ -1897,7 +1984,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x06number\x18\x03 \x01(\rR\x06number\x12 \n" +
 	"\bdelegate\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\bdelegate\x12\x1c\n" +
 	"\x06module\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x06module\x12\x18\n" +
-	"\x04node\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\"\xd8\v\n" +
+	"\x04node\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\"\x9f\r\n" +
 	"\aOutcome\x12\x1c\n" +
 	"\x06status\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06status\x12\x18\n" +
 	"\achanged\x18\x02 \x01(\bR\achanged\x12\x18\n" +
@@ -1930,7 +2017,14 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\asources\x18\x18 \x03(\v2\".muster.journal.v1.Outcome.VersionR\asources\x12\x16\n" +
 	"\x06called\x18\x19 \x01(\bR\x06called\x12\x18\n" +
 	"\atouched\x18\x1a \x01(\bR\atouched\x12\x18\n" +
-	"\x04host\x18\x1b \x01(\tB\x04\xa8\x9f\x19\x01R\x04host\x1a@\n" +
+	"\x04host\x18\x1b \x01(\tB\x04\xa8\x9f\x19\x01R\x04host\x125\n" +
+	"\x05reads\x18\x1c \x03(\v2\x1f.muster.journal.v1.Outcome.ReadR\x05reads\x12\x1c\n" +
+	"\tpremature\x18\x1d \x01(\bR\tpremature\x12\x1e\n" +
+	"\afetched\x18\x1e \x03(\fB\x04\xa8\x9f\x19\x01R\afetched\x1aP\n" +
+	"\x04Read\x12\x14\n" +
+	"\x02of\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02of\x12\x18\n" +
+	"\x04name\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
+	"\x04host\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x04host\x1a@\n" +
 	"\x06Notice\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1c\n" +
 	"\x06timing\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06timing\x1aA\n" +
@@ -2057,7 +2151,7 @@ func file_muster_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_muster_journal_v1_journal_proto_goTypes = []any{
 	(FileKind)(0),                 // 0: muster.journal.v1.FileKind
 	(*Page)(nil),                  // 1: muster.journal.v1.Page
@@ -2077,57 +2171,59 @@ var file_muster_journal_v1_journal_proto_goTypes = []any{
 	(*File)(nil),                  // 15: muster.journal.v1.File
 	(*Password)(nil),              // 16: muster.journal.v1.Password
 	(*RunSupplies)(nil),           // 17: muster.journal.v1.RunSupplies
-	(*Outcome_Notice)(nil),        // 18: muster.journal.v1.Outcome.Notice
-	(*Outcome_Version)(nil),       // 19: muster.journal.v1.Outcome.Version
-	(*Outcome_IncludedVars)(nil),  // 20: muster.journal.v1.Outcome.IncludedVars
-	(*Outcome_AddedHost)(nil),     // 21: muster.journal.v1.Outcome.AddedHost
-	(*Outcome_JoinedGroup)(nil),   // 22: muster.journal.v1.Outcome.JoinedGroup
-	(*Outcome_Stats)(nil),         // 23: muster.journal.v1.Outcome.Stats
-	nil,                           // 24: muster.journal.v1.Roster.LeftOutEntry
-	nil,                           // 25: muster.journal.v1.RosterHost.LabelsEntry
-	nil,                           // 26: muster.journal.v1.RosterNode.LabelsEntry
-	nil,                           // 27: muster.journal.v1.RosterWave.OwedEntry
-	(*v1.Result)(nil),             // 28: muster.executor.v1.Result
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*v11.Map)(nil),               // 30: muster.value.v1.Map
-	(*v12.Variable)(nil),          // 31: muster.api.v1.Variable
-	(*v12.Credential)(nil),        // 32: muster.api.v1.Credential
+	(*Outcome_Read)(nil),          // 18: muster.journal.v1.Outcome.Read
+	(*Outcome_Notice)(nil),        // 19: muster.journal.v1.Outcome.Notice
+	(*Outcome_Version)(nil),       // 20: muster.journal.v1.Outcome.Version
+	(*Outcome_IncludedVars)(nil),  // 21: muster.journal.v1.Outcome.IncludedVars
+	(*Outcome_AddedHost)(nil),     // 22: muster.journal.v1.Outcome.AddedHost
+	(*Outcome_JoinedGroup)(nil),   // 23: muster.journal.v1.Outcome.JoinedGroup
+	(*Outcome_Stats)(nil),         // 24: muster.journal.v1.Outcome.Stats
+	nil,                           // 25: muster.journal.v1.Roster.LeftOutEntry
+	nil,                           // 26: muster.journal.v1.RosterHost.LabelsEntry
+	nil,                           // 27: muster.journal.v1.RosterNode.LabelsEntry
+	nil,                           // 28: muster.journal.v1.RosterWave.OwedEntry
+	(*v1.Result)(nil),             // 29: muster.executor.v1.Result
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*v11.Map)(nil),               // 31: muster.value.v1.Map
+	(*v12.Variable)(nil),          // 32: muster.api.v1.Variable
+	(*v12.Credential)(nil),        // 33: muster.api.v1.Credential
 }
 var file_muster_journal_v1_journal_proto_depIdxs = []int32{
 	3,  // 0: muster.journal.v1.Record.call:type_name -> muster.journal.v1.Call
-	28, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
-	18, // 2: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	20, // 3: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
-	21, // 4: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
-	22, // 5: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
-	23, // 6: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
-	19, // 7: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
-	18, // 8: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	8,  // 9: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
-	10, // 10: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
-	11, // 11: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
-	24, // 12: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
-	12, // 13: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
-	7,  // 14: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
-	8,  // 15: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
-	29, // 16: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
-	9,  // 17: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
-	25, // 18: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
-	26, // 19: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
-	12, // 20: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
-	27, // 21: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
-	30, // 22: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
-	0,  // 23: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
-	31, // 24: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
-	32, // 25: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
-	30, // 26: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
-	19, // 27: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
-	13, // 28: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	29, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
+	19, // 2: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	21, // 3: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
+	22, // 4: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
+	23, // 5: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
+	24, // 6: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
+	20, // 7: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
+	18, // 8: muster.journal.v1.Outcome.reads:type_name -> muster.journal.v1.Outcome.Read
+	19, // 9: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	8,  // 10: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
+	10, // 11: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
+	11, // 12: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
+	25, // 13: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
+	12, // 14: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
+	7,  // 15: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
+	8,  // 16: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
+	30, // 17: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
+	9,  // 18: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
+	26, // 19: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
+	27, // 20: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
+	12, // 21: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
+	28, // 22: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
+	31, // 23: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
+	0,  // 24: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
+	32, // 25: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
+	33, // 26: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
+	31, // 27: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
+	20, // 28: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
+	13, // 29: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_muster_journal_v1_journal_proto_init() }
@@ -2148,7 +2244,7 @@ func file_muster_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_journal_v1_journal_proto_rawDesc), len(file_muster_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -40,13 +40,19 @@ func encodeOutcome(o *task.Outcome) ([]byte, error) {
 		Result: encodeMap(o.Result), Registered: encodeMap(o.Registered),
 		Set: encodeMap(o.Set), Facts: encodeMap(o.Facts), FactsHost: o.FactsHost,
 		Include: encodeMap(o.Include), Params: encodeMap(o.Params), Sources: encodeVersions(o.Sources),
-		Cacheable: o.Effects.Cacheable, Quiet: o.Effects.Quiet,
+		Cacheable: o.Effects.Cacheable, Quiet: o.Effects.Quiet, Premature: o.Premature,
 	}
 	if o.Items != nil {
 		stored.Items = storedvalue.Encode(o.Items)
 	}
 	for _, path := range o.Paths {
 		stored.Paths = append(stored.Paths, []byte(path))
+	}
+	for _, path := range o.Effects.Fetched {
+		stored.Fetched = append(stored.Fetched, []byte(path))
+	}
+	for _, read := range o.Reads {
+		stored.Reads = append(stored.Reads, &journalv1.Outcome_Read{Of: string(read.Of), Name: []byte(read.Name), Host: read.Host})
 	}
 	for _, n := range o.Notify {
 		stored.Notify = append(stored.Notify, &journalv1.Outcome_Notice{Name: n.Name, Timing: string(n.Timing)})
@@ -114,7 +120,7 @@ func decodeOutcome(encoded []byte) (*task.Outcome, error) {
 	o := &task.Outcome{
 		ID:     task.ID{Host: s.GetHost()},
 		Status: d.status(s.GetStatus()), Changed: s.GetChanged(), Ignored: s.GetIgnored(), Called: s.GetCalled(), Touched: s.GetTouched(),
-		Again: s.GetAgain(), Last: s.GetLast(), SkippedBy: s.GetSkippedBy(), Unpredictable: s.GetUnpredictable(),
+		Again: s.GetAgain(), Last: s.GetLast(), SkippedBy: s.GetSkippedBy(), Unpredictable: s.GetUnpredictable(), Premature: s.GetPremature(),
 		Result: d.asMap(s.GetResult()), Registered: d.asMap(s.GetRegistered()),
 		Set: d.asMap(s.GetSet()), Facts: d.asMap(s.GetFacts()), FactsHost: s.GetFactsHost(),
 		Include: d.asMap(s.GetInclude()), Params: d.asMap(s.GetParams()), Sources: decodeVersions(s.GetSources()),
@@ -130,7 +136,13 @@ func decodeOutcome(encoded []byte) (*task.Outcome, error) {
 	for _, n := range s.GetNotify() {
 		o.Notify = append(o.Notify, task.Notified{Name: n.GetName(), Timing: playbook.Timing(n.GetTiming())})
 	}
+	for _, read := range s.GetReads() {
+		o.Reads = append(o.Reads, task.Read{Of: task.Subject(read.GetOf()), Name: string(read.GetName()), Host: read.GetHost()})
+	}
 	effects := &o.Effects
+	for _, path := range s.GetFetched() {
+		effects.Fetched = append(effects.Fetched, string(path))
+	}
 	for _, i := range s.GetIncluded() {
 		effects.Included = append(effects.Included, actions.IncludedVars{Files: decodeVersions(i.GetFiles()), Name: i.GetName(), Merge: i.GetMerge()})
 	}

@@ -18,6 +18,14 @@ import (
 )
 
 func fullOutcome() *task.Outcome {
+	o := formatTwoOutcome()
+	o.Premature = true
+	o.Reads = []task.Read{{Of: task.LaterHost, Name: "\xff", Host: "web2"}}
+	o.Effects.Fetched = []string{"/\xff"}
+	return o
+}
+
+func formatTwoOutcome() *task.Outcome {
 	one := func(name string) *value.Map { return value.NewMap(1).Set(name, value.Int(1)) }
 	file := []project.Version{{Path: "/\xff.yml", SHA256: [32]byte{1}}}
 	return &task.Outcome{
@@ -80,14 +88,14 @@ func TestAnUnknownStatusIsDamage(t *testing.T) {
 	}
 }
 
-// stored is fullOutcome as format 2 was first written. It must never be changed to make a test pass.
+// stored is formatTwoOutcome as format 2 was first written. It must never be changed to make a test pass.
 const stored = "0a066661696c6564100118012001280132066e6f745f69663a080109010601610302420801090106016203024a080109010601630302520801090106016403025a02646262110a077265737461727412066265666f72656a060108010701ff720801090106016503027a0801090106016603028201022fff8801019201310a2a0a062fff2e796d6c1220010000000000000000000000000000000000000000000000000000000000000012017618019a01100a01681201671a080109010601670302a201060a0167120170aa010e0a08010901060168030210011801b00101b80101c2012a0a062fff2e796d6c12200100000000000000000000000000000000000000000000000000000000000000c80101d00101da010477656231"
 
 func TestAnOutcomeOfFormatTwoIsRead(t *testing.T) {
 	encoded, _ := hex.DecodeString(stored)
 	got, err := decodeOutcome(encoded)
-	if err != nil || !reflect.DeepEqual(got, fullOutcome()) {
-		fresh, _ := encodeOutcome(fullOutcome())
+	if err != nil || !reflect.DeepEqual(got, formatTwoOutcome()) {
+		fresh, _ := encodeOutcome(formatTwoOutcome())
 		t.Errorf("got %+v, %v; today it would be %x", got, err, fresh)
 	}
 }
