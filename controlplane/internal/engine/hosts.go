@@ -100,7 +100,9 @@ func (all *hosts) get(name string) *host {
 		h.listed = listed
 		h.inventory = vars.Funcs{Lookup: listed.Var, List: listed.VarNames}
 	}
-	h.entry = sync.OnceValue(func() value.Value { return jinja.Scoped{Own: true, Scope: all.newEntry(h)} })
+	h.entry = sync.OnceValue(func() value.Value {
+		return jinja.Scoped{Own: true, Doubtful: all.run.engine.Scheduler != nil, Scope: all.newEntry(h)}
+	})
 	all.byName[name] = h
 	return h
 }

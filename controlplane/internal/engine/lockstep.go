@@ -65,6 +65,8 @@ type assignment struct {
 	shared value.Value
 	// renews is set for a fact that the task has left as it was, on every host so far.
 	renews bool
+	// certain is set for a result that every host registers, unless it fails for good.
+	certain bool
 }
 
 // moment is a point in one pass of a batch.
@@ -205,6 +207,9 @@ func (l *lockstep) endTask(j *job, runners []*member, all []taskOutcomes, shared
 		l.assignWritten(j.task, at)
 	default:
 		l.foreseeTask(j.task, at)
+	}
+	if !shared && j.task.Register != "" && j.frame.metByAll() {
+		l.assign(j.task.Register, assignment{at: at, certain: true})
 	}
 }
 

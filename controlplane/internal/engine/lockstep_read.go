@@ -62,11 +62,13 @@ func (m absence) lookup(name string, defined bool) (value.Value, bool) {
 		return jinja.Unknowable{
 			Message: fmt.Sprintf("this play sets %s, and has not done so on %s, which is in a later wave; set it in an earlier play", name, host),
 			Hint:    "a play that only sets variables or gathers facts runs on all its hosts at once",
+			Exists:  defined || a.certain,
 		}, true
 	}
 	return jinja.Unknowable{
 		Message: fmt.Sprintf("the play %q sets %s, and has not done so on %s, which %s", l.play, name, host, m.reason),
 		Hint:    "start a new rollout that has this host too",
+		Exists:  defined || a.certain,
 	}, true
 }
 
@@ -175,7 +177,7 @@ func (e hostEntry) namesInLockstep(names []string, prefix string) []string {
 
 // facts returns ansible_facts in a form that shows which of them are read.
 func (e hostEntry) facts() jinja.Scoped {
-	facts := jinja.Scoped{Scope: entryFacts{e}}
+	facts := jinja.Scoped{Scope: entryFacts{e}, Doubtful: true}
 	for _, play := range e.missedPlays() {
 		if play.lacksFacts() {
 			facts.Unlisted = new(play.noFacts())

@@ -22,8 +22,8 @@ type frame struct {
 	params   *value.Map
 	handlers *handlerSet
 	depth    int
-	// rescuable is set inside a block that has a rescue.
-	rescuable bool
+	// rescuable is set inside a block that has a rescue, and rescuing inside that rescue.
+	rescuable, rescuing bool
 	// probing is set while finding out whether a task is about to change something.
 	probing bool
 	// includer is the role around the nearest include_role, and roleItem spells that task's loop variables.
@@ -41,6 +41,9 @@ func (fr frame) at(indexes ...int) frame {
 	fr.position = fr.position.at(indexes...)
 	return fr
 }
+
+// metByAll reports whether every host that stays in the play comes this way. Includes and handlers add depth.
+func (fr frame) metByAll() bool { return fr.depth == 0 && !fr.rescuable && !fr.rescuing }
 
 // job is one task on its way over a set of hosts.
 type job struct {
@@ -102,7 +105,9 @@ func (ps *pass) block(block *playbook.Block, members []*member, fr frame) {
 		for _, m := range rescued {
 			m.halted = false
 		}
-		ps.steps(block.Rescue, rescued, fr.at(1))
+		rescue := fr.at(1)
+		rescue.rescuing = true
+		ps.steps(block.Rescue, rescued, rescue)
 	}
 	if len(block.Always) > 0 {
 		despiteFailure(members, func() { ps.steps(block.Always, members, fr.at(2)) })

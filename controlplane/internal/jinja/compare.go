@@ -138,9 +138,7 @@ func (s *state) contains(container, item value.Value) bool {
 		return strings.Contains(string(x), string(part))
 	case *value.Map, Scoped:
 		child, found := s.child(container, s.key(item))
-		if unknown, isUnknowable := child.(Unknowable); isUnknowable {
-			s.force(unknown)
-		}
+		s.mustExist(child)
 		return found
 	}
 	if !isIterable(container) {

@@ -21,6 +21,8 @@ type Scope interface {
 type Scoped struct {
 	Scope Scope
 	Own   bool
+	// Doubtful is set if some of its variables may be [Unknowable].
+	Doubtful bool
 	// Unlisted is set if more names may exist than the scope lists. It is then the error of going through them.
 	Unlisted *Unknowable
 }

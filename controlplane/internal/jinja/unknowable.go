@@ -9,7 +9,11 @@ import (
 
 // Unknowable is a variable of which nobody can tell yet what it holds, or whether it exists. Reading it, or asking
 // for it with `in`, is an error of its own kind and not an undefined value, so that `default` does not hide it.
-type Unknowable struct{ Message, Hint string }
+type Unknowable struct {
+	Message, Hint string
+	// Exists is set if only its value is in doubt, so that it can be counted among the keys of its map.
+	Exists bool
+}
 
 // Kind implements [value.Value].
 func (Unknowable) Kind() value.Kind { return value.KindOpaque }
@@ -57,6 +61,26 @@ func (s *state) names(v Scoped) []string {
 		s.abort(v.Unlisted.Err())
 	}
 	return v.Scope.Names()
+}
+
+// mustExist fails for a value of a map whose key may not belong there.
+func (s *state) mustExist(v value.Value) {
+	if unknowable, is := v.(Unknowable); is && !unknowable.Exists {
+		s.abort(unknowable.Err())
+	}
+}
+
+// keys is [state.names] for a template that asks for the names alone.
+func (s *state) keys(v Scoped) []string {
+	names := s.names(v)
+	if !v.Doubtful {
+		return names
+	}
+	for _, name := range names {
+		item, _ := v.Scope.Lookup(name)
+		s.mustExist(item)
+	}
+	return names
 }
 
 // scopePartly reduces each variable of a scope that can be known.

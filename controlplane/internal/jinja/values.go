@@ -184,9 +184,12 @@ func (s *state) unforced(v value.Value) value.List {
 	case value.Bytes:
 		return mapItems(x, func(b byte) value.Value { return value.Int(b) })
 	case *value.Map:
-		return mapItems(x.Entries(), func(e value.Entry) value.Value { return e.Key })
+		return mapItems(x.Entries(), func(e value.Entry) value.Value {
+			s.mustExist(e.Value)
+			return e.Key
+		})
 	case Scoped:
-		return value.Texts(s.names(x))
+		return value.Texts(s.keys(x))
 	}
 	s.fail("'%s' object is not iterable", typeName(v))
 	return nil

@@ -148,7 +148,14 @@ func (d *decoder) unknowable() (value.Value, error) {
 		return nil, err
 	}
 	hint, err := d.sized()
-	return jinja.Unknowable{Message: string(message), Hint: string(hint)}, err
+	if err != nil {
+		return nil, err
+	}
+	exists, err := d.take(1)
+	if err != nil {
+		return nil, err
+	}
+	return jinja.Unknowable{Message: string(message), Hint: string(hint), Exists: tag(exists[0]) == tagTrue}, nil
 }
 
 func (d *decoder) list(depth int) (value.Value, error) {

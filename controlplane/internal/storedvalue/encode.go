@@ -46,7 +46,8 @@ func appendValue(data []byte, v value.Value) []byte {
 	case jinja.Unknowable:
 		data = appendTag(data, tagUnknowable)
 		data = appendSized(data, v.Message)
-		return appendSized(data, v.Hint)
+		data = appendSized(data, v.Hint)
+		return appendValue(data, value.Bool(v.Exists))
 	case value.Bytes:
 		data = appendTag(data, tagBytes)
 		return appendSized(data, v)

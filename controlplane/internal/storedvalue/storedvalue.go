@@ -27,5 +27,5 @@ const (
 	tagTrusted tag = 10
 	tagVaulted tag = 11
 
-	tagUnknowable tag = 12 // a message and a hint, each laid out as text is
+	tagUnknowable tag = 12 // a message and a hint, each laid out as text is, and a boolean
 )

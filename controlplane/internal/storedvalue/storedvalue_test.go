@@ -101,7 +101,7 @@ func TestValuesComeBackAsTheyWere(t *testing.T) {
 }
 
 func TestAnUnknowableStaysOne(t *testing.T) {
-	want := jinja.Unknowable{Message: "not yet", Hint: "wait"}
+	want := jinja.Unknowable{Message: "not yet", Hint: "wait", Exists: true}
 	if got, err := Decode(Encode(want)); got != want {
 		t.Errorf("got %#v, %v", got, err)
 	}
