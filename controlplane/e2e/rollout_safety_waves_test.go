@@ -153,14 +153,16 @@ func TestAStallAndAPauseAreAnnounced(t *testing.T) {
 	}))
 	defer receiver.Close()
 	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + blockedTask})
+	f.state.write("secret", signingSecret)
 	f.apply(`
+credentials: [{name: hooks, kind: webhook_secret, secret: {file: secret}}]
 projects: [{name: site, upload: $PROJECT}]
 templates:
   - name: site
     project: site
     playbook: site.yml
     policy: {waves: 1, stall_after: 1s, task_timeout: 10m, max_per: [zone=1], windows: ["00:00-24:00"]}
-    notifications: [{url: "` + receiver.URL + `", events: [stalled, paused]}]
+    notifications: [{url: "` + receiver.URL + `", credential: hooks, events: [stalled, paused]}]
 `)
 	id := strings.TrimSpace(f.run(0, "muster", "template", "launch", "site"))
 	f.awaitMetric("muster_rollouts_stalled 1")
