@@ -13,7 +13,7 @@ import (
 
 func TestTheServersTestsOnPostgreSQL(t *testing.T) {
 	t.Parallel()
-	storetest.Repeat(t, "^Test(Rollout[A-Z]|RolloutsTake|Template|Console|Apply)", builtVariable+"="+binDir)
+	storetest.Repeat(t, "^Test(Rollout[A-Z]|RolloutsTake|Template|Console|Apply|ASoak|ARetry|OfTwo|ARollbackNames|Windows|ACancel|TheLog)", builtVariable+"="+binDir)
 }
 
 // secondReplica is a server beside a fleet's first. The fleet's nodes do not know its address.

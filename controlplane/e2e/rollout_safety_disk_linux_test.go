@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 // inMountNamespace reports whether the test is in one of its own. If not, it has run the test there.
@@ -38,7 +40,7 @@ func TestAFullDiskShowsAndLosesNothing(t *testing.T) {
 	f := prepareRolloutFleet(t, map[string]string{"site.yml": webPlay + blockedTask + `
     - {shell: "echo {{ item }} >> $OUT/steps", loop: "{{ range(100) | list }}"}
 `})
-	f.needSQLite()
+	storetest.OnlySQLite(t)
 	if err := errors.Join(os.Mkdir(f.data(), 0o700), syscall.Mount("tmpfs", f.data(), "tmpfs", 0, "size=12m")); err != nil {
 		t.Fatal(err)
 	}

@@ -8,21 +8,16 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 // These show what a server does after a restore, and with more output than is worth keeping.
 
-func (f *rolloutFleet) needSQLite() {
-	f.t.Helper()
-	if f.database != "" {
-		f.t.Skip("this is about the files of SQLite")
-	}
-}
-
 func TestARestoredBackupStartsPaused(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + blockedTask, "undo.yml": webPlay + noteTask("undone")})
-	f.needSQLite()
+	storetest.OnlySQLite(t)
 	f.rollout(0, "schedule", "add", "@every 1h", "undo.yml")
 	id := f.start("site.yml", "--waves", "1", "--approve", "--rollback", "undo.yml")
 	f.awaitOut("a", "began")
@@ -78,7 +73,7 @@ func TestTheLogKeepsTheHeadAndTheTailOfLongOutput(t *testing.T) {
 		wantAll(t, log, "line 1 of", "are not kept", "line 150000 of")
 		wantNone(t, log, "line 75000 of")
 	}
-	f.needSQLite()
+	storetest.OnlySQLite(t)
 	f.signalServer(syscall.SIGTERM)
 	_ = f.server.Wait() // Only its files matter.
 	var size int64

@@ -154,6 +154,17 @@ func Dump(t *testing.T, url string) string {
 	})
 }
 
+// Restore dumps the first database, and returns the URL of another that has been restored from that.
+func (p *Postgres) Restore() string {
+	p.t.Helper()
+	dump := filepath.Join(p.dir, "dump")
+	restored := strings.Replace(p.URL, "/postgres?", "/restored?", 1)
+	p.check(p.command("pg_dump", "--format=custom", "--file", dump, p.URL).Run())
+	p.check(execute(p.t, p.URL, "CREATE DATABASE restored"))
+	p.check(p.command("pg_restore", "--dbname", restored, dump).Run())
+	return restored
+}
+
 // Repeating reports whether the tests are on their second round, under [Repeat].
 func Repeating() bool { return os.Getenv(variable) != "" }
 
