@@ -64,7 +64,8 @@ func (d *driver) supersede(ctx context.Context, r progress, elders []elder) erro
 		if err != nil {
 			return err
 		}
-		if !e.planned {
+		// Its hosts will be known in a moment, unless a restore has paused it before that.
+		if !e.planned && !older.Restored {
 			return nil
 		}
 		if !cancellable(older) {
