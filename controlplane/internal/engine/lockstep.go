@@ -53,9 +53,18 @@ type lockstep struct {
 	// included holds the names in the files of the tasks that read variables.
 	included map[*playbook.Task][]string
 	groups   grouping
-	// fetched holds, by path, the files that the play has fetched.
+	// batchRecord is that of the current batch. Waves may come back to one, so records holds them all.
+	*batchRecord
+	records map[*batch]*batchRecord
+}
+
+// batchRecord is what the passes of one batch leave for each other.
+type batchRecord struct {
+	reads readings
+	// fetched holds, by path, the files that they have fetched.
 	fetched map[string]fetch
-	reads   readings
+	// groupsAtStart is the variable groups when the batch began, if the play may change it.
+	groupsAtStart *value.Map
 }
 
 // assignment is a task that sets a variable, or may.
@@ -96,11 +105,13 @@ func (p *playRun) keepLockstep() *lockstep {
 	if p.lockstep == nil {
 		p.lockstep = &lockstep{
 			hosts: p.run.hosts, play: p.settings.name, gathers: p.settings.gather,
-			regroups:  anyTask(p.play, mayChangeInventory),
-			delegates: anyTask(p.play, mayDelegateFacts),
-			assigned:  map[string][]assignment{},
-			included:  map[*playbook.Task][]string{},
-			groups:    grouping{joined: map[string]position{}, keys: map[groupKey]position{}},
+			regroups:    anyTask(p.play, mayChangeInventory),
+			delegates:   anyTask(p.play, mayDelegateFacts),
+			assigned:    map[string][]assignment{},
+			included:    map[*playbook.Task][]string{},
+			groups:      grouping{joined: map[string]position{}, keys: map[groupKey]position{}, moves: map[string][]move{}},
+			batchRecord: &batchRecord{},
+			records:     map[*batch]*batchRecord{},
 		}
 		p.run.hosts.lockstep = p.lockstep
 	}
@@ -125,17 +136,24 @@ func (l *lockstep) beginPass(b *batch) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.batch != b {
-		l.reads = readings{}
-		l.fetched = map[string]fetch{}
-		l.beginGrouping()
+	if l.records[b] == nil {
+		l.records[b] = l.newRecord()
 	}
+	l.batchRecord = l.records[b]
 	l.batch = b
 	l.pass++
 	l.notifies = false
 	l.followed = b.waiting() > 0
 	l.now = position{}
 	l.reads.beginPass()
+}
+
+func (l *lockstep) newRecord() *batchRecord {
+	record := &batchRecord{fetched: map[string]fetch{}}
+	if l.regroups {
+		record.groupsAtStart = l.hosts.run.engine.Inventory.Groups()
+	}
+	return record
 }
 
 func (l *lockstep) beginTask(j *job, first *member) {

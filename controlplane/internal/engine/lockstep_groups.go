@@ -18,9 +18,8 @@ type grouping struct {
 	// joined holds where it first changes each group, or may, and keys where it first makes groups of such names.
 	joined map[string]position
 	keys   map[groupKey]position
-	// atStart is the variable groups when the batch began, and moves holds by group what its waves have changed since.
-	atStart *value.Map
-	moves   map[string][]move
+	// moves holds, by group, what the waves have changed.
+	moves map[string][]move
 }
 
 // groupKey is what is known of the name of a group that a template gives.
@@ -34,14 +33,6 @@ func (k groupKey) matches(name string) bool {
 type move struct {
 	moment
 	hosts []string
-}
-
-// beginGrouping needs the lock.
-func (l *lockstep) beginGrouping() {
-	l.groups.moves = map[string][]move{}
-	if l.regroups {
-		l.groups.atStart = l.hosts.run.engine.Inventory.Groups()
-	}
 }
 
 func keepFirst[K comparable](positions map[K]position, key K, at position) {
@@ -210,7 +201,7 @@ func (g groupsScope) members(name string) (value.Value, bool) {
 		delete(listed, host)
 		delete(moved, host)
 	}
-	atStart, existed := g.lockstep.groups.atStart.Get(name)
+	atStart, existed := g.lockstep.groupsAtStart.Get(name)
 	value.EachScalar(atStart, take)
 	value.EachScalar(current, take)
 	return members, existed || len(members) > 0
@@ -220,7 +211,7 @@ func (g groupsScope) members(name string) (value.Value, bool) {
 // Joining a group can move a host in that list. It usually ends up as it began, which [lockstep.checkOrder] makes sure of.
 func (g groupsScope) reordered(name string) bool {
 	l := g.lockstep
-	return name == "all" && l != nil && l.followed && !sameOrder(l.groups.atStart, g.all)
+	return name == "all" && l != nil && l.followed && !sameOrder(l.groupsAtStart, g.all)
 }
 
 // sameOrder compares the group all in two values of the variable groups, leaving aside the hosts that were added.
@@ -244,7 +235,7 @@ func (l *lockstep) checkOrder(j *job) error {
 	if l == nil || l.followed || j.frame.position == nil || j.task.Entry == nil || !j.task.Entry.JoinsGroup {
 		return nil
 	}
-	if !l.reads.ofGroupAfter(j.frame.position, "all") || sameOrder(l.groups.atStart, l.hosts.run.engine.Inventory.Groups()) {
+	if !l.reads.ofGroupAfter(j.frame.position, "all") || sameOrder(l.groupsAtStart, l.hosts.run.engine.Inventory.Groups()) {
 		return nil
 	}
 	return misread("this task has changed the order of the group all, which an earlier wave has read as it was before; " +

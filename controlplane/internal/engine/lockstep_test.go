@@ -132,6 +132,18 @@ func wantMisread(t *testing.T, rig *enginetest.Rig, waves *evenWaves, verdict en
 	}
 }
 
+// acrossBatches makes waves of a with c, and then of b with d.
+type acrossBatches struct{ evenWaves }
+
+func (*acrossBatches) BeginWave(_ context.Context, _, number int) (engine.Wave, error) {
+	return engine.Wave{Hosts: [][]string{{"a", "c"}, {"b", "d"}}[number]}, nil
+}
+
+func TestReadsLastWhenWavesGoBackToABatch(t *testing.T) {
+	rig, waves := project(t, noFacts+"\n  serial: 2", []string{setXOnD, readX}), &acrossBatches{evenWaves{size: 2}}
+	wantMisread(t, rig, &waves.evenWaves, run(t, rig, waves))
+}
+
 // memory is a journal that keeps only outcomes.
 type memory map[task.ID]*task.Outcome
 
