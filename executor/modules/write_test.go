@@ -89,12 +89,7 @@ func TestCancelledTransferIsPrivateAndLeavesNothing(t *testing.T) {
 
 type oneSecret string
 
-func (secret oneSecret) In(text string) []string {
-	if strings.Contains(text, string(secret)) {
-		return []string{string(secret)}
-	}
-	return nil
-}
+func (secret oneSecret) Exposed(text string) bool { return strings.Contains(text, string(secret)) }
 
 func TestSecretInAWorldReadableFile(t *testing.T) {
 	for task, exposed := range map[string]bool{

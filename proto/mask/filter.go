@@ -18,8 +18,9 @@ type filter struct {
 	// words has a power of two as its length, and both bits of a hash are in one word.
 	words []uint64
 	shift uint
-	// patterns are kept to fill a larger filter.
+	// patterns and grams are kept to fill a larger filter.
 	patterns []string
+	grams    []uint64
 	// wraps says that some pattern may have a line break inside.
 	wraps bool
 }
@@ -31,20 +32,42 @@ func newFilter(gram, stride int) filter {
 }
 
 func (f *filter) add(pattern string) {
-	const fewestWords = 1024
 	f.patterns = push(f.patterns, pattern)
-	fresh := f.patterns[len(f.patterns)-1:]
-	if len(f.patterns) > len(f.words) {
-		f.words = make([]uint64, max(fewestWords, 2*len(f.words)))
-		f.shift = uint(bits.LeadingZeros64(uint64(len(f.words) - 1)))
-		fresh = f.patterns
+	if !f.grow() {
+		f.setHead(pattern)
 	}
-	for _, p := range fresh {
-		for i := range f.stride {
-			f.set(load(p, i) * f.factor)
-		}
-		f.set(f.headHash(p, 0))
+}
+
+// addGram lets a sample that is this gram through, wherever it stands.
+func (f *filter) addGram(gram uint64) {
+	f.grams = push(f.grams, gram)
+	if !f.grow() {
+		f.set(gram * f.factor)
 	}
+}
+
+// grow fills a larger filter if this one is full, and reports whether it was.
+func (f *filter) grow() bool {
+	const fewestWords = 1024
+	if len(f.patterns)+len(f.grams)/(f.stride+1) <= len(f.words) {
+		return false
+	}
+	f.words = make([]uint64, max(fewestWords, 2*len(f.words)))
+	f.shift = uint(bits.LeadingZeros64(uint64(len(f.words) - 1)))
+	for _, pattern := range f.patterns {
+		f.setHead(pattern)
+	}
+	for _, gram := range f.grams {
+		f.set(gram * f.factor)
+	}
+	return true
+}
+
+func (f *filter) setHead(pattern string) {
+	for i := range f.stride {
+		f.set(load(pattern, i) * f.factor)
+	}
+	f.set(f.headHash(pattern, 0))
 }
 
 // The two bits of a hash. They are taken from where a gram of three bytes still reaches.

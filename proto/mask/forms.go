@@ -30,6 +30,8 @@ type form struct {
 	word bool
 	// wraps lets line breaks and indentation fall anywhere inside.
 	wraps bool
+	// weak forms are those of an ordinary value.
+	weak bool
 	// padding is the number of "=" that end this base64 when nothing follows the
 	// secret. If there are any, one character comes first that holds the last
 	// bits of the secret: tail, when nothing follows.
@@ -46,7 +48,7 @@ func formsOf(secret string) []form {
 			forms = append(forms, f)
 		}
 	}
-	add(form{text: secret, word: word})
+	add(form{text: secret, word: word, wraps: !strings.ContainsAny(secret, breakStarts) && !IsOrdinary(secret)})
 	if len(secret) > largestWithAllForms {
 		add(form{text: jsonPlain.apply(secret)})
 		base64Forms(secret, base64.RawStdEncoding, add)

@@ -41,9 +41,6 @@ func (d *direction) mask(frame any) error {
 	if err := d.learn(m, p); err != nil {
 		return err
 	}
-	if d.fromPeer && d.set.Len() == 0 { // Nor does any text need mending: protobuf has checked it.
-		return nil
-	}
 	return d.hide(m, p)
 }
 
@@ -102,31 +99,27 @@ func (d *direction) hide(m protoreflect.Message, p *plan) error {
 
 func (d *direction) hideChunk(m protoreflect.Message, p *plan, field protoreflect.FieldDescriptor) error {
 	chunk := textOf(field, m.Get(field))
-	if d.set.Len() > 0 {
-		key := []byte(field.FullName())
-		for _, part := range p.keys {
-			key = fmt.Appendf(key, " %q", m.Get(part).String())
-		}
-		more := p.end == nil || !m.Get(p.end).Bool()
-		text := d.open[string(key)]
-		if text == nil {
-			text = &stream{set: d.set}
-		}
-		switch {
-		case !more:
-			delete(d.open, string(key))
-		case d.open == nil:
-			d.open = map[string]*stream{string(key): text}
-		default:
-			d.open[string(key)] = text
-		}
-		if len(d.open) > maxOpenTexts {
-			return status.Errorf(codes.ResourceExhausted, "more than the limit of %d outputs are open on one stream", maxOpenTexts)
-		}
-		chunk = string(text.append(nil, text.tail+chunk, more))
-	} else if field.Kind() == protoreflect.BytesKind {
-		return nil
+	key := []byte(field.FullName())
+	for _, part := range p.keys {
+		key = fmt.Appendf(key, " %q", m.Get(part).String())
 	}
+	more := p.end == nil || !m.Get(p.end).Bool()
+	text := d.open[string(key)]
+	if text == nil {
+		text = &stream{set: d.set}
+	}
+	switch {
+	case !more:
+		delete(d.open, string(key))
+	case d.open == nil:
+		d.open = map[string]*stream{string(key): text}
+	default:
+		d.open[string(key)] = text
+	}
+	if len(d.open) > maxOpenTexts {
+		return status.Errorf(codes.ResourceExhausted, "more than the limit of %d outputs are open on one stream", maxOpenTexts)
+	}
+	chunk = string(text.append(nil, text.tail+chunk, more))
 	if chunk != "" || m.Has(field) {
 		m.Set(field, fieldValue(field, chunk))
 	}
@@ -157,17 +150,16 @@ func (s *Set) hideField(m protoreflect.Message, field protoreflect.FieldDescript
 
 // hideElement makes a new value rather than changing v, whose bytes a data field may share.
 func (s *Set) hideElement(field protoreflect.FieldDescriptor, v protoreflect.Value) (protoreflect.Value, bool) {
-	switch kind := field.Kind(); {
-	case kind == protoreflect.StringKind:
+	switch field.Kind() {
+	case protoreflect.StringKind:
 		if hidden := validUTF8(s.Hide(v.String())); hidden != v.String() {
 			return protoreflect.ValueOfString(hidden), true
 		}
-	case s.Len() == 0:
-	case kind == protoreflect.BytesKind:
+	case protoreflect.BytesKind:
 		if hidden, changed := s.hideValue(value.Bytes(v.Bytes())); changed {
 			return protoreflect.ValueOfBytes(hidden.(value.Bytes)), true
 		}
-	case kind == protoreflect.MessageKind:
+	case protoreflect.MessageKind:
 		if hidden := s.hideWireValue(v.Message()); hidden != nil {
 			return protoreflect.ValueOfMessage(hidden.ProtoReflect()), true
 		}

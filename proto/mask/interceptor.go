@@ -79,7 +79,7 @@ func (g *gate) receive(frame any) error {
 // hideError keeps an error that holds no secret, io.EOF among them. The details
 // of a status declare no kinds, so they are dropped.
 func (s *Set) hideError(err error) error {
-	if err == nil || s.Len() == 0 {
+	if err == nil {
 		return err
 	}
 	st, isStatus := status.FromError(err)

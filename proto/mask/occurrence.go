@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// In returns the secrets of which some form would be masked in text, sorted.
+// In returns the secrets of which some form would be masked in text, sorted. It does
+// not look for pieces or shapes, nor through colours and dumps: the control plane masks those.
 //
 // Where text holds only a part of a secret, such as one line, In gives that part
 // and not the whole: two keys share their first line, and the node that is sent
@@ -17,7 +18,7 @@ func (s *Set) In(text string) []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	sc := scan{text: text, wantHits: true}
-	sc.run(&s.matcher)
+	sc.findSecrets(&s.matcher)
 	if len(sc.settle()) == 0 {
 		return nil
 	}
@@ -34,7 +35,7 @@ func (s *Set) In(text string) []string {
 	}
 	told := map[string]bool{}
 	for _, whole := range wholes {
-		for _, line := range linesOf(whole) {
+		for _, line := range append(linesOf(whole), partsOf(whole)...) {
 			told[line] = true
 		}
 	}

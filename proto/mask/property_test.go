@@ -93,7 +93,7 @@ func TestEveryFormIsHiddenAndNothingElse(t *testing.T) {
 			text.WriteString(filler + kept + encoded)
 			want.WriteString(filler + kept + Placeholder)
 		}
-		chunk := 1 + random.IntN(pick(random, 3, 100))
+		chunk := 1 + random.IntN(pick(random, 3, 100)) + text.Len()/500
 		for way, got := range map[string]string{
 			"Hide": s.Hide(text.String()), "a second Hide": s.Hide(want.String()), "Writer": streamed(s, text.String(), chunk),
 		} {

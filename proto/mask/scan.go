@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -32,21 +33,70 @@ type scan struct {
 	more       bool
 	hold, keep int
 
+	// written is the text in which weak secrets are structure, and stay readable.
+	written string
+
 	spans []span
+	// pieceEnd is the end of the last piece that was found.
+	pieceEnd int
 	// doubtful are short secrets inside longer words. They count only where
 	// the rest of the word is hidden too.
 	doubtful []hit
 
-	// hits is filled only on request.
+	// hits is filled only on request, and only with whole forms.
 	wantHits bool
 	hits     []hit
 }
 
 func (sc *scan) run(m *matcher) {
+	sc.findSecrets(m)
+	sc.findShapes()
+	sc.seeThroughEscapes(m)
+	if m.patterns > 0 {
+		sc.seeThroughRows(m)
+	}
+	if sc.more {
+		sc.awaitLine(m)
+	}
+}
+
+// awaitLine has an unfinished line searched again with its rest, and holds back what may become a piece.
+func (sc *scan) awaitLine(m *matcher) {
+	const longestLine, longestEscaped = 4 << 10, 256
 	text := sc.text
-	sc.hold, sc.keep = len(text), len(text)
+	start := max(sc.from, len(text)-longestLine)
+	start += strings.LastIndexByte(text[start:], '\n') + 1
+	sc.keep = min(sc.keep, start)
+	start += strings.LastIndexByte(text[start:], '\r') + 1
+	switch {
+	case strings.ContainsAny(text[max(start, len(text)-longestEscaped):], "\x1b\\^"):
+		sc.wait(max(start, len(text)-longestEscaped))
+	case m.patterns > 0 && len(text)-start < fewestCells*widestCell && mayStartDump(text[start:]):
+		sc.wait(start)
+	case m.pieces.latest != nil:
+		sc.wait(start + m.pieces.unfinished(text[start:]))
+	}
+	for sc.hold > sc.from && sc.hold < len(text) && !utf8.RuneStart(text[sc.hold]) {
+		sc.hold--
+	}
+}
+
+// findSecrets finds the forms and the pieces of what is registered.
+func (sc *scan) findSecrets(m *matcher) {
+	if m.patterns == 0 {
+		return
+	}
+	text, long := sc.text, &m.filters[0]
+	if m.shared != nil && m.pieces.latest != nil { // The passes leave out the filter that has the grams.
+		for at := long.next(text, sc.from); at < len(text); at = long.next(text, at+long.stride) {
+			sc.tryPiece(&m.pieces, at)
+		}
+	}
 	for _, f := range m.passes {
 		for at := f.next(text, sc.from); at < len(text); at = f.next(text, at+f.stride) {
+			if f == long {
+				sc.tryPiece(&m.pieces, at)
+			}
 			for start := max(sc.from, at-f.stride+1); start <= at; start++ {
 				if f.mayStart(text, start) {
 					sc.try(m, start)
@@ -199,6 +249,7 @@ func (sc *scan) note(h hit, n *node) {
 	case !settled || !startSettled || !endSettled || n.word && sc.awaitsRune(h.end):
 		sc.wait(h.start)
 	case cutsStart || cutsEnd:
+	case n.weak && !sc.wantHits && sc.spares(h.span):
 	case n.word && (!startsWord(sc.text, h.start) || !endsWord(sc.text, h.end)):
 		sc.doubtful = append(sc.doubtful, h)
 	default:

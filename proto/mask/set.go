@@ -3,6 +3,9 @@
 // A [Set] expands each secret into the forms that programs give it (forms.go,
 // escape.go). A sampled hash filter (filter.go) finds the few places in a text
 // where a form may start, and a trie (trie.go) tells whether one does (scan.go).
+// The same filter finds pieces of secrets (piece.go). Text that is coloured,
+// escaped, dumped or in a table is decoded and searched again (view.go, rows.go).
+// Some tokens are known by their shape alone (shape.go).
 package mask
 
 import (
@@ -30,12 +33,14 @@ const (
 // Set holds secrets and masks them. It only grows, and is safe for concurrent use.
 type Set struct {
 	mu sync.RWMutex
-	// entries holds the secrets (true) and their substantial lines (false).
+	// entries holds the secrets (true) and their substantial lines and parts (false).
 	entries map[string]bool
 	matcher matcher
 	// order lists the secrets as they came.
 	order []string
 
+	expected   expectations
+	hasWeak    atomic.Bool
 	count      atomic.Int64
 	redactions atomic.Uint64
 }
@@ -44,7 +49,17 @@ type Set struct {
 func NewSet() *Set { return &Set{} }
 
 // Add registers a secret of any length. Whitespace around it is not part of it.
-func (s *Set) Add(secret string) { s.add(secret) }
+// A boolean and the marker of a locked password, such as "*", are ignored.
+func (s *Set) Add(secret string) {
+	s.noteIfWeak(secret)
+	s.add(secret)
+}
+
+func (s *Set) noteIfWeak(secret string) {
+	if IsOrdinary(secret) && !isMarker(strings.TrimSpace(secret)) {
+		s.hasWeak.Store(true)
+	}
+}
 
 // AddImplicit is [Set.Add] for a value that is secret by where it came from. It
 // ignores one under four characters, which would hide too much ordinary text.
@@ -73,13 +88,14 @@ func (s *Set) AddAll(secrets []string) {
 		defer s.mu.Unlock()
 		defer s.count.Add(-1)
 		for _, secret := range secrets {
+			s.noteIfWeak(secret)
 			s.insert(strings.TrimSpace(secret))
 		}
 	}()
 }
 
 func (s *Set) insert(secret string) {
-	if secret == "" || secret == Placeholder || s.entries[secret] {
+	if isMarker(secret) || secret == Placeholder || s.entries[secret] {
 		return
 	}
 	secret = strings.Clone(secret) // It may be a small part of a large text.
@@ -88,6 +104,14 @@ func (s *Set) insert(secret string) {
 	}
 	s.entries[secret], s.order = true, append(s.order, secret)
 	s.matcher.add(secret, formsOf(secret))
+	s.matcher.addPieces(secret, false)
+	for _, part := range partsOf(secret) {
+		if _, known := s.entries[part]; !known {
+			s.entries[part] = false
+			s.matcher.add(part, formsOf(part))
+			s.matcher.addPieces(part, strings.Contains(part, " "))
+		}
+	}
 	for _, line := range linesOf(secret) {
 		if _, known := s.entries[line]; known || !substantial(line) {
 			continue
@@ -95,6 +119,7 @@ func (s *Set) insert(secret string) {
 		s.entries[line] = false
 		if len(secret) <= largestWithLineForms {
 			s.matcher.add(line, formsOf(line))
+			s.matcher.addPieces(line, true)
 		} else {
 			s.matcher.add(line, []form{{text: line}})
 		}
@@ -146,7 +171,7 @@ func (s *Set) Since(count int) []string {
 	return slices.Clone(s.order[count:])
 }
 
-// Has reports whether text, trimmed, is a secret or one substantial line of one.
+// Has reports whether text, trimmed, is a secret or one substantial line or part of one.
 func (s *Set) Has(text string) bool {
 	_, known := s.lookup(strings.TrimSpace(text))
 	return known
@@ -174,16 +199,24 @@ func (s *Set) Replace(text, placeholder string) string {
 }
 
 // find returns the parts of text to hide, in order and apart from each other.
-func (s *Set) find(text string) []span {
-	if s.Len() == 0 {
-		return nil
+func (s *Set) find(text string) []span { return s.findBeside(text, "") }
+
+// findBeside is find, but for the weak secrets that occur in written.
+func (s *Set) findBeside(text, written string) []span {
+	if text != written { // What the project writes in the clear need not wait for its vaults.
+		s.expected.wait()
 	}
-	found := scan{text: text}
+	found := scan{text: text, written: written}
 	s.run(&found)
 	return found.settle()
 }
 
 func (s *Set) run(sc *scan) {
+	sc.hold, sc.keep = len(sc.text), len(sc.text)
+	if s.Len() == 0 {
+		sc.run(&matcher{})
+		return
+	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	sc.run(&s.matcher)

@@ -34,7 +34,8 @@ type matcher struct {
 	shared   *filter
 	patterns int
 	// wraps says that some pattern may have a line break inside.
-	wraps bool
+	wraps  bool
+	pieces pieceIndex
 }
 
 type node struct {
@@ -45,7 +46,9 @@ type node struct {
 	padding uint8
 	word    bool
 	piece   bool
-	parent  bool
+	// weak says that every owner is an ordinary value.
+	weak   bool
+	parent bool
 }
 
 // owner is a secret, or a line of one, that has a pattern among its forms.
@@ -65,7 +68,9 @@ func (m *matcher) add(entry string, forms []form) {
 			m.filters[i] = newFilter(shape.gram, shape.stride)
 		}
 	}
+	weak := IsOrdinary(entry)
 	for _, f := range forms {
+		f.weak = weak
 		whole, size := f.text, pieceSize
 		if len(entry) > largestWithAllForms && whole != entry {
 			size = largePieceSize
@@ -78,6 +83,16 @@ func (m *matcher) add(entry string, forms []form) {
 	}
 }
 
+// addPieces has pieces of an entry masked. The entry must have been added.
+func (m *matcher) addPieces(entry string, isLine bool) {
+	if IsOrdinary(entry) {
+		return
+	}
+	for _, stretch := range stretchesOf(entry, isLine) {
+		m.pieces.add(stretch, &m.filters[0])
+	}
+}
+
 func (m *matcher) addPattern(entry string, f form, piece bool) {
 	root := exactRoot
 	if f.wraps {
@@ -86,9 +101,10 @@ func (m *matcher) addPattern(entry string, f form, piece bool) {
 	end := m.insert(root, f.text)
 	n := &m.nodes[end]
 	if n.owner == 0 {
-		n.word = f.word
+		n.word, n.weak = f.word, f.weak
 		m.admit(f)
 	}
+	n.weak = n.weak && f.weak
 	n.word, n.piece, n.padding = n.word && f.word, n.piece || piece, max(n.padding, f.padding)
 	if n.owner == 0 || m.owners[n.owner-1].entry != entry {
 		m.owners = push(m.owners, owner{entry, n.owner})

@@ -13,21 +13,26 @@ type Value struct{ masked value.Value }
 
 // Value masks all through v, which it leaves as it is. A number with a secret
 // in its digits becomes text, and map keys that become equal are numbered.
+// Weak secrets stay readable in keys.
 func (s *Set) Value(v value.Value) Value {
-	if s.Len() > 0 {
-		v, _ = s.hideValue(v)
-	}
-	return Value{v}
+	hidden, _ := s.hideValue(v)
+	return Value{hidden}
 }
 
 // Get returns the masked value, or nil for the zero Value.
 func (v Value) Get() value.Value { return v.masked }
+
+const smallNumber = 1000
 
 // hideValue shares with v whatever holds no secret.
 func (s *Set) hideValue(v value.Value) (hidden value.Value, changed bool) {
 	switch typed := v.(type) {
 	case nil, value.Null, value.Bool:
 		return v, false
+	case value.Int:
+		if -smallNumber < typed && typed < smallNumber { // An exit status or a count, whatever else it equals.
+			return v, false
+		}
 	case value.Bytes:
 		text := string(typed)
 		if spans := s.find(text); spans != nil {
@@ -94,7 +99,7 @@ func (s *Set) hideMap(m *value.Map) (value.Value, bool) {
 	var repeats map[string]int
 	entries := m.Entries()
 	for i, e := range entries {
-		key, keyChanged := s.hideValue(e.Key)
+		key, keyChanged := s.hideKey(e.Key)
 		item, itemChanged := s.hideValue(e.Value)
 		if out == nil {
 			if !keyChanged && !itemChanged {
@@ -115,6 +120,18 @@ func (s *Set) hideMap(m *value.Map) (value.Value, bool) {
 		return m, false
 	}
 	return out, true
+}
+
+func (s *Set) hideKey(key value.Value) (hidden value.Value, changed bool) {
+	if key.Kind() == value.KindBytes {
+		return s.hideValue(key)
+	}
+	s.expected.wait()
+	name := value.String(key)
+	if spans := s.findBeside(name, name); spans != nil {
+		return value.Text(s.cover(name, spans, Placeholder)), true
+	}
+	return key, false
 }
 
 func hasKey(m *value.Map, key value.Value) bool {

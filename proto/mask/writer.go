@@ -63,9 +63,7 @@ type stream struct {
 
 // append appends to out as much masked text as is settled. Text is the tail and the next chunk.
 func (st *stream) append(out []byte, text string, more bool) []byte {
-	if st.set.Len() == 0 {
-		return append(out, text...)
-	}
+	st.set.expected.wait()
 	sc := scan{text: text, from: st.from, more: more}
 	if st.carried > 0 {
 		sc.spans = []span{{st.from - 1, st.carried}}

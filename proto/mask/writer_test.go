@@ -14,11 +14,12 @@ func TestWriterHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
 	for _, step := range []struct{ add, write, want string }{
 		{write: "an ordinary line\n", want: "an ordinary line\n"},
 		{write: "ends in Z\n", want: "ends in Z\n"},
-		{write: "ends in example\r\n", want: "ends in example\r\n"},
-		{write: "split=exam", want: "split="},
-		{write: "ple-token", want: "§"},
-		{write: "example-token.", want: "."},
-		{write: " x7q", want: " "},
+		{write: "ends in example\r\n", want: "ends in "},
+		{write: "and goes on\n", want: "example\r\nand goes on\n"},
+		{write: "here is split=exam", want: "here is spl"},
+		{write: "ple-token", want: "it="},
+		{write: "example-token.\n", want: "§.\n"},
+		{write: "x7q", want: ""},
 		{write: "z x7q\n", want: "x7qz §\n"},
 		{write: "wrapped ZXhhb\n", want: "wrapped "},
 		{write: "XBsZS10b2tlbg==\n", want: "§\n"},
@@ -52,10 +53,13 @@ func TestWriterReportsErrors(t *testing.T) {
 func naiveHide(secrets []string, text string) (masked string, earlyBreak bool) {
 	var forms []form
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); secret == "" || secret == Placeholder {
+		if secret = strings.TrimSpace(secret); isMarker(secret) || secret == Placeholder {
 			continue
 		}
 		forms = append(forms, formsOf(secret)...)
+		for _, part := range partsOf(secret) {
+			forms = append(forms, formsOf(part)...)
+		}
 		for _, line := range linesOf(secret) {
 			if substantial(line) {
 				forms = append(forms, formsOf(line)...)
@@ -118,6 +122,7 @@ func fill(flags []bool) {
 func checkAgainstNaive(t *testing.T, secrets []string, text string, chunk int) {
 	t.Helper()
 	s := setOf(secrets...)
+	s.matcher.pieces = pieceIndex{} // The naive masker knows only whole forms.
 	want, earlyBreak := naiveHide(secrets, text)
 	if got := s.Hide(text); got != want {
 		t.Fatalf("with %q, Hide(%q) = %q, want %q", secrets, text, got, want)
@@ -136,6 +141,9 @@ func FuzzWriter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second, text string, chunk uint8) {
 		if len(first) > 40 || len(second) > 40 || len(text) > 400 {
 			t.Skip("too long for the naive masker")
+		}
+		if strings.ContainsAny(text, "\x1b\\^|│\"") || strings.Count(text, " ") >= fewestCells {
+			t.Skip("the naive masker sees through no escape, dump or table")
 		}
 		checkAgainstNaive(t, []string{first, second}, text, int(chunk)+1)
 	})

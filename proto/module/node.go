@@ -14,7 +14,7 @@ import (
 
 // Services is what a process lends to the calls that it runs. Any field may be nil.
 type Services struct {
-	Secrets interface{ In(text string) []string }
+	Secrets interface{ Exposed(text string) bool }
 	Locks   *Locks
 	// Fetch reads one range of content that did not ride in the call.
 	Fetch func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error)
@@ -144,7 +144,7 @@ func (n *Node) CheckExposure(path string, mode fs.FileMode, text []byte) error {
 }
 
 func (n *Node) holdsSecret(text string) bool {
-	return n.services.Secrets != nil && len(n.services.Secrets.In(text)) > 0
+	return n.services.Secrets != nil && n.services.Secrets.Exposed(text)
 }
 
 func (n *Node) exposed(message string) error {

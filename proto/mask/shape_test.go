@@ -1,0 +1,36 @@
+package mask
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestShapesNeedNoRegistration(t *testing.T) {
+	own := "muster-api." + strings.Repeat("0a", 32) + "." + strings.Repeat("EX", 13)
+	line := strings.Repeat("Example0", 8)
+	key := func(kind, body string) string {
+		return "-----BEGIN " + kind + "-----" + body + "-----END " + kind + "-----"
+	}
+	cases := map[string]string{
+		"MUSTER_TOKEN=" + own + ".\n":                   "MUSTER_TOKEN=§.\n",
+		key("RSA PRIVATE KEY", "\n"+line+"\nAg==\n"):    key("RSA PRIVATE KEY", "\n§\n"),
+		key("PRIVATE KEY", `\n`+line+`\nAg==\n`):        key("PRIVATE KEY", "§"),
+		"-----BEGIN PRIVATE KEY-----\n" + line + "\nok": "-----BEGIN PRIVATE KEY-----\n§\nok",
+	}
+	for _, kept := range []string{
+		"muster-api.FINGERPRINT.SECRET", "npm_config_registry ghp_short", "xghp_" + line, "ASIA is far",
+		key("CERTIFICATE", "\n"+line+"\n"), key("PRIVATE KEY", " to "),
+	} {
+		cases[kept] = kept
+	}
+	for _, s := range tokenShapes[:len(tokenShapes)-1] {
+		cases["<"+s.prefix+line+line+">"] = "<§>"
+	}
+	for text, want := range cases {
+		for _, got := range []string{NewSet().Hide(text), streamed(NewSet(), text, 1), NewSet().Hide(marked(want))} {
+			if got != marked(want) {
+				t.Errorf("%q gives %q, want %q", text, got, want)
+			}
+		}
+	}
+}
