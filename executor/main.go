@@ -42,6 +42,7 @@ func Main(args []string) (handled bool, err error) {
 }
 
 func serve() error {
+	link.ForgetTokens()
 	in, err := takeOver(unix.Stdin)
 	if err != nil {
 		return err

@@ -39,9 +39,7 @@ type command struct {
 func Main(ctx context.Context, args []string, e Executor) error {
 	c := command{Agent: Agent{Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}}
 	inherited := os.Getenv(tokenVariable)
-	if err := os.Unsetenv(tokenVariable); err != nil { // Tasks must not inherit it.
-		return err
-	}
+	link.ForgetTokens()
 	if err := c.parse(args); errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {

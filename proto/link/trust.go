@@ -70,6 +70,23 @@ func (k TokenKind) Authority(token string) (Fingerprint, error) {
 	return Fingerprint(parts[1]), nil
 }
 
+// ForgetTokens takes muster's tokens out of this process's environment, under
+// whatever name they stand there, so that no task inherits one and no fact holds one.
+func ForgetTokens() {
+	for _, pair := range os.Environ() {
+		name, text, _ := strings.Cut(pair, "=")
+		if name == "MUSTER_TOKEN" || name == "MUSTER_JOIN_TOKEN" || APIToken.standsIn(text) || JoinToken.standsIn(text) {
+			_ = os.Unsetenv(name) // It fails only for a name that cannot be set.
+		}
+	}
+}
+
+// standsIn tells a token from a host name such as muster-api.example.com by its fingerprint.
+func (k TokenKind) standsIn(text string) bool {
+	_, rest, _ := strings.Cut(text, string(k)+".")
+	return strings.IndexByte(rest, '.') == 2*sha256.Size
+}
+
 // Bearer is a token as the credential of gRPC calls.
 type Bearer string
 
