@@ -106,6 +106,10 @@ func (l *libraryCommands) setCredential() *cobra.Command {
 	cmd := l.set(func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
 		c := only(&stored.Credentials)
 		takeFlags(flags, map[string]*string{"description": &c.Description, "kind": &c.Kind, "user": &c.User, "vault-id": &c.VaultId})
+		if secretFile != "" || ask {
+			c.From = ""
+		}
+		takeFlags(flags, map[string]*string{"from": &c.From})
 		if hostsFile != "" {
 			file, err := l.readFileOrInput(hostsFile)
 			if err != nil {
@@ -118,7 +122,8 @@ func (l *libraryCommands) setCredential() *cobra.Command {
 		}
 		return err
 	})
-	cmd.Flags().String("kind", "", "its `KIND`: ssh_key, ssh_password, become_password, vault_password, git_token or webhook_secret")
+	cmd.Flags().String("kind", "", "its `KIND`: ssh_key, ssh_password, become_password, vault_password, git_token, webhook_secret or secret_store")
+	cmd.Flags().String("from", "", "read its secret at each launch from a secret store, as `STORE:MOUNT/PATH#FIELD`")
 	cmd.Flags().StringVar(&secretFile, "secret-file", "", "read its secret from this `FILE`, or - for standard input")
 	cmd.Flags().BoolVar(&ask, "ask-secret", false, "ask for its secret")
 	cmd.Flags().String("user", "", "the `USER` to log in as, or to become")
@@ -130,6 +135,7 @@ func (l *libraryCommands) setCredential() *cobra.Command {
 func (l *libraryCommands) setGroup() *cobra.Command {
 	kinds := []struct {
 		flag, kind, help string
+		from             bool
 		given            []string
 	}{
 		{flag: "var", kind: supply.Text, help: "set a variable, as `NAME=TEXT`"},
@@ -137,6 +143,7 @@ func (l *libraryCommands) setGroup() *cobra.Command {
 		{flag: "env", kind: supply.Environment, help: "set an environment value, as `NAME=TEXT`"},
 		{flag: "secret", kind: supply.Secret, help: "set a secret variable: `NAME=@FILE`, NAME=@- for standard input, or NAME to be asked"},
 		{flag: "secret-env", kind: supply.SecretEnvironment, help: "set a secret environment value, as `NAME=@FILE` and so on"},
+		{flag: "secret-from", kind: supply.Secret, help: "read a secret variable from a store, as `NAME=STORE:MOUNT/PATH#FIELD`", from: true},
 	}
 	var removed []string
 	cmd := l.set(func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error {
@@ -151,7 +158,7 @@ func (l *libraryCommands) setGroup() *cobra.Command {
 		}
 		for _, k := range kinds {
 			for _, argument := range k.given {
-				if err := l.setVariable(ctx, g, &apiv1.Variable{Kind: k.kind}, argument); err != nil {
+				if err := l.setVariable(ctx, g, &apiv1.Variable{Kind: k.kind}, argument, k.from); err != nil {
 					return err
 				}
 			}
@@ -165,10 +172,13 @@ func (l *libraryCommands) setGroup() *cobra.Command {
 	return cmd
 }
 
-func (a *app) setVariable(ctx context.Context, g *apiv1.VariableGroup, v *apiv1.Variable, argument string) (err error) {
-	if supply.IsSecret(v) {
+func (a *app) setVariable(ctx context.Context, g *apiv1.VariableGroup, v *apiv1.Variable, argument string, from bool) (err error) {
+	switch {
+	case from:
+		v.Name, v.From, err = splitPair(argument)
+	case supply.IsSecret(v):
 		v.Name, v.Value, err = a.namedSecret(ctx, argument)
-	} else {
+	default:
 		v.Name, v.Value, err = splitPair(argument)
 	}
 	if i := slices.IndexFunc(g.GetVariables(), func(old *apiv1.Variable) bool {

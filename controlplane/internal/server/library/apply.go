@@ -94,10 +94,10 @@ func takeSecrets(d Definition, stored map[string]string) map[string]string {
 	}
 	switch d := d.(type) {
 	case *apiv1.Credential:
-		d.Missing = take(d.GetKind(), &d.Secret)
+		d.Missing = d.GetFrom() == "" && take(d.GetKind(), &d.Secret)
 	case *apiv1.VariableGroup:
 		for _, v := range d.GetVariables() {
-			v.Missing = supply.IsSecret(v) && take(slotOf(v), &v.Value)
+			v.Missing = supply.IsSecret(v) && v.GetFrom() == "" && take(slotOf(v), &v.Value)
 		}
 	}
 	return secrets
@@ -116,6 +116,7 @@ func (l *Library) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 	if err != nil {
 		return "", err
 	}
+	keepReferences(d, before)
 	secrets := takeSecrets(d, stored)
 	var snapshot sql.NullString
 	switch d := d.(type) {

@@ -71,6 +71,9 @@ func checkCredential(c *apiv1.Credential) error {
 	if err := oneOf("the kind", kind, slices.Concat(RunCredentials, []string{supply.GitToken, supply.WebhookSecret})...); err != nil {
 		return err
 	}
+	if err := checkStore(c); err != nil {
+		return err
+	}
 	switch {
 	case c.GetUser() != "" && (kind == supply.VaultPassword || kind == supply.WebhookSecret):
 		return fmt.Errorf("a %s has no user", kind)
@@ -126,7 +129,12 @@ func checkGroup(g *apiv1.VariableGroup) error {
 		if err := oneOf("the kind of "+name, v.GetKind(), supply.Text, supply.YAML, supply.Secret, supply.Environment, supply.SecretEnvironment); err != nil {
 			return err
 		}
+		if err := checkFrom(v.GetFrom(), v.GetValue()); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 		switch {
+		case v.GetFrom() != "" && !supply.IsSecret(v):
+			return fmt.Errorf("%s comes from a store, so it must be a secret", name)
 		case seen[slotOf(v)]:
 			return fmt.Errorf("%s is set twice", name)
 		case len(v.GetValue()) > longestValue || strings.Contains(v.GetValue(), "\x00"):

@@ -53,7 +53,7 @@ func (l *Library) signingSecret(ctx context.Context, name string) (string, error
 	if err != nil {
 		return "", err
 	}
-	credential, err := l.unlock(ctx, find(found.GetCredentials(), name))
+	credential, err := l.reveal(ctx, find(found.GetCredentials(), name))
 	return credential.GetSecret(), err
 }
 

@@ -158,7 +158,7 @@ func (l *Library) supply(ctx context.Context, all *apiv1.Definitions, t *apiv1.T
 			return nil, nil, err
 		}
 		for _, v := range find(all.GetGroups(), name).GetVariables() {
-			if supply.IsSecret(v) {
+			if supply.IsSecret(v) && v.GetFrom() == "" {
 				if v.Value = secrets[slotOf(v)]; v.GetValue() == "" {
 					return nil, nil, status.Errorf(codes.FailedPrecondition, "the secret %s of the group %s has no value yet; an admin can set it", v.GetName(), name)
 				}
@@ -173,11 +173,16 @@ func (l *Library) supply(ctx context.Context, all *apiv1.Definitions, t *apiv1.T
 		}
 		supplies.Credentials = append(supplies.Credentials, credential)
 	}
-	return launch, supplies, nil
+	// A store that fails stops the launch here, before there is a rollout.
+	_, err := l.readStores(ctx, supplies)
+	return launch, supplies, err
 }
 
-// unlock puts a credential's secret into it.
+// unlock puts a credential's secret into it, unless that is in a store.
 func (l *Library) unlock(ctx context.Context, c *apiv1.Credential) (*apiv1.Credential, error) {
+	if c.GetFrom() != "" {
+		return c, nil
+	}
 	secrets, err := l.safe.Read(ctx, l.store.Reader, ownerOf(c))
 	if err != nil {
 		return nil, err
@@ -195,7 +200,7 @@ func (l *Library) snapshot(ctx context.Context, all *apiv1.Definitions, p *apiv1
 	}
 	var credential *apiv1.Credential
 	if p.GetCredential() != "" {
-		if credential, err = l.unlock(ctx, find(all.GetCredentials(), p.GetCredential())); err != nil {
+		if credential, err = l.reveal(ctx, find(all.GetCredentials(), p.GetCredential())); err != nil {
 			return "", err
 		}
 	}

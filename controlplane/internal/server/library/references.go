@@ -12,7 +12,7 @@ import (
 )
 
 // RunCredentials are the kinds of credential that a template can give its runs.
-var RunCredentials = []string{supply.SSHKey, supply.SSHPassword, supply.BecomePassword, supply.VaultPassword}
+var RunCredentials = []string{supply.SSHKey, supply.SSHPassword, supply.BecomePassword, supply.VaultPassword, supply.SecretStore}
 
 // reference is one definition's use of another.
 type reference struct {
@@ -28,6 +28,10 @@ func referencesOf(d Definition) (all []reference) {
 		}
 	}
 	switch d := d.(type) {
+	case *apiv1.Credential:
+		add(KindCredential, []string{supply.SecretStore}, storesNamedBy(nil, d)...)
+	case *apiv1.VariableGroup:
+		add(KindCredential, []string{supply.SecretStore}, storesNamedBy(d.GetVariables())...)
 	case *apiv1.Project:
 		fits := supply.SSHKey
 		if gitsrc.IsHTTP(d.GetGit()) {
@@ -72,6 +76,11 @@ func checkReferences(all *apiv1.Definitions) error {
 			}
 		}
 	}
+	for _, c := range all.GetCredentials() {
+		if c.GetKind() == supply.SecretStore && c.GetStore() == nil {
+			return invalid("%s: a secret_store needs the store's address", ownerOf(c))
+		}
+	}
 	for _, t := range all.GetTemplates() {
 		counts := map[string]int{}
 		for _, name := range t.GetCredentials() {
@@ -79,6 +88,9 @@ func checkReferences(all *apiv1.Definitions) error {
 		}
 		if counts[supply.SSHPassword] > 1 || counts[supply.BecomePassword] > 1 {
 			return invalid("%s: a run can use only one SSH password and one become password", ownerOf(t))
+		}
+		if counts[supply.SecretStore] > 1 {
+			return invalid("%s: a run's lookup can use only one secret store", ownerOf(t))
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	_ "github.com/musterfleet/muster/proto/muster/value/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -95,17 +96,21 @@ type Credential struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
-	// ssh_key, ssh_password, become_password, vault_password, git_token or webhook_secret.
+	// ssh_key, ssh_password, become_password, vault_password, git_token, webhook_secret or secret_store.
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Never returned. Empty keeps the one that is stored.
 	Secret string `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
-	// Whom to log in as, or to become.
+	// Whom to log in as, or to become. For a secret_store, the AppRole's id or the JWT's role.
 	User    string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
 	VaultId string `protobuf:"bytes,6,opt,name=vault_id,json=vaultId,proto3" json:"vault_id,omitempty"`
 	// The keys of the hosts that it logs in to, in OpenSSH's format.
 	KnownHosts string `protobuf:"bytes,7,opt,name=known_hosts,json=knownHosts,proto3" json:"known_hosts,omitempty"`
 	// Set by the server while it has no secret for this.
-	Missing       bool `protobuf:"varint,8,opt,name=missing,proto3" json:"missing,omitempty"`
+	Missing bool `protobuf:"varint,8,opt,name=missing,proto3" json:"missing,omitempty"`
+	// In place of a secret: STORE:MOUNT/PATH#FIELD, where STORE is a credential of the kind secret_store.
+	From string `protobuf:"bytes,9,opt,name=from,proto3" json:"from,omitempty"`
+	// Where a secret_store is. Its secret is the token, the AppRole's secret id or the JWT.
+	Store         *SecretStore `protobuf:"bytes,10,opt,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -196,6 +201,109 @@ func (x *Credential) GetMissing() bool {
 	return false
 }
 
+func (x *Credential) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Credential) GetStore() *SecretStore {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+// SecretStore is a HashiCorp Vault or an OpenBao.
+type SecretStore struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Address   string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The certificates to trust, in PEM. Empty means the system's.
+	Authorities string `protobuf:"bytes,3,opt,name=authorities,proto3" json:"authorities,omitempty"`
+	// token, approle or jwt. Empty is token.
+	Login string `protobuf:"bytes,4,opt,name=login,proto3" json:"login,omitempty"`
+	// Where that method is mounted, if not under its own name.
+	LoginPath string `protobuf:"bytes,5,opt,name=login_path,json=loginPath,proto3" json:"login_path,omitempty"`
+	// How long one read may take. The default is 10 s.
+	Timeout       *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SecretStore) Reset() {
+	*x = SecretStore{}
+	mi := &file_muster_api_v1_library_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SecretStore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SecretStore) ProtoMessage() {}
+
+func (x *SecretStore) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_library_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SecretStore.ProtoReflect.Descriptor instead.
+func (*SecretStore) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SecretStore) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *SecretStore) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *SecretStore) GetAuthorities() string {
+	if x != nil {
+		return x.Authorities
+	}
+	return ""
+}
+
+func (x *SecretStore) GetLogin() string {
+	if x != nil {
+		return x.Login
+	}
+	return ""
+}
+
+func (x *SecretStore) GetLoginPath() string {
+	if x != nil {
+		return x.LoginPath
+	}
+	return ""
+}
+
+func (x *SecretStore) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
 // Project is a git repository, or else a snapshot.
 type Project struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -214,7 +322,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[2]
+	mi := &file_muster_api_v1_library_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -226,7 +334,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[2]
+	mi := &file_muster_api_v1_library_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -239,7 +347,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{2}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Project) GetName() string {
@@ -295,7 +403,7 @@ type VariableGroup struct {
 
 func (x *VariableGroup) Reset() {
 	*x = VariableGroup{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[3]
+	mi := &file_muster_api_v1_library_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +415,7 @@ func (x *VariableGroup) String() string {
 func (*VariableGroup) ProtoMessage() {}
 
 func (x *VariableGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[3]
+	mi := &file_muster_api_v1_library_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +428,7 @@ func (x *VariableGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariableGroup.ProtoReflect.Descriptor instead.
 func (*VariableGroup) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{3}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *VariableGroup) GetName() string {
@@ -352,14 +460,16 @@ type Variable struct {
 	// That of a secret is never returned, and empty keeps the one that is stored.
 	Value string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	// Set by the server while it has no value for this secret.
-	Missing       bool `protobuf:"varint,4,opt,name=missing,proto3" json:"missing,omitempty"`
+	Missing bool `protobuf:"varint,4,opt,name=missing,proto3" json:"missing,omitempty"`
+	// In place of a secret's value: a reference, as a credential's is.
+	From          string `protobuf:"bytes,5,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[4]
+	mi := &file_muster_api_v1_library_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +481,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[4]
+	mi := &file_muster_api_v1_library_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +494,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{4}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Variable) GetName() string {
@@ -413,6 +523,13 @@ func (x *Variable) GetMissing() bool {
 		return x.Missing
 	}
 	return false
+}
+
+func (x *Variable) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
 }
 
 type Template struct {
@@ -447,7 +564,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[5]
+	mi := &file_muster_api_v1_library_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +576,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[5]
+	mi := &file_muster_api_v1_library_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +589,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{5}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Template) GetName() string {
@@ -629,7 +746,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[6]
+	mi := &file_muster_api_v1_library_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +758,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[6]
+	mi := &file_muster_api_v1_library_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +771,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{6}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Question) GetVariable() string {
@@ -745,7 +862,7 @@ type TemplateSchedule struct {
 
 func (x *TemplateSchedule) Reset() {
 	*x = TemplateSchedule{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[7]
+	mi := &file_muster_api_v1_library_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +874,7 @@ func (x *TemplateSchedule) String() string {
 func (*TemplateSchedule) ProtoMessage() {}
 
 func (x *TemplateSchedule) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[7]
+	mi := &file_muster_api_v1_library_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +887,7 @@ func (x *TemplateSchedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSchedule.ProtoReflect.Descriptor instead.
 func (*TemplateSchedule) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{7}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TemplateSchedule) GetCron() string {
@@ -830,7 +947,7 @@ type Notification struct {
 
 func (x *Notification) Reset() {
 	*x = Notification{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[8]
+	mi := &file_muster_api_v1_library_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +959,7 @@ func (x *Notification) String() string {
 func (*Notification) ProtoMessage() {}
 
 func (x *Notification) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[8]
+	mi := &file_muster_api_v1_library_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +972,7 @@ func (x *Notification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notification.ProtoReflect.Descriptor instead.
 func (*Notification) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{8}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Notification) GetUrl() string {
@@ -891,7 +1008,7 @@ type ListDefinitionsRequest struct {
 
 func (x *ListDefinitionsRequest) Reset() {
 	*x = ListDefinitionsRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[9]
+	mi := &file_muster_api_v1_library_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1020,7 @@ func (x *ListDefinitionsRequest) String() string {
 func (*ListDefinitionsRequest) ProtoMessage() {}
 
 func (x *ListDefinitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[9]
+	mi := &file_muster_api_v1_library_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1033,7 @@ func (x *ListDefinitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDefinitionsRequest.ProtoReflect.Descriptor instead.
 func (*ListDefinitionsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{9}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListDefinitionsRequest) GetKind() string {
@@ -945,7 +1062,7 @@ type ListDefinitionsResponse struct {
 
 func (x *ListDefinitionsResponse) Reset() {
 	*x = ListDefinitionsResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[10]
+	mi := &file_muster_api_v1_library_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1074,7 @@ func (x *ListDefinitionsResponse) String() string {
 func (*ListDefinitionsResponse) ProtoMessage() {}
 
 func (x *ListDefinitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[10]
+	mi := &file_muster_api_v1_library_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1087,7 @@ func (x *ListDefinitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDefinitionsResponse.ProtoReflect.Descriptor instead.
 func (*ListDefinitionsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{10}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListDefinitionsResponse) GetDefinitions() *Definitions {
@@ -1000,7 +1117,7 @@ type ApplyDefinitionsRequest struct {
 
 func (x *ApplyDefinitionsRequest) Reset() {
 	*x = ApplyDefinitionsRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[11]
+	mi := &file_muster_api_v1_library_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1129,7 @@ func (x *ApplyDefinitionsRequest) String() string {
 func (*ApplyDefinitionsRequest) ProtoMessage() {}
 
 func (x *ApplyDefinitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[11]
+	mi := &file_muster_api_v1_library_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1142,7 @@ func (x *ApplyDefinitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyDefinitionsRequest.ProtoReflect.Descriptor instead.
 func (*ApplyDefinitionsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{11}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApplyDefinitionsRequest) GetDefinitions() *Definitions {
@@ -1058,7 +1175,7 @@ type ApplyDefinitionsResponse struct {
 
 func (x *ApplyDefinitionsResponse) Reset() {
 	*x = ApplyDefinitionsResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[12]
+	mi := &file_muster_api_v1_library_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1187,7 @@ func (x *ApplyDefinitionsResponse) String() string {
 func (*ApplyDefinitionsResponse) ProtoMessage() {}
 
 func (x *ApplyDefinitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[12]
+	mi := &file_muster_api_v1_library_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1200,7 @@ func (x *ApplyDefinitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyDefinitionsResponse.ProtoReflect.Descriptor instead.
 func (*ApplyDefinitionsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{12}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ApplyDefinitionsResponse) GetChanges() []*DefinitionChange {
@@ -1105,7 +1222,7 @@ type DefinitionChange struct {
 
 func (x *DefinitionChange) Reset() {
 	*x = DefinitionChange{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[13]
+	mi := &file_muster_api_v1_library_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1234,7 @@ func (x *DefinitionChange) String() string {
 func (*DefinitionChange) ProtoMessage() {}
 
 func (x *DefinitionChange) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[13]
+	mi := &file_muster_api_v1_library_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1247,7 @@ func (x *DefinitionChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DefinitionChange.ProtoReflect.Descriptor instead.
 func (*DefinitionChange) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{13}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DefinitionChange) GetKind() string {
@@ -1164,7 +1281,7 @@ type DeleteDefinitionRequest struct {
 
 func (x *DeleteDefinitionRequest) Reset() {
 	*x = DeleteDefinitionRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[14]
+	mi := &file_muster_api_v1_library_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1293,7 @@ func (x *DeleteDefinitionRequest) String() string {
 func (*DeleteDefinitionRequest) ProtoMessage() {}
 
 func (x *DeleteDefinitionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[14]
+	mi := &file_muster_api_v1_library_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1306,7 @@ func (x *DeleteDefinitionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDefinitionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteDefinitionRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{14}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeleteDefinitionRequest) GetKind() string {
@@ -1214,7 +1331,7 @@ type DeleteDefinitionResponse struct {
 
 func (x *DeleteDefinitionResponse) Reset() {
 	*x = DeleteDefinitionResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[15]
+	mi := &file_muster_api_v1_library_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1343,7 @@ func (x *DeleteDefinitionResponse) String() string {
 func (*DeleteDefinitionResponse) ProtoMessage() {}
 
 func (x *DeleteDefinitionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[15]
+	mi := &file_muster_api_v1_library_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1356,7 @@ func (x *DeleteDefinitionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDefinitionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteDefinitionResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{15}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{16}
 }
 
 type LaunchTemplateRequest struct {
@@ -1257,7 +1374,7 @@ type LaunchTemplateRequest struct {
 
 func (x *LaunchTemplateRequest) Reset() {
 	*x = LaunchTemplateRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[16]
+	mi := &file_muster_api_v1_library_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1269,7 +1386,7 @@ func (x *LaunchTemplateRequest) String() string {
 func (*LaunchTemplateRequest) ProtoMessage() {}
 
 func (x *LaunchTemplateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[16]
+	mi := &file_muster_api_v1_library_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1282,7 +1399,7 @@ func (x *LaunchTemplateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchTemplateRequest.ProtoReflect.Descriptor instead.
 func (*LaunchTemplateRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{16}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LaunchTemplateRequest) GetName() string {
@@ -1322,7 +1439,7 @@ type LaunchTemplateResponse struct {
 
 func (x *LaunchTemplateResponse) Reset() {
 	*x = LaunchTemplateResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[17]
+	mi := &file_muster_api_v1_library_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1451,7 @@ func (x *LaunchTemplateResponse) String() string {
 func (*LaunchTemplateResponse) ProtoMessage() {}
 
 func (x *LaunchTemplateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[17]
+	mi := &file_muster_api_v1_library_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1464,7 @@ func (x *LaunchTemplateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchTemplateResponse.ProtoReflect.Descriptor instead.
 func (*LaunchTemplateResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{17}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LaunchTemplateResponse) GetRollout() *Rollout {
@@ -1365,7 +1482,7 @@ type RotateKeyRequest struct {
 
 func (x *RotateKeyRequest) Reset() {
 	*x = RotateKeyRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[18]
+	mi := &file_muster_api_v1_library_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1377,7 +1494,7 @@ func (x *RotateKeyRequest) String() string {
 func (*RotateKeyRequest) ProtoMessage() {}
 
 func (x *RotateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[18]
+	mi := &file_muster_api_v1_library_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1507,7 @@ func (x *RotateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeyRequest.ProtoReflect.Descriptor instead.
 func (*RotateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{18}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{19}
 }
 
 type RotateKeyResponse struct {
@@ -1403,7 +1520,7 @@ type RotateKeyResponse struct {
 
 func (x *RotateKeyResponse) Reset() {
 	*x = RotateKeyResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[19]
+	mi := &file_muster_api_v1_library_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1532,7 @@ func (x *RotateKeyResponse) String() string {
 func (*RotateKeyResponse) ProtoMessage() {}
 
 func (x *RotateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[19]
+	mi := &file_muster_api_v1_library_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1545,7 @@ func (x *RotateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeyResponse.ProtoReflect.Descriptor instead.
 func (*RotateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{19}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RotateKeyResponse) GetSecrets() uint32 {
@@ -1442,12 +1559,12 @@ var File_muster_api_v1_library_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/api/v1/library.proto\x12\rmuster.api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a\x1dmuster/value/v1/options.proto\"\xeb\x01\n" +
+	"\x1bmuster/api/v1/library.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a\x1dmuster/value/v1/options.proto\"\xeb\x01\n" +
 	"\vDefinitions\x12;\n" +
 	"\vcredentials\x18\x01 \x03(\v2\x19.muster.api.v1.CredentialR\vcredentials\x122\n" +
 	"\bprojects\x18\x02 \x03(\v2\x16.muster.api.v1.ProjectR\bprojects\x124\n" +
 	"\x06groups\x18\x03 \x03(\v2\x1c.muster.api.v1.VariableGroupR\x06groups\x125\n" +
-	"\ttemplates\x18\x04 \x03(\v2\x17.muster.api.v1.TemplateR\ttemplates\"\x82\x02\n" +
+	"\ttemplates\x18\x04 \x03(\v2\x17.muster.api.v1.TemplateR\ttemplates\"\xce\x02\n" +
 	"\n" +
 	"Credential\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
@@ -1458,7 +1575,18 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\bvault_id\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\avaultId\x12%\n" +
 	"\vknown_hosts\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"knownHosts\x12\x18\n" +
-	"\amissing\x18\b \x01(\bR\amissing\"\xc3\x01\n" +
+	"\amissing\x18\b \x01(\bR\amissing\x12\x18\n" +
+	"\x04from\x18\t \x01(\tB\x04\xa8\x9f\x19\x01R\x04from\x120\n" +
+	"\x05store\x18\n" +
+	" \x01(\v2\x1a.muster.api.v1.SecretStoreR\x05store\"\xef\x01\n" +
+	"\vSecretStore\x12\x1e\n" +
+	"\aaddress\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\aaddress\x12\"\n" +
+	"\tnamespace\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\tnamespace\x12&\n" +
+	"\vauthorities\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\vauthorities\x12\x1a\n" +
+	"\x05login\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x05login\x12#\n" +
+	"\n" +
+	"login_path\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\tloginPath\x123\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\xc3\x01\n" +
 	"\aProject\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
 	"\vdescription\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\vdescription\x12\x16\n" +
@@ -1471,12 +1599,13 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\rVariableGroup\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
 	"\vdescription\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\vdescription\x125\n" +
-	"\tvariables\x18\x03 \x03(\v2\x17.muster.api.v1.VariableR\tvariables\"t\n" +
+	"\tvariables\x18\x03 \x03(\v2\x17.muster.api.v1.VariableR\tvariables\"\x8e\x01\n" +
 	"\bVariable\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
 	"\x04kind\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04kind\x12\x1a\n" +
 	"\x05value\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05value\x12\x18\n" +
-	"\amissing\x18\x04 \x01(\bR\amissing\"\xc2\x05\n" +
+	"\amissing\x18\x04 \x01(\bR\amissing\x12\x18\n" +
+	"\x04from\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x04from\"\xc2\x05\n" +
 	"\bTemplate\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
 	"\vdescription\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\vdescription\x12\x1e\n" +
@@ -1584,66 +1713,70 @@ func file_muster_api_v1_library_proto_rawDescGZIP() []byte {
 	return file_muster_api_v1_library_proto_rawDescData
 }
 
-var file_muster_api_v1_library_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_muster_api_v1_library_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_muster_api_v1_library_proto_goTypes = []any{
 	(*Definitions)(nil),              // 0: muster.api.v1.Definitions
 	(*Credential)(nil),               // 1: muster.api.v1.Credential
-	(*Project)(nil),                  // 2: muster.api.v1.Project
-	(*VariableGroup)(nil),            // 3: muster.api.v1.VariableGroup
-	(*Variable)(nil),                 // 4: muster.api.v1.Variable
-	(*Template)(nil),                 // 5: muster.api.v1.Template
-	(*Question)(nil),                 // 6: muster.api.v1.Question
-	(*TemplateSchedule)(nil),         // 7: muster.api.v1.TemplateSchedule
-	(*Notification)(nil),             // 8: muster.api.v1.Notification
-	(*ListDefinitionsRequest)(nil),   // 9: muster.api.v1.ListDefinitionsRequest
-	(*ListDefinitionsResponse)(nil),  // 10: muster.api.v1.ListDefinitionsResponse
-	(*ApplyDefinitionsRequest)(nil),  // 11: muster.api.v1.ApplyDefinitionsRequest
-	(*ApplyDefinitionsResponse)(nil), // 12: muster.api.v1.ApplyDefinitionsResponse
-	(*DefinitionChange)(nil),         // 13: muster.api.v1.DefinitionChange
-	(*DeleteDefinitionRequest)(nil),  // 14: muster.api.v1.DeleteDefinitionRequest
-	(*DeleteDefinitionResponse)(nil), // 15: muster.api.v1.DeleteDefinitionResponse
-	(*LaunchTemplateRequest)(nil),    // 16: muster.api.v1.LaunchTemplateRequest
-	(*LaunchTemplateResponse)(nil),   // 17: muster.api.v1.LaunchTemplateResponse
-	(*RotateKeyRequest)(nil),         // 18: muster.api.v1.RotateKeyRequest
-	(*RotateKeyResponse)(nil),        // 19: muster.api.v1.RotateKeyResponse
-	nil,                              // 20: muster.api.v1.TemplateSchedule.AnswersEntry
-	nil,                              // 21: muster.api.v1.LaunchTemplateRequest.AnswersEntry
-	(*RolloutPolicy)(nil),            // 22: muster.api.v1.RolloutPolicy
-	(*timestamppb.Timestamp)(nil),    // 23: google.protobuf.Timestamp
-	(*Rollout)(nil),                  // 24: muster.api.v1.Rollout
+	(*SecretStore)(nil),              // 2: muster.api.v1.SecretStore
+	(*Project)(nil),                  // 3: muster.api.v1.Project
+	(*VariableGroup)(nil),            // 4: muster.api.v1.VariableGroup
+	(*Variable)(nil),                 // 5: muster.api.v1.Variable
+	(*Template)(nil),                 // 6: muster.api.v1.Template
+	(*Question)(nil),                 // 7: muster.api.v1.Question
+	(*TemplateSchedule)(nil),         // 8: muster.api.v1.TemplateSchedule
+	(*Notification)(nil),             // 9: muster.api.v1.Notification
+	(*ListDefinitionsRequest)(nil),   // 10: muster.api.v1.ListDefinitionsRequest
+	(*ListDefinitionsResponse)(nil),  // 11: muster.api.v1.ListDefinitionsResponse
+	(*ApplyDefinitionsRequest)(nil),  // 12: muster.api.v1.ApplyDefinitionsRequest
+	(*ApplyDefinitionsResponse)(nil), // 13: muster.api.v1.ApplyDefinitionsResponse
+	(*DefinitionChange)(nil),         // 14: muster.api.v1.DefinitionChange
+	(*DeleteDefinitionRequest)(nil),  // 15: muster.api.v1.DeleteDefinitionRequest
+	(*DeleteDefinitionResponse)(nil), // 16: muster.api.v1.DeleteDefinitionResponse
+	(*LaunchTemplateRequest)(nil),    // 17: muster.api.v1.LaunchTemplateRequest
+	(*LaunchTemplateResponse)(nil),   // 18: muster.api.v1.LaunchTemplateResponse
+	(*RotateKeyRequest)(nil),         // 19: muster.api.v1.RotateKeyRequest
+	(*RotateKeyResponse)(nil),        // 20: muster.api.v1.RotateKeyResponse
+	nil,                              // 21: muster.api.v1.TemplateSchedule.AnswersEntry
+	nil,                              // 22: muster.api.v1.LaunchTemplateRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 23: google.protobuf.Duration
+	(*RolloutPolicy)(nil),            // 24: muster.api.v1.RolloutPolicy
+	(*timestamppb.Timestamp)(nil),    // 25: google.protobuf.Timestamp
+	(*Rollout)(nil),                  // 26: muster.api.v1.Rollout
 }
 var file_muster_api_v1_library_proto_depIdxs = []int32{
 	1,  // 0: muster.api.v1.Definitions.credentials:type_name -> muster.api.v1.Credential
-	2,  // 1: muster.api.v1.Definitions.projects:type_name -> muster.api.v1.Project
-	3,  // 2: muster.api.v1.Definitions.groups:type_name -> muster.api.v1.VariableGroup
-	5,  // 3: muster.api.v1.Definitions.templates:type_name -> muster.api.v1.Template
-	4,  // 4: muster.api.v1.VariableGroup.variables:type_name -> muster.api.v1.Variable
-	22, // 5: muster.api.v1.Template.policy:type_name -> muster.api.v1.RolloutPolicy
-	6,  // 6: muster.api.v1.Template.survey:type_name -> muster.api.v1.Question
-	7,  // 7: muster.api.v1.Template.schedules:type_name -> muster.api.v1.TemplateSchedule
-	8,  // 8: muster.api.v1.Template.notifications:type_name -> muster.api.v1.Notification
-	20, // 9: muster.api.v1.TemplateSchedule.answers:type_name -> muster.api.v1.TemplateSchedule.AnswersEntry
-	23, // 10: muster.api.v1.TemplateSchedule.next_run:type_name -> google.protobuf.Timestamp
-	0,  // 11: muster.api.v1.ListDefinitionsResponse.definitions:type_name -> muster.api.v1.Definitions
-	0,  // 12: muster.api.v1.ApplyDefinitionsRequest.definitions:type_name -> muster.api.v1.Definitions
-	13, // 13: muster.api.v1.ApplyDefinitionsResponse.changes:type_name -> muster.api.v1.DefinitionChange
-	21, // 14: muster.api.v1.LaunchTemplateRequest.answers:type_name -> muster.api.v1.LaunchTemplateRequest.AnswersEntry
-	24, // 15: muster.api.v1.LaunchTemplateResponse.rollout:type_name -> muster.api.v1.Rollout
-	9,  // 16: muster.api.v1.LibraryService.ListDefinitions:input_type -> muster.api.v1.ListDefinitionsRequest
-	11, // 17: muster.api.v1.LibraryService.ApplyDefinitions:input_type -> muster.api.v1.ApplyDefinitionsRequest
-	14, // 18: muster.api.v1.LibraryService.DeleteDefinition:input_type -> muster.api.v1.DeleteDefinitionRequest
-	16, // 19: muster.api.v1.LibraryService.LaunchTemplate:input_type -> muster.api.v1.LaunchTemplateRequest
-	18, // 20: muster.api.v1.LibraryService.RotateKey:input_type -> muster.api.v1.RotateKeyRequest
-	10, // 21: muster.api.v1.LibraryService.ListDefinitions:output_type -> muster.api.v1.ListDefinitionsResponse
-	12, // 22: muster.api.v1.LibraryService.ApplyDefinitions:output_type -> muster.api.v1.ApplyDefinitionsResponse
-	15, // 23: muster.api.v1.LibraryService.DeleteDefinition:output_type -> muster.api.v1.DeleteDefinitionResponse
-	17, // 24: muster.api.v1.LibraryService.LaunchTemplate:output_type -> muster.api.v1.LaunchTemplateResponse
-	19, // 25: muster.api.v1.LibraryService.RotateKey:output_type -> muster.api.v1.RotateKeyResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	3,  // 1: muster.api.v1.Definitions.projects:type_name -> muster.api.v1.Project
+	4,  // 2: muster.api.v1.Definitions.groups:type_name -> muster.api.v1.VariableGroup
+	6,  // 3: muster.api.v1.Definitions.templates:type_name -> muster.api.v1.Template
+	2,  // 4: muster.api.v1.Credential.store:type_name -> muster.api.v1.SecretStore
+	23, // 5: muster.api.v1.SecretStore.timeout:type_name -> google.protobuf.Duration
+	5,  // 6: muster.api.v1.VariableGroup.variables:type_name -> muster.api.v1.Variable
+	24, // 7: muster.api.v1.Template.policy:type_name -> muster.api.v1.RolloutPolicy
+	7,  // 8: muster.api.v1.Template.survey:type_name -> muster.api.v1.Question
+	8,  // 9: muster.api.v1.Template.schedules:type_name -> muster.api.v1.TemplateSchedule
+	9,  // 10: muster.api.v1.Template.notifications:type_name -> muster.api.v1.Notification
+	21, // 11: muster.api.v1.TemplateSchedule.answers:type_name -> muster.api.v1.TemplateSchedule.AnswersEntry
+	25, // 12: muster.api.v1.TemplateSchedule.next_run:type_name -> google.protobuf.Timestamp
+	0,  // 13: muster.api.v1.ListDefinitionsResponse.definitions:type_name -> muster.api.v1.Definitions
+	0,  // 14: muster.api.v1.ApplyDefinitionsRequest.definitions:type_name -> muster.api.v1.Definitions
+	14, // 15: muster.api.v1.ApplyDefinitionsResponse.changes:type_name -> muster.api.v1.DefinitionChange
+	22, // 16: muster.api.v1.LaunchTemplateRequest.answers:type_name -> muster.api.v1.LaunchTemplateRequest.AnswersEntry
+	26, // 17: muster.api.v1.LaunchTemplateResponse.rollout:type_name -> muster.api.v1.Rollout
+	10, // 18: muster.api.v1.LibraryService.ListDefinitions:input_type -> muster.api.v1.ListDefinitionsRequest
+	12, // 19: muster.api.v1.LibraryService.ApplyDefinitions:input_type -> muster.api.v1.ApplyDefinitionsRequest
+	15, // 20: muster.api.v1.LibraryService.DeleteDefinition:input_type -> muster.api.v1.DeleteDefinitionRequest
+	17, // 21: muster.api.v1.LibraryService.LaunchTemplate:input_type -> muster.api.v1.LaunchTemplateRequest
+	19, // 22: muster.api.v1.LibraryService.RotateKey:input_type -> muster.api.v1.RotateKeyRequest
+	11, // 23: muster.api.v1.LibraryService.ListDefinitions:output_type -> muster.api.v1.ListDefinitionsResponse
+	13, // 24: muster.api.v1.LibraryService.ApplyDefinitions:output_type -> muster.api.v1.ApplyDefinitionsResponse
+	16, // 25: muster.api.v1.LibraryService.DeleteDefinition:output_type -> muster.api.v1.DeleteDefinitionResponse
+	18, // 26: muster.api.v1.LibraryService.LaunchTemplate:output_type -> muster.api.v1.LaunchTemplateResponse
+	20, // 27: muster.api.v1.LibraryService.RotateKey:output_type -> muster.api.v1.RotateKeyResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_library_proto_init() }
@@ -1652,14 +1785,14 @@ func file_muster_api_v1_library_proto_init() {
 		return
 	}
 	file_muster_api_v1_rollout_proto_init()
-	file_muster_api_v1_library_proto_msgTypes[6].OneofWrappers = []any{}
+	file_muster_api_v1_library_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_library_proto_rawDesc), len(file_muster_api_v1_library_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

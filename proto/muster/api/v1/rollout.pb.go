@@ -662,8 +662,10 @@ type LoginOptions struct {
 	ExtraArguments   string                 `protobuf:"bytes,9,opt,name=extra_arguments,json=extraArguments,proto3" json:"extra_arguments,omitempty"`
 	SkipHostKeyCheck bool                   `protobuf:"varint,10,opt,name=skip_host_key_check,json=skipHostKeyCheck,proto3" json:"skip_host_key_check,omitempty"`
 	ConnectTimeout   *durationpb.Duration   `protobuf:"bytes,11,opt,name=connect_timeout,json=connectTimeout,proto3" json:"connect_timeout,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// In place of key_file: the key itself, which is served from memory.
+	PrivateKey    []byte `protobuf:"bytes,12,opt,name=private_key,json=privateKey,proto3" json:"private_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LoginOptions) Reset() {
@@ -769,6 +771,13 @@ func (x *LoginOptions) GetSkipHostKeyCheck() bool {
 func (x *LoginOptions) GetConnectTimeout() *durationpb.Duration {
 	if x != nil {
 		return x.ConnectTimeout
+	}
+	return nil
+}
+
+func (x *LoginOptions) GetPrivateKey() []byte {
+	if x != nil {
+		return x.PrivateKey
 	}
 	return nil
 }
@@ -5152,7 +5161,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x14withheld_environment\x18* \x03(\tB\x04\xa8\x9f\x19\x01R\x13withheldEnvironment\"M\n" +
 	"\rVaultPassword\x12\x1a\n" +
 	"\x05label\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x05label\x12 \n" +
-	"\bpassword\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xc2\x03\n" +
+	"\bpassword\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xe9\x03\n" +
 	"\fLoginOptions\x12$\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
@@ -5167,7 +5176,9 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x0fextra_arguments\x18\t \x01(\tB\x04\xa8\x9f\x19\x01R\x0eextraArguments\x12-\n" +
 	"\x13skip_host_key_check\x18\n" +
 	" \x01(\bR\x10skipHostKeyCheck\x12B\n" +
-	"\x0fconnect_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\x0econnectTimeout\"\x83\x01\n" +
+	"\x0fconnect_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\x0econnectTimeout\x12%\n" +
+	"\vprivate_key\x18\f \x01(\fB\x04\xa8\x9f\x19\x01R\n" +
+	"privateKey\"\x83\x01\n" +
 	"\rBecomeOptions\x12\x18\n" +
 	"\aenabled\x18\x01 \x01(\bR\aenabled\x12\x1c\n" +
 	"\x06method\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +

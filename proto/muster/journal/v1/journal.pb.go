@@ -1501,6 +1501,8 @@ type RunSupplies struct {
 	Answers     *v11.Map          `protobuf:"bytes,3,opt,name=answers,proto3" json:"answers,omitempty"`
 	// The variables of the answers that are secret.
 	SecretAnswers []string `protobuf:"bytes,4,rep,name=secret_answers,json=secretAnswers,proto3" json:"secret_answers,omitempty"`
+	// The logins of the secret stores that the references among these name.
+	Stores        []*v12.Credential `protobuf:"bytes,5,rep,name=stores,proto3" json:"stores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1559,6 +1561,13 @@ func (x *RunSupplies) GetAnswers() *v11.Map {
 func (x *RunSupplies) GetSecretAnswers() []string {
 	if x != nil {
 		return x.SecretAnswers
+	}
+	return nil
+}
+
+func (x *RunSupplies) GetStores() []*v12.Credential {
+	if x != nil {
+		return x.Stores
 	}
 	return nil
 }
@@ -2125,12 +2134,13 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"linkTarget\">\n" +
 	"\bPassword\x12\x18\n" +
 	"\x04path\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x04path\x12\x18\n" +
-	"\x04line\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x04line\"\xe4\x01\n" +
+	"\x04line\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x04line\"\x97\x02\n" +
 	"\vRunSupplies\x125\n" +
 	"\tvariables\x18\x01 \x03(\v2\x17.muster.api.v1.VariableR\tvariables\x12;\n" +
 	"\vcredentials\x18\x02 \x03(\v2\x19.muster.api.v1.CredentialR\vcredentials\x124\n" +
 	"\aanswers\x18\x03 \x01(\v2\x14.muster.value.v1.MapB\x04\xa8\x9f\x19\x01R\aanswers\x12+\n" +
-	"\x0esecret_answers\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\rsecretAnswers*\x80\x01\n" +
+	"\x0esecret_answers\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\rsecretAnswers\x121\n" +
+	"\x06stores\x18\x05 \x03(\v2\x19.muster.api.v1.CredentialR\x06stores*\x80\x01\n" +
 	"\bFileKind\x12\x19\n" +
 	"\x15FILE_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11FILE_KIND_REGULAR\x10\x01\x12\x17\n" +
@@ -2217,13 +2227,14 @@ var file_muster_journal_v1_journal_proto_depIdxs = []int32{
 	32, // 25: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
 	33, // 26: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
 	31, // 27: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
-	20, // 28: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
-	13, // 29: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	33, // 28: muster.journal.v1.RunSupplies.stores:type_name -> muster.api.v1.Credential
+	20, // 29: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
+	13, // 30: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_muster_journal_v1_journal_proto_init() }

@@ -66,6 +66,8 @@ func (r *Reader) special(into proto.Message) map[string]func(*yamlsrc.Node) erro
 
 func (r *Reader) variable(v *apiv1.Variable, node *yamlsrc.Node) (err error) {
 	switch {
+	case supply.IsSecret(v) && node.Get("from").IsText() && len(node.Pairs) == 1:
+		v.From = node.Get("from").Text
 	case supply.IsSecret(v):
 		v.Value, err = r.secret(node)
 	case tagged(node):
@@ -104,7 +106,7 @@ func (r *Reader) secret(node *yamlsrc.Node) (secret string, err error) {
 	default:
 		value.EachScalar(yamlsrc.Decoder{}.Value(node), r.Secret)
 		return "", source.Errorf(node.Pos, "a secret does not belong in this file").
-			WithHint("write {env: NAME} or {file: PATH}, or leave it empty to keep what the server has")
+			WithHint("write {env: NAME}, {file: PATH} or {from: REFERENCE}, or leave it empty to keep what the server has")
 	}
 	if r.Secret(secret); secret == "" {
 		return "", source.Errorf(node.Pos, "there is nothing in %s", node.Pairs[0].Value.Text).WithHint("to keep what the server has, leave the secret empty")

@@ -46,6 +46,9 @@ func writeMessage(m protoreflect.Message) value.Value {
 }
 
 func writeVariable(v *apiv1.Variable) value.Value {
+	if v.GetFrom() != "" {
+		return value.NewMap(1).Set("from", value.Text(v.GetFrom()))
+	}
 	if supply.IsSecret(v) {
 		return value.Null{}
 	}

@@ -24,6 +24,7 @@ const (
 	VaultPassword  = "vault_password"
 	GitToken       = "git_token"
 	WebhookSecret  = "webhook_secret"
+	SecretStore    = "secret_store"
 )
 
 // IsSecret reports whether a variable's value is never to be shown.
