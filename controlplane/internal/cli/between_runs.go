@@ -19,13 +19,16 @@ import (
 )
 
 // factCache returns nil when facts are to last only as long as the run.
-func factCache(c config.FactCache) (engine.FactCache, error) {
+func factCache(c config.FactCache, request runner.Request) (engine.FactCache, error) {
 	if !c.InFiles() {
 		return nil, nil
 	} else if c.Dir == "" {
 		return nil, errors.New("fact_caching = jsonfile needs a directory; name one as fact_caching_connection")
 	}
-	return factcache.Files{Dir: c.Dir, Prefix: c.Prefix, Lifetime: time.Duration(c.Seconds) * time.Second}, nil
+	return factcache.Files{
+		Dir: c.Dir, Prefix: c.Prefix, Lifetime: time.Duration(c.Seconds) * time.Second,
+		Secrets: request.Secrets, Keyring: request.Keyring,
+	}, nil
 }
 
 func flushFacts(session *runner.Session) (err error) {

@@ -86,10 +86,10 @@ func (a *app) describeInventory(session *runner.Session, f *inventoryFlags, grou
 	case f.graph && f.vars:
 		masked(description.List(inv)) // A password is hidden wherever it turns up, before its own line too.
 		tree, err := description.Graph(inv, group, masked)
-		return a.secrets.Hide(tree), err
+		return a.secrets.Name(tree).String(), err
 	case f.graph:
 		tree, err := description.Graph(inv, group, nil)
-		return a.secrets.Hide(tree), err
+		return a.secrets.Name(tree).String(), err
 	case f.list && f.yaml:
 		document = description.Tree(inv)
 	case f.list:
@@ -102,5 +102,26 @@ func (a *app) describeInventory(session *runner.Session, f *inventoryFlags, grou
 	if f.yaml {
 		return yamlsrc.Format{Flow: yamlsrc.FlowNever, SortKeys: true}.Emit(masked(document)), nil
 	}
-	return string(value.JSONFormat{Multiline: true, Indent: "    ", SortKeys: true}.Append(nil, masked(document))) + "\n", nil
+	listed := masked(document)
+	if f.list {
+		listed = a.withMembers(listed, document)
+	}
+	return string(value.JSONFormat{Multiline: true, Indent: "    ", SortKeys: true}.Append(nil, listed)) + "\n", nil
+}
+
+// withMembers gives the groups of a masked list their hosts and children, masked as the names that they are.
+func (a *app) withMembers(masked, list *value.Map) *value.Map {
+	masked = masked.Clone()
+	for group := range masked.Clone().All() {
+		for _, key := range []string{"hosts", "children"} {
+			members, listed := list.Map(group).Get(key)
+			if !listed {
+				continue
+			}
+			var names []string
+			value.EachScalar(members, func(name string) { names = append(names, a.secrets.Host(name).String()) })
+			masked.Set(group, masked.Map(group).Clone().Set(key, value.Texts(names)))
+		}
+	}
+	return masked
 }

@@ -51,7 +51,8 @@ func (a *app) list(ctx context.Context, f listFlags, session *runner.Session, pl
 		}
 		listTasks(&out, f, play)
 	}
-	return a.print(out.String())
+	_, err := fmt.Fprint(a.stdout, report.Neutralise(a.secrets.Name(out.String()).String()))
+	return err
 }
 
 func listTasks(out *strings.Builder, f listFlags, play *playbook.Play) {

@@ -97,7 +97,7 @@ func (a *app) open(ctx context.Context, flags *runFlags, playbooks []string) (*r
 	if request.Options, err = a.options(ctx, &flags.converge, settings); err != nil {
 		return nil, err
 	}
-	if request.FactCache, err = factCache(settings.FactCache); err != nil {
+	if request.FactCache, err = factCache(settings.FactCache, request); err != nil {
 		return nil, err
 	}
 	request.Verbosity, request.WantValues = verbosity, flags.output.wantsValues() || flags.adHoc
@@ -161,7 +161,9 @@ func badInput(err error) error {
 
 // converge runs a plan, and turns anything but success into an exit.
 func converge(ctx context.Context, e engine.Engine, plan *playbook.Plan) (engine.Verdict, error) {
-	e.Narrow = crew.NewNarrow()
+	if !e.Secrets.Expecting() { // Vaults that are being decrypted need every processor.
+		e.Narrow = crew.NewNarrow()
+	}
 	defer e.Narrow.Widen()
 	verdict, err := e.Run(ctx, plan)
 	switch {

@@ -62,6 +62,9 @@ type Behaviour struct {
 
 	PatternMismatch, GroupNames        string
 	IgnoredExtensions, IgnoredPatterns []string
+
+	// PublicVariables are no secrets, though a vault holds them.
+	PublicVariables []string
 }
 
 // FactCache says where facts outlive a run.
@@ -170,6 +173,7 @@ func (s *Settings) local() []Setting {
 
 func (b *Behaviour) table() []Setting {
 	return []Setting{
+		{"PUBLIC_VARIABLES", "muster", "public_variables", "", list(&b.PublicVariables, ",", false)},
 		{"ANY_ERRORS_FATAL", defaults, "any_errors_fatal", "ANSIBLE_ANY_ERRORS_FATAL", flag(&b.AnyErrorsFatal)},
 		{"DEFAULT_NO_LOG", defaults, "no_log", "ANSIBLE_NO_LOG", flag(&b.NoLog)},
 		{"ENABLE_TASK_DEBUGGER", defaults, "enable_task_debugger", "ANSIBLE_ENABLE_TASK_DEBUGGER", flag(&b.Debugger)},

@@ -110,9 +110,9 @@ func (ps *pass) reportInclusion(j *job, in *inclusion) {
 		return
 	}
 	env := ps.run.env
-	included := event.Included{Name: env.Secrets.Text(in.fragment.Name)}
+	included := event.Included{Name: env.Secrets.Name(in.fragment.Name)}
 	for _, m := range in.members {
-		included.Hosts = append(included.Hosts, env.Secrets.Text(m.host.name))
+		included.Hosts = append(included.Hosts, env.Secrets.Host(m.host.name))
 	}
 	if j.task.Loop != nil {
 		included.Label = ps.renderer(j, in.members[0], in.outcome.Params).Label()

@@ -26,7 +26,11 @@ func (r *run) recap(interrupted bool, elapsed time.Duration) Verdict {
 			verdict.Hosts[name] = fate
 		}
 		if h.counts != (event.Counts{}) {
-			recap.Hosts = append(recap.Hosts, event.HostRecap{Host: secrets.Text(name), Counts: h.counts, Owed: r.env.Texts(h.neverRan)})
+			line := event.HostRecap{Host: secrets.Host(name), Counts: h.counts}
+			for _, handler := range h.neverRan {
+				line.Owed = append(line.Owed, secrets.Name(handler))
+			}
+			recap.Hosts = append(recap.Hosts, line)
 		}
 	}
 	verdict.Updated = recap.Updated

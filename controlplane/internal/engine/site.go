@@ -133,9 +133,9 @@ func (v *visit) Announce() *event.Task {
 	}
 	b.shownOnce.Do(func() {
 		b.task = &event.Task{
-			Name:     env.Secrets.Text(v.taskName()),
-			Action:   env.Secrets.Text(t.Action),
-			Position: env.Secrets.Text(t.Pos.String()),
+			Name:     env.Secrets.Rendered(v.taskName()),
+			Action:   env.Secrets.Name(t.Action),
+			Position: env.Secrets.Name(t.Pos.String()),
 			Handler:  t.Handler,
 		}
 		b.name.Store(&b.task.Name)
@@ -148,13 +148,14 @@ func (v *visit) Announce() *event.Task {
 }
 
 // taskName leaves out the loop's variables: the name stands for all items.
-func (v *visit) taskName() string {
+func (v *visit) taskName() (name, written string) {
 	t := v.job.task
 	switch {
 	case t.Name != nil && t.Name.Value.Kind() == value.KindOpaque:
-		return t.Qualify(v.pass.renderer(v.job, v.member, nil).Name(t.Name))
+		return t.Qualify(v.pass.renderer(v.job, v.member, nil).Name(t.Name)), t.Title()
 	case t.Name == nil && t.Kind == playbook.IncludeRole:
-		return t.Action + " : " + cmp.Or(t.Args.Text("name"), t.Args.Text("role"))
+		name = t.Action + " : " + cmp.Or(t.Args.Text("name"), t.Args.Text("role"))
+		return name, name
 	}
-	return t.Title()
+	return t.Title(), t.Title()
 }

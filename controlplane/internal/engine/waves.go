@@ -12,6 +12,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 // batch is as many of a play's hosts as its `serial` lets go together. Waves may cut
@@ -125,7 +126,12 @@ func (p *playRun) announce(hosts int) {
 	if r.outcomes.recorded(id) != nil {
 		return
 	}
-	r.env.Sink.Emit(event.PlayStart{Name: r.env.Secrets.Text(p.settings.name), Hosts: hosts, Free: p.settings.free && hosts > 0})
+	written := p.settings.name // Without a name of its own, it is a pattern of hosts.
+	if p.play.Name != nil {
+		written = value.String(p.play.Name.Value)
+	}
+	name := r.env.Secrets.Rendered(p.settings.name, written)
+	r.env.Sink.Emit(event.PlayStart{Name: name, Hosts: hosts, Free: p.settings.free && hosts > 0})
 	r.outcomes.record(id, &task.Outcome{})
 }
 

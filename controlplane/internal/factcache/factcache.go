@@ -11,14 +11,19 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/vault"
+	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// Files is a cache in a directory. Only its owner can read it, since facts may hold secrets.
+// Files is a cache in a directory. Only its owner can read it, and it holds no secret in the clear.
 type Files struct {
 	Dir, Prefix string
 	// Lifetime is how long facts stay fresh; 0 is for ever.
 	Lifetime time.Duration
+	Secrets  *mask.Set
+	// Keyring encrypts the facts that hold secrets.
+	Keyring *vault.Keyring
 }
 
 func (c Files) path(host string) string {
@@ -34,7 +39,7 @@ func (c Files) Load(host string) *value.Map {
 	data, _ := source.ReadBytes(c.path(host))
 	parsed, _ := value.ParseJSON(data)
 	facts, _ := parsed.(*value.Map)
-	return facts
+	return c.unseal(facts)
 }
 
 // Save replaces a host's facts. With none, it forgets the host.
@@ -48,5 +53,9 @@ func (c Files) Save(host string, facts *value.Map) error {
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return err
 	}
-	return project.Replace(c.path(host), value.JSONFormat{}.Append(nil, facts))
+	sealed, err := c.seal(facts)
+	if err != nil {
+		return err
+	}
+	return project.Replace(c.path(host), value.JSONFormat{}.Append(nil, sealed))
 }

@@ -47,7 +47,7 @@ func registerSecret(c *call) value.Value {
 }
 
 func maskSecrets(c *call) value.Value {
-	if !c.hasSecrets() {
+	if c.context.Secrets == nil {
 		return c.in
 	}
 	placeholder := c.text(0, "$REDACTED$")

@@ -132,7 +132,7 @@ func (l *linter) report(rule Rule, pos source.Pos, around *yamlsrc.Node, message
 	hide := l.compiler.Secrets.Hide
 	finding := Finding{Rule: rule.ID, Line: pos.Line, Column: pos.Column, Message: hide(message), Cure: hide(cure)}
 	if pos.File != nil {
-		finding.File = hide(pos.File.Path)
+		finding.File = l.compiler.Secrets.Name(pos.File.Path).String()
 	}
 	l.findings = append(l.findings, finding)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/secretstore"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/spell"
@@ -38,7 +39,10 @@ type Library struct {
 	Caller *CallerEnvironment
 	// KeepPassword is nil unless the project's files end with the run.
 	KeepPassword KeepPassword
+	// Store serves the secret_store lookup. If it is nil, the environment names one.
+	Store *secretstore.Store
 
+	opening sync.Mutex
 	// passwords makes hosts that ask for one new password get the same.
 	passwords sync.Mutex
 }
@@ -152,6 +156,7 @@ var Builtins = sync.OnceValue(func() map[string]Builtin {
 		"password":            inline("A random password, kept in the named file. It becomes a secret.", password),
 		"pipe":                builtin("What a command prints on the control plane.", pipe),
 		"random_choice":       builtin("One of the terms.", randomChoice),
+		"secret_store":        builtin("A secret in HashiCorp Vault or OpenBao, as MOUNT/PATH or MOUNT/PATH#FIELD.", secretStore),
 		"sequence":            inline("Numbers, as text.", sequence),
 		"subelements":         builtin("Each map with each item of one of its lists.", subelements),
 		"template":            builtin("A template file, rendered.", template),

@@ -7,6 +7,7 @@ import (
 
 	"gopkg.in/ini.v1"
 
+	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/pyregex"
 	"github.com/musterfleet/muster/proto/value"
@@ -18,6 +19,14 @@ func (r request) readText(name string) (*source.File, error) {
 		return nil, err
 	}
 	return source.NewFile(name, []byte(text))
+}
+
+// fieldsOf returns what was found in a file, which is secret if the file is a vault, however ordinary it looks.
+func (r request) fieldsOf(name string, fields ...value.Value) value.List {
+	if path, err := r.search.Find("files", name); err == nil && project.IsVault(path) {
+		value.EachScalar(value.List(fields), r.library.Secrets.AddImplicit)
+	}
+	return fields
 }
 
 type csvOptions struct {
@@ -53,7 +62,7 @@ func csvfile(r request, key string, options csvOptions) (value.List, error) {
 		if !has(row, options.Column) {
 			return nil, fmt.Errorf("%s: the row of %q has no column %d", options.File, key, options.Column)
 		}
-		return value.List{value.Text(row[options.Column])}, nil
+		return r.fieldsOf(options.File, value.Text(row[options.Column])), nil
 	}
 	if options.Default == nil {
 		return nil, nil
@@ -92,11 +101,12 @@ func iniValue(r request, key string, options iniOptions) (value.List, error) {
 		return nil, fmt.Errorf("%s: %w", options.File, err)
 	}
 	if options.Regexp {
-		return matchingValues(section, key)
+		values, err := matchingValues(section, key)
+		return r.fieldsOf(options.File, values...), err
 	}
 	for _, holder := range []*ini.Section{section, parsed.Section(ini.DefaultSection)} {
 		if holder.HasKey(key) {
-			return value.List{value.Text(holder.Key(key).String())}, nil
+			return r.fieldsOf(options.File, value.Text(holder.Key(key).String())), nil
 		}
 	}
 	if options.Default == nil {

@@ -84,9 +84,9 @@ func New(ctx context.Context, e engine.Engine, plan *playbook.Plan, warnings []*
 	outline := Outline{Plays: []Play{}, Warnings: []Warning{}}
 	for _, play := range plan.Plays {
 		name, hosts, err := e.Hosts(ctx, play)
-		described := Play{Name: b.hide(name), Position: b.hide(play.Pos.String()), Hosts: []string{}, Handlers: b.tasks(play.Handlers)}
+		described := Play{Name: b.name(name), Position: b.name(play.Pos.String()), Hosts: []string{}, Handlers: b.tasks(play.Handlers)}
 		for _, host := range hosts {
-			described.Hosts = append(described.Hosts, b.hide(host))
+			described.Hosts = append(described.Hosts, b.secrets.Host(host).String())
 		}
 		if err != nil {
 			described.HostsUnknown = b.hide(source.At(play.Pos, err).Message)
@@ -95,10 +95,12 @@ func New(ctx context.Context, e engine.Engine, plan *playbook.Plan, warnings []*
 		outline.Plays = append(outline.Plays, described)
 	}
 	for _, w := range warnings {
-		outline.Warnings = append(outline.Warnings, Warning{b.hide(w.Pos.String()), b.hide(w.Message), b.hide(w.Hint)})
+		outline.Warnings = append(outline.Warnings, Warning{b.name(w.Pos.String()), b.hide(w.Message), b.hide(w.Hint)})
 	}
 	return outline
 }
+
+func (b builder) name(text string) string { return b.secrets.Name(text).String() }
 
 func (b builder) hide(text string) string { return b.secrets.Hide(text) }
 
@@ -135,7 +137,7 @@ func (b builder) steps(steps []playbook.Step) []Step {
 }
 
 func (b builder) task(t *playbook.Task) Step {
-	step := Step{Name: b.hide(t.Title()), Action: b.hide(t.Action), Position: b.hide(t.Pos.String()), Resource: t.IsResource()}
+	step := Step{Name: b.name(t.Title()), Action: b.name(t.Action), Position: b.name(t.Pos.String()), Resource: t.IsResource()}
 	hidden := t.NoLog != nil && t.NoLog.Value != value.Bool(false)
 	written := func(v value.Value) string {
 		if hidden {
@@ -152,10 +154,10 @@ func (b builder) task(t *playbook.Task) Step {
 		}
 	}
 	for _, n := range t.Notify {
-		step.Notify = append(step.Notify, Notification{b.hide(value.String(n.Handler.Value)), string(n.Timing)})
+		step.Notify = append(step.Notify, Notification{b.name(value.String(n.Handler.Value)), string(n.Timing)})
 	}
 	for _, topic := range t.Listen {
-		step.Listen = append(step.Listen, b.hide(topic))
+		step.Listen = append(step.Listen, b.name(topic))
 	}
 	for _, condition := range t.When {
 		step.Deferred = append(step.Deferred, "when "+written(value.Text(condition.Source())))

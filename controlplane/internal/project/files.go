@@ -25,6 +25,8 @@ import (
 type Files struct {
 	// Managed is the pattern of ansible_managed.
 	Managed string
+	// Public names the variables that are no secrets, though a vault holds them.
+	Public []string
 
 	keyring *vault.Keyring
 	secrets *mask.Set
@@ -37,6 +39,7 @@ type Files struct {
 	varsRead sync.Map
 	digests  cache[string, Digest]
 	versions versions
+	inline   inlineVaults
 }
 
 type templateKey struct {
@@ -73,40 +76,38 @@ func (f *Files) Source(path string) (*source.File, error) {
 }
 
 func (f *Files) sourceOf(path string, stored []byte) (*source.File, error) {
-	data, encrypted, err := f.decrypt(path, stored)
+	data, encrypted, err := f.open(path, stored, f.registerVariables)
 	if err != nil {
 		return nil, err
 	}
 	file, err := source.NewFile(f.Shown(path), data)
 	if err == nil {
 		file.Confidential = encrypted
+		f.openInline(file)
 	}
 	return file, err
 }
 
 // Data reads a file byte for byte. A vault is decrypted, and its content becomes a secret.
 func (f *Files) Data(path string) ([]byte, error) {
-	data, encrypted, err := f.read(path)
-	if encrypted {
-		f.secrets.AddImplicit(string(data))
-	}
+	data, _, err := f.read(path, f.registerWhole)
 	return data, err
 }
 
-func (f *Files) read(path string) (data []byte, encrypted bool, err error) {
+func (f *Files) read(path string, register func(plaintext string)) (data []byte, encrypted bool, err error) {
 	stored, err := source.ReadBytes(path)
 	if err != nil {
 		return nil, false, err
 	}
-	return f.decrypt(path, stored)
+	return f.open(path, stored, register)
 }
 
-// decrypt returns what is no vault as it is.
-func (f *Files) decrypt(path string, stored []byte) (data []byte, encrypted bool, err error) {
+// open returns what is no vault as it is.
+func (f *Files) open(path string, stored []byte, register func(string)) (data []byte, encrypted bool, err error) {
 	if !vault.IsEncrypted(stored) {
 		return stored, false, nil
 	}
-	data, _, err = f.keyring.Decrypt(stored)
+	data, err = f.decrypt(stored, register)
 	if err != nil {
 		return nil, false, &DecryptError{fmt.Errorf("%s: %w", f.Shown(path), err)}
 	}
@@ -144,9 +145,6 @@ func (f *Files) variablesIn(path string, root *yamlsrc.Node) (*value.Map, error)
 		return nil, source.Errorf(root.Pos, "a file of variables must hold a map of names to values").WithHint("write each as `name: value`")
 	}
 	f.varsRead.Store(path, root)
-	if root.Pos.File.Confidential {
-		value.EachScalar(yamlsrc.Decoder{Text: f.registerTemplate}.Value(root), f.secrets.AddImplicit)
-	}
 	return variables, nil
 }
 
@@ -162,12 +160,9 @@ func (f *Files) VarsRead() (roots []*yamlsrc.Node) {
 // Template parses a template file, whose bytes are kept as they are.
 func (f *Files) Template(path string, syntax jinja.Syntax) (*jinja.Template, error) {
 	return f.templates.get(templateKey{path, syntax}, path, func() (*jinja.Template, error) {
-		data, encrypted, err := f.read(path)
+		data, encrypted, err := f.read(path, f.registerLiterals)
 		if err != nil {
 			return nil, err
-		}
-		if encrypted {
-			f.registerLiterals(string(data))
 		}
 		return jinja.ParseFile(&source.File{Path: f.Shown(path), Text: string(data), Confidential: encrypted}, syntax)
 	})

@@ -71,7 +71,9 @@ func (f *Files) Remember(path string) (Version, error) {
 }
 
 // DocumentOf is [Files.Document] for a version.
-func (f *Files) DocumentOf(version Version) (*yamlsrc.Node, error) { return f.parse(version).document() }
+func (f *Files) DocumentOf(version Version) (*yamlsrc.Node, error) {
+	return f.parse(version).document()
+}
 
 // VarsOf is [Files.Vars] for a version.
 func (f *Files) VarsOf(version Version) (*value.Map, error) { return f.parse(version).variables() }

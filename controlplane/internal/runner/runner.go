@@ -26,6 +26,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/plugins"
 	"github.com/musterfleet/muster/controlplane/internal/project"
 	"github.com/musterfleet/muster/controlplane/internal/release"
+	"github.com/musterfleet/muster/controlplane/internal/secretstore"
 	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/controlplane/internal/vars"
@@ -79,6 +80,8 @@ type Request struct {
 	// KeepPassword and CallerEnvironment are as in [lookups.Library].
 	KeepPassword      lookups.KeepPassword
 	CallerEnvironment *lookups.CallerEnvironment
+	// Store is as in [lookups.Library].
+	Store *secretstore.Store
 	// RunScript is as in [inventory.Loader].
 	RunScript func(command string, run func() ([]byte, error)) ([]byte, error)
 }
@@ -90,11 +93,12 @@ type Session struct {
 	// Inventory is empty until LoadInventory is called.
 	Inventory *inventory.Inventory
 
-	request  Request
-	pool     *transport.Pool
-	bridge   *bridge.Bridge
-	lookups  *lookups.Library
-	emitting sync.Mutex
+	request    Request
+	pool       *transport.Pool
+	bridge     *bridge.Bridge
+	lookups    *lookups.Library
+	emitting   sync.Mutex
+	warnedWeak bool
 }
 
 // Open reads the extra variables, and starts nothing.
@@ -120,14 +124,19 @@ func Open(linked Linked, request Request) (*Session, error) {
 		Log: func(plugin, line string) { s.Say(event.Detail, "%s: %s", plugin, line) },
 		Started: func(plugin string, restart bool) {
 			if restart {
-				s.Emit(event.PluginRestart{Name: request.Secrets.Text(plugin)})
+				s.Emit(event.PluginRestart{Name: request.Secrets.Name(plugin)})
 			}
 		},
 	})
 	files := project.New(request.Keyring, request.Secrets)
+	files.Public = request.Settings.PublicVariables
+	for _, path := range request.Playbooks {
+		files.FindVaults(filepath.Dir(path))
+	}
 	s.lookups = &lookups.Library{
 		Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup,
 		Environment: request.Environment, Caller: request.CallerEnvironment, KeepPassword: request.KeepPassword,
+		Store: request.Store,
 	}
 	env := jinja.NewEnv()
 	files.Managed = request.Settings.Managed
@@ -163,10 +172,18 @@ func (s *Session) Close() {
 	closing.Wait()
 }
 
+const weakWarning = "a password is weak: it is an ordinary word or a small number, which is masked in free text " +
+	"but not in names and keys; change it, or if it is no secret, list its vaulted variable in public_variables"
+
 // Emit passes on the events of the engine and of the other parts, one at a time.
 func (s *Session) Emit(e event.Event) {
 	s.emitting.Lock()
 	defer s.emitting.Unlock()
+	if _, ends := e.(event.Recap); ends && !s.warnedWeak && s.request.Secrets.HasWeak() {
+		s.warnedWeak = true
+		// As a name: the secret may be one of the warning's own words, which masking would give away.
+		s.request.Sink.Emit(event.Message{Level: event.Warning, Text: s.request.Secrets.Name(weakWarning)})
+	}
 	s.request.Sink.Emit(e)
 }
 

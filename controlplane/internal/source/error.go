@@ -91,7 +91,7 @@ func Split(err error) (all []*Error) {
 func Explain(err error, hide func(string) string) string {
 	var parts []string
 	for _, e := range Split(err) {
-		text := e.headline() + e.Pos.excerpt(hide)
+		text := e.Pos.withoutPasswords(e.headline()) + e.Pos.excerpt(hide)
 		if e.Hint != "" {
 			text += "\n   " + e.Hint
 		}
@@ -110,7 +110,9 @@ func (p Pos) excerpt(hide func(string) string) string {
 	}
 	// Masking moves what the column points at, and loses it inside a secret.
 	written := []rune(original)
-	hidden, before := hide(original), hide(string(written[:min(max(p.Column-1, 0), len(written))]))
+	hidden, _ := hidePasswords(original)
+	before, _ := hidePasswords(string(written[:min(max(p.Column-1, 0), len(written))]))
+	hidden, before = hide(hidden), hide(before)
 	line := []rune(strings.ReplaceAll(hidden, "\t", " "))
 	column := min(utf8.RuneCountInString(before), len(line))
 	start := max(0, min(column-excerptWidth/2, len(line)-excerptWidth))

@@ -123,6 +123,7 @@ func (a *Attempt) perform() (ran bool, err error) {
 	o := a.notes.outcome
 	o.SkippedBy = a.site.SkippedBy
 	if o.SkippedBy != "" {
+		a.render.registerUnused()
 		return false, nil
 	}
 	d := decider{render: a.render, id: a.input.ID, edits: a.input.Edits, decision: &a.decision}
@@ -134,10 +135,12 @@ func (a *Attempt) perform() (ran bool, err error) {
 			a.notes.skipFor(unmet)
 		}
 		if unmet != nil || err != nil {
+			a.render.registerUnused()
 			return false, err
 		}
 	}
 	if err := d.readKeywords(); err != nil {
+		a.render.registerUnused()
 		return false, err
 	}
 	if resumed {

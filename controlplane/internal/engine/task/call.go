@@ -197,7 +197,7 @@ func (c *caller) roundTrip(ctx context.Context, entry *catalog.Entry, request ac
 	began := time.Now()
 	result, err := c.attempt.sequence.Send(ctx, sending)
 	if err == nil && entry.Name != "" {
-		c.env.Sink.Emit(event.Call{Name: c.env.Secrets.Text(entry.Name), Duration: time.Since(began)})
+		c.env.Sink.Emit(event.Call{Name: c.env.Secrets.Name(entry.Name), Duration: time.Since(began)})
 	}
 	return result, err
 }
@@ -265,7 +265,7 @@ func usesResult(task *playbook.Task) bool {
 func (c *caller) liveOutput() (show func(*executorv1.Output), end func()) {
 	secrets := c.env.Secrets
 	task := c.site.Walk.Announce()
-	host := secrets.Text(c.site.Host)
+	host := secrets.Host(c.site.Host)
 	show = func(output *executorv1.Output) {
 		stderr := output.GetChannel() == executorv1.Channel_CHANNEL_STDERR
 		c.env.Sink.Emit(event.Output{Task: task, Host: host, Text: secrets.Text(string(output.GetText())), Stderr: stderr})

@@ -45,7 +45,7 @@ func (c *caller) invoke(ctx context.Context, entry *catalog.Entry, request actio
 		Verbosity: c.env.Options.Verbosity,
 	})
 	if entry.Plugin != "" {
-		c.env.Sink.Emit(event.Call{Name: c.env.Secrets.Text(entry.Name), Plugin: true, Duration: time.Since(began)})
+		c.env.Sink.Emit(event.Call{Name: c.env.Secrets.Name(entry.Name), Plugin: true, Duration: time.Since(began)})
 	}
 	// The type of this error is lost on its way through a plugin.
 	if down := host.unreachable.Load(); down != nil && (err != nil || result.Failed) {

@@ -36,7 +36,7 @@ func (r reporter) report(part event.Part) {
 	for _, warning := range r.notes.details.warnings {
 		r.env.Say(event.Warning, "%s: %s", task.Pos, warning)
 	}
-	host := secrets.Text(r.site.Host)
+	host := secrets.Host(r.site.Host)
 	switch {
 	case r.site.Silent && !o.Failed() && r.env.Options.Verbosity == 0:
 		return
@@ -54,17 +54,17 @@ func (r reporter) report(part event.Part) {
 		Step:      r.site.Caller != nil,
 		Predicted: r.env.Options.Check || r.decision.mode != executorv1.Mode_MODE_UNSPECIFIED,
 		Guarded:   task.Guards != nil || task.ChangedWhen != nil || task.Args.Has("creates") || task.Args.Has("removes"),
-		SkippedBy: secrets.Text(o.SkippedBy),
+		SkippedBy: secrets.Name(o.SkippedBy),
 		Duration:  time.Since(r.notes.began),
 	}
 	if r.decision.delegate != r.site.Host && !r.notes.noLog {
-		result.Delegate = secrets.Text(r.decision.delegate)
+		result.Delegate = secrets.Host(r.decision.delegate)
 	}
 	if part == event.Item {
 		result.Label = r.render.label(r.notes.noLog)
 	}
 	for _, notified := range o.Notify {
-		result.Notified = append(result.Notified, secrets.Text(notified.Name))
+		result.Notified = append(result.Notified, secrets.Name(notified.Name))
 	}
 	if r.notes.noLog {
 		hidden := value.NewMap(2).Set("censored", value.Text(censored)).Set("changed", value.Bool(o.Changed))
@@ -94,7 +94,7 @@ func (r reporter) describe(result *event.Result) {
 	}
 	for _, guard := range d.guards {
 		result.Guards = append(result.Guards, event.Guard{
-			Keyword: secrets.Text(guard.GetKeyword()),
+			Keyword: secrets.Name(guard.GetKeyword()),
 			Test:    secrets.Text(guard.GetTest()),
 			Output:  secrets.Text(guard.GetOutput()),
 			Answer:  guard.GetAnswer(),
@@ -158,7 +158,7 @@ func (r *Renderer) Label() mask.Text { return r.label(r.Hidden()) }
 func (r *Renderer) label(noLog bool) mask.Text {
 	secrets := r.env.Secrets
 	if noLog {
-		return secrets.Text("(censored due to no_log)")
+		return secrets.Name("(censored due to no_log)")
 	}
 	label, _ := r.locals.Get(r.locals.Text("ansible_loop_var"))
 	if written := r.site.Task.Loop.Label; written != nil {
