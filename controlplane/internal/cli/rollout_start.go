@@ -126,6 +126,10 @@ func (r *rolloutCommands) submit(ctx context.Context, api rolloutClient, f *star
 		policy.RollbackPlaybook = packer.Place(policy.GetRollbackPlaybook())
 	}
 	options := worker.Options(placeFiles(run, packer), packer.Place)
+	options.Login.PrivateKey, err = takeKey(run.Login.KeyFile, packer)
+	if err != nil {
+		return nil, err
+	}
 	options.Environment = passed
 	options.WithheldEnvironment = withheld
 	archive, err := packer.Pack()

@@ -79,8 +79,21 @@ func placeFiles(run runner.Request, packer *snapshot.Packer) runner.Request {
 	for _, dirs := range []*[]string{&run.Bridge.Library, &run.Bridge.ModuleUtils, &run.Bridge.FilterPlugins, &run.Bridge.TestPlugins} {
 		*dirs = slices.DeleteFunc(*dirs, missing)
 	}
-	run.Login.KeyFile = project.ExpandHome(run.Login.KeyFile)
 	return run
+}
+
+// takeKey reads a private key, and keeps it out of the snapshot, which the server unpacks on its disk.
+func takeKey(path string, packer *snapshot.Packer) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	path = project.ExpandHome(path)
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	packer.Omit = info
+	return source.ReadBytes(path)
 }
 
 func upload(ctx context.Context, api rolloutClient, archive []byte) (id string, err error) {

@@ -33,6 +33,8 @@ type Packer struct {
 	Root string
 	// Skip reports whether a directory is to be left out.
 	Skip func(dir string) bool
+	// Omit, if set, is a file to leave out, under whatever name it is found.
+	Omit fs.FileInfo
 
 	outside []string
 }
@@ -106,6 +108,8 @@ func (w *writer) add(path, name string, parents []fs.FileInfo) error {
 	switch {
 	case err != nil:
 		return err
+	case w.packer.Omit != nil && os.SameFile(info, w.packer.Omit):
+		return nil
 	case info.Mode().IsRegular():
 		return w.addFile(path, name, info)
 	case !info.IsDir(), len(parents) > 0 && w.packer.Skip(path):

@@ -51,9 +51,6 @@ func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions
 	if r.Settings != nil {
 		o.Settings = r.Settings.Carried
 	}
-	if r.Login.KeyFile != "" {
-		o.Login.KeyFile = place(r.Login.KeyFile)
-	}
 	for _, identity := range r.Keyring.Identities {
 		o.VaultPasswords = append(o.VaultPasswords, &apiv1.VaultPassword{Label: identity.Label, Password: identity.Password})
 	}

@@ -94,7 +94,7 @@ func describeHost(secrets *mask.Set, host engine.HostReport) *workerv1.HostRepor
 		Fate: fates[host.State], Updated: uint32(host.Updated), Called: host.Called, Touched: host.Touched, Owed: host.Owed,
 	}
 	for _, name := range host.Owed {
-		report.ShownOwed = append(report.ShownOwed, valid(secrets.Text(name)))
+		report.ShownOwed = append(report.ShownOwed, valid(secrets.Name(name)))
 	}
 	return report
 }

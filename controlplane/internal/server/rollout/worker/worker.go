@@ -68,6 +68,12 @@ func (w *worker) work(ctx context.Context, ending *workerv1.EndRequest) (err err
 		return err
 	}
 	request := w.request()
+	if err := w.serveKey(&request); err != nil {
+		return err
+	}
+	if err := w.readStores(ctx, &request); err != nil {
+		return err
+	}
 	if err := w.supply(&request); err != nil {
 		return err
 	}
@@ -182,7 +188,7 @@ func (w *worker) delegates(session *runner.Session) (names []string, err error) 
 
 func describePlay(secrets *mask.Set, play engine.Play) *workerv1.Play {
 	described := &workerv1.Play{
-		Index: uint32(play.Index), Name: valid(secrets.Text(play.Name)), Hosts: describeHosts(secrets, play.Hosts),
+		Index: uint32(play.Index), Name: valid(secrets.Name(play.Name)), Hosts: describeHosts(secrets, play.Hosts),
 		Whole: play.Whole, Gathers: play.Gathers, Serial: play.Serial, Provisional: play.Provisional,
 	}
 	for _, host := range described.GetHosts() {
@@ -195,7 +201,7 @@ func describeHosts(secrets *mask.Set, names []string) []*workerv1.Host {
 	hosts := make([]*workerv1.Host, len(names))
 	for i, name := range names {
 		hosts[i] = &workerv1.Host{Name: name}
-		if shown := valid(secrets.Text(name)); shown != name {
+		if shown := valid(secrets.Host(name)); shown != name {
 			hosts[i].Shown = shown
 		}
 	}
