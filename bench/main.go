@@ -33,6 +33,7 @@ func benchmarks() []benchmark {
 		{"masker", "the masker's throughput, beside strings.NewReplacer", maskerThroughput},
 		{"mask", "muster mask on 100 MB with 10,000 secrets, beside grep -Ff", maskCommand},
 		{"secrets", "a run with 1,000 secrets, beside one with none", secretsOverhead},
+		{"vaults", "a project with 1,000 inline vault values, until its first task and until its end", inlineVaults},
 		{"plugin", "a plugin action beside the module that it calls, and on 1,000 hosts", pluginOverhead},
 		{"plan", "muster plan on 2,000 tasks and 5,000 hosts, beside ansible-playbook --list-tasks", largePlan},
 		{"hostvars", "a template that loops over the hostvars of 1,000 hosts, beside ansible-playbook", hostvarsTemplate},
