@@ -74,13 +74,13 @@ func groupWaits(secrets *mask.Set, slow []hostWait, stalledBefore time.Time) (wa
 		name := cmp.Or(w.task.ShownName(), "a task that is being prepared")
 		wait := byTask[name]
 		if wait == nil {
-			wait = &apiv1.Wait{Task: valid(secrets.Text(name)), Since: timestamppb.New(w.since)}
+			wait = &apiv1.Wait{Task: valid(secrets.Name(name)), Since: timestamppb.New(w.since)}
 			byTask[name] = wait
 			waits = append(waits, wait)
 		}
 		wait.HostCount++
 		if len(wait.GetHosts()) < MostWaits {
-			wait.Hosts = append(wait.Hosts, valid(secrets.Text(w.host)))
+			wait.Hosts = append(wait.Hosts, valid(secrets.Host(w.host)))
 		}
 		if w.activity == working && w.attempted.Before(stalledBefore) {
 			wait.Stalled = true
