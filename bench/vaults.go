@@ -9,7 +9,7 @@ import (
 
 // inlineVaults notes when the first task has made its file. Its result is shown once every value is known.
 func inlineVaults(l *lab) {
-	const count, runs = 1_000, 5
+	const count, runs = 1_000, 3
 	l.write("password", "correct horse\n")
 	encrypt := []string{"vault", "encrypt_string", "--vault-password-file", "password"}
 	for i, secret := range tokens(count) {
