@@ -148,19 +148,21 @@ func TestRolloutCancelStopsTasksAndRollsBackOnlyTheTouched(t *testing.T) {
 
 func TestRolloutsTakeTurnsOnANodeAndDelayNoOther(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"slow.yml": webPlay + blockedTask, "quick.yml": webPlay + noteTask("quick")})
+	f := newRolloutFleet(t, "a b c", map[string]string{"slow.yml": webPlay + blockedTask, "quick.yml": webPlay + noteTask("quick")})
 	first := f.start("slow.yml", "-l", "a,b", "--waves", "1")
 	f.awaitOut("a", "began")
 	second := f.start("quick.yml", "-l", "a")
 	eventually(t, "the second waits", func() bool { return strings.Contains(f.get(second).GetReason(), first) })
-	// The first rollout is older, and must still be let onto b after this one.
-	f.rollout(0, "start", "quick.yml", "-l", "b", "--follow")
+	// The first rollout has yet to reach b, and comes before this one there too.
+	third := f.start("quick.yml", "-l", "b")
+	f.succeed("quick.yml", "-l", "c")
 	f.wantOut("a", "began")
 	f.put("go", "")
 	f.await(first, "succeeded")
 	f.await(second, "succeeded")
+	f.await(third, "succeeded")
 	f.wantOut("a", "began ended quick")
-	f.wantOut("b", "quick began ended")
+	f.wantOut("b", "began ended quick")
 }
 
 func TestRolloutWaitsOutAGracePeriodButNotForAStalledNodeOrReader(t *testing.T) {
