@@ -85,8 +85,9 @@ func crashOneFleet(t *testing.T, seed uint64) {
 	var replies strings.Builder
 	for round := 0; faults.servers < killsPerServer && !t.Failed(); round++ {
 		id := f.start("site.yml", "--waves", "1,100%", "--max-failures", "100%", "--grace", "10m", "-v", "--stream", "--diff",
-			"--vault-password-file", "password", "--secrets-file", "secrets",
+			"--vault-password-file", "password", "--secrets-file", "secrets", "--on-failure", "pause",
 			"-e", fmt.Sprintf("round=%d pace=%s given=%s", round, []string{"linear", "free"}[round%2], givenSecret))
+		go f.resumeEachPause(id)
 		before := faults.executors
 		for f.harm(id, random, &faults) {
 			replies.WriteString(f.scrape())

@@ -131,11 +131,26 @@ func randomWaves(random *rand.Rand) string {
 func (f *rolloutFleet) startCompared(waves string, args []string) (id string) {
 	f.t.Helper()
 	args = slices.Concat(args, []string{"-c", "local", "--max-failures", "100%", "--delegates", "all", "--grace", "10m"})
-	args = append(args, "--waves", cmp.Or(*fixedWaves, waves))
+	args = append(args, "--on-failure", "pause", "--waves", cmp.Or(*fixedWaves, waves))
 	f.t.Log("muster rollout start", strings.Join(args, " "))
 	// The id follows any warnings of the compiler.
 	said := strings.Fields(f.start(args...))
-	return said[len(said)-1]
+	id = said[len(said)-1]
+	go f.resumeEachPause(id)
+	return id
+}
+
+// resumeEachPause takes a rollout past the waves in which every host failed, which no budget does.
+func (f *rolloutFleet) resumeEachPause(id string) {
+	for ctx := f.t.Context(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		r := f.get(id)
+		if r.GetFinished() != nil {
+			return
+		}
+		if r.GetPaused() {
+			_, _ = f.api.ResumeRollout(ctx, &apiv1.ResumeRolloutRequest{Id: id}) // The server may be down.
+		}
+	}
 }
 
 // randomMoments draws up to three numbers of commands, in rising order.

@@ -21,9 +21,10 @@ func (f *rolloutFleet) startLingering(args ...string) (id string) {
 	return id
 }
 
-func (f *rolloutFleet) signalExecutor(name string, signal syscall.Signal) {
+// signalLingering signals the executor that runs the task.
+func (f *rolloutFleet) signalLingering(signal syscall.Signal) {
 	f.t.Helper()
-	if err := f.executors[name].Process.Signal(signal); err != nil {
+	if err := f.executors["a"].Process.Signal(signal); err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -32,14 +33,14 @@ func TestACancelReachesANodeThatReturnsAfterTheRolloutHasEnded(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a", lingeringRelease)
 	id := f.startLingering("--grace", "1s")
-	f.signalExecutor("a", syscall.SIGSTOP)
+	f.signalLingering(syscall.SIGSTOP)
 	killAndWait(f.server)
 	f.startServer()
 	f.rollout(0, "cancel", id)
 	eventually(t, "the rollout has ended", func() bool { return f.get(id).GetFinished() != nil })
 	killAndWait(f.server)
 	f.startServer()
-	f.signalExecutor("a", syscall.SIGCONT)
+	f.signalLingering(syscall.SIGCONT)
 	eventually(t, "the task has ended", func() bool { return !isRunning(f.out("pid")) })
 }
 
@@ -47,12 +48,12 @@ func TestARollbackFirstCancelsWhatAnAbsentNodeWasRunning(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a", lingeringRelease)
 	id := f.startLingering("--rollback", "undo.yml", "--grace", "1m")
-	f.signalExecutor("a", syscall.SIGSTOP)
+	f.signalLingering(syscall.SIGSTOP)
 	f.wires.cut()
 	f.awaitMetric("muster_nodes_connected 0")
 	f.rollout(0, "cancel", id, "--rollback")
 	f.await(id, "rolling_back")
-	f.signalExecutor("a", syscall.SIGCONT)
+	f.signalLingering(syscall.SIGCONT)
 	f.await(id, "rolled_back")
 	f.wantOut("a", "old")
 }

@@ -36,7 +36,7 @@ func (e hostEntry) inStep() bool { return e.hosts.lockstep == nil && len(e.host.
 // lastAssignment returns the last before the current task. It needs the lock.
 func (l *lockstep) lastAssignment(name string, trustRenewals bool) (assignment, bool) {
 	for _, a := range slices.Backward(l.assigned[name]) {
-		if a.at.before(l.now) && !(a.renews && trustRenewals) {
+		if a.at.before(l.now) && (!a.renews || !trustRenewals) {
 			return a, true
 		}
 	}

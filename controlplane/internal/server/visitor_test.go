@@ -100,7 +100,7 @@ func (r *rig) furnish(rollout *apiv1.Rollout) {
 		Templates:   []*apiv1.Template{{Name: "one", Project: "one", Playbook: "site.yml", Groups: []string{"one"}, Webhook: "one"}},
 	}}))
 	rollout.Id, rollout.Name, rollout.State, rollout.Launch = "one", "one", apiv1.RolloutState_ROLLOUT_STATE_RUNNING, &apiv1.Launch{Template: "one"}
-	must(r.Store.DB.Exec(`INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, owner, lease_until, document) VALUES ('one', $1, '', 'running', 0, 'other', $2, $3)`,
+	must(r.Store.DB.Exec(`INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, owner, lease_expires_at, document) VALUES ('one', $1, '', 'running', 0, 'other', $2, $3)`,
 		snapshot, store.At(r.now().Add(day)), must(proto.Marshal(rollout))))
 }
 

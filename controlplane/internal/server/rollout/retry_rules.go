@@ -20,7 +20,7 @@ func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.Earlie
 		for number, taken := range play.GetWaves() {
 			wave := r.Waves[from+number]
 			if r.paced(wave) {
-				maps.Copy(admitted, setOf(taken.GetHosts()))
+				maps.Copy(admitted, setOf(slices.Concat(taken.GetHosts(), taken.GetHeld())))
 				noteSoak(earlier, r.Policy, wave, taken, done)
 			}
 		}

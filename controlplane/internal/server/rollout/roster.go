@@ -107,7 +107,8 @@ func (r *roster) admit(play *workerv1.Play) *journalv1.RosterPlay {
 		if r.isDone(name) && !play.GetWhole() {
 			r.leaveOut(name, reasonDone)
 		}
-		if r.LeftOut[name] != "" && !(play.GetWhole() && inventory.IsLocal(name)) {
+		alwaysRuns := play.GetWhole() && inventory.IsLocal(name)
+		if r.LeftOut[name] != "" && !alwaysRuns {
 			admitted.LeftOut = append(admitted.LeftOut, name)
 			continue
 		}

@@ -64,7 +64,7 @@ func TestNothingIsRolledBackWhereNothingChanged(t *testing.T) {
 func TestAWavesClockStopsForAPauseAndAPrompt(t *testing.T) {
 	p := planned(t, &apiv1.RolloutPolicy{WaveTimeout: durationpb.New(10 * time.Minute)}, 1)
 	start := time.Now()
-	at := func(minutes time.Duration) time.Time { return start.Add(minutes * time.Minute) }
+	at := func(minutes int) time.Time { return start.Add(time.Duration(minutes) * time.Minute) }
 	p.beginWave(1, 0)
 	p.keepClock(at(0))
 	p.Paused = true
