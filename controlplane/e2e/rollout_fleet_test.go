@@ -170,7 +170,8 @@ func (f *rolloutFleet) rollout(code int, args ...string) string {
 
 func (f *rolloutFleet) start(args ...string) string {
 	f.t.Helper()
-	return strings.TrimSpace(f.rollout(0, append([]string{"start"}, args...)...))
+	output := strings.TrimSpace(f.rollout(0, append([]string{"start"}, args...)...))
+	return output[strings.LastIndex(output, "\n")+1:] // Warnings come before the id.
 }
 
 func (f *rolloutFleet) get(id string) *apiv1.Rollout {

@@ -69,6 +69,18 @@ groups:
         annotations:
           summary: Gates get no answer from Prometheus, which pauses their rollouts.
 
+      - alert: MusterGateHostsMissing
+        expr: increase(muster_gate_missing_hosts_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Hosts stopped reporting after a rollout changed them. `muster rollout show` names them.
+
+      - alert: MusterComparisonInconclusive
+        expr: increase(muster_gate_samples_total{result="inconclusive"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A comparison had too little data, which pauses its rollout. See `muster rollout list`.
+
       - alert: MusterNodesDrifted
         expr: muster_nodes_drifted > 0
         for: 1h

@@ -141,6 +141,28 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: muster_gate_missing_hosts_total{job="muster", instance="a"}
+        values: 0x9 3x10
+      - series: muster_gate_samples_total{job="muster", instance="a", result="inconclusive"}
+        values: 0x9 1x10
+    alert_rule_test:
+      - {alertname: MusterGateHostsMissing, eval_time: 9m}
+      - {alertname: MusterComparisonInconclusive, eval_time: 9m}
+      - alertname: MusterGateHostsMissing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: muster, instance: a, severity: warning}
+            exp_annotations:
+              summary: Hosts stopped reporting after a rollout changed them. `muster rollout show` names them.
+      - alertname: MusterComparisonInconclusive
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: muster, instance: a, severity: warning, result: inconclusive}
+            exp_annotations:
+              summary: A comparison had too little data, which pauses its rollout. See `muster rollout list`.
+
+  - interval: 1m
+    input_series:
       - series: muster_nodes_drifted{job="muster", instance="a"}
         values: 0x9 3x70
     alert_rule_test:

@@ -18,6 +18,7 @@ tests:
       - {series: 'muster_wave_duration_seconds_bucket{job="muster", instance="a", le="2"}', values: 0+600x10}
       - {series: 'muster_wave_duration_seconds_bucket{job="muster", instance="a", le="+Inf"}', values: 0+600x10}
       - {series: 'muster_gate_samples_total{job="muster", instance="a", result="failed"}', values: 0+60x10}
+      - {series: 'muster_gate_missing_hosts_total{job="muster", instance="a"}', values: 0+120x10}
       - {series: 'muster_task_results_total{job="muster", instance="a", status="ok"}', values: 0+600x10}
       - {series: 'muster_module_duration_seconds_bucket{job="muster", instance="a", le="1", module="copy"}', values: 0+540x10}
       - {series: 'muster_module_duration_seconds_bucket{job="muster", instance="a", le="2", module="copy"}', values: 0+600x10}
@@ -80,6 +81,9 @@ tests:
       - expr: sum by (result) (rate(muster_gate_samples_total[5m]))
         eval_time: 10m
         exp_samples: [{labels: '{result="failed"}', value: 1}]
+      - expr: sum(rate(muster_gate_missing_hosts_total[5m]))
+        eval_time: 10m
+        exp_samples: [{labels: '{}', value: 2}]
       - expr: sum by (status) (rate(muster_task_results_total[5m]))
         eval_time: 10m
         exp_samples: [{labels: '{status="ok"}', value: 10}]

@@ -45,7 +45,8 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 	var ofRollout cobra.Command
 	u.policy.bind(ofRollout.Flags())
 	for _, name := range []string{
-		"max-failures", "soak", "approve", "approve-by-other", "on-failure", "gate", "gate-delay", "gate-interval", "gate-failures", "gate-errors", "grace",
+		"max-failures", "soak", "approve", "approve-by-other", "on-failure",
+		"gate", "compare", "gate-hosts", "gate-delay", "gate-interval", "gate-failures", "gate-errors", "grace",
 		"spread", "by", "max-per", "window", "task-timeout", "wave-timeout", "stall-after",
 	} {
 		flags.AddFlag(ofRollout.Flags().Lookup(name))

@@ -20,7 +20,10 @@ type description struct {
 
 func describeRollout(state *apiv1.Rollout, hosts []*apiv1.RolloutHost, everyHost bool) string {
 	d := description{state, rolloutview.Arrange(state)}
-	parts := []string{d.facts(), d.reason(), d.waits(), d.nextStep(), d.waves(), d.prompts(), d.gates(), d.hosts(hosts, everyHost)}
+	parts := []string{
+		d.facts(), d.reason(), d.waits(), d.nextStep(), d.waves(), d.prompts(), d.gates(), d.gateWarnings(),
+		d.hosts(hosts, everyHost),
+	}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	return strings.Join(parts, "\n")
 }
@@ -194,16 +197,24 @@ func (d description) gates() string {
 	rows := [][]string{{"WAVE", "GATE", "PASSED", "FAILED", "LAST SAW"}}
 	for i, wave := range d.GetWaves() {
 		for j, tally := range wave.GetGates() {
-			if tally.GetLast() == nil {
+			if gate.Standing(tally) == "" {
 				continue
 			}
 			rows = append(rows, []string{
 				d.layout.Place(uint32(i)).Cell(), gate.Describe(d.GetPolicy().GetGates()[j]),
-				fmt.Sprint(tally.GetPassed()), fmt.Sprint(tally.GetFailed()), gate.Seen(tally.GetLast()),
+				fmt.Sprint(tally.GetPassed()), fmt.Sprint(tally.GetFailed()), gate.Standing(tally),
 			})
 		}
 	}
 	return headedTable(rows)
+}
+
+func (d description) gateWarnings() string {
+	var text strings.Builder
+	for _, warning := range d.GetGateWarnings() {
+		fmt.Fprintf(&text, "At the start, %s.\n", report.Neutralise(warning))
+	}
+	return text.String()
 }
 
 func (d description) hosts(hosts []*apiv1.RolloutHost, everyHost bool) string {

@@ -46,6 +46,14 @@ func (r *rolloutCommands) last() *cobra.Command {
 	}
 }
 
+func passedCell(sample *apiv1.GateSample) string {
+	result := gate.ResultOf(sample)
+	if result == gate.Pending || result == gate.Inconclusive {
+		return string(result)
+	}
+	return either(sample.GetPassed(), "yes", "no")
+}
+
 func (r *rolloutCommands) samples() *cobra.Command {
 	return &cobra.Command{
 		Use: "samples ID", Short: "Show the values that a rollout's gates saw", Args: usage(cobra.ExactArgs(1)),
@@ -67,7 +75,7 @@ func (r *rolloutCommands) samples() *cobra.Command {
 				condition := gate.Describe(reply.GetRollout().GetPolicy().GetGates()[s.GetGate()])
 				rows = append(rows, []string{
 					timeCell(s.GetTime()), layout.Place(s.GetWave()).Cell(), condition,
-					either(s.GetPassed(), "yes", "no"), gate.Seen(s),
+					passedCell(s), gate.Seen(s),
 				})
 			}
 			return r.showReply(&r.format, all, rows)

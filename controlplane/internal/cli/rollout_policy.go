@@ -15,7 +15,7 @@ import (
 type policyFlags struct {
 	policy                               apiv1.RolloutPolicy
 	soak, grace, delay, interval         span
-	gates                                []string
+	gates, comparisons                   []string
 	gateErrors                           uint32
 	taskTimeout, waveTimeout, stallAfter span
 	approve, approveByOther              bool
@@ -32,7 +32,12 @@ func (f *policyFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.policy.RollbackPlaybook, "rollback", "", "the `PLAYBOOK` that undoes the change on the hosts already touched")
 	flags.StringVar(&f.onFailure, "on-failure", "", "the `REACTION` to a failed gate or a spent budget: pause, rollback or stop (default rollback, given --rollback)")
 	flags.StringArrayVar(&f.gates, "gate", nil, "a PromQL `CONDITION` that must hold through each soak; {{ hosts }} matches the wave's hosts")
-	flags.Var(&f.delay, "gate-delay", "how long into the soak the first sample is taken")
+	flags.StringArrayVar(&f.comparisons, "compare", nil,
+		"a PromQL `QUERY` on which each wave must be no worse than the unchanged hosts; "+
+			"it may end as in 'must not rise by 25%'")
+	flags.StringVar(&f.policy.GateHosts, "gate-hosts", "", "a `PATTERN` of the hosts that gates judge (default all)")
+	flags.Var(&f.delay, "gate-delay",
+		"how long into the soak the first sample is taken (default once the data are from after the wave)")
 	flags.Var(&f.interval, "gate-interval", "the time between samples")
 	flags.Uint32Var(&f.policy.GateFailureLimit, "gate-failures", 0, "let `N` samples of a gate fail in one soak")
 	flags.Uint32Var(&f.gateErrors, "gate-errors", rollout.DefaultGateErrors, "pause when more than `N` queries in a row get no answer")
@@ -69,6 +74,13 @@ func (f *policyFlags) read() (*apiv1.RolloutPolicy, error) {
 			return nil, exit{exitUsage, err}
 		}
 		p.Gates = append(p.Gates, condition)
+	}
+	for _, text := range f.comparisons {
+		comparison, err := gate.ParseComparison(text)
+		if err != nil {
+			return nil, exit{exitUsage, err}
+		}
+		p.Gates = append(p.Gates, comparison)
 	}
 	return p, nil
 }

@@ -65,7 +65,10 @@ func (r *rolloutCommands) addSchedule() *cobra.Command {
 		}),
 	}
 	flags.bind(cmd)
-	for _, name := range []string{"approve", "approve-by-other", "rollback", "on-failure", "max-failures", "gate", "gate-delay", "gate-interval", "gate-failures", "gate-errors"} {
+	for _, name := range []string{
+		"approve", "approve-by-other", "rollback", "on-failure", "max-failures",
+		"gate", "compare", "gate-hosts", "gate-delay", "gate-interval", "gate-failures", "gate-errors",
+	} {
 		cmd.Flags().Lookup(name).Hidden = true // The server says why a why-run takes none of these.
 	}
 	return cmd

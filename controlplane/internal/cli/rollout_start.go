@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/proto/mask"
@@ -89,6 +90,9 @@ func (r *rolloutCommands) started(ctx context.Context, api rolloutClient, state 
 	succeeded := state.GetState() == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED
 	if len(state.GetWaves()) == 0 && state.GetFinished() != nil && !succeeded {
 		return exit{exitBadInput, errors.New(state.GetReason())}
+	}
+	for _, warning := range state.GetGateWarnings() {
+		fmt.Fprintln(r.stderr, "warning:", report.Neutralise(warning))
 	}
 	return r.showReply(&r.format, &apiv1.StartRolloutResponse{Rollout: state}, [][]string{{state.GetId()}})
 }

@@ -72,6 +72,8 @@ func (a *app) serverCommand() *cobra.Command {
 	flags.StringSliceVar(&config.Names, "tls-name", nil, "more `NAMES` for the certificate, for browsers and Prometheus")
 	flags.Var(&auditRetention, "audit-retention", "how long to keep the audit trail; 0 for ever")
 	flags.Var(&retention, "retention", "how long to keep a rollout and its log after its end; 0 for ever")
+	flags.StringVar(&config.Rollouts.PrometheusConfig, "prometheus-config", "",
+		"a `FILE` with the HTTP client configuration for Prometheus: credentials, TLS and headers")
 	flags.StringVar(&config.Rollouts.Prometheus, "prometheus", "", "the `URL` of the Prometheus that gates query (default $MUSTER_PROMETHEUS)")
 	flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "", "run the code of projects as this `USER`, if the server is root (default nobody)")
 	flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "", "unpack running projects under this `DIR` (default $TMPDIR)")

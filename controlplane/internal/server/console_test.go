@@ -151,6 +151,26 @@ func TestGateValuesArePlottedAgainstTheThreshold(t *testing.T) {
 		`class="good" cx="18.0%" cy="86.0%"`, `class="bad" cx="50.0%" cy="14.0%"`, `class="idle" cx="82.0%" cy="95%"`, "&lt;no answer&gt;")
 }
 
+func TestAComparisonPlotsBothGroups(t *testing.T) {
+	r := newRig(t)
+	tolerance := &apiv1.GateTolerance{Direction: apiv1.GateDirection_GATE_DIRECTION_RISE, LeastEffect: 25}
+	sample := &apiv1.GateSample{Comparison: &apiv1.GateComparison{
+		Verdict: apiv1.GateVerdict_GATE_VERDICT_INCONCLUSIVE, Summary: "too little data",
+		Wave: []float32{1, 1, 2, 2}, Control: []float32{1, 1, 1, 1}, PointsBefore: 2,
+	}}
+	r.furnish(&apiv1.Rollout{
+		Policy:       &apiv1.RolloutPolicy{Gates: []*apiv1.Gate{{Query: "errors", Tolerance: tolerance}}},
+		Waves:        []*apiv1.Wave{{State: apiv1.WaveState_WAVE_STATE_SOAKING, Gates: []*apiv1.GateStatus{{Last: sample}}}},
+		GateWarnings: []string{"the gate cannot see <db1>"},
+	})
+	const insert = `INSERT INTO gate_samples (rollout_id, wave, at, sample) VALUES ('one', 0, 0, $1)`
+	must(r.Store.DB.Exec(insert, must(proto.Marshal(sample))))
+	r.signedIn("vera", "viewer").get("/rollouts/one").want(t, http.StatusOK,
+		"errors must not rise by 25%", "inconclusive", "too little data", "cannot see &lt;db1&gt;",
+		`class="group changed" x1="62.0%" y1="14.0%" x2="86.0%" y2="14.0%"`,
+		`class="group control" x1="62.0%" y1="50.0%" x2="86.0%" y2="50.0%"`)
+}
+
 func TestLogPagesCoverTheLogFromEitherEnd(t *testing.T) {
 	r := newRig(t)
 	r.furnish(&apiv1.Rollout{})

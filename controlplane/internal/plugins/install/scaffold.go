@@ -62,7 +62,7 @@ func Scaffold(ctx context.Context, name, dir, checkout string) error {
 }
 
 func moduleFiles(name, checkout string) (map[string]string, error) {
-	goMod := fmt.Sprintf("module %s\n\ngo 1.26.0\n\nrequire %s v%s\n", strings.ReplaceAll(name, ".", "-"), musterModule, release.Version)
+	goMod := fmt.Sprintf("module %s\n\ngo 1.26.7\n\nrequire %s v%s\n", strings.ReplaceAll(name, ".", "-"), musterModule, release.Version)
 	if checkout == "" {
 		return map[string]string{"go.mod": goMod}, nil
 	}

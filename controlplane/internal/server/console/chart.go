@@ -5,7 +5,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -18,8 +19,11 @@ const (
 	mostPoints          = 240
 )
 
-// chart plots the worst value of each of a gate's samples against its threshold.
+// chart plots the worst value of each of a gate's samples against its threshold, or the groups of a comparison.
 type chart struct {
+	title, badge, tone     string
+	standing               string
+	groups                 *groupChart
 	condition, limit, last string
 	threshold              string
 	points                 []point
@@ -57,25 +61,44 @@ func (v *visit) charts(r watched) (charts []chart, err error) {
 	}
 	for i, condition := range conditions {
 		own := slices.DeleteFunc(slices.Clone(samples), func(s *apiv1.GateSample) bool { return int(s.GetGate()) != i })
-		charts = append(charts, plot(condition, own[max(0, len(own)-mostPoints):]))
+		draw := plot
+		if condition.GetTolerance() != nil {
+			draw = plotComparison
+		}
+		c := draw(condition, own[max(0, len(own)-mostPoints):])
+		c.standing = standing(r, i)
+		charts = append(charts, c)
 	}
 	return charts, nil
 }
 
-// worst returns the value that is nearest to failing, or furthest past it. It is not finite if there is none to plot.
-func worst(condition *apiv1.Gate, sample *apiv1.GateSample) float64 {
-	found := math.NaN()
-	for i, v := range sample.GetValues() {
-		switch {
-		case i == 0:
-			found = v.GetValue()
-		case strings.HasPrefix(condition.GetComparison(), "<"):
-			found = max(found, v.GetValue())
-		case strings.HasPrefix(condition.GetComparison(), ">"):
-			found = min(found, v.GetValue())
+// standing says what the latest look at a gate found, or what it waits for.
+func standing(r watched, index int) string {
+	for _, wave := range slices.Backward(r.GetWaves()) {
+		if index >= len(wave.GetGates()) {
+			continue
 		}
+		status := wave.GetGates()[index]
+		last := status.GetLast()
+		if last.GetComparison() == nil && len(last.GetValues()) > 0 {
+			// The worst three are enough for a caption.
+			status = proto.CloneOf(status)
+			status.Last.Values = status.GetLast().GetValues()[:min(3, len(last.GetValues()))]
+		}
+		text := fmt.Sprintf("%.600s", gate.Standing(status))
+		if text != "" && status.GetWaiting()+status.GetSkipped() == "" {
+			return "last saw " + text
+		}
+		return text
 	}
-	return found
+	return ""
+}
+
+func toneOfSample(sample *apiv1.GateSample) string {
+	tones := map[gate.Result]string{
+		gate.Passed: "good", gate.Failed: "bad", gate.Unanswered: "idle", gate.Pending: "busy", gate.Inconclusive: "wait",
+	}
+	return tones[gate.ResultOf(sample)]
 }
 
 func finite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
@@ -86,7 +109,7 @@ func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
 	low, high := 0.0, 0.0
 	values := []float64{condition.GetThreshold()}
 	for _, sample := range samples {
-		values = append(values, worst(condition, sample))
+		values = append(values, gate.Worst(condition, sample))
 	}
 	if known := slices.DeleteFunc(slices.Clone(values), func(f float64) bool { return !finite(f) }); len(known) > 0 {
 		low, high = slices.Min(known), slices.Max(known)
@@ -98,12 +121,17 @@ func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
 		}
 		return percent(plotBottom - share*(plotBottom-plotTop))
 	}
-	c := chart{condition: gate.Describe(condition), limit: fmt.Sprintf("must be %s %g", condition.GetComparison(), condition.GetThreshold()), threshold: height(values[0])}
+	c := chart{
+		title:     "Gate",
+		condition: gate.Describe(condition),
+		limit:     fmt.Sprintf("must be %s %g", condition.GetComparison(), condition.GetThreshold()),
+		threshold: height(values[0]),
+	}
 	for i, sample := range samples {
 		seen := values[i+1]
 		p := point{
 			x: percent(plotLeft + (plotRight-plotLeft)*(float64(i)+0.5)/float64(len(samples))), y: height(seen), wave: sample.GetWave(),
-			tone: either(sample.GetPassed(), "good", either(sample.GetError() != "", "idle", "bad")),
+			tone: toneOfSample(sample),
 			says: fmt.Sprintf("%s: %.300s", sample.GetTime().AsTime().Format("15:04:05 UTC"), gate.Seen(sample)),
 		}
 		if c.last = fmt.Sprintf("%.4g", seen); !finite(seen) {
@@ -115,6 +143,8 @@ func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
 			p.joined = finite(seen) && finite(values[i])
 		}
 		c.points = append(c.points, p)
+		c.badge = "last " + c.last
+		c.tone = p.tone
 	}
 	return c
 }

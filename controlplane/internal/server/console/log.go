@@ -109,6 +109,7 @@ const passageLines = 100
 var lineTones = [][2]string{
 	{"TASK [", "title"}, {"PLAY ", "title"}, {"RUNNING HANDLER [", "title"}, {"ROLLOUT ", "title"},
 	{"ok: ", "good"}, {"changed: ", "wait"}, {"fatal: ", "bad"}, {"failed: ", "bad"}, {"skipping: ", "idle"},
+	{"gate waiting", "idle"}, {"gate pending", "idle"}, {"gate skipped", "idle"}, {"gate inconclusive", "wait"},
 	{"gate passed", "good"}, {"gate ", "bad"}, {"[WARNING]", "wait"}, {"[ERROR]", "bad"},
 	{"+++ ", "idle"}, {"--- ", "idle"}, {"@@ ", "busy"}, {"+", "added"}, {"-", "removed"},
 }

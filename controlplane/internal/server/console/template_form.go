@@ -61,7 +61,7 @@ func readPolicy(f form) *apiv1.RolloutPolicy {
 		Approval: apiv1.Approval(apiv1.Approval_value[f.text("approval")]), OnFailure: apiv1.Reaction(apiv1.Reaction_value[f.text("on_failure")]),
 		GateDelay: f.span("gate_delay", "the first sample"), GateInterval: f.span("gate_interval", "the time between samples"),
 		GateFailureLimit: *cmp.Or(f.count("gate_failures", "the samples that may fail"), new(uint32)), GateErrorLimit: f.count("gate_errors", "the queries that may get no answer"),
-		Grace: f.span("grace", "the wait for a node"), Delegates: f.text("delegates"),
+		Grace: f.span("grace", "the wait for a node"), Delegates: f.text("delegates"), GateHosts: f.text("gate_hosts"),
 		Spread: f.text("spread"), By: f.text("by"), MaxPer: f.split("max_per", ","), Windows: f.lines("windows"), Supersede: f.flag("supersede"),
 		TaskTimeout: f.span("task_timeout", "the limit of a task"), WaveTimeout: f.span("wave_timeout", "the limit of a wave"),
 		StallAfter: f.span("stall_after", "the time before a stall"),
@@ -73,12 +73,22 @@ func readPolicy(f form) *apiv1.RolloutPolicy {
 			p.Gates = append(p.Gates, condition)
 		}
 	}
+	for _, line := range f.lines("compare") {
+		if comparison, err := gate.ParseComparison(line); err != nil {
+			f.fail("%s", err)
+		} else {
+			p.Gates = append(p.Gates, comparison)
+		}
+	}
 	return p
 }
 
-func gateLines(p *apiv1.RolloutPolicy) (lines []string) {
+// gateLines lists either the comparisons with a control group, or the gates that have a threshold.
+func gateLines(p *apiv1.RolloutPolicy, comparisons bool) (lines []string) {
 	for _, condition := range p.GetGates() {
-		lines = append(lines, strings.ReplaceAll(gate.Describe(condition), "\n", " "))
+		if (condition.GetTolerance() != nil) == comparisons {
+			lines = append(lines, strings.ReplaceAll(gate.Describe(condition), "\n", " "))
+		}
 	}
 	return lines
 }

@@ -585,7 +585,15 @@ func policyFields(p *apiv1.RolloutPolicy) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = area(field{name: "gates", label: "Gates", value: strings.Join(gateLines(p), "\n"), hint: `PromQL conditions that must hold through each soak, one to a line: error_ratio{node=~"{{ hosts }}"} < 0.01`}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = area(field{name: "gates", label: "Gates", value: strings.Join(gateLines(p, false), "\n"), hint: `PromQL conditions that must hold through each soak, one to a line: error_ratio{node=~"{{ hosts }}"} < 0.01`}).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = area(field{name: "compare", label: "Comparisons", value: strings.Join(gateLines(p, true), "\n"), hint: `Queries on which each wave must be no worse than the unchanged hosts, one to a line: error_ratio{node=~"{{ hosts }}"} must not rise by 25%`}).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = input(field{name: "gate_hosts", label: "Hosts that gates judge", value: p.GetGateHosts(), example: "all", code: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -593,7 +601,7 @@ func policyFields(p *apiv1.RolloutPolicy) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = input(field{name: "gate_delay", label: "First sample after", value: spanText(p.GetGateDelay()), example: "0"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = input(field{name: "gate_delay", label: "First sample after", value: spanText(p.GetGateDelay()), example: "fresh data"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -827,7 +835,7 @@ func scheduleRow(s *apiv1.TemplateSchedule) templ.Component {
 			var templ_7745c5c3_Var21 string
 			templ_7745c5c3_Var21, templ_7745c5c3_Err = templruntime.NewAttributeExpression(s.GetTimeZone()).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `template_form.templ`, Line: 221, Col: 51}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `template_form.templ`, Line: 223, Col: 51}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var21)
 			if templ_7745c5c3_Err != nil {

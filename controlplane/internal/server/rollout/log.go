@@ -85,18 +85,13 @@ func stateEntry(r progress) *apiv1.RolloutLogEntry {
 }
 
 func sampleEntry(policy *apiv1.RolloutPolicy, sample *apiv1.GateSample) *apiv1.RolloutLogEntry {
-	e := ownEvent{Event: "gate", State: verdictOf(sample), Wave: sample.GetWave() + 1, Gate: gate.Describe(policy.GetGates()[sample.GetGate()]), Text: gate.Seen(sample)}
-	return e.entry(fmt.Sprintf("gate %s: [%s] => %s", e.State, e.Gate, e.Text))
+	condition := policy.GetGates()[sample.GetGate()]
+	return gateEntry(condition, sample.GetWave(), string(gate.ResultOf(sample)), gate.Seen(sample))
 }
 
-func verdictOf(sample *apiv1.GateSample) string {
-	switch {
-	case sample.GetError() != "":
-		return "error"
-	case sample.GetPassed():
-		return "passed"
-	}
-	return "failed"
+func gateEntry(condition *apiv1.Gate, wave uint32, state, text string) *apiv1.RolloutLogEntry {
+	e := ownEvent{Event: "gate", State: state, Wave: wave + 1, Gate: gate.Describe(condition), Text: text}
+	return e.entry(fmt.Sprintf("gate %s: [%s] => %s", e.State, e.Gate, e.Text))
 }
 
 // ReadRolloutLog implements the gRPC service. It reads from the database, and

@@ -49,6 +49,8 @@ type Config struct {
 	WorkDir string
 	// Prometheus is the URL that gates query. Without it, gates are refused.
 	Prometheus string
+	// PrometheusConfig names a file with the configuration of the HTTP client that asks it.
+	PrometheusConfig string
 	// Retention is how long a rollout is kept after its end. Zero keeps it for ever.
 	Retention time.Duration
 	// Restored says that the database has come from a backup, where the store cannot tell that by itself.
@@ -97,7 +99,7 @@ func New(ctx context.Context, config Config, trail *access.Trail, nodes *fleet.F
 	hostname, _ := os.Hostname()
 	m = &Manager{config: config, store: trail.Store, trail: trail, fleet: nodes, log: log, owner: cmp.Or(config.Owner, hostname+":"+trail.Store.Dir), wanted: make(chan string)}
 	if config.Prometheus != "" {
-		if m.sampler, err = gate.NewSampler(config.Prometheus); err != nil {
+		if m.sampler, err = gate.NewSampler(config.Prometheus, config.PrometheusConfig); err != nil {
 			return nil, err
 		}
 	}

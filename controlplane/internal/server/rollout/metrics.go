@@ -11,6 +11,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -21,6 +22,7 @@ const scrapePatience = 5 * time.Second
 
 type metrics struct {
 	finished, waves, samples *prometheus.CounterVec
+	missingHosts             prometheus.Counter
 	waveDuration             prometheus.Histogram
 	tasks                    *report.Metrics
 	redactions               atomic.Uint64
@@ -65,7 +67,12 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 	m := &metrics{
 		finished: counter("muster_rollouts_finished_total", "Rollouts that have ended, by state.", "state", "succeeded", "failed", "cancelled", "rolled_back"),
 		waves:    counter("muster_waves_total", "Waves that have ended, by state.", "state", "passed", "failed", "cancelled"),
-		samples:  counter("muster_gate_samples_total", "Samples of gates, by result.", "result", "passed", "failed", "error"),
+		samples: counter("muster_gate_samples_total", "Samples of gates, by result.", "result",
+			"passed", "failed", "error", "pending", "inconclusive"),
+		missingHosts: factory.NewCounter(prometheus.CounterOpts{
+			Name: "muster_gate_missing_hosts_total",
+			Help: "Hosts that had no fresh series, counted at each sample of a gate.",
+		}),
 		waveDuration: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "muster_wave_duration_seconds", Help: "Waves, from their start to the end of their soak.", Buckets: prometheus.ExponentialBuckets(1, 3, 11),
 		}),
@@ -90,7 +97,8 @@ func (m *metrics) observe(before, after progress) {
 }
 
 func (m *metrics) countSample(sample *apiv1.GateSample) {
-	m.samples.WithLabelValues(verdictOf(sample)).Inc()
+	m.samples.WithLabelValues(string(gate.ResultOf(sample))).Inc()
+	m.missingHosts.Add(float64(sample.GetMissingCount()))
 }
 
 func (m *metrics) countEvent(e *workerv1.Event) {

@@ -66,14 +66,23 @@ func (s *session) Plan(ctx context.Context, request *workerv1.PlanRequest) (*wor
 		if reply.GetStop() || len(r.Plays) > 0 {
 			return true, nil
 		}
+		warnings, refusal := s.driver.tryGates(ctx, r.Policy, request)
 		return false, s.driver.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
+			if refusal != nil {
+				r.halt(refusal.Error())
+				return nil
+			}
 			planned := newRoster(proto.CloneOf(hosts.Roster))
 			if err := forecast(r, planned, request); err != nil {
 				r.halt(err.Error())
 				return nil
 			}
 			planned.Delegates = request.GetDelegates()
+			planned.Ungated = request.GetUngated()
 			*hosts = *planned
+			if err := s.driver.warnOfGates(ctx, tx, r, warnings); err != nil {
+				return err
+			}
 			if err := s.driver.reserve(ctx, tx, r, hosts.mayChange(r)); err != nil {
 				return err
 			}

@@ -101,6 +101,8 @@ func checkTimeouts(p *apiv1.RolloutPolicy) error {
 
 func checkGates(p *apiv1.RolloutPolicy) error {
 	switch {
+	case len(p.GetGates()) == 0 && p.GetGateHosts() != "":
+		return errors.New("--gate-hosts confines gates, and there is none; add --gate or --compare")
 	case len(p.GetGates()) == 0:
 		return nil
 	case len(p.GetGates()) > mostGates:

@@ -134,7 +134,7 @@ func TestErrorsNeitherPassNorFailAGate(t *testing.T) {
 	feed(p, "e")
 	wantState(t, p, "paused", 0)
 	p.resume()
-	if feed(p, "eeep"); !p.lacksSamples(p.wave().GetGates()[0]) {
+	if feed(p, "eeep"); !p.lacksSamples(0) {
 		t.Error("three answers of four have ended the soak")
 	}
 	feed(p, "f")

@@ -130,6 +130,59 @@ func (Reaction) EnumDescriptor() ([]byte, []int) {
 	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{1}
 }
 
+// GateDirection is the way in which a value must not move.
+type GateDirection int32
+
+const (
+	GateDirection_GATE_DIRECTION_UNSPECIFIED GateDirection = 0
+	GateDirection_GATE_DIRECTION_RISE        GateDirection = 1
+	GateDirection_GATE_DIRECTION_FALL        GateDirection = 2
+	GateDirection_GATE_DIRECTION_CHANGE      GateDirection = 3
+)
+
+// Enum value maps for GateDirection.
+var (
+	GateDirection_name = map[int32]string{
+		0: "GATE_DIRECTION_UNSPECIFIED",
+		1: "GATE_DIRECTION_RISE",
+		2: "GATE_DIRECTION_FALL",
+		3: "GATE_DIRECTION_CHANGE",
+	}
+	GateDirection_value = map[string]int32{
+		"GATE_DIRECTION_UNSPECIFIED": 0,
+		"GATE_DIRECTION_RISE":        1,
+		"GATE_DIRECTION_FALL":        2,
+		"GATE_DIRECTION_CHANGE":      3,
+	}
+)
+
+func (x GateDirection) Enum() *GateDirection {
+	p := new(GateDirection)
+	*p = x
+	return p
+}
+
+func (x GateDirection) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (GateDirection) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_api_v1_rollout_proto_enumTypes[2].Descriptor()
+}
+
+func (GateDirection) Type() protoreflect.EnumType {
+	return &file_muster_api_v1_rollout_proto_enumTypes[2]
+}
+
+func (x GateDirection) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use GateDirection.Descriptor instead.
+func (GateDirection) EnumDescriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{2}
+}
+
 type RolloutState int32
 
 const (
@@ -192,11 +245,11 @@ func (x RolloutState) String() string {
 }
 
 func (RolloutState) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_api_v1_rollout_proto_enumTypes[2].Descriptor()
+	return file_muster_api_v1_rollout_proto_enumTypes[3].Descriptor()
 }
 
 func (RolloutState) Type() protoreflect.EnumType {
-	return &file_muster_api_v1_rollout_proto_enumTypes[2]
+	return &file_muster_api_v1_rollout_proto_enumTypes[3]
 }
 
 func (x RolloutState) Number() protoreflect.EnumNumber {
@@ -205,7 +258,7 @@ func (x RolloutState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RolloutState.Descriptor instead.
 func (RolloutState) EnumDescriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{2}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{3}
 }
 
 type WaveState int32
@@ -253,11 +306,11 @@ func (x WaveState) String() string {
 }
 
 func (WaveState) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_api_v1_rollout_proto_enumTypes[3].Descriptor()
+	return file_muster_api_v1_rollout_proto_enumTypes[4].Descriptor()
 }
 
 func (WaveState) Type() protoreflect.EnumType {
-	return &file_muster_api_v1_rollout_proto_enumTypes[3]
+	return &file_muster_api_v1_rollout_proto_enumTypes[4]
 }
 
 func (x WaveState) Number() protoreflect.EnumNumber {
@@ -266,7 +319,64 @@ func (x WaveState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WaveState.Descriptor instead.
 func (WaveState) EnumDescriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{3}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{4}
+}
+
+type GateVerdict int32
+
+const (
+	GateVerdict_GATE_VERDICT_UNSPECIFIED GateVerdict = 0
+	// The soak goes on, and the wave has not proved worse so far.
+	GateVerdict_GATE_VERDICT_PENDING GateVerdict = 1
+	GateVerdict_GATE_VERDICT_PASSED  GateVerdict = 2
+	GateVerdict_GATE_VERDICT_FAILED  GateVerdict = 3
+	// There is too little data to tell.
+	GateVerdict_GATE_VERDICT_INCONCLUSIVE GateVerdict = 4
+)
+
+// Enum value maps for GateVerdict.
+var (
+	GateVerdict_name = map[int32]string{
+		0: "GATE_VERDICT_UNSPECIFIED",
+		1: "GATE_VERDICT_PENDING",
+		2: "GATE_VERDICT_PASSED",
+		3: "GATE_VERDICT_FAILED",
+		4: "GATE_VERDICT_INCONCLUSIVE",
+	}
+	GateVerdict_value = map[string]int32{
+		"GATE_VERDICT_UNSPECIFIED":  0,
+		"GATE_VERDICT_PENDING":      1,
+		"GATE_VERDICT_PASSED":       2,
+		"GATE_VERDICT_FAILED":       3,
+		"GATE_VERDICT_INCONCLUSIVE": 4,
+	}
+)
+
+func (x GateVerdict) Enum() *GateVerdict {
+	p := new(GateVerdict)
+	*p = x
+	return p
+}
+
+func (x GateVerdict) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (GateVerdict) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_api_v1_rollout_proto_enumTypes[5].Descriptor()
+}
+
+func (GateVerdict) Type() protoreflect.EnumType {
+	return &file_muster_api_v1_rollout_proto_enumTypes[5]
+}
+
+func (x GateVerdict) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use GateVerdict.Descriptor instead.
+func (GateVerdict) EnumDescriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{5}
 }
 
 type HostState int32
@@ -321,11 +431,11 @@ func (x HostState) String() string {
 }
 
 func (HostState) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_api_v1_rollout_proto_enumTypes[4].Descriptor()
+	return file_muster_api_v1_rollout_proto_enumTypes[6].Descriptor()
 }
 
 func (HostState) Type() protoreflect.EnumType {
-	return &file_muster_api_v1_rollout_proto_enumTypes[4]
+	return &file_muster_api_v1_rollout_proto_enumTypes[6]
 }
 
 func (x HostState) Number() protoreflect.EnumNumber {
@@ -334,7 +444,7 @@ func (x HostState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HostState.Descriptor instead.
 func (HostState) EnumDescriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{4}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{6}
 }
 
 // RunOptions are those of `muster run`. They may hold secrets, so they are stored
@@ -887,7 +997,9 @@ type RolloutPolicy struct {
 	// How long one task may run on a host before the rollout counts as stalled.
 	StallAfter *durationpb.Duration `protobuf:"bytes,40,opt,name=stall_after,json=stallAfter,proto3" json:"stall_after,omitempty"`
 	// Cancel the older rollouts that share hosts with this one, instead of waiting for them.
-	Supersede     bool `protobuf:"varint,41,opt,name=supersede,proto3" json:"supersede,omitempty"`
+	Supersede bool `protobuf:"varint,41,opt,name=supersede,proto3" json:"supersede,omitempty"`
+	// A pattern of the hosts that gates judge. Without it, they judge all.
+	GateHosts     string `protobuf:"bytes,20,opt,name=gate_hosts,json=gateHosts,proto3" json:"gate_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1069,14 +1181,23 @@ func (x *RolloutPolicy) GetSupersede() bool {
 	return false
 }
 
+func (x *RolloutPolicy) GetGateHosts() string {
+	if x != nil {
+		return x.GateHosts
+	}
+	return ""
+}
+
 // Gate holds while every value of a PromQL query compares as it says.
 type Gate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May hold {{ hosts }} and {{ all_hosts }}.
 	Query string `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
 	// One of <, <=, >, >=, == and !=.
-	Comparison    string  `protobuf:"bytes,2,opt,name=comparison,proto3" json:"comparison,omitempty"`
-	Threshold     float64 `protobuf:"fixed64,3,opt,name=threshold,proto3" json:"threshold,omitempty"`
+	Comparison string  `protobuf:"bytes,2,opt,name=comparison,proto3" json:"comparison,omitempty"`
+	Threshold  float64 `protobuf:"fixed64,3,opt,name=threshold,proto3" json:"threshold,omitempty"`
+	// Set in place of the comparison and the threshold, to judge a wave against the hosts that are not yet changed.
+	Tolerance     *GateTolerance `protobuf:"bytes,4,opt,name=tolerance,proto3" json:"tolerance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1132,6 +1253,75 @@ func (x *Gate) GetThreshold() float64 {
 	return 0
 }
 
+func (x *Gate) GetTolerance() *GateTolerance {
+	if x != nil {
+		return x.Tolerance
+	}
+	return nil
+}
+
+// GateTolerance says which difference from the control group fails a wave.
+type GateTolerance struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Direction GateDirection          `protobuf:"varint,1,opt,name=direction,proto3,enum=muster.api.v1.GateDirection" json:"direction,omitempty"`
+	// The least difference that matters, in percent unless it is absolute.
+	LeastEffect   float64 `protobuf:"fixed64,2,opt,name=least_effect,json=leastEffect,proto3" json:"least_effect,omitempty"`
+	Absolute      bool    `protobuf:"varint,3,opt,name=absolute,proto3" json:"absolute,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GateTolerance) Reset() {
+	*x = GateTolerance{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GateTolerance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GateTolerance) ProtoMessage() {}
+
+func (x *GateTolerance) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GateTolerance.ProtoReflect.Descriptor instead.
+func (*GateTolerance) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GateTolerance) GetDirection() GateDirection {
+	if x != nil {
+		return x.Direction
+	}
+	return GateDirection_GATE_DIRECTION_UNSPECIFIED
+}
+
+func (x *GateTolerance) GetLeastEffect() float64 {
+	if x != nil {
+		return x.LeastEffect
+	}
+	return 0
+}
+
+func (x *GateTolerance) GetAbsolute() bool {
+	if x != nil {
+		return x.Absolute
+	}
+	return false
+}
+
 type Rollout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1179,14 +1369,16 @@ type Rollout struct {
 	// For a retry: who started the earlier attempts. They cannot approve where somebody else must.
 	EarlierStarters []string `protobuf:"bytes,29,rep,name=earlier_starters,json=earlierStarters,proto3" json:"earlier_starters,omitempty"`
 	// Set while it is paused because the server was restored from a backup.
-	Restored      bool `protobuf:"varint,30,opt,name=restored,proto3" json:"restored,omitempty"`
+	Restored bool `protobuf:"varint,30,opt,name=restored,proto3" json:"restored,omitempty"`
+	// What trying the gates at the start found, such as the hosts that they cannot see.
+	GateWarnings  []string `protobuf:"bytes,40,rep,name=gate_warnings,json=gateWarnings,proto3" json:"gate_warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rollout) Reset() {
 	*x = Rollout{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[6]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1390,7 @@ func (x *Rollout) String() string {
 func (*Rollout) ProtoMessage() {}
 
 func (x *Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[6]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1403,7 @@ func (x *Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
 func (*Rollout) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{6}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Rollout) GetId() string {
@@ -1424,6 +1616,13 @@ func (x *Rollout) GetRestored() bool {
 	return false
 }
 
+func (x *Rollout) GetGateWarnings() []string {
+	if x != nil {
+		return x.GateWarnings
+	}
+	return nil
+}
+
 // Wait is a task that a rollout is waiting for.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1440,7 +1639,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1651,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[7]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1664,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{7}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Wait) GetTask() string {
@@ -1515,7 +1714,7 @@ type Freeze struct {
 
 func (x *Freeze) Reset() {
 	*x = Freeze{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1726,7 @@ func (x *Freeze) String() string {
 func (*Freeze) ProtoMessage() {}
 
 func (x *Freeze) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[8]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1739,7 @@ func (x *Freeze) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
 func (*Freeze) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{8}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Freeze) GetReason() string {
@@ -1583,7 +1782,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1595,7 +1794,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[9]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1608,7 +1807,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{9}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Play) GetName() string {
@@ -1660,7 +1859,7 @@ type Prompt struct {
 
 func (x *Prompt) Reset() {
 	*x = Prompt{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +1871,7 @@ func (x *Prompt) String() string {
 func (*Prompt) ProtoMessage() {}
 
 func (x *Prompt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[10]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +1884,7 @@ func (x *Prompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
 func (*Prompt) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{10}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Prompt) GetId() string {
@@ -1735,7 +1934,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1946,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[11]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1959,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{11}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Launch) GetTemplate() string {
@@ -1840,14 +2039,16 @@ type Wave struct {
 	// Set for a wave of a retry that runs no task. It soaks the hosts whose wave had not passed in the attempt before.
 	Recheck bool `protobuf:"varint,19,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	// Why a wave of a retry needs an approval that it otherwise would not.
-	OwedApproval  string `protobuf:"bytes,20,opt,name=owed_approval,json=owedApproval,proto3" json:"owed_approval,omitempty"`
+	OwedApproval string `protobuf:"bytes,20,opt,name=owed_approval,json=owedApproval,proto3" json:"owed_approval,omitempty"`
+	// Gates judge the data from here on. It is later than converged if the wave soaks afresh.
+	SoakBegan     *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=soak_began,json=soakBegan,proto3" json:"soak_began,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Wave) Reset() {
 	*x = Wave{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +2060,7 @@ func (x *Wave) String() string {
 func (*Wave) ProtoMessage() {}
 
 func (x *Wave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[12]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +2073,7 @@ func (x *Wave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wave.ProtoReflect.Descriptor instead.
 func (*Wave) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{12}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Wave) GetState() WaveState {
@@ -2015,19 +2216,35 @@ func (x *Wave) GetOwedApproval() string {
 	return ""
 }
 
+func (x *Wave) GetSoakBegan() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SoakBegan
+	}
+	return nil
+}
+
 type GateStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Passed        uint32                 `protobuf:"varint,1,opt,name=passed,proto3" json:"passed,omitempty"`
-	Failed        uint32                 `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
-	ErrorsInARow  uint32                 `protobuf:"varint,3,opt,name=errors_in_a_row,json=errorsInARow,proto3" json:"errors_in_a_row,omitempty"`
-	Last          *GateSample            `protobuf:"bytes,4,opt,name=last,proto3" json:"last,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Passed       uint32                 `protobuf:"varint,1,opt,name=passed,proto3" json:"passed,omitempty"`
+	Failed       uint32                 `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
+	ErrorsInARow uint32                 `protobuf:"varint,3,opt,name=errors_in_a_row,json=errorsInARow,proto3" json:"errors_in_a_row,omitempty"`
+	Last         *GateSample            `protobuf:"bytes,4,opt,name=last,proto3" json:"last,omitempty"`
+	// Set while the gate waits for data from after the change, and says for which.
+	Waiting    string                 `protobuf:"bytes,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	NextSample *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=next_sample,json=nextSample,proto3" json:"next_sample,omitempty"`
+	// Set, with the reason, if the gate has nothing to judge in this wave.
+	Skipped string `protobuf:"bytes,7,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// How often a comparison has ended as inconclusive. The first time pauses the rollout.
+	Inconclusive uint32 `protobuf:"varint,8,opt,name=inconclusive,proto3" json:"inconclusive,omitempty"`
+	// How far apart the samples of the gate's series are, once that is known.
+	ScrapeInterval *durationpb.Duration `protobuf:"bytes,9,opt,name=scrape_interval,json=scrapeInterval,proto3" json:"scrape_interval,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GateStatus) Reset() {
 	*x = GateStatus{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2039,7 +2256,7 @@ func (x *GateStatus) String() string {
 func (*GateStatus) ProtoMessage() {}
 
 func (x *GateStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[13]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2052,7 +2269,7 @@ func (x *GateStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateStatus.ProtoReflect.Descriptor instead.
 func (*GateStatus) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{13}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GateStatus) GetPassed() uint32 {
@@ -2083,6 +2300,41 @@ func (x *GateStatus) GetLast() *GateSample {
 	return nil
 }
 
+func (x *GateStatus) GetWaiting() string {
+	if x != nil {
+		return x.Waiting
+	}
+	return ""
+}
+
+func (x *GateStatus) GetNextSample() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NextSample
+	}
+	return nil
+}
+
+func (x *GateStatus) GetSkipped() string {
+	if x != nil {
+		return x.Skipped
+	}
+	return ""
+}
+
+func (x *GateStatus) GetInconclusive() uint32 {
+	if x != nil {
+		return x.Inconclusive
+	}
+	return 0
+}
+
+func (x *GateStatus) GetScrapeInterval() *durationpb.Duration {
+	if x != nil {
+		return x.ScrapeInterval
+	}
+	return nil
+}
+
 type GateSample struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Indexes into the rollout's waves and gates.
@@ -2092,15 +2344,21 @@ type GateSample struct {
 	Passed bool                   `protobuf:"varint,4,opt,name=passed,proto3" json:"passed,omitempty"`
 	// Set when the query gave no answer. Such a sample neither passes nor fails.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
-	// At most 20, those that broke the condition first. None means no data.
-	Values        []*GateValue `protobuf:"bytes,6,rep,name=values,proto3" json:"values,omitempty"`
+	// The worst 20, worst first. None means no data. For a comparison they are the hosts' changes, in percent.
+	Values []*GateValue `protobuf:"bytes,6,rep,name=values,proto3" json:"values,omitempty"`
+	// How many values there were in all.
+	ValueCount uint32 `protobuf:"varint,7,opt,name=value_count,json=valueCount,proto3" json:"value_count,omitempty"`
+	// The first 20 of the hosts that had a series before their wave and have no fresh one, and the number of all.
+	MissingHosts  []string        `protobuf:"bytes,8,rep,name=missing_hosts,json=missingHosts,proto3" json:"missing_hosts,omitempty"`
+	MissingCount  uint32          `protobuf:"varint,9,opt,name=missing_count,json=missingCount,proto3" json:"missing_count,omitempty"`
+	Comparison    *GateComparison `protobuf:"bytes,10,opt,name=comparison,proto3" json:"comparison,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GateSample) Reset() {
 	*x = GateSample{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2112,7 +2370,7 @@ func (x *GateSample) String() string {
 func (*GateSample) ProtoMessage() {}
 
 func (x *GateSample) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[14]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2125,7 +2383,7 @@ func (x *GateSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateSample.ProtoReflect.Descriptor instead.
 func (*GateSample) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{14}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GateSample) GetWave() uint32 {
@@ -2170,6 +2428,120 @@ func (x *GateSample) GetValues() []*GateValue {
 	return nil
 }
 
+func (x *GateSample) GetValueCount() uint32 {
+	if x != nil {
+		return x.ValueCount
+	}
+	return 0
+}
+
+func (x *GateSample) GetMissingHosts() []string {
+	if x != nil {
+		return x.MissingHosts
+	}
+	return nil
+}
+
+func (x *GateSample) GetMissingCount() uint32 {
+	if x != nil {
+		return x.MissingCount
+	}
+	return 0
+}
+
+func (x *GateSample) GetComparison() *GateComparison {
+	if x != nil {
+		return x.Comparison
+	}
+	return nil
+}
+
+// GateComparison is what a gate with a tolerance found.
+type GateComparison struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Verdict GateVerdict            `protobuf:"varint,1,opt,name=verdict,proto3,enum=muster.api.v1.GateVerdict" json:"verdict,omitempty"`
+	Summary string                 `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The means of both groups, a step apart. The first points_before of each are from before the wave. A gap is NaN.
+	Wave          []float32            `protobuf:"fixed32,3,rep,packed,name=wave,proto3" json:"wave,omitempty"`
+	Control       []float32            `protobuf:"fixed32,4,rep,packed,name=control,proto3" json:"control,omitempty"`
+	PointsBefore  uint32               `protobuf:"varint,5,opt,name=points_before,json=pointsBefore,proto3" json:"points_before,omitempty"`
+	Step          *durationpb.Duration `protobuf:"bytes,6,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GateComparison) Reset() {
+	*x = GateComparison{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GateComparison) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GateComparison) ProtoMessage() {}
+
+func (x *GateComparison) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GateComparison.ProtoReflect.Descriptor instead.
+func (*GateComparison) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *GateComparison) GetVerdict() GateVerdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return GateVerdict_GATE_VERDICT_UNSPECIFIED
+}
+
+func (x *GateComparison) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *GateComparison) GetWave() []float32 {
+	if x != nil {
+		return x.Wave
+	}
+	return nil
+}
+
+func (x *GateComparison) GetControl() []float32 {
+	if x != nil {
+		return x.Control
+	}
+	return nil
+}
+
+func (x *GateComparison) GetPointsBefore() uint32 {
+	if x != nil {
+		return x.PointsBefore
+	}
+	return 0
+}
+
+func (x *GateComparison) GetStep() *durationpb.Duration {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
 type GateValue struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Labels        string                 `protobuf:"bytes,1,opt,name=labels,proto3" json:"labels,omitempty"`
@@ -2180,7 +2552,7 @@ type GateValue struct {
 
 func (x *GateValue) Reset() {
 	*x = GateValue{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2192,7 +2564,7 @@ func (x *GateValue) String() string {
 func (*GateValue) ProtoMessage() {}
 
 func (x *GateValue) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[15]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2205,7 +2577,7 @@ func (x *GateValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateValue.ProtoReflect.Descriptor instead.
 func (*GateValue) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{15}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GateValue) GetLabels() string {
@@ -2241,7 +2613,7 @@ type RolloutHost struct {
 
 func (x *RolloutHost) Reset() {
 	*x = RolloutHost{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2253,7 +2625,7 @@ func (x *RolloutHost) String() string {
 func (*RolloutHost) ProtoMessage() {}
 
 func (x *RolloutHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[16]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2266,7 +2638,7 @@ func (x *RolloutHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutHost.ProtoReflect.Descriptor instead.
 func (*RolloutHost) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{16}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RolloutHost) GetName() string {
@@ -2328,7 +2700,7 @@ type RolloutLogEntry struct {
 
 func (x *RolloutLogEntry) Reset() {
 	*x = RolloutLogEntry{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2340,7 +2712,7 @@ func (x *RolloutLogEntry) String() string {
 func (*RolloutLogEntry) ProtoMessage() {}
 
 func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[17]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2353,7 +2725,7 @@ func (x *RolloutLogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutLogEntry.ProtoReflect.Descriptor instead.
 func (*RolloutLogEntry) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{17}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RolloutLogEntry) GetSequence() uint64 {
@@ -2421,7 +2793,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2805,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[18]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2818,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{18}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Schedule) GetId() string {
@@ -2507,7 +2879,7 @@ type Drift struct {
 
 func (x *Drift) Reset() {
 	*x = Drift{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +2891,7 @@ func (x *Drift) String() string {
 func (*Drift) ProtoMessage() {}
 
 func (x *Drift) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[19]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2532,7 +2904,7 @@ func (x *Drift) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drift.ProtoReflect.Descriptor instead.
 func (*Drift) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{19}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Drift) GetHost() string {
@@ -2586,7 +2958,7 @@ type UploadProjectRequest struct {
 
 func (x *UploadProjectRequest) Reset() {
 	*x = UploadProjectRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2598,7 +2970,7 @@ func (x *UploadProjectRequest) String() string {
 func (*UploadProjectRequest) ProtoMessage() {}
 
 func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[20]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2611,7 +2983,7 @@ func (x *UploadProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectRequest.ProtoReflect.Descriptor instead.
 func (*UploadProjectRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{20}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *UploadProjectRequest) GetChunk() []byte {
@@ -2630,7 +3002,7 @@ type UploadProjectResponse struct {
 
 func (x *UploadProjectResponse) Reset() {
 	*x = UploadProjectResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2642,7 +3014,7 @@ func (x *UploadProjectResponse) String() string {
 func (*UploadProjectResponse) ProtoMessage() {}
 
 func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[21]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2655,7 +3027,7 @@ func (x *UploadProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadProjectResponse.ProtoReflect.Descriptor instead.
 func (*UploadProjectResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{21}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UploadProjectResponse) GetProjectId() string {
@@ -2677,7 +3049,7 @@ type StartRolloutRequest struct {
 
 func (x *StartRolloutRequest) Reset() {
 	*x = StartRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2689,7 +3061,7 @@ func (x *StartRolloutRequest) String() string {
 func (*StartRolloutRequest) ProtoMessage() {}
 
 func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[22]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2702,7 +3074,7 @@ func (x *StartRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutRequest.ProtoReflect.Descriptor instead.
 func (*StartRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{22}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StartRolloutRequest) GetProjectId() string {
@@ -2742,7 +3114,7 @@ type StartRolloutResponse struct {
 
 func (x *StartRolloutResponse) Reset() {
 	*x = StartRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2754,7 +3126,7 @@ func (x *StartRolloutResponse) String() string {
 func (*StartRolloutResponse) ProtoMessage() {}
 
 func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[23]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2767,7 +3139,7 @@ func (x *StartRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRolloutResponse.ProtoReflect.Descriptor instead.
 func (*StartRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{23}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StartRolloutResponse) GetRollout() *Rollout {
@@ -2786,7 +3158,7 @@ type PreviewRolloutRequest struct {
 
 func (x *PreviewRolloutRequest) Reset() {
 	*x = PreviewRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2798,7 +3170,7 @@ func (x *PreviewRolloutRequest) String() string {
 func (*PreviewRolloutRequest) ProtoMessage() {}
 
 func (x *PreviewRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[24]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2811,7 +3183,7 @@ func (x *PreviewRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRolloutRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{24}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PreviewRolloutRequest) GetRollout() *StartRolloutRequest {
@@ -2832,7 +3204,7 @@ type PreviewRolloutResponse struct {
 
 func (x *PreviewRolloutResponse) Reset() {
 	*x = PreviewRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2844,7 +3216,7 @@ func (x *PreviewRolloutResponse) String() string {
 func (*PreviewRolloutResponse) ProtoMessage() {}
 
 func (x *PreviewRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[25]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2857,7 +3229,7 @@ func (x *PreviewRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRolloutResponse.ProtoReflect.Descriptor instead.
 func (*PreviewRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{25}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PreviewRolloutResponse) GetPlay() *Play {
@@ -2885,7 +3257,7 @@ type PreviewWave struct {
 
 func (x *PreviewWave) Reset() {
 	*x = PreviewWave{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2897,7 +3269,7 @@ func (x *PreviewWave) String() string {
 func (*PreviewWave) ProtoMessage() {}
 
 func (x *PreviewWave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[26]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2910,7 +3282,7 @@ func (x *PreviewWave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewWave.ProtoReflect.Descriptor instead.
 func (*PreviewWave) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{26}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PreviewWave) GetHosts() []string {
@@ -2936,7 +3308,7 @@ type ReadRolloutFilesRequest struct {
 
 func (x *ReadRolloutFilesRequest) Reset() {
 	*x = ReadRolloutFilesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2948,7 +3320,7 @@ func (x *ReadRolloutFilesRequest) String() string {
 func (*ReadRolloutFilesRequest) ProtoMessage() {}
 
 func (x *ReadRolloutFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[27]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2961,7 +3333,7 @@ func (x *ReadRolloutFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutFilesRequest.ProtoReflect.Descriptor instead.
 func (*ReadRolloutFilesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{27}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReadRolloutFilesRequest) GetId() string {
@@ -2981,7 +3353,7 @@ type ReadRolloutFilesResponse struct {
 
 func (x *ReadRolloutFilesResponse) Reset() {
 	*x = ReadRolloutFilesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2993,7 +3365,7 @@ func (x *ReadRolloutFilesResponse) String() string {
 func (*ReadRolloutFilesResponse) ProtoMessage() {}
 
 func (x *ReadRolloutFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[28]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3006,7 +3378,7 @@ func (x *ReadRolloutFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutFilesResponse.ProtoReflect.Descriptor instead.
 func (*ReadRolloutFilesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{28}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ReadRolloutFilesResponse) GetChunk() []byte {
@@ -3031,7 +3403,7 @@ type ListRolloutsRequest struct {
 
 func (x *ListRolloutsRequest) Reset() {
 	*x = ListRolloutsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3043,7 +3415,7 @@ func (x *ListRolloutsRequest) String() string {
 func (*ListRolloutsRequest) ProtoMessage() {}
 
 func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[29]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3056,7 +3428,7 @@ func (x *ListRolloutsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{29}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListRolloutsRequest) GetLimit() uint32 {
@@ -3097,7 +3469,7 @@ type ListRolloutsResponse struct {
 
 func (x *ListRolloutsResponse) Reset() {
 	*x = ListRolloutsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3109,7 +3481,7 @@ func (x *ListRolloutsResponse) String() string {
 func (*ListRolloutsResponse) ProtoMessage() {}
 
 func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[30]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3122,7 +3494,7 @@ func (x *ListRolloutsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{30}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListRolloutsResponse) GetRollouts() []*Rollout {
@@ -3141,7 +3513,7 @@ type GetRolloutRequest struct {
 
 func (x *GetRolloutRequest) Reset() {
 	*x = GetRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3153,7 +3525,7 @@ func (x *GetRolloutRequest) String() string {
 func (*GetRolloutRequest) ProtoMessage() {}
 
 func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[31]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3166,7 +3538,7 @@ func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutRequest.ProtoReflect.Descriptor instead.
 func (*GetRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{31}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetRolloutRequest) GetId() string {
@@ -3185,7 +3557,7 @@ type GetRolloutResponse struct {
 
 func (x *GetRolloutResponse) Reset() {
 	*x = GetRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3197,7 +3569,7 @@ func (x *GetRolloutResponse) String() string {
 func (*GetRolloutResponse) ProtoMessage() {}
 
 func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[32]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3210,7 +3582,7 @@ func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutResponse.ProtoReflect.Descriptor instead.
 func (*GetRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{32}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetRolloutResponse) GetRollout() *Rollout {
@@ -3231,7 +3603,7 @@ type ListRolloutHostsRequest struct {
 
 func (x *ListRolloutHostsRequest) Reset() {
 	*x = ListRolloutHostsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3243,7 +3615,7 @@ func (x *ListRolloutHostsRequest) String() string {
 func (*ListRolloutHostsRequest) ProtoMessage() {}
 
 func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3256,7 +3628,7 @@ func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListRolloutHostsRequest) GetId() string {
@@ -3282,7 +3654,7 @@ type ListRolloutHostsResponse struct {
 
 func (x *ListRolloutHostsResponse) Reset() {
 	*x = ListRolloutHostsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3294,7 +3666,7 @@ func (x *ListRolloutHostsResponse) String() string {
 func (*ListRolloutHostsResponse) ProtoMessage() {}
 
 func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3307,7 +3679,7 @@ func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListRolloutHostsResponse) GetHosts() []*RolloutHost {
@@ -3327,7 +3699,7 @@ type ListGateSamplesRequest struct {
 
 func (x *ListGateSamplesRequest) Reset() {
 	*x = ListGateSamplesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3339,7 +3711,7 @@ func (x *ListGateSamplesRequest) String() string {
 func (*ListGateSamplesRequest) ProtoMessage() {}
 
 func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3352,7 +3724,7 @@ func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesRequest.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListGateSamplesRequest) GetId() string {
@@ -3379,7 +3751,7 @@ type ListGateSamplesResponse struct {
 
 func (x *ListGateSamplesResponse) Reset() {
 	*x = ListGateSamplesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3391,7 +3763,7 @@ func (x *ListGateSamplesResponse) String() string {
 func (*ListGateSamplesResponse) ProtoMessage() {}
 
 func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3404,7 +3776,7 @@ func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesResponse.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListGateSamplesResponse) GetSamples() []*GateSample {
@@ -3434,7 +3806,7 @@ type ReadRolloutLogRequest struct {
 
 func (x *ReadRolloutLogRequest) Reset() {
 	*x = ReadRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3446,7 +3818,7 @@ func (x *ReadRolloutLogRequest) String() string {
 func (*ReadRolloutLogRequest) ProtoMessage() {}
 
 func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3459,7 +3831,7 @@ func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ReadRolloutLogRequest) GetId() string {
@@ -3527,7 +3899,7 @@ type ListRolloutLogRequest struct {
 
 func (x *ListRolloutLogRequest) Reset() {
 	*x = ListRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3539,7 +3911,7 @@ func (x *ListRolloutLogRequest) String() string {
 func (*ListRolloutLogRequest) ProtoMessage() {}
 
 func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3552,7 +3924,7 @@ func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListRolloutLogRequest) GetRead() *ReadRolloutLogRequest {
@@ -3601,7 +3973,7 @@ type ListRolloutLogResponse struct {
 
 func (x *ListRolloutLogResponse) Reset() {
 	*x = ListRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3613,7 +3985,7 @@ func (x *ListRolloutLogResponse) String() string {
 func (*ListRolloutLogResponse) ProtoMessage() {}
 
 func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3626,7 +3998,7 @@ func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -3680,7 +4052,7 @@ type NodeRun struct {
 
 func (x *NodeRun) Reset() {
 	*x = NodeRun{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3692,7 +4064,7 @@ func (x *NodeRun) String() string {
 func (*NodeRun) ProtoMessage() {}
 
 func (x *NodeRun) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3705,7 +4077,7 @@ func (x *NodeRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRun.ProtoReflect.Descriptor instead.
 func (*NodeRun) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *NodeRun) GetNode() string {
@@ -3760,7 +4132,7 @@ type ListNodeRunsRequest struct {
 
 func (x *ListNodeRunsRequest) Reset() {
 	*x = ListNodeRunsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3772,7 +4144,7 @@ func (x *ListNodeRunsRequest) String() string {
 func (*ListNodeRunsRequest) ProtoMessage() {}
 
 func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3785,7 +4157,7 @@ func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListNodeRunsRequest) GetNodes() []string {
@@ -3804,7 +4176,7 @@ type ListNodeRunsResponse struct {
 
 func (x *ListNodeRunsResponse) Reset() {
 	*x = ListNodeRunsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3816,7 +4188,7 @@ func (x *ListNodeRunsResponse) String() string {
 func (*ListNodeRunsResponse) ProtoMessage() {}
 
 func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3829,7 +4201,7 @@ func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListNodeRunsResponse) GetRuns() []*NodeRun {
@@ -3848,7 +4220,7 @@ type ReadRolloutLogResponse struct {
 
 func (x *ReadRolloutLogResponse) Reset() {
 	*x = ReadRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3860,7 +4232,7 @@ func (x *ReadRolloutLogResponse) String() string {
 func (*ReadRolloutLogResponse) ProtoMessage() {}
 
 func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3873,7 +4245,7 @@ func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ReadRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -3894,7 +4266,7 @@ type PauseRolloutRequest struct {
 
 func (x *PauseRolloutRequest) Reset() {
 	*x = PauseRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3906,7 +4278,7 @@ func (x *PauseRolloutRequest) String() string {
 func (*PauseRolloutRequest) ProtoMessage() {}
 
 func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3919,7 +4291,7 @@ func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutRequest.ProtoReflect.Descriptor instead.
 func (*PauseRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *PauseRolloutRequest) GetId() string {
@@ -3945,7 +4317,7 @@ type PauseRolloutResponse struct {
 
 func (x *PauseRolloutResponse) Reset() {
 	*x = PauseRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3957,7 +4329,7 @@ func (x *PauseRolloutResponse) String() string {
 func (*PauseRolloutResponse) ProtoMessage() {}
 
 func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3970,7 +4342,7 @@ func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutResponse.ProtoReflect.Descriptor instead.
 func (*PauseRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *PauseRolloutResponse) GetRollout() *Rollout {
@@ -3989,7 +4361,7 @@ type ResumeRolloutRequest struct {
 
 func (x *ResumeRolloutRequest) Reset() {
 	*x = ResumeRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4001,7 +4373,7 @@ func (x *ResumeRolloutRequest) String() string {
 func (*ResumeRolloutRequest) ProtoMessage() {}
 
 func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4014,7 +4386,7 @@ func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ResumeRolloutRequest) GetId() string {
@@ -4033,7 +4405,7 @@ type ResumeRolloutResponse struct {
 
 func (x *ResumeRolloutResponse) Reset() {
 	*x = ResumeRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4045,7 +4417,7 @@ func (x *ResumeRolloutResponse) String() string {
 func (*ResumeRolloutResponse) ProtoMessage() {}
 
 func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4058,7 +4430,7 @@ func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ResumeRolloutResponse) GetRollout() *Rollout {
@@ -4084,7 +4456,7 @@ type ApproveRolloutRequest struct {
 
 func (x *ApproveRolloutRequest) Reset() {
 	*x = ApproveRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4096,7 +4468,7 @@ func (x *ApproveRolloutRequest) String() string {
 func (*ApproveRolloutRequest) ProtoMessage() {}
 
 func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4109,7 +4481,7 @@ func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ApproveRolloutRequest) GetId() string {
@@ -4156,7 +4528,7 @@ type ApproveRolloutResponse struct {
 
 func (x *ApproveRolloutResponse) Reset() {
 	*x = ApproveRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4168,7 +4540,7 @@ func (x *ApproveRolloutResponse) String() string {
 func (*ApproveRolloutResponse) ProtoMessage() {}
 
 func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4181,7 +4553,7 @@ func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ApproveRolloutResponse) GetRollout() *Rollout {
@@ -4202,7 +4574,7 @@ type CancelRolloutRequest struct {
 
 func (x *CancelRolloutRequest) Reset() {
 	*x = CancelRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4214,7 +4586,7 @@ func (x *CancelRolloutRequest) String() string {
 func (*CancelRolloutRequest) ProtoMessage() {}
 
 func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4227,7 +4599,7 @@ func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutRequest.ProtoReflect.Descriptor instead.
 func (*CancelRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *CancelRolloutRequest) GetId() string {
@@ -4253,7 +4625,7 @@ type CancelRolloutResponse struct {
 
 func (x *CancelRolloutResponse) Reset() {
 	*x = CancelRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4265,7 +4637,7 @@ func (x *CancelRolloutResponse) String() string {
 func (*CancelRolloutResponse) ProtoMessage() {}
 
 func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4278,7 +4650,7 @@ func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutResponse.ProtoReflect.Descriptor instead.
 func (*CancelRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CancelRolloutResponse) GetRollout() *Rollout {
@@ -4299,7 +4671,7 @@ type RetryRolloutRequest struct {
 
 func (x *RetryRolloutRequest) Reset() {
 	*x = RetryRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4311,7 +4683,7 @@ func (x *RetryRolloutRequest) String() string {
 func (*RetryRolloutRequest) ProtoMessage() {}
 
 func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4324,7 +4696,7 @@ func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutRequest.ProtoReflect.Descriptor instead.
 func (*RetryRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RetryRolloutRequest) GetId() string {
@@ -4350,7 +4722,7 @@ type RetryRolloutResponse struct {
 
 func (x *RetryRolloutResponse) Reset() {
 	*x = RetryRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4362,7 +4734,7 @@ func (x *RetryRolloutResponse) String() string {
 func (*RetryRolloutResponse) ProtoMessage() {}
 
 func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4375,7 +4747,7 @@ func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutResponse.ProtoReflect.Descriptor instead.
 func (*RetryRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RetryRolloutResponse) GetRollout() *Rollout {
@@ -4396,7 +4768,7 @@ type CreateScheduleRequest struct {
 
 func (x *CreateScheduleRequest) Reset() {
 	*x = CreateScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4408,7 +4780,7 @@ func (x *CreateScheduleRequest) String() string {
 func (*CreateScheduleRequest) ProtoMessage() {}
 
 func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4421,7 +4793,7 @@ func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleRequest.ProtoReflect.Descriptor instead.
 func (*CreateScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{54}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *CreateScheduleRequest) GetCron() string {
@@ -4447,7 +4819,7 @@ type CreateScheduleResponse struct {
 
 func (x *CreateScheduleResponse) Reset() {
 	*x = CreateScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4459,7 +4831,7 @@ func (x *CreateScheduleResponse) String() string {
 func (*CreateScheduleResponse) ProtoMessage() {}
 
 func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4472,7 +4844,7 @@ func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleResponse.ProtoReflect.Descriptor instead.
 func (*CreateScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{55}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CreateScheduleResponse) GetSchedule() *Schedule {
@@ -4490,7 +4862,7 @@ type ListSchedulesRequest struct {
 
 func (x *ListSchedulesRequest) Reset() {
 	*x = ListSchedulesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4502,7 +4874,7 @@ func (x *ListSchedulesRequest) String() string {
 func (*ListSchedulesRequest) ProtoMessage() {}
 
 func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4515,7 +4887,7 @@ func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ListSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{56}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{58}
 }
 
 type ListSchedulesResponse struct {
@@ -4527,7 +4899,7 @@ type ListSchedulesResponse struct {
 
 func (x *ListSchedulesResponse) Reset() {
 	*x = ListSchedulesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4539,7 +4911,7 @@ func (x *ListSchedulesResponse) String() string {
 func (*ListSchedulesResponse) ProtoMessage() {}
 
 func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4552,7 +4924,7 @@ func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ListSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{57}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListSchedulesResponse) GetSchedules() []*Schedule {
@@ -4571,7 +4943,7 @@ type DeleteScheduleRequest struct {
 
 func (x *DeleteScheduleRequest) Reset() {
 	*x = DeleteScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4583,7 +4955,7 @@ func (x *DeleteScheduleRequest) String() string {
 func (*DeleteScheduleRequest) ProtoMessage() {}
 
 func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4596,7 +4968,7 @@ func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{58}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *DeleteScheduleRequest) GetId() string {
@@ -4614,7 +4986,7 @@ type DeleteScheduleResponse struct {
 
 func (x *DeleteScheduleResponse) Reset() {
 	*x = DeleteScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4626,7 +4998,7 @@ func (x *DeleteScheduleResponse) String() string {
 func (*DeleteScheduleResponse) ProtoMessage() {}
 
 func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4639,7 +5011,7 @@ func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{59}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{61}
 }
 
 type ResumeSchedulesRequest struct {
@@ -4650,7 +5022,7 @@ type ResumeSchedulesRequest struct {
 
 func (x *ResumeSchedulesRequest) Reset() {
 	*x = ResumeSchedulesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4662,7 +5034,7 @@ func (x *ResumeSchedulesRequest) String() string {
 func (*ResumeSchedulesRequest) ProtoMessage() {}
 
 func (x *ResumeSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4675,7 +5047,7 @@ func (x *ResumeSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ResumeSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{60}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{62}
 }
 
 type ResumeSchedulesResponse struct {
@@ -4686,7 +5058,7 @@ type ResumeSchedulesResponse struct {
 
 func (x *ResumeSchedulesResponse) Reset() {
 	*x = ResumeSchedulesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4698,7 +5070,7 @@ func (x *ResumeSchedulesResponse) String() string {
 func (*ResumeSchedulesResponse) ProtoMessage() {}
 
 func (x *ResumeSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4711,7 +5083,7 @@ func (x *ResumeSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ResumeSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{61}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{63}
 }
 
 type SetFreezeRequest struct {
@@ -4723,7 +5095,7 @@ type SetFreezeRequest struct {
 
 func (x *SetFreezeRequest) Reset() {
 	*x = SetFreezeRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4735,7 +5107,7 @@ func (x *SetFreezeRequest) String() string {
 func (*SetFreezeRequest) ProtoMessage() {}
 
 func (x *SetFreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4748,7 +5120,7 @@ func (x *SetFreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetFreezeRequest.ProtoReflect.Descriptor instead.
 func (*SetFreezeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{62}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *SetFreezeRequest) GetReason() string {
@@ -4767,7 +5139,7 @@ type SetFreezeResponse struct {
 
 func (x *SetFreezeResponse) Reset() {
 	*x = SetFreezeResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4779,7 +5151,7 @@ func (x *SetFreezeResponse) String() string {
 func (*SetFreezeResponse) ProtoMessage() {}
 
 func (x *SetFreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4792,7 +5164,7 @@ func (x *SetFreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetFreezeResponse.ProtoReflect.Descriptor instead.
 func (*SetFreezeResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{63}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *SetFreezeResponse) GetFreeze() *Freeze {
@@ -4810,7 +5182,7 @@ type LiftFreezeRequest struct {
 
 func (x *LiftFreezeRequest) Reset() {
 	*x = LiftFreezeRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4822,7 +5194,7 @@ func (x *LiftFreezeRequest) String() string {
 func (*LiftFreezeRequest) ProtoMessage() {}
 
 func (x *LiftFreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4835,7 +5207,7 @@ func (x *LiftFreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFreezeRequest.ProtoReflect.Descriptor instead.
 func (*LiftFreezeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{64}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{66}
 }
 
 type LiftFreezeResponse struct {
@@ -4846,7 +5218,7 @@ type LiftFreezeResponse struct {
 
 func (x *LiftFreezeResponse) Reset() {
 	*x = LiftFreezeResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4858,7 +5230,7 @@ func (x *LiftFreezeResponse) String() string {
 func (*LiftFreezeResponse) ProtoMessage() {}
 
 func (x *LiftFreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4871,7 +5243,7 @@ func (x *LiftFreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFreezeResponse.ProtoReflect.Descriptor instead.
 func (*LiftFreezeResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{65}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{67}
 }
 
 type GetFreezeRequest struct {
@@ -4882,7 +5254,7 @@ type GetFreezeRequest struct {
 
 func (x *GetFreezeRequest) Reset() {
 	*x = GetFreezeRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4894,7 +5266,7 @@ func (x *GetFreezeRequest) String() string {
 func (*GetFreezeRequest) ProtoMessage() {}
 
 func (x *GetFreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4907,7 +5279,7 @@ func (x *GetFreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFreezeRequest.ProtoReflect.Descriptor instead.
 func (*GetFreezeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{66}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{68}
 }
 
 type GetFreezeResponse struct {
@@ -4922,7 +5294,7 @@ type GetFreezeResponse struct {
 
 func (x *GetFreezeResponse) Reset() {
 	*x = GetFreezeResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4934,7 +5306,7 @@ func (x *GetFreezeResponse) String() string {
 func (*GetFreezeResponse) ProtoMessage() {}
 
 func (x *GetFreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4947,7 +5319,7 @@ func (x *GetFreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFreezeResponse.ProtoReflect.Descriptor instead.
 func (*GetFreezeResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{67}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *GetFreezeResponse) GetFreeze() *Freeze {
@@ -4974,7 +5346,7 @@ type ListDriftRequest struct {
 
 func (x *ListDriftRequest) Reset() {
 	*x = ListDriftRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4986,7 +5358,7 @@ func (x *ListDriftRequest) String() string {
 func (*ListDriftRequest) ProtoMessage() {}
 
 func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4999,7 +5371,7 @@ func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftRequest.ProtoReflect.Descriptor instead.
 func (*ListDriftRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{68}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *ListDriftRequest) GetOffset() uint32 {
@@ -5018,7 +5390,7 @@ type ListDriftResponse struct {
 
 func (x *ListDriftResponse) Reset() {
 	*x = ListDriftResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5030,7 +5402,7 @@ func (x *ListDriftResponse) String() string {
 func (*ListDriftResponse) ProtoMessage() {}
 
 func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5043,7 +5415,7 @@ func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftResponse.ProtoReflect.Descriptor instead.
 func (*ListDriftResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{69}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ListDriftResponse) GetDrift() []*Drift {
@@ -5066,7 +5438,7 @@ type BridgeOptions struct {
 
 func (x *BridgeOptions) Reset() {
 	*x = BridgeOptions{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5078,7 +5450,7 @@ func (x *BridgeOptions) String() string {
 func (*BridgeOptions) ProtoMessage() {}
 
 func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5091,7 +5463,7 @@ func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BridgeOptions.ProtoReflect.Descriptor instead.
 func (*BridgeOptions) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{70}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *BridgeOptions) GetLibrary() []string {
@@ -5183,7 +5555,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\aenabled\x18\x01 \x01(\bR\aenabled\x12\x1c\n" +
 	"\x06method\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +
 	"\x04user\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x04user\x12 \n" +
-	"\bpassword\x18\x04 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xd8\a\n" +
+	"\bpassword\x18\x04 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xfd\a\n" +
 	"\rRolloutPolicy\x12\x1a\n" +
 	"\x05waves\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05waves\x12'\n" +
 	"\fmax_failures\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\vmaxFailures\x12-\n" +
@@ -5209,14 +5581,21 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\fwave_timeout\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\vwaveTimeout\x12:\n" +
 	"\vstall_after\x18( \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"stallAfter\x12\x1c\n" +
-	"\tsupersede\x18) \x01(\bR\tsupersedeB\x13\n" +
-	"\x11_gate_error_limit\"f\n" +
+	"\tsupersede\x18) \x01(\bR\tsupersede\x12#\n" +
+	"\n" +
+	"gate_hosts\x18\x14 \x01(\tB\x04\xa8\x9f\x19\x01R\tgateHostsB\x13\n" +
+	"\x11_gate_error_limit\"\xa2\x01\n" +
 	"\x04Gate\x12\x1a\n" +
 	"\x05query\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x05query\x12$\n" +
 	"\n" +
 	"comparison\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"comparison\x12\x1c\n" +
-	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\"\xea\b\n" +
+	"\tthreshold\x18\x03 \x01(\x01R\tthreshold\x12:\n" +
+	"\ttolerance\x18\x04 \x01(\v2\x1c.muster.api.v1.GateToleranceR\ttolerance\"\x8a\x01\n" +
+	"\rGateTolerance\x12:\n" +
+	"\tdirection\x18\x01 \x01(\x0e2\x1c.muster.api.v1.GateDirectionR\tdirection\x12!\n" +
+	"\fleast_effect\x18\x02 \x01(\x01R\vleastEffect\x12\x1a\n" +
+	"\babsolute\x18\x03 \x01(\bR\babsolute\"\x95\t\n" +
 	"\aRollout\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x121\n" +
@@ -5254,7 +5633,8 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x05waits\x18\x1b \x03(\v2\x13.muster.api.v1.WaitR\x05waits\x123\n" +
 	"\x13pause_after_wave_by\x18\x1c \x01(\tB\x04\xa8\x9f\x19\x01R\x10pauseAfterWaveBy\x12/\n" +
 	"\x10earlier_starters\x18\x1d \x03(\tB\x04\xa8\x9f\x19\x01R\x0fearlierStarters\x12\x1a\n" +
-	"\brestored\x18\x1e \x01(\bR\brestored\"\xa7\x01\n" +
+	"\brestored\x18\x1e \x01(\bR\brestored\x12)\n" +
+	"\rgate_warnings\x18( \x03(\tB\x04\xa8\x9f\x19\x02R\fgateWarnings\"\xa7\x01\n" +
 	"\x04Wait\x12\x18\n" +
 	"\x04task\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04task\x12\x1a\n" +
 	"\x05hosts\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x02R\x05hosts\x12\x1d\n" +
@@ -5288,7 +5668,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x06\n" +
 	"\x04Wave\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.api.v1.WaveStateR\x05state\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x14\n" +
@@ -5313,13 +5693,21 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\ttime_left\x18\x11 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\x12\x1b\n" +
 	"\ttimed_out\x18\x12 \x01(\bR\btimedOut\x12\x18\n" +
 	"\arecheck\x18\x13 \x01(\bR\arecheck\x12)\n" +
-	"\rowed_approval\x18\x14 \x01(\tB\x04\xa8\x9f\x19\x02R\fowedApproval\"\x92\x01\n" +
+	"\rowed_approval\x18\x14 \x01(\tB\x04\xa8\x9f\x19\x02R\fowedApproval\x129\n" +
+	"\n" +
+	"soak_began\x18( \x01(\v2\x1a.google.protobuf.TimestampR\tsoakBegan\"\xf7\x02\n" +
 	"\n" +
 	"GateStatus\x12\x16\n" +
 	"\x06passed\x18\x01 \x01(\rR\x06passed\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\rR\x06failed\x12%\n" +
 	"\x0ferrors_in_a_row\x18\x03 \x01(\rR\ferrorsInARow\x12-\n" +
-	"\x04last\x18\x04 \x01(\v2\x19.muster.api.v1.GateSampleR\x04last\"\xca\x01\n" +
+	"\x04last\x18\x04 \x01(\v2\x19.muster.api.v1.GateSampleR\x04last\x12\x1e\n" +
+	"\awaiting\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\awaiting\x12;\n" +
+	"\vnext_sample\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"nextSample\x12\x1e\n" +
+	"\askipped\x18\a \x01(\tB\x04\xa8\x9f\x19\x02R\askipped\x12\"\n" +
+	"\finconclusive\x18\b \x01(\rR\finconclusive\x12B\n" +
+	"\x0fscrape_interval\x18\t \x01(\v2\x19.google.protobuf.DurationR\x0escrapeInterval\"\xfa\x02\n" +
 	"\n" +
 	"GateSample\x12\x12\n" +
 	"\x04wave\x18\x01 \x01(\rR\x04wave\x12\x12\n" +
@@ -5327,7 +5715,22 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06passed\x18\x04 \x01(\bR\x06passed\x12\x1a\n" +
 	"\x05error\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\x05error\x120\n" +
-	"\x06values\x18\x06 \x03(\v2\x18.muster.api.v1.GateValueR\x06values\"?\n" +
+	"\x06values\x18\x06 \x03(\v2\x18.muster.api.v1.GateValueR\x06values\x12\x1f\n" +
+	"\vvalue_count\x18\a \x01(\rR\n" +
+	"valueCount\x12)\n" +
+	"\rmissing_hosts\x18\b \x03(\tB\x04\xa8\x9f\x19\x02R\fmissingHosts\x12#\n" +
+	"\rmissing_count\x18\t \x01(\rR\fmissingCount\x12=\n" +
+	"\n" +
+	"comparison\x18\n" +
+	" \x01(\v2\x1d.muster.api.v1.GateComparisonR\n" +
+	"comparison\"\xe8\x01\n" +
+	"\x0eGateComparison\x124\n" +
+	"\averdict\x18\x01 \x01(\x0e2\x1a.muster.api.v1.GateVerdictR\averdict\x12\x1e\n" +
+	"\asummary\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\asummary\x12\x12\n" +
+	"\x04wave\x18\x03 \x03(\x02R\x04wave\x12\x18\n" +
+	"\acontrol\x18\x04 \x03(\x02R\acontrol\x12#\n" +
+	"\rpoints_before\x18\x05 \x01(\rR\fpointsBefore\x12-\n" +
+	"\x04step\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04step\"?\n" +
 	"\tGateValue\x12\x1c\n" +
 	"\x06labels\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x06labels\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value\"\xd0\x01\n" +
@@ -5513,7 +5916,12 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x14REACTION_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREACTION_PAUSE\x10\x01\x12\x15\n" +
 	"\x11REACTION_ROLLBACK\x10\x02\x12\x11\n" +
-	"\rREACTION_STOP\x10\x03*\xed\x02\n" +
+	"\rREACTION_STOP\x10\x03*|\n" +
+	"\rGateDirection\x12\x1e\n" +
+	"\x1aGATE_DIRECTION_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13GATE_DIRECTION_RISE\x10\x01\x12\x17\n" +
+	"\x13GATE_DIRECTION_FALL\x10\x02\x12\x19\n" +
+	"\x15GATE_DIRECTION_CHANGE\x10\x03*\xed\x02\n" +
 	"\fRolloutState\x12\x1d\n" +
 	"\x19ROLLOUT_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14ROLLOUT_STATE_QUEUED\x10\x01\x12\x19\n" +
@@ -5535,7 +5943,13 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x12WAVE_STATE_SOAKING\x10\x03\x12\x15\n" +
 	"\x11WAVE_STATE_PASSED\x10\x04\x12\x15\n" +
 	"\x11WAVE_STATE_FAILED\x10\x05\x12\x18\n" +
-	"\x14WAVE_STATE_CANCELLED\x10\x06*\xec\x01\n" +
+	"\x14WAVE_STATE_CANCELLED\x10\x06*\x96\x01\n" +
+	"\vGateVerdict\x12\x1c\n" +
+	"\x18GATE_VERDICT_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14GATE_VERDICT_PENDING\x10\x01\x12\x17\n" +
+	"\x13GATE_VERDICT_PASSED\x10\x02\x12\x17\n" +
+	"\x13GATE_VERDICT_FAILED\x10\x03\x12\x1d\n" +
+	"\x19GATE_VERDICT_INCONCLUSIVE\x10\x04*\xec\x01\n" +
 	"\tHostState\x12\x1a\n" +
 	"\x16HOST_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12HOST_STATE_PENDING\x10\x01\x12\x16\n" +
@@ -5586,216 +6000,228 @@ func file_muster_api_v1_rollout_proto_rawDescGZIP() []byte {
 	return file_muster_api_v1_rollout_proto_rawDescData
 }
 
-var file_muster_api_v1_rollout_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 73)
+var file_muster_api_v1_rollout_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 75)
 var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(Approval)(0),                    // 0: muster.api.v1.Approval
 	(Reaction)(0),                    // 1: muster.api.v1.Reaction
-	(RolloutState)(0),                // 2: muster.api.v1.RolloutState
-	(WaveState)(0),                   // 3: muster.api.v1.WaveState
-	(HostState)(0),                   // 4: muster.api.v1.HostState
-	(*RunOptions)(nil),               // 5: muster.api.v1.RunOptions
-	(*VaultPassword)(nil),            // 6: muster.api.v1.VaultPassword
-	(*LoginOptions)(nil),             // 7: muster.api.v1.LoginOptions
-	(*BecomeOptions)(nil),            // 8: muster.api.v1.BecomeOptions
-	(*RolloutPolicy)(nil),            // 9: muster.api.v1.RolloutPolicy
-	(*Gate)(nil),                     // 10: muster.api.v1.Gate
-	(*Rollout)(nil),                  // 11: muster.api.v1.Rollout
-	(*Wait)(nil),                     // 12: muster.api.v1.Wait
-	(*Freeze)(nil),                   // 13: muster.api.v1.Freeze
-	(*Play)(nil),                     // 14: muster.api.v1.Play
-	(*Prompt)(nil),                   // 15: muster.api.v1.Prompt
-	(*Launch)(nil),                   // 16: muster.api.v1.Launch
-	(*Wave)(nil),                     // 17: muster.api.v1.Wave
-	(*GateStatus)(nil),               // 18: muster.api.v1.GateStatus
-	(*GateSample)(nil),               // 19: muster.api.v1.GateSample
-	(*GateValue)(nil),                // 20: muster.api.v1.GateValue
-	(*RolloutHost)(nil),              // 21: muster.api.v1.RolloutHost
-	(*RolloutLogEntry)(nil),          // 22: muster.api.v1.RolloutLogEntry
-	(*Schedule)(nil),                 // 23: muster.api.v1.Schedule
-	(*Drift)(nil),                    // 24: muster.api.v1.Drift
-	(*UploadProjectRequest)(nil),     // 25: muster.api.v1.UploadProjectRequest
-	(*UploadProjectResponse)(nil),    // 26: muster.api.v1.UploadProjectResponse
-	(*StartRolloutRequest)(nil),      // 27: muster.api.v1.StartRolloutRequest
-	(*StartRolloutResponse)(nil),     // 28: muster.api.v1.StartRolloutResponse
-	(*PreviewRolloutRequest)(nil),    // 29: muster.api.v1.PreviewRolloutRequest
-	(*PreviewRolloutResponse)(nil),   // 30: muster.api.v1.PreviewRolloutResponse
-	(*PreviewWave)(nil),              // 31: muster.api.v1.PreviewWave
-	(*ReadRolloutFilesRequest)(nil),  // 32: muster.api.v1.ReadRolloutFilesRequest
-	(*ReadRolloutFilesResponse)(nil), // 33: muster.api.v1.ReadRolloutFilesResponse
-	(*ListRolloutsRequest)(nil),      // 34: muster.api.v1.ListRolloutsRequest
-	(*ListRolloutsResponse)(nil),     // 35: muster.api.v1.ListRolloutsResponse
-	(*GetRolloutRequest)(nil),        // 36: muster.api.v1.GetRolloutRequest
-	(*GetRolloutResponse)(nil),       // 37: muster.api.v1.GetRolloutResponse
-	(*ListRolloutHostsRequest)(nil),  // 38: muster.api.v1.ListRolloutHostsRequest
-	(*ListRolloutHostsResponse)(nil), // 39: muster.api.v1.ListRolloutHostsResponse
-	(*ListGateSamplesRequest)(nil),   // 40: muster.api.v1.ListGateSamplesRequest
-	(*ListGateSamplesResponse)(nil),  // 41: muster.api.v1.ListGateSamplesResponse
-	(*ReadRolloutLogRequest)(nil),    // 42: muster.api.v1.ReadRolloutLogRequest
-	(*ListRolloutLogRequest)(nil),    // 43: muster.api.v1.ListRolloutLogRequest
-	(*ListRolloutLogResponse)(nil),   // 44: muster.api.v1.ListRolloutLogResponse
-	(*NodeRun)(nil),                  // 45: muster.api.v1.NodeRun
-	(*ListNodeRunsRequest)(nil),      // 46: muster.api.v1.ListNodeRunsRequest
-	(*ListNodeRunsResponse)(nil),     // 47: muster.api.v1.ListNodeRunsResponse
-	(*ReadRolloutLogResponse)(nil),   // 48: muster.api.v1.ReadRolloutLogResponse
-	(*PauseRolloutRequest)(nil),      // 49: muster.api.v1.PauseRolloutRequest
-	(*PauseRolloutResponse)(nil),     // 50: muster.api.v1.PauseRolloutResponse
-	(*ResumeRolloutRequest)(nil),     // 51: muster.api.v1.ResumeRolloutRequest
-	(*ResumeRolloutResponse)(nil),    // 52: muster.api.v1.ResumeRolloutResponse
-	(*ApproveRolloutRequest)(nil),    // 53: muster.api.v1.ApproveRolloutRequest
-	(*ApproveRolloutResponse)(nil),   // 54: muster.api.v1.ApproveRolloutResponse
-	(*CancelRolloutRequest)(nil),     // 55: muster.api.v1.CancelRolloutRequest
-	(*CancelRolloutResponse)(nil),    // 56: muster.api.v1.CancelRolloutResponse
-	(*RetryRolloutRequest)(nil),      // 57: muster.api.v1.RetryRolloutRequest
-	(*RetryRolloutResponse)(nil),     // 58: muster.api.v1.RetryRolloutResponse
-	(*CreateScheduleRequest)(nil),    // 59: muster.api.v1.CreateScheduleRequest
-	(*CreateScheduleResponse)(nil),   // 60: muster.api.v1.CreateScheduleResponse
-	(*ListSchedulesRequest)(nil),     // 61: muster.api.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),    // 62: muster.api.v1.ListSchedulesResponse
-	(*DeleteScheduleRequest)(nil),    // 63: muster.api.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil),   // 64: muster.api.v1.DeleteScheduleResponse
-	(*ResumeSchedulesRequest)(nil),   // 65: muster.api.v1.ResumeSchedulesRequest
-	(*ResumeSchedulesResponse)(nil),  // 66: muster.api.v1.ResumeSchedulesResponse
-	(*SetFreezeRequest)(nil),         // 67: muster.api.v1.SetFreezeRequest
-	(*SetFreezeResponse)(nil),        // 68: muster.api.v1.SetFreezeResponse
-	(*LiftFreezeRequest)(nil),        // 69: muster.api.v1.LiftFreezeRequest
-	(*LiftFreezeResponse)(nil),       // 70: muster.api.v1.LiftFreezeResponse
-	(*GetFreezeRequest)(nil),         // 71: muster.api.v1.GetFreezeRequest
-	(*GetFreezeResponse)(nil),        // 72: muster.api.v1.GetFreezeResponse
-	(*ListDriftRequest)(nil),         // 73: muster.api.v1.ListDriftRequest
-	(*ListDriftResponse)(nil),        // 74: muster.api.v1.ListDriftResponse
-	(*BridgeOptions)(nil),            // 75: muster.api.v1.BridgeOptions
-	nil,                              // 76: muster.api.v1.Launch.AnswersEntry
-	nil,                              // 77: muster.api.v1.RetryRolloutRequest.AnswersEntry
-	(*durationpb.Duration)(nil),      // 78: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 79: google.protobuf.Timestamp
+	(GateDirection)(0),               // 2: muster.api.v1.GateDirection
+	(RolloutState)(0),                // 3: muster.api.v1.RolloutState
+	(WaveState)(0),                   // 4: muster.api.v1.WaveState
+	(GateVerdict)(0),                 // 5: muster.api.v1.GateVerdict
+	(HostState)(0),                   // 6: muster.api.v1.HostState
+	(*RunOptions)(nil),               // 7: muster.api.v1.RunOptions
+	(*VaultPassword)(nil),            // 8: muster.api.v1.VaultPassword
+	(*LoginOptions)(nil),             // 9: muster.api.v1.LoginOptions
+	(*BecomeOptions)(nil),            // 10: muster.api.v1.BecomeOptions
+	(*RolloutPolicy)(nil),            // 11: muster.api.v1.RolloutPolicy
+	(*Gate)(nil),                     // 12: muster.api.v1.Gate
+	(*GateTolerance)(nil),            // 13: muster.api.v1.GateTolerance
+	(*Rollout)(nil),                  // 14: muster.api.v1.Rollout
+	(*Wait)(nil),                     // 15: muster.api.v1.Wait
+	(*Freeze)(nil),                   // 16: muster.api.v1.Freeze
+	(*Play)(nil),                     // 17: muster.api.v1.Play
+	(*Prompt)(nil),                   // 18: muster.api.v1.Prompt
+	(*Launch)(nil),                   // 19: muster.api.v1.Launch
+	(*Wave)(nil),                     // 20: muster.api.v1.Wave
+	(*GateStatus)(nil),               // 21: muster.api.v1.GateStatus
+	(*GateSample)(nil),               // 22: muster.api.v1.GateSample
+	(*GateComparison)(nil),           // 23: muster.api.v1.GateComparison
+	(*GateValue)(nil),                // 24: muster.api.v1.GateValue
+	(*RolloutHost)(nil),              // 25: muster.api.v1.RolloutHost
+	(*RolloutLogEntry)(nil),          // 26: muster.api.v1.RolloutLogEntry
+	(*Schedule)(nil),                 // 27: muster.api.v1.Schedule
+	(*Drift)(nil),                    // 28: muster.api.v1.Drift
+	(*UploadProjectRequest)(nil),     // 29: muster.api.v1.UploadProjectRequest
+	(*UploadProjectResponse)(nil),    // 30: muster.api.v1.UploadProjectResponse
+	(*StartRolloutRequest)(nil),      // 31: muster.api.v1.StartRolloutRequest
+	(*StartRolloutResponse)(nil),     // 32: muster.api.v1.StartRolloutResponse
+	(*PreviewRolloutRequest)(nil),    // 33: muster.api.v1.PreviewRolloutRequest
+	(*PreviewRolloutResponse)(nil),   // 34: muster.api.v1.PreviewRolloutResponse
+	(*PreviewWave)(nil),              // 35: muster.api.v1.PreviewWave
+	(*ReadRolloutFilesRequest)(nil),  // 36: muster.api.v1.ReadRolloutFilesRequest
+	(*ReadRolloutFilesResponse)(nil), // 37: muster.api.v1.ReadRolloutFilesResponse
+	(*ListRolloutsRequest)(nil),      // 38: muster.api.v1.ListRolloutsRequest
+	(*ListRolloutsResponse)(nil),     // 39: muster.api.v1.ListRolloutsResponse
+	(*GetRolloutRequest)(nil),        // 40: muster.api.v1.GetRolloutRequest
+	(*GetRolloutResponse)(nil),       // 41: muster.api.v1.GetRolloutResponse
+	(*ListRolloutHostsRequest)(nil),  // 42: muster.api.v1.ListRolloutHostsRequest
+	(*ListRolloutHostsResponse)(nil), // 43: muster.api.v1.ListRolloutHostsResponse
+	(*ListGateSamplesRequest)(nil),   // 44: muster.api.v1.ListGateSamplesRequest
+	(*ListGateSamplesResponse)(nil),  // 45: muster.api.v1.ListGateSamplesResponse
+	(*ReadRolloutLogRequest)(nil),    // 46: muster.api.v1.ReadRolloutLogRequest
+	(*ListRolloutLogRequest)(nil),    // 47: muster.api.v1.ListRolloutLogRequest
+	(*ListRolloutLogResponse)(nil),   // 48: muster.api.v1.ListRolloutLogResponse
+	(*NodeRun)(nil),                  // 49: muster.api.v1.NodeRun
+	(*ListNodeRunsRequest)(nil),      // 50: muster.api.v1.ListNodeRunsRequest
+	(*ListNodeRunsResponse)(nil),     // 51: muster.api.v1.ListNodeRunsResponse
+	(*ReadRolloutLogResponse)(nil),   // 52: muster.api.v1.ReadRolloutLogResponse
+	(*PauseRolloutRequest)(nil),      // 53: muster.api.v1.PauseRolloutRequest
+	(*PauseRolloutResponse)(nil),     // 54: muster.api.v1.PauseRolloutResponse
+	(*ResumeRolloutRequest)(nil),     // 55: muster.api.v1.ResumeRolloutRequest
+	(*ResumeRolloutResponse)(nil),    // 56: muster.api.v1.ResumeRolloutResponse
+	(*ApproveRolloutRequest)(nil),    // 57: muster.api.v1.ApproveRolloutRequest
+	(*ApproveRolloutResponse)(nil),   // 58: muster.api.v1.ApproveRolloutResponse
+	(*CancelRolloutRequest)(nil),     // 59: muster.api.v1.CancelRolloutRequest
+	(*CancelRolloutResponse)(nil),    // 60: muster.api.v1.CancelRolloutResponse
+	(*RetryRolloutRequest)(nil),      // 61: muster.api.v1.RetryRolloutRequest
+	(*RetryRolloutResponse)(nil),     // 62: muster.api.v1.RetryRolloutResponse
+	(*CreateScheduleRequest)(nil),    // 63: muster.api.v1.CreateScheduleRequest
+	(*CreateScheduleResponse)(nil),   // 64: muster.api.v1.CreateScheduleResponse
+	(*ListSchedulesRequest)(nil),     // 65: muster.api.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),    // 66: muster.api.v1.ListSchedulesResponse
+	(*DeleteScheduleRequest)(nil),    // 67: muster.api.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil),   // 68: muster.api.v1.DeleteScheduleResponse
+	(*ResumeSchedulesRequest)(nil),   // 69: muster.api.v1.ResumeSchedulesRequest
+	(*ResumeSchedulesResponse)(nil),  // 70: muster.api.v1.ResumeSchedulesResponse
+	(*SetFreezeRequest)(nil),         // 71: muster.api.v1.SetFreezeRequest
+	(*SetFreezeResponse)(nil),        // 72: muster.api.v1.SetFreezeResponse
+	(*LiftFreezeRequest)(nil),        // 73: muster.api.v1.LiftFreezeRequest
+	(*LiftFreezeResponse)(nil),       // 74: muster.api.v1.LiftFreezeResponse
+	(*GetFreezeRequest)(nil),         // 75: muster.api.v1.GetFreezeRequest
+	(*GetFreezeResponse)(nil),        // 76: muster.api.v1.GetFreezeResponse
+	(*ListDriftRequest)(nil),         // 77: muster.api.v1.ListDriftRequest
+	(*ListDriftResponse)(nil),        // 78: muster.api.v1.ListDriftResponse
+	(*BridgeOptions)(nil),            // 79: muster.api.v1.BridgeOptions
+	nil,                              // 80: muster.api.v1.Launch.AnswersEntry
+	nil,                              // 81: muster.api.v1.RetryRolloutRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 82: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 83: google.protobuf.Timestamp
 }
 var file_muster_api_v1_rollout_proto_depIdxs = []int32{
-	6,  // 0: muster.api.v1.RunOptions.vault_passwords:type_name -> muster.api.v1.VaultPassword
-	7,  // 1: muster.api.v1.RunOptions.login:type_name -> muster.api.v1.LoginOptions
-	8,  // 2: muster.api.v1.RunOptions.become:type_name -> muster.api.v1.BecomeOptions
-	75, // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
-	78, // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
-	78, // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
-	0,  // 6: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
-	1,  // 7: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
-	10, // 8: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
-	78, // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
-	78, // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
-	78, // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
-	78, // 12: muster.api.v1.RolloutPolicy.task_timeout:type_name -> google.protobuf.Duration
-	78, // 13: muster.api.v1.RolloutPolicy.wave_timeout:type_name -> google.protobuf.Duration
-	78, // 14: muster.api.v1.RolloutPolicy.stall_after:type_name -> google.protobuf.Duration
-	2,  // 15: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
-	79, // 16: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
-	79, // 17: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
-	9,  // 18: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
-	17, // 19: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
-	16, // 20: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
-	14, // 21: muster.api.v1.Rollout.plays:type_name -> muster.api.v1.Play
-	12, // 22: muster.api.v1.Rollout.waits:type_name -> muster.api.v1.Wait
-	79, // 23: muster.api.v1.Wait.since:type_name -> google.protobuf.Timestamp
-	79, // 24: muster.api.v1.Freeze.since:type_name -> google.protobuf.Timestamp
-	76, // 25: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
-	3,  // 26: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
-	79, // 27: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
-	79, // 28: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
-	79, // 29: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
-	79, // 30: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
-	18, // 31: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
-	15, // 32: muster.api.v1.Wave.prompts:type_name -> muster.api.v1.Prompt
-	79, // 33: muster.api.v1.Wave.deadline:type_name -> google.protobuf.Timestamp
-	78, // 34: muster.api.v1.Wave.time_left:type_name -> google.protobuf.Duration
-	19, // 35: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
-	79, // 36: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
-	20, // 37: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
-	4,  // 38: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
-	79, // 39: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
-	79, // 40: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
-	79, // 41: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
-	4,  // 42: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
-	5,  // 43: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
-	9,  // 44: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
-	11, // 45: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	27, // 46: muster.api.v1.PreviewRolloutRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	14, // 47: muster.api.v1.PreviewRolloutResponse.play:type_name -> muster.api.v1.Play
-	31, // 48: muster.api.v1.PreviewRolloutResponse.waves:type_name -> muster.api.v1.PreviewWave
-	2,  // 49: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
-	11, // 50: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
-	11, // 51: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	21, // 52: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
-	19, // 53: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
-	42, // 54: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
-	22, // 55: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	79, // 56: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
-	4,  // 57: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
-	45, // 58: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
-	22, // 59: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	11, // 60: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 61: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 62: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	11, // 63: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	77, // 64: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
-	11, // 65: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	27, // 66: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	23, // 67: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
-	23, // 68: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
-	13, // 69: muster.api.v1.SetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
-	13, // 70: muster.api.v1.GetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
-	24, // 71: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
-	25, // 72: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
-	27, // 73: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
-	29, // 74: muster.api.v1.RolloutService.PreviewRollout:input_type -> muster.api.v1.PreviewRolloutRequest
-	34, // 75: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
-	36, // 76: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
-	38, // 77: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
-	40, // 78: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
-	42, // 79: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
-	43, // 80: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
-	32, // 81: muster.api.v1.RolloutService.ReadRolloutFiles:input_type -> muster.api.v1.ReadRolloutFilesRequest
-	46, // 82: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
-	49, // 83: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
-	51, // 84: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
-	53, // 85: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
-	55, // 86: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
-	57, // 87: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
-	67, // 88: muster.api.v1.RolloutService.SetFreeze:input_type -> muster.api.v1.SetFreezeRequest
-	69, // 89: muster.api.v1.RolloutService.LiftFreeze:input_type -> muster.api.v1.LiftFreezeRequest
-	71, // 90: muster.api.v1.RolloutService.GetFreeze:input_type -> muster.api.v1.GetFreezeRequest
-	59, // 91: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
-	61, // 92: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
-	63, // 93: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
-	65, // 94: muster.api.v1.RolloutService.ResumeSchedules:input_type -> muster.api.v1.ResumeSchedulesRequest
-	73, // 95: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
-	26, // 96: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
-	28, // 97: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
-	30, // 98: muster.api.v1.RolloutService.PreviewRollout:output_type -> muster.api.v1.PreviewRolloutResponse
-	35, // 99: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
-	37, // 100: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
-	39, // 101: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
-	41, // 102: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
-	48, // 103: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
-	44, // 104: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
-	33, // 105: muster.api.v1.RolloutService.ReadRolloutFiles:output_type -> muster.api.v1.ReadRolloutFilesResponse
-	47, // 106: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
-	50, // 107: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
-	52, // 108: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
-	54, // 109: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
-	56, // 110: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
-	58, // 111: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
-	68, // 112: muster.api.v1.RolloutService.SetFreeze:output_type -> muster.api.v1.SetFreezeResponse
-	70, // 113: muster.api.v1.RolloutService.LiftFreeze:output_type -> muster.api.v1.LiftFreezeResponse
-	72, // 114: muster.api.v1.RolloutService.GetFreeze:output_type -> muster.api.v1.GetFreezeResponse
-	60, // 115: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
-	62, // 116: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
-	64, // 117: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
-	66, // 118: muster.api.v1.RolloutService.ResumeSchedules:output_type -> muster.api.v1.ResumeSchedulesResponse
-	74, // 119: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
-	96, // [96:120] is the sub-list for method output_type
-	72, // [72:96] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	8,   // 0: muster.api.v1.RunOptions.vault_passwords:type_name -> muster.api.v1.VaultPassword
+	9,   // 1: muster.api.v1.RunOptions.login:type_name -> muster.api.v1.LoginOptions
+	10,  // 2: muster.api.v1.RunOptions.become:type_name -> muster.api.v1.BecomeOptions
+	79,  // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
+	82,  // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
+	82,  // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
+	0,   // 6: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
+	1,   // 7: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
+	12,  // 8: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
+	82,  // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
+	82,  // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
+	82,  // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
+	82,  // 12: muster.api.v1.RolloutPolicy.task_timeout:type_name -> google.protobuf.Duration
+	82,  // 13: muster.api.v1.RolloutPolicy.wave_timeout:type_name -> google.protobuf.Duration
+	82,  // 14: muster.api.v1.RolloutPolicy.stall_after:type_name -> google.protobuf.Duration
+	13,  // 15: muster.api.v1.Gate.tolerance:type_name -> muster.api.v1.GateTolerance
+	2,   // 16: muster.api.v1.GateTolerance.direction:type_name -> muster.api.v1.GateDirection
+	3,   // 17: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
+	83,  // 18: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
+	83,  // 19: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
+	11,  // 20: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
+	20,  // 21: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
+	19,  // 22: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
+	17,  // 23: muster.api.v1.Rollout.plays:type_name -> muster.api.v1.Play
+	15,  // 24: muster.api.v1.Rollout.waits:type_name -> muster.api.v1.Wait
+	83,  // 25: muster.api.v1.Wait.since:type_name -> google.protobuf.Timestamp
+	83,  // 26: muster.api.v1.Freeze.since:type_name -> google.protobuf.Timestamp
+	80,  // 27: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
+	4,   // 28: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
+	83,  // 29: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
+	83,  // 30: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
+	83,  // 31: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
+	83,  // 32: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
+	21,  // 33: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
+	18,  // 34: muster.api.v1.Wave.prompts:type_name -> muster.api.v1.Prompt
+	83,  // 35: muster.api.v1.Wave.deadline:type_name -> google.protobuf.Timestamp
+	82,  // 36: muster.api.v1.Wave.time_left:type_name -> google.protobuf.Duration
+	83,  // 37: muster.api.v1.Wave.soak_began:type_name -> google.protobuf.Timestamp
+	22,  // 38: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
+	83,  // 39: muster.api.v1.GateStatus.next_sample:type_name -> google.protobuf.Timestamp
+	82,  // 40: muster.api.v1.GateStatus.scrape_interval:type_name -> google.protobuf.Duration
+	83,  // 41: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
+	24,  // 42: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
+	23,  // 43: muster.api.v1.GateSample.comparison:type_name -> muster.api.v1.GateComparison
+	5,   // 44: muster.api.v1.GateComparison.verdict:type_name -> muster.api.v1.GateVerdict
+	82,  // 45: muster.api.v1.GateComparison.step:type_name -> google.protobuf.Duration
+	6,   // 46: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
+	83,  // 47: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
+	83,  // 48: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
+	83,  // 49: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
+	6,   // 50: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
+	7,   // 51: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
+	11,  // 52: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
+	14,  // 53: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	31,  // 54: muster.api.v1.PreviewRolloutRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	17,  // 55: muster.api.v1.PreviewRolloutResponse.play:type_name -> muster.api.v1.Play
+	35,  // 56: muster.api.v1.PreviewRolloutResponse.waves:type_name -> muster.api.v1.PreviewWave
+	3,   // 57: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
+	14,  // 58: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
+	14,  // 59: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	25,  // 60: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
+	22,  // 61: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
+	46,  // 62: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
+	26,  // 63: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	83,  // 64: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
+	6,   // 65: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
+	49,  // 66: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
+	26,  // 67: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	14,  // 68: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	14,  // 69: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	14,  // 70: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	14,  // 71: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	81,  // 72: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
+	14,  // 73: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	31,  // 74: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	27,  // 75: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
+	27,  // 76: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
+	16,  // 77: muster.api.v1.SetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
+	16,  // 78: muster.api.v1.GetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
+	28,  // 79: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
+	29,  // 80: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
+	31,  // 81: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
+	33,  // 82: muster.api.v1.RolloutService.PreviewRollout:input_type -> muster.api.v1.PreviewRolloutRequest
+	38,  // 83: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
+	40,  // 84: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
+	42,  // 85: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
+	44,  // 86: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
+	46,  // 87: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
+	47,  // 88: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
+	36,  // 89: muster.api.v1.RolloutService.ReadRolloutFiles:input_type -> muster.api.v1.ReadRolloutFilesRequest
+	50,  // 90: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
+	53,  // 91: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
+	55,  // 92: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
+	57,  // 93: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
+	59,  // 94: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
+	61,  // 95: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
+	71,  // 96: muster.api.v1.RolloutService.SetFreeze:input_type -> muster.api.v1.SetFreezeRequest
+	73,  // 97: muster.api.v1.RolloutService.LiftFreeze:input_type -> muster.api.v1.LiftFreezeRequest
+	75,  // 98: muster.api.v1.RolloutService.GetFreeze:input_type -> muster.api.v1.GetFreezeRequest
+	63,  // 99: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
+	65,  // 100: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
+	67,  // 101: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
+	69,  // 102: muster.api.v1.RolloutService.ResumeSchedules:input_type -> muster.api.v1.ResumeSchedulesRequest
+	77,  // 103: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
+	30,  // 104: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
+	32,  // 105: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
+	34,  // 106: muster.api.v1.RolloutService.PreviewRollout:output_type -> muster.api.v1.PreviewRolloutResponse
+	39,  // 107: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
+	41,  // 108: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
+	43,  // 109: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
+	45,  // 110: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
+	52,  // 111: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
+	48,  // 112: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
+	37,  // 113: muster.api.v1.RolloutService.ReadRolloutFiles:output_type -> muster.api.v1.ReadRolloutFilesResponse
+	51,  // 114: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
+	54,  // 115: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
+	56,  // 116: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
+	58,  // 117: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
+	60,  // 118: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
+	62,  // 119: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
+	72,  // 120: muster.api.v1.RolloutService.SetFreeze:output_type -> muster.api.v1.SetFreezeResponse
+	74,  // 121: muster.api.v1.RolloutService.LiftFreeze:output_type -> muster.api.v1.LiftFreezeResponse
+	76,  // 122: muster.api.v1.RolloutService.GetFreeze:output_type -> muster.api.v1.GetFreezeResponse
+	64,  // 123: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
+	66,  // 124: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
+	68,  // 125: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
+	70,  // 126: muster.api.v1.RolloutService.ResumeSchedules:output_type -> muster.api.v1.ResumeSchedulesResponse
+	78,  // 127: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
+	104, // [104:128] is the sub-list for method output_type
+	80,  // [80:104] is the sub-list for method input_type
+	80,  // [80:80] is the sub-list for extension type_name
+	80,  // [80:80] is the sub-list for extension extendee
+	0,   // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_proto_init() }
@@ -5809,8 +6235,8 @@ func file_muster_api_v1_rollout_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_rollout_proto_rawDesc), len(file_muster_api_v1_rollout_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   73,
+			NumEnums:      7,
+			NumMessages:   75,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

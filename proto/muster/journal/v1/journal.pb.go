@@ -699,7 +699,9 @@ type Roster struct {
 	WoundUp  bool        `protobuf:"varint,8,opt,name=wound_up,json=woundUp,proto3" json:"wound_up,omitempty"`
 	Rollback *RosterWave `protobuf:"bytes,9,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	// Set for a retry.
-	Earlier       *EarlierAttempts `protobuf:"bytes,10,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	Earlier *EarlierAttempts `protobuf:"bytes,10,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	// The hosts that gates do not judge.
+	Ungated       []string `protobuf:"bytes,40,rep,name=ungated,proto3" json:"ungated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -800,6 +802,13 @@ func (x *Roster) GetRollback() *RosterWave {
 func (x *Roster) GetEarlier() *EarlierAttempts {
 	if x != nil {
 		return x.Earlier
+	}
+	return nil
+}
+
+func (x *Roster) GetUngated() []string {
+	if x != nil {
+		return x.Ungated
 	}
 	return nil
 }
@@ -2056,7 +2065,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bper_host\x18\x02 \x01(\bR\aperHost\x12\x1c\n" +
 	"\taggregate\x18\x03 \x01(\bR\taggregate\"M\n" +
 	"\x10FormatOneOutcome\x129\n" +
-	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\x98\x04\n" +
+	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xb8\x04\n" +
 	"\x06Roster\x123\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x1d.muster.journal.v1.RosterHostR\x05hosts\x123\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterNodeR\x05nodes\x12\"\n" +
@@ -2068,7 +2077,8 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bwound_up\x18\b \x01(\bR\awoundUp\x129\n" +
 	"\brollback\x18\t \x01(\v2\x1d.muster.journal.v1.RosterWaveR\brollback\x12<\n" +
 	"\aearlier\x18\n" +
-	" \x01(\v2\".muster.journal.v1.EarlierAttemptsR\aearlier\x1a:\n" +
+	" \x01(\v2\".muster.journal.v1.EarlierAttemptsR\aearlier\x12\x1e\n" +
+	"\aungated\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\x1a:\n" +
 	"\fLeftOutEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x02\n" +

@@ -1955,7 +1955,9 @@ type PlanRequest struct {
 	// The hosts that match the policy's delegates.
 	Delegates []string `protobuf:"bytes,2,rep,name=delegates,proto3" json:"delegates,omitempty"`
 	// The plays of the rollback playbook, as they would be after the others.
-	Rollback      []*Play `protobuf:"bytes,3,rep,name=rollback,proto3" json:"rollback,omitempty"`
+	Rollback []*Play `protobuf:"bytes,3,rep,name=rollback,proto3" json:"rollback,omitempty"`
+	// The hosts that the policy's gate_hosts leaves out.
+	Ungated       []string `protobuf:"bytes,40,rep,name=ungated,proto3" json:"ungated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2007,6 +2009,13 @@ func (x *PlanRequest) GetDelegates() []string {
 func (x *PlanRequest) GetRollback() []*Play {
 	if x != nil {
 		return x.Rollback
+	}
+	return nil
+}
+
+func (x *PlanRequest) GetUngated() []string {
+	if x != nil {
+		return x.Ungated
 	}
 	return nil
 }
@@ -3145,11 +3154,12 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x05whole\x18\x04 \x01(\bR\x05whole\x12\x18\n" +
 	"\agathers\x18\x05 \x01(\bR\agathers\x12\x16\n" +
 	"\x06serial\x18\x06 \x01(\bR\x06serial\x12 \n" +
-	"\vprovisional\x18\a \x01(\bR\vprovisional\"\x93\x01\n" +
+	"\vprovisional\x18\a \x01(\bR\vprovisional\"\xb3\x01\n" +
 	"\vPlanRequest\x12,\n" +
 	"\x05plays\x18\x01 \x03(\v2\x16.muster.worker.v1.PlayR\x05plays\x12\"\n" +
 	"\tdelegates\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\tdelegates\x122\n" +
-	"\brollback\x18\x03 \x03(\v2\x16.muster.worker.v1.PlayR\brollback\"\"\n" +
+	"\brollback\x18\x03 \x03(\v2\x16.muster.worker.v1.PlayR\brollback\x12\x1e\n" +
+	"\aungated\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\"\"\n" +
 	"\fPlanResponse\x12\x12\n" +
 	"\x04stop\x18\x01 \x01(\bR\x04stop\">\n" +
 	"\x10BeginPlayRequest\x12*\n" +

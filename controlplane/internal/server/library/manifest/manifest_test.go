@@ -21,7 +21,7 @@ templates:
   - name: deploy
     groups: prod
     diff: yes
-    policy: {waves: "1,5%", soak: 1d, approval: other, on_failure: pause, gates: [up > 0.5], gate_error_limit: 0}
+    policy: {waves: "1,5%", soak: 1d, approval: other, on_failure: pause, gates: [up > 0.5, errors must not rise by 5%], gate_hosts: web, gate_error_limit: 0}
     survey: [{variable: n, kind: integer, default: 2, min: 0}]
     schedules: [{cron: "@daily", time_zone: Europe/Oslo, answers: {n: 3}}]
 `
@@ -37,7 +37,7 @@ func TestWhatIsReadIsWrittenBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	written := Write(all)
-	for _, part := range []string{"ref: '1.10'", "b: 1\n", "d: '1'", "'010'", "5%]", "soak: 1d", "approval: other", "[up > 0.5]", "gate_error_limit: 0", "min: 0", "token: null"} {
+	for _, part := range []string{"ref: '1.10'", "b: 1\n", "d: '1'", "'010'", "5%]", "soak: 1d", "approval: other", "[up > 0.5, errors must not rise by 5%]", "gate_hosts: web", "gate_error_limit: 0", "min: 0", "token: null"} {
 		if !strings.Contains(written, part) {
 			t.Errorf("missing %q in:\n%s", part, written)
 		}

@@ -2,42 +2,33 @@
 package gate
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"math"
-	"net/url"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/prometheus/client_golang/api"
-	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
-	"github.com/prometheus/common/model"
-	"google.golang.org/protobuf/types/known/timestamppb"
-
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate/promql"
 	"github.com/musterfleet/muster/proto/lazy"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
 const (
-	mostValues    = 20
-	longestQuery  = 16 << 10
-	queryPatience = 20 * time.Second
+	longestQuery = 16 << 10
+	// defaultEffect is the least effect, in percent, of a comparison that gives none.
+	defaultEffect = 25
 )
 
 var (
-	condition   = lazy.Regexp(`(?s)^(.*\S)\s*(<=|>=|==|!=|<|>)\s*([-+.\w]+)\s*$`)
-	placeholder = lazy.Regexp(`\{\{\s*([^{}]*?)\s*\}\}`)
-	// enclosed matches a string, or innermost brackets.
-	enclosed = lazy.Regexp(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\([^()"']*\)|\{[^{}"']*\}`)
-	joined   = lazy.Regexp(`(?i)\b(and|or|unless)\b|[<>]|[=!]=`)
+	condition = lazy.Regexp(`(?s)^(.*\S)\s*(<=|>=|==|!=|<|>)\s*([-+.\w]+)\s*$`)
+	tolerance = lazy.Regexp(`(?s)^(.*\S)\s+must\s+not\s+(\w+)(?:\s+by\s+([-+.\w]+)(%?))?\s*$`)
 )
 
-// Parse reads a condition such as `max(errors{node=~"{{ hosts }}"}) < 0.01`.
+// Parse reads a condition such as `max(errors{node=~"{{ hosts }}"}) < 0.01`, or a comparison with the control group
+// such as `errors must not rise by 25%`.
 func Parse(text string) (*apiv1.Gate, error) {
+	if parts := tolerance().FindStringSubmatch(text); parts != nil {
+		return parseTolerance(parts[1], parts[2], parts[3], parts[4])
+	}
 	if parts := condition().FindStringSubmatch(text); parts != nil {
 		if threshold, err := strconv.ParseFloat(parts[3], 64); err == nil {
 			gate := &apiv1.Gate{Query: strings.TrimSpace(parts[1]), Comparison: parts[2], Threshold: threshold}
@@ -47,126 +38,97 @@ func Parse(text string) (*apiv1.Gate, error) {
 	return nil, fmt.Errorf("the gate %q must end in a comparison with a number, as in 'max(error_ratio) < 0.01'", text)
 }
 
+// ParseComparison reads a comparison with the control group, which may be a query alone.
+func ParseComparison(text string) (*apiv1.Gate, error) {
+	if tolerance().MatchString(text) {
+		return Parse(text)
+	}
+	return parseTolerance(text, "rise", "", "")
+}
+
+func parseTolerance(query, direction, effect, unit string) (*apiv1.Gate, error) {
+	allowed := &apiv1.GateTolerance{
+		Direction:   apiv1.GateDirection(apiv1.GateDirection_value["GATE_DIRECTION_"+strings.ToUpper(direction)]),
+		LeastEffect: defaultEffect,
+	}
+	if effect != "" {
+		allowed.LeastEffect, _ = strconv.ParseFloat(effect, 64) // Check refuses the 0 that a fault leaves.
+		allowed.Absolute = unit == ""
+	}
+	gate := &apiv1.Gate{Query: strings.TrimSpace(query), Tolerance: allowed}
+	return gate, Check(gate)
+}
+
 // Check finds the faults that need no Prometheus to find.
 func Check(gate *apiv1.Gate) error {
-	query := gate.GetQuery()
-	switch _, known := compare(gate, 0); {
-	case strings.TrimSpace(query) == "" || len(query) > longestQuery:
+	text := gate.GetQuery()
+	if strings.TrimSpace(text) == "" || len(text) > longestQuery {
 		return fmt.Errorf("a gate needs a query, of at most %d bytes", longestQuery)
-	case !known || math.IsNaN(gate.GetThreshold()):
-		return fmt.Errorf("the gate %q must compare with <, <=, >, >=, == or != and a number", query)
-	case joined().MatchString(outermost(query)):
-		// A comparison inside would filter out the very series that should fail the gate.
-		return fmt.Errorf("the gate %q holds several conditions; give each a gate of its own, or put the query in brackets", Describe(gate))
 	}
-	for _, found := range placeholder().FindAllStringSubmatch(query, -1) {
-		if found[1] != "hosts" && found[1] != "all_hosts" {
-			return fmt.Errorf("a gate knows {{ hosts }} and {{ all_hosts }}, but not %s", found[0])
-		}
+	query, err := promql.Parse(text)
+	if err != nil {
+		return fmt.Errorf("the gate %q: %w", text, err)
+	}
+	if gate.GetTolerance() != nil {
+		return checkComparison(gate, query)
+	}
+	if _, known := holds(gate, 0); !known || math.IsNaN(gate.GetThreshold()) {
+		return fmt.Errorf("the gate %q must compare with <, <=, >, >=, == or != and a number", text)
+	}
+	if query.Filters {
+		// A comparison inside would filter out the very series that should fail the gate.
+		const advice = "give each a gate of its own, or put the query in brackets"
+		return fmt.Errorf("the gate %q holds several conditions; %s", Describe(gate), advice)
 	}
 	return nil
 }
 
-func outermost(query string) string {
-	for {
-		shorter := enclosed().ReplaceAllString(query, " ")
-		if shorter == query {
-			return query
-		}
-		query = shorter
+func checkComparison(gate *apiv1.Gate, query *promql.Query) error {
+	var fault string
+	effect := gate.GetTolerance().GetLeastEffect()
+	switch {
+	case directionWord(gate) == "":
+		fault = "must end in 'must not rise', 'must not fall' or 'must not change'"
+	case effect <= 0 || math.IsNaN(effect) || math.IsInf(effect, 0):
+		fault = "needs a least effect above 0, as in 'must not rise by 25%'"
+	case gate.GetComparison() != "" || query.Filters:
+		fault = "takes no threshold; if the query is meant to filter, put it in brackets"
+	case !query.NamesWave && query.Aggregates:
+		fault = `cannot tell the wave from the other hosts; select them, as in {node=~"{{ hosts }}"}`
+	default:
+		return nil
 	}
+	return fmt.Errorf("the comparison %q %s", gate.GetQuery(), fault)
+}
+
+func directionWord(gate *apiv1.Gate) string {
+	switch gate.GetTolerance().GetDirection() {
+	case apiv1.GateDirection_GATE_DIRECTION_RISE:
+		return "rise"
+	case apiv1.GateDirection_GATE_DIRECTION_FALL:
+		return "fall"
+	case apiv1.GateDirection_GATE_DIRECTION_CHANGE:
+		return "change"
+	}
+	return ""
 }
 
 // Describe is the inverse of [Parse].
 func Describe(gate *apiv1.Gate) string {
-	return fmt.Sprintf("%s %s %g", gate.GetQuery(), gate.GetComparison(), gate.GetThreshold())
+	allowed := gate.GetTolerance()
+	if allowed == nil {
+		return fmt.Sprintf("%s %s %g", gate.GetQuery(), gate.GetComparison(), gate.GetThreshold())
+	}
+	text := fmt.Sprintf("%s must not %s by %g", gate.GetQuery(), directionWord(gate), allowed.GetLeastEffect())
+	if allowed.GetAbsolute() {
+		return text
+	}
+	return text + "%"
 }
 
-// Seen says what a sample found.
-func Seen(sample *apiv1.GateSample) string {
-	if len(sample.GetValues()) == 0 {
-		return cmp.Or(sample.GetError(), "no data")
-	}
-	var values []string
-	for _, v := range sample.GetValues() {
-		values = append(values, strings.TrimSpace(fmt.Sprintf("%s %g", v.GetLabels(), v.GetValue())))
-	}
-	return strings.Join(values, ", ")
-}
-
-func compare(gate *apiv1.Gate, v float64) (holds, known bool) {
+func holds(gate *apiv1.Gate, v float64) (held, known bool) {
 	t := gate.GetThreshold()
-	holds, known = map[string]bool{"<": v < t, "<=": v <= t, ">": v > t, ">=": v >= t, "==": v == t, "!=": v != t}[gate.GetComparison()]
-	return holds && !math.IsNaN(v), known
-}
-
-// Sampler queries one Prometheus.
-type Sampler struct{ api prometheus.API }
-
-// NewSampler takes the URL of a Prometheus, with a user and a password in it if it needs them.
-func NewSampler(address string) (*Sampler, error) {
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return nil, fmt.Errorf("the address of Prometheus must be a URL, such as %s", "http://127.0.0.1:9090")
-	}
-	client, err := api.NewClient(api.Config{Address: address})
-	return &Sampler{prometheus.NewAPI(client)}, err
-}
-
-// Sample evaluates a gate for the hosts of a wave, and those of all waves so far.
-func (s *Sampler) Sample(ctx context.Context, gate *apiv1.Gate, hosts, allHosts []string) *apiv1.GateSample {
-	ctx, cancel := context.WithTimeout(ctx, queryPatience)
-	defer cancel()
-	query := placeholder().ReplaceAllStringFunc(gate.GetQuery(), func(found string) string {
-		if strings.Contains(found, "all_hosts") {
-			return alternatives(allHosts)
-		}
-		return alternatives(hosts)
-	})
-	sample := &apiv1.GateSample{Time: timestamppb.Now()}
-	// With no time given, Prometheus goes by its own clock.
-	answer, _, _, err := s.api.Query(ctx, query, time.Time{})
-	if err != nil {
-		sample.Error = strings.ToValidUTF8(fmt.Sprintf("%.500s", err), "?")
-		return sample
-	}
-	var series model.Vector
-	switch answer := answer.(type) {
-	case model.Vector:
-		series = answer
-	case *model.Scalar:
-		series = model.Vector{{Value: answer.Value}}
-	default:
-		sample.Error = "the query must give an instant vector or a scalar"
-		return sample
-	}
-	var good, bad []*apiv1.GateValue
-	for _, one := range series {
-		v := &apiv1.GateValue{Value: float64(one.Value)}
-		if len(one.Metric) > 0 {
-			v.Labels = one.Metric.String()
-		}
-		if one.Histogram != nil {
-			v.Value = math.NaN()
-		}
-		if holds, _ := compare(gate, v.GetValue()); holds {
-			good = append(good, v)
-		} else {
-			bad = append(bad, v)
-		}
-	}
-	sample.Passed, sample.Values = len(good) > 0 && len(bad) == 0, slices.Concat(bad, good)[:min(len(series), mostValues)]
-	return sample
-}
-
-// alternatives matches just these names, inside a PromQL string in double quotes.
-func alternatives(names []string) string {
-	if len(names) == 0 {
-		return `[^\\s\\S]` // An empty pattern would match every series that lacks the label.
-	}
-	escaped := make([]string, len(names))
-	for i, name := range names {
-		escaped[i] = regexp.QuoteMeta(name)
-	}
-	quoted := strconv.Quote("(" + strings.Join(escaped, "|") + ")")
-	return quoted[1 : len(quoted)-1]
+	outcomes := map[string]bool{"<": v < t, "<=": v <= t, ">": v > t, ">=": v >= t, "==": v == t, "!=": v != t}
+	held, known = outcomes[gate.GetComparison()]
+	return held && !math.IsNaN(v), known
 }

@@ -1,17 +1,10 @@
 package gate
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
-	"pgregory.net/rapid"
 )
 
 func TestParse(t *testing.T) {
@@ -26,6 +19,13 @@ func TestParse(t *testing.T) {
 		`a > 1 and b < 2`:                    "several conditions",
 		`0 < a < 2`:                          "several conditions",
 		`up{n="{{ host }}"} == 1`:            "but not {{ host }}",
+		`rate(up) < 1`:                       "expected type range vector",
+		`a  must not fall by 0.5`:            "a must not fall by 0.5",
+		`a must not change`:                  "a must not change by 25%",
+		`a must not grow`:                    "must end in 'must not rise'",
+		`a must not rise by -1%`:             "a least effect above 0",
+		`a < 1 must not rise`:                "takes no threshold",
+		`sum(a) must not rise`:               "cannot tell the wave from the other hosts",
 	} {
 		gate, err := Parse(text)
 		if err == nil && Describe(gate) != want || err != nil && !strings.Contains(err.Error(), want) {
@@ -37,6 +37,7 @@ func TestParse(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(`max(errors{node=~"{{ hosts }}"}) < 0.01`)
 	f.Add(`a>=-Inf`)
+	f.Add(`a must not rise by 10%`)
 	f.Fuzz(func(t *testing.T, text string) {
 		if gate, err := Parse(text); err == nil {
 			if again, err := Parse(Describe(gate)); err != nil || !proto.Equal(gate, again) {
@@ -44,44 +45,4 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestHostsMatchThemselvesAndNoOther(t *testing.T) {
-	name := rapid.StringMatching(`[a.|"\\*é]{0,3}`)
-	rapid.Check(t, func(t *rapid.T) {
-		names, other := rapid.SliceOfN(name, 0, 3).Draw(t, "names"), name.Draw(t, "other")
-		pattern, err := strconv.Unquote(`"` + alternatives(names) + `"`)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if regexp.MustCompile("^(?:"+pattern+")$").MatchString(other) != slices.Contains(names, other) {
-			t.Fatalf("%s against %q", pattern, other)
-		}
-	})
-}
-
-func TestEverySeriesMustHold(t *testing.T) {
-	series := func(node, v string) string { return fmt.Sprintf(`{"metric":{"n":%q},"value":[0,%q]}`, node, v) }
-	for data, want := range map[string]string{
-		`"vector","result":[` + series("a", "0") + `]`:                            `true {n="a"} 0`,
-		`"vector","result":[` + series("a", "0") + "," + series("b", "1") + `]`:   `false {n="b"} 1, {n="a"} 0`,
-		`"vector","result":[` + series("a", "0") + "," + series("b", "NaN") + `]`: `false {n="b"} NaN, {n="a"} 0`,
-		`"vector","result":[]`:      "false no data",
-		`"scalar","result":[0,"2"]`: "true 2",
-		`"matrix","result":[]`:      "false the query must give an instant vector or a scalar",
-	} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprintf(w, `{"status":"success","data":{"resultType":%s}}`, data)
-		}))
-		sampler, samplerErr := NewSampler(server.URL)
-		gate, err := Parse("x != 1")
-		if err != nil || samplerErr != nil {
-			t.Fatal(err, samplerErr)
-		}
-		sample := sampler.Sample(t.Context(), gate, nil, nil)
-		if got := fmt.Sprint(sample.GetPassed(), " ", Seen(sample)); got != want {
-			t.Errorf("%s: want %s, got %s", data, want, got)
-		}
-		server.Close()
-	}
 }

@@ -166,6 +166,10 @@ func (w *worker) plan(ctx context.Context, session *runner.Session, plan *playbo
 	if err != nil {
 		return false, err
 	}
+	request.Ungated, err = w.ungated(session)
+	if err != nil {
+		return false, err
+	}
 	// What the inventory's scripts have said must be safe before any host is named on its strength.
 	w.server.sync()
 	return must(w.server.client.Plan(context.Background(), request)).GetStop(), nil
