@@ -123,5 +123,6 @@ func TestRolloutExampleStopsItsBadRelease(t *testing.T) {
 	}
 	w := newWorkspace(t, nil)
 	w.env = append(os.Environ(), "TMPDIR="+sharedDirectory(t), "SHOP_ADDRESS="+heldAddress(t), "MUSTER_BIN="+binDir, "SERVER_ADDRESS="+heldAddress(t), "PROMETHEUS_ADDRESS="+heldAddress(t))
-	wantAll(t, w.run(0, script), "ROLLOUT succeeded", "ROLLOUT rolled back", "web1 runs release 2", "web5 runs release 2")
+	wantAll(t, w.run(0, script), "ROLLOUT succeeded", "ROLLOUT rolled back", "web1 runs release 2", "web5 runs release 2",
+		"must not rise by 25% failed in wave 1: it saw a change of +", "< 0.05 failed in wave 1")
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Starts a server, five executors and, if it is installed, Prometheus. Rolls out a
-# good release, and then a bad one, which a gate stops at the canary and rolls back.
+# good release, and then two bad ones, which gates stop at the canary and roll back.
 # It listens only on loopback, and leaves nothing behind.
 set -eu
 cd "$(dirname "$0")/project"
@@ -66,23 +66,30 @@ fi
 
 say "Starting Prometheus"
 background shop "$work/shop" "$shop_address" "$work/nodes"
-echo "scrape_configs: [{job_name: shop, scrape_interval: 500ms, static_configs: [{targets: ['$shop_address']}]}]" >"$work/prometheus.yml"
+echo "scrape_configs: [{job_name: shop, scrape_interval: 250ms, static_configs: [{targets: ['$shop_address']}]}]" >"$work/prometheus.yml"
 background prometheus prometheus --config.file="$work/prometheus.yml" --storage.tsdb.path="$work/tsdb" \
 	--web.listen-address="$prometheus_address"
 await prometheus "ready to receive"
-# No data would fail the gate, and Prometheus takes some seconds to begin scraping.
-background scraped sh -c "until promtool query instant http://$prometheus_address shop_error_ratio | grep shop_error_ratio; do sleep 0.2; done"
-await scraped shop_error_ratio
+# A comparison needs to know how the nodes differed before the release.
+history='count_over_time(shop_error_ratio[1m]) > 12'
+background scraped sh -c "until promtool query instant http://$prometheus_address '$history' | grep web1; do sleep 0.2; done"
+await scraped web1
 
 gated() {
-	release --gate 'shop_error_ratio{node=~"{{ hosts }}"} < 0.05' --gate-delay 1s --gate-interval 1s --rollback rollback.yml "$@"
+	release --gate 'shop_error_ratio{node=~"{{ hosts }}"} < 0.05' --compare 'shop_error_ratio{node=~"{{ hosts }}"}' \
+		--soak 3s --gate-interval 1s --rollback rollback.yml "$@"
 }
 
-say "Release 2 is healthy, and passes the gate after each wave"
-gated --soak 2s -e "release=2 connections=20"
+say "Release 2 is healthy, and passes the gates after each wave"
+gated -e "release=2 connections=20"
 
-say "Release 3 is not, and gets no further than the canary"
-if gated --soak 1m -e "release=3 connections=2"; then
+say "Release 3 doubles the errors. That is far below the threshold, but the canary is worse than the other nodes"
+if gated -e "release=3 connections=20 retries=0"; then
+	exit 1
+fi
+
+say "Release 4 breaks the threshold, and gets no further than the canary either"
+if gated -e "release=4 connections=2"; then
 	exit 1
 fi
 

@@ -4,7 +4,7 @@
   tasks:
     - name: Write its configuration, and keep the one before
       copy:
-        content: "{{ {'release': release | int, 'connections': connections | int} | to_json }}"
+        content: "{{ {'release': release | int, 'connections': connections | int, 'retries': retries | int} | to_json }}"
         dest: "{{ shop_dir }}/shop.json"
         mode: "0644"
         backup: true
