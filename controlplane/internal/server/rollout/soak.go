@@ -134,7 +134,7 @@ func (r *roster) changeOf(p progress) (change gate.Change, skipped string) {
 		}
 	}
 	switch {
-	case len(gated(r.currentWave(p).GetHosts())) == 0:
+	case len(change.Hosts.Wave) == 0 && len(gated(r.currentWave(p).GetHosts())) == 0:
 		skipped = "no host of the wave matches --gate-hosts"
 	case len(change.Hosts.Wave) == 0 && wave.GetFailed() == 0:
 		skipped = "no task ran on the hosts that it judges"

@@ -47,7 +47,7 @@ func TestAnInconclusiveComparisonPausesOnce(t *testing.T) {
 func TestAWorseWaveFailsWhateverTheSamplesThatMayFail(t *testing.T) {
 	p := comparing(t)
 	feedVerdict(p, apiv1.GateVerdict_GATE_VERDICT_FAILED)
-	p.react()
+	p.react(true)
 	wantState(t, p, "rolling_back", 2)
 }
 
