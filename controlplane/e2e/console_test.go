@@ -228,6 +228,7 @@ templates:
 	b.follow("Cancel the rollout")
 	b.await("#state", "cancelled")
 	b.follow("Retry the rest")
+	b.follow("Approve wave 1") // Nobody had approved b.
 	b.await("#state", "succeeded")
 	f.wantHosts(b.rolloutID(), "b:succeeded")
 }
