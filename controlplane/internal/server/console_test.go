@@ -91,6 +91,21 @@ func TestFormsKeepWhatTheyShowAndSendNoSecretBack(t *testing.T) {
 	r.signedIn("olga", "operator").post("/templates/one/launch").want(t, http.StatusForbidden, "not one of the launchers")
 }
 
+func TestTheFormKeepsEveryRuleOfSafety(t *testing.T) {
+	r := newRig(t)
+	r.furnish(&apiv1.Rollout{})
+	admin := r.signedIn("ada", "admin")
+	save := func(fields ...string) reply {
+		return admin.post("/templates/one/edit", append([]string{"project", "one", "playbook", "site.yml"}, fields...)...)
+	}
+	save("windows", "weekdays").want(t, http.StatusBadRequest, "is not a window")
+	save("spread", "zone", "by", "region", "max_per", "rack=1, zone=10", "windows", "Mon 09:00-17:00 UTC\r\n22:00-02:00",
+		"task_timeout", "5m", "wave_timeout", "2h", "stall_after", "3m", "supersede", "true").want(t, http.StatusSeeOther)
+	admin.get("/templates/one/edit").want(t, http.StatusOK,
+		`value="zone"`, `value="region"`, `value="rack=1, zone=10"`, "Mon 09:00-17:00 UTC\n22:00-02:00", `value="5m"`, `value="2h"`, `value="3m"`)
+	admin.get("/templates/one").want(t, http.StatusOK, "are cancelled")
+}
+
 func TestAProjectIsUploadedFromAForm(t *testing.T) {
 	admin := newRig(t).signedIn("ada", "admin")
 	upload := func(archive []byte) int {
