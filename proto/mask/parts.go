@@ -4,14 +4,15 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/musterfleet/muster/proto/value"
 )
 
 // partsOf returns the values inside a structured secret, which a program may print alone:
-// those of NAME=value and name: value lines, the fields of JSON and of a table, and passwords in URLs.
+// those of NAME=value and name: value lines, the fields of JSON and of a table, and passwords in logins and URLs.
 func partsOf(secret string) []string {
-	if len(secret) > largestWithAllForms || !strings.ContainsAny(secret, "=:[,;\t") {
+	if len(secret) > largestWithAllForms || !strings.ContainsAny(secret, "=:[,;\t <") {
 		return nil
 	}
 	var found parts
@@ -26,9 +27,11 @@ func partsOf(secret string) []string {
 	lines := linesOf(secret)
 	if lines == nil {
 		found.addSettings(secret)
+		found.addLogin(secret)
 	}
 	for _, line := range lines {
 		found.addSettings(line)
+		found.addLogin(line)
 		found.addCells(line)
 	}
 	return found
@@ -67,6 +70,8 @@ func (p *parts) addFields(name string, v value.Value) {
 	default:
 		value.EachScalar(v, func(text string) {
 			p.add(name, text)
+			p.addInnerSettings(text)
+			p.addLogin(text)
 			for _, line := range linesOf(text) {
 				p.add("", line)
 			}
@@ -74,17 +79,79 @@ func (p *parts) addFields(name string, v value.Value) {
 	}
 }
 
-// addSettings takes the value of a line, and those of a connection string such as "user=a;password=b".
+// addSettings takes the value of a line, and the passwords inside that.
 func (p *parts) addSettings(line string) {
 	name, text, found := cutSetting(strings.TrimPrefix(strings.TrimPrefix(line, "export "), "- "))
 	if found {
 		p.add(name, text)
+		p.add(name, unescaped(text))
+		p.addInnerSettings(text)
+		p.addLogin(text)
 	}
+	p.addInnerSettings(line)
+	p.addDirectives(line)
+	p.addElements(line)
+}
+
+// unescaped returns what a shell or YAML reads between the quotes of a value.
+func unescaped(text string) string {
+	if !strings.ContainsAny(text, `\'`) {
+		return text
+	}
+	return quoteEscapes().Replace(text)
+}
+
+var quoteEscapes = sync.OnceValue(func() *strings.Replacer {
+	return strings.NewReplacer(`'\''`, `'`, `''`, `'`, `\"`, `"`, `\\`, `\`, `\$`, `$`)
+})
+
+// addInnerSettings takes the passwords of a connection string such as "user=a;password=b", or of a list of options.
+func (p *parts) addInnerSettings(line string) {
 	for field := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" ;&?", r) }) {
 		name, text, found := cutSetting(field)
-		if found && field != line && NamesPassword(name) {
+		if found && NamesPassword(name) {
 			p.add(name, text)
 		}
+	}
+}
+
+// addDirectives takes the word after one such as "password", as .netrc and redis.conf have it.
+// Prose has that layout too, so an ordinary word does not count.
+func (p *parts) addDirectives(line string) {
+	before := ""
+	for word := range strings.FieldsSeq(line) {
+		if NamesPassword(before) && isPhrase(before) {
+			p.add("", strings.Trim(word, `"';`))
+		}
+		before = word
+	}
+}
+
+// addElements takes the text of an element of XML such as <password>.
+func (p *parts) addElements(line string) {
+	for element := range strings.SplitSeq(line, "<") {
+		name, text, closed := strings.Cut(element, ">")
+		if closed && NamesPassword(name) && !strings.HasPrefix(name, "/") {
+			p.add(name, text)
+			p.add(name, strings.ReplaceAll(text, "&amp;", "&"))
+		}
+	}
+}
+
+// addLogin takes the password of "user:password", of a line of .pgpass, and of "user:password@tcp(host)/db".
+func (p *parts) addLogin(text string) {
+	const pgpassFields = 5
+	user, password, found := strings.Cut(text, ":")
+	if !found || strings.HasPrefix(password, "//") || strings.ContainsAny(text, " \t\r\n") || strings.Contains(user, "=") {
+		return
+	}
+	if fields := strings.SplitN(text, ":", pgpassFields); len(fields) == pgpassFields {
+		p.add("", strings.ReplaceAll(fields[pgpassFields-1], `\:`, ":"))
+		return
+	}
+	p.add("", password)
+	if at := strings.LastIndexByte(password, '@'); at >= 0 {
+		p.add("", password[:at])
 	}
 }
 
@@ -100,12 +167,27 @@ func cutSetting(line string) (name, text string, found bool) {
 	}
 	text = strings.TrimSpace(line[at+1:])
 	if text != "" && (text[0] == '"' || text[0] == '\'') {
-		if end := strings.LastIndexByte(text, text[0]); end > 0 {
+		if end := closingQuote(text); end > 0 {
 			return name, text[1:end], true
 		}
 	}
 	text, _, _ = strings.Cut(text, " #")
 	return name, text, true
+}
+
+// closingQuote returns where the quote that text starts with is closed, or 0. A comment may hold quotes too.
+func closingQuote(text string) int {
+	for end := 1; end < len(text); end++ {
+		if text[end] != text[0] || text[end-1] == '\\' {
+			continue
+		}
+		rest := text[end+1:]
+		comment := strings.TrimLeft(rest, " \t")
+		if comment != rest && strings.HasPrefix(comment, "#") {
+			return end
+		}
+	}
+	return strings.LastIndexByte(text, text[0])
 }
 
 // addCells takes the fields of a line of CSV, .pgpass and the like. Words apart from each other are prose.
@@ -129,8 +211,11 @@ func (p *parts) addURLPasswords(text string) {
 			return
 		}
 		text = rest
-		if end := strings.IndexAny(rest, "/ \t\r\n\""); end >= 0 {
+		if end := strings.IndexAny(rest, " \t\r\n\""); end >= 0 {
 			rest = rest[:end]
+		}
+		if authority, _, _ := strings.Cut(rest, "/"); !endsInsidePassword(authority) {
+			rest = authority
 		}
 		login := rest[:max(0, strings.LastIndexByte(rest, '@'))]
 		_, password, _ := strings.Cut(login, ":")
@@ -139,4 +224,11 @@ func (p *parts) addURLPasswords(text string) {
 			p.add("password", decoded)
 		}
 	}
+}
+
+// endsInsidePassword reports whether a URL's first slash is in its password, as it is
+// when one in base64 is pasted in. What follows the colon is then not a port.
+func endsInsidePassword(authority string) bool {
+	_, port, found := strings.Cut(authority, ":")
+	return found && !strings.ContainsAny(authority, "@[") && (port == "" || strings.Trim(port, digits) != "")
 }

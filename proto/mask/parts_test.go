@@ -1,0 +1,39 @@
+package mask
+
+import "testing"
+
+func TestThePasswordInsideASecretIsHiddenAlone(t *testing.T) {
+	for _, c := range []struct{ secret, text, want string }{
+		{"db:5432:shop:app:Pg7xLm20Pa\n", "shop app Pg7xLm20Pa", "shop app §"},
+		{"deploy:Hn4kPq81Zx", "deploy Hn4kPq81Zx", "deploy §"},
+		{"AUTH=deploy:Hn4kPq81Zx\nDEBUG=0", "deploy Hn4kPq81Zx", "deploy §"},
+		{"app:Gq7xLm20Pa@tcp(db:3306)/shop", "app Gq7xLm20Pa 3306", "app § 3306"},
+		{"postgres://app:s3c/r3tPw@db/shop", "app s3c/r3tPw shop", "app § shop"},
+		{"machine api login bob password Nn73kQx8", "bob Nn73kQx8", "bob §"},
+		{"port 6379\nrequirepass \"Rq84mZx1\"", "6379 Rq84mZx1", "6379 §"},
+		{"<id>nexus</id><password>Xm5&amp;pQz8</password>", "nexus Xm5&pQz8", "nexus §"},
+		{"A=1\nPASS='Rk29 xQ7!vm' # it's rotated", "Rk29 xQ7!vm rotated", "§ rotated"},
+		{`KEY="Lm83\"qP\$z7"`, `Lm83"qP$z7`, "§"},
+		{"A=1\nOPTS=\"-Xmx1g -Ddb.password=Ee91kLx7\"", "-Xmx1g Ee91kLx7", "-Xmx1g §"},
+		{`{"conn": "Server=db1;Password=Yt55mKz9;"}`, "db1 Yt55mKz9", "db1 §"},
+	} {
+		got := setOf(c.secret).Hide(c.text)
+		if got != marked(c.want) {
+			t.Errorf("with %q, Hide(%q) = %q, want %q", c.secret, c.text, got, c.want)
+		}
+	}
+}
+
+func TestWhatOnlyLooksLikeALoginHasNoParts(t *testing.T) {
+	for _, secret := range []string{
+		"localhost:8080",
+		"nginx:1.25.3",
+		"https://example.test:8443/users/me@example.test",
+		"https://[::1]/users/me@example.test",
+		"the password changes monthly",
+	} {
+		if found := partsOf(secret); len(found) > 0 {
+			t.Errorf("partsOf(%q) = %q", secret, found)
+		}
+	}
+}
