@@ -1,6 +1,7 @@
 package project
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -12,6 +13,20 @@ import (
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
+
+// registerStoreLogins does not wait for a lookup to log in: local tasks inherit
+// the environment, so the facts that are gathered and cached first hold it.
+func registerStoreLogins(secrets *mask.Set) {
+	for _, prefix := range []string{"VAULT_", "BAO_"} {
+		for _, name := range []string{"TOKEN", "SECRET_ID", "JWT"} {
+			login := os.Getenv(prefix + name)
+			// A development store's token is often "root", which a run that never asks the store must go on showing.
+			if !mask.IsOrdinary(login) {
+				secrets.Add(login)
+			}
+		}
+	}
+}
 
 // What is secret in an encrypted file depends on what it is read as. [Files.decrypt] takes one of these three.
 
