@@ -92,7 +92,7 @@ func (e *Executor) Close() {
 	e.children.close()
 }
 
-// TrackCommands has each command that a task starts reported, with the process group that it leads.
+// TrackCommands has each command that a task starts reported, with the session that it leads.
 func (e *Executor) TrackCommands(started func(pid int) (ended func())) { e.started = started }
 
 // Secrets returns the set that the interceptors of the next stream must fill.
@@ -165,6 +165,11 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 }
 
 func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *executorv1.Result {
+	if owner := request.GetEndsJobsOf(); owner != "" {
+		if err := endJobs(ctx, owner); err != nil {
+			return module.Refuse(request, err)
+		}
+	}
 	output := &liveOutput{callID: c.id, send: func(frame *executorv1.NodeFrame) { e.sessionOf(c).send(frame) }}
 	defer output.end()
 	services := module.Services{

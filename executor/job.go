@@ -4,11 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,7 +21,7 @@ import (
 )
 
 // jobCommand makes a process run the call on its standard input, and leave the
-// result as JSON in the file that the next argument names.
+// result as JSON in the file that the next argument names. The last is its owner, for [endJobs].
 const jobCommand = "internal-job"
 
 // starter stands in for the module of a call that is to run in the background:
@@ -56,7 +59,7 @@ func startJob(request *executorv1.Call, path string) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), writeJob(path, jobState(false))); err != nil {
 		return err
 	}
-	cmd := exec.Command(self, jobCommand, path)
+	cmd := exec.Command(self, jobCommand, path, request.GetJob().GetOwner())
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
@@ -89,6 +92,29 @@ func runJob(path string) error {
 		return writeJob(path, value.MapFromProto(result.GetData()).Update(jobState(true)).
 			Set("changed", value.Bool(result.GetChanged())).Set("failed", value.Bool(result.GetFailed())).Set("warnings", value.Texts(result.GetWarnings())))
 	})
+}
+
+// endJobs returns once no job of an owner runs any more, among those that this user may end.
+// It finds them by their arguments, since they outlive the executor that started them.
+func endJobs(ctx context.Context, owner string) error {
+	isJob := func(pid int) bool {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // It is empty once the process has ended.
+		args := strings.Split(string(line), "\x00")
+		return len(args) > 3 && args[1] == jobCommand && args[3] == owner
+	}
+	for _, pid := range module.Processes() {
+		if !isJob(pid) || syscall.Kill(pid, syscall.SIGTERM) != nil {
+			continue
+		}
+		for isJob(pid) {
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-time.After(10 * time.Millisecond):
+			}
+		}
+	}
+	return nil
 }
 
 func writeJob(path string, state *value.Map) error {

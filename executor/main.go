@@ -31,7 +31,7 @@ func Main(args []string) (handled bool, err error) {
 		return true, serve()
 	case len(args) == 2 && args[0] == link.VerifyCommand:
 		return true, verify(args[1])
-	case len(args) == 2 && args[0] == jobCommand:
+	case len(args) == 3 && args[0] == jobCommand:
 		return true, runJob(args[1])
 	case len(args) > 0 && args[0] == upgrade.Command:
 		return true, operate(func(ctx context.Context, e *Executor) error { return upgrade.Main(ctx, args[1:], e) })

@@ -102,3 +102,37 @@ func TestARollbackNamesTheHostsThatItLeftAndKeepsTheFirstCause(t *testing.T) {
 	f.wantHosts(id, "a:rolled_back b:failed c:held")
 	wantAll(t, f.hosts(id)[1].GetMessage(), "unhealthy; then ", "no old package")
 }
+
+func TestARollbackEndsBackgroundJobsAndStepsInGroupsOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	const step = "echo $$ > $OUT/pid; " + untilGo + "; echo new >> $OUT/a"
+	f := newRolloutFleet(t, "a", map[string]string{
+		"job.yml":   webPlay + "    - {shell: '" + step + "', async: 60, poll: 0}\n    - wait_for: {path: $OUT/pid}\n    - fail:\n",
+		"group.yml": webPlay + "    - shell: timeout 60 sh -c '" + step + "'; true\n",
+		"undo.yml":  "- {hosts: web, gather_facts: false, tasks: [{shell: 'touch $OUT/go; sleep 0.3; rm $OUT/go; echo old >> $OUT/a'}]}",
+	})
+	f.await(f.start("job.yml", "--rollback", "undo.yml"), "rolled_back")
+	f.await(f.start("group.yml", "--rollback", "undo.yml", "--task-timeout", "3s"), "rolled_back")
+	f.wantOut("a", "old old")
+}
+
+func TestARollbackCoversTheHostsThatTasksWereDelegatedTo(t *testing.T) {
+	t.Parallel()
+	const delegated = "  gather_facts: false\n  tasks: [{shell: 'echo new >> $OUT/b', delegate_to: b}, {fail: }]\n"
+	f := newRolloutFleet(t, "a b c", map[string]string{
+		"site.yml": "- hosts: web\n" + delegated, "local.yml": "- hosts: localhost\n" + delegated, "undo.yml": webPlay + noteTask("old"),
+	})
+	f.await(f.start("site.yml", "--waves", "1", "--rollback", "undo.yml"), "rolled_back")
+	f.await(f.start("local.yml", "--delegates", "web", "--rollback", "undo.yml"), "rolled_back")
+	f.wantOut("b", "new old new old")
+	f.wantOut("c", "")
+}
+
+func TestARollbackThatExcusesItsOwnFailureIsNotWhole(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b", map[string]string{
+		"site.yml": webPlay + noteTask("new") + "    - fail:\n",
+		"undo.yml": webPlay + "    - {fail: , when: inventory_hostname == 'b'}\n    - meta: clear_host_errors\n" + webPlay + noteTask("old"),
+	})
+	wantAll(t, f.await(f.start("site.yml", "--rollback", "undo.yml"), "failed").GetReason(), "on the new release: b")
+}

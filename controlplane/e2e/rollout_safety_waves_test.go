@@ -176,3 +176,27 @@ templates:
 	f.rollout(0, "resume", id)
 	f.await(id, "succeeded")
 }
+
+func TestACanaryThatNoLongerAnswersProvesNothing(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": `
+- hosts: web
+  gather_facts: false
+  ignore_unreachable: true
+  tasks:
+    - shell: echo {{ inventory_hostname }} >> $OUT/order; kill -KILL $PPID
+`})
+	id := f.start("site.yml", "--waves", "1", "--grace", "1s")
+	f.await(id, "failed")
+	f.wantHosts(id, "a:unreachable b:missed")
+}
+
+func TestNoBatchBeginsOnceTheBudgetIsSpent(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b c", map[string]string{
+		"site.yml": "- {hosts: web, gather_facts: false, serial: 2, tasks: [{fail: , when: inventory_hostname == 'a'}]}",
+	})
+	id := f.start("site.yml")
+	f.await(id, "failed")
+	f.wantHosts(id, "a:failed b:succeeded c:missed")
+}

@@ -43,7 +43,7 @@ type Exit struct {
 }
 
 // Run runs a command in the task's environment. An exit status other than zero
-// is no error. When ctx ends, the command's whole process group is killed.
+// is no error. When ctx ends, the command's whole session is killed.
 func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
 	if len(command.Argv) == 0 {
 		return Exit{}, errors.New("no command given")
@@ -67,7 +67,7 @@ func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
 	cmd.Args, cmd.Dir, cmd.Env = command.Argv, command.Dir, append(n.Environ(), command.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.Cancel = func() error { return SignalSession(cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = lingerTime
 	if err := cmd.Start(); err != nil {
 		return Exit{}, err

@@ -20,7 +20,7 @@ type Services struct {
 	Fetch func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error)
 	// Output takes what commands print, while they run.
 	Output func(channel executorv1.Channel, text []byte)
-	// Started, unless nil, is told of each command, which leads a process group of its own.
+	// Started, unless nil, is told of each command, which leads a session of its own.
 	Started func(pid int) (ended func())
 }
 

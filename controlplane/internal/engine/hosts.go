@@ -160,6 +160,10 @@ type member struct {
 	finished, passedOver bool
 	// called and touched are as in [task.Outcome], for any of its tasks.
 	called, touched atomic.Bool
+	// lost is set while the host has not answered its last call.
+	lost atomic.Bool
+	// touchedDelegates holds the names of the other hosts that its tasks have touched.
+	touchedDelegates sync.Map
 	// replaying is set while a host that walks alone is still within the journal.
 	replaying bool
 	// leaving is the role that end_role has ended.
@@ -184,11 +188,21 @@ func (m *member) active() bool {
 }
 
 func (m *member) note(o *task.Outcome) {
-	if o != nil && o.Called {
+	if o == nil {
+		return
+	}
+	if o.Called {
 		m.called.Store(true)
 	}
-	if o != nil && o.Touched {
+	if o.Touched {
 		m.touched.Store(true)
+	}
+	own := o.Delegate == "" || o.Delegate == m.host.name
+	switch {
+	case own && (o.Called || o.Status == event.Unreachable):
+		m.lost.Store(o.Status == event.Unreachable)
+	case !own && o.Touched:
+		m.touchedDelegates.Store(o.Delegate, true)
 	}
 }
 
@@ -197,6 +211,9 @@ func (m *member) report(updated int) HostReport {
 	report := HostReport{Name: h.name, Updated: updated, Owed: slices.Concat(h.inherited, h.owed)}
 	report.Called = m.called.Load()
 	report.Touched = m.touched.Load()
+	for name := range m.touchedDelegates.Range {
+		report.TouchedDelegates = append(report.TouchedDelegates, name.(string))
+	}
 	switch {
 	case h.unreachable.Load():
 		report.State = HostUnreachable
@@ -206,6 +223,8 @@ func (m *member) report(updated int) HostReport {
 		report.State = HostPassedOver
 	case m.finished:
 		report.State = HostFinished
+		report.Lost = m.lost.Load()
+		report.Cleared = m.halted
 		// A handler that the playbook itself has dropped, as end_host does, is not owed.
 		if !m.halted {
 			h.owed = nil

@@ -79,7 +79,7 @@ type Wave struct {
 	// Owed holds, by host, the handlers that an earlier run has left owed.
 	Owed map[string][]string
 	// Rounds, unless empty, says how many of the hosts go through the play together, round
-	// after round. Once more than MostFailures have failed, no further round begins.
+	// after round. Once more than MostFailures have failed, no further round, or batch of the play's own, begins.
 	Rounds       []int
 	MostFailures int
 	// Waves, unless 0, replaces the number that the play was expected to have.
@@ -105,6 +105,10 @@ type HostReport struct {
 	Updated int
 	// Called is set if it was sent a call, and Touched if a task has changed it, or may have.
 	Called, Touched bool
+	// TouchedDelegates are the other hosts that its tasks have touched.
+	TouchedDelegates []string
+	// Lost and Cleared are set if it has finished only thanks to ignore_unreachable, or to clear_host_errors.
+	Lost, Cleared bool
 	// Owed lists the handlers that a later run must make up for.
 	Owed []string
 }

@@ -174,38 +174,38 @@ func (p *playRun) runRounds(ctx context.Context, number int, wave Wave, members 
 	if len(sizes) == 0 {
 		sizes = []int{len(members)}
 	}
-	failed := 0
-	for i, size := range sizes {
-		round := members[:size]
-		members = members[size:]
-		halt = p.runRound(ctx, round, number == 0 && i == 0, len(wave.LeftOut) > 0)
-		failed += len(where(round, func(m *member) bool { return m.host.out() }))
-		if halt == "" && failed > wave.MostFailures && len(members) > 0 {
-			halt = "the rest of the wave was left alone"
-		}
-		if halt != "" {
-			break
-		}
+	all := members
+	spent := func() bool {
+		return len(wave.Rounds) > 0 && len(where(all, func(m *member) bool { return m.host.out() })) > wave.MostFailures
 	}
-	for _, m := range members {
-		m.passedOver = true
+	for i := 0; i < len(sizes) && halt == ""; i++ {
+		halt = p.runRound(ctx, members[:sizes[i]], spent, number == 0 && i == 0, len(wave.LeftOut) > 0)
+		members = members[sizes[i]:]
 	}
+	passOver(members)
 	return halt
 }
 
+func passOver(members []*member) {
+	for _, m := range members {
+		m.passedOver = true
+	}
+}
+
 // runRound takes hosts through the play, in one pass for each batch that they belong to.
-func (p *playRun) runRound(ctx context.Context, members []*member, first, someLeftOut bool) (halt string) {
+func (p *playRun) runRound(ctx context.Context, members []*member, spent func() bool, first, someLeftOut bool) (halt string) {
 	byBatch := map[*batch][]*member{}
 	for _, m := range members {
 		byBatch[m.host.waitsIn] = append(byBatch[m.host.waitsIn], m)
 	}
 	for _, b := range p.batches {
 		switch {
-		case halt != "" || p.run.over(ctx):
-		case p.endedBefore(b):
-			for _, m := range byBatch[b] {
-				m.passedOver = true
-			}
+		case p.run.over(ctx):
+		case halt != "" || p.endedBefore(b):
+			passOver(byBatch[b])
+		case len(byBatch[b]) > 0 && spent():
+			halt = "the rest of the wave was left alone"
+			passOver(byBatch[b])
 		case len(byBatch[b]) > 0:
 			halt = p.runPass(ctx, b, byBatch[b])
 		case len(b.hosts) == 0 && first:

@@ -11,16 +11,18 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/musterfleet/muster/proto/module"
 )
 
 // patience is how long commands have between SIGTERM and SIGKILL.
 const patience = 2 * time.Second
 
-// Register lists the running commands, as an empty file for each. Each must lead a process group of its own.
+// Register lists the running commands, as an empty file for each. Each must lead a session of its own.
 type Register struct{ dir string }
 
 // Open ends the commands that are listed in a directory, and returns how many there were. A command that has
-// finished is not listed, so the daemons that it started go on. So do those that have left a running one's group.
+// finished is not listed, so the daemons that it started go on. So do those that have left a running one's session.
 func Open(dir string) (r *Register, ended int, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, 0, err
@@ -43,17 +45,17 @@ func Open(dir string) (r *Register, ended int, err error) {
 	return &Register{dir: dir}, len(running), err
 }
 
-// end ignores what Kill says: a group may have gone by itself at any moment.
+// end ignores errors: a command may have gone by itself at any moment.
 func end(running map[int]string) {
 	for pid := range running {
-		_ = syscall.Kill(-pid, syscall.SIGTERM)
+		_ = module.SignalSession(pid, syscall.SIGTERM)
 	}
 	deadline := time.Now().Add(patience)
 	for pid, identity := range running {
 		for identify(pid) == identity && time.Now().Before(deadline) {
 			time.Sleep(10 * time.Millisecond)
 		}
-		_ = syscall.Kill(-pid, syscall.SIGKILL)
+		_ = module.SignalSession(pid, syscall.SIGKILL)
 	}
 }
 

@@ -108,6 +108,7 @@ func (a *Attempt) Refuse(err error) *Outcome {
 func (a *Attempt) markTouched() {
 	o, task := a.notes.outcome, a.decision.task
 	o.Called = a.sequence.Sent()
+	o.Delegate = a.decision.delegate
 	if !task.IsResource() || a.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
 		return
 	}

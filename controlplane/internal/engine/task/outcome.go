@@ -42,6 +42,8 @@ type Outcome struct {
 	Premature bool
 	// Called is set if a call may have reached a node, and Touched if one has changed it, or may have.
 	Called, Touched bool
+	// Delegate is the host that its calls went to, unless that is the task's own.
+	Delegate string
 	// Again asks for another attempt, and Last ends a loop early.
 	Again, Last bool
 	// SkippedBy is the keyword of the guard that skipped the task.

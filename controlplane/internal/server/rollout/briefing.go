@@ -25,6 +25,7 @@ func (d *driver) assign(ctx context.Context, r progress, job workerv1.Job) (*wor
 		Planned: len(r.Plays) > 0, Steering: d.steering(r), Supplies: d.supplies, Replicated: d.store.Shared,
 	}
 	if job == workerv1.Job_JOB_ROLLBACK {
+		assignment.Undoes = assignment.GetRunId()
 		assignment.RunId = d.id + ".rollback"
 		assignment.Rollback = hosts.GetRollback()
 	}

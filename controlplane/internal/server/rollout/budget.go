@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/placement"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 // failures counts the hosts that have failed in any play.
@@ -19,11 +20,25 @@ func (p progress) failures() (failed uint32) {
 // reachedAny reports whether any host has been through a play.
 func (p progress) reachedAny() bool {
 	for _, wave := range p.Waves {
-		if wave.GetSucceeded()+wave.GetFailed() > 0 {
+		if wave.GetSucceeded()+wave.GetFailed()+wave.GetExcused() > 0 {
 			return true
 		}
 	}
 	return false
+}
+
+// countFinished counts a host that has come to the end of the play. One whose failure was excused proves nothing.
+func (p progress) countFinished(fate *workerv1.HostReport) {
+	wave := p.wave()
+	from, _ := p.wavesOf(wave.GetPlay())
+	switch {
+	case fate.GetLost() && !fate.GetCalled() && int(p.CurrentWave) > from:
+		// It was away all along, which the playbook allows, and is no canary.
+	case fate.GetLost() || fate.GetCleared():
+		wave.Excused++
+	default:
+		wave.Succeeded++
+	}
 }
 
 // budget is how many hosts may fail among some, and how many have.
@@ -68,7 +83,7 @@ func (p progress) overBudget() string {
 		}
 	}
 	// A why-run harms nobody, and is there to hear from every host.
-	if wave := p.wave(); wave.GetFailed() > 0 && wave.GetSucceeded() == 0 && !p.Predicted {
+	if wave := p.wave(); wave.GetFailed()+wave.GetExcused() > 0 && wave.GetSucceeded() == 0 && !p.Predicted {
 		return "every host of " + p.waveName() + " failed"
 	}
 	return ""

@@ -26,12 +26,15 @@ func (m *Manager) standings(hosts *roster, holds map[string]string) standings {
 	for _, node := range hosts.GetNodes() {
 		enrolled[node.GetName()] = true
 	}
+	ungated := setOf(hosts.GetUngated())
 	return func(name string) placement.Standing {
 		switch {
 		case holds[name] != "":
 			return placement.Held
 		case enrolled[name] && m.fleet.Reach(name) == nil:
 			return placement.Absent
+		case ungated[name]:
+			return placement.Unwatched
 		}
 		return placement.Ready
 	}

@@ -85,6 +85,7 @@ func (d *driver) storeFates(ctx context.Context, tx *sql.Tx, r progress, hosts *
 		fate, host := fates[i], hosts.host(name)
 		states[i] = r.tally(fate, later[name])
 		host.Touched = host.GetTouched() || fate.GetTouched()
+		hosts.touchDelegates(fate.GetTouchedDelegates())
 		if fate.GetFate() != workerv1.HostFate_HOST_FATE_PASSED_OVER {
 			host.Finished = fate.GetFate() == workerv1.HostFate_HOST_FATE_FINISHED
 		}
@@ -120,7 +121,10 @@ func (p progress) tally(fate *workerv1.HostReport, expected bool) apiv1.HostStat
 	}
 	switch fate.GetFate() {
 	case workerv1.HostFate_HOST_FATE_FINISHED:
-		wave.Succeeded++
+		p.countFinished(fate)
+		if fate.GetLost() {
+			return apiv1.HostState_HOST_STATE_UNREACHABLE
+		}
 		if wave.GetRollback() {
 			return apiv1.HostState_HOST_STATE_ROLLED_BACK
 		}

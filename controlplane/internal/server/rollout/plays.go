@@ -77,6 +77,7 @@ func (s *session) Plan(ctx context.Context, request *workerv1.PlanRequest) (*wor
 				r.halt(err.Error())
 				return nil
 			}
+			planned.noteUndoable(request.GetRollback())
 			planned.Delegates = request.GetDelegates()
 			planned.Ungated = request.GetUngated()
 			*hosts = *planned

@@ -45,7 +45,7 @@ func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream api
 	if err != nil {
 		return err
 	}
-	r, hosts := progress{described}, newRoster(&journalv1.Roster{Nodes: nodes})
+	r, hosts := progress{described}, newRoster(&journalv1.Roster{Nodes: nodes, Ungated: plan.GetUngated()})
 	if err := forecast(r, hosts, plan); err != nil {
 		return invalid(err)
 	}

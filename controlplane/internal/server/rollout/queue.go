@@ -75,6 +75,7 @@ func (d *driver) supersede(ctx context.Context, r progress, elders []elder) erro
 			if !cancellable(older) {
 				return errContended
 			}
+			older.SupersededBy = d.id
 			older.askCancel("superseded by rollout "+d.id, false)
 			return nil
 		})

@@ -30,6 +30,8 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 			return refuse(r, "it cannot be retried yet; cancel it, or wait for its end")
 		case r.wave().GetRollback():
 			return status.Error(codes.FailedPrecondition, "a rollout whose rollback has begun cannot be retried; start a new one")
+		case r.SupersededBy != "":
+			return status.Errorf(codes.FailedPrecondition, "rollout %s has superseded it, and a retry would put the older release back; start a new rollout", r.SupersededBy)
 		case r.RetriedBy != "":
 			return status.Errorf(codes.FailedPrecondition, "rollout %s has retried it already; retry that one", r.RetriedBy)
 		}

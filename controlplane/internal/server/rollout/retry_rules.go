@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -14,6 +15,9 @@ import (
 func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.EarlierAttempts {
 	earlier := &journalv1.EarlierAttempts{}
 	proto.Merge(earlier, hosts.GetEarlier())
+	if len(r.Waves) > 0 {
+		earlier.Began = cmp.Or(earlier.GetBegan(), r.Waves[0].GetStarted())
+	}
 	admitted := setOf(earlier.GetAdmitted())
 	for i, play := range hosts.GetPlays() {
 		from, _ := r.wavesOf(uint32(i))
@@ -31,7 +35,7 @@ func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.Earlie
 	}
 	earlier.Admitted = slices.Sorted(maps.Keys(admitted))
 
-	for _, host := range hosts.GetHosts() {
+	for _, host := range slices.Concat(hosts.GetHosts(), hosts.GetUndoable()) {
 		if host.GetTouched() {
 			earlier.Touched = append(earlier.Touched, &journalv1.RosterHost{Name: host.GetName(), Shown: host.GetShown()})
 		}

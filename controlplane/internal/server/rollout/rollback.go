@@ -22,6 +22,38 @@ func (r *roster) touched() (names []string) {
 	return names
 }
 
+// noteUndoable keeps the hosts that the rollback playbook selects beyond those of the plays.
+func (r *roster) noteUndoable(plays []*workerv1.Play) {
+	noted := map[string]bool{}
+	for _, play := range plays {
+		for _, host := range play.GetHosts() {
+			if name := host.GetName(); r.host(name) == nil && !noted[name] {
+				noted[name] = true
+				r.Undoable = append(r.Undoable, &journalv1.RosterHost{Name: name, Shown: shownName(host)})
+			}
+		}
+	}
+}
+
+// touchDelegates passes over one that the rollback playbook does not select. Its tasks reach that by delegating in turn.
+func (r *roster) touchDelegates(names []string) {
+	for _, name := range names {
+		host := r.host(name)
+		if i := slices.IndexFunc(r.GetUndoable(), func(other *journalv1.RosterHost) bool { return other.GetName() == name }); i >= 0 {
+			host = r.Undoable[i]
+		}
+		if host != nil {
+			host.Touched = true
+		}
+	}
+}
+
+// othersTouched lists the hosts that a rollback is for, though they may be in none of this rollout's waves.
+func (r *roster) othersTouched() []*journalv1.RosterHost {
+	untouched := func(host *journalv1.RosterHost) bool { return !host.GetTouched() }
+	return slices.Concat(r.GetEarlier().GetTouched(), slices.DeleteFunc(slices.Clone(r.GetUndoable()), untouched))
+}
+
 // react ends a rollout whose run has stopped short, or begins its rollback.
 func (d *driver) react(ctx context.Context) error {
 	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
@@ -32,12 +64,12 @@ func (d *driver) react(ctx context.Context) error {
 			r.rolledBack("", hosts.shown(hosts.touched()))
 			return nil
 		}
-		earlier := hosts.GetEarlier().GetTouched()
-		r.react(len(earlier) > 0 || slices.ContainsFunc(hosts.GetHosts(), (*journalv1.RosterHost).GetTouched))
-		if r.ended() || len(earlier) == 0 {
+		others := hosts.othersTouched()
+		r.react(len(others) > 0 || slices.ContainsFunc(hosts.GetHosts(), (*journalv1.RosterHost).GetTouched))
+		if r.ended() || len(others) == 0 {
 			return nil
 		}
-		for _, host := range earlier {
+		for _, host := range others {
 			hosts.enlist(&workerv1.Host{Name: host.GetName(), Shown: host.GetShown()})
 			hosts.host(host.GetName()).Touched = true
 		}

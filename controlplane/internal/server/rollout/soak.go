@@ -16,6 +16,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate/promql"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
 // soak takes the next round of samples, passes the wave, or waits.
@@ -124,6 +125,14 @@ func (r *roster) changeOf(p progress) (change gate.Change, skipped string) {
 		Ended: cmp.Or(wave.GetSoakBegan(), wave.GetConverged()).AsTime(),
 		Delay: p.Policy.GetGateDelay().AsDuration(),
 		Soak:  p.Policy.GetSoak().AsDuration(),
+	}
+	// An earlier attempt may have killed a host already, so what counts is how it was before that.
+	if earlier := r.GetEarlier(); earlier.GetBegan() != nil {
+		change.First = earlier.GetBegan().AsTime()
+		judged := setOf(inWave)
+		if slices.ContainsFunc(earlier.GetTouched(), func(host *journalv1.RosterHost) bool { return judged[host.GetName()] }) {
+			change.Began = change.First
+		}
 	}
 	play := r.Plays[wave.GetPlay()]
 	change.Control = gated(waiting(play))

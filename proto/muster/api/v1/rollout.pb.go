@@ -1370,6 +1370,8 @@ type Rollout struct {
 	EarlierStarters []string `protobuf:"bytes,29,rep,name=earlier_starters,json=earlierStarters,proto3" json:"earlier_starters,omitempty"`
 	// Set while it is paused because the server was restored from a backup.
 	Restored bool `protobuf:"varint,30,opt,name=restored,proto3" json:"restored,omitempty"`
+	// The rollout that has cancelled it with supersede.
+	SupersededBy string `protobuf:"bytes,31,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
 	// What trying the gates at the start found, such as the hosts that they cannot see.
 	GateWarnings  []string `protobuf:"bytes,40,rep,name=gate_warnings,json=gateWarnings,proto3" json:"gate_warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1614,6 +1616,13 @@ func (x *Rollout) GetRestored() bool {
 		return x.Restored
 	}
 	return false
+}
+
+func (x *Rollout) GetSupersededBy() string {
+	if x != nil {
+		return x.SupersededBy
+	}
+	return ""
 }
 
 func (x *Rollout) GetGateWarnings() []string {
@@ -2040,6 +2049,9 @@ type Wave struct {
 	Recheck bool `protobuf:"varint,19,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	// Why a wave of a retry needs an approval that it otherwise would not.
 	OwedApproval string `protobuf:"bytes,20,opt,name=owed_approval,json=owedApproval,proto3" json:"owed_approval,omitempty"`
+	// The hosts whose failure the playbook has excused, by ignore_unreachable or clear_host_errors.
+	// They spend no budget, but a wave that has no others does not pass.
+	Excused uint32 `protobuf:"varint,21,opt,name=excused,proto3" json:"excused,omitempty"`
 	// Gates judge the data from here on. It is later than converged if the wave soaks afresh.
 	SoakBegan     *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=soak_began,json=soakBegan,proto3" json:"soak_began,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2214,6 +2226,13 @@ func (x *Wave) GetOwedApproval() string {
 		return x.OwedApproval
 	}
 	return ""
+}
+
+func (x *Wave) GetExcused() uint32 {
+	if x != nil {
+		return x.Excused
+	}
+	return 0
 }
 
 func (x *Wave) GetSoakBegan() *timestamppb.Timestamp {
@@ -5595,7 +5614,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\rGateTolerance\x12:\n" +
 	"\tdirection\x18\x01 \x01(\x0e2\x1c.muster.api.v1.GateDirectionR\tdirection\x12!\n" +
 	"\fleast_effect\x18\x02 \x01(\x01R\vleastEffect\x12\x1a\n" +
-	"\babsolute\x18\x03 \x01(\bR\babsolute\"\x95\t\n" +
+	"\babsolute\x18\x03 \x01(\bR\babsolute\"\xc0\t\n" +
 	"\aRollout\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x121\n" +
@@ -5634,6 +5653,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x13pause_after_wave_by\x18\x1c \x01(\tB\x04\xa8\x9f\x19\x01R\x10pauseAfterWaveBy\x12/\n" +
 	"\x10earlier_starters\x18\x1d \x03(\tB\x04\xa8\x9f\x19\x01R\x0fearlierStarters\x12\x1a\n" +
 	"\brestored\x18\x1e \x01(\bR\brestored\x12)\n" +
+	"\rsuperseded_by\x18\x1f \x01(\tB\x04\xa8\x9f\x19\x01R\fsupersededBy\x12)\n" +
 	"\rgate_warnings\x18( \x03(\tB\x04\xa8\x9f\x19\x02R\fgateWarnings\"\xa7\x01\n" +
 	"\x04Wait\x12\x18\n" +
 	"\x04task\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04task\x12\x1a\n" +
@@ -5668,7 +5688,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf8\x06\n" +
 	"\x04Wave\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.api.v1.WaveStateR\x05state\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x14\n" +
@@ -5693,7 +5713,8 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\ttime_left\x18\x11 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\x12\x1b\n" +
 	"\ttimed_out\x18\x12 \x01(\bR\btimedOut\x12\x18\n" +
 	"\arecheck\x18\x13 \x01(\bR\arecheck\x12)\n" +
-	"\rowed_approval\x18\x14 \x01(\tB\x04\xa8\x9f\x19\x02R\fowedApproval\x129\n" +
+	"\rowed_approval\x18\x14 \x01(\tB\x04\xa8\x9f\x19\x02R\fowedApproval\x12\x18\n" +
+	"\aexcused\x18\x15 \x01(\rR\aexcused\x129\n" +
 	"\n" +
 	"soak_began\x18( \x01(\v2\x1a.google.protobuf.TimestampR\tsoakBegan\"\xf7\x02\n" +
 	"\n" +

@@ -530,7 +530,9 @@ type Call struct {
 	Job *Job `protobuf:"bytes,22,opt,name=job,proto3" json:"job,omitempty"`
 	// The id of a call that must end before this one starts, if the executor still
 	// holds it. When that one is cancelled, so is this.
-	After         string `protobuf:"bytes,40,opt,name=after,proto3" json:"after,omitempty"`
+	After string `protobuf:"bytes,40,opt,name=after,proto3" json:"after,omitempty"`
+	// The running jobs of this owner are ended before the call starts.
+	EndsJobsOf    string `protobuf:"bytes,41,opt,name=ends_jobs_of,json=endsJobsOf,proto3" json:"ends_jobs_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -726,11 +728,20 @@ func (x *Call) GetAfter() string {
 	return ""
 }
 
+func (x *Call) GetEndsJobsOf() string {
+	if x != nil {
+		return x.EndsJobsOf
+	}
+	return ""
+}
+
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where its result is left, in a file named by its id.
-	Directory     []byte `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
-	TimeoutMs     uint64 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	Directory []byte `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	TimeoutMs uint64 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// Names the run that it belongs to.
+	Owner         string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -777,6 +788,13 @@ func (x *Job) GetTimeoutMs() uint64 {
 		return x.TimeoutMs
 	}
 	return 0
+}
+
+func (x *Job) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
 }
 
 type Become struct {
@@ -1719,7 +1737,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x02os\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x02os\x12\x18\n" +
 	"\x04arch\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04arch\x12\x1e\n" +
 	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\x12!\n" +
-	"\forders_calls\x18\x14 \x01(\bR\vordersCalls\"\x94\a\n" +
+	"\forders_calls\x18\x14 \x01(\bR\vordersCalls\"\xbc\a\n" +
 	"\x04Call\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05fence\x18\x02 \x01(\x04R\x05fence\x12\x1c\n" +
@@ -1745,11 +1763,14 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x0eexpected_paths\x18\x14 \x03(\fB\x04\xa8\x9f\x19\x01R\rexpectedPaths\x12!\n" +
 	"\ffailure_data\x18\x15 \x01(\bR\vfailureData\x12)\n" +
 	"\x03job\x18\x16 \x01(\v2\x17.muster.executor.v1.JobR\x03job\x12\x1a\n" +
-	"\x05after\x18( \x01(\tB\x04\xa8\x9f\x19\x01R\x05after\"H\n" +
+	"\x05after\x18( \x01(\tB\x04\xa8\x9f\x19\x01R\x05after\x12&\n" +
+	"\fends_jobs_of\x18) \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
+	"endsJobsOf\"d\n" +
 	"\x03Job\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\tdirectory\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\x02 \x01(\x04R\ttimeoutMs\"\xa4\x01\n" +
+	"timeout_ms\x18\x02 \x01(\x04R\ttimeoutMs\x12\x1a\n" +
+	"\x05owner\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05owner\"\xa4\x01\n" +
 	"\x06Become\x12\x1c\n" +
 	"\x06method\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +
 	"\x04user\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04user\x12 \n" +

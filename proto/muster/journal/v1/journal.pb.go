@@ -391,6 +391,7 @@ type Outcome struct {
 	Reads         []*Outcome_Read `protobuf:"bytes,28,rep,name=reads,proto3" json:"reads,omitempty"`
 	Premature     bool            `protobuf:"varint,29,opt,name=premature,proto3" json:"premature,omitempty"`
 	Fetched       [][]byte        `protobuf:"bytes,30,rep,name=fetched,proto3" json:"fetched,omitempty"`
+	Delegate      string          `protobuf:"bytes,31,opt,name=delegate,proto3" json:"delegate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -635,6 +636,13 @@ func (x *Outcome) GetFetched() [][]byte {
 	return nil
 }
 
+func (x *Outcome) GetDelegate() string {
+	if x != nil {
+		return x.Delegate
+	}
+	return ""
+}
+
 // FormatOneOutcome is all that is still read of an outcome of a rollout of format 1.
 type FormatOneOutcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -700,6 +708,8 @@ type Roster struct {
 	Rollback *RosterWave `protobuf:"bytes,9,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	// Set for a retry.
 	Earlier *EarlierAttempts `protobuf:"bytes,10,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	// The hosts that the rollback playbook selects and no play does. A task that is delegated to one may touch it.
+	Undoable []*RosterHost `protobuf:"bytes,11,rep,name=undoable,proto3" json:"undoable,omitempty"`
 	// The hosts that gates do not judge.
 	Ungated       []string `protobuf:"bytes,40,rep,name=ungated,proto3" json:"ungated,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -806,6 +816,13 @@ func (x *Roster) GetEarlier() *EarlierAttempts {
 	return nil
 }
 
+func (x *Roster) GetUndoable() []*RosterHost {
+	if x != nil {
+		return x.Undoable
+	}
+	return nil
+}
+
 func (x *Roster) GetUngated() []string {
 	if x != nil {
 		return x.Ungated
@@ -826,6 +843,8 @@ type EarlierAttempts struct {
 	Unproven      []string               `protobuf:"bytes,4,rep,name=unproven,proto3" json:"unproven,omitempty"`
 	UnprovenPlay  uint32                 `protobuf:"varint,5,opt,name=unproven_play,json=unprovenPlay,proto3" json:"unproven_play,omitempty"`
 	UnprovenSince *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=unproven_since,json=unprovenSince,proto3" json:"unproven_since,omitempty"`
+	// When the first wave of the first attempt began.
+	Began         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=began,proto3" json:"began,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -898,6 +917,13 @@ func (x *EarlierAttempts) GetUnprovenPlay() uint32 {
 func (x *EarlierAttempts) GetUnprovenSince() *timestamppb.Timestamp {
 	if x != nil {
 		return x.UnprovenSince
+	}
+	return nil
+}
+
+func (x *EarlierAttempts) GetBegan() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Began
 	}
 	return nil
 }
@@ -2002,7 +2028,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x06number\x18\x03 \x01(\rR\x06number\x12 \n" +
 	"\bdelegate\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\bdelegate\x12\x1c\n" +
 	"\x06module\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x06module\x12\x18\n" +
-	"\x04node\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\"\x9f\r\n" +
+	"\x04node\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\"\xc1\r\n" +
 	"\aOutcome\x12\x1c\n" +
 	"\x06status\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06status\x12\x18\n" +
 	"\achanged\x18\x02 \x01(\bR\achanged\x12\x18\n" +
@@ -2038,7 +2064,8 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x04host\x18\x1b \x01(\tB\x04\xa8\x9f\x19\x01R\x04host\x125\n" +
 	"\x05reads\x18\x1c \x03(\v2\x1f.muster.journal.v1.Outcome.ReadR\x05reads\x12\x1c\n" +
 	"\tpremature\x18\x1d \x01(\bR\tpremature\x12\x1e\n" +
-	"\afetched\x18\x1e \x03(\fB\x04\xa8\x9f\x19\x01R\afetched\x1aP\n" +
+	"\afetched\x18\x1e \x03(\fB\x04\xa8\x9f\x19\x01R\afetched\x12 \n" +
+	"\bdelegate\x18\x1f \x01(\tB\x04\xa8\x9f\x19\x01R\bdelegate\x1aP\n" +
 	"\x04Read\x12\x14\n" +
 	"\x02of\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02of\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
@@ -2065,7 +2092,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bper_host\x18\x02 \x01(\bR\aperHost\x12\x1c\n" +
 	"\taggregate\x18\x03 \x01(\bR\taggregate\"M\n" +
 	"\x10FormatOneOutcome\x129\n" +
-	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xb8\x04\n" +
+	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xf3\x04\n" +
 	"\x06Roster\x123\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x1d.muster.journal.v1.RosterHostR\x05hosts\x123\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterNodeR\x05nodes\x12\"\n" +
@@ -2077,11 +2104,12 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bwound_up\x18\b \x01(\bR\awoundUp\x129\n" +
 	"\brollback\x18\t \x01(\v2\x1d.muster.journal.v1.RosterWaveR\brollback\x12<\n" +
 	"\aearlier\x18\n" +
-	" \x01(\v2\".muster.journal.v1.EarlierAttemptsR\aearlier\x12\x1e\n" +
+	" \x01(\v2\".muster.journal.v1.EarlierAttemptsR\aearlier\x129\n" +
+	"\bundoable\x18\v \x03(\v2\x1d.muster.journal.v1.RosterHostR\bundoable\x12\x1e\n" +
 	"\aungated\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\x1a:\n" +
 	"\fLeftOutEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x02\n" +
 	"\x0fEarlierAttempts\x12 \n" +
 	"\badmitted\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\badmitted\x127\n" +
 	"\atouched\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterHostR\atouched\x12\x1f\n" +
@@ -2089,7 +2117,8 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"gateFailed\x12 \n" +
 	"\bunproven\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\bunproven\x12#\n" +
 	"\runproven_play\x18\x05 \x01(\rR\funprovenPlay\x12A\n" +
-	"\x0eunproven_since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\runprovenSince\"\xca\x02\n" +
+	"\x0eunproven_since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\runprovenSince\x120\n" +
+	"\x05began\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05began\"\xca\x02\n" +
 	"\n" +
 	"RosterHost\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1a\n" +
@@ -2225,26 +2254,28 @@ var file_muster_journal_v1_journal_proto_depIdxs = []int32{
 	25, // 13: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
 	12, // 14: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
 	7,  // 15: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
-	8,  // 16: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
-	30, // 17: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
-	9,  // 18: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
-	26, // 19: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
-	27, // 20: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
-	12, // 21: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
-	28, // 22: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
-	31, // 23: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
-	0,  // 24: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
-	32, // 25: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
-	33, // 26: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
-	31, // 27: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
-	33, // 28: muster.journal.v1.RunSupplies.stores:type_name -> muster.api.v1.Credential
-	20, // 29: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
-	13, // 30: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	8,  // 16: muster.journal.v1.Roster.undoable:type_name -> muster.journal.v1.RosterHost
+	8,  // 17: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
+	30, // 18: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
+	30, // 19: muster.journal.v1.EarlierAttempts.began:type_name -> google.protobuf.Timestamp
+	9,  // 20: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
+	26, // 21: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
+	27, // 22: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
+	12, // 23: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
+	28, // 24: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
+	31, // 25: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
+	0,  // 26: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
+	32, // 27: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
+	33, // 28: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
+	31, // 29: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
+	33, // 30: muster.journal.v1.RunSupplies.stores:type_name -> muster.api.v1.Credential
+	20, // 31: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
+	13, // 32: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_muster_journal_v1_journal_proto_init() }

@@ -189,7 +189,9 @@ type GetAssignmentResponse struct {
 	Supplies  *v11.RunSupplies `protobuf:"bytes,9,opt,name=supplies,proto3" json:"supplies,omitempty"`
 	Passwords []*v11.Password  `protobuf:"bytes,10,rep,name=passwords,proto3" json:"passwords,omitempty"`
 	// Set if another machine may take the run over.
-	Replicated    bool `protobuf:"varint,11,opt,name=replicated,proto3" json:"replicated,omitempty"`
+	Replicated bool `protobuf:"varint,11,opt,name=replicated,proto3" json:"replicated,omitempty"`
+	// For a rollback: the id of the run that it undoes.
+	Undoes        string `protobuf:"bytes,12,opt,name=undoes,proto3" json:"undoes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -299,6 +301,13 @@ func (x *GetAssignmentResponse) GetReplicated() bool {
 		return x.Replicated
 	}
 	return false
+}
+
+func (x *GetAssignmentResponse) GetUndoes() string {
+	if x != nil {
+		return x.Undoes
+	}
+	return ""
 }
 
 type Steering struct {
@@ -2429,12 +2438,17 @@ type HostReport struct {
 	Fate    HostFate               `protobuf:"varint,1,opt,name=fate,proto3,enum=muster.worker.v1.HostFate" json:"fate,omitempty"`
 	Updated uint32                 `protobuf:"varint,2,opt,name=updated,proto3" json:"updated,omitempty"`
 	// It was sent a call; a task has changed it, or may have.
-	Called        bool     `protobuf:"varint,3,opt,name=called,proto3" json:"called,omitempty"`
-	Touched       bool     `protobuf:"varint,4,opt,name=touched,proto3" json:"touched,omitempty"`
-	Owed          []string `protobuf:"bytes,5,rep,name=owed,proto3" json:"owed,omitempty"`
-	ShownOwed     []string `protobuf:"bytes,6,rep,name=shown_owed,json=shownOwed,proto3" json:"shown_owed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Called    bool     `protobuf:"varint,3,opt,name=called,proto3" json:"called,omitempty"`
+	Touched   bool     `protobuf:"varint,4,opt,name=touched,proto3" json:"touched,omitempty"`
+	Owed      []string `protobuf:"bytes,5,rep,name=owed,proto3" json:"owed,omitempty"`
+	ShownOwed []string `protobuf:"bytes,6,rep,name=shown_owed,json=shownOwed,proto3" json:"shown_owed,omitempty"`
+	// It has finished only because the playbook ignores that it no longer answers, or has cleared its failure.
+	Lost    bool `protobuf:"varint,7,opt,name=lost,proto3" json:"lost,omitempty"`
+	Cleared bool `protobuf:"varint,8,opt,name=cleared,proto3" json:"cleared,omitempty"`
+	// The other hosts that its tasks have changed, or may have.
+	TouchedDelegates []string `protobuf:"bytes,9,rep,name=touched_delegates,json=touchedDelegates,proto3" json:"touched_delegates,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *HostReport) Reset() {
@@ -2505,6 +2519,27 @@ func (x *HostReport) GetOwed() []string {
 func (x *HostReport) GetShownOwed() []string {
 	if x != nil {
 		return x.ShownOwed
+	}
+	return nil
+}
+
+func (x *HostReport) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
+}
+
+func (x *HostReport) GetCleared() bool {
+	if x != nil {
+		return x.Cleared
+	}
+	return false
+}
+
+func (x *HostReport) GetTouchedDelegates() []string {
+	if x != nil {
+		return x.TouchedDelegates
 	}
 	return nil
 }
@@ -3037,7 +3072,7 @@ var File_muster_worker_v1_worker_proto protoreflect.FileDescriptor
 const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"\x1dmuster/worker/v1/worker.proto\x12\x10muster.worker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a!muster/executor/v1/executor.proto\x1a\x1fmuster/journal/v1/journal.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"\x16\n" +
-	"\x14GetAssignmentRequest\"\xa1\x04\n" +
+	"\x14GetAssignmentRequest\"\xbf\x04\n" +
 	"\x15GetAssignmentResponse\x12'\n" +
 	"\x03job\x18\x01 \x01(\x0e2\x15.muster.worker.v1.JobR\x03job\x12\x1b\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x05runId\x123\n" +
@@ -3052,7 +3087,8 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	" \x03(\v2\x1b.muster.journal.v1.PasswordR\tpasswords\x12\x1e\n" +
 	"\n" +
 	"replicated\x18\v \x01(\bR\n" +
-	"replicated\"\\\n" +
+	"replicated\x12\x1c\n" +
+	"\x06undoes\x18\f \x01(\tB\x04\xa8\x9f\x19\x01R\x06undoes\"\\\n" +
 	"\bSteering\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x01(\bR\tcancelled\x12\x1a\n" +
@@ -3187,7 +3223,7 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x18\n" +
 	"\x04halt\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\x04halt\"%\n" +
 	"\x0fEndWaveResponse\x12\x12\n" +
-	"\x04stop\x18\x01 \x01(\bR\x04stop\"\xc7\x01\n" +
+	"\x04stop\x18\x01 \x01(\bR\x04stop\"\xa8\x02\n" +
 	"\n" +
 	"HostReport\x12.\n" +
 	"\x04fate\x18\x01 \x01(\x0e2\x1a.muster.worker.v1.HostFateR\x04fate\x12\x18\n" +
@@ -3196,7 +3232,10 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\atouched\x18\x04 \x01(\bR\atouched\x12\x18\n" +
 	"\x04owed\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\x04owed\x12#\n" +
 	"\n" +
-	"shown_owed\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x02R\tshownOwed\"Z\n" +
+	"shown_owed\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x02R\tshownOwed\x12\x12\n" +
+	"\x04lost\x18\a \x01(\bR\x04lost\x12\x18\n" +
+	"\acleared\x18\b \x01(\bR\acleared\x121\n" +
+	"\x11touched_delegates\x18\t \x03(\tB\x04\xa8\x9f\x19\x01R\x10touchedDelegates\"Z\n" +
 	"\x0eConfirmRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04task\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x18\n" +

@@ -121,8 +121,11 @@ func summarise(result compare.Result, step time.Duration) string {
 		return fmt.Sprintf("too little data: %d points before the wave and %d after it, %s apart, and each side needs %d",
 			result.Before, result.After, step, compare.LeastPoints)
 	}
-	text := fmt.Sprintf("a change of %+.0f%% against %d series of the control group, over %d points",
-		100*result.Change, result.Control, result.After)
+	change := fmt.Sprintf("a change of %+.0f%%", 100*result.Change)
+	if result.Change > 1000 { // No ratio says anything of a level that was nil.
+		change = "a rise from next to nothing"
+	}
+	text := fmt.Sprintf("%s against %d series of the control group, over %d points", change, result.Control, result.After)
 	if result.Verdict == compare.Worse {
 		text += fmt.Sprintf(" (p = %.1g)", result.P)
 	}

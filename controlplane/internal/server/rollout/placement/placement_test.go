@@ -11,7 +11,7 @@ import (
 
 // parseHosts reads names whose first letter is the zone. A mark after one gives its standing.
 func parseHosts(text string) (hosts []Host) {
-	marks := map[string]Standing{"?": Absent, "!": Held, "-": Taken}
+	marks := map[string]Standing{"~": Unwatched, "?": Absent, "!": Held, "-": Taken}
 	for word := range strings.FieldsSeq(text) {
 		hosts = append(hosts, Host{Name: word[:2], Labels: map[string]string{"zone": word[:1]}, Standing: marks[word[2:]]})
 	}
@@ -35,6 +35,7 @@ func TestDivide(t *testing.T) {
 		{"a percentage is of the whole play", "1,50%", "", "", "a1- a2 a3 a4 a5 a6", 1, "a2 a3 a4|a5 a6"},
 		{"a held canary is replaced", "1,100%", "", "", "a1! a2 a3", 0, "a2|a3 a1!"},
 		{"an absent canary is replaced", "1,100%", "", "", "a1? a2 a3", 0, "a2|a3 a1"},
+		{"a canary that no gate judges is replaced", "1,100%", "", "", "a1? a2~ a3", 0, "a3|a2 a1"},
 		{"all are held", "1", "", "", "a1! a2!", 0, "a1! a2!"},
 		{"spread", "3", "zone", "", "a1 a2 a3 b1 b2 c1", 0, "a1 b1 c1|a2 b2 a3"},
 		{"spread goes on in turn", "1", "zone", "", "a1- a2 b1 b2", 1, "b1|a2|b2"},

@@ -14,7 +14,9 @@ type Standing uint8
 // The standings.
 const (
 	Ready Standing = iota
-	// Absent is a node that is not connected. It goes after the hosts that are ready.
+	// Unwatched is a host that no gate judges. It would make a poor canary, so it goes after those that are ready.
+	Unwatched
+	// Absent is a node that is not connected. It goes last.
 	Absent
 	// Held is a node under a hold. It is left out if it is still held at the play's last wave.
 	Held
@@ -44,7 +46,8 @@ func (r Rules) Divide(hosts []Host, done int) (waves []Wave, err error) {
 		// Spreading the whole group first lets each wave begin with the value after the one that the last ended on.
 		group = interleave(group, r.Spread)
 		held = append(held, withStanding(group, Held)...)
-		queue := slices.Concat(interleave(withStanding(group, Ready), r.Spread), withStanding(group, Absent))
+		ready := interleave(withStanding(group, Ready), r.Spread)
+		queue := slices.Concat(ready, withStanding(group, Unwatched), withStanding(group, Absent))
 		for len(queue) > 0 {
 			number := done + len(waves)
 			if number == MostWaves {

@@ -18,6 +18,8 @@ type nodes struct {
 	server  *server
 	secrets *mask.Set
 	direct  calls.Direct
+	// run owns the background jobs that it starts, and undoes names the run whose jobs must not go on beside it.
+	run, undoes string
 }
 
 func (n *nodes) Reset(target transport.Target) {
@@ -57,6 +59,10 @@ func refused(ctx context.Context, refusal *workerv1.Refusal) (err error) {
 
 // Deliver leaves the record of a call to an enrolled node to the server, which knows the instance, and saves a round trip.
 func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Answer, error) {
+	delivery.Call.EndsJobsOf = n.undoes
+	if job := delivery.Call.GetJob(); job != nil {
+		job.Owner = n.run
+	}
 	if delivery.Target.Kind != transport.Enrolled {
 		return n.direct.Deliver(ctx, delivery)
 	}

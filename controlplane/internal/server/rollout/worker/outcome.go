@@ -36,7 +36,8 @@ func encodeVersions(versions []project.Version) (stored []*journalv1.Outcome_Ver
 func encodeOutcome(o *task.Outcome) ([]byte, error) {
 	stored := &journalv1.Outcome{
 		Status: o.Status.String(), Changed: o.Changed, Ignored: o.Ignored, Called: o.Called, Touched: o.Touched,
-		Again: o.Again, Last: o.Last, SkippedBy: o.SkippedBy, Unpredictable: o.Unpredictable,
+		Delegate: o.Delegate,
+		Again:    o.Again, Last: o.Last, SkippedBy: o.SkippedBy, Unpredictable: o.Unpredictable,
 		Result: encodeMap(o.Result), Registered: encodeMap(o.Registered),
 		Set: encodeMap(o.Set), Facts: encodeMap(o.Facts), FactsHost: o.FactsHost,
 		Include: encodeMap(o.Include), Params: encodeMap(o.Params), Sources: encodeVersions(o.Sources),
@@ -120,7 +121,8 @@ func decodeOutcome(encoded []byte) (*task.Outcome, error) {
 	o := &task.Outcome{
 		ID:     task.ID{Host: s.GetHost()},
 		Status: d.status(s.GetStatus()), Changed: s.GetChanged(), Ignored: s.GetIgnored(), Called: s.GetCalled(), Touched: s.GetTouched(),
-		Again: s.GetAgain(), Last: s.GetLast(), SkippedBy: s.GetSkippedBy(), Unpredictable: s.GetUnpredictable(), Premature: s.GetPremature(),
+		Delegate: s.GetDelegate(),
+		Again:    s.GetAgain(), Last: s.GetLast(), SkippedBy: s.GetSkippedBy(), Unpredictable: s.GetUnpredictable(), Premature: s.GetPremature(),
 		Result: d.asMap(s.GetResult()), Registered: d.asMap(s.GetRegistered()),
 		Set: d.asMap(s.GetSet()), Facts: d.asMap(s.GetFacts()), FactsHost: s.GetFactsHost(),
 		Include: d.asMap(s.GetInclude()), Params: d.asMap(s.GetParams()), Sources: decodeVersions(s.GetSources()),

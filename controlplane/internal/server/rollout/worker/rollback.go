@@ -57,6 +57,10 @@ func (r *rollbackScheduler) EndWave(report engine.WaveReport) error {
 	for _, host := range report.Hosts {
 		if fate := r.fates[host.Name]; fate != nil && host.State != engine.HostPassedOver {
 			host.Updated += fate.Updated
+			// A later play makes up for nothing that an earlier one has missed.
+			failed := fate.State == engine.HostFailed || fate.State == engine.HostUnreachable
+			host.Cleared = host.Cleared || fate.Cleared || failed
+			host.Lost = host.Lost || fate.Lost
 			*fate = host
 		}
 	}
@@ -67,7 +71,13 @@ func (r *rollbackScheduler) EndWave(report engine.WaveReport) error {
 func (r *rollbackScheduler) reports(complete bool) (reports []*workerv1.HostReport) {
 	for _, name := range r.hosts {
 		fate := *r.fates[name]
-		if !complete && fate.State == engine.HostFinished {
+		switch {
+		case fate.State != engine.HostFinished:
+		case fate.Lost:
+			fate.State = engine.HostUnreachable
+		case fate.Cleared:
+			fate.State = engine.HostFailed
+		case !complete:
 			fate.State = engine.HostInterrupted
 		}
 		reports = append(reports, describeHost(r.secrets, fate))

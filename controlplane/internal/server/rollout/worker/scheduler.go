@@ -92,6 +92,7 @@ var fates = map[engine.HostState]workerv1.HostFate{
 func describeHost(secrets *mask.Set, host engine.HostReport) *workerv1.HostReport {
 	report := &workerv1.HostReport{
 		Fate: fates[host.State], Updated: uint32(host.Updated), Called: host.Called, Touched: host.Touched, Owed: host.Owed,
+		Lost: host.Lost, Cleared: host.Cleared, TouchedDelegates: host.TouchedDelegates,
 	}
 	for _, name := range host.Owed {
 		report.ShownOwed = append(report.ShownOwed, valid(secrets.Name(name)))

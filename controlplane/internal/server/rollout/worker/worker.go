@@ -116,7 +116,10 @@ func (w *worker) run(ctx context.Context, session *runner.Session, plan *playboo
 	run.RunID = w.assignment.GetRunId()
 	run.Journal = w.journal
 	run.Fleet = w.fleet
-	run.Nodes = &nodes{server: w.server, secrets: w.secrets, direct: calls.Direct{Streams: session.Streams(), Journal: w.journal}}
+	run.Nodes = &nodes{
+		server: w.server, secrets: w.secrets, direct: calls.Direct{Streams: session.Streams(), Journal: w.journal},
+		run: run.RunID, undoes: w.assignment.GetUndoes(),
+	}
 
 	waves := &scheduler{pace: w.pace, server: w.server, secrets: w.secrets, files: w.files}
 	run.Scheduler = waves
