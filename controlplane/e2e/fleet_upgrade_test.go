@@ -91,7 +91,10 @@ func TestNodesAreUpgradedInWaves(t *testing.T) {
 	id := strings.TrimSpace(f.run(0, "muster", "node", "upgrade", "--approve"))
 	f.await(id, "awaiting_approval")
 	f.wantHosts(id, "alone:succeeded supervised:pending")
-	f.wantRunning("supervised", f.old)
+	// A rollout on that node would wait for the upgrade to end.
+	if program, _ := os.ReadFile(f.program("supervised")); !bytes.Equal(program, f.old) {
+		t.Error("a node was upgraded before its wave")
+	}
 	f.rollout(0, "approve", id)
 	f.await(id, "succeeded")
 	wantAll(t, f.rollout(0, "logs", id), "changed: [alone]", "changed: [supervised]")

@@ -253,7 +253,7 @@ func TestACallWhoseExecutorHasGoneIsNotRunAgain(t *testing.T) {
 		"hosts":    "a ansible_connection=local",
 		"play.yml": "- hosts: all\n  gather_facts: false\n  tasks:\n    - shell: echo ran >>{{ playbook_dir }}/state/a\n",
 	})
-	const resultOfTheCall = 3 // After the play's hosts, and the call itself.
+	const resultOfTheCall = 4 // After the play's hosts, its heading, and the call itself.
 	journal := newJournal(resultOfTheCall, false)
 	if _, err := r.converge("run", journal); !errors.Is(err, errCrashed) {
 		t.Fatal(err)

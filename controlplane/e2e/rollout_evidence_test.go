@@ -116,12 +116,13 @@ func TestRolloutGatesWaitForDataFromAfterTheChange(t *testing.T) {
 func TestRolloutGatesAreTriedAtTheStartAndMayBeConfined(t *testing.T) {
 	t.Parallel()
 	s := newScrapedFleet(t, "500ms")
-	release := []string{"start", "site.yml", "-e", "ratio=0", "--waves", "1,100%"}
+	release := []string{"start", "site.yml", "-e", "ratio=0"}
 	start := func(code int, flags ...string) string { return s.rollout(code, append(release, flags...)...) }
 	wantAll(t, start(2, "--gate", "rate(error_ratio) < 1"), "expected type range vector")
 	wantAll(t, start(4, "--gate", errorGate, "--gate-hosts", "nobody"), "--gate-hosts nobody matches no host")
 
-	log := start(0, "--gate", errorGate, "--gate-hosts", "web:!db", "--follow")
+	// The host that no gate judges comes last, in a wave of its own.
+	log := start(0, "--gate", errorGate, "--gate-hosts", "web:!db", "--follow", "--waves", "1,2")
 	wantAll(t, log, "gate skipped", "no host of the wave matches --gate-hosts", "gate passed")
 	wantNone(t, log, "cannot see")
 	wantAll(t, start(0, "--gate", errorGate), "cannot see 1 of 4 hosts, which have no series: db")

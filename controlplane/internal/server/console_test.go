@@ -191,7 +191,7 @@ func TestLogPagesCoverTheLogFromEitherEnd(t *testing.T) {
 	r.furnish(&apiv1.Rollout{})
 	must(r.Store.DB.Exec(`
 		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
-		INSERT INTO rollout_log SELECT 'one', i, 0, 0, 'h', 't', CASE WHEN i % 10000 = 1 THEN '100% Sure' ELSE '100 sure' END, '' FROM n`))
+		INSERT INTO rollout_log SELECT 'one', i, 0, 0, 'h', 't', CASE WHEN i % 10000 = 1 THEN '100% Sure' ELSE '100 sure' END, '', NULL FROM n`))
 	api := apiv1.NewRolloutServiceClient(r.dial(r.admin))
 	for _, backward := range []bool{false, true} {
 		request, found := &apiv1.ListRolloutLogRequest{Read: &apiv1.ReadRolloutLogRequest{Id: "one", Search: "0% s"}, Backward: backward, PageSize: 4}, uint64(0)
