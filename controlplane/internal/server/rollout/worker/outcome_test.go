@@ -20,6 +20,7 @@ import (
 func fullOutcome() *task.Outcome {
 	o := formatTwoOutcome()
 	o.Premature = true
+	o.Delegate = "lb1"
 	o.Reads = []task.Read{{Of: task.LaterHost, Name: "\xff", Host: "web2"}}
 	o.Effects.Fetched = []string{"/\xff"}
 	return o
