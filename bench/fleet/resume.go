@@ -48,10 +48,19 @@ func resume(r *rig.Rig, nodes int) error {
 	if err := r.StartServer(); err != nil {
 		return err
 	}
-	if err := r.AwaitEvery(interval, func() bool { return r.Metric(okResults) > 0 }); err != nil {
+	var reconnected, firstResult time.Duration
+	err = r.AwaitEvery(interval, func() bool {
+		if reconnected == 0 && r.Metric("muster_nodes_connected") >= nodes {
+			reconnected = time.Since(restarted)
+		}
+		if firstResult == 0 && r.Metric(okResults) > 0 {
+			firstResult = time.Since(restarted)
+		}
+		return reconnected > 0 && firstResult > 0
+	})
+	if err != nil {
 		return err
 	}
-	firstResult := time.Since(restarted)
 	ended, err := awaitSuccess(r, id)
 	if err != nil {
 		return err
@@ -61,6 +70,7 @@ func resume(r *rig.Rig, nodes int) error {
 		return fmt.Errorf("%d results were left, but the new server counted %d, so its first was not new", total-done, counted)
 	}
 	rig.Row(fmt.Sprintf("rollout of %d tasks, killed", longTasks), "after %d of %d results", done, total)
+	rig.Row("  all nodes were back", "%.1f s after the restart", reconnected.Seconds())
 	rig.Row("  first new result", "%.1f s after the restart (target: 30 s)", firstResult.Seconds())
 	rig.Row("  succeeded", "%.1f s after the restart", ended.Sub(restarted).Seconds())
 	return nil

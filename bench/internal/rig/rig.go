@@ -105,6 +105,11 @@ func Row(label, format string, args ...any) {
 }
 
 func (r *Rig) Close() {
+	// A server writes its profile only when it stops by itself.
+	if os.Getenv("MUSTER_PROFILE") != "" && r.Server != nil && r.Server.Process != nil {
+		_ = r.Server.Process.Signal(os.Interrupt)
+		_ = r.Server.Wait()
+	}
 	for _, cmd := range r.all {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
