@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -60,7 +60,7 @@ func (echo) Session(stream executorv1.ExecutorService_SessionServer) error {
 // serveEcho has the executor's own tuning, so that the floor is not flattered.
 func serveEcho() {
 	runtime.GOMAXPROCS(1)
-	server, service := grpc.NewServer(grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(link.WindowSize)), echo{conns: make(chan net.Conn, 1)}
+	server, service := grpc.NewServer(grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(execstream.WindowSize)), echo{conns: make(chan net.Conn, 1)}
 	executorv1.RegisterExecutorServiceServer(server, service)
 	service.conns <- overPipes(pollable(os.Stdin), pollable(os.Stdout))
 	check(server.Serve(service))
@@ -72,7 +72,7 @@ func (l *lab) startEcho() (roundTrip, stop func()) {
 	in, out := must(child.StdoutPipe()), must(child.StdinPipe())
 	check(child.Start())
 	channel := must(grpc.NewClient("passthrough:///echo", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(link.WindowSize),
+		grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(execstream.WindowSize),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return overPipes(in.(*os.File), out.(*os.File)), nil })))
 	stream := must(executorv1.NewExecutorServiceClient(channel).Session(l.ctx))
 	frame := &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: &executorv1.Call{Id: strings.Repeat("x", 100)}}}

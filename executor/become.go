@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -28,7 +28,7 @@ type children struct {
 	secrets *mask.Set
 
 	mu    sync.Mutex
-	slots map[string]*link.Slot
+	slots map[string]*execstream.Slot
 	// terminals must stay open, or their children would be hung up on.
 	terminals sync.Map
 }
@@ -44,32 +44,32 @@ func needsChild(become *executorv1.Become) bool {
 // forward runs a call in the child for its user.
 func (c *children) forward(ctx context.Context, request *executorv1.Call, services module.Services) (*executorv1.Result, error) {
 	become := request.GetBecome()
-	child, err := c.slot(become).Get(ctx, func() (*link.Client, error) { return c.launch(ctx, become) })
+	child, err := c.slot(become).Get(ctx, func() (*execstream.Client, error) { return c.launch(ctx, become) })
 	if err != nil {
 		return nil, err
 	}
 	request.Become = nil
 	defer child.Acknowledge(request.GetId())
-	result, err := child.Call(ctx, request, link.Hooks{
+	result, err := child.Call(ctx, request, execstream.Hooks{
 		Read:   services.Fetch,
 		Output: func(output *executorv1.Output) { services.Output(output.GetChannel(), output.GetText()) },
 	})
-	if broken, ok := errors.AsType[*link.BrokenError](err); ok && broken.Sent {
+	if broken, ok := errors.AsType[*execstream.BrokenError](err); ok && broken.Sent {
 		return nil, fmt.Errorf("outcome unknown: the executor of user %s died during the task: %w", become.GetUser(), err)
 	}
 	return result, err
 }
 
 // slot keys on the password too: hosts that share an executor must each prove theirs.
-func (c *children) slot(become *executorv1.Become) *link.Slot {
+func (c *children) slot(become *executorv1.Become) *execstream.Slot {
 	key := fmt.Sprintf("%q", append([]string{become.GetMethod(), become.GetUser(), become.GetExecutable(), string(become.GetPassword())}, become.GetFlags()...))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.slots == nil {
-		c.slots = map[string]*link.Slot{}
+		c.slots = map[string]*execstream.Slot{}
 	}
 	if c.slots[key] == nil {
-		c.slots[key] = &link.Slot{}
+		c.slots[key] = &execstream.Slot{}
 	}
 	return c.slots[key]
 }
@@ -82,12 +82,12 @@ func (c *children) close() {
 	}
 }
 
-func (c *children) launch(ctx context.Context, become *executorv1.Become) (*link.Client, error) {
+func (c *children) launch(ctx context.Context, become *executorv1.Become) (*execstream.Client, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	argv, prompt, err := becomeCommand(become, link.Bootstrap(self, ""))
+	argv, prompt, err := becomeCommand(become, execstream.Bootstrap(self, ""))
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +100,12 @@ func (c *children) launch(ctx context.Context, become *executorv1.Become) (*link
 			return nil, err
 		}
 	}
-	client, err := link.Launcher{
+	client, err := execstream.Launcher{
 		Secrets: c.secrets, Patience: becomePatience, Prompt: prompt, Password: become.GetPassword(),
-		Binary: func(link.Platform) (link.Binary, error) { return link.ReadBinary(self) },
+		Binary: func(execstream.Platform) (execstream.Binary, error) { return execstream.ReadBinary(self) },
 	}.Launch(ctx, cmd)
 	if err != nil {
-		if login, ok := errors.AsType[*link.LoginError](err); terminal != nil && terminal.Close() == nil && ok {
+		if login, ok := errors.AsType[*execstream.LoginError](err); terminal != nil && terminal.Close() == nil && ok {
 			login.Prompts = int(terminal.prompts.Load())
 		}
 		return nil, explainBecome(become, err)
@@ -130,7 +130,7 @@ func becomeCommand(become *executorv1.Become, command []string) (argv []string, 
 		}
 		return slices.Concat([]string{program}, flags, []string{"-u", become.GetUser(), "--"}, command), prompt, nil
 	case "su":
-		return slices.Concat([]string{program}, flags, []string{"-c", link.Quote(command), "--", become.GetUser()}), "Password:", nil
+		return slices.Concat([]string{program}, flags, []string{"-c", execstream.Quote(command), "--", become.GetUser()}), "Password:", nil
 	case "doas":
 		if len(become.GetPassword()) == 0 {
 			flags = append([]string{"-n"}, flags...)
@@ -142,7 +142,7 @@ func becomeCommand(become *executorv1.Become, command []string) (argv []string, 
 
 func explainBecome(become *executorv1.Become, err error) error {
 	method := become.GetMethod()
-	login, _ := errors.AsType[*link.LoginError](err)
+	login, _ := errors.AsType[*execstream.LoginError](err)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		err = fmt.Errorf("%s is not installed on the node", method)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/bridge"
 	"github.com/musterfleet/muster/proto/crew"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -45,7 +45,7 @@ type Executor struct {
 	calls  map[string]*call
 	fence  uint64
 	closed bool
-	// finished is when a call last ended, or zero if none has since [Executor.Rest].
+	// finished is when a call last ended, or zero if none has since [Executor.ReleaseIdle].
 	finished time.Time
 	// watching is set while a timer is due to look for results that have expired.
 	watching bool
@@ -102,8 +102,8 @@ func (e *Executor) Secrets() *mask.Set {
 	return e.secrets
 }
 
-// Tired reports whether calls have run since the last rest, and none for the time of quiet.
-func (e *Executor) Tired(quiet time.Duration) bool {
+// Idle reports whether calls have run since the last [Executor.ReleaseIdle], and none for the time of quiet.
+func (e *Executor) Idle(quiet time.Duration) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, c := range e.calls {
@@ -114,10 +114,10 @@ func (e *Executor) Tired(quiet time.Duration) bool {
 	return !e.finished.IsZero() && time.Since(e.finished) >= quiet
 }
 
-// Rest lets go of the secrets and the children of past calls, unless one is
+// ReleaseIdle lets go of the secrets and the children of past calls, unless one is
 // still running. Held results stay. No stream may be being served.
-func (e *Executor) Rest() {
-	if !e.Tired(0) {
+func (e *Executor) ReleaseIdle() {
+	if !e.Idle(0) {
 		return
 	}
 	e.children.close()
@@ -134,7 +134,7 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	if e.closed {
 		return module.Refuse(request, errors.New("the executor is shutting down"))
 	}
-	if err := link.CheckFence(request, &e.fence); err != nil {
+	if err := execstream.CheckFence(request, &e.fence); err != nil {
 		return module.Refuse(request, err)
 	}
 	if known, ok := e.calls[request.GetId()]; ok {
@@ -201,8 +201,8 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	default:
 		err = fmt.Errorf("this node's executor has no module %q; build it from the same release as muster", request.GetModule())
 	}
-	if err == nil && proto.Size(result) > link.MaxFrameSize-1<<20 {
-		err = fmt.Errorf("the task ran, but its result is larger than the limit of %d MiB", link.MaxFrameSize>>20)
+	if err == nil && proto.Size(result) > execstream.MaxFrameSize-1<<20 {
+		err = fmt.Errorf("the task ran, but its result is larger than the limit of %d MiB", execstream.MaxFrameSize>>20)
 	}
 	if err != nil {
 		return module.Refuse(request, err)

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/musterfleet/muster/executor"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -37,17 +37,17 @@ func newNode(t *testing.T) *node {
 	return n
 }
 
-func (n *node) connect(t *testing.T) *link.Client {
+func (n *node) connect(t *testing.T) *execstream.Client {
 	t.Helper()
 	ours, theirs := net.Pipe()
-	go func() { _ = link.Serve(t.Context(), theirs, theirs, n.Executor, n.secrets) }()
+	go func() { _ = execstream.Serve(t.Context(), theirs, theirs, n.Executor, n.secrets) }()
 	greeting := bufio.NewReader(ours)
 	for range 2 {
 		if _, err := greeting.ReadString('\n'); err != nil {
 			t.Fatal(err)
 		}
 	}
-	client, err := link.Connect(t.Context(), ours, mask.NewSet(), nil)
+	client, err := execstream.Connect(t.Context(), ours, mask.NewSet(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,8 +55,8 @@ func (n *node) connect(t *testing.T) *link.Client {
 	return client
 }
 
-func call(t *testing.T, client *link.Client, id string, fence uint64) string {
-	result, err := client.Call(t.Context(), &executorv1.Call{Id: id, Module: "count", Fence: fence, Reply: executorv1.Reply_REPLY_DISPLAY}, link.Hooks{})
+func call(t *testing.T, client *execstream.Client, id string, fence uint64) string {
+	result, err := client.Call(t.Context(), &executorv1.Call{Id: id, Module: "count", Fence: fence, Reply: executorv1.Reply_REPLY_DISPLAY}, execstream.Hooks{})
 	if err != nil {
 		return err.Error()
 	}

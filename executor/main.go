@@ -17,7 +17,8 @@ import (
 	"github.com/musterfleet/muster/executor/internal/upgrade"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/proto/crew"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 )
 
@@ -27,9 +28,9 @@ const shutdownGrace = 2 * time.Second
 // Main acts as an executor if args ask for one, and reports whether they did.
 func Main(args []string) (handled bool, err error) {
 	switch {
-	case len(args) == 1 && args[0] == link.ServeCommand:
+	case len(args) == 1 && args[0] == execstream.ServeCommand:
 		return true, serve()
-	case len(args) == 2 && args[0] == link.VerifyCommand:
+	case len(args) == 2 && args[0] == execstream.VerifyCommand:
 		return true, verify(args[1])
 	case len(args) == 3 && args[0] == jobCommand:
 		return true, runJob(args[1])
@@ -42,7 +43,7 @@ func Main(args []string) (handled bool, err error) {
 }
 
 func serve() error {
-	link.ForgetTokens()
+	enrolment.ForgetTokens()
 	in, err := takeOver(unix.Stdin)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	return operate(func(ctx context.Context, e *Executor) error { return link.Serve(ctx, in, out, e, e.Secrets()) })
+	return operate(func(ctx context.Context, e *Executor) error { return execstream.Serve(ctx, in, out, e, e.Secrets()) })
 }
 
 // operate gives work the process's executor, and a context that a signal ends.
@@ -106,7 +107,7 @@ func verify(want string) error {
 	if err != nil {
 		self = os.Args[0]
 	}
-	binary, err := link.ReadBinary(self)
+	binary, err := execstream.ReadBinary(self)
 	if err != nil {
 		return err
 	}

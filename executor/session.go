@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -19,7 +19,7 @@ const transferPatience = 10 * time.Minute
 
 // session is one stream from a control plane.
 type session struct {
-	stream  link.NodeStream
+	stream  execstream.NodeStream
 	sending sync.Mutex
 }
 
@@ -29,10 +29,10 @@ func (e *Executor) Session(stream executorv1.ExecutorService_SessionServer) erro
 }
 
 // Serve takes calls from a stream until it ends.
-func (e *Executor) Serve(stream link.NodeStream) error {
+func (e *Executor) Serve(stream execstream.NodeStream) error {
 	s := &session{stream: stream}
 	s.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Hello{Hello: &executorv1.Hello{
-		ProtocolVersion: link.ProtocolVersion, Instance: e.instance, OrdersCalls: true,
+		ProtocolVersion: execstream.ProtocolVersion, Instance: e.instance,
 		Os: runtime.GOOS, Arch: runtime.GOARCH, Modules: slices.Sorted(maps.Keys(e.modules)),
 	}}})
 	for {

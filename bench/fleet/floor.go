@@ -21,7 +21,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/musterfleet/muster/bench/internal/rig"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -69,7 +69,7 @@ func echoRate(ctx context.Context, nodes int) (float64, error) {
 	if err := errors.Join(credentialsErr, selfErr, err); err != nil {
 		return 0, err
 	}
-	server := grpc.NewServer(grpc.Creds(secured), grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(link.WindowSize),
+	server := grpc.NewServer(grpc.Creds(secured), grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(execstream.WindowSize),
 		grpc.ReadBufferSize(0), grpc.WriteBufferSize(8<<10))
 	defer server.Stop()
 	service := caller{streams: make(chan executorv1.AgentService_AttachServer, nodes)}
@@ -132,7 +132,7 @@ func answerEchoes(ctx context.Context, address string, nodes int) error {
 	all, ctx := errgroup.WithContext(ctx)
 	for range nodes {
 		channel, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(secured), grpc.WithReadBufferSize(0), grpc.WithDisableRetry(),
-			grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(link.WindowSize))
+			grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(execstream.WindowSize))
 		if err != nil {
 			return err
 		}

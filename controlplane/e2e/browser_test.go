@@ -20,7 +20,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
@@ -41,7 +41,7 @@ type browser struct {
 }
 
 func (f *rolloutFleet) https() *http.Transport {
-	authority, err := link.APIToken.Authority(strings.TrimPrefix(f.env[len(f.env)-1], "MUSTER_TOKEN="))
+	authority, err := enrolment.APIToken.Authority(strings.TrimPrefix(f.env[len(f.env)-1], "MUSTER_TOKEN="))
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/plugins/std"

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
@@ -109,11 +109,11 @@ func (f *rolloutFleet) open(nodes string) {
 	f.startServer()
 	token := regexp.MustCompile(`MUSTER_TOKEN=(\S+)`).FindStringSubmatch(f.state.read("server.log"))[1]
 	f.env = append(f.env, "MUSTER_SERVER="+f.address, "MUSTER_TOKEN="+token)
-	authority, err := link.APIToken.Authority(token)
+	authority, err := enrolment.APIToken.Authority(token)
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	conn, err := link.DialServer(f.address, authority.ClientTLS(time.Now), grpc.WithPerRPCCredentials(link.Bearer(token)),
+	conn, err := enrolment.DialServer(f.address, authority.ClientTLS(time.Now), grpc.WithPerRPCCredentials(enrolment.Bearer(token)),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1, MaxDelay: 10 * time.Millisecond}, MinConnectTimeout: time.Minute}))
 	if err != nil {
 		f.t.Fatal(err)

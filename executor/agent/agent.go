@@ -23,7 +23,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -38,10 +39,10 @@ const (
 
 // Executor is what an agent needs of the executor, whose Main starts an agent.
 type Executor interface {
-	Serve(link.NodeStream) error
+	Serve(execstream.NodeStream) error
 	Secrets() *mask.Set
-	Tired(quiet time.Duration) bool
-	Rest()
+	Idle(quiet time.Duration) bool
+	ReleaseIdle()
 	TrackCommands(started func(pid int) (ended func()))
 }
 
@@ -83,8 +84,8 @@ func (a Agent) Run(ctx context.Context, e Executor) error {
 		if failures++; accepted {
 			failures = 0
 		}
-		if e.Tired(a.Quiet) {
-			e.Rest()
+		if e.Idle(a.Quiet) {
+			e.ReleaseIdle()
 		}
 		// Two machines that share a key would otherwise oust each other as fast as they could.
 		if accepted && status.Code(err) != codes.Aborted {
@@ -108,9 +109,9 @@ func (a Agent) Run(ctx context.Context, e Executor) error {
 // connections. It doubles with each round of them, for servers that a whole fleet is dialling at once.
 func patience(addresses, failures int) time.Duration {
 	if addresses == 1 {
-		return link.HandshakePatience
+		return enrolment.HandshakePatience
 	}
-	return min(firstPatience<<min(failures/addresses, 8), link.HandshakePatience)
+	return min(firstPatience<<min(failures/addresses, 8), enrolment.HandshakePatience)
 }
 
 // connect serves one stream. It reads the identity afresh, which a renewal or another join may have changed.
@@ -128,9 +129,9 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32, failures in
 	address := id.Addresses[turn%uint32(len(id.Addresses))]
 	config := id.Authority.ClientTLS(a.now)
 	config.Certificates = []tls.Certificate{id.certificate}
-	channel, err := link.DialServer(address, config,
+	channel, err := enrolment.DialServer(address, config,
 		grpc.WithStreamInterceptor(e.Secrets().StreamClientInterceptor()),
-		grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(link.WindowSize),
+		grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(execstream.WindowSize),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: patience(len(id.Addresses), failures)}),
 		// A node must have left a silent replica by the time that another has taken over its rollouts.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}),
@@ -143,10 +144,10 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32, failures in
 	defer end(nil)
 	attached, err := executorv1.NewAgentServiceClient(channel).Attach(ctx)
 	if err != nil {
-		return false, link.Explain(address, err)
+		return false, enrolment.Explain(address, err)
 	}
 	s := &stream{ctx: ctx, attached: attached, dir: a.Dir, log: a.Log.With("node", id.name(), "server", address)}
 	go s.watch(e, a.Quiet, end)
 	err = e.Serve(s)
-	return s.accepted, cmp.Or(context.Cause(ctx), link.Explain(address, err), errEnded)
+	return s.accepted, cmp.Or(context.Cause(ctx), enrolment.Explain(address, err), errEnded)
 }

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 // The files of an identity directory. Every later release must read them.
@@ -20,14 +20,14 @@ const (
 	serverFile = "server.json"
 )
 
-// enrolment is the content of serverFile.
-type enrolment struct {
-	Addresses []string         `json:"addresses"`
-	Authority link.Fingerprint `json:"authority"`
+// joinRecord is the content of serverFile.
+type joinRecord struct {
+	Addresses []string              `json:"addresses"`
+	Authority enrolment.Fingerprint `json:"authority"`
 }
 
 type identity struct {
-	enrolment
+	joinRecord
 	certificate tls.Certificate
 }
 
@@ -42,7 +42,7 @@ func readIdentity(dir string) (identity, error) {
 	} else if err != nil {
 		return i, err
 	}
-	if json.Unmarshal(text, &i.enrolment) != nil || len(i.Addresses) == 0 || i.Authority == "" {
+	if json.Unmarshal(text, &i.joinRecord) != nil || len(i.Addresses) == 0 || i.Authority == "" {
 		return i, fmt.Errorf("%s must be JSON with addresses and an authority; join again to rewrite it", path)
 	}
 	if i.certificate, err = tls.LoadX509KeyPair(filepath.Join(dir, certificateFile), filepath.Join(dir, keyFile)); err != nil {
@@ -51,10 +51,10 @@ func readIdentity(dir string) (identity, error) {
 	return i, nil
 }
 
-func (e enrolment) write(dir string) error {
+func (e joinRecord) write(dir string) error {
 	text, err := json.MarshalIndent(e, "", "  ")
 	if err != nil {
 		return err
 	}
-	return link.WritePrivate(filepath.Join(dir, serverFile), append(text, '\n'))
+	return enrolment.WritePrivate(filepath.Join(dir, serverFile), append(text, '\n'))
 }

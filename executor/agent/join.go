@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -25,7 +25,7 @@ const joinPatience = time.Minute
 // Join enrols the node under a name, with a key that is made here and never
 // leaves. It is safe to repeat, and mends a certificate that has expired.
 func (a Agent) Join(ctx context.Context, name, token string) error {
-	authority, err := link.JoinToken.Authority(token)
+	authority, err := enrolment.JoinToken.Authority(token)
 	if err != nil {
 		return err
 	}
@@ -37,9 +37,9 @@ func (a Agent) Join(ctx context.Context, name, token string) error {
 	}
 	// The key is kept before it is used, so that a reply that is lost can be asked for again.
 	keyPath := filepath.Join(a.Dir, keyFile)
-	key, err := link.ReadKey(keyPath)
+	key, err := enrolment.ReadKey(keyPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		key, err = link.CreateKey(keyPath)
+		key, err = enrolment.CreateKey(keyPath)
 	}
 	if err != nil {
 		return err
@@ -54,25 +54,25 @@ func (a Agent) Join(ctx context.Context, name, token string) error {
 	}
 	certificate, err := ask(key)
 	if status.Code(err) == codes.FailedPrecondition { // The key has been revoked.
-		if key, err = link.CreateKey(keyPath); err == nil {
+		if key, err = enrolment.CreateKey(keyPath); err == nil {
 			certificate, err = ask(key)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s did not join: %s", name, status.Convert(err).Message())
 	}
-	if err := link.WriteCertificate(filepath.Join(a.Dir, certificateFile), certificate); err != nil {
+	if err := enrolment.WriteCertificate(filepath.Join(a.Dir, certificateFile), certificate); err != nil {
 		return err
 	}
-	return enrolment{a.Servers, authority}.write(a.Dir)
+	return joinRecord{a.Servers, authority}.write(a.Dir)
 }
 
-func (a Agent) askToJoin(ctx context.Context, address string, authority link.Fingerprint, token, name string, key *ecdsa.PrivateKey) ([]byte, error) {
+func (a Agent) askToJoin(ctx context.Context, address string, authority enrolment.Fingerprint, token, name string, key *ecdsa.PrivateKey) ([]byte, error) {
 	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
 	if err != nil {
 		return nil, err
 	}
-	channel, err := link.DialServer(address, authority.ClientTLS(a.now), grpc.WithPerRPCCredentials(link.Bearer(token)))
+	channel, err := enrolment.DialServer(address, authority.ClientTLS(a.now), grpc.WithPerRPCCredentials(enrolment.Bearer(token)))
 	if err != nil {
 		return nil, err
 	}
@@ -80,5 +80,5 @@ func (a Agent) askToJoin(ctx context.Context, address string, authority link.Fin
 	ctx, cancel := context.WithTimeout(ctx, joinPatience)
 	defer cancel()
 	response, err := executorv1.NewAgentServiceClient(channel).Join(ctx, &executorv1.JoinRequest{Name: name, CertificateRequest: request})
-	return response.GetCertificate(), link.Explain(address, err)
+	return response.GetCertificate(), enrolment.Explain(address, err)
 }

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/musterfleet/muster/executor/internal/leftovers"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 // The commands that [Main] takes.
@@ -39,7 +39,7 @@ type command struct {
 func Main(ctx context.Context, args []string, e Executor) error {
 	c := command{Agent: Agent{Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}}
 	inherited := os.Getenv(tokenVariable)
-	link.ForgetTokens()
+	enrolment.ForgetTokens()
 	if err := c.parse(args); errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {
@@ -80,7 +80,7 @@ func (c *command) parse(args []string) error {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&c.Dir, "data", defaultDir(), "the `directory` that holds this node's identity")
 	flags.Func("server", "the server's `HOST:PORT`; may be repeated", func(text string) error {
-		address, err := link.ServerAddress(text)
+		address, err := enrolment.ServerAddress(text)
 		c.Servers = append(c.Servers, address)
 		return err
 	})
@@ -109,7 +109,7 @@ func defaultDir() string {
 
 func (c *command) join(ctx context.Context) (err error) {
 	if c.tokenFile != "" {
-		if c.token, err = link.ReadToken(c.tokenFile, os.Stdin); err != nil {
+		if c.token, err = enrolment.ReadToken(c.tokenFile, os.Stdin); err != nil {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func (c *command) join(ctx context.Context) (err error) {
 	}
 	if err := c.Join(ctx, c.name, c.token); err != nil {
 		// A container starts again with the same command, long after its token has expired.
-		if authority, _ := link.JoinToken.Authority(c.token); c.enrolOnly || !enrolled || before.Authority != authority || before.name() != c.name {
+		if authority, _ := enrolment.JoinToken.Authority(c.token); c.enrolOnly || !enrolled || before.Authority != authority || before.name() != c.name {
 			return err
 		}
 		c.Log.Warn("going on with the identity from an earlier join", "cause", err)

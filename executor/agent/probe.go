@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 const probePatience = 20 * time.Second
@@ -39,7 +39,7 @@ func (a Agent) Probe(ctx context.Context, e Executor) error {
 	}
 	a.Log, a.Quiet = slog.New(slog.DiscardHandler), defaultQuiet
 	for turn := range a.Servers {
-		patient, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, link.ProbeHeader, "1"), probePatience)
+		patient, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, enrolment.ProbeHeader, "1"), probePatience)
 		accepted, ending := a.connect(patient, e, uint32(turn), 0)
 		if cancel(); accepted {
 			return nil

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -64,7 +64,7 @@ func (s *stream) save() {
 	if s.unsaved == nil {
 		return
 	}
-	if err := link.WriteCertificate(filepath.Join(s.dir, certificateFile), s.unsaved); err != nil {
+	if err := enrolment.WriteCertificate(filepath.Join(s.dir, certificateFile), s.unsaved); err != nil {
 		s.log.Error("the renewed certificate was not saved, and will be tried again", "error", err)
 		return
 	}
@@ -79,7 +79,7 @@ func (s *stream) watch(e Executor, quiet time.Duration, end context.CancelCauseF
 		case <-s.ctx.Done():
 			return
 		case <-ticks:
-			if s.save(); e.Tired(quiet) {
+			if s.save(); e.Idle(quiet) {
 				end(errQuiet)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
-	"github.com/musterfleet/muster/proto/pyregex"
+	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
 // maxGuardLine is the longest line that a `contains` guard reads.

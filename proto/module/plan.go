@@ -17,10 +17,10 @@ type Plan struct {
 }
 
 type step struct {
-	description string
-	path        string
-	blind       bool
-	apply       func(context.Context) error
+	description   string
+	path          string
+	unpredictable bool
+	apply         func(context.Context) error
 }
 
 // Diff is one thing before and after a change.
@@ -52,9 +52,9 @@ func (p Plan) By(apply func(context.Context) error) Plan {
 // On names the path that the last change concerns.
 func (p Plan) On(path string) Plan { return p.amend(func(s *step) { s.path = path }) }
 
-// Blind marks the last change as one that nothing on the node called for, like
+// Unpredictable marks the last change as one that nothing on the node called for, like
 // an unguarded command. Check mode skips it; a why-run predicts it.
-func (p Plan) Blind() Plan { return p.amend(func(s *step) { s.blind = true }) }
+func (p Plan) Unpredictable() Plan { return p.amend(func(s *step) { s.unpredictable = true }) }
 
 func (p Plan) amend(edit func(*step)) Plan {
 	p.steps = slices.Clone(p.steps)

@@ -114,7 +114,7 @@ func absolute(path string) string {
 }
 
 func (n *Node) take(ctx context.Context, s step, applying bool) error {
-	if s.blind && n.call.GetMode() == executorv1.Mode_MODE_CHECK {
+	if s.unpredictable && n.call.GetMode() == executorv1.Mode_MODE_CHECK {
 		n.result.Skipped = true
 		return nil
 	}
@@ -126,7 +126,7 @@ func (n *Node) take(ctx context.Context, s step, applying bool) error {
 			return err
 		}
 	}
-	n.result.Changed, n.result.Blind = true, n.result.GetBlind() || s.blind && !applying
+	n.result.Changed, n.result.Blind = true, n.result.GetBlind() || s.unpredictable && !applying
 	// A tree of a million files must not make a result of a million lines.
 	const mostListed = 100
 	if len(n.result.Changes) < mostListed {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/proto/spell"
+	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 // ArgError is one fault in a set of arguments.
@@ -67,7 +67,7 @@ func (s *Schema) Check(owner string, args *Map) (*Map, []*ArgError) {
 }
 
 func (s *Schema) unknown(owner, name string) *ArgError {
-	hint := spell.Hint(name, s.Names())
+	hint := suggest.Hint(name, s.Names())
 	if hint == "" && len(s.Fields) > 0 {
 		hint = "it takes " + strings.Join(slices.Sorted(slices.Values(s.Names())), ", ")
 	}
@@ -168,7 +168,7 @@ func (f *Field) convertOne(owner string, typ Type, v Value) (Value, *ArgError) {
 	}
 	return v, &ArgError{
 		Message: fmt.Sprintf("%s: %q must be one of %s, not %s", owner, f.Name, strings.Join(f.Choices, ", "), f.quote(v)),
-		Hint:    spell.Hint(String(converted), f.Choices),
+		Hint:    suggest.Hint(String(converted), f.Choices),
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 	"os"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli"
-	"github.com/musterfleet/muster/controlplane/internal/plugins"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/transport"
 	"github.com/musterfleet/muster/executor"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/plugins/std"
@@ -20,7 +20,7 @@ import (
 
 func main() {
 	args := os.Args[1:]
-	if len(args) > 0 && args[0] == plugins.BundledCommand {
+	if len(args) > 0 && args[0] == pluginhost.BundledCommand {
 		std.Serve()
 		return
 	}

@@ -17,12 +17,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 const (
-	defaultServer = "127.0.0.1:" + link.DefaultPort
+	defaultServer = "127.0.0.1:" + enrolment.DefaultPort
 	// requestPatience bounds a call that has one reply.
 	requestPatience = time.Minute
 )
@@ -39,7 +39,7 @@ func (f *clientFlags) bind(flags *pflag.FlagSet) {
 }
 
 func (f *clientFlags) address() (string, error) {
-	return link.ServerAddress(cmp.Or(f.server, os.Getenv("MUSTER_SERVER"), defaultServer))
+	return enrolment.ServerAddress(cmp.Or(f.server, os.Getenv("MUSTER_SERVER"), defaultServer))
 }
 
 func (a *app) readToken(f *clientFlags) (token string, err error) {
@@ -48,7 +48,7 @@ func (a *app) readToken(f *clientFlags) (token string, err error) {
 		token, file = os.Getenv("MUSTER_TOKEN"), os.Getenv("MUSTER_TOKEN_FILE")
 	}
 	if token = strings.TrimSpace(token); token == "" && file != "" {
-		token, err = link.ReadToken(file, a.stdin)
+		token, err = enrolment.ReadToken(file, a.stdin)
 	}
 	if token == "" && err == nil {
 		err = source.Errorf(source.Pos{}, "there is no API token").WithHint("set MUSTER_TOKEN, or give --token-file; `muster server` shows the first token when it first starts")
@@ -58,7 +58,7 @@ func (a *app) readToken(f *clientFlags) (token string, err error) {
 }
 
 func (f *clientFlags) trust(token string) (*tls.Config, error) {
-	authority, err := link.APIToken.Authority(token)
+	authority, err := enrolment.APIToken.Authority(token)
 	path := cmp.Or(f.caFile, os.Getenv("MUSTER_CA_FILE"))
 	if err != nil || path == "" {
 		return authority.ClientTLS(time.Now), err
@@ -89,12 +89,12 @@ func (a *app) withServer(f *clientFlags, work func(ctx context.Context, conn *gr
 		if err != nil {
 			return err
 		}
-		conn, err := link.DialServer(address, config, grpc.WithPerRPCCredentials(link.Bearer(token)), grpc.WithUnaryInterceptor(withPatience))
+		conn, err := enrolment.DialServer(address, config, grpc.WithPerRPCCredentials(enrolment.Bearer(token)), grpc.WithUnaryInterceptor(withPatience))
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		return plainStatus(link.Explain(address, work(cmd.Context(), conn, args)))
+		return plainStatus(enrolment.Explain(address, work(cmd.Context(), conn, args)))
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/musterfleet/muster/controlplane/internal/timespan"
+	"github.com/musterfleet/muster/controlplane/internal/lang/timespan"
 )
 
 const oneDay = timespan.Day

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/manual"
-	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/cli/manual"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/proto/spell"
+	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 func (a *app) docCommand() *cobra.Command {
@@ -106,7 +106,7 @@ func choosePages(pages []manual.Page, names []string) (chosen []manual.Page, err
 			}
 		}
 		if len(chosen) == before {
-			return nil, source.Errorf(source.Pos{}, "nothing is called %q", name).WithHint(spell.Hint(name, known))
+			return nil, source.Errorf(source.Pos{}, "nothing is called %q", name).WithHint(suggest.Hint(name, known))
 		}
 	}
 	return chosen, nil

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -83,7 +83,7 @@ func (a *app) exec(ctx context.Context, f *execFlags, pattern string) error {
 	return a.print(strings.Join(append([]string{fmt.Sprintf("  hosts (%d):", len(hosts))}, hosts...), "\n    ") + "\n")
 }
 
-func (f *execFlags) playbook(pattern, module string) (*yamlsrc.Node, error) {
+func (f *execFlags) playbook(pattern, module string) (*yaml.Node, error) {
 	var args value.Value = value.Text(f.arguments)
 	if parsed, err := value.ParseJSON([]byte(f.arguments)); err == nil && strings.HasPrefix(strings.TrimSpace(f.arguments), "{") {
 		args = parsed
@@ -96,5 +96,5 @@ func (f *execFlags) playbook(pattern, module string) (*yamlsrc.Node, error) {
 		task.Set("async", value.Int(f.background)).Set("poll", value.Int(f.poll))
 	}
 	play := value.NewMap(3).Set("hosts", value.Text(pattern)).Set("gather_facts", value.Bool(false)).Set("tasks", value.List{task})
-	return yamlsrc.Parse(&source.File{Path: "the command line", Text: string(value.JSONFormat{}.Append(nil, value.List{play})), Confidential: true})
+	return yaml.Parse(&source.File{Path: "the command line", Text: string(value.JSONFormat{}.Append(nil, value.List{play})), Confidential: true})
 }

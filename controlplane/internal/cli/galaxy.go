@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/musterfleet/muster/controlplane/internal/config"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/galaxy"
+	"github.com/musterfleet/muster/controlplane/internal/external/galaxy"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 // galaxyFlags are those of the three install commands.

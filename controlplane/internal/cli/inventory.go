@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -100,7 +100,7 @@ func (a *app) describeInventory(session *runner.Session, f *inventoryFlags, grou
 		document = description.Vars(host)
 	}
 	if f.yaml {
-		return yamlsrc.Format{Flow: yamlsrc.FlowNever, SortKeys: true}.Emit(masked(document)), nil
+		return yaml.Format{Flow: yaml.FlowNever, SortKeys: true}.Emit(masked(document)), nil
 	}
 	listed := masked(document)
 	if f.list {

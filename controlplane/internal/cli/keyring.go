@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/musterfleet/muster/controlplane/internal/config"
-	"github.com/musterfleet/muster/controlplane/internal/vault"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 )
 
 // vaultFlags name vault passwords.

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/musterfleet/muster/controlplane/internal/report"
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
-	"github.com/musterfleet/muster/controlplane/internal/server/library/manifest"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates/manifest"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -47,10 +47,10 @@ func (a *app) libraryCommand(kind, short string, more ...func(*libraryCommands) 
 
 func (a *app) consoleCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.libraryCommand(library.KindTemplate, "List and launch a server's task templates; `muster server apply` makes them", (*libraryCommands).launch),
-		a.libraryCommand(library.KindProject, "Manage a server's projects", (*libraryCommands).setProject),
-		a.libraryCommand(library.KindGroup, "Manage a server's variable groups", (*libraryCommands).setGroup),
-		a.libraryCommand(library.KindCredential, "Manage a server's credentials", (*libraryCommands).setCredential),
+		a.libraryCommand(templates.KindTemplate, "List and launch a server's task templates; `muster server apply` makes them", (*libraryCommands).launch),
+		a.libraryCommand(templates.KindProject, "Manage a server's projects", (*libraryCommands).setProject),
+		a.libraryCommand(templates.KindGroup, "Manage a server's variable groups", (*libraryCommands).setGroup),
+		a.libraryCommand(templates.KindCredential, "Manage a server's credentials", (*libraryCommands).setCredential),
 		a.userCommand(),
 	}
 }
@@ -64,10 +64,10 @@ func (l *libraryCommands) list() *cobra.Command {
 				return err
 			}
 			rows := [][]string{slices.Concat([]string{"NAME"}, map[string][]string{
-				library.KindTemplate: {"PROJECT", "PLAYBOOK", "YOU MAY LAUNCH", "NEXT RUN"}, library.KindProject: {"SOURCE", "REF"},
-				library.KindGroup: {"VARIABLES", "SECRETS"}, library.KindCredential: {"KIND", "SECRET"},
+				templates.KindTemplate: {"PROJECT", "PLAYBOOK", "YOU MAY LAUNCH", "NEXT RUN"}, templates.KindProject: {"SOURCE", "REF"},
+				templates.KindGroup: {"VARIABLES", "SECRETS"}, templates.KindCredential: {"KIND", "SECRET"},
 			}[l.kind], []string{"DESCRIPTION"})}
-			for _, d := range library.Each(reply.GetDefinitions()) {
+			for _, d := range templates.Each(reply.GetDefinitions()) {
 				rows = append(rows, slices.Concat([]string{d.GetName()}, definitionCells(d, reply.GetLaunchable()), []string{d.GetDescription()}))
 			}
 			return l.showReply(&l.format, reply, rows)
@@ -82,7 +82,7 @@ func either(first bool, one, other string) string {
 	return other
 }
 
-func definitionCells(d library.Definition, launchable []string) []string {
+func definitionCells(d templates.Definition, launchable []string) []string {
 	switch d := d.(type) {
 	case *apiv1.Template:
 		var next []string
@@ -95,7 +95,7 @@ func definitionCells(d library.Definition, launchable []string) []string {
 	case *apiv1.VariableGroup:
 		var plain, secret []string
 		for _, v := range d.GetVariables() {
-			if name := either(supply.IsEnvironment(v), "$", "") + v.GetName(); supply.IsSecret(v) {
+			if name := either(templateinput.IsEnvironment(v), "$", "") + v.GetName(); templateinput.IsSecret(v) {
 				secret = append(secret, name+either(v.GetMissing(), " (missing)", ""))
 			} else {
 				plain = append(plain, name)

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
-	"github.com/musterfleet/muster/controlplane/internal/server/library/manifest"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates/manifest"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -44,7 +44,7 @@ func (a *app) applyCommand() *cobra.Command {
 					return exit{exitBadInput, err}
 				}
 			}
-			if len(library.Each(&reader.Definitions)) == 0 {
+			if len(templates.Each(&reader.Definitions)) == 0 {
 				return exit{exitBadInput, source.Errorf(source.Pos{}, "there is nothing to apply").WithHint("list some projects, groups, credentials or templates")}
 			}
 			err := l.apply(ctx, api, &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, Check: check})

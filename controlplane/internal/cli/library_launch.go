@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -75,12 +75,12 @@ func (a *app) askAgain(ctx context.Context, api rolloutClient, id string, answer
 
 // askSurvey leaves it to the server to say what is lacking, where there is no terminal.
 func (l *libraryCommands) askSurvey(ctx context.Context, api libraryClient, request *apiv1.LaunchTemplateRequest) error {
-	reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: library.KindTemplate, Name: request.GetName()})
+	reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: templates.KindTemplate, Name: request.GetName()})
 	if err != nil || !slices.Contains(reply.GetLaunchable(), request.GetName()) {
 		return err
 	}
 	for _, q := range reply.GetDefinitions().GetTemplates()[0].GetSurvey() {
-		name, secret := q.GetVariable(), q.GetKind() == library.SecretQuestion
+		name, secret := q.GetVariable(), q.GetKind() == templates.SecretQuestion
 		if _, given := request.GetAnswers()[name]; !given && q.GetRequired() && q.GetDefault() == "" && (secret || request.GetBasedOn() == "") {
 			if request.Answers[name], _, err = l.ask(ctx, cmp.Or(q.GetLabel(), name)+": ", secret); err != nil {
 				return err

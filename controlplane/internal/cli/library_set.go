@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library/manifest"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates/manifest"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -138,12 +138,12 @@ func (l *libraryCommands) setGroup() *cobra.Command {
 		from             bool
 		given            []string
 	}{
-		{flag: "var", kind: supply.Text, help: "set a variable, as `NAME=TEXT`"},
-		{flag: "yaml", kind: supply.YAML, help: "set a number, a list or a map, as `NAME=YAML`"},
-		{flag: "env", kind: supply.Environment, help: "set an environment value, as `NAME=TEXT`"},
-		{flag: "secret", kind: supply.Secret, help: "set a secret variable: `NAME=@FILE`, NAME=@- for standard input, or NAME to be asked"},
-		{flag: "secret-env", kind: supply.SecretEnvironment, help: "set a secret environment value, as `NAME=@FILE` and so on"},
-		{flag: "secret-from", kind: supply.Secret, help: "read a secret variable from a store, as `NAME=STORE:MOUNT/PATH#FIELD`", from: true},
+		{flag: "var", kind: templateinput.Text, help: "set a variable, as `NAME=TEXT`"},
+		{flag: "yaml", kind: templateinput.YAML, help: "set a number, a list or a map, as `NAME=YAML`"},
+		{flag: "env", kind: templateinput.Environment, help: "set an environment value, as `NAME=TEXT`"},
+		{flag: "secret", kind: templateinput.Secret, help: "set a secret variable: `NAME=@FILE`, NAME=@- for standard input, or NAME to be asked"},
+		{flag: "secret-env", kind: templateinput.SecretEnvironment, help: "set a secret environment value, as `NAME=@FILE` and so on"},
+		{flag: "secret-from", kind: templateinput.Secret, help: "read a secret variable from a store, as `NAME=STORE:MOUNT/PATH#FIELD`", from: true},
 	}
 	var removed []string
 	cmd := l.set(func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error {
@@ -176,13 +176,13 @@ func (a *app) setVariable(ctx context.Context, g *apiv1.VariableGroup, v *apiv1.
 	switch {
 	case from:
 		v.Name, v.From, err = splitPair(argument)
-	case supply.IsSecret(v):
+	case templateinput.IsSecret(v):
 		v.Name, v.Value, err = a.namedSecret(ctx, argument)
 	default:
 		v.Name, v.Value, err = splitPair(argument)
 	}
 	if i := slices.IndexFunc(g.GetVariables(), func(old *apiv1.Variable) bool {
-		return old.GetName() == v.GetName() && supply.IsEnvironment(old) == supply.IsEnvironment(v)
+		return old.GetName() == v.GetName() && templateinput.IsEnvironment(old) == templateinput.IsEnvironment(v)
 	}); i >= 0 {
 		g.Variables[i] = v
 	} else {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/lint"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/compile/lint"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 )
 
 func (a *app) lintCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/secretsrc"
+	"github.com/musterfleet/muster/controlplane/internal/lang/secretsfile"
 )
 
 func (a *app) maskCommand() *cobra.Command {
@@ -16,7 +16,7 @@ func (a *app) maskCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "mask --secrets-file FILE", Short: "Copy standard input to standard output, with secrets masked", Args: usage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch named := secretsrc.Named(files); {
+			switch named := secretsfile.Named(files); {
 			case named == nil:
 				return usageError(cmd, errors.New("there is nothing to mask without --secrets-file or MUSTER_SECRETS_FILES"))
 			case slices.Contains(named, "-"):

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -68,7 +68,7 @@ func (b *bootstrapping) enrol(ctx context.Context, nodes apiv1.NodeServiceClient
 		return exit{exitUsage, errors.New("--prefix goes into a service unit, so it must be an absolute path of letters, digits and _ . + -")}
 	}
 	own, _ := b.client.address() // The call has got this far with it.
-	address, err := link.ServerAddress(cmp.Or(b.advertise, own))
+	address, err := enrolment.ServerAddress(cmp.Or(b.advertise, own))
 	if err != nil {
 		return exit{exitUsage, err}
 	}
@@ -77,7 +77,7 @@ func (b *bootstrapping) enrol(ctx context.Context, nodes apiv1.NodeServiceClient
 		return err
 	}
 	defer session.Close()
-	root, err := yamlsrc.Parse(&source.File{Path: "muster node bootstrap", Text: bootstrapPlaybook})
+	root, err := yaml.Parse(&source.File{Path: "muster node bootstrap", Text: bootstrapPlaybook})
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (b *bootstrapping) grantTokens(ctx context.Context, nodes apiv1.NodeService
 			Names: host.Name, Groups: b.groupsOf(host), Labels: b.grants.labels, Uses: 1, Lifetime: durationpb.New(bootstrapLifetime),
 		})
 		if err != nil {
-			return fmt.Errorf("%s: %w", host.Name, plainStatus(link.Explain(address, err)))
+			return fmt.Errorf("%s: %w", host.Name, plainStatus(enrolment.Explain(address, err)))
 		}
 		b.tokens = append(b.tokens, reply.GetToken().GetId())
 		b.secrets.Add(reply.GetSecret())

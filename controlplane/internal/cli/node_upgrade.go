@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -101,7 +101,7 @@ func (u *upgrading) pack() ([]byte, error) {
 	digests := map[string]string{}
 	err = os.Mkdir(filepath.Join(dir, "executors"), 0o755)
 	for platform, path := range executors {
-		binary, readErr := link.ReadBinary(path)
+		binary, readErr := execstream.ReadBinary(path)
 		digests[platform.String()] = hex.EncodeToString(binary.SHA256)
 		err = errors.Join(err, readErr, os.Symlink(path, filepath.Join(dir, "executors", platform.String())))
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/plugins/install"
-	"github.com/musterfleet/muster/controlplane/internal/plugins/parcel"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/install"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
@@ -52,7 +52,7 @@ func (a *app) pluginPackCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pack [DIR]", Short: "Build an archive of a plugin for several platforms", Args: usage(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			platforms, err := parcel.ParsePlatforms(wanted)
+			platforms, err := bundle.ParsePlatforms(wanted)
 			if err != nil {
 				return usageError(cmd, err)
 			}
@@ -69,7 +69,7 @@ func (a *app) pluginPackCommand() *cobra.Command {
 }
 
 func bindProject(cmd *cobra.Command, project *install.Project) {
-	cmd.Flags().StringVarP(&project.Dir, "project", "p", ".", "the `directory` of the playbooks and of "+parcel.LockFile)
+	cmd.Flags().StringVarP(&project.Dir, "project", "p", ".", "the `directory` of the playbooks and of "+bundle.LockFile)
 }
 
 func (a *app) pluginInstallCommand() *cobra.Command {
@@ -77,9 +77,9 @@ func (a *app) pluginInstallCommand() *cobra.Command {
 	var project install.Project
 	cmd := &cobra.Command{
 		Use: "install [DIR | ARCHIVE | GIT-URL[#REVISION]]", Args: usage(cobra.MaximumNArgs(1)),
-		Short: "Install a plugin and pin it in " + parcel.LockFile + ", or install all that is pinned there",
+		Short: "Install a plugin and pin it in " + bundle.LockFile + ", or install all that is pinned there",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			platforms, err := parcel.ParsePlatforms(wanted)
+			platforms, err := bundle.ParsePlatforms(wanted)
 			if err != nil || len(args) == 0 && len(platforms) > 0 {
 				return usageError(cmd, cmp.Or(err, errors.New("--platform needs a plugin to install")))
 			}
@@ -108,7 +108,7 @@ func (a *app) pluginInstallCommand() *cobra.Command {
 func (a *app) pluginListCommand() *cobra.Command {
 	var project install.Project
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the plugins of a project, and verify them against " + parcel.LockFile, Args: usage(cobra.NoArgs),
+		Use: "list", Short: "List the plugins of a project, and verify them against " + bundle.LockFile, Args: usage(cobra.NoArgs),
 		RunE: func(*cobra.Command, []string) error {
 			installed, err := project.List()
 			if err != nil {

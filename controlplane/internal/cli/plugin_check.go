@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/plugins/install"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/install"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/proto/action"
 )
 
@@ -63,11 +63,11 @@ func (a *app) checkPlugin(ctx context.Context, dir string) error {
 
 // compileExamples counts warnings as faults: an example has no branch for another system.
 func compileExamples(compiler *playbook.Compiler, dir string, offer action.Offer) []error {
-	tasks, err := yamlsrc.Parse(&source.File{Path: fmt.Sprintf("examples of the %s %s", offer.Kind, offer.Name), Text: offer.Doc.Examples})
+	tasks, err := yaml.Parse(&source.File{Path: fmt.Sprintf("examples of the %s %s", offer.Kind, offer.Name), Text: offer.Doc.Examples})
 	if err != nil {
 		return []error{err}
 	}
-	plays, err := yamlsrc.Parse(&source.File{Text: "- {tasks: [], hosts: all}"})
+	plays, err := yaml.Parse(&source.File{Text: "- {tasks: [], hosts: all}"})
 	if err != nil {
 		return []error{err}
 	}

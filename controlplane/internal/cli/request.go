@@ -10,15 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/bridge"
-	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/controlplane/internal/lang/secretsfile"
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/secretsrc"
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/controlplane/internal/vault"
 )
 
 func firstList(lists ...[]string) []string {
@@ -62,8 +62,8 @@ func trimmed(words []string) []string {
 }
 
 func (a *app) readSecrets(ctx context.Context, flagged []string) error {
-	for _, path := range secretsrc.Named(flagged) {
-		secrets, err := secretsrc.Read(ctx, path, a.stdin)
+	for _, path := range secretsfile.Named(flagged) {
+		secrets, err := secretsfile.Read(ctx, path, a.stdin)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/report"
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )

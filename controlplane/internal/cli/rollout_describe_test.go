@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview/viewtest"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview/viewtest"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

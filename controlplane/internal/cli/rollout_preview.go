@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
 )

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
-	"github.com/musterfleet/muster/controlplane/internal/source"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/mask"
 )

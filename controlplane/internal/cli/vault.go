@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/config"
-	"github.com/musterfleet/muster/controlplane/internal/project"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/vault"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 )
 
 // vaultTool is one use of `muster vault`.

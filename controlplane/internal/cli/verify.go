@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 func (a *app) verifyCommand() *cobra.Command {

@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 // itemsAhead caps the items in flight for one host, and allItemsAhead those of all hosts.

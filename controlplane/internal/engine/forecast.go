@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/value"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/value"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 

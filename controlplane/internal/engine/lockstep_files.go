@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 )
 
 // fetch is a task that has brought a file from a host to the control plane.

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/musterfleet/muster/controlplane/internal/actions"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 )
 
 // This file reads from the playbook what later waves may set on a way that this wave has not taken.

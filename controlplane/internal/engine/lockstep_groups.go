@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 

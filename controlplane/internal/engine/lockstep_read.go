@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 // meta carries out a meta task for the hosts whose conditions held.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 func (r *run) recap(interrupted bool, elapsed time.Duration) Verdict {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 // This file holds what one host's task means for the others of its batch, in this wave and in later ones.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/mask"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/value"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 // NewLog returns a sink that writes what a terminal would, without colour, and with the time on each line.

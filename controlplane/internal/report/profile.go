@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
 // slowestShown is the length of each list of a [Profile].

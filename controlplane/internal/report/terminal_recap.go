@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/value"
 )
 

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/lint"
-	"github.com/musterfleet/muster/controlplane/internal/outline"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/lint"
+	"github.com/musterfleet/muster/controlplane/internal/compile/outline"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/proto/mask"
 )
@@ -25,7 +25,7 @@ func compile(t *testing.T, dir, text string) {
 	if strings.Contains(text, "lookup") || strings.Contains(text, "q(") || strings.Contains(text, "query") {
 		return
 	}
-	root, err := yamlsrc.Parse(&source.File{Path: "play.yml", Text: text})
+	root, err := yaml.Parse(&source.File{Path: "play.yml", Text: text})
 	if err != nil {
 		return
 	}

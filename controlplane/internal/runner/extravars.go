@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/project"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/vars"
-	"github.com/musterfleet/muster/controlplane/internal/yamlsrc"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -47,7 +47,7 @@ func extraVars(arguments []string, files *project.Files, rule vars.Rule) (all *v
 }
 
 func structuredVars(file *source.File, files *project.Files) (*value.Map, error) {
-	root, err := yamlsrc.Parse(file)
+	root, err := yaml.Parse(file)
 	if err != nil {
 		return nil, err
 	}

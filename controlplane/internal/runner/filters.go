@@ -3,8 +3,8 @@ package runner
 import (
 	"errors"
 
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/vault"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/proto/value"
 )
 

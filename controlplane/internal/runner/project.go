@@ -4,13 +4,13 @@ import (
 	"context"
 	"os"
 
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/project"
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -37,7 +37,7 @@ func (sessionProject) FindFile(search project.SearchPath, subdirectory, name str
 
 func (p sessionProject) ReadFile(path string) ([]byte, error) { return p.files.Data(path) }
 
-func (p sessionProject) Digest(path string) (link.Binary, error) { return p.files.Digest(path) }
+func (p sessionProject) Digest(path string) (execstream.Binary, error) { return p.files.Digest(path) }
 
 func (sessionProject) ReadRange(path string, offset int64, length int) ([]byte, error) {
 	return project.ReadRange(path, offset, length)

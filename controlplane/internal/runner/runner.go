@@ -12,25 +12,25 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/musterfleet/muster/controlplane/internal/actions"
-	"github.com/musterfleet/muster/controlplane/internal/bridge"
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/config"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/lookups"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/plugins"
-	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/engine/lookups"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/external/secretstore"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/release"
-	"github.com/musterfleet/muster/controlplane/internal/secretstore"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/controlplane/internal/vars"
-	"github.com/musterfleet/muster/controlplane/internal/vault"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
@@ -77,10 +77,10 @@ type Request struct {
 
 	// KeepFiles returns once the files that the run has written in its project will outlast it.
 	KeepFiles func() error
-	// KeepPassword and CallerEnvironment are as in [lookups.Library].
+	// KeepPassword and CallerEnvironment are as in [lookups.Registry].
 	KeepPassword      lookups.KeepPassword
 	CallerEnvironment *lookups.CallerEnvironment
-	// Store is as in [lookups.Library].
+	// Store is as in [lookups.Registry].
 	Store *secretstore.Store
 	// RunScript is as in [inventory.Loader].
 	RunScript func(command string, run func() ([]byte, error)) ([]byte, error)
@@ -89,14 +89,14 @@ type Request struct {
 // Session is a project that is ready to be compiled and run. Close it.
 type Session struct {
 	Compiler *playbook.Compiler
-	Plugins  *plugins.Host
+	Plugins  *pluginhost.Host
 	// Inventory is empty until LoadInventory is called.
 	Inventory *inventory.Inventory
 
 	request    Request
 	pool       *transport.Pool
 	bridge     *bridge.Bridge
-	lookups    *lookups.Library
+	lookups    *lookups.Registry
 	emitting   sync.Mutex
 	warnedWeak bool
 }
@@ -119,7 +119,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 			dirs = append(dirs, dir)
 		}
 	}
-	s.Plugins = plugins.New(plugins.Config{
+	s.Plugins = pluginhost.New(pluginhost.Config{
 		Self: linked.Self, Bundled: linked.Bundled, Projects: dirs, Secrets: request.Secrets,
 		Log: func(plugin, line string) { s.Say(event.Detail, "%s: %s", plugin, line) },
 		Started: func(plugin string, restart bool) {
@@ -133,7 +133,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 	for _, path := range request.Playbooks {
 		files.FindVaults(filepath.Dir(path))
 	}
-	s.lookups = &lookups.Library{
+	s.lookups = &lookups.Registry{
 		Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup,
 		Environment: request.Environment, Caller: request.CallerEnvironment, KeepPassword: request.KeepPassword,
 		Store: request.Store,

@@ -22,9 +22,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/authority"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/pki"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
@@ -50,20 +50,20 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 	callers := []struct {
 		name string
 		conn *grpc.ClientConn
-		may  []access.Role
+		may  []authz.Role
 	}{
 		{"nobody", r.dial(""), nil},
-		{"a made-up token", r.dial(link.APIToken.New(r.authority.Fingerprint())), nil},
-		{"a made-up join token", r.dial(link.JoinToken.New(r.authority.Fingerprint())), nil},
+		{"a made-up token", r.dial(enrolment.APIToken.New(r.authority.Fingerprint())), nil},
+		{"a made-up join token", r.dial(enrolment.JoinToken.New(r.authority.Fingerprint())), nil},
 		{"a revoked token", r.dial(revoked), nil},
-		{"a join token", r.dial(r.joinToken(&apiv1.CreateJoinTokenRequest{})), []access.Role{access.Joiner}},
-		{"a node", r.dial("", node), []access.Role{access.Node}},
-		{"a node with an admin's token", r.dial(r.admin, node), []access.Role{access.Node}},
-		{"a viewer", r.dial(r.token("v", "viewer")), []access.Role{access.Viewer}},
-		{"an operator", r.dial(r.token("o", "operator")), []access.Role{access.Viewer, access.Operator}},
-		{"an admin", r.dial(r.admin), []access.Role{access.Viewer, access.Operator, access.Admin}},
+		{"a join token", r.dial(r.joinToken(&apiv1.CreateJoinTokenRequest{})), []authz.Role{authz.Joiner}},
+		{"a node", r.dial("", node), []authz.Role{authz.Node}},
+		{"a node with an admin's token", r.dial(r.admin, node), []authz.Role{authz.Node}},
+		{"a viewer", r.dial(r.token("v", "viewer")), []authz.Role{authz.Viewer}},
+		{"an operator", r.dial(r.token("o", "operator")), []authz.Role{authz.Viewer, authz.Operator}},
+		{"an admin", r.dial(r.admin), []authz.Role{authz.Viewer, authz.Operator, authz.Admin}},
 	}
-	policy := access.NewPolicy()
+	policy := authz.NewPolicy()
 	methods := []string{"/muster.api.v1.NodeService/NotInThePolicy"}
 	for service, info := range r.grpc.api.GetServiceInfo() {
 		for _, method := range info.Methods {
@@ -74,7 +74,7 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 		}
 	}
 	for method, role := range policy {
-		if role == access.Replica {
+		if role == authz.Replica {
 			methods = append(methods, method)
 		}
 	}
@@ -102,12 +102,12 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 }
 
 func TestThePolicyGivesTheLesserRolesLittle(t *testing.T) {
-	may := map[access.Role]string{access.Viewer: `^(List|Get|Watch|Stream|Follow|Read)`, access.Node: `^Attach$`, access.Joiner: `^Join$`}
-	for method, role := range access.NewPolicy() {
-		if role == access.Replica { // No token has it.
+	may := map[authz.Role]string{authz.Viewer: `^(List|Get|Watch|Stream|Follow|Read)`, authz.Node: `^Attach$`, authz.Joiner: `^Join$`}
+	for method, role := range authz.NewPolicy() {
+		if role == authz.Replica { // No token has it.
 			continue
 		}
-		if !regexp.MustCompile(may[role]).MatchString(path.Base(method)) || role != access.Admin && strings.Contains(method, "Token") {
+		if !regexp.MustCompile(may[role]).MatchString(path.Base(method)) || role != authz.Admin && strings.Contains(method, "Token") {
 			t.Errorf("%s is open to the role %s", method, role)
 		}
 	}
@@ -125,7 +125,7 @@ func TestTokensExpireAndAreNeverStored(t *testing.T) {
 		stored = storetest.Dump(t, r.Database)
 	}
 	for _, token := range []string{r.admin, brief, join} {
-		if strings.Contains(stored, token[strings.LastIndex(token, ".")+1:]) || !strings.Contains(stored, access.Hash(token)) {
+		if strings.Contains(stored, token[strings.LastIndex(token, ".")+1:]) || !strings.Contains(stored, authz.Hash(token)) {
 			t.Error("the database must hold a token's hash, and not the token")
 		}
 	}
@@ -148,7 +148,7 @@ func TestRevokingATokenEndsItsStreams(t *testing.T) {
 	r := newRig(t)
 	const method = "/test.Logs/Follow"
 	following := make(chan struct{})
-	guard := access.NewGuard(r.Trail, access.Policy{method: access.Viewer}, r.Log, nil)
+	guard := authz.NewGuard(r.Trail, authz.Policy{method: authz.Viewer}, r.Log, nil)
 	logs := grpc.NewServer(append(guard.ServerOptions(), grpc.Creds(handshaken{}))...)
 	logs.RegisterService(&grpc.ServiceDesc{ServiceName: "test.Logs", Streams: []grpc.StreamDesc{{
 		StreamName: "Follow", ServerStreams: true,
@@ -164,7 +164,7 @@ func TestRevokingATokenEndsItsStreams(t *testing.T) {
 	defer p.listener.Close()
 	defer logs.Stop()
 
-	conn := must(link.DialServer(p.listener.Addr().String(), r.authority.Fingerprint().ClientTLS(r.now), grpc.WithPerRPCCredentials(link.Bearer(r.token("v", "viewer")))))
+	conn := must(enrolment.DialServer(p.listener.Addr().String(), r.authority.Fingerprint().ClientTLS(r.now), grpc.WithPerRPCCredentials(enrolment.Bearer(r.token("v", "viewer")))))
 	defer conn.Close()
 	ended := make(chan error)
 	go func() { ended <- callEmpty(t.Context(), conn, method) }()
@@ -235,18 +235,18 @@ func TestConnectionsWithoutCertificatesAreLimited(t *testing.T) {
 	release()
 	release()
 	wantEqual(t, "places taken after one is released twice", p.strangers, maxStrangersPerSource+fleetSize-1)
-	wantEqual(t, "one IPv6 host", access.SourceOf("2001:db8::1"), access.SourceOf("2001:db8::2"))
+	wantEqual(t, "one IPv6 host", authz.SourceOf("2001:db8::1"), authz.SourceOf("2001:db8::2"))
 }
 
 func TestOnlyThisAuthorityIsTrusted(t *testing.T) {
 	r := newRig(t)
 	node := certificateOf(r.enrol("web1"))
 	dir := t.TempDir()
-	other := must(authority.Open(authority.Config{KeyPath: dir + "/key", CertificatePath: dir + "/crt", Now: r.now}))
+	other := must(pki.Open(pki.Config{KeyPath: dir + "/key", CertificatePath: dir + "/crt", Now: r.now}))
 
 	foreign := tls.Certificate{PrivateKey: node.PrivateKey, Certificate: [][]byte{must(other.IssueNode("web1", node.Leaf.PublicKey)).Raw}}
 	wantCode(t, second(r.attach(foreign, validHello())), codes.Unavailable)
-	wantError(t, r.newAgent().Join(t.Context(), "web2", link.JoinToken.New(other.Fingerprint())), "authority is not the one that the token names")
+	wantError(t, r.newAgent().Join(t.Context(), "web2", enrolment.JoinToken.New(other.Fingerprint())), "authority is not the one that the token names")
 
 	for name, leaf := range map[string]tls.Certificate{"incompatible key usage": node, "unknown authority": other.ServerTLS().Certificates[0]} {
 		leaf.Certificate = [][]byte{leaf.Certificate[0], r.authority.Certificate().Raw}

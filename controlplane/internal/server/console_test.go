@@ -18,11 +18,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/console"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -43,7 +43,7 @@ func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 		}
 		if method == http.MethodGet {
 			stranger.get(path).want(t, http.StatusSeeOther, "Location:[/sign-in")
-			for role, v := range map[access.Role]*visitor{access.Viewer: viewer, access.Operator: operator, access.Admin: admin} {
+			for role, v := range map[authz.Role]*visitor{authz.Viewer: viewer, authz.Operator: operator, authz.Admin: admin} {
 				page := v.get(path)
 				if !role.Includes(route.Least) {
 					page.want(t, http.StatusForbidden, "needs the role")
@@ -61,7 +61,7 @@ func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 		if pattern != "/sign-out" {
 			viewer.post(path, fields...).want(t, http.StatusForbidden, "needs the role")
 		}
-		if route.Least == access.Admin {
+		if route.Least == authz.Admin {
 			operator.post(path, fields...).want(t, http.StatusForbidden, "needs the role admin")
 		}
 	}
@@ -128,7 +128,7 @@ func TestBrowsersAloneAreShownTheWebCertificate(t *testing.T) {
 	other.Close()
 	own, dir := other.TLS.Certificates[0], t.TempDir()
 	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(own.PrivateKey))})
-	wantError(t, errors.Join(link.WriteCertificate(dir+"/crt", own.Certificate[0]), link.WritePrivate(dir+"/key", key)), "")
+	wantError(t, errors.Join(enrolment.WriteCertificate(dir+"/crt", own.Certificate[0]), enrolment.WritePrivate(dir+"/key", key)), "")
 	r := newRig(t, func(c *Config) { c.WebCertificate, c.WebKey = dir+"/crt", dir+"/key" })
 	v := r.visitor()
 	transport := v.client.Transport.(*http.Transport)

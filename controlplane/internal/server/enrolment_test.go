@@ -15,9 +15,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/authority"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/server/pki"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -113,7 +114,7 @@ func TestRevokingCutsANodeOff(t *testing.T) {
 	called, awaited := make(chan error), make(chan error)
 	started := filepath.Join(t.TempDir(), "started")
 	go func() {
-		called <- second(client.Call(t.Context(), shellCall("1", "touch "+started+"; sleep 600"), link.Hooks{}))
+		called <- second(client.Call(t.Context(), shellCall("1", "touch "+started+"; sleep 600"), execstream.Hooks{}))
 	}()
 	go func() { awaited <- second(r.Fleet.Await(t.Context(), "away")) }()
 	eventually(t, "the call starts", func() bool { return second(os.Stat(started)) == nil })
@@ -136,7 +137,7 @@ func TestRevokingCutsANodeOff(t *testing.T) {
 
 func TestCertificatesRenewByThemselves(t *testing.T) {
 	r := newRig(t, func(c *Config) {
-		c.Lifetimes = authority.Lifetimes{Authority: 30 * day, Server: 9 * day, Node: 9 * day}
+		c.Lifetimes = pki.Lifetimes{Authority: 30 * day, Server: 9 * day, Node: 9 * day}
 	})
 	node, away := r.enrol("web1"), r.enrol("away")
 	r.run(node)
@@ -149,7 +150,7 @@ func TestCertificatesRenewByThemselves(t *testing.T) {
 		})
 	}
 	wantEqual(t, "the stream after the renewals", r.Fleet.Client("web1"), client)
-	wantEqual(t, "the authority's file", must(link.ReadCertificate(r.Store.KeyPath(authorityCertificate))).Equal(r.authority.Certificate()), true)
+	wantEqual(t, "the authority's file", must(enrolment.ReadCertificate(r.Store.KeyPath(authorityCertificate))).Equal(r.authority.Certificate()), true)
 
 	// Every first certificate has now expired, and the first token still names the authority.
 	r.restart(r.Data)

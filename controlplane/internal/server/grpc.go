@@ -9,8 +9,9 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 )
 
 const (
@@ -30,17 +31,17 @@ type grpcServers struct {
 	// replicas has only the services that they offer each other.
 	replicas *grpc.Server
 	// local serves the console.
-	local   *access.Local
+	local   *authz.Local
 	metrics *grpcmetrics.ServerMetrics
 }
 
-func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcServers {
+func newGRPCServers(guard *authz.Guard, registerer prometheus.Registerer) grpcServers {
 	metrics := grpcmetrics.NewServerMetrics(grpcmetrics.WithServerHandlingTimeHistogram())
 	registerer.MustRegister(metrics)
 	build := func(options ...grpc.ServerOption) *grpc.Server {
 		options = append(options,
 			grpc.Creds(handshaken{credentials.NewTLS(nil)}),
-			grpc.ConnectionTimeout(link.HandshakePatience),
+			grpc.ConnectionTimeout(enrolment.HandshakePatience),
 			grpc.MaxHeaderListSize(maxHeaderSize),
 			grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatience, Time: pingInterval, Timeout: pingPatience}),
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
@@ -52,11 +53,11 @@ func newGRPCServers(guard *access.Guard, registerer prometheus.Registerer) grpcS
 	}
 	return grpcServers{
 		metrics:  metrics,
-		local:    access.NewLocal(guard),
+		local:    authz.NewLocal(guard),
 		api:      build(grpc.MaxRecvMsgSize(maxRequestSize), grpc.MaxConcurrentStreams(128)),
-		replicas: build(grpc.MaxRecvMsgSize(link.MaxFrameSize), grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(8*link.WindowSize)),
-		nodes: build(grpc.MaxRecvMsgSize(link.MaxFrameSize), grpc.MaxConcurrentStreams(2),
-			grpc.StaticStreamWindowSize(link.WindowSize), grpc.StaticConnWindowSize(link.WindowSize),
+		replicas: build(grpc.MaxRecvMsgSize(execstream.MaxFrameSize), grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(8*execstream.WindowSize)),
+		nodes: build(grpc.MaxRecvMsgSize(execstream.MaxFrameSize), grpc.MaxConcurrentStreams(2),
+			grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(execstream.WindowSize),
 			// TLS already buffers, and a second buffer for each node would be a third of the server's memory.
 			grpc.ReadBufferSize(0), grpc.WriteBufferSize(nodeWriteBuffer)),
 	}

@@ -20,7 +20,8 @@ import (
 	"github.com/musterfleet/muster/executor"
 	"github.com/musterfleet/muster/executor/agent"
 	"github.com/musterfleet/muster/executor/modules"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -112,9 +113,9 @@ func (r *rig) dial(token string, certificates ...tls.Certificate) *grpc.ClientCo
 	config.Certificates = certificates
 	var options []grpc.DialOption
 	if token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(link.Bearer(token)))
+		options = append(options, grpc.WithPerRPCCredentials(enrolment.Bearer(token)))
 	}
-	conn := must(link.DialServer(r.Address(), config, options...))
+	conn := must(enrolment.DialServer(r.Address(), config, options...))
 	r.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -154,10 +155,10 @@ func (r *rig) run(a agent.Agent) (e *executor.Executor, stop func()) {
 	return e, stop
 }
 
-func (r *rig) await(name string) *link.Client {
+func (r *rig) await(name string) *execstream.Client {
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
-	return must(r.Fleet.Await(ctx, name)).(*link.Client)
+	return must(r.Fleet.Await(ctx, name)).(*execstream.Client)
 }
 
 // attach opens a node's stream by hand, and returns how the server took it.
@@ -174,7 +175,7 @@ func (r *rig) attach(certificate tls.Certificate, hello *executorv1.Hello) (exec
 }
 
 func validHello() *executorv1.Hello {
-	return &executorv1.Hello{ProtocolVersion: link.ProtocolVersion, Os: "linux", Arch: "amd64"}
+	return &executorv1.Hello{ProtocolVersion: execstream.ProtocolVersion, Os: "linux", Arch: "amd64"}
 }
 
 func certificateOf(a agent.Agent) tls.Certificate {
@@ -203,8 +204,8 @@ func shellCall(id, script string, secrets ...string) *executorv1.Call {
 	return call
 }
 
-func (r *rig) stdout(client *link.Client, call *executorv1.Call) string {
-	return value.MapFromProto(must(client.Call(r.t.Context(), call, link.Hooks{})).GetDisplay()).Text("stdout")
+func (r *rig) stdout(client *execstream.Client, call *executorv1.Call) string {
+	return value.MapFromProto(must(client.Call(r.t.Context(), call, execstream.Hooks{})).GetDisplay()).Text("stdout")
 }
 
 // wantError wants no error when part is empty.

@@ -14,9 +14,9 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/authority"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/pki"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 // The limits on connections that have shown no node's certificate. Each grows by
@@ -32,7 +32,7 @@ const (
 // goes to web; a client with a certificate to nodes or replicas; any other to api.
 type port struct {
 	listener                  net.Listener
-	authority                 *authority.Authority
+	authority                 *pki.Authority
 	fleetSize                 func() int
 	log                       *slog.Logger
 	web, nodes, replicas, api *branch
@@ -44,7 +44,7 @@ type port struct {
 	bySource  map[netip.Prefix]int
 }
 
-func newPort(listener net.Listener, authority *authority.Authority, fleetSize func() int, log *slog.Logger) *port {
+func newPort(listener net.Listener, authority *pki.Authority, fleetSize func() int, log *slog.Logger) *port {
 	return &port{
 		listener: listener, authority: authority, fleetSize: fleetSize, log: log, bySource: map[netip.Prefix]int{},
 		web: newBranch(listener.Addr()), nodes: newBranch(listener.Addr()), replicas: newBranch(listener.Addr()), api: newBranch(listener.Addr()),
@@ -84,7 +84,7 @@ func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 }
 
 func (p *port) route(ctx context.Context, conn *tls.Conn, release func()) {
-	ctx, cancel := context.WithTimeout(ctx, link.HandshakePatience)
+	ctx, cancel := context.WithTimeout(ctx, enrolment.HandshakePatience)
 	defer cancel()
 	if err := conn.HandshakeContext(ctx); err != nil {
 		p.log.Debug("a TLS handshake failed", "address", conn.RemoteAddr(), "error", err)
@@ -94,7 +94,7 @@ func (p *port) route(ctx context.Context, conn *tls.Conn, release func()) {
 	switch state := conn.ConnectionState(); {
 	case state.NegotiatedProtocol != "h2":
 		p.web.offer(conn)
-	case len(state.VerifiedChains) > 0 && authority.IsReplica(state.VerifiedChains[0][0]):
+	case len(state.VerifiedChains) > 0 && pki.IsReplica(state.VerifiedChains[0][0]):
 		release()
 		p.replicas.offer(conn)
 	case len(state.VerifiedChains) > 0:
@@ -107,7 +107,7 @@ func (p *port) route(ctx context.Context, conn *tls.Conn, release func()) {
 
 // count takes one of the places for strangers, if there is one.
 func (p *port) count(conn net.Conn) (release func(), ok bool) {
-	source := access.SourceOf(access.HostOf(conn.RemoteAddr().String()))
+	source := authz.SourceOf(authz.HostOf(conn.RemoteAddr().String()))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if room := p.fleetSize(); p.strangers >= maxStrangers+room || p.bySource[source] >= maxStrangersPerSource+room {

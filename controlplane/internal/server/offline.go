@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -40,11 +40,11 @@ func AdminToken(ctx context.Context, config Config, name string) (string, error)
 		return "", err
 	}
 	defer s.Close()
-	root, err := link.ReadCertificate(s.KeyPath(authorityCertificate))
+	root, err := enrolment.ReadCertificate(s.KeyPath(authorityCertificate))
 	if err != nil {
 		return "", err
 	}
-	tokens := access.Service{Trail: &access.Trail{Store: s, Now: time.Now}, Authority: link.FingerprintOf(root.RawSubjectPublicKeyInfo)}
-	response, err := tokens.CreateToken(ctx, &apiv1.CreateTokenRequest{Name: name, Role: string(access.Admin)})
+	tokens := authz.Service{Trail: &authz.Trail{Store: s, Now: time.Now}, Authority: enrolment.FingerprintOf(root.RawSubjectPublicKeyInfo)}
+	response, err := tokens.CreateToken(ctx, &apiv1.CreateTokenRequest{Name: name, Role: string(authz.Admin)})
 	return response.GetSecret(), err
 }

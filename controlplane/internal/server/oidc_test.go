@@ -18,7 +18,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"golang.org/x/oauth2"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/people"
+	"github.com/musterfleet/muster/controlplane/internal/server/accounts"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -73,7 +73,7 @@ func TestSigningInThroughOpenIDConnect(t *testing.T) {
 	key := newKey()
 	p := startProvider(t, key)
 	r := newRig(t, func(c *Config) {
-		c.OIDC = people.OIDC{Issuer: p.URL, ClientID: "muster", ClientSecret: "client-secret", GroupsClaim: "groups", Roles: map[string]string{"staff": "viewer", "ops": "operator"}}
+		c.OIDC = accounts.OIDC{Issuer: p.URL, ClientID: "muster", ClientSecret: "client-secret", GroupsClaim: "groups", Roles: map[string]string{"staff": "viewer", "ops": "operator"}}
 	})
 	r.furnish(&apiv1.Rollout{})
 	r.signedIn("ada", "admin").post("/templates/one/edit", "project", "one", "playbook", "site.yml", "launchers", "group:payments").want(t, http.StatusSeeOther)

@@ -13,7 +13,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/replica"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -41,7 +41,7 @@ func (s *Server) joinReplicas(ctx context.Context) (err error) {
 	if net.ParseIP(host).IsUnspecified() {
 		host = hostname
 	}
-	address, err := link.ServerAddress(cmp.Or(s.Advertise, net.JoinHostPort(host, port)))
+	address, err := enrolment.ServerAddress(cmp.Or(s.Advertise, net.JoinHostPort(host, port)))
 	if err != nil {
 		return err
 	}

@@ -25,10 +25,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/authority"
+	"github.com/musterfleet/muster/controlplane/internal/server/accounts"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
-	"github.com/musterfleet/muster/controlplane/internal/server/people"
+	"github.com/musterfleet/muster/controlplane/internal/server/pki"
 	"github.com/musterfleet/muster/controlplane/internal/server/replica"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
@@ -51,13 +51,13 @@ type Config struct {
 	Names []string
 	// AuditRetention is zero to keep the audit trail for ever.
 	AuditRetention time.Duration
-	Lifetimes      authority.Lifetimes
+	Lifetimes      pki.Lifetimes
 	Rollouts       rollout.Config
 	// PublicURL is where people reach the console. It defaults to the TLS port's address.
 	PublicURL string
 	// WebCertificate and WebKey, if set, name the PEM files with which HTTPS is served.
 	WebCertificate, WebKey string
-	OIDC                   people.OIDC
+	OIDC                   accounts.OIDC
 	// UpkeepInterval, Now and Log have defaults.
 	UpkeepInterval time.Duration
 	Now            func() time.Time
@@ -68,15 +68,15 @@ type Config struct {
 type Server struct {
 	Config
 	Store   *store.Store
-	Trail   *access.Trail
+	Trail   *authz.Trail
 	Fleet   *fleet.Fleet
 	Manager *rollout.Manager
 	Metrics *prometheus.Registry
 	// FirstToken is an admin's token, set only when the directory is new.
 	FirstToken string
 
-	authority *authority.Authority
-	guard     *access.Guard
+	authority *pki.Authority
+	guard     *authz.Guard
 	// replicas is nil on SQLite.
 	replicas *replica.Set
 	grpc     grpcServers
@@ -135,16 +135,16 @@ func (s *Server) openData(ctx context.Context) (err error) {
 	if err := s.Store.CheckSharedKeys(ctx); err != nil {
 		return err
 	}
-	s.authority, err = authority.Open(authority.Config{
+	s.authority, err = pki.Open(pki.Config{
 		KeyPath: s.Store.KeyPath(authorityKey), CertificatePath: s.Store.KeyPath(authorityCertificate),
 		Names: s.certificateNames(), Lifetimes: s.Lifetimes, Now: s.Now,
 	})
 	if err != nil {
 		return err
 	}
-	s.Trail = &access.Trail{Store: s.Store, Now: s.Now}
+	s.Trail = &authz.Trail{Store: s.Store, Now: s.Now}
 	s.Fleet = fleet.New(s.Trail, s.authority, s.Log, s.Metrics)
-	s.guard = access.NewGuard(s.Trail, access.NewPolicy(), s.Log, s.Metrics)
+	s.guard = authz.NewGuard(s.Trail, authz.NewPolicy(), s.Log, s.Metrics)
 	s.grpc = newGRPCServers(s.guard, s.Metrics)
 	s.registerMetrics()
 	return s.Fleet.Upkeep(ctx)
@@ -152,7 +152,7 @@ func (s *Server) openData(ctx context.Context) (err error) {
 
 func (s *Server) certificateNames() []string {
 	hostname, _ := os.Hostname()
-	names := append([]string{"localhost", "127.0.0.1", "::1", hostname, access.HostOf(s.Listen), s.publicHost()}, s.Names...)
+	names := append([]string{"localhost", "127.0.0.1", "::1", hostname, authz.HostOf(s.Listen), s.publicHost()}, s.Names...)
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || net.ParseIP(name).IsUnspecified() })
 }

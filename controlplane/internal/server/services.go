@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
-	"github.com/musterfleet/muster/controlplane/internal/server/safe"
+	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -22,7 +22,7 @@ func (s *Server) addServices(ctx context.Context) error {
 	apiv1.RegisterAccessServiceServer(s.grpc, s.accessService())
 	apiv1.RegisterNodeServiceServer(s.grpc, fleet.Service{Fleet: s.Fleet})
 	executorv1.RegisterAgentServiceServer(s.grpc, fleet.Agents{Fleet: s.Fleet})
-	s.web.Handle("GET /prometheus/targets", s.guard.Require(access.Viewer, http.HandlerFunc(s.Fleet.ServeTargets)))
+	s.web.Handle("GET /prometheus/targets", s.guard.Require(authz.Viewer, http.HandlerFunc(s.Fleet.ServeTargets)))
 	rollouts, err := rollout.New(ctx, s.Rollouts, s.Trail, s.Fleet, s.Log, s.Metrics)
 	if err != nil {
 		return err
@@ -36,8 +36,8 @@ func (s *Server) addServices(ctx context.Context) error {
 	return rollouts.PauseIfRestored(ctx)
 }
 
-func (s *Server) accessService() *access.Service {
-	return &access.Service{Trail: s.Trail, Authority: s.authority.Fingerprint()}
+func (s *Server) accessService() *authz.Service {
+	return &authz.Service{Trail: s.Trail, Authority: s.authority.Fingerprint()}
 }
 
 // upkeep concerns this process's own certificates and streams, so it is no queued job.
@@ -50,7 +50,7 @@ func (s *Server) upkeep(ctx context.Context) error {
 		}
 		err := errors.Join(s.authority.Renew(), s.readWebCertificate(), s.Fleet.Upkeep(ctx))
 		if s.Store.Shared {
-			err = errors.Join(err, safe.Safe{Store: s.Store}.CatchUp(ctx))
+			err = errors.Join(err, storedsecrets.Table{Store: s.Store}.CatchUp(ctx))
 		}
 		if s.AuditRetention > 0 {
 			err = errors.Join(err, s.Trail.Prune(ctx, s.AuditRetention))

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -25,7 +25,7 @@ func TestACallOutlivesItsStreamAndItsServer(t *testing.T) {
 	}
 	before := r.await("web1")
 	broken := make(chan error)
-	go func() { broken <- second(before.Call(t.Context(), call(), link.Hooks{})) }()
+	go func() { broken <- second(before.Call(t.Context(), call(), execstream.Hooks{})) }()
 	eventually(t, "the call starts", func() bool { return second(os.Stat(filepath.Join(dir, "log"))) == nil })
 
 	r.restart(r.Data)
@@ -92,7 +92,7 @@ func TestAStalledNodeDelaysNobody(t *testing.T) {
 	const calls = 4
 	for i := range calls {
 		go func() {
-			ended <- second(stalled.Call(t.Context(), shellCall(fmt.Sprint(i), strings.Repeat("x", link.WindowSize)), link.Hooks{}))
+			ended <- second(stalled.Call(t.Context(), shellCall(fmt.Sprint(i), strings.Repeat("x", execstream.WindowSize)), execstream.Hooks{}))
 		}()
 	}
 	eventually(t, "its window is full", func() bool { return r.metric("grpc_server_msg_sent_total") > 4 })
@@ -118,7 +118,7 @@ func TestANewStreamReplacesTheOld(t *testing.T) {
 	wantEqual(t, "the same client", current == first, false)
 
 	wantError(t, second(r.attach(certificate, &executorv1.Hello{ProtocolVersion: 99})), "it speaks protocol 99")
-	wantError(t, second(r.attach(certificate, &executorv1.Hello{ProtocolVersion: link.ProtocolVersion, Os: "../\x1b"})), "not a GOOS")
+	wantError(t, second(r.attach(certificate, &executorv1.Hello{ProtocolVersion: execstream.ProtocolVersion, Os: "../\x1b"})), "not a GOOS")
 	wantEqual(t, "the client after streams that were refused", r.Fleet.Client("web1"), current)
 	wantEqual(t, "connected nodes", r.metric("muster_nodes_connected"), 1)
 }

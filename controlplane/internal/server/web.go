@@ -13,9 +13,9 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/accounts"
 	"github.com/musterfleet/muster/controlplane/internal/server/console"
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
-	"github.com/musterfleet/muster/controlplane/internal/server/people"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -68,14 +68,14 @@ func (s *Server) readWebCertificate() error {
 func (s *Server) API() grpc.ClientConnInterface { return s.grpc.local }
 
 func (s *Server) addConsole(ctx context.Context) error {
-	templates, err := library.New(ctx, s.Trail, s.Manager, s.URL(), s.Log, s.Metrics)
+	templates, err := templates.New(ctx, s.Trail, s.Manager, s.URL(), s.Log, s.Metrics)
 	if err != nil {
 		return err
 	}
-	accounts := people.New(s.Trail, s.Metrics)
+	accounts := accounts.New(s.Trail, s.Metrics)
 	apiv1.RegisterLibraryServiceServer(s.grpc, templates)
 	apiv1.RegisterUserServiceServer(s.grpc, accounts)
 	s.workers = append(s.workers, templates.Run)
-	s.web.HandleFunc(library.HookRoute, templates.ServeHook)
+	s.web.HandleFunc(templates.HookRoute, templates.ServeHook)
 	return console.Register(s.web, console.Config{API: s.API(), Guard: s.guard, People: accounts, OIDC: s.OIDC, Upload: s.Manager.Upload, URL: s.URL(), Log: s.Log})
 }

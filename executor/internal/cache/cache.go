@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -39,7 +39,7 @@ func (f *Files) Install(ctx context.Context, program *module.Content) (string, e
 		return "", err
 	}
 	path := filepath.Join(dir, name)
-	if cached, err := link.ReadBinary(path); err != nil || string(cached.SHA256) != string(program.SHA256) {
+	if cached, err := execstream.ReadBinary(path); err != nil || string(cached.SHA256) != string(program.SHA256) {
 		if err := Write(ctx, program, path); err != nil {
 			return "", err
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
@@ -95,7 +95,7 @@ func (a authorizedKeyArgs) keys(ctx context.Context, node *module.Node) (keys []
 			return nil, fmt.Errorf("invalid key specified: line %d of key is not an SSH public key", i+1)
 		}
 		key.options, key.comment = strings.TrimSpace(*cmp.Or(a.KeyOptions, &key.options)), strings.TrimSpace(*cmp.Or(a.Comment, &key.comment))
-		if err := tool.OneLine("key_options and comment", key.options, key.comment); err != nil {
+		if err := runcmd.OneLine("key_options and comment", key.options, key.comment); err != nil {
 			return nil, err
 		}
 		if again, _ := parsePublicKey(key.String()); again != key {

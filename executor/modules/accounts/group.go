@@ -13,7 +13,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/account"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -67,7 +67,7 @@ func observe(ctx context.Context, node *module.Node, database account.Database, 
 	if name == "" || strings.Contains(name, ":") {
 		return entry, false, fmt.Errorf("%q cannot be the name of an account", name)
 	}
-	if err := cmp.Or(tool.Operands("name", name), node.Lock(ctx, "/etc/passwd")); err != nil || local && record("/etc/"+string(database), name) == nil {
+	if err := cmp.Or(runcmd.Operands("name", name), node.Lock(ctx, "/etc/passwd")); err != nil || local && record("/etc/"+string(database), name) == nil {
 		return entry, false, err
 	}
 	entry, exists = database.ByName(ctx, node, name)
@@ -76,7 +76,7 @@ func observe(ctx context.Context, node *module.Node, database account.Database, 
 
 // onBusyBox reports whether the node lacks the shadow tools, as Alpine does.
 func onBusyBox(node *module.Node) bool {
-	return !tool.Has(node, "useradd") && tool.Has(node, "busybox")
+	return !runcmd.Has(node, "useradd") && runcmd.Has(node, "busybox")
 }
 
 func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan module.Plan, err error) {
@@ -88,19 +88,19 @@ func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan mod
 		return plan, err
 	}
 	run := func(program string, options ...[]string) func(context.Context) error {
-		return tool.Step(node, slices.Concat([]string{program}, slices.Concat(options...), []string{args.Name})...)
+		return runcmd.Step(node, slices.Concat([]string{program}, slices.Concat(options...), []string{args.Name})...)
 	}
-	id := append(numbered("-g", "", args.GID), tool.Flag(args.NonUnique, "-o")...)
+	id := append(numbered("-g", "", args.GID), runcmd.Flag(args.NonUnique, "-o")...)
 	switch present := args.State == "present"; {
 	case !present && exists && onBusyBox(node):
 		plan = module.Change("remove group %s", args.Name).By(run("delgroup"))
 	case !present && exists:
-		plan = module.Change("remove group %s", args.Name).By(run("groupdel", tool.Flag(args.Force, "-f")))
+		plan = module.Change("remove group %s", args.Name).By(run("groupdel", runcmd.Flag(args.Force, "-f")))
 	case present && !exists && onBusyBox(node):
-		plan = module.Change("create group %s", args.Name).By(run("addgroup", id, tool.Flag(args.System, "-S")))
+		plan = module.Change("create group %s", args.Name).By(run("addgroup", id, runcmd.Flag(args.System, "-S")))
 	case present && !exists:
 		plan = module.Change("create group %s", args.Name).
-			By(run("groupadd", id, tool.Flag(args.System, "-r"), numbered("-K", "GID_MIN=", args.GIDMin), numbered("-K", "GID_MAX=", args.GIDMax)))
+			By(run("groupadd", id, runcmd.Flag(args.System, "-r"), numbered("-K", "GID_MIN=", args.GIDMin), numbered("-K", "GID_MAX=", args.GIDMax)))
 	case present && args.GID != nil && *args.GID != have.ID:
 		plan = module.Change("change the gid of %s from %d to %d", args.Name, have.ID, *args.GID).By(run("groupmod", id))
 	}
@@ -129,10 +129,10 @@ func getent() module.Module {
 }
 
 func planGetent(ctx context.Context, node *module.Node, args getentArgs) (plan module.Plan, err error) {
-	if err := tool.Operands("database and key", args.Database, args.Key); err != nil {
+	if err := runcmd.Operands("database and key", args.Database, args.Key); err != nil {
 		return plan, err
 	}
-	result, err := tool.Try(ctx, node, slices.Concat([]string{"getent"}, tool.Option("-s", args.Service), []string{args.Database}, tool.Flag(args.Key != "", args.Key))...)
+	result, err := runcmd.Try(ctx, node, slices.Concat([]string{"getent"}, runcmd.Option("-s", args.Service), []string{args.Database}, runcmd.Flag(args.Key != "", args.Key))...)
 	const noSuchKey = "One or more supplied key could not be found in the database."
 	entries := &value.Map{}
 	switch {

@@ -12,7 +12,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/account"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -82,9 +82,9 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 		if plan = plan.Returning(returns.Texts("name", u.Name, "state", u.State)); !exists {
 			return plan, nil
 		}
-		remove := u.run("userdel", tool.Flag(u.Force, "-f"), tool.Flag(u.Remove, "-r"))
+		remove := u.run("userdel", runcmd.Flag(u.Force, "-f"), runcmd.Flag(u.Remove, "-r"))
 		if onBusyBox(node) {
-			remove = u.run("deluser", tool.Flag(u.Remove, "--remove-home"))
+			remove = u.run("deluser", runcmd.Flag(u.Remove, "--remove-home"))
 		}
 		return plan.And(module.Change("remove user %s", u.Name).By(remove)).Returning(value.NewMap(2).Set("force", value.Bool(u.Force)).Set("remove", value.Bool(u.Remove))), nil
 	}
@@ -105,7 +105,7 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 }
 
 func (u *userTask) run(program string, options ...[]string) func(context.Context) error {
-	return tool.Step(u.node, slices.Concat([]string{program}, slices.Concat(options...), []string{u.Name})...)
+	return runcmd.Step(u.node, slices.Concat([]string{program}, slices.Concat(options...), []string{u.Name})...)
 }
 
 func (u *userTask) resolveGroups(ctx context.Context) {
@@ -136,17 +136,17 @@ func (u *userTask) resolveGroups(ctx context.Context) {
 func (u *userTask) planCreation(ctx context.Context) module.Plan {
 	plan, comment := module.Change("create user %s", u.Name), *cmp.Or(u.Comment, new(""))
 	if onBusyBox(u.node) {
-		return plan.By(u.run("adduser", []string{"-D"}, numbered("-u", "", u.UID), tool.Option("-G", u.primary.Name), tool.Option("-g", comment), tool.Option("-h", u.Home),
-			tool.Option("-s", u.Shell), tool.Flag(!u.CreateHome, "-H"), tool.Option("-k", u.Skeleton), tool.Flag(u.System, "-S"))).And(u.planMembership(nil))
+		return plan.By(u.run("adduser", []string{"-D"}, numbered("-u", "", u.UID), runcmd.Option("-G", u.primary.Name), runcmd.Option("-g", comment), runcmd.Option("-h", u.Home),
+			runcmd.Option("-s", u.Shell), runcmd.Flag(!u.CreateHome, "-H"), runcmd.Option("-k", u.Skeleton), runcmd.Flag(u.System, "-S"))).And(u.planMembership(nil))
 	}
 	_, nameTaken := account.Groups.ByName(ctx, u.node, u.Name)
 	home := []string{"-M"}
 	if u.CreateHome {
-		home = slices.Concat([]string{"-m"}, tool.Option("-k", u.Skeleton), tool.Flag(u.Umask != "", "-K", "UMASK="+u.Umask))
+		home = slices.Concat([]string{"-m"}, runcmd.Option("-k", u.Skeleton), runcmd.Flag(u.Umask != "", "-K", "UMASK="+u.Umask))
 	}
-	return plan.By(u.run("useradd", numbered("-u", "", u.UID), tool.Flag(u.NonUnique && u.UID != nil, "-o"), tool.Option("-Z", u.SEUser),
-		tool.Option("-g", u.Group), tool.Flag(u.Group == "" && nameTaken, "-N"), tool.Option("-G", strings.Join(u.groups, ",")),
-		tool.Option("-c", comment), tool.Option("-d", u.Home), tool.Option("-s", u.Shell), home, tool.Flag(u.System, "-r"),
+	return plan.By(u.run("useradd", numbered("-u", "", u.UID), runcmd.Flag(u.NonUnique && u.UID != nil, "-o"), runcmd.Option("-Z", u.SEUser),
+		runcmd.Option("-g", u.Group), runcmd.Flag(u.Group == "" && nameTaken, "-N"), runcmd.Option("-G", strings.Join(u.groups, ",")),
+		runcmd.Option("-c", comment), runcmd.Option("-d", u.Home), runcmd.Option("-s", u.Shell), home, runcmd.Flag(u.System, "-r"),
 		numbered("-K", "UID_MIN=", u.UIDMin), numbered("-K", "UID_MAX=", u.UIDMax)))
 }
 
@@ -158,10 +158,10 @@ func (u *userTask) planModification() (plan module.Plan) {
 			before, after = append(before, name+": "+old), append(after, name+": "+wanted)
 		}
 	}
-	differ("uid", strconv.Itoa(u.have.ID), strconv.Itoa(*cmp.Or(u.UID, new(0))), u.UID != nil, append(tool.Flag(u.NonUnique, "-o"), "-u")...)
+	differ("uid", strconv.Itoa(u.have.ID), strconv.Itoa(*cmp.Or(u.UID, new(0))), u.UID != nil, append(runcmd.Flag(u.NonUnique, "-o"), "-u")...)
 	differ("group", strconv.Itoa(u.have.GroupID), strconv.Itoa(u.primary.ID), u.Group != "", "-g")
 	differ("comment", u.have.Gecos, *cmp.Or(u.Comment, new("")), u.Comment != nil, "-c")
-	differ("home", u.have.Home, u.Home, u.Home != "", append(tool.Flag(u.MoveHome, "-m"), "-d")...)
+	differ("home", u.have.Home, u.Home, u.Home != "", append(runcmd.Flag(u.MoveHome, "-m"), "-d")...)
 	differ("shell", u.have.Shell, u.Shell, u.Shell != "", "-s")
 	if options != nil {
 		plan = module.Change("change the %s of %s", strings.Join(names, ", "), u.Name).By(u.run("usermod", options)).
@@ -183,7 +183,7 @@ func (u *userTask) planMembership(current []string) (plan module.Plan) {
 	for _, name := range without(u.groups, current) {
 		join := u.run("usermod", []string{"-a", "-G", name})
 		if onBusyBox(u.node) {
-			join = tool.Step(u.node, "addgroup", u.Name, name)
+			join = runcmd.Step(u.node, "addgroup", u.Name, name)
 		}
 		plan = plan.And(module.Change("add %s to group %s", u.Name, name).By(join))
 	}
@@ -191,9 +191,9 @@ func (u *userTask) planMembership(current []string) (plan module.Plan) {
 		return plan
 	}
 	for _, name := range without(current, u.groups) {
-		leave := tool.Step(u.node, "gpasswd", "-d", u.Name, name)
+		leave := runcmd.Step(u.node, "gpasswd", "-d", u.Name, name)
 		if onBusyBox(u.node) {
-			leave = tool.Step(u.node, "delgroup", u.Name, name)
+			leave = runcmd.Step(u.node, "delgroup", u.Name, name)
 		}
 		plan = plan.And(module.Change("remove %s from group %s", u.Name, name).By(leave))
 	}

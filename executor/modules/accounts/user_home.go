@@ -15,7 +15,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/account"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -44,7 +44,7 @@ func (u *userTask) planHome() module.Plan {
 			return err
 		}
 		if skeleton := cmp.Or(u.Skeleton, "/etc/skel"); conffile.Exists(skeleton + "/.") {
-			if err := tool.Step(u.node, "cp", "-a", "--", skeleton+"/.", home)(ctx); err != nil {
+			if err := runcmd.Step(u.node, "cp", "-a", "--", skeleton+"/.", home)(ctx); err != nil {
 				return err
 			}
 		}
@@ -101,11 +101,11 @@ func (u *userTask) planKey() module.Plan {
 		}
 		defer os.RemoveAll(dir)
 		host, _ := os.Hostname()
-		result, err := tool.Exec(ctx, u.node, module.Command{
+		result, err := runcmd.Exec(ctx, u.node, module.Command{
 			Argv:  slices.Concat([]string{"ssh-keygen", "-q", "-t", u.KeyType, "-C", cmp.Or(u.KeyComment, "ansible-generated on "+host), "-f", dir + "/key"}, numbered("-b", "", u.KeyBits)),
 			Stdin: strings.NewReader(strings.Repeat(u.KeyPassphrase+"\n", 2)), Env: []string{"SSH_ASKPASS_REQUIRE=never"},
 		})
-		if err := cmp.Or(tool.OneLine("ssh_key_passphrase", u.KeyPassphrase), err, result.Err()); err != nil {
+		if err := cmp.Or(runcmd.OneLine("ssh_key_passphrase", u.KeyPassphrase), err, result.Err()); err != nil {
 			return err
 		}
 		if !conffile.Exists(filepath.Dir(path)) {
@@ -147,7 +147,7 @@ func (u *userTask) keyValues(ctx context.Context, owner account.Entry) *value.Ma
 	}
 	path := u.path(owner.Home)
 	values := returns.Texts("ssh_key_file", path)
-	if fingerprint, err := tool.Output(ctx, u.node, "ssh-keygen", "-l", "-f", path+".pub"); err == nil {
+	if fingerprint, err := runcmd.Output(ctx, u.node, "ssh-keygen", "-l", "-f", path+".pub"); err == nil {
 		values.Update(returns.Texts("ssh_fingerprint", strings.TrimSpace(fingerprint), "ssh_public_key", strings.Join(conffile.LinesOf(path+".pub"), "\n")))
 	}
 	return values

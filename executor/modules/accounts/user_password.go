@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -58,7 +58,7 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 	case exists && old == "!"+hash && hash != "" && !onBusyBox(u.node):
 		plan = module.Change("unlock the password of %s", u.Name).By(u.run("usermod", []string{"-U"}))
 	default:
-		plan = module.Change("set the password of %s", u.Name).By(tool.Feed(u.node, u.Name+":"+hash+"\n", "chpasswd", "-e"))
+		plan = module.Change("set the password of %s", u.Name).By(runcmd.Feed(u.node, u.Name+":"+hash+"\n", "chpasswd", "-e"))
 	}
 	var lastDay *int
 	if u.Expires != nil {

@@ -33,7 +33,7 @@ func (j *job) plan(node *module.Node) (module.Plan, error) {
 		By(func(ctx context.Context) error { return j.run(ctx, node, result) }).
 		Returning(result)
 	if j.Creates == "" && j.Removes == "" {
-		plan = plan.Blind()
+		plan = plan.Unpredictable()
 	}
 	if err := j.checkDirectory(); err != nil {
 		const message = "Unable to change directory before execution."

@@ -53,7 +53,7 @@ func planScript(_ context.Context, node *module.Node, args scriptArgs) (module.P
 		return runPlainly(ctx, node, module.Command{Argv: []string{"/bin/sh", "-c", line}, Dir: args.Chdir}, values)
 	}).Returning(values)
 	if args.Creates == "" && args.Removes == "" {
-		plan = plan.Blind()
+		plan = plan.Unpredictable()
 	}
 	return plan, nil
 }
@@ -78,7 +78,7 @@ func planRaw(_ context.Context, node *module.Node, args rawArgs) (module.Plan, e
 		login = os.Getenv("SHELL")
 	}
 	values, argv := &value.Map{}, []string{cmp.Or(args.Executable, login, "/bin/sh"), "-c", args.Cmd}
-	return module.Change("run %s", strings.TrimSpace(args.Cmd)).Blind().
+	return module.Change("run %s", strings.TrimSpace(args.Cmd)).Unpredictable().
 		By(func(ctx context.Context) error { return runPlainly(ctx, node, module.Command{Argv: argv}, values) }).Returning(values), nil
 }
 

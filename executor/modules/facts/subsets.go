@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/proto/spell"
+	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 // collector gathers one group of facts.
@@ -69,7 +69,7 @@ func choose(subsets []string) ([]collector, error) {
 			return nil, fmt.Errorf("the subset %s is not supported; run that program with command, or from a file in fact_path", subset)
 		}
 		if !strings.HasPrefix(subset, "!") && !slices.Contains(known, subset) {
-			hint := spell.Hint(subset, known)
+			hint := suggest.Hint(subset, known)
 			if hint == "" {
 				hint = "the main ones are all, min, hardware, network and virtual"
 			}

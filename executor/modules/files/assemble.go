@@ -7,8 +7,8 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
-	"github.com/musterfleet/muster/proto/fragment"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/module/fragment"
 	"github.com/musterfleet/muster/proto/value"
 )
 

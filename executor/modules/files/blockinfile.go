@@ -10,8 +10,8 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
-	"github.com/musterfleet/muster/proto/pyregex"
 	"github.com/musterfleet/muster/proto/value"
+	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
 type blockArgs struct {

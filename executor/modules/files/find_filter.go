@@ -14,7 +14,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/wildcard"
-	"github.com/musterfleet/muster/proto/pyregex"
+	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
 // findFilter is the conditions of a find.

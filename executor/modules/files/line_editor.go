@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/proto/module"
-	"github.com/musterfleet/muster/proto/pyregex"
+	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
 // lineEditor works on lines that still have their newline, as the patterns of playbooks expect.

@@ -7,8 +7,8 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/proto/module"
-	"github.com/musterfleet/muster/proto/pyregex"
 	"github.com/musterfleet/muster/proto/value"
+	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
 type replaceArgs struct {

@@ -42,7 +42,7 @@ func planTempfile(ctx context.Context, node *module.Node, args tempfileArgs) (mo
 		return module.Plan{}, err
 	}
 	path := inside(dir, args.Prefix+strings.ToLower(rand.Text()[:8])+args.Suffix)
-	plan := module.Change("create a temporary %s in %s", args.State, dir).Blind().By(func(context.Context) error {
+	plan := module.Change("create a temporary %s in %s", args.State, dir).Unpredictable().By(func(context.Context) error {
 		if args.State == fsattr.Directory {
 			return os.Mkdir(path, 0o700)
 		}

@@ -93,7 +93,7 @@ func planURI(ctx context.Context, node *module.Node, args uriArgs) (plan module.
 		return needless("'" + args.Removes + "' does not exist"), nil
 	case module.Predicting(node) && args.Dest != "" && !file.Old.Exists():
 		plan, err = file.Plan(node)
-		return plan.Blind(), err
+		return plan.Unpredictable(), err
 	case module.Predicting(node):
 		return module.Skip(node, "This action (uri) does not support check mode."), nil
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
-	"github.com/musterfleet/muster/proto/pyregex"
 	"github.com/musterfleet/muster/proto/value"
+	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
 // mostSearched is how much of the end of a file, or of a server's greeting, is searched.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
@@ -36,7 +36,7 @@ func apk() module.Module {
 var apkStep = lazy.Regexp(`(?m)^\( *\d+/\d+\) \S+ (\S+)`)
 
 func (a apkArgs) command(words ...string) module.Command {
-	argv := slices.Concat([]string{"apk", "--wait", "60"}, tool.Flag(a.NoCache, "--no-cache"), tool.Flag(len(a.Repository) > 0, "--repositories-file", "/dev/null"))
+	argv := slices.Concat([]string{"apk", "--wait", "60"}, runcmd.Flag(a.NoCache, "--no-cache"), runcmd.Flag(len(a.Repository) > 0, "--repositories-file", "/dev/null"))
 	for _, repository := range a.Repository {
 		argv = append(argv, "--repository", repository)
 	}
@@ -60,18 +60,18 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 	if args.Upgrade && names != nil || names == nil && !args.Upgrade && !args.UpdateCache && args.Name == nil {
 		return plan, errors.New("give either name or upgrade, or update_cache alone")
 	}
-	if err := cmp.Or(tool.Operands("name", names...), node.Lock(ctx, args.World)); err != nil {
+	if err := cmp.Or(runcmd.Operands("name", names...), node.Lock(ctx, args.World)); err != nil {
 		return plan, err
 	}
 	if args.UpdateCache && !module.Predicting(node) {
-		if err := tool.Step(node, args.command("update").Argv...)(ctx); err != nil {
+		if err := runcmd.Step(node, args.command("update").Argv...)(ctx); err != nil {
 			return plan, err
 		}
 	}
 	words := []string{"add"}
 	switch {
 	case args.Upgrade:
-		words = append([]string{"upgrade"}, tool.Flag(args.Available, "--available")...)
+		words = append([]string{"upgrade"}, runcmd.Flag(args.Available, "--available")...)
 	case names == nil && args.UpdateCache:
 		return module.Change("renew the indexes"), nil
 	case args.State == "absent" || args.State == "removed":
@@ -85,7 +85,7 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 		return plan, nil
 	}
 	words = append(words, names...)
-	asked, err := tool.Exec(ctx, node, args.command(append(words, "--simulate")...))
+	asked, err := runcmd.Exec(ctx, node, args.command(append(words, "--simulate")...))
 	if err == nil && strings.Contains(asked.Stderr, "no such package") {
 		return plan, unavailable(asked.Err(), names)
 	}
@@ -97,6 +97,8 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 		return plan, err
 	}
 	plan = module.Change("run apk %s", strings.Join(words, " ")).Showing(conffile.Diff("packages", "", asked.Stdout))
-	return running(plan, func(ctx context.Context) (tool.Result, error) { return tool.Exec(ctx, node, args.command(words...)) }).
+	return running(plan, func(ctx context.Context) (runcmd.Result, error) {
+		return runcmd.Exec(ctx, node, args.command(words...))
+	}).
 		Returning(value.NewMap(1).Set("packages", value.Texts(affected))), nil
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
@@ -145,7 +145,7 @@ func (a *aptGet) planInstall(ctx context.Context, wanted []request) (plan module
 		operands = append(operands, satisfied...)
 	}
 	if a.wanted = wanted; operands != nil {
-		plan, err = a.transaction(ctx, "install", append(tool.Flag(keepVersions, "--no-upgrade"), operands...)...)
+		plan, err = a.transaction(ctx, "install", append(runcmd.Flag(keepVersions, "--no-upgrade"), operands...)...)
 	}
 	if err == nil && !module.Predicting(a.node) {
 		err = a.markManual(ctx, wanted)
@@ -165,7 +165,7 @@ func (a *aptGet) markManual(ctx context.Context, wanted []request) error {
 	if names == nil {
 		return nil
 	}
-	return tool.Step(a.node, append([]string{"apt-mark", "manual"}, names...)...)(ctx)
+	return runcmd.Step(a.node, append([]string{"apt-mark", "manual"}, names...)...)(ctx)
 }
 
 func (a *aptGet) planRemoval(ctx context.Context, wanted []request) (module.Plan, error) {

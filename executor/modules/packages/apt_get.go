@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
@@ -85,10 +85,10 @@ func (a *aptGet) options(verb string) []string {
 		options = append(options, "-o", fmt.Sprint("APT::Install-Recommends=", *a.InstallRecommends))
 	}
 	removing := verb == "remove" || verb == "autoremove"
-	return slices.Concat(options, tool.Option("-t", a.DefaultRelease), tool.Flag(a.Force, "--force-yes"),
-		tool.Flag(a.Purge && removing, "--purge"), tool.Flag(a.Autoremove, "--auto-remove"), tool.Flag(a.FailOnAutoremove && !removing, "--no-remove"),
-		tool.Flag(a.OnlyUpgrade && verb == "install", "--only-upgrade"), tool.Flag(a.AllowUnauthenticated, "--allow-unauthenticated"),
-		tool.Flag(a.AllowDowngrade, "--allow-downgrades"), tool.Flag(a.AllowChangeHeld, "--allow-change-held-packages"), []string{verb})
+	return slices.Concat(options, runcmd.Option("-t", a.DefaultRelease), runcmd.Flag(a.Force, "--force-yes"),
+		runcmd.Flag(a.Purge && removing, "--purge"), runcmd.Flag(a.Autoremove, "--auto-remove"), runcmd.Flag(a.FailOnAutoremove && !removing, "--no-remove"),
+		runcmd.Flag(a.OnlyUpgrade && verb == "install", "--only-upgrade"), runcmd.Flag(a.AllowUnauthenticated, "--allow-unauthenticated"),
+		runcmd.Flag(a.AllowDowngrade, "--allow-downgrades"), runcmd.Flag(a.AllowChangeHeld, "--allow-change-held-packages"), []string{verb})
 }
 
 var (
@@ -101,7 +101,7 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	words := append(a.options(verb), operands...)
 	simulation := aptCommand(append([]string{"--simulate"}, words...)...)
 	simulation.Live = false
-	result, err := tool.Exec(ctx, a.node, simulation)
+	result, err := runcmd.Exec(ctx, a.node, simulation)
 	if unknown := unknownName().FindStringSubmatch(result.Stderr); unknown != nil {
 		name := cmp.Or(unknown[1:]...)
 		if a.stale {
@@ -121,7 +121,7 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 		}
 		action = map[string]string{"Inst": "install", "Conf": "configure", "Remv": "remove", "Purg": "purge"}[action]
 		affected[action], versions[name] = append(affected[action], name), version
-		before, after = append(before, tool.Flag(old != "", name+" "+old)...), append(after, tool.Flag(version != "", name+" "+version)...)
+		before, after = append(before, runcmd.Flag(old != "", name+" "+old)...), append(after, runcmd.Flag(version != "", name+" "+version)...)
 	}
 	for _, r := range a.wanted {
 		if version := cmp.Or(versions[r.name], a.db.find(r.name).field("Version")); r.relation == ">=" && version != "" && !r.accepts(version) && !a.stale {
@@ -130,16 +130,16 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	}
 	var parts []string
 	for _, action := range []string{"install", "configure", "remove", "purge"} {
-		parts = append(parts, tool.Flag(affected[action] != nil, action+" "+strings.Join(affected[action], ", "))...)
+		parts = append(parts, runcmd.Flag(affected[action] != nil, action+" "+strings.Join(affected[action], ", "))...)
 	}
 	if parts == nil {
 		return module.Plan{}.Returning(result.Values()), nil
 	}
 	plan := module.Change("%s", strings.Join(parts, " and ")).Showing(conffile.Diff("packages", conffile.Join(before), conffile.Join(after)))
-	return running(plan, func(ctx context.Context) (tool.Result, error) { return a.run(ctx, words...) }), nil
+	return running(plan, func(ctx context.Context) (runcmd.Result, error) { return a.run(ctx, words...) }), nil
 }
 
-func (a *aptGet) run(ctx context.Context, words ...string) (result tool.Result, err error) {
+func (a *aptGet) run(ctx context.Context, words ...string) (result runcmd.Result, err error) {
 	if a.PolicyRcD != nil {
 		policy, fault := conffile.Read(a.node, "/usr/sbin/policy-rc.d")
 		if fault != nil {
@@ -165,11 +165,11 @@ func (a *aptGet) planCleaning(ctx context.Context) (module.Plan, error) {
 	verb := "clean"
 	if !a.Clean {
 		verb = "autoclean"
-		if out, err := tool.Output(ctx, a.node, "apt-get", "--simulate", verb); err != nil || !strings.Contains(out, "\nDel ") {
+		if out, err := runcmd.Output(ctx, a.node, "apt-get", "--simulate", verb); err != nil || !strings.Contains(out, "\nDel ") {
 			return module.Plan{}, err
 		}
 	}
-	return running(module.Change("delete downloaded packages"), func(ctx context.Context) (tool.Result, error) { return a.run(ctx, verb) }), nil
+	return running(module.Change("delete downloaded packages"), func(ctx context.Context) (runcmd.Result, error) { return a.run(ctx, verb) }), nil
 }
 
 func (a *aptGet) planDeb(ctx context.Context) (plan module.Plan, err error) {
@@ -203,7 +203,7 @@ func (a *aptGet) planDebFile(ctx context.Context, path string) (plan module.Plan
 	if _, err := os.Stat(path); err != nil {
 		return plan, &module.Missing{Err: err, Path: path, What: "file " + path, Then: "install " + path}
 	}
-	control, err := tool.Output(ctx, a.node, "dpkg-deb", "--field", path)
+	control, err := runcmd.Output(ctx, a.node, "dpkg-deb", "--field", path)
 	if err != nil {
 		return plan, err
 	}

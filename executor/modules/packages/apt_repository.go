@@ -13,7 +13,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
@@ -67,7 +67,7 @@ func planAptRepository(ctx context.Context, node *module.Node, args aptRepositor
 		line, stem = fmt.Sprintf("deb https://ppa.launchpadcontent.net/%s/%s/ubuntu %s main", ppa[1], ppa[2], args.Codename), line+"_"+args.Codename
 	}
 	source, disabled := parseSource(line)
-	if source == "" || disabled || tool.OneLine("repo", line) != nil {
+	if source == "" || disabled || runcmd.OneLine("repo", line) != nil {
 		return plan, fmt.Errorf("invalid repository string: %s; write one line, as in deb URL SUITE COMPONENT", web.Redact(args.Repo))
 	}
 	stem = cmp.Or(args.Filename, strings.Join(alphanumerics().FindAllString(cmp.Or(stem, sourceAddress().FindStringSubmatch(source)[1]), -1), "_"))
@@ -89,7 +89,7 @@ func planAptRepository(ctx context.Context, node *module.Node, args aptRepositor
 		} else if change, err = edit.file.Write(ctx, conffile.Join(edit.lines), fsattr.Args{Mode: args.Mode}); err != nil {
 			return plan, err
 		}
-		plan, added = plan.And(change), append(added, tool.Flag(!edit.file.Old.Exists(), edit.file.Old.Path)...)
+		plan, added = plan.And(change), append(added, runcmd.Flag(!edit.file.Old.Exists(), edit.file.Old.Path)...)
 	}
 	if plan.Changes() && ppa != nil && args.State == "present" {
 		plan = module.Change("trust the key of %s", ppa[0]).By(func(ctx context.Context) error { return args.trustPPA(ctx, node, ppa[1], ppa[2]) }).And(plan)

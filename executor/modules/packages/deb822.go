@@ -9,7 +9,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
@@ -105,7 +105,7 @@ var outsideSlug = lazy.Regexp(`[^a-z0-9-]+`)
 
 func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan module.Plan, err error) {
 	slug := outsideSlug().ReplaceAllString(strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(*args.Name)), "")
-	if err := tool.FileName("name", slug); err != nil {
+	if err := runcmd.FileName("name", slug); err != nil {
 		return plan, err
 	}
 	file, err := conffile.Edit(ctx, node, aptSources+".d/"+slug+".sources")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -46,13 +46,13 @@ func (a debconfArgs) answer() string {
 }
 
 func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan module.Plan, err error) {
-	if err := cmp.Or(tool.Operands("name", args.Name), tool.OneLine("question", args.Question)); err != nil {
+	if err := cmp.Or(runcmd.Operands("name", args.Name), runcmd.OneLine("question", args.Question)); err != nil {
 		return plan, err
 	}
 	if strings.ContainsAny(args.Name+args.Question, " \t") {
 		return plan, errors.New("name and question must be single words")
 	}
-	shown, err := tool.Output(ctx, node, "debconf-show", args.Name)
+	shown, err := runcmd.Output(ctx, node, "debconf-show", args.Name)
 	answers := &value.Map{}
 	for _, line := range conffile.Lines(shown) {
 		question, answer, _ := strings.Cut(strings.TrimLeft(line, "* "), ":")
@@ -65,7 +65,7 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 		return plan, errors.New("when supplying a question you must supply a valid vtype and value")
 	}
 	old, answer := answers.Text(args.Question), args.answer()
-	if err := tool.OneLine("value", answer); err != nil {
+	if err := runcmd.OneLine("value", answer); err != nil {
 		return plan, err
 	}
 	same := old == strings.TrimSpace(answer)
@@ -76,7 +76,7 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 		same = strings.Contains(shown, "* "+args.Question+":") == (answer == "true")
 	case "password":
 		module.Hide(node, answer)
-		stored, err := tool.Exec(ctx, node, module.Command{Argv: []string{"debconf-communicate"}, Stdin: strings.NewReader("GET " + args.Question + "\n")})
+		stored, err := runcmd.Exec(ctx, node, module.Command{Argv: []string{"debconf-communicate"}, Stdin: strings.NewReader("GET " + args.Question + "\n")})
 		if err != nil {
 			return plan, err
 		}
@@ -86,7 +86,7 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 		return plan, nil
 	}
 	line := strings.Join([]string{args.Name, args.Question, args.Type, answer}, " ") + "\n"
-	return module.Change("answer %s", args.Question).By(tool.Feed(node, line, append([]string{"debconf-set-selections"}, tool.Flag(args.Unseen, "-u")...)...)).
+	return module.Change("answer %s", args.Question).By(runcmd.Feed(node, line, append([]string{"debconf-set-selections"}, runcmd.Flag(args.Unseen, "-u")...)...)).
 		Showing(conffile.Diff(args.Question, old+"\n", answer+"\n")).
 		Returning(value.NewMap(2).Set("current", returns.Texts(args.Question, answer)).Set("previous", returns.Texts(args.Question, old))), nil
 }
@@ -114,7 +114,7 @@ func planSelection(ctx context.Context, node *module.Node, args selectionArgs) (
 	}
 	old, _, known := strings.Cut(db.find(args.Name).field("Status"), " ")
 	if old != args.Selection {
-		plan = running(module.Change("select %s for %s", args.Selection, args.Name), func(ctx context.Context) (tool.Result, error) {
+		plan = running(module.Change("select %s for %s", args.Selection, args.Name), func(ctx context.Context) (runcmd.Result, error) {
 			const patience = 60
 			return patiently(ctx, node, patience, module.Command{Argv: []string{"dpkg", "--set-selections"}, Stdin: strings.NewReader(args.Name + " " + args.Selection + "\n")})
 		}).Showing(conffile.Diff(args.Name, old+"\n", args.Selection+"\n"))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -65,7 +65,7 @@ type dnfTask struct {
 
 func (d dnfTask) command(words ...string) module.Command {
 	programs := []string{d.UseBackend, "dnf", "dnf5", "yum"}
-	argv := []string{programs[max(slices.IndexFunc(programs, func(name string) bool { return name != "auto" && tool.Has(d.node, name) }), 0)]}
+	argv := []string{programs[max(slices.IndexFunc(programs, func(name string) bool { return name != "auto" && runcmd.Has(d.node, name) }), 0)]}
 	if argv[0] == "auto" {
 		argv[0] = "dnf"
 	}
@@ -77,14 +77,14 @@ func (d dnfTask) command(words ...string) module.Command {
 	}
 	add("--config", d.ConfFile)
 	add("--releasever", d.Releasever)
-	add("--installroot", tool.Flag(d.InstallRoot != "/", d.InstallRoot)...)
+	add("--installroot", runcmd.Flag(d.InstallRoot != "/", d.InstallRoot)...)
 	add("--disablerepo", d.DisableRepo...)
 	add("--enablerepo", d.EnableRepo...)
 	add("--disableplugin", d.DisablePlugin...)
 	add("--enableplugin", d.EnablePlugin...)
 	add("--exclude", d.Exclude...)
 	add("--disableexcludes", d.DisableExcludes)
-	add("--setopt=sslverify", tool.Flag(!d.SSLVerify || !d.ValidateCerts, "0")...)
+	add("--setopt=sslverify", runcmd.Flag(!d.SSLVerify || !d.ValidateCerts, "0")...)
 	add("--setopt=install_weak_deps", fmt.Sprint(d.InstallWeakDeps))
 	add("--setopt=clean_requirements_on_remove", fmt.Sprint(d.Autoremove))
 	add("--setopt=localpkg_gpgcheck", fmt.Sprint(!d.DisableGPGCheck))
@@ -92,16 +92,16 @@ func (d dnfTask) command(words ...string) module.Command {
 		add("--setopt=best", fmt.Sprint(d.Best != nil && *d.Best || d.NoBest != nil && !*d.NoBest))
 	}
 	if words[0] == "install" || words[0] == "upgrade" {
-		add("--destdir", tool.Flag(d.DownloadOnly, d.DownloadDir)...)
-		argv = slices.Concat(argv, tool.Flag(d.AllowErasing, "--allowerasing"), tool.Flag(d.SkipBroken, "--skip-broken"), tool.Flag(d.DownloadOnly, "--downloadonly"),
-			tool.Flag(d.Security && words[0] == "upgrade", "--security"), tool.Flag(d.Bugfix && words[0] == "upgrade", "--bugfix"))
+		add("--destdir", runcmd.Flag(d.DownloadOnly, d.DownloadDir)...)
+		argv = slices.Concat(argv, runcmd.Flag(d.AllowErasing, "--allowerasing"), runcmd.Flag(d.SkipBroken, "--skip-broken"), runcmd.Flag(d.DownloadOnly, "--downloadonly"),
+			runcmd.Flag(d.Security && words[0] == "upgrade", "--security"), runcmd.Flag(d.Bugfix && words[0] == "upgrade", "--bugfix"))
 	}
-	return module.Command{Argv: slices.Concat(argv, tool.Flag(d.CacheOnly, "--cacheonly"), tool.Flag(d.DisableGPGCheck, "--nogpgcheck"), words[1:])}
+	return module.Command{Argv: slices.Concat(argv, runcmd.Flag(d.CacheOnly, "--cacheonly"), runcmd.Flag(d.DisableGPGCheck, "--nogpgcheck"), words[1:])}
 }
 
 // query returns the installed packages that rpm finds.
 func (d dnfTask) query(ctx context.Context, words ...string) ([]string, error) {
-	result, err := tool.Try(ctx, d.node, append([]string{"rpm", "--root", d.InstallRoot, "--query"}, words...)...)
+	result, err := runcmd.Try(ctx, d.node, append([]string{"rpm", "--root", d.InstallRoot, "--query"}, words...)...)
 	if err != nil || result.Code != 0 {
 		return nil, err
 	}
@@ -126,11 +126,11 @@ func (d dnfTask) installed(ctx context.Context, name string) (bool, error) {
 func planDnf(ctx context.Context, node *module.Node, args dnfArgs) (plan module.Plan, err error) {
 	d, names := dnfTask{args, node}, trimmed(args.Name)
 	removing := d.State == "absent" || d.State == "removed" || d.State == "" && d.Autoremove
-	if err := cmp.Or(tool.Operands("name", append(names, d.List)...), node.Lock(ctx, "/var/lib/rpm")); err != nil {
+	if err := cmp.Or(runcmd.Operands("name", append(names, d.List)...), node.Lock(ctx, "/var/lib/rpm")); err != nil {
 		return plan, err
 	}
 	if d.UpdateCache && !module.Predicting(node) {
-		if result, err := tool.Exec(ctx, node, d.command("makecache", "--assumeyes", "--setopt=*.metadata_expire=0")); err != nil || result.Code != 0 {
+		if result, err := runcmd.Exec(ctx, node, d.command("makecache", "--assumeyes", "--setopt=*.metadata_expire=0")); err != nil || result.Code != 0 {
 			return plan, errors.Join(err, result.Err())
 		}
 	}
@@ -144,7 +144,7 @@ func planDnf(ctx context.Context, node *module.Node, args dnfArgs) (plan module.
 		case err != nil:
 			return plan, err
 		case removing:
-			operands["remove"] = append(operands["remove"], tool.Flag(have || vague, name)...)
+			operands["remove"] = append(operands["remove"], runcmd.Flag(have || vague, name)...)
 		case d.State == "latest" && (have || name == "*"):
 			operands["upgrade"] = append(operands["upgrade"], name)
 		case !have && (d.State != "latest" || !d.UpdateOnly):
@@ -169,7 +169,7 @@ func planDnf(ctx context.Context, node *module.Node, args dnfArgs) (plan module.
 
 // transaction asks dnf what it would do, and plans that.
 func (d dnfTask) transaction(ctx context.Context, verb string, operands []string, results *value.Map) (plan module.Plan, err error) {
-	asked, err := tool.Exec(ctx, d.node, d.command(append([]string{verb, "--assumeno"}, operands...)...))
+	asked, err := runcmd.Exec(ctx, d.node, d.command(append([]string{verb, "--assumeno"}, operands...)...))
 	said := asked.Stdout + asked.Stderr
 	switch declined := strings.Contains(said, "Operation aborted") || strings.Contains(said, "Exiting on user command"); {
 	case err != nil:
@@ -185,7 +185,7 @@ func (d dnfTask) transaction(ctx context.Context, verb string, operands []string
 		var kept []string
 		for _, operand := range operands {
 			alone, err := d.transaction(ctx, verb, []string{operand}, results)
-			if kept = append(kept, tool.Flag(alone.Changes(), operand)...); err != nil {
+			if kept = append(kept, runcmd.Flag(alone.Changes(), operand)...); err != nil {
 				return plan, err
 			}
 		}
@@ -195,10 +195,10 @@ func (d dnfTask) transaction(ctx context.Context, verb string, operands []string
 	}
 	_, table, _ := strings.Cut(asked.Stdout, "Dependencies resolved.\n")
 	plan = module.Change("%s", strings.TrimSpace(verb+" "+strings.Join(operands, ", "))).Showing(conffile.Diff("packages", "", cmp.Or(table, asked.Stdout)))
-	return running(plan, func(ctx context.Context) (tool.Result, error) {
+	return running(plan, func(ctx context.Context) (runcmd.Result, error) {
 		before, err := d.query(ctx, "--all")
 		if err != nil {
-			return tool.Result{}, err
+			return runcmd.Result{}, err
 		}
 		result, err := patiently(ctx, d.node, d.LockTimeout, d.command(append([]string{verb, "--assumeyes"}, operands...)...))
 		after, _ := d.query(ctx, "--all") // It worked a moment ago.
@@ -228,7 +228,7 @@ func (d dnfTask) list(ctx context.Context) (module.Plan, error) {
 		queries = [][]string{append(words, "--installed", d.List), append(words, "--available", d.List)}
 	}
 	for _, query := range queries {
-		result, err := tool.Exec(ctx, d.node, d.command(query...))
+		result, err := runcmd.Exec(ctx, d.node, d.command(query...))
 		if err := cmp.Or(err, result.Err()); err != nil {
 			return module.Plan{}, err
 		}

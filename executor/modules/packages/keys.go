@@ -13,7 +13,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -185,7 +185,7 @@ func planRPMKey(ctx context.Context, node *module.Node, args rpmKeyArgs) (plan m
 			return plan, fmt.Errorf("the key's fingerprint is %s, which fingerprint does not list", id)
 		}
 	}
-	listed, err := tool.Try(ctx, node, "rpm", "--query", "gpg-pubkey", "--queryformat", `%{VERSION} %{DESCRIPTION}\f`)
+	listed, err := runcmd.Try(ctx, node, "rpm", "--query", "gpg-pubkey", "--queryformat", `%{VERSION} %{DESCRIPTION}\f`)
 	if err != nil {
 		return plan, err
 	}
@@ -193,7 +193,7 @@ func planRPMKey(ctx context.Context, node *module.Node, args rpmKeyArgs) (plan m
 	for entry := range strings.SplitSeq(listed.Stdout, "\f") {
 		keys, _ := parseKeys([]byte(entry)) // The last entry is empty.
 		if trusted = append(trusted, keys...); args.State == "absent" && holdsKey(keys, id) {
-			plan = module.Change("remove the key %s", id).By(tool.Step(node, "rpm", "--erase", "--allmatches", "gpg-pubkey-"+strings.Fields(entry)[0]))
+			plan = module.Change("remove the key %s", id).By(runcmd.Step(node, "rpm", "--erase", "--allmatches", "gpg-pubkey-"+strings.Fields(entry)[0]))
 		}
 	}
 	offered = slices.DeleteFunc(offered, func(k pgpKey) bool { return holdsKey(trusted, k.fingerprints[0]) })
@@ -215,7 +215,7 @@ func planRPMKey(ctx context.Context, node *module.Node, args rpmKeyArgs) (plan m
 			if err := os.WriteFile(dir+"/key", []byte(text.String()), 0o600); err != nil {
 				return err
 			}
-			return tool.Step(node, "rpm", "--import", dir+"/key")(ctx)
+			return runcmd.Step(node, "rpm", "--import", dir+"/key")(ctx)
 		})
 	}
 	return plan.Returning(returns.Texts("key_id", id)), nil

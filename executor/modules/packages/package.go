@@ -10,7 +10,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -55,13 +55,13 @@ func planPackage(ctx context.Context, node *module.Node, args packageArgs) (modu
 }
 
 // patiently runs a package manager again for as long as another process holds its lock.
-func patiently(ctx context.Context, node *module.Node, seconds int, command module.Command) (tool.Result, error) {
+func patiently(ctx context.Context, node *module.Node, seconds int, command module.Command) (runcmd.Result, error) {
 	deadline := time.Now().Add(time.Duration(seconds) * time.Second)
 	for {
 		if input, ok := command.Stdin.(*strings.Reader); ok {
 			_, _ = input.Seek(0, io.SeekStart) // It cannot fail.
 		}
-		result, err := tool.Exec(ctx, node, command)
+		result, err := runcmd.Exec(ctx, node, command)
 		if err != nil || result.Code == 0 || !lockedOut(result.Stderr) || time.Now().After(deadline) {
 			return result, err
 		}
@@ -90,8 +90,8 @@ func pause(ctx context.Context, length time.Duration) error {
 }
 
 // running gives the last change of plan a program to run, and returns what that printed.
-func running(plan module.Plan, run func(context.Context) (tool.Result, error)) module.Plan {
-	var result tool.Result
+func running(plan module.Plan, run func(context.Context) (runcmd.Result, error)) module.Plan {
+	var result runcmd.Result
 	return plan.By(func(ctx context.Context) (err error) {
 		if result, err = run(ctx); err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -79,14 +79,14 @@ func listPackages(ctx context.Context, node *module.Node, manager string) (list 
 		}
 		return list, err
 	case "pacman":
-		out, err := tool.Output(ctx, node, "pacman", "--query")
+		out, err := runcmd.Output(ctx, node, "pacman", "--query")
 		for _, line := range conffile.Lines(out) {
 			name, version, _ := strings.Cut(line, " ")
 			list = append(list, returns.Texts("name", name, "version", version))
 		}
 		return list, err
 	case "rpm":
-		out, err := tool.Output(ctx, node, "rpm", "--query", "--all", "--queryformat", `%{NAME} %{VERSION} %{RELEASE} %{ARCH} %{EPOCH}\n`)
+		out, err := runcmd.Output(ctx, node, "rpm", "--query", "--all", "--queryformat", `%{NAME} %{VERSION} %{RELEASE} %{ARCH} %{EPOCH}\n`)
 		for _, line := range conffile.Lines(out) {
 			if f := strings.Fields(line); len(f) == 5 {
 				entry := returns.Texts("name", f[0], "version", f[1], "release", f[2], "arch", f[3]).Set("epoch", value.Null{})

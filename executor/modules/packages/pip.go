@@ -12,8 +12,8 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
@@ -68,19 +68,19 @@ func (a pipArgs) specifiers() (specs []string, err error) {
 	if _, err := strconv.ParseUint(cmp.Or(a.Umask, "0"), 8, 9); err != nil {
 		return nil, fmt.Errorf("umask must be octal, not %q", a.Umask)
 	}
-	return specs, tool.Operands("name", specs...)
+	return specs, runcmd.Operands("name", specs...)
 }
 
-func (a pipArgs) run(ctx context.Context, node *module.Node, argv ...string) (tool.Result, error) {
-	return tool.Exec(ctx, node, module.Command{Argv: append(tool.Flag(a.Umask != "", "sh", "-c", `umask "$0" && exec "$@"`, a.Umask), argv...), Dir: a.Chdir,
-		Env: append(tool.Flag(a.BreakSystem, "PIP_BREAK_SYSTEM_PACKAGES=1"), "PIP_DISABLE_PIP_VERSION_CHECK=1", "LC_ALL=C.UTF-8")})
+func (a pipArgs) run(ctx context.Context, node *module.Node, argv ...string) (runcmd.Result, error) {
+	return runcmd.Exec(ctx, node, module.Command{Argv: append(runcmd.Flag(a.Umask != "", "sh", "-c", `umask "$0" && exec "$@"`, a.Umask), argv...), Dir: a.Chdir,
+		Env: append(runcmd.Flag(a.BreakSystem, "PIP_BREAK_SYSTEM_PACKAGES=1"), "PIP_DISABLE_PIP_VERSION_CHECK=1", "LC_ALL=C.UTF-8")})
 }
 
 func planPip(ctx context.Context, node *module.Node, args pipArgs) (plan module.Plan, err error) {
 	specs, err := args.specifiers()
 	extra, badExtra := shellwords.Split(args.ExtraArgs)
 	maker, badMaker := shellwords.Split(args.VenvCommand)
-	if err := cmp.Or(err, badExtra, badMaker, tool.Operands("virtualenv", args.Virtualenv)); err != nil || specs == nil && args.Requirements == "" {
+	if err := cmp.Or(err, badExtra, badMaker, runcmd.Operands("virtualenv", args.Virtualenv)); err != nil || specs == nil && args.Requirements == "" {
 		return plan, err
 	}
 	program := []string{"python3", "-m", "pip"}
@@ -91,20 +91,20 @@ func planPip(ctx context.Context, node *module.Node, args pipArgs) (plan module.
 			venv, _ = filepath.Abs(filepath.Join(args.Chdir, venv)) // Without a working directory, pip fails too.
 		}
 		if program = []string{venv + "/bin/pip"}; !conffile.Exists(venv + "/bin/activate") {
-			plan = running(module.Change("create virtual environment %s", venv).On(venv), func(ctx context.Context) (tool.Result, error) {
-				return args.run(ctx, node, slices.Concat(maker, tool.Flag(args.SitePackages, "--system-site-packages"), tool.Option("-p", args.VenvPython), []string{venv})...)
+			plan = running(module.Change("create virtual environment %s", venv).On(venv), func(ctx context.Context) (runcmd.Result, error) {
+				return args.run(ctx, node, slices.Concat(maker, runcmd.Flag(args.SitePackages, "--system-site-packages"), runcmd.Option("-p", args.VenvPython), []string{venv})...)
 			})
 		}
 	}
 	verb := map[string][]string{"present": {"install"}, "latest": {"install", "-U"}, "absent": {"uninstall", "-y"}, "forcereinstall": {"install", "-U", "--force-reinstall"}}[args.State]
-	argv := slices.Concat(program, verb, extra, tool.Option("-r", args.Requirements))
+	argv := slices.Concat(program, verb, extra, runcmd.Option("-r", args.Requirements))
 	for _, spec := range specs {
-		argv = append(append(argv, tool.Flag(args.Editable && args.State != "absent", "-e")...), spec)
+		argv = append(append(argv, runcmd.Flag(args.Editable && args.State != "absent", "-e")...), spec)
 	}
 	values := returns.Texts("cmd", shellwords.Join(argv), "state", args.State, "virtualenv", args.Virtualenv, "version", args.Version, "requirements", args.Requirements).
 		Set("name", value.Texts(args.Name))
 	change := module.Change("%s %s", verb[0], cmp.Or(strings.Join(specs, ", "), args.Requirements))
-	install := func(ctx context.Context) (tool.Result, error) { return args.run(ctx, node, argv...) }
+	install := func(ctx context.Context) (runcmd.Result, error) { return args.run(ctx, node, argv...) }
 	switch {
 	case plan.Changes() || args.State == "forcereinstall":
 		return plan.And(running(change, install)).Returning(values), nil

@@ -11,7 +11,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -114,7 +114,7 @@ func planYumRepository(ctx context.Context, node *module.Node, args yumRepositor
 			return plan, errors.New("a repository needs a description, and one of baseurl, metalink and mirrorlist")
 		}
 	}
-	if err := cmp.Or(tool.OneLine("name", args.Name), tool.FileName("file", cmp.Or(args.File, args.Name))); err != nil {
+	if err := cmp.Or(runcmd.OneLine("name", args.Name), runcmd.FileName("file", cmp.Or(args.File, args.Name))); err != nil {
 		return plan, err
 	}
 	file, err := conffile.Edit(ctx, node, filepath.Join(args.ReposDir, cmp.Or(args.File, args.Name)+".repo"))

@@ -13,7 +13,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/account"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -68,11 +68,11 @@ func (a cronArgs) check() error {
 	case filepath.Clean(a.CronFile) == "/etc/crontab":
 		return errors.New("/etc/crontab belongs to the system; name a file in /etc/cron.d")
 	case present:
-		if err := tool.OneLine("job", strings.Trim(*a.Job, "\r\n")); err != nil {
+		if err := runcmd.OneLine("job", strings.Trim(*a.Job, "\r\n")); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(tool.OneLine("name", a.Name), tool.OneLine("the schedule", a.schedule()), tool.Operands("user", a.User))
+	return cmp.Or(runcmd.OneLine("name", a.Name), runcmd.OneLine("the schedule", a.schedule()), runcmd.Operands("user", a.User))
 }
 
 func planCron(ctx context.Context, node *module.Node, args cronArgs) (plan module.Plan, err error) {
@@ -143,14 +143,14 @@ func (a cronArgs) table(ctx context.Context, node *module.Node) (string, func([]
 		return "", nil, err
 	}
 	crontab := func(last string) []string {
-		return slices.Concat([]string{"crontab"}, tool.Flag(user != own, "-u", user), []string{last})
+		return slices.Concat([]string{"crontab"}, runcmd.Flag(user != own, "-u", user), []string{last})
 	}
-	listed, err := tool.Try(ctx, node, crontab("-l")...)
+	listed, err := runcmd.Try(ctx, node, crontab("-l")...)
 	if err == nil && !strings.Contains(listed.Stderr, "no crontab") && !strings.Contains(listed.Stderr, "No such file") {
 		err = listed.Err() // A table that could not be read must not be replaced.
 	}
 	return listed.Stdout, func(lines []string) (module.Plan, error) {
-		return module.Change("change the cron table of %s", user).By(tool.Feed(node, conffile.Join(lines), crontab("-")...)).
+		return module.Change("change the cron table of %s", user).By(runcmd.Feed(node, conffile.Join(lines), crontab("-")...)).
 			Showing(conffile.Diff("crontab of "+user, listed.Stdout, conffile.Join(lines))), nil
 	}, err
 }

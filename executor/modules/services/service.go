@@ -10,7 +10,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -130,7 +130,7 @@ func planServiceFacts(ctx context.Context, node *module.Node, _ noArgs) (module.
 	found := &value.Map{}
 	// A listing fails when any one service does, and is good all the same.
 	rows := func(columns int, argv ...string) (rows [][]string) {
-		result, _ := tool.Try(ctx, node, argv...)
+		result, _ := runcmd.Try(ctx, node, argv...)
 		for _, line := range conffile.Lines(result.Stdout) {
 			rows = append(rows, strings.Fields(line))
 		}

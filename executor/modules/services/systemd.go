@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -38,11 +38,11 @@ type systemctl struct {
 	node *module.Node
 }
 
-func (s systemctl) run(ctx context.Context, words ...string) (tool.Result, error) {
+func (s systemctl) run(ctx context.Context, words ...string) (runcmd.Result, error) {
 	_, hasRuntime := s.node.LookupEnv("XDG_RUNTIME_DIR")
-	return tool.Exec(ctx, s.node, module.Command{
-		Argv: slices.Concat([]string{"systemctl"}, tool.Flag(s.Scope != "system", "--"+s.Scope), tool.Flag(s.NoBlock, "--no-block"), tool.Flag(s.Force, "--force"), words),
-		Env:  tool.Flag(!hasRuntime, fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Geteuid())),
+	return runcmd.Exec(ctx, s.node, module.Command{
+		Argv: slices.Concat([]string{"systemctl"}, runcmd.Flag(s.Scope != "system", "--"+s.Scope), runcmd.Flag(s.NoBlock, "--no-block"), runcmd.Flag(s.Force, "--force"), words),
+		Env:  runcmd.Flag(!hasRuntime, fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Geteuid())),
 	})
 }
 
@@ -57,7 +57,7 @@ func (s systemctl) change(verb string) module.Plan {
 }
 
 func (s systemctl) reload(ctx context.Context) error {
-	for _, verb := range append(tool.Flag(s.DaemonReload, "daemon-reload"), tool.Flag(s.DaemonReexec, "daemon-reexec")...) {
+	for _, verb := range append(runcmd.Flag(s.DaemonReload, "daemon-reload"), runcmd.Flag(s.DaemonReexec, "daemon-reexec")...) {
 		if result, err := s.run(ctx, verb); err != nil || result.Code != 0 {
 			return errors.Join(err, result.Err())
 		}
@@ -90,7 +90,7 @@ func (b bootState) differs(enabled bool) bool {
 	return enabled != (b.word == "enabled")
 }
 
-func unknownState(shown tool.Result) error {
+func unknownState(shown runcmd.Result) error {
 	return &module.Failure{Message: "Service is in unknown state: " + strings.TrimSpace(shown.Stderr), Values: shown.Values()}
 }
 
@@ -104,7 +104,7 @@ func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan
 	case strings.ContainsAny(args.Name, "*?["):
 		return plan, fmt.Errorf("name must be one unit, not the pattern %q; use a loop", args.Name)
 	}
-	if err = tool.Operands("name", args.Name); err == nil && !module.Predicting(node) {
+	if err = runcmd.Operands("name", args.Name); err == nil && !module.Predicting(node) {
 		err = s.reload(ctx) // What is observed next depends on it.
 	}
 	if err != nil || args.Name == "" {

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -46,7 +46,7 @@ func (a sysvinitArgs) check() error {
 	if a.State == "" && a.Enabled == nil {
 		return errors.New("one of the following is required: state, enabled")
 	}
-	err := cmp.Or(tool.FileName("name", a.Name), tool.Operands("runlevels", a.Runlevels...))
+	err := cmp.Or(runcmd.FileName("name", a.Name), runcmd.Operands("runlevels", a.Runlevels...))
 	if err == nil && !conffile.Exists(a.script()) {
 		return unknownService(a.Name)
 	}
@@ -60,13 +60,13 @@ func planSysvinit(ctx context.Context, node *module.Node, args sysvinitArgs) (pl
 	if args.Enabled != nil && !args.bootsAsWanted() {
 		verb := either(*args.Enabled, "enable", "disable")
 		plan = module.Change("%s %s", verb, args.Name).By(func(ctx context.Context) error {
-			if !tool.Has(node, "update-rc.d") {
-				return tool.Step(node, slices.Concat([]string{"chkconfig"}, tool.Option("--level", strings.Join(args.Runlevels, "")), []string{args.Name, either(*args.Enabled, "on", "off")})...)(ctx)
+			if !runcmd.Has(node, "update-rc.d") {
+				return runcmd.Step(node, slices.Concat([]string{"chkconfig"}, runcmd.Option("--level", strings.Join(args.Runlevels, "")), []string{args.Name, either(*args.Enabled, "on", "off")})...)(ctx)
 			}
-			if err := tool.Step(node, "update-rc.d", args.Name, "defaults")(ctx); err != nil {
+			if err := runcmd.Step(node, "update-rc.d", args.Name, "defaults")(ctx); err != nil {
 				return err
 			}
-			return tool.Step(node, append([]string{"update-rc.d", args.Name, verb}, args.Runlevels...)...)(ctx)
+			return runcmd.Step(node, append([]string{"update-rc.d", args.Name, verb}, args.Runlevels...)...)(ctx)
 		})
 	}
 	return args.planState(ctx, node, plan)
@@ -81,11 +81,11 @@ func (a sysvinitArgs) bootsAsWanted() bool {
 }
 
 func planOpenRC(ctx context.Context, node *module.Node, args sysvinitArgs, level string) (plan module.Plan, err error) {
-	if err := cmp.Or(args.check(), tool.FileName("runlevel", level)); err != nil {
+	if err := cmp.Or(args.check(), runcmd.FileName("runlevel", level)); err != nil {
 		return plan, err
 	}
 	if enabled := conffile.Exists(filepath.Join("/etc/runlevels", level, args.Name)); args.Enabled != nil && *args.Enabled != enabled {
-		plan = module.Change("%s %s", either(enabled, "disable", "enable"), args.Name).By(tool.Step(node, "rc-update", either(enabled, "delete", "add"), args.Name, level))
+		plan = module.Change("%s %s", either(enabled, "disable", "enable"), args.Name).By(runcmd.Step(node, "rc-update", either(enabled, "delete", "add"), args.Name, level))
 	}
 	return args.planState(ctx, node, plan)
 }
@@ -102,7 +102,7 @@ func (a sysvinitArgs) planState(ctx context.Context, node *module.Node, plan mod
 		return plan, err
 	}
 	run := func(ctx context.Context, verb string) error {
-		result, err := tool.Exec(ctx, node, module.Command{Argv: append([]string{a.script(), verb}, extra...), Dir: "/"})
+		result, err := runcmd.Exec(ctx, node, module.Command{Argv: append([]string{a.script(), verb}, extra...), Dir: "/"})
 		return cmp.Or(err, result.Err())
 	}
 	return plan.And(module.Change("%s %s", verb, a.Name).By(func(ctx context.Context) error {
@@ -128,7 +128,7 @@ func (a sysvinitArgs) running(ctx context.Context, node *module.Node) (bool, err
 			return bytes.Contains(bytes.ReplaceAll(line, []byte{0}, []byte{' '}), []byte(a.Pattern))
 		}), nil
 	}
-	result, err := tool.Try(ctx, node, a.script(), "status")
+	result, err := runcmd.Try(ctx, node, a.script(), "status")
 	said := strings.ToLower(strings.ReplaceAll(result.Stdout, a.Name, ""))
 	denies := strings.Count(said, "\n") <= 1 && (strings.Contains(said, "not running") || strings.Contains(said, "stopped"))
 	return result.Code == 0 && !denies, err

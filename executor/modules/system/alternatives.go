@@ -11,7 +11,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
@@ -59,10 +59,10 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 	if args.Path == "" && args.Family == "" {
 		return plan, errors.New("one of the following is required: path, family")
 	}
-	if err := cmp.Or(tool.FileName("name", args.Name), tool.Operands("path and family", args.Path, args.Family), node.Lock(ctx, "/etc/alternatives")); err != nil {
+	if err := cmp.Or(runcmd.FileName("name", args.Name), runcmd.Operands("path and family", args.Path, args.Family), node.Lock(ctx, "/etc/alternatives")); err != nil {
 		return plan, err
 	}
-	shown, err := tool.Try(ctx, node, program, "--display", args.Name)
+	shown, err := runcmd.Try(ctx, node, program, "--display", args.Name)
 	if err != nil {
 		return plan, err
 	}
@@ -76,7 +76,7 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 		}
 	}
 	change := func(verb, option string, operands ...string) module.Plan {
-		return module.Change("%s %s for %s", verb, args.Path, args.Name).By(tool.Step(node, append([]string{program, option}, operands...)...))
+		return module.Change("%s %s for %s", verb, args.Path, args.Name).By(runcmd.Step(node, append([]string{program, option}, operands...)...))
 	}
 	if plan = plan.Returning(returns.Texts("name", args.Name)); args.State == "absent" {
 		if priority != "" {
@@ -88,7 +88,7 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 	if args.Priority != nil {
 		rank = strconv.Itoa(*args.Priority)
 	}
-	operands := append([]string{link, args.Name, args.Path, rank}, tool.Option("--family", args.Family)...)
+	operands := append([]string{link, args.Name, args.Path, rank}, runcmd.Option("--family", args.Family)...)
 	for _, s := range args.Subcommands {
 		operands, wanted[s.Name] = append(operands, "--slave", s.Link, s.Name, s.Path), s.Path
 	}
@@ -101,7 +101,7 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 	case args.State == "selected" && captured(alternativeTarget(), shown.Stdout) != args.Path:
 		plan = plan.And(change("select", "--set", args.Name, args.Path))
 	case args.State == "auto" && captured(alternativeMode(), shown.Stdout) == "manual":
-		plan = plan.And(module.Change("choose %s automatically", args.Name).By(tool.Step(node, program, "--auto", args.Name)))
+		plan = plan.And(module.Change("choose %s automatically", args.Name).By(runcmd.Step(node, program, "--auto", args.Name)))
 	}
 	if !conffile.Exists(args.Path) {
 		return plan, plan.Lacking(module.Missing{Err: fmt.Errorf("the path %q does not exist", args.Path), Path: args.Path, What: "file " + args.Path})

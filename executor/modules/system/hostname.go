@@ -12,7 +12,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -36,7 +36,7 @@ func hostname() module.Module {
 func systemdRuns() bool { return conffile.Exists("/run/systemd/system") }
 
 func planHostname(ctx context.Context, node *module.Node, args hostnameArgs) (plan module.Plan, err error) {
-	if args.Name == "" || len(args.Name) > 64 || strings.ContainsAny(args.Name, " \t\"'$`\\/;") || tool.Operands("name", args.Name) != nil {
+	if args.Name == "" || len(args.Name) > 64 || strings.ContainsAny(args.Name, " \t\"'$`\\/;") || runcmd.Operands("name", args.Name) != nil {
 		return plan, fmt.Errorf("%q is not a host name of at most 64 characters", args.Name)
 	}
 	path, prefix, line := "/etc/hostname", "", args.Name
@@ -57,10 +57,10 @@ func planHostname(ctx context.Context, node *module.Node, args hostnameArgs) (pl
 	current, err := os.Hostname()
 	if current != args.Name {
 		argv := []string{"hostname", args.Name}
-		if !tool.Has(node, "hostname") {
+		if !runcmd.Has(node, "hostname") {
 			argv = []string{"hostnamectl", "set-hostname", args.Name}
 		}
-		plan = module.Change("change the host name to %s", args.Name).By(tool.Step(node, argv...)).And(plan)
+		plan = module.Change("change the host name to %s", args.Name).By(runcmd.Step(node, argv...)).And(plan)
 	}
 	short, domain, _ := strings.Cut(args.Name, ".")
 	return plan.Returning(returns.Texts("name", args.Name)).
@@ -121,11 +121,11 @@ func planTimezone(ctx context.Context, node *module.Node, args timezoneArgs) (pl
 		}
 	}
 	if local := slices.Contains(conffile.LinesOf("/etc/adjtime"), "LOCAL"); args.HWClock != "" && local != (args.HWClock == "local") {
-		argv := slices.Concat([]string{"hwclock", "--systohc"}, tool.Flag(local, "--utc"), tool.Flag(!local, "--localtime"))
+		argv := slices.Concat([]string{"hwclock", "--systohc"}, runcmd.Flag(local, "--utc"), runcmd.Flag(!local, "--localtime"))
 		if systemdRuns() {
 			argv = []string{"timedatectl", "set-local-rtc", fmt.Sprint(!local)}
 		}
-		plan = plan.And(module.Change("keep the hardware clock in %s time", args.HWClock).By(tool.Step(node, argv...)))
+		plan = plan.And(module.Change("keep the hardware clock in %s time", args.HWClock).By(runcmd.Step(node, argv...)))
 	}
 	return plan.Returning(returns.Texts("name", args.Name)), nil
 }

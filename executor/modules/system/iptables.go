@@ -9,8 +9,8 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -91,7 +91,7 @@ func (r ruleArgs) words(ipv6 bool) (words []string) {
 			words, loaded = append(words, "-m", extension), append(loaded, extension)
 		}
 		setting, negated := strings.CutPrefix(setting, "!")
-		words = append(append(words, tool.Flag(negated, "!")...), option, strings.TrimSpace(setting))
+		words = append(append(words, runcmd.Flag(negated, "!")...), option, strings.TrimSpace(setting))
 	}
 	add("", "-p", r.Protocol)
 	add("", "-s", r.Source)
@@ -101,8 +101,8 @@ func (r ruleArgs) words(ipv6 bool) (words []string) {
 	for _, extension := range r.Match {
 		add("", "-m", extension)
 	}
-	words = slices.Concat(words, tool.Flag(strings.HasPrefix(r.Fragment, "!"), "!"), tool.Flag(r.Fragment != "", "-f"),
-		tool.Flag(r.Syn == "negate", "!"), tool.Flag(r.Syn != "ignore", "--syn"))
+	words = slices.Concat(words, runcmd.Flag(strings.HasPrefix(r.Fragment, "!"), "!"), runcmd.Flag(r.Fragment != "", "-f"),
+		runcmd.Flag(r.Syn == "negate", "!"), runcmd.Flag(r.Syn != "ignore", "--syn"))
 	if r.TCPFlags != nil && r.TCPFlags.Flags != nil {
 		words = append(words, "--tcp-flags", strings.Join(r.TCPFlags.Flags, ","), cmp.Or(strings.Join(r.TCPFlags.Set, ","), "NONE"))
 	}
@@ -118,17 +118,17 @@ func (r ruleArgs) words(ipv6 bool) (words []string) {
 	add("iprange", "--src-range", r.SrcRange)
 	add("iprange", "--dst-range", r.DstRange)
 	add("set", "--match-set", r.MatchSet)
-	words = append(words, tool.Flag(r.MatchSet != "", r.MatchSetFlags)...)
+	words = append(words, runcmd.Flag(r.MatchSet != "", r.MatchSetFlags)...)
 	add("limit", "--limit", r.Limit)
 	add("limit", "--limit-burst", r.LimitBurst)
 	add("owner", "--uid-owner", r.UIDOwner)
 	add("owner", "--gid-owner", r.GIDOwner)
-	implied := slices.Concat(tool.Flag(r.LogPrefix+r.LogLevel != "", "LOG"), tool.Flag(r.RejectWith != "", "REJECT"), tool.Flag(r.DSCPMark+r.DSCPClass != "", "DSCP"))
-	return slices.Concat(words, tool.Flag(r.Comment != "" && !slices.Contains(loaded, "comment"), "-m", "comment"), tool.Option("--comment", r.Comment),
-		tool.Option("-j", cmp.Or(r.Jump, cmp.Or(implied...))), tool.Option("-g", r.Goto), tool.Option("--gateway", r.Gateway),
-		tool.Option("--log-prefix", r.LogPrefix), tool.Option("--log-level", r.LogLevel), tool.Option("--reject-with", r.RejectWith),
-		tool.Option("--to-destination", r.ToDestination), tool.Option("--to-source", r.ToSource), tool.Option("--to-ports", r.ToPorts),
-		tool.Option("--set-dscp", r.DSCPMark), tool.Option("--set-dscp-class", r.DSCPClass))
+	implied := slices.Concat(runcmd.Flag(r.LogPrefix+r.LogLevel != "", "LOG"), runcmd.Flag(r.RejectWith != "", "REJECT"), runcmd.Flag(r.DSCPMark+r.DSCPClass != "", "DSCP"))
+	return slices.Concat(words, runcmd.Flag(r.Comment != "" && !slices.Contains(loaded, "comment"), "-m", "comment"), runcmd.Option("--comment", r.Comment),
+		runcmd.Option("-j", cmp.Or(r.Jump, cmp.Or(implied...))), runcmd.Option("-g", r.Goto), runcmd.Option("--gateway", r.Gateway),
+		runcmd.Option("--log-prefix", r.LogPrefix), runcmd.Option("--log-level", r.LogLevel), runcmd.Option("--reject-with", r.RejectWith),
+		runcmd.Option("--to-destination", r.ToDestination), runcmd.Option("--to-source", r.ToSource), runcmd.Option("--to-ports", r.ToPorts),
+		runcmd.Option("--set-dscp", r.DSCPMark), runcmd.Option("--set-dscp-class", r.DSCPClass))
 }
 
 func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (plan module.Plan, err error) {
@@ -144,10 +144,10 @@ func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (pl
 	if args.TCPFlags != nil {
 		operands = append(operands, args.TCPFlags.Set...)
 	}
-	if err := cmp.Or(tool.Operands("a chain, a number or a flag", operands...), node.Lock(ctx, "/run/xtables.lock")); err != nil {
+	if err := cmp.Or(runcmd.Operands("a chain, a number or a flag", operands...), node.Lock(ctx, "/run/xtables.lock")); err != nil {
 		return plan, err
 	}
-	for _, program := range append(tool.Flag(args.IPVersion != "ipv6", "iptables"), tool.Flag(args.IPVersion != "ipv4", "ip6tables")...) {
+	for _, program := range append(runcmd.Flag(args.IPVersion != "ipv6", "iptables"), runcmd.Flag(args.IPVersion != "ipv4", "ip6tables")...) {
 		change, err := args.plan(ctx, node, program)
 		if plan = plan.And(change); err != nil {
 			return plan, err
@@ -158,13 +158,13 @@ func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (pl
 }
 
 func (a iptablesArgs) plan(ctx context.Context, node *module.Node, program string) (plan module.Plan, err error) {
-	base := slices.Concat([]string{program, "-t", a.Table, "-w"}, tool.Flag(a.Wait != "", a.Wait))
-	chain, rule, present := tool.Flag(a.Chain != "", a.Chain), a.words(program == "ip6tables"), a.State == "present"
+	base := slices.Concat([]string{program, "-t", a.Table, "-w"}, runcmd.Flag(a.Wait != "", a.Wait))
+	chain, rule, present := runcmd.Flag(a.Chain != "", a.Chain), a.words(program == "ip6tables"), a.State == "present"
 	change := func(option string, words ...string) module.Plan {
 		words = slices.Concat([]string{option}, chain, words)
-		return module.Change("run %s %s", program, shellwords.Join(words)).By(tool.Step(node, slices.Concat(base, words)...))
+		return module.Change("run %s %s", program, shellwords.Join(words)).By(runcmd.Step(node, slices.Concat(base, words)...))
 	}
-	listed, err := tool.Try(ctx, node, slices.Concat(base, []string{"-S"}, chain)...)
+	listed, err := runcmd.Try(ctx, node, slices.Concat(base, []string{"-S"}, chain)...)
 	exists := listed.Code == 0
 	switch {
 	case err != nil:
@@ -187,15 +187,15 @@ func (a iptablesArgs) plan(ctx context.Context, node *module.Node, program strin
 	if rule == nil || a.Flush || a.Policy != "" {
 		return plan, nil
 	}
-	checked, err := tool.Try(ctx, node, slices.Concat(base, []string{"-C", a.Chain}, rule)...)
-	counted := slices.Concat(rule, tool.Flag(a.SetCounters != "", "-c"), strings.Fields(a.SetCounters))
+	checked, err := runcmd.Try(ctx, node, slices.Concat(base, []string{"-C", a.Chain}, rule)...)
+	counted := slices.Concat(rule, runcmd.Flag(a.SetCounters != "", "-c"), strings.Fields(a.SetCounters))
 	switch {
 	case err != nil || (checked.Code == 0) == present:
 		return plan, err
 	case !present:
 		return change("-D", rule...), nil
 	case a.Action == "insert":
-		return plan.And(change("-I", append(tool.Flag(a.RuleNum != "", a.RuleNum), counted...)...)), nil
+		return plan.And(change("-I", append(runcmd.Flag(a.RuleNum != "", a.RuleNum), counted...)...)), nil
 	}
 	return plan.And(change("-A", counted...)), nil
 }

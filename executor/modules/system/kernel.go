@@ -12,8 +12,8 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -59,7 +59,7 @@ func planSysctl(ctx context.Context, node *module.Node, args sysctlArgs) (plan m
 	if name == "" || strings.Contains(name, "=") || present && (args.Value == nil || setting == "") {
 		return plan, errors.New("give a name without =, and a value unless state is absent")
 	}
-	if err := cmp.Or(tool.Operands("name", name), tool.OneLine("value", setting), tool.Operands("sysctl_file", args.File)); err != nil {
+	if err := cmp.Or(runcmd.Operands("name", name), runcmd.OneLine("value", setting), runcmd.Operands("sysctl_file", args.File)); err != nil {
 		return plan, err
 	}
 	file, err := conffile.Edit(ctx, node, args.File)
@@ -85,7 +85,7 @@ func planSysctl(ctx context.Context, node *module.Node, args sysctlArgs) (plan m
 	live, unreadable := os.ReadFile(kernelPath(name))
 	differs := present && !slices.Equal(strings.Fields(string(live)), strings.Fields(setting)) && (unreadable == nil || !args.IgnoreErrors && errors.Is(unreadable, os.ErrNotExist))
 	run := func(words ...string) func(context.Context) error {
-		return tool.Step(node, slices.Concat([]string{"sysctl"}, tool.Flag(args.IgnoreErrors, "-e"), words)...)
+		return runcmd.Step(node, slices.Concat([]string{"sysctl"}, runcmd.Flag(args.IgnoreErrors, "-e"), words)...)
 	}
 	if args.Reload && (plan.Changes() || differs && !args.Set) {
 		plan = plan.And(module.Change("load %s", args.File).By(run("-p", args.File)))
@@ -121,14 +121,14 @@ func builtIn(name string) bool {
 
 func planModprobe(ctx context.Context, node *module.Node, args modprobeArgs) (plan module.Plan, err error) {
 	params, err := shellwords.Split(args.Params)
-	if err := cmp.Or(err, tool.FileName("name", args.Name), tool.Operands("params", params...), node.Lock(ctx, "/etc/modprobe.d")); err != nil {
+	if err := cmp.Or(err, runcmd.FileName("name", args.Name), runcmd.Operands("params", params...), node.Lock(ctx, "/etc/modprobe.d")); err != nil {
 		return plan, err
 	}
 	switch loaded := conffile.Exists("/sys/module/"+underscored(args.Name)) || builtIn(args.Name); {
 	case args.State == "present" && !loaded:
-		plan = module.Change("load module %s", args.Name).By(tool.Step(node, append([]string{"modprobe", args.Name}, params...)...))
+		plan = module.Change("load module %s", args.Name).By(runcmd.Step(node, append([]string{"modprobe", args.Name}, params...)...))
 	case args.State == "absent" && loaded:
-		plan = module.Change("unload module %s", args.Name).By(tool.Step(node, "modprobe", "-r", args.Name))
+		plan = module.Change("unload module %s", args.Name).By(runcmd.Step(node, "modprobe", "-r", args.Name))
 	}
 	if plan = plan.Returning(returns.Texts("name", args.Name, "params", args.Params, "state", args.State)); args.Persistent == "disabled" {
 		return plan, nil
@@ -166,7 +166,7 @@ func (a modprobeArgs) persist(ctx context.Context, node *module.Node, dir, prefi
 				lines[i] = "#" + lines[i]
 			}
 		}
-		write, err := file.WriteLines(ctx, append(lines, tool.Flag(path == own, wanted...)...))
+		write, err := file.WriteLines(ctx, append(lines, runcmd.Flag(path == own, wanted...)...))
 		if plan = plan.And(write); err != nil {
 			return plan, err
 		}

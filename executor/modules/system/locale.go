@@ -8,7 +8,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -42,7 +42,7 @@ func planLocales(ctx context.Context, node *module.Node, args localeArgs) (plan 
 	if !file.Old.Exists() {
 		return plan, &module.Missing{Err: fmt.Errorf("%s is missing; install the package locales", file.Old.Path), What: "package locales", Then: "generate locales"}
 	}
-	out, err := tool.Output(ctx, node, "locale", "-a")
+	out, err := runcmd.Output(ctx, node, "locale", "-a")
 	if err != nil {
 		return plan, err
 	}
@@ -66,7 +66,7 @@ func planLocales(ctx context.Context, node *module.Node, args localeArgs) (plan 
 		})
 	}
 	if plan, err = file.WriteLines(ctx, lines); stale {
-		plan = plan.And(module.Change("generate locales").By(tool.Step(node, "locale-gen")))
+		plan = plan.And(module.Change("generate locales").By(runcmd.Step(node, "locale-gen")))
 	}
 	return plan.Returning(returns.Texts("mechanism", "glibc").Set("name", value.Texts(args.Name))), err
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/tool"
+	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -83,7 +83,7 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 	if slices.Contains([]string{"mounted", "present", "ephemeral"}, args.State) && (args.Src == "" || args.FSType == "") {
 		return plan, fmt.Errorf("state %s needs src and fstype", args.State)
 	}
-	if err := cmp.Or(tool.Operands("path and src", args.Path, args.Src), tool.OneLine("a field of fstab", args.FSType, args.Opts, args.Dump, args.Passno)); err != nil {
+	if err := cmp.Or(runcmd.Operands("path and src", args.Path, args.Src), runcmd.OneLine("a field of fstab", args.FSType, args.Opts, args.Dump, args.Passno)); err != nil {
 		return plan, err
 	}
 	given := args.Opts
@@ -120,8 +120,8 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 }
 
 func (a mountArgs) planKernel(node *module.Node, givenOptions string, edited, replaced bool) (plan module.Plan, err error) {
-	table, source := tool.Option("-T", a.Fstab), mountedAt(a.Path)
-	unmount := module.Change("unmount %s", a.Path).By(tool.Step(node, "umount", a.Path))
+	table, source := runcmd.Option("-T", a.Fstab), mountedAt(a.Path)
+	unmount := module.Change("unmount %s", a.Path).By(runcmd.Step(node, "umount", a.Path))
 	argv := slices.Concat([]string{"mount"}, table, []string{a.Path})
 	if a.State == "ephemeral" {
 		argv = []string{"mount", "-t", a.FSType, "-o", a.Opts, a.Src, a.Path}
@@ -132,9 +132,9 @@ func (a mountArgs) planKernel(node *module.Node, givenOptions string, edited, re
 				return err
 			}
 		}
-		return tool.Step(node, argv...)(ctx)
+		return runcmd.Step(node, argv...)(ctx)
 	})
-	remount := module.Change("remount %s", a.Path).By(tool.Step(node, slices.Concat([]string{"mount"}, table, []string{"-o", strings.TrimSuffix("remount,"+givenOptions, ","), a.Path})...))
+	remount := module.Change("remount %s", a.Path).By(runcmd.Step(node, slices.Concat([]string{"mount"}, table, []string{"-o", strings.TrimSuffix("remount,"+givenOptions, ","), a.Path})...))
 	device, _ := filepath.EvalSymlinks(a.Src) // Not every source is a path.
 	switch {
 	case a.State == "present" || a.State == "absent_from_fstab":

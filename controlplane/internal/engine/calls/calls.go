@@ -10,8 +10,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -72,7 +72,7 @@ type Delivery struct {
 	Record Record
 	Target transport.Target
 	Call   *executorv1.Call
-	Hooks  link.Hooks
+	Hooks  execstream.Hooks
 	// Impatient asks not to wait long for a node that is away.
 	Impatient bool
 }

@@ -3,15 +3,15 @@ package calls
 import (
 	"context"
 
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
 // Stream leads to one executor.
 type Stream interface {
 	Greeting() *executorv1.Hello
-	Call(context.Context, *executorv1.Call, link.Hooks) (*executorv1.Result, error)
+	Call(context.Context, *executorv1.Call, execstream.Hooks) (*executorv1.Result, error)
 	Acknowledge(id string)
 }
 

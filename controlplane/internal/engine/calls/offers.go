@@ -8,14 +8,14 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
 // Files reads the files of the control plane that calls offer.
 type Files interface {
-	Digest(path string) (link.Binary, error)
+	Digest(path string) (execstream.Binary, error)
 	ReadRange(path string, offset int64, length int) ([]byte, error)
 }
 
@@ -63,7 +63,7 @@ func (l *Layer) Offer(content *action.Content) (*executorv1.Content, *Offers, er
 
 func (o *Offers) pending() bool { return o != nil && len(o.list) > 0 }
 
-func (o *Offers) addFile(digest link.Binary) *executorv1.Content {
+func (o *Offers) addFile(digest execstream.Binary) *executorv1.Content {
 	o.list = append(o.list, offer{sha256: digest.SHA256, path: digest.Path})
 	return &executorv1.Content{Sha256: digest.SHA256, Size: uint64(digest.Size)}
 }

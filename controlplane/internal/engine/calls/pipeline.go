@@ -3,7 +3,7 @@ package calls
 import (
 	"sync"
 
-	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/crew"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )

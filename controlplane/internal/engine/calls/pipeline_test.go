@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/crew"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -46,7 +46,7 @@ type Request struct {
 	// Offers holds the content that the node may ask for.
 	Offers *Offers
 	// Program, if set, finds the plugin's binary that holds the module.
-	Program func(link.Platform) (link.Binary, error)
+	Program func(execstream.Platform) (execstream.Binary, error)
 	Output  func(*executorv1.Output)
 	// Slot is set for an item of a loop, and Followable if the next item's call may be sent at once after it.
 	Slot       *Slot
@@ -203,7 +203,7 @@ func (s *Sequence) offerProgram(ctx context.Context, request Request, target tra
 	if err != nil {
 		return err
 	}
-	binary, err := request.Program(link.Platform{OS: hello.GetOs(), Arch: hello.GetArch()})
+	binary, err := request.Program(execstream.Platform{OS: hello.GetOs(), Arch: hello.GetArch()})
 	if err != nil {
 		return err
 	}
@@ -219,7 +219,7 @@ func (s *Sequence) deliver(ctx context.Context, delivery Delivery) (Answer, erro
 		s.sent = true
 		s.mu.Unlock()
 	}
-	if broken, ok := errors.AsType[*link.BrokenError](err); ok && broken.Sent {
+	if broken, ok := errors.AsType[*execstream.BrokenError](err); ok && broken.Sent {
 		return Answer{}, fmt.Errorf("outcome unknown: %w", err)
 	}
 	return answer, s.note(err)

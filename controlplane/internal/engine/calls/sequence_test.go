@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/transport"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -55,7 +55,7 @@ func (w *world) Open(context.Context, transport.Target) (Stream, error) { return
 func (w *world) Reset(transport.Target)                                 {}
 func (w *world) Greeting() *executorv1.Hello                            { return &executorv1.Hello{Instance: w.instance} }
 
-func (w *world) Call(_ context.Context, call *executorv1.Call, _ link.Hooks) (*executorv1.Result, error) {
+func (w *world) Call(_ context.Context, call *executorv1.Call, _ execstream.Hooks) (*executorv1.Result, error) {
 	if result := w.held[call.GetId()]; result != nil {
 		return result, nil
 	}

@@ -5,12 +5,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/actions"
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
 )

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/action"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
-	"github.com/musterfleet/muster/proto/spell"
 	"github.com/musterfleet/muster/proto/value"
+	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 // maxActionDepth bounds actions that call actions.
@@ -102,7 +102,7 @@ func (h *actionHost) findEntry(call *action.Call) (*catalog.Entry, error) {
 	}
 	if entry == nil {
 		unknown := source.Errorf(source.Pos{}, "there is no module or action %q", call.Name)
-		return nil, unknown.WithHint(spell.Hint(call.Name, project.EntryNames()))
+		return nil, unknown.WithHint(suggest.Hint(call.Name, project.EntryNames()))
 	}
 	ownName := entry.Name == h.entry.Name
 	if ownName && entry.Module != "" {

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
-	"github.com/musterfleet/muster/proto/spell"
 	"github.com/musterfleet/muster/proto/value"
+	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 // judge registers a result, and applies the keywords that say what it means. It reaches no node.
@@ -211,7 +211,7 @@ func (j judge) notifications() (all []Notified, err error) {
 				continue
 			}
 			missing := source.Errorf(entry.Handler.Pos, "The requested handler '%s' was not found", notified.Name)
-			missing = missing.WithHint(spell.Hint(notified.Name, walk.HandlerNames()))
+			missing = missing.WithHint(suggest.Hint(notified.Name, walk.HandlerNames()))
 			if !env.Behaviour.AllowMissingHandlers {
 				return nil, missing
 			}

@@ -3,19 +3,19 @@ package task
 import (
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// blindLookups are the loops that never look at what a map holds under a key. The empty name is `loop` itself.
-var blindLookups = []string{"", "items", "list", "dict", "flattened", "indexed_items", "nested", "together"}
+// shallowLookups are the loops that never look at what a map holds under a key. The empty name is `loop` itself.
+var shallowLookups = []string{"", "items", "list", "dict", "flattened", "indexed_items", "nested", "together"}
 
 // itemsResolver lets an item be a host's variables although some are unknowable, since the task may not read those.
 func (r *Renderer) itemsResolver() resolver {
 	task := r.site.Task
-	if !slices.Contains(blindLookups, catalog.ShortName(task.Loop.Lookup)) || task.IsInclude() && mayDecideForBatch(task) {
+	if !slices.Contains(shallowLookups, catalog.ShortName(task.Loop.Lookup)) || task.IsInclude() && mayDecideForBatch(task) {
 		return (*jinja.Context).Resolve
 	}
 	return (*jinja.Context).ResolvePartly

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/musterfleet/muster/controlplane/internal/actions"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/project"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/value"
 )
 

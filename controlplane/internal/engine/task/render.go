@@ -6,14 +6,14 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/project"
-	"github.com/musterfleet/muster/controlplane/internal/source"
-	"github.com/musterfleet/muster/controlplane/internal/vars"
-	"github.com/musterfleet/muster/proto/spell"
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/value"
+	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 // Renderer renders keywords and templates with the variables that a task sees on its host.
@@ -123,7 +123,7 @@ func (r *Renderer) Choice(s *playbook.Setting, keyword string, choices []string)
 	text, err := r.Text(s)
 	if text != "" && !slices.Contains(choices, text) {
 		wrong := source.Errorf(s.Pos, "%s must be one of %s, not %q", keyword, strings.Join(choices, ", "), text)
-		return "", wrong.WithHint(spell.Hint(text, choices))
+		return "", wrong.WithHint(suggest.Hint(text, choices))
 	}
 	return text, err
 }

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/vars"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/musterfleet/muster/controlplane/internal/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/mask"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"

@@ -12,9 +12,9 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
-	"github.com/musterfleet/muster/controlplane/internal/server/people"
+	"github.com/musterfleet/muster/controlplane/internal/server/accounts"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -23,9 +23,9 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // Config is what the console stands on.
 type Config struct {
 	API    grpc.ClientConnInterface
-	Guard  *access.Guard
-	People *people.People
-	OIDC   people.OIDC
+	Guard  *authz.Guard
+	People *accounts.People
+	OIDC   accounts.OIDC
 	// Upload stores a snapshot, which the API takes only as a stream.
 	Upload func(ctx context.Context, archive []byte) (id string, err error)
 	// URL is where people reach the console.
@@ -35,26 +35,26 @@ type Config struct {
 
 type console struct {
 	Config
-	library  apiv1.LibraryServiceClient
-	rollouts apiv1.RolloutServiceClient
-	nodes    apiv1.NodeServiceClient
-	users    apiv1.UserServiceClient
-	trail    apiv1.AccessServiceClient
-	assets   assets
-	origins  *http.CrossOriginProtection
+	templateAPI apiv1.LibraryServiceClient
+	rollouts    apiv1.RolloutServiceClient
+	nodes       apiv1.NodeServiceClient
+	users       apiv1.UserServiceClient
+	trail       apiv1.AccessServiceClient
+	assets      assets
+	origins     *http.CrossOriginProtection
 }
 
 // Route is one page or action.
 type Route struct {
 	Pattern string
 	// Least is empty where nobody need be signed in. The API checks each call again.
-	Least  access.Role
+	Least  authz.Role
 	handle func(*visit) error
 }
 
 // Routes lists all that the console serves.
 func Routes() []Route {
-	const anyone, viewer, operator, admin = "", access.Viewer, access.Operator, access.Admin
+	const anyone, viewer, operator, admin = "", authz.Viewer, authz.Operator, authz.Admin
 	routes := []Route{
 		{"GET /static/{version}/{name}", anyone, (*visit).asset},
 		{"GET /sign-in", anyone, (*visit).signInForm},
@@ -104,8 +104,8 @@ func Routes() []Route {
 		{"GET /audit", admin, (*visit).audit},
 	}
 	for _, e := range []editor{
-		{library.KindTemplate, (*visit).readTemplate}, {library.KindProject, (*visit).readProject},
-		{library.KindGroup, (*visit).readGroup}, {library.KindCredential, (*visit).readCredential},
+		{templates.KindTemplate, (*visit).readTemplate}, {templates.KindProject, (*visit).readProject},
+		{templates.KindGroup, (*visit).readGroup}, {templates.KindCredential, (*visit).readCredential},
 	} {
 		one := "/" + e.kind + "s/{name}"
 		routes = append(routes,
@@ -119,7 +119,7 @@ func Routes() []Route {
 // Register adds the console's routes to mux.
 func Register(mux *http.ServeMux, config Config) error {
 	c := &console{
-		Config: config, library: apiv1.NewLibraryServiceClient(config.API), rollouts: apiv1.NewRolloutServiceClient(config.API),
+		Config: config, templateAPI: apiv1.NewLibraryServiceClient(config.API), rollouts: apiv1.NewRolloutServiceClient(config.API),
 		nodes: apiv1.NewNodeServiceClient(config.API), users: apiv1.NewUserServiceClient(config.API), trail: apiv1.NewAccessServiceClient(config.API),
 		origins: http.NewCrossOriginProtection(),
 	}

@@ -8,13 +8,13 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
 var credentialKinds = []choice{
-	{supply.SSHKey, "SSH key"}, {supply.SSHPassword, "SSH password"}, {supply.BecomePassword, "Become password"},
-	{supply.VaultPassword, "Vault password"}, {supply.GitToken, "Git token"}, {supply.WebhookSecret, "Webhook secret"},
+	{templateinput.SSHKey, "SSH key"}, {templateinput.SSHPassword, "SSH password"}, {templateinput.BecomePassword, "Become password"},
+	{templateinput.VaultPassword, "Vault password"}, {templateinput.GitToken, "Git token"}, {templateinput.WebhookSecret, "Webhook secret"},
 }
 
 func credentialsPage(v *visit, all *apiv1.Definitions) templ.Component {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -23,7 +23,7 @@ type editor struct {
 }
 
 func (v *visit) definitions(kind, name string) (*apiv1.ListDefinitionsResponse, error) {
-	return v.library.ListDefinitions(v.ctx, &apiv1.ListDefinitionsRequest{Kind: kind, Name: name})
+	return v.templateAPI.ListDefinitions(v.ctx, &apiv1.ListDefinitionsRequest{Kind: kind, Name: name})
 }
 
 func (v *visit) list(show func(*visit, *apiv1.Definitions) templ.Component) error {
@@ -41,28 +41,28 @@ func (v *visit) listCredentials() error { return v.list(credentialsPage) }
 func (v *visit) isNew() bool { return v.r.PathValue("name") == "" }
 
 func (e editor) form(v *visit) error {
-	var stored library.Definition
+	var stored templates.Definition
 	if !v.isNew() {
 		reply, err := v.definitions(e.kind, v.r.PathValue("name"))
 		if err != nil {
 			return err
 		}
-		stored = library.Each(reply.GetDefinitions())[0]
+		stored = templates.Each(reply.GetDefinitions())[0]
 	}
 	return e.show(v, stored)
 }
 
 // show takes nil for a blank form.
-func (e editor) show(v *visit, d library.Definition) error {
+func (e editor) show(v *visit, d templates.Definition) error {
 	return v.list(func(v *visit, all *apiv1.Definitions) templ.Component {
 		switch e.kind {
-		case library.KindProject:
+		case templates.KindProject:
 			p, _ := d.(*apiv1.Project)
 			return projectForm(v, p, all)
-		case library.KindGroup:
+		case templates.KindGroup:
 			g, _ := d.(*apiv1.VariableGroup)
 			return groupForm(v, g)
-		case library.KindCredential:
+		case templates.KindCredential:
 			c, _ := d.(*apiv1.Credential)
 			return credentialForm(v, c)
 		}
@@ -80,25 +80,25 @@ func (e editor) save(v *visit) error {
 	e.read(v, f, name, request.GetDefinitions())
 	err := f.err()
 	if err == nil {
-		_, err = v.library.ApplyDefinitions(v.ctx, request)
+		_, err = v.templateAPI.ApplyDefinitions(v.ctx, request)
 	}
 	if err != nil {
 		v.note(err)
 		v.problem = strings.TrimPrefix(v.problem, e.kind+" "+name+": ")
-		return e.show(v, library.Each(request.GetDefinitions())[0])
+		return e.show(v, templates.Each(request.GetDefinitions())[0])
 	}
-	return v.redirect(link(either(e.kind == library.KindTemplate, pathTo("templates", name), "/"+e.kind+"s"), "done", "saved"))
+	return v.redirect(link(either(e.kind == templates.KindTemplate, pathTo("templates", name), "/"+e.kind+"s"), "done", "saved"))
 }
 
 func (e editor) delete(v *visit) error {
-	if _, err := v.library.DeleteDefinition(v.ctx, &apiv1.DeleteDefinitionRequest{Kind: e.kind, Name: v.r.PathValue("name")}); err != nil {
+	if _, err := v.templateAPI.DeleteDefinition(v.ctx, &apiv1.DeleteDefinitionRequest{Kind: e.kind, Name: v.r.PathValue("name")}); err != nil {
 		return err
 	}
 	return v.redirect(link("/"+e.kind+"s", "done", "deleted"))
 }
 
 func (v *visit) rotateKey() error {
-	if _, err := v.library.RotateKey(v.ctx, &apiv1.RotateKeyRequest{}); err != nil {
+	if _, err := v.templateAPI.RotateKey(v.ctx, &apiv1.RotateKeyRequest{}); err != nil {
 		return err
 	}
 	return v.redirect(link("/credentials", "done", "rotated"))
@@ -145,20 +145,20 @@ func (v *visit) readGroup(f form, name string, into *apiv1.Definitions) {
 func (v *visit) readCredential(f form, name string, into *apiv1.Definitions) {
 	c := &apiv1.Credential{Name: name, Description: f.text("description"), Kind: f.text("kind"), Secret: f.exact("secret")}
 	switch c.GetKind() {
-	case supply.SSHKey:
+	case templateinput.SSHKey:
 		c.Secret = f.exact("key")
 		fallthrough
-	case supply.SSHPassword:
+	case templateinput.SSHPassword:
 		c.User, c.KnownHosts = f.text("user"), f.text("known_hosts")
-	case supply.BecomePassword, supply.GitToken:
+	case templateinput.BecomePassword, templateinput.GitToken:
 		c.User = f.text("user")
-	case supply.VaultPassword:
+	case templateinput.VaultPassword:
 		c.VaultId = f.text("vault_id")
 	}
 	into.Credentials = append(into.Credentials, c)
 }
 
-func namesOf[D library.Definition](list []D) (names []string) {
+func namesOf[D templates.Definition](list []D) (names []string) {
 	for _, d := range list {
 		names = append(names, d.GetName())
 	}

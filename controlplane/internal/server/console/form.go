@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/musterfleet/muster/controlplane/internal/timespan"
+	"github.com/musterfleet/muster/controlplane/internal/lang/timespan"
 )
 
 // form reads the fields of a form, or of one of its rows, and keeps the first fault.

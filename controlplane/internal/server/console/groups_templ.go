@@ -8,12 +8,12 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
 var variableKinds = []choice{
-	{supply.Text, "Text"}, {supply.YAML, "YAML"}, {supply.Secret, "Secret"}, {supply.Environment, "Environment"}, {supply.SecretEnvironment, "Secret environment"},
+	{templateinput.Text, "Text"}, {templateinput.YAML, "YAML"}, {templateinput.Secret, "Secret"}, {templateinput.Environment, "Environment"}, {templateinput.SecretEnvironment, "Secret environment"},
 }
 
 func labelOf(choices []choice, value string) string {
@@ -148,7 +148,7 @@ func groupsPage(v *visit, all *apiv1.Definitions) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-					} else if supply.IsSecret(variable) {
+					} else if templateinput.IsSecret(variable) {
 						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<span class=\"faint\" aria-label=\"a stored secret\">••••••••</span>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -290,7 +290,7 @@ func groupForm(v *visit, g *apiv1.VariableGroup) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = variableRow(&apiv1.Variable{Kind: supply.Secret, Missing: true}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = variableRow(&apiv1.Variable{Kind: templateinput.Secret, Missing: true}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -312,7 +312,7 @@ func groupForm(v *visit, g *apiv1.VariableGroup) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = variableRow(&apiv1.Variable{Kind: supply.Environment}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = variableRow(&apiv1.Variable{Kind: templateinput.Environment}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -354,7 +354,7 @@ func variableRow(variable *apiv1.Variable) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		stored := supply.IsSecret(variable) && !variable.GetMissing()
+		stored := templateinput.IsSecret(variable) && !variable.GetMissing()
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<div class=\"row variable\"><input type=\"hidden\" name=\"stored\" value=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -387,7 +387,7 @@ func variableRow(variable *apiv1.Variable) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = area(field{name: "value", label: "Value", value: either(supply.IsSecret(variable), "", variable.GetValue()), example: either(stored, "stored; type to replace", "")}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = area(field{name: "value", label: "Value", value: either(templateinput.IsSecret(variable), "", variable.GetValue()), example: either(stored, "stored; type to replace", "")}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -11,7 +11,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -177,7 +177,7 @@ func question(v *visit, q *apiv1.Question, answer string) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		switch q.GetKind() {
-		case library.SecretQuestion:
+		case templates.SecretQuestion:
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -204,7 +204,7 @@ func question(v *visit, q *apiv1.Question, answer string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case library.IntegerQuestion:
+		case templates.IntegerQuestion:
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -270,7 +270,7 @@ func question(v *visit, q *apiv1.Question, answer string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case library.ChoiceQuestion:
+		case templates.ChoiceQuestion:
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -305,7 +305,7 @@ func question(v *visit, q *apiv1.Question, answer string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case library.BooleanQuestion:
+		case templates.BooleanQuestion:
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -495,7 +495,7 @@ func retryPage(v *visit, r *apiv1.Rollout, survey []*apiv1.Question) templ.Compo
 				return templ_7745c5c3_Err
 			}
 			for _, q := range survey {
-				if q.GetKind() == library.SecretQuestion {
+				if q.GetKind() == templates.SecretQuestion {
 					q.Required = q.GetRequired() || slices.Contains(r.GetLaunch().GetSecretAnswers(), q.GetVariable())
 					templ_7745c5c3_Err = question(v, q, "").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {

@@ -10,7 +10,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"cmp"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -241,7 +241,7 @@ func projectForm(v *visit, p *apiv1.Project, all *apiv1.Definitions) templ.Compo
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = menu(field{name: "credential", label: "Credential", value: p.GetCredential(), hint: "An SSH key, or a token for HTTPS."}, orNone("none", credentialsOf(all, supply.SSHKey, supply.GitToken))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = menu(field{name: "credential", label: "Credential", value: p.GetCredential(), hint: "An SSH key, or a token for HTTPS."}, orNone("none", credentialsOf(all, templateinput.SSHKey, templateinput.GitToken))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -42,7 +42,7 @@ func (r watched) retriable() bool {
 }
 
 func (r watched) asksSecrets() bool {
-	return slices.ContainsFunc(r.survey, func(q *apiv1.Question) bool { return q.GetKind() == library.SecretQuestion })
+	return slices.ContainsFunc(r.survey, func(q *apiv1.Question) bool { return q.GetKind() == templates.SecretQuestion })
 }
 
 func (v *visit) rollout(id string) (*apiv1.Rollout, error) {
@@ -78,7 +78,7 @@ func (v *visit) history() error {
 	if err != nil {
 		return err
 	}
-	templates, err := v.definitions(library.KindTemplate, "")
+	templates, err := v.definitions(templates.KindTemplate, "")
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 )
 
 // rolloutFrame is what all of a rollout's tabs share.

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview/viewtest"
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview/viewtest"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -56,17 +56,17 @@ func (o *oneRollout) ApproveRollout(
 	return &apiv1.ApproveRolloutResponse{}, nil
 }
 
-func (o *oneRollout) visit(role access.Role, address string) (*visit, *httptest.ResponseRecorder) {
+func (o *oneRollout) visit(role authz.Role, address string) (*visit, *httptest.ResponseRecorder) {
 	request := httptest.NewRequest(http.MethodGet, address, nil)
 	request.SetPathValue("id", o.rollout.GetId())
 	response := httptest.NewRecorder()
 	return &visit{
 		console: &console{rollouts: o}, w: response, r: request, ctx: request.Context(), query: request.URL.Query(),
-		caller: access.Caller{Name: "ada", Role: role}, status: http.StatusOK,
+		caller: authz.Caller{Name: "ada", Role: role}, status: http.StatusOK,
 	}, response
 }
 
-func (o *oneRollout) page(t *testing.T, role access.Role, handle func(*visit) error) string {
+func (o *oneRollout) page(t *testing.T, role authz.Role, handle func(*visit) error) string {
 	t.Helper()
 	v, response := o.visit(role, "/")
 	if err := handle(v); err != nil {
@@ -76,7 +76,7 @@ func (o *oneRollout) page(t *testing.T, role access.Role, handle func(*visit) er
 }
 
 // words returns the text of a page.
-func (o *oneRollout) words(t *testing.T, role access.Role, handle func(*visit) error) string {
+func (o *oneRollout) words(t *testing.T, role authz.Role, handle func(*visit) error) string {
 	t.Helper()
 	text := regexp.MustCompile(`<[^>]*>`).ReplaceAllString(o.page(t, role, handle), " ")
 	return strings.Join(strings.Fields(html.UnescapeString(text)), " ")
@@ -105,26 +105,26 @@ func wantNone(t *testing.T, text string, parts ...string) {
 
 func TestWavesAreGroupedByPlay(t *testing.T) {
 	api := serving(viewtest.ThreePlays())
-	wantInOrder(t, api.words(t, access.Operator, (*visit).showRollout),
+	wantInOrder(t, api.words(t, authz.Operator, (*visit).showRollout),
 		"play 2 of 3, wave 2 of 3", viewtest.Question, "Approve the rest of this play", "Approve and go on",
 		"play 1 of 3 Check runs whole Wave 1 passed 4 hosts 4 succeeded web4",
 		"play 2 of 3 Upgrade Wave 1", "web1", "olga approved "+viewtest.Question,
 		"Wave 2 awaiting approval", "approved by ben", "web2", "Wave 3 pending",
 		"play 3 of 3 Verify forecast Wave 1", "Wave 2",
 		"Kept files 3 files, 1.5 KiB", "muster rollout files r1 --to DIR")
-	wantInOrder(t, api.words(t, access.Viewer, (*visit).listHosts), viewtest.Question, "web1 pending play 2, wave 1")
-	wantNone(t, api.words(t, access.Viewer, (*visit).showRollout), "Approve")
+	wantInOrder(t, api.words(t, authz.Viewer, (*visit).listHosts), viewtest.Question, "web1 pending play 2, wave 1")
+	wantNone(t, api.words(t, authz.Viewer, (*visit).showRollout), "Approve")
 
 	api.rollout.Waves[4].Changed = 1
 	wantInOrder(t, outcome(api.rollout), "play 2 of 3, wave 2 of 3, at least 1 changed")
 	api.rollout.CurrentWave = 3
-	text := api.words(t, access.Operator, (*visit).showRollout)
+	text := api.words(t, authz.Operator, (*visit).showRollout)
 	wantInOrder(t, text, "Approve play 2, wave 3")
 	wantNone(t, text, "Approve the rest")
 }
 
 func TestARolloutWithoutPlaysHasOnlyWaves(t *testing.T) {
-	text := serving(viewtest.WithoutPlays()).words(t, access.Operator, (*visit).showRollout)
+	text := serving(viewtest.WithoutPlays()).words(t, authz.Operator, (*visit).showRollout)
 	wantInOrder(t, text, "Wave 1 failed 1 host web1", "Wave 2 not run", "Rollback running")
 	wantNone(t, text, "play", "Kept files")
 }
@@ -136,7 +136,7 @@ func TestPlaysAndPromptsStayText(t *testing.T) {
 	api.rollout.Plays[1].RestApprovedBy = markup
 	api.rollout.Waves[1].Prompts[0] = &apiv1.Prompt{Text: markup, ApprovedBy: markup}
 	api.rollout.Waves[2].Prompts[0] = &apiv1.Prompt{Id: `">` + markup, Text: markup}
-	page := api.page(t, access.Operator, (*visit).showRollout)
+	page := api.page(t, authz.Operator, (*visit).showRollout)
 	wantNone(t, page, "<b>")
 	if count := strings.Count(page, html.EscapeString(markup)); count != 5 {
 		t.Errorf("the text is shown %d times, want 5", count)
@@ -145,9 +145,9 @@ func TestPlaysAndPromptsStayText(t *testing.T) {
 
 func TestAnApprovalGoesOnlyToWhatThePageShowed(t *testing.T) {
 	api := serving(viewtest.ThreePlays())
-	page := api.page(t, access.Operator, (*visit).showRollout)
+	page := api.page(t, authz.Operator, (*visit).showRollout)
 	address := regexp.MustCompile(`action="([^"]*/approve[^"]*)"`).FindStringSubmatch(page)[1]
-	v, _ := api.visit(access.Operator, address)
+	v, _ := api.visit(authz.Operator, address)
 	v.r.PostForm = url.Values{"rest": {"true"}}
 	if err := v.approve(); err != nil || !api.approval.GetRest() {
 		t.Fatalf("got %v and the request %v", err, api.approval)
@@ -165,11 +165,11 @@ func TestRetryIsOfferedByHostsAndNotBySums(t *testing.T) {
 	api.rollout.State = apiv1.RolloutState_ROLLOUT_STATE_CANCELLED
 	api.rollout.Finished = timestamppb.Now()
 	// The waves count five successes among its four hosts.
-	wantInOrder(t, api.words(t, access.Operator, (*visit).showRollout), "Retry the rest")
+	wantInOrder(t, api.words(t, authz.Operator, (*visit).showRollout), "Retry the rest")
 	for _, h := range api.hosts {
 		h.State = apiv1.HostState_HOST_STATE_SUCCEEDED
 	}
-	wantNone(t, api.words(t, access.Operator, (*visit).showRollout), "Retry the rest")
+	wantNone(t, api.words(t, authz.Operator, (*visit).showRollout), "Retry the rest")
 }
 
 func TestAStoppedRolloutDoesNotOfferToGoOn(t *testing.T) {
@@ -178,7 +178,7 @@ func TestAStoppedRolloutDoesNotOfferToGoOn(t *testing.T) {
 	api.rollout.Paused = true
 	api.rollout.Stopped = true
 	api.rollout.Policy.RollbackPlaybook = "undo.yml"
-	text := api.words(t, access.Operator, (*visit).showRollout)
+	text := api.words(t, authz.Operator, (*visit).showRollout)
 	wantInOrder(t, text, "Cancel and roll back", "End as failed", "can go no further", "Wave 3 not run")
 	wantNone(t, text, "Resume")
 }

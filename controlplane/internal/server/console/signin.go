@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/people"
+	"github.com/musterfleet/muster/controlplane/internal/server/accounts"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 )
 
 const (
@@ -37,7 +37,7 @@ func (v *visit) signInForm() error {
 
 func (v *visit) signIn() error {
 	f := v.form()
-	session, err := v.People.SignIn(v.ctx, f.text("name"), f.exact("password"), access.HostOf(v.r.RemoteAddr))
+	session, err := v.People.SignIn(v.ctx, f.text("name"), f.exact("password"), authz.HostOf(v.r.RemoteAddr))
 	return v.enter(session, v.query.Get("next"), err)
 }
 
@@ -45,7 +45,7 @@ func (v *visit) enter(session, next string, err error) error {
 	if err != nil {
 		return v.refuse(err, signInPage(v, true))
 	}
-	v.setCookie(sessionCookie, session, people.SessionLifetime)
+	v.setCookie(sessionCookie, session, accounts.SessionLifetime)
 	return v.redirect(onward(next))
 }
 
@@ -57,8 +57,8 @@ func (v *visit) signOut() error {
 	return v.redirect("/sign-in")
 }
 
-func (v *visit) provider() people.Provider {
-	return people.Provider{OIDC: v.OIDC, People: v.People, Redirect: v.URL + CallbackPath}
+func (v *visit) provider() accounts.Provider {
+	return accounts.Provider{OIDC: v.OIDC, People: v.People, Redirect: v.URL + CallbackPath}
 }
 
 func (v *visit) beginOIDC() error {
@@ -69,7 +69,7 @@ func (v *visit) beginOIDC() error {
 	if next := v.query.Get("next"); "https://"+v.r.Host != v.URL && !v.query.Has("moved") {
 		return v.redirect(link(v.URL+"/oidc/begin", "next", next, "moved", "1"))
 	}
-	flow := people.NewFlow()
+	flow := accounts.NewFlow()
 	address, err := v.provider().Begin(v.ctx, flow)
 	if err != nil {
 		return v.refuse(err, signInPage(v, true))
@@ -85,6 +85,6 @@ func (v *visit) finishOIDC() error {
 	flow, escaped, _ := strings.Cut(v.cookie(flowCookie), ".")
 	next, _ := url.QueryUnescape(escaped)
 	v.setCookie(flowCookie, "", 0)
-	session, err := v.provider().Finish(v.ctx, people.Flow(flow), v.query, access.HostOf(v.r.RemoteAddr))
+	session, err := v.provider().Finish(v.ctx, accounts.Flow(flow), v.query, authz.HostOf(v.r.RemoteAddr))
 	return v.enter(session, next, err)
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -40,16 +40,16 @@ func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
 // readQuestion passes over the fields that the form hides for the chosen kind.
 func readQuestion(row form) *apiv1.Question {
 	q := &apiv1.Question{Variable: row.text("variable"), Kind: row.text("kind"), Label: row.text("label"), Help: row.text("help"), Required: row.flag("required")}
-	if q.GetKind() != library.SecretQuestion {
+	if q.GetKind() != templates.SecretQuestion {
 		q.Default = row.exact("default")
 	}
 	switch q.GetKind() {
-	case library.ChoiceQuestion:
+	case templates.ChoiceQuestion:
 		q.Choices = row.lines("choices")
-	case library.TextQuestion, library.SecretQuestion:
+	case templates.TextQuestion, templates.SecretQuestion:
 		q.Pattern = row.exact("pattern")
 		fallthrough
-	case library.IntegerQuestion:
+	case templates.IntegerQuestion:
 		q.Min, q.Max = row.integer("min", "a question's least"), row.integer("max", "a question's most")
 	}
 	return q

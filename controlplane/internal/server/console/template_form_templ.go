@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -26,7 +26,7 @@ var (
 		{"", "when a rollout ends, waits or stalls"}, {rollout.EventEnded, "when a rollout ends"},
 		{rollout.EventApproval, "when it waits for approval"}, {rollout.EventPaused, "when it pauses"}, {rollout.EventStalled, "when it stalls"},
 	}
-	questionKinds = choicesOf(library.TextQuestion, library.IntegerQuestion, library.ChoiceQuestion, library.BooleanQuestion, library.SecretQuestion)
+	questionKinds = choicesOf(templates.TextQuestion, templates.IntegerQuestion, templates.ChoiceQuestion, templates.BooleanQuestion, templates.SecretQuestion)
 )
 
 func eventsOf(n *apiv1.Notification) string {
@@ -70,7 +70,7 @@ func templateForm(v *visit, t *apiv1.Template, all *apiv1.Definitions) templ.Com
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			signers := credentialsOf(all, supply.WebhookSecret)
+			signers := credentialsOf(all, templateinput.WebhookSecret)
 			templ_7745c5c3_Err = whatRuns(t, all).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -478,7 +478,7 @@ func whatRuns(t *apiv1.Template, all *apiv1.Definitions) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		credentials := credentialsOf(all, library.RunCredentials...)
+		credentials := credentialsOf(all, templates.RunCredentials...)
 		templ_7745c5c3_Err = checklist("credentials", t.GetCredentials(), credentials).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -735,7 +735,7 @@ func questionRow(q *apiv1.Question) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = input(field{name: "default", label: "Default", value: either(q.GetKind() == library.SecretQuestion, "", q.GetDefault())}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = input(field{name: "default", label: "Default", value: either(q.GetKind() == templates.SecretQuestion, "", q.GetDefault())}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/library"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -54,7 +54,7 @@ func (v *visit) listTemplates() (err error) {
 }
 
 func (v *visit) template(name string) (t *apiv1.Template, launchable bool, err error) {
-	reply, err := v.definitions(library.KindTemplate, name)
+	reply, err := v.definitions(templates.KindTemplate, name)
 	if err != nil {
 		return nil, false, err
 	}
@@ -104,7 +104,7 @@ func (v *visit) answers() map[string]string {
 }
 
 func (v *visit) launch() error {
-	reply, err := v.library.LaunchTemplate(v.ctx, &apiv1.LaunchTemplateRequest{
+	reply, err := v.templateAPI.LaunchTemplate(v.ctx, &apiv1.LaunchTemplateRequest{
 		Name: v.r.PathValue("name"), Answers: v.answers(), WhyRun: v.form().flag("why_run"), BasedOn: v.query.Get("based_on"),
 	})
 	if err != nil {

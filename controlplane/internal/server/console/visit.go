@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 )
 
@@ -49,7 +49,7 @@ type visit struct {
 	r       *http.Request
 	ctx     context.Context
 	query   url.Values
-	caller  access.Caller
+	caller  authz.Caller
 	session string
 
 	status int
@@ -78,8 +78,8 @@ func (v *visit) admit(route Route) (err error) {
 	if v.caller.Role == "" {
 		return errSignedOut
 	}
-	v.caller.Address = access.HostOf(v.r.RemoteAddr)
-	v.ctx = access.WithCaller(v.ctx, v.caller)
+	v.caller.Address = authz.HostOf(v.r.RemoteAddr)
+	v.ctx = authz.WithCaller(v.ctx, v.caller)
 	if err := v.Guard.Authorise(v.ctx, route.Pattern, route.Least); err != nil || v.r.Method != http.MethodPost {
 		return err
 	}
@@ -94,7 +94,7 @@ func (v *visit) admit(route Route) (err error) {
 
 // readForm keeps an upload in memory, since it may hold secrets.
 func (v *visit) readForm(limit int64) (err error) {
-	if strings.HasPrefix(v.r.Header.Get("Content-Type"), "multipart/") && v.is(access.Admin) {
+	if strings.HasPrefix(v.r.Header.Get("Content-Type"), "multipart/") && v.is(authz.Admin) {
 		limit += snapshot.MaxSize
 		_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(uploadPatience))
 		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
@@ -117,12 +117,12 @@ func (v *visit) close() {
 	}
 }
 
-func (v *visit) csrf() string { return access.Hash("csrf " + v.session) }
+func (v *visit) csrf() string { return authz.Hash("csrf " + v.session) }
 
-func (v *visit) is(role access.Role) bool { return v.caller.Role.Includes(role) }
-func (v *visit) isAdmin() bool            { return v.is(access.Admin) }
-func (v *visit) isOperator() bool         { return v.is(access.Operator) }
-func (v *visit) fromScript() bool         { return v.r.Header.Get(scriptHeader) != "" }
+func (v *visit) is(role authz.Role) bool { return v.caller.Role.Includes(role) }
+func (v *visit) isAdmin() bool           { return v.is(authz.Admin) }
+func (v *visit) isOperator() bool        { return v.is(authz.Operator) }
+func (v *visit) fromScript() bool        { return v.r.Header.Get(scriptHeader) != "" }
 
 func (v *visit) cookie(name string) string {
 	if cookie, err := v.r.Cookie(name); err == nil {
@@ -145,7 +145,7 @@ func (v *visit) render(page templ.Component) error {
 		return err
 	}
 	if v.r.Header.Get(scriptHeader) == "refresh" && v.status == http.StatusOK {
-		tag := strconv.Quote(access.Hash(body.String())[:24])
+		tag := strconv.Quote(authz.Hash(body.String())[:24])
 		if v.w.Header().Set("ETag", tag); v.r.Header.Get("If-None-Match") == tag {
 			v.w.WriteHeader(http.StatusNotModified)
 			return nil
@@ -174,7 +174,7 @@ func (v *visit) note(err error) {
 		v.Log.Error("a page failed", "route", v.r.Pattern, "error", err)
 		fault = status.New(codes.Internal, "the server met a fault; its log has the cause")
 	}
-	v.status, v.faults, v.live = access.HTTPStatus(fault.Code()), map[string]string{}, false
+	v.status, v.faults, v.live = authz.HTTPStatus(fault.Code()), map[string]string{}, false
 	v.problem, _, _ = strings.Cut(fault.Message(), "; see `muster")
 	for _, detail := range fault.Details() {
 		if bad, ok := detail.(*errdetails.BadRequest); ok {

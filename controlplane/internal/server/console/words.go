@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/lang/timespan"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
-	"github.com/musterfleet/muster/controlplane/internal/timespan"
 )
 
 // notices are what a page may say of the action that led to it. A link can choose one, but not its words.
@@ -56,7 +56,7 @@ func either(first bool, one, other string) string {
 	return other
 }
 
-func person(caller string) string { return strings.TrimPrefix(caller, access.UserPrefix) }
+func person(caller string) string { return strings.TrimPrefix(caller, authz.UserPrefix) }
 
 func pathTo(section, name string, more ...string) string {
 	return strings.Join(append([]string{"", section, url.PathEscape(name)}, more...), "/")

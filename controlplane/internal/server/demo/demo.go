@@ -26,11 +26,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/server"
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/library/manifest"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
-	"github.com/musterfleet/muster/controlplane/internal/source"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates/manifest"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -56,7 +56,7 @@ func Run(ctx context.Context, s *server.Server, self string, out io.Writer) erro
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	ctx = access.WithCaller(ctx, access.Caller{Name: "muster:demo", Role: access.Admin})
+	ctx = authz.WithCaller(ctx, authz.Caller{Name: "muster:demo", Role: authz.Admin})
 	password := strings.ToLower(rand.Text()[:16])
 	if err := errors.Join(define(ctx, s, dir), makeAccount(ctx, s, password)); err != nil {
 		return err
@@ -126,8 +126,8 @@ func define(ctx context.Context, s *server.Server, dir string) error {
 	}
 	group := reader.Definitions.GetGroups()[0]
 	group.Variables = append(group.Variables,
-		&apiv1.Variable{Name: "demo_root", Kind: supply.Text, Value: filepath.Join(dir, "nodes")},
-		&apiv1.Variable{Name: "api_token", Kind: supply.Secret, Value: "demo-" + rand.Text()})
+		&apiv1.Variable{Name: "demo_root", Kind: templateinput.Text, Value: filepath.Join(dir, "nodes")},
+		&apiv1.Variable{Name: "api_token", Kind: templateinput.Secret, Value: "demo-" + rand.Text()})
 	_, err := apiv1.NewLibraryServiceClient(s.API()).ApplyDefinitions(ctx, &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, CreateOnly: true})
 	if status.Code(err) == codes.AlreadyExists { // They may have been edited since.
 		return nil
@@ -149,7 +149,7 @@ func pack(path string) ([]byte, error) {
 
 func makeAccount(ctx context.Context, s *server.Server, password string) error {
 	users := apiv1.NewUserServiceClient(s.API())
-	_, err := users.CreateUser(ctx, &apiv1.CreateUserRequest{Name: account, Role: string(access.Admin), Password: password})
+	_, err := users.CreateUser(ctx, &apiv1.CreateUserRequest{Name: account, Role: string(authz.Admin), Password: password})
 	if status.Code(err) == codes.AlreadyExists {
 		_, err = users.UpdateUser(ctx, &apiv1.UpdateUserRequest{Name: account, Password: password})
 	}

@@ -14,8 +14,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -39,8 +40,8 @@ type Agents struct {
 // connection is one node's stream.
 type connection struct {
 	name, address, platform string
-	key                     link.Fingerprint
-	client                  *link.Client
+	key                     enrolment.Fingerprint
+	client                  *execstream.Client
 	// certificate is the newest that the node is known to have been sent.
 	certificate atomic.Pointer[x509.Certificate]
 	tending     atomic.Bool
@@ -63,12 +64,12 @@ func (c *connection) send(frame *executorv1.ServerFrame) error {
 	return c.stream.SendMsg(frame)
 }
 
-// Send implements [link.Stream].
+// Send implements [execstream.Stream].
 func (c *connection) Send(frame *executorv1.ControlFrame) error {
 	return c.send(&executorv1.ServerFrame{Frame: &executorv1.ServerFrame_Control{Control: frame}})
 }
 
-// Recv implements [link.Stream].
+// Recv implements [execstream.Stream].
 func (c *connection) Recv() (*executorv1.NodeFrame, error) {
 	var frame executorv1.AgentFrame
 	err := c.stream.RecvMsg(&frame)
@@ -81,8 +82,8 @@ func (a Agents) Attach(stream executorv1.AgentService_AttachServer) error {
 }
 
 func (f *Fleet) attach(stream grpc.ServerStream) error {
-	caller := access.CallerOf(stream.Context())
-	c := &connection{name: caller.Name, address: caller.Address, key: link.FingerprintOf(caller.Certificate.RawSubjectPublicKeyInfo), stream: stream}
+	caller := authz.CallerOf(stream.Context())
+	c := &connection{name: caller.Name, address: caller.Address, key: enrolment.FingerprintOf(caller.Certificate.RawSubjectPublicKeyInfo), stream: stream}
 	c.certificate.Store(caller.Certificate)
 	c.ctx, c.end = context.WithCancelCause(stream.Context())
 	defer c.end(errClosed)
@@ -94,7 +95,7 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 		return err
 	}
 	// The header tells the node that it has been accepted.
-	if err := stream.SendHeader(nil); err != nil || metadata.ValueFromIncomingContext(stream.Context(), link.ProbeHeader) != nil {
+	if err := stream.SendHeader(nil); err != nil || metadata.ValueFromIncomingContext(stream.Context(), enrolment.ProbeHeader) != nil {
 		return err
 	}
 	if err := f.sit(c); err != nil {
@@ -120,7 +121,7 @@ func (c *connection) greet() error {
 	greeted := make(chan error, 1)
 	go func() {
 		var err error
-		c.client, err = link.Accept(c, func() { c.end(errClosed) })
+		c.client, err = execstream.Accept(c, func() { c.end(errClosed) })
 		greeted <- err
 	}()
 	select {
@@ -128,10 +129,10 @@ func (c *connection) greet() error {
 		if err != nil {
 			return status.Errorf(codes.FailedPrecondition, "the executor was not accepted: %s", err)
 		}
-	case <-time.After(link.HandshakePatience):
+	case <-time.After(enrolment.HandshakePatience):
 		return status.Error(codes.DeadlineExceeded, "the executor sent no hello")
 	}
-	platform := link.Platform{OS: c.client.Hello.GetOs(), Arch: c.client.Hello.GetArch()}
+	platform := execstream.Platform{OS: c.client.Hello.GetOs(), Arch: c.client.Hello.GetArch()}
 	if c.platform = platform.String(); len(c.platform) > 32 || strings.Trim(platform.OS+platform.Arch, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return status.Error(codes.InvalidArgument, "the executor's platform is not a GOOS and a GOARCH")
 	}
@@ -140,7 +141,7 @@ func (c *connection) greet() error {
 
 // sit makes c its node's stream. An older one is usually dead without knowing it yet.
 func (f *Fleet) sit(c *connection) error {
-	// A revocation either comes before the check, or after the seat is taken.
+	// A revocation either comes before the check, or after the stream is attached.
 	f.revoking.RLock()
 	defer f.revoking.RUnlock()
 	if err := f.verify(c); err != nil {
@@ -148,7 +149,7 @@ func (f *Fleet) sit(c *connection) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := f.seat(c.name)
+	s := f.attachment(c.name)
 	if s.connection != nil {
 		s.connection.end(errReplaced)
 	}
@@ -164,7 +165,7 @@ func (f *Fleet) leave(c *connection) {
 	f.log.Debug("a node disconnected", "node", c.name, "cause", context.Cause(c.ctx))
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s := f.seats[c.name]; s != nil && s.connection == c {
+	if s := f.attachments[c.name]; s != nil && s.connection == c {
 		s.connection = nil
 		f.announce(c.name)
 		f.sight(c)

@@ -17,10 +17,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
-	"github.com/musterfleet/muster/controlplane/internal/server/authority"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/pki"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -33,16 +33,16 @@ type Fleet struct {
 	Revoked func(context.Context)
 
 	store     *store.Store
-	trail     *access.Trail
-	authority *authority.Authority
+	trail     *authz.Trail
+	authority *pki.Authority
 	log       *slog.Logger
 	metrics   metrics
 	size      atomic.Int64
-	// revoking is held to revoke a node, and read-held to seat one.
+	// revoking is held to revoke a node, and read-held to attach one.
 	revoking sync.RWMutex
 
-	mu    sync.Mutex
-	seats map[string]*seat
+	mu          sync.Mutex
+	attachments map[string]*attachment
 	// sightings are the connections and disconnections that are yet to be stored.
 	sightings map[string]sighting
 	// holders are the replicas whose nodes can be reached from here, and watchers those that reach the nodes here.
@@ -53,25 +53,25 @@ type Fleet struct {
 // Link reaches a node, on a stream of this replica's or through another.
 type Link interface {
 	Greeting() *executorv1.Hello
-	Call(context.Context, *executorv1.Call, link.Hooks) (*executorv1.Result, error)
+	Call(context.Context, *executorv1.Call, execstream.Hooks) (*executorv1.Result, error)
 	Acknowledge(id string)
 }
 
-// seat is the place of one enrolled node's stream.
-type seat struct {
+// attachment is the place of one enrolled node's stream.
+type attachment struct {
 	connection *connection
 	// changed is closed and replaced when a stream arrives, or the node is revoked.
 	changed chan struct{}
 }
 
-func (s *seat) notify() {
+func (s *attachment) notify() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
 
 // New returns a fleet with no node connected.
-func New(trail *access.Trail, authority *authority.Authority, log *slog.Logger, registerer prometheus.Registerer) *Fleet {
-	f := &Fleet{store: trail.Store, trail: trail, authority: authority, log: log, seats: map[string]*seat{}, sightings: map[string]sighting{}}
+func New(trail *authz.Trail, authority *pki.Authority, log *slog.Logger, registerer prometheus.Registerer) *Fleet {
+	f := &Fleet{store: trail.Store, trail: trail, authority: authority, log: log, attachments: map[string]*attachment{}, sightings: map[string]sighting{}}
 	f.holders, f.watchers = map[*holder]bool{}, map[*watcher]bool{}
 	f.registerMetrics(registerer)
 	return f
@@ -82,7 +82,7 @@ func (f *Fleet) Size() int { return int(f.size.Load()) }
 
 // Client returns a node's stream, or nil if it is not attached to this replica. Closing the
 // client cuts the stream, and the node dials again.
-func (f *Fleet) Client(name string) *link.Client {
+func (f *Fleet) Client(name string) *execstream.Client {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if c := f.here(name); c != nil {
@@ -93,7 +93,7 @@ func (f *Fleet) Client(name string) *link.Client {
 
 // here needs the lock.
 func (f *Fleet) here(name string) *connection {
-	if s := f.seats[name]; s != nil && s.connection != nil && s.connection.live() {
+	if s := f.attachments[name]; s != nil && s.connection != nil && s.connection.live() {
 		return s.connection
 	}
 	return nil
@@ -114,7 +114,7 @@ func (f *Fleet) Reach(name string) Link {
 // Await returns a node's stream, waiting until ctx ends for it to connect. It
 // returns [ErrNotEnrolled] as soon as there is no hope of that.
 func (f *Fleet) Await(ctx context.Context, name string) (Link, error) {
-	// Only an enrolled name gets a seat, and it is checked again once it has one.
+	// Only an enrolled name gets an attachment, and it is checked again once it has one.
 	for changed := (chan struct{})(nil); ; {
 		if client := f.Reach(name); client != nil {
 			return client, nil
@@ -130,25 +130,25 @@ func (f *Fleet) Await(ctx context.Context, name string) (Link, error) {
 			}
 		}
 		f.mu.Lock()
-		changed = f.seat(name).changed
+		changed = f.attachment(name).changed
 		f.mu.Unlock()
 	}
 }
 
-// seat needs the lock.
-func (f *Fleet) seat(name string) *seat {
-	if f.seats[name] == nil {
-		f.seats[name] = &seat{changed: make(chan struct{})}
+// attachment needs the lock.
+func (f *Fleet) attachment(name string) *attachment {
+	if f.attachments[name] == nil {
+		f.attachments[name] = &attachment{changed: make(chan struct{})}
 	}
-	return f.seats[name]
+	return f.attachments[name]
 }
 
-// dropEmptySeats needs the lock. It forgets nodes that have gone for good; whoever waits for one makes its seat again.
-func (f *Fleet) dropEmptySeats() {
-	for name, s := range f.seats {
+// dropEmptyAttachments needs the lock. It forgets nodes that have gone for good; whoever waits for one makes its attachment again.
+func (f *Fleet) dropEmptyAttachments() {
+	for name, s := range f.attachments {
 		if s.connection == nil {
 			s.notify()
-			delete(f.seats, name)
+			delete(f.attachments, name)
 		}
 	}
 }
@@ -157,7 +157,7 @@ func (f *Fleet) dropEmptySeats() {
 func (f *Fleet) cutOff(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s := f.seats[name]; s != nil {
+	if s := f.attachments[name]; s != nil {
 		if s.connection != nil {
 			s.connection.end(errRevoked)
 		}
@@ -168,8 +168,8 @@ func (f *Fleet) cutOff(name string) {
 func (f *Fleet) connections() []*connection {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	all := make([]*connection, 0, len(f.seats))
-	for _, s := range f.seats {
+	all := make([]*connection, 0, len(f.attachments))
+	for _, s := range f.attachments {
 		if s.connection != nil {
 			all = append(all, s.connection)
 		}

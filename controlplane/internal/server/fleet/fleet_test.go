@@ -3,16 +3,16 @@ package fleet
 import "testing"
 
 func TestOnlyConnectedNodesKeepTheirSeats(t *testing.T) {
-	f := &Fleet{seats: map[string]*seat{}}
-	f.seat("connected").connection = &connection{}
-	awaited := f.seat("gone").changed
-	f.dropEmptySeats()
-	if len(f.seats) != 1 || f.seats["connected"] == nil {
-		t.Errorf("the seats are %v", f.seats)
+	f := &Fleet{attachments: map[string]*attachment{}}
+	f.attachment("connected").connection = &connection{}
+	awaited := f.attachment("gone").changed
+	f.dropEmptyAttachments()
+	if len(f.attachments) != 1 || f.attachments["connected"] == nil {
+		t.Errorf("the attachments are %v", f.attachments)
 	}
 	select {
 	case <-awaited:
 	default:
-		t.Error("a waiter was left on a seat that no stream will come to")
+		t.Error("a waiter was left on an attachment that no stream will come to")
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -43,7 +43,7 @@ func (a Agents) Join(ctx context.Context, request *executorv1.JoinRequest) (*exe
 }
 
 func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certificate) error {
-	caller, name, key := access.CallerOf(ctx), certificate.Subject.CommonName, link.FingerprintOf(certificate.RawSubjectPublicKeyInfo)
+	caller, name, key := authz.CallerOf(ctx), certificate.Subject.CommonName, enrolment.FingerprintOf(certificate.RawSubjectPublicKeyInfo)
 	token, err := scanJoinToken(tx.QueryRowContext(ctx, selectJoinTokens+`WHERE id = $1`, caller.Name))
 	if errors.Is(err, sql.ErrNoRows) {
 		return errUsedUp

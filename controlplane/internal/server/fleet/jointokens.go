@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -36,10 +36,10 @@ func scanJoinToken(row store.Row) (joinToken, error) {
 // CreateJoinToken implements the gRPC service.
 func (s Service) CreateJoinToken(ctx context.Context, request *apiv1.CreateJoinTokenRequest) (*apiv1.CreateJoinTokenResponse, error) {
 	now := s.trail.Now()
-	expires, err := access.Expiry(now, request.GetLifetime())
+	expires, err := authz.Expiry(now, request.GetLifetime())
 	t := &apiv1.JoinToken{
 		Id: strings.ToLower(rand.Text()[:12]), Groups: distinct(request.GetGroups()), Labels: request.GetLabels(), Names: cmp.Or(request.GetNames(), "*"),
-		UsesLeft: request.GetUses(), CreatedBy: access.CallerOf(ctx).Name, ExpiresAt: expires.Proto(),
+		UsesLeft: request.GetUses(), CreatedBy: authz.CallerOf(ctx).Name, ExpiresAt: expires.Proto(),
 	}
 	if err := cmp.Or(err, checkTraits(t.GetGroups(), t.GetLabels()), checkText("the pattern of names", t.GetNames())); err != nil {
 		return nil, err
@@ -50,11 +50,11 @@ func (s Service) CreateJoinToken(ctx context.Context, request *apiv1.CreateJoinT
 	if t.GetUsesLeft() == 0 {
 		return nil, invalid("a join token needs at least one use")
 	}
-	secret := link.JoinToken.New(s.authority.Fingerprint())
+	secret := enrolment.JoinToken.New(s.authority.Fingerprint())
 	return &apiv1.CreateJoinTokenResponse{Token: t, Secret: secret}, s.store.Tx(ctx, func(tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO join_tokens (id, hash, node_groups, labels, names, uses_left, created_by, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			t.GetId(), access.Hash(secret), store.JSON(&t.Groups), store.JSON(&t.Labels), t.GetNames(), t.GetUsesLeft(), t.GetCreatedBy(), store.At(now), expires); err != nil {
+			t.GetId(), authz.Hash(secret), store.JSON(&t.Groups), store.JSON(&t.Labels), t.GetNames(), t.GetUsesLeft(), t.GetCreatedBy(), store.At(now), expires); err != nil {
 			return err
 		}
 		return s.trail.Record(ctx, tx, "join-token.create", t.GetId(),

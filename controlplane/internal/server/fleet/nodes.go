@@ -10,7 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	valuev1 "github.com/musterfleet/muster/proto/muster/value/v1"
@@ -31,7 +32,7 @@ type Node struct {
 	// Address and Platform are those of its last connection.
 	Address, Platform string
 
-	key                                             link.Fingerprint
+	key                                             enrolment.Fingerprint
 	joinToken                                       string
 	enrolled, lastSeen, certificateExpires, revoked store.Time
 }
@@ -62,8 +63,8 @@ func (f *Fleet) scanNode(row store.Row) (Node, error) {
 	if c := f.here(n.Name); c != nil {
 		n.Connected, n.Address, n.Platform, n.lastSeen = true, c.address, c.platform, store.At(now)
 	} else if r := f.elsewhere(n.Name); r != nil {
-		platform := link.Platform{OS: r.Greeting().GetOs(), Arch: r.Greeting().GetArch()}
-		n.Connected, n.Address, n.Platform, n.lastSeen = true, r.seat.GetAddress(), platform.String(), store.At(now)
+		platform := execstream.Platform{OS: r.Greeting().GetOs(), Arch: r.Greeting().GetArch()}
+		n.Connected, n.Address, n.Platform, n.lastSeen = true, r.attachment.GetAddress(), platform.String(), store.At(now)
 	}
 	return n, err
 }

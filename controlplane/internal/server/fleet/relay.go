@@ -10,7 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
+	"github.com/musterfleet/muster/proto/execstream"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -24,7 +25,7 @@ type Relay struct {
 	*Fleet
 }
 
-// watcher holds the seats that have changed since a replica was last told. The fleet's lock guards them.
+// watcher holds the attachments that have changed since a replica was last told. The fleet's lock guards them.
 type watcher struct {
 	changed map[string]bool
 	wake    chan struct{}
@@ -46,7 +47,7 @@ func (r Relay) WatchSeats(_ *apiv1.WatchSeatsRequest, stream apiv1.RelayService_
 	w := &watcher{changed: map[string]bool{}, wake: make(chan struct{}, 1)}
 	r.mu.Lock()
 	r.watchers[w] = true
-	seats := r.describe(slices.Collect(maps.Keys(r.seats)))
+	attachments := r.describe(slices.Collect(maps.Keys(r.attachments)))
 	r.mu.Unlock()
 	defer func() {
 		r.mu.Lock()
@@ -54,7 +55,7 @@ func (r Relay) WatchSeats(_ *apiv1.WatchSeatsRequest, stream apiv1.RelayService_
 		delete(r.watchers, w)
 	}()
 	for news := false; ; news = true {
-		for some := range slices.Chunk(seats, seatsPerFrame) {
+		for some := range slices.Chunk(attachments, seatsPerFrame) {
 			if err := stream.Send(&apiv1.WatchSeatsResponse{Seats: some, News: news}); err != nil {
 				return err
 			}
@@ -65,21 +66,21 @@ func (r Relay) WatchSeats(_ *apiv1.WatchSeatsRequest, stream apiv1.RelayService_
 		case <-w.wake:
 		}
 		r.mu.Lock()
-		seats, w.changed = r.describe(slices.Collect(maps.Keys(w.changed))), map[string]bool{}
+		attachments, w.changed = r.describe(slices.Collect(maps.Keys(w.changed))), map[string]bool{}
 		r.mu.Unlock()
 	}
 }
 
 // describe needs the lock.
 func (f *Fleet) describe(names []string) []*apiv1.Seat {
-	seats := make([]*apiv1.Seat, len(names))
+	attachments := make([]*apiv1.Seat, len(names))
 	for i, name := range names {
-		if seats[i] = (&apiv1.Seat{Node: name}); f.here(name) != nil {
+		if attachments[i] = (&apiv1.Seat{Node: name}); f.here(name) != nil {
 			c := f.here(name)
-			seats[i].Hello, seats[i].Address = Brief(c.client.Hello), c.address
+			attachments[i].Hello, attachments[i].Address = Brief(c.client.Hello), c.address
 		}
 	}
-	return seats
+	return attachments
 }
 
 // Brief returns what a caller needs of a hello.
@@ -98,11 +99,11 @@ func (r Relay) RelayCall(stream apiv1.RelayService_RelayCallServer) error {
 		return status.Error(codes.Unavailable, "that executor is not attached here")
 	}
 	ctx, end := context.WithCancelCause(context.Background())
-	defer end(link.ErrDetached)
+	defer end(execstream.ErrDetached)
 	carried := &carriedCall{stream: stream, chunks: make(chan *executorv1.ContentChunk, 1)}
 	defer carried.close()
 	go carried.listen(end)
-	result, err := client.Call(ctx, first.GetControl().GetCall(), link.Hooks{Read: carried.read, Output: carried.output})
+	result, err := client.Call(ctx, first.GetControl().GetCall(), execstream.Hooks{Read: carried.read, Output: carried.output})
 	if err != nil {
 		return status.Error(codes.Unavailable, err.Error())
 	}
@@ -123,7 +124,7 @@ func (c *carriedCall) listen(end context.CancelCauseFunc) {
 		frame, err := c.stream.Recv()
 		switch control := frame.GetControl(); {
 		case err != nil:
-			end(link.ErrDetached)
+			end(execstream.ErrDetached)
 			return
 		case control.GetCancel() != nil:
 			end(context.Canceled)
@@ -190,13 +191,13 @@ func (f *Fleet) recheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	keys := make(map[string]link.Fingerprint, len(nodes))
+	keys := make(map[string]enrolment.Fingerprint, len(nodes))
 	for _, node := range nodes {
 		keys[node.Name] = node.key
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for name, s := range f.seats {
+	for name, s := range f.attachments {
 		if s.connection != nil && s.connection.key != keys[name] {
 			s.connection.end(errRevoked)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -21,11 +21,11 @@ const (
 	relayPatience    = 10 * time.Second
 )
 
-// holder is another replica, for as long as one stream tells of its seats.
+// holder is another replica, for as long as one stream tells of its attachments.
 type holder struct {
 	relay apiv1.RelayServiceClient
-	// seats is guarded by the fleet's lock.
-	seats map[string]*remote
+	// attachments is guarded by the fleet's lock.
+	attachments map[string]*remote
 
 	mu   sync.Mutex
 	held []*apiv1.AcknowledgeRequest_Held
@@ -33,16 +33,16 @@ type holder struct {
 
 // remote is a node that is attached to another replica.
 type remote struct {
-	holder *holder
-	seat   *apiv1.Seat
-	// heard tells the newer seat, when two replicas believe that they have the node.
+	holder     *holder
+	attachment *apiv1.Seat
+	// heard tells the newer attachment, when two replicas believe that they have the node.
 	heard time.Time
 }
 
 // Follow keeps track of the nodes that another replica holds, until ctx ends.
 func (f *Fleet) Follow(ctx context.Context, conn *grpc.ClientConn) {
 	for ctx.Err() == nil {
-		h := &holder{relay: apiv1.NewRelayServiceClient(conn), seats: map[string]*remote{}}
+		h := &holder{relay: apiv1.NewRelayServiceClient(conn), attachments: map[string]*remote{}}
 		err := f.follow(ctx, h)
 		f.mu.Lock()
 		delete(f.holders, h)
@@ -86,11 +86,11 @@ func (f *Fleet) note(h *holder, change *apiv1.WatchSeatsResponse) {
 	}
 	for _, theirs := range change.GetSeats() {
 		if theirs.GetHello() == nil {
-			delete(h.seats, theirs.GetNode())
+			delete(h.attachments, theirs.GetNode())
 			continue
 		}
-		h.seats[theirs.GetNode()] = &remote{holder: h, seat: theirs, heard: heard}
-		if ours := f.seats[theirs.GetNode()]; ours != nil {
+		h.attachments[theirs.GetNode()] = &remote{holder: h, attachment: theirs, heard: heard}
+		if ours := f.attachments[theirs.GetNode()]; ours != nil {
 			if ours.notify(); ours.connection != nil && change.GetNews() {
 				ours.connection.end(errReplaced)
 			}
@@ -101,19 +101,19 @@ func (f *Fleet) note(h *holder, change *apiv1.WatchSeatsResponse) {
 // elsewhere needs the lock.
 func (f *Fleet) elsewhere(name string) (newest *remote) {
 	for h := range f.holders {
-		if r := h.seats[name]; r != nil && (newest == nil || r.heard.After(newest.heard)) {
+		if r := h.attachments[name]; r != nil && (newest == nil || r.heard.After(newest.heard)) {
 			newest = r
 		}
 	}
 	return newest
 }
 
-func (r *remote) Greeting() *executorv1.Hello { return r.seat.GetHello() }
+func (r *remote) Greeting() *executorv1.Hello { return r.attachment.GetHello() }
 
 func (r *remote) Acknowledge(id string) {
 	r.holder.mu.Lock()
 	defer r.holder.mu.Unlock()
-	r.holder.held = append(r.holder.held, &apiv1.AcknowledgeRequest_Held{Node: r.seat.GetNode(), CallId: id})
+	r.holder.held = append(r.holder.held, &apiv1.AcknowledgeRequest_Held{Node: r.attachment.GetNode(), CallId: id})
 }
 
 func (h *holder) acknowledge(ctx context.Context) {
@@ -133,8 +133,8 @@ func (h *holder) acknowledge(ctx context.Context) {
 	}
 }
 
-// Call does what [link.Client.Call] does, through the replica that holds the node.
-func (r *remote) Call(ctx context.Context, call *executorv1.Call, hooks link.Hooks) (*executorv1.Result, error) {
+// Call does what [execstream.Client.Call] does, through the replica that holds the node.
+func (r *remote) Call(ctx context.Context, call *executorv1.Call, hooks execstream.Hooks) (*executorv1.Result, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -143,7 +143,7 @@ func (r *remote) Call(ctx context.Context, call *executorv1.Call, hooks link.Hoo
 	defer end()
 	stream := &relayStream{}
 	defer context.AfterFunc(ctx, func() {
-		if errors.Is(context.Cause(ctx), link.ErrDetached) {
+		if errors.Is(context.Cause(ctx), execstream.ErrDetached) {
 			end()
 			return
 		}
@@ -156,7 +156,7 @@ func (r *remote) Call(ctx context.Context, call *executorv1.Call, hooks link.Hoo
 	} else if rest(ctx); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return nil, &link.BrokenError{Sent: true, Reason: "the connection through another replica was lost: " + err.Error()}
+	return nil, &execstream.BrokenError{Sent: true, Reason: "the connection through another replica was lost: " + err.Error()}
 }
 
 // relayStream is the stream of one call.
@@ -181,11 +181,11 @@ func (s *relayStream) open(ctx context.Context, r *remote, call *executorv1.Call
 		return err
 	}
 	return s.stream.Send(&apiv1.RelayFrame{
-		Node: r.seat.GetNode(), Instance: r.Greeting().GetInstance(), Control: &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: call}},
+		Node: r.attachment.GetNode(), Instance: r.Greeting().GetInstance(), Control: &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: call}},
 	})
 }
 
-func (s *relayStream) carry(ctx context.Context, r *remote, call *executorv1.Call, hooks link.Hooks) (*executorv1.Result, error) {
+func (s *relayStream) carry(ctx context.Context, r *remote, call *executorv1.Call, hooks execstream.Hooks) (*executorv1.Result, error) {
 	if err := s.open(ctx, r, call); err != nil {
 		return nil, err
 	}

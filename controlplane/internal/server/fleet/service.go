@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -115,8 +115,8 @@ func (s Service) HoldNode(ctx context.Context, request *apiv1.HoldNodeRequest) (
 		if reason == "" {
 			return "", invalid("a hold needs a reason, for whoever finds the node skipped")
 		}
-		expires, err := access.Expiry(s.trail.Now(), request.GetLifetime())
-		n.Hold = &Hold{Reason: reason, By: access.CallerOf(ctx).Name, Expires: expires.Time}
+		expires, err := authz.Expiry(s.trail.Now(), request.GetLifetime())
+		n.Hold = &Hold{Reason: reason, By: authz.CallerOf(ctx).Name, Expires: expires.Time}
 		return "until " + expires.UTC().Format(time.RFC3339) + ": " + reason, cmp.Or(err, checkText("the reason", reason))
 	})
 	return &apiv1.HoldNodeResponse{Node: node}, err

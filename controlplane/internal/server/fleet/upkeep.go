@@ -49,7 +49,7 @@ func (f *Fleet) SaveSightings(ctx context.Context) error {
 	f.mu.Lock()
 	sightings := f.sightings
 	f.sightings = map[string]sighting{}
-	f.dropEmptySeats()
+	f.dropEmptyAttachments()
 	f.mu.Unlock()
 	for names := range slices.Chunk(slices.Collect(maps.Keys(sightings)), together) {
 		if err := f.store.Tx(ctx, func(tx *sql.Tx) error {

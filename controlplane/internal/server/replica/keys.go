@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/safe"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
+	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -29,7 +29,7 @@ type Keys struct {
 
 // GetKey implements the gRPC service.
 func (k Keys) GetKey(_ context.Context, request *apiv1.GetKeyRequest) (*apiv1.GetKeyResponse, error) {
-	if !safe.IsKey(request.GetName()) {
+	if !storedsecrets.IsKey(request.GetName()) {
 		return nil, errNoKey
 	}
 	key, err := os.ReadFile(k.Store.KeyPath(request.GetName()))
@@ -41,10 +41,10 @@ func (k Keys) GetKey(_ context.Context, request *apiv1.GetKeyRequest) (*apiv1.Ge
 
 // PutKey implements the gRPC service.
 func (k Keys) PutKey(_ context.Context, request *apiv1.PutKeyRequest) (*apiv1.PutKeyResponse, error) {
-	if !safe.IsKey(request.GetName()) {
+	if !storedsecrets.IsKey(request.GetName()) {
 		return nil, errNoKey
 	}
-	return &apiv1.PutKeyResponse{}, link.WritePrivate(k.Store.KeyPath(request.GetName()), request.GetKey())
+	return &apiv1.PutKeyResponse{}, enrolment.WritePrivate(k.Store.KeyPath(request.GetName()), request.GetKey())
 }
 
 // AskAll calls every other replica at once, and returns an error or nil for each.

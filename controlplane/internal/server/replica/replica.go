@@ -18,9 +18,9 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/authority"
+	"github.com/musterfleet/muster/controlplane/internal/server/pki"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 )
 
 const (
@@ -34,7 +34,7 @@ const (
 // Config says who a replica is.
 type Config struct {
 	Store     *store.Store
-	Authority *authority.Authority
+	Authority *pki.Authority
 	// Address is where the others reach it, and Owner tells it from one that claims the same.
 	Address, Owner string
 	Log            *slog.Logger
@@ -127,8 +127,8 @@ func (p *peer) close() {
 func (s *Set) dial(address string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(credentials.NewTLS(s.Authority.ReplicaTLS())),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(link.MaxFrameSize)),
-		grpc.WithStaticStreamWindowSize(link.WindowSize), grpc.WithStaticConnWindowSize(8*link.WindowSize),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(execstream.MaxFrameSize)),
+		grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(8*execstream.WindowSize),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 2 * patience}),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.5, MaxDelay: 2 * time.Second}, MinConnectTimeout: 2 * patience}),
 		grpc.WithDisableRetry(), grpc.WithIdleTimeout(0))

@@ -12,7 +12,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -132,5 +132,5 @@ func cancelCall(ctx context.Context, client fleet.Link, id string, fence int64) 
 	defer cancel()
 	call := calls.CollectOnly(id)
 	call.Fence = uint64(fence)
-	return client.Call(ctx, call, link.Hooks{Sent: cancel})
+	return client.Call(ctx, call, execstream.Hooks{Sent: cancel})
 }

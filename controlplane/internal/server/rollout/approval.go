@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )

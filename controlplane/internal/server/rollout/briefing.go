@@ -22,7 +22,7 @@ func (d *driver) assign(ctx context.Context, r progress, job workerv1.Job) (*wor
 	hosts := d.roster.Load()
 	assignment := &workerv1.GetAssignmentResponse{
 		Job: job, RunId: d.id + ".run", Options: d.options, Policy: r.Policy, Nodes: hosts.GetNodes(),
-		Planned: len(r.Plays) > 0, Steering: d.steering(r), Supplies: d.supplies, Replicated: d.store.Shared,
+		Planned: len(r.Plays) > 0, Steering: d.steering(r), Inputs: d.inputs, Replicated: d.store.Shared,
 	}
 	if job == workerv1.Job_JOB_ROLLBACK {
 		assignment.Undoes = assignment.GetRunId()

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/placement"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"

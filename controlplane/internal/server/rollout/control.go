@@ -9,14 +9,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
 // control changes a rollout in the caller's name. It needs no lease: the driver reads the row.
 func (m *Manager) control(ctx context.Context, id, action string, edit func(tx *sql.Tx, r progress, caller string) error) (*apiv1.Rollout, error) {
 	r, err := m.change(ctx, id, lockRow(ctx, id), func(tx *sql.Tx, r progress) error {
-		if err := edit(tx, r, access.CallerOf(ctx).Name); err != nil {
+		if err := edit(tx, r, authz.CallerOf(ctx).Name); err != nil {
 			return err
 		}
 		return m.trail.Record(ctx, tx, "rollout."+action, id, r.Name)

@@ -27,7 +27,7 @@ type delegations struct {
 	users     map[string]int
 }
 
-func (d *delegations) begin(claimed *lineup, node, attempt string) {
+func (d *delegations) begin(claimed *waveHosts, node, attempt string) {
 	if claimed.fences[node] != 0 {
 		return
 	}
@@ -41,8 +41,8 @@ func (d *delegations) begin(claimed *lineup, node, attempt string) {
 	d.users[node]++
 }
 
-// end takes in records that have been committed, and returns the delegates that it has taken from the lineup.
-func (d *delegations) end(claimed *lineup, records [][]byte) (released []string) {
+// end takes in records that have been committed, and returns the delegates that it has taken from the waveHosts.
+func (d *delegations) end(claimed *waveHosts, records [][]byte) (released []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, encoded := range records {
@@ -71,7 +71,7 @@ func (d *delegations) any() bool {
 }
 
 // setDelegate gives a node its fence, or with 0 takes that away. It reports whether the node had one.
-func (l *lineup) setDelegate(node string, fence int64) (had bool) {
+func (l *waveHosts) setDelegate(node string, fence int64) (had bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	had = l.delegates[node] != 0
@@ -87,7 +87,7 @@ func (s *session) releaseDelegates(ctx context.Context, records [][]byte) error 
 	d := s.driver
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
-	for _, node := range s.delegations.end(s.lineup.Load(), records) {
+	for _, node := range s.delegations.end(s.waveHosts.Load(), records) {
 		if err := s.exec(ctx, `DELETE FROM claims WHERE rollout_id = $1 AND host = $2`, node); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (s *session) checkDelegate(ctx context.Context, node string) error {
 
 // claimDelegate waits for as long as another rollout has the node. It gives up only if, after
 // patience, that one is waiting for this in turn.
-func (s *session) claimDelegate(ctx context.Context, claimed *lineup, node string, patience time.Duration) (int64, error) {
+func (s *session) claimDelegate(ctx context.Context, claimed *waveHosts, node string, patience time.Duration) (int64, error) {
 	if err := s.checkDelegate(ctx, node); err != nil {
 		return 0, err
 	}
@@ -157,7 +157,7 @@ func (s *session) claimDelegate(ctx context.Context, claimed *lineup, node strin
 	}
 }
 
-func (s *session) tryClaim(ctx context.Context, claimed *lineup, node string) (fence int64, err error) {
+func (s *session) tryClaim(ctx context.Context, claimed *waveHosts, node string) (fence int64, err error) {
 	d := s.driver
 	s.claiming.Lock()
 	defer s.claiming.Unlock()

@@ -17,8 +17,8 @@ import (
 // ends in one transaction, so a step that was cut short is simply taken again.
 type driver struct {
 	*lease
-	options  *apiv1.RunOptions
-	supplies *journalv1.RunSupplies
+	options *apiv1.RunOptions
+	inputs  *journalv1.TemplateInputs
 	// roster is as it was last committed. It is replaced, and never changed.
 	roster atomic.Pointer[roster]
 	// detached holds, by id, each [abandonedCall] that a lost worker has left running.
@@ -71,7 +71,7 @@ func (d *driver) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	d.supplies, err = d.loadSupplies(ctx, d.id)
+	d.inputs, err = d.loadInputs(ctx, d.id)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 )
 

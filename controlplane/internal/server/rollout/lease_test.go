@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 
@@ -31,7 +31,7 @@ func newReplicas(t *testing.T) *replicas {
 	r.check(err)
 	t.Cleanup(func() { r.check(db.Close()) })
 	open := func(owner string) *Manager {
-		trail := &access.Trail{Store: db, Now: func() time.Time { return r.now }}
+		trail := &authz.Trail{Store: db, Now: func() time.Time { return r.now }}
 		m, err := New(t.Context(), Config{WorkDir: t.TempDir()}, trail, nil, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 		r.check(err)
 		m.owner = owner
@@ -103,7 +103,7 @@ func TestAnOwnerWhoseLeaseWasTakenCanNeitherJournalNorClaim(t *testing.T) {
 		t.Errorf("the successor's fence is %d after %d: %v", fence, oldFence, err)
 	}
 	stale := newRecorder(&session{driver: &driver{lease: old}}, nil)
-	journalErr := stale.commit(t.Context(), &batch{lineup: &lineup{}, records: [][]byte{[]byte("a call")}})
+	journalErr := stale.commit(t.Context(), &batch{waveHosts: &waveHosts{}, records: [][]byte{[]byte("a call")}})
 	if _, claimErr := r.claim(old, "web2"); !errors.Is(journalErr, errFenced) || !errors.Is(claimErr, errFenced) || r.count("rollout_journal") != 0 {
 		t.Errorf("the old owner got %v and %v", journalErr, claimErr)
 	}

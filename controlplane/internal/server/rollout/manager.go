@@ -26,12 +26,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/riverqueue/river"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/encryption"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/seal"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 const (
@@ -68,10 +68,10 @@ type Manager struct {
 
 	config   Config
 	store    *store.Store
-	trail    *access.Trail
+	trail    *authz.Trail
 	fleet    *fleet.Fleet
 	log      *slog.Logger
-	key      *seal.Key
+	key      *encryption.Key
 	launcher *launcher
 	sampler  *gate.Sampler
 	jobs     *river.Client[*sql.Tx]
@@ -95,7 +95,7 @@ type Manager struct {
 }
 
 // New prepares the key, the work directory and the queue. Nothing runs until [Manager.Run].
-func New(ctx context.Context, config Config, trail *access.Trail, nodes *fleet.Fleet, log *slog.Logger, registerer prometheus.Registerer) (m *Manager, err error) {
+func New(ctx context.Context, config Config, trail *authz.Trail, nodes *fleet.Fleet, log *slog.Logger, registerer prometheus.Registerer) (m *Manager, err error) {
 	hostname, _ := os.Hostname()
 	m = &Manager{config: config, store: trail.Store, trail: trail, fleet: nodes, log: log, owner: cmp.Or(config.Owner, hostname+":"+trail.Store.Dir), wanted: make(chan string)}
 	if config.Prometheus != "" {
@@ -121,7 +121,7 @@ func New(ctx context.Context, config Config, trail *access.Trail, nodes *fleet.F
 	return m, m.openQueue()
 }
 
-func (m *Manager) openKey(ctx context.Context) (*seal.Key, error) {
+func (m *Manager) openKey(ctx context.Context) (*encryption.Key, error) {
 	path := m.store.KeyPath(KeyFile)
 	secret, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -131,14 +131,14 @@ func (m *Manager) openKey(ctx context.Context) (*seal.Key, error) {
 		} else if projects > 0 {
 			return nil, fmt.Errorf("%s is missing, and the stored rollouts need it; restore it from a backup", path)
 		}
-		secret = make([]byte, seal.KeySize)
+		secret = make([]byte, encryption.KeySize)
 		rand.Read(secret)
-		err = link.WritePrivate(path, secret)
+		err = enrolment.WritePrivate(path, secret)
 	}
 	if err != nil {
 		return nil, err
 	}
-	key, err := seal.New(secret)
+	key, err := encryption.New(secret)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; restore it from a backup", path, err)
 	}

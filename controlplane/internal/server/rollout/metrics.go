@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/mask"

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/safe"
+	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
@@ -18,11 +18,11 @@ func passwordsOwner(template string) string { return "passwords of template " + 
 
 // DropPasswords deletes those of a template that is being deleted.
 func DropPasswords(ctx context.Context, tx *sql.Tx, template string) error {
-	return safe.Drop(ctx, tx, passwordsOwner(template))
+	return storedsecrets.Drop(ctx, tx, passwordsOwner(template))
 }
 
 func (m *Manager) loadPasswords(ctx context.Context, template string) (passwords []*journalv1.Password, err error) {
-	stored, err := safe.Safe{Store: m.store}.Read(ctx, m.store.Reader, passwordsOwner(template))
+	stored, err := storedsecrets.Table{Store: m.store}.Read(ctx, m.store.Reader, passwordsOwner(template))
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (s *session) KeepPassword(ctx context.Context, request *workerv1.KeepPasswo
 	if err != nil {
 		return nil, err
 	}
-	secrets := safe.Safe{Store: d.store}
+	secrets := storedsecrets.Table{Store: d.store}
 	owner, name := passwordsOwner(s.template), d.key.Digest(offered.GetPath())
 	reply := &workerv1.KeepPasswordResponse{}
 	keep := func(tx *sql.Tx, _ progress) error {

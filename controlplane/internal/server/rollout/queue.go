@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/window"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 )
@@ -57,7 +57,7 @@ func (d *driver) elders(ctx context.Context) ([]elder, error) {
 
 // supersede cancels elders, the youngest first so that none of them begins meanwhile. A rollback is left to end.
 func (d *driver) supersede(ctx context.Context, r progress, elders []elder) error {
-	ctx = access.WithCaller(ctx, access.Caller{Name: r.StartedBy, Role: access.Operator})
+	ctx = authz.WithCaller(ctx, authz.Caller{Name: r.StartedBy, Role: authz.Operator})
 	cancellable := func(older progress) bool { return !older.ended() && !older.Cancelled && !older.wave().GetRollback() }
 	for _, e := range elders {
 		older, err := load(ctx, d.store.Reader, e.id)

@@ -36,7 +36,7 @@ func (s *session) Greet(ctx context.Context, request *workerv1.GreetRequest) (*w
 
 // greet claims no delegate, since only the end of a call would let go of it.
 func (s *session) greet(ctx context.Context, node string) (fleet.Link, error) {
-	if s.lineup.Load().fences[node] != 0 {
+	if s.waveHosts.Load().fences[node] != 0 {
 		client, _, err := s.reach(ctx, node, s.grace)
 		return client, err
 	}
@@ -60,7 +60,7 @@ func (s *session) patience(impatient bool) time.Duration {
 
 // reachAtOnce returns nil unless the node is claimed, connected, and free of abandoned calls.
 func (s *session) reachAtOnce(node string) fleet.Link {
-	if s.lineup.Load().fenceOf(node) == 0 || s.driver.abandoned.on(node) {
+	if s.waveHosts.Load().fenceOf(node) == 0 || s.driver.abandoned.on(node) {
 		return nil
 	}
 	return s.driver.fleet.Reach(node)
@@ -87,7 +87,7 @@ func (s *session) reach(ctx context.Context, node string, patience time.Duration
 
 func (s *session) reachWithin(ctx context.Context, node string, patience time.Duration) (client fleet.Link, fence int64, err error) {
 	d := s.driver
-	claimed := s.lineup.Load()
+	claimed := s.waveHosts.Load()
 	fence = claimed.fenceOf(node)
 	if client = s.reachAtOnce(node); client != nil && fence != 0 {
 		return client, fence, nil

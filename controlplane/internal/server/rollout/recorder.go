@@ -73,7 +73,7 @@ func (r *recorder) run(ctx context.Context, relay *relay) error {
 		return err
 	}
 	for item := range r.queue {
-		b := &batch{lineup: r.session.lineup.Load(), failures: map[int]string{}}
+		b := &batch{waveHosts: r.session.waveHosts.Load(), failures: map[int]string{}}
 		r.add(b, item)
 		r.fill(b)
 		if err := r.commit(ctx, b); err != nil {
@@ -111,11 +111,11 @@ func (r *recorder) fill(b *batch) {
 
 // batch is what one transaction stores, and what may happen once it has.
 type batch struct {
-	// lineup does not change within a batch, since a worker waits for a commit before each new one.
-	lineup  *lineup
-	size    int
-	records [][]byte
-	entries []*apiv1.RolloutLogEntry
+	// waveHosts does not change within a batch, since a worker waits for a commit before each new one.
+	waveHosts *waveHosts
+	size      int
+	records   [][]byte
+	entries   []*apiv1.RolloutLogEntry
 	// failures holds the first one of the host at each position.
 	failures map[int]string
 
@@ -155,7 +155,7 @@ func (r *recorder) add(b *batch, item queued) {
 			b.size += size
 		}
 		if failure := content.Event.GetFailure(); failure != "" {
-			if position, ours := b.lineup.positions[entry.GetHost()]; ours && b.failures[position] == "" {
+			if position, ours := b.waveHosts.positions[entry.GetHost()]; ours && b.failures[position] == "" {
 				b.failures[position] = failure
 			}
 		}
@@ -236,5 +236,5 @@ func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool)
 	if err != nil {
 		return err
 	}
-	return d.appendLog(ctx, tx, d.id, b.lineup.wave, b.entries...)
+	return d.appendLog(ctx, tx, d.id, b.waveHosts.wave, b.entries...)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/proto/crew"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
@@ -34,7 +34,7 @@ type relay struct {
 	session  *session
 	orders   *orders
 	recorder *recorder
-	// ctx ends with [link.ErrDetached], which leaves calls running for the next worker.
+	// ctx ends with [execstream.ErrDetached], which leaves calls running for the next worker.
 	ctx     context.Context
 	detach  func()
 	unwatch func() bool
@@ -64,7 +64,7 @@ func newRelay(s *session, out *orders, recorder *recorder) *relay {
 	r := &relay{session: s, orders: out, recorder: recorder, requests: map[string]*request{}}
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(s.ctx))
 	r.ctx = ctx
-	r.detach = func() { cancel(link.ErrDetached) }
+	r.detach = func() { cancel(execstream.ErrDetached) }
 	r.unwatch = context.AfterFunc(s.ctx, r.detach)
 	return r
 }
@@ -116,12 +116,12 @@ func (r *relay) admit(wanted *workerv1.NodeCall) error {
 		r.mu.Unlock()
 		return errOutOfTurn
 	}
-	request.fence = s.lineup.Load().fenceOf(request.node())
+	request.fence = s.waveHosts.Load().fenceOf(request.node())
 	request.ctx, request.cancel = context.WithCancel(r.ctx)
 	r.requests[request.id()] = request
 	r.mu.Unlock()
 
-	s.delegations.begin(s.lineup.Load(), request.node(), wanted.GetAttempt())
+	s.delegations.begin(s.waveHosts.Load(), request.node(), wanted.GetAttempt())
 	if request.sent {
 		r.start(request, r.deliver)
 	} else if client := s.reachAtOnce(request.node()); client != nil {
@@ -206,7 +206,7 @@ func (r *relay) call(request *request) (*executorv1.Result, error) {
 		request.fence = fence
 		request.sent = true
 		result, err := client.Call(request.ctx, call, hooks)
-		if _, broken := errors.AsType[*link.BrokenError](err); !broken {
+		if _, broken := errors.AsType[*execstream.BrokenError](err); !broken {
 			return result, err
 		}
 	}
@@ -263,8 +263,8 @@ func refusalOf(err error) *workerv1.Refusal {
 	return &workerv1.Refusal{Message: clip(err.Error(), longestName), Unreachable: down}
 }
 
-func (r *relay) hooks(request *request) link.Hooks {
-	return link.Hooks{
+func (r *relay) hooks(request *request) execstream.Hooks {
+	return execstream.Hooks{
 		Output: func(output *executorv1.Output) {
 			r.orders.Put(&workerv1.Order{CallId: request.id(), Order: &workerv1.Order_Output{Output: output}})
 		},

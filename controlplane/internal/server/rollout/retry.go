@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
@@ -19,7 +19,7 @@ import (
 
 // RetryRollout implements the gRPC service.
 func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.RetryRolloutResponse, error) {
-	launch, supplies, err := s.resupply(ctx, request)
+	launch, inputs, err := s.renewInputs(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 		if err := inheritFiles(ctx, tx, r.Id, retry.GetId()); err != nil {
 			return err
 		}
-		return s.saveSupplies(ctx, tx, retry.GetId(), supplies)
+		return s.saveInputs(ctx, tx, retry.GetId(), inputs)
 	})
 	return &apiv1.RetryRolloutResponse{Rollout: retry}, err
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
@@ -110,7 +110,7 @@ func (d *driver) rollBack(ctx context.Context, r progress, changed <-chan struct
 	if chosen == nil {
 		return err
 	}
-	ending, err := d.work(ctx, workerv1.Job_JOB_ROLLBACK, newLineup(d.roster.Load(), r.CurrentWave, chosen.GetHosts(), fence))
+	ending, err := d.work(ctx, workerv1.Job_JOB_ROLLBACK, newWaveHosts(d.roster.Load(), r.CurrentWave, chosen.GetHosts(), fence))
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"

@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
-	"github.com/musterfleet/muster/controlplane/internal/server/safe"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
@@ -204,7 +204,7 @@ func closeOut(ctx context.Context, tx *sql.Tx, r progress) error {
 			return err
 		}
 	}
-	if err := errors.Join(safe.Drop(ctx, tx, suppliesOwner(r.Id)), recordNodeRuns(ctx, tx, r)); err != nil {
+	if err := errors.Join(storedsecrets.Drop(ctx, tx, inputsOwner(r.Id)), recordNodeRuns(ctx, tx, r)); err != nil {
 		return err
 	}
 	if r.ScheduleId == "" || r.State == apiv1.RolloutState_ROLLOUT_STATE_CANCELLED {

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -93,7 +93,7 @@ func (s Service) ListSchedules(ctx context.Context, _ *apiv1.ListSchedulesReques
 
 // ScheduleStopped says why a schedule that this caller has made does not run, if it does not. That of a template has no creator.
 func ScheduleStopped(ctx context.Context, db store.Querier, creator string) (reason string, err error) {
-	gone, err := access.Withdrawn(ctx, db, creator)
+	gone, err := authz.Withdrawn(ctx, db, creator)
 	if err != nil {
 		return "", err
 	}

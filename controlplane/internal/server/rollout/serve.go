@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
@@ -32,8 +32,8 @@ func (l *launcher) serve(ctx context.Context, end context.CancelCauseFunc, id st
 	}
 	server := grpc.NewServer(
 		grpc.MaxRecvMsgSize(worker.MaxMessageSize),
-		grpc.StaticStreamWindowSize(link.WindowSize),
-		grpc.StaticConnWindowSize(4*link.WindowSize),
+		grpc.StaticStreamWindowSize(execstream.WindowSize),
+		grpc.StaticConnWindowSize(4*execstream.WindowSize),
 		grpc.ReadBufferSize(256<<10),
 		grpc.WriteBufferSize(256<<10),
 		grpc.MaxConcurrentStreams(mostRequests),

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/report"
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -39,9 +39,9 @@ type Service struct {
 
 func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
 
-// maySupply also guards a run's options, since a variable can hold a lookup.
-func (m *Manager) maySupply(ctx context.Context) error {
-	if m.launcher.isolates() || access.CallerOf(ctx).Role.Includes(access.Admin) {
+// mayUpload also guards a run's options, since a variable can hold a lookup.
+func (m *Manager) mayUpload(ctx context.Context) error {
+	if m.launcher.isolates() || authz.CallerOf(ctx).Role.Includes(authz.Admin) {
 		return nil
 	}
 	return status.Error(codes.PermissionDenied, "this server cannot run a project as a separate user, so only admins may supply one; start it as root to let operators")
@@ -50,7 +50,7 @@ func (m *Manager) maySupply(ctx context.Context) error {
 // UploadProject implements the gRPC service.
 func (s Service) UploadProject(stream apiv1.RolloutService_UploadProjectServer) error {
 	ctx := stream.Context()
-	if err := s.maySupply(ctx); err != nil {
+	if err := s.mayUpload(ctx); err != nil {
 		return err
 	}
 	var archive []byte
@@ -102,7 +102,7 @@ func (m *Manager) project(ctx context.Context, id string) ([]byte, error) {
 
 // admit checks a request, and returns the rollout that it describes.
 func (m *Manager) admit(ctx context.Context, request *apiv1.StartRolloutRequest) (*apiv1.Rollout, error) {
-	if err := m.maySupply(ctx); err != nil {
+	if err := m.mayUpload(ctx); err != nil {
 		return nil, err
 	}
 	return m.describe(ctx, request)
@@ -130,7 +130,7 @@ func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutReque
 		name = strings.Join(playbooks, " ")
 	}
 	name = clip(report.Neutralise(strings.Join(strings.Fields(name), " ")), 200)
-	return &apiv1.Rollout{Name: name, ProjectId: request.GetProjectId(), Policy: policy, StartedBy: access.CallerOf(ctx).Name}, err
+	return &apiv1.Rollout{Name: name, ProjectId: request.GetProjectId(), Policy: policy, StartedBy: authz.CallerOf(ctx).Name}, err
 }
 
 // StartRollout implements the gRPC service.

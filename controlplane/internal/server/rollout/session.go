@@ -40,7 +40,7 @@ type session struct {
 	// template is the one that the rollout was launched from, if any.
 	template string
 
-	lineup      atomic.Pointer[lineup]
+	waveHosts   atomic.Pointer[waveHosts]
 	delegations delegations
 	// One request at a time may move the rollout, store files, or claim or release a delegate.
 	scheduling, keeping, claiming sync.Mutex
@@ -50,8 +50,8 @@ type session struct {
 
 var errEnded = errors.New("the worker has ended")
 
-// lineup is the hosts that a rollout has claimed now.
-type lineup struct {
+// waveHosts is the hosts that a rollout has claimed now.
+type waveHosts struct {
 	// wave is the index of the one that the log's entries belong to.
 	wave uint32
 	// positions finds a host by the name that events give it.
@@ -63,8 +63,8 @@ type lineup struct {
 	mu        sync.RWMutex
 }
 
-func newLineup(hosts *roster, wave uint32, names []string, fence int64) *lineup {
-	l := &lineup{
+func newWaveHosts(hosts *roster, wave uint32, names []string, fence int64) *waveHosts {
+	l := &waveHosts{
 		wave: wave, positions: make(map[string]int, len(names)),
 		fences: make(map[string]int64, len(names)), delegates: map[string]int64{},
 	}
@@ -77,7 +77,7 @@ func newLineup(hosts *roster, wave uint32, names []string, fence int64) *lineup 
 	return l
 }
 
-func (l *lineup) fenceOf(node string) int64 {
+func (l *waveHosts) fenceOf(node string) int64 {
 	if fence := l.fences[node]; fence != 0 {
 		return fence
 	}
@@ -86,14 +86,14 @@ func (l *lineup) fenceOf(node string) int64 {
 	return l.delegates[node]
 }
 
-func (l *lineup) empty() bool { return len(l.fences) == 0 }
+func (l *waveHosts) empty() bool { return len(l.fences) == 0 }
 
 func (s *session) lineUp(wave uint32, names []string, fence int64) {
-	s.lineup.Store(newLineup(s.driver.roster.Load(), wave, names, fence))
+	s.waveHosts.Store(newWaveHosts(s.driver.roster.Load(), wave, names, fence))
 }
 
 // work has a worker carry out a job, and replaces one that is lost. Claimed is nil unless the job has its hosts already.
-func (d *driver) work(ctx context.Context, job workerv1.Job, claimed *lineup) (*workerv1.EndRequest, error) {
+func (d *driver) work(ctx context.Context, job workerv1.Job, claimed *waveHosts) (*workerv1.EndRequest, error) {
 	var lastWave uint32
 	for lost := 0; ; {
 		r, err := load(ctx, d.store.Reader, d.id)
@@ -131,7 +131,7 @@ func (d *driver) abandonDetached(ctx context.Context) error {
 }
 
 // serve returns when a new worker has ended, has drained, or is lost.
-func (d *driver) serve(ctx context.Context, r progress, job workerv1.Job, claimed *lineup) (*workerv1.EndRequest, error) {
+func (d *driver) serve(ctx context.Context, r progress, job workerv1.Job, claimed *waveHosts) (*workerv1.EndRequest, error) {
 	assignment, err := d.assign(ctx, r, job)
 	if err != nil {
 		return nil, err
@@ -145,7 +145,7 @@ func (d *driver) serve(ctx context.Context, r progress, job workerv1.Job, claime
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
-	s.lineup.Store(cmp.Or(claimed, newLineup(nil, r.CurrentWave, nil, 0)))
+	s.waveHosts.Store(cmp.Or(claimed, newWaveHosts(nil, r.CurrentWave, nil, 0)))
 	err = d.launcher.serve(s.ctx, s.end, d.id, s)
 	if errors.Is(err, errEnded) {
 		return s.ending.Load(), nil

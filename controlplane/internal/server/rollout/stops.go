@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/report"
-	"github.com/musterfleet/muster/controlplane/internal/server/access"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -73,7 +73,7 @@ func (s Service) SetFreeze(ctx context.Context, request *apiv1.SetFreezeRequest)
 	}
 	reply := &apiv1.SetFreezeResponse{}
 	return reply, s.store.Tx(ctx, func(tx *sql.Tx) (err error) {
-		if err := s.setStop(ctx, tx, stopWaves, clip(reason, longestFreezeReason), access.CallerOf(ctx).Name); err != nil {
+		if err := s.setStop(ctx, tx, stopWaves, clip(reason, longestFreezeReason), authz.CallerOf(ctx).Name); err != nil {
 			return err
 		}
 		reply.Freeze, err = readStop(ctx, tx, stopWaves)

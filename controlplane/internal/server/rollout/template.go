@@ -9,24 +9,24 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/safe"
+	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
 // Templates is where the rollouts that have a [apiv1.Launch] come from.
 type Templates interface {
-	// Resupply checks that the caller may launch again, and gathers the secrets as they are now.
-	Resupply(ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *journalv1.RunSupplies, error)
+	// RenewInputs checks that the caller may launch again, and gathers the secrets as they are now.
+	RenewInputs(ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *journalv1.TemplateInputs, error)
 	// MayRead checks that the caller may see all that a launch has made, secrets included.
 	MayRead(ctx context.Context, launch *apiv1.Launch) error
 	// Announce runs in the transaction in which the event happens.
 	Announce(ctx context.Context, tx *sql.Tx, event string, r *apiv1.Rollout) error
 }
 
-// Launch starts a template's rollout. The caller supplies no code, so needs no right to.
+// Launch starts a template's rollout. The caller inputs no code, so needs no right to.
 // Also, unless nil, runs in the same transaction.
-func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest, launch *apiv1.Launch, supplies *journalv1.RunSupplies, also func(*sql.Tx) error) (*apiv1.Rollout, error) {
+func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest, launch *apiv1.Launch, inputs *journalv1.TemplateInputs, also func(*sql.Tx) error) (*apiv1.Rollout, error) {
 	r, err := m.describe(ctx, request)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest
 		if err := m.create(ctx, tx, r, request.GetOptions(), nil); err != nil {
 			return err
 		}
-		return errors.Join(m.saveSupplies(ctx, tx, r.GetId(), supplies), m.trail.Record(ctx, tx, "template.launch", launch.GetTemplate(), "rollout "+r.GetId()))
+		return errors.Join(m.saveInputs(ctx, tx, r.GetId(), inputs), m.trail.Record(ctx, tx, "template.launch", launch.GetTemplate(), "rollout "+r.GetId()))
 	})
 }
 
@@ -51,37 +51,37 @@ func CheckPolicy(policy *apiv1.RolloutPolicy) error {
 	return err
 }
 
-func suppliesOwner(id string) string { return "rollout " + id }
+func inputsOwner(id string) string { return "rollout " + id }
 
-const suppliesName = "supplies"
+const inputsName = "supplies"
 
-func (m *Manager) saveSupplies(ctx context.Context, tx *sql.Tx, id string, supplies *journalv1.RunSupplies) error {
-	if supplies == nil {
+func (m *Manager) saveInputs(ctx context.Context, tx *sql.Tx, id string, inputs *journalv1.TemplateInputs) error {
+	if inputs == nil {
 		return nil
 	}
-	encoded, err := proto.Marshal(supplies)
+	encoded, err := proto.Marshal(inputs)
 	if err != nil {
 		return err
 	}
-	return safe.Safe{Store: m.store}.Replace(ctx, tx, suppliesOwner(id), map[string]string{suppliesName: string(encoded)})
+	return storedsecrets.Table{Store: m.store}.Replace(ctx, tx, inputsOwner(id), map[string]string{inputsName: string(encoded)})
 }
 
-// loadSupplies returns nil for a rollout that no template launched.
-func (m *Manager) loadSupplies(ctx context.Context, id string) (*journalv1.RunSupplies, error) {
-	stored, err := safe.Safe{Store: m.store}.Read(ctx, m.store.Reader, suppliesOwner(id))
+// loadInputs returns nil for a rollout that no template launched.
+func (m *Manager) loadInputs(ctx context.Context, id string) (*journalv1.TemplateInputs, error) {
+	stored, err := storedsecrets.Table{Store: m.store}.Read(ctx, m.store.Reader, inputsOwner(id))
 	if err != nil || len(stored) == 0 {
 		return nil, err
 	}
-	supplies := &journalv1.RunSupplies{}
-	return supplies, proto.Unmarshal([]byte(stored[suppliesName]), supplies)
+	inputs := &journalv1.TemplateInputs{}
+	return inputs, proto.Unmarshal([]byte(stored[inputsName]), inputs)
 }
 
-func (m *Manager) resupply(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.Launch, *journalv1.RunSupplies, error) {
+func (m *Manager) renewInputs(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.Launch, *journalv1.TemplateInputs, error) {
 	switch r, err := load(ctx, m.store.Reader, request.GetId()); {
 	case err != nil:
 		return nil, nil, err
 	case r.Launch != nil:
-		return m.Templates.Resupply(ctx, r.Launch, request.GetAnswers())
+		return m.Templates.RenewInputs(ctx, r.Launch, request.GetAnswers())
 	case len(request.GetAnswers()) > 0:
 		return nil, nil, status.Error(codes.InvalidArgument, "the rollout came from no template, so it has no questions to answer")
 	}

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/musterfleet/muster/controlplane/internal/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
@@ -83,7 +83,7 @@ func (p progress) timeOut(now time.Time) {
 
 // keepDeadline times out a wave that is overdue, unless the worker is still on its way there through the journal.
 func (s *session) keepDeadline(ctx context.Context, r progress) error {
-	if !r.overdue(time.Now()) || s.lineup.Load().empty() {
+	if !r.overdue(time.Now()) || s.waveHosts.Load().empty() {
 		return nil
 	}
 	return s.driver.advance(ctx, func(_ *sql.Tx, r progress) error {

@@ -67,11 +67,11 @@ func (s *session) BeginWave(ctx context.Context, request *workerv1.BeginWaveRequ
 
 // dropClaimsToGather lets go of the play's other hosts before a wave waits for anything.
 func (s *session) dropClaimsToGather(ctx context.Context) error {
-	if s.lineup.Load().empty() {
+	if s.waveHosts.Load().empty() {
 		return nil
 	}
 	d := s.driver
-	s.lineUp(s.lineup.Load().wave, nil, 0)
+	s.lineUp(s.waveHosts.Load().wave, nil, 0)
 	return s.schedule(ctx, func(progress, <-chan struct{}) (bool, error) {
 		return true, d.advance(ctx, func(tx *sql.Tx, _ progress) error { return d.releaseClaims(ctx, tx) })
 	})
@@ -187,7 +187,7 @@ func (r *roster) addWave(wave *apiv1.Wave, chosen *journalv1.RosterWave) {
 func (s *session) EndWave(ctx context.Context, request *workerv1.EndWaveRequest) (*workerv1.EndWaveResponse, error) {
 	d := s.driver
 	reply := &workerv1.EndWaveResponse{}
-	s.lineUp(s.lineup.Load().wave, nil, 0)
+	s.lineUp(s.waveHosts.Load().wave, nil, 0)
 	return reply, s.schedule(ctx, func(r progress, changed <-chan struct{}) (done bool, err error) {
 		index, err := r.waveAt(request.GetPlay(), request.GetNumber())
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 // Backup makes a new data directory at target, of this one as it is now. It
@@ -56,7 +56,7 @@ func (s *Store) copyKeys(dir string) error {
 		if err != nil {
 			return err
 		}
-		if err := link.WritePrivate(filepath.Join(dir, name), key); err != nil {
+		if err := enrolment.WritePrivate(filepath.Join(dir, name), key); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 // KeyPeers are the other replicas, which need the keys that are made while they run.
@@ -28,7 +28,7 @@ func (s *Store) ReadKey(ctx context.Context, name string) ([]byte, error) {
 	key, err := os.ReadFile(s.KeyPath(name))
 	if errors.Is(err, fs.ErrNotExist) && s.Peers != nil {
 		if key = s.Peers.Fetch(ctx, name); key != nil {
-			err = link.WritePrivate(s.KeyPath(name), key)
+			err = enrolment.WritePrivate(s.KeyPath(name), key)
 		}
 	}
 	return key, err
@@ -36,7 +36,7 @@ func (s *Store) ReadKey(ctx context.Context, name string) ([]byte, error) {
 
 // WriteKey stores a new key, and gives it to the other replicas before anything depends on it.
 func (s *Store) WriteKey(ctx context.Context, name string, key []byte) error {
-	if err := link.WritePrivate(s.KeyPath(name), key); err != nil || s.Peers == nil {
+	if err := enrolment.WritePrivate(s.KeyPath(name), key); err != nil || s.Peers == nil {
 		return err
 	}
 	return s.Peers.Share(ctx, name, key)

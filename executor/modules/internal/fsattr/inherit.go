@@ -15,10 +15,10 @@ import (
 
 const aclAttribute = "system.posix_acl_access"
 
-// Dress gives the private file at temp the attributes that it must have when it
+// ApplyToTemp gives the private file at temp the attributes that it must have when it
 // takes the place of old: the wanted ones, and for the rest those of old. It is
 // at no point open to anybody that the final mode shuts out.
-func (w Wanted) Dress(ctx context.Context, temp string, old Info) error {
+func (w Wanted) ApplyToTemp(ctx context.Context, temp string, old Info) error {
 	if err := w.giveAway(temp, old); err != nil {
 		return pathError("chown", old.Path, errors.Unwrap(err))
 	}

@@ -76,7 +76,7 @@ func (f *File) write(ctx context.Context, node *module.Node) error {
 	}
 	defer os.Remove(temp)
 	if beside {
-		if err := f.Wanted.Dress(ctx, temp, like); err != nil {
+		if err := f.Wanted.ApplyToTemp(ctx, temp, like); err != nil {
 			return err
 		}
 	}
@@ -151,7 +151,7 @@ func backUp(ctx context.Context, old fsattr.Info, unchanged fsattr.Wanted) (stri
 		return "", err
 	}
 	defer os.Remove(temp)
-	if err := unchanged.Dress(ctx, temp, source); err != nil {
+	if err := unchanged.ApplyToTemp(ctx, temp, source); err != nil {
 		return "", err
 	}
 	if err := os.Chtimes(temp, time.Unix(source.Atim.Unix()), time.Unix(source.Mtim.Unix())); err != nil {

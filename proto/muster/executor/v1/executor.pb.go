@@ -405,11 +405,9 @@ type Hello struct {
 	// Differs for each executor process. Held results do not outlive it.
 	Instance string `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
 	// As GOOS and GOARCH spell them.
-	Os      string   `protobuf:"bytes,3,opt,name=os,proto3" json:"os,omitempty"`
-	Arch    string   `protobuf:"bytes,4,opt,name=arch,proto3" json:"arch,omitempty"`
-	Modules []string `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
-	// It honours Call.after.
-	OrdersCalls   bool `protobuf:"varint,20,opt,name=orders_calls,json=ordersCalls,proto3" json:"orders_calls,omitempty"`
+	Os            string   `protobuf:"bytes,3,opt,name=os,proto3" json:"os,omitempty"`
+	Arch          string   `protobuf:"bytes,4,opt,name=arch,proto3" json:"arch,omitempty"`
+	Modules       []string `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -477,13 +475,6 @@ func (x *Hello) GetModules() []string {
 		return x.Modules
 	}
 	return nil
-}
-
-func (x *Hello) GetOrdersCalls() bool {
-	if x != nil {
-		return x.OrdersCalls
-	}
-	return false
 }
 
 // Call is one task on one host: guards, comparison and change.
@@ -1730,14 +1721,13 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x1a.muster.executor.v1.ResultH\x00R\x06result\x124\n" +
 	"\x06output\x18\x03 \x01(\v2\x1a.muster.executor.v1.OutputH\x00R\x06output\x12M\n" +
 	"\x0fcontent_request\x18\x04 \x01(\v2\".muster.executor.v1.ContentRequestH\x00R\x0econtentRequestB\a\n" +
-	"\x05frame\"\xc7\x01\n" +
+	"\x05frame\"\xb8\x01\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12 \n" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12\x14\n" +
 	"\x02os\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x02os\x12\x18\n" +
 	"\x04arch\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04arch\x12\x1e\n" +
-	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodules\x12!\n" +
-	"\forders_calls\x18\x14 \x01(\bR\vordersCalls\"\xbc\a\n" +
+	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodulesJ\x04\b\x14\x10\x15R\forders_calls\"\xbc\a\n" +
 	"\x04Call\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05fence\x18\x02 \x01(\x04R\x05fence\x12\x1c\n" +

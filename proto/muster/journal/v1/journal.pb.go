@@ -1527,8 +1527,8 @@ func (x *Password) GetLine() []byte {
 	return nil
 }
 
-// RunSupplies is what a template adds to a run's options. It is kept only until the run ends.
-type RunSupplies struct {
+// TemplateInputs is what a template adds to a run's options. It is kept only until the run ends.
+type TemplateInputs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These hold their secrets.
 	Variables   []*v12.Variable   `protobuf:"bytes,1,rep,name=variables,proto3" json:"variables,omitempty"`
@@ -1542,20 +1542,20 @@ type RunSupplies struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RunSupplies) Reset() {
-	*x = RunSupplies{}
+func (x *TemplateInputs) Reset() {
+	*x = TemplateInputs{}
 	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RunSupplies) String() string {
+func (x *TemplateInputs) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RunSupplies) ProtoMessage() {}
+func (*TemplateInputs) ProtoMessage() {}
 
-func (x *RunSupplies) ProtoReflect() protoreflect.Message {
+func (x *TemplateInputs) ProtoReflect() protoreflect.Message {
 	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1567,40 +1567,40 @@ func (x *RunSupplies) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RunSupplies.ProtoReflect.Descriptor instead.
-func (*RunSupplies) Descriptor() ([]byte, []int) {
+// Deprecated: Use TemplateInputs.ProtoReflect.Descriptor instead.
+func (*TemplateInputs) Descriptor() ([]byte, []int) {
 	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *RunSupplies) GetVariables() []*v12.Variable {
+func (x *TemplateInputs) GetVariables() []*v12.Variable {
 	if x != nil {
 		return x.Variables
 	}
 	return nil
 }
 
-func (x *RunSupplies) GetCredentials() []*v12.Credential {
+func (x *TemplateInputs) GetCredentials() []*v12.Credential {
 	if x != nil {
 		return x.Credentials
 	}
 	return nil
 }
 
-func (x *RunSupplies) GetAnswers() *v11.Map {
+func (x *TemplateInputs) GetAnswers() *v11.Map {
 	if x != nil {
 		return x.Answers
 	}
 	return nil
 }
 
-func (x *RunSupplies) GetSecretAnswers() []string {
+func (x *TemplateInputs) GetSecretAnswers() []string {
 	if x != nil {
 		return x.SecretAnswers
 	}
 	return nil
 }
 
-func (x *RunSupplies) GetStores() []*v12.Credential {
+func (x *TemplateInputs) GetStores() []*v12.Credential {
 	if x != nil {
 		return x.Stores
 	}
@@ -2173,8 +2173,8 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"linkTarget\">\n" +
 	"\bPassword\x12\x18\n" +
 	"\x04path\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x04path\x12\x18\n" +
-	"\x04line\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x04line\"\x97\x02\n" +
-	"\vRunSupplies\x125\n" +
+	"\x04line\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x04line\"\x9a\x02\n" +
+	"\x0eTemplateInputs\x125\n" +
 	"\tvariables\x18\x01 \x03(\v2\x17.muster.api.v1.VariableR\tvariables\x12;\n" +
 	"\vcredentials\x18\x02 \x03(\v2\x19.muster.api.v1.CredentialR\vcredentials\x124\n" +
 	"\aanswers\x18\x03 \x01(\v2\x14.muster.value.v1.MapB\x04\xa8\x9f\x19\x01R\aanswers\x12+\n" +
@@ -2219,7 +2219,7 @@ var file_muster_journal_v1_journal_proto_goTypes = []any{
 	(*Facts)(nil),                 // 14: muster.journal.v1.Facts
 	(*File)(nil),                  // 15: muster.journal.v1.File
 	(*Password)(nil),              // 16: muster.journal.v1.Password
-	(*RunSupplies)(nil),           // 17: muster.journal.v1.RunSupplies
+	(*TemplateInputs)(nil),        // 17: muster.journal.v1.TemplateInputs
 	(*Outcome_Read)(nil),          // 18: muster.journal.v1.Outcome.Read
 	(*Outcome_Notice)(nil),        // 19: muster.journal.v1.Outcome.Notice
 	(*Outcome_Version)(nil),       // 20: muster.journal.v1.Outcome.Version
@@ -2265,10 +2265,10 @@ var file_muster_journal_v1_journal_proto_depIdxs = []int32{
 	28, // 24: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
 	31, // 25: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
 	0,  // 26: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
-	32, // 27: muster.journal.v1.RunSupplies.variables:type_name -> muster.api.v1.Variable
-	33, // 28: muster.journal.v1.RunSupplies.credentials:type_name -> muster.api.v1.Credential
-	31, // 29: muster.journal.v1.RunSupplies.answers:type_name -> muster.value.v1.Map
-	33, // 30: muster.journal.v1.RunSupplies.stores:type_name -> muster.api.v1.Credential
+	32, // 27: muster.journal.v1.TemplateInputs.variables:type_name -> muster.api.v1.Variable
+	33, // 28: muster.journal.v1.TemplateInputs.credentials:type_name -> muster.api.v1.Credential
+	31, // 29: muster.journal.v1.TemplateInputs.answers:type_name -> muster.value.v1.Map
+	33, // 30: muster.journal.v1.TemplateInputs.stores:type_name -> muster.api.v1.Credential
 	20, // 31: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
 	13, // 32: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
 	33, // [33:33] is the sub-list for method output_type

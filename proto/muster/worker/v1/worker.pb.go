@@ -186,8 +186,8 @@ type GetAssignmentResponse struct {
 	// The hosts of a rollback.
 	Rollback *v11.RosterWave `protobuf:"bytes,8,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	// These two are set for the run of a template.
-	Supplies  *v11.RunSupplies `protobuf:"bytes,9,opt,name=supplies,proto3" json:"supplies,omitempty"`
-	Passwords []*v11.Password  `protobuf:"bytes,10,rep,name=passwords,proto3" json:"passwords,omitempty"`
+	Inputs    *v11.TemplateInputs `protobuf:"bytes,9,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	Passwords []*v11.Password     `protobuf:"bytes,10,rep,name=passwords,proto3" json:"passwords,omitempty"`
 	// Set if another machine may take the run over.
 	Replicated bool `protobuf:"varint,11,opt,name=replicated,proto3" json:"replicated,omitempty"`
 	// For a rollback: the id of the run that it undoes.
@@ -282,9 +282,9 @@ func (x *GetAssignmentResponse) GetRollback() *v11.RosterWave {
 	return nil
 }
 
-func (x *GetAssignmentResponse) GetSupplies() *v11.RunSupplies {
+func (x *GetAssignmentResponse) GetInputs() *v11.TemplateInputs {
 	if x != nil {
-		return x.Supplies
+		return x.Inputs
 	}
 	return nil
 }
@@ -3072,7 +3072,7 @@ var File_muster_worker_v1_worker_proto protoreflect.FileDescriptor
 const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"\x1dmuster/worker/v1/worker.proto\x12\x10muster.worker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a!muster/executor/v1/executor.proto\x1a\x1fmuster/journal/v1/journal.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"\x16\n" +
-	"\x14GetAssignmentRequest\"\xbf\x04\n" +
+	"\x14GetAssignmentRequest\"\xbe\x04\n" +
 	"\x15GetAssignmentResponse\x12'\n" +
 	"\x03job\x18\x01 \x01(\x0e2\x15.muster.worker.v1.JobR\x03job\x12\x1b\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x05runId\x123\n" +
@@ -3081,8 +3081,8 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x05nodes\x18\x05 \x03(\v2\x1d.muster.journal.v1.RosterNodeR\x05nodes\x12\x18\n" +
 	"\aplanned\x18\x06 \x01(\bR\aplanned\x126\n" +
 	"\bsteering\x18\a \x01(\v2\x1a.muster.worker.v1.SteeringR\bsteering\x129\n" +
-	"\brollback\x18\b \x01(\v2\x1d.muster.journal.v1.RosterWaveR\brollback\x12:\n" +
-	"\bsupplies\x18\t \x01(\v2\x1e.muster.journal.v1.RunSuppliesR\bsupplies\x129\n" +
+	"\brollback\x18\b \x01(\v2\x1d.muster.journal.v1.RosterWaveR\brollback\x129\n" +
+	"\x06inputs\x18\t \x01(\v2!.muster.journal.v1.TemplateInputsR\x06inputs\x129\n" +
 	"\tpasswords\x18\n" +
 	" \x03(\v2\x1b.muster.journal.v1.PasswordR\tpasswords\x12\x1e\n" +
 	"\n" +
@@ -3363,7 +3363,7 @@ var file_muster_worker_v1_worker_proto_goTypes = []any{
 	(*v1.RolloutPolicy)(nil),      // 52: muster.api.v1.RolloutPolicy
 	(*v11.RosterNode)(nil),        // 53: muster.journal.v1.RosterNode
 	(*v11.RosterWave)(nil),        // 54: muster.journal.v1.RosterWave
-	(*v11.RunSupplies)(nil),       // 55: muster.journal.v1.RunSupplies
+	(*v11.TemplateInputs)(nil),    // 55: muster.journal.v1.TemplateInputs
 	(*v11.Password)(nil),          // 56: muster.journal.v1.Password
 	(*v11.File)(nil),              // 57: muster.journal.v1.File
 	(*v12.ContentChunk)(nil),      // 58: muster.executor.v1.ContentChunk
@@ -3386,7 +3386,7 @@ var file_muster_worker_v1_worker_proto_depIdxs = []int32{
 	53, // 3: muster.worker.v1.GetAssignmentResponse.nodes:type_name -> muster.journal.v1.RosterNode
 	4,  // 4: muster.worker.v1.GetAssignmentResponse.steering:type_name -> muster.worker.v1.Steering
 	54, // 5: muster.worker.v1.GetAssignmentResponse.rollback:type_name -> muster.journal.v1.RosterWave
-	55, // 6: muster.worker.v1.GetAssignmentResponse.supplies:type_name -> muster.journal.v1.RunSupplies
+	55, // 6: muster.worker.v1.GetAssignmentResponse.inputs:type_name -> muster.journal.v1.TemplateInputs
 	56, // 7: muster.worker.v1.GetAssignmentResponse.passwords:type_name -> muster.journal.v1.Password
 	57, // 8: muster.worker.v1.ReadFilesResponse.file:type_name -> muster.journal.v1.File
 	57, // 9: muster.worker.v1.KeepFilesRequest.file:type_name -> muster.journal.v1.File

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/musterfleet/muster/controlplane/internal/tarball"
+	"github.com/musterfleet/muster/controlplane/internal/external/tarball"
 )
 
 // Unpack lays an archive over dir, and writes nothing outside it. Files that the

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"

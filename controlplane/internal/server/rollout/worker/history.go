@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/musterfleet/muster/controlplane/internal/event"
 	"github.com/musterfleet/muster/controlplane/internal/report"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"

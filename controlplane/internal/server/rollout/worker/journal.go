@@ -10,7 +10,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/proto/mask"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"

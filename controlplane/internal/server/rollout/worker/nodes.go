@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
-	"github.com/musterfleet/muster/controlplane/internal/transport"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -96,7 +96,7 @@ func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Ans
 	}
 }
 
-func (n *nodes) chunk(ctx context.Context, hooks link.Hooks, wanted *executorv1.ContentRequest) *executorv1.ContentChunk {
+func (n *nodes) chunk(ctx context.Context, hooks execstream.Hooks, wanted *executorv1.ContentRequest) *executorv1.ContentChunk {
 	if hooks.Read == nil {
 		return &executorv1.ContentChunk{Error: "the call offers no such content"}
 	}

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/musterfleet/muster/controlplane/internal/lookups"
+	"github.com/musterfleet/muster/controlplane/internal/engine/lookups"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/workspace"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
@@ -36,7 +36,7 @@ func (f *files) keepPassword(password lookups.NewPassword) (string, error) {
 	// The project's directory has the temporary one beside it.
 	_, endsWithRun := beneath(filepath.Dir(f.dir), password.Path)
 	switch {
-	case inProject && f.assignment.GetSupplies() != nil:
+	case inProject && f.assignment.GetInputs() != nil:
 		request := &workerv1.KeepPasswordRequest{
 			Password: &journalv1.Password{Path: []byte(relative), Line: []byte(password.Line)},
 			Before:   []byte(password.Before),

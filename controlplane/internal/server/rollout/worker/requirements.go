@@ -8,17 +8,17 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/config"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/galaxy"
+	"github.com/musterfleet/muster/controlplane/internal/external/galaxy"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 )
 
 // installedDir holds what a project requires. It lasts as long as the rollout, so every wave has the same versions.
 const installedDir = ".muster-galaxy"
 
-// equip reads the project's ansible.cfg, and installs its requirements.
-func (w *worker) equip(ctx context.Context, r *runner.Request) (err error) {
+// prepareProject reads the project's ansible.cfg, and installs its requirements.
+func (w *worker) prepareProject(ctx context.Context, r *runner.Request) (err error) {
 	if r.Settings, err = config.Load(); err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
-	"github.com/musterfleet/muster/controlplane/internal/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )

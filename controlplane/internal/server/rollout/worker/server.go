@@ -14,12 +14,12 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/outbox"
-	"github.com/musterfleet/muster/proto/link"
+	"github.com/musterfleet/muster/proto/execstream"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 // MaxMessageSize leaves room around the largest frame of an executor.
-const MaxMessageSize = 2 * link.MaxFrameSize
+const MaxMessageSize = 2 * execstream.MaxFrameSize
 
 // server is the worker's end of its connection.
 type server struct {
@@ -55,8 +55,8 @@ func dialServer() (*server, error) {
 		grpc.WithContextDialer(dial),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageSize)),
-		grpc.WithStaticStreamWindowSize(link.WindowSize),
-		grpc.WithStaticConnWindowSize(4*link.WindowSize),
+		grpc.WithStaticStreamWindowSize(execstream.WindowSize),
+		grpc.WithStaticConnWindowSize(4*execstream.WindowSize),
 		grpc.WithReadBufferSize(256<<10),
 		grpc.WithWriteBufferSize(256<<10),
 		grpc.WithDisableRetry(),

@@ -6,25 +6,25 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/supply"
+	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 )
 
-// readStores fills in the supplies that are references, of which the server has kept no value.
+// readStores fills in the inputs that are references, of which the server has kept no value.
 // It gives the lookup the store that the template names among its credentials.
 func (w *worker) readStores(ctx context.Context, r *runner.Request) error {
-	supplies := w.assignment.GetSupplies()
-	logins, forLookup := supplies.GetStores(), ""
-	for _, c := range supplies.GetCredentials() {
-		if c.GetKind() == supply.SecretStore {
+	inputs := w.assignment.GetInputs()
+	logins, forLookup := inputs.GetStores(), ""
+	for _, c := range inputs.GetCredentials() {
+		if c.GetKind() == templateinput.SecretStore {
 			logins, forLookup = append(slices.Clip(logins), c), c.GetName()
 		}
 	}
-	stores, err := supply.OpenStores(logins, w.secrets.Add)
+	stores, err := templateinput.OpenStores(logins, w.secrets.Add)
 	if err != nil {
 		return err
 	}
 	r.Store = stores[forLookup]
-	read, err := stores.Fill(ctx, supplies)
+	read, err := stores.Fill(ctx, inputs)
 	// Each worker reads them for itself, so the journal need not hold them.
 	for _, secret := range read {
 		w.journal.knownSecrets[strings.TrimSpace(secret)] = true

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
-	"github.com/musterfleet/muster/controlplane/internal/event"
-	"github.com/musterfleet/muster/controlplane/internal/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/source"
 	"github.com/musterfleet/muster/proto/mask"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
@@ -74,10 +74,10 @@ func (w *worker) work(ctx context.Context, ending *workerv1.EndRequest) (err err
 	if err := w.readStores(ctx, &request); err != nil {
 		return err
 	}
-	if err := w.supply(&request); err != nil {
+	if err := w.collectInputs(&request); err != nil {
 		return err
 	}
-	if err := w.equip(ctx, &request); err != nil {
+	if err := w.prepareProject(ctx, &request); err != nil {
 		return err
 	}
 	session, err := runner.Open(w.linked, request)

@@ -1,0 +1,65 @@
+package project
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
+	"github.com/musterfleet/muster/proto/execstream"
+)
+
+// Digest identifies a file that may be too large to read whole.
+type Digest = execstream.Binary
+
+// Digest measures a file, once for all the hosts that it goes to.
+func (f *Files) Digest(path string) (Digest, error) {
+	return f.digests.get(path, path, func() (Digest, error) { return execstream.ReadBinary(path) })
+}
+
+// ReadRange reads up to length bytes of a file as it is.
+func ReadRange(path string, offset int64, length int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data := make([]byte, length)
+	n, err := file.ReadAt(data, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:n], err
+}
+
+// IsVault reports whether the file at path is encrypted.
+func IsVault(path string) bool {
+	const enoughForHeader = 64
+	head, err := ReadRange(path, 0, enoughForHeader)
+	return err == nil && vault.IsEncrypted(head)
+}
+
+// Replace writes a file whole or not at all. A new one is private; an old one keeps its mode.
+func Replace(path string, data []byte) error {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".muster-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if old, statErr := os.Stat(path); statErr == nil {
+		err = errors.Join(err, file.Chmod(old.Mode().Perm()))
+		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
+			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may give a file away.
+		}
+	}
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,145 @@
+package project
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/lazy"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// registerStoreLogins does not wait for a lookup to log in: local tasks inherit
+// the environment, so the facts that are gathered and cached first hold it.
+func registerStoreLogins(secrets *mask.Set) {
+	for _, prefix := range []string{"VAULT_", "BAO_"} {
+		for _, name := range []string{"TOKEN", "SECRET_ID", "JWT"} {
+			login := os.Getenv(prefix + name)
+			// A development store's token is often "root", which a run that never asks the store must go on showing.
+			if !mask.IsOrdinary(login) {
+				secrets.Add(login)
+			}
+		}
+	}
+}
+
+// What is secret in an encrypted file depends on what it is read as. [Files.decrypt] takes one of these three.
+
+// registerWhole is for a file that is sent or read as it is. The masker finds its lines and its parts.
+func (f *Files) registerWhole(plaintext string) { f.secrets.AddImplicit(plaintext) }
+
+var templateTags = lazy.Regexp(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+
+// registerLiterals makes secrets of the text between an encrypted template's
+// tags, since the template as a whole never appears in what it renders.
+func (f *Files) registerLiterals(template string) {
+	for _, literal := range templateTags().Split(template, -1) {
+		f.secrets.AddImplicit(literal)
+	}
+}
+
+// registerVariables is for a file of variables, an inventory, a playbook or a list of tasks.
+// The names of its hosts, groups and tasks stay readable.
+func (f *Files) registerVariables(plaintext string) {
+	root, err := yaml.Parse(&source.File{Text: strings.TrimPrefix(plaintext, "\ufeff"), Confidential: true})
+	switch {
+	case err == nil && root != nil && root.Kind == yaml.Mapping:
+		f.eachVariable(root, "", f.registerScalar)
+	case err == nil && root != nil && root.Kind == yaml.Sequence:
+		f.registerTaskVariables(root)
+	default:
+		f.registerINI(plaintext)
+	}
+}
+
+// eachVariable visits the scalars beneath node that are not declared public, each with the key that it stands under.
+func (f *Files) eachVariable(node *yaml.Node, name string, visit func(name string, scalar *yaml.Node)) {
+	if node.IsNull() || f.isPublic(name) {
+		return
+	}
+	if node.Kind == yaml.Scalar {
+		visit(name, node)
+	}
+	for _, item := range node.Items {
+		f.eachVariable(item, name, visit)
+	}
+	for _, pair := range node.Pairs {
+		f.eachVariable(pair.Value, pair.Key.Text, visit)
+	}
+}
+
+func (f *Files) isPublic(name string) bool { return slices.Contains(f.Public, name) }
+
+func (f *Files) registerScalar(name string, scalar *yaml.Node) {
+	if !scalar.IsVault() {
+		value.EachScalar(yaml.Decoder{}.Value(scalar), func(text string) { f.registerValue(name, text) })
+	}
+}
+
+func (f *Files) registerValue(name, text string) {
+	const shortest = 4
+	if mask.NamesPassword(name) && len(text) >= shortest {
+		f.secrets.Add(text) // So that a weak one is warned of.
+	}
+	f.secrets.AddImplicit(text)
+	f.registerLiterals(text)
+}
+
+var variableKeywords = []string{"vars", "environment", "set_fact", "ansible.builtin.set_fact"}
+
+func (f *Files) registerTaskVariables(node *yaml.Node) {
+	for _, item := range node.Items {
+		f.registerTaskVariables(item)
+	}
+	for _, pair := range node.Pairs {
+		if slices.Contains(variableKeywords, pair.Key.Text) {
+			f.eachVariable(pair.Value, "", f.registerScalar)
+		} else if pair.Value != nil {
+			f.registerTaskVariables(pair.Value)
+		}
+	}
+}
+
+func (f *Files) registerINI(inventory string) {
+	inVars := false
+	for line := range strings.Lines(inventory) {
+		line = strings.TrimSpace(line)
+		switch {
+		case line == "" || line[0] == '#' || line[0] == ';':
+		case line[0] == '[' && !strings.Contains(line, "="):
+			inVars = strings.Contains(line, ":vars]")
+		case inVars:
+			f.registerAssignment(line)
+		default:
+			line, _, _ = strings.Cut(line, " # ")
+			words, _ := shellquote.Split(line) // The inventory refuses a line that cannot be split.
+			for _, word := range words {
+				f.registerAssignment(word)
+			}
+		}
+	}
+}
+
+func (f *Files) registerAssignment(assignment string) {
+	name, text, found := strings.Cut(assignment, "=")
+	name, text = strings.TrimSpace(name), strings.TrimSpace(text)
+	if !found || text == "" || f.isPublic(name) {
+		return
+	}
+	// A quoted text, a list and a map of Python are nearly always YAML too.
+	if strings.ContainsAny(text[:1], `"'[{`) {
+		literal, err := yaml.Parse(&source.File{Text: text, Confidential: true})
+		if err == nil {
+			f.eachVariable(literal, name, f.registerScalar)
+			return
+		}
+	}
+	f.registerValue(name, text)
+	uncommented, _, _ := strings.Cut(text, "#")
+	f.registerValue(name, strings.Trim(uncommented, `"' `))
+}

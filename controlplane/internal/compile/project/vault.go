@@ -1,0 +1,172 @@
+package project
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// DecryptError says that a vault could not be opened.
+type DecryptError struct{ Err error }
+
+func (e *DecryptError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *DecryptError) Unwrap() error { return e.Err }
+
+// decrypt is the one place that opens a vault, so that nothing is decrypted without being registered.
+func (f *Files) decrypt(ciphertext []byte, register func(plaintext string)) ([]byte, error) {
+	plaintext, _, err := f.keyring.Decrypt(ciphertext)
+	if err == nil {
+		register(string(plaintext))
+	}
+	return plaintext, err
+}
+
+const vaultHeader = "$ANSIBLE_VAULT;"
+
+// inlineVaults holds the !vault values that the run has come across.
+type inlineVaults struct {
+	mu sync.Mutex
+	// openers maps each ciphertext to what decrypts it, once.
+	openers map[string]func() ([]byte, error)
+	// turns keeps decryption in the background to the number of processors.
+	turns chan struct{}
+}
+
+// vaultValue is a !vault scalar. Reading it fails only if it cannot be opened,
+// so a run needs only the passwords of the values that it uses.
+type vaultValue struct {
+	open func() ([]byte, error)
+	pos  source.Pos
+}
+
+func (*vaultValue) Kind() value.Kind { return value.KindOpaque }
+func (*vaultValue) String() string   { return "!vault" }
+
+func (v *vaultValue) Force() (value.Value, error) {
+	plaintext, err := v.open()
+	if err != nil {
+		return nil, source.At(v.pos, &DecryptError{err})
+	}
+	return jinja.Vaulted(string(plaintext)), nil
+}
+
+func (f *Files) vaulted(ciphertext string, pos source.Pos) value.Value {
+	return &vaultValue{f.opener(ciphertext, f.secrets.Add), pos}
+}
+
+// opener has a value that is new to the run decrypted in the background, since a node may print it before any
+// template has read it. That takes milliseconds for each, so only output waits for it, and the tasks do not.
+func (f *Files) opener(ciphertext string, register func(plaintext string)) func() ([]byte, error) {
+	inline := &f.inline
+	inline.mu.Lock()
+	defer inline.mu.Unlock()
+	if open := inline.openers[ciphertext]; open != nil {
+		return open
+	}
+	if inline.openers == nil {
+		inline.openers = map[string]func() ([]byte, error){}
+		inline.turns = make(chan struct{}, runtime.NumCPU())
+	}
+	open := sync.OnceValues(func() ([]byte, error) { return f.decrypt([]byte(ciphertext), register) })
+	inline.openers[ciphertext] = open
+	if len(f.keyring.Identities) > 0 {
+		f.secrets.Expect(func() {
+			inline.turns <- struct{}{}
+			_, _ = open() // It is an error only to a task that reads the value.
+			<-inline.turns
+		})
+	}
+	return open
+}
+
+// openInline finds the !vault values of a file by their names, which say whether one is public, or a password.
+func (f *Files) openInline(file *source.File) {
+	if len(f.keyring.Identities) == 0 || !strings.Contains(file.Text, vaultHeader) {
+		return
+	}
+	root, err := yaml.Parse(file)
+	if err == nil {
+		f.openBeneath(root, "", false)
+	}
+}
+
+func (f *Files) openBeneath(node *yaml.Node, name string, public bool) {
+	public = public || f.isPublic(name)
+	if node.IsNull() {
+		return
+	}
+	if node.IsVault() {
+		f.opener(node.Text, func(plaintext string) {
+			switch {
+			case public:
+			case mask.IsOrdinary(plaintext) && !mask.NamesPassword(name):
+				f.secrets.AddImplicit(plaintext)
+			default:
+				f.secrets.Add(plaintext)
+			}
+		})
+	}
+	for _, item := range node.Items {
+		f.openBeneath(item, name, public)
+	}
+	for _, pair := range node.Pairs {
+		f.openBeneath(pair.Value, pair.Key.Text, public)
+	}
+}
+
+// FindVaults registers the !vault values in the files that a playbook in dir may come to include:
+// those beside it, and those in the usual directories of variables, tasks and roles.
+func (f *Files) FindVaults(dir string) {
+	if len(f.keyring.Identities) == 0 {
+		return
+	}
+	searched := []string{"group_vars", "host_vars", "vars", "defaults", "tasks", "handlers", "roles"}
+	f.secrets.Expect(func() {
+		// The slash follows a link. What cannot be read is an error only to a task that needs it.
+		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
+			relative, _ := filepath.Rel(dir, path)
+			parts := strings.Split(relative, "/")
+			switch {
+			case err != nil || relative == ".":
+			case !entry.IsDir():
+				f.findVaultsIn(path, len(parts) > 1)
+			case !slices.Contains(searched, parts[0]),
+				parts[0] == "roles" && len(parts) > 2 && !slices.Contains(searched, parts[2]):
+				return fs.SkipDir
+			}
+			return nil
+		})
+	})
+}
+
+func (f *Files) findVaultsIn(path string, needsNoExtension bool) {
+	const largest = 16 << 20
+	if !hasVarsExtension(path) || filepath.Ext(path) == "" && !needsNoExtension {
+		return
+	}
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > largest {
+		return
+	}
+	data, err := source.ReadBytes(path)
+	if err != nil || vault.IsEncrypted(data) || !bytes.Contains(data, []byte(vaultHeader)) {
+		return
+	}
+	if file, err := source.NewFile(f.Shown(path), data); err == nil {
+		f.openInline(file)
+	}
+}

@@ -1,0 +1,81 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+type validateArgs struct {
+	Spec     *value.Map `arg:"argument_spec,required" doc:"For each variable: type, elements, required, choices, options, no_log."`
+	Provided *value.Map `arg:"provided_arguments" doc:"Values to check in place of the variables of the same names."`
+}
+
+func validateEntry() catalog.Entry {
+	doc := module.Doc{
+		Summary: "Check variables against an argument spec, as a role with one does at its start.", ReadOnly: true,
+		Examples: "- validate_argument_spec:\n    argument_spec:\n      port: {type: int, required: true}\n",
+		Returns:  []module.Return{{Name: "argument_errors", Type: value.TypeList, Doc: "What is wrong."}},
+	}
+	return entry("validate_argument_spec", doc, catalog.Traits{}, validate)
+}
+
+func validate(ctx context.Context, engine Engine, _ action.Invocation, args validateArgs) (action.Result, error) {
+	schema, given := schemaOf(args.Spec), &value.Map{}
+	for name := range args.Spec.All() {
+		v, defined, err := engine.Var(ctx, name)
+		if err != nil {
+			return action.Result{}, err
+		} else if defined {
+			given.Set(name, v)
+		}
+	}
+	given.Update(args.Provided)
+	schema.EachSecret(given, func(v value.Value) { value.EachScalar(v, engine.Context(ctx).Secrets.Add) })
+	_, faults := schema.Check("the spec", given)
+	if len(faults) == 0 {
+		return action.Result{Message: "The arg spec validation passed"}, nil
+	}
+	problems := make([]string, len(faults))
+	for i, fault := range faults {
+		problems[i] = fault.Error()
+	}
+	return action.Result{
+		Failed: true, Message: fmt.Sprintf("Validation of arguments failed:\n%s", strings.Join(problems, "\n")),
+		Values: value.NewMap(1).Set("argument_errors", value.Texts(problems)),
+	}, nil
+}
+
+func schemaOf(spec *value.Map) *value.Schema {
+	schema := &value.Schema{}
+	for name := range spec.All() {
+		option := spec.Map(name)
+		field := value.Field{
+			Name: name, Type: value.TypeText, Elements: value.TypeRaw, Required: option.Bool("required"), Secret: option.Bool("no_log"),
+		}
+		if option.Has("type") {
+			field.Type = value.Type(option.Text("type"))
+		}
+		if option.Has("elements") {
+			field.Elements = value.Type(option.Text("elements"))
+		}
+		if options := option.Map("options"); options != nil {
+			field.Options = schemaOf(options)
+		}
+		if choices, ok := option.Get("choices"); ok {
+			list, _ := choices.(value.List)
+			for _, choice := range list {
+				field.Choices = append(field.Choices, value.String(choice))
+			}
+		}
+		aliases, _ := option.Get("aliases")
+		value.EachScalar(aliases, func(alias string) { field.Aliases = append(field.Aliases, alias) })
+		schema.Fields = append(schema.Fields, field)
+	}
+	return schema
+}

@@ -1,0 +1,68 @@
+package factcache
+
+import (
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+const (
+	// sealedKey holds a vault with the facts that have secrets in them, and with those secrets.
+	sealedKey = "__muster_vault"
+	// gatheredKey spares a host the gathering of facts, so it must go if any of them is missing.
+	gatheredKey = "module_setup"
+)
+
+// seal returns facts with no secret in the clear. Without a vault password, those that hold one are left out.
+func (c Files) seal(facts *value.Map) (*value.Map, error) {
+	open, hidden := &value.Map{}, &value.Map{}
+	for _, e := range facts.Entries() {
+		if c.holdsSecret(value.NewMap(1).Set(value.String(e.Key), e.Value)) {
+			hidden.Put(e.Key, e.Value)
+		} else {
+			open.Put(e.Key, e.Value)
+		}
+	}
+	if hidden.Len() == 0 {
+		return facts, nil
+	}
+	if len(c.Keyring.Identities) == 0 {
+		open.Delete(gatheredKey)
+		return open, nil
+	}
+	content := value.NewMap(2).Set("facts", hidden).Set("secrets", value.Texts(c.secretsIn(hidden)))
+	sealed, err := vault.Encrypt(value.JSONFormat{}.Append(nil, content), c.Keyring.Identities[0])
+	return open.Set(sealedKey, value.Text(sealed)), err
+}
+
+func (c Files) holdsSecret(v value.Value) bool { return !value.Equal(c.Secrets.Value(v).Get(), v) }
+
+// secretsIn returns what the next run must know so as to mask facts.
+func (c Files) secretsIn(facts *value.Map) []string {
+	secrets := c.Secrets.In(value.String(facts)) // The spelling of the whole has the keys too.
+	value.EachScalar(facts, func(text string) {
+		found := c.Secrets.In(text)
+		if found == nil && c.holdsSecret(value.Text(text)) { // It has only a piece of one.
+			found = []string{text}
+		}
+		secrets = append(secrets, found...)
+	})
+	return secrets
+}
+
+// unseal is the inverse of seal, as far as this run's passwords allow.
+func (c Files) unseal(stored *value.Map) *value.Map {
+	if !stored.Has(sealedKey) {
+		return stored
+	}
+	plaintext, _, err := c.Keyring.Decrypt([]byte(stored.Text(sealedKey)))
+	stored.Delete(sealedKey)
+	if err != nil {
+		stored.Delete(gatheredKey)
+		return stored
+	}
+	parsed, _ := value.ParseJSON(plaintext) // What is damaged has no facts.
+	content, _ := parsed.(*value.Map)
+	secrets, _ := content.Get("secrets")
+	value.EachScalar(secrets, c.Secrets.Add)
+	return stored.Update(content.Map("facts"))
+}

@@ -1,0 +1,118 @@
+package lookups
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/proto/value"
+	"github.com/musterfleet/muster/proto/value/pyregex"
+)
+
+// with returns a context that knows only the given variables.
+func (r request) with(variables *value.Map) *jinja.Context {
+	return r.context.With(&vars.Scope{Layers: []vars.Layer{variables}})
+}
+
+// withDefault is builtin for a lookup whose default may be null, which an
+// ordinary argument could not tell from none.
+func withDefault(summary string, run func(r request, fallback value.Value) (value.List, error)) Builtin {
+	type options struct {
+		Default value.Value `arg:"default" doc:"What to give when there is no such variable."`
+	}
+	return Builtin{summary, value.SchemaOf[options](), func(r request, raw *value.Map) (value.List, error) {
+		if _, err := value.Decode[options]("the lookup "+r.name, raw, nil); err != nil {
+			return nil, err
+		}
+		fallback, _ := raw.Get("default")
+		return run(r, fallback)
+	}}
+}
+
+// CallerEnvironment is what a rollout knows of the shell that started it.
+type CallerEnvironment struct {
+	Passed map[string]string
+	// Withheld names the variables that were set there, and not passed.
+	Withheld []string
+}
+
+func env(r request, fallback value.Value) (value.List, error) {
+	return r.each(func(name string) (value.List, error) {
+		if v, set := r.registry.Environment.Get(name); set {
+			return value.List{v}, nil
+		}
+		if caller := r.registry.Caller; caller != nil {
+			if text, passed := caller.Passed[name]; passed {
+				return value.List{value.Text(text)}, nil
+			}
+			if slices.Contains(caller.Withheld, name) {
+				return nil, fmt.Errorf("%s was set in the shell that started this rollout, and not passed on; add --env %s", name, name)
+			}
+		}
+		if text, set := os.LookupEnv(name); set || fallback == nil {
+			return value.List{value.Text(text)}, nil
+		}
+		return value.List{fallback}, nil
+	})
+}
+
+func variables(r request, fallback value.Value) (value.List, error) {
+	return r.each(func(name string) (value.List, error) {
+		v, err := r.context.Variable(name)
+		if errors.Is(err, jinja.ErrUndefined) && fallback != nil {
+			v, err = fallback, nil
+		}
+		return value.List{v}, err
+	})
+}
+
+func varnames(r request, _ none) (value.List, error) {
+	return r.each(func(pattern string) (names value.List, err error) {
+		re, err := pyregex.Compile(pattern, 0)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range r.context.Scope.Names() {
+			if match, err := re.Search(name); err != nil {
+				return nil, err
+			} else if match != nil {
+				names = append(names, value.Text(name))
+			}
+		}
+		return names, nil
+	})
+}
+
+func inventoryHostnames(r request, _ none) (value.List, error) {
+	return r.each(func(pattern string) (names value.List, err error) {
+		hosts, err := r.registry.Inventory.Hosts(pattern)
+		for _, host := range hosts {
+			names = append(names, value.Text(host.Name))
+		}
+		return names, err
+	})
+}
+
+type configOptions struct {
+	OnMissing  string `arg:"on_missing" default:"error" choices:"error,warn,skip" doc:"What to do about a setting that muster does not have."`
+	PluginType string `arg:"plugin_type" choices:"connection,shell,callback" doc:"With plugin_name, for the settings of ssh, sh and the default callback."`
+	PluginName string `arg:"plugin_name" doc:"Goes with plugin_type."`
+}
+
+func setting(r request, options configOptions) (value.List, error) {
+	return r.each(func(name string) (value.List, error) {
+		v, known := r.registry.Setting(name)
+		switch {
+		case known:
+			return value.List{v}, nil
+		case options.OnMissing == "error":
+			return nil, fmt.Errorf("muster has no setting %s; the reference lists those that it has", name)
+		case options.OnMissing == "warn":
+			r.Warn("Skipping, did not find setting " + name + ".")
+		}
+		return nil, nil
+	})
+}

@@ -1,0 +1,49 @@
+package jinja
+
+import (
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Marked text says where it came from, and is ordinary text in every other way.
+// Whatever hands the value on keeps the mark, and whatever builds text makes a
+// [value.Text]. The wire has no room for a mark, so no node or plugin can give one.
+
+// Trusted is text that the project's author wrote, with no template in it.
+// `when: "{{ name }}"` takes it for a condition.
+type Trusted struct {
+	Text string
+	// Pos is where errors in the condition point. It is not kept in the journal.
+	Pos source.Pos
+}
+
+// Kind implements [value.Value].
+func (Trusted) Kind() value.Kind { return value.KindText }
+
+func (t Trusted) String() string { return t.Text }
+
+// Vaulted is the plain text of a !vault value. It is not trusted.
+type Vaulted string
+
+// Kind implements [value.Value].
+func (Vaulted) Kind() value.Kind { return value.KindText }
+
+func (v Vaulted) String() string { return string(v) }
+
+// Trust returns what the project's author wrote as a [*Template], or as [Trusted] when there is nothing to render.
+func Trust(text string, pos source.Pos) value.Value {
+	if holdsTemplate(text) {
+		return Defer(text, pos)
+	}
+	return Trusted{Text: text, Pos: pos}
+}
+
+// keepIfSame returns the original, with its mark, when it is text and an operation has left it as it was.
+// It is for the few operations that return their very operand in Python.
+func keepIfSame(original value.Value, result string) value.Value {
+	text, isText := value.AsText(original)
+	if isText && string(text) == result {
+		return original
+	}
+	return value.Text(result)
+}

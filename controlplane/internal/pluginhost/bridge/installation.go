@@ -1,0 +1,82 @@
+package bridge
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/proto/lazy"
+)
+
+// pythonVariable names the Python that has Ansible, where PATH does not lead to it.
+const pythonVariable = "MUSTER_ANSIBLE_PYTHON"
+
+const installHint = "install ansible-core on this machine so that `ansible` is on PATH, or set " + pythonVariable + " to the Python that has it"
+
+// installation is the user's Ansible.
+type installation struct {
+	// site holds the package ansible, and is empty if there is none. Python may be there without it.
+	python, site string
+}
+
+// launcherPython finds the interpreter in a script's first lines. With a long path, pip puts it in the second.
+var launcherPython = lazy.Regexp(`^#!(?:/bin/sh\n'''exec' ["']?| ?\S*/env +| ?)([^\s"']*python[\d.]*)["']?\s`)
+
+// Python returns the interpreter of the user's Ansible, or any Python, or "". It starts none.
+func Python() string {
+	name := os.Getenv(pythonVariable)
+	if script, err := exec.LookPath("ansible"); name == "" && err == nil {
+		head, _ := project.ReadRange(script, 0, 4096) // What cannot be read names nothing.
+		if match := launcherPython().FindSubmatch(head); match != nil {
+			name = string(match[1])
+		}
+	}
+	path, _ := exec.LookPath(cmp.Or(name, "python3"))
+	return path
+}
+
+func findInstallation() installation {
+	found := installation{python: Python()}
+	if found.python == "" {
+		return found
+	}
+	version := "python3*"
+	if resolved, err := filepath.EvalSymlinks(found.python); err == nil && strings.HasPrefix(filepath.Base(resolved), "python3.") {
+		version = filepath.Base(resolved)
+	}
+	prefix := filepath.Dir(filepath.Dir(found.python))
+	patterns := filepath.SplitList(os.Getenv("PYTHONPATH"))
+	if !isFile(filepath.Join(prefix, "pyvenv.cfg")) {
+		patterns = append(patterns, project.ExpandHome("~/.local/lib/"+version+"/site-packages"))
+	}
+	patterns = append(patterns, prefix+"/local/lib*/"+version+"/*-packages", prefix+"/lib*/"+version+"/*-packages", prefix+"/lib/python3/dist-packages")
+	for _, pattern := range patterns {
+		sites, _ := filepath.Glob(pattern)
+		if at := slices.IndexFunc(sites, func(site string) bool { return isFile(filepath.Join(site, "ansible/module_utils/basic.py")) }); at >= 0 {
+			found.site = sites[at]
+			return found
+		}
+	}
+	// Behind a version manager's shim, or in an editable install, only Python itself knows.
+	if _, err := exec.LookPath("ansible"); err == nil || os.Getenv(pythonVariable) != "" {
+		ask := exec.Command(found.python, "-c", "import sys; del sys.path[0]; import ansible.module_utils as m; print(m.__path__[0])")
+		if said, err := ask.Output(); err == nil {
+			found.site = filepath.Dir(filepath.Dir(strings.TrimSpace(string(said))))
+		}
+	}
+	return found
+}
+
+var versionLine = lazy.Regexp(`__version__ = ['"]([^'"]+)`)
+
+// version is that of the user's Ansible, or "".
+func (b *Bridge) version() string {
+	if match := versionLine().FindStringSubmatch(b.source(filepath.Join(b.ansible().site, "ansible/release.py"))); match != nil {
+		return match[1]
+	}
+	return ""
+}

@@ -1,0 +1,171 @@
+package pluginhost
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
+
+	"github.com/musterfleet/muster/proto/action"
+)
+
+const (
+	startTime = 30 * time.Second
+	// exitTime is how long a process gets to exit by itself.
+	exitTime = time.Second
+	// longestSocketParent leaves room for go-plugin's two names in the 104 bytes of a socket's path.
+	longestSocketParent = 60
+)
+
+// program says how to start a plugin.
+type program struct {
+	plugin string
+	argv   []string
+	// environment holds the names, or patterns of names, of the variables that it gets.
+	environment []string
+	// verify, unless nil, comes before each start.
+	verify func() error
+}
+
+func (p program) environ() []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return !slices.ContainsFunc(p.environment, func(pattern string) bool {
+			matches, _ := path.Match(pattern, name) // The manifest allows only sound patterns.
+			return matches
+		})
+	})
+}
+
+// process is one run of a plugin, under go-plugin.
+type process struct {
+	program program
+	config  Config
+	output  *output
+	// life ends when the process has exited or is being killed.
+	life context.Context
+	kill context.CancelFunc
+	// wanted ends when it has no more work.
+	wanted  context.Context
+	dismiss context.CancelFunc
+	// retired is guarded by the lock of processes.
+	retired bool
+
+	// ready closes once what follows is set.
+	ready    chan struct{}
+	startErr error
+	child    *child
+	client   *action.Client
+}
+
+func newProcess(program program, config Config) *process {
+	p := &process{program: program, config: config, ready: make(chan struct{})}
+	p.life, p.kill = context.WithCancel(context.Background())
+	p.wanted, p.dismiss = context.WithCancel(p.life)
+	p.output = &output{secrets: config.Secrets, onFlood: p.kill, show: func(line string) {
+		if config.Log != nil {
+			config.Log(program.plugin, line)
+		}
+	}}
+	return p
+}
+
+// run starts the process, and returns when it has gone.
+func (p *process) run(restart bool) {
+	defer p.kill()
+	context.AfterFunc(p.wanted, func() { time.AfterFunc(exitTime, p.kill) })
+	// go-plugin relays the outputs of a plugin that leaves them to it.
+	relayedOut, relayedErr, log := p.output.stream(nil), p.output.stream(nil), p.output.stream(nil)
+	client := goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig:  goplugin.HandshakeConfig{ProtocolVersion: action.ProtocolVersion, MagicCookieKey: action.CookieName, MagicCookieValue: action.CookieValue},
+		Plugins:          goplugin.PluginSet{},
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		AutoMTLS:         true, SkipHostEnv: true, StartTimeout: startTime,
+		RunnerFunc:       p.newChild,
+		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketParent()},
+		GRPCDialOptions:  action.DialOptions(p.config.Secrets),
+		SyncStdout:       relayedOut, SyncStderr: relayedErr,
+		Logger: hclog.New(&hclog.LoggerOptions{Level: hclog.Warn, Output: log, DisableTime: true}),
+	})
+	p.startErr = p.connect(client)
+	if p.startErr == nil && p.config.Started != nil {
+		p.config.Started(p.program.plugin, restart)
+	}
+	close(p.ready)
+	<-p.wanted.Done()
+	client.Kill()
+	for _, stream := range []*stream{relayedOut, relayedErr, log} {
+		stream.close()
+	}
+}
+
+func socketParent() string {
+	dir := os.TempDir()
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() || len(dir) > longestSocketParent || strings.Contains(dir, "|") {
+		return "/tmp"
+	}
+	return dir
+}
+
+func (p *process) newChild(_ hclog.Logger, spec *exec.Cmd, socketDir string) (runner.Runner, error) {
+	p.child = newChild(p, append(p.program.environ(), spec.Env...), socketDir)
+	return p.child, nil
+}
+
+func (p *process) connect(client *goplugin.Client) error {
+	if p.program.verify != nil {
+		if err := p.program.verify(); err != nil {
+			return err
+		}
+	}
+	protocol, err := client.Client()
+	if err == nil {
+		err = protocol.Ping()
+	}
+	if p.child != nil {
+		// Nothing dials twice, and a muster that is killed could not remove it later.
+		_ = os.RemoveAll(p.child.socketDir)
+	}
+	if err != nil {
+		return &action.Fault{What: p.whyNoStart(err)}
+	}
+	p.client = action.NewClient(protocol.(*goplugin.GRPCClient).Conn)
+	return nil
+}
+
+func (p *process) whyNoStart(err error) string {
+	if p.child == nil || p.child.ID() == "" {
+		return "could not be started: " + err.Error()
+	}
+	p.kill()
+	<-p.child.exited
+	switch version := p.child.protocolVersion; {
+	case version != "" && version != fmt.Sprint(action.ProtocolVersion):
+		return fmt.Sprintf("speaks version %s of the plugin protocol, and this muster speaks version %d; rebuild it with this muster's SDK", version, action.ProtocolVersion)
+	case version != "":
+		return "did not complete the handshake: " + strings.Join(strings.Fields(err.Error()), " ")
+	case strings.Contains(err.Error(), "timeout"):
+		return fmt.Sprintf("did not begin the handshake within %s", startTime)
+	}
+	return "ended before the handshake " + p.child.epitaph()
+}
+
+// explain replaces what gRPC says of a broken stream with what became of the process.
+func (p *process) explain(fault *action.Fault) {
+	select {
+	case <-p.child.exited:
+		fault.What = "exited " + p.child.epitaph()
+	case <-time.After(exitTime):
+	}
+	if p.output.flooded() {
+		fault.What = floodMessage
+	}
+}

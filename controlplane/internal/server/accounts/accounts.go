@@ -1,0 +1,166 @@
+// Package accounts keeps the accounts and the sessions of those who use the
+// console. All of it is in the database, so any server can take any request.
+package accounts
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/proto/lazy"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+var userName = lazy.Regexp(`^[\pL\pN][\pL\pN_.@+|-]{0,127}$`)
+
+// People is the gRPC service, and signs people in.
+type People struct {
+	apiv1.UnimplementedUserServiceServer
+	trail   *authz.Trail
+	store   *store.Store
+	signIns *prometheus.CounterVec
+	// hashing bounds the memory that checking passwords takes.
+	hashing chan struct{}
+}
+
+// New returns the accounts in a trail's store.
+func New(trail *authz.Trail, registerer prometheus.Registerer) *People {
+	p := &People{trail: trail, store: trail.Store, hashing: make(chan struct{}, 2), signIns: promauto.With(registerer).NewCounterVec(
+		prometheus.CounterOpts{Name: "muster_sign_ins_total", Help: "Attempts to sign in to the console."}, []string{"result"})}
+	for _, result := range []string{"succeeded", "refused", "limited"} {
+		p.signIns.WithLabelValues(result)
+	}
+	return p
+}
+
+const selectUsers = `SELECT name, role, identity IS NOT NULL, user_groups, disabled_at IS NOT NULL, created_at, signed_in_at FROM users `
+
+func scanUser(row store.Row) (*apiv1.User, error) {
+	var u apiv1.User
+	var created, signedIn store.Time
+	err := row.Scan(&u.Name, &u.Role, &u.Federated, store.JSON(&u.Groups), &u.Disabled, &created, &signedIn)
+	u.CreatedAt, u.SignedInAt = created.Proto(), signedIn.Proto()
+	return &u, err
+}
+
+func findUser(ctx context.Context, db store.Querier, name string) (*apiv1.User, error) {
+	u, err := scanUser(db.QueryRowContext(ctx, selectUsers+`WHERE name = $1`, name))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = status.Errorf(codes.NotFound, "there is no account called %.128q; see `muster user list`", name)
+	}
+	return u, err
+}
+
+func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
+
+// CreateUser implements the gRPC service.
+func (p *People) CreateUser(ctx context.Context, request *apiv1.CreateUserRequest) (*apiv1.CreateUserResponse, error) {
+	name := request.GetName()
+	if !userName().MatchString(name) {
+		return nil, invalid(errors.New("an account's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit"))
+	}
+	role, err := authz.ParseRole(request.GetRole())
+	if err != nil {
+		return nil, invalid(err)
+	}
+	hash, err := p.hashPassword(ctx, request.GetPassword())
+	if err != nil {
+		return nil, err
+	}
+	response := &apiv1.CreateUserResponse{}
+	return response, p.store.Tx(ctx, func(tx *sql.Tx) error {
+		created, err := store.Changed(tx.ExecContext(ctx, `INSERT INTO users (name, role, password_hash, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			name, string(role), hash, store.At(p.trail.Now())))
+		if err != nil {
+			return err
+		} else if !created {
+			return status.Errorf(codes.AlreadyExists, "the name %s is taken; a disabled account keeps its name too, so that the audit trail stays clear", name)
+		}
+		response.User, err = findUser(ctx, tx, name)
+		return errors.Join(err, p.trail.Record(ctx, tx, "user.create", name, "role "+string(role)))
+	})
+}
+
+// ListUsers implements the gRPC service.
+func (p *People) ListUsers(ctx context.Context, _ *apiv1.ListUsersRequest) (*apiv1.ListUsersResponse, error) {
+	users, err := store.Select(ctx, p.store.Reader, scanUser, selectUsers+`ORDER BY lower(name)`)
+	return &apiv1.ListUsersResponse{Users: users}, err
+}
+
+// Any reports whether there is an account to sign in with.
+func (p *People) Any(ctx context.Context) (found bool, err error) {
+	err = p.store.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM users)`).Scan(&found)
+	return found, err
+}
+
+// UpdateUser implements the gRPC service.
+func (p *People) UpdateUser(ctx context.Context, request *apiv1.UpdateUserRequest) (*apiv1.UpdateUserResponse, error) {
+	type change struct {
+		column, detail string
+		to             any
+	}
+	var changes []change
+	if request.GetRole() != "" {
+		if _, err := authz.ParseRole(request.GetRole()); err != nil {
+			return nil, invalid(err)
+		}
+		changes = append(changes, change{"role", "role " + request.GetRole(), request.GetRole()})
+	}
+	if request.GetPassword() != "" {
+		hash, err := p.hashPassword(ctx, request.GetPassword())
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, change{"password_hash", "new password", hash})
+	}
+	if request.GetDisabled() {
+		changes = append(changes, change{"disabled_at", "disabled", store.At(p.trail.Now())})
+	} else if request.Disabled != nil {
+		changes = append(changes, change{"disabled_at", "enabled", store.Time{}})
+	}
+	name, response := request.GetName(), &apiv1.UpdateUserResponse{}
+	return response, p.store.Tx(ctx, func(tx *sql.Tx) (err error) {
+		if response.User, err = findUser(ctx, tx, name); err != nil || len(changes) == 0 {
+			return err
+		} else if response.GetUser().GetFederated() && request.GetRole()+request.GetPassword() != "" {
+			return status.Errorf(codes.FailedPrecondition, "%s signs in through OpenID Connect, so has no password here, and the provider's groups decide the role", name)
+		}
+		var details []string
+		for _, c := range changes {
+			if _, err := tx.ExecContext(ctx, `UPDATE users SET `+c.column+` = $2 WHERE name = $1`, name, c.to); err != nil {
+				return err
+			}
+			details = append(details, c.detail)
+		}
+		if request.GetPassword() != "" || request.GetDisabled() {
+			if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_name = $1`, name); err != nil {
+				return err
+			}
+		}
+		response.User, err = findUser(ctx, tx, name)
+		return errors.Join(err, p.trail.Record(ctx, tx, "user.update", name, strings.Join(details, ", ")))
+	})
+}
+
+// ChangePassword implements the gRPC service.
+func (p *People) ChangePassword(ctx context.Context, request *apiv1.ChangePasswordRequest) (*apiv1.ChangePasswordResponse, error) {
+	if err := checkPassword(request.GetPassword()); err != nil {
+		return nil, err
+	}
+	account, err := p.authenticate(ctx, request.GetName(), request.GetPresent(), authz.CallerOf(ctx).Address)
+	if errors.Is(err, errWrongPassword) {
+		return nil, invalid(errors.New("the present password is wrong"))
+	} else if err != nil {
+		return nil, err
+	}
+	_, err = p.UpdateUser(ctx, &apiv1.UpdateUserRequest{Name: account.name, Password: request.GetPassword()})
+	return &apiv1.ChangePasswordResponse{}, err
+}

@@ -1,0 +1,163 @@
+package templates
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// Webhooks in both directions carry these headers.
+const (
+	timestampHeader = "X-Muster-Timestamp"
+	signatureHeader = "X-Muster-Signature"
+)
+
+const (
+	// HookRoute is where [Service.ServeHook] belongs.
+	HookRoute   = "POST /hooks/{template}"
+	largestHook = 256 << 10
+	// hookWindow is how far a request's time may be from the server's.
+	hookWindow = 5 * time.Minute
+)
+
+var (
+	errUnsigned = status.Error(codes.Unauthenticated, "there is no such webhook, or the signature is wrong")
+	errReplayed = status.Error(codes.AlreadyExists, "this request has been received before")
+)
+
+func sign(secret, timestamp string, body []byte) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(timestamp + "."))
+	mac.Write(body)
+	return "sha256=" + hex.EncodeToString(mac.Sum(nil))
+}
+
+func (s *Service) signingSecret(ctx context.Context, name string) (string, error) {
+	found, err := load(ctx, s.store.Reader, KindCredential, name)
+	if err != nil {
+		return "", err
+	}
+	credential, err := s.reveal(ctx, find(found.GetCredentials(), name))
+	return credential.GetSecret(), err
+}
+
+// ServeHook launches a template for whoever can sign for it.
+func (s *Service) ServeHook(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	launched, err := s.hook(w, r)
+	code, reply, result := http.StatusAccepted, map[string]string{"rollout": launched.GetId(), "url": s.linkTo(launched)}, "launched"
+	if err != nil {
+		fault, meant := status.FromError(err)
+		if !meant {
+			s.log.Error("a webhook launched nothing", "error", err)
+			fault = status.New(codes.Internal, "the server met a fault; its log has the cause")
+		}
+		code, reply, result = authz.HTTPStatus(fault.Code()), map[string]string{"error": fault.Message()}, "refused"
+	}
+	s.received.WithLabelValues(result).Inc()
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(reply) // The sender may have gone.
+}
+
+func (s *Service) hook(w http.ResponseWriter, r *http.Request) (*apiv1.Rollout, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largestHook))
+	if err != nil {
+		return nil, invalid("the body must arrive whole, and have at most %d KiB", largestHook>>10)
+	}
+	t, err := s.verify(r, body)
+	if err != nil {
+		return nil, err
+	}
+	request, err := parseHook(body)
+	if err != nil {
+		return nil, err
+	}
+	// The launch goes on if the sender tires of waiting for git.
+	ctx := authz.WithCaller(context.WithoutCancel(r.Context()), authz.Caller{Name: "webhook:" + t.GetName(), Role: authz.Operator, Address: authz.HostOf(r.RemoteAddr)})
+	if err := s.store.Tx(ctx, func(tx *sql.Tx) error { return s.spend(ctx, tx, r.Header.Get(signatureHeader)) }); err != nil {
+		return nil, err
+	}
+	return s.launch(ctx, t, request, nil)
+}
+
+// verify tells a stranger nothing of which templates there are.
+func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) {
+	t, err := loadTemplate(r.Context(), s.store.Reader, r.PathValue("template"))
+	if status.Code(err) == codes.NotFound || err == nil && t.GetWebhook() == "" {
+		return nil, errUnsigned
+	} else if err != nil {
+		return nil, err
+	}
+	secret, err := s.signingSecret(r.Context(), t.GetWebhook())
+	if status.Code(err) == codes.Unknown {
+		return nil, err
+	}
+	timestamp := r.Header.Get(timestampHeader)
+	if err != nil || !hmac.Equal([]byte(r.Header.Get(signatureHeader)), []byte(sign(secret, timestamp, body))) {
+		return nil, errUnsigned
+	}
+	if seconds, err := strconv.ParseInt(timestamp, 10, 64); err != nil || s.trail.Now().Sub(time.Unix(seconds, 0)).Abs() > hookWindow {
+		return nil, status.Errorf(codes.Unauthenticated, "%s must be the time now, to within five minutes, in seconds since 1970", timestampHeader)
+	}
+	return t, nil
+}
+
+// spend refuses a signature that has been seen before. It counts as seen though its launch fail,
+// or a request that was refused could be played again at a time when it would not be.
+func (s *Service) spend(ctx context.Context, tx *sql.Tx, signature string) error {
+	now := s.trail.Now()
+	if _, err := tx.ExecContext(ctx, `DELETE FROM webhook_signatures WHERE expires_at < $1`, store.At(now)); err != nil {
+		return err
+	}
+	fresh, err := store.Changed(tx.ExecContext(ctx, `INSERT INTO webhook_signatures (signature, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+		signature, store.At(now.Add(3*hookWindow))))
+	if err == nil && !fresh {
+		return errReplayed
+	}
+	return err
+}
+
+func parseHook(body []byte) (*apiv1.LaunchTemplateRequest, error) {
+	request := &apiv1.LaunchTemplateRequest{Answers: map[string]string{}}
+	if len(bytes.TrimSpace(body)) == 0 {
+		return request, nil
+	}
+	malformed := invalid(`the body must be empty, or JSON such as {"answers": {"release": "42"}, "why_run": false}`)
+	parsed, _ := value.ParseJSON(body)
+	fields, isMap := parsed.(*value.Map)
+	if !isMap {
+		return nil, malformed
+	}
+	for name, v := range fields.All() {
+		if truth, isBool := v.(value.Bool); name == "why_run" && isBool {
+			request.WhyRun = bool(truth)
+		} else if name != "answers" || v.Kind() != value.KindMap {
+			return nil, malformed
+		}
+	}
+	answers := fields.Map("answers")
+	for name, v := range answers.All() {
+		if v.Kind() == value.KindList || v.Kind() == value.KindMap {
+			return nil, invalid("the answer to %.40q must be text, a number, true or false", name)
+		}
+		request.Answers[name] = answers.Text(name)
+	}
+	return request, nil
+}

@@ -1,0 +1,155 @@
+package templates
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/riverqueue/river"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+const sweepInterval = time.Second
+
+type scheduleJob struct {
+	Template string `json:"template"`
+	Position int    `json:"position"`
+	Cron     string `json:"cron"`
+}
+
+func (scheduleJob) Kind() string { return "launch_template" }
+
+type scheduleRow struct {
+	scheduleJob
+	next      store.Time
+	lastError string
+}
+
+const selectSchedules = `SELECT template, position, cron, next_run_at, last_error FROM template_schedules `
+
+func scanSchedule(row store.Row) (s scheduleRow, err error) {
+	err = row.Scan(&s.Template, &s.Position, &s.Cron, &s.next, &s.lastError)
+	return s, err
+}
+
+func cronOf(s *apiv1.TemplateSchedule) string {
+	return "CRON_TZ=" + cmp.Or(s.GetTimeZone(), "UTC") + " " + s.GetCron()
+}
+
+// planSchedules makes the rows agree with a template. A schedule that is as it was keeps its next turn.
+func (s *Service) planSchedules(ctx context.Context, tx *sql.Tx, t *apiv1.Template) error {
+	for i, schedule := range t.GetSchedules() {
+		schedule.NextRun, schedule.LastError = nil, ""
+		next, err := rollout.NextRun(cronOf(schedule), s.trail.Now())
+		if err != nil {
+			return invalid("%s: %s", ownerOf(t), err)
+		}
+		if _, err := tx.ExecContext(ctx, `
+			INSERT INTO template_schedules (template, position, cron, next_run_at) VALUES ($1, $2, $3, $4) ON CONFLICT (template, position)
+			DO UPDATE SET cron = excluded.cron, next_run_at = excluded.next_run_at, last_error = '' WHERE template_schedules.cron <> excluded.cron`,
+			t.GetName(), i, cronOf(schedule), store.At(next)); err != nil {
+			return err
+		}
+	}
+	_, err := tx.ExecContext(ctx, `DELETE FROM template_schedules WHERE template = $1 AND position >= $2`, t.GetName(), len(t.GetSchedules()))
+	return err
+}
+
+func (s *Service) addScheduleStates(ctx context.Context, templates []*apiv1.Template) error {
+	stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, "")
+	if err != nil {
+		return err
+	}
+	rows, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules)
+	for _, row := range rows {
+		if schedules := find(templates, row.Template).GetSchedules(); row.Position < len(schedules) {
+			schedules[row.Position].NextRun, schedules[row.Position].LastError = row.next.Proto(), cmp.Or(stopped, row.lastError)
+		}
+	}
+	return err
+}
+
+// Run queues the schedules that fall due, until ctx ends. Any number of servers may do so at once.
+func (s *Service) Run(ctx context.Context) error {
+	for ticks := time.Tick(sweepInterval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		if err := s.queueDue(ctx); err != nil && ctx.Err() == nil {
+			s.log.Error("the schedules of templates could not be read", "error", err)
+		}
+	}
+}
+
+// queueDue queues one launch of each, however many were missed while the server was down.
+func (s *Service) queueDue(ctx context.Context) error {
+	now := s.trail.Now()
+	due, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`WHERE next_run_at <= $1`, store.At(now))
+	for _, row := range due {
+		err = errors.Join(err, s.store.Tx(ctx, func(tx *sql.Tx) error {
+			next, err := rollout.NextRun(row.Cron, now)
+			if err != nil {
+				return err
+			}
+			first, err := store.Changed(tx.ExecContext(ctx, `UPDATE template_schedules SET next_run_at = $3 WHERE template = $1 AND position = $2 AND next_run_at = $4`,
+				row.Template, row.Position, store.At(next), row.next))
+			if !first {
+				return err
+			}
+			return s.rollouts.Enqueue(ctx, tx, row.scheduleJob, scheduleAttempts)
+		}))
+	}
+	return err
+}
+
+// scheduleAttempts carry a turn past a server that stops, or a database that is away.
+const scheduleAttempts = 5
+
+func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) error {
+	due := job.Args
+	t, err := loadTemplate(ctx, s.store.Reader, due.Template)
+	if status.Code(err) == codes.NotFound || err == nil && (due.Position >= len(t.GetSchedules()) || cronOf(t.GetSchedules()[due.Position]) != due.Cron) {
+		return nil // It has been taken away since.
+	} else if err != nil {
+		return err
+	}
+	if stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, ""); stopped != "" || err != nil {
+		return err
+	}
+	schedule := t.GetSchedules()[due.Position]
+	ctx = authz.WithCaller(ctx, authz.Caller{Name: "schedule:" + t.GetName(), Role: authz.Operator})
+	alone := func(db store.Querier) error {
+		var going string
+		// An earlier attempt may have launched one, which may have ended by now.
+		err := db.QueryRowContext(ctx, `SELECT id FROM rollouts WHERE template = $1 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
+			t.GetName(), job.Attempt, store.At(job.CreatedAt)).Scan(&going)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		return cmp.Or(err, status.Errorf(codes.Aborted, "it was skipped, since rollout %s had not ended", going))
+	}
+	if err = alone(s.store.Reader); err == nil {
+		_, err = s.launch(ctx, t, &apiv1.LaunchTemplateRequest{Answers: schedule.GetAnswers(), WhyRun: schedule.GetWhyRun()}, func(tx *sql.Tx) error { return alone(tx) })
+	}
+	if err != nil && job.Attempt < job.MaxAttempts && (ctx.Err() != nil || s.store.Transient(err)) {
+		return err
+	}
+	fault, meant := status.FromError(err)
+	if !meant {
+		s.log.Error("a schedule launched nothing", "template", t.GetName(), "error", err)
+		fault = status.New(codes.Internal, "the server met a fault; its log has the cause")
+	}
+	_, err = s.store.DB.ExecContext(context.WithoutCancel(ctx), `UPDATE template_schedules SET last_error = $3 WHERE template = $1 AND position = $2`,
+		due.Template, due.Position, fault.Message())
+	return err
+}

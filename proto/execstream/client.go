@@ -1,0 +1,343 @@
+package execstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/module"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+)
+
+// cancelGrace is how long a cancelled call has to report how it ended.
+const cancelGrace = 3 * time.Second
+
+// Stream carries frames to and from an executor, whichever side dialled.
+type Stream interface {
+	Send(*executorv1.ControlFrame) error
+	Recv() (*executorv1.NodeFrame, error)
+}
+
+// ErrDetached, as the cause of a context's end, makes a call return at once and
+// leaves it running on the node, for whoever asks for it again.
+var ErrDetached = errors.New("the call was left running")
+
+// Client makes calls on one executor's stream.
+type Client struct {
+	// Hello is how the executor introduced itself.
+	Hello *executorv1.Hello
+
+	stream Stream
+	// release closes the connection, and returns what the peer said of its end.
+	release func() string
+	sending sync.Mutex
+
+	mu           sync.Mutex
+	pending      map[string]*pendingCall
+	acknowledged []string
+	// fence is the highest fencing number so far.
+	fence uint64
+
+	broken chan struct{}
+	err    error
+}
+
+// Hooks serve an executor during one call. Any may be nil.
+type Hooks struct {
+	// Read returns one range of the call's content or program.
+	Read   func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error)
+	Output func(*executorv1.Output)
+	// Sent is told when the call is on its way, ahead of any that is made from then on.
+	Sent func()
+}
+
+type pendingCall struct {
+	hooks    Hooks
+	result   chan *executorv1.Result
+	requests chan *executorv1.ContentRequest
+}
+
+// BrokenError says that the stream ended.
+type BrokenError struct {
+	// Sent is set when the call may have reached the executor.
+	Sent   bool
+	Reason string
+}
+
+func (e *BrokenError) Error() string { return e.Reason }
+
+// Connect opens the stream on conn, and takes charge of it. Release, which may
+// be nil, is called once conn has closed, and returns the peer's last words.
+func Connect(ctx context.Context, conn net.Conn, secrets *mask.Set, release func() string) (*Client, error) {
+	var dialled atomic.Bool
+	channel, err := grpc.NewClient("passthrough:///executor",
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			if dialled.Swap(true) {
+				return nil, net.ErrClosed
+			}
+			return conn, nil
+		}),
+		// The pipe is local, or inside ssh.
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStreamInterceptor(secrets.StreamClientInterceptor()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxFrameSize)),
+		grpc.WithStaticStreamWindowSize(WindowSize),
+		grpc.WithStaticConnWindowSize(WindowSize),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: PingInterval, Timeout: 2 * PingInterval}),
+		grpc.WithDisableRetry(),
+		grpc.WithIdleTimeout(0),
+	)
+	c := newClient(func() string {
+		if channel != nil {
+			_ = channel.Close()
+		}
+		_ = conn.Close()
+		if release == nil {
+			return ""
+		}
+		return release()
+	})
+	if err == nil {
+		stop := context.AfterFunc(ctx, func() { c.release() })
+		if c.stream, err = executorv1.NewExecutorServiceClient(channel).Session(context.WithoutCancel(ctx)); err == nil {
+			err = c.greet()
+		}
+		stop()
+	}
+	if err != nil {
+		return nil, errors.New(withLastWords("the executor did not answer: "+err.Error(), c.release()))
+	}
+	go c.receive()
+	return c, nil
+}
+
+// Accept takes charge of a stream that an executor has opened, and waits for
+// its hello. End must make the stream's Recv fail.
+func Accept(stream Stream, end func()) (*Client, error) {
+	c := newClient(func() string {
+		end()
+		return ""
+	})
+	c.stream = stream
+	if err := c.greet(); err != nil {
+		return nil, err
+	}
+	go c.receive()
+	return c, nil
+}
+
+func newClient(release func() string) *Client {
+	return &Client{release: sync.OnceValue(release), pending: map[string]*pendingCall{}, broken: make(chan struct{})}
+}
+
+func (c *Client) greet() error {
+	frame, err := c.stream.Recv()
+	if err != nil {
+		return err
+	}
+	if c.Hello = frame.GetHello(); c.Hello.GetProtocolVersion() != ProtocolVersion {
+		return fmt.Errorf("it speaks protocol %d, not %d; build it from the same release", c.Hello.GetProtocolVersion(), ProtocolVersion)
+	}
+	return nil
+}
+
+func withLastWords(message, lastWords string) string {
+	if lastWords == "" {
+		return message
+	}
+	return message + ": " + lastWords
+}
+
+func (c *Client) receive() {
+	for {
+		frame, err := c.stream.Recv()
+		if err != nil {
+			c.err = errors.New(withLastWords("the connection to the executor was lost", c.release()))
+			close(c.broken)
+			return
+		}
+		c.deliver(frame)
+	}
+}
+
+// deliver drops what no call is waiting for: a node is not trusted to behave.
+func (c *Client) deliver(frame *executorv1.NodeFrame) {
+	switch frame := frame.GetFrame().(type) {
+	case *executorv1.NodeFrame_Result:
+		if call := c.find(frame.Result.GetCallId()); call != nil {
+			offer(call.result, frame.Result)
+		}
+	case *executorv1.NodeFrame_ContentRequest:
+		if call := c.find(frame.ContentRequest.GetCallId()); call != nil {
+			offer(call.requests, frame.ContentRequest)
+		}
+	case *executorv1.NodeFrame_Output:
+		if call := c.find(frame.Output.GetCallId()); call != nil && call.hooks.Output != nil {
+			call.hooks.Output(frame.Output)
+		}
+	}
+}
+
+func offer[T any](to chan<- T, item T) {
+	select {
+	case to <- item:
+	default:
+	}
+}
+
+func (c *Client) find(id string) *pendingCall {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pending[id]
+}
+
+// Greeting returns the hello.
+func (c *Client) Greeting() *executorv1.Hello { return c.Hello }
+
+// Call sends a call and waits for its result. When ctx ends, the call is
+// cancelled on the node, and its result is still returned if it comes soon.
+// The executor holds the result until [Client.Acknowledge].
+func (c *Client) Call(ctx context.Context, call *executorv1.Call, hooks Hooks) (*executorv1.Result, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if c.Broken() {
+		return nil, &BrokenError{Reason: c.err.Error()}
+	}
+	if proto.Size(call) > MaxFrameSize-1<<20 {
+		return module.Refuse(call, fmt.Errorf("the task's arguments are larger than the limit of %d MiB", MaxFrameSize>>20)), nil
+	}
+	pending := &pendingCall{hooks: hooks, result: make(chan *executorv1.Result, 1)}
+	if hooks.Read != nil {
+		pending.requests = make(chan *executorv1.ContentRequest, 2*module.ChunksAhead)
+	}
+	if err := c.expect(call, pending); err != nil {
+		return module.Refuse(call, err), nil
+	}
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.pending[call.GetId()] == pending {
+			delete(c.pending, call.GetId())
+		}
+	}()
+	c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: call}})
+	if hooks.Sent != nil {
+		hooks.Sent()
+	}
+	return c.await(ctx, call.GetId(), pending)
+}
+
+// expect makes pending the one who waits for a call. The executor would refuse a
+// fenced one too, but its refusal would go to the successor, whose call has the same id.
+func (c *Client) expect(call *executorv1.Call, pending *pendingCall) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := CheckFence(call, &c.fence); err != nil {
+		return err
+	}
+	c.pending[call.GetId()] = pending
+	return nil
+}
+
+// CheckFence refuses a call whose fencing number is below the highest so far, and else raises that.
+func CheckFence(call *executorv1.Call, highest *uint64) error {
+	if call.GetFence() < *highest {
+		return fmt.Errorf("the call's fencing number %d is older than %d: another control plane has taken over", call.GetFence(), *highest)
+	}
+	*highest = call.GetFence()
+	return nil
+}
+
+func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*executorv1.Result, error) {
+	cancelled := ctx.Done()
+	var abandoned <-chan time.Time
+	for {
+		select {
+		case result := <-pending.result:
+			return result, nil
+		case request := <-pending.requests:
+			// A caller that is leaving must not fail the transfer for whoever asks next.
+			if chunk := pending.hooks.Chunk(ctx, request); !errors.Is(context.Cause(ctx), ErrDetached) {
+				c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Content{Content: chunk}})
+			}
+		case <-cancelled:
+			if errors.Is(context.Cause(ctx), ErrDetached) {
+				return nil, ErrDetached
+			}
+			cancelled, abandoned = nil, time.After(cancelGrace)
+			// A stalled stream must not hold up the caller.
+			go c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Cancel{Cancel: &executorv1.Cancel{CallId: id}}})
+		case <-abandoned:
+			return nil, context.Cause(ctx)
+		case <-c.broken:
+			if len(pending.result) > 0 {
+				return <-pending.result, nil
+			}
+			return nil, &BrokenError{Sent: true, Reason: c.err.Error()}
+		}
+	}
+}
+
+// Chunk answers a request for content.
+func (h Hooks) Chunk(ctx context.Context, request *executorv1.ContentRequest) *executorv1.ContentChunk {
+	chunk := &executorv1.ContentChunk{CallId: request.GetCallId(), Offset: request.GetOffset()}
+	data, err := h.Read(ctx, request.GetSha256(), int64(request.GetOffset()), int(min(request.GetLength(), module.ChunkSize)))
+	if chunk.Data = data; err != nil {
+		chunk.Error = err.Error()
+	}
+	return chunk
+}
+
+// send leaves failures to receive, which learns their cause.
+func (c *Client) send(frame *executorv1.ControlFrame) {
+	c.mu.Lock()
+	frame.Acknowledged, c.acknowledged = c.acknowledged, nil
+	c.mu.Unlock()
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	_ = c.stream.Send(frame)
+}
+
+// Acknowledge lets the executor forget a result. It is told with the next frame.
+func (c *Client) Acknowledge(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.acknowledged = append(c.acknowledged, id)
+}
+
+// Flush sends the acknowledgements that no frame has come to carry.
+func (c *Client) Flush() {
+	c.mu.Lock()
+	waiting := len(c.acknowledged) > 0
+	c.mu.Unlock()
+	if waiting {
+		c.send(&executorv1.ControlFrame{})
+	}
+}
+
+// Broken reports whether the stream has ended.
+func (c *Client) Broken() bool {
+	select {
+	case <-c.broken:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close ends the stream, and waits for the process behind it.
+func (c *Client) Close() {
+	c.release()
+	<-c.broken
+}
