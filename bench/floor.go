@@ -49,7 +49,9 @@ func (echo) Session(stream executorv1.ExecutorService_SessionServer) error {
 	for {
 		frame, err := stream.Recv()
 		if err == nil {
-			err = stream.Send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Result{Result: &executorv1.Result{CallId: frame.GetCall().GetId()}}})
+			err = stream.Send(&executorv1.NodeFrame{
+				Frame: &executorv1.NodeFrame_Result{Result: &executorv1.Result{CallId: frame.GetCall().GetId()}},
+			})
 		}
 		if err != nil {
 			return err
@@ -60,7 +62,9 @@ func (echo) Session(stream executorv1.ExecutorService_SessionServer) error {
 // serveEcho has the executor's own tuning, so that the floor is not flattered.
 func serveEcho() {
 	runtime.GOMAXPROCS(1)
-	server, service := grpc.NewServer(grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(execstream.WindowSize)), echo{conns: make(chan net.Conn, 1)}
+	server := grpc.NewServer(grpc.StaticStreamWindowSize(execstream.WindowSize),
+		grpc.StaticConnWindowSize(execstream.WindowSize))
+	service := echo{conns: make(chan net.Conn, 1)}
 	executorv1.RegisterExecutorServiceServer(server, service)
 	service.conns <- overPipes(pollable(os.Stdin), pollable(os.Stdout))
 	check(server.Serve(service))
@@ -69,13 +73,21 @@ func serveEcho() {
 // startEcho returns one round trip to a child process that does nothing but answer.
 func (l *lab) startEcho() (roundTrip, stop func()) {
 	child := l.command(must(os.Executable()), echoCommand)
-	in, out := must(child.StdoutPipe()), must(child.StdinPipe())
+	in := must(child.StdoutPipe())
+	out := must(child.StdinPipe())
 	check(child.Start())
-	channel := must(grpc.NewClient("passthrough:///echo", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(execstream.WindowSize),
-		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return overPipes(in.(*os.File), out.(*os.File)), nil })))
+	channel := must(grpc.NewClient(
+		"passthrough:///echo",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(execstream.WindowSize),
+		grpc.WithStaticConnWindowSize(execstream.WindowSize),
+		grpc.WithContextDialer(
+			func(context.Context, string) (net.Conn, error) { return overPipes(in.(*os.File), out.(*os.File)), nil }),
+	))
 	stream := must(executorv1.NewExecutorServiceClient(channel).Session(l.ctx))
-	frame := &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: &executorv1.Call{Id: strings.Repeat("x", 100)}}}
+	frame := &executorv1.ControlFrame{
+		Frame: &executorv1.ControlFrame_Call{Call: &executorv1.Call{Id: strings.Repeat("x", 100)}},
+	}
 	return func() {
 			check(stream.Send(frame))
 			must(stream.Recv())
@@ -90,7 +102,8 @@ func besideEcho(l *lab) {
 	const tasks = 5000
 	run := func(count int) func() {
 		name := fmt.Sprint(count, ".yml")
-		l.write(name, "- hosts: all\n  gather_facts: false\n  tasks:\n"+strings.Repeat("    - file: {path: "+l.dir+", state: directory}\n", count))
+		l.write(name, "- hosts: all\n  gather_facts: false\n  tasks:\n"+strings.Repeat(
+			"    - file: {path: "+l.dir+", state: directory}\n", count))
 		return func() { output(l.command("muster", "run", "-c", "local", "-i", "h,", name)) }
 	}
 	compile := func() { output(l.command("muster", "run", "-i", "h,", "--syntax-check", fmt.Sprint(1+tasks, ".yml"))) }
@@ -106,11 +119,13 @@ func besideEcho(l *lab) {
 		echoes()
 	})
 	each := func(d time.Duration) float64 { return d.Seconds() * 1e6 / tasks }
-	task, echoed := each(took[0].median()-took[1].median()), each(took[3].median())
+	task := each(took[0].median() - took[1].median())
+	echoed := each(took[3].median())
 	row("bare gRPC echo", "%.0f µs", echoed)
 	row("a converged file task", "%.0f µs, of which compiling takes up to %.0f", task, each(took[2].median()))
 	row("ratio", "%.1fx", task/echoed)
-	row("the echo with its caller tuned too", "%.0f µs, and a ratio of %.1fx", each(took[4].median()), task/each(took[4].median()))
+	row("the echo with its caller tuned too", "%.0f µs, and a ratio of %.1fx", each(took[4].median()),
+		task/each(took[4].median()))
 }
 
 // firstTask times from starting the process until its first result has been printed.

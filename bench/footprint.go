@@ -46,6 +46,7 @@ func executorFootprint(l *lab) {
 		output(l.command("muster", "run", "-i", "h,", "-c", "local", "site.yml", "-e", `{"calls": 0}`))
 	})[0]
 	output(l.command("cmp", "large", "copied"))
-	row("peak while copying 1 GiB", "executor %.1f MB, muster %.1f MB, in %s", megabytes("peak"), megabytes("control"), took)
+	row("peak while copying 1 GiB", "executor %.1f MB, muster %.1f MB, in %s", megabytes("peak"), megabytes("control"),
+		took)
 	check(os.RemoveAll(l.dir))
 }

@@ -20,10 +20,13 @@ func (l *lab) writeInventory(hosts int) (ini, yaml string) {
 			fmt.Fprintf(&nested, "rack%d:\n  vars: {zone: z%d}\n  hosts:\n", i/100, i/100%3)
 		}
 		address := fmt.Sprintf("10.%d.%d.%d", i>>16, i>>8&255, i&255)
-		fmt.Fprintf(&plain, "node%d address=%s weight=%d label=\"{{ zone }}-{{ inventory_hostname }}\"\n", i, address, i%10)
-		fmt.Fprintf(&nested, "    node%d: {address: %s, weight: %d, label: \"{{ zone }}-{{ inventory_hostname }}\"}\n", i, address, i%10)
+		fmt.Fprintf(&plain, "node%d address=%s weight=%d label=\"{{ zone }}-{{ inventory_hostname }}\"\n", i, address,
+			i%10)
+		fmt.Fprintf(&nested, "    node%d: {address: %s, weight: %d, label: \"{{ zone }}-{{ inventory_hostname }}\"}\n",
+			i, address, i%10)
 	}
-	ini, yaml = fmt.Sprint(hosts, ".ini"), fmt.Sprint(hosts, ".yml")
+	ini = fmt.Sprint(hosts, ".ini")
+	yaml = fmt.Sprint(hosts, ".yml")
 	l.write(ini, plain.String())
 	l.write(yaml, nested.String())
 	return ini, yaml
@@ -66,7 +69,8 @@ func largeInventory(l *lab) {
 	l.write("site.yml", "- {hosts: all, tasks: []}\n")
 	for _, inventory := range []string{ini, yaml} {
 		args := []string{"-i", inventory, "site.yml", "--list-hosts"}
-		took := slices.Concat(race(5, func() { output(l.command("muster", append([]string{"run"}, args...)...)) }), race(1, func() { output(l.ansible(args...)) }))
+		took := slices.Concat(race(5, func() { output(l.command("muster", append([]string{"run"}, args...)...)) }),
+			race(1, func() { output(l.ansible(args...)) }))
 		row(inventory, "muster %s; Ansible %.1f s, %.0fx", took[0], took[1].median().Seconds(), took[1].over(took[0]))
 	}
 }
@@ -75,17 +79,21 @@ func largeInventory(l *lab) {
 func growth(l *lab) {
 	measure := func(hosts, tasks int) (took times, peak float64) {
 		inventory, _ := l.writeInventory(hosts)
-		l.write("site.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n"+strings.Repeat(`    - set_fact: {seen: "{{ label }}-{{ weight + 1 }}"}
+		l.write("site.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n"+strings.Repeat(
+			`    - set_fact: {seen: "{{ label }}-{{ weight + 1 }}"}
     - {stat: {path: "/{{ seen }}"}, register: found}
     - {debug: {msg: "{{ groups.all | length }} {{ hostvars.node0.address }}"}, when: not found.stat.exists}
     - group_by: {key: "zone_{{ zone }}"}
     - {ping: {}, changed_when: "'zone_z0' in group_names"}
-`, tasks/5))
+`,
+			tasks/5,
+		))
 		took = race(3, func() {
 			cmd := l.command("muster", "run", "-i", inventory, "-c", "local", "site.yml")
 			cmd.Stdout = io.Discard
 			output(cmd)
-			if peak = float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1e6; runtime.GOOS == "linux" {
+			peak = float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1e6
+			if runtime.GOOS == "linux" {
 				peak *= 1024
 			}
 		})[0]

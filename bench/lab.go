@@ -35,7 +35,8 @@ type lab struct {
 }
 
 func (l *lab) build() {
-	cmd := l.command("go", "build", "-tags", "grpcnotrace", "-ldflags=-s", "-o", l.bin, module+"controlplane/cmd/muster", module+"executor/cmd/muster-executor")
+	cmd := l.command("go", "build", "-tags", "grpcnotrace", "-ldflags=-s", "-o", l.bin,
+		module+"controlplane/cmd/muster", module+"executor/cmd/muster-executor")
 	cmd.Env = append(cmd.Env, "CGO_ENABLED=0")
 	output(cmd)
 }
@@ -52,7 +53,8 @@ func (l *lab) command(program string, args ...string) *exec.Cmd {
 		program = filepath.Join(l.bin, program)
 	}
 	cmd := exec.CommandContext(l.ctx, program, args...)
-	cmd.Dir, cmd.Env = l.dir, os.Environ()
+	cmd.Dir = l.dir
+	cmd.Env = os.Environ()
 	return cmd
 }
 
@@ -76,7 +78,8 @@ func (l *lab) mitogen(args ...string) *exec.Cmd {
 	}
 	cmd := l.command("/usr/bin/ansible-playbook", args...)
 	// Twenty interpreters that start at once on two cores can outlast the default timeout.
-	cmd.Env = append(cmd.Env, "ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3", "ANSIBLE_TIMEOUT=120")
+	cmd.Env = append(cmd.Env, "ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3",
+		"ANSIBLE_TIMEOUT=120")
 	return cmd
 }
 
@@ -87,7 +90,8 @@ func (l *lab) ansibleVersion() string {
 
 func output(cmd *exec.Cmd) string {
 	var printed bytes.Buffer
-	if cmd.Stderr = &printed; cmd.Stdout == nil {
+	cmd.Stderr = &printed
+	if cmd.Stdout == nil {
 		cmd.Stdout = &printed
 	}
 	if err := cmd.Run(); err != nil {
@@ -109,7 +113,8 @@ func (t times) String() string {
 	if len(t) == 1 {
 		return fmt.Sprintf("%.3f s (one run)", t[0].Seconds())
 	}
-	return fmt.Sprintf("%.3f s (median of %d, %.3f to %.3f)", t.median().Seconds(), len(t), t[0].Seconds(), t[len(t)-1].Seconds())
+	return fmt.Sprintf("%.3f s (median of %d, %.3f to %.3f)", t.median().Seconds(), len(t), t[0].Seconds(),
+		t[len(t)-1].Seconds())
 }
 
 // race times each piece of work in turn, round after round, so that all meet the same noise.

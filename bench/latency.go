@@ -59,7 +59,9 @@ func farHost(l *lab) {
 	port, stop := delayed(direct)
 	defer stop()
 	l.write("known_hosts", fmt.Sprintf("[127.0.0.1]:%d %s", port, must(os.ReadFile(l.path("hostkey.pub")))))
-	l.write("far.ini", fmt.Sprintf("far ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_private_key_file=%[2]s/id ansible_ssh_common_args='-o UserKnownHostsFile=%[2]s/known_hosts'\n", port, l.dir))
+	l.write("far.ini", fmt.Sprintf(
+		"far ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_private_key_file=%[2]s/id ansible_ssh_common_args='-o UserKnownHostsFile=%[2]s/known_hosts'\n",
+		port, l.dir))
 	trips := func(playbook string) float64 {
 		output(l.command("muster", "run", "-i", "far.ini", playbook))
 		var took times

@@ -36,7 +36,11 @@ func benchmarks() []benchmark {
 		{"vaults", "a project with 1,000 inline vault values, until its first task and until its end", inlineVaults},
 		{"plugin", "a plugin action beside the module that it calls, and on 1,000 hosts", pluginOverhead},
 		{"plan", "muster plan on 2,000 tasks and 5,000 hosts, beside ansible-playbook --list-tasks", largePlan},
-		{"hostvars", "a template that loops over the hostvars of 1,000 hosts, beside ansible-playbook", hostvarsTemplate},
+		{
+			"hostvars",
+			"a template that loops over the hostvars of 1,000 hosts, beside ansible-playbook",
+			hostvarsTemplate,
+		},
 		{"inventory", "loading 10,000 hosts, beside ansible-playbook", largeInventory},
 		{"growth", "time and memory at ten times the hosts, and at ten times the tasks", growth},
 	}

@@ -29,7 +29,8 @@ func logText(size int, secrets []string) string {
 	random := rand.New(rand.NewPCG(2, 2))
 	var text strings.Builder
 	for line := 0; text.Len() < size; line++ {
-		fmt.Fprintf(&text, "2026-01-%02d INFO request=%016x path=/api/v1/orders/%d status=200 took=%dms", 1+line%28, random.Uint64(), random.IntN(1e6), random.IntN(900))
+		fmt.Fprintf(&text, "2026-01-%02d INFO request=%016x path=/api/v1/orders/%d status=200 took=%dms", 1+line%28,
+			random.Uint64(), random.IntN(1e6), random.IntN(900))
 		if line%100 == 0 {
 			text.WriteString(" token=" + secrets[random.IntN(len(secrets))])
 		}
@@ -40,19 +41,22 @@ func logText(size int, secrets []string) string {
 
 func maskerThroughput(*lab) {
 	for _, count := range []int{10, 10_000} {
-		secrets, set := tokens(count), mask.NewSet()
+		secrets := tokens(count)
+		set := mask.NewSet()
 		var pairs []string
 		for _, secret := range secrets {
 			set.Add(secret)
 			pairs = append(pairs, secret, mask.Placeholder)
 		}
-		text, replacer := logText(50e6, secrets), strings.NewReplacer(pairs...)
+		text := logText(50e6, secrets)
+		replacer := strings.NewReplacer(pairs...)
 		if set.Hide(text) != replacer.Replace(text) {
 			check(fmt.Errorf("the two disagree with %d secrets", count))
 		}
 		took := race(5, func() { set.Hide(text) }, func() { replacer.Replace(text) })
 		speed := func(t times) float64 { return float64(len(text)) / megabyte / t.median().Seconds() }
-		row(fmt.Sprintf("%d secrets", count), "%.0f MB/s in all forms; strings.NewReplacer %.0f MB/s in one; %.1fx", speed(took[0]), speed(took[1]), took[1].over(took[0]))
+		row(fmt.Sprintf("%d secrets", count), "%.0f MB/s in all forms; strings.NewReplacer %.0f MB/s in one; %.1fx",
+			speed(took[0]), speed(took[1]), took[1].over(took[0]))
 	}
 	register := func(count int) func() {
 		secrets := tokens(count)
@@ -82,7 +86,8 @@ func maskCommand(l *lab) {
 			log := must(os.Open(l.path("log")))
 			defer log.Close()
 			cmd := l.command(program, args...)
-			cmd.Stdin, cmd.Stdout = log, io.Discard // Through a pipe: grep stops early for /dev/null.
+			cmd.Stdin = log
+			cmd.Stdout = io.Discard // Through a pipe: grep stops early for /dev/null.
 			output(cmd)
 		}
 	}

@@ -15,7 +15,8 @@ import (
 func pluginOverhead(l *lab) {
 	const calls = 5000
 	play := func(task string, count int) string {
-		return fmt.Sprintf("- hosts: all\n  gather_facts: false\n  tasks:\n    - %s\n      loop: \"{{ range(%d) }}\"\n", task, count)
+		return fmt.Sprintf(
+			"- hosts: all\n  gather_facts: false\n  tasks:\n    - %s\n      loop: \"{{ range(%d) }}\"\n", task, count)
 	}
 	relay := strings.TrimSpace(output(exec.CommandContext(l.ctx, "go", "list", "-f", "{{.Dir}}", module+"bench/relay")))
 	output(l.command("muster", "plugin", "install", relay))
@@ -25,9 +26,11 @@ func pluginOverhead(l *lab) {
 	}
 	const plain, relayed = "ping: {data: x}", "bench.relay.ping: {data: x}"
 	// A run of one call gives the cost of starting, which is not a task's.
-	took := race(7, run("module.yml", plain, 1+calls), run("module1.yml", plain, 1), run("plugin.yml", relayed, 1+calls), run("plugin1.yml", relayed, 1))
+	took := race(7, run("module.yml", plain, 1+calls), run("module1.yml", plain, 1),
+		run("plugin.yml", relayed, 1+calls), run("plugin1.yml", relayed, 1))
 	each := func(many, one times) float64 { return (many.median() - one.median()).Seconds() * 1000 / calls }
-	alone, wrapped := each(took[0], took[1]), each(took[2], took[3])
+	alone := each(took[0], took[1])
+	wrapped := each(took[2], took[3])
 	row("ping alone", "%.3f ms a task", alone)
 	row("an action that calls ping", "%.3f ms a task; %+.3f ms", wrapped, wrapped-alone)
 	row("starting the plugin", "%.0f ms", (took[3].median()-took[1].median()).Seconds()*1000)

@@ -16,15 +16,18 @@ func webStack(l *lab) {
 	ansible := must(filepath.EvalSymlinks(l.ansible().Path))
 	prefix := filepath.Dir(filepath.Dir(ansible))
 	if prefix == "/usr" {
-		check(fmt.Errorf("%s cannot be bound into the root; use an Ansible from conda or a virtual environment", ansible))
+		check(
+			fmt.Errorf("%s cannot be bound into the root; use an Ansible from conda or a virtual environment", ansible))
 	}
-	root := l.command(stack+"/in-root", must(os.UserCacheDir())+"/muster/bookworm", l.path("root"), stack, l.bin+"/bin", prefix, "--", "sh")
+	root := l.command(stack+"/in-root", must(os.UserCacheDir())+"/muster/bookworm", l.path("root"), stack, l.bin+"/bin",
+		prefix, "--", "sh")
 	check(os.MkdirAll(l.bin+"/bin", 0o755))
 	for _, name := range []string{"/muster", "/muster-executor"} {
 		check(os.Link(l.bin+name, l.bin+"/bin"+name))
 	}
 	root.Stderr = os.Stderr
-	input, lines := must(root.StdinPipe()), bufio.NewScanner(must(root.StdoutPipe()))
+	input := must(root.StdinPipe())
+	lines := bufio.NewScanner(must(root.StdoutPipe()))
 	check(root.Start())
 	defer func() {
 		input.Close()
@@ -41,7 +44,8 @@ func webStack(l *lab) {
 		}
 	}
 	arguments := fmt.Sprintf(" -i node, -c local -e ansible_python_interpreter=/usr/bin/python3 '%s/site.yml'", stack)
-	ours, theirs := "'"+l.bin+"/bin/muster' run"+arguments, "ANSIBLE_PIPELINING=1 '"+ansible+"'"+arguments
+	ours := "'" + l.bin + "/bin/muster' run" + arguments
+	theirs := "ANSIBLE_PIPELINING=1 '" + ansible + "'" + arguments
 	run("apt-get update -q", "")
 	run(ours, "failed=0")
 	run(theirs, "changed=0") // It fills Python's caches.
@@ -66,5 +70,6 @@ func factGathering(l *lab) {
 	row(l.ansibleVersion(), "%s", t[0])
 	row("muster", "%s", t[1])
 	row("ratio", "%.0fx", t[0].over(t[1]))
-	row("ratio beyond a play without facts", "%.0fx", float64(t[0].median()-t[2].median())/float64(t[1].median()-t[3].median()))
+	row("ratio beyond a play without facts", "%.0fx",
+		float64(t[0].median()-t[2].median())/float64(t[1].median()-t[3].median()))
 }

@@ -20,12 +20,14 @@ func inlineVaults(l *lab) {
 	cmd.Stdout = &variables
 	output(cmd)
 	l.write("group_vars/all.yml", variables.String())
-	l.write("site.yml", "- {hosts: all, gather_facts: false, tasks: [{copy: {content: '{{ secret_999 }}', dest: first}}]}\n")
+	l.write("site.yml",
+		"- {hosts: all, gather_facts: false, tasks: [{copy: {content: '{{ secret_999 }}', dest: first}}]}\n")
 
 	var first, whole times
 	for range runs {
 		began := time.Now()
-		output(l.command("muster", "run", "-i", "localhost,", "-c", "local", "--vault-password-file", "password", "site.yml"))
+		output(l.command("muster", "run", "-i", "localhost,", "-c", "local", "--vault-password-file", "password",
+			"site.yml"))
 		whole = append(whole, time.Since(began))
 		first = append(first, must(os.Stat(l.path("first"))).ModTime().Sub(began))
 		check(os.Remove(l.path("first")))

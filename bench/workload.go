@@ -18,7 +18,8 @@ import (
 // writeWorkload writes site.yml: file, copy, template, lineinfile and a guarded
 // command in equal parts, beneath the directory that the variable state names.
 func (l *lab) writeWorkload(tasks int) {
-	l.write("app.conf.j2", "name={{ inventory_hostname }}\n{% for key, value in settings | dictsort %}\n{{ key }}={{ value }}\n{% endfor %}\n")
+	l.write("app.conf.j2",
+		"name={{ inventory_hostname }}\n{% for key, value in settings | dictsort %}\n{{ key }}={{ value }}\n{% endfor %}\n")
 	var play strings.Builder
 	play.WriteString(`- hosts: all
   gather_facts: false
@@ -85,7 +86,8 @@ func (l *lab) compare(inventory, sample string, logins func()) {
 		row("Mitogen", "left out; install Debian's ansible-mitogen and ansible-core")
 	} else {
 		mitogen := race(1, func() { pass(cmd, true) })[0]
-		versions := output(l.command("dpkg-query", "-W", "-f", "${Package} ${Version} ", "ansible-mitogen", "ansible-core"))
+		versions := output(
+			l.command("dpkg-query", "-W", "-f", "${Package} ${Version} ", "ansible-mitogen", "ansible-core"))
 		row("Mitogen", "%s, %.0fx; %s", mitogen, mitogen.over(muster), versions)
 	}
 }
@@ -118,13 +120,16 @@ ansible_ssh_private_key_file=%[2]s/id
 ansible_ssh_common_args=-o UserKnownHostsFile=%[2]s/known_hosts
 ansible_control_path=%[2]s/{{ inventory_hostname }}.sock
 `, port, l.dir))
-	l.write("ansible.cfg", fmt.Sprintf("[defaults]\nforks = %d\n[connection]\npipelining = true\n[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s\n", hosts))
+	l.write("ansible.cfg", fmt.Sprintf(
+		"[defaults]\nforks = %d\n[connection]\npipelining = true\n[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s\n",
+		hosts))
 	l.compare("ssh.ini", "node0", func() {
 		var all sync.WaitGroup
 		failures := make([]error, hosts)
 		for i := range hosts {
 			all.Go(func() {
-				failures[i] = l.command("ssh", "-p", fmt.Sprint(port), "-i", "id", "-o", "UserKnownHostsFile=known_hosts", "127.0.0.1", "true").Run()
+				failures[i] = l.command("ssh", "-p", fmt.Sprint(port), "-i", "id", "-o", "UserKnownHostsFile=known_hosts", "127.0.0.1", "true").
+					Run()
 			})
 		}
 		all.Wait()
@@ -153,7 +158,16 @@ Subsystem sftp internal-sftp
 `, port, l.dir))
 	argv := []string{"/usr/sbin/sshd", "-D", "-E", l.path("sshd.log"), "-f", l.path("sshd_config")}
 	if os.Geteuid() == 0 { // As root it wants /run/sshd, which is not ours to make.
-		argv = append([]string{"unshare", "--mount", "sh", "-c", `mount -t tmpfs -o mode=755 tmpfs /run && mkdir /run/sshd && exec "$@"`, "sh"}, argv...)
+		argv = append(
+			[]string{
+				"unshare",
+				"--mount",
+				"sh",
+				"-c",
+				`mount -t tmpfs -o mode=755 tmpfs /run && mkdir /run/sshd && exec "$@"`,
+				"sh",
+			},
+			argv...)
 	}
 	server := l.command(argv[0], argv[1:]...)
 	check(server.Start())

@@ -42,7 +42,9 @@ func needsChild(become *executorv1.Become) bool {
 }
 
 // forward runs a call in the child for its user.
-func (c *children) forward(ctx context.Context, request *executorv1.Call, services module.Services) (*executorv1.Result, error) {
+func (c *children) forward(
+	ctx context.Context, request *executorv1.Call, services module.Services,
+) (*executorv1.Result, error) {
 	become := request.GetBecome()
 	child, err := c.slot(become).Get(ctx, func() (*execstream.Client, error) { return c.launch(ctx, become) })
 	if err != nil {
@@ -55,14 +57,17 @@ func (c *children) forward(ctx context.Context, request *executorv1.Call, servic
 		Output: func(output *executorv1.Output) { services.Output(output.GetChannel(), output.GetText()) },
 	})
 	if broken, ok := errors.AsType[*execstream.BrokenError](err); ok && broken.Sent {
-		return nil, fmt.Errorf("outcome unknown: the executor of user %s died during the task: %w", become.GetUser(), err)
+		return nil, fmt.Errorf("outcome unknown: the executor of user %s died during the task: %w", become.GetUser(),
+			err)
 	}
 	return result, err
 }
 
 // slot keys on the password too: hosts that share an executor must each prove theirs.
 func (c *children) slot(become *executorv1.Become) *execstream.Slot {
-	key := fmt.Sprintf("%q", append([]string{become.GetMethod(), become.GetUser(), become.GetExecutable(), string(become.GetPassword())}, become.GetFlags()...))
+	key := fmt.Sprintf("%q", append(
+		[]string{become.GetMethod(), become.GetUser(), become.GetExecutable(), string(become.GetPassword())},
+		become.GetFlags()...))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.slots == nil {
@@ -96,7 +101,8 @@ func (c *children) launch(ctx context.Context, become *executorv1.Become) (*exec
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var terminal *passwordTerminal
 	if become.GetMethod() == "doas" && len(become.GetPassword()) > 0 {
-		if terminal, err = attachTerminal(cmd, become.GetPassword()); err != nil {
+		terminal, err = attachTerminal(cmd, become.GetPassword())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +124,8 @@ func (c *children) launch(ctx context.Context, become *executorv1.Become) (*exec
 
 // becomeCommand returns the command line, and the prompt at which it reads the password.
 func becomeCommand(become *executorv1.Become, command []string) (argv []string, prompt string, err error) {
-	program, flags := cmp.Or(become.GetExecutable(), become.GetMethod()), become.GetFlags()
+	program := cmp.Or(become.GetExecutable(), become.GetMethod())
+	flags := become.GetFlags()
 	switch become.GetMethod() {
 	case "sudo":
 		if len(flags) == 0 {
@@ -126,11 +133,13 @@ func becomeCommand(become *executorv1.Become, command []string) (argv []string, 
 		}
 		if len(become.GetPassword()) > 0 {
 			prompt = "[muster " + rand.Text() + "]"
-			flags = append(slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return flag == "-n" }), "-S", "-p", prompt)
+			flags = append(slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return flag == "-n" }), "-S",
+				"-p", prompt)
 		}
 		return slices.Concat([]string{program}, flags, []string{"-u", become.GetUser(), "--"}, command), prompt, nil
 	case "su":
-		return slices.Concat([]string{program}, flags, []string{"-c", execstream.Quote(command), "--", become.GetUser()}), "Password:", nil
+		return slices.Concat([]string{program}, flags,
+			[]string{"-c", execstream.Quote(command), "--", become.GetUser()}), "Password:", nil
 	case "doas":
 		if len(become.GetPassword()) == 0 {
 			flags = append([]string{"-n"}, flags...)
@@ -148,7 +157,8 @@ func explainBecome(become *executorv1.Become, err error) error {
 		err = fmt.Errorf("%s is not installed on the node", method)
 	case login == nil:
 	case len(become.GetPassword()) == 0 && (login.Prompts > 0 || strings.Contains(login.Said, "password is required") || strings.Contains(login.Said, "Authentication required")):
-		err = fmt.Errorf("Missing %s password; pass -K or set ansible_become_password", method) //nolint:staticcheck // Playbooks match on this wording.
+		err = fmt.Errorf("Missing %s password; pass -K or set ansible_become_password",
+			method) //nolint:staticcheck // Playbooks match on this wording.
 	case login.Prompts > 1 || login.Prompts == 1 && strings.Contains(login.Said, "Authentication fail"):
 		err = fmt.Errorf("Incorrect %s password", method) //nolint:staticcheck // Playbooks match on this wording.
 	case strings.Contains(login.Said, "must have a tty"):

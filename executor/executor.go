@@ -72,7 +72,12 @@ type call struct {
 // New returns an executor of the given modules. Secrets is the set that the
 // interceptors of its stream fill.
 func New(modules []module.Module, secrets *mask.Set) *Executor {
-	e := &Executor{instance: rand.Text(), modules: map[string]module.Module{}, secrets: secrets, calls: map[string]*call{}}
+	e := &Executor{
+		instance: rand.Text(),
+		modules:  map[string]module.Module{},
+		secrets:  secrets,
+		calls:    map[string]*call{},
+	}
 	e.children.secrets = secrets
 	for _, m := range modules {
 		e.modules[m.Name] = m
@@ -123,7 +128,8 @@ func (e *Executor) ReleaseIdle() {
 	e.children.close()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.secrets, e.finished = mask.NewSet(), time.Time{}
+	e.secrets = mask.NewSet()
+	e.finished = time.Time{}
 	e.children = children{secrets: e.secrets}
 }
 
@@ -138,7 +144,8 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 		return module.Refuse(request, err)
 	}
 	if known, ok := e.calls[request.GetId()]; ok {
-		if known.session = s; known.repeated != nil {
+		known.session = s
+		if known.repeated != nil {
 			close(known.repeated)
 			known.repeated = nil
 		}
@@ -151,7 +158,8 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	callers.Go(&e.running, func() {
 		defer cancel(nil)
 		if before != nil {
-			if <-before.ended; before.cancelled || ctx.Err() != nil {
+			<-before.ended
+			if before.cancelled || ctx.Err() != nil {
 				e.finish(c, module.Refuse(request, errCancelled), true)
 				return
 			}
@@ -178,7 +186,12 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		Output:  output.write,
 		Started: e.started,
 		Fetch: func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
-			return e.fetch(ctx, c, &executorv1.ContentRequest{CallId: c.id, Sha256: sha256, Offset: uint64(offset), Length: uint32(length)})
+			return e.fetch(ctx, c, &executorv1.ContentRequest{
+				CallId: c.id,
+				Sha256: sha256,
+				Offset: uint64(offset),
+				Length: uint32(length),
+			})
 		},
 	}
 	var result *executorv1.Result
@@ -199,7 +212,8 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	case native || request.GetModule() == "":
 		result = module.Run(ctx, m, request, services)
 	default:
-		err = fmt.Errorf("this node's executor has no module %q; build it from the same release as muster", request.GetModule())
+		err = fmt.Errorf("this node's executor has no module %q; build it from the same release as muster",
+			request.GetModule())
 	}
 	if err == nil && proto.Size(result) > execstream.MaxFrameSize-1<<20 {
 		err = fmt.Errorf("the task ran, but its result is larger than the limit of %d MiB", execstream.MaxFrameSize>>20)
@@ -212,7 +226,9 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 
 func (e *Executor) finish(c *call, result *executorv1.Result, cancelled bool) {
 	e.mu.Lock()
-	c.result, c.cancelled, e.finished = result, cancelled, time.Now()
+	c.result = result
+	c.cancelled = cancelled
+	e.finished = time.Now()
 	c.finished = e.finished
 	e.watchResults()
 	close(c.ended)

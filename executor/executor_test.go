@@ -56,7 +56,9 @@ func (n *node) connect(t *testing.T) *execstream.Client {
 }
 
 func call(t *testing.T, client *execstream.Client, id string, fence uint64) string {
-	result, err := client.Call(t.Context(), &executorv1.Call{Id: id, Module: "count", Fence: fence, Reply: executorv1.Reply_REPLY_DISPLAY}, execstream.Hooks{})
+	result, err := client.Call(t.Context(),
+		&executorv1.Call{Id: id, Module: "count", Fence: fence, Reply: executorv1.Reply_REPLY_DISPLAY},
+		execstream.Hooks{})
 	if err != nil {
 		return err.Error()
 	}
@@ -65,7 +67,8 @@ func call(t *testing.T, client *execstream.Client, id string, fence uint64) stri
 
 func TestACallOutlivesItsStreamAndRunsOnce(t *testing.T) {
 	n := newNode(t)
-	first, lost := n.connect(t), make(chan string)
+	first := n.connect(t)
+	lost := make(chan string)
 	go func() { lost <- call(t, first, "a", 0) }()
 	<-n.started
 	first.Close()
@@ -76,7 +79,8 @@ func TestACallOutlivesItsStreamAndRunsOnce(t *testing.T) {
 
 	second := n.connect(t)
 	for range 2 {
-		if got := call(t, second, "a", 0); got != "{'run': 1}" || second.Hello.GetInstance() != first.Hello.GetInstance() {
+		got := call(t, second, "a", 0)
+		if got != "{'run': 1}" || second.Hello.GetInstance() != first.Hello.GetInstance() {
 			t.Errorf("the second stream got %s", got)
 		}
 	}
@@ -91,7 +95,8 @@ func TestAnOlderFencingNumberIsRefused(t *testing.T) {
 	close(n.release)
 	client := n.connect(t)
 	call(t, client, "a", 7)
-	if got := call(t, client, "b", 6); !strings.Contains(got, "another control plane has taken over") || n.runs.Load() != 1 {
+	got := call(t, client, "b", 6)
+	if !strings.Contains(got, "another control plane has taken over") || n.runs.Load() != 1 {
 		t.Errorf("got %s after %d runs", got, n.runs.Load())
 	}
 }

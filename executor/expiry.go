@@ -34,7 +34,8 @@ func (e *Executor) expire(now time.Time) {
 		case now.Sub(c.finished) < resultLife:
 			e.watchResults()
 		default:
-			expired := fmt.Errorf("outcome unknown: the task ran, but nobody asked for its result within %s", resultLife)
+			expired := fmt.Errorf("outcome unknown: the task ran, but nobody asked for its result within %s",
+				resultLife)
 			c.result = module.Refuse(&executorv1.Call{Id: id}, expired)
 			c.finished = time.Time{}
 			c.session = nil

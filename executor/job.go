@@ -32,7 +32,8 @@ func starter(request *executorv1.Call) module.Module {
 	}
 	return module.New(request.GetModule(), func(_ context.Context, node *module.Node, _ anyArgs) (module.Plan, error) {
 		if request.GetStrictSecrets() && len(request.GetSecrets()) > 0 {
-			return module.Plan{}, errors.New("refused by --strict-secrets: a background job leaves its result, and any secret in it, in a file; use a poll above 0")
+			return module.Plan{}, errors.New(
+				"refused by --strict-secrets: a background job leaves its result, and any secret in it, in a file; use a poll above 0")
 		}
 		id := "j" + rand.Text()
 		path := filepath.Join(node.ExpandPath(string(request.GetJob().GetDirectory())), id)
@@ -47,7 +48,10 @@ func jobState(finished bool) *value.Map {
 
 func startJob(request *executorv1.Call, path string) error {
 	call := proto.CloneOf(request)
-	call.TimeoutMs, call.Reply, call.Guards, call.Job = request.GetJob().GetTimeoutMs(), executorv1.Reply_REPLY_DATA, nil, nil
+	call.TimeoutMs = request.GetJob().GetTimeoutMs()
+	call.Reply = executorv1.Reply_REPLY_DATA
+	call.Guards = nil
+	call.Job = nil
 	input, err := proto.Marshal(call)
 	if err != nil {
 		return err
@@ -90,7 +94,8 @@ func runJob(path string) error {
 		}
 		result := module.Run(ctx, e.modules[call.GetModule()], call, module.Services{Secrets: e.secrets})
 		return writeJob(path, value.MapFromProto(result.GetData()).Update(jobState(true)).
-			Set("changed", value.Bool(result.GetChanged())).Set("failed", value.Bool(result.GetFailed())).Set("warnings", value.Texts(result.GetWarnings())))
+			Set("changed", value.Bool(result.GetChanged())).
+			Set("failed", value.Bool(result.GetFailed())).Set("warnings", value.Texts(result.GetWarnings())))
 	})
 }
 

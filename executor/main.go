@@ -52,7 +52,8 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	return operate(func(ctx context.Context, e *Executor) error { return execstream.Serve(ctx, in, out, e, e.Secrets()) })
+	return operate(
+		func(ctx context.Context, e *Executor) error { return execstream.Serve(ctx, in, out, e, e.Secrets()) })
 }
 
 // operate gives work the process's executor, and a context that a signal ends.

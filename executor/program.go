@@ -15,10 +15,13 @@ import (
 // programs runs the modules that plugins bring, from binaries cached by digest.
 type programs struct{ cache.Files }
 
-func (p *programs) run(ctx context.Context, request *executorv1.Call, services module.Services) (*executorv1.Result, error) {
+func (p *programs) run(
+	ctx context.Context, request *executorv1.Call, services module.Services,
+) (*executorv1.Result, error) {
 	path, err := p.Install(ctx, module.NewContent(request.GetProgram(), services))
 	if err != nil {
-		return nil, fmt.Errorf("the plugin that holds the module %s could not be installed on the node: %w", request.GetModule(), err)
+		return nil, fmt.Errorf("the plugin that holds the module %s could not be installed on the node: %w",
+			request.GetModule(), err)
 	}
 	cmd := exec.CommandContext(ctx, path, module.ProgramCommand)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -25,7 +25,9 @@ func attachTerminal(cmd *exec.Cmd, password []byte) (*passwordTerminal, error) {
 		return nil, err
 	}
 	t := &passwordTerminal{ours: ours, theirs: theirs}
-	cmd.ExtraFiles, cmd.SysProcAttr.Setctty, cmd.SysProcAttr.Ctty = []*os.File{theirs}, true, 3
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.SysProcAttr.Setctty = true
+	cmd.SysProcAttr.Ctty = 3
 	go func() {
 		for said := bufio.NewReader(ours); ; {
 			phrase, err := said.ReadString(':')

@@ -43,12 +43,15 @@ func rollOut(r *rig.Rig, hosts, lines int) (id string, err error) {
 		return "", err
 	}
 	began := time.Now()
-	if id, err = r.Muster("rollout", "start", "site.yml", "-i", "hosts", "--waves", "1%,9%,30%,100%", "--max-failures", "5%"); err != nil {
+	id, err = r.Muster("rollout", "start", "site.yml", "-i", "hosts", "--waves", "1%,9%,30%,100%", "--max-failures",
+		"5%")
+	if err != nil {
 		return "", err
 	}
 	log, err := r.Muster("rollout", "logs", "-f", id)
 	logged := strings.Count(log, "\n")
-	if rig.Row("the rollout", "%d hosts and %d lines of log, in %.0f s", hosts, logged, time.Since(began).Seconds()); err == nil && logged < lines {
+	rig.Row("the rollout", "%d hosts and %d lines of log, in %.0f s", hosts, logged, time.Since(began).Seconds())
+	if err == nil && logged < lines {
 		err = errors.New("the log is too short")
 	}
 	return id, err

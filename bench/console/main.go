@@ -47,7 +47,8 @@ func measure(ctx context.Context, hosts, lines int, screenshots string) error {
 		return err
 	}
 	load, _ := os.ReadFile("/proc/loadavg")
-	fmt.Printf("%s/%s, %d cores, %s, load average %.4s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), load)
+	fmt.Printf("%s/%s, %d cores, %s, load average %.4s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(),
+		runtime.Version(), load)
 	ctx, stop, err := signIn(ctx, r.URL())
 	defer stop()
 	if err != nil {
@@ -70,11 +71,13 @@ func measure(ctx context.Context, hosts, lines int, screenshots string) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.label, err)
 			}
-			times, work = append(times, took), append(work, used)
+			times = append(times, took)
+			work = append(work, used)
 		}
 		slices.Sort(times)
 		slices.Sort(work)
-		rig.Row(p.label, "median %d ms, slowest %d ms; processor time %d ms", times[repeats/2].Milliseconds(), times[repeats-1].Milliseconds(), work[repeats/2].Milliseconds())
+		rig.Row(p.label, "median %d ms, slowest %d ms; processor time %d ms", times[repeats/2].Milliseconds(),
+			times[repeats-1].Milliseconds(), work[repeats/2].Milliseconds())
 		if screenshots != "" {
 			picture, err := chromedp.Run(ctx, chromedp.CaptureScreenshot())
 			if err == nil {
@@ -89,14 +92,16 @@ func measure(ctx context.Context, hosts, lines int, screenshots string) error {
 }
 
 func signIn(ctx context.Context, url string) (context.Context, func(), error) {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.IgnoreCertErrors, chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.IgnoreCertErrors, chromedp.DisableGPU,
+		chromedp.WindowSize(1280, 900), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
 	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
 	ctx, _ = chromedp.NewContext(ctx)
-	err := chromedp.Do(ctx, chromedp.Navigate(url), chromedp.SendKeys("[name=name]", account), chromedp.SendKeys("[name=password]", password))
+	err := chromedp.Do(ctx, chromedp.Navigate(url), chromedp.SendKeys("[name=name]", account),
+		chromedp.SendKeys("[name=password]", password))
 	if err == nil {
 		_, err = chromedp.RunResponse(ctx, chromedp.Click("form button"))
 	}
@@ -107,7 +112,8 @@ func signIn(ctx context.Context, url string) (context.Context, func(), error) {
 func open(ctx context.Context, from, url, ready string) (took, used time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if _, err := chromedp.Call(ctx, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true}); err != nil {
+	if _, err := chromedp.Call(ctx, network.SetCacheDisabled,
+		network.SetCacheDisabledParams{CacheDisabled: true}); err != nil {
 		return 0, 0, err
 	}
 	// It comes from a small page of the console, which has had time to settle.

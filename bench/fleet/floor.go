@@ -31,7 +31,11 @@ const seedVariable = "BENCH_ECHO_SEED"
 // mutualTLS gives both ends the one certificate that a seed stands for.
 func mutualTLS(seed []byte) (credentials.TransportCredentials, error) {
 	key := ed25519.NewKeyFromSeed(seed)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Unix(1<<34, 0)}
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		IPAddresses:  []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotAfter:     time.Unix(1<<34, 0),
+	}
 	encoded, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return nil, err
@@ -43,8 +47,13 @@ func mutualTLS(seed []byte) (credentials.TransportCredentials, error) {
 	trusted := x509.NewCertPool()
 	trusted.AddCert(parsed)
 	return credentials.NewTLS(&tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: key}}, MinVersion: tls.VersionTLS13,
-		RootCAs: trusted, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert,
+		Certificates: []tls.Certificate{
+			{Certificate: [][]byte{encoded}, PrivateKey: key},
+		},
+		MinVersion: tls.VersionTLS13,
+		RootCAs:    trusted,
+		ClientCAs:  trusted,
+		ClientAuth: tls.RequireAndVerifyClientCert,
 	}), nil
 }
 
@@ -59,7 +68,8 @@ func (c caller) Attach(stream executorv1.AgentService_AttachServer) error {
 	return nil
 }
 
-// echoRate is how many round trips a second the fleet's transport carries by itself, in as many lock steps as the rollout has.
+// echoRate is how many round trips a second the fleet's transport carries by itself, in as many lock steps as the
+// rollout has.
 func echoRate(ctx context.Context, nodes int) (float64, error) {
 	seed := make([]byte, ed25519.SeedSize)
 	_, _ = rand.Read(seed) // It never fails.
@@ -69,8 +79,8 @@ func echoRate(ctx context.Context, nodes int) (float64, error) {
 	if err := errors.Join(credentialsErr, selfErr, err); err != nil {
 		return 0, err
 	}
-	server := grpc.NewServer(grpc.Creds(secured), grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(execstream.WindowSize),
-		grpc.ReadBufferSize(0), grpc.WriteBufferSize(8<<10))
+	server := grpc.NewServer(grpc.Creds(secured), grpc.StaticStreamWindowSize(execstream.WindowSize),
+		grpc.StaticConnWindowSize(execstream.WindowSize), grpc.ReadBufferSize(0), grpc.WriteBufferSize(8<<10))
 	defer server.Stop()
 	service := caller{streams: make(chan executorv1.AgentService_AttachServer, nodes)}
 	executorv1.RegisterAgentServiceServer(server, service)
@@ -81,8 +91,10 @@ func echoRate(ctx context.Context, nodes int) (float64, error) {
 	defer children.Wait() //nolint:errcheck // They are killed.
 	defer stop()
 	for first := 0; first < nodes; first += perProcess {
-		child := exec.CommandContext(ctx, self, "-echo-to", listener.Addr().String(), "-nodes", strconv.Itoa(min(perProcess, nodes-first)))
-		child.Env, child.Stderr = append(child.Environ(), seedVariable+"="+hex.EncodeToString(seed)), os.Stderr
+		child := exec.CommandContext(ctx, self, "-echo-to", listener.Addr().String(), "-nodes",
+			strconv.Itoa(min(perProcess, nodes-first)))
+		child.Env = append(child.Environ(), seedVariable+"="+hex.EncodeToString(seed))
+		child.Stderr = os.Stderr
 		children.Go(child.Run)
 	}
 	streams := make([]executorv1.AgentService_AttachServer, nodes)
@@ -131,8 +143,9 @@ func answerEchoes(ctx context.Context, address string, nodes int) error {
 	}
 	all, ctx := errgroup.WithContext(ctx)
 	for range nodes {
-		channel, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(secured), grpc.WithReadBufferSize(0), grpc.WithDisableRetry(),
-			grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(execstream.WindowSize))
+		channel, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(secured),
+			grpc.WithReadBufferSize(0), grpc.WithDisableRetry(), grpc.WithStaticStreamWindowSize(execstream.WindowSize),
+			grpc.WithStaticConnWindowSize(execstream.WindowSize))
 		if err != nil {
 			return err
 		}
@@ -150,7 +163,9 @@ func answer(stream executorv1.AgentService_AttachClient) error {
 		frame, err := stream.Recv()
 		if err == nil {
 			result := &executorv1.Result{CallId: frame.GetControl().GetCall().GetId()}
-			err = stream.Send(&executorv1.AgentFrame{Node: &executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Result{Result: result}}})
+			err = stream.Send(&executorv1.AgentFrame{
+				Node: &executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Result{Result: result}},
+			})
 		}
 		if err != nil {
 			return err

@@ -44,7 +44,8 @@ func measure(ctx context.Context, nodes int, parts []string) error {
 		}
 	}
 	load, _ := os.ReadFile("/proc/loadavg")
-	fmt.Printf("%s/%s, %d cores, %s, load average %.4s before the start\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), load)
+	fmt.Printf("%s/%s, %d cores, %s, load average %.4s before the start\n", runtime.GOOS, runtime.GOARCH,
+		runtime.NumCPU(), runtime.Version(), load)
 	rate, err := exercise(ctx, nodes, parts)
 	if err != nil || !slices.Contains(parts, "echo") {
 		return err
@@ -87,7 +88,8 @@ func exercise(ctx context.Context, nodes int, parts []string) (rate float64, err
 func enrol(r *rig.Rig, nodes int) error {
 	began := time.Now()
 	for first := 0; first < nodes; first += perProcess {
-		if err := r.StartExecutors("web", fmt.Sprintf("web%d-", first/perProcess), min(perProcess, nodes-first)); err != nil {
+		err := r.StartExecutors("web", fmt.Sprintf("web%d-", first/perProcess), min(perProcess, nodes-first))
+		if err != nil {
 			return err
 		}
 	}
@@ -114,7 +116,8 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	if _, err := start("stalled"); err != nil {
 		return 0, err
 	}
-	before, began := r.CPU(), time.Now()
+	before := r.CPU()
+	began := time.Now()
 	id, err := start("web")
 	if err != nil {
 		return 0, err
@@ -128,7 +131,8 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	workerPeak := 0
 	if err := r.Await(func() bool {
 		workerPeak = max(workerPeak, r.WorkerMegabytes())
-		return r.Metric(`muster_rollouts_finished_total{state="succeeded"}`, `muster_rollouts_finished_total{state="failed"}`) > 0
+		return r.Metric(`muster_rollouts_finished_total{state="succeeded"}`,
+			`muster_rollouts_finished_total{state="failed"}`) > 0
 	}); err != nil {
 		return 0, err
 	}
@@ -144,8 +148,10 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	}
 	rate = float64(rig.Tasks*nodes) / elapsed
 	rig.Row("rollout of 10 tasks", "%.1f s, %.0f results a second (target: 5,000)", elapsed, rate)
-	rig.Row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.Server-before.Server, after.Workers-before.Workers, after.Executors-before.Executors)
-	rig.Row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)", rig.PeakMegabytes(r.Server.Process.Pid), workerPeak)
+	rig.Row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.Server-before.Server,
+		after.Workers-before.Workers, after.Executors-before.Executors)
+	rig.Row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)",
+		rig.PeakMegabytes(r.Server.Process.Pid), workerPeak)
 	return rate, nil
 }
 
@@ -166,6 +172,7 @@ func restart(r *rig.Rig, nodes int) error {
 		return err
 	}
 	err := r.AwaitConnected(nodes)
-	rig.Row("all reconnected after SIGKILL", "%.1f s (target: 60 s), with the server at %d MB", time.Since(began).Seconds(), rig.PeakMegabytes(r.Server.Process.Pid))
+	rig.Row("all reconnected after SIGKILL", "%.1f s (target: 60 s), with the server at %d MB",
+		time.Since(began).Seconds(), rig.PeakMegabytes(r.Server.Process.Pid))
 	return err
 }

@@ -67,7 +67,8 @@ func resume(r *rig.Rig, nodes int) error {
 	}
 	// The counter began again at 0. Results from the instant of the kill may count twice, but the journal's must not.
 	if counted := r.Metric(okResults); counted > total-done+nodes {
-		return fmt.Errorf("%d results were left, but the new server counted %d, so its first was not new", total-done, counted)
+		return fmt.Errorf("%d results were left, but the new server counted %d, so its first was not new", total-done,
+			counted)
 	}
 	rig.Row(fmt.Sprintf("rollout of %d tasks, killed", longTasks), "after %d of %d results", done, total)
 	rig.Row("  all nodes were back", "%.1f s after the restart", reconnected.Seconds())

@@ -27,7 +27,8 @@ const (
 
 func main() {
 	minutes := flag.Float64("minutes", 30, "how long to go on")
-	rig.Main("soak", func(ctx context.Context) error { return measure(ctx, time.Duration(*minutes*float64(time.Minute))) })
+	rig.Main("soak",
+		func(ctx context.Context) error { return measure(ctx, time.Duration(*minutes*float64(time.Minute))) })
 }
 
 // batch is one process of nodes.
@@ -68,8 +69,9 @@ func measure(ctx context.Context, length time.Duration) error {
 			reported += time.Minute
 		}
 	}
-	fmt.Printf("\n%d rollouts over %d nodes in %s: %d results ok, %d streams opened, %d nodes revoked\n", len(samples), allNodes, length,
-		r.Metric(`muster_task_results_total{status="ok"}`), r.Metric("muster_node_connections_total"), (s.made-batches)*batchSize)
+	fmt.Printf("\n%d rollouts over %d nodes in %s: %d results ok, %d streams opened, %d nodes revoked\n", len(samples),
+		allNodes, length, r.Metric(`muster_task_results_total{status="ok"}`), r.Metric("muster_node_connections_total"),
+		(s.made-batches)*batchSize)
 	return judge(samples)
 }
 

@@ -58,7 +58,8 @@ func judge(samples []sample) (err error) {
 	}
 	fmt.Printf("  %-14s %8s %8s\n", "median", "early", "late")
 	for i, g := range gauges {
-		early, late := median(samples[sixth:2*sixth], i), median(samples[len(samples)-sixth:], i)
+		early := median(samples[sixth:2*sixth], i)
+		late := median(samples[len(samples)-sixth:], i)
 		fmt.Printf("  %-14s %8.1f %8.1f\n", g.label, early, late)
 		if late == 0 {
 			err = errors.Join(err, fmt.Errorf("the server did not report %s", g.series))

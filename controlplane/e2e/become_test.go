@@ -29,8 +29,12 @@ func TestBecomeThroughSuAndDoas(t *testing.T) {
 		{"doas", "alice", "", 2, "Missing doas password"},
 		{"doas", "alice", "not-the-one", 2, "Incorrect doas password"},
 	} {
-		wantAll(t, w.run(c.code, "muster", "exec", "-i", "hosts", "all", "-a", "id -un", "-b", "--become-method", c.method,
-			"-e", "ansible_user="+c.user+" ansible_become_password="+c.password), c.want)
+		wantAll(
+			t,
+			w.run(c.code, "muster", "exec", "-i", "hosts", "all", "-a", "id -un", "-b", "--become-method", c.method,
+				"-e", "ansible_user="+c.user+" ansible_become_password="+c.password),
+			c.want,
+		)
 	}
 }
 
@@ -38,8 +42,11 @@ func TestResetConnectionGivesNewGroupsEvenOverASharedConnection(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "sudo")
 	server := startSSHD(t, "AuthorizedKeysFile /etc/authorized_keys\nSetEnv LC_ALL=C", throwawayAccounts)
-	sharing := "-o ControlMaster=auto -o ControlPersist=3 -o ControlPath=" + sharedDirectory(t) + "/socket -o BatchMode=yes"
-	w := newWorkspace(t, map[string]string{"hosts": strings.Replace(server.inventory(1), "-o BatchMode=yes", sharing, 1), "play.yml": `
+	sharing := "-o ControlMaster=auto -o ControlPersist=3 -o ControlPath=" + sharedDirectory(
+		t) + "/socket -o BatchMode=yes"
+	w := newWorkspace(
+		t,
+		map[string]string{"hosts": strings.Replace(server.inventory(1), "-o BatchMode=yes", sharing, 1), "play.yml": `
 - hosts: all
   gather_facts: false
   tasks:
@@ -48,6 +55,7 @@ func TestResetConnectionGivesNewGroupsEvenOverASharedConnection(t *testing.T) {
     - meta: reset_connection
     - {command: id -Gn, register: after}
     - debug: {msg: "{{ before.stdout }}, then {{ after.stdout }}."}
-`})
+`},
+	)
 	wantAll(t, w.run(0, "muster", "run", "-i", "hosts", "play.yml", "-e", "ansible_user=bob"), "bob, then bob carol.")
 }

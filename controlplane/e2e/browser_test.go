@@ -83,9 +83,10 @@ func startBrowser(f *rolloutFleet) *browser {
 	t := f.t
 	t.Helper()
 	b := &browser{t: t}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(needProgram(t, "chromium")), chromedp.IgnoreCertErrors, chromedp.DisableGPU,
-		chromedp.WSURLReadTimeout(2*time.Minute), chromedp.WindowSize(1280, 900), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(needProgram(t, "chromium")),
+		chromedp.IgnoreCertErrors, chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.WindowSize(1280, 900), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
@@ -97,7 +98,8 @@ func startBrowser(f *rolloutFleet) *browser {
 	messages := chromedp.Console(b.ctx)
 	go func() {
 		for message, err := range messages {
-			if b.mu.Lock(); err == nil && (message.IsException() || message.Source == "security") {
+			b.mu.Lock()
+			if err == nil && (message.IsException() || message.Source == "security") {
 				b.complaints = append(b.complaints, message.String())
 			}
 			b.mu.Unlock()
@@ -116,7 +118,8 @@ func startBrowser(f *rolloutFleet) *browser {
 func (b *browser) startProxy(f *rolloutFleet) {
 	quiet := log.New(io.Discard, "", 0)
 	relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: f.address})
-	relay.Transport, relay.ErrorLog = f.https(), quiet
+	relay.Transport = f.https()
+	relay.ErrorLog = quiet
 	relay.ModifyResponse = func(response *http.Response) error {
 		whole, err := httputil.DumpResponse(response, true)
 		b.mu.Lock()
@@ -180,7 +183,8 @@ func (b *browser) await(selector, words string) {
 // press clicks the last link, button or fold with that label.
 func (b *browser) press(label string) {
 	b.t.Helper()
-	b.do("pressing "+label, chromedp.Click(fmt.Sprintf(`(//*[self::a or self::button or self::h2[parent::summary]][normalize-space()=%q])[last()]`, label)))
+	b.do("pressing "+label, chromedp.Click(fmt.Sprintf(
+		`(//*[self::a or self::button or self::h2[parent::summary]][normalize-space()=%q])[last()]`, label)))
 }
 
 // follow presses what leads to another page, and waits until that has loaded.
@@ -197,7 +201,9 @@ func (b *browser) follow(label string) {
 }
 
 func fieldPath(label string) string {
-	return fmt.Sprintf(`(//label[normalize-space(span/text())=%[1]q]/*[self::input or self::select or self::textarea] | //input[@aria-label=%[1]q])[last()]`, label)
+	return fmt.Sprintf(
+		`(//label[normalize-space(span/text())=%[1]q]/*[self::input or self::select or self::textarea] | //input[@aria-label=%[1]q])[last()]`,
+		label)
 }
 
 // fill types into the last field with each label. It takes labels and texts in turn.

@@ -4,7 +4,8 @@ import "testing"
 
 func TestConsoleFreezesShowsAWaitAndStopsBetweenWaves(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + "    - {name: Wait for go, shell: '" + untilGo + "'}\n"})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": webPlay + "    - {name: Wait for go, shell: '" + untilGo + "'}\n"})
 	f.apply(`
 projects: [{name: site, upload: $PROJECT}]
 templates: [{name: site, project: site, playbook: site.yml, policy: {waves: 1}}]

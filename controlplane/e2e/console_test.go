@@ -140,7 +140,9 @@ templates:
 	} {
 		b.open(path)
 		wantAll(t, b.text("main"), words...)
-		if made := b.ask(`document.querySelectorAll("main :is(img, b, script:not([src]), form[method=post], a[href*=launch], a[href*=edit], a[href*=new])").length`); made != "0" {
+		made := b.ask(
+			`document.querySelectorAll("main :is(img, b, script:not([src]), form[method=post], a[href*=launch], a[href*=edit], a[href*=new])").length`)
+		if made != "0" {
 			t.Errorf("%s has %s elements that came from text, or that would change something", path, made)
 		}
 	}
@@ -201,7 +203,9 @@ templates:
 	wantWhole := func() {
 		t.Helper()
 		eventually(t, "the start of the log is shown", whole)
-		if shown, logged := strings.Fields(b.text("#log pre")), strings.Fields(strings.ReplaceAll(f.rollout(0, "logs", id), "*", "")); strings.Join(shown, " ") != strings.Join(logged, " ") {
+		shown := strings.Fields(b.text("#log pre"))
+		logged := strings.Fields(strings.ReplaceAll(f.rollout(0, "logs", id), "*", ""))
+		if strings.Join(shown, " ") != strings.Join(logged, " ") {
 			t.Errorf("the page lost or repeated entries: it has %d words, and the log %d", len(shown), len(logged))
 		}
 	}

@@ -51,21 +51,32 @@ func TestGeneratedExpressionsGiveWhatAnsibleGives(t *testing.T) {
 	t.Parallel()
 	ansible := needAnsible(t)
 	random := rand.New(rand.NewPCG(*expressionSeed, 0))
-	variables, expressions := map[string]string{}, make([]string, *expressionCount)
+	variables := map[string]string{}
+	expressions := make([]string, *expressionCount)
 	for i := range expressions {
-		expressions[i] = generateExpression(random, []string{"text", "text", "int", "float", "bool", "list", "map"}[i%7], 1+i%3)
+		expressions[i] = generateExpression(random,
+			[]string{"text", "text", "int", "float", "bool", "list", "map"}[i%7], 1+i%3)
 		variables[fmt.Sprint("e", i)] = "{{ " + expressions[i] + " }}"
 	}
 	encoded, err := json.Marshal(variables)
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := newWorkspace(t, map[string]string{"play.yml": expressionsPlay, "expressions.json": string(encoded), "names.yml": fmt.Sprint(grammarVariables, "count: ", len(expressions))})
+	w := newWorkspace(t, map[string]string{
+		"play.yml":         expressionsPlay,
+		"expressions.json": string(encoded),
+		"names.yml":        fmt.Sprint(grammarVariables, "count: ", len(expressions)),
+	})
 	answers := func(name, program string, args ...string) []string {
-		w.run(0, program, append(args, "play.yml", "-i", "h,", "-c", "local", "-e", "out="+w.path(name), "-e", "ansible_python_interpreter="+ansible+"/python3")...)
+		w.run(
+			0,
+			program,
+			append(args, "play.yml", "-i", "h,", "-c", "local", "-e", "out="+w.path(name), "-e",
+				"ansible_python_interpreter="+ansible+"/python3")...)
 		return strings.Split(strings.TrimSpace(w.read(name)), "\n")
 	}
-	ours, theirs := answers("ours", "muster", "run"), answers("theirs", ansible+"/ansible-playbook")
+	ours := answers("ours", "muster", "run")
+	theirs := answers("theirs", ansible+"/ansible-playbook")
 	if len(ours) != len(expressions) || len(theirs) != len(expressions) {
 		t.Fatalf("got %d and %d answers to %d expressions", len(ours), len(theirs), len(expressions))
 	}
@@ -75,7 +86,8 @@ func TestGeneratedExpressionsGiveWhatAnsibleGives(t *testing.T) {
 			t.Errorf("%s\nmuster  %.400s\nAnsible %.400s", expression, ours[i], theirs[i])
 		}
 	}
-	if failures := len(slices.DeleteFunc(theirs, func(answer string) bool { return !fails(answer) })); failures > len(expressions)/5 {
+	failures := len(slices.DeleteFunc(theirs, func(answer string) bool { return !fails(answer) }))
+	if failures > len(expressions)/5 {
 		t.Errorf("%d of %d expressions fail, which compares too little", failures, len(expressions))
 	}
 }
@@ -104,7 +116,8 @@ func TestCasesPassUnderAnsibleToo(t *testing.T) {
 	if err != nil || len(cases) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
-	rand.New(rand.NewPCG(*expressionSeed, 0)).Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
+	rand.New(rand.NewPCG(*expressionSeed, 0)).
+		Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
 	cases = cases[:min(*caseCount, len(cases))]
 	w := newWorkspace(t, map[string]string{"bin/muster": recorder})
 	if err := os.Chmod(w.path("bin/muster"), 0o755); err != nil {

@@ -33,9 +33,12 @@ var grammar = map[string]struct{ leaves, forms string }{
 		$text if $bool else $text ; $text or $text ; $text and $text ; missing | default($text) ; $text | default($text, true) ; $texts | first ; $texts | max ;
 		'%Y-%m-%d %H:%M' | strftime($int, utc=true) ; ('2024-02-28' | to_datetime('%Y-%m-%d')).strftime('%j %a %b')`,
 	},
-	"char":    {`'a' ; 'o' ; ' ' ; ',' ; '.' ; '/' ; '-' ; 'é' ; 'l'`, ``},
-	"pattern": {`'^.' ; '\\s+' ; '[aeiou]' ; '\\d+' ; '(?<=a).' ; '(.)\\1' ; '\\b\\w' ; '.$' ; 'o*' ; '(?i)H|W' ; '[^\\w]' ; 'l(?!l)'`, ``},
-	"small":   {`0 ; 1 ; 2 ; 3 ; 4 ; 7 ; 12`, ``},
+	"char": {`'a' ; 'o' ; ' ' ; ',' ; '.' ; '/' ; '-' ; 'é' ; 'l'`, ``},
+	"pattern": {
+		`'^.' ; '\\s+' ; '[aeiou]' ; '\\d+' ; '(?<=a).' ; '(.)\\1' ; '\\b\\w' ; '.$' ; 'o*' ; '(?i)H|W' ; '[^\\w]' ; 'l(?!l)'`,
+		``,
+	},
+	"small": {`0 ; 1 ; 2 ; 3 ; 4 ; 7 ; 12`, ``},
 	"int": {
 		`0 ; 1 ; 2 ; 3 ; -1 ; -2 ; -7 ; 10 ; 255 ; 1024 ; 1234567`,
 		`$int + $int ; $int - $int ; $int * $int ; $int // $int ; $int % $int ; $int ** $small ; -$int ; $int | abs ; $text | int ; $text | int($int, 16) ; $float | int ; $bool | int ;
@@ -89,7 +92,10 @@ var grammar = map[string]struct{ leaves, forms string }{
 		$map | combine($map, list_merge='prepend') ; $map | dict2items | items2dict ; dict($texts | zip($list)) ; dict(a=$any) ; $records | items2dict('name', 'n') ;
 		$records | rekey_on_member('name', duplicates='overwrite') ; $map | to_json | from_json ; $map | to_nice_yaml | from_yaml ; $text | urlsplit`,
 	},
-	"any": {`none`, `$text ; $text ; $int ; $float ; $bool ; $list ; $list ; $map ; $map ; $text | from_yaml ; $list | first ; $map.a | default(none)`},
+	"any": {
+		`none`,
+		`$text ; $text ; $int ; $float ; $bool ; $list ; $list ; $map ; $map ; $text | from_yaml ; $list | first ; $map.a | default(none)`,
+	},
 }
 
 // grammarVariables are those that the leaves name.

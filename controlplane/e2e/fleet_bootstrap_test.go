@@ -10,9 +10,22 @@ const unitPath = "/etc/systemd/system/muster-executor.service"
 
 func TestFleetBootstrapOverSSH(t *testing.T) {
 	t.Parallel()
-	ssh, s := startSSHD(t, "", ""), startFleetServer(t)
+	ssh := startSSHD(t, "", "")
+	s := startFleetServer(t)
 	s.write("hosts", "[web]\nnode1\n[eu:children]\nweb\n[db]\n"+ssh.inventory(2))
-	bootstrap := []string{"node", "bootstrap", "-i", "hosts", "-l", "node1", "--prefix", s.path("root"), "--label", "via=ssh", "-vvv"}
+	bootstrap := []string{
+		"node",
+		"bootstrap",
+		"-i",
+		"hosts",
+		"-l",
+		"node1",
+		"--prefix",
+		s.path("root"),
+		"--label",
+		"via=ssh",
+		"-vvv",
+	}
 	output := s.run(0, "muster", bootstrap...)
 	wantAll(t, output, "joined as node1", "changed=4")
 	wantNone(t, output, "muster-join.", "node2")
@@ -28,10 +41,12 @@ func TestFleetBootstrapOverSSH(t *testing.T) {
 	wantAll(t, s.run(0, "muster", "node", "list"), "db,eu,web  via=ssh")
 
 	// The same name from another machine is refused, and the run says why.
-	wantAll(t, s.run(2, "muster", "node", "bootstrap", "-i", "hosts", "-l", "node1", "--prefix", s.path("other")), "another node is called node1")
+	wantAll(t, s.run(2, "muster", "node", "bootstrap", "-i", "hosts", "-l", "node1", "--prefix", s.path("other")),
+		"another node is called node1")
 
 	t.Run("systemd accepts the unit", func(t *testing.T) {
-		if said := newWorkspace(t, nil).run(0, needProgram(t, "systemd-analyze"), "verify", s.path("root"+unitPath)); strings.Contains(said, "muster") {
+		said := newWorkspace(t, nil).run(0, needProgram(t, "systemd-analyze"), "verify", s.path("root"+unitPath))
+		if strings.Contains(said, "muster") {
 			t.Error(said)
 		}
 	})
@@ -41,17 +56,22 @@ func TestFleetBootstrapOverSSH(t *testing.T) {
 func TestFleetBootstrapBecomesRootAndStartsTheService(t *testing.T) {
 	t.Parallel()
 	s := startFleetServer(t)
-	ssh := startSSHD(t, "AuthorizedKeysFile /etc/authorized_keys\nSetEnv HOME=/home/bob\n", throwawayAccounts+fmt.Sprintf(`
+	ssh := startSSHD(
+		t,
+		"AuthorizedKeysFile /etc/authorized_keys\nSetEnv HOME=/home/bob\n",
+		throwawayAccounts+fmt.Sprintf(`
 mount -t tmpfs -o mode=755 tmpfs /usr/local; mount -t tmpfs -o mode=755 tmpfs /var/lib; mkdir /usr/local/bin
 printf '#!/bin/sh\necho "$(id -un) $*" >>%s\n' >/usr/local/bin/systemctl; chmod +x /usr/local/bin/systemctl
 echo 'Defaults secure_path=/usr/local/bin:/usr/bin:/bin' >>/etc/sudoers
-`, s.path("systemctl.log")))
+`, s.path("systemctl.log")),
+	)
 	s.write("hosts", ssh.inventory(1))
 	for range 2 {
 		s.run(0, "muster", "node", "bootstrap", "-i", "hosts", "-e", "ansible_user=bob", "--become")
 	}
 	const prepare = "root daemon-reload\nroot enable muster-executor\n"
-	if got := s.read("systemctl.log"); got != prepare+"root restart muster-executor\n"+prepare+"root start muster-executor\n" {
+	got := s.read("systemctl.log")
+	if got != prepare+"root restart muster-executor\n"+prepare+"root start muster-executor\n" {
 		t.Errorf("systemctl was told:\n%s", got)
 	}
 }

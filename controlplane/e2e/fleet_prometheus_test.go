@@ -35,14 +35,16 @@ func TestFleetAlertsAndDashboardPassPromtool(t *testing.T) {
 	}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			wantAll(t, w.read("dashboard_test.yml"), "expr: "+strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")+"\n")
+			wantAll(t, w.read("dashboard_test.yml"),
+				"expr: "+strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")+"\n")
 		}
 	}
 }
 
 func TestFleetMetricsAreTheDocumentedOnes(t *testing.T) {
 	t.Parallel()
-	s, example := startFleetServer(t), prometheusExample(t)
+	s := startFleetServer(t)
+	example := prometheusExample(t)
 	s.join("muster-executor", "web1")
 	page := fetchPage("http://" + s.metrics + "/metrics")
 	wantNone(t, page, "web1")
@@ -64,7 +66,8 @@ func TestFleetMetricsAreTheDocumentedOnes(t *testing.T) {
 		return found
 	}
 	const metric = `((?:muster|grpc_server)_\w+)`
-	documented, served := names("(?m)^\\| `"+metric, string(docs)), names("# TYPE "+metric, page)
+	documented := names("(?m)^\\| `"+metric, string(docs))
+	served := names("# TYPE "+metric, page)
 	for _, used := range []map[string]bool{served, names(`\b`+metric, example.read("alerts.yml")+example.read("dashboard.json"))} {
 		for name := range used {
 			if !documented[name] {
@@ -84,18 +87,25 @@ func TestFleetMetricsAreTheDocumentedOnes(t *testing.T) {
 func TestFleetIsDiscoveredByARealPrometheus(t *testing.T) {
 	t.Parallel()
 	prometheus := needProgram(t, "prometheus")
-	s, w := startFleetServer(t), prometheusExample(t)
+	s := startFleetServer(t)
+	w := prometheusExample(t)
 	s.join("muster-executor", "web1", "--label", "rack=r1")
 	w.write("muster.token", s.run(0, "muster", "token", "create", "prometheus"))
 	w.write("authority.crt", s.read("data/keys/authority.crt"))
 	// The server's own metrics stand in for the node's exporter.
 	_, exporter, _ := strings.Cut(s.metrics, ":")
-	w.write("prometheus.yml", strings.NewReplacer("127.0.0.1:7420", s.address, "127.0.0.1:7421", s.metrics, "9100", exporter, "15s", "200ms").Replace(w.read("prometheus.yml")))
+	w.write(
+		"prometheus.yml",
+		strings.NewReplacer("127.0.0.1:7420", s.address, "127.0.0.1:7421", s.metrics, "9100", exporter, "15s", "200ms").
+			Replace(w.read("prometheus.yml")),
+	)
 	address := fmt.Sprintf("127.0.0.1:%d", freePort(t))
-	startLogged(w, "log", w.command(prometheus, "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", "--web.listen-address="+address))
+	startLogged(w, "log", w.command(prometheus, "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb",
+		"--web.listen-address="+address))
 	for _, query := range []string{`muster_nodes_connected{job="muster"} == 1`, `up{job="nodes", node="web1", muster_rack="r1"} == 1`} {
 		eventually(t, "Prometheus answers "+query, func() bool {
-			return strings.Contains(fetchPage("http://"+address+"/api/v1/query?query="+url.QueryEscape(query)), `"metric"`)
+			return strings.Contains(fetchPage("http://"+address+"/api/v1/query?query="+url.QueryEscape(query)),
+				`"metric"`)
 		})
 	}
 }

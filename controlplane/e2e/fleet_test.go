@@ -52,7 +52,8 @@ func startFleetServer(t *testing.T) *fleetServer {
 }
 
 func (s *fleetServer) start() {
-	s.process = startLogged(s.workspace, "server.log", s.command("muster", "server", "--data", "data", "--listen", s.address, "--metrics-listen", "127.0.0.1:0"))
+	s.process = startLogged(s.workspace, "server.log",
+		s.command("muster", "server", "--data", "data", "--listen", s.address, "--metrics-listen", "127.0.0.1:0"))
 	addresses := awaitMatch(s.workspace, "server.log", `listening address=(\S+) metrics=(\S+) `)
 	s.address, s.metrics = addresses[0], addresses[1]
 }
@@ -60,7 +61,9 @@ func (s *fleetServer) start() {
 // join starts an executor with a new join token in its environment.
 func (s *fleetServer) join(program, name string, grants ...string) *exec.Cmd {
 	cmd := s.command(program, "join", "--server", s.address, "--name", name, "--data", name)
-	cmd.Env = []string{"MUSTER_JOIN_TOKEN=" + strings.TrimSpace(s.run(0, "muster", append([]string{"node", "token"}, grants...)...))}
+	cmd.Env = []string{
+		"MUSTER_JOIN_TOKEN=" + strings.TrimSpace(s.run(0, "muster", append([]string{"node", "token"}, grants...)...)),
+	}
 	startLogged(s.workspace, name+".log", cmd)
 	s.awaitConnected(name)
 	return cmd
@@ -108,7 +111,8 @@ func TestFleetFromTheCommandLine(t *testing.T) {
 	var shown struct {
 		Node struct{ Platform string }
 	}
-	if err := json.Unmarshal([]byte(s.run(0, "muster", "node", "show", "web1", "--output", "json")), &shown); err != nil || shown.Node.Platform == "" {
+	err := json.Unmarshal([]byte(s.run(0, "muster", "node", "show", "web1", "--output", "json")), &shown)
+	if err != nil || shown.Node.Platform == "" {
 		t.Errorf("node show gave %+v and %v", shown, err)
 	}
 	wantAll(t, fetchPage("http://"+s.metrics+"/metrics"), "\nmuster_nodes_connected 2\n", "\nmuster_nodes_held 1\n")
@@ -116,8 +120,10 @@ func TestFleetFromTheCommandLine(t *testing.T) {
 	wantAll(t, s.run(1, "muster-executor", "agent", "--data", "web1"), "another executor is running")
 
 	s.write("viewer", "\ufeff"+strings.TrimSpace(s.run(0, "muster", "token", "create", "vera"))+"\r\n")
-	wantAll(t, s.run(0, "muster", "node", "list", "--token-file", "viewer", "--ca-file", "data/keys/authority.crt"), "db1")
-	wantAll(t, s.run(1, "muster", "node", "release", "web1", "--token-file", "viewer"), "this needs the role operator, and vera has the role viewer")
+	wantAll(t, s.run(0, "muster", "node", "list", "--token-file", "viewer", "--ca-file", "data/keys/authority.crt"),
+		"db1")
+	wantAll(t, s.run(1, "muster", "node", "release", "web1", "--token-file", "viewer"),
+		"this needs the role operator, and vera has the role viewer")
 	s.run(0, "muster", "token", "revoke", "vera")
 	wantAll(t, s.run(1, "muster", "node", "list", "--token-file", "viewer"), "unknown, expired or revoked")
 	wantAll(t, s.run(0, "muster", "token", "list"), "vera   viewer")
@@ -127,7 +133,8 @@ func TestFleetFromTheCommandLine(t *testing.T) {
 	_ = s.process.Process.Kill()
 	_ = s.process.Wait()
 	down := s.run(1, "muster", "node", "list")
-	wantAll(t, down, "no connection to the server at "+s.address+": connect: connection refused", "check that `muster server` is running")
+	wantAll(t, down, "no connection to the server at "+s.address+": connect: connection refused",
+		"check that `muster server` is running")
 	wantNone(t, down, "rpc error")
 	s.run(0, "rm", "-r", "data")
 	s.run(0, "mv", "saved", "data")

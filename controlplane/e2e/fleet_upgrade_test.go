@@ -44,7 +44,8 @@ func (f *upgradedFleet) add(node, script string) {
 	// Written by another process, since a fork of this one might still hold the file open as it is run.
 	f.state.run(0, "install", node+".bin/old", f.program(node))
 	token := strings.TrimSpace(f.run(0, "muster", "node", "token", "--group", "web"))
-	cmd := f.state.command("sh", "-c", script, "sh", f.program(node), "join", "--server", f.address, "--data", node, "--name", node, "--token", token)
+	cmd := f.state.command("sh", "-c", script, "sh", f.program(node), "join", "--server", f.address, "--data", node,
+		"--name", node, "--token", token)
 	f.executors[node] = f.background(cmd, node+".log")
 	f.t.Cleanup(func() {
 		killAndWait(cmd)
@@ -104,7 +105,8 @@ func TestNodesAreUpgradedInWaves(t *testing.T) {
 		if kept, _ := os.ReadFile(f.program(node) + ".previous"); !bytes.Equal(kept, f.old) {
 			t.Errorf("%s did not keep its old executor", node)
 		}
-		if log := f.state.read(node + ".log"); strings.Count(log, "msg=connected") != 2 || strings.Contains(log, "another") {
+		log := f.state.read(node + ".log")
+		if strings.Count(log, "msg=connected") != 2 || strings.Contains(log, "another") {
 			t.Errorf("%s should have connected once with each executor:\n%s", node, log)
 		}
 	}
@@ -132,12 +134,14 @@ func TestANodeKeepsItsExecutorIfTheNewOneFails(t *testing.T) {
 		wantAll(t, f.rollout(0, "logs", id), complaint)
 	}
 	upgrade([]byte("no program at all"), "xec format error")
-	upgrade(bytes.ReplaceAll(f.old, []byte("AgentService/Attach"), []byte("AgentService/Detach")), "the new executor cannot connect")
+	upgrade(bytes.ReplaceAll(f.old, []byte("AgentService/Attach"), []byte("AgentService/Detach")),
+		"the new executor cannot connect")
 	if f.wantRunning("a", f.old) != pid {
 		t.Error("the old executor was restarted")
 	}
 	// This one passes the check, and fails only once it has been swapped in.
-	upgrade([]byte("#!/bin/sh\n[ $1 = agent ] && exit 7\nexec "+binDir+"/muster-executor \"$@\"\n"), "the old executor was put back")
+	upgrade([]byte("#!/bin/sh\n[ $1 = agent ] && exit 7\nexec "+binDir+"/muster-executor \"$@\"\n"),
+		"the old executor was put back")
 	f.wantRunning("a", f.old)
 
 	wantAll(t, f.run(2, "muster", "node", "upgrade", "--executors", "missing"), "holds no muster-executor")

@@ -39,31 +39,52 @@ func tarGz(files map[string]string) string {
 		_ = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(files[name]))})
 		_, _ = archive.Write([]byte(files[name]))
 	}
-	_, _ = archive.Close(), compressed.Close() // A buffer takes all.
+	_ = archive.Close()
+	_ = compressed.Close() // A buffer takes all.
 	return out.String()
 }
 
 func saying(text string) string { return "- debug: {msg: " + text + "}\n" }
 
 func roleArchive(says, dependencies string) string {
-	return tarGz(map[string]string{"wrap/meta/main.yml": "dependencies: [" + dependencies + "]\n", "wrap/tasks/main.yml": saying(says)})
+	return tarGz(map[string]string{
+		"wrap/meta/main.yml":  "dependencies: [" + dependencies + "]\n",
+		"wrap/tasks/main.yml": saying(says),
+	})
 }
 
 func collectionArchive(name, version string, needs object) string {
 	const path = "roles/hello/tasks/main.yml"
 	tasks := saying(name + "-" + version)
-	listing := toJSON(object{"format": 1, "files": []object{{"name": path, "ftype": "file", "chksum_type": "sha256", "chksum_sha256": digestOf(tasks)}}})
+	listing := toJSON(object{
+		"format": 1,
+		"files": []object{
+			{"name": path, "ftype": "file", "chksum_type": "sha256", "chksum_sha256": digestOf(tasks)},
+		},
+	})
 	return tarGz(map[string]string{path: tasks, "FILES.json": listing, "MANIFEST.json": toJSON(object{
-		"format": 1, "collection_info": object{"namespace": "acme", "name": name, "version": version, "dependencies": needs},
-		"file_manifest_file": object{"name": "FILES.json", "ftype": "file", "chksum_type": "sha256", "chksum_sha256": digestOf(listing)},
+		"format":          1,
+		"collection_info": object{"namespace": "acme", "name": name, "version": version, "dependencies": needs},
+		"file_manifest_file": object{
+			"name":          "FILES.json",
+			"ftype":         "file",
+			"chksum_type":   "sha256",
+			"chksum_sha256": digestOf(listing),
+		},
 	})})
 }
 
 const galaxyToken = "galaxy-token-58213"
 
-// galaxyCollections gives the dependencies of each release in the namespace acme. The newest web needs a base that does not exist.
+// galaxyCollections gives the dependencies of each release in the namespace acme. The newest web needs a base that
+// does not exist.
 var galaxyCollections = map[string]map[string]object{
-	"web":     {"1.2.0": {}, "1.10.0": {"acme.base": ">=1.0.0,<2.0.0"}, "1.11.0": {"acme.base": ">=9.0.0"}, "2.0.0-rc1": {}},
+	"web": {
+		"1.2.0":     {},
+		"1.10.0":    {"acme.base": ">=1.0.0,<2.0.0"},
+		"1.11.0":    {"acme.base": ">=9.0.0"},
+		"2.0.0-rc1": {},
+	},
 	"base":    {"1.0.0": {}, "1.5.0": {}, "2.0.0": {}},
 	"altered": {"1.0.0": {}},
 }
@@ -73,7 +94,10 @@ var galaxyCollections = map[string]map[string]object{
 func startGalaxy(t *testing.T) (url string) {
 	t.Helper()
 	archives := map[string]string{
-		"1-1.9.0": roleArchive("nginx-1.9", ""), "1-1.10.0": roleArchive("nginx-1.10", "acme.common"), "2-1.9.0": roleArchive("common", ""), "2-1.10.0": roleArchive("common", ""),
+		"1-1.9.0":  roleArchive("nginx-1.9", ""),
+		"1-1.10.0": roleArchive("nginx-1.10", "acme.common"),
+		"2-1.9.0":  roleArchive("common", ""),
+		"2-1.10.0": roleArchive("common", ""),
 	}
 	for name, releases := range galaxyCollections {
 		for version, needs := range releases {
@@ -100,22 +124,33 @@ func startGalaxy(t *testing.T) (url string) {
 			}
 		})
 	}
-	answer("/api/", func(*http.Request) object { return object{"available_versions": object{"v1": "v1/", "v3": "v3/"}} })
+	answer("/api/",
+		func(*http.Request) object { return object{"available_versions": object{"v1": "v1/", "v3": "v3/"}} })
 	answer("/api/v1/roles/", func(r *http.Request) object {
 		found := []object{}
-		if id := slices.Index([]string{"nginx", "common"}, r.FormValue("name")); id >= 0 && r.FormValue("owner__username") == "acme" {
-			found = append(found, object{"id": id + 1, "github_user": "acme", "github_repo": r.FormValue("name"), "github_branch": "main"})
+		id := slices.Index([]string{"nginx", "common"}, r.FormValue("name"))
+		if id >= 0 && r.FormValue("owner__username") == "acme" {
+			found = append(found, object{
+				"id":            id + 1,
+				"github_user":   "acme",
+				"github_repo":   r.FormValue("name"),
+				"github_branch": "main",
+			})
 		}
 		return object{"results": found}
 	})
 	answer("/api/v1/roles/{id}/versions/", func(r *http.Request) object {
 		var releases []object
 		for _, version := range []string{"1.9.0", "1.10.0"} {
-			releases = append(releases, object{"name": version, "download_url": store.URL + "/" + r.PathValue("id") + "-" + version + ".tar.gz"})
+			releases = append(releases, object{
+				"name":         version,
+				"download_url": store.URL + "/" + r.PathValue("id") + "-" + version + ".tar.gz",
+			})
 		}
 		return object{"results": releases}
 	})
-	answer("/api/v3/collections/acme/{name}/", func(*http.Request) object { return object{"updated_at": "2026-01-01T00:00:00Z"} })
+	answer("/api/v3/collections/acme/{name}/",
+		func(*http.Request) object { return object{"updated_at": "2026-01-01T00:00:00Z"} })
 	answer("/api/v3/collections/acme/{name}/versions/", func(r *http.Request) object {
 		versions := slices.Sorted(maps.Keys(galaxyCollections[r.PathValue("name")]))
 		if len(versions) == 0 {
@@ -132,12 +167,18 @@ func startGalaxy(t *testing.T) (url string) {
 		return object{"data": page, "links": links}
 	})
 	answer("/api/v3/collections/acme/{name}/versions/{version}/", func(r *http.Request) object {
-		name, version := r.PathValue("name"), r.PathValue("version")
+		name := r.PathValue("name")
+		version := r.PathValue("version")
 		file := "acme-" + name + "-" + version
 		return object{
-			"href": r.URL.Path, "namespace": object{"name": "acme"}, "collection": object{"name": name}, "version": version, "signatures": []object{},
-			"download_url": store.URL + "/" + file + ".tar.gz", "metadata": object{"dependencies": galaxyCollections[name][version]},
-			"artifact": object{"sha256": digestOf(archives[strings.Replace(file, "altered", "base", 1)])},
+			"href":         r.URL.Path,
+			"namespace":    object{"name": "acme"},
+			"collection":   object{"name": name},
+			"version":      version,
+			"signatures":   []object{},
+			"download_url": store.URL + "/" + file + ".tar.gz",
+			"metadata":     object{"dependencies": galaxyCollections[name][version]},
+			"artifact":     object{"sha256": digestOf(archives[strings.Replace(file, "altered", "base", 1)])},
 		}
 	})
 	server := httptest.NewServer(routes)
@@ -146,5 +187,6 @@ func startGalaxy(t *testing.T) (url string) {
 }
 
 func galaxyConfig(t *testing.T) string {
-	return "[galaxy]\nserver_list = local\n[galaxy_server.local]\nurl = " + startGalaxy(t) + "\ntoken = " + galaxyToken + "\n"
+	return "[galaxy]\nserver_list = local\n[galaxy_server.local]\nurl = " + startGalaxy(
+		t) + "\ntoken = " + galaxyToken + "\n"
 }

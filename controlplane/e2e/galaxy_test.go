@@ -17,9 +17,13 @@ func galaxyProject(t *testing.T) *workspace {
 	t.Helper()
 	needProgram(t, "git")
 	w := newWorkspace(t, map[string]string{
-		"ansible.cfg": galaxyConfig(t), "play.yml": galaxyPlay, "packed.tar.gz": roleArchive("packed", ""),
-		"repo/meta/main.yml": "{}", "repo/tasks/main.yml": saying("git-1.10"), "repo/sub/roles/hello/tasks/main.yml": saying("git-collection"),
-		"repo/sub/galaxy.yml": "{namespace: acme, name: local, version: 0.1.0, readme: README.md, authors: [acme]}",
+		"ansible.cfg":                         galaxyConfig(t),
+		"play.yml":                            galaxyPlay,
+		"packed.tar.gz":                       roleArchive("packed", ""),
+		"repo/meta/main.yml":                  "{}",
+		"repo/tasks/main.yml":                 saying("git-1.10"),
+		"repo/sub/roles/hello/tasks/main.yml": saying("git-collection"),
+		"repo/sub/galaxy.yml":                 "{namespace: acme, name: local, version: 0.1.0, readme: README.md, authors: [acme]}",
 	})
 	w.run(0, "sh", "-ec", `cd repo; export GIT_AUTHOR_NAME=test GIT_COMMITTER_NAME=test EMAIL=test@example.test
 		git init -q; git add .; git commit -qm one; git tag v1.10; echo '- fail:' >tasks/main.yml; git commit -qam two`)
@@ -54,7 +58,9 @@ func TestGalaxyInstallsWhatAnsibleGalaxyInstalls(t *testing.T) {
 			}
 			w := galaxyProject(t)
 			w.run(0, command[0], append(command[1:], "install", "-r", "requirements.yml")...)
-			if got, want := saidBy(w), "common nginx-1.10 git-1.10 packed web-1.10.0 base-1.5.0 git-collection"; got != want {
+			got := saidBy(w)
+			want := "common nginx-1.10 git-1.10 packed web-1.10.0 base-1.5.0 git-collection"
+			if got != want {
 				t.Errorf("the roles said %q, want %q", got, want)
 			}
 			wantNone(t, w.run(0, "muster", "galaxy", "install", "-r", "requirements.yml"), " in /", "WARNING")
@@ -75,15 +81,20 @@ func TestGalaxyReplacesOnlyWhenAsked(t *testing.T) {
 	galaxy(0, "role install acme.nginx,1.9.0 --force")
 	galaxy(0, "collection install acme.web --upgrade")
 	wantAll(t, saidBy(w), "nginx-1.9 ", "web-1.10.0 base-1.5.0")
-	wantAll(t, galaxy(0, "collection install acme.web --pre -U -p elsewhere"), "acme.web (2.0.0-rc1) in elsewhere/ansible_collections/acme/web")
+	wantAll(t, galaxy(0, "collection install acme.web --pre -U -p elsewhere"),
+		"acme.web (2.0.0-rc1) in elsewhere/ansible_collections/acme/web")
 }
 
 func TestGalaxyRefusesWhatIsUnsoundAndKeepsWhatItHas(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, map[string]string{
-		"ansible.cfg": "[defaults]\nroles_path = roles\ncollections_path = collections\n" + galaxyConfig(t), "roles/kept/tasks/main.yml": "# mine\n", "roles/notes/todo": "",
-		"escape.tar.gz": tarGz(map[string]string{"tasks/main.yml": "", "../../outside": "x"}), "sound.tar.gz": roleArchive("x", ""),
-		"link.tar.gz": tarGz(map[string]string{"tasks/main.yml": "", "files/key": "-> /etc/hostname"}), "text.tar.gz": "plain text, of some length",
+		"ansible.cfg":               "[defaults]\nroles_path = roles\ncollections_path = collections\n" + galaxyConfig(t),
+		"roles/kept/tasks/main.yml": "# mine\n",
+		"roles/notes/todo":          "",
+		"escape.tar.gz":             tarGz(map[string]string{"tasks/main.yml": "", "../../outside": "x"}),
+		"sound.tar.gz":              roleArchive("x", ""),
+		"link.tar.gz":               tarGz(map[string]string{"tasks/main.yml": "", "files/key": "-> /etc/hostname"}),
+		"text.tar.gz":               "plain text, of some length",
 	})
 	for requirements, want := range map[string]string{
 		"- {src: escape.tar.gz, name: kept}":                                        "../../outside cannot be unpacked",
@@ -109,7 +120,8 @@ func TestGalaxyRefusesWhatIsUnsoundAndKeepsWhatItHas(t *testing.T) {
 		wantNone(t, output, galaxyToken)
 	}
 	roles, _ := os.ReadDir(w.path("roles"))
-	if found := w.run(0, "find", "..", "-name", "outside", "-o", "-name", "ansible_collections"); found != "" || len(roles) != 2 || w.read("roles/kept/tasks/main.yml") != "# mine\n" {
+	found := w.run(0, "find", "..", "-name", "outside", "-o", "-name", "ansible_collections")
+	if found != "" || len(roles) != 2 || w.read("roles/kept/tasks/main.yml") != "# mine\n" {
 		t.Errorf("something was changed: %s %v", found, roles)
 	}
 }
@@ -117,13 +129,17 @@ func TestGalaxyRefusesWhatIsUnsoundAndKeepsWhatItHas(t *testing.T) {
 func TestTheServerInstallsAProjectsRequirements(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b", map[string]string{
-		"ansible.cfg": "[defaults]\nansible_managed = By the project\n" + galaxyConfig(t), "roles/requirements.yml": "[acme.nginx, acme.own]", "roles/acme.own/tasks/main.yml": saying("vendored"),
-		"collections/requirements.yml": "collections: [acme.web]", "notice.j2": "{{ ansible_managed }}",
-		"site.yml": webPlay + "    - debug: {msg: \"{{ lookup('template', 'notice.j2') }}\"}\n  roles: [acme.nginx, acme.own, acme.web.hello]\n",
+		"ansible.cfg":                   "[defaults]\nansible_managed = By the project\n" + galaxyConfig(t),
+		"roles/requirements.yml":        "[acme.nginx, acme.own]",
+		"roles/acme.own/tasks/main.yml": saying("vendored"),
+		"collections/requirements.yml":  "collections: [acme.web]",
+		"notice.j2":                     "{{ ansible_managed }}",
+		"site.yml":                      webPlay + "    - debug: {msg: \"{{ lookup('template', 'notice.j2') }}\"}\n  roles: [acme.nginx, acme.own, acme.web.hello]\n",
 	})
 	log := f.rollout(0, "start", "site.yml", "--waves", "1", "--follow", "-v")
 	wantAll(t, log, "installed acme.web (1.10.0)", "nginx-1.10", "vendored", "web-1.10.0", "By the project", "ok: [b]")
-	if wantNone(t, log, galaxyToken); strings.Count(log, "installed acme.nginx") != 1 {
+	wantNone(t, log, galaxyToken)
+	if strings.Count(log, "installed acme.nginx") != 1 {
 		t.Errorf("each wave must get the same copy:\n%s", log)
 	}
 }

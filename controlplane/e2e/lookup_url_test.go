@@ -32,6 +32,7 @@ func TestTheURLLookup(t *testing.T) {
     - debug: {msg: "{{ lookup('url', base, username='u', password=pw) }} after {{ pw }}"}
     - debug: {msg: "{{ lookup('url', base) }}"}
 `})
-	wantAll(t, w.run(2, "muster", "run", "-i", "h,", "-c", "local", "play.yml", "-e", "pw=url-pw-4410 base="+server.URL),
+	wantAll(t,
+		w.run(2, "muster", "run", "-i", "h,", "-c", "local", "play.yml", "-e", "pw=url-pw-4410 base="+server.URL),
 		"one|{{ 1 + 1 }} 17", "elsewhere saw [] after $REDACTED$", "401 Unauthorized")
 }

@@ -9,7 +9,12 @@ import (
 func TestLoopsSendItemsAheadAndKeepTheirOrder(t *testing.T) {
 	t.Parallel()
 	server := startSSHD(t, "", "")
-	w := newWorkspace(t, map[string]string{"hosts": server.inventory(1), "tree/a": "", "tree/z": "from the tree\n", "last": "from the file\n", "play.yml": `
+	w := newWorkspace(t, map[string]string{
+		"hosts":  server.inventory(1),
+		"tree/a": "",
+		"tree/z": "from the tree\n",
+		"last":   "from the file\n",
+		"play.yml": `
 - hosts: all
   gather_facts: false
   module_defaults: {shell: {chdir: "{{ playbook_dir }}"}}
@@ -27,10 +32,13 @@ func TestLoopsSendItemsAheadAndKeepTheirOrder(t *testing.T) {
     - {shell: "sleep 0.05; echo {{ lookup('pipe', 'wc -l <order') }} >>order", loop: [1, 2, 3, 4]}
     - {copy: {src: "{{ item.0 }}", dest: "{{ playbook_dir }}/{{ item.1 }}"}, loop: [[last, first], [tree/, copy], [last, copy/z]]}
     - debug: {msg: "sum: {{ sum.results[-1].stdout }}"}
-`})
+`,
+	})
 	output := w.run(0, "muster", "run", "-i", "hosts", "play.yml")
-	wantAll(t, output, "failed: [4]", "sum: 10", "(item=6)\nskipping: [node1] => (item=7)\nchanged: [node1] => (item=8)")
-	wantAll(t, strings.ReplaceAll(w.read("order"), "\n", " "), "0 1 2 3 4 5 6 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29met 29 30 31 32 ")
+	wantAll(t, output, "failed: [4]", "sum: 10",
+		"(item=6)\nskipping: [node1] => (item=7)\nchanged: [node1] => (item=8)")
+	wantAll(t, strings.ReplaceAll(w.read("order"), "\n", " "),
+		"0 1 2 3 4 5 6 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29met 29 30 31 32 ")
 	wantAll(t, w.read("copy/z"), "from the file")
 }
 

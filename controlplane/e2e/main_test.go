@@ -40,10 +40,12 @@ func TestMain(m *testing.M) {
 const builtVariable = "MUSTER_TEST_BINARIES"
 
 func buildAndRun(m *testing.M) (code int, err error) {
-	if binDir = os.Getenv(builtVariable); binDir != "" {
+	binDir = os.Getenv(builtVariable)
+	if binDir != "" {
 		return m.Run(), nil
 	}
-	if binDir, err = os.MkdirTemp("", "muster-e2e-"); err != nil {
+	binDir, err = os.MkdirTemp("", "muster-e2e-")
+	if err != nil {
 		return 0, err
 	}
 	defer os.RemoveAll(binDir)
@@ -136,7 +138,9 @@ func (w *workspace) path(name string) string { return filepath.Join(w.dir, name)
 
 func (w *workspace) write(name, content string) {
 	w.t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(w.path(name)), 0o755), os.WriteFile(w.path(name), []byte(content), 0o644)); err != nil {
+	err := errors.Join(os.MkdirAll(filepath.Dir(w.path(name)), 0o755),
+		os.WriteFile(w.path(name), []byte(content), 0o644))
+	if err != nil {
 		w.t.Fatal(err)
 	}
 }

@@ -15,7 +15,9 @@ import (
 // probeProject is a project with testdata/probe installed, built once for all tests.
 var probeProject = sync.OnceValues(func() (string, error) {
 	project := filepath.Join(binDir, "probe")
-	if output, err := exec.Command(filepath.Join(binDir, "muster"), "plugin", "install", "--project", project, "testdata/probe").CombinedOutput(); err != nil {
+	output, err := exec.Command(filepath.Join(binDir, "muster"), "plugin", "install", "--project", project, "testdata/probe").
+		CombinedOutput()
+	if err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}
 	return project, nil
@@ -36,7 +38,8 @@ func probePlay(t *testing.T, hosts, tasks string) *workspace {
 	w := localPlay(t, hosts, tasks)
 	project, err := probeProject()
 	if err == nil {
-		err = errors.Join(os.Symlink(filepath.Join(project, ".muster"), w.path(".muster")), os.Symlink(filepath.Join(project, "muster.lock"), w.path("muster.lock")))
+		err = errors.Join(os.Symlink(filepath.Join(project, ".muster"), w.path(".muster")),
+			os.Symlink(filepath.Join(project, "muster.lock"), w.path("muster.lock")))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +52,8 @@ func playHosts(w *workspace, code int, args ...string) string {
 	return w.run(code, "muster", append([]string{"run", "-i", "hosts", "play.yml"}, args...)...)
 }
 
-// wantTraceGone waits for the end of the processes that lab.probe.misbehave traced, and returns its temporary directory.
+// wantTraceGone waits for the end of the processes that lab.probe.misbehave traced, and returns its temporary
+// directory.
 func wantTraceGone(w *workspace) string {
 	w.t.Helper()
 	needProgram(w.t, "ps")
@@ -57,7 +61,8 @@ func wantTraceGone(w *workspace) string {
 	if len(trace) != 3 {
 		w.t.Fatalf("want one attempt, got %q", trace)
 	}
-	eventually(w.t, "the plugin and its child have gone", func() bool { return !isRunning(trace[0]) && !isRunning(trace[1]) })
+	eventually(w.t, "the plugin and its child have gone",
+		func() bool { return !isRunning(trace[0]) && !isRunning(trace[1]) })
 	return trace[2]
 }
 
@@ -156,7 +161,8 @@ func TestAPluginGetsOnlyItsOwnEnvironmentAndNoInput(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.env = append(w.env, "PROBE_WANTED=1", "AWS_SECRET_ACCESS_KEY=1", "TMPDIR="+long)
-	wantAll(t, w.run(0, "sh", "-c", "echo for muster only | muster run -i hosts play.yml"), "input=() MUSTER_PLUGIN PROBE_WANTED fact=web1")
+	wantAll(t, w.run(0, "sh", "-c", "echo for muster only | muster run -i hosts play.yml"),
+		"input=() MUSTER_PLUGIN PROBE_WANTED fact=web1")
 }
 
 func TestA50MBVariableAndResultPass(t *testing.T) {
@@ -201,8 +207,9 @@ func TestAPluginHandsOnResultsAndFailuresWhole(t *testing.T) {
 
 func TestNamesThatLeadNowhereStopTheCompile(t *testing.T) {
 	w := probePlay(t, "web1", "\n- lab.probe.round:\n- lab.probe.moved:\n- lab.probe.gone:\n- lab.probe.eccho:")
-	wantAll(t, playHosts(w, 4), "go round in a circle", "has moved to other.plugin.thing, whose plugin is not installed",
-		"has been removed: use lab.probe.echo", `did you mean "lab.probe.echo"?`)
+	wantAll(t, playHosts(w, 4), "go round in a circle",
+		"has moved to other.plugin.thing, whose plugin is not installed", "has been removed: use lab.probe.echo",
+		`did you mean "lab.probe.echo"?`)
 }
 
 func TestCtrlCLetsAnActionCleanUp(t *testing.T) {

@@ -47,7 +47,8 @@ func TestForReal(t *testing.T) {
 	}
 }
 `)
-	wantAll(t, w.run(0, "go", "test", "-C", "acme.tools", "-v", "./..."), "PASS: TestBannerNamesTheHost", "PASS: TestForReal")
+	wantAll(t, w.run(0, "go", "test", "-C", "acme.tools", "-v", "./..."), "PASS: TestBannerNamesTheHost",
+		"PASS: TestForReal")
 	wantAll(t, w.run(0, "muster", "plugin", "check", "acme.tools"), "acme.tools 0.1.0 passes")
 	archive := strings.TrimSpace(w.run(0, "muster", "plugin", "pack", "acme.tools", "--platform", thisPlatform))
 
@@ -57,12 +58,14 @@ func TestForReal(t *testing.T) {
 	w.run(0, "muster", "plugin", "install", "--project", "site", archive)
 	wantAll(t, w.run(0, "muster", "run", "site/playbook.yml"), "1/1 resources updated")
 	wantAll(t, w.read("site/motd"), "Welcome to localhost.")
-	wantAll(t, w.run(0, "muster", "plugin", "list", "-p", "site"), "muster.std", "acme.tools 0.1.0 ("+thisPlatform+") from ../"+archive, "actions: banner")
+	wantAll(t, w.run(0, "muster", "plugin", "list", "-p", "site"), "muster.std",
+		"acme.tools 0.1.0 ("+thisPlatform+") from ../"+archive, "actions: banner")
 
 	binary := "site/.muster/plugins/acme.tools/bin/" + thisPlatform
 	wantAll(t, w.read("site/muster.lock"), "lock_version: 1")
 	w.write(binary, w.read(binary)+"tampered")
-	wantAll(t, w.run(4, "muster", "run", "site/playbook.yml"), "the plugin acme.tools is refused", "SHA-256", "muster plugin install")
+	wantAll(t, w.run(4, "muster", "run", "site/playbook.yml"), "the plugin acme.tools is refused", "SHA-256",
+		"muster plugin install")
 	wantAll(t, w.run(1, "muster", "plugin", "list", "-p", "site"), "cannot be used")
 	w.run(0, "muster", "plugin", "install", "-p", "site")
 	wantAll(t, w.run(0, "muster", "run", "site/playbook.yml"), "0/1 resources updated")
@@ -70,14 +73,20 @@ func TestForReal(t *testing.T) {
 	t.Run("from git", func(t *testing.T) {
 		w := &workspace{t: t, dir: w.dir, env: w.env}
 		git := func(args ...string) {
-			w.run(0, needProgram(t, "git"), append([]string{"-C", "acme.tools", "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+			w.run(
+				0,
+				needProgram(t, "git"),
+				append(
+					[]string{"-C", "acme.tools", "-c", "user.name=test", "-c", "user.email=test@example.com"},
+					args...)...)
 		}
 		git("init", "--initial-branch", "main")
 		git("add", ".")
 		git("commit", "-m", "First")
 		w.run(0, "muster", "plugin", "install", "-p", "cloned", "file://"+w.path("acme.tools")+"#main")
 		// The same source gives the same binary, wherever it is built.
-		wantAll(t, w.read("cloned/muster.lock"), "commit: ", regexp.MustCompile(`bin/.*`).FindString(w.read("site/muster.lock")))
+		wantAll(t, w.read("cloned/muster.lock"), "commit: ",
+			regexp.MustCompile(`bin/.*`).FindString(w.read("site/muster.lock")))
 
 		w.write("acme.tools/README.md", "The branch moves on.")
 		git("commit", "-am", "Second")
@@ -87,11 +96,16 @@ func TestForReal(t *testing.T) {
 
 	t.Run("check finds faults", func(t *testing.T) {
 		w := &workspace{t: t, dir: w.dir, env: w.env}
-		w.write("acme.tools/main.go", strings.NewReplacer(` doc:"The file on the node."`, "", "template: motd.j2", "tempalte: motd.j2").Replace(w.read("acme.tools/main.go")))
+		w.write(
+			"acme.tools/main.go",
+			strings.NewReplacer(` doc:"The file on the node."`, "", "template: motd.j2", "tempalte: motd.j2").
+				Replace(w.read("acme.tools/main.go")),
+		)
 		w.write("acme.tools/muster-plugin.yml", w.read("acme.tools/muster-plugin.yml")+"redirects: {old: absent}\n")
 		w.write("acme.tools/resources/empty.yml", "description: Nothing.\n")
 		wantAll(t, w.run(1, "muster", "plugin", "check", "acme.tools"), `does not explain its argument "dest"`,
-			"examples of the action banner:2:5", `did you mean "template"?`, "redirects old to absent", "a custom resource needs tasks")
+			"examples of the action banner:2:5", `did you mean "template"?`, "redirects old to absent",
+			"a custom resource needs tasks")
 		w.write("acme.tools/main.go", "package main\n\nfunc main() { oops }\n")
 		wantAll(t, w.run(1, "muster", "plugin", "check", "acme.tools"), "does not build", "main.go:3")
 	})
@@ -111,8 +125,10 @@ func TestTheExamplePluginRuns(t *testing.T) {
 	w.run(1, "test", "-e", "scratch/maintenance")
 	wantAll(t, w.run(0, "muster", "run", "playbook.yml"), "\n0/")
 
-	w.write("old.yml", "- {hosts: localhost, gather_facts: false, tasks: [acme.tools.motd: {template: motd.j2, dest: scratch/old}]}")
-	wantAll(t, w.run(0, "muster", "run", "old.yml"), "acme.tools.motd is deprecated: use acme.tools.banner", "1/1 resources updated")
+	w.write("old.yml",
+		"- {hosts: localhost, gather_facts: false, tasks: [acme.tools.motd: {template: motd.j2, dest: scratch/old}]}")
+	wantAll(t, w.run(0, "muster", "run", "old.yml"), "acme.tools.motd is deprecated: use acme.tools.banner",
+		"1/1 resources updated")
 	wantAll(t, w.run(0, "muster", "doc", "acme.tools.slug"), "Join the words")
 }
 

@@ -25,7 +25,8 @@ func TestCopyWithAuditRecords500HostsThatFinishAtOnce(t *testing.T) {
 	defer db.Close()
 	var rows, hosts int
 	err = db.QueryRow(`SELECT count(*), count(DISTINCT host) FROM audit WHERE user = 'bot' AND dest LIKE '%/' || host || '.conf'
-		AND checksum = 'aaf4c61ddcc5e8a2dabede0f3b482cd9aea9434d' AND unixepoch(time) > 0`).Scan(&rows, &hosts)
+		AND checksum = 'aaf4c61ddcc5e8a2dabede0f3b482cd9aea9434d' AND unixepoch(time) > 0`).
+		Scan(&rows, &hosts)
 	if err != nil || rows != 500 || hosts != 500 {
 		t.Errorf("%d rows of %d hosts: %v", rows, hosts, err)
 	}
@@ -66,7 +67,8 @@ func TestFetchTokenAsksOncePerTask(t *testing.T) {
 - debug: {msg: "got {{ first.token }}"}
 - copy: {content: "{{ first.token }} {{ second.token }}", dest: "{{ playbook_dir }}/{{ inventory_hostname }}", mode: "0600"}`)
 	output := playHosts(w, 0, "-vvv", "-f", "7", "-e", "api="+api.URL)
-	if got := w.read("web50"); requests.Load() != 2 || got != "issued-1-token issued-2-token" || strings.Count(output, "got $REDACTED$") < 50 {
+	got := w.read("web50")
+	if requests.Load() != 2 || got != "issued-1-token issued-2-token" || strings.Count(output, "got $REDACTED$") < 50 {
 		t.Errorf("%d requests gave %q", requests.Load(), got)
 	}
 	wantNone(t, output, "issued-")

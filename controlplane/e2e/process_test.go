@@ -19,7 +19,9 @@ func startRun(w *workspace, args ...string) (*exec.Cmd, *bytes.Buffer) {
 	w.t.Helper()
 	output := &bytes.Buffer{}
 	cmd := w.command("muster", append([]string{"run"}, args...)...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	startUntilCleanup(w.t, cmd)
 	return cmd, output
 }
@@ -54,7 +56,12 @@ func TestSignalsLeaveNoProcessOrTemporaryFile(t *testing.T) {
 		ssh    bool
 	}{{"Ctrl-C", syscall.SIGINT, false}, {"Ctrl-C over ssh", syscall.SIGINT, true}, {"SIGKILL", syscall.SIGKILL, false}, {"SIGKILL over ssh", syscall.SIGKILL, true}} {
 		t.Run(c.name, func(t *testing.T) {
-			w := newWorkspace(t, map[string]string{"play.yml": longPlay, "part": "x", "out/target": "old", "hosts": "node1 ansible_connection=local"})
+			w := newWorkspace(t, map[string]string{
+				"play.yml":   longPlay,
+				"part":       "x",
+				"out/target": "old",
+				"hosts":      "node1 ansible_connection=local",
+			})
 			if c.ssh {
 				w.write("hosts", startSSHD(t, "", "").inventory(1))
 			}
@@ -74,7 +81,8 @@ func TestSignalsLeaveNoProcessOrTemporaryFile(t *testing.T) {
 				if cmd.ProcessState.ExitCode() != 99 {
 					t.Errorf("exit: %v", err)
 				}
-				wantAll(t, output.String(), "the task was cancelled", "PLAY RECAP", "failed=1", "never ran: reload", "1/2 resources updated")
+				wantAll(t, output.String(), "the task was cancelled", "PLAY RECAP", "failed=1", "never ran: reload",
+					"1/2 resources updated")
 				if left, _ := os.ReadDir(temporary); len(left) > 0 {
 					t.Errorf("left behind: %v", left)
 				}
@@ -104,7 +112,8 @@ func TestMetricsAreServedDuringARun(t *testing.T) {
     - shell: echo >waiting; until test -e go; do sleep 0.05; done
 `})
 	address := "127.0.0.1:" + strconv.Itoa(freePort(t))
-	cmd, output := startRun(w, "-i", "h,", "-c", "local", "play.yml", "--metrics-listen", address, "--metrics-file", "muster.prom")
+	cmd, output := startRun(w, "-i", "h,", "-c", "local", "play.yml", "--metrics-listen", address, "--metrics-file",
+		"muster.prom")
 	eventually(t, "the last task runs", func() bool { return w.read("waiting") != "" })
 	response, err := http.Get("http://" + address + "/metrics")
 	if err != nil {
@@ -112,14 +121,17 @@ func TestMetricsAreServedDuringARun(t *testing.T) {
 	}
 	defer response.Body.Close()
 	page, _ := io.ReadAll(response.Body)
-	wantAll(t, string(page), `muster_task_results_total{status="changed"} 1`, `muster_guard_skips_total{guard="not_if"} 1`, "muster_redactions_total 1",
-		`muster_module_duration_seconds_count{module="copy"} 1`, `muster_plugin_duration_seconds_count{action="muster.std.merge_configs"} 1`)
+	wantAll(t, string(page), `muster_task_results_total{status="changed"} 1`,
+		`muster_guard_skips_total{guard="not_if"} 1`, "muster_redactions_total 1",
+		`muster_module_duration_seconds_count{module="copy"} 1`,
+		`muster_plugin_duration_seconds_count{action="muster.std.merge_configs"} 1`)
 
 	w.write("go", "")
 	if err := cmd.Wait(); err != nil {
 		t.Fatal(err, output)
 	}
-	wantAll(t, w.read("muster.prom"), `muster_task_results_total{status="changed"} 2`, "muster_resources_updated_total 2")
+	wantAll(t, w.read("muster.prom"), `muster_task_results_total{status="changed"} 2`,
+		"muster_resources_updated_total 2")
 }
 
 func TestHostsRunTogetherUnlessForksSaysOtherwise(t *testing.T) {

@@ -37,7 +37,8 @@ func TestQuickstartWithMusterAloneAndWithoutRoot(t *testing.T) {
 }
 
 func TestQuickstartOnTwentyHostsOverSSH(t *testing.T) {
-	server, w := startSSHD(t, "", ""), quickstart(t)
+	server := startSSHD(t, "", "")
+	w := quickstart(t)
 	w.write("hosts", server.inventory(20))
 	wantAll(t, w.run(0, "muster", "run", "-i", "hosts", "site.yml"), "\n100/100 resources updated in ")
 	wantAll(t, w.run(0, "muster", "run", "-i", "hosts", "site.yml"), "\n0/80 resources updated in ")
@@ -78,7 +79,8 @@ func TestImportsFollowTheArrows(t *testing.T) {
 	within := func(path, part string) bool { return path == part || strings.HasPrefix(path, part+"/") }
 	for line := range strings.Lines(w.run(0, "go", "list", "-f", "{{.ImportPath}} {{join .Imports \" \"}}", "./...")) {
 		paths := strings.Fields(line)
-		importer, own := strings.TrimPrefix(paths[0], module), ""
+		importer := strings.TrimPrefix(paths[0], module)
+		own := ""
 		for part := range allowed {
 			if within(importer, part) && len(part) > len(own) {
 				own = part
@@ -96,7 +98,8 @@ func TestImportsFollowTheArrows(t *testing.T) {
 		}
 	}
 	executor := w.run(0, "go", "list", "-tags", "grpcnotrace", "-deps", "./executor/cmd/muster-executor")
-	wantNone(t, executor, module+"controlplane", module+"plugins", "sqlite", "pgx", "\ndatabase/sql\n", "text/template", "html/template", "prometheus", "go-plugin")
+	wantNone(t, executor, module+"controlplane", module+"plugins", "sqlite", "pgx", "\ndatabase/sql\n", "text/template",
+		"html/template", "prometheus", "go-plugin")
 }
 
 func TestTheExampleOfDecidingTooEarly(t *testing.T) {

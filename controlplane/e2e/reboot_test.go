@@ -9,7 +9,8 @@ func runOver(t *testing.T, server *sshd, code int, tasks string, files map[strin
 	t.Helper()
 	w := newWorkspace(t, files)
 	w.write("hosts", server.inventory(1))
-	w.write("play.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n"+strings.ReplaceAll(tasks, "$NODE", server.dir))
+	w.write("play.yml",
+		"- hosts: all\n  gather_facts: false\n  tasks:\n"+strings.ReplaceAll(tasks, "$NODE", server.dir))
 	return w, w.run(code, "muster", "run", "-i", "hosts", "play.yml")
 }
 
@@ -38,7 +39,8 @@ func TestRebootOutlivesItsStream(t *testing.T) {
     - wait_for_connection: {timeout: 60}
     - ping:
 `, nil)
-	wantAll(t, output, "Timed out waiting for last boot time check (timeout=1)", "Reboot command failed", "unreachable=0", "ignored=3")
+	wantAll(t, output, "Timed out waiting for last boot time check (timeout=1)", "Reboot command failed",
+		"unreachable=0", "ignored=3")
 	if got := server.read("boots"); got != "boot\nboot\nboot\n" {
 		t.Errorf("want each command to have run once, got %q", got)
 	}
@@ -55,7 +57,9 @@ func TestWaitingInVainIsAFailure(t *testing.T) {
 func TestRebootSparesTheControlPlane(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, nil)
-	wantAll(t, w.run(2, "muster", "exec", "localhost", "-m", "reboot", "-a", "reboot_command=/bin/true reboot_timeout=1"), "would reboot the control node")
+	wantAll(t,
+		w.run(2, "muster", "exec", "localhost", "-m", "reboot", "-a", "reboot_command=/bin/true reboot_timeout=1"),
+		"would reboot the control node")
 }
 
 func TestRawScriptAndSynchronizeOverSSH(t *testing.T) {
@@ -77,7 +81,8 @@ func TestRawScriptAndSynchronizeOverSSH(t *testing.T) {
       delegate_to: "{{ inventory_hostname }}"
     - synchronize: {src: $NODE/twin, dest: back/, mode: pull}
 `, map[string]string{"files/site/index": "hello", "files/my script": "#!/bin/sh\necho $1"})
-	if wantAll(t, output, "ok=8", "changed=6"); w.read("back/twin/index") != "hello" {
+	wantAll(t, output, "ok=8", "changed=6")
+	if w.read("back/twin/index") != "hello" {
 		t.Error("the tree did not make its round trip")
 	}
 	server.run(1, "test", "-e", "my site/stale")

@@ -51,7 +51,13 @@ func TestAReleaseIsReproducibleAndItsPackageRunsTheQuickstart(t *testing.T) {
 		t.Errorf("the first release has\n%s, and the second\n%s", sums, again)
 	}
 	name := "muster_" + release.Version + "_linux_" + runtime.GOARCH
-	wantAll(t, w.run(0, "sh", "-ec", "cd one; sha256sum --check SHA256SUMS; tar -xf "+name+".tar.gz; "+name+"/muster --version"), ".deb: OK", "muster version "+release.Version)
+	wantAll(
+		t,
+		w.run(0, "sh", "-ec",
+			"cd one; sha256sum --check SHA256SUMS; tar -xf "+name+".tar.gz; "+name+"/muster --version"),
+		".deb: OK",
+		"muster version "+release.Version,
+	)
 	output := w.run(0, needProgram(t, "unshare"), "--mount", "sh", "-ec", installed)
 	wantAll(t, output, "5/5 resources updated", "0/4 resources updated", "/usr/lib/muster/muster-executor-linux-")
 	// An executor whose own task runs dpkg must be left running.

@@ -47,15 +47,28 @@ func insideNamespaces(t *testing.T, flags ...string) bool {
 	needRoot(t)
 	needProgram(t, "ip")
 	storetest.Need(t)
-	unshare := []string{needProgram(t, "unshare"), "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"}
+	unshare := []string{
+		needProgram(t, "unshare"),
+		"--net",
+		"--mount",
+		"--pid",
+		"--fork",
+		"--kill-child",
+		"--mount-proc",
+	}
 	if output, err := exec.Command(unshare[0], append(unshare[1:], "true")...).CombinedOutput(); err != nil {
 		unavailable(t, "namespaces cannot be made: "+string(output))
 	}
 	// The shell stays as the first process, to reap the workers of replicas that are killed.
-	cmd := exec.Command(unshare[0], append(unshare[1:], "sh", "-c", `"$@"; exit $?`, "sh", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")...)
-	cmd.Args, cmd.SysProcAttr = append(cmd.Args, flags...), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	cmd.Env = append(os.Environ(), insideVariable+"=1", builtVariable+"="+binDir, "PATH="+os.Getenv("PATH")+":/usr/sbin")
-	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
+	cmd := exec.Command(
+		unshare[0],
+		append(unshare[1:], "sh", "-c", `"$@"; exit $?`, "sh", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")...)
+	cmd.Args = append(cmd.Args, flags...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Env = append(os.Environ(), insideVariable+"=1", builtVariable+"="+binDir,
+		"PATH="+os.Getenv("PATH")+":/usr/sbin")
+	cmd.Stdout = t.Output()
+	cmd.Stderr = t.Output()
 	if err := cmd.Run(); err != nil {
 		t.Error(err)
 	}
@@ -92,7 +105,8 @@ func newCluster(t *testing.T, nodes int, files map[string]string) *cluster {
 	}
 	t.Cleanup(func() {
 		for _, r := range c.replicas {
-			if killAndWait(r.process); t.Failed() {
+			killAndWait(r.process)
+			if t.Failed() {
 				log := c.log(r)
 				t.Logf("the log of %s ends:\n%s", r.name, log[max(0, len(log)-6000):])
 			}
@@ -103,7 +117,8 @@ func newCluster(t *testing.T, nodes int, files map[string]string) *cluster {
 	c.postgres = storetest.Start(t, "listen_addresses=127.0.0.1,"+databaseNetwork+".1", "hba_file="+c.shared+"/hba")
 	c.url = strings.Replace(c.postgres.URL, "127.0.0.1", databaseNetwork+".1", 1)
 	var err error
-	if c.database, err = sql.Open("pgx", c.postgres.URL); err != nil {
+	c.database, err = sql.Open("pgx", c.postgres.URL)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = c.database.Close() })
@@ -150,8 +165,10 @@ func (c *cluster) log(r *clusterReplica) string {
 // startReplica gives it an empty work directory of its own, at the path that all of them have.
 func (c *cluster) startReplica(r *clusterReplica) {
 	c.t.Helper()
-	starts, work := strings.Count(c.log(r), "msg=listening"), c.shared+"/work"
-	r.process = c.command("ip", "netns", "exec", r.name, "sh", "-ec", `mount -t tmpfs -o mode=755 tmpfs "$0"; log=$1; shift; exec "$@" >>"$log" 2>&1`, work, c.data(r)+".log",
+	starts := strings.Count(c.log(r), "msg=listening")
+	work := c.shared + "/work"
+	r.process = c.command("ip", "netns", "exec", r.name, "sh", "-ec",
+		`mount -t tmpfs -o mode=755 tmpfs "$0"; log=$1; shift; exec "$@" >>"$log" 2>&1`, work, c.data(r)+".log",
 		filepath.Join(binDir, "muster"), "server", "--data", c.data(r), "--work-dir", work, "--database", c.url,
 		"--listen", ":7420", "--advertise", r.host(replicaNetwork), "--metrics-listen", ":7421")
 	r.process.Dir = c.shared
@@ -168,15 +185,18 @@ func (c *cluster) muster(r *clusterReplica, args ...string) string {
 
 // startNodes runs them all in this process. Each has its own key, stream and executor.
 func (c *cluster) startNodes() {
-	token := strings.TrimSpace(c.muster(c.replicas[0], "node", "token", "--group", "web", "--uses", strconv.Itoa(c.nodes)))
-	all, identities := modules.All(), "/run/identities" // In memory, since each file of an identity is synced.
+	token := strings.TrimSpace(
+		c.muster(c.replicas[0], "node", "token", "--group", "web", "--uses", strconv.Itoa(c.nodes)))
+	all := modules.All()
+	identities := "/run/identities" // In memory, since each file of an identity is synced.
 	var servers []string
 	for _, r := range c.replicas {
 		servers = append(servers, r.host(nodeNetwork)+":7420")
 	}
 	var joining, running errgroup.Group
 	joining.SetLimit(8)
-	c.t.Cleanup(func() { _ = running.Wait() }) // They end with the test's context, and fail only if they have not joined.
+	c.t.Cleanup(
+		func() { _ = running.Wait() }) // They end with the test's context, and fail only if they have not joined.
 	for i := range c.nodes {
 		joining.Go(func() error {
 			node := agent.Agent{Dir: filepath.Join(identities, clusterNode(i)), Servers: servers}
@@ -207,7 +227,8 @@ func (c *cluster) awaitWhole() {
 		time.Sleep(200 * time.Millisecond)
 		connected := 0
 		for _, r := range c.replicas {
-			metrics, count := c.scrape(r), 0
+			metrics := c.scrape(r)
+			count := 0
 			if !strings.Contains(metrics, fmt.Sprintln("\nmuster_replicas", len(c.replicas))) {
 				return false
 			}
@@ -220,7 +241,8 @@ func (c *cluster) awaitWhole() {
 }
 
 func (c *cluster) scrape(r *clusterReplica) string {
-	response, err := (&http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + r.host(nodeNetwork) + ":7421/metrics")
+	response, err := (&http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}).Get(
+		"http://" + r.host(nodeNetwork) + ":7421/metrics")
 	if err != nil {
 		return ""
 	}

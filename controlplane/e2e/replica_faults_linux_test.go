@@ -47,7 +47,8 @@ var faults = []struct {
 		r.awaitTakeover()
 		// What was under way at the death has long finished, so the next line is the successor's doing.
 		before := len(r.lines())
-		r.until("a command runs again", func() bool { return len(r.lines()) > before || len(r.lines()) == faultNodes*ledgerTasks })
+		r.until("a command runs again",
+			func() bool { return len(r.lines()) > before || len(r.lines()) == faultNodes*ledgerTasks })
 		r.wantPrompt("resumed", died)
 		r.startReplica(r.driver)
 	}},
@@ -77,7 +78,8 @@ var faults = []struct {
 	}},
 	{"one replica is cut off from everything, and another paused", func(r *round) {
 		first := r.random.IntN(len(r.replicas))
-		cut, paused := r.replicas[first], r.replicas[(first+1)%len(r.replicas)]
+		cut := r.replicas[first]
+		paused := r.replicas[(first+1)%len(r.replicas)]
 		r.setLinks(cut, "down", networks...)
 		_ = paused.process.Process.Signal(syscall.SIGSTOP)
 		r.linger()
@@ -120,7 +122,8 @@ func TestAThousandNodesOutlastFaults(t *testing.T) {
 func (r *round) play(strike func(*round)) {
 	r.awaitWhole()
 	began := time.Now()
-	r.id = strings.TrimSpace(r.muster(r.replicas[r.random.IntN(len(r.replicas))], "rollout", "start", "site.yml", "--waves", "10%,100%", "-e", "ledger="+r.ledger))
+	r.id = strings.TrimSpace(r.muster(r.replicas[r.random.IntN(len(r.replicas))], "rollout", "start", "site.yml",
+		"--waves", "10%,100%", "-e", "ledger="+r.ledger))
 	moment := 1 + r.random.IntN(faultNodes*ledgerTasks/2)
 	r.until("the rollout is under way", func() bool { return len(r.lines()) >= moment })
 	r.until("its replica is known", func() bool {
@@ -130,7 +133,8 @@ func (r *round) play(strike func(*round)) {
 	strike(r)
 	r.until("the rollout has ended", func() bool { return r.ended(r.id) })
 	r.awaitWhole()
-	if shown := r.muster(r.bystander(), "rollout", "show", r.id); !strings.Contains(shown, "succeeded") || len(r.lines()) < faultNodes*ledgerTasks {
+	shown := r.muster(r.bystander(), "rollout", "show", r.id)
+	if !strings.Contains(shown, "succeeded") || len(r.lines()) < faultNodes*ledgerTasks {
 		r.t.Fatalf("the rollout did not succeed, and ran %d commands:\n%.3000s", len(r.lines()), shown)
 	}
 	r.t.Logf("  struck after %d commands, and succeeded in %.1f s", moment, time.Since(began).Seconds())
@@ -174,7 +178,8 @@ func (r *round) awaitTakeover() {
 
 func (r *round) wantPrompt(what string, since time.Time) {
 	took := time.Since(since)
-	if r.t.Logf("  %s after %.1f s", what, took.Seconds()); took > resumeLimit {
+	r.t.Logf("  %s after %.1f s", what, took.Seconds())
+	if took > resumeLimit {
 		r.t.Errorf("that is later than %s", resumeLimit)
 	}
 }

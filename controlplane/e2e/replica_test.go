@@ -13,7 +13,9 @@ import (
 
 func TestTheServersTestsOnPostgreSQL(t *testing.T) {
 	t.Parallel()
-	storetest.Repeat(t, "^Test(Rollout[A-Z]|RolloutsTake|Template|Console|Apply|ASoak|ARetry|OfTwo|ARollbackNames|Windows|ACancel|TheLog)", builtVariable+"="+binDir)
+	storetest.Repeat(t,
+		"^Test(Rollout[A-Z]|RolloutsTake|Template|Console|Apply|ASoak|ARetry|OfTwo|ARollbackNames|Windows|ACancel|TheLog)",
+		builtVariable+"="+binDir)
 }
 
 // secondReplica is a server beside a fleet's first. The fleet's nodes do not know its address.
@@ -24,7 +26,8 @@ type secondReplica struct {
 
 func (f *rolloutFleet) prepareReplica(name string) *secondReplica {
 	r := &secondReplica{address: heldAddress(f.t), data: f.shared + "/" + name}
-	r.Cmd = f.state.command("muster", "server", "--data", r.data, "--work-dir", f.shared, "--listen", r.address, "--metrics-listen", "", "--database", f.database)
+	r.Cmd = f.state.command("muster", "server", "--data", r.data, "--work-dir", f.shared, "--listen", r.address,
+		"--metrics-listen", "", "--database", f.database)
 	return r
 }
 
@@ -35,11 +38,13 @@ func (f *rolloutFleet) startReplica() *secondReplica {
 	f.run(0, "sh", "-c", `mkdir -p "$1" && cp -a "$0/keys" "$1"`, f.data(), r.data)
 	f.background(r.Cmd, name+".log")
 	f.t.Cleanup(func() {
-		if killAndWait(r.Cmd); f.t.Failed() {
+		killAndWait(r.Cmd)
+		if f.t.Failed() {
 			f.t.Logf("the log of %s:\n%s", name, f.state.read(name+".log"))
 		}
 	})
-	eventually(f.t, "the replica listens", func() bool { return strings.Contains(f.state.read(name+".log"), "msg=listening") })
+	eventually(f.t, "the replica listens",
+		func() bool { return strings.Contains(f.state.read(name+".log"), "msg=listening") })
 	f.awaitMetric("muster_replicas 2")
 	return r
 }
@@ -47,7 +52,8 @@ func (f *rolloutFleet) startReplica() *secondReplica {
 func newReplicatedFleet(t *testing.T, nodes string, files map[string]string) (*rolloutFleet, *storetest.Postgres) {
 	t.Helper()
 	t.Parallel()
-	postgres, f := storetest.Start(t), prepareRolloutFleet(t, files)
+	postgres := storetest.Start(t)
+	f := prepareRolloutFleet(t, files)
 	f.database = postgres.URL
 	f.open(nodes)
 	return f, postgres
@@ -72,7 +78,8 @@ func TestReplicasRelayCallsAndTakeOverFromOneThatIsPaused(t *testing.T) {
 	})
 	other := f.startReplica()
 	eventually(t, "it sees the nodes", func() bool {
-		return strings.Count(f.run(0, "muster", "node", "list", "--server", other.address, "--output", "json"), `"connected"`) == 2
+		return strings.Count(f.run(0, "muster", "node", "list", "--server", other.address, "--output", "json"),
+			`"connected"`) == 2
 	})
 	id := f.startOn(other, "site.yml", "--stream")
 	f.awaitOut("a", "first")
@@ -81,11 +88,13 @@ func TestReplicasRelayCallsAndTakeOverFromOneThatIsPaused(t *testing.T) {
 	f.put("first", "")
 	f.await(id, "succeeded")
 	_ = other.Process.Signal(syscall.SIGCONT)
-	eventually(t, "it learns that it is fenced", func() bool { return strings.Contains(f.state.read("other.log"), "has taken over the rollout") })
+	eventually(t, "it learns that it is fenced",
+		func() bool { return strings.Contains(f.state.read("other.log"), "has taken over the rollout") })
 	f.wantOut("a", "first second")
 	f.wantOut("b", "first second")
 	log := f.rollout(0, "logs", id, "--server", other.address)
-	if wantAll(t, log, "a | streamed", "the wave resumes from its journal"); len(f.out("b.large")) != 1_000_000 || strings.Count(log, "PLAY RECAP") != 1 {
+	wantAll(t, log, "a | streamed", "the wave resumes from its journal")
+	if len(f.out("b.large")) != 1_000_000 || strings.Count(log, "PLAY RECAP") != 1 {
 		t.Errorf("the copy has %d bytes, and the log is\n%s", len(f.out("b.large")), log)
 	}
 
@@ -94,7 +103,8 @@ func TestReplicasRelayCallsAndTakeOverFromOneThatIsPaused(t *testing.T) {
 }
 
 func TestCancellingReachesANodeThroughAnotherReplica(t *testing.T) {
-	f, _ := newReplicatedFleet(t, "a", map[string]string{"site.yml": webPlay + "    - shell: echo $$ > $OUT/pid; exec sleep 600\n"})
+	f, _ := newReplicatedFleet(t, "a",
+		map[string]string{"site.yml": webPlay + "    - shell: echo $$ > $OUT/pid; exec sleep 600\n"})
 	id := f.startOn(f.startReplica(), "site.yml")
 	eventually(t, "the task runs", func() bool { return f.out("pid") != "" })
 	f.rollout(0, "cancel", id)
@@ -111,7 +121,8 @@ func TestAnOutageOfTheDatabasePausesARolloutAndLosesNothing(t *testing.T) {
 	f.awaitOut("localhost", "first")
 	postgres.Stop()
 	f.put("first", "")
-	eventually(t, "the server notices", func() bool { return strings.Contains(f.state.read("server.log"), "so rollouts wait") })
+	eventually(t, "the server notices",
+		func() bool { return strings.Contains(f.state.read("server.log"), "so rollouts wait") })
 	wantAll(t, f.rollout(1, "list"), "database does not answer")
 	f.wantOut("localhost", "first")
 	postgres.Resume()

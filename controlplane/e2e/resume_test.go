@@ -160,7 +160,12 @@ func (r resumable) open(events event.Sink) *runner.Session {
 	r.t.Helper()
 	linked := runner.Linked{Self: filepath.Join(binDir, "muster"), Modules: modules.All(), Bundled: std.Plugin()}
 	session, err := runner.Open(linked, runner.Request{
-		Playbooks: []string{r.path("play.yml")}, Inventories: []string{r.path("hosts")}, Secrets: mask.NewSet(), Sink: events,
+		Playbooks: []string{
+			r.path("play.yml"),
+		},
+		Inventories: []string{r.path("hosts")},
+		Secrets:     mask.NewSet(),
+		Sink:        events,
 	})
 	if err == nil {
 		err = session.LoadInventory(context.Background())
@@ -211,7 +216,12 @@ func newResumable(t *testing.T, project map[string]string) resumable {
 }
 
 func newJournal(failAt int, storeLast bool) *memoryJournal {
-	return &memoryJournal{outcomes: map[task.ID]*task.Outcome{}, calls: map[string]map[int]calls.Record{}, failAt: failAt, storeLast: storeLast}
+	return &memoryJournal{
+		outcomes:  map[task.ID]*task.Outcome{},
+		calls:     map[string]map[int]calls.Record{},
+		failAt:    failAt,
+		storeLast: storeLast,
+	}
 }
 
 func TestARunResumesFromEveryJournalWrite(t *testing.T) {
@@ -232,14 +242,17 @@ func TestARunResumesFromEveryJournalWrite(t *testing.T) {
 
 	for failAt := 1; failAt <= whole.writes; failAt++ {
 		for _, storeLast := range []bool{false, true} {
-			id, journal := fmt.Sprint(failAt, storeLast), newJournal(failAt, storeLast)
+			id := fmt.Sprint(failAt, storeLast)
+			journal := newJournal(failAt, storeLast)
 			// Polling the job may take fewer writes this time.
-			if _, err := r.converge(id, journal); !errors.Is(err, errCrashed) && (err != nil || journal.writes >= failAt) {
+			_, err := r.converge(id, journal)
+			if !errors.Is(err, errCrashed) && (err != nil || journal.writes >= failAt) {
 				t.Fatalf("%s: the first run ended with %v", id, err)
 			}
 			journal.failAt = 0
 			got, err := r.converge(id, journal)
-			if state := r.takeState(); err != nil || !reflect.DeepEqual(state, wantState) || !reflect.DeepEqual(got.recap, want.recap) {
+			state := r.takeState()
+			if err != nil || !reflect.DeepEqual(state, wantState) || !reflect.DeepEqual(got.recap, want.recap) {
 				t.Fatalf("%s: %v\nstate %q\nrecap %+v\nwant  %+v\n%s", id, err, state, got.recap, want.recap, got.said)
 			}
 			wantNone(t, got.said, "born-on-node")

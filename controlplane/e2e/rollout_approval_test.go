@@ -49,7 +49,8 @@ func TestAPromptIsShownAndAnswered(t *testing.T) {
 		"site.yml": webPlay + noteTask("before") + pauseTask + noteTask("after"),
 	})
 	id := f.start("site.yml", "--waves", "1")
-	wantAll(t, f.awaitApprovalAt(id, "wave 1 of 3"), "A task asks:\n  Is the replica well?", "muster rollout approve "+id)
+	wantAll(t, f.awaitApprovalAt(id, "wave 1 of 3"), "A task asks:\n  Is the replica well?",
+		"muster rollout approve "+id)
 	f.wantOut("a", "before")
 
 	f.rollout(0, "approve", id, f.as("olga", "operator"))

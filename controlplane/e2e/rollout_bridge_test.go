@@ -26,7 +26,8 @@ func TestWaitingOutlastsAnEnrolledNodesAbsence(t *testing.T) {
 	id := f.start("site.yml", "--grace", "1s")
 	f.awaitOut("a", "began")
 	killAndWait(f.executors["a"])
-	eventually(t, "the node is given up", func() bool { return strings.Contains(f.rollout(0, "logs", id), "grace period") })
+	eventually(t, "the node is given up",
+		func() bool { return strings.Contains(f.rollout(0, "logs", id), "grace period") })
 	f.put("go", "")
 	f.awaitOut("a", "began ended")
 	f.startExecutor("a")

@@ -75,18 +75,22 @@ type faultCounts struct{ servers, streams, executors, unknown int }
 
 func crashOneFleet(t *testing.T, seed uint64) {
 	f := newRolloutFleet(t, "a b c mortal", map[string]string{
-		"site.yml": crashPlaybook, "more.yml": "more: handled", "rescue.yml": "- shell: echo rescued >> {{ log }}",
-		"vault.yml": "vaulted: " + vaultedSecret, "files/large": strings.Repeat("0123456789", 150_000), "password": vaultPassword,
-		"secrets": "{version: 1, secrets: [" + givenSecret + "]}",
+		"site.yml":    crashPlaybook,
+		"more.yml":    "more: handled",
+		"rescue.yml":  "- shell: echo rescued >> {{ log }}",
+		"vault.yml":   "vaulted: " + vaultedSecret,
+		"files/large": strings.Repeat("0123456789", 150_000),
+		"password":    vaultPassword,
+		"secrets":     "{version: 1, secrets: [" + givenSecret + "]}",
 	})
 	f.run(0, "muster", "vault", "encrypt", "--vault-password-file", "password", "vault.yml")
 	random := rand.New(rand.NewPCG(seed, 6))
 	var faults faultCounts
 	var replies strings.Builder
 	for round := 0; faults.servers < killsPerServer && !t.Failed(); round++ {
-		id := f.start("site.yml", "--waves", "1,100%", "--max-failures", "100%", "--grace", "10m", "-v", "--stream", "--diff",
-			"--vault-password-file", "password", "--secrets-file", "secrets", "--on-failure", "pause",
-			"-e", fmt.Sprintf("round=%d pace=%s given=%s", round, []string{"linear", "free"}[round%2], givenSecret))
+		id := f.start("site.yml", "--waves", "1,100%", "--max-failures", "100%", "--grace", "10m", "-v", "--stream",
+			"--diff", "--vault-password-file", "password", "--secrets-file", "secrets", "--on-failure", "pause", "-e",
+			fmt.Sprintf("round=%d pace=%s given=%s", round, []string{"linear", "free"}[round%2], givenSecret))
 		go f.resumeEachPause(id)
 		before := faults.executors
 		for f.harm(id, random, &faults) {
@@ -103,7 +107,8 @@ func crashOneFleet(t *testing.T, seed uint64) {
 		t.Errorf("the seed leaves out a kind of fault: %+v", faults)
 	}
 	wantAll(t, replies.String(), "rejected $REDACTED$ $REDACTED$ $REDACTED$", "the wave resumes from its journal")
-	replies.WriteString(f.rollout(0, "list", "--output", "json") + f.run(0, "muster", "audit", "--output", "json") + f.scrape())
+	replies.WriteString(
+		f.rollout(0, "list", "--output", "json") + f.run(0, "muster", "audit", "--output", "json") + f.scrape())
 	f.wantNoSecrets(replies.String(), givenSecret, vaultedSecret, vaultPassword, bornSecret)
 }
 
@@ -119,7 +124,8 @@ func (f *rolloutFleet) harm(id string, random *rand.Rand, faults *faultCounts) b
 		return size
 	}
 	if before := written(); random.IntN(4) > 0 {
-		eventually(f.t, "the rollout moves", func() bool { return written() != before || f.get(id).GetFinished() != nil })
+		eventually(f.t, "the rollout moves",
+			func() bool { return written() != before || f.get(id).GetFinished() != nil })
 	}
 	time.Sleep(time.Duration(random.IntN(80_000)) * time.Microsecond)
 	var r *apiv1.Rollout
@@ -152,7 +158,9 @@ func (f *rolloutFleet) checkLines(id string, round int, executorDied bool) (unkn
 		}
 		// The command of a dead executor may never write its line, or write it late.
 		once := len(got) == len(slices.DeleteFunc(slices.Clone(want), func(line string) bool { return !slices.Contains(got, line) }))
-		if unknown++; host.GetName() != "mortal" || !executorDied || !strings.Contains(host.GetMessage(), "outcome unknown") || !once {
+		unknown++
+		if host.GetName() != "mortal" || !executorDied || !strings.Contains(host.GetMessage(), "outcome unknown") ||
+			!once {
 			f.t.Errorf("round %d: %v wrote %v\n%s", round, host, got, f.rollout(0, "logs", id))
 		}
 	}
@@ -162,16 +170,20 @@ func (f *rolloutFleet) checkLines(id string, round int, executorDied bool) (unkn
 // wantNoSecrets searches the replies, the logs and every file of the data directory.
 func (f *rolloutFleet) wantNoSecrets(replies string, secrets ...string) {
 	f.t.Helper()
-	places := map[string][]byte{"the replies": []byte(replies), "the logs": []byte(f.state.read("server.log") + f.state.read("executors.log"))}
+	places := map[string][]byte{
+		"the replies": []byte(replies),
+		"the logs":    []byte(f.state.read("server.log") + f.state.read("executors.log")),
+	}
 	if f.database != "" {
 		places[f.data()+"/muster.db"] = []byte(storetest.Dump(f.t, f.database))
 	}
-	if err := filepath.WalkDir(f.data(), func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(f.data(), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			places[path], err = os.ReadFile(path)
 		}
 		return err
-	}); err != nil || len(places[f.data()+"/muster.db"]) == 0 {
+	})
+	if err != nil || len(places[f.data()+"/muster.db"]) == 0 {
 		f.t.Fatalf("the data directory was not read: %v", err)
 	}
 	for place, content := range places {

@@ -93,7 +93,12 @@ func compareLanguageCase(t *testing.T, random *rand.Rand, name, path string) {
 	if len(runs) == 0 {
 		t.Skip("it begins with something other than a plain muster run")
 	}
-	c := &languageCase{rolloutFleet: prepareRolloutFleet(t, nil), name: name, random: random, files: map[string]string{}}
+	c := &languageCase{
+		rolloutFleet: prepareRolloutFleet(t, nil),
+		name:         name,
+		random:       random,
+		files:        map[string]string{},
+	}
 	for _, file := range archive.Files {
 		text := localConnection.ReplaceAllString(string(file.Data), "")
 		c.files[file.Name] = strings.ReplaceAll(text, "{{ playbook_dir }}", c.playbookDir(file.Name))

@@ -175,7 +175,8 @@ func (g *playbookGenerator) pattern() string {
 		g.markLocal()
 		return "localhost"
 	}
-	return oneOf(g.random, "nodes", "front", "back", "back:front", "front:&back", "nodes:!n1", "n5,n2,n3", "nodes[1:3]", "n*")
+	return oneOf(g.random, "nodes", "front", "back", "back:front", "front:&back", "nodes:!n1", "n5,n2,n3", "nodes[1:3]",
+		"n*")
 }
 
 // A task is the inside of a YAML flow mapping, so that a keyword can be added to it.

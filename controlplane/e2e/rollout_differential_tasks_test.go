@@ -161,9 +161,11 @@ func (g *playbookGenerator) readProjectFile() []string {
 	}
 	pattern := oneOf(g.random, g.earlier.projectFiles...) + "-*"
 	files := `, loop: "{{ query('fileglob', playbook_dir ~ '/` + pattern + `') | sort }}"`
-	return []string{oneOf(g.random,
+	return []string{oneOf(
+		g.random,
 		g.note("{{ item | basename }} {{ lookup('file', item) }}"),
-		`copy: {src: "{{ item }}", dest: "{{ out }}/{{ inventory_hostname }}.`+g.newName("copy")+`.{{ item | basename }}"}`,
+		`copy: {src: "{{ item }}", dest: "{{ out }}/{{ inventory_hostname }}.`+g.newName(
+			"copy")+`.{{ item | basename }}"}`,
 	) + files}
 }
 
@@ -230,7 +232,8 @@ func (g *playbookGenerator) includeRole() []string {
 	role := g.newName("role")
 	tasks := []string{g.note("{{ shard }}") + ", notify: restart " + role}
 	g.project.files["roles/"+role+"/tasks/main.yml"] = blockList(tasks, "")
-	g.project.files["roles/"+role+"/handlers/main.yml"] = blockList([]string{"name: restart " + role + ", " + g.note("")}, "")
+	g.project.files["roles/"+role+"/handlers/main.yml"] = blockList(
+		[]string{"name: restart " + role + ", " + g.note("")}, "")
 	items := oneOf(g.random, `["{{ inventory_hostname }}"]`, `["{{ side | default('none') }}"]`, "[one, two]")
 	return []string{"include_role: {name: " + role + "}, loop: " + items + ", loop_control: {loop_var: shard}"}
 }

@@ -53,7 +53,8 @@ func TestRolloutsDoWhatRunDoes(t *testing.T) {
 	}
 	for i, path := range languageCases(t) {
 		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
-		add("language-"+name, -1-i, func(t *testing.T, random *rand.Rand) { compareLanguageCase(t, random, name, path) })
+		add("language-"+name, -1-i,
+			func(t *testing.T, random *rand.Rand) { compareLanguageCase(t, random, name, path) })
 	}
 	_ = cases.Wait() // Each case reports for itself.
 }
@@ -130,7 +131,8 @@ func randomWaves(random *rand.Rand) string {
 // startCompared starts a rollout that, like muster run, goes on past failed hosts and may delegate to any.
 func (f *rolloutFleet) startCompared(waves string, args []string) (id string) {
 	f.t.Helper()
-	args = slices.Concat(args, []string{"-c", "local", "--max-failures", "100%", "--delegates", "all", "--grace", "10m"})
+	args = slices.Concat(args,
+		[]string{"-c", "local", "--max-failures", "100%", "--delegates", "all", "--grace", "10m"})
 	args = append(args, "--on-failure", "pause", "--waves", cmp.Or(*fixedWaves, waves))
 	f.t.Log("muster rollout start", strings.Join(args, " "))
 	// The id follows any warnings of the compiler.
@@ -171,7 +173,8 @@ func (f *rolloutFleet) strike(id string, random *rand.Rand, mayBeLocal func() bo
 	f.t.Helper()
 	time.Sleep(time.Duration(random.IntN(40_000)) * time.Microsecond)
 	prefersKill := random.IntN(3) > 0
-	mayKill, mayTerminate := strings.Contains(*killSignals, "KILL"), strings.Contains(*killSignals, "TERM")
+	mayKill := strings.Contains(*killSignals, "KILL")
+	mayTerminate := strings.Contains(*killSignals, "TERM")
 	if f.hasEnded(id) {
 		return
 	}
@@ -230,7 +233,8 @@ func wantSameCommands(t *testing.T, want, got []command) {
 	wantSameFiles(t, byHost(want), byHost(got))
 	for i := 1; i < len(got); i++ {
 		if got[i].play < got[i-1].play {
-			t.Errorf("play %d ran on %s after play %d had run on %s", got[i].play, got[i].host, got[i-1].play, got[i-1].host)
+			t.Errorf("play %d ran on %s after play %d had run on %s", got[i].play, got[i].host, got[i-1].play,
+				got[i-1].host)
 		}
 	}
 }

@@ -26,7 +26,8 @@ func TestFetchedFilesAreDownloadedByOperatorsAlone(t *testing.T) {
 		t.Error("a refused download made its directory")
 	}
 	wantAll(t, f.rollout(0, "files", id, "--to", dir, f.as("olga", "operator")), "wrote 2 files")
-	if got := f.state.read("downloaded/reports/a.txt") + f.state.read("downloaded/reports/b.txt"); got != "from-a\nfrom-b\n" {
+	got := f.state.read("downloaded/reports/a.txt") + f.state.read("downloaded/reports/b.txt")
+	if got != "from-a\nfrom-b\n" {
 		t.Errorf("the files hold %q", got)
 	}
 	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {

@@ -47,7 +47,8 @@ func newScrapedFleet(t *testing.T, interval string) *scrapedFleet {
 		const target = "{targets: [%q], labels: {node: %s, __metrics_path__: /%[2]s}}"
 		targets = append(targets, fmt.Sprintf(target, exporter.Listener.Addr(), node))
 	}
-	s.state.write("rules.yml", "groups: [{name: app, interval: 500ms, rules: [{record: worst, expr: max(error_ratio)}]}]")
+	s.state.write("rules.yml",
+		"groups: [{name: app, interval: 500ms, rules: [{record: worst, expr: max(error_ratio)}]}]")
 	const settings = "rule_files: [rules.yml]\nscrape_configs: [{job_name: app, scrape_interval: %s, static_configs: [%s]}]"
 	s.state.write("prometheus.yml", fmt.Sprintf(settings, interval, strings.Join(targets, ", ")))
 	flags := []string{
@@ -91,7 +92,8 @@ func TestRolloutGatesNameTheHostsThatAReleaseHasKilled(t *testing.T) {
 	r := s.await(id, "paused")
 	wantAll(t, r.GetReason(), "no fresh series of w2, w3")
 	for i, status := range r.GetWaves()[0].GetGates() {
-		if missing := strings.Join(status.GetLast().GetMissingHosts(), " "); status.GetPassed() > 0 || missing != "w2 w3" {
+		missing := strings.Join(status.GetLast().GetMissingHosts(), " ")
+		if status.GetPassed() > 0 || missing != "w2 w3" {
 			t.Errorf("%s: %v", gates[i], status)
 		}
 	}

@@ -55,7 +55,8 @@ func heldAddress(t *testing.T) string {
 	}
 	syscall.CloseOnExec(fd)
 	t.Cleanup(func() { _ = syscall.Close(fd) })
-	err = errors.Join(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1), syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	err = errors.Join(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
 	bound, nameErr := syscall.Getsockname(fd)
 	if err := errors.Join(err, nameErr); err != nil {
 		t.Fatal(err)
@@ -66,7 +67,8 @@ func heldAddress(t *testing.T) string {
 func sharedDirectory(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "muster-test-")
-	if err = errors.Join(err, os.Chmod(dir, 0o777), os.Mkdir(dir+"/out", 0o777), os.Chmod(dir+"/out", 0o777)); err != nil {
+	err = errors.Join(err, os.Chmod(dir, 0o777), os.Mkdir(dir+"/out", 0o777), os.Chmod(dir+"/out", 0o777))
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -77,8 +79,13 @@ func sharedDirectory(t *testing.T) string {
 func prepareRolloutFleet(t *testing.T, files map[string]string) *rolloutFleet {
 	t.Helper()
 	f := &rolloutFleet{
-		workspace: newWorkspace(t, nil), state: newWorkspace(t, nil), shared: sharedDirectory(t),
-		database: storetest.Database(t), address: heldAddress(t), metrics: heldAddress(t), executors: map[string]*exec.Cmd{},
+		workspace: newWorkspace(t, nil),
+		state:     newWorkspace(t, nil),
+		shared:    sharedDirectory(t),
+		database:  storetest.Database(t),
+		address:   heldAddress(t),
+		metrics:   heldAddress(t),
+		executors: map[string]*exec.Cmd{},
 	}
 	for name, content := range files {
 		f.write(name, strings.NewReplacer("$OUT", f.shared+"/out", "$DATA", f.data()).Replace(content))
@@ -87,7 +94,8 @@ func prepareRolloutFleet(t *testing.T, files map[string]string) *rolloutFleet {
 		for _, executor := range f.executors {
 			killAndWait(executor)
 		}
-		if killAndWait(f.server); t.Failed() {
+		killAndWait(f.server)
+		if t.Failed() {
 			t.Logf("the server's log:\n%s", f.state.read("server.log"))
 		}
 	})
@@ -113,16 +121,29 @@ func (f *rolloutFleet) open(nodes string) {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	conn, err := enrolment.DialServer(f.address, authority.ClientTLS(time.Now), grpc.WithPerRPCCredentials(enrolment.Bearer(token)),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1, MaxDelay: 10 * time.Millisecond}, MinConnectTimeout: time.Minute}))
+	conn, err := enrolment.DialServer(
+		f.address,
+		authority.ClientTLS(time.Now),
+		grpc.WithPerRPCCredentials(enrolment.Bearer(token)),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff: backoff.Config{
+				BaseDelay:  10 * time.Millisecond,
+				Multiplier: 1,
+				MaxDelay:   10 * time.Millisecond,
+			},
+			MinConnectTimeout: time.Minute,
+		}),
+	)
 	if err != nil {
 		f.t.Fatal(err)
 	}
 	f.t.Cleanup(func() { _ = conn.Close() })
 	f.api, f.wires = apiv1.NewRolloutServiceClient(conn), newCuttableProxy(f.t, f.address)
-	join := strings.TrimSpace(f.run(0, "muster", "node", "token", "--uses", "100", "--group", "web", "--label", "zone=eu-1"))
+	join := strings.TrimSpace(
+		f.run(0, "muster", "node", "token", "--uses", "100", "--group", "web", "--label", "zone=eu-1"))
 	for name := range strings.FieldsSeq(nodes) {
-		f.state.run(0, "muster-executor", "join", "--enrol-only", "--server", f.wires.address, "--data", name, "--name", name, "--token", join)
+		f.state.run(0, "muster-executor", "join", "--enrol-only", "--server", f.wires.address, "--data", name, "--name",
+			name, "--token", join)
 		f.startExecutor(name)
 	}
 	f.awaitMetric(fmt.Sprint("muster_nodes_connected ", len(f.executors)))
@@ -145,10 +166,28 @@ func (f *rolloutFleet) background(cmd *exec.Cmd, log string) *exec.Cmd {
 func (f *rolloutFleet) startServer() {
 	f.t.Helper()
 	starts := strings.Count(f.state.read("server.log"), "msg=listening")
-	cmd := f.state.command("muster", append([]string{"server", "--data", f.data(), "--work-dir", f.shared, "--listen", f.address, "--metrics-listen", f.metrics}, f.flags...)...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = f.shared, append(cmd.Env, "SERVER_ONLY=for-the-server-alone", "MUSTER_DATABASE="+f.database), &syscall.SysProcAttr{Credential: f.credential}
+	cmd := f.state.command(
+		"muster",
+		append(
+			[]string{
+				"server",
+				"--data",
+				f.data(),
+				"--work-dir",
+				f.shared,
+				"--listen",
+				f.address,
+				"--metrics-listen",
+				f.metrics,
+			},
+			f.flags...)...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = f.shared, append(cmd.Env, "SERVER_ONLY=for-the-server-alone",
+		"MUSTER_DATABASE="+f.database), &syscall.SysProcAttr{
+		Credential: f.credential,
+	}
 	f.server = f.background(cmd, "server.log")
-	eventually(f.t, "the server listens", func() bool { return strings.Count(f.state.read("server.log"), "msg=listening") > starts })
+	eventually(f.t, "the server listens",
+		func() bool { return strings.Count(f.state.read("server.log"), "msg=listening") > starts })
 }
 
 func (f *rolloutFleet) startExecutor(name string) {
@@ -207,7 +246,8 @@ func (f *rolloutFleet) wantHosts(id, want string) {
 	f.t.Helper()
 	var got []string
 	for _, host := range f.hosts(id) {
-		got = append(got, host.GetName()+":"+strings.ToLower(strings.TrimPrefix(host.GetState().String(), "HOST_STATE_")))
+		got = append(got,
+			host.GetName()+":"+strings.ToLower(strings.TrimPrefix(host.GetState().String(), "HOST_STATE_")))
 	}
 	if strings.Join(got, " ") != want {
 		f.t.Errorf("want the hosts %s, got %s\n%s", want, got, f.rollout(0, "logs", id))

@@ -28,8 +28,9 @@ func newGatedFleet(t *testing.T) *gatedFleet {
 	release := func(ratio string) string {
 		return webPlay + "    - copy: {content: '" + ratio + "', dest: '$OUT/{{ inventory_hostname }}'}\n"
 	}
-	g.rolloutFleet = newRolloutFleet(t, "web.1 web.2 webx1", map[string]string{"site.yml": release("{{ ratio }}"), "undo.yml": release("0.001")},
-		"--prometheus", "http://"+g.prometheusAddress)
+	g.rolloutFleet = newRolloutFleet(t, "web.1 web.2 webx1",
+		map[string]string{"site.yml": release("{{ ratio }}"), "undo.yml": release("0.001")}, "--prometheus",
+		"http://"+g.prometheusAddress)
 	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
 		for _, node := range []string{"web.1", "web.2", "webx1"} {
@@ -44,8 +45,13 @@ func newGatedFleet(t *testing.T) *gatedFleet {
 }
 
 func (g *gatedFleet) startPrometheus() {
-	g.state.write("prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: app, scrape_interval: 200ms, static_configs: [{targets: [%q]}]}]", g.exporter))
-	cmd := g.background(g.state.command(needProgram(g.t, "prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", "--web.listen-address="+g.prometheusAddress), "prometheus.log")
+	g.state.write("prometheus.yml", fmt.Sprintf(
+		"scrape_configs: [{job_name: app, scrape_interval: 200ms, static_configs: [{targets: [%q]}]}]", g.exporter))
+	cmd := g.background(
+		g.state.command(needProgram(g.t, "prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb",
+			"--web.listen-address="+g.prometheusAddress),
+		"prometheus.log",
+	)
 	g.t.Cleanup(func() { killAndWait(cmd) })
 }
 
@@ -89,14 +95,16 @@ func TestRolloutOfABadReleaseStopsAtTheCanaryAndRollsBack(t *testing.T) {
 	}
 
 	g.awaitRatio("0.001")
-	g.rollout(0, "start", "site.yml", "-e", "ratio=0.01", "--waves", "1,100%", "--gate", errorGate, "--soak", "400ms", "--gate-interval", "200ms", "--follow")
+	g.rollout(0, "start", "site.yml", "-e", "ratio=0.01", "--waves", "1,100%", "--gate", errorGate, "--soak", "400ms",
+		"--gate-interval", "200ms", "--follow")
 	g.wantOut("webx1", "0.01")
 }
 
 func TestRolloutGatesPassOnNeitherSilenceNorNoDataNorNaN(t *testing.T) {
 	t.Parallel()
 	g := newGatedFleet(t)
-	id := g.start("site.yml", "-e", "ratio=NaN", "--waves", "1,100%", "--rollback", "undo.yml", "--gate", errorGate, "--gate-interval", "100ms", "--gate-errors", "2")
+	id := g.start("site.yml", "-e", "ratio=NaN", "--waves", "1,100%", "--rollback", "undo.yml", "--gate", errorGate,
+		"--gate-interval", "100ms", "--gate-errors", "2")
 	wantAll(t, g.await(id, "paused").GetReason(), "could not be queried")
 	g.wantHosts(id, "web.1:succeeded web.2:pending webx1:pending")
 	g.awaitMetric(`muster_gate_samples_total{result="error"} 3`)
@@ -122,7 +130,8 @@ func TestRolloutExampleStopsItsBadRelease(t *testing.T) {
 		t.Fatal(err)
 	}
 	w := newWorkspace(t, nil)
-	w.env = append(os.Environ(), "TMPDIR="+sharedDirectory(t), "SHOP_ADDRESS="+heldAddress(t), "MUSTER_BIN="+binDir, "SERVER_ADDRESS="+heldAddress(t), "PROMETHEUS_ADDRESS="+heldAddress(t))
-	wantAll(t, w.run(0, script), "ROLLOUT succeeded", "ROLLOUT rolled back", "web1 runs release 2", "web5 runs release 2",
-		"must not rise by 25% failed in wave 1: it saw a change of +", "< 0.05 failed in wave 1")
+	w.env = append(os.Environ(), "TMPDIR="+sharedDirectory(t), "SHOP_ADDRESS="+heldAddress(t), "MUSTER_BIN="+binDir,
+		"SERVER_ADDRESS="+heldAddress(t), "PROMETHEUS_ADDRESS="+heldAddress(t))
+	wantAll(t, w.run(0, script), "ROLLOUT succeeded", "ROLLOUT rolled back", "web1 runs release 2",
+		"web5 runs release 2", "must not rise by 25% failed in wave 1: it saw a change of +", "< 0.05 failed in wave 1")
 }

@@ -37,7 +37,8 @@ func TestRolloutUploadsPluginsAndResumesOnlyTheResumable(t *testing.T) {
 	eventually(t, "the plugin's action has begun", func() bool { return f.out("trace") != "" })
 	killAndWait(f.server)
 	needProgram(t, "ps")
-	eventually(t, "the plugin has gone with the server", func() bool { return !isRunning(strings.Fields(f.out("trace"))[0]) })
+	eventually(t, "the plugin has gone with the server",
+		func() bool { return !isRunning(strings.Fields(f.out("trace"))[0]) })
 	f.startServer()
 	f.put("go", "")
 	f.await(id, "succeeded")
@@ -53,7 +54,8 @@ func TestRolloutUploadsPluginsAndResumesOnlyTheResumable(t *testing.T) {
 func TestRolloutOutlivesItsWorkerButNotOneThatAlwaysDies(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a", map[string]string{
-		"site.yml": webPlay + noteTask("one") + "    - debug: {msg: \"{{ lookup('pipe', first ~ ' || kill -KILL $PPID') }}\"}\n" + noteTask("two"),
+		"site.yml": webPlay + noteTask(
+			"one") + "    - debug: {msg: \"{{ lookup('pipe', first ~ ' || kill -KILL $PPID') }}\"}\n" + noteTask("two"),
 	})
 	f.rollout(0, "start", "site.yml", "--follow", "-e", `{"first": "! mkdir `+f.shared+`/out/died"}`)
 	f.wantOut("a", "one two")

@@ -21,9 +21,9 @@ func TestRolloutPreviewListsPlaysAndStartsNothing(t *testing.T) {
 	})
 	f.run(0, "muster", "node", "hold", "c", "--reason", "a failing disk")
 	preview := []string{"start", "site.yml", "--waves", "1,100%", "--preview"}
-	wantAll(t, f.rollout(0, preview...),
-		"play 1 of 3: Find\n  runs whole", "play 2 of 3: Upgrade", "wave 1 of 2, 1 host: a\n",
-		"wave 2 of 2, 2 hosts: b c\n    held now: c\n", "play 3 of 3: Greet\n", "may still change its hosts\n  no hosts yet")
+	wantAll(t, f.rollout(0, preview...), "play 1 of 3: Find\n  runs whole", "play 2 of 3: Upgrade",
+		"wave 1 of 2, 1 host: a\n", "wave 2 of 2, 2 hosts: b c\n    held now: c\n", "play 3 of 3: Greet\n",
+		"may still change its hosts\n  no hosts yet")
 
 	var shown struct {
 		Plays []struct {

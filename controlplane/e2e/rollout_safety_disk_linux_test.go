@@ -41,7 +41,8 @@ func TestAFullDiskShowsAndLosesNothing(t *testing.T) {
     - {shell: "echo {{ item }} >> $OUT/steps", loop: "{{ range(100) | list }}"}
 `})
 	storetest.OnlySQLite(t)
-	if err := errors.Join(os.Mkdir(f.data(), 0o700), syscall.Mount("tmpfs", f.data(), "tmpfs", 0, "size=12m")); err != nil {
+	err := errors.Join(os.Mkdir(f.data(), 0o700), syscall.Mount("tmpfs", f.data(), "tmpfs", 0, "size=12m"))
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = syscall.Unmount(f.data(), syscall.MNT_DETACH) }()
@@ -69,5 +70,6 @@ func TestAFullDiskShowsAndLosesNothing(t *testing.T) {
 	if steps := len(strings.Fields(f.out("steps"))); steps != 100 {
 		t.Errorf("%d steps ran, want 100", steps)
 	}
-	eventually(t, "the server is ready", func() bool { return strings.HasPrefix(fetchPage("http://"+f.metrics+"/readyz"), "ok") })
+	eventually(t, "the server is ready",
+		func() bool { return strings.HasPrefix(fetchPage("http://"+f.metrics+"/readyz"), "ok") })
 }

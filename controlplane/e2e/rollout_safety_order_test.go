@@ -10,7 +10,8 @@ import (
 
 func TestQueuedReleasesRunInTheOrderOfTheirStarts(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a", map[string]string{"site.yml": webPlay + "    - shell: " + untilGo + "\n" + noteTask("{{ release }}")})
+	f := newRolloutFleet(t, "a",
+		map[string]string{"site.yml": webPlay + "    - shell: " + untilGo + "\n" + noteTask("{{ release }}")})
 	var last string
 	for release := range 12 {
 		last = f.start("site.yml", "-e", fmt.Sprint("release=", release))
@@ -53,7 +54,8 @@ func TestADelegateIsHeldForATaskOnly(t *testing.T) {
 
 func TestOfTwoRolloutsThatWaitForEachOtherTheYoungerFails(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + blockedTask + "    - {ping: , delegate_to: '{{ other }}'}\n"})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": webPlay + blockedTask + "    - {ping: , delegate_to: '{{ other }}'}\n"})
 	older := f.start("site.yml", "--limit", "a", "-e", "other=b", "--delegates", "web", "--grace", "1s")
 	younger := f.start("site.yml", "--limit", "b", "-e", "other=a", "--delegates", "web", "--grace", "1s")
 	f.awaitOut("a", "began")
@@ -66,7 +68,8 @@ func TestOfTwoRolloutsThatWaitForEachOtherTheYoungerFails(t *testing.T) {
 func TestARetryOwesTheApprovalThatWasNeverGiven(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b c", map[string]string{"site.yml": webPlay + noteHost})
-	olga, ben := f.as("olga", "operator"), f.as("ben", "operator")
+	olga := f.as("olga", "operator")
+	ben := f.as("ben", "operator")
 	first := f.start("site.yml", "--waves", "1,100%", "--approve-by-other")
 	f.await(first, "awaiting_approval")
 	f.rollout(0, "cancel", first)
@@ -82,7 +85,8 @@ func TestARetryOwesTheApprovalThatWasNeverGiven(t *testing.T) {
 
 func TestARetrySoaksWhatHadNotAndItsRollbackCoversBothAttempts(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + noteTask("new"), "undo.yml": webPlay + noteTask("old")})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": webPlay + noteTask("new"), "undo.yml": webPlay + noteTask("old")})
 	first := f.start("site.yml", "--waves", "1", "--soak", "1h", "--rollback", "undo.yml")
 	f.await(first, "soaking")
 	f.rollout(0, "cancel", first)

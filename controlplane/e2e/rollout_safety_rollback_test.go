@@ -80,7 +80,8 @@ func TestHostsThatOnlyHadTheirFactsReadAreNotRolledBack(t *testing.T) {
 
 func TestARollbackThatWouldMissHostsIsRefused(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + noteHost, "undo.yml": "- {hosts: a, tasks: []}"})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": webPlay + noteHost, "undo.yml": "- {hosts: a, tasks: []}"})
 	wantAll(t, f.rollout(4, "start", "site.yml", "--rollback", "undo.yml"), "undo.yml does not select b")
 	f.wantOut("order", "")
 }
@@ -89,7 +90,8 @@ func TestARollbackNamesTheHostsThatItLeftAndKeepsTheFirstCause(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b c", map[string]string{
 		"site.yml": webPlay + noteTask("new") + "    - {fail: {msg: unhealthy}, when: inventory_hostname == 'b'}\n",
-		"undo.yml": webPlay + "    - {fail: {msg: no old package}, when: inventory_hostname == 'b'}\n" + noteTask("old"),
+		"undo.yml": webPlay + "    - {fail: {msg: no old package}, when: inventory_hostname == 'b'}\n" + noteTask(
+			"old"),
 	})
 	id := f.start("site.yml", "--rollback", "undo.yml", "--on-failure", "pause")
 	f.await(id, "paused")
@@ -120,7 +122,9 @@ func TestARollbackCoversTheHostsThatTasksWereDelegatedTo(t *testing.T) {
 	t.Parallel()
 	const delegated = "  gather_facts: false\n  tasks: [{shell: 'echo new >> $OUT/b', delegate_to: b}, {fail: }]\n"
 	f := newRolloutFleet(t, "a b c", map[string]string{
-		"site.yml": "- hosts: web\n" + delegated, "local.yml": "- hosts: localhost\n" + delegated, "undo.yml": webPlay + noteTask("old"),
+		"site.yml":  "- hosts: web\n" + delegated,
+		"local.yml": "- hosts: localhost\n" + delegated,
+		"undo.yml":  webPlay + noteTask("old"),
 	})
 	f.await(f.start("site.yml", "--waves", "1", "--rollback", "undo.yml"), "rolled_back")
 	f.await(f.start("local.yml", "--delegates", "web", "--rollback", "undo.yml"), "rolled_back")
@@ -132,7 +136,8 @@ func TestARollbackThatExcusesItsOwnFailureIsNotWhole(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b", map[string]string{
 		"site.yml": webPlay + noteTask("new") + "    - fail:\n",
-		"undo.yml": webPlay + "    - {fail: , when: inventory_hostname == 'b'}\n    - meta: clear_host_errors\n" + webPlay + noteTask("old"),
+		"undo.yml": webPlay + "    - {fail: , when: inventory_hostname == 'b'}\n    - meta: clear_host_errors\n" + webPlay + noteTask(
+			"old"),
 	})
 	wantAll(t, f.await(f.start("site.yml", "--rollback", "undo.yml"), "failed").GetReason(), "on the new release: b")
 }

@@ -16,7 +16,8 @@ import (
 
 func TestARestoredBackupStartsPaused(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + blockedTask, "undo.yml": webPlay + noteTask("undone")})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": webPlay + blockedTask, "undo.yml": webPlay + noteTask("undone")})
 	storetest.OnlySQLite(t)
 	f.rollout(0, "schedule", "add", "@every 1h", "undo.yml")
 	id := f.start("site.yml", "--waves", "1", "--approve", "--rollback", "undo.yml")
@@ -65,7 +66,8 @@ func TestTheSchedulesOfARevokedTokenStop(t *testing.T) {
 
 func TestTheLogKeepsTheHeadAndTheTailOfLongOutput(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b c", map[string]string{"site.yml": webPlay + "    - shell: seq -f 'line %.0f of a long build' 150000; false\n"})
+	f := newRolloutFleet(t, "a b c",
+		map[string]string{"site.yml": webPlay + "    - shell: seq -f 'line %.0f of a long build' 150000; false\n"})
 	id := f.start("site.yml", "--stream")
 	f.await(id, "failed")
 	for _, format := range []string{"text", "json"} {

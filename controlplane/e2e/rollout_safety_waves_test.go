@@ -76,7 +76,8 @@ func TestWavesFollowALabelOrAVariable(t *testing.T) {
 	if !slices.Equal(sizes, []uint32{1, 2, 2}) {
 		t.Errorf("the waves had %v hosts", sizes)
 	}
-	wantAll(t, f.rollout(4, "start", "site.yml", "-i", "hosts", "--by", "zome"), "no host has a label or a variable called zome")
+	wantAll(t, f.rollout(4, "start", "site.yml", "-i", "hosts", "--by", "zome"),
+		"no host has a label or a variable called zome")
 }
 
 func TestACapBoundsTheHostsThatWorkAtOnce(t *testing.T) {
@@ -100,14 +101,16 @@ func TestACapBoundsTheHostsThatWorkAtOnce(t *testing.T) {
 
 func TestWindowsAndFreezesHoldUpWavesButNoRollback(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + noteHost, "undo.yml": webPlay + noteTask("undone")})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": webPlay + noteHost, "undo.yml": webPlay + noteTask("undone")})
 	tomorrow := time.Now().UTC().Add(36 * time.Hour).Weekday()
 	id := f.start("site.yml", "--window", fmt.Sprint(tomorrow, " 12:00-12:01 UTC"))
 	f.awaitReason(id, "waiting for its window, which opens on "+tomorrow.String())
 	f.rollout(0, "cancel", id)
 	f.await(id, "cancelled")
 
-	id = f.start("site.yml", "--window", "Mon-Sun 00:00-24:00 Asia/Tokyo", "--waves", "1", "--approve", "--rollback", "undo.yml")
+	id = f.start("site.yml", "--window", "Mon-Sun 00:00-24:00 Asia/Tokyo", "--waves", "1", "--approve", "--rollback",
+		"undo.yml")
 	f.await(id, "awaiting_approval")
 	wantAll(t, f.rollout(1, "freeze", "--reason", "sales", f.as("olga", "operator")), "admin")
 	f.rollout(0, "freeze", "--reason", "the winter sale")
@@ -132,9 +135,11 @@ const stuckPlay = webPlay + `
 
 func TestTimeoutsEndAWaitThatShowNames(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": stuckPlay, "pause.yml": webPlay + "    - pause: {seconds: 3}\n"})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": stuckPlay, "pause.yml": webPlay + "    - pause: {seconds: 3}\n"})
 	id := f.start("site.yml", "--wave-timeout", "5s")
-	eventually(t, "show names the wait", func() bool { return strings.Contains(f.rollout(0, "show", id), `Waiting for "stuck step" on b, for`) })
+	eventually(t, "show names the wait",
+		func() bool { return strings.Contains(f.rollout(0, "show", id), `Waiting for "stuck step" on b, for`) })
 	wantAll(t, f.await(id, "failed").GetReason(), "wave 1 took longer than its limit of 5s", `"stuck step" on b`)
 	f.wantOut("order", "")
 

@@ -206,7 +206,8 @@ func TestRolloutMakesNoPasswordThatNothingWouldKeep(t *testing.T) {
 func TestRolloutOfATemplateKeepsAPasswordForItsRetryAndTheNextLaunch(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "w1 w2", map[string]string{"site.yml": passwordPlay})
-	f.apply("{projects: [{name: site, upload: $PROJECT}], templates: [{name: site, project: site, playbook: site.yml}]}")
+	f.apply(
+		"{projects: [{name: site, upload: $PROJECT}], templates: [{name: site, project: site, playbook: site.yml}]}")
 	f.put("broken-w2", "")
 	id := f.launch("site")
 	f.await(id, "failed")

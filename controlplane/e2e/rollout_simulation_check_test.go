@@ -27,7 +27,8 @@ func (s *simulation) check() {
 		for line := range slices.Chunk(strings.Fields(s.out(host)), 2) {
 			number, _ := strconv.Atoi(line[1])
 			if number < newest {
-				s.t.Fatalf("%s got release %d after %d:\n%s", host, number, newest, s.rollout(0, "list", "--limit", "12"))
+				s.t.Fatalf("%s got release %d after %d:\n%s", host, number, newest,
+					s.rollout(0, "list", "--limit", "12"))
 			}
 			newest = number
 			if byRelease[number] == nil {
@@ -54,11 +55,13 @@ func (s *simulation) faultsOf(release *simulatedRelease, ran steps) (faults []st
 	kept := map[string]bool{}
 	finished := map[string]bool{}
 	for _, id := range release.attempts {
-		r, hosts := s.get(id), s.hosts(id)
+		r := s.get(id)
+		hosts := s.hosts(id)
 		s.counts[strings.ToLower(strings.TrimPrefix(r.GetState().String(), "ROLLOUT_STATE_"))]++
 		faults = append(faults, faultsOfHosts(hosts, ran, len(release.attempts) == 1)...)
 		for _, host := range hosts {
-			finished[host.GetName()] = finished[host.GetName()] || host.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED
+			finished[host.GetName()] = finished[host.GetName()] ||
+				host.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED
 		}
 		switch {
 		case r.GetState() == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED:
@@ -76,7 +79,8 @@ func (s *simulation) faultsOf(release *simulatedRelease, ran steps) (faults []st
 // faultsOfHosts checks each host's state. Only a release without retries shows which attempt did what.
 func faultsOfHosts(hosts []*apiv1.RolloutHost, ran steps, alone bool) (faults []string) {
 	for _, host := range hosts {
-		name, holds := host.GetName(), true
+		name := host.GetName()
+		holds := true
 		switch host.GetState() {
 		case apiv1.HostState_HOST_STATE_SUCCEEDED:
 			holds = slices.Contains(ran[name], "done") && (!alone || ran.last(name) == "done")
@@ -103,7 +107,8 @@ func faultsOfSuccess(r *apiv1.Rollout, hosts []*apiv1.RolloutHost) (faults []str
 	}
 	budget := map[string]int{"0": 0, "2": 2, "50%": len(hosts) / 2, "100%": len(hosts)}[r.GetPolicy().GetMaxFailures()]
 	failed := counts[apiv1.HostState_HOST_STATE_FAILED] + counts[apiv1.HostState_HOST_STATE_UNREACHABLE]
-	if counts[apiv1.HostState_HOST_STATE_SUCCEEDED] == 0 || counts[apiv1.HostState_HOST_STATE_MISSED] > 0 || failed > budget {
+	if counts[apiv1.HostState_HOST_STATE_SUCCEEDED] == 0 || counts[apiv1.HostState_HOST_STATE_MISSED] > 0 ||
+		failed > budget {
 		faults = append(faults, fmt.Sprintf("it succeeded with the hosts %v", counts))
 	}
 	return faults

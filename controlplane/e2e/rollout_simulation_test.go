@@ -44,7 +44,8 @@ type simulatedRelease struct {
 	hosts    []string
 	policy   *apiv1.RolloutPolicy
 	attempts []string
-	// approved is set once anybody has approved a wave of it, and interrupted once a task of it may have been cut short.
+	// approved is set once anybody has approved a wave of it, and interrupted once a task of it may have been cut
+	// short.
 	approved, interrupted bool
 	// settled is set once it has ended, and will not be retried.
 	settled bool
@@ -106,10 +107,14 @@ func (s *simulation) episode() {
 func (s *simulation) startRelease() {
 	s.lastRelease++
 	release := &simulatedRelease{number: s.lastRelease, policy: &apiv1.RolloutPolicy{
-		Waves: pick(s, []string{"100%"}, []string{"1", "100%"}, []string{"1", "2"}), MaxFailures: pick(s, "0", "0", "2", "50%", "100%"),
-		RollbackPlaybook: pick(s, "", "undo.yml"), Soak: durationpb.New(pick(s, 0, 40*time.Millisecond)),
-		OnFailure: pick(s, apiv1.Reaction_REACTION_UNSPECIFIED, apiv1.Reaction_REACTION_UNSPECIFIED, apiv1.Reaction_REACTION_PAUSE),
-		MaxPer:    pick(s, nil, nil, []string{"zone=2"}), Supersede: s.oneIn(12),
+		Waves:            pick(s, []string{"100%"}, []string{"1", "100%"}, []string{"1", "2"}),
+		MaxFailures:      pick(s, "0", "0", "2", "50%", "100%"),
+		RollbackPlaybook: pick(s, "", "undo.yml"),
+		Soak:             durationpb.New(pick(s, 0, 40*time.Millisecond)),
+		OnFailure: pick(s, apiv1.Reaction_REACTION_UNSPECIFIED, apiv1.Reaction_REACTION_UNSPECIFIED,
+			apiv1.Reaction_REACTION_PAUSE),
+		MaxPer:    pick(s, nil, nil, []string{"zone=2"}),
+		Supersede: s.oneIn(12),
 	}}
 	if s.oneIn(4) {
 		release.policy.Approval = apiv1.Approval_APPROVAL_ANYONE
@@ -117,15 +122,24 @@ func (s *simulation) startRelease() {
 	for _, i := range s.random.Perm(len(simulatedNodes))[:1+s.random.IntN(len(simulatedNodes))] {
 		release.hosts = append(release.hosts, simulatedNodes[i])
 		if s.oneIn(4) {
-			s.put(fmt.Sprintf("%s-%d-%s", pick(s, "early", "late", "late", "stuck"), release.number, simulatedNodes[i]), "")
+			s.put(
+				fmt.Sprintf("%s-%d-%s", pick(s, "early", "late", "late", "stuck"), release.number, simulatedNodes[i]),
+				"")
 		}
 	}
 	if release.policy.GetSupersede() {
 		s.interruptAll()
 	}
-	reply, err := s.api.StartRollout(s.t.Context(), &apiv1.StartRolloutRequest{ProjectId: s.project, Policy: release.policy, Options: &apiv1.RunOptions{
-		Playbooks: []string{"site.yml"}, ExtraVars: []string{fmt.Sprint("release=", release.number)}, Limit: strings.Join(release.hosts, ","),
-	}})
+	reply, err := s.api.StartRollout(
+		s.t.Context(),
+		&apiv1.StartRolloutRequest{ProjectId: s.project, Policy: release.policy, Options: &apiv1.RunOptions{
+			Playbooks: []string{
+				"site.yml",
+			},
+			ExtraVars: []string{fmt.Sprint("release=", release.number)},
+			Limit:     strings.Join(release.hosts, ","),
+		}},
+	)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -139,7 +153,8 @@ func (s *simulation) steer(release *simulatedRelease) {
 	if release.settled {
 		return
 	}
-	ctx, id := s.t.Context(), release.latest()
+	ctx := s.t.Context()
+	id := release.latest()
 	switch r := s.get(id); {
 	case r.GetFinished() != nil:
 		release.settled = !s.oneIn(2) || len(release.attempts) > 2 || !s.retry(release)
@@ -164,7 +179,8 @@ func (s *simulation) steer(release *simulatedRelease) {
 func (s *simulation) retry(release *simulatedRelease) bool {
 	for _, host := range release.hosts {
 		if !s.oneIn(3) {
-			_ = os.Remove(fmt.Sprintf("%s/out/%s-%d-%s", s.shared, pick(s, "early", "late"), release.number, host)) // It may not exist.
+			_ = os.Remove(
+				fmt.Sprintf("%s/out/%s-%d-%s", s.shared, pick(s, "early", "late"), release.number, host)) // It may not exist.
 		}
 	}
 	reply, err := s.api.RetryRollout(s.t.Context(), &apiv1.RetryRolloutRequest{Id: release.latest()})

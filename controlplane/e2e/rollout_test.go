@@ -131,7 +131,8 @@ func TestRolloutGoesOnWithExecutorsThatWereReplacedBetweenTasks(t *testing.T) {
 
 func TestRolloutCancelStopsTasksAndRollsBackOnlyTheTouched(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + blockedTask, "undo.yml": webPlay + noteTask("undone")})
+	f := newRolloutFleet(t, "a b",
+		map[string]string{"site.yml": webPlay + blockedTask, "undo.yml": webPlay + noteTask("undone")})
 	id := f.start("site.yml", "--waves", "1", "--rollback", "undo.yml")
 	f.awaitOut("a", "began")
 	f.rollout(0, "cancel", id, "--rollback")
@@ -148,7 +149,8 @@ func TestRolloutCancelStopsTasksAndRollsBackOnlyTheTouched(t *testing.T) {
 
 func TestRolloutsTakeTurnsOnANodeAndDelayNoOther(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b c", map[string]string{"slow.yml": webPlay + blockedTask, "quick.yml": webPlay + noteTask("quick")})
+	f := newRolloutFleet(t, "a b c",
+		map[string]string{"slow.yml": webPlay + blockedTask, "quick.yml": webPlay + noteTask("quick")})
 	first := f.start("slow.yml", "-l", "a,b", "--waves", "1")
 	f.awaitOut("a", "began")
 	second := f.start("quick.yml", "-l", "a")
@@ -193,7 +195,8 @@ func TestRolloutInventoryHoldsLabelsLastFactsAndOnlyItsOwnDelegates(t *testing.T
 		"gather.yml":         "- hosts: enrolled\n",
 		"group_vars/web.yml": "colour: blue",
 		"site.yml": "- hosts: zone_eu_1:!lb\n  gather_facts: false\n  tasks:\n" +
-			noteTask("{{ muster_labels.zone }} {{ colour }} {{ hostvars.lb.ansible_system is defined }}") + noteTask("delegated") + "      delegate_to: lb\n",
+			noteTask(
+				"{{ muster_labels.zone }} {{ colour }} {{ hostvars.lb.ansible_system is defined }}") + noteTask("delegated") + "      delegate_to: lb\n",
 	})
 	f.rollout(0, "start", "gather.yml", "--follow")
 	wantAll(t, f.rollout(2, "start", "site.yml", "--follow"), "the node lb is not one of this rollout's")
@@ -212,8 +215,9 @@ func TestRolloutMixesEnrolledNodesWithSSHHosts(t *testing.T) {
 		"site.yml": webPlay + noteTask("{{ ansible_connection }}"), "known_hosts": remote.read("known_hosts"),
 		"hosts": "[web]\nfar ansible_host=127.0.0.1 ansible_port=" + strconv.Itoa(remote.port),
 	})
-	f.rollout(0, "start", "site.yml", "-i", "enrolled", "-i", "hosts", "-u", me.Username, "--private-key", remote.path("id"),
-		"--ssh-common-args", "-F /dev/null -o BatchMode=yes -o UserKnownHostsFile=known_hosts", "--follow")
+	f.rollout(0, "start", "site.yml", "-i", "enrolled", "-i", "hosts", "-u", me.Username, "--private-key",
+		remote.path("id"), "--ssh-common-args", "-F /dev/null -o BatchMode=yes -o UserKnownHostsFile=known_hosts",
+		"--follow")
 	f.wantOut("a", "enrolled")
 	f.wantOut("far", "ssh")
 	f.wantNoSecrets("", strings.Split(remote.read("id"), "\n")[3])
@@ -256,7 +260,9 @@ func TestRolloutOnAServerThatCannotSwitchUserTakesProjectsFromAdminsOnly(t *test
 
 func TestRolloutSchedulesReportDriftAndOutlastARestart(t *testing.T) {
 	t.Parallel()
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + "    - copy: {content: right, dest: '$OUT/{{ inventory_hostname }}'}\n"})
+	f := newRolloutFleet(t, "a b", map[string]string{
+		"site.yml": webPlay + "    - copy: {content: right, dest: '$OUT/{{ inventory_hostname }}'}\n",
+	})
 	f.put("a", "right")
 	f.put("b", "wrong")
 	id := strings.TrimSpace(f.rollout(0, "schedule", "add", "@every 1s", "site.yml"))
@@ -275,7 +281,9 @@ func TestRolloutSchedulesReportDriftAndOutlastARestart(t *testing.T) {
 func TestRolloutRefusesBadInputClearly(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a", map[string]string{
-		"site.yml": webPlay + noteTask("one"), "typo.yml": webPlay + "    - copy: {dets: x, content: y}\n", "nobody.yml": "- hosts: db\n",
+		"site.yml":   webPlay + noteTask("one"),
+		"typo.yml":   webPlay + "    - copy: {dets: x, content: y}\n",
+		"nobody.yml": "- hosts: db\n",
 	})
 	for _, c := range []struct {
 		code       int

@@ -27,7 +27,10 @@ func TestScripts(t *testing.T) {
 			case "with-ansible":
 				needProgram(t, "ansible")
 			}
-			testscript.Run(t, testscript.Params{Files: files, Setup: func(env *testscript.Env) error { return setUpCase(env, binDir) }})
+			testscript.Run(t, testscript.Params{
+				Files: files,
+				Setup: func(env *testscript.Env) error { return setUpCase(env, binDir) },
+			})
 		})
 	}
 }

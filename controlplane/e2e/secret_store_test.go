@@ -184,7 +184,8 @@ templates: [{name: site, project: site, playbook: site.yml, groups: [prod], cred
 	wantNone(t, shown+f.stored(), storedPassword, "example-rotated", "example-lookup", "example-vault-5502", secretID)
 
 	f.run(0, "muster", "group", "set", "prod", "--secret-from", "password=vault:secret/bank/db#password")
-	wantAll(t, f.run(1, "muster", "template", "launch", "site"), "the secret password", "refuses to read secret/bank/db")
+	wantAll(t, f.run(1, "muster", "template", "launch", "site"), "the secret password",
+		"refuses to read secret/bank/db")
 	v.do("operator", "seal")
 	wantAll(t, f.run(1, "muster", "template", "launch", "site"), "is sealed")
 	if listed := f.rollout(0, "list"); strings.Count(listed, "\n") != 2 {

@@ -29,7 +29,8 @@ func TestARolloutsPrivateKeyNeverLiesOnTheServersDisk(t *testing.T) {
 	keygen := needProgram(t, "ssh-keygen")
 	f := newRolloutFleet(t, "a", map[string]string{"site.yml": webPlay + blockedTask})
 	// The key lies in the project, all of which is uploaded.
-	if out, err := exec.Command(keygen, "-q", "-t", "ed25519", "-N", "", "-f", f.path("id")).CombinedOutput(); err != nil {
+	out, err := exec.Command(keygen, "-q", "-t", "ed25519", "-N", "", "-f", f.path("id")).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	id := f.start("site.yml", "--private-key", "id")

@@ -36,7 +36,20 @@ func TestTheWireCarriesOnlyTheSecretsThatItMust(t *testing.T) {
 	})
 	w.run(0, "chmod", "+x", "recording-ssh")
 	run := func(args ...string) string {
-		return w.run(0, "muster", append([]string{"run", "-i", "hosts", "--secrets-file", "list.yml", "-e", "ansible_ssh_executable=" + w.path("recording-ssh")}, args...)...)
+		return w.run(
+			0,
+			"muster",
+			append(
+				[]string{
+					"run",
+					"-i",
+					"hosts",
+					"--secrets-file",
+					"list.yml",
+					"-e",
+					"ansible_ssh_executable=" + w.path("recording-ssh"),
+				},
+				args...)...)
 	}
 	encoded := func(text string) string { return base64.RawStdEncoding.EncodeToString([]byte(text)) }
 	hide := func(recording string) string { return fmt.Sprintf("%q", recording) }
@@ -46,7 +59,8 @@ func TestTheWireCarriesOnlyTheSecretsThatItMust(t *testing.T) {
 
 	wantAll(t, run("loud.yml", "-v", "--stream"), "node1 | plain $REDACTED$ end", "refused $REDACTED$")
 	for own, other := range map[string]string{"NODE1": "token-of-the-second-8830", "NODE2": "token-of-the-first-5512"} {
-		sent, received := hide(w.read("sent."+own)), hide(w.read("received."+own))
+		sent := hide(w.read("sent." + own))
+		received := hide(w.read("received." + own))
 		wantAll(t, sent, "TOKEN=token-of-the-")
 		wantNone(t, sent, other, "kept-on-disk")
 		wantAll(t, received, "plain $REDACTED$ end", "refused $REDACTED$")
@@ -66,8 +80,13 @@ func randomSecret(random *rand.Rand) string {
 func formsOf(secret string) []string {
 	quoted, _ := json.Marshal(secret)
 	return []string{
-		secret, base64.StdEncoding.EncodeToString([]byte(secret)), base64.URLEncoding.EncodeToString([]byte(secret)),
-		hex.EncodeToString([]byte(secret)), url.QueryEscape(secret), string(quoted[1 : len(quoted)-1]), html.EscapeString(secret),
+		secret,
+		base64.StdEncoding.EncodeToString([]byte(secret)),
+		base64.URLEncoding.EncodeToString([]byte(secret)),
+		hex.EncodeToString([]byte(secret)),
+		url.QueryEscape(secret),
+		string(quoted[1 : len(quoted)-1]),
+		html.EscapeString(secret),
 		strings.ReplaceAll(secret, "'", `'"'"'`),
 	}
 }
@@ -109,8 +128,23 @@ func TestNoSinkShowsASecretInAnyFormOrSplit(t *testing.T) {
     - {file: {path: copy, state: absent}}
     - fail: {msg: "{{ printed.stdout }}"}
 `)
-		args := []string{"run", "-i", "h,", "-c", "local", "play.yml", "--secrets-file", "list.json", "-vvvv", "--diff", "--stream"}
-		text := w.run(2, "muster", append(args, "--log-file", "log", "--junit", "junit.xml", "--metrics-file", "metrics")...)
+		args := []string{
+			"run",
+			"-i",
+			"h,",
+			"-c",
+			"local",
+			"play.yml",
+			"--secrets-file",
+			"list.json",
+			"-vvvv",
+			"--diff",
+			"--stream",
+		}
+		text := w.run(
+			2,
+			"muster",
+			append(args, "--log-file", "log", "--junit", "junit.xml", "--metrics-file", "metrics")...)
 		events := w.run(2, "muster", append(args, "--output", "json")...)
 		masked := w.run(0, "sh", "-c", "sh print.sh | muster mask --secrets-file list.json")
 

@@ -58,7 +58,9 @@ func TestSSHUploadsOnceAndMendsADamagedCache(t *testing.T) {
 
 func TestSSHGetsPastBannersAndChattyProfiles(t *testing.T) {
 	t.Parallel()
-	server := startSSHD(t, "Banner $WORK/banner\nForceCommand printf 'Welcome!\\nno newline'; echo noise >&2; eval \"$SSH_ORIGINAL_COMMAND\"", "")
+	server := startSSHD(t,
+		"Banner $WORK/banner\nForceCommand printf 'Welcome!\\nno newline'; echo noise >&2; eval \"$SSH_ORIGINAL_COMMAND\"",
+		"")
 	server.write("banner", "Authorised use only\n")
 	wantAll(t, pingOver(t, server, 0), "ok: [node1]")
 }
@@ -97,7 +99,8 @@ func TestSSHWithANoexecHome(t *testing.T) {
 	const home = "mount -t tmpfs -o noexec tmpfs home; mount -t tmpfs tmpfs /var/tmp\n"
 	wantAll(t, pingOver(t, startSSHD(t, "", home), 0), "ok: [node1]")
 
-	nowhere := startSSHD(t, "SetEnv HOME=$WORK/home TMPDIR=$WORK/home", home+"for dir in /var/tmp /dev/shm; do mount -t tmpfs -o noexec tmpfs $dir; done")
+	nowhere := startSSHD(t, "SetEnv HOME=$WORK/home TMPDIR=$WORK/home",
+		home+"for dir in /var/tmp /dev/shm; do mount -t tmpfs -o noexec tmpfs $dir; done")
 	wantAll(t, pingOver(t, nowhere, 4), "noexec", "ansible_remote_tmp")
 	wantAll(t, pingOver(t, nowhere, 0, "-e", "ansible_remote_tmp="+nowhere.path("programs")), "ok: [node1]")
 }
@@ -110,7 +113,8 @@ func TestADeadHostIsUnreachableAndTheOthersGoOn(t *testing.T) {
 		"play.yml": pingPlay + "    - command: touch {{ playbook_dir }}/{{ inventory_hostname }}.done\n",
 	})
 	output := w.run(4, "muster", "run", "-i", "hosts", "play.yml")
-	wantAll(t, output, "fatal: [dead]: UNREACHABLE!", "Connection refused", "ok=0    changed=0    unreachable=1", "ok=2    changed=1    unreachable=0")
+	wantAll(t, output, "fatal: [dead]: UNREACHABLE!", "Connection refused", "ok=0    changed=0    unreachable=1",
+		"ok=2    changed=1    unreachable=0")
 }
 
 func TestSSHRetriesWhenTheServerShedsLogins(t *testing.T) {
@@ -128,7 +132,8 @@ func TestAShedLoginWaitsForMustersOwnSlowOnes(t *testing.T) {
 	server := startSSHD(t, "MaxStartups 1", "")
 	w := newWorkspace(t, map[string]string{"hosts": server.inventory(2), "play.yml": pingPlay})
 	// ssh runs this twice while it holds the server's one place, which is longer than all the pauses between tries.
-	w.run(0, "muster", "run", "-i", "hosts", "play.yml", "-e", `{"ansible_ssh_args": "-o 'KnownHostsCommand /bin/sleep 3'"}`)
+	w.run(0, "muster", "run", "-i", "hosts", "play.yml", "-e",
+		`{"ansible_ssh_args": "-o 'KnownHostsCommand /bin/sleep 3'"}`)
 	if server.logins() != 2 {
 		t.Errorf("got %d logins", server.logins())
 	}
@@ -137,7 +142,8 @@ func TestAShedLoginWaitsForMustersOwnSlowOnes(t *testing.T) {
 func TestBecomeAndPasswords(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "sudo")
-	server := startSSHD(t, "AuthorizedKeysFile /etc/authorized_keys\nPasswordAuthentication yes\nSetEnv LC_ALL=C", throwawayAccounts)
+	server := startSSHD(t, "AuthorizedKeysFile /etc/authorized_keys\nPasswordAuthentication yes\nSetEnv LC_ALL=C",
+		throwawayAccounts)
 	w := newWorkspace(t, map[string]string{
 		"hosts": strings.Replace(server.inventory(1), "-o BatchMode=yes", "", 1), "password": "alice-pw-7731\n",
 		"play.yml": `

@@ -85,8 +85,11 @@ func (s *sshd) inventory(hosts int) string {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	fmt.Fprintf(&out, "[all:vars]\nansible_host=127.0.0.1\nansible_port=%d\nansible_user=%s\nansible_ssh_private_key_file=%s\n", s.port, me.Username, s.path("id"))
-	fmt.Fprintf(&out, "ansible_ssh_common_args=-F /dev/null -o BatchMode=yes -o UserKnownHostsFile=%s\n", s.path("known_hosts"))
+	fmt.Fprintf(&out,
+		"[all:vars]\nansible_host=127.0.0.1\nansible_port=%d\nansible_user=%s\nansible_ssh_private_key_file=%s\n",
+		s.port, me.Username, s.path("id"))
+	fmt.Fprintf(&out, "ansible_ssh_common_args=-F /dev/null -o BatchMode=yes -o UserKnownHostsFile=%s\n",
+		s.path("known_hosts"))
 	return out.String()
 }
 

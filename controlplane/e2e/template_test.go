@@ -59,7 +59,8 @@ func TestTemplateSecretsOutlastARestartAndARotationButNotTheirRun(t *testing.T) 
         content: "{{ [pin, token, note, count + 1, sure, ports[1] + 1, url, vaulted] | to_json }}"
     - shell: echo $REGION $CLOUD_KEY | tee $OUT/environment
     - import_role: {name: report}
-`})
+`,
+	})
 	for name, secret := range map[string]string{"vault": "vault-pw-0c0c", "token": "token-{{ 1 }}-1d1d", "cloud": "cloud-key-2e2e", "pin": "pin-{{ 2 }}-3f3f"} {
 		f.state.write(name, "\ufeff"+secret+"\r\n")
 	}
@@ -90,11 +91,13 @@ templates:
       - {variable: sure, kind: boolean, default: no}
 `
 	wantAll(t, f.apply(definitions), "site   created")
-	ci, pin := f.as("ci", "operator"), "--secret=pin=@"+f.state.path("pin")
+	ci := f.as("ci", "operator")
+	pin := "--secret=pin=@" + f.state.path("pin")
 	wantAll(t, f.run(1, "muster", "template", "launch", "site", pin), "CLOUD_KEY of the group prod has no value yet")
 	f.run(0, "muster", "group", "set", "prod", "--secret-env", "CLOUD_KEY=@"+f.state.path("cloud"))
 	wantNone(t, f.apply(definitions), "updated")
-	wantAll(t, f.run(1, "muster", "template", "launch", "site", "-a", "count=many", ci), "pin needs an answer; count must be a whole number")
+	wantAll(t, f.run(1, "muster", "template", "launch", "site", "-a", "count=many", ci),
+		"pin needs an answer; count must be a whole number")
 	other := f.as("other", "operator")
 	wantAll(t, f.run(1, "muster", "template", "launch", "site", pin, other), "not one of the launchers")
 
@@ -109,7 +112,8 @@ templates:
 	oldKeys, _ := filepath.Glob(f.data() + "/keys/secrets-*")
 	underOldKey := f.sealed("group prod")
 	wantAll(t, f.run(0, "muster", "server", "rotate-key"), ": 4")
-	if keys, _ := filepath.Glob(f.data() + "/keys/secrets-*"); len(keys) != 1 || keys[0] == oldKeys[0] || strings.Contains(f.stored(), underOldKey) {
+	keys, _ := filepath.Glob(f.data() + "/keys/secrets-*")
+	if len(keys) != 1 || keys[0] == oldKeys[0] || strings.Contains(f.stored(), underOldKey) {
 		t.Errorf("the old key, or something under it, is left: %v", keys)
 	}
 	supplies := f.sealed("rollout " + id)
@@ -118,9 +122,11 @@ templates:
 	f.put("go", "")
 	f.startServer()
 	f.await(id, "succeeded")
-	f.wantOut("values", `["pin-{{ 2 }}-3f3f", "token-{{ 1 }}-1d1d", "{{ lookup('pipe', 'id') }}", 3, false, 444, "https://a", "from-the-vault-77aa"]`)
+	f.wantOut("values",
+		`["pin-{{ 2 }}-3f3f", "token-{{ 1 }}-1d1d", "{{ lookup('pipe', 'id') }}", 3, false, 444, "https://a", "from-the-vault-77aa"]`)
 	f.wantOut("environment", "eu cloud-key-2e2e")
-	eventually(t, "not even the encrypted answer is left", func() bool { return !strings.Contains(f.stored(), supplies) })
+	eventually(t, "not even the encrypted answer is left",
+		func() bool { return !strings.Contains(f.stored(), supplies) })
 
 	shown := f.rollout(0, "logs", id) + f.run(0, "muster", "group", "show", "prod") + f.run(0, "muster", "credential", "list", "--output", "json") + f.run(0, "muster", "audit")
 	wantAll(t, shown, "a | eu $REDACTED$", "$REDACTED$ $REDACTED$ $REDACTED$", "token: null")
@@ -141,12 +147,17 @@ func TestTemplateFetchesAndLogsInWithAStoredKey(t *testing.T) {
 	}
 	play := "- hosts: all\n  gather_facts: false\n  tasks:\n    - shell: echo %s > $OUT/ran\n"
 	f := newRolloutFleet(t, "", map[string]string{
-		"site.yml": fmt.Sprintf(play, "first"), ".gitattributes": "site.yml export-ignore\n",
-		"hosts": fmt.Sprintf("node ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_common_args='-F /dev/null -o BatchMode=yes'\n", s.port),
+		"site.yml":       fmt.Sprintf(play, "first"),
+		".gitattributes": "site.yml export-ignore\n",
+		"hosts": fmt.Sprintf(
+			"node ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_common_args='-F /dev/null -o BatchMode=yes'\n",
+			s.port),
 	})
 	first := f.commit()
-	f.run(0, "muster", "credential", "set", "key", "--kind", "ssh_key", "--user", me.Username, "--secret-file", s.path("id"))
-	f.run(0, "muster", "project", "set", "site", "--git", fmt.Sprintf("ssh://%s@127.0.0.1:%d%s", me.Username, s.port, f.dir), "--ref", "main", "--credential", "key")
+	f.run(0, "muster", "credential", "set", "key", "--kind", "ssh_key", "--user", me.Username, "--secret-file",
+		s.path("id"))
+	f.run(0, "muster", "project", "set", "site", "--git",
+		fmt.Sprintf("ssh://%s@127.0.0.1:%d%s", me.Username, s.port, f.dir), "--ref", "main", "--credential", "key")
 	f.apply("templates: [{name: site, project: site, playbook: site.yml, inventory: hosts, credentials: key}]")
 	wantAll(t, f.run(1, "muster", "template", "launch", "site"), "Host key verification failed", "known hosts")
 	f.run(0, "muster", "credential", "set", "key", "--known-hosts", s.path("known_hosts"))
@@ -197,7 +208,10 @@ func TestTemplateWebhooksAndSchedules(t *testing.T) {
 			return "nothing"
 		}
 	}
-	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + noteTask("{{ release }}"), "tick.yml": webPlay + "    - copy: {content: '{{ word }}', dest: $OUT/tick}\n"})
+	f := newRolloutFleet(t, "a b", map[string]string{
+		"site.yml": webPlay + noteTask("{{ release }}"),
+		"tick.yml": webPlay + "    - copy: {content: '{{ word }}', dest: $OUT/tick}\n",
+	})
 	f.state.write("secret", signingSecret)
 	f.apply(`
 credentials: [{name: hooks, kind: webhook_secret, secret: {file: secret}}]
@@ -247,9 +261,11 @@ templates:
 		t.Errorf("got %+v and %v", last, err)
 	}
 	f.wantOut("b", "42")
-	wantNone(t, f.run(0, "muster", "template", "show", "site", f.as("vera", "viewer"))+f.state.read("server.log"), "private-path")
+	wantNone(t, f.run(0, "muster", "template", "show", "site", f.as("vera", "viewer"))+f.state.read("server.log"),
+		"private-path")
 
-	f.apply(`templates: [{name: tick, project: site, playbook: tick.yml, limit: a, survey: [{variable: word, kind: text}], schedules: [{cron: "@every 1s", answers: {word: due}}]}]`)
+	f.apply(
+		`templates: [{name: tick, project: site, playbook: tick.yml, limit: a, survey: [{variable: word, kind: text}], schedules: [{cron: "@every 1s", answers: {word: due}}]}]`)
 	f.awaitOut("tick", "due")
 	f.run(0, "muster", "template", "delete", "tick")
 	wantAll(t, f.rollout(0, "list", "--template", "tick"), "schedule:tick")
@@ -280,13 +296,16 @@ func TestApplySaysWhereAFaultIs(t *testing.T) {
 
 func TestTheDemoRunsItsTemplateAndLeavesNothing(t *testing.T) {
 	t.Parallel()
-	w, temporary := newWorkspace(t, nil), sharedDirectory(t)
+	w := newWorkspace(t, nil)
+	temporary := sharedDirectory(t)
 	w.env = append(w.env, "TMPDIR="+temporary)
-	server := startLogged(w, "log", w.command("muster", "server", "--demo", "--listen", "127.0.0.1:0", "--metrics-listen", ""))
+	server := startLogged(w, "log",
+		w.command("muster", "server", "--demo", "--listen", "127.0.0.1:0", "--metrics-listen", ""))
 	found := awaitMatch(w, "log", `(?s)(MUSTER_TOKEN=\S+).*Open https://(\S+), .*password +\w{16}\n`)
 	w.env = append(w.env, found[0], "MUSTER_SERVER="+found[1])
 	id := strings.TrimSpace(w.run(0, "muster", "template", "launch", "deploy-payments", "-a", "expired_token=yes"))
-	eventually(t, "the second wave is approved", func() bool { return w.command("muster", "rollout", "approve", id).Run() == nil })
+	eventually(t, "the second wave is approved",
+		func() bool { return w.command("muster", "rollout", "approve", id).Run() == nil })
 	wantAll(t, w.run(2, "muster", "rollout", "logs", "-f", id), "web3 ! "+rejection, "web2 | Release 2.4.1 is live")
 	stopCleanly(t, server)
 	if left, _ := os.ReadDir(temporary); len(left) != 1 {
@@ -299,7 +318,8 @@ func TestTemplateLogsInAndBecomesWithStoredPasswords(t *testing.T) {
 	s := startSSHD(t, "PasswordAuthentication yes\nSetEnv LC_ALL=C", throwawayAccounts)
 	f := newRolloutFleet(t, "", map[string]string{
 		"site.yml": "- hosts: all\n  gather_facts: false\n  tasks:\n    - shell: echo $SUDO_USER as $(id -un) with alice-pw-77$((30+1))\n",
-		"hosts":    fmt.Sprintf("node ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_common_args='-F /dev/null'\n", s.port),
+		"hosts": fmt.Sprintf("node ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_common_args='-F /dev/null'\n",
+			s.port),
 	})
 	f.state.write("password", "alice-pw-7731\n")
 	f.apply(fmt.Sprintf(`

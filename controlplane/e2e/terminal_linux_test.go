@@ -47,7 +47,8 @@ func (w *workspace) onTerminal(args ...string) (terminal *os.File, shown *screen
 	return terminal, shown, func(code int) {
 		w.t.Helper()
 		err := cmd.Wait()
-		if <-drained; cmd.ProcessState.ExitCode() != code {
+		<-drained
+		if cmd.ProcessState.ExitCode() != code {
 			w.t.Fatal(err, shown)
 		}
 	}
@@ -72,11 +73,13 @@ func TestATerminalFoldsManyHostsAndAPipeDoesNot(t *testing.T) {
 `})
 		w.env = append(w.env, "NO_COLOR=1")
 		_, shown, wait := w.onTerminal("run", "-i", "hosts", "-c", "local", "play.yml")
-		eventually(t, "it shows its progress", func() bool { return strings.Contains(shown.String(), "19/20 hosts, 2 changed") })
+		eventually(t, "it shows its progress",
+			func() bool { return strings.Contains(shown.String(), "19/20 hosts, 2 changed") })
 		w.write("go", "")
 		wait(2)
-		wantAll(t, shown.lasting(), "ok: 18 hosts\n", "changed: [h01, h02]\n", "ok: 20 hosts => (item=alike)", "skipping: 18 hosts\n",
-			"fatal: [h07]: FAILED! =>", "fatal: [h08]: FAILED! =>", "\n16 hosts                   : ok=2    changed=0 ", "\nh08                        : ok=2 ")
+		wantAll(t, shown.lasting(), "ok: 18 hosts\n", "changed: [h01, h02]\n", "ok: 20 hosts => (item=alike)",
+			"skipping: 18 hosts\n", "fatal: [h07]: FAILED! =>", "fatal: [h08]: FAILED! =>",
+			"\n16 hosts                   : ok=2    changed=0 ", "\nh08                        : ok=2 ")
 		wantNone(t, shown.lasting(), "\x1b", "h19", "/20 hosts")
 		piped := w.run(2, "muster", "run", "-i", "hosts", "-c", "local", "play.yml")
 		wantAll(t, piped, "ok: [h19]\n", "\nh19 ")
@@ -109,7 +112,9 @@ func TestTheDebuggerRedoesATaskWithChanges(t *testing.T) {
 
 func TestAnswersTypedAtPrivatePromptsAreSecrets(t *testing.T) {
 	t.Parallel()
-	w := newWorkspace(t, map[string]string{"pw": "typed-vault-3310", "vars.yml": "vaulted: from-the-vault-6621", "play.yml": `
+	w := newWorkspace(
+		t,
+		map[string]string{"pw": "typed-vault-3310", "vars.yml": "vaulted: from-the-vault-6621", "play.yml": `
 - hosts: all
   gather_facts: false
   vars_files: [vars.yml]
@@ -120,13 +125,15 @@ func TestAnswersTypedAtPrivatePromptsAreSecrets(t *testing.T) {
     - {pause: {prompt: Code, echo: false}, register: code}
     - copy: {content: "{{ private_answer }} {{ public_answer }} {{ code.user_input }} {{ vaulted }}", dest: out, mode: "0600"}
     - debug: {msg: "got {{ lookup('file', 'out') }} under {{ lookup('file', 'pw') }}"}
-`})
+`},
+	)
 	w.run(0, "muster", "vault", "encrypt", "--vault-password-file", "pw", "vars.yml")
 	terminal, shown, wait := w.onTerminal("run", "-i", "h,", "-c", "local", "play.yml", "-J", "-v")
 	for _, step := range [][2]string{{"Vault password: ", "typed-vault-3310"}, {"Key: ", "typed-key-4471"}, {"Colour [blue]: ", ""}, {"Code: ", "typed-code-9902"}} {
 		eventually(t, "it asks "+step[0], func() bool {
 			state, err := unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)
-			return strings.HasSuffix(shown.String(), step[0]) && err == nil && (state.Lflag&unix.ECHO == 0) == (step[1] != "")
+			return strings.HasSuffix(shown.String(), step[0]) && err == nil &&
+				(state.Lflag&unix.ECHO == 0) == (step[1] != "")
 		})
 		if _, err := terminal.WriteString(step[1] + "\n"); err != nil {
 			t.Fatal(err)

@@ -26,8 +26,10 @@ func TestWebStackMatchesAnsible(t *testing.T) {
 		return text
 	}
 	ansible := must(filepath.EvalSymlinks(needProgram(t, "ansible-playbook")))
-	stack, base := must(filepath.Abs(repository+"/examples/webstack")), must(os.UserCacheDir())+"/muster/bookworm"
-	shared, prepare := []string{stack, binDir}, "echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/fast; apt-get update -qq"
+	stack := must(filepath.Abs(repository + "/examples/webstack"))
+	base := must(os.UserCacheDir()) + "/muster/bookworm"
+	shared := []string{stack, binDir}
+	prepare := "echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/fast; apt-get update -qq"
 	if prefix := filepath.Dir(filepath.Dir(ansible)); prefix == "/usr" {
 		prepare += "; apt-get install -qqy --no-install-recommends ansible-core >/dev/null"
 	} else {
@@ -44,9 +46,27 @@ func TestWebStackMatchesAnsible(t *testing.T) {
 	w.env = append(os.Environ(), "PATH=/usr/sbin:/sbin:"+os.Getenv("PATH"))
 	// The roots share the network, so they take turns. The script's arguments are the command.
 	converge := func(root string, command ...string) string {
-		script := fmt.Sprintf(`%s; ANSIBLE_PIPELINING=1 "$@"; http_proxy= python3 -c 'import urllib.request as r; print(r.urlopen("http://127.0.0.1:%d/about.html").read().decode())'`, prepare, port)
-		return w.run(0, stack+"/in-root", slices.Concat([]string{base, w.path(root)}, shared, []string{"--", "sh", "-ec", script, "sh"}, command,
-			[]string{"-i", "node,", "-c", "local", "-e", fmt.Sprint("ansible_python_interpreter=/usr/bin/python3 site_port=", port), stack + "/site.yml"})...)
+		script := fmt.Sprintf(
+			`%s; ANSIBLE_PIPELINING=1 "$@"; http_proxy= python3 -c 'import urllib.request as r; print(r.urlopen("http://127.0.0.1:%d/about.html").read().decode())'`,
+			prepare, port)
+		return w.run(
+			0,
+			stack+"/in-root",
+			slices.Concat(
+				[]string{base, w.path(root)},
+				shared,
+				[]string{"--", "sh", "-ec", script, "sh"},
+				command,
+				[]string{
+					"-i",
+					"node,",
+					"-c",
+					"local",
+					"-e",
+					fmt.Sprint("ansible_python_interpreter=/usr/bin/python3 site_port=", port),
+					stack + "/site.yml",
+				},
+			)...)
 	}
 	ours := converge("muster", binDir+"/muster", "verify")
 	wantAll(t, ours, "<h1>About | example.test</h1>", "changed=0 ")
@@ -54,7 +74,8 @@ func TestWebStackMatchesAnsible(t *testing.T) {
 	if got, want := changedTasks(ours), changedTasks(theirs); !slices.Equal(got, want) || len(want) < 30 {
 		t.Errorf("muster changed\n%s\nand Ansible\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
-	got, want := describeRoot(t, w.path("muster")), describeRoot(t, w.path("ansible"))
+	got := describeRoot(t, w.path("muster"))
+	want := describeRoot(t, w.path("ansible"))
 	for path, state := range want {
 		if got[path] != state {
 			t.Errorf("%s is %q, and under Ansible %q", path, got[path], state)
@@ -90,7 +111,8 @@ func describeRoot(t *testing.T, root string) map[string]string {
 			if err != nil {
 				return err
 			}
-			name, content := path[len(root):], []byte(nil)
+			name := path[len(root):]
+			content := []byte(nil)
 			if info.Mode().IsRegular() && !generated.MatchString(name) {
 				content, err = os.ReadFile(path)
 			}

@@ -44,7 +44,12 @@ func (t Task) Run(ctx context.Context, work func(action.Host, action.Invocation)
 		return err
 	}
 	defer os.Remove(playbook)
-	request := runner.Request{Playbooks: []string{playbook}, Inventories: []string{t.Host + ","}, Secrets: t.Secrets, Sink: discard{}}
+	request := runner.Request{
+		Playbooks:   []string{playbook},
+		Inventories: []string{t.Host + ","},
+		Secrets:     t.Secrets,
+		Sink:        discard{},
+	}
 	request.Check, request.Diff = t.Check, t.Diff
 	modules, err := t.modules(ctx)
 	if err != nil {
@@ -67,7 +72,8 @@ func (t Task) Run(ctx context.Context, work func(action.Host, action.Invocation)
 			return action.Result{}, nil
 		},
 	}}
-	session.Compiler.Catalog, session.Compiler.Extra = catalog.New(modules, append(actions.All(), underTest), nil), t.Vars
+	session.Compiler.Catalog = catalog.New(modules, append(actions.All(), underTest), nil)
+	session.Compiler.Extra = t.Vars
 	plan, err := session.Compile()
 	if err != nil {
 		return err

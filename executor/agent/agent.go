@@ -75,13 +75,16 @@ func (a Agent) Run(ctx context.Context, e Executor) error {
 		return err
 	}
 	a.Log, a.Quiet = cmp.Or(a.Log, slog.New(slog.DiscardHandler)), cmp.Or(a.Quiet, defaultQuiet)
-	limit, lastComplaint, failures := firstBackoff, "", 0
+	limit := firstBackoff
+	lastComplaint := ""
+	failures := 0
 	for turn := rand.Uint32(); ; turn++ {
 		accepted, err := a.connect(ctx, e, turn, failures)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if failures++; accepted {
+		failures++
+		if accepted {
 			failures = 0
 		}
 		if e.Idle(a.Quiet) {
@@ -121,7 +124,9 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32, failures in
 		return false, err
 	}
 	if expiry := id.certificate.Leaf.NotAfter; a.now().After(expiry) {
-		return false, fmt.Errorf("this node's certificate expired on %s; check the clock, or join again with a new token", expiry.Format(time.DateOnly))
+		return false, fmt.Errorf(
+			"this node's certificate expired on %s; check the clock, or join again with a new token",
+			expiry.Format(time.DateOnly))
 	}
 	if len(a.Servers) > 0 {
 		id.Addresses = a.Servers
@@ -129,13 +134,22 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32, failures in
 	address := id.Addresses[turn%uint32(len(id.Addresses))]
 	config := id.Authority.ClientTLS(a.now)
 	config.Certificates = []tls.Certificate{id.certificate}
-	channel, err := enrolment.DialServer(address, config,
+	channel, err := enrolment.DialServer(
+		address,
+		config,
 		grpc.WithStreamInterceptor(e.Secrets().StreamClientInterceptor()),
-		grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(execstream.WindowSize),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: patience(len(id.Addresses), failures)}),
+		grpc.WithStaticStreamWindowSize(execstream.WindowSize),
+		grpc.WithStaticConnWindowSize(execstream.WindowSize),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.DefaultConfig,
+			MinConnectTimeout: patience(len(id.Addresses), failures),
+		}),
 		// A node must have left a silent replica by the time that another has taken over its rollouts.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}),
-		grpc.WithReadBufferSize(0), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0))
+		grpc.WithReadBufferSize(0),
+		grpc.WithDisableRetry(),
+		grpc.WithIdleTimeout(0),
+	)
 	if err != nil {
 		return false, err
 	}

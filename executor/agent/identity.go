@@ -45,7 +45,8 @@ func readIdentity(dir string) (identity, error) {
 	if json.Unmarshal(text, &i.joinRecord) != nil || len(i.Addresses) == 0 || i.Authority == "" {
 		return i, fmt.Errorf("%s must be JSON with addresses and an authority; join again to rewrite it", path)
 	}
-	if i.certificate, err = tls.LoadX509KeyPair(filepath.Join(dir, certificateFile), filepath.Join(dir, keyFile)); err != nil {
+	i.certificate, err = tls.LoadX509KeyPair(filepath.Join(dir, certificateFile), filepath.Join(dir, keyFile))
+	if err != nil {
 		return i, fmt.Errorf("the identity in %s is damaged (%w); join again", dir, err)
 	}
 	return i, nil

@@ -46,7 +46,8 @@ func (a Agent) Join(ctx context.Context, name, token string) error {
 	}
 	ask := func(key *ecdsa.PrivateKey) (certificate []byte, err error) {
 		for _, address := range a.Servers {
-			if certificate, err = a.askToJoin(ctx, address, authority, token, name, key); status.Code(err) != codes.Unavailable {
+			certificate, err = a.askToJoin(ctx, address, authority, token, name, key)
+			if status.Code(err) != codes.Unavailable {
 				break
 			}
 		}
@@ -54,7 +55,8 @@ func (a Agent) Join(ctx context.Context, name, token string) error {
 	}
 	certificate, err := ask(key)
 	if status.Code(err) == codes.FailedPrecondition { // The key has been revoked.
-		if key, err = enrolment.CreateKey(keyPath); err == nil {
+		key, err = enrolment.CreateKey(keyPath)
+		if err == nil {
 			certificate, err = ask(key)
 		}
 	}
@@ -67,18 +69,22 @@ func (a Agent) Join(ctx context.Context, name, token string) error {
 	return joinRecord{a.Servers, authority}.write(a.Dir)
 }
 
-func (a Agent) askToJoin(ctx context.Context, address string, authority enrolment.Fingerprint, token, name string, key *ecdsa.PrivateKey) ([]byte, error) {
+func (a Agent) askToJoin(
+	ctx context.Context, address string, authority enrolment.Fingerprint, token, name string, key *ecdsa.PrivateKey,
+) ([]byte, error) {
 	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
 	if err != nil {
 		return nil, err
 	}
-	channel, err := enrolment.DialServer(address, authority.ClientTLS(a.now), grpc.WithPerRPCCredentials(enrolment.Bearer(token)))
+	channel, err := enrolment.DialServer(address, authority.ClientTLS(a.now),
+		grpc.WithPerRPCCredentials(enrolment.Bearer(token)))
 	if err != nil {
 		return nil, err
 	}
 	defer channel.Close()
 	ctx, cancel := context.WithTimeout(ctx, joinPatience)
 	defer cancel()
-	response, err := executorv1.NewAgentServiceClient(channel).Join(ctx, &executorv1.JoinRequest{Name: name, CertificateRequest: request})
+	response, err := executorv1.NewAgentServiceClient(channel).
+		Join(ctx, &executorv1.JoinRequest{Name: name, CertificateRequest: request})
 	return response.GetCertificate(), enrolment.Explain(address, err)
 }

@@ -85,7 +85,8 @@ func (c *command) parse(args []string) error {
 		return err
 	})
 	if args[0] == JoinCommand {
-		flags.StringVar(&c.tokenFile, "token-file", "", "read the join token from this `file`, or - for standard input (default $"+tokenVariable+")")
+		flags.StringVar(&c.tokenFile, "token-file", "",
+			"read the join token from this `file`, or - for standard input (default $"+tokenVariable+")")
 		flags.StringVar(&c.token, "token", "", "the join `token` itself, which other users can then see in ps")
 		flags.StringVar(&c.name, "name", "", "this node's `name` (default: the one that it has, or the host name)")
 		flags.BoolVar(&c.enrolOnly, "enrol-only", false, "exit once enrolled, instead of staying connected")
@@ -109,12 +110,14 @@ func defaultDir() string {
 
 func (c *command) join(ctx context.Context) (err error) {
 	if c.tokenFile != "" {
-		if c.token, err = enrolment.ReadToken(c.tokenFile, os.Stdin); err != nil {
+		c.token, err = enrolment.ReadToken(c.tokenFile, os.Stdin)
+		if err != nil {
 			return err
 		}
 	}
 	if c.token == "" {
-		return errors.New("there is no join token; make one with `muster node token`, and give it with --token-file or $" + tokenVariable)
+		return errors.New(
+			"there is no join token; make one with `muster node token`, and give it with --token-file or $" + tokenVariable)
 	}
 	before, err := readIdentity(c.Dir)
 	enrolled := err == nil
@@ -124,13 +127,15 @@ func (c *command) join(ctx context.Context) (err error) {
 			c.Servers = before.Addresses
 		}
 	} else if c.name == "" {
-		if c.name, err = os.Hostname(); err != nil {
+		c.name, err = os.Hostname()
+		if err != nil {
 			return err
 		}
 	}
 	if err := c.Join(ctx, c.name, c.token); err != nil {
 		// A container starts again with the same command, long after its token has expired.
-		if authority, _ := enrolment.JoinToken.Authority(c.token); c.enrolOnly || !enrolled || before.Authority != authority || before.name() != c.name {
+		authority, _ := enrolment.JoinToken.Authority(c.token)
+		if c.enrolOnly || !enrolled || before.Authority != authority || before.name() != c.name {
 			return err
 		}
 		c.Log.Warn("going on with the identity from an earlier join", "cause", err)

@@ -37,11 +37,14 @@ func (a Agent) Probe(ctx context.Context, e Executor) error {
 	if len(a.Servers) == 0 {
 		a.Servers = id.Addresses
 	}
-	a.Log, a.Quiet = slog.New(slog.DiscardHandler), defaultQuiet
+	a.Log = slog.New(slog.DiscardHandler)
+	a.Quiet = defaultQuiet
 	for turn := range a.Servers {
-		patient, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, enrolment.ProbeHeader, "1"), probePatience)
+		patient, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, enrolment.ProbeHeader, "1"),
+			probePatience)
 		accepted, ending := a.connect(patient, e, uint32(turn), 0)
-		if cancel(); accepted {
+		cancel()
+		if accepted {
 			return nil
 		}
 		err = errors.Join(err, errors.New(status.Convert(ending).Message()))

@@ -79,7 +79,8 @@ func (s *stream) watch(e Executor, quiet time.Duration, end context.CancelCauseF
 		case <-s.ctx.Done():
 			return
 		case <-ticks:
-			if s.save(); e.Idle(quiet) {
+			s.save()
+			if e.Idle(quiet) {
 				end(errQuiet)
 			}
 		}

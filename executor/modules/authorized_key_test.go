@@ -13,7 +13,11 @@ func TestKeyOptionsCountInAnyOrderThatMeansTheSame(t *testing.T) {
 		{`restrict,pty`, `pty,restrict`, true},
 	} {
 		s := newSandbox(t, `echo '`+c.had+` ssh-rsa AAAA' >f`)
-		result := s.run(`authorized_key "user": "`+s.sh("id -un")+`", "path": "@/f", "manage_dir": false, "key": "ssh-rsa AAAA", "key_options": "`+c.wanted+`"`, checkMode)
+		result := s.run(
+			`authorized_key "user": "`+s.sh(
+				"id -un")+`", "path": "@/f", "manage_dir": false, "key": "ssh-rsa AAAA", "key_options": "`+c.wanted+`"`,
+			checkMode,
+		)
 		if result.GetChanged() != c.changes {
 			t.Errorf("from %s to %s: changed is %v", c.had, c.wanted, result.GetChanged())
 		}

@@ -8,34 +8,100 @@ import (
 )
 
 // No test may load a module into the real kernel.
-var modprobeStandIn = "mkdir -p /etc/modprobe.d /etc/modules-load.d\n" + standIn("modprobe", `mkdir -p /sys/module/own_net; echo "$*" >/sys/module/own_net/asked`)
+var modprobeStandIn = "mkdir -p /etc/modprobe.d /etc/modules-load.d\n" + standIn("modprobe",
+	`mkdir -p /sys/module/own_net; echo "$*" >/sys/module/own_net/asked`)
 
 var systemCases = []contractCase{
-	{name: "rename", root: "hostname", given: "echo old >/etc/hostname", task: `hostname "name": "own.test"`,
-		changes: "change the host name to own.test; change the content of /etc/hostname", then: "test $(hostname) = own.test"},
-	{name: "zone", root: "sh", given: "echo UTC >/etc/timezone", task: `timezone "name": "Asia/Tokyo"`,
-		changes: "set the time zone to Asia/Tokyo; change the content of /etc/timezone", then: "test $(date +%Z) = JST"},
-	{name: "generate", root: "locale-gen", given: "echo '# nb_NO ISO-8859-1' >/etc/locale.gen", task: `locale_gen "name": "nb_NO"`,
-		changes: "change the content of /etc/locale.gen; generate locales", then: `holds /etc/locale.gen 'nb_NO ISO-8859-1\n'`},
-	{name: "load", root: "sysctl", given: `sysctl -qw net.ipv4.ip_forward=0; printf '# c\nnet.ipv4.ip_forward = 0\n' >f`, task: `sysctl "name": "net.ipv4.ip_forward", "value": true, "sysctl_file": "@/f"`,
-		changes: "change the content of @/f; load @/f", then: `holds f '# c\nnet.ipv4.ip_forward=1\n'; grep 1 /proc/sys/net/ipv4/ip_forward`},
-	{name: "drifted", root: "sysctl", given: "sysctl -qw net.ipv4.ip_forward=0; echo net.ipv4.ip_forward = 1 >f",
-		task: `sysctl "name": "net.ipv4.ip_forward", "value": 1, "sysctl_file": "@/f", "sysctl_set": true`, changes: "set net.ipv4.ip_forward to 1"},
-	{name: "persistent", root: "sh", given: modprobeStandIn + "echo options own-net a=0 >/etc/modprobe.d/old.conf", task: `modprobe "name": "own-net", "params": "a=1", "persistent": "present"`,
+	{
+		name:    "rename",
+		root:    "hostname",
+		given:   "echo old >/etc/hostname",
+		task:    `hostname "name": "own.test"`,
+		changes: "change the host name to own.test; change the content of /etc/hostname",
+		then:    "test $(hostname) = own.test",
+	},
+	{
+		name:    "zone",
+		root:    "sh",
+		given:   "echo UTC >/etc/timezone",
+		task:    `timezone "name": "Asia/Tokyo"`,
+		changes: "set the time zone to Asia/Tokyo; change the content of /etc/timezone",
+		then:    "test $(date +%Z) = JST",
+	},
+	{
+		name:    "generate",
+		root:    "locale-gen",
+		given:   "echo '# nb_NO ISO-8859-1' >/etc/locale.gen",
+		task:    `locale_gen "name": "nb_NO"`,
+		changes: "change the content of /etc/locale.gen; generate locales",
+		then:    `holds /etc/locale.gen 'nb_NO ISO-8859-1\n'`,
+	},
+	{
+		name:    "load",
+		root:    "sysctl",
+		given:   `sysctl -qw net.ipv4.ip_forward=0; printf '# c\nnet.ipv4.ip_forward = 0\n' >f`,
+		task:    `sysctl "name": "net.ipv4.ip_forward", "value": true, "sysctl_file": "@/f"`,
+		changes: "change the content of @/f; load @/f",
+		then:    `holds f '# c\nnet.ipv4.ip_forward=1\n'; grep 1 /proc/sys/net/ipv4/ip_forward`,
+	},
+	{
+		name:    "drifted",
+		root:    "sysctl",
+		given:   "sysctl -qw net.ipv4.ip_forward=0; echo net.ipv4.ip_forward = 1 >f",
+		task:    `sysctl "name": "net.ipv4.ip_forward", "value": 1, "sysctl_file": "@/f", "sysctl_set": true`,
+		changes: "set net.ipv4.ip_forward to 1",
+	},
+	{
+		name:    "persistent",
+		root:    "sh",
+		given:   modprobeStandIn + "echo options own-net a=0 >/etc/modprobe.d/old.conf",
+		task:    `modprobe "name": "own-net", "params": "a=1", "persistent": "present"`,
 		changes: "load module own-net; create file /etc/modules-load.d/own-net.conf; change the content of /etc/modprobe.d/old.conf; create file /etc/modprobe.d/own-net.conf",
-		then:    `holds /sys/module/own_net/asked 'own-net a=1\n'; holds /etc/modprobe.d/own-net.conf 'options own-net a=1\n'`},
-	{name: "mounted", root: "mount", given: "echo '# c' >/etc/fstab", task: `mount "path": "/mnt/a b", "src": "own", "fstype": "tmpfs", "opts": "size=1m", "state": "mounted"`,
-		changes: "change the content of /etc/fstab; mount /mnt/a b", then: `holds /etc/fstab '# c\nown /mnt/a\\040b tmpfs size=1m 0 0\n'; mountpoint '/mnt/a b'`},
-	{name: "absent", root: "mount", given: "echo own /mnt/a tmpfs defaults >/etc/fstab; mkdir /mnt/a; mount /mnt/a", task: `mount "path": "/mnt/a", "state": "absent"`,
-		changes: "change the content of /etc/fstab; unmount /mnt/a; remove directory /mnt/a"},
-	{name: "select", root: "update-alternatives", given: "update-alternatives --quiet --install /opt/own own /bin/false 90",
+		then:    `holds /sys/module/own_net/asked 'own-net a=1\n'; holds /etc/modprobe.d/own-net.conf 'options own-net a=1\n'`,
+	},
+	{
+		name:    "mounted",
+		root:    "mount",
+		given:   "echo '# c' >/etc/fstab",
+		task:    `mount "path": "/mnt/a b", "src": "own", "fstype": "tmpfs", "opts": "size=1m", "state": "mounted"`,
+		changes: "change the content of /etc/fstab; mount /mnt/a b",
+		then:    `holds /etc/fstab '# c\nown /mnt/a\\040b tmpfs size=1m 0 0\n'; mountpoint '/mnt/a b'`,
+	},
+	{
+		name:    "absent",
+		root:    "mount",
+		given:   "echo own /mnt/a tmpfs defaults >/etc/fstab; mkdir /mnt/a; mount /mnt/a",
+		task:    `mount "path": "/mnt/a", "state": "absent"`,
+		changes: "change the content of /etc/fstab; unmount /mnt/a; remove directory /mnt/a",
+	},
+	{
+		name:    "select",
+		root:    "update-alternatives",
+		given:   "update-alternatives --quiet --install /opt/own own /bin/false 90",
 		task:    `alternatives "name": "own", "path": "/bin/true", "subcommands": [{"name": "own2", "link": "/opt/own2", "path": "/bin/sh"}]`,
-		changes: "install /bin/true for own; select /bin/true for own", then: "/opt/own; test -x /opt/own2"},
-	{name: "rule", root: "iptables", task: `iptables "chain": "OWN", "chain_management": true, "protocol": "tcp", "source": "!127.0.0.1", "destination_port": 22, "ctstate": "NEW", "jump": "DROP"`,
-		changes: "run iptables -N OWN; run iptables -A OWN -p tcp '!' -s 127.0.0.1 --destination-port 22 -m conntrack --ctstate NEW -j DROP", then: "iptables -S OWN | grep 'dport 22'"},
-	{name: "delete", root: "iptables", given: "iptables -A INPUT -i lo -j ACCEPT", task: `iptables "chain": "INPUT", "in_interface": "lo", "jump": "ACCEPT", "state": "absent"`,
-		changes: "run iptables -D INPUT -i lo -j ACCEPT"},
-	{name: "policy", root: "iptables", task: `iptables "chain": "FORWARD", "policy": "DROP"`, changes: "run iptables -P FORWARD DROP"},
+		changes: "install /bin/true for own; select /bin/true for own",
+		then:    "/opt/own; test -x /opt/own2",
+	},
+	{
+		name:    "rule",
+		root:    "iptables",
+		task:    `iptables "chain": "OWN", "chain_management": true, "protocol": "tcp", "source": "!127.0.0.1", "destination_port": 22, "ctstate": "NEW", "jump": "DROP"`,
+		changes: "run iptables -N OWN; run iptables -A OWN -p tcp '!' -s 127.0.0.1 --destination-port 22 -m conntrack --ctstate NEW -j DROP",
+		then:    "iptables -S OWN | grep 'dport 22'",
+	},
+	{
+		name:    "delete",
+		root:    "iptables",
+		given:   "iptables -A INPUT -i lo -j ACCEPT",
+		task:    `iptables "chain": "INPUT", "in_interface": "lo", "jump": "ACCEPT", "state": "absent"`,
+		changes: "run iptables -D INPUT -i lo -j ACCEPT",
+	},
+	{
+		name:    "policy",
+		root:    "iptables",
+		task:    `iptables "chain": "FORWARD", "policy": "DROP"`,
+		changes: "run iptables -P FORWARD DROP",
+	},
 }
 
 func (s *sandbox) wantRefusal(task, message string) {
@@ -82,8 +148,10 @@ func TestFailedChangesAreUndone(t *testing.T) {
 		return
 	}
 	s := newSandbox(t, debs+"echo '# c' >/etc/fstab")
-	s.wantRefusal(`apt_repository "repo": "deb copy:/no-such ./", "update_cache_retries": 1`, "Failed to update apt cache")
-	s.wantRefusal(`mount "path": "/mnt/a", "src": "own", "fstype": "tmpfs", "opts": "no-such", "state": "mounted"`, "mount failed")
+	s.wantRefusal(`apt_repository "repo": "deb copy:/no-such ./", "update_cache_retries": 1`,
+		"Failed to update apt cache")
+	s.wantRefusal(`mount "path": "/mnt/a", "src": "own", "fstype": "tmpfs", "opts": "no-such", "state": "mounted"`,
+		"mount failed")
 	s.want("ls /etc/apt/sources.list.d; cat /etc/fstab", "# c")
 }
 

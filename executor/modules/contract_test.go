@@ -63,7 +63,8 @@ func TestConvergenceContract(t *testing.T) {
 				t.Errorf("the run did %q, want %q", got, c.changes)
 			}
 			if !slices.Equal(predicted.GetChanges(), applied.GetChanges()) || len(predicted.GetAssumptions()) > 0 {
-				t.Errorf("why-run predicted %q assuming %q, and the run did %q", predicted.GetChanges(), predicted.GetAssumptions(), applied.GetChanges())
+				t.Errorf("why-run predicted %q assuming %q, and the run did %q", predicted.GetChanges(),
+					predicted.GetAssumptions(), applied.GetChanges())
 			}
 			if !checked.GetSkipped() && checked.GetChanged() != applied.GetChanged() {
 				t.Errorf("check mode said changed=%t", checked.GetChanged())
@@ -88,11 +89,13 @@ func TestConvergenceContract(t *testing.T) {
 
 func TestEveryModuleJoinsTheContract(t *testing.T) {
 	for _, m := range modules.All() {
-		cases := slices.DeleteFunc(slices.Clone(contractCases), func(c contractCase) bool { return !strings.HasPrefix(c.task, m.Name+" ") })
+		cases := slices.DeleteFunc(slices.Clone(contractCases),
+			func(c contractCase) bool { return !strings.HasPrefix(c.task, m.Name+" ") })
 		if len(cases) == 0 {
 			t.Errorf("%s has no case in contractCases", m.Name)
 		}
-		if changes := slices.ContainsFunc(cases, func(c contractCase) bool { return c.changes != "" }); changes == m.Doc.ReadOnly {
+		changes := slices.ContainsFunc(cases, func(c contractCase) bool { return c.changes != "" })
+		if changes == m.Doc.ReadOnly {
 			t.Errorf("%s has ReadOnly=%t, which its cases do not bear out", m.Name, m.Doc.ReadOnly)
 		}
 	}

@@ -63,7 +63,8 @@ func TestWhatAnEarlierTaskCouldHaveMade(t *testing.T) {
 	} {
 		t.Run(c.task, func(t *testing.T) {
 			s := newSandbox(t, "touch f")
-			before, noGetent := s.snapshot(), environment("PATH="+s.dir)
+			before := s.snapshot()
+			noGetent := environment("PATH=" + s.dir)
 			short := func(texts ...string) string { return strings.ReplaceAll(strings.Join(texts, "; "), s.dir, "@") }
 			predicted := s.run(c.task, whyRun, noGetent)
 			if short(predicted.GetAssumptions()...) != c.assumption || short(predicted.GetChanges()...) != c.then {

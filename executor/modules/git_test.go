@@ -5,7 +5,8 @@ import "testing"
 func TestGitKeepsLocalChanges(t *testing.T) {
 	needPrograms(t, "git")
 	s := newSandbox(t, someClone+"commit three; echo mine >c/v")
-	s.wantValues(s.try(`git "repo": "@/o", "dest": "@/c"`).values, `"msg": "Local modifications exist in the destination: @/c (force=no)."`)
+	s.wantValues(s.try(`git "repo": "@/o", "dest": "@/c"`).values,
+		`"msg": "Local modifications exist in the destination: @/c (force=no)."`)
 	s.want("cat c/v", "mine")
 }
 
@@ -14,14 +15,16 @@ func TestGitFindsAShortCommit(t *testing.T) {
 	s := newSandbox(t, someOrigin)
 	commit := s.sh("git -C o rev-parse old")
 	task := `git "repo": "@/o", "dest": "@/c", "version": "` + commit[:9] + `"`
-	if s.wantValues(s.run(task).values, `"after": "`+commit+`"`); s.run(task).GetChanged() {
+	s.wantValues(s.run(task).values, `"after": "`+commit+`"`)
+	if s.run(task).GetChanged() {
 		t.Error("the second run changed something")
 	}
 }
 
 func TestGitSubmodules(t *testing.T) {
 	needPrograms(t, "git")
-	s := newSandbox(t, someOrigin+`git init -q -b main top; git -C top -c protocol.file.allow=always submodule -q add $PWD/o sub; git -C top commit -qm top; commit three`)
+	s := newSandbox(t,
+		someOrigin+`git init -q -b main top; git -C top -c protocol.file.allow=always submodule -q add $PWD/o sub; git -C top commit -qm top; commit three`)
 	local := environment("GIT_ALLOW_PROTOCOL=file")
 	for _, c := range []struct{ options, want string }{{"", "two"}, {`, "track_submodules": true`, "three"}} {
 		task := `git "repo": "@/top", "dest": "@/c"` + c.options
@@ -36,7 +39,8 @@ func TestGitChecksOutOnlyWhatIsSigned(t *testing.T) {
 	needPrograms(t, "git gpg")
 	s := newSandbox(t, someOrigin+`mkdir -m 700 g; export GNUPGHOME=$PWD/g; trap 'gpgconf --kill all' EXIT
 		gpg -q --batch --passphrase '' --quick-gen-key 't <t@example.test>' ed25519; git -C o tag -sm signed signed`)
-	key, home := s.sh("gpg --homedir g --with-colons -k 2>/dev/null | awk -F: '/^fpr/ {print $10}'"), environment("GNUPGHOME="+s.dir+"/g")
+	key := s.sh("gpg --homedir g --with-colons -k 2>/dev/null | awk -F: '/^fpr/ {print $10}'")
+	home := environment("GNUPGHOME=" + s.dir + "/g")
 	const task = `git "repo": "@/o", "dest": "@/c", "verify_commit": true, `
 	for _, refused := range []string{`"version": "main"`, `"version": "signed", "gpg_allowlist": "AB12"`} {
 		if !s.try(task+refused, home).GetFailed() {

@@ -140,7 +140,10 @@ func (s *sandbox) try(task string, options ...func(*executorv1.Call)) outcome {
 
 func checkMode(call *executorv1.Call) { call.Mode = executorv1.Mode_MODE_CHECK }
 
-func whyRun(call *executorv1.Call) { call.Mode, call.Assume = executorv1.Mode_MODE_WHY_RUN, true }
+func whyRun(call *executorv1.Call) {
+	call.Mode = executorv1.Mode_MODE_WHY_RUN
+	call.Assume = true
+}
 
 func environment(pair string) func(*executorv1.Call) {
 	return func(call *executorv1.Call) { call.Environment = append(call.Environment, []byte(pair)) }

@@ -51,8 +51,10 @@ func movedToRoot(t *testing.T, programs string) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir, only := t.TempDir(), "^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$"
-	cmd := exec.Command("unshare", "--mount", "--pid", "--net", "--uts", "--ipc", "--kill-child", "sh", "-ec", overlayScript, dir, self, "-test.v", "-test.run", only)
+	dir := t.TempDir()
+	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	cmd := exec.Command("unshare", "--mount", "--pid", "--net", "--uts", "--ipc", "--kill-child", "sh", "-ec",
+		overlayScript, dir, self, "-test.v", "-test.run", only)
 	cmd.Env = []string{rootVariable + "=" + dir, "HOME=/root", "PATH=/stand-ins:/usr/sbin:/usr/bin:/sbin:/bin"}
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 		t.Fatalf("in a throwaway root: %v\n%s", err, out)
@@ -65,12 +67,16 @@ func (s *sandbox) systemState() string {
 	if !inRoot() {
 		return ""
 	}
-	return s.sh(`cd /.changes; find etc home usr opt srv sys var/spool var/lib/dpkg/status ! -type d -printf '%p %m %U %G %T@\n' 2>/dev/null || :
+	return s.sh(
+		`cd /.changes; find etc home usr opt srv sys var/spool var/lib/dpkg/status ! -type d -printf '%p %m %U %G %T@\n' 2>/dev/null || :
 		cksum /var/cache/debconf/config.dat 2>/dev/null || :
-		cat /proc/sys/kernel/hostname /proc/sys/net/ipv4/ip_forward /proc/mounts; iptables -S 2>/dev/null || :`)
+		cat /proc/sys/kernel/hostname /proc/sys/net/ipv4/ip_forward /proc/mounts; iptables -S 2>/dev/null || :`,
+	)
 }
 
 // standIn is a script that puts a program on the PATH of a throwaway root.
 func standIn(name, script string) string {
-	return fmt.Sprintf("mkdir -p /stand-ins; cat >/stand-ins/%[1]s <<'END'\n#!/bin/sh\n%s\nEND\nchmod +x /stand-ins/%[1]s\n", name, script)
+	return fmt.Sprintf(
+		"mkdir -p /stand-ins; cat >/stand-ins/%[1]s <<'END'\n#!/bin/sh\n%s\nEND\nchmod +x /stand-ins/%[1]s\n", name,
+		script)
 }

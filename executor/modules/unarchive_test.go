@@ -14,11 +14,24 @@ func tarOf(t testing.TB, members ...string) []byte {
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
 	for _, member := range members {
-		header := &tar.Header{Name: member, Mode: 0o755, Typeflag: tar.TypeReg, Size: 3, Uid: os.Getuid(), Gid: os.Getgid()}
+		header := &tar.Header{
+			Name:     member,
+			Mode:     0o755,
+			Typeflag: tar.TypeReg,
+			Size:     3,
+			Uid:      os.Getuid(),
+			Gid:      os.Getgid(),
+		}
 		if name, target, found := strings.Cut(member, " -> "); found {
-			header.Name, header.Linkname, header.Typeflag, header.Size = name, target, tar.TypeSymlink, 0
+			header.Name = name
+			header.Linkname = target
+			header.Typeflag = tar.TypeSymlink
+			header.Size = 0
 		} else if name, target, found := strings.Cut(member, " => "); found {
-			header.Name, header.Linkname, header.Typeflag, header.Size = name, target, tar.TypeLink, 0
+			header.Name = name
+			header.Linkname = target
+			header.Typeflag = tar.TypeLink
+			header.Size = 0
 		} else if strings.HasSuffix(member, "/") {
 			header.Typeflag, header.Size = tar.TypeDir, 0
 		}
@@ -65,7 +78,8 @@ func TestArchiveStaysInItsDestination(t *testing.T) {
 			s := newSandbox(t, besideAVictim)
 			s.write("a", tarOf(t, strings.Split(strings.ReplaceAll(members, "@", s.dir), ", ")...))
 			result := s.try(unpackA)
-			if message := result.values.Text("msg"); result.GetFailed() != (refusal != "") || !strings.Contains(message, refusal) {
+			message := result.values.Text("msg")
+			if result.GetFailed() != (refusal != "") || !strings.Contains(message, refusal) {
 				t.Errorf("it said %q, want %q", message, refusal)
 			}
 			s.sh(modeIs + victimIsWhole + "; test ! -e out/ok")
@@ -81,7 +95,8 @@ func TestZipStaysInItsDestination(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.write("a", out.Bytes())
-	s.wantValues(s.try(unpackA).values, `"msg": "cannot unpack @/a: the member \"../victim/f\" leads outside the destination"`)
+	s.wantValues(s.try(unpackA).values,
+		`"msg": "cannot unpack @/a: the member \"../victim/f\" leads outside the destination"`)
 	s.sh(modeIs + victimIsWhole)
 }
 

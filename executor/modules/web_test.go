@@ -95,7 +95,8 @@ func TestURI(t *testing.T) {
 	} {
 		s := newSandbox(t, "echo x >f")
 		result := s.try("uri " + fill(task))
-		if s.wantValues(result.values, fill(returns)); result.GetChanged() {
+		s.wantValues(result.values, fill(returns))
+		if result.GetChanged() {
 			t.Errorf("%s counts as a change", task)
 		}
 	}
@@ -105,14 +106,17 @@ func TestURISendsNothingWhenPredicting(t *testing.T) {
 	var asked atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { asked.Store(true) }))
 	defer server.Close()
-	s, task := newSandbox(t, ""), `uri "method": "DELETE", "url": "`+server.URL+`"`
+	s := newSandbox(t, "")
+	task := `uri "method": "DELETE", "url": "` + server.URL + `"`
 	if !s.run(task, checkMode).GetSkipped() || !s.run(task, whyRun).GetSkipped() || asked.Load() {
 		t.Error("the request was not skipped")
 	}
 }
 
 func TestProxyComesFromTheTask(t *testing.T) {
-	s, target, proxy := newSandbox(t, ""), serve(t), environment("http_proxy="+serve(t))
+	s := newSandbox(t, "")
+	target := serve(t)
+	proxy := environment("http_proxy=" + serve(t))
 	task := `uri "url": "` + target + `/x"`
 	s.wantValues(s.run(task, proxy, environment("no_proxy=")).values, `"json.Target": "`+target+`/x"`)
 	s.wantValues(s.run(task, proxy, environment("no_proxy=a.test, 127.0.0.1")).values, `"json.Target": "/x"`)
@@ -126,12 +130,14 @@ func TestCertificatesAreChecked(t *testing.T) {
 	s := newSandbox(t, "")
 	s.write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	for options, status := range map[string]string{"": "-1", `, "ca_path": "@/ca.pem"`: "200", `, "validate_certs": false`: "200"} {
-		s.wantValues(s.try(`uri "url": "`+server.URL+`"`+options, environment("https_proxy=")).values, `"status": `+status)
+		s.wantValues(s.try(`uri "url": "`+server.URL+`"`+options, environment("https_proxy=")).values,
+			`"status": `+status)
 	}
 }
 
 func TestDownloadIsSparedOrNamedByTheServer(t *testing.T) {
-	s, task := newSandbox(t, "echo mine >f; mkdir d"), `get_url "url": "`+serve(t)+`/dated", `
+	s := newSandbox(t, "echo mine >f; mkdir d")
+	task := `get_url "url": "` + serve(t) + `/dated", `
 	s.wantValues(s.run(task+`"dest": "@/f"`).values, `"status_code": 304`)
 	s.want("cat f", "mine")
 	s.run(task + `"dest": "@/f", "force": true`)
@@ -144,7 +150,8 @@ func TestBadDownloadLeavesNothingBehind(t *testing.T) {
 	for _, source := range []string{`/", "checksum": "sha256:` + sumOfA + `"`, `/short"`, `/basic"`} {
 		for _, dest := range []string{"@/old", "@/new", "@/d"} {
 			s := newSandbox(t, "echo old >old; mkdir d")
-			if !s.try(`get_url "dest": "`+dest+`", "backup": true, "url": "`+address+source, environment("TMPDIR="+s.dir)).GetFailed() {
+			if !s.try(`get_url "dest": "`+dest+`", "backup": true, "url": "`+address+source, environment("TMPDIR="+s.dir)).
+				GetFailed() {
 				t.Errorf("%s to %s did not fail", source, dest)
 			}
 			s.want("find . -type f; cat old", "./old\nold")
@@ -172,10 +179,12 @@ func TestWaitForAPort(t *testing.T) {
 			defer conn.Close()
 		}
 	}()
-	s, task := newSandbox(t, ""), fmt.Sprintf(`wait_for "timeout": 0, "port": %d, `, listener.Addr().(*net.TCPAddr).Port)
+	s := newSandbox(t, "")
+	task := fmt.Sprintf(`wait_for "timeout": 0, "port": %d, `, listener.Addr().(*net.TCPAddr).Port)
 	s.run(task + `"state": "drained"`)
 	s.wantValues(s.run(task+`"search_regex": "o (\\d+)"`).values, `"match_groups": ["42"]`)
-	s.wantValues(s.try(task+`"state": "stopped"`).values, `"msg": "Timeout when waiting for `+listener.Addr().String()+` to stop."`)
+	s.wantValues(s.try(task+`"state": "stopped"`).values,
+		`"msg": "Timeout when waiting for `+listener.Addr().String()+` to stop."`)
 	held, err := net.Dial("tcp", listener.Addr().String())
 	if err != nil {
 		t.Fatal(err)

@@ -21,7 +21,9 @@ func inMountNamespace(t *testing.T) bool {
 	}
 	var output bytes.Buffer
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), marker+"=1"), &output, &output
+	cmd.Env = append(os.Environ(), marker+"=1")
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS} // This also makes every mount private.
 	need(t, cmd.Start() == nil, "the right to make a mount namespace")
 	if err := cmd.Wait(); err != nil {
@@ -59,7 +61,8 @@ func TestUnsafeWritesInAReadOnlyDirectory(t *testing.T) {
 	s.sh("touch etc/f")
 	s.mount(s.dir+"/outside", "etc/f", "", unix.MS_BIND, "")
 	s.mount("", "etc", "", unix.MS_REMOUNT|unix.MS_RDONLY, "")
-	s.wantValues(s.try(`copy "content": "b", "dest": "@/etc/f"`).values, `"msg": "Destination @/etc not writable (read-only file system)"`)
+	s.wantValues(s.try(`copy "content": "b", "dest": "@/etc/f"`).values,
+		`"msg": "Destination @/etc not writable (read-only file system)"`)
 	s.run(`copy "content": "b", "dest": "@/etc/f", "unsafe_writes": true`)
 	s.want("cat outside", "b")
 }
@@ -83,12 +86,17 @@ func TestExtendedAttributesAndACLSurviveAWrite(t *testing.T) {
 	s := newSandbox(t, "echo a >f")
 	// The owner and user 1000 may read and write, as far as the mask allows; the group may read.
 	acl := func(mask string) []byte {
-		data, _ := hex.DecodeString("02000000" + "01000600ffffffff" + "02000600e8030000" + "04000400ffffffff" + "1000" + mask + "00ffffffff" + "20000000ffffffff")
+		data, _ := hex.DecodeString(
+			"02000000" + "01000600ffffffff" + "02000600e8030000" + "04000400ffffffff" + "1000" + mask + "00ffffffff" + "20000000ffffffff")
 		return data
 	}
 	path := s.dir + "/f"
-	need(t, unix.Setxattr(path, "user.note", []byte("kept"), 0) == nil && unix.Setxattr(path, "system.posix_acl_access", acl("06"), 0) == nil,
-		"a file system with extended attributes and ACLs")
+	need(
+		t,
+		unix.Setxattr(path, "user.note", []byte("kept"), 0) == nil &&
+			unix.Setxattr(path, "system.posix_acl_access", acl("06"), 0) == nil,
+		"a file system with extended attributes and ACLs",
+	)
 	s.run(`copy "content": "b", "dest": "@/f", "mode": "0640"`)
 	for name, want := range map[string][]byte{"user.note": []byte("kept"), "system.posix_acl_access": acl("04")} {
 		got := make([]byte, 100)

@@ -39,7 +39,8 @@ func TestRejectedContentLeavesNothing(t *testing.T) {
 
 // offerZeros makes a call's content large, and fetched in chunks.
 func offerZeros(s *sandbox, call *executorv1.Call, size int, fetched func(offset int64) error) {
-	zeros, digest := make([]byte, module.ChunkSize), sha256.New()
+	zeros := make([]byte, module.ChunkSize)
+	digest := sha256.New()
 	for range size / len(zeros) {
 		digest.Write(zeros)
 	}
@@ -73,7 +74,8 @@ func TestCancelledTransferIsPrivateAndLeavesNothing(t *testing.T) {
 	s := newSandbox(t, "echo old >f")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	call, private := s.call(`copy "dest": "@/f"`), make(chan string, 1)
+	call := s.call(`copy "dest": "@/f"`)
+	private := make(chan string, 1)
 	offerZeros(s, call, 8<<20, func(offset int64) error {
 		if offset == 4<<20 {
 			private <- s.sh("find . -name '.muster-*' -perm 600")
@@ -106,7 +108,8 @@ func TestSecretInAWorldReadableFile(t *testing.T) {
 		if warned := len(s.run(task, checkMode).GetWarnings()) > 0; warned != exposed {
 			t.Errorf("%s: warned=%t", task, warned)
 		}
-		if refused := s.try(task, func(call *executorv1.Call) { call.StrictSecrets = true }).GetFailed(); refused != exposed {
+		refused := s.try(task, func(call *executorv1.Call) { call.StrictSecrets = true }).GetFailed()
+		if refused != exposed {
 			t.Errorf("%s: refused=%t", task, refused)
 		} else if refused {
 			s.wantUntouched(before, task)
@@ -125,7 +128,8 @@ func TestDiffs(t *testing.T) {
 		s := newSandbox(t, "echo a >f")
 		d := s.run(task).GetDiffs()[0]
 		got := fmt.Sprintf("%s|%s|%s|%s", d.GetBeforeHeader(), d.GetAfterHeader(), d.GetBefore(), d.GetAfter())
-		if got = strings.ReplaceAll(got, s.dir, "@"); got != want {
+		got = strings.ReplaceAll(got, s.dir, "@")
+		if got != want {
 			t.Errorf("%s shows %q, want %q", task, got, want)
 		}
 	}
@@ -150,13 +154,16 @@ func TestAccountsKnownOnlyToGetent(t *testing.T) {
 		t.Errorf("once the accounts exist, it plans %q", got)
 	}
 	need(t, os.Getuid() == 0, "root, to change an owner")
-	s.wantValues(s.run(task, fake).values, `"uid": 54321, "owner": "remote", "gid": 54322, "group": "staffers", "mode": "4755"`)
-	s.wantValues(s.run(`copy "content": "x", "dest": "@/f"`, fake).values, `"owner": "remote", "group": "staffers", "mode": "4755"`)
+	s.wantValues(s.run(task, fake).values,
+		`"uid": 54321, "owner": "remote", "gid": 54322, "group": "staffers", "mode": "4755"`)
+	s.wantValues(s.run(`copy "content": "x", "dest": "@/f"`, fake).values,
+		`"owner": "remote", "group": "staffers", "mode": "4755"`)
 	s.wantValues(s.run(`file "path": "@/f", "owner": 54399`, fake).values, `"owner": "54399"`)
 }
 
 func TestNewFileTakesTheGroupOfASetgidDirectory(t *testing.T) {
 	need(t, os.Getuid() == 0, "root, to change a group")
 	s := newSandbox(t, "chgrp 54322 .; chmod g+s .")
-	s.wantValues(s.run(`copy "content": "x", "dest": "@/f"`, environment("PATH="+s.dir)).values, `"gid": 54322, "mode": "0644"`)
+	s.wantValues(s.run(`copy "content": "x", "dest": "@/f"`, environment("PATH="+s.dir)).values,
+		`"gid": 54322, "mode": "0644"`)
 }

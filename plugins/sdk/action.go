@@ -18,10 +18,14 @@ import (
 // The context ends when the run is interrupted or the task times out.
 func NewAction[A any](name string, run func(context.Context, *Task, A) (Result, error), options ...Option) Feature {
 	s := settle(options)
-	a := action.New(name, s.doc, func(ctx context.Context, host action.Host, invocation action.Invocation, args A) (action.Result, error) {
-		task := &Task{Scope: Scope{host}, host: host, invocation: invocation}
-		return conclude(task.perform(ctx, func() (Result, error) { return run(ctx, task, args) }))
-	})
+	a := action.New(
+		name,
+		s.doc,
+		func(ctx context.Context, host action.Host, invocation action.Invocation, args A) (action.Result, error) {
+			task := &Task{Scope: Scope{host}, host: host, invocation: invocation}
+			return conclude(task.perform(ctx, func() (Result, error) { return run(ctx, task, args) }))
+		},
+	)
 	a.Resumable = s.resumable
 	return Feature(feature.New(func(p *action.Plugin) { p.Actions = append(p.Actions, a) }))
 }
@@ -38,7 +42,8 @@ func conclude(result Result, err error) (action.Result, error) {
 		return action.Result{}, err
 	}
 	failed, exportErr := result.export()
-	failed.Failed, failed.Message = true, err.Error()
+	failed.Failed = true
+	failed.Message = err.Error()
 	return failed, exportErr
 }
 
@@ -166,7 +171,8 @@ func (t *Task) Validate(ctx context.Context, name string, args Args) error {
 }
 
 func (t *Task) call(ctx context.Context, call action.Call, args Args) (_ Result, err error) {
-	if call.Args, err = govalue.FromMap(args); err != nil {
+	call.Args, err = govalue.FromMap(args)
+	if err != nil {
 		return Result{}, fmt.Errorf("the arguments for %s: %w", call.Name, err)
 	}
 	raw, err := t.host.Run(ctx, call)

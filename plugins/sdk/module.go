@@ -34,7 +34,11 @@ func NewModule[A any](name string, plan func(context.Context, *Node, A) (Plan, e
 	m := module.New(name, func(ctx context.Context, node *Node, args A) (Plan, error) {
 		p, err := plan(ctx, node, args)
 		if failure, ok := errors.AsType[*Failure](err); ok {
-			err = &module.Failure{Message: err.Error(), Values: MapOf(failure.Result.Values), Changed: failure.Result.Changed}
+			err = &module.Failure{
+				Message: err.Error(),
+				Values:  MapOf(failure.Result.Values),
+				Changed: failure.Result.Changed,
+			}
 		}
 		return p, err
 	}).Documented(settle(options).doc)

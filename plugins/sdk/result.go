@@ -117,7 +117,13 @@ type Failure struct {
 func (f *Failure) Error() string { return cmp.Or(f.Result.Message, "the call failed") }
 
 func importResult(r action.Result) Result {
-	result := Result{Changed: r.Changed, Skipped: r.Skipped, Message: r.Message, Values: govalue.PlainMap(r.Values), received: r}
+	result := Result{
+		Changed:  r.Changed,
+		Skipped:  r.Skipped,
+		Message:  r.Message,
+		Values:   govalue.PlainMap(r.Values),
+		received: r,
+	}
 	if r.Facts.Len() > 0 {
 		result.Facts = govalue.PlainMap(r.Facts)
 	}

@@ -77,16 +77,22 @@ func serveControlPlane(plugin action.Plugin) {
 	// go-plugin swaps the outputs for a relay, which loses a process's last words.
 	stdout, stderr := os.Stdout, os.Stderr
 	restore := sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
-	restoring := grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-		restore()
-		if info.FullMethod == pluginv1.PluginService_Invoke_FullMethodName { // The streams of go-plugin never end.
-			defer narrow.Enter()()
-		}
-		return handle(server, stream)
-	})
+	restoring := grpc.StreamInterceptor(
+		func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			restore()
+			if info.FullMethod == pluginv1.PluginService_Invoke_FullMethodName { // The streams of go-plugin never end.
+				defer narrow.Enter()()
+			}
+			return handle(server, stream)
+		},
+	)
 	goplugin.Serve(&goplugin.ServeConfig{
-		HandshakeConfig: goplugin.HandshakeConfig{ProtocolVersion: action.ProtocolVersion, MagicCookieKey: action.CookieName, MagicCookieValue: action.CookieValue},
-		Plugins:         goplugin.PluginSet{"muster": overGRPC{}},
+		HandshakeConfig: goplugin.HandshakeConfig{
+			ProtocolVersion:  action.ProtocolVersion,
+			MagicCookieKey:   action.CookieName,
+			MagicCookieValue: action.CookieValue,
+		},
+		Plugins: goplugin.PluginSet{"muster": overGRPC{}},
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			return action.NewServer(plugin, append(options, restoring)...)
 		},

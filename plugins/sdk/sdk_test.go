@@ -17,7 +17,8 @@ import (
 )
 
 func doing(run func(context.Context, *sdk.Task) (sdk.Result, error)) sdk.Feature {
-	return sdk.NewAction("probe", func(ctx context.Context, task *sdk.Task, _ struct{}) (sdk.Result, error) { return run(ctx, task) })
+	return sdk.NewAction("probe",
+		func(ctx context.Context, task *sdk.Task, _ struct{}) (sdk.Result, error) { return run(ctx, task) })
 }
 
 func wantError(t *testing.T, err error, part string) {
@@ -36,10 +37,12 @@ func TestTheStructValidatesArguments(t *testing.T) {
 		Key   string `arg:"key,secret"`
 	}
 	var got args
-	action := sdk.NewAction("site", func(_ context.Context, _ *sdk.Task, a args) (sdk.Result, error) { got = a; return sdk.Result{}, nil })
+	action := sdk.NewAction("site",
+		func(_ context.Context, _ *sdk.Task, a args) (sdk.Result, error) { got = a; return sdk.Result{}, nil })
 	host := sdktest.NewHost(t)
 	host.Run(action, sdk.Args{"title": "shop", "port": "80", "key": "open-sesame"})
-	if want := (args{Name: "shop", State: "present", Port: 80, Key: "open-sesame"}); got != want || host.Mask(got.Key) != "$REDACTED$" {
+	want := (args{Name: "shop", State: "present", Port: 80, Key: "open-sesame"})
+	if got != want || host.Mask(got.Key) != "$REDACTED$" {
 		t.Errorf("got %+v, with the key shown as %s", got, host.Mask(got.Key))
 	}
 	for want, given := range map[string]sdk.Args{
@@ -55,7 +58,8 @@ func TestTheStructValidatesArguments(t *testing.T) {
 }
 
 func TestVariablesAreConvertedAndDugInto(t *testing.T) {
-	host := sdktest.NewHost(t, sdktest.Vars{"port": "80", "on": "yes", "db": map[string]any{"hosts": []string{"a", "b"}, "size": 2}})
+	host := sdktest.NewHost(t,
+		sdktest.Vars{"port": "80", "on": "yes", "db": map[string]any{"hosts": []string{"a", "b"}, "size": 2}})
 	host.Run(doing(func(ctx context.Context, task *sdk.Task) (sdk.Result, error) {
 		var (
 			port   int
@@ -63,7 +67,8 @@ func TestVariablesAreConvertedAndDugInto(t *testing.T) {
 			second string
 			db     struct{ Hosts []string }
 		)
-		err := errors.Join(task.Var(ctx, "port", &port), task.Var(ctx, "on", &on), task.Var(ctx, "db.hosts.1", &second), task.Var(ctx, "db", &db))
+		err := errors.Join(task.Var(ctx, "port", &port), task.Var(ctx, "on", &on), task.Var(ctx, "db.hosts.1", &second),
+			task.Var(ctx, "db", &db))
 		if got := fmt.Sprintf("%v %v %v %v", port, on, second, db); got != "80 true b {[a b]}" {
 			t.Errorf("got %s", got)
 		}
@@ -78,7 +83,8 @@ func TestVariablesAreConvertedAndDugInto(t *testing.T) {
 }
 
 func TestTemplatesFilesAndTheTemporaryDirectory(t *testing.T) {
-	host := sdktest.NewHost(t, sdktest.Vars{"a": 1, "b": 1}, sdktest.Files{"files/key": "KEY", "templates/t.j2": "{{ a }}{{ b }}"})
+	host := sdktest.NewHost(t, sdktest.Vars{"a": 1, "b": 1},
+		sdktest.Files{"files/key": "KEY", "templates/t.j2": "{{ a }}{{ b }}"})
 	var dir string
 	host.Run(doing(func(ctx context.Context, task *sdk.Task) (_ sdk.Result, err error) {
 		file, fileErr := task.RenderFile(ctx, "t.j2", sdk.Values{"b": "{{ a }}"})
@@ -107,7 +113,8 @@ func TestAWrappedFailureKeepsTheModulesValues(t *testing.T) {
 		_, err := task.Run(ctx, "command", nil)
 		return sdk.Result{}, fmt.Errorf("indexing: %w", err)
 	}), nil)
-	if wantError(t, err, "indexing: non-zero return code"); result.Values["rc"] != 3 || !result.Changed {
+	wantError(t, err, "indexing: non-zero return code")
+	if result.Values["rc"] != 3 || !result.Changed {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -143,7 +150,8 @@ func TestFactsModesAndMessages(t *testing.T) {
 		text, err := task.Render(ctx, "{{ modes }} on {{ inventory_hostname }}")
 		return sdk.Result{Message: text}, err
 	}), nil)
-	if got := append(host.Logs(), append(host.Warnings(), result.Message)...); !slices.Equal(got, []string{"say $REDACTED$", "careful", "[True, True] on localhost"}) {
+	got := append(host.Logs(), append(host.Warnings(), result.Message)...)
+	if !slices.Equal(got, []string{"say $REDACTED$", "careful", "[True, True] on localhost"}) {
 		t.Errorf("got %q", got)
 	}
 	host.WantNoCall("copy")
@@ -172,7 +180,8 @@ func TestGoDataBecomesValues(t *testing.T) {
 	cycle := sdk.Values{}
 	cycle["self"] = cycle
 	for want, values := range map[string]sdk.Values{"nests deeper": cycle, "chan int cannot be a value": {"c": make(chan int)}} {
-		_, err := host.Try(t.Context(), doing(func(context.Context, *sdk.Task) (sdk.Result, error) { return sdk.Result{Values: values}, nil }), nil)
+		_, err := host.Try(t.Context(),
+			doing(func(context.Context, *sdk.Task) (sdk.Result, error) { return sdk.Result{Values: values}, nil }), nil)
 		wantError(t, err, want)
 	}
 }

@@ -54,7 +54,8 @@ func (a *auditor) copy(ctx context.Context, task *sdk.Task, args auditArgs) (sdk
 	dest := cmp.Or(result.Text("dest"), args.Copy.Text("dest"))
 	// Deferred, because an interrupt must not part a change from its record.
 	task.Defer(func(ctx context.Context) error {
-		err := a.record(ctx, args.Database, cmp.Or(args.User, operator()), task.Host(), dest, result.Text("checksum"), task.ID())
+		err := a.record(ctx, args.Database, cmp.Or(args.User, operator()), task.Host(), dest, result.Text("checksum"),
+			task.ID())
 		if err != nil {
 			return fmt.Errorf("%s did change, but its audit record could not be written: %w", dest, err)
 		}
@@ -90,7 +91,8 @@ func (a *auditor) record(ctx context.Context, path, user, host, dest, checksum, 
 		return err
 	}
 	// The timeout is for other runs that share the file.
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(30000)"}).String())
+	db, err := sql.Open("sqlite",
+		(&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(30000)"}).String())
 	if err != nil {
 		return err
 	}

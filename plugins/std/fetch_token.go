@@ -72,7 +72,8 @@ func (f *tokenFetcher) run(ctx context.Context, task *sdk.Task, args tokenArgs) 
 			return sdk.Result{}, err
 		}
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q", task.ID(), request.Method, args.URL, args.Headers, body, args.Field))
+	key := sha256.Sum256(
+		fmt.Appendf(nil, "%q %q %q %q %q %q", task.ID(), request.Method, args.URL, args.Headers, body, args.Field))
 	shared := f.start(key, func() (string, error) { return requestToken(request, args.Field) })
 	select {
 	case <-ctx.Done():
@@ -113,7 +114,8 @@ func credentials(headers map[string]string) (found []string) {
 			text = credential
 		}
 		named := func(word string) bool { return strings.Contains(name, word) }
-		if len(text) >= shortest && slices.ContainsFunc([]string{"authorization", "cookie", "key", "token", "secret"}, named) {
+		if len(text) >= shortest &&
+			slices.ContainsFunc([]string{"authorization", "cookie", "key", "token", "secret"}, named) {
 			found = append(found, text)
 		}
 	}
@@ -121,7 +123,8 @@ func credentials(headers map[string]string) (found []string) {
 }
 
 func (args tokenArgs) request() (request *http.Request, body string, err error) {
-	if address, err := url.Parse(args.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if address, err := url.Parse(args.URL); err != nil || address.Host == "" ||
+		address.Scheme != "http" && address.Scheme != "https" {
 		return nil, "", errors.New("url must be an http or https address, such as https://auth.example.com/token")
 	}
 	header := http.Header{"Accept": {"application/json"}}
@@ -131,11 +134,13 @@ func (args tokenArgs) request() (request *http.Request, body string, err error) 
 	method := http.MethodGet
 	if args.Body != nil {
 		method = http.MethodPost
-		if body, err = encodeBody(args.Body, header); err != nil {
+		body, err = encodeBody(args.Body, header)
+		if err != nil {
 			return nil, "", fmt.Errorf("body: %w", err)
 		}
 	}
-	if request, err = http.NewRequest(cmp.Or(strings.ToUpper(args.Method), method), args.URL, strings.NewReader(body)); err != nil {
+	request, err = http.NewRequest(cmp.Or(strings.ToUpper(args.Method), method), args.URL, strings.NewReader(body))
+	if err != nil {
 		return nil, "", err
 	}
 	request.Header, request.Host = header, cmp.Or(header.Get("Host"), request.Host)
@@ -200,13 +205,15 @@ func requestToken(request *http.Request, field string) (string, error) {
 func findToken(document, field string) (string, error) {
 	var response any
 	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(document, "\ufeff")))
-	if decoder.UseNumber(); decoder.Decode(&response) != nil {
+	decoder.UseNumber()
+	if decoder.Decode(&response) != nil {
 		return "", errors.New("is not JSON")
 	}
 	var found any
 	if err := (sdk.Result{Values: sdk.Values{"json": response}}).Get("json."+field, &found); err != nil {
 		top, _ := response.(map[string]any)
-		return "", fmt.Errorf("has no field %q; set field to one of %q, or to a dotted path", field, slices.Sorted(maps.Keys(top)))
+		return "", fmt.Errorf("has no field %q; set field to one of %q, or to a dotted path", field,
+			slices.Sorted(maps.Keys(top)))
 	}
 	token, isText := found.(string)
 	if !isText || strings.TrimSpace(token) == "" {

@@ -38,7 +38,8 @@ func merge(ctx context.Context, task *sdk.Task, args mergeArgs) (_ sdk.Result, e
 	}
 	parts := make([]string, len(args.Sources))
 	for i, source := range args.Sources {
-		if parts[i], err = task.RenderFile(ctx, source); err != nil {
+		parts[i], err = task.RenderFile(ctx, source)
+		if err != nil {
 			return sdk.Result{}, err
 		}
 	}

@@ -20,7 +20,8 @@ func TestMergeConfigsMakesOneTransfer(t *testing.T) {
 	host := sdktest.NewHost(t, sdktest.Vars{"n": 2}, sdktest.Files{"a": "one", "b": "{{ n }}"})
 	host.Run(mergeConfigs(), sdk.Args{"sources": []string{"a", "b"}, "dest": "/out", "mode": 0o640, "owner": "app"})
 	host.WantCall("copy", sdk.Args{"content": "one\n2", "dest": "/out", "mode": 0o640, "owner": "app"})
-	if _, err := host.Try(t.Context(), mergeConfigs(), sdk.Args{"sources": []string{}, "dest": "/out"}); err == nil || len(host.Calls()) != 1 {
+	_, err := host.Try(t.Context(), mergeConfigs(), sdk.Args{"sources": []string{}, "dest": "/out"})
+	if err == nil || len(host.Calls()) != 1 {
 		t.Errorf("no sources gave %v and the calls %v", err, host.Calls())
 	}
 }
@@ -28,8 +29,10 @@ func TestMergeConfigsMakesOneTransfer(t *testing.T) {
 func TestAnUnwrittenAuditRecordSaysThatTheFileChanged(t *testing.T) {
 	host := sdktest.NewHost(t, sdktest.Files{"audit.db": strings.Repeat("not a database", 100)})
 	host.Answer("copy", sdk.Result{Changed: true})
-	result, err := host.Try(t.Context(), copyWithAudit(), sdk.Args{"content": "x", "dest": "/out", "audit_db": filepath.Join(host.Dir(), "audit.db")})
-	if err == nil || !strings.HasPrefix(err.Error(), "/out did change, but its audit record could not be written") || !result.Changed {
+	result, err := host.Try(t.Context(), copyWithAudit(),
+		sdk.Args{"content": "x", "dest": "/out", "audit_db": filepath.Join(host.Dir(), "audit.db")})
+	if err == nil || !strings.HasPrefix(err.Error(), "/out did change, but its audit record could not be written") ||
+		!result.Changed {
 		t.Errorf("got %+v, %v", result, err)
 	}
 	host.WantCall("copy", sdk.Args{"content": "x", "dest": "/out"})
@@ -65,7 +68,8 @@ func TestWithRollback(t *testing.T) {
 		host := sdktest.NewHost(t)
 		host.Handle("command", func(_ context.Context, args sdk.Args) (sdk.Result, error) {
 			step := args[sdk.BareText].(string)
-			if taken = append(taken, step); strings.Contains(failing, step) {
+			taken = append(taken, step)
+			if strings.Contains(failing, step) {
 				return sdk.Result{}, errors.New(step + " broke")
 			}
 			return sdk.Result{Changed: true}, nil
@@ -75,7 +79,8 @@ func TestWithRollback(t *testing.T) {
 			args[step] = sdk.Args{"command": step}
 		}
 		result, err := host.Try(t.Context(), withRollback(), args)
-		if got := fmt.Sprintf("%s: %v", strings.Join(taken, " "), err); got != want || result.Values["rolled_back"] != strings.Contains(want, "applied") {
+		got := fmt.Sprintf("%s: %v", strings.Join(taken, " "), err)
+		if got != want || result.Values["rolled_back"] != strings.Contains(want, "applied") {
 			t.Errorf("with %q failing, got %s and %v", failing, got, result.Values)
 		}
 	}
@@ -85,7 +90,8 @@ func TestFetchToken(t *testing.T) {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch body, _ := io.ReadAll(r.Body); r.URL.Path {
 		case "/echo":
-			fmt.Fprintf(w, `{"auth": {"token": %q}, "ttl": 60}`, r.Method+" "+r.Header.Get("Content-Type")+" "+string(body))
+			fmt.Fprintf(w, `{"auth": {"token": %q}, "ttl": 60}`,
+				r.Method+" "+r.Header.Get("Content-Type")+" "+string(body))
 		case "/moved":
 			http.Redirect(w, r, "http://127.0.0.1:1/", http.StatusTemporaryRedirect)
 		case "/large":
@@ -111,7 +117,8 @@ func TestFetchToken(t *testing.T) {
 	} {
 		args["url"] = api.URL + args["url"].(string)
 		result, err := host.Try(t.Context(), fetchToken(), args)
-		if got := fmt.Sprint("token=", result.Text("token"), " ", err); !strings.Contains(got, want) || strings.Contains(got, "private") {
+		got := fmt.Sprint("token=", result.Text("token"), " ", err)
+		if !strings.Contains(got, want) || strings.Contains(got, "private") {
 			t.Errorf("want %s, got %s", want, got)
 		}
 	}

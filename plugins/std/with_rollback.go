@@ -44,7 +44,8 @@ type step struct {
 
 func parseStep(call *sdk.Map) (step, error) {
 	if call.Len() != 1 {
-		return step{}, fmt.Errorf("it must be one module call, such as {command: ./migrate}, and has %d keys", call.Len())
+		return step{}, fmt.Errorf("it must be one module call, such as {command: ./migrate}, and has %d keys",
+			call.Len())
 	}
 	s := step{module: call.Names()[0]}
 	var args *sdk.Map

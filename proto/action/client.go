@@ -90,8 +90,15 @@ func (c *Client) Run(ctx context.Context, name string, host Host, invocation Inv
 }
 
 // Apply runs a [Function].
-func (c *Client) Apply(ctx context.Context, kind Kind, name string, scope Scope, input value.Value, args *value.Map) (value.Value, error) {
-	outcome, err := c.invoke(ctx, scope, &pluginv1.Start{Kind: kind.toProto(), Name: name, Input: value.ToProto(input), Arguments: value.MapToProto(args)})
+func (c *Client) Apply(
+	ctx context.Context, kind Kind, name string, scope Scope, input value.Value, args *value.Map,
+) (value.Value, error) {
+	outcome, err := c.invoke(ctx, scope, &pluginv1.Start{
+		Kind:      kind.toProto(),
+		Name:      name,
+		Input:     value.ToProto(input),
+		Arguments: value.MapToProto(args),
+	})
 	return value.FromProto(outcome.GetValue()), err
 }
 
@@ -138,8 +145,10 @@ func (c *Client) invoke(ctx context.Context, scope Scope, start *pluginv1.Start)
 	s.sending.Lock() // A Cancel must follow the Start.
 	defer context.AfterFunc(ctx, s.windDown)()
 	var err error
-	if s.stream, err = c.service.Invoke(s.ctx); err == nil {
-		_ = s.stream.Send(&pluginv1.HostFrame{Frame: &pluginv1.HostFrame_Start{Start: start}}) // Recv tells why it failed.
+	s.stream, err = c.service.Invoke(s.ctx)
+	if err == nil {
+		_ = s.stream.Send(
+			&pluginv1.HostFrame{Frame: &pluginv1.HostFrame_Start{Start: start}}) // Recv tells why it failed.
 	}
 	s.sending.Unlock()
 	if err != nil {
@@ -216,7 +225,9 @@ func (s *session) windDown() {
 		if silent && !s.cleaning.Load() {
 			s.end(&Fault{What: "hung, and did not stop when it was cancelled"})
 		} else if time.Since(began) >= CleanUpTime {
-			s.end(&Fault{What: fmt.Sprintf("was still cleaning up %g seconds after it was cancelled", CleanUpTime.Seconds())})
+			s.end(&Fault{
+				What: fmt.Sprintf("was still cleaning up %g seconds after it was cancelled", CleanUpTime.Seconds()),
+			})
 		}
 	}
 }
@@ -226,7 +237,9 @@ func (s *session) accept(request *pluginv1.Request) {
 	defer s.mu.Unlock()
 	id := request.GetId()
 	if s.open[id] != nil || len(s.open) >= maxOpenRequests {
-		s.end(&Fault{What: fmt.Sprintf("reused the id of an open request, or opened more than the limit of %d", maxOpenRequests)})
+		s.end(&Fault{
+			What: fmt.Sprintf("reused the id of an open request, or opened more than the limit of %d", maxOpenRequests),
+		})
 		return
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
@@ -254,7 +267,8 @@ func (s *session) serve(ctx context.Context, request *pluginv1.Request, answer *
 	switch of := request.GetOf().(type) {
 	case *pluginv1.Request_Variable:
 		v, defined, err := s.scope.Var(ctx, string(of.Variable))
-		if answer.Missing = !defined; defined {
+		answer.Missing = !defined
+		if defined {
 			answer.Value = value.ToProto(v)
 		}
 		return err
@@ -281,7 +295,11 @@ func serveAction(ctx context.Context, host Host, request *pluginv1.Request, answ
 	}
 	switch of := request.GetOf().(type) {
 	case *pluginv1.Request_Render:
-		return text(host.Render(ctx, Template{File: string(of.Render.GetFile()), Text: string(of.Render.GetText()), Vars: value.MapFromProto(of.Render.GetVariables())}))
+		return text(host.Render(ctx, Template{
+			File: string(of.Render.GetFile()),
+			Text: string(of.Render.GetText()),
+			Vars: value.MapFromProto(of.Render.GetVariables()),
+		}))
 	case *pluginv1.Request_FindFile:
 		return text(host.FindFile(ctx, string(of.FindFile.GetSubdirectory()), string(of.FindFile.GetName())))
 	case *pluginv1.Request_TempDir:
@@ -291,7 +309,11 @@ func serveAction(ctx context.Context, host Host, request *pluginv1.Request, answ
 		answer.Value = value.ToProto(value.Bytes(data))
 		return err
 	case *pluginv1.Request_Run:
-		result, err := host.Run(ctx, Call{Name: string(of.Run.GetName()), Args: value.MapFromProto(of.Run.GetArguments()), ValidateOnly: of.Run.GetValidateOnly()})
+		result, err := host.Run(ctx, Call{
+			Name:         string(of.Run.GetName()),
+			Args:         value.MapFromProto(of.Run.GetArguments()),
+			ValidateOnly: of.Run.GetValidateOnly(),
+		})
 		answer.Result = result.toProto()
 		return err
 	}

@@ -26,8 +26,14 @@ func connect(t *testing.T, run func(context.Context, Host, Invocation) (Result, 
 	listener := bufconn.Listen(1 << 16)
 	server := NewServer(Plugin{Actions: []Action{{Name: "probe", Run: run}}})
 	go func() { _ = server.Serve(listener) }()
-	conn, err := grpc.NewClient("passthrough:memory", append(DialOptions(mask.NewSet()), grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))...)
+	conn, err := grpc.NewClient(
+		"passthrough:memory",
+		append(
+			DialOptions(mask.NewSet()),
+			grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithContextDialer(
+				func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
+		)...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,7 +87,8 @@ func TestACancelledActionGetsABoundedTime(t *testing.T) {
 					return c.after(ctx, host, invocation)
 				})
 				began := time.Now()
-				if _, err := client.Run(ctx, "probe", slowHost{}, Invocation{}); err == nil || !strings.Contains(err.Error(), c.want) || time.Since(began) != c.took {
+				_, err := client.Run(ctx, "probe", slowHost{}, Invocation{})
+				if err == nil || !strings.Contains(err.Error(), c.want) || time.Since(began) != c.took {
 					t.Errorf("got %v after %v", err, time.Since(began))
 				}
 				time.Sleep(time.Hour) // The bubble must see the hung action end.
@@ -97,7 +104,8 @@ func TestAWithdrawnCallReturnsOnlyOnceItHasEnded(t *testing.T) {
 			defer cancel()
 			return host.Run(ctx, Call{})
 		})
-		if result, err := client.Run(t.Context(), "probe", slowHost{}, Invocation{}); err != nil || result.Message != "killed" {
+		result, err := client.Run(t.Context(), "probe", slowHost{}, Invocation{})
+		if err != nil || result.Message != "killed" {
 			t.Errorf("got %+v, %v", result, err)
 		}
 		time.Sleep(time.Second) // The client's idle goroutines leave.
@@ -120,14 +128,35 @@ func TestAnErrorThatIsHandedBackKeepsItsType(t *testing.T) {
 
 func TestADescriptionSurvivesTheWire(t *testing.T) {
 	nested := &value.Schema{Fields: []value.Field{{Name: "inner", Type: value.TypeInt}}}
-	want := Description{Name: "acme.tools", Offers: []Offer{{
-		Kind: KindLookup, Name: "thing", Resumable: true,
-		Doc: module.Doc{Summary: "s", Examples: "e", ReadOnly: true, Returns: []module.Return{{Name: "n", Type: value.TypeMap, Doc: "d"}}},
-		Schema: &value.Schema{Open: true, Of: "copy", Fields: []value.Field{{
-			Name: "n", Aliases: []string{"a"}, Type: value.TypeList, Elements: value.TypeMap, Options: nested, Required: true,
-			Secret: true, FreeForm: true, Default: "x", Choices: []string{"c"}, Exclusive: []string{"g"}, Doc: "d",
-		}}},
-	}}}
+	want := Description{Name: "acme.tools", Offers: []Offer{
+		{
+			Kind:      KindLookup,
+			Name:      "thing",
+			Resumable: true,
+			Doc: module.Doc{
+				Summary:  "s",
+				Examples: "e",
+				ReadOnly: true,
+				Returns:  []module.Return{{Name: "n", Type: value.TypeMap, Doc: "d"}},
+			},
+			Schema: &value.Schema{Open: true, Of: "copy", Fields: []value.Field{
+				{
+					Name:      "n",
+					Aliases:   []string{"a"},
+					Type:      value.TypeList,
+					Elements:  value.TypeMap,
+					Options:   nested,
+					Required:  true,
+					Secret:    true,
+					FreeForm:  true,
+					Default:   "x",
+					Choices:   []string{"c"},
+					Exclusive: []string{"g"},
+					Doc:       "d",
+				},
+			}},
+		},
+	}}
 	var got Description
 	data, err := want.MarshalBinary()
 	if err = errors.Join(err, got.UnmarshalBinary(data)); err != nil || !reflect.DeepEqual(got, want) {

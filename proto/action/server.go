@@ -61,7 +61,9 @@ func (s *server) Invoke(stream pluginv1.PluginService_InvokeServer) error {
 		err = fits("the result", outcome)
 	}
 	if err != nil {
-		outcome.Result, outcome.Value, outcome.Error = nil, nil, []byte(cmp.Or(err.Error(), "the plugin gave no reason"))
+		outcome.Result = nil
+		outcome.Value = nil
+		outcome.Error = []byte(cmp.Or(err.Error(), "the plugin gave no reason"))
 		outcome.Cancelled = ctx.Err() != nil && err.Error() == context.Canceled.Error()
 		if refused, ok := errors.AsType[*refusal](err); ok && refused.text == err.Error() {
 			outcome.ErrorOfRequest = refused.id
@@ -70,19 +72,27 @@ func (s *server) Invoke(stream pluginv1.PluginService_InvokeServer) error {
 	return host.send(&pluginv1.PluginFrame{Frame: &pluginv1.PluginFrame_Outcome{Outcome: outcome}})
 }
 
-func (s *server) run(ctx context.Context, host *remoteHost, start *pluginv1.Start, outcome *pluginv1.Outcome) (err error) {
+func (s *server) run(
+	ctx context.Context, host *remoteHost, start *pluginv1.Start, outcome *pluginv1.Outcome,
+) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			fmt.Fprintf(os.Stderr, "panic in %s: %v\n%s", start.GetName(), fault, debug.Stack())
-			outcome.Crashed, err = true, fmt.Errorf("%v", fault)
+			outcome.Crashed = true
+			err = fmt.Errorf("%v", fault)
 		}
 	}()
 	args := value.MapFromProto(start.GetArguments())
 	for _, a := range s.plugin.Actions {
 		if a.Name == start.GetName() && start.GetKind() == KindAction.toProto() {
 			result, err := a.Run(ctx, host, Invocation{
-				Host: string(start.GetHost()), TaskID: string(start.GetTaskId()), Args: args,
-				Check: start.GetCheck(), Diff: start.GetDiff(), Verbosity: int(start.GetVerbosity()), CleaningUp: host.cleaningUp,
+				Host:       string(start.GetHost()),
+				TaskID:     string(start.GetTaskId()),
+				Args:       args,
+				Check:      start.GetCheck(),
+				Diff:       start.GetDiff(),
+				Verbosity:  int(start.GetVerbosity()),
+				CleaningUp: host.cleaningUp,
 			})
 			outcome.Result = result.toProto()
 			return err
@@ -102,7 +112,8 @@ func (s *server) run(ctx context.Context, host *remoteHost, start *pluginv1.Star
 func fits(what string, message proto.Message) error {
 	const envelope = 1 << 10
 	if size := proto.Size(message); size > MaxFrameSize-envelope {
-		return fmt.Errorf("%s takes %d MiB, and the limit between muster and a plugin is %d MiB", what, size>>20, MaxFrameSize>>20)
+		return fmt.Errorf("%s takes %d MiB, and the limit between muster and a plugin is %d MiB", what, size>>20,
+			MaxFrameSize>>20)
 	}
 	return nil
 }
@@ -181,12 +192,14 @@ func (h *remoteHost) ask(ctx context.Context, request *pluginv1.Request) (*plugi
 	for cancelled := ctx.Done(); ; cancelled = nil {
 		select {
 		case <-cancelled:
-			_ = h.send(&pluginv1.PluginFrame{Frame: &pluginv1.PluginFrame_Withdraw{Withdraw: request.GetId()}}) // A broken stream ends the wait.
+			_ = h.send(
+				&pluginv1.PluginFrame{Frame: &pluginv1.PluginFrame_Withdraw{Withdraw: request.GetId()}}) // A broken stream ends the wait.
 		case <-h.stream.Context().Done():
 			return nil, errEnded
 		case answer := <-answered:
 			if len(answer.GetError()) > 0 {
-				return nil, cmp.Or[error](ctx.Err(), &refusal{answer.GetId(), string(answer.GetError()), answer.GetMissing()})
+				return nil, cmp.Or[error](ctx.Err(),
+					&refusal{answer.GetId(), string(answer.GetError()), answer.GetMissing()})
 			}
 			return answer, nil
 		}

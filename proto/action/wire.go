@@ -49,11 +49,15 @@ func descriptionFromProto(wire *pluginv1.Description) Description {
 			continue
 		}
 		offer := Offer{
-			Kind: wireKinds[o.GetKind()], Name: o.GetName(), Schema: schemaFromProto(o.GetSchema()), Resumable: o.GetResumable(),
-			Doc: module.Doc{Summary: o.GetSummary(), Examples: o.GetExamples(), ReadOnly: o.GetReadOnly()},
+			Kind:      wireKinds[o.GetKind()],
+			Name:      o.GetName(),
+			Schema:    schemaFromProto(o.GetSchema()),
+			Resumable: o.GetResumable(),
+			Doc:       module.Doc{Summary: o.GetSummary(), Examples: o.GetExamples(), ReadOnly: o.GetReadOnly()},
 		}
 		for _, r := range o.GetReturns() {
-			offer.Doc.Returns = append(offer.Doc.Returns, module.Return{Name: r.GetName(), Type: value.Type(r.GetType()), Doc: r.GetDoc()})
+			offer.Doc.Returns = append(offer.Doc.Returns,
+				module.Return{Name: r.GetName(), Type: value.Type(r.GetType()), Doc: r.GetDoc()})
 		}
 		d.Offers = append(d.Offers, offer)
 	}
@@ -67,8 +71,18 @@ func schemaToProto(s *value.Schema) *pluginv1.Schema {
 	wire := &pluginv1.Schema{Open: s.Open, Of: s.Of}
 	for _, f := range s.Fields {
 		wire.Fields = append(wire.Fields, &pluginv1.Field{
-			Name: f.Name, Aliases: f.Aliases, Type: string(f.Type), Elements: string(f.Elements), Options: schemaToProto(f.Options),
-			Required: f.Required, Secret: f.Secret, FreeForm: f.FreeForm, Default: f.Default, Choices: f.Choices, Exclusive: f.Exclusive, Doc: f.Doc,
+			Name:      f.Name,
+			Aliases:   f.Aliases,
+			Type:      string(f.Type),
+			Elements:  string(f.Elements),
+			Options:   schemaToProto(f.Options),
+			Required:  f.Required,
+			Secret:    f.Secret,
+			FreeForm:  f.FreeForm,
+			Default:   f.Default,
+			Choices:   f.Choices,
+			Exclusive: f.Exclusive,
+			Doc:       f.Doc,
 		})
 	}
 	return wire
@@ -78,9 +92,17 @@ func schemaFromProto(wire *pluginv1.Schema) *value.Schema {
 	s := &value.Schema{Open: wire.GetOpen(), Of: wire.GetOf()}
 	for _, f := range wire.GetFields() {
 		field := value.Field{
-			Name: f.GetName(), Aliases: f.GetAliases(), Type: value.Type(f.GetType()), Elements: value.Type(f.GetElements()),
-			Required: f.GetRequired(), Secret: f.GetSecret(), FreeForm: f.GetFreeForm(),
-			Default: f.GetDefault(), Choices: f.GetChoices(), Exclusive: f.GetExclusive(), Doc: f.GetDoc(),
+			Name:      f.GetName(),
+			Aliases:   f.GetAliases(),
+			Type:      value.Type(f.GetType()),
+			Elements:  value.Type(f.GetElements()),
+			Required:  f.GetRequired(),
+			Secret:    f.GetSecret(),
+			FreeForm:  f.GetFreeForm(),
+			Default:   f.GetDefault(),
+			Choices:   f.GetChoices(),
+			Exclusive: f.GetExclusive(),
+			Doc:       f.GetDoc(),
 		}
 		if f.GetOptions() != nil {
 			field.Options = schemaFromProto(f.GetOptions())
@@ -91,7 +113,13 @@ func schemaFromProto(wire *pluginv1.Schema) *value.Schema {
 }
 
 func (r Result) toProto() *pluginv1.Result {
-	wire := &pluginv1.Result{Changed: r.Changed, Failed: r.Failed, Skipped: r.Skipped, Message: []byte(r.Message), Values: value.MapToProto(r.Values)}
+	wire := &pluginv1.Result{
+		Changed: r.Changed,
+		Failed:  r.Failed,
+		Skipped: r.Skipped,
+		Message: []byte(r.Message),
+		Values:  value.MapToProto(r.Values),
+	}
 	if r.Facts.Len() > 0 {
 		wire.Facts = value.MapToProto(r.Facts)
 	}

@@ -22,7 +22,8 @@ type Narrow struct {
 
 // NewNarrow narrows the process now. It is for main packages to decide.
 func NewNarrow() *Narrow {
-	n, before := &Narrow{}, runtime.GOMAXPROCS(1)
+	n := &Narrow{}
+	before := runtime.GOMAXPROCS(1)
 	n.widen = sync.OnceFunc(func() {
 		n.wide.Store(true)
 		runtime.GOMAXPROCS(before)

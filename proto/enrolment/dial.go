@@ -32,10 +32,12 @@ func ServerAddress(address string) (string, error) {
 	bare := strings.TrimSuffix(strings.TrimPrefix(address, "https://"), "/")
 	host, port, err := net.SplitHostPort(bare)
 	if err != nil {
-		host, port = strings.Trim(bare, "[]"), DefaultPort
+		host = strings.Trim(bare, "[]")
+		port = DefaultPort
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
-	if err != nil || number == 0 || host == "" || strings.ContainsAny(bare, "/@ \t\n") || strings.Contains(host, ":") && net.ParseIP(host) == nil {
+	if err != nil || number == 0 || host == "" || strings.ContainsAny(bare, "/@ \t\n") ||
+		strings.Contains(host, ":") && net.ParseIP(host) == nil {
 		return "", fmt.Errorf("%q is not a server's address; write HOST or HOST:PORT", address)
 	}
 	return net.JoinHostPort(host, port), nil
@@ -46,7 +48,8 @@ func DialServer(address string, config *tls.Config, options ...grpc.DialOption) 
 	return grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(execstream.MaxFrameSize)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: execstream.PingInterval, Timeout: execstream.PingInterval}),
+		grpc.WithKeepaliveParams(
+			keepalive.ClientParameters{Time: execstream.PingInterval, Timeout: execstream.PingInterval}),
 	}, options...)...)
 }
 

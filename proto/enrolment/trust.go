@@ -40,7 +40,11 @@ func (f Fingerprint) ClientTLS(now func() time.Time) *tls.Config {
 			}
 			roots := x509.NewCertPool()
 			roots.AddCert(chain[1])
-			_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, CurrentTime: now(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}})
+			_, err := chain[0].Verify(x509.VerifyOptions{
+				Roots:       roots,
+				CurrentTime: now(),
+				KeyUsages:   []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+			})
 			return err
 		},
 	}
@@ -65,8 +69,11 @@ func (k TokenKind) New(authority Fingerprint) string {
 func (k TokenKind) Authority(token string) (Fingerprint, error) {
 	parts := strings.Split(token, ".")
 	unprintable := func(r rune) bool { return r <= ' ' || r > '~' }
-	if len(parts) != 3 || parts[0] != string(k) || len(parts[1]) != 2*sha256.Size || parts[2] == "" || strings.ContainsFunc(token, unprintable) {
-		return "", fmt.Errorf("the token is not of the form %s.FINGERPRINT.SECRET; check that it is of that kind, and was copied whole", k)
+	if len(parts) != 3 || parts[0] != string(k) || len(parts[1]) != 2*sha256.Size || parts[2] == "" ||
+		strings.ContainsFunc(token, unprintable) {
+		return "", fmt.Errorf(
+			"the token is not of the form %s.FINGERPRINT.SECRET; check that it is of that kind, and was copied whole",
+			k)
 	}
 	return Fingerprint(parts[1]), nil
 }
@@ -76,7 +83,8 @@ func (k TokenKind) Authority(token string) (Fingerprint, error) {
 func ForgetTokens() {
 	for _, pair := range os.Environ() {
 		name, text, _ := strings.Cut(pair, "=")
-		if name == "MUSTER_TOKEN" || name == "MUSTER_JOIN_TOKEN" || APIToken.standsIn(text) || JoinToken.standsIn(text) {
+		if name == "MUSTER_TOKEN" || name == "MUSTER_JOIN_TOKEN" || APIToken.standsIn(text) ||
+			JoinToken.standsIn(text) {
 			_ = os.Unsetenv(name) // It fails only for a name that cannot be set.
 		}
 	}

@@ -109,7 +109,8 @@ func Connect(ctx context.Context, conn net.Conn, secrets *mask.Set, release func
 	})
 	if err == nil {
 		stop := context.AfterFunc(ctx, func() { c.release() })
-		if c.stream, err = executorv1.NewExecutorServiceClient(channel).Session(context.WithoutCancel(ctx)); err == nil {
+		c.stream, err = executorv1.NewExecutorServiceClient(channel).Session(context.WithoutCancel(ctx))
+		if err == nil {
 			err = c.greet()
 		}
 		stop()
@@ -145,8 +146,10 @@ func (c *Client) greet() error {
 	if err != nil {
 		return err
 	}
-	if c.Hello = frame.GetHello(); c.Hello.GetProtocolVersion() != ProtocolVersion {
-		return fmt.Errorf("it speaks protocol %d, not %d; build it from the same release", c.Hello.GetProtocolVersion(), ProtocolVersion)
+	c.Hello = frame.GetHello()
+	if c.Hello.GetProtocolVersion() != ProtocolVersion {
+		return fmt.Errorf("it speaks protocol %d, not %d; build it from the same release", c.Hello.GetProtocolVersion(),
+			ProtocolVersion)
 	}
 	return nil
 }
@@ -215,7 +218,8 @@ func (c *Client) Call(ctx context.Context, call *executorv1.Call, hooks Hooks) (
 		return nil, &BrokenError{Reason: c.err.Error()}
 	}
 	if proto.Size(call) > MaxFrameSize-1<<20 {
-		return module.Refuse(call, fmt.Errorf("the task's arguments are larger than the limit of %d MiB", MaxFrameSize>>20)), nil
+		return module.Refuse(call,
+			fmt.Errorf("the task's arguments are larger than the limit of %d MiB", MaxFrameSize>>20)), nil
 	}
 	pending := &pendingCall{hooks: hooks, result: make(chan *executorv1.Result, 1)}
 	if hooks.Read != nil {
@@ -253,7 +257,8 @@ func (c *Client) expect(call *executorv1.Call, pending *pendingCall) error {
 // CheckFence refuses a call whose fencing number is below the highest so far, and else raises that.
 func CheckFence(call *executorv1.Call, highest *uint64) error {
 	if call.GetFence() < *highest {
-		return fmt.Errorf("the call's fencing number %d is older than %d: another control plane has taken over", call.GetFence(), *highest)
+		return fmt.Errorf("the call's fencing number %d is older than %d: another control plane has taken over",
+			call.GetFence(), *highest)
 	}
 	*highest = call.GetFence()
 	return nil
@@ -275,9 +280,12 @@ func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*e
 			if errors.Is(context.Cause(ctx), ErrDetached) {
 				return nil, ErrDetached
 			}
-			cancelled, abandoned = nil, time.After(cancelGrace)
+			cancelled = nil
+			abandoned = time.After(cancelGrace)
 			// A stalled stream must not hold up the caller.
-			go c.send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Cancel{Cancel: &executorv1.Cancel{CallId: id}}})
+			go c.send(&executorv1.ControlFrame{
+				Frame: &executorv1.ControlFrame_Cancel{Cancel: &executorv1.Cancel{CallId: id}},
+			})
 		case <-abandoned:
 			return nil, context.Cause(ctx)
 		case <-c.broken:
@@ -292,8 +300,10 @@ func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*e
 // Chunk answers a request for content.
 func (h Hooks) Chunk(ctx context.Context, request *executorv1.ContentRequest) *executorv1.ContentChunk {
 	chunk := &executorv1.ContentChunk{CallId: request.GetCallId(), Offset: request.GetOffset()}
-	data, err := h.Read(ctx, request.GetSha256(), int64(request.GetOffset()), int(min(request.GetLength(), module.ChunkSize)))
-	if chunk.Data = data; err != nil {
+	data, err := h.Read(ctx, request.GetSha256(), int64(request.GetOffset()),
+		int(min(request.GetLength(), module.ChunkSize)))
+	chunk.Data = data
+	if err != nil {
 		chunk.Error = err.Error()
 	}
 	return chunk

@@ -40,7 +40,13 @@ type NodeStream interface {
 }
 
 // Serve answers one connection, made of in and out, until it closes or ctx ends.
-func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, service executorv1.ExecutorServiceServer, secrets *mask.Set) error {
+func Serve(
+	ctx context.Context,
+	in io.ReadCloser,
+	out io.WriteCloser,
+	service executorv1.ExecutorServiceServer,
+	secrets *mask.Set,
+) error {
 	if _, err := io.WriteString(out, "\n"+marker+saidReady+"\n"); err != nil {
 		return err
 	}

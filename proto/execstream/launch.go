@@ -103,7 +103,9 @@ func (l Launcher) start(cmd *exec.Cmd) (*process, error) {
 		}
 		_, _ = fmt.Fprintf(in, "%s\n", l.Password)
 	}}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, p.stderr
+	cmd.Stdin = childIn
+	cmd.Stdout = childOut
+	cmd.Stderr = p.stderr
 	// A connection-sharing ssh leaves a master behind that holds standard error.
 	cmd.WaitDelay = 100 * time.Millisecond
 	if err := cmd.Start(); err != nil {
@@ -147,7 +149,8 @@ func (l Launcher) handshake(p *process) error {
 			return nil
 		case word == saidPlatform && !spoke && l.Binary != nil:
 			platform = parsePlatform(rest)
-			if binary, err = l.Binary(platform); err != nil {
+			binary, err = l.Binary(platform)
+			if err != nil {
 				return err
 			}
 			_, _ = fmt.Fprintf(p.in, "%x %d\n", binary.SHA256, binary.Size) // A dead peer shows in the next read.
@@ -156,11 +159,13 @@ func (l Launcher) handshake(p *process) error {
 				return err
 			}
 		case word == saidNowhere:
-			return fmt.Errorf("there is no directory to run the executor from: each of %s is noexec, read-only or another user's; set ansible_remote_tmp to one that is not",
+			return fmt.Errorf(
+				"there is no directory to run the executor from: each of %s is noexec, read-only or another user's; set ansible_remote_tmp to one that is not",
 				strings.Join(strings.Fields(rest), ", "))
 		case word == saidRejected:
 			return fmt.Errorf("%s; check that the disk has room, and that the executor is static: %s",
-				withLastWords("the executor did not run after its upload to "+rest, p.end(exitGrace)), BuildCommand(platform))
+				withLastWords("the executor did not run after its upload to "+rest, p.end(exitGrace)),
+				BuildCommand(platform))
 		default:
 			return fmt.Errorf("the node said %q out of turn", word)
 		}
@@ -169,10 +174,13 @@ func (l Launcher) handshake(p *process) error {
 
 // BuildCommand is the command that builds the executor for a platform.
 func BuildCommand(p Platform) string {
-	return fmt.Sprintf("CGO_ENABLED=0 GOOS=%s GOARCH=%s go build -tags grpcnotrace -ldflags=-s -o muster-executor-%s ./executor/cmd/muster-executor", p.OS, p.Arch, p)
+	return fmt.Sprintf(
+		"CGO_ENABLED=0 GOOS=%s GOARCH=%s go build -tags grpcnotrace -ldflags=-s -o muster-executor-%s ./executor/cmd/muster-executor",
+		p.OS, p.Arch, p)
 }
 
-var errChatter = fmt.Errorf("the login printed more than %d KiB before starting a shell; quieten the shell profile", maxChatter>>10)
+var errChatter = fmt.Errorf("the login printed more than %d KiB before starting a shell; quieten the shell profile",
+	maxChatter>>10)
 
 // listen returns the next line that the script or the executor printed.
 func (p *process) listen(patience time.Duration) (word, rest string, err error) {
@@ -242,7 +250,8 @@ func (t *transcript) note(data []byte) {
 	const kept = 2 << 10
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text += string(data); len(t.text) > 32*kept {
+	t.text += string(data)
+	if len(t.text) > 32*kept {
 		// Masked before it is cut, so that no half of a secret remains.
 		t.text = t.secrets.Hide(t.text)
 		t.text = t.text[max(0, len(t.text)-kept):]

@@ -36,7 +36,8 @@ func benchLog(secrets []string) string {
 	random := rand.New(rand.NewPCG(9, 10))
 	var log strings.Builder
 	for i := 0; log.Len() < 8<<20; i++ {
-		fmt.Fprintf(&log, "2026-01-02T03:04:%02d INFO request id=%016x path=/api/v1/items/%d status=200", i%60, random.Uint64(), i)
+		fmt.Fprintf(&log, "2026-01-02T03:04:%02d INFO request id=%016x path=/api/v1/items/%d status=200", i%60,
+			random.Uint64(), i)
 		if i%100 == 0 {
 			log.WriteString(" token=" + pick(random, secrets...))
 		}
@@ -50,7 +51,8 @@ func BenchmarkWriter(b *testing.B) {
 		for _, count := range []int{10, 10_000} {
 			b.Run(fmt.Sprint(style, "/", count), func(b *testing.B) {
 				secrets := benchSecrets(style, count)
-				w, log := setOf(secrets...).NewWriter(io.Discard), []byte(benchLog(secrets))
+				w := setOf(secrets...).NewWriter(io.Discard)
+				log := []byte(benchLog(secrets))
 				b.SetBytes(int64(len(log)))
 				for b.Loop() {
 					_, _ = w.Write(log)

@@ -55,7 +55,8 @@ func (s *Set) diffHeader(side, name string) string {
 }
 
 func (s *Set) diffLines(text string) (raw []string, lines []diffLine) {
-	spans, start := s.find(text), 0
+	spans := s.find(text)
+	start := 0
 	for whole := range strings.Lines(text) {
 		content := strings.TrimRight(whole, "\r\n")
 		raw = append(raw, whole)
@@ -95,8 +96,10 @@ func compareLines(a, b []string, tries int) []lcs.Diff {
 }
 
 func (s *Set) writeHunk(out *strings.Builder, old, fresh []diffLine, changes []lcs.Diff) {
-	first, last := changes[0], changes[len(changes)-1]
-	lead, trail := min(contextLines, first.Start), min(contextLines, len(old)-last.End)
+	first := changes[0]
+	last := changes[len(changes)-1]
+	lead := min(contextLines, first.Start)
+	trail := min(contextLines, len(old)-last.End)
 	i, j := first.Start-lead, first.ReplStart-lead
 	fmt.Fprintf(out, "@@ -%s +%s @@\n", hunkRange(i, last.End+trail), hunkRange(j, last.ReplEnd+trail))
 	context := func(upTo int) {

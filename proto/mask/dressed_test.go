@@ -59,15 +59,19 @@ func randomToken(random *rand.Rand, size int) string {
 func TestADumpShowsNothingOfASecret(t *testing.T) {
 	random := rand.New(rand.NewPCG(11, 12))
 	for range 25 {
-		size, lead := 8+random.IntN(150), "the first line\nkey="[:random.IntN(20)]
+		size := 8 + random.IntN(150)
+		lead := "the first line\nkey="[:random.IntN(20)]
 		if len(lead)%2 == 1 || size%2 == 1 { // A cell that holds a byte of the secret is hidden whole.
 			lead += "="
 		}
-		first, second := "K7"+randomToken(random, size), "Q2"+randomToken(random, size)
-		s, chunk := setOf(first, second), 1+random.IntN(pick(random, 5, 300))
+		first := "K7" + randomToken(random, size)
+		second := "Q2" + randomToken(random, size)
+		s := setOf(first, second)
+		chunk := 1 + random.IntN(pick(random, 5, 300))
 		for tool, dump := range dumpers {
 			text := dump(lead + first + "\nand what follows it stays readable\n")
-			got, want := s.Hide(text), s.Hide(dump(lead+second+"\nand what follows it stays readable\n"))
+			got := s.Hide(text)
+			want := s.Hide(dump(lead + second + "\nand what follows it stays readable\n"))
 			lastRow := text[strings.LastIndexByte(text[:len(text)-1], '\n'):]
 			if got != want || !strings.HasSuffix(got, lastRow) {
 				t.Fatalf("%s gives\n%s\nand\n%s", tool, got, want)
@@ -94,9 +98,11 @@ func TestCutsWrapsAndColoursAreHidden(t *testing.T) {
 			code := pick(random, "\x1b[01;31m\x1b[K", "\x1b[m", `\u001b[0m`, `\033[1m`, "\x1b(B\x1b[m")
 			dressed = secret[:start+1] + code + secret[start+1:start+3] + code + secret[start+3:]
 		default:
-			dressed = secret[:start] + fmt.Sprintf(pick(random, `\%03o`, `\x%02x`, `\u%04x`), secret[start]) + secret[start+1:]
+			dressed = secret[:start] + fmt.Sprintf(pick(random, `\%03o`, `\x%02x`, `\u%04x`),
+				secret[start]) + secret[start+1:]
 		}
-		text, want := "before ["+dressed+"] after\n", marked("before [§] after\n")
+		text := "before [" + dressed + "] after\n"
+		want := marked("before [§] after\n")
 		if got := s.Hide(text); got != want {
 			t.Fatalf("with %q, Hide(%q) = %q", secret, text, got)
 		}

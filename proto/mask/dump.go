@@ -129,7 +129,8 @@ func dumpAt(text string, at int) (rows []span) {
 		end = lineEnd(text[:end], at)
 		next := lineEnd(text, end) + 1
 		if escaped := strings.Index(text[at:end], `\n00`); escaped >= 0 { // The dump is in a string of JSON.
-			end, next = at+escaped, at+escaped+len(`\n`)
+			end = at + escaped
+			next = at + escaped + len(`\n`)
 		}
 		cells, hasOffset := afterOffset(text, span{at, end})
 		enough := fewestCells
@@ -217,7 +218,8 @@ func (sc *scan) searchDump(m *matcher, rows []span) {
 // readRow adds the cells of a row. Among characters, a cell that is blank is a space.
 func (d *dump) readRow(text string, row span, read reading, characters bool) {
 	const characterWidth = 4
-	first, firstOrigin := len(d.text), len(d.origins)
+	first := len(d.text)
+	firstOrigin := len(d.origins)
 	var decoded []byte
 	done, width := row.start, 0
 	for word := nextWord(text, done, row.end); word.start < row.end; word = nextWord(text, done, row.end) {
@@ -230,7 +232,8 @@ func (d *dump) readRow(text string, row span, read reading, characters bool) {
 			d.add(span{word.start - 1, word.start}, ' ')
 		}
 		d.add(word, decoded...)
-		done, width = word.end, max(width, word.end-word.start)
+		done = word.end
+		width = max(width, word.end-word.start)
 	}
 	rest := strings.TrimRight(text[done:row.end], "\r")
 	if characters && rest != "" && isMadeOf(rest, " ") {

@@ -25,12 +25,14 @@ func (e escaping) apply(text string) string {
 	var out []byte
 	done := 0
 	for i := 0; i < len(text); {
-		r, size := rune(text[i]), 1
+		r := rune(text[i])
+		size := 1
 		if r >= utf8.RuneSelf && !e.bytewise {
 			r, size = utf8.DecodeRuneInString(text[i:])
 		}
 		start := i
-		if i += size; r < utf8.RuneSelf && isAlphanumeric(byte(r)) {
+		i += size
+		if r < utf8.RuneSelf && isAlphanumeric(byte(r)) {
 			continue
 		}
 		switch name, named := e.named[r]; {

@@ -109,7 +109,9 @@ func (f *filter) next(text string, at int) int {
 // skip passes over samples, four at a time, while none is in the filter. Nearly
 // all the time of masking is spent here.
 func (f *filter) skip(text string, at int) int {
-	words, shift, factor := f.words, f.shift, f.factor
+	words := f.words
+	shift := f.shift
+	factor := f.factor
 	miss := func(gram string) bool { return !holds(words, shift, load8(gram)*factor) }
 	switch f.stride {
 	case 4:

@@ -98,7 +98,8 @@ func base64Forms(secret string, encoding *base64.Encoding, add func(form)) {
 	for lead := range 3 {
 		data := shifted[2-lead:]
 		encoded := encoding.EncodeToString(data)
-		first, last := (lead*8+bitsPerDigit-1)/bitsPerDigit, len(data)*8/bitsPerDigit
+		first := (lead*8 + bitsPerDigit - 1) / bitsPerDigit
+		last := len(data) * 8 / bitsPerDigit
 		padding := (3 - len(data)%3) % 3
 		switch {
 		case last-first >= shortestCore:

@@ -55,7 +55,8 @@ func (d *direction) learn(m protoreflect.Message, p *plan) error {
 		if !n.plan.announces {
 			continue
 		}
-		if err := each(m, n.field, func(v protoreflect.Value) error { return d.learn(v.Message(), n.plan) }); err != nil {
+		err := each(m, n.field, func(v protoreflect.Value) error { return d.learn(v.Message(), n.plan) })
+		if err != nil {
 			return err
 		}
 	}
@@ -68,7 +69,8 @@ func (d *direction) register(secret string) error {
 		d.secretBytes += len(secret)
 		if d.secrets > maxPeerSecrets || d.secretBytes > maxPeerSecretBytes {
 			return status.Errorf(codes.ResourceExhausted,
-				"the peer announced more than the limit of %d secrets or %d MiB of them", maxPeerSecrets, maxPeerSecretBytes>>20)
+				"the peer announced more than the limit of %d secrets or %d MiB of them", maxPeerSecrets,
+				maxPeerSecretBytes>>20)
 		}
 	}
 	d.set.Add(secret)
@@ -90,7 +92,8 @@ func (d *direction) hide(m protoreflect.Message, p *plan) error {
 		if !n.plan.shows {
 			continue
 		}
-		if err := each(m, n.field, func(v protoreflect.Value) error { return d.hide(v.Message(), n.plan) }); err != nil {
+		err := each(m, n.field, func(v protoreflect.Value) error { return d.hide(v.Message(), n.plan) })
+		if err != nil {
 			return err
 		}
 	}
@@ -117,7 +120,8 @@ func (d *direction) hideChunk(m protoreflect.Message, p *plan, field protoreflec
 		d.open[string(key)] = text
 	}
 	if len(d.open) > maxOpenTexts {
-		return status.Errorf(codes.ResourceExhausted, "more than the limit of %d outputs are open on one stream", maxOpenTexts)
+		return status.Errorf(codes.ResourceExhausted, "more than the limit of %d outputs are open on one stream",
+			maxOpenTexts)
 	}
 	chunk = string(text.append(nil, text.tail+chunk, more))
 	if chunk != "" || m.Has(field) {
@@ -179,7 +183,8 @@ func (s *Set) hideWireValue(m protoreflect.Message) proto.Message {
 			return value.ToProto(hidden).GetMap()
 		}
 	case *valuev1.List:
-		if hidden, changed := s.hideValue(value.FromProto(&valuev1.Value{Of: &valuev1.Value_List{List: wire}})); changed {
+		if hidden, changed := s.hideValue(
+			value.FromProto(&valuev1.Value{Of: &valuev1.Value_List{List: wire}})); changed {
 			return value.ToProto(hidden).GetList()
 		}
 	default:

@@ -45,7 +45,8 @@ func connect(t *testing.T, control, node *Set, script func(nodeStream) error) ex
 
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
+		grpc.WithContextDialer(
+			func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
 	}
 	if control != nil {
 		options = append(options, grpc.WithStreamInterceptor(control.StreamClientInterceptor()))
@@ -118,7 +119,8 @@ func TestDisplayIsMaskedAndDataIsNot(t *testing.T) {
 		if got, err := stream.Recv(); !proto.Equal(got, result(marked("§ §"))) {
 			t.Errorf("got %v, %v", got, err)
 		}
-		if _, err := stream.Recv(); status.Code(err) != codes.Aborted || status.Convert(err).Message() != marked("because of §") {
+		_, err := stream.Recv()
+		if status.Code(err) != codes.Aborted || status.Convert(err).Message() != marked("because of §") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -127,10 +129,10 @@ func TestDisplayIsMaskedAndDataIsNot(t *testing.T) {
 func TestChunksAreMaskedPerKey(t *testing.T) {
 	const stdout, stderr = executorv1.Channel_CHANNEL_STDOUT, executorv1.Channel_CHANNEL_STDERR
 	eachEnd(t, []string{"example-token", "EOF"}, func(t *testing.T, control, node *Set) {
-		stream := connect(t, control, node, sendAll(
-			outputFrame("1", stdout, "a exam", false), outputFrame("1", stderr, "ple-token exa", false), outputFrame("2", stdout, "e", false),
-			outputFrame("1", stdout, "ple-token", true), outputFrame("1", stderr, "", true), outputFrame("2", stdout, "xample-token\n", false),
-		))
+		stream := connect(t, control, node, sendAll(outputFrame("1", stdout, "a exam", false),
+			outputFrame("1", stderr, "ple-token exa", false), outputFrame("2", stdout, "e", false),
+			outputFrame("1", stdout, "ple-token", true), outputFrame("1", stderr, "", true),
+			outputFrame("2", stdout, "xample-token\n", false)))
 		got := map[string]string{}
 		for {
 			frame, err := stream.Recv()
@@ -139,7 +141,8 @@ func TestChunksAreMaskedPerKey(t *testing.T) {
 			} else if err != nil {
 				t.Fatal(err)
 			}
-			got[fmt.Sprintf("%s/%d", frame.GetOutput().GetCallId(), frame.GetOutput().GetChannel())] += string(frame.GetOutput().GetText())
+			got[fmt.Sprintf("%s/%d", frame.GetOutput().GetCallId(), frame.GetOutput().GetChannel())] += string(
+				frame.GetOutput().GetText())
 		}
 		if want := marked("map[1/1:a § 1/2:ple-token exa 2/1:§\n]"); fmt.Sprint(got) != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -149,7 +152,8 @@ func TestChunksAreMaskedPerKey(t *testing.T) {
 
 func TestDisplayStringsBecomeUTF8(t *testing.T) {
 	for want, set := range map[string]*Set{"a\uFFFDb-secret \uFFFD": NewSet(), marked("§ \uFFFD"): setOf("a\xffb-secret")} {
-		stream := connect(t, nil, set, sendAll(resultFrame(&executorv1.Result{Warnings: []string{"a\xffb-secret \xfe"}})))
+		stream := connect(t, nil, set,
+			sendAll(resultFrame(&executorv1.Result{Warnings: []string{"a\xffb-secret \xfe"}})))
 		if got, err := stream.Recv(); err != nil || got.GetResult().GetWarnings()[0] != want {
 			t.Errorf("got %v, %v, want %q", got, err, want)
 		}
@@ -176,7 +180,8 @@ func TestPeerLimits(t *testing.T) {
 			t.Fatalf("output %d is refused", i)
 		}
 	}
-	if exhausted(d, outputFrame("0", 0, "", true)) || exhausted(d, outputFrame("a", 0, "", false)) || !exhausted(d, outputFrame("b", 0, "", false)) {
+	if exhausted(d, outputFrame("0", 0, "", true)) || exhausted(d, outputFrame("a", 0, "", false)) ||
+		!exhausted(d, outputFrame("b", 0, "", false)) {
 		t.Error("the limit on open outputs is not kept")
 	}
 }

@@ -21,7 +21,8 @@ func TestMarkedTextIsMaskedAsTextIs(t *testing.T) {
 	marked := new(value.Map).Put(markedText("hunter22"), markedText("a hunter22"))
 	marked.Set("lines", value.List{markedText("ab"), markedText("cd")})
 
-	got, want := value.Repr(secrets.Value(marked).Get()), value.Repr(secrets.Value(plain).Get())
+	got := value.Repr(secrets.Value(marked).Get())
+	want := value.Repr(secrets.Value(plain).Get())
 	if got != want || got == value.Repr(plain) {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -63,7 +63,8 @@ func (m *matcher) ownersOf(sc *scan) (present map[string]bool, stray []string) {
 					if unwrapped == "" {
 						unwrapped = sc.withoutBreaks()
 					}
-					found = slices.ContainsFunc(formsOf(entry), func(f form) bool { return f.occurs(sc.text, unwrapped) })
+					found = slices.ContainsFunc(formsOf(entry),
+						func(f form) bool { return f.occurs(sc.text, unwrapped) })
 				}
 				present[entry] = found || certain
 				accounted[h.node] = accounted[h.node] || present[entry]
@@ -98,7 +99,8 @@ func (f form) occurs(text, unwrapped string) bool {
 		if !found || f.padding == 0 {
 			return found
 		}
-		if foreignBits := 2 * f.padding; rest != "" && base64Digit(rest[0])>>foreignBits == base64Digit(f.tail)>>foreignBits {
+		foreignBits := 2 * f.padding
+		if rest != "" && base64Digit(rest[0])>>foreignBits == base64Digit(f.tail)>>foreignBits {
 			return true
 		}
 		text = rest

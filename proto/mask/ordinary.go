@@ -64,7 +64,10 @@ const digits = "0123456789"
 
 // isWord reports whether text is spelled as a word is: in one case or with a capital, and with vowels.
 func isWord(text string) bool {
-	letters, capitals, consonants, mostInARow := 0, 0, 0, 0
+	letters := 0
+	capitals := 0
+	consonants := 0
+	mostInARow := 0
 	for _, r := range text {
 		if !unicode.IsLetter(r) {
 			return false

@@ -142,7 +142,8 @@ func (p *parts) addElements(line string) {
 func (p *parts) addLogin(text string) {
 	const pgpassFields = 5
 	user, password, found := strings.Cut(text, ":")
-	if !found || strings.HasPrefix(password, "//") || strings.ContainsAny(text, " \t\r\n") || strings.Contains(user, "=") {
+	if !found || strings.HasPrefix(password, "//") || strings.ContainsAny(text, " \t\r\n") ||
+		strings.Contains(user, "=") {
 		return
 	}
 	if fields := strings.SplitN(text, ":", pgpassFields); len(fields) == pgpassFields {

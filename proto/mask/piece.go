@@ -135,8 +135,10 @@ func (sc *scan) tryPiece(x *pieceIndex, at int) {
 	text := sc.text
 	for id := x.latest[load8(text[at:])]; id != 0; id = x.places[id-1].next {
 		p := x.places[id-1]
-		stretch, offset := x.stretches[p.stretch], int(p.offset)
-		start, end := at, at+commonPrefix(text[at:], stretch[offset:])
+		stretch := x.stretches[p.stretch]
+		offset := int(p.offset)
+		start := at
+		end := at + commonPrefix(text[at:], stretch[offset:])
 		for start > sc.from && offset > 0 && text[start-1] == stretch[offset-1] {
 			start--
 			offset--

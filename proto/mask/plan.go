@@ -48,21 +48,25 @@ func newPlan(message protoreflect.MessageDescriptor, made map[protoreflect.FullN
 		kind, role := optionsOf(field)
 		switch inner := elementOf(field).Message(); {
 		case role == valuev1.Role_ROLE_SECRETS:
-			p.secrets, announces = append(p.secrets, field), true
+			p.secrets = append(p.secrets, field)
+			announces = true
 		case role == valuev1.Role_ROLE_CHUNK_KEY:
 			p.keys = append(p.keys, field)
 		case role == valuev1.Role_ROLE_CHUNK_END:
 			p.end = field
 		case kind == valuev1.Kind_KIND_DATA:
 		case role == valuev1.Role_ROLE_CHUNK:
-			p.chunks, shows = append(p.chunks, field), true
+			p.chunks = append(p.chunks, field)
+			shows = true
 		case inner != nil && !isValue(inner):
 			if sub := newPlan(inner, made); sub.announces || sub.shows {
 				p.nested = append(p.nested, nestedPlan{field, sub})
-				announces, shows = announces || sub.announces, shows || sub.shows
+				announces = announces || sub.announces
+				shows = shows || sub.shows
 			}
 		case kind == valuev1.Kind_KIND_DISPLAY:
-			p.display, shows = append(p.display, field), true
+			p.display = append(p.display, field)
+			shows = true
 		}
 	}
 	p.announces, p.shows = announces, shows

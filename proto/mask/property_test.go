@@ -37,7 +37,8 @@ func pythonJSON(text string) string {
 }
 
 func wrap(random *rand.Rand, text string) string {
-	ending, width := pick(random, "\n", "\r\n", "\n    ", `\n`), 1+random.IntN(80)
+	ending := pick(random, "\n", "\r\n", "\n    ", `\n`)
+	width := 1 + random.IntN(80)
 	at := min(len(text), telltale+random.IntN(width))
 	lines := []string{text[:at]}
 	for line := range slices.Chunk([]byte(text[at:]), width) {
@@ -121,8 +122,10 @@ func TestCrowdedTextAgreesWithNaive(t *testing.T) {
 			secret := randomText(random, 1+random.IntN(pick(random, 4, 9, 22)), letters...)
 			cut := random.IntN(len(b64(secret)))
 			secrets = append(secrets, secret)
-			pieces = append(pieces, secret, secret, secret[:len(secret)/2], b64(secret), b64(secret)[:cut]+"\n"+b64(secret)[cut:])
+			pieces = append(pieces, secret, secret, secret[:len(secret)/2], b64(secret),
+				b64(secret)[:cut]+"\n"+b64(secret)[cut:])
 		}
-		checkAgainstNaive(t, secrets, randomText(random, random.IntN(14), pieces...), 1+random.IntN(pick(random, 1, 20)))
+		checkAgainstNaive(t, secrets, randomText(random, random.IntN(14), pieces...),
+			1+random.IntN(pick(random, 1, 20)))
 	}
 }

@@ -102,7 +102,8 @@ func (l *diffLine) hideLike(model *diffLine) {
 	if model.hidden == nil || l.hiddenLike(model) {
 		return
 	}
-	lead, trail := model.lead(), model.text[model.hidden[len(model.hidden)-1].end:]
+	lead := model.lead()
+	trail := model.text[model.hidden[len(model.hidden)-1].end:]
 	start := commonPrefix(l.text, lead)
 	if start < len(lead) {
 		start = strings.LastIndexAny(l.text[:start], separators) + 1

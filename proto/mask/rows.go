@@ -107,7 +107,8 @@ func (sc *scan) searchTable(m *matcher, rows []span) {
 			from := row.start + at - len(cell)
 			columns[column].copyFrom(sc.text, span{from, from + len(strings.TrimRight(cell, " "))})
 			columns[column].add(span{}, '\n')
-			column, start = column+1, at+len(string(r))
+			column = column + 1
+			start = at + len(string(r))
 		}
 	}
 	for i := range columns {

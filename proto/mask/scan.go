@@ -123,7 +123,8 @@ func (sc *scan) crossBreaks(m *matcher) {
 			if skip < 0 {
 				break
 			}
-			if at += skip; at > sc.from && sc.text[at-1] != '\n' && sc.text[at-1] != '\r' {
+			at += skip
+			if at > sc.from && sc.text[at-1] != '\n' && sc.text[at-1] != '\r' {
 				sc.crossBreak(m, at)
 			}
 		}
@@ -144,7 +145,8 @@ func (sc *scan) crossBreak(m *matcher, at int) {
 	for size < before+reach && next < len(text) {
 		joined[size] = text[next]
 		size++
-		if next++; next < len(text) && mayStartBreak(text[next]) {
+		next++
+		if next < len(text) && mayStartBreak(text[next]) {
 			next = sc.skipBreak(next)
 		}
 	}
@@ -175,7 +177,8 @@ func (m *matcher) mayCross(before, after string) bool {
 	if len(before) < 8 || len(after) < 8 {
 		return true
 	}
-	left, right := load8(before[len(before)-8:]), load8(after)
+	left := load8(before[len(before)-8:])
+	right := load8(after)
 	if mayHoldBreak(right) {
 		return true
 	}
@@ -194,7 +197,9 @@ func (sc *scan) try(m *matcher, start int) {
 
 // walk follows the trie along the text, and notes each pattern that it passes.
 func (sc *scan) walk(m *matcher, root int32, start int) {
-	text, at, current := sc.text, start, root
+	text := sc.text
+	at := start
+	current := root
 	rest := "" // What is left of the current node's label.
 	matched, afterBreak := 0, false
 	for at < len(text) {
@@ -215,7 +220,10 @@ func (sc *scan) walk(m *matcher, root int32, start int) {
 			at, afterBreak = next, true
 			continue
 		}
-		rest, at, matched, afterBreak = rest[shared:], at+shared, matched+shared, false
+		rest = rest[shared:]
+		at = at + shared
+		matched = matched + shared
+		afterBreak = false
 		if n := &m.nodes[current]; rest == "" {
 			if n.owner != 0 {
 				sc.note(hit{span{start, at}, current}, n)
@@ -258,7 +266,8 @@ func (sc *scan) note(h hit, n *node) {
 }
 
 func (sc *scan) accept(h hit) {
-	if sc.wantHits && (len(sc.hits) == 0 || sc.hits[len(sc.hits)-1].node != h.node || sc.hits[len(sc.hits)-1].end < h.start) {
+	if sc.wantHits &&
+		(len(sc.hits) == 0 || sc.hits[len(sc.hits)-1].node != h.node || sc.hits[len(sc.hits)-1].end < h.start) {
 		sc.hits = append(sc.hits, h)
 	}
 	if n := len(sc.spans); n > 0 && sc.spans[n-1].start <= h.start && h.start <= sc.spans[n-1].end {
@@ -274,7 +283,8 @@ func (sc *scan) settle() []span {
 	if len(sc.doubtful) == 0 {
 		return sc.spans
 	}
-	firm, undecided := slices.Clone(sc.spans), sc.hold
+	firm := slices.Clone(sc.spans)
+	undecided := sc.hold
 	for _, h := range sc.doubtful {
 		switch {
 		case !startsWord(sc.text, h.start) && !covers(firm, h.start-1):

@@ -147,7 +147,8 @@ func substantial(line string) bool {
 	telling := 0
 	for _, r := range line {
 		if isWordRune(r) || r == utf8.RuneError {
-			if telling++; telling == shortestImplicit {
+			telling++
+			if telling == shortestImplicit {
 				return true
 			}
 		}

@@ -60,7 +60,8 @@ func TestHide(t *testing.T) {
 		{awkward, `p%27a%22s%5cs+%3c%c3%a9%26%3e+%2f%2b%24%f0%9f%98%80`, "§"},
 	} {
 		s := setOf(strings.Split(marked(c.secrets), "|")...)
-		text, want := marked(c.text), marked(c.want)
+		text := marked(c.text)
+		want := marked(c.want)
 		if got := s.Hide(text); got != want {
 			t.Errorf("with %q, Hide(%q) = %q, want %q", c.secrets, text, got, want)
 		}
@@ -96,7 +97,8 @@ func TestInTellsOnlyWhatTheTextHolds(t *testing.T) {
 	for i := range 300 {
 		fmt.Fprint(&shared, i*7919)
 	}
-	longA, longB := shared.String()+"-node-a", shared.String()+"-node-b"
+	longA := shared.String() + "-node-a"
+	longB := shared.String() + "-node-b"
 	s := setOf(testKey, otherKey, longA, longB, "example-token-00001", "example-token-00002", "x7q")
 	for _, c := range []struct {
 		text string
@@ -122,7 +124,8 @@ func TestCleanTextCostsNoAllocation(t *testing.T) {
 	s := setOf("example-token-00001", "x7q", testKey)
 	allocations := testing.AllocsPerRun(10, func() {
 		const text = "Install the packages\nand start the service"
-		_, _ = s.In(text), s.Hide(text)
+		_ = s.In(text)
+		_ = s.Hide(text)
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations", allocations)
@@ -147,7 +150,8 @@ func TestLargeAndRepetitiveSecrets(t *testing.T) {
 }
 
 func TestSecretsOfEveryLengthStayHiddenAsTheSetGrows(t *testing.T) {
-	s, secrets := NewSet(), benchSecrets("passwords", 120)
+	s := NewSet()
+	secrets := benchSecrets("passwords", 120)
 	slices.Reverse(secrets)
 	secrets = slices.Insert(secrets, 5, "q", "x7q")
 	for i, secret := range secrets {
@@ -167,7 +171,8 @@ func TestValue(t *testing.T) {
 		Set("second-secret", value.List{value.Bytes("\xfffirst-secret"), value.Int(4829130)}).
 		Set("lines", value.Texts([]string{"start", b64(long)[:20], b64(long)[20:], ""}))
 	before := value.Repr(original)
-	want := marked(`{'plain': [1, True, None], '§': '§', '§ (2)': [b'\xff§', 4829130], 'lines': ['start', '§', '§', '']}`)
+	want := marked(
+		`{'plain': [1, True, None], '§': '§', '§ (2)': [b'\xff§', 4829130], 'lines': ['start', '§', '§', '']}`)
 	if got := value.Repr(s.Value(original).Get()); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

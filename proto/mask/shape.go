@@ -42,7 +42,8 @@ var anchored = sync.OnceValue(func() *[len(anchors)][256][]anchoredShape {
 	var table [len(anchors)][256][]anchoredShape
 	for _, s := range tokenShapes {
 		at := strings.LastIndexAny(s.prefix, anchors)
-		anchor, before := strings.IndexByte(anchors, s.prefix[at]), s.prefix[at-1]
+		anchor := strings.IndexByte(anchors, s.prefix[at])
+		before := s.prefix[at-1]
 		table[anchor][before] = append(table[anchor][before], anchoredShape{s, at})
 	}
 	return &table
@@ -82,7 +83,8 @@ func (sc *scan) findShapes() {
 func (sc *scan) awaitPrefix() {
 	for _, s := range tokenShapes {
 		for start := max(sc.from, len(sc.text)-len(s.prefix)); start < len(sc.text); start++ {
-			if sc.text[start] == s.prefix[0] && strings.HasPrefix(s.prefix, sc.text[start:]) && startsWord(sc.text, start) {
+			if sc.text[start] == s.prefix[0] && strings.HasPrefix(s.prefix, sc.text[start:]) &&
+				startsWord(sc.text, start) {
 				sc.wait(start)
 			}
 		}
@@ -97,8 +99,10 @@ func (sc *scan) tryShape(s shape, start int) {
 	if !startsWord(sc.text, start) {
 		return
 	}
-	text, body := sc.text, start+len(s.prefix)
-	end, limit := body, min(len(text), body+longestToken)
+	text := sc.text
+	body := start + len(s.prefix)
+	end := body
+	limit := min(len(text), body+longestToken)
 	for end < limit && (isAlphanumeric(text[end]) || strings.IndexByte(s.also, text[end]) >= 0) {
 		end++
 	}
@@ -117,7 +121,8 @@ func (sc *scan) tryShape(s shape, start int) {
 // have a prefix, and its end may be cut off, so it is followed from one run of base64 to the next.
 func (sc *scan) tryPrivateKey(start int) {
 	const longestLabel, shortestRun, widestGap = 40, 24, 200
-	text, labelAt := sc.text, start+len(pemStart)
+	text := sc.text
+	labelAt := start + len(pemStart)
 	ahead := text[labelAt:min(len(text), labelAt+longestLabel)]
 	label, _, closed := strings.Cut(ahead, "-----")
 	if !closed && len(ahead) < longestLabel && !strings.Contains(ahead, "\n") {
@@ -127,7 +132,9 @@ func (sc *scan) tryPrivateKey(start int) {
 		return
 	}
 	body := labelAt + len(label) + len("-----")
-	last, run, at := body, 0, body
+	last := body
+	run := 0
+	at := body
 	for ; at < len(text) && at-last < widestGap && at-body < longestToken; at++ {
 		if strings.HasPrefix(text[at:], "-----END") {
 			if last > body {

@@ -133,7 +133,8 @@ func (m *matcher) admit(f form) {
 	sharing := 0
 	for i := range m.filters {
 		if used := &m.filters[i]; used.patterns != nil {
-			if m.passes = append(m.passes, used); used.gram >= shortestSharedGram {
+			m.passes = append(m.passes, used)
+			if used.gram >= shortestSharedGram {
 				sharing++
 			}
 		}
@@ -146,7 +147,8 @@ func (m *matcher) admit(f form) {
 				shared.add(pattern)
 			}
 		}
-		m.passes, m.shared = slices.Replace(m.passes, 0, sharing, &shared), &shared
+		m.passes = slices.Replace(m.passes, 0, sharing, &shared)
+		m.shared = &shared
 	}
 }
 
@@ -187,7 +189,8 @@ func push[T any](list []T, item T) []T {
 }
 
 func commonPrefix(a, b string) int {
-	n, limit := 0, min(len(a), len(b))
+	n := 0
+	limit := min(len(a), len(b))
 	for ; n+8 <= limit; n += 8 {
 		if differing := load8(a[n:]) ^ load8(b[n:]); differing != 0 {
 			return n + bits.TrailingZeros64(differing)/8

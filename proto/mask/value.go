@@ -105,7 +105,8 @@ func (s *Set) hideMap(m *value.Map) (value.Value, bool) {
 			if !keyChanged && !itemChanged {
 				continue
 			}
-			out, repeats = value.NewMap(len(entries)), map[string]int{}
+			out = value.NewMap(len(entries))
+			repeats = map[string]int{}
 			for _, earlier := range entries[:i] {
 				out.Put(earlier.Key, earlier.Value)
 			}

@@ -105,7 +105,8 @@ func (v *view) unescape(text string, line span) {
 			continue
 		}
 		rest := text[at:line.end]
-		decoded, size := "", controlSequence(rest)
+		decoded := ""
+		size := controlSequence(rest)
 		if size == 0 {
 			decoded, size = numericEscape(rest)
 		}
@@ -153,12 +154,18 @@ func numericEscape(text string) (decoded string, size int) {
 	if slashes == 0 || slashes == len(text) {
 		return "", 0
 	}
-	start, length, base := slashes, 3, 8
+	start := slashes
+	length := 3
+	base := 8
 	switch c := text[slashes]; {
 	case c == 'x':
-		start, length, base = slashes+1, 2, 16
+		start = slashes + 1
+		length = 2
+		base = 16
 	case c == 'u':
-		start, length, base = slashes+1, 4, 16
+		start = slashes + 1
+		length = 4
+		base = 16
 	case c < '0' || c > '3':
 		return "", 0
 	}

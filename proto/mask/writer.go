@@ -41,7 +41,8 @@ func (w *Writer) pass(chunk []byte, more bool) error {
 	// A new string for each block would cost a quarter of the time. The stream keeps no part of this one.
 	w.in = append(append(w.in[:0], w.stream.tail...), chunk...)
 	text := unsafe.String(unsafe.SliceData(w.in), len(w.in))
-	if w.out = w.stream.append(w.out[:0], text, more); len(w.out) == 0 {
+	w.out = w.stream.append(w.out[:0], text, more)
+	if len(w.out) == 0 {
 		return nil
 	}
 	_, err := w.to.Write(w.out)
@@ -76,7 +77,8 @@ func (st *stream) append(out []byte, text string, more bool) []byte {
 		if hidden.end <= st.done {
 			continue
 		}
-		if out = st.show(out, sc.text, hidden.start); !st.masking {
+		out = st.show(out, sc.text, hidden.start)
+		if !st.masking {
 			out = append(out, Placeholder...)
 			st.set.redactions.Add(1)
 		}

@@ -30,7 +30,8 @@ func TestWriterHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
 		{add: "added-later", write: "added-later\nexample", want: "§\n"},
 	} {
 		s.Add(step.add)
-		if n, err := io.WriteString(w, step.write); n != len(step.write) || err != nil || out.String() != marked(step.want) {
+		n, err := io.WriteString(w, step.write)
+		if n != len(step.write) || err != nil || out.String() != marked(step.want) {
 			t.Errorf("writing %q gives %q, %v, want %q", step.write, out.String(), err, step.want)
 		}
 		out.Reset()
@@ -53,7 +54,8 @@ func TestWriterReportsErrors(t *testing.T) {
 func naiveHide(secrets []string, text string) (masked string, earlyBreak bool) {
 	var forms []form
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); isMarker(secret) || secret == Placeholder {
+		secret = strings.TrimSpace(secret)
+		if isMarker(secret) || secret == Placeholder {
 			continue
 		}
 		forms = append(forms, formsOf(secret)...)
@@ -75,7 +77,8 @@ func naiveHide(secrets []string, text string) (masked string, earlyBreak bool) {
 			for ; n < len(f.text) && end < len(text); n, end = n+1, end+1 {
 				if f.wraps && n > 0 && text[end] != f.text[n] {
 					next := whole.skipBreak(end)
-					earlyBreak, end = earlyBreak || next > end && n < telltale, next
+					earlyBreak = earlyBreak || next > end && n < telltale
+					end = next
 				}
 				if end == len(text) || text[end] != f.text[n] {
 					break

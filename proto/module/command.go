@@ -64,8 +64,12 @@ func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
 	stderr := n.capture(executorv1.Channel_CHANNEL_STDERR, command.Live, abort)
 
 	cmd := exec.CommandContext(ctx, path)
-	cmd.Args, cmd.Dir, cmd.Env = command.Argv, command.Dir, append(n.Environ(), command.Env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, stdout, stderr
+	cmd.Args = command.Argv
+	cmd.Dir = command.Dir
+	cmd.Env = append(n.Environ(), command.Env...)
+	cmd.Stdin = command.Stdin
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return SignalSession(cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = lingerTime
@@ -126,7 +130,8 @@ func (n *Node) capture(channel executorv1.Channel, live bool, abort context.Canc
 
 func (c *capture) Write(text []byte) (int, error) {
 	if c.kept.Len()+len(text) > MaxOutputSize {
-		err := fmt.Errorf("the command printed more than the limit of %d MiB; redirect its output to a file", MaxOutputSize>>20)
+		err := fmt.Errorf("the command printed more than the limit of %d MiB; redirect its output to a file",
+			MaxOutputSize>>20)
 		c.abort(err)
 		return 0, err
 	}

@@ -29,7 +29,12 @@ type Content struct {
 
 // NewContent reads what a call offers through the given services.
 func NewContent(offer *executorv1.Content, services Services) *Content {
-	return &Content{SHA256: offer.GetSha256(), Size: int64(offer.GetSize()), inline: offer.GetInline(), fetch: services.Fetch}
+	return &Content{
+		SHA256: offer.GetSha256(),
+		Size:   int64(offer.GetSize()),
+		inline: offer.GetInline(),
+		fetch:  services.Fetch,
+	}
 }
 
 // Content returns the file that came with the call, or nil.

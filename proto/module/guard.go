@@ -40,7 +40,9 @@ func (n *Node) passGuards(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-func (n *Node) answer(ctx context.Context, guard *executorv1.Guard, dir string, report *executorv1.GuardReport) (err error) {
+func (n *Node) answer(
+	ctx context.Context, guard *executorv1.Guard, dir string, report *executorv1.GuardReport,
+) (err error) {
 	locate := func(path []byte) string {
 		expanded := n.ExpandPath(string(path))
 		if dir == "" || filepath.IsAbs(expanded) {
@@ -50,15 +52,21 @@ func (n *Node) answer(ctx context.Context, guard *executorv1.Guard, dir string, 
 	}
 	switch test := guard.GetTest().(type) {
 	case *executorv1.Guard_Constant:
-		report.Test, report.Answer = strconv.FormatBool(test.Constant), test.Constant
+		report.Test = strconv.FormatBool(test.Constant)
+		report.Answer = test.Constant
 	case *executorv1.Guard_Exists:
 		path := locate(test.Exists)
-		report.Test, report.Answer = "exists "+path, Exists(path)
-		if !report.GetAnswer() && slices.ContainsFunc(n.call.GetExpectedPaths(), func(expected []byte) bool { return string(expected) == absolute(path) }) {
-			report.Answer, n.result.Assumptions = true, append(n.result.Assumptions, path)
+		report.Test = "exists " + path
+		report.Answer = Exists(path)
+		if !report.GetAnswer() &&
+			slices.ContainsFunc(n.call.GetExpectedPaths(),
+				func(expected []byte) bool { return string(expected) == absolute(path) }) {
+			report.Answer = true
+			n.result.Assumptions = append(n.result.Assumptions, path)
 		}
 	case *executorv1.Guard_Contains:
-		path, pattern := locate(test.Contains.GetPath()), string(test.Contains.GetPattern())
+		path := locate(test.Contains.GetPath())
+		pattern := string(test.Contains.GetPattern())
 		report.Test = path + " contains " + pattern
 		report.Answer, err = containsLine(ctx, path, pattern)
 	case *executorv1.Guard_Command:
@@ -67,7 +75,8 @@ func (n *Node) answer(ctx context.Context, guard *executorv1.Guard, dir string, 
 			return &Missing{Err: err, Path: dir, What: "directory " + dir}
 		}
 		exit, err := n.Run(ctx, Command{Argv: []string{"/bin/sh", "-c", report.GetTest()}, Dir: dir})
-		report.Answer, report.Output = exit.Code == 0, strings.TrimSpace(string(exit.Stdout)+string(exit.Stderr))
+		report.Answer = exit.Code == 0
+		report.Output = strings.TrimSpace(string(exit.Stdout) + string(exit.Stderr))
 		return err
 	default:
 		return errors.New("this executor does not know that kind of test")

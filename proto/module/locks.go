@@ -74,7 +74,8 @@ func (l *Locks) take(h *hold) (rival *hold) {
 			lone.path, l.held[path], l.lone = path, lone, nil
 		}
 	}
-	if rival = l.held[h.path]; rival == nil {
+	rival = l.held[h.path]
+	if rival == nil {
 		l.held[h.path] = h
 	}
 	return rival

@@ -12,8 +12,12 @@ import (
 
 func TestAPathIsHeldUnderEveryName(t *testing.T) {
 	dir := t.TempDir()
-	file, link, other := filepath.Join(dir, "file"), filepath.Join(dir, "link"), filepath.Join(dir, "other")
-	if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Symlink("file", link), os.Symlink(".", filepath.Join(dir, "here"))); err != nil {
+	file := filepath.Join(dir, "file")
+	link := filepath.Join(dir, "link")
+	other := filepath.Join(dir, "other")
+	err := errors.Join(os.WriteFile(file, nil, 0o600), os.Symlink("file", link),
+		os.Symlink(".", filepath.Join(dir, "here")))
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, names := range [][2]string{{file, file}, {file, link}, {link, file}, {filepath.Join(dir, "here", "new"), filepath.Join(dir, "new")}} {

@@ -140,7 +140,8 @@ func (n *Node) CheckExposure(path string, mode fs.FileMode, text []byte) error {
 	if mode&0o004 == 0 || !n.holdsSecret(string(text)) {
 		return nil
 	}
-	return n.exposed(fmt.Sprintf(`%s holds a secret and is world-readable (mode %04o); set mode: "0600" or "0640"`, path, mode.Perm()))
+	return n.exposed(fmt.Sprintf(`%s holds a secret and is world-readable (mode %04o); set mode: "0600" or "0640"`,
+		path, mode.Perm()))
 }
 
 func (n *Node) holdsSecret(text string) bool {

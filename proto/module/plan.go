@@ -126,7 +126,8 @@ type Missing struct {
 // Lacking returns the error for a plan that cannot be applied until something
 // else exists. A run that assumes it does predicts all of p.
 func (p Plan) Lacking(missing Missing) error {
-	if missing.plan = p; p.Changes() {
+	missing.plan = p
+	if p.Changes() {
 		missing.Then = p.steps[0].description
 	}
 	return &missing

@@ -37,7 +37,10 @@ func RunProgram(cmd *exec.Cmd, call *executorv1.Call, services Services) (*execu
 	}
 	defer replies.Close()
 	printed := &capture{abort: func(error) { _ = cmd.Process.Kill() }}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = bytes.NewReader(request), printed, printed, []*os.File{replyEnd}
+	cmd.Stdin = bytes.NewReader(request)
+	cmd.Stdout = printed
+	cmd.Stderr = printed
+	cmd.ExtraFiles = []*os.File{replyEnd}
 	if err := errors.Join(cmd.Start(), replyEnd.Close()); err != nil {
 		return nil, err
 	}
@@ -49,7 +52,8 @@ func RunProgram(cmd *exec.Cmd, call *executorv1.Call, services Services) (*execu
 	exit := cmd.Wait()
 	result := &executorv1.Result{}
 	if err := proto.Unmarshal(reply, result); err != nil || result.GetCallId() != call.GetId() {
-		return nil, fmt.Errorf("the module %s ended without a result (%v): %s", call.GetModule(), exit, strings.TrimSpace(printed.kept.String())) //nolint:errorlint // exit may be nil.
+		return nil, fmt.Errorf("the module %s ended without a result (%v): %s", call.GetModule(), exit,
+			strings.TrimSpace(printed.kept.String())) //nolint:errorlint // exit may be nil.
 	}
 	return result, nil
 }

@@ -61,7 +61,8 @@ func (n *Node) converge(ctx context.Context, m Module) (values *value.Map, err e
 	}
 	plan, err := m.plan(ctx, n, value.MapFromProto(n.call.GetArguments()))
 	if missing, ok := errors.AsType[*Missing](err); ok && n.assume(missing) {
-		plan, err = missing.predicted(), nil
+		plan = missing.predicted()
+		err = nil
 	}
 	if err != nil {
 		return nil, err
@@ -159,7 +160,9 @@ func (n *Node) fail(err error) *value.Map {
 		values.Update(failure.Values)
 		n.result.Changed = n.result.GetChanged() || failure.Changed
 	}
-	n.result.Failed, n.result.Skipped, n.result.Diffs = true, false, nil
+	n.result.Failed = true
+	n.result.Skipped = false
+	n.result.Diffs = nil
 	n.result.TimedOut = errors.Is(err, errTimedOut)
 	return values.Set("msg", value.Text(err.Error()))
 }
@@ -178,7 +181,11 @@ func (n *Node) attachDiffs(plan Plan) {
 			d.Before, d.After = nil, nil
 		}
 		n.result.Diffs = append(n.result.Diffs, &executorv1.Diff{
-			BeforeHeader: d.BeforeHeader, AfterHeader: d.AfterHeader, Before: d.Before, After: d.After, Omitted: d.Omitted,
+			BeforeHeader: d.BeforeHeader,
+			AfterHeader:  d.AfterHeader,
+			Before:       d.Before,
+			After:        d.After,
+			Omitted:      d.Omitted,
 		})
 	}
 }

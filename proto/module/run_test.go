@@ -25,7 +25,11 @@ func TestGuards(t *testing.T) {
 		return &executorv1.Guard{Test: &executorv1.Guard_Exists{Exists: []byte(path)}}
 	}
 	contains := func(path, pattern string) *executorv1.Guard {
-		return &executorv1.Guard{Test: &executorv1.Guard_Contains{Contains: &executorv1.LineTest{Path: []byte(path), Pattern: []byte(pattern)}}}
+		return &executorv1.Guard{
+			Test: &executorv1.Guard_Contains{
+				Contains: &executorv1.LineTest{Path: []byte(path), Pattern: []byte(pattern)},
+			},
+		}
 	}
 	change := New("change", func(context.Context, *Node, struct{}) (Plan, error) { return Change("change"), nil })
 	for guard, answer := range map[*executorv1.Guard]bool{
@@ -35,7 +39,8 @@ func TestGuards(t *testing.T) {
 		{Test: &executorv1.Guard_Constant{Constant: true}}: true,
 	} {
 		guard.SkipWhen = true
-		result := Run(t.Context(), change, &executorv1.Call{Guards: []*executorv1.Guard{guard}, GuardDirectory: []byte(dir)}, Services{})
+		result := Run(t.Context(), change,
+			&executorv1.Call{Guards: []*executorv1.Guard{guard}, GuardDirectory: []byte(dir)}, Services{})
 		if result.GetFailed() || result.GetSkipped() != answer || result.GetChanged() == answer {
 			t.Errorf("%v gave %v", guard, result)
 		}
@@ -64,8 +69,12 @@ func TestEndingACallKillsItsProcessGroup(t *testing.T) {
 				}
 				gone <- err
 			}()
-			call := &executorv1.Call{TimeoutMs: timeout, Guards: []*executorv1.Guard{commandGuard("sleep 30 >'" + path + "' & wait")}}
-			if result := Run(ctx, Module{}, call, Services{}); !result.GetFailed() || result.GetTimedOut() != (timeout > 0) {
+			call := &executorv1.Call{
+				TimeoutMs: timeout,
+				Guards:    []*executorv1.Guard{commandGuard("sleep 30 >'" + path + "' & wait")},
+			}
+			result := Run(ctx, Module{}, call, Services{})
+			if !result.GetFailed() || result.GetTimedOut() != (timeout > 0) {
 				t.Errorf("got %v", result)
 			}
 			select {

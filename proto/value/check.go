@@ -115,7 +115,8 @@ func (f *Field) convert(owner string, v Value) (Value, *ArgError) {
 		}
 		list := make(List, len(items))
 		for i, item := range items {
-			if list[i], fault = f.convertOne(owner, f.Elements, item); fault != nil {
+			list[i], fault = f.convertOne(owner, f.Elements, item)
+			if fault != nil {
 				return v, fault
 			}
 		}
@@ -167,8 +168,9 @@ func (f *Field) convertOne(owner string, typ Type, v Value) (Value, *ArgError) {
 		}
 	}
 	return v, &ArgError{
-		Message: fmt.Sprintf("%s: %q must be one of %s, not %s", owner, f.Name, strings.Join(f.Choices, ", "), f.quote(v)),
-		Hint:    suggest.Hint(String(converted), f.Choices),
+		Message: fmt.Sprintf("%s: %q must be one of %s, not %s", owner, f.Name, strings.Join(f.Choices, ", "),
+			f.quote(v)),
+		Hint: suggest.Hint(String(converted), f.Choices),
 	}
 }
 

@@ -100,7 +100,8 @@ func appendQuoted(out []byte, s string, binary bool) []byte {
 		r, size := utf8.DecodeRuneInString(s)
 		raw := binary || r == utf8.RuneError && size == 1
 		if raw {
-			r, size = rune(s[0]), 1
+			r = rune(s[0])
+			size = 1
 		}
 		s = s[size:]
 		switch {

@@ -204,7 +204,8 @@ func readJSONItems(decoder *json.Decoder, pairs bool, depth int) (Value, error) 
 		}
 		items = append(items, item)
 		if pairs {
-			if item, err = readJSON(decoder, depth); err != nil {
+			item, err = readJSON(decoder, depth)
+			if err != nil {
 				return nil, err
 			}
 			items = append(items, item)

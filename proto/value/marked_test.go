@@ -36,7 +36,8 @@ func TestMarkedTextIsReadAsText(t *testing.T) {
 		},
 	} {
 		for _, text := range []string{"", "yes", "80", "a,b", "a=1", `{"a": 1}`, "it's"} {
-			got, want := read(marked{text}), read(Text(text))
+			got := read(marked{text})
+			want := read(Text(text))
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("%s of %q: got %#v, want %#v", name, text, got, want)
 			}

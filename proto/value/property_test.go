@@ -16,7 +16,14 @@ import (
 // randomValue keeps to what JSON can hold, unless binary is set.
 func randomValue(r *rand.Rand, depth int, binary bool) Value {
 	text := Text(string([]rune{r.Int32N(0x80), r.Int32N(0xd000), 0x10000 + r.Int32N(0x1000)}[:r.IntN(4)]))
-	choices := []Value{Null{}, Bool(r.IntN(2) == 0), Int(r.Uint64()), Float(r.NormFloat64() * 1e16), text, BigInt{new(big.Int).Lsh(big.NewInt(3), 70)}}
+	choices := []Value{
+		Null{},
+		Bool(r.IntN(2) == 0),
+		Int(r.Uint64()),
+		Float(r.NormFloat64() * 1e16),
+		text,
+		BigInt{new(big.Int).Lsh(big.NewInt(3), 70)},
+	}
 	if binary {
 		choices = append(choices, Bytes("\xff"+text), "\xff"+text)
 	}
@@ -38,7 +45,8 @@ func randomValue(r *rand.Rand, depth int, binary bool) Value {
 func TestRoundTrips(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
-		v, received := randomValue(r, 3, true), &valuev1.Value{}
+		v := randomValue(r, 3, true)
+		received := &valuev1.Value{}
 		wire, err := proto.Marshal(ToProto(v))
 		if err != nil || proto.Unmarshal(wire, received) != nil || Repr(FromProto(received)) != Repr(v) {
 			t.Fatalf("the wire turned %s into %v (%v)", Repr(v), received, err)
@@ -68,7 +76,8 @@ func TestMapAgreesWithAPlainList(t *testing.T) {
 		case at >= 0:
 			m, model[at].Value = m.Clone().Put(key, Int(step)), Int(step)
 		default:
-			m, model = m.Put(key, Int(step)), append(model, Entry{key, Int(step)})
+			m = m.Put(key, Int(step))
+			model = append(model, Entry{key, Int(step)})
 		}
 		if Repr(m) != Repr(&Map{entries: model}) {
 			t.Fatalf("step %d: got %s, want %v", step, Repr(m), model)

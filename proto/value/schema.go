@@ -116,7 +116,9 @@ func describe(t reflect.Type) *layout {
 			panic(fmt.Sprintf("%s.%s has an arg tag, so it must be exported", t, sf.Name))
 		}
 		if tag == ",rest" && sf.Type == reflect.TypeFor[*Map]() {
-			l.rest, l.schema.Open, l.schema.Of = sf.Index, true, sf.Tag.Get("of")
+			l.rest = sf.Index
+			l.schema.Open = true
+			l.schema.Of = sf.Tag.Get("of")
 			continue
 		}
 		l.schema.Fields = append(l.schema.Fields, describeField(sf, strings.Split(tag, ",")))
@@ -182,7 +184,8 @@ func typeOf(t reflect.Type) (typ, elements Type, options *Schema) {
 		elements, _, options = typeOf(t.Elem())
 		return TypeList, elements, options
 	case reflect.Map:
-		if elements, _, options = typeOf(t.Elem()); t.Key().Kind() == reflect.String && options == nil {
+		elements, _, options = typeOf(t.Elem())
+		if t.Key().Kind() == reflect.String && options == nil {
 			return TypeMap, elements, nil
 		}
 	}

@@ -25,7 +25,8 @@ func toProtoIn(out *valuev1.Value, v Value) *valuev1.Value {
 	case Bytes:
 		out.Of = &valuev1.Value_Binary{Binary: v}
 	case List:
-		items, block := make([]*valuev1.Value, len(v)), make([]valuev1.Value, len(v))
+		items := make([]*valuev1.Value, len(v))
+		block := make([]valuev1.Value, len(v))
 		for i, item := range v {
 			items[i] = toProtoIn(&block[i], item)
 		}

@@ -29,7 +29,8 @@ func Main(name string, measure func(context.Context) error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := measure(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", name, err)
 		os.Exit(1)
 	}
@@ -37,15 +38,20 @@ func Main(name string, measure func(context.Context) error) {
 
 // hostExecutors runs many nodes in this process. Each has its own key, stream and executor.
 func hostExecutors(ctx context.Context, prefix string, count int) error {
-	all, joining := modules.All(), make(chan struct{}, joinsAtOnce)
+	all := modules.All()
+	joining := make(chan struct{}, joinsAtOnce)
 	nodes, ctx := errgroup.WithContext(ctx)
 	for i := range count {
 		joining <- struct{}{}
 		nodes.Go(func() error {
 			name := fmt.Sprint(prefix, i)
-			node := agent.Agent{Dir: filepath.Join("..", "identities", name), Servers: []string{os.Getenv("MUSTER_SERVER")}}
+			node := agent.Agent{
+				Dir:     filepath.Join("..", "identities", name),
+				Servers: []string{os.Getenv("MUSTER_SERVER")},
+			}
 			err := node.Join(ctx, name, os.Getenv("MUSTER_JOIN_TOKEN"))
-			if <-joining; err != nil {
+			<-joining
+			if err != nil {
 				return err
 			}
 			return node.Run(ctx, executor.New(all, mask.NewSet()))

@@ -19,7 +19,8 @@ import (
 
 const patience = 10 * time.Minute
 
-var binaries = flag.String("binaries", "", "measure the muster in this `directory`; the executors are still this tree's")
+var binaries = flag.String("binaries", "",
+	"measure the muster in this `directory`; the executors are still this tree's")
 
 // Tasks is the length of the project's site.yml, which takes the variables group and dir.
 const Tasks = 10
@@ -63,7 +64,8 @@ func New(ctx context.Context) (r *Rig, err error) {
 			r.Close()
 		}
 	}()
-	if r.Dir, err = os.MkdirTemp("", "bench-fleet-"); err != nil {
+	r.Dir, err = os.MkdirTemp("", "bench-fleet-")
+	if err != nil {
 		return r, err
 	}
 	err = os.Chmod(r.Dir, 0o755) // The project runs as another user.
@@ -119,7 +121,9 @@ func (r *Rig) Close() {
 
 func (r *Rig) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(r.ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = r.Dir+"/project", r.env, os.Stderr
+	cmd.Dir = r.Dir + "/project"
+	cmd.Env = r.env
+	cmd.Stderr = os.Stderr
 	return cmd
 }
 
@@ -143,7 +147,8 @@ func (r *Rig) StartServer() error {
 		return err
 	}
 	defer log.Close()
-	r.Server = r.Command(r.Dir+"/muster", "server", "--data", r.Dir+"/data", "--work-dir", r.Dir, "--listen", r.address, "--metrics-listen", r.metrics)
+	r.Server = r.Command(r.Dir+"/muster", "server", "--data", r.Dir+"/data", "--work-dir", r.Dir, "--listen", r.address,
+		"--metrics-listen", r.metrics)
 	r.Server.Stdout, r.Server.Stderr = log, log
 	if err := r.Start(r.Server); err != nil {
 		return err
@@ -153,7 +158,9 @@ func (r *Rig) StartServer() error {
 		bound := regexp.MustCompile(`address=(\S+) metrics=(\S+) `).FindStringSubmatch(string(text))
 		if bound != nil {
 			r.address, r.metrics = bound[1], bound[2]
-			r.env = append(append(r.env, "MUSTER_SERVER="+r.address), regexp.MustCompile(`MUSTER_TOKEN=\S+`).FindAllString(string(text), 1)...)
+			r.env = append(
+				append(r.env, "MUSTER_SERVER="+r.address),
+				regexp.MustCompile(`MUSTER_TOKEN=\S+`).FindAllString(string(text), 1)...)
 		}
 		return bound != nil
 	})

@@ -16,14 +16,23 @@ import (
 
 // linkedCommands gives the command that muster runs when it is called by one of Ansible's names.
 var linkedCommands = map[string]string{
-	"ansible-playbook": "run", "ansible": "exec", "ansible-inventory": "inventory", "ansible-vault": "vault", "ansible-galaxy": "galaxy", "ansible-doc": "doc",
+	"ansible-playbook":  "run",
+	"ansible":           "exec",
+	"ansible-inventory": "inventory",
+	"ansible-vault":     "vault",
+	"ansible-galaxy":    "galaxy",
+	"ansible-doc":       "doc",
 }
 
 // otherFlagNames are the further names that Ansible has for flags.
 var otherFlagNames = map[string]string{
-	"inventory-file": "inventory", "key-file": "private-key", "conn-pass-file": "connection-password-file",
-	"become-pass-file": "become-password-file", "vault-pass-file": "vault-password-file", "ask-vault-password": "ask-vault-pass",
-	"format": "output",
+	"inventory-file":     "inventory",
+	"key-file":           "private-key",
+	"conn-pass-file":     "connection-password-file",
+	"become-pass-file":   "become-password-file",
+	"vault-pass-file":    "vault-password-file",
+	"ask-vault-password": "ask-vault-pass",
+	"format":             "output",
 }
 
 func otherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -51,7 +60,8 @@ func allowAbbreviations(flags *pflag.FlagSet) {
 	})
 }
 
-// asLinked returns the arguments for muster itself. It answers --version in the form that tools parse, and then returns none.
+// asLinked returns the arguments for muster itself. It answers --version in the form that tools parse, and then
+// returns none.
 func (a *app) asLinked(args []string) (rest []string, err error) {
 	name := filepath.Base(args[0])
 	command, linked := linkedCommands[name]
@@ -64,8 +74,10 @@ func (a *app) asLinked(args []string) (rest []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		return nil, a.print(fmt.Sprintf("%s [core %d.%d.%d]\n  config file = %s\n  executable location = %s\n  muster version = %s\n", name,
-			release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision, cmp.Or(settings.File, "None"), a.linked.Self, release.Version))
+		return nil, a.print(fmt.Sprintf(
+			"%s [core %d.%d.%d]\n  config file = %s\n  executable location = %s\n  muster version = %s\n", name,
+			release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision, cmp.Or(settings.File, "None"),
+			a.linked.Self, release.Version))
 	case command != "":
 		return append([]string{command}, args[1:]...), nil
 	}

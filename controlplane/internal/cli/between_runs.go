@@ -34,7 +34,8 @@ func factCache(c config.FactCache, request runner.Request) (engine.FactCache, er
 func flushFacts(session *runner.Session) (err error) {
 	if cache := session.Engine().Options.FactCache; cache != nil {
 		all, _ := session.Inventory.Groups().Get("all")
-		value.EachScalar(value.List{all, value.Text("localhost")}, func(host string) { err = cmp.Or(err, cache.Save(host, nil)) })
+		value.EachScalar(value.List{all, value.Text("localhost")},
+			func(host string) { err = cmp.Or(err, cache.Save(host, nil)) })
 	}
 	return err
 }
@@ -50,7 +51,8 @@ func writeRetryFile(session *runner.Session, playbook string, verdict engine.Ver
 	}
 	dir := cmp.Or(settings.RetryDir, filepath.Dir(playbook))
 	path := filepath.Join(dir, strings.TrimSuffix(filepath.Base(playbook), filepath.Ext(playbook))+".retry")
-	if err := cmp.Or(os.MkdirAll(dir, 0o777), os.WriteFile(path, []byte(strings.Join(failed, "\n")+"\n"), 0o666)); err != nil {
+	err := cmp.Or(os.MkdirAll(dir, 0o777), os.WriteFile(path, []byte(strings.Join(failed, "\n")+"\n"), 0o666))
+	if err != nil {
 		session.Say(event.Warning, "the hosts to retry could not be listed: %s", err)
 	} else {
 		session.Say(event.Notice, "to retry, use: --limit @%s", path)

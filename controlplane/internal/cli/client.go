@@ -33,9 +33,12 @@ type clientFlags struct{ server, token, tokenFile, caFile string }
 
 func (f *clientFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+defaultServer+")")
-	flags.StringVar(&f.tokenFile, "token-file", "", "read the API token from this `FILE`, or - for standard input (default $MUSTER_TOKEN_FILE)")
-	flags.StringVar(&f.token, "token", "", "the API `TOKEN` itself, which other users can then see in ps (default $MUSTER_TOKEN)")
-	flags.StringVar(&f.caFile, "ca-file", "", "trust the authorities in this `FILE`, not the one that the token pins (default $MUSTER_CA_FILE)")
+	flags.StringVar(&f.tokenFile, "token-file", "",
+		"read the API token from this `FILE`, or - for standard input (default $MUSTER_TOKEN_FILE)")
+	flags.StringVar(&f.token, "token", "",
+		"the API `TOKEN` itself, which other users can then see in ps (default $MUSTER_TOKEN)")
+	flags.StringVar(&f.caFile, "ca-file", "",
+		"trust the authorities in this `FILE`, not the one that the token pins (default $MUSTER_CA_FILE)")
 }
 
 func (f *clientFlags) address() (string, error) {
@@ -45,13 +48,16 @@ func (f *clientFlags) address() (string, error) {
 func (a *app) readToken(f *clientFlags) (token string, err error) {
 	token, file := f.token, f.tokenFile
 	if token+file == "" {
-		token, file = os.Getenv("MUSTER_TOKEN"), os.Getenv("MUSTER_TOKEN_FILE")
+		token = os.Getenv("MUSTER_TOKEN")
+		file = os.Getenv("MUSTER_TOKEN_FILE")
 	}
-	if token = strings.TrimSpace(token); token == "" && file != "" {
+	token = strings.TrimSpace(token)
+	if token == "" && file != "" {
 		token, err = enrolment.ReadToken(file, a.stdin)
 	}
 	if token == "" && err == nil {
-		err = source.Errorf(source.Pos{}, "there is no API token").WithHint("set MUSTER_TOKEN, or give --token-file; `muster server` shows the first token when it first starts")
+		err = source.Errorf(source.Pos{}, "there is no API token").
+			WithHint("set MUSTER_TOKEN, or give --token-file; `muster server` shows the first token when it first starts")
 	}
 	a.secrets.Add(token)
 	return token, err
@@ -74,8 +80,11 @@ func (f *clientFlags) trust(token string) (*tls.Config, error) {
 	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: roots}, nil
 }
 
-// withServer makes a command's RunE of work that calls the server. A gRPC status that it returns is shown in plain words.
-func (a *app) withServer(f *clientFlags, work func(ctx context.Context, conn *grpc.ClientConn, args []string) error) func(*cobra.Command, []string) error {
+// withServer makes a command's RunE of work that calls the server. A gRPC status that it returns is shown in plain
+// words.
+func (a *app) withServer(
+	f *clientFlags, work func(ctx context.Context, conn *grpc.ClientConn, args []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		address, err := f.address()
 		if err != nil {
@@ -89,7 +98,8 @@ func (a *app) withServer(f *clientFlags, work func(ctx context.Context, conn *gr
 		if err != nil {
 			return err
 		}
-		conn, err := enrolment.DialServer(address, config, grpc.WithPerRPCCredentials(enrolment.Bearer(token)), grpc.WithUnaryInterceptor(withPatience))
+		conn, err := enrolment.DialServer(address, config, grpc.WithPerRPCCredentials(enrolment.Bearer(token)),
+			grpc.WithUnaryInterceptor(withPatience))
 		if err != nil {
 			return err
 		}
@@ -98,7 +108,14 @@ func (a *app) withServer(f *clientFlags, work func(ctx context.Context, conn *gr
 	}
 }
 
-func withPatience(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func withPatience(
+	ctx context.Context,
+	method string,
+	request, reply any,
+	conn *grpc.ClientConn,
+	invoke grpc.UnaryInvoker,
+	options ...grpc.CallOption,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, requestPatience)
 	defer cancel()
 	return invoke(ctx, method, request, reply, conn, options...)
@@ -110,7 +127,8 @@ func plainStatus(err error) error {
 	case err == nil || !isStatus:
 		return err
 	case s.Code() == codes.Unavailable:
-		return source.Errorf(source.Pos{}, "%s", s.Message()).WithHint("check that `muster server` is running, and --server or MUSTER_SERVER")
+		return source.Errorf(source.Pos{}, "%s", s.Message()).
+			WithHint("check that `muster server` is running, and --server or MUSTER_SERVER")
 	}
 	return errors.New(s.Message())
 }

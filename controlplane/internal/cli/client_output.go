@@ -35,7 +35,8 @@ func (f *replyFormat) String() string {
 }
 
 func (f *replyFormat) Set(text string) error {
-	if f.json = text == "json"; !f.json && text != "text" {
+	f.json = text == "json"
+	if !f.json && text != "text" {
 		return errors.New("it must be text or json")
 	}
 	return nil

@@ -49,8 +49,13 @@ func (a *app) completing(list func(*cobra.Command, *runner.Session) []string) co
 		}
 		inventories, _ := cmd.Flags().GetStringArray("inventory")
 		session, err := runner.Open(a.linked, runner.Request{
-			Playbooks: args, Inventories: firstList(inventories, settings.Inventory), Settings: settings,
-			RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath, Secrets: a.secrets, Sink: report.Fanout{},
+			Playbooks:       args,
+			Inventories:     firstList(inventories, settings.Inventory),
+			Settings:        settings,
+			RolesPath:       settings.RolesPath,
+			CollectionsPath: settings.CollectionsPath,
+			Secrets:         a.secrets,
+			Sink:            report.Fanout{},
 		})
 		defer session.Close() //nolint:staticcheck // A session that failed to open has things to close too.
 		if err != nil {
@@ -58,7 +63,8 @@ func (a *app) completing(list func(*cobra.Command, *runner.Session) []string) co
 		}
 		before := typed[:strings.LastIndexByte(typed, ',')+1]
 		for _, word := range slices.Compact(slices.Sorted(slices.Values(list(cmd, session)))) {
-			if word = before + report.Neutralise(a.secrets.Hide(word)); strings.HasPrefix(word, typed) {
+			word = before + report.Neutralise(a.secrets.Hide(word))
+			if strings.HasPrefix(word, typed) {
 				words = append(words, word)
 			}
 		}

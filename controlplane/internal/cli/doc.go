@@ -22,7 +22,8 @@ func (a *app) docCommand() *cobra.Command {
 	var kind, dir string
 	var fill []string
 	cmd := &cobra.Command{
-		Use: "doc NAME... | doc -l", Short: "Show the documentation of modules, actions, custom resources, filters, tests and lookups",
+		Use:   "doc NAME... | doc -l",
+		Short: "Show the documentation of modules, actions, custom resources, filters, tests and lookups",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if list == (len(names) > 0) {
 				return usageError(cmd, errors.New("give names, or -l to list them"))
@@ -30,7 +31,8 @@ func (a *app) docCommand() *cobra.Command {
 			if kind != "" && !slices.Contains(manual.Kinds(), kind) {
 				return usageError(cmd, fmt.Errorf("--type must be one of %s", strings.Join(manual.Kinds(), ", ")))
 			}
-			session, err := runner.Open(a.linked, runner.Request{Playbooks: []string{dir + "/-"}, Secrets: a.secrets, Sink: a.sink})
+			session, err := runner.Open(a.linked,
+				runner.Request{Playbooks: []string{dir + "/-"}, Secrets: a.secrets, Sink: a.sink})
 			if err != nil {
 				return err
 			}
@@ -44,7 +46,8 @@ func (a *app) docCommand() *cobra.Command {
 				return kind != "" && p.Kind != kind && (kind != "module" || p.Kind != "action")
 			})
 			if !list {
-				if pages, err = choosePages(pages, names); err != nil {
+				pages, err = choosePages(pages, names)
+				if err != nil {
 					return err
 				}
 			}
@@ -101,7 +104,8 @@ func choosePages(pages []manual.Page, names []string) (chosen []manual.Page, err
 		var known []string
 		before := len(chosen)
 		for _, page := range pages {
-			if known = append(known, page.Name); page.Name == catalog.ShortName(name) || slices.Contains(page.OtherNames, catalog.ShortName(name)) {
+			known = append(known, page.Name)
+			if page.Name == catalog.ShortName(name) || slices.Contains(page.OtherNames, catalog.ShortName(name)) {
 				chosen = append(chosen, page)
 			}
 		}

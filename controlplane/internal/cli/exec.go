@@ -26,10 +26,13 @@ type execFlags struct {
 func (a *app) execCommand() *cobra.Command {
 	f := &execFlags{runFlags: runFlags{adHoc: true}}
 	cmd := &cobra.Command{
-		Use: "exec PATTERN", Short: "Run one module on the hosts that match a pattern, as ansible does", Args: usage(cobra.ExactArgs(1)),
+		Use:   "exec PATTERN",
+		Short: "Run one module on the hosts that match a pattern, as ansible does",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// To ansible, -t names a directory. As a tag it would leave out the one task, without a word.
-			if len(f.project.tags) > 0 && !slices.Contains(f.project.tags, "all") && !slices.Contains(f.project.tags, "untagged") {
+			if len(f.project.tags) > 0 && !slices.Contains(f.project.tags, "all") &&
+				!slices.Contains(f.project.tags, "untagged") {
 				return usageError(cmd, errors.New("the task of exec has no tags, and -t is not ansible's --tree"))
 			}
 			return a.exec(cmd.Context(), f, args[0])
@@ -44,7 +47,8 @@ func (a *app) execCommand() *cobra.Command {
 	flags.IntVarP(&f.poll, "poll", "P", 15, "with -B, 0 leaves the job running")
 	flags.BoolVarP(&f.oneLine, "one-line", "o", false, "keep each result to one line")
 	flags.BoolVar(&f.listHosts, "list-hosts", false, "only list the hosts")
-	flags.StringVar(&f.playbookDir, "playbook-dir", "", "the `DIRECTORY` of group_vars, roles and files (default the current one)")
+	flags.StringVar(&f.playbookDir, "playbook-dir", "",
+		"the `DIRECTORY` of group_vars, roles and files (default the current one)")
 	allowAbbreviations(flags)
 	return cmd
 }
@@ -85,7 +89,8 @@ func (a *app) exec(ctx context.Context, f *execFlags, pattern string) error {
 
 func (f *execFlags) playbook(pattern, module string) (*yaml.Node, error) {
 	var args value.Value = value.Text(f.arguments)
-	if parsed, err := value.ParseJSON([]byte(f.arguments)); err == nil && strings.HasPrefix(strings.TrimSpace(f.arguments), "{") {
+	parsed, err := value.ParseJSON([]byte(f.arguments))
+	if err == nil && strings.HasPrefix(strings.TrimSpace(f.arguments), "{") {
 		args = parsed
 	}
 	task := value.NewMap(4).Set(module, args)
@@ -95,6 +100,13 @@ func (f *execFlags) playbook(pattern, module string) (*yaml.Node, error) {
 	if f.background > 0 {
 		task.Set("async", value.Int(f.background)).Set("poll", value.Int(f.poll))
 	}
-	play := value.NewMap(3).Set("hosts", value.Text(pattern)).Set("gather_facts", value.Bool(false)).Set("tasks", value.List{task})
-	return yaml.Parse(&source.File{Path: "the command line", Text: string(value.JSONFormat{}.Append(nil, value.List{play})), Confidential: true})
+	play := value.NewMap(3).
+		Set("hosts", value.Text(pattern)).
+		Set("gather_facts", value.Bool(false)).
+		Set("tasks", value.List{task})
+	return yaml.Parse(&source.File{
+		Path:         "the command line",
+		Text:         string(value.JSONFormat{}.Append(nil, value.List{play})),
+		Confidential: true,
+	})
 }

@@ -21,14 +21,16 @@ type projectFlags struct {
 func (f *projectFlags) bind(flags *pflag.FlagSet) {
 	f.bindInventory(flags)
 	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`VARS` that beat all others: key=value, JSON or @FILE")
-	flags.StringArrayVarP(&f.modulePaths, "module-path", "M", nil, "`DIRECTORIES` of modules that were written for Ansible, separated by colons")
+	flags.StringArrayVarP(&f.modulePaths, "module-path", "M", nil,
+		"`DIRECTORIES` of modules that were written for Ansible, separated by colons")
 	flags.StringSliceVarP(&f.tags, "tags", "t", nil, "only the tasks with these `TAGS`")
 	flags.StringSliceVar(&f.skipTags, "skip-tags", nil, "not the tasks with these `TAGS`")
 }
 
 func (f *projectFlags) bindInventory(flags *pflag.FlagSet) {
 	f.vaultFlags.bind(flags)
-	flags.StringArrayVarP(&f.inventories, "inventory", "i", nil, "an inventory `SOURCE`: a file, a directory, a script, or hosts with a comma")
+	flags.StringArrayVarP(&f.inventories, "inventory", "i", nil,
+		"an inventory `SOURCE`: a file, a directory, a script, or hosts with a comma")
 	flags.StringVarP(&f.limit, "limit", "l", "", "only the hosts that also match this `PATTERN`")
 	flags.StringArrayVar(&f.secretsFiles, "secrets-file", nil, "a `FILE` of values to mask")
 	flags.CountVarP(&f.verbosity, "verbose", "v", "say more; may be repeated")
@@ -61,10 +63,13 @@ func (f *convergeFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Become.Method, "become-method", "", "sudo, su or doas (default sudo)")
 	flags.BoolVarP(&f.askBecomePass, "ask-become-pass", "K", false, "ask for the become password")
 	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the become password from a `FILE`")
-	flags.IntVarP(&o.Forks, "forks", "f", 0, fmt.Sprintf("work on at most `N` hosts at once (default %d)", runner.DefaultForks))
+	flags.IntVarP(&o.Forks, "forks", "f", 0,
+		fmt.Sprintf("work on at most `N` hosts at once (default %d)", runner.DefaultForks))
 	flags.BoolVarP(&o.Check, "check", "C", false, "change nothing; report what would change")
-	flags.BoolVar(&o.WhyRun, "why-run", false, "like --check, with diffs and reasons, assuming what earlier tasks would make")
+	flags.BoolVar(&o.WhyRun, "why-run", false,
+		"like --check, with diffs and reasons, assuming what earlier tasks would make")
 	flags.BoolVarP(&o.Diff, "diff", "D", false, "show how files change")
 	flags.BoolVar(&o.Stream, "stream", false, "show the output of commands while they run")
-	flags.BoolVar(&o.StrictSecrets, "strict-secrets", false, "fail a task that would expose a secret on its node, instead of warning")
+	flags.BoolVar(&o.StrictSecrets, "strict-secrets", false,
+		"fail a task that would expose a secret on its node, instead of warning")
 }

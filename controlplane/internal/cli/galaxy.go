@@ -29,25 +29,32 @@ func (a *app) galaxyCommand() *cobra.Command {
 	parent := commandGroup("galaxy", "Install roles and collections, as ansible-galaxy does",
 		a.installCommand("", "Install roles, or the roles and collections of a requirements file"))
 	for _, kind := range []string{"role", "collection"} {
-		parent.AddCommand(commandGroup(kind, "Install only "+kind+"s", a.installCommand(kind, "Install "+kind+"s from git, archives or a Galaxy server")))
+		parent.AddCommand(commandGroup(kind, "Install only "+kind+"s",
+			a.installCommand(kind, "Install "+kind+"s from git, archives or a Galaxy server")))
 	}
 	return parent
 }
 
 func (a *app) installCommand(only, short string) *cobra.Command {
 	f := &galaxyFlags{only: only}
-	cmd := &cobra.Command{Use: "install -r FILE | install NAME...", Short: short, RunE: func(cmd *cobra.Command, names []string) error {
-		if (f.requirements == "") == (len(names) == 0) {
-			return usageError(cmd, errors.New("give a requirements file with -r, or names"))
-		}
-		return a.install(cmd.Context(), f, names)
-	}}
+	cmd := &cobra.Command{
+		Use:   "install -r FILE | install NAME...",
+		Short: short,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if (f.requirements == "") == (len(names) == 0) {
+				return usageError(cmd, errors.New("give a requirements file with -r, or names"))
+			}
+			return a.install(cmd.Context(), f, names)
+		},
+	}
 	flags := cmd.Flags()
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(cmp.Or(map[string]string{"role-file": "requirements-file", "api-key": "token"}[name], name))
+		return pflag.NormalizedName(
+			cmp.Or(map[string]string{"role-file": "requirements-file", "api-key": "token"}[name], name))
 	})
 	flags.StringVarP(&f.requirements, "requirements-file", "r", "", "install what this `FILE` lists")
-	flags.StringVarP(&f.path, cmp.Or(only, "role")+"s-path", "p", "", "install "+cmp.Or(only, "role")+"s into this `DIRECTORY`")
+	flags.StringVarP(&f.path, cmp.Or(only, "role")+"s-path", "p", "",
+		"install "+cmp.Or(only, "role")+"s into this `DIRECTORY`")
 	flags.StringVarP(&f.server, "server", "s", "", "the `URL` of a Galaxy server, or its name in ansible.cfg")
 	flags.StringVar(&f.token, "token", "", "that server's API `TOKEN`; ansible.cfg keeps it off the command line")
 	flags.BoolVarP(&f.Insecure, "ignore-certs", "c", false, "accept any certificate")
@@ -87,7 +94,8 @@ func (a *app) install(ctx context.Context, f *galaxyFlags, names []string) error
 
 func (f *galaxyFlags) wanted(names []string) (wanted galaxy.Requirements, err error) {
 	if f.requirements != "" {
-		if wanted, err = galaxy.Read(f.requirements); f.only == "role" {
+		wanted, err = galaxy.Read(f.requirements)
+		if f.only == "role" {
 			wanted.Collections = nil
 		} else if f.only == "collection" {
 			wanted.Roles = nil
@@ -96,10 +104,12 @@ func (f *galaxyFlags) wanted(names []string) (wanted galaxy.Requirements, err er
 	for _, name := range names {
 		if f.only == "collection" {
 			collection, fault := galaxy.ParseCollection(name)
-			wanted.Collections, err = append(wanted.Collections, collection), errors.Join(err, fault)
+			wanted.Collections = append(wanted.Collections, collection)
+			err = errors.Join(err, fault)
 		} else {
 			role, fault := galaxy.ParseRole(name)
-			wanted.Roles, err = append(wanted.Roles, role), errors.Join(err, fault)
+			wanted.Roles = append(wanted.Roles, role)
+			err = errors.Join(err, fault)
 		}
 	}
 	return wanted, err
@@ -108,14 +118,18 @@ func (f *galaxyFlags) wanted(names []string) (wanted galaxy.Requirements, err er
 // installer lays the flags over the settings.
 func (f *galaxyFlags) installer(configured galaxy.Installer) galaxy.Installer {
 	in := f.Installer
-	in.RolesPath, in.CollectionsPath, in.Servers = configured.RolesPath, configured.CollectionsPath, configured.Servers
-	in.Insecure, in.Timeout = in.Insecure || configured.Insecure, cmp.Or(time.Duration(f.seconds)*time.Second, configured.Timeout)
+	in.RolesPath = configured.RolesPath
+	in.CollectionsPath = configured.CollectionsPath
+	in.Servers = configured.Servers
+	in.Insecure = in.Insecure || configured.Insecure
+	in.Timeout = cmp.Or(time.Duration(f.seconds)*time.Second, configured.Timeout)
 	if f.path != "" && f.only == "collection" {
 		in.CollectionsPath = []string{f.path}
 	} else if f.path != "" {
 		in.RolesPath = []string{f.path}
 	}
-	if i := slices.IndexFunc(in.Servers, func(s galaxy.Server) bool { return s.Name == f.server }); f.server != "" && i >= 0 {
+	i := slices.IndexFunc(in.Servers, func(s galaxy.Server) bool { return s.Name == f.server })
+	if f.server != "" && i >= 0 {
 		in.Servers = in.Servers[i : i+1]
 	} else if f.server != "" {
 		in.Servers = []galaxy.Server{{URL: f.server}}

@@ -27,10 +27,13 @@ type inventoryFlags struct {
 func (a *app) inventoryCommand() *cobra.Command {
 	var f inventoryFlags
 	cmd := &cobra.Command{
-		Use: "inventory --list | --graph [GROUP] | --host NAME", Short: "Show an inventory, as ansible-inventory does", Args: usage(cobra.MaximumNArgs(1)),
+		Use:   "inventory --list | --graph [GROUP] | --host NAME",
+		Short: "Show an inventory, as ansible-inventory does",
+		Args:  usage(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !f.list && !f.graph && f.host == "" || len(args) > 0 && !f.graph || f.limit != "" && !f.list {
-				return usageError(cmd, errors.New("give --list, which takes --limit; --graph, which takes a group; or --host"))
+				return usageError(cmd,
+					errors.New("give --list, which takes --limit; --graph, which takes a group; or --host"))
 			}
 			session, err := a.openStatic(cmd.Context(), &f.projectFlags, nil)
 			if err != nil {
@@ -43,7 +46,8 @@ func (a *app) inventoryCommand() *cobra.Command {
 				}
 			}
 			text, err := a.describeInventory(session, &f, cmp.Or(append(args, "all")...))
-			if text = report.Neutralise(text); err == nil && f.output != "" {
+			text = report.Neutralise(text)
+			if err == nil && f.output != "" {
 				return os.WriteFile(f.output, []byte(text), 0o666)
 			}
 			_, lost := io.WriteString(a.stdout, text)

@@ -19,7 +19,8 @@ type vaultFlags struct {
 }
 
 func (f *vaultFlags) bind(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.ids, "vault-id", nil, "a vault password, as `LABEL@SOURCE`, where the source is a file, a script or prompt")
+	flags.StringArrayVar(&f.ids, "vault-id", nil,
+		"a vault password, as `LABEL@SOURCE`, where the source is a file, a script or prompt")
 	flags.StringArrayVar(&f.files, "vault-password-file", nil, "a `FILE` or script that gives a vault password")
 	flags.BoolVarP(&f.ask, "ask-vault-pass", "J", false, "ask for a vault password")
 }
@@ -39,10 +40,13 @@ func (f *vaultFlags) specs(settings *config.Settings) []string {
 
 // keyring reads the vault passwords, which become secrets. A fresh one, that is
 // about to encrypt something, is asked for twice.
-func (a *app) keyring(ctx context.Context, f *vaultFlags, settings *config.Settings, fresh bool) (*vault.Keyring, error) {
+func (a *app) keyring(
+	ctx context.Context, f *vaultFlags, settings *config.Settings, fresh bool,
+) (*vault.Keyring, error) {
 	keyring := &vault.Keyring{MatchLabels: settings.MatchVaultName}
 	for _, spec := range f.specs(settings) {
-		identity, err := vault.ReadIdentity(ctx, spec, func(label string) ([]byte, error) { return a.askVaultPassword(ctx, label, fresh) })
+		identity, err := vault.ReadIdentity(ctx, spec,
+			func(label string) ([]byte, error) { return a.askVaultPassword(ctx, label, fresh) })
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,9 @@ type libraryClient struct {
 	rollouts rolloutClient
 }
 
-func (l *libraryCommands) call(work func(ctx context.Context, api libraryClient, args []string) error) func(*cobra.Command, []string) error {
+func (l *libraryCommands) call(
+	work func(ctx context.Context, api libraryClient, args []string) error,
+) func(*cobra.Command, []string) error {
 	return l.withServer(&l.client, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, libraryClient{apiv1.NewLibraryServiceClient(conn), apiv1.NewRolloutServiceClient(conn)}, args)
 	})
@@ -47,7 +49,8 @@ func (a *app) libraryCommand(kind, short string, more ...func(*libraryCommands) 
 
 func (a *app) consoleCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.libraryCommand(templates.KindTemplate, "List and launch a server's task templates; `muster server apply` makes them", (*libraryCommands).launch),
+		a.libraryCommand(templates.KindTemplate,
+			"List and launch a server's task templates; `muster server apply` makes them", (*libraryCommands).launch),
 		a.libraryCommand(templates.KindProject, "Manage a server's projects", (*libraryCommands).setProject),
 		a.libraryCommand(templates.KindGroup, "Manage a server's variable groups", (*libraryCommands).setGroup),
 		a.libraryCommand(templates.KindCredential, "Manage a server's credentials", (*libraryCommands).setCredential),
@@ -68,7 +71,8 @@ func (l *libraryCommands) list() *cobra.Command {
 				templates.KindGroup: {"VARIABLES", "SECRETS"}, templates.KindCredential: {"KIND", "SECRET"},
 			}[l.kind], []string{"DESCRIPTION"})}
 			for _, d := range templates.Each(reply.GetDefinitions()) {
-				rows = append(rows, slices.Concat([]string{d.GetName()}, definitionCells(d, reply.GetLaunchable()), []string{d.GetDescription()}))
+				rows = append(rows, slices.Concat([]string{d.GetName()}, definitionCells(d, reply.GetLaunchable()),
+					[]string{d.GetDescription()}))
 			}
 			return l.showReply(&l.format, reply, rows)
 		}),
@@ -87,9 +91,15 @@ func definitionCells(d templates.Definition, launchable []string) []string {
 	case *apiv1.Template:
 		var next []string
 		for _, s := range d.GetSchedules() {
-			next = append(next, timeCell(s.GetNextRun())+either(s.GetLastError() != "", " (last: "+s.GetLastError()+")", ""))
+			next = append(next,
+				timeCell(s.GetNextRun())+either(s.GetLastError() != "", " (last: "+s.GetLastError()+")", ""))
 		}
-		return []string{d.GetProject(), d.GetPlaybook(), either(slices.Contains(launchable, d.GetName()), "yes", "no"), strings.Join(next, ", ")}
+		return []string{
+			d.GetProject(),
+			d.GetPlaybook(),
+			either(slices.Contains(launchable, d.GetName()), "yes", "no"),
+			strings.Join(next, ", "),
+		}
 	case *apiv1.Project:
 		return []string{either(d.GetGit() != "", d.GetGit(), "upload "+d.GetSnapshot()), d.GetRef()}
 	case *apiv1.VariableGroup:
@@ -110,7 +120,9 @@ func definitionCells(d templates.Definition, launchable []string) []string {
 
 func (l *libraryCommands) show() *cobra.Command {
 	return &cobra.Command{
-		Use: "show NAME", Short: "Show a " + l.kind + " as `muster server apply` takes it", Args: usage(cobra.ExactArgs(1)),
+		Use:   "show NAME",
+		Short: "Show a " + l.kind + " as `muster server apply` takes it",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: l.call(func(ctx context.Context, api libraryClient, args []string) error {
 			reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: l.kind, Name: args[0]})
 			if err != nil {
@@ -144,7 +156,11 @@ func (l *libraryCommands) apply(ctx context.Context, api libraryClient, request 
 	}
 	var rows [][]string
 	for _, change := range reply.GetChanges() {
-		rows = append(rows, []string{change.GetKind(), change.GetName(), either(request.GetCheck(), "would be ", "") + change.GetOutcome()})
+		rows = append(rows, []string{
+			change.GetKind(),
+			change.GetName(),
+			either(request.GetCheck(), "would be ", "") + change.GetOutcome(),
+		})
 	}
 	return l.showReply(&l.format, reply, rows)
 }
@@ -152,13 +168,16 @@ func (l *libraryCommands) apply(ctx context.Context, api libraryClient, request 
 func (a *app) rotateKeyCommand() *cobra.Command {
 	l := &libraryCommands{rolloutCommands: &rolloutCommands{app: a}}
 	cmd := &cobra.Command{
-		Use: "rotate-key", Short: "Have the running server encrypt all secrets under a new key, and destroy the old", Args: usage(cobra.NoArgs),
+		Use:   "rotate-key",
+		Short: "Have the running server encrypt all secrets under a new key, and destroy the old",
+		Args:  usage(cobra.NoArgs),
 		RunE: l.call(func(ctx context.Context, api libraryClient, _ []string) error {
 			reply, err := api.RotateKey(ctx, &apiv1.RotateKeyRequest{})
 			if err != nil {
 				return err
 			}
-			return l.showReply(&l.format, reply, [][]string{{fmt.Sprintf("secrets under the new key: %d", reply.GetSecrets())}})
+			return l.showReply(&l.format, reply,
+				[][]string{{fmt.Sprintf("secrets under the new key: %d", reply.GetSecrets())}})
 		}),
 	}
 	l.client.bind(cmd.Flags())

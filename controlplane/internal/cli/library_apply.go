@@ -23,7 +23,8 @@ func (a *app) applyCommand() *cobra.Command {
 	var paths []string
 	var check bool
 	cmd := &cobra.Command{
-		Use: "apply -f FILE", Short: "Create or update a running server's projects, groups, credentials and templates from YAML",
+		Use:   "apply -f FILE",
+		Short: "Create or update a running server's projects, groups, credentials and templates from YAML",
 		Args: usage(func(cmd *cobra.Command, args []string) error {
 			if len(paths) == 0 {
 				return errors.ErrUnsupported
@@ -31,10 +32,13 @@ func (a *app) applyCommand() *cobra.Command {
 			return cobra.NoArgs(cmd, args)
 		}),
 		RunE: l.call(func(ctx context.Context, api libraryClient, _ []string) error {
-			reader := &manifest.Reader{Secret: a.secrets.Add, Upload: func(path string, from *source.File) (string, error) {
-				id, err := uploadDirectory(ctx, api.rollouts, manifest.Beside(from, path))
-				return id, plainStatus(err)
-			}}
+			reader := &manifest.Reader{
+				Secret: a.secrets.Add,
+				Upload: func(path string, from *source.File) (string, error) {
+					id, err := uploadDirectory(ctx, api.rollouts, manifest.Beside(from, path))
+					return id, plainStatus(err)
+				},
+			}
 			for _, path := range paths {
 				file, err := a.readFileOrInput(path)
 				if err == nil {
@@ -45,7 +49,11 @@ func (a *app) applyCommand() *cobra.Command {
 				}
 			}
 			if len(templates.Each(&reader.Definitions)) == 0 {
-				return exit{exitBadInput, source.Errorf(source.Pos{}, "there is nothing to apply").WithHint("list some projects, groups, credentials or templates")}
+				return exit{
+					exitBadInput,
+					source.Errorf(source.Pos{}, "there is nothing to apply").
+						WithHint("list some projects, groups, credentials or templates"),
+				}
 			}
 			err := l.apply(ctx, api, &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, Check: check})
 			if status.Code(err) == codes.InvalidArgument {

@@ -18,10 +18,13 @@ func (l *libraryCommands) launch() *cobra.Command {
 	var answers, secrets []string
 	var follow bool
 	cmd := &cobra.Command{
-		Use: "launch NAME", Short: "Launch a template; a terminal is asked for the answers that are lacking", Args: usage(cobra.ExactArgs(1)),
+		Use:   "launch NAME",
+		Short: "Launch a template; a terminal is asked for the answers that are lacking",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: l.call(func(ctx context.Context, api libraryClient, args []string) (err error) {
 			request.Name = args[0]
-			if request.Answers, err = l.secretAnswers(ctx, secrets); err != nil {
+			request.Answers, err = l.secretAnswers(ctx, secrets)
+			if err != nil {
 				return err
 			}
 			for _, argument := range answers {
@@ -44,7 +47,8 @@ func (l *libraryCommands) launch() *cobra.Command {
 	cmd.Flags().StringArrayVarP(&answers, "answer", "a", nil, "answer a question, as `NAME=VALUE`")
 	cmd.Flags().StringArrayVar(&secrets, "secret", nil, secretAnswerHelp)
 	cmd.Flags().BoolVar(&request.WhyRun, "why-run", false, "change nothing; report what would change, and why")
-	cmd.Flags().StringVar(&request.BasedOn, "based-on", "", "take the plain answers of the rollout with this `ID`, and its commit too if it was a why-run")
+	cmd.Flags().
+		StringVar(&request.BasedOn, "based-on", "", "take the plain answers of the rollout with this `ID`, and its commit too if it was a why-run")
 	cmd.Flags().BoolVar(&follow, "follow", false, followHelp)
 	return cmd
 }
@@ -74,15 +78,21 @@ func (a *app) askAgain(ctx context.Context, api rolloutClient, id string, answer
 }
 
 // askSurvey leaves it to the server to say what is lacking, where there is no terminal.
-func (l *libraryCommands) askSurvey(ctx context.Context, api libraryClient, request *apiv1.LaunchTemplateRequest) error {
-	reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: templates.KindTemplate, Name: request.GetName()})
+func (l *libraryCommands) askSurvey(
+	ctx context.Context, api libraryClient, request *apiv1.LaunchTemplateRequest,
+) error {
+	reply, err := api.ListDefinitions(ctx,
+		&apiv1.ListDefinitionsRequest{Kind: templates.KindTemplate, Name: request.GetName()})
 	if err != nil || !slices.Contains(reply.GetLaunchable(), request.GetName()) {
 		return err
 	}
 	for _, q := range reply.GetDefinitions().GetTemplates()[0].GetSurvey() {
-		name, secret := q.GetVariable(), q.GetKind() == templates.SecretQuestion
-		if _, given := request.GetAnswers()[name]; !given && q.GetRequired() && q.GetDefault() == "" && (secret || request.GetBasedOn() == "") {
-			if request.Answers[name], _, err = l.ask(ctx, cmp.Or(q.GetLabel(), name)+": ", secret); err != nil {
+		name := q.GetVariable()
+		secret := q.GetKind() == templates.SecretQuestion
+		_, given := request.GetAnswers()[name]
+		if !given && q.GetRequired() && q.GetDefault() == "" && (secret || request.GetBasedOn() == "") {
+			request.Answers[name], _, err = l.ask(ctx, cmp.Or(q.GetLabel(), name)+": ", secret)
+			if err != nil {
 				return err
 			}
 		}

@@ -19,8 +19,14 @@ import (
 )
 
 // set makes a command that lays its flags over a definition, which edit must add if it is not there.
-func (l *libraryCommands) set(edit func(ctx context.Context, api libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error) *cobra.Command {
-	cmd := &cobra.Command{Use: "set NAME", Short: "Create a " + l.kind + ", or change what the flags name", Args: usage(cobra.ExactArgs(1))}
+func (l *libraryCommands) set(
+	edit func(ctx context.Context, api libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error,
+) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Create a " + l.kind + ", or change what the flags name",
+		Args:  usage(cobra.ExactArgs(1)),
+	}
 	cmd.RunE = l.call(func(ctx context.Context, api libraryClient, args []string) error {
 		reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: l.kind, Name: args[0]})
 		if err != nil && status.Code(err) != codes.NotFound {
@@ -58,11 +64,13 @@ func (a *app) readSecret(ctx context.Context, name, path string) (secret string,
 		secret, err = a.askPassword(ctx, name+": ")
 	} else {
 		var file *source.File
-		if file, err = a.readFileOrInput(path); err == nil {
+		file, err = a.readFileOrInput(path)
+		if err == nil {
 			secret = manifest.SecretIn(file)
 		}
 	}
-	if a.secrets.Add(secret); err == nil && secret == "" {
+	a.secrets.Add(secret)
+	if err == nil && secret == "" {
 		err = fmt.Errorf("%s is empty", name)
 	}
 	return secret, err
@@ -82,17 +90,27 @@ func (a *app) namedSecret(ctx context.Context, argument string) (name, secret st
 
 func (l *libraryCommands) setProject() *cobra.Command {
 	var dir string
-	cmd := l.set(func(ctx context.Context, api libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
-		p := only(&stored.Projects)
-		if p.Name = name; dir != "" {
-			p.Git, p.Ref, p.Credential = "", "", ""
-			p.Snapshot, err = uploadDirectory(ctx, api.rollouts, dir)
-		} else if flags.Changed("git") {
-			p.Snapshot = ""
-		}
-		takeFlags(flags, map[string]*string{"description": &p.Description, "git": &p.Git, "ref": &p.Ref, "credential": &p.Credential})
-		return err
-	})
+	cmd := l.set(
+		func(ctx context.Context, api libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
+			p := only(&stored.Projects)
+			p.Name = name
+			if dir != "" {
+				p.Git = ""
+				p.Ref = ""
+				p.Credential = ""
+				p.Snapshot, err = uploadDirectory(ctx, api.rollouts, dir)
+			} else if flags.Changed("git") {
+				p.Snapshot = ""
+			}
+			takeFlags(flags, map[string]*string{
+				"description": &p.Description,
+				"git":         &p.Git,
+				"ref":         &p.Ref,
+				"credential":  &p.Credential,
+			})
+			return err
+		},
+	)
 	cmd.Flags().String("git", "", "the `URL` of its repository")
 	cmd.Flags().String("ref", "", "the branch, tag or commit `NAME` (default the repository's own)")
 	cmd.Flags().String("credential", "", "the `NAME` of the ssh_key or git_token that fetches it")
@@ -103,26 +121,35 @@ func (l *libraryCommands) setProject() *cobra.Command {
 func (l *libraryCommands) setCredential() *cobra.Command {
 	var secretFile, hostsFile string
 	var ask bool
-	cmd := l.set(func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
-		c := only(&stored.Credentials)
-		takeFlags(flags, map[string]*string{"description": &c.Description, "kind": &c.Kind, "user": &c.User, "vault-id": &c.VaultId})
-		if secretFile != "" || ask {
-			c.From = ""
-		}
-		takeFlags(flags, map[string]*string{"from": &c.From})
-		if hostsFile != "" {
-			file, err := l.readFileOrInput(hostsFile)
-			if err != nil {
-				return err
+	cmd := l.set(
+		func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
+			c := only(&stored.Credentials)
+			takeFlags(flags, map[string]*string{
+				"description": &c.Description,
+				"kind":        &c.Kind,
+				"user":        &c.User,
+				"vault-id":    &c.VaultId,
+			})
+			if secretFile != "" || ask {
+				c.From = ""
 			}
-			c.KnownHosts = file.Text
-		}
-		if c.Name = name; secretFile != "" || ask {
-			c.Secret, err = l.readSecret(ctx, "the secret of "+name, secretFile)
-		}
-		return err
-	})
-	cmd.Flags().String("kind", "", "its `KIND`: ssh_key, ssh_password, become_password, vault_password, git_token, webhook_secret or secret_store")
+			takeFlags(flags, map[string]*string{"from": &c.From})
+			if hostsFile != "" {
+				file, err := l.readFileOrInput(hostsFile)
+				if err != nil {
+					return err
+				}
+				c.KnownHosts = file.Text
+			}
+			c.Name = name
+			if secretFile != "" || ask {
+				c.Secret, err = l.readSecret(ctx, "the secret of "+name, secretFile)
+			}
+			return err
+		},
+	)
+	cmd.Flags().
+		String("kind", "", "its `KIND`: ssh_key, ssh_password, become_password, vault_password, git_token, webhook_secret or secret_store")
 	cmd.Flags().String("from", "", "read its secret at each launch from a secret store, as `STORE:MOUNT/PATH#FIELD`")
 	cmd.Flags().StringVar(&secretFile, "secret-file", "", "read its secret from this `FILE`, or - for standard input")
 	cmd.Flags().BoolVar(&ask, "ask-secret", false, "ask for its secret")
@@ -141,30 +168,47 @@ func (l *libraryCommands) setGroup() *cobra.Command {
 		{flag: "var", kind: templateinput.Text, help: "set a variable, as `NAME=TEXT`"},
 		{flag: "yaml", kind: templateinput.YAML, help: "set a number, a list or a map, as `NAME=YAML`"},
 		{flag: "env", kind: templateinput.Environment, help: "set an environment value, as `NAME=TEXT`"},
-		{flag: "secret", kind: templateinput.Secret, help: "set a secret variable: `NAME=@FILE`, NAME=@- for standard input, or NAME to be asked"},
-		{flag: "secret-env", kind: templateinput.SecretEnvironment, help: "set a secret environment value, as `NAME=@FILE` and so on"},
-		{flag: "secret-from", kind: templateinput.Secret, help: "read a secret variable from a store, as `NAME=STORE:MOUNT/PATH#FIELD`", from: true},
+		{
+			flag: "secret",
+			kind: templateinput.Secret,
+			help: "set a secret variable: `NAME=@FILE`, NAME=@- for standard input, or NAME to be asked",
+		},
+		{
+			flag: "secret-env",
+			kind: templateinput.SecretEnvironment,
+			help: "set a secret environment value, as `NAME=@FILE` and so on",
+		},
+		{
+			flag: "secret-from",
+			kind: templateinput.Secret,
+			help: "read a secret variable from a store, as `NAME=STORE:MOUNT/PATH#FIELD`",
+			from: true,
+		},
 	}
 	var removed []string
-	cmd := l.set(func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error {
-		g := only(&stored.Groups)
-		g.Name = name
-		takeFlags(flags, map[string]*string{"description": &g.Description})
-		for _, unwanted := range removed {
-			before := len(g.GetVariables())
-			if g.Variables = slices.DeleteFunc(g.Variables, func(v *apiv1.Variable) bool { return v.GetName() == unwanted }); len(g.GetVariables()) == before {
-				return fmt.Errorf("the group %s has no %s to remove", name, unwanted)
-			}
-		}
-		for _, k := range kinds {
-			for _, argument := range k.given {
-				if err := l.setVariable(ctx, g, &apiv1.Variable{Kind: k.kind}, argument, k.from); err != nil {
-					return err
+	cmd := l.set(
+		func(ctx context.Context, _ libraryClient, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error {
+			g := only(&stored.Groups)
+			g.Name = name
+			takeFlags(flags, map[string]*string{"description": &g.Description})
+			for _, unwanted := range removed {
+				before := len(g.GetVariables())
+				g.Variables = slices.DeleteFunc(g.Variables,
+					func(v *apiv1.Variable) bool { return v.GetName() == unwanted })
+				if len(g.GetVariables()) == before {
+					return fmt.Errorf("the group %s has no %s to remove", name, unwanted)
 				}
 			}
-		}
-		return nil
-	})
+			for _, k := range kinds {
+				for _, argument := range k.given {
+					if err := l.setVariable(ctx, g, &apiv1.Variable{Kind: k.kind}, argument, k.from); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		},
+	)
 	for i, k := range kinds {
 		cmd.Flags().StringArrayVar(&kinds[i].given, k.flag, nil, k.help)
 	}
@@ -172,7 +216,9 @@ func (l *libraryCommands) setGroup() *cobra.Command {
 	return cmd
 }
 
-func (a *app) setVariable(ctx context.Context, g *apiv1.VariableGroup, v *apiv1.Variable, argument string, from bool) (err error) {
+func (a *app) setVariable(
+	ctx context.Context, g *apiv1.VariableGroup, v *apiv1.Variable, argument string, from bool,
+) (err error) {
 	switch {
 	case from:
 		v.Name, v.From, err = splitPair(argument)
@@ -181,9 +227,10 @@ func (a *app) setVariable(ctx context.Context, g *apiv1.VariableGroup, v *apiv1.
 	default:
 		v.Name, v.Value, err = splitPair(argument)
 	}
-	if i := slices.IndexFunc(g.GetVariables(), func(old *apiv1.Variable) bool {
+	i := slices.IndexFunc(g.GetVariables(), func(old *apiv1.Variable) bool {
 		return old.GetName() == v.GetName() && templateinput.IsEnvironment(old) == templateinput.IsEnvironment(v)
-	}); i >= 0 {
+	})
+	if i >= 0 {
 		g.Variables[i] = v
 	} else {
 		g.Variables = append(g.Variables, v)

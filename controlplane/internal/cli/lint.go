@@ -12,7 +12,9 @@ import (
 func (a *app) lintCommand() *cobra.Command {
 	var flags staticFlags
 	cmd := &cobra.Command{
-		Use: "lint PLAYBOOK...", Short: "Find what keeps playbooks from converging or lets their secrets out", Args: usage(cobra.MinimumNArgs(1)),
+		Use:   "lint PLAYBOOK...",
+		Short: "Find what keeps playbooks from converging or lets their secrets out",
+		Args:  usage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			session, err := a.openStatic(cmd.Context(), &flags.projectFlags, playbooks)
 			if err != nil {

@@ -28,7 +28,9 @@ func tagList(tags []string) string {
 	return "[" + strings.Join(slices.Compact(slices.Sorted(slices.Values(tags))), ", ") + "]"
 }
 
-func (a *app) list(ctx context.Context, f listFlags, session *runner.Session, plan *playbook.Plan, playbooks []string) error {
+func (a *app) list(
+	ctx context.Context, f listFlags, session *runner.Session, plan *playbook.Plan, playbooks []string,
+) error {
 	var out strings.Builder
 	fmt.Fprintf(&out, "\nplaybook: %s\n", strings.Join(playbooks, " "))
 	for i, play := range plan.Plays {
@@ -62,7 +64,8 @@ func listTasks(out *strings.Builder, f listFlags, play *playbook.Play) {
 	var tags []string
 	for _, section := range play.Sections {
 		walkListed(section, func(task *playbook.Task) {
-			if tags = append(tags, task.Tags...); f.tasks {
+			tags = append(tags, task.Tags...)
+			if f.tasks {
 				fmt.Fprintf(out, "      %s\tTAGS: %s\n", task.Title(), tagList(task.Tags))
 			}
 		})

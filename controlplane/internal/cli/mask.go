@@ -14,13 +14,17 @@ import (
 func (a *app) maskCommand() *cobra.Command {
 	var files []string
 	cmd := &cobra.Command{
-		Use: "mask --secrets-file FILE", Short: "Copy standard input to standard output, with secrets masked", Args: usage(cobra.NoArgs),
+		Use:   "mask --secrets-file FILE",
+		Short: "Copy standard input to standard output, with secrets masked",
+		Args:  usage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch named := secretsfile.Named(files); {
 			case named == nil:
-				return usageError(cmd, errors.New("there is nothing to mask without --secrets-file or MUSTER_SECRETS_FILES"))
+				return usageError(cmd,
+					errors.New("there is nothing to mask without --secrets-file or MUSTER_SECRETS_FILES"))
 			case slices.Contains(named, "-"):
-				return usageError(cmd, errors.New("standard input holds the text, so it cannot hold the secrets too; use /dev/fd/N"))
+				return usageError(cmd,
+					errors.New("standard input holds the text, so it cannot hold the secrets too; use /dev/fd/N"))
 			}
 			if err := a.readSecrets(cmd.Context(), files); err != nil {
 				return err

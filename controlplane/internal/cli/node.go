@@ -21,19 +21,24 @@ type nodeCommands struct {
 
 func (a *app) nodeCommand() *cobra.Command {
 	n := &nodeCommands{app: a}
-	cmd := commandGroup("node", "Enrol and manage a server's nodes", n.token(), n.bootstrap(), n.upgrade(), n.list(), n.show(), n.update(), n.hold(), n.release(), n.revoke())
+	cmd := commandGroup("node", "Enrol and manage a server's nodes", n.token(), n.bootstrap(), n.upgrade(), n.list(),
+		n.show(), n.update(), n.hold(), n.release(), n.revoke())
 	n.client.bind(cmd.PersistentFlags())
 	return cmd
 }
 
-func (n *nodeCommands) call(work func(ctx context.Context, nodes apiv1.NodeServiceClient, args []string) error) func(*cobra.Command, []string) error {
+func (n *nodeCommands) call(
+	work func(ctx context.Context, nodes apiv1.NodeServiceClient, args []string) error,
+) func(*cobra.Command, []string) error {
 	return n.withServer(&n.client, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, apiv1.NewNodeServiceClient(conn), args)
 	})
 }
 
 // forEach makes a command that changes each thing that it names, and stops at the first failure.
-func (n *nodeCommands) forEach(use, short, done string, change func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error) *cobra.Command {
+func (n *nodeCommands) forEach(
+	use, short, done string, change func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error,
+) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Args: usage(cobra.MinimumNArgs(1)),
 		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, names []string) error {
@@ -78,13 +83,20 @@ func (n *nodeCommands) list() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				all.Nodes, request.PageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
+				all.Nodes = append(all.Nodes, page.GetNodes()...)
+				request.PageToken = page.GetNextPageToken()
 			}
-			all.Nodes = slices.DeleteFunc(all.Nodes, func(node *apiv1.Node) bool { return group != "" && !slices.Contains(node.GetGroups(), group) })
+			all.Nodes = slices.DeleteFunc(all.Nodes,
+				func(node *apiv1.Node) bool { return group != "" && !slices.Contains(node.GetGroups(), group) })
 			rows := [][]string{{"NAME", "STATE", "ADDRESS", "GROUPS", "LABELS", "HOLD"}}
 			for _, node := range all.GetNodes() {
 				rows = append(rows, []string{
-					node.GetName(), nodeState(node), node.GetAddress(), strings.Join(node.GetGroups(), ","), labelsCell(node.GetLabels()), holdCell(node.GetHold()),
+					node.GetName(),
+					nodeState(node),
+					node.GetAddress(),
+					strings.Join(node.GetGroups(), ","),
+					labelsCell(node.GetLabels()),
+					holdCell(node.GetHold()),
 				})
 			}
 			return n.showReply(&format, all, rows)
@@ -105,7 +117,8 @@ func (n *nodeCommands) show() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			node, facts := reply.GetNode(), value.MapFromProto(reply.GetFacts())
+			node := reply.GetNode()
+			facts := value.MapFromProto(reply.GetFacts())
 			if format.json {
 				described, err := replyValue(node)
 				if err != nil {
@@ -114,9 +127,21 @@ func (n *nodeCommands) show() *cobra.Command {
 				return n.showValue(value.NewMap(2).Set("node", described).Set("facts", facts))
 			}
 			rows := [][]string{
-				{"name", node.GetName()}, {"state", nodeState(node)}, {"address", node.GetAddress()}, {"platform", node.GetPlatform()},
-				{"groups", strings.Join(node.GetGroups(), ",")}, {"labels", labelsCell(node.GetLabels())}, {"hold", holdCell(node.GetHold())},
-				{"enrolled", timeCell(node.GetEnrolledAt())}, {"last seen", timeCell(node.GetLastSeenAt())},
+				{
+					"name",
+					node.GetName(),
+				},
+				{"state", nodeState(node)},
+				{"address", node.GetAddress()},
+				{"platform", node.GetPlatform()},
+				{
+					"groups",
+					strings.Join(node.GetGroups(), ","),
+				},
+				{"labels", labelsCell(node.GetLabels())},
+				{"hold", holdCell(node.GetHold())},
+				{"enrolled", timeCell(node.GetEnrolledAt())},
+				{"last seen", timeCell(node.GetLastSeenAt())},
 				{"certificate expires", timeCell(node.GetCertificateExpiresAt())},
 			}
 			for name, fact := range facts.All() {
@@ -131,11 +156,16 @@ func (n *nodeCommands) show() *cobra.Command {
 
 func (n *nodeCommands) update() *cobra.Command {
 	var request apiv1.UpdateNodeRequest
-	cmd := n.forEach("update NAME...", "Change the groups and labels of nodes", "updated", func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
-		request.Name = name
-		_, err := nodes.UpdateNode(ctx, &request)
-		return err
-	})
+	cmd := n.forEach(
+		"update NAME...",
+		"Change the groups and labels of nodes",
+		"updated",
+		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
+			request.Name = name
+			_, err := nodes.UpdateNode(ctx, &request)
+			return err
+		},
+	)
 	cmd.Flags().StringSliceVar(&request.AddGroups, "group", nil, "add them to these `GROUPS`")
 	cmd.Flags().StringSliceVar(&request.RemoveGroups, "remove-group", nil, "take them out of these `GROUPS`")
 	cmd.Flags().StringToStringVar(&request.SetLabels, "label", nil, "set these labels, as `NAME=VALUE`")
@@ -147,25 +177,41 @@ func (n *nodeCommands) update() *cobra.Command {
 func (n *nodeCommands) hold() *cobra.Command {
 	var reason string
 	lifetime := span(oneDay)
-	cmd := n.forEach("hold NAME... --reason TEXT", "Keep nodes out of all rollouts for a time", "held", func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
-		_, err := nodes.HoldNode(ctx, &apiv1.HoldNodeRequest{Name: name, Reason: reason, Lifetime: lifetime.proto()})
-		return err
-	})
+	cmd := n.forEach(
+		"hold NAME... --reason TEXT",
+		"Keep nodes out of all rollouts for a time",
+		"held",
+		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
+			_, err := nodes.HoldNode(ctx,
+				&apiv1.HoldNodeRequest{Name: name, Reason: reason, Lifetime: lifetime.proto()})
+			return err
+		},
+	)
 	cmd.Flags().StringVar(&reason, "reason", "", "why, in a line of `TEXT`")
 	cmd.Flags().Var(&lifetime, "ttl", "how long the hold lasts")
 	return cmd
 }
 
 func (n *nodeCommands) release() *cobra.Command {
-	return n.forEach("release NAME...", "End the holds on nodes", "released", func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
-		_, err := nodes.ReleaseNode(ctx, &apiv1.ReleaseNodeRequest{Name: name})
-		return err
-	})
+	return n.forEach(
+		"release NAME...",
+		"End the holds on nodes",
+		"released",
+		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
+			_, err := nodes.ReleaseNode(ctx, &apiv1.ReleaseNodeRequest{Name: name})
+			return err
+		},
+	)
 }
 
 func (n *nodeCommands) revoke() *cobra.Command {
-	return n.forEach("revoke NAME...", "Cut nodes off at once, and for good", "revoked", func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
-		_, err := nodes.RevokeNode(ctx, &apiv1.RevokeNodeRequest{Name: name})
-		return err
-	})
+	return n.forEach(
+		"revoke NAME...",
+		"Cut nodes off at once, and for good",
+		"revoked",
+		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
+			_, err := nodes.RevokeNode(ctx, &apiv1.RevokeNodeRequest{Name: name})
+			return err
+		},
+	)
 }

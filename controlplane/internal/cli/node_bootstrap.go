@@ -43,8 +43,10 @@ type bootstrapping struct {
 func (n *nodeCommands) bootstrap() *cobra.Command {
 	b := &bootstrapping{nodeCommands: n}
 	cmd := &cobra.Command{
-		Use: "bootstrap -i INVENTORY", Short: "Enrol the hosts of an inventory over SSH, and install the executor as a service",
-		Args: usage(cobra.NoArgs), RunE: n.call(b.enrol),
+		Use:   "bootstrap -i INVENTORY",
+		Short: "Enrol the hosts of an inventory over SSH, and install the executor as a service",
+		Args:  usage(cobra.NoArgs),
+		RunE:  n.call(b.enrol),
 	}
 	flags := cmd.Flags()
 	flags.SetNormalizeFunc(otherSpellings)
@@ -57,7 +59,8 @@ func (n *nodeCommands) bootstrap() *cobra.Command {
 		flags.AddFlag(ofRun.Flags().Lookup(name))
 	}
 	b.grants.bind(flags)
-	flags.StringVar(&b.advertise, "advertise", "", "the server's `HOST:PORT` as the nodes reach it (default: as this command does)")
+	flags.StringVar(&b.advertise, "advertise", "",
+		"the server's `HOST:PORT` as the nodes reach it (default: as this command does)")
 	flags.StringVar(&b.prefix, "prefix", "", "install beneath this `DIR` instead of /, and start nothing")
 	flags.BoolVar(&b.noStart, "no-start", false, "install the service, but neither enable nor start it")
 	return cmd
@@ -65,7 +68,11 @@ func (n *nodeCommands) bootstrap() *cobra.Command {
 
 func (b *bootstrapping) enrol(ctx context.Context, nodes apiv1.NodeServiceClient, _ []string) error {
 	if !regexp.MustCompile(`^(/[\w.+-]*)*$`).MatchString(b.prefix) {
-		return exit{exitUsage, errors.New("--prefix goes into a service unit, so it must be an absolute path of letters, digits and _ . + -")}
+		return exit{
+			exitUsage,
+			errors.New(
+				"--prefix goes into a service unit, so it must be an absolute path of letters, digits and _ . + -"),
+		}
 	}
 	own, _ := b.client.address() // The call has got this far with it.
 	address, err := enrolment.ServerAddress(cmp.Or(b.advertise, own))
@@ -94,7 +101,9 @@ func (b *bootstrapping) enrol(ctx context.Context, nodes apiv1.NodeServiceClient
 }
 
 // grantTokens gives each host a token for its own name and groups alone, so that no host can enrol as another.
-func (b *bootstrapping) grantTokens(ctx context.Context, nodes apiv1.NodeServiceClient, session *runner.Session, address string) error {
+func (b *bootstrapping) grantTokens(
+	ctx context.Context, nodes apiv1.NodeServiceClient, session *runner.Session, address string,
+) error {
 	hosts, err := session.Inventory.Hosts(cmp.Or(session.Engine().Options.Limit, "all"))
 	if err != nil {
 		return err
@@ -104,7 +113,11 @@ func (b *bootstrapping) grantTokens(ctx context.Context, nodes apiv1.NodeService
 	}
 	for _, host := range hosts {
 		reply, err := nodes.CreateJoinToken(ctx, &apiv1.CreateJoinTokenRequest{
-			Names: host.Name, Groups: b.groupsOf(host), Labels: b.grants.labels, Uses: 1, Lifetime: durationpb.New(bootstrapLifetime),
+			Names:    host.Name,
+			Groups:   b.groupsOf(host),
+			Labels:   b.grants.labels,
+			Uses:     1,
+			Lifetime: durationpb.New(bootstrapLifetime),
 		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", host.Name, plainStatus(enrolment.Explain(address, err)))
@@ -112,8 +125,10 @@ func (b *bootstrapping) grantTokens(ctx context.Context, nodes apiv1.NodeService
 		b.tokens = append(b.tokens, reply.GetToken().GetId())
 		b.secrets.Add(reply.GetSecret())
 		settings := value.NewMap(4).Set("token", value.Text(reply.GetSecret())).Set("server", value.Text(address)).
-			Set("prefix", value.Text(strings.TrimRight(b.prefix, "/"))).Set("start", value.Bool(!b.noStart && strings.Trim(b.prefix, "/") == ""))
-		if _, err := session.Inventory.AddHost(host.Name, nil, value.NewMap(1).Set("muster_bootstrap", settings)); err != nil {
+			Set("prefix", value.Text(strings.TrimRight(b.prefix, "/"))).
+			Set("start", value.Bool(!b.noStart && strings.Trim(b.prefix, "/") == ""))
+		_, err = session.Inventory.AddHost(host.Name, nil, value.NewMap(1).Set("muster_bootstrap", settings))
+		if err != nil {
 			return err
 		}
 	}
@@ -133,7 +148,8 @@ func (b *bootstrapping) groupsOf(host *inventory.Host) []string {
 func (b *bootstrapping) revokeTokens(ctx context.Context, nodes apiv1.NodeServiceClient) {
 	for _, id := range b.tokens {
 		if err := revokeJoinToken(ctx, nodes, id); err != nil {
-			fmt.Fprintf(b.stderr, "some join tokens were not revoked, and will expire within %s: %s\n", bootstrapLifetime, plainStatus(err))
+			fmt.Fprintf(b.stderr, "some join tokens were not revoked, and will expire within %s: %s\n",
+				bootstrapLifetime, plainStatus(err))
 			return
 		}
 	}

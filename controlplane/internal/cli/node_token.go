@@ -29,9 +29,13 @@ func (n *nodeCommands) token() *cobra.Command {
 	var format replyFormat
 	lifetime := span(time.Hour)
 	cmd := &cobra.Command{
-		Use: "token", Short: "Make a join token for `muster-executor join`, and show it this once", Args: usage(cobra.NoArgs),
+		Use:   "token",
+		Short: "Make a join token for `muster-executor join`, and show it this once",
+		Args:  usage(cobra.NoArgs),
 		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, _ []string) error {
-			request.Groups, request.Labels, request.Lifetime = grants.groups, grants.labels, lifetime.proto()
+			request.Groups = grants.groups
+			request.Labels = grants.labels
+			request.Lifetime = lifetime.proto()
 			reply, err := nodes.CreateJoinToken(ctx, &request)
 			if err != nil {
 				return err
@@ -44,7 +48,8 @@ func (n *nodeCommands) token() *cobra.Command {
 	cmd.Flags().Var(&lifetime, "ttl", "how long it lasts")
 	cmd.Flags().Uint32Var(&request.Uses, "uses", 1, "it enrols at most `N` nodes")
 	cmd.Flags().StringVar(&request.Names, "names", "", "only nodes whose names match this `PATTERN`, such as web-*")
-	cmd.AddCommand(n.listTokens(), n.forEach("revoke ID...", "Revoke join tokens; the nodes that they enrolled stay", "revoked", revokeJoinToken))
+	cmd.AddCommand(n.listTokens(),
+		n.forEach("revoke ID...", "Revoke join tokens; the nodes that they enrolled stay", "revoked", revokeJoinToken))
 	return cmd
 }
 
@@ -65,7 +70,13 @@ func (n *nodeCommands) listTokens() *cobra.Command {
 			rows := [][]string{{"ID", "USES LEFT", "EXPIRES", "NAMES", "GROUPS", "LABELS", "CREATED BY"}}
 			for _, t := range reply.GetTokens() {
 				rows = append(rows, []string{
-					t.GetId(), fmt.Sprint(t.GetUsesLeft()), timeCell(t.GetExpiresAt()), t.GetNames(), strings.Join(t.GetGroups(), ","), labelsCell(t.GetLabels()), t.GetCreatedBy(),
+					t.GetId(),
+					fmt.Sprint(t.GetUsesLeft()),
+					timeCell(t.GetExpiresAt()),
+					t.GetNames(),
+					strings.Join(t.GetGroups(), ","),
+					labelsCell(t.GetLabels()),
+					t.GetCreatedBy(),
 				})
 			}
 			return n.showReply(&format, reply, rows)

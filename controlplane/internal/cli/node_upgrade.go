@@ -35,7 +35,9 @@ type upgrading struct {
 func (n *nodeCommands) upgrade() *cobra.Command {
 	u := &upgrading{rolloutCommands: rolloutCommands{app: n.app}}
 	cmd := &cobra.Command{
-		Use: "upgrade", Short: "Replace the nodes' executors in waves, keeping the old one where the new cannot connect", Args: usage(cobra.NoArgs),
+		Use:   "upgrade",
+		Short: "Replace the nodes' executors in waves, keeping the old one where the new cannot connect",
+		Args:  usage(cobra.NoArgs),
 		RunE: n.withServer(&n.client, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			return u.rollOut(ctx, apiv1.NewRolloutServiceClient(conn))
 		}),
@@ -51,7 +53,8 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 	} {
 		flags.AddFlag(ofRollout.Flags().Lookup(name))
 	}
-	flags.StringSliceVar(&u.policy.policy.Waves, "waves", []string{"1", "10%", "25%"}, "the `SIZES` of the waves; the last repeats")
+	flags.StringSliceVar(&u.policy.policy.Waves, "waves", []string{"1", "10%", "25%"},
+		"the `SIZES` of the waves; the last repeats")
 	flags.StringVarP(&u.limit, "limit", "l", "", "only the nodes that match this `PATTERN`")
 	flags.StringVar(&u.executors, "executors", "", "the `DIR` that holds the new executors (default that of muster)")
 	flags.BoolVar(&u.follow, "follow", false, followHelp)
@@ -73,7 +76,10 @@ func (u *upgrading) rollOut(ctx context.Context, api rolloutClient) error {
 		return err
 	}
 	reply, err := api.StartRollout(ctx, &apiv1.StartRolloutRequest{
-		ProjectId: project, Name: "node upgrade", Policy: policy, Options: &apiv1.RunOptions{Playbooks: []string{upgradePlaybookName}, Limit: u.limit},
+		ProjectId: project,
+		Name:      "node upgrade",
+		Policy:    policy,
+		Options:   &apiv1.RunOptions{Playbooks: []string{upgradePlaybookName}, Limit: u.limit},
 	})
 	if err != nil {
 		return err
@@ -91,7 +97,12 @@ func (u *upgrading) pack() ([]byte, error) {
 	}
 	executors := transport.LinuxExecutors(from)
 	if len(executors) == 0 {
-		return nil, exit{exitUsage, fmt.Errorf("%s holds no muster-executor-linux-ARCH, and no muster-executor for Linux; name a directory that does with --executors", from)}
+		return nil, exit{
+			exitUsage,
+			fmt.Errorf(
+				"%s holds no muster-executor-linux-ARCH, and no muster-executor for Linux; name a directory that does with --executors",
+				from),
+		}
 	}
 	dir, err := os.MkdirTemp("", "muster-upgrade-")
 	if err != nil {
@@ -106,8 +117,9 @@ func (u *upgrading) pack() ([]byte, error) {
 		err = errors.Join(err, readErr, os.Symlink(path, filepath.Join(dir, "executors", platform.String())))
 	}
 	variables, encodeErr := json.Marshal(map[string]map[string]string{"muster_digests": digests})
-	if err := errors.Join(err, encodeErr, os.WriteFile(filepath.Join(dir, "executors.json"), variables, 0o644),
-		os.WriteFile(filepath.Join(dir, upgradePlaybookName), upgradePlaybook, 0o644)); err != nil {
+	err = errors.Join(err, encodeErr, os.WriteFile(filepath.Join(dir, "executors.json"), variables, 0o644),
+		os.WriteFile(filepath.Join(dir, upgradePlaybookName), upgradePlaybook, 0o644))
+	if err != nil {
 		return nil, err
 	}
 	return (&snapshot.Packer{Root: dir, Skip: staysBehind}).Pack()

@@ -33,7 +33,8 @@ func (f *outputFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logFile, "log-file", "", "also append the output to this `FILE`")
 	flags.StringVar(&f.junit, "junit", "", "write the results to this `FILE` as JUnit XML")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at this `ADDRESS` during the run")
-	flags.StringVar(&f.metricsFile, "metrics-file", "", "write Prometheus metrics to this `FILE` when the run ends, for the textfile collector")
+	flags.StringVar(&f.metricsFile, "metrics-file", "",
+		"write Prometheus metrics to this `FILE` when the run ends, for the textfile collector")
 }
 
 func (f *outputFlags) wantsValues() bool { return f.format == "json" || f.junit != "" }
@@ -46,16 +47,19 @@ func (a *app) openSinks(f *outputFlags, settings *config.Settings, options repor
 	if !watched {
 		a.stdout, a.stderr = a.burst, a.burst.Before(a.stderr)
 	}
-	terminal, profile := &report.Terminal{Out: a.stdout, Err: a.stderr, Options: options}, &report.Profile{Out: a.stdout}
+	terminal := &report.Terminal{Out: a.stdout, Err: a.stderr, Options: options}
+	profile := &report.Profile{Out: a.stdout}
 	sinks := report.Fanout{terminal}
 	switch {
 	case f.format == "json":
-		sinks, profile.Out = report.Fanout{report.JSON{Out: a.stdout}, errorsOnly{terminal}}, a.stderr
+		sinks = report.Fanout{report.JSON{Out: a.stdout}, errorsOnly{terminal}}
+		profile.Out = a.stderr
 	case f.format != "text":
 		return exit{exitUsage, fmt.Errorf("--output must be text or json, not %q", f.format)}
 	case watched && !f.unfolded:
 		a.fleet = report.NewFleet(terminal, screenWidth)
-		sinks, a.finishers = report.Fanout{a.fleet}, append(a.finishers, a.fleet.Close)
+		sinks = report.Fanout{a.fleet}
+		a.finishers = append(a.finishers, a.fleet.Close)
 	}
 	if f.profile || settings.Profiles() {
 		sinks = append(sinks, profile)
@@ -71,7 +75,8 @@ func (a *app) openSinks(f *outputFlags, settings *config.Settings, options repor
 		if err != nil {
 			return fmt.Errorf("the log cannot be written: %w", err)
 		}
-		sinks, a.finishers = append(sinks, report.NewLog(log, options)), append(a.finishers, log.Close)
+		sinks = append(sinks, report.NewLog(log, options))
+		a.finishers = append(a.finishers, log.Close)
 	}
 	if f.junit != "" {
 		file, err := os.Create(f.junit)
@@ -79,7 +84,8 @@ func (a *app) openSinks(f *outputFlags, settings *config.Settings, options repor
 			return fmt.Errorf("--junit: %w", err)
 		}
 		junit := &report.JUnit{}
-		sinks, a.finishers = append(sinks, junit), append(a.finishers, func() error { return errors.Join(junit.Write(file), file.Close()) })
+		sinks = append(sinks, junit)
+		a.finishers = append(a.finishers, func() error { return errors.Join(junit.Write(file), file.Close()) })
 	}
 	if f.metricsListen+f.metricsFile != "" {
 		metrics, err := a.openMetrics(f)

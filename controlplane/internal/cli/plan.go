@@ -35,7 +35,8 @@ func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
 	flags.StringP("connection", "c", "", "has no effect here, since no node is contacted")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !slices.Contains(formats, f.format) {
-			return usageError(cmd, fmt.Errorf("--output must be one of %s, not %q", strings.Join(formats, ", "), f.format))
+			return usageError(cmd,
+				fmt.Errorf("--output must be one of %s, not %q", strings.Join(formats, ", "), f.format))
 		}
 		return nil
 	}
@@ -58,7 +59,9 @@ func (a *app) planCommand() *cobra.Command {
 	var flags staticFlags
 	var graph bool
 	cmd := &cobra.Command{
-		Use: "plan PLAYBOOK...", Short: "Compile playbooks and list their resources, contacting no node", Args: usage(cobra.MinimumNArgs(1)),
+		Use:   "plan PLAYBOOK...",
+		Short: "Compile playbooks and list their resources, contacting no node",
+		Args:  usage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			session, err := a.openStatic(cmd.Context(), &flags.projectFlags, playbooks)
 			if err != nil {

@@ -18,8 +18,8 @@ import (
 )
 
 func (a *app) pluginCommand() *cobra.Command {
-	return commandGroup("plugin", "Make, check, pack, install and list plugins",
-		a.pluginNewCommand(), a.pluginCheckCommand(), a.pluginPackCommand(), a.pluginInstallCommand(), a.pluginListCommand())
+	return commandGroup("plugin", "Make, check, pack, install and list plugins", a.pluginNewCommand(),
+		a.pluginCheckCommand(), a.pluginPackCommand(), a.pluginInstallCommand(), a.pluginListCommand())
 }
 
 // argumentOr returns the argument at index, if it was given.
@@ -33,13 +33,17 @@ func argumentOr(args []string, index int, otherwise string) string {
 func (a *app) pluginNewCommand() *cobra.Command {
 	var checkout string
 	cmd := &cobra.Command{
-		Use: "new NAMESPACE.NAME [DIR]", Short: "Make a Go module with an action, a test and a playbook", Args: usage(cobra.RangeArgs(1, 2)),
+		Use:   "new NAMESPACE.NAME [DIR]",
+		Short: "Make a Go module with an action, a test and a playbook",
+		Args:  usage(cobra.RangeArgs(1, 2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := argumentOr(args, 1, args[0])
 			if err := install.Scaffold(cmd.Context(), args[0], dir, checkout); err != nil {
 				return err
 			}
-			return a.print(fmt.Sprintf("Made %s. Next:\n  cd %s\n  go test ./...\n  muster plugin install .\n  muster run playbook.yml\n", args[0], dir))
+			return a.print(fmt.Sprintf(
+				"Made %s. Next:\n  cd %s\n  go test ./...\n  muster plugin install .\n  muster run playbook.yml\n",
+				args[0], dir))
 		},
 	}
 	cmd.Flags().StringVar(&checkout, "sdk", "", "take the SDK from the checkout of muster at this `path`")
@@ -50,7 +54,9 @@ func (a *app) pluginPackCommand() *cobra.Command {
 	var wanted []string
 	var out string
 	cmd := &cobra.Command{
-		Use: "pack [DIR]", Short: "Build an archive of a plugin for several platforms", Args: usage(cobra.MaximumNArgs(1)),
+		Use:   "pack [DIR]",
+		Short: "Build an archive of a plugin for several platforms",
+		Args:  usage(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			platforms, err := bundle.ParsePlatforms(wanted)
 			if err != nil {
@@ -69,7 +75,8 @@ func (a *app) pluginPackCommand() *cobra.Command {
 }
 
 func bindProject(cmd *cobra.Command, project *install.Project) {
-	cmd.Flags().StringVarP(&project.Dir, "project", "p", ".", "the `directory` of the playbooks and of "+bundle.LockFile)
+	cmd.Flags().
+		StringVarP(&project.Dir, "project", "p", ".", "the `directory` of the playbooks and of "+bundle.LockFile)
 }
 
 func (a *app) pluginInstallCommand() *cobra.Command {
@@ -101,20 +108,24 @@ func (a *app) pluginInstallCommand() *cobra.Command {
 		},
 	}
 	bindProject(cmd, &project)
-	cmd.Flags().StringSliceVar(&wanted, "platform", nil, "build source code for these `OS-ARCH` too, for nodes that run its modules")
+	cmd.Flags().
+		StringSliceVar(&wanted, "platform", nil, "build source code for these `OS-ARCH` too, for nodes that run its modules")
 	return cmd
 }
 
 func (a *app) pluginListCommand() *cobra.Command {
 	var project install.Project
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the plugins of a project, and verify them against " + bundle.LockFile, Args: usage(cobra.NoArgs),
+		Use:   "list",
+		Short: "List the plugins of a project, and verify them against " + bundle.LockFile,
+		Args:  usage(cobra.NoArgs),
 		RunE: func(*cobra.Command, []string) error {
 			installed, err := project.List()
 			if err != nil {
 				return err
 			}
-			bundled := fmt.Sprintf("%s %s (bundled)\n%s", a.linked.Bundled.Name, release.Version, listOffers(a.linked.Bundled.Describe()))
+			bundled := fmt.Sprintf("%s %s (bundled)\n%s", a.linked.Bundled.Name, release.Version,
+				listOffers(a.linked.Bundled.Describe()))
 			faults := []error{a.print(bundled + listPlugins(installed))}
 			for _, plugin := range installed {
 				faults = append(faults, plugin.Err)
@@ -129,7 +140,8 @@ func (a *app) pluginListCommand() *cobra.Command {
 func listPlugins(installed []install.Installed) string {
 	var out strings.Builder
 	for _, plugin := range installed {
-		fmt.Fprintf(&out, "%s %s (%s) from %s\n", plugin.Name, plugin.Version, strings.Join(plugin.Platforms(), ", "), plugin.Source)
+		fmt.Fprintf(&out, "%s %s (%s) from %s\n", plugin.Name, plugin.Version, strings.Join(plugin.Platforms(), ", "),
+			plugin.Source)
 		if plugin.Err != nil {
 			out.WriteString("  cannot be used\n")
 			continue

@@ -19,7 +19,9 @@ import (
 
 func (a *app) pluginCheckCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "check [DIR]", Short: "Check a plugin's manifest, build, handshake, schemas, documentation and examples", Args: usage(cobra.MaximumNArgs(1)),
+		Use:   "check [DIR]",
+		Short: "Check a plugin's manifest, build, handshake, schemas, documentation and examples",
+		Args:  usage(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.checkPlugin(cmd.Context(), argumentOr(args, 0, "."))
 		},
@@ -37,15 +39,18 @@ func (a *app) checkPlugin(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	session, err := runner.Open(a.linked, runner.Request{Playbooks: []string{filepath.Join(project, "examples.yml")}, Secrets: a.secrets, Sink: a.sink})
+	session, err := runner.Open(a.linked,
+		runner.Request{Playbooks: []string{filepath.Join(project, "examples.yml")}, Secrets: a.secrets, Sink: a.sink})
 	if err != nil {
 		return err
 	}
 	defer session.Close()
 	faults := append(plugin.NamingFaults(), install.DocumentationFaults(plugin.Description)...)
 	for _, offer := range plugin.Description.Offers {
-		if entry, _ := session.Compiler.Catalog.Find(offer.Schema.Of, nil); offer.Schema.Of != "" && (entry == nil || entry.Plugin != "") {
-			faults = append(faults, fmt.Errorf("the %s %s takes the arguments of %q, which is not built in", offer.Kind, offer.Name, offer.Schema.Of))
+		entry, _ := session.Compiler.Catalog.Find(offer.Schema.Of, nil)
+		if offer.Schema.Of != "" && (entry == nil || entry.Plugin != "") {
+			faults = append(faults, fmt.Errorf("the %s %s takes the arguments of %q, which is not built in", offer.Kind,
+				offer.Name, offer.Schema.Of))
 		}
 		faults = append(faults, compileExamples(session.Compiler, project, offer)...)
 	}
@@ -58,12 +63,14 @@ func (a *app) checkPlugin(ctx context.Context, dir string) error {
 	if err := errors.Join(faults...); err != nil {
 		return err
 	}
-	return a.print(fmt.Sprintf("%s %s passes: manifest, build, handshake, schemas, documentation, examples\n", plugin.Name, plugin.Version))
+	return a.print(fmt.Sprintf("%s %s passes: manifest, build, handshake, schemas, documentation, examples\n",
+		plugin.Name, plugin.Version))
 }
 
 // compileExamples counts warnings as faults: an example has no branch for another system.
 func compileExamples(compiler *playbook.Compiler, dir string, offer action.Offer) []error {
-	tasks, err := yaml.Parse(&source.File{Path: fmt.Sprintf("examples of the %s %s", offer.Kind, offer.Name), Text: offer.Doc.Examples})
+	tasks, err := yaml.Parse(
+		&source.File{Path: fmt.Sprintf("examples of the %s %s", offer.Kind, offer.Name), Text: offer.Doc.Examples})
 	if err != nil {
 		return []error{err}
 	}

@@ -31,12 +31,25 @@ func firstList(lists ...[]string) []string {
 }
 
 // request lays the flags over the settings, and reads the secrets that they name.
-func (a *app) request(ctx context.Context, f *projectFlags, settings *config.Settings, playbooks []string) (runner.Request, error) {
+func (a *app) request(
+	ctx context.Context, f *projectFlags, settings *config.Settings, playbooks []string,
+) (runner.Request, error) {
 	request := runner.Request{
-		Playbooks: playbooks, Inventories: firstList(f.inventories, settings.Inventory), ExtraVars: f.extraVars, LimitPattern: f.limit,
-		Tags: playbook.TagFilter{Only: trimmed(firstList(f.tags, settings.Tags)), Skip: trimmed(firstList(f.skipTags, settings.SkipTags))},
-		Rule: settings.HashBehaviour == "merge", RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath,
-		Settings: settings, Secrets: a.secrets, Sink: a.sink, Ask: a.ask,
+		Playbooks:    playbooks,
+		Inventories:  firstList(f.inventories, settings.Inventory),
+		ExtraVars:    f.extraVars,
+		LimitPattern: f.limit,
+		Tags: playbook.TagFilter{
+			Only: trimmed(firstList(f.tags, settings.Tags)),
+			Skip: trimmed(firstList(f.skipTags, settings.SkipTags)),
+		},
+		Rule:            settings.HashBehaviour == "merge",
+		RolesPath:       settings.RolesPath,
+		CollectionsPath: settings.CollectionsPath,
+		Settings:        settings,
+		Secrets:         a.secrets,
+		Sink:            a.sink,
+		Ask:             a.ask,
 	}
 	request.Bridge = bridge.Options{
 		Library:     slices.Concat(filepath.SplitList(strings.Join(f.modulePaths, ":")), settings.Library),
@@ -75,22 +88,35 @@ func (a *app) readSecrets(ctx context.Context, flagged []string) error {
 // options lays the flags over the settings, and reads the passwords.
 func (a *app) options(ctx context.Context, f *convergeFlags, settings *config.Settings) (o engine.Options, err error) {
 	o = f.options
-	o.Forks, o.Gathering = cmp.Or(o.Forks, settings.Forks), engine.Gathering(settings.Gathering)
+	o.Forks = cmp.Or(o.Forks, settings.Forks)
+	o.Gathering = engine.Gathering(settings.Gathering)
 	o.Diff, o.ForceHandlers = o.Diff || settings.Diff, o.ForceHandlers || settings.ForceHandlers
 	o.Login = transport.Target{
-		Kind: transport.Kind(cmp.Or(f.connection, settings.Connection)), User: cmp.Or(o.Login.User, settings.User), Port: settings.Port,
-		KeyFile: cmp.Or(o.Login.KeyFile, settings.KeyFile), Program: settings.SSHProgram, Arguments: settings.SSHArgs,
-		CommonArguments: cmp.Or(o.Login.CommonArguments, settings.CommonArgs), ExtraArguments: cmp.Or(o.Login.ExtraArguments, settings.ExtraArgs),
-		SkipHostKeyCheck: !settings.HostKeyChecking, ConnectTimeout: time.Duration(cmp.Or(f.timeout, settings.Timeout)) * time.Second,
+		Kind:             transport.Kind(cmp.Or(f.connection, settings.Connection)),
+		User:             cmp.Or(o.Login.User, settings.User),
+		Port:             settings.Port,
+		KeyFile:          cmp.Or(o.Login.KeyFile, settings.KeyFile),
+		Program:          settings.SSHProgram,
+		Arguments:        settings.SSHArgs,
+		CommonArguments:  cmp.Or(o.Login.CommonArguments, settings.CommonArgs),
+		ExtraArguments:   cmp.Or(o.Login.ExtraArguments, settings.ExtraArgs),
+		SkipHostKeyCheck: !settings.HostKeyChecking,
+		ConnectTimeout:   time.Duration(cmp.Or(f.timeout, settings.Timeout)) * time.Second,
 	}
 	o.Become = task.Become{
-		Enabled: o.Become.Enabled || settings.Become, User: cmp.Or(o.Become.User, settings.BecomeUser), Method: cmp.Or(o.Become.Method, settings.BecomeMethod),
+		Enabled: o.Become.Enabled ||
+			settings.Become,
+		User:   cmp.Or(o.Become.User, settings.BecomeUser),
+		Method: cmp.Or(o.Become.Method, settings.BecomeMethod),
 	}
 	if o.Forks < 0 {
 		return o, exit{exitUsage, fmt.Errorf("--forks must be at least 1, not %d", o.Forks)}
 	}
-	if o.Login.Password, err = a.password(ctx, cmp.Or(f.passwordFile, settings.LoginPasswordFile), f.askPass || settings.AskPass, "SSH password: "); err == nil {
-		o.Become.Password, err = a.password(ctx, cmp.Or(f.becomePasswordFile, settings.BecomePasswordFile), f.askBecomePass || settings.AskBecomePass, "BECOME password: ")
+	o.Login.Password, err = a.password(ctx, cmp.Or(f.passwordFile, settings.LoginPasswordFile),
+		f.askPass || settings.AskPass, "SSH password: ")
+	if err == nil {
+		o.Become.Password, err = a.password(ctx, cmp.Or(f.becomePasswordFile, settings.BecomePasswordFile),
+			f.askBecomePass || settings.AskBecomePass, "BECOME password: ")
 		o.Become.Password = cmp.Or(o.Become.Password, o.Login.Password)
 	}
 	return o, err

@@ -32,10 +32,16 @@ func (a *app) rolloutCommand() *cobra.Command {
 }
 
 func (a *app) rolloutWorkerCommand() *cobra.Command {
-	return &cobra.Command{Use: rollout.WorkerCommand, Hidden: true, RunE: func(*cobra.Command, []string) error { return worker.Run(a.linked) }}
+	return &cobra.Command{
+		Use:    rollout.WorkerCommand,
+		Hidden: true,
+		RunE:   func(*cobra.Command, []string) error { return worker.Run(a.linked) },
+	}
 }
 
-func (r *rolloutCommands) call(work func(ctx context.Context, api rolloutClient, args []string) error) func(*cobra.Command, []string) error {
+func (r *rolloutCommands) call(
+	work func(ctx context.Context, api rolloutClient, args []string) error,
+) func(*cobra.Command, []string) error {
 	return r.withServer(&r.client, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, apiv1.NewRolloutServiceClient(conn), args)
 	})
@@ -47,11 +53,14 @@ func stateCell(state fmt.Stringer) string { return strings.ReplaceAll(rollout.Wo
 
 func (r *rolloutCommands) showState(reply rolloutReply) error {
 	state := reply.GetRollout()
-	return r.showReply(&r.format, &apiv1.GetRolloutResponse{Rollout: state}, [][]string{{state.GetId(), stateCell(state.GetState())}})
+	return r.showReply(&r.format, &apiv1.GetRolloutResponse{Rollout: state},
+		[][]string{{state.GetId(), stateCell(state.GetState())}})
 }
 
 // control makes a command that changes one rollout, and shows the state that follows.
-func (r *rolloutCommands) control(verb, short string, send func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error)) *cobra.Command {
+func (r *rolloutCommands) control(
+	verb, short string, send func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error),
+) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ID", Short: short, Args: usage(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
@@ -75,9 +84,13 @@ func (r *rolloutCommands) pause() *cobra.Command {
 }
 
 func (r *rolloutCommands) resume() *cobra.Command {
-	return r.control("resume", "Go on after a pause; a wave that had failed soaks afresh", func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
-		return api.ResumeRollout(ctx, &apiv1.ResumeRolloutRequest{Id: id})
-	})
+	return r.control(
+		"resume",
+		"Go on after a pause; a wave that had failed soaks afresh",
+		func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
+			return api.ResumeRollout(ctx, &apiv1.ResumeRolloutRequest{Id: id})
+		},
+	)
 }
 
 func (r *rolloutCommands) approve() *cobra.Command {
@@ -87,7 +100,8 @@ func (r *rolloutCommands) approve() *cobra.Command {
 		return api.ApproveRollout(ctx, &request)
 	}
 	cmd := r.control("approve", "Let the next wave begin, or answer the prompt of a pause task", send)
-	cmd.Flags().Uint32Var(&request.Wave, "wave", 0, "approve only the wave with this `NUMBER`, and fail if another waits by now")
+	cmd.Flags().
+		Uint32Var(&request.Wave, "wave", 0, "approve only the wave with this `NUMBER`, and fail if another waits by now")
 	cmd.Flags().Uint32Var(&request.Play, "play", 0, "the same for the play with this `NUMBER`")
 	cmd.Flags().StringVar(&request.Prompt, "prompt", "", "the same for the prompt with this `ID`, as show gives it")
 	cmd.Flags().BoolVar(&request.Rest, "rest", false,
@@ -97,9 +111,13 @@ func (r *rolloutCommands) approve() *cobra.Command {
 
 func (r *rolloutCommands) cancel() *cobra.Command {
 	var rollback bool
-	cmd := r.control("cancel", "Stop a rollout, and the tasks that it is running", func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
-		return api.CancelRollout(ctx, &apiv1.CancelRolloutRequest{Id: id, Rollback: rollback})
-	})
+	cmd := r.control(
+		"cancel",
+		"Stop a rollout, and the tasks that it is running",
+		func(ctx context.Context, api rolloutClient, id string) (rolloutReply, error) {
+			return api.CancelRollout(ctx, &apiv1.CancelRolloutRequest{Id: id, Rollback: rollback})
+		},
+	)
 	cmd.Flags().BoolVar(&rollback, "rollback", false, "then run its rollback playbook on the hosts that it has touched")
 	return cmd
 }
@@ -108,7 +126,9 @@ func (r *rolloutCommands) retry() *cobra.Command {
 	var follow bool
 	var secrets []string
 	cmd := &cobra.Command{
-		Use: "retry ID", Short: "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed", Args: usage(cobra.ExactArgs(1)),
+		Use:   "retry ID",
+		Short: "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
 			answers, err := r.secretAnswers(ctx, secrets)
 			if err != nil {

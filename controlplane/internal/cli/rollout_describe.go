@@ -113,7 +113,8 @@ func (d description) nextStep() string {
 		fmt.Fprintf(&text, "A task asks:\n  %s\n", strings.ReplaceAll(question, "\n", "\n  "))
 	}
 	if rolloutview.AwaitsApproval(d.Rollout) && len(d.GetPlays()) > 0 {
-		fmt.Fprintf(&text, "`muster rollout approve %s %s` lets the wave %s", d.GetId(), d.approvalFlags(prompt), either(prompt != nil, "go on", "begin"))
+		fmt.Fprintf(&text, "`muster rollout approve %s %s` lets the wave %s", d.GetId(), d.approvalFlags(prompt),
+			either(prompt != nil, "go on", "begin"))
 		if rolloutview.CanApproveRest(d.Rollout) {
 			text.WriteString("; --rest also approves the rest of the play")
 		}
@@ -130,7 +131,9 @@ func (d description) nextStep() string {
 
 // waves is one table, so that its columns line up, with each play's heading between the rows.
 func (d description) waves() string {
-	rows := [][]string{{"WAVE", "STATE", "HOSTS", "SUCCEEDED", "CHANGED", "FAILED", "HELD", "SOAKS UNTIL", "APPROVED BY"}}
+	rows := [][]string{
+		{"WAVE", "STATE", "HOSTS", "SUCCEEDED", "CHANGED", "FAILED", "HELD", "SOAKS UNTIL", "APPROVED BY"},
+	}
 	for i, wave := range d.GetWaves() {
 		number := fmt.Sprint(d.layout.Place(uint32(i)).Wave)
 		if wave.GetRecheck() {
@@ -186,7 +189,8 @@ func (d description) prompts() string {
 	for i, wave := range d.GetWaves() {
 		for _, prompt := range wave.GetPrompts() {
 			if prompt.GetApprovedBy() != "" {
-				rows = append(rows, []string{d.layout.Place(uint32(i)).Cell(), prompt.GetApprovedBy(), prompt.GetText()})
+				rows = append(rows,
+					[]string{d.layout.Place(uint32(i)).Cell(), prompt.GetApprovedBy(), prompt.GetText()})
 			}
 		}
 	}
@@ -232,6 +236,7 @@ func (d description) hosts(hosts []*apiv1.RolloutHost, everyHost bool) string {
 }
 
 func needsAttention(host *apiv1.RolloutHost) bool {
-	troubled := host.GetState() >= apiv1.HostState_HOST_STATE_FAILED && host.GetState() <= apiv1.HostState_HOST_STATE_HELD
+	troubled := host.GetState() >= apiv1.HostState_HOST_STATE_FAILED &&
+		host.GetState() <= apiv1.HostState_HOST_STATE_HELD
 	return troubled || host.GetMessage() != "" || len(host.GetOwedHandlers()) > 0
 }

@@ -10,7 +10,8 @@ import (
 
 // described leaves out what depends on the time zone, and spells backquotes so that a raw string can hold them.
 func described(state *apiv1.Rollout, hosts []*apiv1.RolloutHost) string {
-	return strings.NewReplacer(timeCell(state.GetCreated()), "TIME", "`", "'").Replace(describeRollout(state, hosts, true))
+	return strings.NewReplacer(timeCell(state.GetCreated()), "TIME", "`", "'").
+		Replace(describeRollout(state, hosts, true))
 }
 
 func TestShowGroupsWavesByPlay(t *testing.T) {

@@ -147,7 +147,8 @@ func (c *chunkReader) Read(into []byte) (int, error) {
 			return 0, c.err
 		}
 		reply, err := c.stream.Recv()
-		c.chunk, c.err = reply.GetChunk(), err
+		c.chunk = reply.GetChunk()
+		c.err = err
 	}
 	n := copy(into, c.chunk)
 	c.chunk = c.chunk[n:]

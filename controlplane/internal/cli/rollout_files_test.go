@@ -106,7 +106,8 @@ func TestFilesAreDownloadedWithTheirModes(t *testing.T) {
 }
 
 func TestFilesAreListed(t *testing.T) {
-	files, err := download(t, "", archiveOf(t, dirEntry("a", 0o755), fileEntry("a/b\x1b", 0o640), linkEntry("c", "a")), nil)
+	files, err := download(t, "", archiveOf(t, dirEntry("a", 0o755), fileEntry("a/b\x1b", 0o640), linkEntry("c", "a")),
+		nil)
 	mustSucceed(t, err)
 	r, out := capturedCommands()
 	mustSucceed(t, r.showFiles("r1", "", files))

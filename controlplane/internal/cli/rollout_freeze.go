@@ -12,13 +12,18 @@ func freezeRows(freeze *apiv1.Freeze) [][]string {
 	if freeze == nil {
 		return [][]string{{"there is no freeze"}}
 	}
-	return [][]string{{"FROZEN SINCE", "BY", "REASON"}, {timeCell(freeze.GetSince()), freeze.GetSetBy(), freeze.GetReason()}}
+	return [][]string{
+		{"FROZEN SINCE", "BY", "REASON"},
+		{timeCell(freeze.GetSince()), freeze.GetSetBy(), freeze.GetReason()},
+	}
 }
 
 func (r *rolloutCommands) freeze() *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
-		Use: "freeze", Short: "Keep every wave from beginning, or without --reason show the freeze", Args: usage(cobra.NoArgs),
+		Use:   "freeze",
+		Short: "Keep every wave from beginning, or without --reason show the freeze",
+		Args:  usage(cobra.NoArgs),
 	}
 	cmd.RunE = r.call(func(ctx context.Context, api rolloutClient, _ []string) error {
 		if !cmd.Flags().Changed("reason") {

@@ -38,7 +38,12 @@ func (r *rolloutCommands) last() *cobra.Command {
 			rows := [][]string{{"NODE", "KIND", "STATE", "RESOURCES", "ENDED", "ROLLOUT"}}
 			for _, run := range all.GetRuns() {
 				rows = append(rows, []string{
-					run.GetNode(), either(run.GetPredicted(), "why-run", "run"), stateCell(run.GetState()), fmt.Sprint(run.GetUpdated()), timeCell(run.GetFinished()), run.GetRolloutId(),
+					run.GetNode(),
+					either(run.GetPredicted(), "why-run", "run"),
+					stateCell(run.GetState()),
+					fmt.Sprint(run.GetUpdated()),
+					timeCell(run.GetFinished()),
+					run.GetRolloutId(),
 				})
 			}
 			return r.showReply(&r.format, all, rows)
@@ -62,7 +67,8 @@ func (r *rolloutCommands) samples() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			all, rows := &apiv1.ListGateSamplesResponse{}, [][]string{{"TIME", "WAVE", "GATE", "PASSED", "SAW"}}
+			all := &apiv1.ListGateSamplesResponse{}
+			rows := [][]string{{"TIME", "WAVE", "GATE", "PASSED", "SAW"}}
 			for wave := range reply.GetRollout().GetWaves() {
 				page, err := api.ListGateSamples(ctx, &apiv1.ListGateSamplesRequest{Id: args[0], Wave: uint32(wave)})
 				if err != nil {

@@ -58,7 +58,9 @@ func (r *rolloutCommands) readLog(ctx context.Context, api rolloutClient, reques
 	}
 }
 
-func (r *rolloutCommands) printLog(ctx context.Context, api rolloutClient, request *apiv1.ReadRolloutLogRequest) (connected bool, err error) {
+func (r *rolloutCommands) printLog(
+	ctx context.Context, api rolloutClient, request *apiv1.ReadRolloutLogRequest,
+) (connected bool, err error) {
 	stream, err := api.ReadRolloutLog(ctx, request)
 	if err != nil {
 		return false, err
@@ -72,7 +74,8 @@ func (r *rolloutCommands) printLog(ctx context.Context, api rolloutClient, reque
 		}
 		var out strings.Builder
 		for _, entry := range page.GetEntries() {
-			if request.After = entry.GetSequence(); !r.format.json {
+			request.After = entry.GetSequence()
+			if !r.format.json {
 				out.WriteString(entry.GetText())
 			} else if entry.GetJson() != "" {
 				out.WriteString(entry.GetJson() + "\n")

@@ -23,15 +23,21 @@ type policyFlags struct {
 }
 
 func (f *policyFlags) bind(flags *pflag.FlagSet) {
-	f.grace, f.interval = span(rollout.DefaultGrace), span(rollout.DefaultGateInterval)
-	flags.StringSliceVar(&f.policy.Waves, "waves", nil, "the `SIZES` of each play's waves, such as 1,5%,25%,100%; the last repeats (default one wave)")
-	flags.StringVar(&f.policy.MaxFailures, "max-failures", "0", "how many hosts may fail, as a `NUMBER` or a percentage")
+	f.grace = span(rollout.DefaultGrace)
+	f.interval = span(rollout.DefaultGateInterval)
+	flags.StringSliceVar(&f.policy.Waves, "waves", nil,
+		"the `SIZES` of each play's waves, such as 1,5%,25%,100%; the last repeats (default one wave)")
+	flags.StringVar(&f.policy.MaxFailures, "max-failures", "0",
+		"how many hosts may fail, as a `NUMBER` or a percentage")
 	flags.Var(&f.soak, "soak", "how long to watch each wave before the next")
 	flags.BoolVar(&f.approve, "approve", false, "wait for approval before each wave after the first")
 	flags.BoolVar(&f.approveByOther, "approve-by-other", false, "the same, and by somebody other than you")
-	flags.StringVar(&f.policy.RollbackPlaybook, "rollback", "", "the `PLAYBOOK` that undoes the change on the hosts already touched")
-	flags.StringVar(&f.onFailure, "on-failure", "", "the `REACTION` to a failed gate or a spent budget: pause, rollback or stop (default rollback, given --rollback)")
-	flags.StringArrayVar(&f.gates, "gate", nil, "a PromQL `CONDITION` that must hold through each soak; {{ hosts }} matches the wave's hosts")
+	flags.StringVar(&f.policy.RollbackPlaybook, "rollback", "",
+		"the `PLAYBOOK` that undoes the change on the hosts already touched")
+	flags.StringVar(&f.onFailure, "on-failure", "",
+		"the `REACTION` to a failed gate or a spent budget: pause, rollback or stop (default rollback, given --rollback)")
+	flags.StringArrayVar(&f.gates, "gate", nil,
+		"a PromQL `CONDITION` that must hold through each soak; {{ hosts }} matches the wave's hosts")
 	flags.StringArrayVar(&f.comparisons, "compare", nil,
 		"a PromQL `QUERY` on which each wave must be no worse than the unchanged hosts; "+
 			"it may end as in 'must not rise by 25%'")
@@ -40,23 +46,35 @@ func (f *policyFlags) bind(flags *pflag.FlagSet) {
 		"how long into the soak the first sample is taken (default once the data are from after the wave)")
 	flags.Var(&f.interval, "gate-interval", "the time between samples")
 	flags.Uint32Var(&f.policy.GateFailureLimit, "gate-failures", 0, "let `N` samples of a gate fail in one soak")
-	flags.Uint32Var(&f.gateErrors, "gate-errors", rollout.DefaultGateErrors, "pause when more than `N` queries in a row get no answer")
-	flags.StringVar(&f.policy.Spread, "spread", "", "draw each wave evenly from the values of this `LABEL`, a node's label or a host's variable")
-	flags.StringVar(&f.policy.By, "by", "", "finish the hosts with one value of this `LABEL` before those with the next")
-	flags.StringArrayVar(&f.policy.MaxPer, "max-per", nil, "let at most N hosts with one value of a label work at once, as `LABEL=N`; may be repeated")
-	flags.StringArrayVar(&f.policy.Windows, "window", nil, "begin waves only at these `TIMES`, such as 'Mon-Fri 09:00-17:00 Europe/Oslo'; may be repeated")
-	flags.Var(&f.taskTimeout, "task-timeout", "fail a task that runs longer on a host, unless it has a timeout of its own")
+	flags.Uint32Var(&f.gateErrors, "gate-errors", rollout.DefaultGateErrors,
+		"pause when more than `N` queries in a row get no answer")
+	flags.StringVar(&f.policy.Spread, "spread", "",
+		"draw each wave evenly from the values of this `LABEL`, a node's label or a host's variable")
+	flags.StringVar(&f.policy.By, "by", "",
+		"finish the hosts with one value of this `LABEL` before those with the next")
+	flags.StringArrayVar(&f.policy.MaxPer, "max-per", nil,
+		"let at most N hosts with one value of a label work at once, as `LABEL=N`; may be repeated")
+	flags.StringArrayVar(&f.policy.Windows, "window", nil,
+		"begin waves only at these `TIMES`, such as 'Mon-Fri 09:00-17:00 Europe/Oslo'; may be repeated")
+	flags.Var(&f.taskTimeout, "task-timeout",
+		"fail a task that runs longer on a host, unless it has a timeout of its own")
 	flags.Var(&f.waveTimeout, "wave-timeout", "stop a wave whose tasks take longer, not counting pauses and prompts")
 	f.stallAfter = span(rollout.DefaultStallAfter)
 	flags.Var(&f.stallAfter, "stall-after", "report a stall when a task runs longer on a host")
-	flags.BoolVar(&f.policy.Supersede, "supersede", false, "cancel the older rollouts that share hosts with this one, instead of waiting for them")
+	flags.BoolVar(&f.policy.Supersede, "supersede", false,
+		"cancel the older rollouts that share hosts with this one, instead of waiting for them")
 	flags.Var(&f.grace, "grace", "how long to wait for an enrolled node that is not connected")
-	flags.StringVar(&f.policy.Delegates, "delegates", "", "a `PATTERN` of further enrolled nodes that tasks may be delegated to")
+	flags.StringVar(&f.policy.Delegates, "delegates", "",
+		"a `PATTERN` of further enrolled nodes that tasks may be delegated to")
 }
 
 func (f *policyFlags) read() (*apiv1.RolloutPolicy, error) {
 	p := &f.policy
-	p.Soak, p.Grace, p.GateDelay, p.GateInterval, p.GateErrorLimit = f.soak.proto(), f.grace.proto(), f.delay.proto(), f.interval.proto(), &f.gateErrors
+	p.Soak = f.soak.proto()
+	p.Grace = f.grace.proto()
+	p.GateDelay = f.delay.proto()
+	p.GateInterval = f.interval.proto()
+	p.GateErrorLimit = &f.gateErrors
 	p.TaskTimeout = f.taskTimeout.proto()
 	p.WaveTimeout = f.waveTimeout.proto()
 	p.StallAfter = f.stallAfter.proto()
@@ -65,7 +83,8 @@ func (f *policyFlags) read() (*apiv1.RolloutPolicy, error) {
 	} else if f.approve {
 		p.Approval = apiv1.Approval_APPROVAL_ANYONE
 	}
-	if p.OnFailure = apiv1.Reaction(apiv1.Reaction_value["REACTION_"+strings.ToUpper(f.onFailure)]); p.OnFailure == 0 && f.onFailure != "" {
+	p.OnFailure = apiv1.Reaction(apiv1.Reaction_value["REACTION_"+strings.ToUpper(f.onFailure)])
+	if p.OnFailure == 0 && f.onFailure != "" {
 		return nil, exit{exitUsage, fmt.Errorf("--on-failure must be pause, rollback or stop, not %q", f.onFailure)}
 	}
 	for _, text := range f.gates {

@@ -99,7 +99,8 @@ func (w *previewWriter) play(title string, play *previewedPlay) {
 	}
 	for i, wave := range play.GetWaves() {
 		count := len(wave.GetHosts())
-		lead := fmt.Sprintf("  wave %d of %d, %d %s:", i+1, len(play.GetWaves()), count, either(count == 1, "host", "hosts"))
+		lead := fmt.Sprintf("  wave %d of %d, %d %s:", i+1, len(play.GetWaves()), count,
+			either(count == 1, "host", "hosts"))
 		w.hosts(lead, wave.GetHosts())
 		// They get a list of their own, so that none is lost among the hosts that are left out.
 		if len(wave.GetHeld()) > 0 {

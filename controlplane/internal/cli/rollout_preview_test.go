@@ -20,7 +20,10 @@ func previewedPlays() []*previewedPlay {
 	}
 	return []*previewedPlay{
 		{Play: &apiv1.Play{Name: "Announce", Whole: true}, Waves: []*apiv1.PreviewWave{{Hosts: []string{"localhost"}}}},
-		{Play: &apiv1.Play{Name: "Upgrade"}, Waves: []*apiv1.PreviewWave{{Hosts: web[:2]}, {Hosts: web[2:], Held: web[299:]}}},
+		{
+			Play:  &apiv1.Play{Name: "Upgrade"},
+			Waves: []*apiv1.PreviewWave{{Hosts: web[:2]}, {Hosts: web[2:], Held: web[299:]}},
+		},
 		{Play: &apiv1.Play{Name: "New\x1b[2J", Provisional: true}},
 	}
 }

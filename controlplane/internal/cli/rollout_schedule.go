@@ -19,7 +19,14 @@ func (r *rolloutCommands) schedules() *cobra.Command {
 			}
 			rows := [][]string{{"ID", "WHEN", "NEXT RUN", "BY", "NAME", "NOTE"}}
 			for _, s := range reply.GetSchedules() {
-				rows = append(rows, []string{s.GetId(), s.GetCron(), timeCell(s.GetNextRun()), s.GetCreatedBy(), s.GetName(), s.GetStopped()})
+				rows = append(rows, []string{
+					s.GetId(),
+					s.GetCron(),
+					timeCell(s.GetNextRun()),
+					s.GetCreatedBy(),
+					s.GetName(),
+					s.GetStopped(),
+				})
 			}
 			return r.showReply(&r.format, reply, rows)
 		}),
@@ -35,7 +42,9 @@ func (r *rolloutCommands) schedules() *cobra.Command {
 		}),
 	}
 	resume := &cobra.Command{
-		Use: "resume", Short: "Let all schedules, those of templates too, go on after a backup was restored", Args: usage(cobra.NoArgs),
+		Use:   "resume",
+		Short: "Let all schedules, those of templates too, go on after a backup was restored",
+		Args:  usage(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, _ []string) error {
 			reply, err := api.ResumeSchedules(ctx, &apiv1.ResumeSchedulesRequest{})
 			if err != nil {
@@ -44,13 +53,16 @@ func (r *rolloutCommands) schedules() *cobra.Command {
 			return r.showReply(&r.format, reply, [][]string{{"the schedules go on"}})
 		}),
 	}
-	return commandGroup("schedule", "Check for drift with a why-run that repeats", r.addSchedule(), list, remove, resume)
+	return commandGroup("schedule", "Check for drift with a why-run that repeats", r.addSchedule(), list, remove,
+		resume)
 }
 
 func (r *rolloutCommands) addSchedule() *cobra.Command {
 	var flags startFlags
 	cmd := &cobra.Command{
-		Use: "add WHEN PLAYBOOK...", Short: `Upload a project, and why-run it at times such as "0 3 * * *" or "@every 6h"`, Args: usage(cobra.MinimumNArgs(2)),
+		Use:   "add WHEN PLAYBOOK...",
+		Short: `Upload a project, and why-run it at times such as "0 3 * * *" or "@every 6h"`,
+		Args:  usage(cobra.MinimumNArgs(2)),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
 			flags.run.converge.options.WhyRun = true
 			request, err := r.submit(ctx, api, &flags, args[1:])
@@ -93,7 +105,14 @@ func (r *rolloutCommands) drift() *cobra.Command {
 				} else if d.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED {
 					state = "converged"
 				}
-				rows = append(rows, []string{d.GetHost(), state, fmt.Sprint(d.GetResources()), timeCell(d.GetChecked()), d.GetScheduleId(), d.GetRolloutId()})
+				rows = append(rows, []string{
+					d.GetHost(),
+					state,
+					fmt.Sprint(d.GetResources()),
+					timeCell(d.GetChecked()),
+					d.GetScheduleId(),
+					d.GetRolloutId(),
+				})
 			}
 			return r.showReply(&r.format, &apiv1.ListDriftResponse{Drift: found}, rows)
 		}),

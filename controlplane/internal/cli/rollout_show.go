@@ -22,8 +22,12 @@ func (r *rolloutCommands) list() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List rollouts, newest first", Args: usage(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, _ []string) error {
-			if request.State = apiv1.RolloutState(apiv1.RolloutState_value["ROLLOUT_STATE_"+strings.ToUpper(state)]); request.GetState() == 0 && state != "" {
-				return exit{exitUsage, fmt.Errorf("--state must be one such as running, awaiting_approval or failed, not %q", state)}
+			request.State = apiv1.RolloutState(apiv1.RolloutState_value["ROLLOUT_STATE_"+strings.ToUpper(state)])
+			if request.GetState() == 0 && state != "" {
+				return exit{
+					exitUsage,
+					fmt.Errorf("--state must be one such as running, awaiting_approval or failed, not %q", state),
+				}
 			}
 			reply, err := api.ListRollouts(ctx, &request)
 			if err != nil {
@@ -61,7 +65,8 @@ func progressCell(state *apiv1.Rollout) string {
 func allPages[T any](read func(offset uint32) ([]T, error)) (all []T, err error) {
 	for {
 		page, err := read(uint32(len(all)))
-		if all = append(all, page...); err != nil || len(page) < rollout.PageRows {
+		all = append(all, page...)
+		if err != nil || len(page) < rollout.PageRows {
 			return all, err
 		}
 	}
@@ -70,7 +75,9 @@ func allPages[T any](read func(offset uint32) ([]T, error)) (all []T, err error)
 func (r *rolloutCommands) show() *cobra.Command {
 	var everyHost bool
 	cmd := &cobra.Command{
-		Use: "show ID", Short: "Show a rollout's plays and waves, its gates, and the hosts that need attention", Args: usage(cobra.ExactArgs(1)),
+		Use:   "show ID",
+		Short: "Show a rollout's plays and waves, its gates, and the hosts that need attention",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api rolloutClient, args []string) error {
 			reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: args[0]})
 			if err != nil {

@@ -32,7 +32,8 @@ func (f *startFlags) bind(cmd *cobra.Command) {
 	f.run.bindRun(flags)
 	f.policy.bind(flags)
 	flags.StringVar(&f.name, "name", "", "a `NAME` to list it under (default its playbooks)")
-	flags.StringVar(&f.root, "project", "", "the `DIR` to upload (default the current one if it holds the playbook, or else the playbook's)")
+	flags.StringVar(&f.root, "project", "",
+		"the `DIR` to upload (default the current one if it holds the playbook, or else the playbook's)")
 	flags.StringArrayVar(&f.env, "env", nil, "let lookup('env') read your variable of this `NAME`; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("env", completeVariables) // The flag exists, and this is its only function.
 }
@@ -41,13 +42,16 @@ func (r *rolloutCommands) start() *cobra.Command {
 	var flags startFlags
 	var follow, preview, everyHost bool
 	cmd := &cobra.Command{
-		Use: "start PLAYBOOK...", Short: "Upload a project, and roll it out; without -i, to the enrolled nodes", Args: usage(cobra.MinimumNArgs(1)),
+		Use:   "start PLAYBOOK...",
+		Short: "Upload a project, and roll it out; without -i, to the enrolled nodes",
+		Args:  usage(cobra.MinimumNArgs(1)),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case preview && follow:
 				return usageError(cmd, errors.New("--preview starts nothing, so there is nothing to --follow"))
 			case everyHost && !preview:
-				return usageError(cmd, errors.New("--hosts lists the hosts of a --preview; to choose hosts, use --limit"))
+				return usageError(cmd,
+					errors.New("--hosts lists the hosts of a --preview; to choose hosts, use --limit"))
 			}
 			return nil
 		},
@@ -98,7 +102,9 @@ func (r *rolloutCommands) started(ctx context.Context, api rolloutClient, state 
 }
 
 // submit reads the flags as `run` does, and uploads the files that they name.
-func (r *rolloutCommands) submit(ctx context.Context, api rolloutClient, f *startFlags, playbooks []string) (*apiv1.StartRolloutRequest, error) {
+func (r *rolloutCommands) submit(
+	ctx context.Context, api rolloutClient, f *startFlags, playbooks []string,
+) (*apiv1.StartRolloutRequest, error) {
 	policy, err := f.policy.read()
 	if err != nil {
 		return nil, err
@@ -118,7 +124,8 @@ func (r *rolloutCommands) submit(ctx context.Context, api rolloutClient, f *star
 	if err != nil {
 		return nil, err
 	}
-	if run.Options, err = local.options(ctx, &f.run.converge, settings); err != nil {
+	run.Options, err = local.options(ctx, &f.run.converge, settings)
+	if err != nil {
 		return nil, err
 	}
 	packer, err := newPacker(f.root, playbooks[0])
@@ -141,5 +148,10 @@ func (r *rolloutCommands) submit(ctx context.Context, api rolloutClient, f *star
 		return nil, err
 	}
 	id, err := upload(ctx, api, archive)
-	return &apiv1.StartRolloutRequest{ProjectId: id, Name: local.secrets.Hide(f.name), Options: options, Policy: policy}, err
+	return &apiv1.StartRolloutRequest{
+		ProjectId: id,
+		Name:      local.secrets.Hide(f.name),
+		Options:   options,
+		Policy:    policy,
+	}, err
 }

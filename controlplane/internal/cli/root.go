@@ -68,7 +68,14 @@ type app struct {
 
 // Main runs the command line in args, the program's name first, and returns the exit code.
 func Main(linked runner.Linked, args []string) int {
-	a := &app{linked: linked, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, secrets: mask.NewSet(), burst: &report.Burst{Out: os.Stdout}}
+	a := &app{
+		linked:  linked,
+		stdin:   os.Stdin,
+		stdout:  os.Stdout,
+		stderr:  os.Stderr,
+		secrets: mask.NewSet(),
+		burst:   &report.Burst{Out: os.Stdout},
+	}
 	a.sink = &report.Terminal{Out: a.stdout, Err: a.stderr}
 	args, err := a.asLinked(args)
 	if args == nil {
@@ -98,8 +105,11 @@ func Main(linked runner.Linked, args []string) int {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "muster", Version: release.Version, SilenceErrors: true, SilenceUsage: true,
-		Short: "muster runs Ansible playbooks fast, keeps their secrets out of the output, and proves that they converge.",
+		Use:           "muster",
+		Version:       release.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Short:         "muster runs Ansible playbooks fast, keeps their secrets out of the output, and proves that they converge.",
 	}
 	root.SetFlagErrorFunc(flagError)
 	refuseUnknown(root)
@@ -147,7 +157,8 @@ func refuseUnknown(group *cobra.Command) {
 		if len(args) == 0 {
 			return nil
 		} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return usageError(cmd, fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or ")))
+			return usageError(cmd,
+				fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or ")))
 		}
 		return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
 	}

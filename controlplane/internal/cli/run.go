@@ -41,8 +41,10 @@ func (f *runFlags) bindRun(flags *pflag.FlagSet) {
 	f.project.bind(flags)
 	f.converge.bind(flags)
 	if !f.adHoc {
-		flags.BoolVar(&f.converge.options.ForceHandlers, "force-handlers", false, "run notified handlers on failed hosts too")
-		flags.StringVar(&f.converge.options.StartAtTask, "start-at-task", "", "skip the tasks before the one with this `NAME`")
+		flags.BoolVar(&f.converge.options.ForceHandlers, "force-handlers", false,
+			"run notified handlers on failed hosts too")
+		flags.StringVar(&f.converge.options.StartAtTask, "start-at-task", "",
+			"skip the tasks before the one with this `NAME`")
 	}
 }
 
@@ -51,7 +53,9 @@ func (a *app) runCommand() *cobra.Command {
 	var listing listFlags
 	var detailedExitCode bool
 	cmd := &cobra.Command{
-		Use: "run PLAYBOOK...", Short: "Converge hosts on playbooks, as ansible-playbook does", Args: usage(cobra.MinimumNArgs(1)),
+		Use:   "run PLAYBOOK...",
+		Short: "Converge hosts on playbooks, as ansible-playbook does",
+		Args:  usage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			ctx := cmd.Context()
 			session, plan, err := a.prepare(ctx, &flags, playbooks, listing == listFlags{})
@@ -86,7 +90,12 @@ func (a *app) open(ctx context.Context, flags *runFlags, playbooks []string) (*r
 	}
 	verbosity := max(flags.project.verbosity, settings.Verbosity)
 	a.answersPiped = flags.converge.options.Step
-	shown := report.Options{Verbosity: verbosity, Reasons: flags.converge.options.WhyRun, AdHoc: flags.adHoc, OneLine: flags.oneLine}
+	shown := report.Options{
+		Verbosity: verbosity,
+		Reasons:   flags.converge.options.WhyRun,
+		AdHoc:     flags.adHoc,
+		OneLine:   flags.oneLine,
+	}
 	if err := a.openSinks(&flags.output, settings, shown); err != nil {
 		return nil, err
 	}
@@ -94,13 +103,16 @@ func (a *app) open(ctx context.Context, flags *runFlags, playbooks []string) (*r
 	if err != nil {
 		return nil, err
 	}
-	if request.Options, err = a.options(ctx, &flags.converge, settings); err != nil {
+	request.Options, err = a.options(ctx, &flags.converge, settings)
+	if err != nil {
 		return nil, err
 	}
-	if request.FactCache, err = factCache(settings.FactCache, request); err != nil {
+	request.FactCache, err = factCache(settings.FactCache, request)
+	if err != nil {
 		return nil, err
 	}
-	request.Verbosity, request.WantValues = verbosity, flags.output.wantsValues() || flags.adHoc
+	request.Verbosity = verbosity
+	request.WantValues = flags.output.wantsValues() || flags.adHoc
 	session, err := a.openProject(ctx, request, settings)
 	if err == nil && flags.flushCache {
 		if err = flushFacts(session); err != nil {
@@ -110,7 +122,9 @@ func (a *app) open(ctx context.Context, flags *runFlags, playbooks []string) (*r
 	return session, err
 }
 
-func (a *app) openProject(ctx context.Context, request runner.Request, settings *config.Settings) (*runner.Session, error) {
+func (a *app) openProject(
+	ctx context.Context, request runner.Request, settings *config.Settings,
+) (*runner.Session, error) {
 	session, err := runner.Open(a.linked, request)
 	if err == nil {
 		err = session.LoadInventory(ctx)
@@ -126,7 +140,9 @@ func (a *app) openProject(ctx context.Context, request runner.Request, settings 
 }
 
 // prepare opens a session and compiles the playbooks.
-func (a *app) prepare(ctx context.Context, flags *runFlags, playbooks []string, toRun bool) (*runner.Session, *playbook.Plan, error) {
+func (a *app) prepare(
+	ctx context.Context, flags *runFlags, playbooks []string, toRun bool,
+) (*runner.Session, *playbook.Plan, error) {
 	session, err := a.open(ctx, flags, playbooks)
 	if err != nil {
 		return nil, nil, err

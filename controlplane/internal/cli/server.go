@@ -21,9 +21,13 @@ func (a *app) serverCommand() *cobra.Command {
 	var config server.Config
 	var level slog.Level
 	var web webFlags
-	auditRetention, retention, drain := span(365*oneDay), span(90*oneDay), span(30*time.Second)
+	auditRetention := span(365 * oneDay)
+	retention := span(90 * oneDay)
+	drain := span(30 * time.Second)
 	cmd := &cobra.Command{
-		Use: "server", Short: "Run the control plane for enrolled nodes and rollouts, and its web console", Args: usage(cobra.NoArgs),
+		Use:   "server",
+		Short: "Run the control plane for enrolled nodes and rollouts, and its web console",
+		Args:  usage(cobra.NoArgs),
 		PersistentPreRun: func(*cobra.Command, []string) {
 			config.Database = cmp.Or(config.Database, os.Getenv("MUSTER_DATABASE"))
 			playbook.RegisterURLPasswords(value.Text(config.Database), a.secrets)
@@ -51,35 +55,47 @@ func (a *app) serverCommand() *cobra.Command {
 				return err
 			}
 			if s.FirstToken != "" {
-				fmt.Fprintf(a.stdout, "The first admin token is shown this once. Keep it:\n\nexport MUSTER_TOKEN=%s\n\n", s.FirstToken)
+				fmt.Fprintf(a.stdout,
+					"The first admin token is shown this once. Keep it:\n\nexport MUSTER_TOKEN=%s\n\n", s.FirstToken)
 			}
-			config.Log.Info("listening", "address", s.Address(), "metrics", s.MetricsAddress(), "data", s.Store.Dir, "console", s.URL())
+			config.Log.Info("listening", "address", s.Address(), "metrics", s.MetricsAddress(), "data", s.Store.Dir,
+				"console", s.URL())
 			if web.demo {
 				return a.runDemo(cmd.Context(), s)
 			}
 			return s.Run(cmd.Context())
 		},
 	}
-	cmd.PersistentFlags().StringVar(&config.Data, "data", defaultDataDirectory(), "the `DIR` for the database and the keys")
-	cmd.PersistentFlags().StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL database, which replicas share (default $MUSTER_DATABASE, or else SQLite under --data)")
+	cmd.PersistentFlags().
+		StringVar(&config.Data, "data", defaultDataDirectory(), "the `DIR` for the database and the keys")
+	cmd.PersistentFlags().
+		StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL database, which replicas share (default $MUSTER_DATABASE, or else SQLite under --data)")
 	flags := cmd.Flags()
-	flags.StringVar(&config.Advertise, "advertise", "", "the `ADDRESS` at which other replicas reach this one (default that of --listen)")
+	flags.StringVar(&config.Advertise, "advertise", "",
+		"the `ADDRESS` at which other replicas reach this one (default that of --listen)")
 	flags.BoolVar(&config.Rollouts.Restored, "restored", false,
 		"pause all rollouts and schedules, as after a restore; for a copy of the database's files, which the server cannot tell from its own")
 	flags.Var(&drain, "drain", "how long a server that is stopping waits for running tasks")
-	flags.StringVar(&config.Listen, "listen", defaultServer, "the `ADDRESS` of the TLS port, for the API, the nodes and the console")
-	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421", "the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
-	flags.StringSliceVar(&config.Names, "tls-name", nil, "more `NAMES` for the certificate, for browsers and Prometheus")
+	flags.StringVar(&config.Listen, "listen", defaultServer,
+		"the `ADDRESS` of the TLS port, for the API, the nodes and the console")
+	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421",
+		"the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
+	flags.StringSliceVar(&config.Names, "tls-name", nil,
+		"more `NAMES` for the certificate, for browsers and Prometheus")
 	flags.Var(&auditRetention, "audit-retention", "how long to keep the audit trail; 0 for ever")
 	flags.Var(&retention, "retention", "how long to keep a rollout and its log after its end; 0 for ever")
 	flags.StringVar(&config.Rollouts.PrometheusConfig, "prometheus-config", "",
 		"a `FILE` with the HTTP client configuration for Prometheus: credentials, TLS and headers")
-	flags.StringVar(&config.Rollouts.Prometheus, "prometheus", "", "the `URL` of the Prometheus that gates query (default $MUSTER_PROMETHEUS)")
-	flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "", "run the code of projects as this `USER`, if the server is root (default nobody)")
-	flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "", "unpack running projects under this `DIR` (default $TMPDIR)")
+	flags.StringVar(&config.Rollouts.Prometheus, "prometheus", "",
+		"the `URL` of the Prometheus that gates query (default $MUSTER_PROMETHEUS)")
+	flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "",
+		"run the code of projects as this `USER`, if the server is root (default nobody)")
+	flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "",
+		"unpack running projects under this `DIR` (default $TMPDIR)")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	web.bind(flags, &config)
-	cmd.AddCommand(a.backupCommand(&config), a.moveCommand(&config), a.adminTokenCommand(&config), a.applyCommand(), a.rotateKeyCommand())
+	cmd.AddCommand(a.backupCommand(&config), a.moveCommand(&config), a.adminTokenCommand(&config), a.applyCommand(),
+		a.rotateKeyCommand())
 	return cmd
 }
 
@@ -92,7 +108,9 @@ func defaultDataDirectory() string {
 
 func (a *app) backupCommand(config *server.Config) *cobra.Command {
 	return &cobra.Command{
-		Use: "backup NEW_DIR", Short: "Copy the data directory, keys included; safe while the server runs", Args: usage(cobra.ExactArgs(1)),
+		Use:   "backup NEW_DIR",
+		Short: "Copy the data directory, keys included; safe while the server runs",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			err := server.Backup(cmd.Context(), *config, args[0])
 			if err == nil {
@@ -105,14 +123,18 @@ func (a *app) backupCommand(config *server.Config) *cobra.Command {
 
 func (a *app) moveCommand(config *server.Config) *cobra.Command {
 	return &cobra.Command{
-		Use: "move --database URL", Short: "Move the data directory's database to PostgreSQL, while no server runs", Args: usage(cobra.NoArgs),
+		Use:   "move --database URL",
+		Short: "Move the data directory's database to PostgreSQL, while no server runs",
+		Args:  usage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if config.Database == "" {
 				return usageError(cmd, errors.New("name an empty database with --database"))
 			}
 			rows, err := server.Move(cmd.Context(), *config)
 			if err == nil {
-				fmt.Fprintf(a.stdout, "moved %d rows; start the server with --database, and give each further replica a copy of %s\n", rows, filepath.Join(config.Data, "keys"))
+				fmt.Fprintf(a.stdout,
+					"moved %d rows; start the server with --database, and give each further replica a copy of %s\n",
+					rows, filepath.Join(config.Data, "keys"))
 			}
 			return err
 		},
@@ -121,7 +143,9 @@ func (a *app) moveCommand(config *server.Config) *cobra.Command {
 
 func (a *app) adminTokenCommand(config *server.Config) *cobra.Command {
 	return &cobra.Command{
-		Use: "admin-token NAME", Short: "Make an admin token straight in the data directory, when all others are lost", Args: usage(cobra.ExactArgs(1)),
+		Use:   "admin-token NAME",
+		Short: "Make an admin token straight in the data directory, when all others are lost",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			token, err := server.AdminToken(cmd.Context(), *config, args[0])
 			if err == nil {

@@ -26,11 +26,19 @@ func (a *app) auditCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				all.Entries, request.PageToken = append(all.Entries, page.GetEntries()...), page.GetNextPageToken()
+				all.Entries = append(all.Entries, page.GetEntries()...)
+				request.PageToken = page.GetNextPageToken()
 			}
 			rows := [][]string{{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL"}}
 			for _, e := range all.GetEntries() {
-				rows = append(rows, []string{timeCell(e.GetTime()), e.GetActor(), e.GetAddress(), e.GetAction(), e.GetSubject(), e.GetDetail()})
+				rows = append(rows, []string{
+					timeCell(e.GetTime()),
+					e.GetActor(),
+					e.GetAddress(),
+					e.GetAction(),
+					e.GetSubject(),
+					e.GetDetail(),
+				})
 			}
 			return a.showReply(&format, all, rows)
 		}),
@@ -38,7 +46,8 @@ func (a *app) auditCommand() *cobra.Command {
 	client.bind(cmd.Flags())
 	format.bind(cmd.Flags())
 	cmd.Flags().StringVar(&request.Actor, "actor", "", "only what the token with this `NAME` did")
-	cmd.Flags().StringVar(&request.Subject, "subject", "", "only what was done to the node, token or rollout with this `NAME`")
+	cmd.Flags().
+		StringVar(&request.Subject, "subject", "", "only what was done to the node, token or rollout with this `NAME`")
 	cmd.Flags().Uint32Var(&last, "last", 100, "show at most `N` entries; 0 for all")
 	return cmd
 }

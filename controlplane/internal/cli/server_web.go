@@ -21,16 +21,22 @@ type webFlags struct {
 }
 
 func (f *webFlags) bind(flags *pflag.FlagSet, config *server.Config) {
-	flags.StringVar(&config.PublicURL, "public-url", "", "the `URL` at which people reach the console (default that of --listen)")
-	flags.StringVar(&config.WebCertificate, "web-cert", "", "serve HTTPS with the certificate in this PEM `FILE`, which browsers trust")
+	flags.StringVar(&config.PublicURL, "public-url", "",
+		"the `URL` at which people reach the console (default that of --listen)")
+	flags.StringVar(&config.WebCertificate, "web-cert", "",
+		"serve HTTPS with the certificate in this PEM `FILE`, which browsers trust")
 	flags.StringVar(&config.WebKey, "web-key", "", "the `FILE` with that certificate's key")
-	flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "", "let people sign in through the OpenID Connect provider at this `URL`")
+	flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "",
+		"let people sign in through the OpenID Connect provider at this `URL`")
 	flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "the client `ID` that it has given this server")
 	flags.StringVar(&f.secretFile, "oidc-client-secret-file", "", "the `FILE` with that client's secret, if it has one")
-	flags.StringArrayVar(&f.roles, "oidc-role", nil, "give the members of a group a role, as `GROUP=ROLE`; the group * is everybody")
-	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the `CLAIM` of the ID token that lists groups")
+	flags.StringArrayVar(&f.roles, "oidc-role", nil,
+		"give the members of a group a role, as `GROUP=ROLE`; the group * is everybody")
+	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups",
+		"the `CLAIM` of the ID token that lists groups")
 	flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", nil, "`SCOPES` to ask for beside openid, profile and email")
-	flags.BoolVar(&f.demo, "demo", false, "start with local executors, sample templates and an account; without --data, nothing is kept")
+	flags.BoolVar(&f.demo, "demo", false,
+		"start with local executors, sample templates and an account; without --data, nothing is kept")
 }
 
 func (a *app) readWebFlags(ctx context.Context, f *webFlags, config *server.Config) (err error) {
@@ -49,7 +55,8 @@ func (a *app) readWebFlags(ctx context.Context, f *webFlags, config *server.Conf
 }
 
 func (a *app) useTemporaryData(config *server.Config) (err error) {
-	if config.Data, err = os.MkdirTemp("", "muster-demo-"); err == nil {
+	config.Data, err = os.MkdirTemp("", "muster-demo-")
+	if err == nil {
 		a.finishers = append(a.finishers, func() error { return os.RemoveAll(config.Data) })
 	}
 	return err

@@ -12,16 +12,22 @@ import (
 
 func (a *app) tokenCommand() *cobra.Command {
 	var client clientFlags
-	cmd := commandGroup("token", "Manage a server's API tokens", a.tokenCreateCommand(&client), a.tokenListCommand(&client), &cobra.Command{
-		Use: "revoke NAME", Short: "Revoke a token, and end its streams", Args: usage(cobra.ExactArgs(1)),
-		RunE: a.withServer(&client, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
-			_, err := apiv1.NewAccessServiceClient(conn).RevokeToken(ctx, &apiv1.RevokeTokenRequest{Name: args[0]})
-			if err == nil {
-				fmt.Fprintln(a.stdout, "revoked", args[0])
-			}
-			return err
-		}),
-	})
+	cmd := commandGroup(
+		"token",
+		"Manage a server's API tokens",
+		a.tokenCreateCommand(&client),
+		a.tokenListCommand(&client),
+		&cobra.Command{
+			Use: "revoke NAME", Short: "Revoke a token, and end its streams", Args: usage(cobra.ExactArgs(1)),
+			RunE: a.withServer(&client, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
+				_, err := apiv1.NewAccessServiceClient(conn).RevokeToken(ctx, &apiv1.RevokeTokenRequest{Name: args[0]})
+				if err == nil {
+					fmt.Fprintln(a.stdout, "revoked", args[0])
+				}
+				return err
+			}),
+		},
+	)
 	client.bind(cmd.PersistentFlags())
 	return cmd
 }
@@ -33,7 +39,8 @@ func (a *app) tokenCreateCommand(client *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create NAME", Short: "Make a token, and show it this once", Args: usage(cobra.ExactArgs(1)),
 		RunE: a.withServer(client, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
-			if request.Name = args[0]; lifetime > 0 {
+			request.Name = args[0]
+			if lifetime > 0 {
 				request.Lifetime = lifetime.proto()
 			}
 			reply, err := apiv1.NewAccessServiceClient(conn).CreateToken(ctx, &request)
@@ -60,7 +67,14 @@ func (a *app) tokenListCommand(client *clientFlags) *cobra.Command {
 			}
 			rows := [][]string{{"NAME", "ROLE", "CREATED BY", "CREATED", "EXPIRES", "REVOKED"}}
 			for _, t := range reply.GetTokens() {
-				rows = append(rows, []string{t.GetName(), t.GetRole(), t.GetCreatedBy(), timeCell(t.GetCreatedAt()), timeCell(t.GetExpiresAt()), timeCell(t.GetRevokedAt())})
+				rows = append(rows, []string{
+					t.GetName(),
+					t.GetRole(),
+					t.GetCreatedBy(),
+					timeCell(t.GetCreatedAt()),
+					timeCell(t.GetExpiresAt()),
+					timeCell(t.GetRevokedAt()),
+				})
 			}
 			return a.showReply(&format, reply, rows)
 		}),

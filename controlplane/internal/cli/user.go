@@ -22,13 +22,16 @@ const passwordFileHelp = "read the password from this `FILE`, or - for standard 
 
 func (a *app) userCommand() *cobra.Command {
 	u := &userCommands{app: a}
-	cmd := commandGroup("user", "Manage the accounts that sign in to a server's console", u.create(), u.list(), u.update(), u.changePassword())
+	cmd := commandGroup("user", "Manage the accounts that sign in to a server's console", u.create(), u.list(),
+		u.update(), u.changePassword())
 	u.client.bind(cmd.PersistentFlags())
 	u.format.bind(cmd.PersistentFlags())
 	return cmd
 }
 
-func (u *userCommands) call(work func(ctx context.Context, api apiv1.UserServiceClient, args []string) error) func(*cobra.Command, []string) error {
+func (u *userCommands) call(
+	work func(ctx context.Context, api apiv1.UserServiceClient, args []string) error,
+) func(*cobra.Command, []string) error {
 	return u.withServer(&u.client, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, apiv1.NewUserServiceClient(conn), args)
 	})
@@ -51,7 +54,13 @@ func userRows(users ...*apiv1.User) [][]string {
 	rows := [][]string{{"NAME", "ROLE", "SIGNS IN", "GROUPS", "LAST SIGNED IN"}}
 	for _, user := range users {
 		how := either(user.GetDisabled(), "disabled", either(user.GetFederated(), "OpenID Connect", "password"))
-		rows = append(rows, []string{user.GetName(), user.GetRole(), how, strings.Join(user.GetGroups(), ","), timeCell(user.GetSignedInAt())})
+		rows = append(rows, []string{
+			user.GetName(),
+			user.GetRole(),
+			how,
+			strings.Join(user.GetGroups(), ","),
+			timeCell(user.GetSignedInAt()),
+		})
 	}
 	return rows
 }
@@ -63,7 +72,8 @@ func (u *userCommands) create() *cobra.Command {
 		Use: "create NAME", Short: "Make a local account", Args: usage(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
 			request.Name = args[0]
-			if request.Password, err = u.newPassword(ctx, path); err != nil {
+			request.Password, err = u.newPassword(ctx, path)
+			if err != nil {
 				return err
 			}
 			reply, err := api.CreateUser(ctx, &request)
@@ -96,13 +106,17 @@ func (u *userCommands) update() *cobra.Command {
 	var path string
 	var ask, disable, enable bool
 	cmd := &cobra.Command{
-		Use: "update NAME", Short: "Change an account's role or password, or disable it", Args: usage(cobra.ExactArgs(1)),
+		Use:   "update NAME",
+		Short: "Change an account's role or password, or disable it",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
-			if request.Name = args[0]; disable || enable {
+			request.Name = args[0]
+			if disable || enable {
 				request.Disabled = &disable
 			}
 			if ask || path != "" {
-				if request.Password, err = u.newPassword(ctx, path); err != nil {
+				request.Password, err = u.newPassword(ctx, path)
+				if err != nil {
 					return err
 				}
 			}
@@ -124,13 +138,17 @@ func (u *userCommands) update() *cobra.Command {
 
 func (u *userCommands) changePassword() *cobra.Command {
 	return &cobra.Command{
-		Use: "password NAME", Short: "Change your own password; it asks for the present one", Args: usage(cobra.ExactArgs(1)),
+		Use:   "password NAME",
+		Short: "Change your own password; it asks for the present one",
+		Args:  usage(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
 			request := &apiv1.ChangePasswordRequest{Name: args[0]}
-			if request.Present, err = u.readSecret(ctx, "present password", ""); err != nil {
+			request.Present, err = u.readSecret(ctx, "present password", "")
+			if err != nil {
 				return err
 			}
-			if request.Password, err = u.newPassword(ctx, ""); err != nil {
+			request.Password, err = u.newPassword(ctx, "")
+			if err != nil {
 				return err
 			}
 			reply, err := api.ChangePassword(ctx, request)

@@ -34,14 +34,20 @@ func (a *app) vaultCommand() *cobra.Command {
 	parent.SetGlobalNormalizationFunc(otherSpellings)
 	t.flags.bind(parent.PersistentFlags())
 	add := func(use, short string, args cobra.PositionalArgs, fresh bool, run func(context.Context, []string) error) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Args: usage(args), RunE: func(cmd *cobra.Command, args []string) error {
-			if err := t.unlock(cmd.Context(), fresh); err != nil {
-				return err
-			}
-			return run(cmd.Context(), args)
-		}}
+		cmd := &cobra.Command{
+			Use:   use,
+			Short: short,
+			Args:  usage(args),
+			RunE: func(cmd *cobra.Command, args []string) error {
+				if err := t.unlock(cmd.Context(), fresh); err != nil {
+					return err
+				}
+				return run(cmd.Context(), args)
+			},
+		}
 		if cmd.Name() != "view" && cmd.Name() != "decrypt" {
-			cmd.Flags().StringVar(&t.encryptID, "encrypt-vault-id", "", "the `LABEL` to encrypt with, when there are several")
+			cmd.Flags().
+				StringVar(&t.encryptID, "encrypt-vault-id", "", "the `LABEL` to encrypt with, when there are several")
 		}
 		if strings.Contains(cmd.Name(), "crypt") {
 			cmd.Flags().StringVar(&t.output, "output", "", "write to this `FILE`, or - for standard output")
@@ -55,13 +61,15 @@ func (a *app) vaultCommand() *cobra.Command {
 	add("view FILE...", "Print vaults", cobra.MinimumNArgs(1), false, t.view)
 	add("encrypt [FILE...]", "Encrypt files in place, or standard input", cobra.ArbitraryArgs, true, t.encrypt)
 	add("decrypt [FILE...]", "Decrypt files in place, or standard input", cobra.ArbitraryArgs, false, t.decrypt)
-	flags := add("encrypt_string [TEXT...]", "Encrypt values for use in YAML", cobra.ArbitraryArgs, true, t.encryptStrings).Flags()
+	flags := add("encrypt_string [TEXT...]", "Encrypt values for use in YAML", cobra.ArbitraryArgs, true,
+		t.encryptStrings).Flags()
 	flags.StringArrayVarP(&t.names, "name", "n", nil, "the variable's `NAME`")
 	flags.StringVar(&t.stdinName, "stdin-name", "", "the `NAME` for the value on standard input")
 	flags.BoolVarP(&t.prompt, "prompt", "p", false, "ask for the value")
 	flags = add("rekey FILE...", "Encrypt vaults under a new password", cobra.MinimumNArgs(1), false, t.rekey).Flags()
 	flags.StringArrayVar(&t.newFlags.ids, "new-vault-id", nil, "the new password, as `LABEL@SOURCE`")
-	flags.StringArrayVar(&t.newFlags.files, "new-vault-password-file", nil, "a `FILE` or script that gives the new password")
+	flags.StringArrayVar(&t.newFlags.files, "new-vault-password-file", nil,
+		"a `FILE` or script that gives the new password")
 	return parent
 }
 
@@ -86,7 +94,8 @@ func (t *vaultTool) identity(keyring *vault.Keyring) (vault.Identity, error) {
 	} else if len(labels) == 1 && t.encryptID == "" {
 		return keyring.Identities[0], nil
 	}
-	return vault.Identity{}, fmt.Errorf("choose the password to encrypt with, by --encrypt-vault-id and one of: %s", strings.Join(labels, ", "))
+	return vault.Identity{}, fmt.Errorf("choose the password to encrypt with, by --encrypt-vault-id and one of: %s",
+		strings.Join(labels, ", "))
 }
 
 // transform changes files all or none: it writes only when each of them has been converted.
@@ -107,7 +116,8 @@ func (t *vaultTool) transform(paths []string, convert func([]byte) ([]byte, erro
 		if err != nil {
 			return err
 		}
-		if converted[i], err = convert(converted[i]); err != nil {
+		converted[i], err = convert(converted[i])
+		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -187,12 +197,14 @@ func (t *vaultTool) encryptStrings(ctx context.Context, texts []string) error {
 	if err != nil {
 		return err
 	}
-	if texts = slices.DeleteFunc(texts, func(text string) bool { return text == "-" }); len(texts) == 0 {
+	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "-" })
+	if len(texts) == 0 {
 		text, err := t.readString(ctx)
 		if err != nil {
 			return err
 		}
-		if texts = []string{text}; t.stdinName != "" {
+		texts = []string{text}
+		if t.stdinName != "" {
 			t.names = []string{t.stdinName}
 		}
 	}

@@ -39,8 +39,10 @@ func (t *vaultTool) edit(_ context.Context, paths []string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		if identity.Label = vault.Label(data); t.encryptID != "" {
-			if identity, err = t.identity(t.keyring); err != nil {
+		identity.Label = vault.Label(data)
+		if t.encryptID != "" {
+			identity, err = t.identity(t.keyring)
+			if err != nil {
 				return err
 			}
 		}
@@ -67,7 +69,9 @@ func (t *vaultTool) editAs(identity vault.Identity, path string, before []byte) 
 		return err
 	}
 	editor := exec.Command("/bin/sh", "-c", cmp.Or(os.Getenv("EDITOR"), "vi")+` "$1"`, "sh", draft)
-	editor.Stdin, editor.Stdout, editor.Stderr = t.stdin, t.stdout, t.stderr
+	editor.Stdin = t.stdin
+	editor.Stdout = t.stdout
+	editor.Stderr = t.stderr
 	if err := editor.Run(); err != nil {
 		return errors.Join(fmt.Errorf("the editor failed, so %s is unchanged", path), err)
 	}

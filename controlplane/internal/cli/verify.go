@@ -13,11 +13,14 @@ import (
 func (a *app) verifyCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
-		Use: "verify PLAYBOOK...", Short: "Converge twice, and exit with 3 if the second pass updates anything", Args: usage(cobra.MinimumNArgs(1)),
+		Use:   "verify PLAYBOOK...",
+		Short: "Converge twice, and exit with 3 if the second pass updates anything",
+		Args:  usage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			ctx := cmd.Context()
 			if options := flags.converge.options; options.Check || options.WhyRun {
-				return usageError(cmd, errors.New("verify is proof, so it must make real changes; for a prediction, use `muster run --why-run`"))
+				return usageError(cmd, errors.New(
+					"verify is proof, so it must make real changes; for a prediction, use `muster run --why-run`"))
 			}
 			session, plan, err := a.prepare(ctx, &flags, playbooks, true)
 			if err != nil {
@@ -31,7 +34,8 @@ func (a *app) verifyCommand() *cobra.Command {
 			if err := session.LoadInventory(ctx); err != nil {
 				return badInput(err)
 			}
-			offenders, second := &report.Offenders{}, session.Engine()
+			offenders := &report.Offenders{}
+			second := session.Engine()
 			second.Options.Diff = true
 			second.Sink = report.Fanout{second.Sink, offenders}
 			verdict, err := converge(ctx, second, plan)

@@ -53,7 +53,8 @@ func (j *job) rescues(o *task.Outcome) bool { return j.frame.rescuable && !o.Pre
 
 // teach stores on learner the variables that a task has set when runner ran it.
 func (ps *pass) teach(j *job, runner, learner *member, outcomes taskOutcomes) {
-	whole, store := outcomes.whole(), learner.host.store
+	whole := outcomes.whole()
+	store := learner.host.store
 	if !whole.Failed() {
 		for _, o := range outcomes {
 			// Facts that were delegated in an earlier wave are where they belong already.
@@ -119,7 +120,8 @@ func (ps *pass) storeFor(own *vars.Store, o *task.Outcome) *vars.Store {
 	return own
 }
 
-// underlay copies the maps that a file of variables is to be merged into, such as a role's defaults, to where it will look for them.
+// underlay copies the maps that a file of variables is to be merged into, such as a role's defaults, to where it will
+// look for them.
 func (ps *pass) underlay(j *job, m *member, store *vars.Store, o *task.Outcome) {
 	for _, included := range o.Effects.Included {
 		if !included.Merge {

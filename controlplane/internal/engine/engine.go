@@ -166,7 +166,8 @@ func (e Engine) Run(ctx context.Context, plan *playbook.Plan) (Verdict, error) {
 		return verdict, *err
 	}
 	if complete && !r.started.Load() {
-		r.env.Say(event.Warning, "no task matches --start-at-task %q, which cannot see into includes; --list-tasks shows the names",
+		r.env.Say(event.Warning,
+			"no task matches --start-at-task %q, which cannot see into includes; --list-tasks shows the names",
 			e.Options.StartAtTask)
 	}
 	return verdict, nil

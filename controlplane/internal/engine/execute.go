@@ -101,7 +101,8 @@ func (ps *pass) execute(j *job, m *member) taskOutcomes {
 		return nil
 	}
 	own.ID = ps.id(j, m, "")
-	whole, _ := ps.evaluate(j, m, own, event.Summary, func(a *task.Attempt) *task.Outcome { return a.Summarise(items, began) })
+	whole, _ := ps.evaluate(j, m, own, event.Summary,
+		func(a *task.Attempt) *task.Outcome { return a.Summarise(items, began) })
 	if whole == nil {
 		return nil
 	}
@@ -112,7 +113,8 @@ func (ps *pass) execute(j *job, m *member) taskOutcomes {
 func (ps *pass) items(j *job, m *member, resolved *task.Outcome) (all taskOutcomes) {
 	store := m.host.store.Overlay()
 	run := func(i int, slot *calls.Slot) *task.Outcome {
-		return ps.attempts(j, m, task.Input{ID: task.ID{Item: i + 1}, Store: store, Locals: task.LoopVariables(resolved, i), Slot: slot})
+		return ps.attempts(j, m,
+			task.Input{ID: task.ID{Item: i + 1}, Store: store, Locals: task.LoopVariables(resolved, i), Slot: slot})
 	}
 	take := func(o *task.Outcome) (more bool) {
 		if o == nil {
@@ -144,7 +146,12 @@ func (ps *pass) items(j *job, m *member, resolved *task.Outcome) (all taskOutcom
 		if eligible && slot.Followed() && !o.Failed() && (o.SkippedBy == "" || j.task.Entry.LeavesNoFacts) {
 			hosts := min(ps.run.engine.Options.Forks, len(ps.members))
 			window := max(1, min(itemsAhead, allItemsAhead/hosts))
-			calls.Pipeline[*task.Outcome]{Window: window, Crew: &ps.run.crew, Run: run, Take: take}.Do(i+1, len(resolved.Items))
+			calls.Pipeline[*task.Outcome]{
+				Window: window,
+				Crew:   &ps.run.crew,
+				Run:    run,
+				Take:   take,
+			}.Do(i+1, len(resolved.Items))
 			break
 		}
 	}
@@ -204,7 +211,9 @@ func (ps *pass) attempts(j *job, m *member, input task.Input) *task.Outcome {
 
 // evaluate returns an outcome from the journal, or else makes the attempt, reports it and journals it.
 // The report goes first: a crash between the two then repeats it, instead of losing why a host failed.
-func (ps *pass) evaluate(j *job, m *member, input task.Input, part event.Part, do func(*task.Attempt) *task.Outcome) (*task.Outcome, *task.Attempt) {
+func (ps *pass) evaluate(
+	j *job, m *member, input task.Input, part event.Part, do func(*task.Attempt) *task.Outcome,
+) (*task.Outcome, *task.Attempt) {
 	r := ps.run
 	if o := r.outcomes.recorded(input.ID); o != nil {
 		return o, nil

@@ -132,7 +132,8 @@ func (ps *pass) runHandler(h *handler, members []*member, fr frame) {
 	}
 	fr.depth++
 	if fr.depth > playbook.MaxNesting {
-		ps.run.abort(source.Errorf(h.task.Pos, "handlers notify each other deeper than the limit of %d", playbook.MaxNesting))
+		ps.run.abort(
+			source.Errorf(h.task.Pos, "handlers notify each other deeper than the limit of %d", playbook.MaxNesting))
 		return
 	}
 	fr.path += "(" + h.key + ")"

@@ -104,12 +104,18 @@ func isFactName(name string) bool { return strings.HasPrefix(name, factPrefix) }
 func (p *playRun) keepLockstep() *lockstep {
 	if p.lockstep == nil {
 		p.lockstep = &lockstep{
-			hosts: p.run.hosts, play: p.settings.name, gathers: p.settings.gather,
-			regroups:    anyTask(p.play, mayChangeInventory),
-			delegates:   anyTask(p.play, mayDelegateFacts),
-			assigned:    map[string][]assignment{},
-			included:    map[*playbook.Task][]string{},
-			groups:      grouping{joined: map[string]position{}, keys: map[groupKey]position{}, moves: map[string][]move{}},
+			hosts:     p.run.hosts,
+			play:      p.settings.name,
+			gathers:   p.settings.gather,
+			regroups:  anyTask(p.play, mayChangeInventory),
+			delegates: anyTask(p.play, mayDelegateFacts),
+			assigned:  map[string][]assignment{},
+			included:  map[*playbook.Task][]string{},
+			groups: grouping{
+				joined: map[string]position{},
+				keys:   map[groupKey]position{},
+				moves:  map[string][]move{},
+			},
 			batchRecord: &batchRecord{},
 			records:     map[*batch]*batchRecord{},
 		}
@@ -234,7 +240,8 @@ func (l *lockstep) endTask(j *job, runners []*member, all []taskOutcomes, shared
 // assign needs the lock. Every host and every wave repeats what the first has said.
 func (l *lockstep) assign(name string, a assignment) {
 	known := l.assigned[name]
-	i, found := slices.BinarySearchFunc(known, a.at, func(other assignment, at position) int { return slices.Compare(other.at, at) })
+	i, found := slices.BinarySearchFunc(known, a.at,
+		func(other assignment, at position) int { return slices.Compare(other.at, at) })
 	switch {
 	case !found:
 		l.assigned[name] = slices.Insert(known, i, a)

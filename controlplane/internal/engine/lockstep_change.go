@@ -40,13 +40,19 @@ type watch struct {
 	snapshots []*snapshot
 }
 
-// watch looks at the hosts that outcomes are about to be applied to. It returns nil if nobody will ask what they change.
+// watch looks at the hosts that outcomes are about to be applied to. It returns nil if nobody will ask what they
+// change.
 func (l *lockstep) watch(j *job, learners []*member, outcomes taskOutcomes, foretells bool) *watch {
 	if l == nil || learners[0].caller != nil {
 		return nil
 	}
 	l.mu.RLock()
-	w := &watch{lockstep: l, moment: moment{l.batch, l.pass, j.frame.position}, foretells: foretells, followed: l.followed}
+	w := &watch{
+		lockstep:  l,
+		moment:    moment{l.batch, l.pass, j.frame.position},
+		foretells: foretells,
+		followed:  l.followed,
+	}
 	l.mu.RUnlock()
 	if !w.followed && !l.reads.anyAfter(w.moment.at) {
 		return nil
@@ -168,7 +174,8 @@ func (e hostEntry) current(name string) value.Value {
 
 // ownNames leaves out the variables that only gather others.
 func (e hostEntry) ownNames() []string {
-	return slices.DeleteFunc(e.variables.Names(), func(name string) bool { return name == "groups" || name == factsName })
+	return slices.DeleteFunc(e.variables.Names(),
+		func(name string) bool { return name == "groups" || name == factsName })
 }
 
 // groups lists those that hold the host, with all.

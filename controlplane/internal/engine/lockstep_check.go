@@ -117,7 +117,8 @@ func (l *lockstep) unknowableNames() map[string]bool {
 	return names
 }
 
-// unjournaledReads returns those that the next outcome must take with it. One outcome of a task stands for all its hosts.
+// unjournaledReads returns those that the next outcome must take with it. One outcome of a task stands for all its
+// hosts.
 func (l *lockstep) unjournaledReads() (reads []task.Read) {
 	if l == nil {
 		return nil
@@ -158,7 +159,8 @@ func (r *readings) anyAfter(at position) bool {
 
 // after reports whether an earlier wave has made a read past a position, in which it was not refused that name.
 func (r *readings) after(at position, read task.Read, name string) bool {
-	return slices.ContainsFunc(r.earlier[read], func(one reading) bool { return at.before(one.at) && !one.refused[name] })
+	return slices.ContainsFunc(r.earlier[read],
+		func(one reading) bool { return at.before(one.at) && !one.refused[name] })
 }
 
 // ofGroupAfter reports whether an earlier wave has read a group past a position.
@@ -194,8 +196,12 @@ func (r *readings) anyOf(reads []task.Read) bool {
 func (r *readings) check(at position, s *snapshot, changes []change, moved []string) error {
 	for _, group := range moved {
 		if r.ofGroupAfter(at, group) {
-			return misread("this task has moved %s into or out of the group %s, which an earlier wave has read without that; "+
-				"group the hosts in an earlier play", s.host.name, group)
+			return misread(
+				"this task has moved %s into or out of the group %s, which an earlier wave has read without that; "+
+					"group the hosts in an earlier play",
+				s.host.name,
+				group,
+			)
 		}
 	}
 	for _, c := range changes {
@@ -210,7 +216,10 @@ func (r *readings) check(at position, s *snapshot, changes []change, moved []str
 }
 
 func misread(format string, args ...any) error {
-	return &source.Error{Message: fmt.Sprintf(format, args...), Hint: "the hosts of the earlier waves may have been given the wrong value"}
+	return &source.Error{
+		Message: fmt.Sprintf(format, args...),
+		Hint:    "the hosts of the earlier waves may have been given the wrong value",
+	}
 }
 
 // failMisread fails a host's task after all. Nothing ignores or rescues that, since the harm is on other hosts.

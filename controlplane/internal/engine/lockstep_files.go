@@ -24,7 +24,8 @@ func (l *lockstep) noteFetched(at position, h *host, paths []string) {
 	}
 }
 
-// ReadFiles refuses a glob that has found a file which this play has fetched, if it would find those of later waves too.
+// ReadFiles refuses a glob that has found a file which this play has fetched, if it would find those of later waves
+// too.
 func (v *visit) ReadFiles(glob string, found []string) error {
 	l := v.pass.playRun.lockstep
 	if l == nil {
@@ -45,8 +46,12 @@ func (v *visit) ReadFiles(glob string, found []string) error {
 		})
 		if later >= 0 {
 			return jinja.Unknowable{
-				Message: fmt.Sprintf("this play fetches files that match %s, and has not done so from %s, which is in a later wave; "+
-					"fetch them in an earlier play", glob, l.batch.hosts[later].name),
+				Message: fmt.Sprintf(
+					"this play fetches files that match %s, and has not done so from %s, which is in a later wave; "+
+						"fetch them in an earlier play",
+					glob,
+					l.batch.hosts[later].name,
+				),
 			}.Err()
 		}
 	}

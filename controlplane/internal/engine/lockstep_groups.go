@@ -117,8 +117,10 @@ func (m absence) joinedGroups() (names []string) {
 func (m absence) unsettled(group string) jinja.Unknowable {
 	if m.reason == "" {
 		return jinja.Unknowable{
-			Message: fmt.Sprintf("this play puts hosts in groups, and those of later waves may yet join %s; group them in an earlier play", group),
-			Hint:    "a play that only groups hosts runs on all of them at once",
+			Message: fmt.Sprintf(
+				"this play puts hosts in groups, and those of later waves may yet join %s; group them in an earlier play",
+				group),
+			Hint: "a play that only groups hosts runs on all of them at once",
 		}
 	}
 	return jinja.Unknowable{
@@ -208,7 +210,8 @@ func (g groupsScope) members(name string) (value.Value, bool) {
 }
 
 // reordered reports whether a group is all, and the waves so far have left it in another order than it began in.
-// Joining a group can move a host in that list. It usually ends up as it began, which [lockstep.checkOrder] makes sure of.
+// Joining a group can move a host in that list. It usually ends up as it began, which [lockstep.checkOrder] makes sure
+// of.
 func (g groupsScope) reordered(name string) bool {
 	l := g.lockstep
 	return name == "all" && l != nil && l.followed && !sameOrder(l.groupsAtStart, g.all)
@@ -235,11 +238,14 @@ func (l *lockstep) checkOrder(j *job) error {
 	if l == nil || l.followed || j.frame.position == nil || j.task.Entry == nil || !j.task.Entry.JoinsGroup {
 		return nil
 	}
-	if !l.reads.ofGroupAfter(j.frame.position, "all") || sameOrder(l.groupsAtStart, l.hosts.run.engine.Inventory.Groups()) {
+	if !l.reads.ofGroupAfter(j.frame.position, "all") ||
+		sameOrder(l.groupsAtStart, l.hosts.run.engine.Inventory.Groups()) {
 		return nil
 	}
-	return misread("this task has changed the order of the group all, which an earlier wave has read as it was before; " +
-		"group the hosts in an earlier play")
+	return misread(
+		"this task has changed the order of the group all, which an earlier wave has read as it was before; " +
+			"group the hosts in an earlier play",
+	)
 }
 
 // movedAhead returns the hosts that earlier waves have moved into or out of a group past the current task.
@@ -281,8 +287,11 @@ func (v *visit) ReadHosts(pattern string) error {
 		}
 		if len(g.lockstep.movedAhead(group)) > 0 {
 			return jinja.Unknowable{
-				Message: fmt.Sprintf("a later task of this play changes the group %s, and has done so in an earlier wave; "+
-					"group the hosts in an earlier play", group),
+				Message: fmt.Sprintf(
+					"a later task of this play changes the group %s, and has done so in an earlier wave; "+
+						"group the hosts in an earlier play",
+					group,
+				),
 				Hint: "the variable groups shows it as it was",
 			}.Err()
 		}

@@ -60,9 +60,11 @@ func (m absence) lookup(name string, defined bool) (value.Value, bool) {
 		return a.shared, true
 	case m.reason == "":
 		return jinja.Unknowable{
-			Message: fmt.Sprintf("this play sets %s, and has not done so on %s, which is in a later wave; set it in an earlier play", name, host),
-			Hint:    "a play that only sets variables or gathers facts runs on all its hosts at once",
-			Exists:  defined || a.certain,
+			Message: fmt.Sprintf(
+				"this play sets %s, and has not done so on %s, which is in a later wave; set it in an earlier play",
+				name, host),
+			Hint:   "a play that only sets variables or gathers facts runs on all its hosts at once",
+			Exists: defined || a.certain,
 		}, true
 	}
 	return jinja.Unknowable{
@@ -80,13 +82,16 @@ func (m absence) lacksFacts() bool {
 func (m absence) noFacts() jinja.Unknowable {
 	if m.reason == "" {
 		return jinja.Unknowable{
-			Message: fmt.Sprintf("%s gave no facts before the first wave, and has none stored; gather them in an earlier play", m.host.name),
-			Hint:    "a play that only gathers facts runs on all its hosts at once, and waits for those that are away",
+			Message: fmt.Sprintf(
+				"%s gave no facts before the first wave, and has none stored; gather them in an earlier play",
+				m.host.name),
+			Hint: "a play that only gathers facts runs on all its hosts at once, and waits for those that are away",
 		}
 	}
 	return jinja.Unknowable{
-		Message: fmt.Sprintf("the play %q gathers facts, and has none of %s, which %s", m.lockstep.play, m.host.name, m.reason),
-		Hint:    "start a new rollout that has this host too",
+		Message: fmt.Sprintf("the play %q gathers facts, and has none of %s, which %s", m.lockstep.play, m.host.name,
+			m.reason),
+		Hint: "start a new rollout that has this host too",
 	}
 }
 

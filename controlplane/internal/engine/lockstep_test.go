@@ -88,7 +88,8 @@ func TestTheReadingTaskFailsWhereThePlaybookShowsWhatALaterWaveMaySet(t *testing
 			rig := project(t, noFacts+"\n  handlers: [{name: h, set_fact: {x: 1}}]", tasks)
 			verdict := run(t, rig, &evenWaves{size: 1})
 			said, _, _ := strings.Cut(strings.TrimPrefix(rig.Failures(), "a: Failed as requested from task\n"), "\n")
-			if !verdict.Hosts["a"].Failed || !strings.HasPrefix(said, "a: ") || !strings.Contains(said, "in an earlier play") {
+			if !verdict.Hosts["a"].Failed || !strings.HasPrefix(said, "a: ") ||
+				!strings.Contains(said, "in an earlier play") {
 				t.Errorf("it ran %s, and said %q", rig.Notes(), rig.Failures())
 			}
 		})
@@ -97,14 +98,20 @@ func TestTheReadingTaskFailsWhereThePlaybookShowsWhatALaterWaveMaySet(t *testing
 
 // In these, nothing tells the first wave what d will do.
 var unforeseeable = map[string][]string{
-	"a computed name":         {setXOnD, readX},
-	"a read in a condition":   {setXOnD, "{note: x, when: hostvars.d.x is undefined}"},
-	"a read of all variables": {`{include_vars: "{{ 'x' }}.yml", ` + onD + "}", note("hostvars.d | to_json | length > 0")},
-	"a read of an item":       {setXOnD, "{" + note("item.x | default(0)") + `, loop: "{{ [hostvars.d] }}"}`},
-	"a computed include":      {`{include_tasks: "{{ 'set' }}.yml", ` + onD + "}", readX},
-	"a computed file":         {`{include_vars: "{{ 'x' }}.yml", ` + onD + "}", readX},
-	"a module's fact":         {"{setup: {report: {x: 1}}, " + onD + "}", note("hostvars.d.ansible_facts.x | default(0)")},
-	"handled failures":        {"{block: [{" + setXOnD + ", ignore_errors: true}], rescue: [{note: rescued}]}", readX},
+	"a computed name":       {setXOnD, readX},
+	"a read in a condition": {setXOnD, "{note: x, when: hostvars.d.x is undefined}"},
+	"a read of all variables": {
+		`{include_vars: "{{ 'x' }}.yml", ` + onD + "}",
+		note("hostvars.d | to_json | length > 0"),
+	},
+	"a read of an item":  {setXOnD, "{" + note("item.x | default(0)") + `, loop: "{{ [hostvars.d] }}"}`},
+	"a computed include": {`{include_tasks: "{{ 'set' }}.yml", ` + onD + "}", readX},
+	"a computed file":    {`{include_vars: "{{ 'x' }}.yml", ` + onD + "}", readX},
+	"a module's fact": {
+		"{setup: {report: {x: 1}}, " + onD + "}",
+		note("hostvars.d.ansible_facts.x | default(0)"),
+	},
+	"handled failures": {"{block: [{" + setXOnD + ", ignore_errors: true}], rescue: [{note: rescued}]}", readX},
 	"a delegated fact": {
 		"{set_fact: {x: 1}, delegate_to: a, delegate_facts: true, " + onD + "}", note("hostvars.a.x | default(0)"),
 	},
@@ -117,7 +124,8 @@ var unforeseeable = map[string][]string{
 func TestAHostThatChangesWhatAnEarlierWaveHasReadStopsTheRun(t *testing.T) {
 	for name, tasks := range unforeseeable {
 		t.Run(name, func(t *testing.T) {
-			rig, waves := project(t, noFacts, tasks), &evenWaves{size: 2}
+			rig := project(t, noFacts, tasks)
+			waves := &evenWaves{size: 2}
 			wantMisread(t, rig, waves, run(t, rig, waves))
 		})
 	}
@@ -127,7 +135,8 @@ func wantMisread(t *testing.T, rig *enginetest.Rig, waves *evenWaves, verdict en
 	t.Helper()
 	said := rig.Failures()
 	blamed := strings.HasPrefix(said, "d: ") && strings.Contains(said, "in an earlier play")
-	if verdict.Complete || !verdict.Hosts["d"].Failed || !blamed || !strings.Contains(waves.last().Halt, "an earlier wave has read") {
+	if verdict.Complete || !verdict.Hosts["d"].Failed || !blamed ||
+		!strings.Contains(waves.last().Halt, "an earlier wave has read") {
 		t.Errorf("it ran %s, said %q, and halted with %q", rig.Notes(), said, waves.last().Halt)
 	}
 }
@@ -140,7 +149,8 @@ func (*acrossBatches) BeginWave(_ context.Context, _, number int) (engine.Wave, 
 }
 
 func TestReadsLastWhenWavesGoBackToABatch(t *testing.T) {
-	rig, waves := project(t, noFacts+"\n  serial: 2", []string{setXOnD, readX}), &acrossBatches{evenWaves{size: 2}}
+	rig := project(t, noFacts+"\n  serial: 2", []string{setXOnD, readX})
+	waves := &acrossBatches{evenWaves{size: 2}}
 	wantMisread(t, rig, &waves.evenWaves, run(t, rig, waves))
 }
 
@@ -179,7 +189,8 @@ func TestAResumedRunKnowsWhatEarlierWavesHaveRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			journal := memory{}
 			run(t, journaled(project(t, noFacts, tasks), journal), &firstWaveOnly{evenWaves{size: 2}})
-			rig, waves := journaled(project(t, noFacts, tasks), journal), &evenWaves{size: 2}
+			rig := journaled(project(t, noFacts, tasks), journal)
+			waves := &evenWaves{size: 2}
 			wantMisread(t, rig, waves, run(t, rig, waves))
 		})
 	}
@@ -249,7 +260,8 @@ func TestWavesRefuseNothingThatTheyLeaveTheSame(t *testing.T) {
 				inWaves := project(t, keywords, tasks)
 				verdict := run(t, inWaves, &evenWaves{size: size})
 				if verdict.Failed || !slices.Equal(sorted(inWaves.Notes()), sorted(plain.Notes())) {
-					t.Fatalf("in waves of %d: %s\nwithout: %s\n%s", size, inWaves.Notes(), plain.Notes(), inWaves.Failures())
+					t.Fatalf("in waves of %d: %s\nwithout: %s\n%s", size, inWaves.Notes(), plain.Notes(),
+						inWaves.Failures())
 				}
 			}
 		})
@@ -276,7 +288,8 @@ func TestTheFactsOfAHostThatGaveNoneCannotBeRead(t *testing.T) {
 			rig := project(t, "", []string{note(expression)})
 			rig.Away = func(host string, impatient bool) bool { return host == "d" && impatient }
 			verdict := run(t, rig, &evenWaves{size: 2, leftOut: leftOut})
-			named := strings.Contains(rig.Failures(), "d gave no facts") || strings.Contains(rig.Failures(), "none of d, which is held")
+			named := strings.Contains(rig.Failures(), "d gave no facts") ||
+				strings.Contains(rig.Failures(), "none of d, which is held")
 			if verdict.Failed != refused || named != refused {
 				t.Errorf("%s ran %s, and said %q", expression, rig.Notes(), rig.Failures())
 			}

@@ -115,7 +115,12 @@ func (m taskMagic) Get(name string) (value.Value, bool) {
 		return ps.stillStanding().batch, p.names != nil
 	case "role_names", "ansible_role_names", "ansible_play_role_names", "ansible_dependent_role_names":
 		return roleNames(slices.Concat(p.play.Listed, ps.roles.Load().roles), name), true
-	case "role_name", "ansible_role_name", "role_path", "ansible_collection_name", "ansible_parent_role_names", "ansible_parent_role_paths":
+	case "role_name",
+		"ansible_role_name",
+		"role_path",
+		"ansible_collection_name",
+		"ansible_parent_role_names",
+		"ansible_parent_role_paths":
 		return roleMagic(t.Role, name)
 	}
 	return m.host.Get(name)
@@ -169,7 +174,8 @@ func roleMagic(role *playbook.Role, name string) (value.Value, bool) {
 // Names leaves out `vars`, which would hold itself.
 func (m taskMagic) Names() []string {
 	return defined(m, append(m.host.Names(), "hostvars", "ansible_search_path", "ansible_play_name",
-		"ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch", "play_hosts", "role_names", "ansible_role_names",
-		"ansible_play_role_names", "ansible_dependent_role_names", "role_name", "ansible_role_name", "role_path", "ansible_collection_name",
-		"ansible_parent_role_names", "ansible_parent_role_paths"))
+		"ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch", "play_hosts", "role_names",
+		"ansible_role_names", "ansible_play_role_names", "ansible_dependent_role_names", "role_name",
+		"ansible_role_name", "role_path", "ansible_collection_name", "ansible_parent_role_names",
+		"ansible_parent_role_paths"))
 }

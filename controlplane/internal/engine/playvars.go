@@ -55,7 +55,8 @@ func (p *playRun) askVariable(ctx context.Context, render *task.Renderer, prompt
 	case err != nil:
 		return nil, err
 	case !answered && prompt.Default == nil:
-		return nil, fmt.Errorf("there is no terminal to ask for %s; pass it with -e, or give the prompt a default", prompt.Name)
+		return nil, fmt.Errorf("there is no terminal to ask for %s; pass it with -e, or give the prompt a default",
+			prompt.Name)
 	case !answered:
 		p.run.env.Say(event.Warning, "there is no terminal to ask for %s, so its default is used", prompt.Name)
 	case typed != "" || prompt.Default == nil:
@@ -72,7 +73,8 @@ func (p *playRun) askVariable(ctx context.Context, render *task.Renderer, prompt
 	operands.Set("scheme", value.Text(prompt.Encrypt))
 	operands.Set("salt", orNull(prompt.Salt))
 	operands.Set("size", orNull(prompt.SaltSize))
-	return render.With(operands).Eval(jinja.NewExpr("answer | password_hash(scheme, salt=salt, salt_size=size)", p.play.Pos))
+	return render.With(operands).
+		Eval(jinja.NewExpr("answer | password_hash(scheme, salt=salt, salt_size=size)", p.play.Pos))
 }
 
 func orNull(v value.Value) value.Value {
@@ -82,7 +84,9 @@ func orNull(v value.Value) value.Value {
 	return v
 }
 
-func (p *playRun) askUntilConfirmed(ctx context.Context, question string, prompt playbook.Prompt) (string, bool, error) {
+func (p *playRun) askUntilConfirmed(
+	ctx context.Context, question string, prompt playbook.Prompt,
+) (string, bool, error) {
 	for {
 		answer, answered, err := p.run.operator.ask(ctx, question, prompt.Private)
 		if err != nil || !answered || !prompt.Confirm {

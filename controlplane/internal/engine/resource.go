@@ -14,8 +14,12 @@ import (
 
 // RunResource converges a custom resource's steps on a copy of the host, so that
 // what they set stays inside, and they count as one task.
-func (v *visit) RunResource(ctx context.Context, call *task.Attempt, steps *playbook.Fragment, args *value.Map) (action.Result, error) {
-	ps, outer, input := v.pass, v.member.host, call.Input()
+func (v *visit) RunResource(
+	ctx context.Context, call *task.Attempt, steps *playbook.Fragment, args *value.Map,
+) (action.Result, error) {
+	ps := v.pass
+	outer := v.member.host
+	input := call.Input()
 	inner := &host{
 		name: outer.name, listed: outer.listed, inventory: outer.inventory,
 		store: input.Store.Overlay(), prediction: outer.prediction.Clone(),

@@ -21,7 +21,8 @@ var noRole playbook.Role
 // scopeOf stacks the variables that the task sees on h, strongest first.
 func (v *visit) scopeOf(h *host, store *vars.Store, locals *value.Map) *vars.Scope {
 	r, p := v.pass.run, v.pass.playRun
-	role, shared := v.job.task.Role, v.pass.roles.Load()
+	role := v.job.task.Role
+	shared := v.pass.roles.Load()
 	if role == nil {
 		role = &noRole
 	}

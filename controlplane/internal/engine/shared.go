@@ -48,7 +48,8 @@ func (ps *pass) enforce(j *job, members []*member, once bool) {
 	switch {
 	case ps.tooManyFailed():
 		ps.fatal = "more hosts failed than max_fail_percentage allows"
-		ps.run.env.Say(event.Notice, "NO MORE HOSTS LEFT: more than %g%% of the batch failed", ps.playRun.settings.maxFailPercentage)
+		ps.run.env.Say(event.Notice, "NO MORE HOSTS LEFT: more than %g%% of the batch failed",
+			ps.playRun.settings.maxFailPercentage)
 		ps.haltAll(ps.members, j, j.frame.rescuable)
 	case fatal && !j.frame.rescuable:
 		ps.fatal = "a host failed under any_errors_fatal"

@@ -67,7 +67,9 @@ func (v *visit) Sleep(ctx context.Context, length time.Duration) (err error) {
 }
 
 // Ask turns to the terminal, or in a rollout to whoever may approve it.
-func (v *visit) Ask(ctx context.Context, id task.ID, question string, private bool) (answer string, answered bool, err error) {
+func (v *visit) Ask(
+	ctx context.Context, id task.ID, question string, private bool,
+) (answer string, answered bool, err error) {
 	r := v.pass.run
 	switch {
 	case r.engine.Scheduler == nil:
@@ -75,7 +77,8 @@ func (v *visit) Ask(ctx context.Context, id task.ID, question string, private bo
 	case r.engine.Options.Check || v.job.frame.probing: // Nothing that follows needs anybody's consent.
 		return "", true, nil
 	case private:
-		return "", false, errors.New("nobody can type a secret into a rollout; pass it with -e, or ask for it in a template's survey")
+		return "", false, errors.New(
+			"nobody can type a secret into a rollout; pass it with -e, or ask for it in a template's survey")
 	}
 	prompt := Prompt{ID: id.String(), Task: v.job.task.Pos.String(), Text: r.env.Secrets.Hide(question)}
 	if v.pass.renderer(v.job, v.member, nil).Hidden() {

@@ -245,7 +245,8 @@ func (ps *pass) runsOnce(j *job, first *member) (once, shared bool) {
 	// The task renders the keyword again, and fails if it cannot.
 	asked := ps.decideFlag(j, first, ":once", j.task.RunOnce)
 	if asked && ps.free {
-		ps.run.env.Say(event.Warning, "%s: run_once has no effect under the free and host_pinned strategies", j.task.Pos)
+		ps.run.env.Say(event.Warning, "%s: run_once has no effect under the free and host_pinned strategies",
+			j.task.Pos)
 	}
 	entry := j.task.Entry
 	once = asked || entry != nil && entry.Once
@@ -253,7 +254,8 @@ func (ps *pass) runsOnce(j *job, first *member) (once, shared bool) {
 	return once, shared && !ps.free && first.caller == nil
 }
 
-// decideFlag renders a keyword that steers the walk. One that is a template is journaled, so a resumed run takes the same way.
+// decideFlag renders a keyword that steers the walk. One that is a template is journaled, so a resumed run takes the
+// same way.
 func (ps *pass) decideFlag(j *job, m *member, phase string, keyword *playbook.Setting) bool {
 	if keyword == nil {
 		return false

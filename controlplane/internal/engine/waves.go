@@ -158,7 +158,8 @@ func (p *playRun) runWave(ctx context.Context, number int, wave Wave) WaveReport
 	}
 
 	report.Halt = p.runRounds(ctx, number, wave, members)
-	report.Last = p.endedIn != nil && !slices.ContainsFunc(p.batches[:p.endedIn.index+1], func(b *batch) bool { return b.waiting() > 0 })
+	report.Last = p.endedIn != nil &&
+		!slices.ContainsFunc(p.batches[:p.endedIn.index+1], func(b *batch) bool { return b.waiting() > 0 })
 	if err := p.run.broken.Load(); err != nil {
 		report.Halt = source.Explain(*err, p.run.env.Secrets.Hide)
 	}
@@ -193,7 +194,9 @@ func passOver(members []*member) {
 }
 
 // runRound takes hosts through the play, in one pass for each batch that they belong to.
-func (p *playRun) runRound(ctx context.Context, members []*member, spent func() bool, first, someLeftOut bool) (halt string) {
+func (p *playRun) runRound(
+	ctx context.Context, members []*member, spent func() bool, first, someLeftOut bool,
+) (halt string) {
 	byBatch := map[*batch][]*member{}
 	for _, m := range members {
 		byBatch[m.host.waitsIn] = append(byBatch[m.host.waitsIn], m)
@@ -308,7 +311,8 @@ func (p *playRun) gatherEarly(ctx context.Context, names []string) {
 		}
 	}
 	if len(away) > 0 && j.shown() && !p.run.over(ctx) {
-		p.run.env.Say(event.Notice, "these hosts gave no facts now, and will be asked in their own waves: %s", listSome(away))
+		p.run.env.Say(event.Notice, "these hosts gave no facts now, and will be asked in their own waves: %s",
+			listSome(away))
 	}
 }
 

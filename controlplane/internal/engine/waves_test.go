@@ -132,7 +132,8 @@ func TestWavesDoNotChangeWhatAPlaybookDoes(t *testing.T) {
 				inWaves := site(t, playbook)
 				run(t, inWaves, &evenWaves{size: size})
 				if plain.Notes() == "" || !slices.Equal(sorted(inWaves.Notes()), sorted(plain.Notes())) {
-					t.Errorf("in waves of %d: %s\nwithout: %s\n%s", size, inWaves.Notes(), plain.Notes(), inWaves.Failures())
+					t.Errorf("in waves of %d: %s\nwithout: %s\n%s", size, inWaves.Notes(), plain.Notes(),
+						inWaves.Failures())
 				}
 			}
 		})
@@ -192,9 +193,11 @@ func TestWhatStopsARunStopsItsLaterWaves(t *testing.T) {
 		{play + "  tasks: [{note: {text: x, fail: true}}]\n" + play + "  tasks: [{note: y}]", "a:x b:x c:x d:x", "every host of the play"},
 		{play + "  tasks: [{note: {text: x, fail: true}, run_once: true}]", "a:x", "runs once for all hosts"},
 	} {
-		rig, waves := site(t, c.playbook), &evenWaves{size: 1}
+		rig := site(t, c.playbook)
+		waves := &evenWaves{size: 1}
 		verdict := run(t, rig, waves)
-		if rig.Notes() != c.notes || !strings.Contains(waves.last().Halt, c.halt) || verdict.Complete != (c.halt == "") {
+		if rig.Notes() != c.notes || !strings.Contains(waves.last().Halt, c.halt) ||
+			verdict.Complete != (c.halt == "") {
 			t.Errorf("%s\nran %s, and halted with %q", c.playbook, rig.Notes(), waves.last().Halt)
 		}
 	}
@@ -204,7 +207,8 @@ func TestFactsComeFirstAndAHostThatIsAwayGivesThemInItsWave(t *testing.T) {
 	rig := site(t, "- hosts: all\n  tasks: [{note: '{{ hostvars.d.ansible_hostname }}'}]")
 	rig.Away = func(host string, impatient bool) bool { return host == "c" && impatient }
 	verdict := run(t, rig, &evenWaves{size: 2})
-	if want := "a:setup b:setup d:setup a:d b:d c:setup c:d d:d"; rig.Notes() != want || verdict.Unreachable || rig.Failures() != "" {
+	want := "a:setup b:setup d:setup a:d b:d c:setup c:d d:d"
+	if rig.Notes() != want || verdict.Unreachable || rig.Failures() != "" {
 		t.Errorf("it ran %s, and said %q", rig.Notes(), rig.Failures())
 	}
 }
@@ -221,7 +225,8 @@ func TestAHandlerStaysOwedUntilItHasRunToItsEnd(t *testing.T) {
 	for _, host := range waves.last().Hosts {
 		owed = append(owed, strings.Join(host.Owed, "+"))
 	}
-	if !slices.Equal(owed, []string{"restart", "restart", "", "defined elsewhere"}) || !strings.HasSuffix(rig.Notes(), "d:restart") {
+	if !slices.Equal(owed, []string{"restart", "restart", "", "defined elsewhere"}) ||
+		!strings.HasSuffix(rig.Notes(), "d:restart") {
 		t.Errorf("it ran %s, and left %q owed", rig.Notes(), owed)
 	}
 }
@@ -248,7 +253,8 @@ func TestAForecastTellsWholePlaysAndThoseThatMayChange(t *testing.T) {
 - {hosts: all, tasks: [{add_host: {name: e}}]}
 - {hosts: all, tasks: [{include_tasks: "{{ file }}"}]}`)
 	plays, err := rig.Engine.Forecast(t.Context(), rig.Plan)
-	if err != nil || !plays[0].Whole || !plays[1].Whole || plays[2].Whole || plays[1].Provisional || !plays[2].Provisional {
+	if err != nil || !plays[0].Whole || !plays[1].Whole || plays[2].Whole || plays[1].Provisional ||
+		!plays[2].Provisional {
 		t.Errorf("got %+v, %v", plays, err)
 	}
 }

@@ -47,7 +47,8 @@ func newChild(p *process, environ []string, socketDir string) *child {
 func (c *child) Start(context.Context) error {
 	watchdog := exec.Command("/bin/sh", "-c", watchdogScript)
 	// A group of their own also keeps the terminal's Ctrl-C from them.
-	watchdog.Env, watchdog.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	watchdog.Env = []string{}
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, err := watchdog.StdinPipe()
 	if err == nil {
 		err = watchdog.Start()
@@ -59,7 +60,8 @@ func (c *child) Start(context.Context) error {
 		_ = lifeline.Close()
 		_ = watchdog.Wait() // It dies of its own signal.
 	}
-	stdout, stderr := c.process.output.stream(nil), c.process.output.stream(c.remember)
+	stdout := c.process.output.stream(nil)
+	stderr := c.process.output.stream(c.remember)
 	front := &handshakeFinder{child: c, rest: stdout}
 	c.cmd.Stdout, c.cmd.Stderr = front, stderr
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
@@ -84,7 +86,8 @@ func (c *child) Start(context.Context) error {
 func (c *child) remember(line string) {
 	const longest = 300
 	crashed := strings.HasPrefix(c.lastWords, "panic: ") || strings.HasPrefix(c.lastWords, "fatal error: ")
-	if line = strings.TrimSpace(line); line != "" && !crashed {
+	line = strings.TrimSpace(line)
+	if line != "" && !crashed {
 		c.lastWords = strings.ToValidUTF8(line[:min(len(line), longest)], "")
 	}
 }
@@ -142,12 +145,14 @@ func (f *handshakeFinder) Write(text []byte) (int, error) {
 	size := len(text)
 	for f.child.protocolVersion == "" && len(text) > 0 {
 		_, after, complete := bytes.Cut(text, []byte("\n"))
-		f.line, text = append(f.line, text[:len(text)-len(after)]...), after
+		f.line = append(f.line, text[:len(text)-len(after)]...)
+		text = after
 		if !complete && len(f.line) < longestHandshake {
 			continue
 		}
 		to := f.rest
-		if parts := strings.Split(string(f.line), "|"); complete && len(parts) >= 4 && isNumber(parts[0]) && isNumber(parts[1]) {
+		parts := strings.Split(string(f.line), "|")
+		if complete && len(parts) >= 4 && isNumber(parts[0]) && isNumber(parts[1]) {
 			f.child.protocolVersion, to = parts[1], f.child.handshakeEnd
 		}
 		if _, err := to.Write(f.line); err != nil {

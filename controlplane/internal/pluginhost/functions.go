@@ -26,7 +26,8 @@ func (h *Host) Functions() []Function {
 	for _, p := range h.usable() {
 		for _, o := range p.description.Offers {
 			if o.Kind != action.KindAction && o.Kind != action.KindModule {
-				all = append(all, Function{string(o.Kind), p.description.Name + "." + o.Name, o.Doc.Summary, o.Doc, o.Schema})
+				all = append(all,
+					Function{string(o.Kind), p.description.Name + "." + o.Name, o.Doc.Summary, o.Doc, o.Schema})
 			}
 		}
 	}
@@ -41,7 +42,9 @@ func (h *Host) Filter(name string) (jinja.Func, bool) { return h.function(action
 func (h *Host) Test(name string) (jinja.Func, bool) { return h.function(action.KindTest, name) }
 
 // Lookup finds a plugin's lookup.
-func (h *Host) Lookup(name string) (func(c *jinja.Context, terms []value.Value, options *value.Map) (value.List, error), bool) {
+func (h *Host) Lookup(
+	name string,
+) (func(c *jinja.Context, terms []value.Value, options *value.Map) (value.List, error), bool) {
 	lookup, ok := h.function(action.KindLookup, name)
 	if !ok {
 		return nil, false
@@ -86,7 +89,8 @@ func (h *Host) function(kind action.Kind, name string) (jinja.Func, bool) {
 
 func nameArguments(owner string, schema *value.Schema, positional []value.Value, named *value.Map) (*value.Map, error) {
 	if len(positional) > len(schema.Fields) {
-		return nil, fmt.Errorf("%s was given %d positional arguments, and takes %d", owner, len(positional), len(schema.Fields))
+		return nil, fmt.Errorf("%s was given %d positional arguments, and takes %d", owner, len(positional),
+			len(schema.Fields))
 	}
 	args := named.Clone()
 	for i, v := range positional {

@@ -77,7 +77,8 @@ func (h *Host) readLocks() (map[string]func() (*plugin, error), error) {
 		}
 		for _, locked := range lock.Plugins {
 			if loaders[locked.Name] == nil {
-				loaders[locked.Name] = sync.OnceValues(func() (*plugin, error) { return h.loadInstalled(bundle.Installation{Project: project, Locked: locked}) })
+				loaders[locked.Name] = sync.OnceValues(
+					func() (*plugin, error) { return h.loadInstalled(bundle.Installation{Project: project, Locked: locked}) })
 			}
 		}
 	}
@@ -103,7 +104,8 @@ func (h *Host) owner(name string) (*plugin, string, error) {
 	load := h.bundled
 	if name[:dot] != h.config.Bundled.Name {
 		loaders, err := h.installed()
-		if load = loaders[name[:dot]]; load == nil {
+		load = loaders[name[:dot]]
+		if load == nil {
 			return nil, "", err
 		}
 	}
@@ -136,16 +138,19 @@ func (h *Host) resolve(name string, kinds ...action.Kind) (resolved, error) {
 			current = target
 			continue
 		}
-		if slices.ContainsFunc(kinds, func(kind action.Kind) bool { _, ok := p.description.Find(kind, short); return ok }) {
+		if slices.ContainsFunc(kinds,
+			func(kind action.Kind) bool { _, ok := p.description.Find(kind, short); return ok }) {
 			found.plugin, found.short = p, short
 			return found, nil
 		}
-		if advice, ok := p.manifest.Deprecations[short]; ok && !OffersName(p.description, short) && !p.hasResource(short) {
+		advice, ok := p.manifest.Deprecations[short]
+		if ok && !OffersName(p.description, short) && !p.hasResource(short) {
 			return resolved{}, fmt.Errorf("%s has been removed: %s", current, advice)
 		}
 		return resolved{}, nil
 	}
-	return resolved{}, fmt.Errorf("the redirects of %s go round in a circle, or past the limit of %d", name, maxRedirects)
+	return resolved{}, fmt.Errorf("the redirects of %s go round in a circle, or past the limit of %d", name,
+		maxRedirects)
 }
 
 // OffersName reports whether anything that a plugin offers is called name.

@@ -21,7 +21,8 @@ func installedProgram(in bundle.Installation, manifest *bundle.Manifest) program
 		mu.Lock()
 		defer mu.Unlock()
 		now, err := os.Stat(path)
-		if err == nil && measured != nil && os.SameFile(measured, now) && now.ModTime().Equal(measured.ModTime()) && now.Size() == measured.Size() {
+		if err == nil && measured != nil && os.SameFile(measured, now) && now.ModTime().Equal(measured.ModTime()) &&
+			now.Size() == measured.Size() {
 			measured = nil // A restart is rare, and follows a fault.
 			return nil
 		}
@@ -31,7 +32,9 @@ func installedProgram(in bundle.Installation, manifest *bundle.Manifest) program
 }
 
 // Describe starts a binary of the plugin once, to ask what it offers.
-func Describe(ctx context.Context, manifest *bundle.Manifest, binary string) (description action.Description, err error) {
+func Describe(
+	ctx context.Context, manifest *bundle.Manifest, binary string,
+) (description action.Description, err error) {
 	processes := newProcesses(Config{Secrets: mask.NewSet()})
 	defer processes.close()
 	ctx, cancel := context.WithTimeout(ctx, 2*startTime)

@@ -36,7 +36,9 @@ func (o *output) admit(bytes, lines int) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if time.Since(o.windowStart) > floodWindow {
-		o.windowStart, o.bytes, o.lines = time.Now(), 0, 0
+		o.windowStart = time.Now()
+		o.bytes = 0
+		o.lines = 0
 	}
 	o.bytes, o.lines = o.bytes+bytes, o.lines+lines
 	if o.bytes > floodBytes || o.lines > floodLines {
@@ -66,7 +68,8 @@ type stream struct {
 func (o *output) stream(watch func(line string)) *stream {
 	s := &stream{output: o}
 	s.lines.emit = func(line string) {
-		if o.show(line); watch != nil {
+		o.show(line)
+		if watch != nil {
 			watch(line)
 		}
 	}
@@ -87,7 +90,8 @@ func (s *stream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// What is held back from a stream that was cut short may be half a secret.
-	if s.closed = true; !s.output.flooded() {
+	s.closed = true
+	if !s.output.flooded() {
 		_ = s.masker.Close() // The splitter never fails.
 		s.lines.flush()
 	}
@@ -100,7 +104,8 @@ type lineSplitter struct {
 
 func (l *lineSplitter) Write(text []byte) (int, error) {
 	for part := range bytes.Lines(text) {
-		if l.line = append(l.line, part...); part[len(part)-1] == '\n' || len(l.line) >= longestLine {
+		l.line = append(l.line, part...)
+		if part[len(part)-1] == '\n' || len(l.line) >= longestLine {
 			l.flush()
 		}
 	}

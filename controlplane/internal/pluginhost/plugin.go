@@ -27,20 +27,33 @@ type plugin struct {
 }
 
 func (h *Host) newPlugin(description action.Description, manifest *bundle.Manifest, program program) *plugin {
-	p := &plugin{description: description, manifest: manifest, program: program, processes: h.processes, entries: map[string]*catalog.Entry{}}
+	p := &plugin{
+		description: description,
+		manifest:    manifest,
+		program:     program,
+		processes:   h.processes,
+		entries:     map[string]*catalog.Entry{},
+	}
 	for _, offer := range description.Offers {
 		if offer.Kind != action.KindAction && offer.Kind != action.KindModule {
 			continue
 		}
 		entry := p.entries[offer.Name]
 		if entry == nil {
-			entry = &catalog.Entry{Name: description.Name + "." + offer.Name, Plugin: description.Name, Doc: offer.Doc, Schema: offer.Schema}
+			entry = &catalog.Entry{
+				Name:   description.Name + "." + offer.Name,
+				Plugin: description.Name,
+				Doc:    offer.Doc,
+				Schema: offer.Schema,
+			}
 			p.entries[offer.Name] = entry
 		}
 		if offer.Kind == action.KindModule {
 			entry.Module, entry.ModuleSchema, entry.Program = offer.Name, offer.Schema, p.binaryFor
 		} else {
-			entry.Doc, entry.Schema, entry.Action = offer.Doc, offer.Schema, p.action(offer)
+			entry.Doc = offer.Doc
+			entry.Schema = offer.Schema
+			entry.Action = p.action(offer)
 		}
 	}
 	return p
@@ -48,7 +61,10 @@ func (h *Host) newPlugin(description action.Description, manifest *bundle.Manife
 
 func (p *plugin) action(offer action.Offer) *action.Action {
 	return &action.Action{
-		Name: offer.Name, Doc: offer.Doc, Schema: offer.Schema, Resumable: offer.Resumable,
+		Name:      offer.Name,
+		Doc:       offer.Doc,
+		Schema:    offer.Schema,
+		Resumable: offer.Resumable,
 		Run: func(ctx context.Context, host action.Host, invocation action.Invocation) (result action.Result, err error) {
 			err = p.call(ctx, offer.Name, func(on *process) error {
 				result, err = on.client.Run(ctx, offer.Name, meteredHost{host, on}, invocation)
@@ -79,7 +95,8 @@ func (p *plugin) binaryFor(platform execstream.Platform) (execstream.Binary, err
 	if p.installation == nil {
 		return execstream.Binary{}, errors.New("the bundled plugin has no binary for a node")
 	}
-	once, _ := p.binaries.LoadOrStore(platform, sync.OnceValues(func() (execstream.Binary, error) { return p.installation.Binary(platform) }))
+	once, _ := p.binaries.LoadOrStore(platform,
+		sync.OnceValues(func() (execstream.Binary, error) { return p.installation.Binary(platform) }))
 	return once.(func() (execstream.Binary, error))()
 }
 

@@ -83,17 +83,26 @@ func (p *process) run(restart bool) {
 	defer p.kill()
 	context.AfterFunc(p.wanted, func() { time.AfterFunc(exitTime, p.kill) })
 	// go-plugin relays the outputs of a plugin that leaves them to it.
-	relayedOut, relayedErr, log := p.output.stream(nil), p.output.stream(nil), p.output.stream(nil)
+	relayedOut := p.output.stream(nil)
+	relayedErr := p.output.stream(nil)
+	log := p.output.stream(nil)
 	client := goplugin.NewClient(&goplugin.ClientConfig{
-		HandshakeConfig:  goplugin.HandshakeConfig{ProtocolVersion: action.ProtocolVersion, MagicCookieKey: action.CookieName, MagicCookieValue: action.CookieValue},
+		HandshakeConfig: goplugin.HandshakeConfig{
+			ProtocolVersion:  action.ProtocolVersion,
+			MagicCookieKey:   action.CookieName,
+			MagicCookieValue: action.CookieValue,
+		},
 		Plugins:          goplugin.PluginSet{},
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
-		AutoMTLS:         true, SkipHostEnv: true, StartTimeout: startTime,
+		AutoMTLS:         true,
+		SkipHostEnv:      true,
+		StartTimeout:     startTime,
 		RunnerFunc:       p.newChild,
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketParent()},
 		GRPCDialOptions:  action.DialOptions(p.config.Secrets),
-		SyncStdout:       relayedOut, SyncStderr: relayedErr,
-		Logger: hclog.New(&hclog.LoggerOptions{Level: hclog.Warn, Output: log, DisableTime: true}),
+		SyncStdout:       relayedOut,
+		SyncStderr:       relayedErr,
+		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Warn, Output: log, DisableTime: true}),
 	})
 	p.startErr = p.connect(client)
 	if p.startErr == nil && p.config.Started != nil {
@@ -109,7 +118,8 @@ func (p *process) run(restart bool) {
 
 func socketParent() string {
 	dir := os.TempDir()
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() || len(dir) > longestSocketParent || strings.Contains(dir, "|") {
+	info, err := os.Stat(dir)
+	if err != nil || !info.IsDir() || len(dir) > longestSocketParent || strings.Contains(dir, "|") {
 		return "/tmp"
 	}
 	return dir
@@ -149,7 +159,9 @@ func (p *process) whyNoStart(err error) string {
 	<-p.child.exited
 	switch version := p.child.protocolVersion; {
 	case version != "" && version != fmt.Sprint(action.ProtocolVersion):
-		return fmt.Sprintf("speaks version %s of the plugin protocol, and this muster speaks version %d; rebuild it with this muster's SDK", version, action.ProtocolVersion)
+		return fmt.Sprintf(
+			"speaks version %s of the plugin protocol, and this muster speaks version %d; rebuild it with this muster's SDK",
+			version, action.ProtocolVersion)
 	case version != "":
 		return "did not complete the handshake: " + strings.Join(strings.Fields(err.Error()), " ")
 	case strings.Contains(err.Error(), "timeout"):

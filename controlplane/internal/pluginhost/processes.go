@@ -73,13 +73,15 @@ func (ps *processes) acquire(program program) (*process, error) {
 func (ps *processes) release(p *process, faulty bool) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if ps.users[p]--; faulty || p.retired {
+	ps.users[p]--
+	if faulty || p.retired {
 		ps.retire(p)
 	}
 }
 
 func (ps *processes) retire(p *process) {
-	if p.retired = true; ps.users[p] == 0 {
+	p.retired = true
+	if ps.users[p] == 0 {
 		delete(ps.users, p)
 		p.dismiss()
 	}

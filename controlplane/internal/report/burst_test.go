@@ -33,7 +33,8 @@ func TestABurstIsJoinedAndKeepsItsOrder(t *testing.T) {
 		}
 		expect := func(when string, writes ...string) {
 			t.Helper()
-			if synctest.Wait(); !slices.Equal(file.writes, writes) {
+			synctest.Wait()
+			if !slices.Equal(file.writes, writes) {
 				t.Errorf("%s: wrote %.20q, want %.20q", when, file.writes, writes)
 			}
 			file.writes = nil

@@ -75,10 +75,13 @@ func (f *Fleet) Emit(e event.Event) {
 		return
 	case event.PlayStart:
 		f.settleAll()
-		f.folding, f.free, f.standing = e.Hosts >= ManyHosts, e.Free, e.Hosts
+		f.folding = e.Hosts >= ManyHosts
+		f.free = e.Free
+		f.standing = e.Hosts
 		f.folded = f.folded || f.folding
 	case event.Recap:
-		if f.settleAll(); f.folded {
+		f.settleAll()
+		if f.folded {
 			f.erase()
 			f.terminal.recapWith(e, foldRecap(e.Hosts))
 			f.terminal.flush(f.terminal.Out)
@@ -127,7 +130,8 @@ func (f *Fleet) foldResult(r *event.Result) {
 	}
 	if r.Part != event.Item && !r.Step {
 		delete(t.retrying, r.Host.String())
-		if t.done++; failed {
+		t.done++
+		if failed {
 			t.failed++
 		} else if r.Status == event.Changed {
 			t.changed++
@@ -176,7 +180,8 @@ func (f *Fleet) settleAll() { f.settle(len(f.open)) }
 // settle shows the results of the oldest tasks.
 func (f *Fleet) settle(count int) {
 	for _, t := range f.open[:count] {
-		if f.standing -= t.stopped; len(t.groups) > 0 {
+		f.standing -= t.stopped
+		if len(t.groups) > 0 {
 			f.erase()
 			f.terminal.enter(t.task)
 		}

@@ -66,7 +66,10 @@ func (o object) objects(name string, count int, fill func(item object, i int) ob
 }
 
 func (o object) task(task *event.Task) object {
-	return o.text("task", task.Name).text("action", task.Action).text("position", task.Position).flag("handler", task.Handler)
+	return o.text("task", task.Name).
+		text("action", task.Action).
+		text("position", task.Position).
+		flag("handler", task.Handler)
 }
 
 // Emit implements [event.Sink].
@@ -101,7 +104,10 @@ func (j JSON) Emit(e event.Event) {
 func resultObject(r *event.Result) object {
 	guard := func(o object, i int) object {
 		g := r.Guards[i]
-		return o.text("keyword", g.Keyword).text("test", g.Test).text("output", g.Output).set("answer", value.Bool(g.Answer))
+		return o.text("keyword", g.Keyword).
+			text("test", g.Test).
+			text("output", g.Output).
+			set("answer", value.Bool(g.Answer))
 	}
 	kind := "result"
 	if r.Step {
@@ -110,9 +116,12 @@ func resultObject(r *event.Result) object {
 		kind = "item"
 	}
 	return newObject(kind).task(r.Task).text("host", r.Host).text("delegate", r.Delegate).text("item", r.Label).
-		word("status", r.Status.String()).flag("changed", r.Changed).flag("ignored", r.Ignored).flag("predicted", r.Predicted).
-		text("skipped_by", r.SkippedBy).objects("guards", len(r.Guards), guard).texts("changes", r.Changes).texts("assumptions", r.Assumptions).
-		texts("diffs", r.Diffs).texts("notified", r.Notified).some("seconds", value.Float(r.Duration.Seconds())).some("result", r.Values.Get())
+		word("status", r.Status.String()).
+		flag("changed", r.Changed).flag("ignored", r.Ignored).flag("predicted", r.Predicted).
+		text("skipped_by", r.SkippedBy).
+		objects("guards", len(r.Guards), guard).texts("changes", r.Changes).texts("assumptions", r.Assumptions).
+		texts("diffs", r.Diffs).
+		texts("notified", r.Notified).some("seconds", value.Float(r.Duration.Seconds())).some("result", r.Values.Get())
 }
 
 func recapObject(e event.Recap) object {
@@ -122,6 +131,11 @@ func recapObject(e event.Recap) object {
 			number("unreachable", h.Unreachable).number("failed", h.Failed).number("skipped", h.Skipped).
 			number("rescued", h.Rescued).number("ignored", h.Ignored).texts("handlers_never_run", h.Owed)
 	}
-	return newObject("recap").objects("hosts", len(e.Hosts), host).number("updated", e.Updated).number("resources", e.Resources).
-		flag("predicted", e.Predicted).flag("interrupted", e.Interrupted).some("stats", e.Stats.Get()).some("seconds", value.Float(e.Elapsed.Seconds()))
+	return newObject("recap").objects("hosts", len(e.Hosts), host).
+		number("updated", e.Updated).
+		number("resources", e.Resources).
+		flag("predicted", e.Predicted).
+		flag("interrupted", e.Interrupted).
+		some("stats", e.Stats.Get()).
+		some("seconds", value.Float(e.Elapsed.Seconds()))
 }

@@ -74,14 +74,21 @@ func (j *JUnit) add(r *event.Result) {
 	delete(j.failedItems, host)
 
 	suite := j.suites[len(j.suites)-1]
-	c := junitCase{Name: "[" + host + "] " + r.Task.Name.String(), Class: r.Task.Position.String(), Seconds: float64(r.Duration.Milliseconds()) / 1000}
+	c := junitCase{
+		Name:    "[" + host + "] " + r.Task.Name.String(),
+		Class:   r.Task.Position.String(),
+		Seconds: float64(r.Duration.Milliseconds()) / 1000,
+	}
 	switch {
 	case r.Status == event.Skipped:
-		c.Skipped, suite.Skipped = &junitMessage{Message: cmp.Or(r.SkippedBy.String(), "when")}, suite.Skipped+1
+		c.Skipped = &junitMessage{Message: cmp.Or(r.SkippedBy.String(), "when")}
+		suite.Skipped = suite.Skipped + 1
 	case r.Status == event.Failed && !r.Ignored:
-		c.Failure, suite.Failures = &junitMessage{message(r), values}, suite.Failures+1
+		c.Failure = &junitMessage{message(r), values}
+		suite.Failures = suite.Failures + 1
 	case r.Status == event.Unreachable && !r.Ignored:
-		c.Error, suite.Errors = &junitMessage{message(r), values}, suite.Errors+1
+		c.Error = &junitMessage{message(r), values}
+		suite.Errors = suite.Errors + 1
 	default:
 		c.Output = values
 	}

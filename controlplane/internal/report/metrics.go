@@ -27,18 +27,31 @@ func NewMetrics(registerer prometheus.Registerer, redactions func() uint64) *Met
 	// From a converged task on a local node to a slow upgrade.
 	buckets := prometheus.ExponentialBuckets(0.00025, 4, 12)
 	histogram := func(name, help, label string) *prometheus.HistogramVec {
-		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
+		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets},
+			[]string{label})
 	}
-	factory.NewCounterFunc(prometheus.CounterOpts{Name: "muster_redactions_total", Help: "Secrets replaced by the placeholder on the control plane."},
-		func() float64 { return float64(redactions()) })
+	factory.NewCounterFunc(
+		prometheus.CounterOpts{
+			Name: "muster_redactions_total",
+			Help: "Secrets replaced by the placeholder on the control plane.",
+		},
+		func() float64 { return float64(redactions()) },
+	)
 	m := &Metrics{
-		results:        counter("muster_task_results_total", "Tasks that ended on a host, by status.", "status"),
-		guardSkips:     counter("muster_guard_skips_total", "Tasks and items that a guard skipped, by keyword.", "guard"),
-		pluginRestarts: counter("muster_plugin_restarts_total", "Plugin processes started again after a fault.", "plugin"),
-		modules:        histogram("muster_module_duration_seconds", "Round trips of module calls.", "module"),
-		plugins:        histogram("muster_plugin_duration_seconds", "Invocations of plugin actions, with their calls.", "action"),
-		tasks:          factory.NewHistogram(prometheus.HistogramOpts{Name: "muster_task_duration_seconds", Help: "Tasks on a host, from start to result.", Buckets: buckets}),
-		updated:        factory.NewCounter(prometheus.CounterOpts{Name: "muster_resources_updated_total", Help: "Resources that changed a node."}),
+		results:    counter("muster_task_results_total", "Tasks that ended on a host, by status.", "status"),
+		guardSkips: counter("muster_guard_skips_total", "Tasks and items that a guard skipped, by keyword.", "guard"),
+		pluginRestarts: counter("muster_plugin_restarts_total", "Plugin processes started again after a fault.",
+			"plugin"),
+		modules: histogram("muster_module_duration_seconds", "Round trips of module calls.", "module"),
+		plugins: histogram("muster_plugin_duration_seconds", "Invocations of plugin actions, with their calls.",
+			"action"),
+		tasks: factory.NewHistogram(prometheus.HistogramOpts{
+			Name:    "muster_task_duration_seconds",
+			Help:    "Tasks on a host, from start to result.",
+			Buckets: buckets,
+		}),
+		updated: factory.NewCounter(
+			prometheus.CounterOpts{Name: "muster_resources_updated_total", Help: "Resources that changed a node."}),
 	}
 	for status := event.OK; status <= event.Unreachable; status++ {
 		m.results.WithLabelValues(status.String())

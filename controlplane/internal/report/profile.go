@@ -43,13 +43,16 @@ func (p *Profile) Emit(e event.Event) {
 
 func (p *Profile) add(r *event.Result) {
 	if p.tasks == nil {
-		p.tasks, p.hosts = map[event.Task]*taskTimes{}, map[string]time.Duration{}
+		p.tasks = map[event.Task]*taskTimes{}
+		p.hosts = map[string]time.Duration{}
 	}
 	if p.tasks[*r.Task] == nil {
 		p.tasks[*r.Task] = &taskTimes{}
 	}
-	times, host := p.tasks[*r.Task], oneLine(r.Host)
-	if times.total, times.runs = times.total+r.Duration, times.runs+1; r.Duration >= times.longest {
+	times := p.tasks[*r.Task]
+	host := oneLine(r.Host)
+	times.total, times.runs = times.total+r.Duration, times.runs+1
+	if r.Duration >= times.longest {
 		times.longest, times.slowestHost = r.Duration, host
 	}
 	p.hosts[host] += r.Duration
@@ -58,11 +61,14 @@ func (p *Profile) add(r *event.Result) {
 // String ranks a task by its slowest host, since that is whom the others wait for.
 func (p *Profile) String() string {
 	var out strings.Builder
-	tasks := slices.SortedFunc(maps.Keys(p.tasks), func(a, b event.Task) int { return cmp.Compare(p.tasks[b].longest, p.tasks[a].longest) })
+	tasks := slices.SortedFunc(maps.Keys(p.tasks),
+		func(a, b event.Task) int { return cmp.Compare(p.tasks[b].longest, p.tasks[a].longest) })
 	fmt.Fprintf(&out, "\nSLOWEST TASKS\n%9s %9s\n", "longest", "mean")
 	for _, task := range tasks[:min(len(tasks), slowestShown)] {
 		times := p.tasks[task]
-		fmt.Fprintf(&out, "%9s %9s  %s (%s), on %s\n", rounded(times.longest), rounded(times.total/time.Duration(times.runs)), oneLine(task.Name), oneLine(task.Position), times.slowestHost)
+		fmt.Fprintf(&out, "%9s %9s  %s (%s), on %s\n", rounded(times.longest),
+			rounded(times.total/time.Duration(times.runs)), oneLine(task.Name), oneLine(task.Position),
+			times.slowestHost)
 	}
 	hosts := slices.SortedFunc(maps.Keys(p.hosts), func(a, b string) int { return cmp.Compare(p.hosts[b], p.hosts[a]) })
 	out.WriteString("\nSLOWEST HOSTS\n")

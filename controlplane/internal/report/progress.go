@@ -50,7 +50,8 @@ func (f *Fleet) Pause() (resume func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.paused++
-	if f.erase(); f.free || len(f.open) > 0 && len(f.open[0].groups) > 0 {
+	f.erase()
+	if f.free || len(f.open) > 0 && len(f.open[0].groups) > 0 {
 		f.settleAll()
 	}
 	return func() {
@@ -89,7 +90,8 @@ func (f *Fleet) draw() {
 		}
 	}
 	line := strings.Join(append(parts, time.Since(t.began).Round(time.Second).String()), ", ") + ": " + Neutralise(oneLine(t.task.Name))
-	if line = fit(line, f.width()-1); line != f.shown {
+	line = fit(line, f.width()-1)
+	if line != f.shown {
 		f.shown = line
 		_, _ = io.WriteString(f.terminal.Out, eraseLine+f.terminal.paint(cyan, line))
 	}
@@ -99,7 +101,8 @@ func (f *Fleet) draw() {
 func fit(line string, columns int) string {
 	line = strings.ReplaceAll(line, "\t", " ")
 	for i, r := range line {
-		if columns--; r > '~' {
+		columns--
+		if r > '~' {
 			columns--
 		}
 		if columns < 0 {

@@ -24,7 +24,8 @@ func (f Fanout) Emit(e event.Event) {
 }
 
 func steersTerminal(r rune) bool {
-	return unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
+	return unicode.IsControl(r) && r != '\n' && r != '\t' ||
+		r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
 }
 
 // Neutralise spells out the characters with which text from a node could steer

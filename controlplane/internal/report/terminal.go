@@ -69,7 +69,8 @@ func (t *Terminal) Emit(e event.Event) {
 	case *event.Result:
 		t.result(e)
 	case event.Retry:
-		t.line(grey, fmt.Sprintf("FAILED - RETRYING: [%s]: %s (%d retries left).", oneLine(e.Host), oneLine(e.Task.Name), e.Left))
+		t.line(grey, fmt.Sprintf("FAILED - RETRYING: [%s]: %s (%d retries left).", oneLine(e.Host),
+			oneLine(e.Task.Name), e.Left))
 	case event.Included:
 		t.included(e, strings.Join(strs(e.Hosts), ", "))
 	case event.Output:
@@ -90,7 +91,8 @@ func (t *Terminal) flush(to io.Writer) {
 }
 
 func (t *Terminal) paint(c colour, text string) string {
-	if text = Neutralise(text); t.Colour && c != plain {
+	text = Neutralise(text)
+	if t.Colour && c != plain {
 		return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 	}
 	return text
@@ -116,7 +118,8 @@ func (t *Terminal) enter(task *event.Task) {
 	if t.current == task {
 		return
 	}
-	if t.current = task; task.Handler {
+	t.current = task
+	if task.Handler {
 		t.banner("RUNNING HANDLER [" + oneLine(task.Name) + "]")
 	} else {
 		t.banner("TASK [" + oneLine(task.Name) + "]")
@@ -150,10 +153,13 @@ func (t *Terminal) output(e event.Output) {
 		for line := range strings.Lines(text) {
 			if !strings.HasSuffix(line, "\n") && !e.Last && len(line) < longestLine {
 				t.partial[key] = line
-			} else if line = strings.TrimRight(line, "\r\n"); stderr {
-				t.line(plain, key.host+" ! "+line)
 			} else {
-				t.line(plain, key.host+" | "+line)
+				line = strings.TrimRight(line, "\r\n")
+				if stderr {
+					t.line(plain, key.host+" ! "+line)
+				} else {
+					t.line(plain, key.host+" | "+line)
+				}
 			}
 		}
 	}

@@ -38,7 +38,8 @@ func (t *Terminal) recapWith(e event.Recap, lines []recapLine) {
 	t.line(plain, "")
 	for _, host := range e.Hosts {
 		if len(host.Owed) > 0 && !e.Predicted {
-			t.line(magenta, fmt.Sprintf("%s: handlers that were notified and never ran: %s", oneLine(host.Host), strings.Join(strs(host.Owed), ", ")))
+			t.line(magenta, fmt.Sprintf("%s: handlers that were notified and never ran: %s", oneLine(host.Host),
+				strings.Join(strs(host.Owed), ", ")))
 		}
 	}
 	if e.Interrupted {

@@ -62,13 +62,15 @@ func (t *Terminal) headline(r *event.Result) string {
 	if !r.Delegate.Empty() {
 		host += " -> " + oneLine(r.Delegate)
 	}
-	word, tail := r.Status.String(), ""
+	word := r.Status.String()
+	tail := ""
 	if r.Part == event.Item {
 		tail = " => (item=" + oneLine(r.Label) + ")"
 	}
 	switch {
 	case r.Status == event.Skipped:
-		if word = "skipping"; !r.SkippedBy.Empty() {
+		word = "skipping"
+		if !r.SkippedBy.Empty() {
 			tail += " (skipped due to " + r.SkippedBy.String() + ")"
 		}
 	case r.Status == event.Unreachable:
@@ -95,7 +97,11 @@ func (t *Terminal) values(r *event.Result, failed bool) string {
 	if r.Task.Action.String() == "setup" && t.Verbosity < 3 && !failed && !t.AdHoc {
 		return "" // Facts would drown the rest.
 	}
-	format := value.JSONFormat{SortKeys: true, Multiline: (r.Speaks || t.Verbosity >= 3 || t.AdHoc) && !t.OneLine, Indent: "    "}
+	format := value.JSONFormat{
+		SortKeys:  true,
+		Multiline: (r.Speaks || t.Verbosity >= 3 || t.AdHoc) && !t.OneLine,
+		Indent:    "    ",
+	}
 	return " => " + string(format.Append(nil, values))
 }
 
@@ -113,7 +119,8 @@ func (t *Terminal) reasons(r *event.Result) {
 	var passed []string
 	for _, guard := range r.Guards {
 		verdict := fmt.Sprintf("%s was %t", guard.Keyword, guard.Answer)
-		if passed = append(passed, verdict); t.Verbosity > 0 {
+		passed = append(passed, verdict)
+		if t.Verbosity > 0 {
 			t.indented(grey, strings.TrimSpace(verdict+": "+guard.Test.String()+"\n"+guard.Output.String()))
 		}
 	}

@@ -34,7 +34,8 @@ func (o *Offenders) Emit(e event.Event) {
 	if i < 0 {
 		i, o.list = len(o.list), append(o.list, &offender{task: r.Task, guarded: r.Guarded, rivals: map[*offender]string{}})
 	}
-	culprit, host := o.list[i], r.Host.String()
+	culprit := o.list[i]
+	host := r.Host.String()
 	if len(culprit.hosts) == 0 || culprit.hosts[0] == host {
 		culprit.changes = append(culprit.changes, strs(r.Changes)...)
 		culprit.diff += strings.Join(strs(r.Diffs), "")
@@ -52,7 +53,8 @@ func (o *Offenders) Emit(e event.Event) {
 		key := [2]string{host, path.String()}
 		for _, other := range o.changers[key] {
 			if other != culprit {
-				culprit.rivals[other], other.rivals[culprit] = path.String(), path.String()
+				culprit.rivals[other] = path.String()
+				other.rivals[culprit] = path.String()
 			}
 		}
 		if !slices.Contains(o.changers[key], culprit) {
@@ -85,13 +87,15 @@ func (o *Offenders) Describe() []string {
 func (o *Offenders) cure(culprit *offender) string {
 	for _, other := range o.list {
 		if path, fights := culprit.rivals[other]; fights {
-			return fmt.Sprintf("this task and %q at %s undo each other on %s; let one task own it", other.task.Name, other.task.Position, path)
+			return fmt.Sprintf("this task and %q at %s undo each other on %s; let one task own it", other.task.Name,
+				other.task.Position, path)
 		}
 	}
 	action := culprit.task.Action.String()
 	action = action[strings.LastIndex(action, ".")+1:]
 	did := func(prefix string) bool {
-		return slices.ContainsFunc(culprit.changes, func(change string) bool { return strings.HasPrefix(change, prefix) })
+		return slices.ContainsFunc(culprit.changes,
+			func(change string) bool { return strings.HasPrefix(change, prefix) })
 	}
 	switch command := action == "command" || action == "shell" || did("run "); {
 	case culprit.task.Handler:

@@ -35,7 +35,8 @@ func compile(t *testing.T, dir, text string) {
 			panic(fault)
 		}
 	}()
-	session, err := runner.Open(runner.Linked{Modules: modules.All()}, runner.Request{Secrets: mask.NewSet(), Sink: report.Fanout{}})
+	session, err := runner.Open(runner.Linked{Modules: modules.All()},
+		runner.Request{Secrets: mask.NewSet(), Sink: report.Fanout{}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,12 +58,51 @@ func compile(t *testing.T, dir, text string) {
 
 func TestAnyShapeUnderAnyKeywordCompilesOrIsExplained(t *testing.T) {
 	play, block, task := playbook.Keywords()
-	actions := []string{"copy", "shell", "debug", "assert", "set_fact", "meta", "template", "stat", "include_tasks", "import_tasks", "include_role", "import_role", "include", "with_items", "nothing"}
-	shapes := []string{
-		"null", "1", "yes", `""`, "x", `"a=b c"`, `"{{ x }}"`, `"{{ x"`, "[]", "[x, null]", "[[1]]", "[{}]", "[{name: x}]", "{}", "{a: null}",
-		"{name: [x]}", "{file: {a: b}}", "{module: null}", "{apply: 1}", "{handler: {}}", "{exists: []}", "!unsafe x", "2024-01-01", "!vault x",
+	actions := []string{
+		"copy",
+		"shell",
+		"debug",
+		"assert",
+		"set_fact",
+		"meta",
+		"template",
+		"stat",
+		"include_tasks",
+		"import_tasks",
+		"include_role",
+		"import_role",
+		"include",
+		"with_items",
+		"nothing",
 	}
-	random, dir := rand.New(rand.NewPCG(3, 4)), t.TempDir()
+	shapes := []string{
+		"null",
+		"1",
+		"yes",
+		`""`,
+		"x",
+		`"a=b c"`,
+		`"{{ x }}"`,
+		`"{{ x"`,
+		"[]",
+		"[x, null]",
+		"[[1]]",
+		"[{}]",
+		"[{name: x}]",
+		"{}",
+		"{a: null}",
+		"{name: [x]}",
+		"{file: {a: b}}",
+		"{module: null}",
+		"{apply: 1}",
+		"{handler: {}}",
+		"{exists: []}",
+		"!unsafe x",
+		"2024-01-01",
+		"!vault x",
+	}
+	random := rand.New(rand.NewPCG(3, 4))
+	dir := t.TempDir()
 	entries := func(names []string, most int) (text string) {
 		for range random.IntN(most + 1) {
 			text += names[random.IntN(len(names))] + ": " + shapes[random.IntN(len(shapes))] + ", "
@@ -77,8 +117,10 @@ func TestAnyShapeUnderAnyKeywordCompilesOrIsExplained(t *testing.T) {
 }
 
 func FuzzCompile(f *testing.F) {
-	f.Add("- hosts: all\n  tasks:\n    - shell: a chdir=b\n      not_if: [c, {exists: d}]\n      notify: [{handler: h, timing: before}]\n  handlers: [{name: h, action: debug msg=x}]\n")
-	f.Add("- {hosts: x, roles: [{role: r, when: y}], vars_prompt: [{name: n}], tasks: [{block: [include_tasks: f], rescue: []}]}")
+	f.Add(
+		"- hosts: all\n  tasks:\n    - shell: a chdir=b\n      not_if: [c, {exists: d}]\n      notify: [{handler: h, timing: before}]\n  handlers: [{name: h, action: debug msg=x}]\n")
+	f.Add(
+		"- {hosts: x, roles: [{role: r, when: y}], vars_prompt: [{name: n}], tasks: [{block: [include_tasks: f], rescue: []}]}")
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) { compile(t, dir, text) })
 }

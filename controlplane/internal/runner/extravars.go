@@ -33,9 +33,11 @@ func extraVars(arguments []string, files *project.Files, rule vars.Rule) (all *v
 		case strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "["):
 			variables, err = structuredVars(file, files)
 		default:
-			rest := playbook.Pairs(argument, func(key, text string) { variables.Set(key, files.Decoder().Text(text, source.Pos{File: file})) })
+			rest := playbook.Pairs(argument,
+				func(key, text string) { variables.Set(key, files.Decoder().Text(text, source.Pos{File: file})) })
 			if rest != nil {
-				err = source.Errorf(source.Pos{File: file}, "this is not key=value, JSON or @FILE").WithHint(`quote a value that holds spaces, as in -e 'name="two words"'`)
+				err = source.Errorf(source.Pos{File: file}, "this is not key=value, JSON or @FILE").
+					WithHint(`quote a value that holds spaces, as in -e 'name="two words"'`)
 			}
 		}
 		if err != nil {

@@ -60,10 +60,12 @@ func encryptFilter(c *jinja.Context, operand value.Value, args []value.Value, kw
 	}
 	text, _ := value.Convert(operand, value.TypeText)
 	c.Secrets.Add(options.Secret)
-	if c.Secrets.AddImplicit(value.String(text)); options.Wrap {
+	c.Secrets.AddImplicit(value.String(text))
+	if options.Wrap {
 		return text, nil
 	}
-	encrypted, err := vault.EncryptWithSalt([]byte(value.String(text)), vault.Identity{Label: options.VaultID, Password: []byte(options.Secret)}, []byte(options.Salt))
+	encrypted, err := vault.EncryptWithSalt([]byte(value.String(text)),
+		vault.Identity{Label: options.VaultID, Password: []byte(options.Secret)}, []byte(options.Salt))
 	return value.Text(encrypted), err
 }
 

@@ -43,7 +43,9 @@ func (sessionProject) ReadRange(path string, offset int64, length int) ([]byte, 
 	return project.ReadRange(path, offset, length)
 }
 
-func (p sessionProject) PrepareTemplate(c *jinja.Context, search project.SearchPath, name string, syntax jinja.Syntax, variables *value.Map) (*jinja.Context, *jinja.Template, error) {
+func (p sessionProject) PrepareTemplate(
+	c *jinja.Context, search project.SearchPath, name string, syntax jinja.Syntax, variables *value.Map,
+) (*jinja.Context, *jinja.Template, error) {
 	return p.files.Prepare(c, search, name, syntax, variables)
 }
 
@@ -61,7 +63,9 @@ func (p sessionProject) FindInclude(task *playbook.Task, args *value.Map) []proj
 	return p.compiler.FindInclude(task, args)
 }
 
-func (p sessionProject) LoadInclude(task *playbook.Task, args *value.Map, found []project.Version) (*playbook.Fragment, error) {
+func (p sessionProject) LoadInclude(
+	task *playbook.Task, args *value.Map, found []project.Version,
+) (*playbook.Fragment, error) {
 	return p.compiler.Load(task, args, found)
 }
 

@@ -134,17 +134,31 @@ func Open(linked Linked, request Request) (*Session, error) {
 		files.FindVaults(filepath.Dir(path))
 	}
 	s.lookups = &lookups.Registry{
-		Files: files, Secrets: request.Secrets, Plugin: s.Plugins.Lookup, Warn: s.warn, Setting: request.Settings.Lookup,
-		Environment: request.Environment, Caller: request.CallerEnvironment, KeepPassword: request.KeepPassword,
-		Store: request.Store,
+		Files:        files,
+		Secrets:      request.Secrets,
+		Plugin:       s.Plugins.Lookup,
+		Warn:         s.warn,
+		Setting:      request.Settings.Lookup,
+		Environment:  request.Environment,
+		Caller:       request.CallerEnvironment,
+		KeepPassword: request.KeepPassword,
+		Store:        request.Store,
 	}
 	env := jinja.NewEnv()
 	files.Managed = request.Settings.Managed
 	env.Extend(extensions{s.Plugins})
 	s.Compiler = &playbook.Compiler{
-		Files: files, Catalog: catalog.New(linked.Modules, actions.All(), s.Plugins), Env: env, Secrets: request.Secrets,
-		Host: s.lookups.At, HasLookup: s.lookups.Has, LookupNames: lookups.Names,
-		Rule: request.Rule, Tags: request.Tags, RolesPath: request.RolesPath, Behaviour: request.Settings.Behaviour,
+		Files:       files,
+		Catalog:     catalog.New(linked.Modules, actions.All(), s.Plugins),
+		Env:         env,
+		Secrets:     request.Secrets,
+		Host:        s.lookups.At,
+		HasLookup:   s.lookups.Has,
+		LookupNames: lookups.Names,
+		Rule:        request.Rule,
+		Tags:        request.Tags,
+		RolesPath:   request.RolesPath,
+		Behaviour:   request.Settings.Behaviour,
 	}
 	for _, dir := range dirs {
 		s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, filepath.Join(dir, "collections"))
@@ -156,7 +170,8 @@ func Open(linked Linked, request Request) (*Session, error) {
 	env.UseBridge(s.bridge)
 
 	var err error
-	if s.Compiler.Extra, err = request.extraVars(files); err == nil {
+	s.Compiler.Extra, err = request.extraVars(files)
+	if err == nil {
 		s.Inventory, err = s.readInventory(context.Background(), nil)
 		s.lookups.Inventory = s.Inventory
 	}
@@ -197,17 +212,29 @@ func (s *Session) warn(message string) { s.Say(event.Warning, "%s", message) }
 func (s *Session) readInventory(ctx context.Context, sources []string) (*inventory.Inventory, error) {
 	files := s.Compiler.Files
 	compile := func(text string, pos source.Pos) inventory.Expression {
-		expression, host := jinja.NewExpr(text, pos), s.lookups.At(project.SearchPath{filepath.Dir(pos.File.Path)})
+		expression := jinja.NewExpr(text, pos)
+		host := s.lookups.At(project.SearchPath{filepath.Dir(pos.File.Path)})
 		return func(variables *value.Map) (value.Value, error) {
 			scope := &vars.Scope{Layers: []vars.Layer{variables}}
-			return (&jinja.Context{Ctx: ctx, Env: s.Compiler.Env, Scope: scope, Host: host, Secrets: s.request.Secrets}).Eval(expression)
+			return (&jinja.Context{Ctx: ctx, Env: s.Compiler.Env, Scope: scope, Host: host, Secrets: s.request.Secrets}).Eval(
+				expression)
 		}
 	}
 	settings := s.request.Settings
 	return inventory.Loader{
-		Decoder: files.Decoder(), ReadVars: files.Vars, ReadFile: files.Source, Compile: compile, Warn: s.warn, Extra: s.Compiler.Extra, Rule: s.request.Rule,
-		SafeGroupNames: settings.GroupNames == "always" || settings.GroupNames == "silently", Mismatch: settings.PatternMismatch,
-		IgnoredEndings: settings.IgnoredExtensions, IgnoredPatterns: settings.IgnoredPatterns, RunScript: s.request.RunScript,
+		Decoder:  files.Decoder(),
+		ReadVars: files.Vars,
+		ReadFile: files.Source,
+		Compile:  compile,
+		Warn:     s.warn,
+		Extra:    s.Compiler.Extra,
+		Rule:     s.request.Rule,
+		SafeGroupNames: settings.GroupNames == "always" ||
+			settings.GroupNames == "silently",
+		Mismatch:        settings.PatternMismatch,
+		IgnoredEndings:  settings.IgnoredExtensions,
+		IgnoredPatterns: settings.IgnoredPatterns,
+		RunScript:       s.request.RunScript,
 	}.Load(ctx, sources)
 }
 
@@ -260,7 +287,8 @@ func (s *Session) Anticipate(ctx context.Context) {
 			connection = own
 		}
 	}
-	if dir, err := filepath.Abs(filepath.Dir(s.request.Playbooks[0])); err == nil && value.String(connection) == string(transport.Local) {
+	dir, err := filepath.Abs(filepath.Dir(s.request.Playbooks[0]))
+	if err == nil && value.String(connection) == string(transport.Local) {
 		s.pool.Anticipate(ctx, dir)
 	}
 }
@@ -299,7 +327,8 @@ func (s *Session) magic() *value.Map {
 	}
 	magic := value.NewMap(8).
 		Set("ansible_version", value.NewMap(5).Set("string", value.Text(version)).Set("full", value.Text(version)).
-			Set("major", value.Int(release.AnsibleMajor)).Set("minor", value.Int(release.AnsibleMinor)).Set("revision", value.Int(release.AnsibleRevision))).
+			Set("major", value.Int(release.AnsibleMajor)).
+			Set("minor", value.Int(release.AnsibleMinor)).Set("revision", value.Int(release.AnsibleRevision))).
 		Set("muster_version", value.Text(release.Version)).
 		Set("ansible_run_tags", value.Texts(runTags)).Set("ansible_skip_tags", value.Texts(s.request.Tags.Skip)).
 		Set("ansible_inventory_sources", value.Texts(sources)).Set("ansible_config_file", value.Null{})

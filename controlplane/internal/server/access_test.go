@@ -38,7 +38,8 @@ func callEmpty(ctx context.Context, conn *grpc.ClientConn, method string) error 
 	if err != nil {
 		return err
 	}
-	_, _ = stream.SendMsg(&emptypb.Empty{}), stream.CloseSend()
+	_ = stream.SendMsg(&emptypb.Empty{})
+	_ = stream.CloseSend()
 	return stream.RecvMsg(&emptypb.Empty{})
 }
 
@@ -84,7 +85,8 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 	for _, method := range methods {
 		r.advance(10 * time.Second) // Past the limit on refusals.
 		for _, caller := range callers {
-			err, want := callEmpty(t.Context(), caller.conn, method), codes.PermissionDenied
+			err := callEmpty(t.Context(), caller.conn, method)
+			want := codes.PermissionDenied
 			if caller.may == nil {
 				want = codes.Unauthenticated
 			}
@@ -102,12 +104,17 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 }
 
 func TestThePolicyGivesTheLesserRolesLittle(t *testing.T) {
-	may := map[authz.Role]string{authz.Viewer: `^(List|Get|Watch|Stream|Follow|Read)`, authz.Node: `^Attach$`, authz.Joiner: `^Join$`}
+	may := map[authz.Role]string{
+		authz.Viewer: `^(List|Get|Watch|Stream|Follow|Read)`,
+		authz.Node:   `^Attach$`,
+		authz.Joiner: `^Join$`,
+	}
 	for method, role := range authz.NewPolicy() {
 		if role == authz.Replica { // No token has it.
 			continue
 		}
-		if !regexp.MustCompile(may[role]).MatchString(path.Base(method)) || role != authz.Admin && strings.Contains(method, "Token") {
+		if !regexp.MustCompile(may[role]).MatchString(path.Base(method)) ||
+			role != authz.Admin && strings.Contains(method, "Token") {
 			t.Errorf("%s is open to the role %s", method, role)
 		}
 	}
@@ -115,7 +122,8 @@ func TestThePolicyGivesTheLesserRolesLittle(t *testing.T) {
 
 func TestTokensExpireAndAreNeverStored(t *testing.T) {
 	r := newRig(t)
-	brief := must(r.tokens.CreateToken(t.Context(), &apiv1.CreateTokenRequest{Name: "ci", Role: "viewer", Lifetime: durationpb.New(time.Hour)})).GetSecret()
+	brief := must(r.tokens.CreateToken(t.Context(),
+		&apiv1.CreateTokenRequest{Name: "ci", Role: "viewer", Lifetime: durationpb.New(time.Hour)})).GetSecret()
 	join := r.joinToken(&apiv1.CreateJoinTokenRequest{})
 	var stored string
 	for _, file := range must(filepath.Glob(filepath.Join(r.Data, "muster.db*"))) {
@@ -125,7 +133,8 @@ func TestTokensExpireAndAreNeverStored(t *testing.T) {
 		stored = storetest.Dump(t, r.Database)
 	}
 	for _, token := range []string{r.admin, brief, join} {
-		if strings.Contains(stored, token[strings.LastIndex(token, ".")+1:]) || !strings.Contains(stored, authz.Hash(token)) {
+		if strings.Contains(stored, token[strings.LastIndex(token, ".")+1:]) ||
+			!strings.Contains(stored, authz.Hash(token)) {
 			t.Error("the database must hold a token's hash, and not the token")
 		}
 	}
@@ -164,7 +173,8 @@ func TestRevokingATokenEndsItsStreams(t *testing.T) {
 	defer p.listener.Close()
 	defer logs.Stop()
 
-	conn := must(enrolment.DialServer(p.listener.Addr().String(), r.authority.Fingerprint().ClientTLS(r.now), grpc.WithPerRPCCredentials(enrolment.Bearer(r.token("v", "viewer")))))
+	conn := must(enrolment.DialServer(p.listener.Addr().String(), r.authority.Fingerprint().ClientTLS(r.now),
+		grpc.WithPerRPCCredentials(enrolment.Bearer(r.token("v", "viewer")))))
 	defer conn.Close()
 	ended := make(chan error)
 	go func() { ended <- callEmpty(t.Context(), conn, method) }()
@@ -177,9 +187,12 @@ func TestTheAuditTrailSaysWhoDidWhat(t *testing.T) {
 	r := newRig(t, func(c *Config) { c.AuditRetention = 7 * day })
 	r.enrol("web1")
 	operator := apiv1.NewNodeServiceClient(r.dial(r.token("olga", "operator")))
-	must(operator.HoldNode(t.Context(), &apiv1.HoldNodeRequest{Name: "web1", Reason: "disk", Lifetime: durationpb.New(time.Hour)}))
-	wantCode(t, second(operator.HoldNode(t.Context(), &apiv1.HoldNodeRequest{Name: "web9", Reason: "disk"})), codes.NotFound)
-	wantCode(t, second(operator.RevokeNode(t.Context(), &apiv1.RevokeNodeRequest{Name: "web1"})), codes.PermissionDenied)
+	must(operator.HoldNode(t.Context(),
+		&apiv1.HoldNodeRequest{Name: "web1", Reason: "disk", Lifetime: durationpb.New(time.Hour)}))
+	wantCode(t, second(operator.HoldNode(t.Context(), &apiv1.HoldNodeRequest{Name: "web9", Reason: "disk"})),
+		codes.NotFound)
+	wantCode(t, second(operator.RevokeNode(t.Context(), &apiv1.RevokeNodeRequest{Name: "web1"})),
+		codes.PermissionDenied)
 
 	list := func(request *apiv1.ListAuditRequest) (lines string) {
 		for more := true; more; more = request.GetPageToken() != "" {
@@ -192,13 +205,20 @@ func TestTheAuditTrailSaysWhoDidWhat(t *testing.T) {
 		}
 		return lines
 	}
-	wantEqual(t, "the trail", list(&apiv1.ListAuditRequest{PageSize: 2}), "olga 127.0.0.1 access.deny; olga 127.0.0.1 node.hold; "+
-		"admin 127.0.0.1 token.create; joiner 127.0.0.1 node.join; admin 127.0.0.1 join-token.create; muster  token.create; ")
-	wantEqual(t, "the filtered trail", list(&apiv1.ListAuditRequest{Actor: "olga", Subject: "web1"}), "olga 127.0.0.1 node.hold; ")
+	wantEqual(
+		t,
+		"the trail",
+		list(&apiv1.ListAuditRequest{PageSize: 2}),
+		"olga 127.0.0.1 access.deny; olga 127.0.0.1 node.hold; "+
+			"admin 127.0.0.1 token.create; joiner 127.0.0.1 node.join; admin 127.0.0.1 join-token.create; muster  token.create; ",
+	)
+	wantEqual(t, "the filtered trail", list(&apiv1.ListAuditRequest{Actor: "olga", Subject: "web1"}),
+		"olga 127.0.0.1 node.hold; ")
 
 	r.advance(8 * day)
 	r.token("late", "viewer")
-	eventually(t, "old entries are deleted", func() bool { return list(&apiv1.ListAuditRequest{}) == "admin 127.0.0.1 token.create; " })
+	eventually(t, "old entries are deleted",
+		func() bool { return list(&apiv1.ListAuditRequest{}) == "admin 127.0.0.1 token.create; " })
 }
 
 func TestRefusalsAndRequestsAreLimited(t *testing.T) {
@@ -209,7 +229,8 @@ func TestRefusalsAndRequestsAreLimited(t *testing.T) {
 		wantCode(t, second(stranger.ListNodes(t.Context(), &apiv1.ListNodesRequest{})), codes.Unauthenticated)
 	}
 	wantCode(t, second(stranger.ListNodes(t.Context(), &apiv1.ListNodesRequest{})), codes.ResourceExhausted)
-	wantCode(t, second(r.nodes.ListNodes(t.Context(), &apiv1.ListNodesRequest{})), codes.OK) // An admin at the same address.
+	wantCode(t, second(r.nodes.ListNodes(t.Context(), &apiv1.ListNodesRequest{})),
+		codes.OK) // An admin at the same address.
 	r.await("web1").Close()
 	wantEqual(t, "a node at the same address", r.stdout(r.await("web1"), shellCall("1", "echo back")), "back")
 
@@ -244,20 +265,26 @@ func TestOnlyThisAuthorityIsTrusted(t *testing.T) {
 	dir := t.TempDir()
 	other := must(pki.Open(pki.Config{KeyPath: dir + "/key", CertificatePath: dir + "/crt", Now: r.now}))
 
-	foreign := tls.Certificate{PrivateKey: node.PrivateKey, Certificate: [][]byte{must(other.IssueNode("web1", node.Leaf.PublicKey)).Raw}}
+	foreign := tls.Certificate{
+		PrivateKey:  node.PrivateKey,
+		Certificate: [][]byte{must(other.IssueNode("web1", node.Leaf.PublicKey)).Raw},
+	}
 	wantCode(t, second(r.attach(foreign, validHello())), codes.Unavailable)
-	wantError(t, r.newAgent().Join(t.Context(), "web2", enrolment.JoinToken.New(other.Fingerprint())), "authority is not the one that the token names")
+	wantError(t, r.newAgent().Join(t.Context(), "web2", enrolment.JoinToken.New(other.Fingerprint())),
+		"authority is not the one that the token names")
 
 	for name, leaf := range map[string]tls.Certificate{"incompatible key usage": node, "unknown authority": other.ServerTLS().Certificates[0]} {
 		leaf.Certificate = [][]byte{leaf.Certificate[0], r.authority.Certificate().Raw}
 		listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{leaf}}))
 		go func() { _, _ = io.Copy(io.Discard, must(listener.Accept())) }()
-		wantError(t, second(tls.Dial("tcp", listener.Addr().String(), r.authority.Fingerprint().ClientTLS(r.now))), name)
+		wantError(t, second(tls.Dial("tcp", listener.Addr().String(), r.authority.Fingerprint().ClientTLS(r.now))),
+			name)
 		_ = listener.Close()
 	}
 }
 
-// get fetches over HTTPS as a browser does: offering both protocols, and checking the name against the authority's file.
+// get fetches over HTTPS as a browser does: offering both protocols, and checking the name against the authority's
+// file.
 func (r *rig) get(path, token string) (int, string) {
 	config := &tls.Config{RootCAs: r.authority.ServerTLS().ClientCAs, Time: r.now}
 	transport := &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: true}
@@ -275,7 +302,8 @@ func (r *rig) get(path, token string) (int, string) {
 func TestHTTPSSharesThePort(t *testing.T) {
 	r := newRig(t)
 	viewer := r.token("v", "viewer")
-	token := r.joinToken(&apiv1.CreateJoinTokenRequest{Groups: []string{"web", "eu"}, Labels: map[string]string{"rack": "r1"}})
+	token := r.joinToken(
+		&apiv1.CreateJoinTokenRequest{Groups: []string{"web", "eu"}, Labels: map[string]string{"rack": "r1"}})
 	wantError(t, r.newAgent().Join(t.Context(), "web1", token), "")
 	r.enrol("db1", "db")
 	for _, c := range []struct {

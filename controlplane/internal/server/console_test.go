@@ -29,7 +29,10 @@ import (
 func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 	r := newRig(t)
 	r.furnish(&apiv1.Rollout{})
-	stranger, viewer, operator, admin := r.visitor(), r.signedIn("vera", "viewer"), r.signedIn("olga", "operator"), r.signedIn("ada", "admin")
+	stranger := r.visitor()
+	viewer := r.signedIn("vera", "viewer")
+	operator := r.signedIn("olga", "operator")
+	admin := r.signedIn("ada", "admin")
 	forger := *admin
 	forger.csrf = viewer.csrf
 	elsewhere := *admin
@@ -47,14 +50,33 @@ func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 				page := v.get(path)
 				if !role.Includes(route.Least) {
 					page.want(t, http.StatusForbidden, "needs the role")
-				} else if page.want(t, http.StatusOK, "default-src 'none'; script-src 'self'; style-src 'self'", "no-store"); strings.Contains(page.body, "a-stored-token") ||
-					regexp.MustCompile(`(src|href)="(https?:)?//|<script>|<style| style=| on\w+=`).MatchString(page.body) {
-					t.Errorf("%s holds a secret, or something inline or from elsewhere:\n%s", path, page.body)
+				} else {
+					page.want(t, http.StatusOK, "default-src 'none'; script-src 'self'; style-src 'self'", "no-store")
+					if strings.Contains(page.body, "a-stored-token") ||
+						regexp.MustCompile(`(src|href)="(https?:)?//|<script>|<style| style=| on\w+=`).
+							MatchString(page.body) {
+						t.Errorf("%s holds a secret, or something inline or from elsewhere:\n%s", path, page.body)
+					}
 				}
 			}
 			continue
 		}
-		fields := []string{"name", "two", "role", "admin", "password", password + "!", "present", password, "again", password + "!", "reason", "x", "lifetime", "1h"}
+		fields := []string{
+			"name",
+			"two",
+			"role",
+			"admin",
+			"password",
+			password + "!",
+			"present",
+			password,
+			"again",
+			password + "!",
+			"reason",
+			"x",
+			"lifetime",
+			"1h",
+		}
 		stranger.post(path, fields...).want(t, http.StatusUnauthorized)
 		forger.post(path, fields...).want(t, http.StatusForbidden, "from another site")
 		elsewhere.post(path, fields...).want(t, http.StatusForbidden, "from another site")
@@ -69,7 +91,8 @@ func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 	wantEqual(t, "the server's state", r.state(), before)
 	admin.get("/nowhere").want(t, http.StatusNotFound, "no such page")
 	admin.get("/rollouts/one/log?q=%ff").want(t, http.StatusNotFound)
-	admin.post("/new/group", "name", "big", "description", strings.Repeat("x", 2<<20)).want(t, http.StatusBadRequest, "larger than the limit")
+	admin.post("/new/group", "name", "big", "description", strings.Repeat("x", 2<<20)).
+		want(t, http.StatusBadRequest, "larger than the limit")
 }
 
 func TestFormsKeepWhatTheyShowAndSendNoSecretBack(t *testing.T) {
@@ -78,17 +101,22 @@ func TestFormsKeepWhatTheyShowAndSendNoSecretBack(t *testing.T) {
 	admin := r.signedIn("ada", "admin")
 	refused := admin.post("/new/group", "name", "one", "variable", "token", "kind", "secret", "value", "typed-token")
 	refused.want(t, http.StatusConflict, "name is taken")
-	admin.post("/templates/one/edit", "project", "one", "playbook", "site.yml", "soak", "soon").want(t, http.StatusBadRequest, "the soak: it must be a length of time")
+	admin.post("/templates/one/edit", "project", "one", "playbook", "site.yml", "soak", "soon").
+		want(t, http.StatusBadRequest, "the soak: it must be a length of time")
 	admin.post("/templates/one/edit", "project", "one", "playbook", "site.yml", "waves", "1, 50%", "soak", "1h", "gates", "up > 0\r\nerrors < 1",
 		"variable", "pin", "kind", "secret", "required", "true", "min", "20", "variable", "", "kind", "text", "required", "true", "min", "",
-		"launchers", "user:one").want(t, http.StatusSeeOther)
-	admin.get("/templates/one/edit").want(t, http.StatusOK, `value="1, 50%"`, `value="1h"`, "up &gt; 0\nerrors &lt; 1", `value="pin"`, "user:one")
+		"launchers", "user:one").
+		want(t, http.StatusSeeOther)
+	admin.get("/templates/one/edit").
+		want(t, http.StatusOK, `value="1, 50%"`, `value="1h"`, "up &gt; 0\nerrors &lt; 1", `value="pin"`, "user:one")
 	short := admin.post("/templates/one/launch", "answer.pin", "typed-token")
 	short.want(t, http.StatusBadRequest, "This must have at least 20 characters")
 	if strings.Contains(refused.body+short.body, "typed-token") {
 		t.Error("a refused form came back with its secret")
 	}
-	r.signedIn("olga", "operator").post("/templates/one/launch").want(t, http.StatusForbidden, "not one of the launchers")
+	r.signedIn("olga", "operator").
+		post("/templates/one/launch").
+		want(t, http.StatusForbidden, "not one of the launchers")
 }
 
 func TestTheFormKeepsEveryRuleOfSafety(t *testing.T) {
@@ -96,11 +124,14 @@ func TestTheFormKeepsEveryRuleOfSafety(t *testing.T) {
 	r.furnish(&apiv1.Rollout{})
 	admin := r.signedIn("ada", "admin")
 	save := func(fields ...string) reply {
-		return admin.post("/templates/one/edit", append([]string{"project", "one", "playbook", "site.yml"}, fields...)...)
+		return admin.post(
+			"/templates/one/edit",
+			append([]string{"project", "one", "playbook", "site.yml"}, fields...)...)
 	}
 	save("windows", "weekdays").want(t, http.StatusBadRequest, "is not a window")
-	save("spread", "zone", "by", "region", "max_per", "rack=1, zone=10", "windows", "Mon 09:00-17:00 UTC\r\n22:00-02:00",
-		"task_timeout", "5m", "wave_timeout", "2h", "stall_after", "3m", "supersede", "true").want(t, http.StatusSeeOther)
+	save("spread", "zone", "by", "region", "max_per", "rack=1, zone=10", "windows",
+		"Mon 09:00-17:00 UTC\r\n22:00-02:00", "task_timeout", "5m", "wave_timeout", "2h", "stall_after", "3m",
+		"supersede", "true").want(t, http.StatusSeeOther)
 	admin.get("/templates/one/edit").want(t, http.StatusOK,
 		`value="zone"`, `value="region"`, `value="rack=1, zone=10"`, "Mon 09:00-17:00 UTC\n22:00-02:00", `value="5m"`, `value="2h"`, `value="3m"`)
 	admin.get("/templates/one").want(t, http.StatusOK, "are cancelled")
@@ -112,7 +143,12 @@ func TestAProjectIsUploadedFromAForm(t *testing.T) {
 		var body bytes.Buffer
 		form := multipart.NewWriter(&body)
 		must(must(form.CreateFormFile("archive", "site.tar.gz")).Write(archive))
-		wantError(t, errors.Join(form.WriteField("csrf", admin.csrf), form.WriteField("name", "site"), form.WriteField("source", "upload"), form.Close()), "")
+		wantError(
+			t,
+			errors.Join(form.WriteField("csrf", admin.csrf), form.WriteField("name", "site"),
+				form.WriteField("source", "upload"), form.Close()),
+			"",
+		)
 		response, err := admin.client.Post(admin.URL()+"/new/project", form.FormDataContentType(), &body)
 		wantError(t, err, "")
 		defer response.Body.Close()
@@ -126,10 +162,19 @@ func TestAProjectIsUploadedFromAForm(t *testing.T) {
 func TestBrowsersAloneAreShownTheWebCertificate(t *testing.T) {
 	other := httptest.NewTLSServer(nil)
 	other.Close()
-	own, dir := other.TLS.Certificates[0], t.TempDir()
+	own := other.TLS.Certificates[0]
+	dir := t.TempDir()
 	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(own.PrivateKey))})
-	wantError(t, errors.Join(enrolment.WriteCertificate(dir+"/crt", own.Certificate[0]), enrolment.WritePrivate(dir+"/key", key)), "")
-	r := newRig(t, func(c *Config) { c.WebCertificate, c.WebKey = dir+"/crt", dir+"/key" })
+	wantError(
+		t,
+		errors.Join(enrolment.WriteCertificate(dir+"/crt", own.Certificate[0]),
+			enrolment.WritePrivate(dir+"/key", key)),
+		"",
+	)
+	r := newRig(t, func(c *Config) {
+		c.WebCertificate = dir + "/crt"
+		c.WebKey = dir + "/key"
+	})
 	v := r.visitor()
 	transport := v.client.Transport.(*http.Transport)
 	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
@@ -160,10 +205,13 @@ func TestGateValuesArePlottedAgainstTheThreshold(t *testing.T) {
 	for i, sample := range []*apiv1.GateSample{
 		{Passed: true, Values: []*apiv1.GateValue{{Value: 0}, {Value: 1}}}, {Values: []*apiv1.GateValue{{Value: 3}, {Value: 0}}}, {Error: "<no answer>"},
 	} {
-		must(r.Store.DB.Exec(`INSERT INTO gate_samples (rollout_id, wave, at, sample) VALUES ('one', 0, $1, $2)`, i, must(proto.Marshal(sample))))
+		must(r.Store.DB.Exec(`INSERT INTO gate_samples (rollout_id, wave, at, sample) VALUES ('one', 0, $1, $2)`, i,
+			must(proto.Marshal(sample))))
 	}
-	r.signedIn("vera", "viewer").get("/rollouts/one").want(t, http.StatusOK, `class="threshold" x1="0" x2="100%" y1="50.0%"`,
-		`class="good" cx="18.0%" cy="86.0%"`, `class="bad" cx="50.0%" cy="14.0%"`, `class="idle" cx="82.0%" cy="95%"`, "&lt;no answer&gt;")
+	r.signedIn("vera", "viewer").
+		get("/rollouts/one").
+		want(t, http.StatusOK, `class="threshold" x1="0" x2="100%" y1="50.0%"`,
+			`class="good" cx="18.0%" cy="86.0%"`, `class="bad" cx="50.0%" cy="14.0%"`, `class="idle" cx="82.0%" cy="95%"`, "&lt;no answer&gt;")
 }
 
 func TestAComparisonPlotsBothGroups(t *testing.T) {
@@ -174,8 +222,10 @@ func TestAComparisonPlotsBothGroups(t *testing.T) {
 		Wave: []float32{1, 1, 2, 2}, Control: []float32{1, 1, 1, 1}, PointsBefore: 2,
 	}}
 	r.furnish(&apiv1.Rollout{
-		Policy:       &apiv1.RolloutPolicy{Gates: []*apiv1.Gate{{Query: "errors", Tolerance: tolerance}}},
-		Waves:        []*apiv1.Wave{{State: apiv1.WaveState_WAVE_STATE_SOAKING, Gates: []*apiv1.GateStatus{{Last: sample}}}},
+		Policy: &apiv1.RolloutPolicy{Gates: []*apiv1.Gate{{Query: "errors", Tolerance: tolerance}}},
+		Waves: []*apiv1.Wave{
+			{State: apiv1.WaveState_WAVE_STATE_SOAKING, Gates: []*apiv1.GateStatus{{Last: sample}}},
+		},
 		GateWarnings: []string{"the gate cannot see <db1>"},
 	})
 	const insert = `INSERT INTO gate_samples (rollout_id, wave, at, sample) VALUES ('one', 0, 0, $1)`
@@ -194,16 +244,23 @@ func TestLogPagesCoverTheLogFromEitherEnd(t *testing.T) {
 		INSERT INTO rollout_log SELECT 'one', i, 0, 0, 'h', 't', CASE WHEN i % 10000 = 1 THEN '100% Sure' ELSE '100 sure' END, '', NULL FROM n`))
 	api := apiv1.NewRolloutServiceClient(r.dial(r.admin))
 	for _, backward := range []bool{false, true} {
-		request, found := &apiv1.ListRolloutLogRequest{Read: &apiv1.ReadRolloutLogRequest{Id: "one", Search: "0% s"}, Backward: backward, PageSize: 4}, uint64(0)
+		request := &apiv1.ListRolloutLogRequest{
+			Read:     &apiv1.ReadRolloutLogRequest{Id: "one", Search: "0% s"},
+			Backward: backward,
+			PageSize: 4,
+		}
+		found := uint64(0)
 		for more := true; more; {
 			page := must(api.ListRolloutLog(t.Context(), request))
 			for _, entry := range page.GetEntries() {
 				found += entry.GetSequence()
 			}
 			if backward {
-				request.Before, more = page.GetAfter()+1, page.GetAfter() > 0
+				request.Before = page.GetAfter() + 1
+				more = page.GetAfter() > 0
 			} else {
-				request.Read.After, more = page.GetBefore()-1, page.GetBefore() <= page.GetLength()
+				request.Read.After = page.GetBefore() - 1
+				more = page.GetBefore() <= page.GetLength()
 			}
 		}
 		wantEqual(t, "the sum of the entries found", found, 150006)
@@ -220,7 +277,8 @@ func TestSessionsEndAndSignInIsLimited(t *testing.T) {
 			want(t, http.StatusSeeOther, "Location:["+want+"]", "__Host-muster-session=", "HttpOnly; Secure; SameSite=Lax")
 	}
 	for range 5 {
-		stranger.post("/sign-in", "name", "olga", "password", "a wrong guess").want(t, http.StatusUnauthorized, "the name or the password is wrong")
+		stranger.post("/sign-in", "name", "olga", "password", "a wrong guess").
+			want(t, http.StatusUnauthorized, "the name or the password is wrong")
 	}
 	stranger.post("/sign-in", "name", "olga", "password", password).want(t, http.StatusTooManyRequests)
 	r.restart(r.Data)
@@ -228,8 +286,10 @@ func TestSessionsEndAndSignInIsLimited(t *testing.T) {
 	r.advance(5 * time.Minute)
 	stranger.post("/sign-in", "name", "olga", "password", password).want(t, http.StatusSeeOther)
 
-	olga.post("/account", "present", "a wrong guess", "password", "a new password", "again", "a new password").want(t, http.StatusBadRequest, "present password is wrong")
-	olga.post("/account", "present", password, "password", "a new password", "again", "a new password").want(t, http.StatusSeeOther)
+	olga.post("/account", "present", "a wrong guess", "password", "a new password", "again", "a new password").
+		want(t, http.StatusBadRequest, "present password is wrong")
+	olga.post("/account", "present", password, "password", "a new password", "again", "a new password").
+		want(t, http.StatusSeeOther)
 	stranger.get("/").want(t, http.StatusSeeOther)
 	olga.post("/sign-in", "name", "olga", "password", "a new password").want(t, http.StatusSeeOther)
 	must(r.users().UpdateUser(t.Context(), &apiv1.UpdateUserRequest{Name: "olga", Role: "admin"}))
@@ -237,7 +297,8 @@ func TestSessionsEndAndSignInIsLimited(t *testing.T) {
 	r.advance(12 * time.Hour)
 	olga.get("/").want(t, http.StatusSeeOther)
 
-	vera, ada := r.signedIn("vera", "viewer"), r.signedIn("ada", "admin")
+	vera := r.signedIn("vera", "viewer")
+	ada := r.signedIn("ada", "admin")
 	ada.post("/people/vera", "disabled", "true").want(t, http.StatusSeeOther)
 	vera.get("/").want(t, http.StatusSeeOther)
 	vera.post("/sign-in", "name", "vera", "password", password).want(t, http.StatusUnauthorized)

@@ -53,7 +53,12 @@ func TestABackupOfABusyServerRestores(t *testing.T) {
 	wantEqual(t, "the node, on the restored server", r.stdout(r.await("web1"), shellCall("1", "echo here")), "here")
 	wantEqual(t, "nodes", len(must(r.Fleet.Nodes(t.Context()))), 1)
 	var tokens, audited int
-	wantError(t, r.Store.Reader.QueryRow(`SELECT (SELECT count(*) FROM tokens), count(*) FROM audit WHERE action = 'token.create'`).Scan(&tokens, &audited), "")
+	wantError(
+		t,
+		r.Store.Reader.QueryRow(`SELECT (SELECT count(*) FROM tokens), count(*) FROM audit WHERE action = 'token.create'`).
+			Scan(&tokens, &audited),
+		"",
+	)
 	wantEqual(t, "tokens with an entry in the audit trail", audited, tokens)
 }
 
@@ -73,7 +78,8 @@ func TestAServerRefusesADirectoryThatItWouldHarm(t *testing.T) {
 	wantError(t, open(), "another server is running")
 
 	fresh := r.Config
-	fresh.Data, fresh.Listen = t.TempDir(), r.Address()
+	fresh.Data = t.TempDir()
+	fresh.Listen = r.Address()
 	wantError(t, second(Open(t.Context(), fresh)), "give --listen a free HOST:PORT")
 	r.restart(fresh.Data)
 	wantEqual(t, "a first token after a start that failed", strings.HasPrefix(r.FirstToken, "muster-api."), true)

@@ -27,7 +27,12 @@ import (
 
 func TestAJoinTokenGrantsWhatItSaysAndNoMore(t *testing.T) {
 	r := newRig(t)
-	token := r.joinToken(&apiv1.CreateJoinTokenRequest{Groups: []string{"web", "eu", "web"}, Labels: map[string]string{"rack": "r1"}, Names: "web*", Uses: 3})
+	token := r.joinToken(&apiv1.CreateJoinTokenRequest{
+		Groups: []string{"web", "eu", "web"},
+		Labels: map[string]string{"rack": "r1"},
+		Names:  "web*",
+		Uses:   3,
+	})
 	wantError(t, r.newAgent().Join(t.Context(), "db1", token), "only for names that match web*")
 	var joined atomic.Int32
 	var joining sync.WaitGroup
@@ -42,9 +47,11 @@ func TestAJoinTokenGrantsWhatItSaysAndNoMore(t *testing.T) {
 	}
 	joining.Wait()
 	nodes := must(r.Fleet.Nodes(t.Context()))
-	wantEqual(t, "joins, nodes, groups and labels", fmt.Sprint(joined.Load(), len(nodes), nodes[0].Groups, nodes[0].Labels), "3 3 [eu web] map[rack:r1]")
+	wantEqual(t, "joins, nodes, groups and labels",
+		fmt.Sprint(joined.Load(), len(nodes), nodes[0].Groups, nodes[0].Labels), "3 3 [eu web] map[rack:r1]")
 
-	revoked, expired := r.joinToken(&apiv1.CreateJoinTokenRequest{Uses: 7}), r.joinToken(&apiv1.CreateJoinTokenRequest{})
+	revoked := r.joinToken(&apiv1.CreateJoinTokenRequest{Uses: 7})
+	expired := r.joinToken(&apiv1.CreateJoinTokenRequest{})
 	listed := must(r.nodes.ListJoinTokens(t.Context(), &apiv1.ListJoinTokensRequest{})).GetTokens()
 	wantEqual(t, "usable tokens", len(listed), 2)
 	for _, token := range listed {
@@ -66,7 +73,12 @@ func TestBadNamesAndGrantsAreRefused(t *testing.T) {
 	for _, name := range []string{"localhost", "LocalHost", "127.0.0.1", "all"} {
 		wantError(t, r.newAgent().Join(t.Context(), name, token), "meaning of its own")
 	}
-	wantError(t, second(executorv1.NewAgentServiceClient(r.dial(token)).Join(t.Context(), &executorv1.JoinRequest{Name: "web1"})), "not PKCS #10")
+	wantError(
+		t,
+		second(
+			executorv1.NewAgentServiceClient(r.dial(token)).Join(t.Context(), &executorv1.JoinRequest{Name: "web1"})),
+		"not PKCS #10",
+	)
 	wantError(t, r.newAgent().Join(t.Context(), "web1", r.admin), "not of the form muster-join")
 
 	hour := durationpb.New(time.Hour)
@@ -90,7 +102,8 @@ func TestBadNamesAndGrantsAreRefused(t *testing.T) {
 
 func TestANodeCannotTakeAnothersName(t *testing.T) {
 	r := newRig(t)
-	first, token := r.newAgent(), r.joinToken(&apiv1.CreateJoinTokenRequest{Groups: []string{"web"}})
+	first := r.newAgent()
+	token := r.joinToken(&apiv1.CreateJoinTokenRequest{Groups: []string{"web"}})
 	wantError(t, first.Join(t.Context(), "web1", token), "")
 	wantError(t, first.Join(t.Context(), "web1", token), "") // As if the reply had been lost.
 
@@ -107,11 +120,14 @@ func TestANodeCannotTakeAnothersName(t *testing.T) {
 
 func TestRevokingCutsANodeOff(t *testing.T) {
 	r := newRig(t)
-	node, older := r.enrol("web1"), r.joinToken(&apiv1.CreateJoinTokenRequest{Uses: 5})
+	node := r.enrol("web1")
+	older := r.joinToken(&apiv1.CreateJoinTokenRequest{Uses: 5})
 	r.enrol("away")
 	r.run(node)
-	client, oldCertificate := r.await("web1"), certificateOf(node)
-	called, awaited := make(chan error), make(chan error)
+	client := r.await("web1")
+	oldCertificate := certificateOf(node)
+	called := make(chan error)
+	awaited := make(chan error)
 	started := filepath.Join(t.TempDir(), "started")
 	go func() {
 		called <- second(client.Call(t.Context(), shellCall("1", "touch "+started+"; sleep 600"), execstream.Hooks{}))
@@ -139,18 +155,22 @@ func TestCertificatesRenewByThemselves(t *testing.T) {
 	r := newRig(t, func(c *Config) {
 		c.Lifetimes = pki.Lifetimes{Authority: 30 * day, Server: 9 * day, Node: 9 * day}
 	})
-	node, away := r.enrol("web1"), r.enrol("away")
+	node := r.enrol("web1")
+	away := r.enrol("away")
 	r.run(node)
-	client, firstRoot := r.await("web1"), r.authority.Certificate()
+	client := r.await("web1")
+	firstRoot := r.authority.Certificate()
 
 	for r.now().Before(firstRoot.NotAfter.Add(4 * day)) {
 		r.advance(4 * day)
 		eventually(t, "every certificate is fresh", func() bool {
-			return !r.authority.Due(certificateOf(node).Leaf) && !r.authority.Due(r.authority.Certificate()) && !r.authority.Due(r.authority.ServerTLS().Certificates[0].Leaf)
+			return !r.authority.Due(certificateOf(node).Leaf) && !r.authority.Due(r.authority.Certificate()) &&
+				!r.authority.Due(r.authority.ServerTLS().Certificates[0].Leaf)
 		})
 	}
 	wantEqual(t, "the stream after the renewals", r.Fleet.Client("web1"), client)
-	wantEqual(t, "the authority's file", must(enrolment.ReadCertificate(r.Store.KeyPath(authorityCertificate))).Equal(r.authority.Certificate()), true)
+	wantEqual(t, "the authority's file",
+		must(enrolment.ReadCertificate(r.Store.KeyPath(authorityCertificate))).Equal(r.authority.Certificate()), true)
 
 	// Every first certificate has now expired, and the first token still names the authority.
 	r.restart(r.Data)
@@ -166,31 +186,62 @@ func TestHoldsLabelsAndFacts(t *testing.T) {
 		r.enrol(name, "web")
 	}
 	hold := func(name, reason string) error {
-		return second(r.nodes.HoldNode(t.Context(), &apiv1.HoldNodeRequest{Name: name, Reason: reason, Lifetime: durationpb.New(time.Hour)}))
+		return second(r.nodes.HoldNode(t.Context(),
+			&apiv1.HoldNodeRequest{Name: name, Reason: reason, Lifetime: durationpb.New(time.Hour)}))
 	}
 	wantError(t, hold("a", " "), "needs a reason")
 	wantError(t, errors.Join(hold("a", "disk"), hold("b", "fan")), "")
 	must(r.nodes.ReleaseNode(t.Context(), &apiv1.ReleaseNodeRequest{Name: "b"}))
-	must(r.nodes.UpdateNode(t.Context(), &apiv1.UpdateNodeRequest{Name: "a", AddGroups: []string{"db"}, RemoveGroups: []string{"web"}, SetLabels: map[string]string{"x": "1", "y": "2"}}))
+	must(r.nodes.UpdateNode(t.Context(), &apiv1.UpdateNodeRequest{
+		Name:         "a",
+		AddGroups:    []string{"db"},
+		RemoveGroups: []string{"web"},
+		SetLabels:    map[string]string{"x": "1", "y": "2"},
+	}))
 	must(r.nodes.UpdateNode(t.Context(), &apiv1.UpdateNodeRequest{Name: "a", RemoveLabels: []string{"x"}}))
 	a := must(r.Fleet.Node(t.Context(), "a"))
-	wantEqual(t, "a", fmt.Sprintln(a.Groups, a.Labels, a.Hold.Reason, a.Hold.By, r.metric("muster_nodes_held")), "[db] map[y:2] disk admin 1\n")
+	wantEqual(t, "a", fmt.Sprintln(a.Groups, a.Labels, a.Hold.Reason, a.Hold.By, r.metric("muster_nodes_held")),
+		"[db] map[y:2] disk admin 1\n")
 	r.advance(time.Hour)
 	wantEqual(t, "an expired hold", must(r.Fleet.Node(t.Context(), "a")).Hold, nil)
 
 	page := must(r.nodes.ListNodes(t.Context(), &apiv1.ListNodesRequest{PageSize: 2}))
-	last := must(r.nodes.ListNodes(t.Context(), &apiv1.ListNodesRequest{PageSize: 2, PageToken: page.GetNextPageToken()}))
-	wantEqual(t, "pages", fmt.Sprintf("%d %s %q", len(page.GetNodes()), last.GetNodes()[0].GetName(), last.GetNextPageToken()), `2 c ""`)
+	last := must(
+		r.nodes.ListNodes(t.Context(), &apiv1.ListNodesRequest{PageSize: 2, PageToken: page.GetNextPageToken()}))
+	wantEqual(t, "pages",
+		fmt.Sprintf("%d %s %q", len(page.GetNodes()), last.GetNodes()[0].GetName(), last.GetNextPageToken()), `2 c ""`)
 
 	secrets := mask.NewSet()
 	secrets.Add("hunter2-pw")
 	facts := func(text string) fleet.StoredFacts {
 		return fleet.StoredFacts{Shown: secrets.Value(value.NewMap(1).Set("env", value.Text(text)))}
 	}
-	wantError(t, r.Fleet.SaveFacts(t.Context(), map[string]fleet.StoredFacts{"a": facts("old"), "b": facts("kept"), "c": {Shown: secrets.Value(value.NewMap(0))}}), "")
-	wantError(t, r.Fleet.SaveFacts(t.Context(), map[string]fleet.StoredFacts{"a": facts("is hunter2-pw"), "b": facts(strings.Repeat("x", 1<<20)), "ssh-host": facts("")}), "")
+	wantError(
+		t,
+		r.Fleet.SaveFacts(t.Context(), map[string]fleet.StoredFacts{
+			"a": facts("old"),
+			"b": facts("kept"),
+			"c": {Shown: secrets.Value(value.NewMap(0))},
+		}),
+		"",
+	)
+	wantError(
+		t,
+		r.Fleet.SaveFacts(t.Context(), map[string]fleet.StoredFacts{
+			"a":        facts("is hunter2-pw"),
+			"b":        facts(strings.Repeat("x", 1<<20)),
+			"ssh-host": facts(""),
+		}),
+		"",
+	)
 	for name, want := range map[string]string{"a": "is $REDACTED$", "b": "kept", "c": ""} {
-		wantEqual(t, "facts of "+name, value.MapFromProto(must(r.nodes.GetNode(t.Context(), &apiv1.GetNodeRequest{Name: name})).GetFacts()).Text("env"), want)
+		wantEqual(
+			t,
+			"facts of "+name,
+			value.MapFromProto(must(r.nodes.GetNode(t.Context(), &apiv1.GetNodeRequest{Name: name})).GetFacts()).
+				Text("env"),
+			want,
+		)
 	}
 
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)

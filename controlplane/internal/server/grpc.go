@@ -39,11 +39,13 @@ func newGRPCServers(guard *authz.Guard, registerer prometheus.Registerer) grpcSe
 	metrics := grpcmetrics.NewServerMetrics(grpcmetrics.WithServerHandlingTimeHistogram())
 	registerer.MustRegister(metrics)
 	build := func(options ...grpc.ServerOption) *grpc.Server {
-		options = append(options,
+		options = append(
+			options,
 			grpc.Creds(handshaken{credentials.NewTLS(nil)}),
 			grpc.ConnectionTimeout(enrolment.HandshakePatience),
 			grpc.MaxHeaderListSize(maxHeaderSize),
-			grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatience, Time: pingInterval, Timeout: pingPatience}),
+			grpc.KeepaliveParams(
+				keepalive.ServerParameters{MaxConnectionIdle: idlePatience, Time: pingInterval, Timeout: pingPatience}),
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 			grpc.WaitForHandlers(true),
 			grpc.ChainUnaryInterceptor(metrics.UnaryServerInterceptor()),
@@ -52,10 +54,11 @@ func newGRPCServers(guard *authz.Guard, registerer prometheus.Registerer) grpcSe
 		return grpc.NewServer(append(options, guard.ServerOptions()...)...)
 	}
 	return grpcServers{
-		metrics:  metrics,
-		local:    authz.NewLocal(guard),
-		api:      build(grpc.MaxRecvMsgSize(maxRequestSize), grpc.MaxConcurrentStreams(128)),
-		replicas: build(grpc.MaxRecvMsgSize(execstream.MaxFrameSize), grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(8*execstream.WindowSize)),
+		metrics: metrics,
+		local:   authz.NewLocal(guard),
+		api:     build(grpc.MaxRecvMsgSize(maxRequestSize), grpc.MaxConcurrentStreams(128)),
+		replicas: build(grpc.MaxRecvMsgSize(execstream.MaxFrameSize),
+			grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(8*execstream.WindowSize)),
 		nodes: build(grpc.MaxRecvMsgSize(execstream.MaxFrameSize), grpc.MaxConcurrentStreams(2),
 			grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(execstream.WindowSize),
 			// TLS already buffers, and a second buffer for each node would be a third of the server's memory.

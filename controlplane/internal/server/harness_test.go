@@ -58,9 +58,20 @@ func newRig(t *testing.T, adjust ...func(*Config)) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{t: t, began: time.Now()}
-	config := Config{Data: filepath.Join(t.TempDir(), "data"), Listen: "127.0.0.1:0", UpkeepInterval: 100 * time.Millisecond, Now: r.now}
-	if config.Database = storetest.Database(t); config.Database == "" {
-		wantError(t, errors.Join(os.Mkdir(config.Data, 0o755), os.WriteFile(filepath.Join(config.Data, "muster.db"), emptyDatabase(), 0o600)), "")
+	config := Config{
+		Data:           filepath.Join(t.TempDir(), "data"),
+		Listen:         "127.0.0.1:0",
+		UpkeepInterval: 100 * time.Millisecond,
+		Now:            r.now,
+	}
+	config.Database = storetest.Database(t)
+	if config.Database == "" {
+		wantError(
+			t,
+			errors.Join(os.Mkdir(config.Data, 0o755),
+				os.WriteFile(filepath.Join(config.Data, "muster.db"), emptyDatabase(), 0o600)),
+			"",
+		)
 	}
 	for _, change := range adjust {
 		change(&config)
@@ -76,7 +87,8 @@ func (r *rig) start(config Config) {
 	r.t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	s := must(Open(ctx, config))
-	if r.Server = s; r.admin == "" {
+	r.Server = s
+	if r.admin == "" {
 		r.admin = s.FirstToken
 	}
 	ended := make(chan error, 1)
@@ -89,13 +101,15 @@ func (r *rig) start(config Config) {
 	})
 	r.t.Cleanup(r.stop)
 	conn := r.dial(r.admin)
-	r.nodes, r.tokens = apiv1.NewNodeServiceClient(conn), apiv1.NewAccessServiceClient(conn)
+	r.nodes = apiv1.NewNodeServiceClient(conn)
+	r.tokens = apiv1.NewAccessServiceClient(conn)
 }
 
 // restart starts a new server on the same port.
 func (r *rig) restart(data string) {
 	config := r.Config
-	config.Listen, config.Data = r.Address(), data
+	config.Listen = r.Address()
+	config.Data = data
 	r.stop()
 	r.start(config)
 }
@@ -130,7 +144,12 @@ func (r *rig) joinToken(request *apiv1.CreateJoinTokenRequest) string {
 }
 
 func (r *rig) newAgent() agent.Agent {
-	return agent.Agent{Dir: r.t.TempDir(), Servers: []string{r.Address()}, MaxBackoff: 50 * time.Millisecond, Now: r.now}
+	return agent.Agent{
+		Dir:        r.t.TempDir(),
+		Servers:    []string{r.Address()},
+		MaxBackoff: 50 * time.Millisecond,
+		Now:        r.now,
+	}
 }
 
 func (r *rig) enrol(name string, groups ...string) agent.Agent {
@@ -162,12 +181,15 @@ func (r *rig) await(name string) *execstream.Client {
 }
 
 // attach opens a node's stream by hand, and returns how the server took it.
-func (r *rig) attach(certificate tls.Certificate, hello *executorv1.Hello) (executorv1.AgentService_AttachClient, error) {
+func (r *rig) attach(
+	certificate tls.Certificate, hello *executorv1.Hello,
+) (executorv1.AgentService_AttachClient, error) {
 	stream, err := executorv1.NewAgentServiceClient(r.dial("", certificate)).Attach(r.t.Context())
 	if err != nil {
 		return nil, err
 	}
-	_ = stream.Send(&executorv1.AgentFrame{Node: &executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Hello{Hello: hello}}})
+	_ = stream.Send(
+		&executorv1.AgentFrame{Node: &executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Hello{Hello: hello}}})
 	if header, _ := stream.Header(); header == nil {
 		_, err = stream.Recv()
 	}
@@ -196,7 +218,10 @@ func (r *rig) metric(name string) (sum float64) {
 
 func shellCall(id, script string, secrets ...string) *executorv1.Call {
 	call := &executorv1.Call{
-		Id: id, Module: "shell", Reply: executorv1.Reply_REPLY_DISPLAY, Arguments: value.MapToProto(value.NewMap(1).Set("cmd", value.Text(script))),
+		Id:        id,
+		Module:    "shell",
+		Reply:     executorv1.Reply_REPLY_DISPLAY,
+		Arguments: value.MapToProto(value.NewMap(1).Set("cmd", value.Text(script))),
 	}
 	for _, secret := range secrets {
 		call.Secrets = append(call.Secrets, []byte(secret))

@@ -24,7 +24,9 @@ func (s *Server) registerMetrics() {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "muster_build_info", Help: "Always 1, with the server's version.", ConstLabels: prometheus.Labels{"version": release.Version},
+			Name:        "muster_build_info",
+			Help:        "Always 1, with the server's version.",
+			ConstLabels: prometheus.Labels{"version": release.Version},
 		}, func() float64 { return 1 }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "muster_authority_expiry_timestamp_seconds", Help: "When the authority's certificate expires.",

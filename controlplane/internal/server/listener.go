@@ -46,8 +46,15 @@ type port struct {
 
 func newPort(listener net.Listener, authority *pki.Authority, fleetSize func() int, log *slog.Logger) *port {
 	return &port{
-		listener: listener, authority: authority, fleetSize: fleetSize, log: log, bySource: map[netip.Prefix]int{},
-		web: newBranch(listener.Addr()), nodes: newBranch(listener.Addr()), replicas: newBranch(listener.Addr()), api: newBranch(listener.Addr()),
+		listener:  listener,
+		authority: authority,
+		fleetSize: fleetSize,
+		log:       log,
+		bySource:  map[netip.Prefix]int{},
+		web:       newBranch(listener.Addr()),
+		nodes:     newBranch(listener.Addr()),
+		replicas:  newBranch(listener.Addr()),
+		api:       newBranch(listener.Addr()),
 	}
 }
 
@@ -119,7 +126,8 @@ func (p *port) count(conn net.Conn) (release func(), ok bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.strangers--
-		if p.bySource[source]--; p.bySource[source] == 0 {
+		p.bySource[source]--
+		if p.bySource[source] == 0 {
 			delete(p.bySource, source)
 		}
 	}), true

@@ -14,7 +14,8 @@ import (
 // Backup copies a data directory to a new one, whether or not a server is running on it.
 func Backup(ctx context.Context, config Config, target string) error {
 	if config.Database != "" {
-		return errors.New("back up PostgreSQL with its own tools, such as pg_dump, and beside it the directory keys of one replica")
+		return errors.New(
+			"back up PostgreSQL with its own tools, such as pg_dump, and beside it the directory keys of one replica")
 	}
 	s, err := store.OpenExisting(config.Data)
 	if err != nil {
@@ -44,7 +45,10 @@ func AdminToken(ctx context.Context, config Config, name string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	tokens := authz.Service{Trail: &authz.Trail{Store: s, Now: time.Now}, Authority: enrolment.FingerprintOf(root.RawSubjectPublicKeyInfo)}
+	tokens := authz.Service{
+		Trail:     &authz.Trail{Store: s, Now: time.Now},
+		Authority: enrolment.FingerprintOf(root.RawSubjectPublicKeyInfo),
+	}
 	response, err := tokens.CreateToken(ctx, &apiv1.CreateTokenRequest{Name: name, Role: string(authz.Admin)})
 	return response.GetSecret(), err
 }

@@ -38,22 +38,35 @@ type grant struct {
 func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
 func startProvider(t *testing.T, key *ecdsa.PrivateKey) *provider {
-	p, routes := &provider{}, http.NewServeMux()
-	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "key", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256}}
+	p := &provider{}
+	routes := http.NewServeMux()
+	discovery := &oidctest.Server{
+		PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "key", Algorithm: oidc.ES256}},
+		Algorithms: []string{oidc.ES256},
+	}
 	routes.Handle("/", discovery)
 	routes.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
 		found, _ := p.grants.LoadAndDelete(r.FormValue("code"))
 		g, _ := found.(grant)
 		w.Header().Set("Content-Type", "application/json")
-		if _, secret, _ := r.BasicAuth(); secret != "client-secret" || oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) != g.asked.Get("code_challenge") {
+		_, secret, _ := r.BasicAuth()
+		if secret != "client-secret" ||
+			oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) != g.asked.Get("code_challenge") {
 			w.WriteHeader(http.StatusBadRequest)
 			_, _ = w.Write([]byte(`{"error": "invalid_grant"}`))
 			return
 		}
-		claims := map[string]any{"iss": p.URL, "aud": "muster", "exp": time.Now().Add(time.Hour).Unix(), "nonce": g.asked.Get("nonce")}
+		claims := map[string]any{
+			"iss":   p.URL,
+			"aud":   "muster",
+			"exp":   time.Now().Add(time.Hour).Unix(),
+			"nonce": g.asked.Get("nonce"),
+		}
 		maps.Copy(claims, g.claims)
 		_ = json.NewEncoder(w).Encode(map[string]string{
-			"access_token": "unused", "token_type": "Bearer", "id_token": oidctest.SignIDToken(g.key, "key", oidc.ES256, string(must(json.Marshal(claims)))),
+			"access_token": "unused",
+			"token_type":   "Bearer",
+			"id_token":     oidctest.SignIDToken(g.key, "key", oidc.ES256, string(must(json.Marshal(claims)))),
 		})
 	})
 	p.Server = httptest.NewServer(routes)
@@ -64,7 +77,8 @@ func startProvider(t *testing.T, key *ecdsa.PrivateKey) *provider {
 
 // callback begins a sign-in, and returns where the provider sends the visitor back to.
 func (p *provider) callback(v *visitor, key crypto.Signer, claims map[string]any) string {
-	asked, code := must(url.Parse(v.get("/oidc/begin?next=/fleet").header.Get("Location"))).Query(), rand.Text()
+	asked := must(url.Parse(v.get("/oidc/begin?next=/fleet").header.Get("Location"))).Query()
+	code := rand.Text()
 	p.grants.Store(code, grant{asked, claims, key})
 	return asked.Get("redirect_uri") + "?" + url.Values{"code": {code}, "state": {asked.Get("state")}}.Encode()
 }
@@ -73,12 +87,25 @@ func TestSigningInThroughOpenIDConnect(t *testing.T) {
 	key := newKey()
 	p := startProvider(t, key)
 	r := newRig(t, func(c *Config) {
-		c.OIDC = accounts.OIDC{Issuer: p.URL, ClientID: "muster", ClientSecret: "client-secret", GroupsClaim: "groups", Roles: map[string]string{"staff": "viewer", "ops": "operator"}}
+		c.OIDC = accounts.OIDC{
+			Issuer:       p.URL,
+			ClientID:     "muster",
+			ClientSecret: "client-secret",
+			GroupsClaim:  "groups",
+			Roles:        map[string]string{"staff": "viewer", "ops": "operator"},
+		}
 	})
 	r.furnish(&apiv1.Rollout{})
-	r.signedIn("ada", "admin").post("/templates/one/edit", "project", "one", "playbook", "site.yml", "launchers", "group:payments").want(t, http.StatusSeeOther)
+	r.signedIn("ada", "admin").
+		post("/templates/one/edit", "project", "one", "playbook", "site.yml", "launchers", "group:payments").
+		want(t, http.StatusSeeOther)
 	claims := func(more map[string]any) map[string]any {
-		all := map[string]any{"sub": "1", "email": "olga@example.com", "email_verified": true, "groups": []string{"ops", "staff"}}
+		all := map[string]any{
+			"sub":            "1",
+			"email":          "olga@example.com",
+			"email_verified": true,
+			"groups":         []string{"ops", "staff"},
+		}
 		maps.Copy(all, more)
 		return all
 	}
@@ -91,13 +118,15 @@ func TestSigningInThroughOpenIDConnect(t *testing.T) {
 		signIn(wrong).want(t, http.StatusUnauthorized, "not valid")
 	}
 	signIn(map[string]any{"groups": []string{"sales"}}).want(t, http.StatusForbidden, "none of your groups")
-	signIn(map[string]any{"email_verified": false, "preferred_username": "Ada"}).want(t, http.StatusForbidden, "belongs to another account")
+	signIn(
+		map[string]any{"email_verified": false, "preferred_username": "Ada"}).want(t, http.StatusForbidden, "belongs to another account")
 	v.get("/").want(t, http.StatusSeeOther)
 
 	signIn(nil).want(t, http.StatusSeeOther, "Location:[/fleet]")
 	v.get("/account").want(t, http.StatusOK, "user:olga@example.com", "operator")
 	v.get("/templates/one/launch").want(t, http.StatusForbidden, "not one of the launchers")
-	signIn(map[string]any{"email": "renamed@example.com", "groups": []string{"ops", "payments"}}).want(t, http.StatusSeeOther)
+	signIn(
+		map[string]any{"email": "renamed@example.com", "groups": []string{"ops", "payments"}}).want(t, http.StatusSeeOther)
 	v.get("/templates/one/launch").want(t, http.StatusOK, "olga@example.com")
 	v.post("/sign-in", "name", "olga@example.com", "password", "").want(t, http.StatusUnauthorized)
 

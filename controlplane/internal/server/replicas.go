@@ -46,8 +46,10 @@ func (s *Server) joinReplicas(ctx context.Context) (err error) {
 		return err
 	}
 	s.Rollouts.Owner = hostname + ":" + s.Store.Dir + "@" + address
-	set, err := replica.Join(ctx, replica.Config{Store: s.Store, Authority: s.authority, Address: address, Owner: s.Rollouts.Owner, Log: s.Log})
-	if s.closers = append(s.closers, set.Leave); err != nil {
+	set, err := replica.Join(ctx,
+		replica.Config{Store: s.Store, Authority: s.authority, Address: address, Owner: s.Rollouts.Owner, Log: s.Log})
+	s.closers = append(s.closers, set.Leave)
+	if err != nil {
 		return err
 	}
 	s.replicas, s.Store.Peers = set, set

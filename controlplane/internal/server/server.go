@@ -128,7 +128,8 @@ func (s *Server) lock(context.Context) error {
 func (c Config) location() store.Location { return store.Location{Dir: c.Data, URL: c.Database} }
 
 func (s *Server) openData(ctx context.Context) (err error) {
-	if s.Store, err = s.location().Open(ctx); err != nil {
+	s.Store, err = s.location().Open(ctx)
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.Store.Close)
@@ -152,9 +153,12 @@ func (s *Server) openData(ctx context.Context) (err error) {
 
 func (s *Server) certificateNames() []string {
 	hostname, _ := os.Hostname()
-	names := append([]string{"localhost", "127.0.0.1", "::1", hostname, authz.HostOf(s.Listen), s.publicHost()}, s.Names...)
+	names := append(
+		[]string{"localhost", "127.0.0.1", "::1", hostname, authz.HostOf(s.Listen), s.publicHost()},
+		s.Names...)
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || net.ParseIP(name).IsUnspecified() })
+	return slices.DeleteFunc(slices.Compact(names),
+		func(name string) bool { return name == "" || net.ParseIP(name).IsUnspecified() })
 }
 
 func (s *Server) listen(ctx context.Context) error {
@@ -205,7 +209,8 @@ func (s *Server) Run(ctx context.Context) error {
 	workers, running := errgroup.WithContext(ctx)
 	s.addHealth(running, s.web)
 	s.grpc.metrics.InitializeMetrics(s.grpc.api)
-	web, plain := s.newHTTPServer(s.web), s.newHTTPServer(s.plainRoutes(running))
+	web := s.newHTTPServer(s.web)
+	plain := s.newHTTPServer(s.plainRoutes(running))
 
 	// Each of these ends only by being stopped.
 	var serving sync.WaitGroup

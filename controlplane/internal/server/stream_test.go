@@ -46,7 +46,8 @@ func TestADaemonOutlivesTheExecutorThatStartedIt(t *testing.T) {
 	_, stop := r.run(r.enrol("web1"))
 	dir := t.TempDir()
 	// It also ends if the directory goes, so that a failed test leaves nothing running.
-	r.stdout(r.await("web1"), shellCall("1", "cd "+dir+"; touch wait; (while [ -e wait ]; do sleep 0.01; done; touch alive) >/dev/null 2>&1 &"))
+	r.stdout(r.await("web1"), shellCall("1",
+		"cd "+dir+"; touch wait; (while [ -e wait ]; do sleep 0.01; done; touch alive) >/dev/null 2>&1 &"))
 	stop()
 	wantError(t, os.Remove(filepath.Join(dir, "wait")), "")
 	eventually(t, "the daemon answers", func() bool { return second(os.Stat(filepath.Join(dir, "alive"))) == nil })
@@ -54,7 +55,8 @@ func TestADaemonOutlivesTheExecutorThatStartedIt(t *testing.T) {
 
 func TestEachStreamHasItsOwnSecretsAndLetsThemGo(t *testing.T) {
 	r := newRig(t)
-	restless, restful := r.enrol("a"), r.enrol("b")
+	restless := r.enrol("a")
+	restful := r.enrol("b")
 	restful.Quiet = 100 * time.Millisecond
 	r.run(restless)
 	e, _ := r.run(restful)
@@ -62,13 +64,15 @@ func TestEachStreamHasItsOwnSecretsAndLetsThemGo(t *testing.T) {
 	wantEqual(t, "the node that was told", r.stdout(r.await("a"), shellCall("1", "echo "+secret, secret)), "$REDACTED$")
 	wantEqual(t, "a later call on it", r.stdout(r.await("a"), shellCall("2", "echo "+secret)), "$REDACTED$")
 	first := r.await("b")
-	wantEqual(t, "another node", r.stdout(first, shellCall("1", "echo "+secret+" other-secret", "other-secret")), secret+" $REDACTED$")
+	wantEqual(t, "another node", r.stdout(first, shellCall("1", "echo "+secret+" other-secret", "other-secret")),
+		secret+" $REDACTED$")
 
 	eventually(t, "the quiet node starts afresh", first.Broken)
 	rested := r.await("b")
 	wantEqual(t, "its secrets", e.Secrets().Len(), 0)
 	wantEqual(t, "its instance", rested.Hello.GetInstance(), first.Hello.GetInstance())
-	wantEqual(t, "the result that it still holds", r.stdout(rested, shellCall("1", "echo again", "other-secret")), secret+" $REDACTED$")
+	wantEqual(t, "the result that it still holds", r.stdout(rested, shellCall("1", "echo again", "other-secret")),
+		secret+" $REDACTED$")
 }
 
 func TestTheServerMasksWhatANodeDoesNot(t *testing.T) {
@@ -76,9 +80,13 @@ func TestTheServerMasksWhatANodeDoesNot(t *testing.T) {
 	stream := must(r.attach(certificateOf(r.enrol("web1")), validHello()))
 	go func() {
 		call := must(stream.Recv()).GetControl().GetCall()
-		result := &executorv1.Result{CallId: call.GetId(), Display: value.MapToProto(value.NewMap(1).Set("stdout", value.Text(call.GetSecrets()[0])))}
+		result := &executorv1.Result{
+			CallId:  call.GetId(),
+			Display: value.MapToProto(value.NewMap(1).Set("stdout", value.Text(call.GetSecrets()[0]))),
+		}
 		_ = stream.Send(&executorv1.AgentFrame{})
-		_ = stream.Send(&executorv1.AgentFrame{Node: &executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Result{Result: result}}})
+		_ = stream.Send(
+			&executorv1.AgentFrame{Node: &executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Result{Result: result}}})
 	}()
 	wantEqual(t, "the result", r.stdout(r.await("web1"), shellCall("1", "true", "tok-4471-zzq")), "$REDACTED$")
 }
@@ -88,7 +96,8 @@ func TestAStalledNodeDelaysNobody(t *testing.T) {
 	must(r.attach(certificateOf(r.enrol("stalled")), validHello())) // It never reads.
 	healthy := r.enrol("healthy")
 	r.run(healthy)
-	stalled, ended := r.await("stalled"), make(chan error)
+	stalled := r.await("stalled")
+	ended := make(chan error)
 	const calls = 4
 	for i := range calls {
 		go func() {
@@ -99,7 +108,8 @@ func TestAStalledNodeDelaysNobody(t *testing.T) {
 
 	r.await("healthy")
 	r.advance(31 * day)
-	eventually(t, "the other node's certificate is renewed", func() bool { return !r.authority.Due(certificateOf(healthy).Leaf) })
+	eventually(t, "the other node's certificate is renewed",
+		func() bool { return !r.authority.Due(certificateOf(healthy).Leaf) })
 	wantEqual(t, "the other node", r.stdout(r.await("healthy"), shellCall("1", "echo fine")), "fine")
 	must(r.nodes.RevokeNode(t.Context(), &apiv1.RevokeNodeRequest{Name: "stalled"}))
 	for range calls {
@@ -118,7 +128,9 @@ func TestANewStreamReplacesTheOld(t *testing.T) {
 	wantEqual(t, "the same client", current == first, false)
 
 	wantError(t, second(r.attach(certificate, &executorv1.Hello{ProtocolVersion: 99})), "it speaks protocol 99")
-	wantError(t, second(r.attach(certificate, &executorv1.Hello{ProtocolVersion: execstream.ProtocolVersion, Os: "../\x1b"})), "not a GOOS")
+	wantError(t,
+		second(r.attach(certificate, &executorv1.Hello{ProtocolVersion: execstream.ProtocolVersion, Os: "../\x1b"})),
+		"not a GOOS")
 	wantEqual(t, "the client after streams that were refused", r.Fleet.Client("web1"), current)
 	wantEqual(t, "connected nodes", r.metric("muster_nodes_connected"), 1)
 }
@@ -134,7 +146,8 @@ func TestManyNodesInOneProcessComeBackAfterARestart(t *testing.T) {
 		_, stop = r.run(node)
 	}
 	connected := func(want float64) {
-		eventually(t, fmt.Sprint(want, " nodes are connected"), func() bool { return r.metric("muster_nodes_connected") == want })
+		eventually(t, fmt.Sprint(want, " nodes are connected"),
+			func() bool { return r.metric("muster_nodes_connected") == want })
 	}
 	connected(count)
 	stop()

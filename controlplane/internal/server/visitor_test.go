@@ -35,10 +35,15 @@ type reply struct {
 }
 
 func (r *rig) visitor() *visitor {
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: r.authority.ServerTLS().ClientCAs, Time: r.now}, ForceAttemptHTTP2: true}
+	transport := &http.Transport{
+		TLSClientConfig:   &tls.Config{RootCAs: r.authority.ServerTLS().ClientCAs, Time: r.now},
+		ForceAttemptHTTP2: true,
+	}
 	r.t.Cleanup(transport.CloseIdleConnections)
 	return &visitor{rig: r, header: http.Header{}, client: &http.Client{
-		Transport: transport, Jar: must(cookiejar.New(nil)), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport:     transport,
+		Jar:           must(cookiejar.New(nil)),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
 
@@ -91,16 +96,25 @@ func (r reply) want(t *testing.T, code int, parts ...string) {
 // furnish makes something called "one" of every kind. The rollout is another server's, so nothing runs it.
 func (r *rig) furnish(rollout *apiv1.Rollout) {
 	r.enrol("one")
-	must(r.users().CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: "one", Role: "operator", Password: password}))
+	must(r.users().
+		CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: "one", Role: "operator", Password: password}))
 	snapshot := must(r.Manager.Upload(r.t.Context(), []byte("files")))
 	must(r.library().ApplyDefinitions(r.t.Context(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{
 		Credentials: []*apiv1.Credential{{Name: "one", Kind: "webhook_secret", Secret: "a-secret-that-signs"}},
 		Projects:    []*apiv1.Project{{Name: "one", Snapshot: snapshot}},
-		Groups:      []*apiv1.VariableGroup{{Name: "one", Variables: []*apiv1.Variable{{Name: "token", Kind: "secret", Value: "a-stored-token"}}}},
-		Templates:   []*apiv1.Template{{Name: "one", Project: "one", Playbook: "site.yml", Groups: []string{"one"}, Webhook: "one"}},
+		Groups: []*apiv1.VariableGroup{
+			{Name: "one", Variables: []*apiv1.Variable{{Name: "token", Kind: "secret", Value: "a-stored-token"}}},
+		},
+		Templates: []*apiv1.Template{
+			{Name: "one", Project: "one", Playbook: "site.yml", Groups: []string{"one"}, Webhook: "one"},
+		},
 	}}))
-	rollout.Id, rollout.Name, rollout.State, rollout.Launch = "one", "one", apiv1.RolloutState_ROLLOUT_STATE_RUNNING, &apiv1.Launch{Template: "one"}
-	must(r.Store.DB.Exec(`INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, owner, lease_expires_at, document) VALUES ('one', $1, '', 'running', 0, 'other', $2, $3)`,
+	rollout.Id = "one"
+	rollout.Name = "one"
+	rollout.State = apiv1.RolloutState_ROLLOUT_STATE_RUNNING
+	rollout.Launch = &apiv1.Launch{Template: "one"}
+	must(r.Store.DB.Exec(
+		`INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, owner, lease_expires_at, document) VALUES ('one', $1, '', 'running', 0, 'other', $2, $3)`,
 		snapshot, store.At(r.now().Add(day)), must(proto.Marshal(rollout))))
 }
 

@@ -68,14 +68,22 @@ func (s *Server) readWebCertificate() error {
 func (s *Server) API() grpc.ClientConnInterface { return s.grpc.local }
 
 func (s *Server) addConsole(ctx context.Context) error {
-	templates, err := templates.New(ctx, s.Trail, s.Manager, s.URL(), s.Log, s.Metrics)
+	service, err := templates.New(ctx, s.Trail, s.Manager, s.URL(), s.Log, s.Metrics)
 	if err != nil {
 		return err
 	}
 	accounts := accounts.New(s.Trail, s.Metrics)
-	apiv1.RegisterLibraryServiceServer(s.grpc, templates)
+	apiv1.RegisterLibraryServiceServer(s.grpc, service)
 	apiv1.RegisterUserServiceServer(s.grpc, accounts)
-	s.workers = append(s.workers, templates.Run)
-	s.web.HandleFunc(templates.HookRoute, templates.ServeHook)
-	return console.Register(s.web, console.Config{API: s.API(), Guard: s.guard, People: accounts, OIDC: s.OIDC, Upload: s.Manager.Upload, URL: s.URL(), Log: s.Log})
+	s.workers = append(s.workers, service.Run)
+	s.web.HandleFunc(templates.HookRoute, service.ServeHook)
+	return console.Register(s.web, console.Config{
+		API:    s.API(),
+		Guard:  s.guard,
+		People: accounts,
+		OIDC:   s.OIDC,
+		Upload: s.Manager.Upload,
+		URL:    s.URL(),
+		Log:    s.Log,
+	})
 }

@@ -4,5 +4,6 @@ package main
 import "github.com/musterfleet/muster/plugins/sdk"
 
 func main() {
-	sdk.Serve("acme.tools", bannerAction(), pausedAction(), stampAction(), stampModule(), slugFilter(), portTest(), credentialLookup())
+	sdk.Serve("acme.tools", bannerAction(), pausedAction(), stampAction(), stampModule(), slugFilter(), portTest(),
+		credentialLookup())
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func TestBannerNamesTheHost(t *testing.T) {
-	host := sdktest.NewHost(t, sdktest.Vars{"inventory_hostname": "web1"}, sdktest.Files{"motd.j2": "{{ inventory_hostname }}"})
+	host := sdktest.NewHost(t, sdktest.Vars{"inventory_hostname": "web1"},
+		sdktest.Files{"motd.j2": "{{ inventory_hostname }}"})
 	host.Run(sdk.NewAction("banner", banner), sdk.Args{"template": "motd.j2"})
 	host.WantCall("copy", sdk.Args{"content": "web1", "dest": "/etc/motd"})
 }
@@ -33,13 +34,16 @@ func TestPausedRemovesItsFlagWhenInterrupted(t *testing.T) {
 func TestBannerConverges(t *testing.T) {
 	host := sdktest.NewHost(t, sdktest.LocalExecutor(), sdktest.Files{"motd.j2": "hello"})
 	args := sdk.Args{"template": "motd.j2", "dest": filepath.Join(host.Dir(), "motd")}
-	if first, second := host.Run(bannerAction(), args), host.Run(bannerAction(), args); !first.Changed || second.Changed {
+	first := host.Run(bannerAction(), args)
+	second := host.Run(bannerAction(), args)
+	if !first.Changed || second.Changed {
 		t.Errorf("changed: %v, then %v", first.Changed, second.Changed)
 	}
 }
 
 func TestStampPassesTheReleaseToItsModule(t *testing.T) {
-	host := sdktest.NewHost(t, sdktest.Vars{"app_release": "2.1"}, sdktest.Files{"RELEASE": "2.0"}, sdktest.With(stampModule()))
+	host := sdktest.NewHost(t, sdktest.Vars{"app_release": "2.1"}, sdktest.Files{"RELEASE": "2.0"},
+		sdktest.With(stampModule()))
 	path := filepath.Join(host.Dir(), "RELEASE")
 	result := host.Run(stampAction(), sdk.Args{"path": path})
 	if stamped, _ := os.ReadFile(path); string(stamped) != "2.1" || result.Text("previous") != "2.0" {

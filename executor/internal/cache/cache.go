@@ -72,7 +72,11 @@ func Write(ctx context.Context, program *module.Content, path string) error {
 // Directory finds a directory that only this user can write, and from which programs run.
 func Directory() (string, error) {
 	private := "muster-" + strconv.Itoa(os.Geteuid())
-	candidates := []string{filepath.Join("/var/tmp", private), filepath.Join(os.TempDir(), private), filepath.Join("/dev/shm", private)}
+	candidates := []string{
+		filepath.Join("/var/tmp", private),
+		filepath.Join(os.TempDir(), private),
+		filepath.Join("/dev/shm", private),
+	}
 	if cache, err := os.UserCacheDir(); err == nil {
 		candidates = append([]string{filepath.Join(cache, "muster")}, candidates...)
 	}

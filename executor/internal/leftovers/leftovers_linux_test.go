@@ -44,7 +44,8 @@ func TestOnlyCommandsThatStillRunAreEnded(t *testing.T) {
 		t.Fatal(err)
 	}
 	stranger, _ := start(t, "sleep 60 & echo $!; wait")
-	if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(stranger.Process.Pid, ".1.earlier-boot")), nil, 0o600); err != nil {
+	err = os.WriteFile(filepath.Join(dir, fmt.Sprint(stranger.Process.Pid, ".1.earlier-boot")), nil, 0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 

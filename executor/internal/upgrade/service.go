@@ -54,13 +54,16 @@ func inspect(pid int) (s *service, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Agent, err = agent.FromCommandLine(args[1:]); err != nil {
+	s.Agent, err = agent.FromCommandLine(args[1:])
+	if err != nil {
 		return nil, err
 	}
-	if s.program, err = programOf(pid); err != nil {
+	s.program, err = programOf(pid)
+	if err != nil {
 		return nil, err
 	}
-	if s.workDir, err = filepath.EvalSymlinks(procPath(pid, "cwd")); err != nil {
+	s.workDir, err = filepath.EvalSymlinks(procPath(pid, "cwd"))
+	if err != nil {
 		s.workDir = "/" // It has been removed.
 	}
 	if !filepath.IsAbs(s.Dir) {
@@ -75,7 +78,8 @@ func (s *service) observe() {
 	s.environment, _ = procList(s.pid, "environ") // Failing that, this process's own will do.
 	s.environment = slices.DeleteFunc(s.environment, func(entry string) bool { return !strings.Contains(entry, "=") })
 	for i := range s.outputs {
-		s.outputs[i], _ = os.OpenFile(procPath(s.pid, fmt.Sprint("fd/", i+1)), os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+		s.outputs[i], _ = os.OpenFile(procPath(s.pid, fmt.Sprint("fd/", i+1)),
+			os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	}
 }
 
@@ -117,7 +121,9 @@ func (s *service) start() error {
 	for _, address := range s.Servers {
 		cmd.Args = append(cmd.Args, "--server", address)
 	}
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.workDir, s.environment, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir = s.workDir
+	cmd.Env = s.environment
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if s.outputs[0] != nil {
 		cmd.Stdout = s.outputs[0]
 	}

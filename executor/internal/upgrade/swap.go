@@ -14,7 +14,8 @@ import (
 	"github.com/musterfleet/muster/executor/agent"
 )
 
-// trialPatience is how long the new executor has to connect. It must leave the old one time to return within a rollout's grace period.
+// trialPatience is how long the new executor has to connect. It must leave the old one time to return within a
+// rollout's grace period.
 const trialPatience = time.Minute
 
 // resultLead lets the result of the task that asked for the swap leave the node first.
@@ -45,7 +46,8 @@ func (s *service) swap(ctx context.Context) error {
 		return nil
 	}
 	if slices.Contains(s.processes(), s.pid) {
-		return errors.Join(fmt.Errorf("the old executor stays, because it could not be restarted: %w", err), s.install(s.previous()))
+		return errors.Join(fmt.Errorf("the old executor stays, because it could not be restarted: %w", err),
+			s.install(s.previous()))
 	}
 	if undone := errors.Join(s.install(s.previous()), s.restart(context.WithoutCancel(ctx))); undone != nil {
 		return fmt.Errorf("the new executor failed (%w), and the old one could not be put back: %w", err, undone)

@@ -38,7 +38,8 @@ func findUnit(groups, pid, parent string) *unit {
 			u.manager = "--user"
 		}
 		u.main = u.property("MainPID")
-		if u.wraps = u.main != pid; !u.wraps || u.main == parent && parent != "0" {
+		u.wraps = u.main != pid
+		if !u.wraps || u.main == parent && parent != "0" {
 			return u
 		}
 	}
@@ -71,14 +72,16 @@ func (u *unit) shelter() ([]string, error) {
 	if _, err := run(append(words, "true")...); err == nil {
 		return words, nil
 	} else if !u.wraps {
-		return nil, fmt.Errorf("restarting %s would end the upgrade half-way; give it KillMode=process (%w)", u.name, err)
+		return nil, fmt.Errorf("restarting %s would end the upgrade half-way; give it KillMode=process (%w)", u.name,
+			err)
 	}
 	return nil, nil // Under a supervisor, the unit is not restarted.
 }
 
 func run(argv ...string) (string, error) {
 	output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput()
-	if output = bytes.TrimSpace(output); err != nil {
+	output = bytes.TrimSpace(output)
+	if err != nil {
 		return "", fmt.Errorf("%s %s: %w: %s", argv[0], argv[1], err, output)
 	}
 	return string(output), nil

@@ -35,11 +35,14 @@ func TestTheSwapLeavesAUnitThatWouldEndIt(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			standIn(t, map[string]string{
-				"systemctl":   fmt.Sprintf("case $2 in *MainPID) echo MainPID=%s;; *KillMode) echo KillMode=%s;; esac", c.main, c.killMode),
+				"systemctl": fmt.Sprintf("case $2 in *MainPID) echo MainPID=%s;; *KillMode) echo KillMode=%s;; esac",
+					c.main, c.killMode),
 				"systemd-run": fmt.Sprint(!c.forbidden),
 			})
 			words, err := findUnit(c.groups, executor, parent).shelter()
-			if got := strings.Join(words, " "); got != c.shelter || (err != nil) != (c.complaint != "") || !strings.Contains(fmt.Sprint(err), c.complaint) {
+			got := strings.Join(words, " ")
+			if got != c.shelter || (err != nil) != (c.complaint != "") ||
+				!strings.Contains(fmt.Sprint(err), c.complaint) {
 				t.Errorf("got %q and %v, want %q and %q", got, err, c.shelter, c.complaint)
 			}
 		})
@@ -68,9 +71,14 @@ func TestARefusedRestartLeavesTheOldExecutorInPlace(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := standIn(t, map[string]string{"systemctl": "echo access denied; exit 1"})
-	s := &service{Agent: agent.Agent{Dir: dir}, program: filepath.Join(dir, "sleep"), unit: &unit{name: "own.service", manager: "--system"}}
+	s := &service{
+		Agent:   agent.Agent{Dir: dir},
+		program: filepath.Join(dir, "sleep"),
+		unit:    &unit{name: "own.service", manager: "--system"},
+	}
 	held, err := os.Open(dir)
-	if err := errors.Join(err, copyProgram(sleep, s.program), os.WriteFile(s.staged(), []byte("the new executor"), 0o755)); err != nil {
+	err = errors.Join(err, copyProgram(sleep, s.program), os.WriteFile(s.staged(), []byte("the new executor"), 0o755))
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer held.Close()
@@ -82,7 +90,9 @@ func TestARefusedRestartLeavesTheOldExecutorInPlace(t *testing.T) {
 	t.Cleanup(func() { _ = old.Wait() })
 	s.pid = old.Process.Pid
 
-	if err := s.swap(t.Context()); err == nil || !strings.Contains(err.Error(), "the old executor stays") || !strings.Contains(err.Error(), "access denied") {
+	err = s.swap(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "the old executor stays") ||
+		!strings.Contains(err.Error(), "access denied") {
 		t.Errorf("the swap said %v", err)
 	}
 	want, wantErr := os.ReadFile(sleep)

@@ -35,7 +35,8 @@ func Main(ctx context.Context, args []string, e agent.Executor) (err error) {
 	pid := os.Getppid()
 	if len(args) == 2 && args[0] == "swap" {
 		unix.CloseOnExec(lockDescriptor)
-		if pid, err = strconv.Atoi(args[1]); err != nil {
+		pid, err = strconv.Atoi(args[1])
+		if err != nil {
 			return err
 		}
 	} else if len(args) != 1 || !slices.Contains([]string{"check", "replace", "confirm"}, args[0]) {
@@ -73,7 +74,8 @@ func removeIfThere(path string) error {
 func (s *service) check(ctx context.Context, e agent.Executor) error {
 	switch {
 	case s.pid == 1:
-		return errors.New("the executor is its container's first process, so the container would end with it; replace the image instead")
+		return errors.New(
+			"the executor is its container's first process, so the container would end with it; replace the image instead")
 	case filepath.Base(s.program) == "muster":
 		return fmt.Errorf("the node runs %s, which is more than an executor; upgrade it as it was installed", s.program)
 	}
@@ -115,7 +117,8 @@ func (s *service) replace() error {
 	defer lock.Close()
 	argv := slices.Concat(shelter, []string{self, Command, "swap", strconv.Itoa(s.pid)})
 	swap := exec.Command(argv[0], argv[1:]...)
-	swap.ExtraFiles, swap.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setsid: true}
+	swap.ExtraFiles = []*os.File{lock}
+	swap.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return swap.Start()
 }
 

@@ -38,13 +38,19 @@ func authorizedKey() module.Module {
 	return module.New("authorized_key", planAuthorizedKey).Documented(module.Doc{
 		Summary:  "Let SSH keys log in as a user, or stop them.",
 		Examples: "- authorized_key: {user: deploy, key: \"{{ lookup('file', 'deploy.pub') }}\"}\n",
-		Returns:  []module.Return{returns.Text("keyfile", "The file."), returns.Text("user", "As given."), returns.Text("key", "As given."), returns.Text("state", "As given. With path it describes the file, as mode, owner and size then do.")},
+		Returns: []module.Return{
+			returns.Text("keyfile", "The file."),
+			returns.Text("user", "As given."),
+			returns.Text("key", "As given."),
+			returns.Text("state", "As given. With path it describes the file, as mode, owner and size then do."),
+		},
 	})
 }
 
 type publicKey struct{ options, kind, blob, comment string }
 
-var publicKeyForm = lazy.Regexp(`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*))?$`)
+var publicKeyForm = lazy.Regexp(
+	`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*))?$`)
 
 func parsePublicKey(line string) (publicKey, bool) {
 	parts := publicKeyForm().FindStringSubmatch(strings.TrimSpace(line))
@@ -82,12 +88,14 @@ func (a authorizedKeyArgs) keys(ctx context.Context, node *module.Node) (keys []
 	text := a.Key
 	if scheme, _, _ := strings.Cut(text, "://"); scheme == "http" || scheme == "https" || scheme == "file" {
 		data, err := web.NewRequest(strings.TrimSpace(text), a.ValidateCerts).Read(ctx, node)
-		if text = string(data); err != nil {
+		text = string(data)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for i, line := range conffile.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		key, valid := parsePublicKey(line)
@@ -119,7 +127,9 @@ func (a authorizedKeyArgs) edit(lines []string, keys []publicKey) []string {
 		return at < 0 && a.Exclusive || at >= 0 && !slices.ContainsFunc(keys, old.equals)
 	})
 	for _, key := range keys {
-		if a.State == "present" && !slices.ContainsFunc(lines, func(line string) bool { old, _ := parsePublicKey(line); return old.equals(key) }) {
+		if a.State == "present" &&
+			!slices.ContainsFunc(lines,
+				func(line string) bool { old, _ := parsePublicKey(line); return old.equals(key) }) {
 			lines = append(lines, key.String())
 		}
 	}
@@ -150,8 +160,12 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 	}
 	owner, exists := account.Users.ByName(ctx, node, args.User)
 	if !exists {
-		return plan, &module.Missing{Err: &module.Failure{Message: "Failed to lookup user " + args.User}, What: "user " + args.User,
-			Then: "change the keys of " + args.User, Tolerated: args.Path != ""}
+		return plan, &module.Missing{
+			Err:       &module.Failure{Message: "Failed to lookup user " + args.User},
+			What:      "user " + args.User,
+			Then:      "change the keys of " + args.User,
+			Tolerated: args.Path != "",
+		}
 	}
 	path := cmp.Or(args.Path, filepath.Join(owner.Home, ".ssh/authorized_keys"))
 	if err := node.Lock(ctx, path); err != nil {
@@ -162,8 +176,10 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 		return plan, err
 	}
 	// A user who points .ssh elsewhere must not be handed that place.
-	if target, _ := dir.Target(); dir.State() == fsattr.Link && !args.Follow && dir.Uid != 0 && int(target.Uid) != owner.ID {
-		return plan, fmt.Errorf("%s is a link to something that %s does not own; set follow to write there", dir.Path, args.User)
+	target, _ := dir.Target()
+	if dir.State() == fsattr.Link && !args.Follow && dir.Uid != 0 && int(target.Uid) != owner.ID {
+		return plan, fmt.Errorf("%s is a link to something that %s does not own; set follow to write there", dir.Path,
+			args.User)
 	}
 	file, err := conffile.Read(node, path)
 	if err != nil {
@@ -180,26 +196,34 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 	if slices.Equal(lines, conffile.Lines(file.Text)) {
 		return plan, nil
 	}
-	private := fsattr.Args{Mode: fsattr.Exactly(0o700), Owner: strconv.Itoa(owner.ID), Group: strconv.Itoa(owner.GroupID)}
+	private := fsattr.Args{
+		Mode:  fsattr.Exactly(0o700),
+		Owner: strconv.Itoa(owner.ID),
+		Group: strconv.Itoa(owner.GroupID),
+	}
 	if args.ManageDir && dir.State() == fsattr.Directory {
 		wanted, err := private.Resolve(ctx, node)
 		if err != nil {
 			return plan, err
 		}
 		changes, err := wanted.Compare(ctx, dir)
-		if plan = plan.And(changes.Located().Plan()); err != nil {
+		plan = plan.And(changes.Located().Plan())
+		if err != nil {
 			return plan, err
 		}
 	}
 	private.Mode = fsattr.Exactly(0o600)
 	write, err := file.Write(ctx, conffile.Join(lines), private)
 	if args.ManageDir && !dir.Exists() {
-		return plan.And(module.Change("create file %s", path).On(path).Showing(conffile.Diff(path, "", conffile.Join(lines))).By(func(ctx context.Context) error {
-			if err := makePrivateDirectory(dir.Path, owner); err != nil {
-				return err
-			}
-			return module.Apply(ctx, write)
-		})), err
+		return plan.And(module.Change("create file %s", path).
+			On(path).
+			Showing(conffile.Diff(path, "", conffile.Join(lines))).
+			By(func(ctx context.Context) error {
+				if err := makePrivateDirectory(dir.Path, owner); err != nil {
+					return err
+				}
+				return module.Apply(ctx, write)
+			})), err
 	}
 	return plan.And(write), err
 }

@@ -63,11 +63,14 @@ func record(path, name string) []string {
 }
 
 // observe waits for other edits of accounts, and looks one up.
-func observe(ctx context.Context, node *module.Node, database account.Database, name string, local bool) (entry account.Entry, exists bool, err error) {
+func observe(
+	ctx context.Context, node *module.Node, database account.Database, name string, local bool,
+) (entry account.Entry, exists bool, err error) {
 	if name == "" || strings.Contains(name, ":") {
 		return entry, false, fmt.Errorf("%q cannot be the name of an account", name)
 	}
-	if err := cmp.Or(runcmd.Operands("name", name), node.Lock(ctx, "/etc/passwd")); err != nil || local && record("/etc/"+string(database), name) == nil {
+	if err := cmp.Or(runcmd.Operands("name", name), node.Lock(ctx, "/etc/passwd")); err != nil ||
+		local && record("/etc/"+string(database), name) == nil {
 		return entry, false, err
 	}
 	entry, exists = database.ByName(ctx, node, name)
@@ -102,7 +105,8 @@ func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan mod
 		plan = module.Change("create group %s", args.Name).
 			By(run("groupadd", id, runcmd.Flag(args.System, "-r"), numbered("-K", "GID_MIN=", args.GIDMin), numbered("-K", "GID_MAX=", args.GIDMax)))
 	case present && args.GID != nil && *args.GID != have.ID:
-		plan = module.Change("change the gid of %s from %d to %d", args.Name, have.ID, *args.GID).By(run("groupmod", id))
+		plan = module.Change("change the gid of %s from %d to %d", args.Name, have.ID, *args.GID).
+			By(run("groupmod", id))
 	}
 	return plan.Reporting(func(bool) (*value.Map, error) {
 		values := returns.Texts("name", args.Name, "state", args.State)
@@ -123,8 +127,12 @@ type getentArgs struct {
 
 func getent() module.Module {
 	return module.New("getent", planGetent).Documented(module.Doc{
-		Summary: "Look up entries of the name service, as the fact getent_DATABASE.", Examples: "- getent: {database: passwd, key: root}\n", ReadOnly: true,
-		Returns: []module.Return{returns.Doc("ansible_facts", value.TypeMap, "For each entry's first field, a list of its others.")},
+		Summary:  "Look up entries of the name service, as the fact getent_DATABASE.",
+		Examples: "- getent: {database: passwd, key: root}\n",
+		ReadOnly: true,
+		Returns: []module.Return{
+			returns.Doc("ansible_facts", value.TypeMap, "For each entry's first field, a list of its others."),
+		},
 	})
 }
 
@@ -132,7 +140,11 @@ func planGetent(ctx context.Context, node *module.Node, args getentArgs) (plan m
 	if err := runcmd.Operands("database and key", args.Database, args.Key); err != nil {
 		return plan, err
 	}
-	result, err := runcmd.Try(ctx, node, slices.Concat([]string{"getent"}, runcmd.Option("-s", args.Service), []string{args.Database}, runcmd.Flag(args.Key != "", args.Key))...)
+	result, err := runcmd.Try(
+		ctx,
+		node,
+		slices.Concat([]string{"getent"}, runcmd.Option("-s", args.Service), []string{args.Database},
+			runcmd.Flag(args.Key != "", args.Key))...)
 	const noSuchKey = "One or more supplied key could not be found in the database."
 	entries := &value.Map{}
 	switch {
@@ -160,7 +172,8 @@ func planGetent(ctx context.Context, node *module.Node, args getentArgs) (plan m
 		}
 		key := fields[0]
 		rows[key] = append(rows[key], value.Texts(fields[1:]))
-		if entries.Set(key, rows[key]); len(rows[key]) == 1 {
+		entries.Set(key, rows[key])
+		if len(rows[key]) == 1 {
 			entries.Set(key, rows[key][0])
 		}
 	}

@@ -45,7 +45,9 @@ func parseHostKey(line string) (key hostKey) {
 		key.marker, fields = fields[0], fields[1:]
 	}
 	if len(fields) >= 3 && fields[0][0] != '#' {
-		key.hosts, key.kind, key.blob = fields[0], fields[1], fields[2]
+		key.hosts = fields[0]
+		key.kind = fields[1]
+		key.blob = fields[2]
 	}
 	return key
 }
@@ -65,7 +67,8 @@ func (k hostKey) names(host string) bool {
 }
 
 func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs) (module.Plan, error) {
-	host, present := strings.ToLower(args.Name), args.State == "present"
+	host := strings.ToLower(args.Name)
+	present := args.State == "present"
 	if args.Key == "" && present {
 		return module.Plan{}, errors.New("key is needed unless state is absent")
 	}
@@ -78,16 +81,20 @@ func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs)
 		return args.Key == "" && old.marker == "" && old.names(host)
 	})
 	for _, line := range conffile.Lines(args.Key) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		key, found := parseHostKey(line), false
+		key := parseHostKey(line)
+		found := false
 		if !key.names(host) {
-			return module.Plan{}, fmt.Errorf("key must start with the host %s, followed by a key's type and the key", args.Name)
+			return module.Plan{}, fmt.Errorf("key must start with the host %s, followed by a key's type and the key",
+				args.Name)
 		}
 		lines = slices.DeleteFunc(lines, func(line string) bool {
 			old := parseHostKey(line)
-			rival, same := old.names(host) && old.kind == key.kind && old.marker == key.marker, old.blob == key.blob
+			rival := old.names(host) && old.kind == key.kind && old.marker == key.marker
+			same := old.blob == key.blob
 			found = found || rival && same
 			return rival && (present && !same && key.marker == "" || !present && same)
 		})
@@ -102,8 +109,10 @@ func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs)
 	}
 	plan, err := file.WriteLines(ctx, lines)
 	return plan.Reporting(func(bool) (*value.Map, error) {
-		values := returns.Texts("name", args.Name, "path", args.Path, "state", args.State).Set("hash_host", value.Bool(args.HashHost))
-		if values.Set("key", value.Null{}); args.Key != "" {
+		values := returns.Texts("name", args.Name, "path", args.Path, "state", args.State).
+			Set("hash_host", value.Bool(args.HashHost))
+		values.Set("key", value.Null{})
+		if args.Key != "" {
 			values.Set("key", value.Text(args.Key))
 		}
 		return fsattr.Describe(ctx, node, args.Path, values), nil

@@ -52,9 +52,18 @@ func user() module.Module {
 	return module.New("user", planUser).Documented(module.Doc{
 		Summary:  "Create, change or remove a user's account.",
 		Examples: "- user: {name: deploy, groups: [adm], append: true, shell: /bin/bash}\n",
-		Returns: []module.Return{returns.Text("name", "The user."), returns.Doc("uid", value.TypeInt, "Its number."), returns.Doc("group", value.TypeInt, "Its primary group's."),
-			returns.Text("groups", "The groups that were given, joined by commas."), returns.Text("comment", "Its description."), returns.Text("home", "Its home."), returns.Text("shell", "Its shell."),
-			returns.Text("ssh_key_file", "The private key, with generate_ssh_key."), returns.Text("ssh_public_key", "The public key."), returns.Text("ssh_fingerprint", "Its fingerprint.")},
+		Returns: []module.Return{
+			returns.Text("name", "The user."),
+			returns.Doc("uid", value.TypeInt, "Its number."),
+			returns.Doc("group", value.TypeInt, "Its primary group's."),
+			returns.Text("groups", "The groups that were given, joined by commas."),
+			returns.Text("comment", "Its description."),
+			returns.Text("home", "Its home."),
+			returns.Text("shell", "Its shell."),
+			returns.Text("ssh_key_file", "The private key, with generate_ssh_key."),
+			returns.Text("ssh_public_key", "The public key."),
+			returns.Text("ssh_fingerprint", "Its fingerprint."),
+		},
 	})
 }
 
@@ -77,18 +86,23 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 	case args.Append && args.Groups == nil:
 		return plan, errors.New("append needs groups")
 	case args.Password != nil && strings.ContainsAny(*args.Password, ":\r\n"):
-		return plan, errors.New("password must be a hash, which has no colon or line break; make one with the password_hash filter")
+		return plan, errors.New(
+			"password must be a hash, which has no colon or line break; make one with the password_hash filter")
 	case args.State == "absent":
-		if plan = plan.Returning(returns.Texts("name", u.Name, "state", u.State)); !exists {
+		plan = plan.Returning(returns.Texts("name", u.Name, "state", u.State))
+		if !exists {
 			return plan, nil
 		}
 		remove := u.run("userdel", runcmd.Flag(u.Force, "-f"), runcmd.Flag(u.Remove, "-r"))
 		if onBusyBox(node) {
 			remove = u.run("deluser", runcmd.Flag(u.Remove, "--remove-home"))
 		}
-		return plan.And(module.Change("remove user %s", u.Name).By(remove)).Returning(value.NewMap(2).Set("force", value.Bool(u.Force)).Set("remove", value.Bool(u.Remove))), nil
+		return plan.And(module.Change("remove user %s", u.Name).By(remove)).
+				Returning(value.NewMap(2).Set("force", value.Bool(u.Force)).Set("remove", value.Bool(u.Remove))),
+			nil
 	}
-	if u.resolveGroups(ctx); exists {
+	u.resolveGroups(ctx)
+	if exists {
 		plan = u.planModification()
 	} else {
 		plan = u.planCreation(ctx)
@@ -97,7 +111,8 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 	if err != nil {
 		return plan, err
 	}
-	if plan = plan.And(password, u.planKey()); u.missing != nil {
+	plan = plan.And(password, u.planKey())
+	if u.missing != nil {
 		u.missing.Tolerated = !exists
 		return plan, plan.Lacking(*u.missing)
 	}
@@ -115,7 +130,10 @@ func (u *userTask) resolveGroups(ctx context.Context) {
 			entry, found = account.Groups.ByID(ctx, u.node, id)
 		}
 		if !found {
-			u.missing = &module.Missing{Err: &module.Failure{Message: fmt.Sprintf("Group %s does not exist", name)}, What: "group " + name}
+			u.missing = &module.Missing{
+				Err:  &module.Failure{Message: fmt.Sprintf("Group %s does not exist", name)},
+				What: "group " + name,
+			}
 			return account.Entry{Name: name, ID: -1}
 		}
 		return entry
@@ -127,38 +145,52 @@ func (u *userTask) resolveGroups(ctx context.Context) {
 		return
 	}
 	for name := range strings.SplitSeq(strings.Join(*u.Groups, ","), ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			u.groups = append(u.groups, find(name).Name)
 		}
 	}
 }
 
 func (u *userTask) planCreation(ctx context.Context) module.Plan {
-	plan, comment := module.Change("create user %s", u.Name), *cmp.Or(u.Comment, new(""))
+	plan := module.Change("create user %s", u.Name)
+	comment := *cmp.Or(u.Comment, new(""))
 	if onBusyBox(u.node) {
 		return plan.By(u.run("adduser", []string{"-D"}, numbered("-u", "", u.UID), runcmd.Option("-G", u.primary.Name), runcmd.Option("-g", comment), runcmd.Option("-h", u.Home),
-			runcmd.Option("-s", u.Shell), runcmd.Flag(!u.CreateHome, "-H"), runcmd.Option("-k", u.Skeleton), runcmd.Flag(u.System, "-S"))).And(u.planMembership(nil))
+			runcmd.Option("-s", u.Shell),
+			runcmd.Flag(!u.CreateHome, "-H"), runcmd.Option("-k", u.Skeleton), runcmd.Flag(u.System, "-S")),
+		).
+			And(u.planMembership(nil))
 	}
 	_, nameTaken := account.Groups.ByName(ctx, u.node, u.Name)
 	home := []string{"-M"}
 	if u.CreateHome {
-		home = slices.Concat([]string{"-m"}, runcmd.Option("-k", u.Skeleton), runcmd.Flag(u.Umask != "", "-K", "UMASK="+u.Umask))
+		home = slices.Concat([]string{"-m"}, runcmd.Option("-k", u.Skeleton),
+			runcmd.Flag(u.Umask != "", "-K", "UMASK="+u.Umask))
 	}
-	return plan.By(u.run("useradd", numbered("-u", "", u.UID), runcmd.Flag(u.NonUnique && u.UID != nil, "-o"), runcmd.Option("-Z", u.SEUser),
-		runcmd.Option("-g", u.Group), runcmd.Flag(u.Group == "" && nameTaken, "-N"), runcmd.Option("-G", strings.Join(u.groups, ",")),
-		runcmd.Option("-c", comment), runcmd.Option("-d", u.Home), runcmd.Option("-s", u.Shell), home, runcmd.Flag(u.System, "-r"),
-		numbered("-K", "UID_MIN=", u.UIDMin), numbered("-K", "UID_MAX=", u.UIDMax)))
+	return plan.By(u.run("useradd", numbered("-u", "", u.UID), runcmd.Flag(u.NonUnique && u.UID != nil, "-o"),
+		runcmd.Option("-Z", u.SEUser), runcmd.Option("-g", u.Group), runcmd.Flag(u.Group == "" && nameTaken, "-N"),
+		runcmd.Option("-G", strings.Join(u.groups, ",")), runcmd.Option("-c", comment), runcmd.Option("-d", u.Home),
+		runcmd.Option("-s", u.Shell), home, runcmd.Flag(u.System, "-r"), numbered("-K", "UID_MIN=", u.UIDMin),
+		numbered("-K", "UID_MAX=", u.UIDMax)))
 }
 
 func (u *userTask) planModification() (plan module.Plan) {
 	var options, names, before, after []string
 	differ := func(name, old, wanted string, given bool, option ...string) {
 		if given && old != wanted {
-			options, names = append(append(options, option...), wanted), append(names, name)
-			before, after = append(before, name+": "+old), append(after, name+": "+wanted)
+			options = append(append(options, option...), wanted)
+			names = append(names, name)
+			before = append(before, name+": "+old)
+			after = append(after, name+": "+wanted)
 		}
 	}
-	differ("uid", strconv.Itoa(u.have.ID), strconv.Itoa(*cmp.Or(u.UID, new(0))), u.UID != nil, append(runcmd.Flag(u.NonUnique, "-o"), "-u")...)
+	differ(
+		"uid",
+		strconv.Itoa(u.have.ID),
+		strconv.Itoa(*cmp.Or(u.UID, new(0))),
+		u.UID != nil,
+		append(runcmd.Flag(u.NonUnique, "-o"), "-u")...)
 	differ("group", strconv.Itoa(u.have.GroupID), strconv.Itoa(u.primary.ID), u.Group != "", "-g")
 	differ("comment", u.have.Gecos, *cmp.Or(u.Comment, new("")), u.Comment != nil, "-c")
 	differ("home", u.have.Home, u.Home, u.Home != "", append(runcmd.Flag(u.MoveHome, "-m"), "-d")...)
@@ -169,7 +201,8 @@ func (u *userTask) planModification() (plan module.Plan) {
 	}
 	var current []string
 	for _, line := range conffile.LinesOf("/etc/group") {
-		if fields := strings.Split(line, ":"); len(fields) == 4 && slices.Contains(strings.Split(fields[3], ","), u.Name) {
+		fields := strings.Split(line, ":")
+		if len(fields) == 4 && slices.Contains(strings.Split(fields[3], ","), u.Name) {
 			current = append(current, fields[0])
 		}
 	}
@@ -214,7 +247,9 @@ func (u *userTask) values(ctx context.Context, existed bool) *value.Map {
 		values.Set("groups", value.Text(strings.Join(*u.Groups, ",")))
 	}
 	if now, exists := account.Users.ByName(ctx, u.node, u.Name); exists {
-		values.Set("uid", value.Int(now.ID)).Set("group", value.Int(now.GroupID)).Update(returns.Texts("comment", now.Gecos, "home", now.Home, "shell", now.Shell))
+		values.Set("uid", value.Int(now.ID)).
+			Set("group", value.Int(now.GroupID)).
+			Update(returns.Texts("comment", now.Gecos, "home", now.Home, "shell", now.Shell))
 		values.Update(u.keyValues(ctx, now))
 	}
 	return values

@@ -102,8 +102,21 @@ func (u *userTask) planKey() module.Plan {
 		defer os.RemoveAll(dir)
 		host, _ := os.Hostname()
 		result, err := runcmd.Exec(ctx, u.node, module.Command{
-			Argv:  slices.Concat([]string{"ssh-keygen", "-q", "-t", u.KeyType, "-C", cmp.Or(u.KeyComment, "ansible-generated on "+host), "-f", dir + "/key"}, numbered("-b", "", u.KeyBits)),
-			Stdin: strings.NewReader(strings.Repeat(u.KeyPassphrase+"\n", 2)), Env: []string{"SSH_ASKPASS_REQUIRE=never"},
+			Argv: slices.Concat(
+				[]string{
+					"ssh-keygen",
+					"-q",
+					"-t",
+					u.KeyType,
+					"-C",
+					cmp.Or(u.KeyComment, "ansible-generated on "+host),
+					"-f",
+					dir + "/key",
+				},
+				numbered("-b", "", u.KeyBits),
+			),
+			Stdin: strings.NewReader(strings.Repeat(u.KeyPassphrase+"\n", 2)),
+			Env:   []string{"SSH_ASKPASS_REQUIRE=never"},
 		})
 		if err := cmp.Or(runcmd.OneLine("ssh_key_passphrase", u.KeyPassphrase), err, result.Err()); err != nil {
 			return err
@@ -113,7 +126,8 @@ func (u *userTask) planKey() module.Plan {
 				return err
 			}
 		}
-		return errors.Join(handOver(dir+"/key", path, 0o600, owner), handOver(dir+"/key.pub", path+".pub", 0o644, owner))
+		return errors.Join(handOver(dir+"/key", path, 0o600, owner),
+			handOver(dir+"/key.pub", path+".pub", 0o644, owner))
 	})
 }
 
@@ -135,7 +149,8 @@ func handOver(from, to string, mode fs.FileMode, owner account.Entry) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(data)
-	if err := errors.Join(err, file.Chown(owner.ID, owner.GroupID), file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Chown(owner.ID, owner.GroupID), file.Chmod(mode), file.Sync(), file.Close())
+	if err != nil {
 		return fmt.Errorf("write %s: %w", to, err)
 	}
 	return os.Rename(file.Name(), to)
@@ -148,7 +163,8 @@ func (u *userTask) keyValues(ctx context.Context, owner account.Entry) *value.Ma
 	path := u.path(owner.Home)
 	values := returns.Texts("ssh_key_file", path)
 	if fingerprint, err := runcmd.Output(ctx, u.node, "ssh-keygen", "-l", "-f", path+".pub"); err == nil {
-		values.Update(returns.Texts("ssh_fingerprint", strings.TrimSpace(fingerprint), "ssh_public_key", strings.Join(conffile.LinesOf(path+".pub"), "\n")))
+		values.Update(returns.Texts("ssh_fingerprint", strings.TrimSpace(fingerprint), "ssh_public_key",
+			strings.Join(conffile.LinesOf(path+".pub"), "\n")))
 	}
 	return values
 }

@@ -34,14 +34,20 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 		return plan, err
 	}
 	shadow := make([]string, 9)
-	if copy(shadow, record("/etc/shadow", u.Name)); !exists {
+	copy(shadow, record("/etc/shadow", u.Name))
+	if !exists {
 		shadow[1] = "!"
 	}
 	old := shadow[1]
 	hash := old
-	if u.Password != nil && (!exists || u.UpdatePassword == "always" && strings.TrimLeft(old, "!") != strings.TrimLeft(*u.Password, "!")) {
-		if hash = *u.Password; len(hash) != 13 && !strings.HasPrefix(hash, "$") && strings.Trim(hash, "!*") != "" && !strings.HasPrefix(hash, "!") {
-			u.node.Warn("the password of %s does not look like a hash, so nobody can log in with it; use the password_hash filter", u.Name)
+	if u.Password != nil &&
+		(!exists || u.UpdatePassword == "always" && strings.TrimLeft(old, "!") != strings.TrimLeft(*u.Password, "!")) {
+		hash = *u.Password
+		if len(hash) != 13 && !strings.HasPrefix(hash, "$") && strings.Trim(hash, "!*") != "" &&
+			!strings.HasPrefix(hash, "!") {
+			u.node.Warn(
+				"the password of %s does not look like a hash, so nobody can log in with it; use the password_hash filter",
+				u.Name)
 		}
 	}
 	switch locked := strings.HasPrefix(hash, "!"); {
@@ -58,11 +64,13 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 	case exists && old == "!"+hash && hash != "" && !onBusyBox(u.node):
 		plan = module.Change("unlock the password of %s", u.Name).By(u.run("usermod", []string{"-U"}))
 	default:
-		plan = module.Change("set the password of %s", u.Name).By(runcmd.Feed(u.node, u.Name+":"+hash+"\n", "chpasswd", "-e"))
+		plan = module.Change("set the password of %s", u.Name).
+			By(runcmd.Feed(u.node, u.Name+":"+hash+"\n", "chpasswd", "-e"))
 	}
 	var lastDay *int
 	if u.Expires != nil {
-		if lastDay = new(-1); *u.Expires >= 0 {
+		lastDay = new(-1)
+		if *u.Expires >= 0 {
 			lastDay = new(int(*u.Expires / (24 * time.Hour).Seconds()))
 		}
 	}

@@ -45,7 +45,8 @@ func (u *unpacking) extract(ctx context.Context) error {
 			return errors.New("the archive changed while it was being read")
 		}
 		m := pending[0]
-		switch pending = pending[1:]; {
+		pending = pending[1:]
+		switch {
 		case m == nil || m.kind == tar.TypeDir || ctx.Err() != nil:
 		case m.difference != "":
 			return u.write(ctx, root, m, content)
@@ -109,7 +110,8 @@ func (u *unpacking) write(ctx context.Context, root *os.Root, m *member, content
 		err = root.Symlink(m.link, temp)
 	case tar.TypeLink:
 		var target string
-		if target, err = u.confine(m.link, false); err == nil {
+		target, err = u.confine(m.link, false)
+		if err == nil {
 			err = root.Link(target, temp)
 		}
 	default:
@@ -186,7 +188,8 @@ func (o *owners) id(ctx context.Context, database account.Database, name string,
 	id, asked := o.known[key]
 	if !asked {
 		entry, found := database.ByName(ctx, o.node, name)
-		if id = entry.ID; !found {
+		id = entry.ID
+		if !found {
 			id = -1
 		}
 		o.known[key] = id

@@ -110,7 +110,13 @@ func visitZipped(member *zip.File, umask int64, visit visitor) error {
 	}
 	defer content.Close()
 	mode := member.Mode()
-	header := &tar.Header{Name: member.Name, Typeflag: tar.TypeReg, Mode: int64(mode.Perm()), Size: int64(member.UncompressedSize64), ModTime: member.Modified}
+	header := &tar.Header{
+		Name:     member.Name,
+		Typeflag: tar.TypeReg,
+		Mode:     int64(mode.Perm()),
+		Size:     int64(member.UncompressedSize64),
+		ModTime:  member.Modified,
+	}
 	usual := int64(0o666)
 	if mode.IsDir() {
 		header.Typeflag, usual = tar.TypeDir, 0o777
@@ -119,7 +125,8 @@ func visitZipped(member *zip.File, umask int64, visit visitor) error {
 		if err != nil {
 			return err
 		}
-		header.Typeflag, header.Linkname = tar.TypeSymlink, string(target)
+		header.Typeflag = tar.TypeSymlink
+		header.Linkname = string(target)
 	}
 	if member.CreatorVersion>>8 != madeOnUnix || header.Mode == 0 {
 		header.Mode = usual &^ umask

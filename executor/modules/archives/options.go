@@ -31,10 +31,29 @@ func parseOptions(args unarchiveArgs) (o options, err error) {
 		return o, errors.New("parameters are mutually exclusive: include|exclude")
 	}
 	root := os.Geteuid() == 0
-	o = options{include: args.Include, exclude: args.Exclude, keepNewer: args.KeepNewer, sameOwner: root, samePermissions: root}
+	o = options{
+		include:         args.Include,
+		exclude:         args.Exclude,
+		keepNewer:       args.KeepNewer,
+		sameOwner:       root,
+		samePermissions: root,
+	}
 	for words := args.ExtraOpts; len(words) > 0; words = words[1:] {
 		name, operand, joined := strings.Cut(words[0], "=")
-		if !joined && len(words) > 1 && slices.Contains([]string{"--strip-components", "--strip", "--exclude", "--transform", "--xform", "--add-file", "--owner", "--group"}, name) {
+		if !joined && len(words) > 1 &&
+			slices.Contains(
+				[]string{
+					"--strip-components",
+					"--strip",
+					"--exclude",
+					"--transform",
+					"--xform",
+					"--add-file",
+					"--owner",
+					"--group",
+				},
+				name,
+			) {
 			words, operand = words[1:], words[1]
 		}
 		if !strings.HasPrefix(name, "-") {
@@ -50,7 +69,8 @@ func parseOptions(args unarchiveArgs) (o options, err error) {
 func (o *options) set(name, operand string) (err error) {
 	switch name {
 	case "--strip-components", "--strip":
-		if o.strip, err = strconv.Atoi(operand); err != nil || o.strip < 0 {
+		o.strip, err = strconv.Atoi(operand)
+		if err != nil || o.strip < 0 {
 			return fmt.Errorf("%s needs a number, not %q", name, operand)
 		}
 	case "--exclude":
@@ -60,7 +80,8 @@ func (o *options) set(name, operand string) (err error) {
 	case "--transform", "--xform":
 		return o.addTransforms(operand)
 	case "--one-top-level":
-		if o.top = operand; operand == "" {
+		o.top = operand
+		if operand == "" {
 			return errors.New("write --one-top-level=DIRECTORY")
 		}
 	case "--no-anchored":
@@ -81,8 +102,24 @@ func (o *options) set(name, operand string) (err error) {
 		o.numericOwner = true
 	case "--touch", "-m":
 		o.touch = true
-	case "--wildcards", "--overwrite", "--keep-directory-symlink", "--show-transformed-names", "--show-stored-names", "--owner", "--group",
-		"-z", "--gzip", "--gunzip", "--ungzip", "-J", "--xz", "--bzip2", "--zstd", "-v", "--verbose", "-q":
+	case "--wildcards",
+		"--overwrite",
+		"--keep-directory-symlink",
+		"--show-transformed-names",
+		"--show-stored-names",
+		"--owner",
+		"--group",
+		"-z",
+		"--gzip",
+		"--gunzip",
+		"--ungzip",
+		"-J",
+		"--xz",
+		"--bzip2",
+		"--zstd",
+		"-v",
+		"--verbose",
+		"-q":
 		// These ask for what is done anyway, or mean nothing to tar when it unpacks.
 	default:
 		return fmt.Errorf("%s is not supported; for this option, run tar or unzip with the command module", name)
@@ -109,9 +146,11 @@ func (o options) selection(zipped bool) (s selection, err error) {
 		}
 		return wildcard.Compile(anyParent, trimmed, anyChild)
 	}
-	s.included, s.used = make([]*regexp.Regexp, len(o.include)), make([]bool, len(o.include))
+	s.included = make([]*regexp.Regexp, len(o.include))
+	s.used = make([]bool, len(o.include))
 	for i, pattern := range o.include {
-		if s.included[i], err = compile(!o.unanchored, pattern); err != nil {
+		s.included[i], err = compile(!o.unanchored, pattern)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -149,7 +188,8 @@ func (o options) rename(name string) (string, error) {
 	default:
 		parts = parts[o.strip:]
 	}
-	if renamed = path.Join(parts...); o.top != "" && !strings.HasPrefix(renamed+"/", o.top+"/") {
+	renamed = path.Join(parts...)
+	if o.top != "" && !strings.HasPrefix(renamed+"/", o.top+"/") {
 		renamed = path.Join("/", o.top, renamed)[1:]
 	}
 	return cmp.Or(renamed, "."), nil

@@ -92,25 +92,36 @@ func (u *unpacking) describe(ctx context.Context, header *tar.Header) (*member, 
 	if name == "" {
 		return nil, err
 	}
-	m := &member{name: name, link: header.Linkname, kind: header.Typeflag, modified: header.ModTime.Unix(), device: deviceOf(header)}
+	m := &member{
+		name:     name,
+		link:     header.Linkname,
+		kind:     header.Typeflag,
+		modified: header.ModTime.Unix(),
+		device:   deviceOf(header),
+	}
 	switch {
 	case formatOf(m.kind) == 0:
 		return nil, fmt.Errorf("the member %q is of the unknown type %q", header.Name, m.kind)
 	case name == "." && m.kind != tar.TypeDir:
 		return nil, fmt.Errorf("the member %q would replace the destination", header.Name)
 	case m.kind == tar.TypeLink:
-		if m.link, err = u.rename(m.link); err != nil || u.byName[m.link] == nil || u.byName[m.link].kind == tar.TypeDir {
-			return nil, fmt.Errorf("the member %q is a hard link to %q, which is not a file that is unpacked before it", header.Name, header.Linkname)
+		m.link, err = u.rename(m.link)
+		if err != nil || u.byName[m.link] == nil || u.byName[m.link].kind == tar.TypeDir {
+			return nil, fmt.Errorf(
+				"the member %q is a hard link to %q, which is not a file that is unpacked before it", header.Name,
+				header.Linkname)
 		}
 		if m.link == name { // tar stores a file that was named twice so.
 			return nil, nil
 		}
 	}
-	perm, zipped := fsattr.Perm(header.Mode&0o7777), u.archive.handler == zipHandler
+	perm := fsattr.Perm(header.Mode & 0o7777)
+	zipped := u.archive.handler == zipHandler
 	if !u.samePermissions && !zipped {
 		perm &= 0o777 &^ u.umask
 	}
-	if m.wanted = u.wanted.WithMode(fsattr.Exactly(u.wanted.Mode.Apply(perm, m.kind == tar.TypeDir))); u.sameOwner && !zipped {
+	m.wanted = u.wanted.WithMode(fsattr.Exactly(u.wanted.Mode.Apply(perm, m.kind == tar.TypeDir)))
+	if u.sameOwner && !zipped {
 		m.wanted = m.wanted.OrOwner(u.owners.of(ctx, header, u.numericOwner))
 	}
 	return m, nil
@@ -120,7 +131,9 @@ func (u *unpacking) describe(ctx context.Context, header *tar.Header) (*member, 
 func (u *unpacking) admit(ctx context.Context, m *member) error {
 	for dir := path.Dir(m.name); dir != "."; dir = path.Dir(dir) {
 		if parent := u.byName[dir]; parent != nil && parent.kind != tar.TypeDir {
-			return fmt.Errorf("the member %q lies beneath %q, which is a link or a file, and could lead outside the destination", m.name, dir)
+			return fmt.Errorf(
+				"the member %q lies beneath %q, which is a link or a file, and could lead outside the destination",
+				m.name, dir)
 		} else if parent != nil {
 			break
 		}
@@ -153,7 +166,8 @@ func (u *unpacking) admit(ctx context.Context, m *member) error {
 func (u *unpacking) confine(name string, directory bool) (string, error) {
 	dir, rest := name, ""
 	if !directory {
-		dir, rest = path.Dir(name), path.Base(name)
+		dir = path.Dir(name)
+		rest = path.Base(name)
 	}
 	for ; ; dir, rest = path.Dir(dir), path.Join(path.Base(dir), rest) {
 		resolved, err := filepath.EvalSymlinks(filepath.Join(u.dest, dir))
@@ -227,7 +241,8 @@ func (u *unpacking) holds(path string, content io.Reader) bool {
 		return false
 	}
 	defer file.Close()
-	wanted, found := u.buffer[:len(u.buffer)/2], u.buffer[len(u.buffer)/2:]
+	wanted := u.buffer[:len(u.buffer)/2]
+	found := u.buffer[len(u.buffer)/2:]
 	for {
 		n, end := io.ReadFull(content, wanted) // An error of the archive comes again to whoever reads on.
 		if _, err := io.ReadFull(file, found[:n]); err != nil || !bytes.Equal(wanted[:n], found[:n]) {

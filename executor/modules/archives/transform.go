@@ -16,7 +16,8 @@ var (
 // addTransforms reads tar's s/pattern/replacement/flags, several of which may be joined by semicolons.
 func (o *options) addTransforms(script string) error {
 	for rest := script; rest != ""; {
-		malformed := fmt.Errorf("--transform %q is not of the form s/pattern/replacement/, with the flags g, i or x", script)
+		malformed := fmt.Errorf("--transform %q is not of the form s/pattern/replacement/, with the flags g, i or x",
+			script)
 		if len(rest) < 2 || rest[0] != 's' {
 			return malformed
 		}
@@ -24,7 +25,8 @@ func (o *options) addTransforms(script string) error {
 		pattern, tail, _ := cutUnescaped(rest[2:], delimiter)
 		replacement, tail, closed := cutUnescaped(tail, delimiter)
 		var flags string
-		if flags, rest, _ = strings.Cut(tail, ";"); !closed || strings.Trim(flags, "gixS") != "" {
+		flags, rest, _ = strings.Cut(tail, ";")
+		if !closed || strings.Trim(flags, "gixS") != "" {
 			return malformed
 		}
 		if !strings.Contains(flags, "x") {
@@ -38,7 +40,8 @@ func (o *options) addTransforms(script string) error {
 			return fmt.Errorf("--transform: %w", err)
 		}
 		compiled.Longest()
-		o.transforms = append(o.transforms, substitution(compiled, sedReference().ReplaceAllStringFunc(replacement, fromSed), strings.Contains(flags, "g")))
+		o.transforms = append(o.transforms, substitution(compiled,
+			sedReference().ReplaceAllStringFunc(replacement, fromSed), strings.Contains(flags, "g")))
 	}
 	return nil
 }

@@ -41,7 +41,11 @@ func Unarchive() module.Module {
   unarchive: {src: app-1.4.tar.gz, dest: /opt/app, owner: app, extra_opts: [--strip-components=1]}
 `,
 		Returns: []module.Return{
-			{Name: "dest", Type: value.TypeText, Doc: "The directory, with its mode, owner, group, uid, gid, size and state beside it."},
+			{
+				Name: "dest",
+				Type: value.TypeText,
+				Doc:  "The directory, with its mode, owner, group, uid, gid, size and state beside it.",
+			},
 			{Name: "src", Type: value.TypeText, Doc: "The archive."},
 			{Name: "handler", Type: value.TypeText, Doc: "The kind of archive, such as TgzArchive or ZipArchive."},
 			{Name: "files", Type: value.TypeList, Doc: "The names of the members, with list_files."},
@@ -51,10 +55,12 @@ func Unarchive() module.Module {
 
 func planUnarchive(ctx context.Context, node *module.Node, args unarchiveArgs) (plan module.Plan, err error) {
 	u := &unpacking{umask: fsattr.Umask(), buffer: make([]byte, 2*min(max(args.IOBufferSize, 512), 1<<20))}
-	if u.options, err = parseOptions(args); err != nil {
+	u.options, err = parseOptions(args)
+	if err != nil {
 		return plan, err
 	}
-	if u.wanted, err = args.Resolve(ctx, node); err != nil {
+	u.wanted, err = args.Resolve(ctx, node)
+	if err != nil {
 		return plan, err
 	}
 	if err := node.Lock(ctx, args.Dest); err != nil {
@@ -65,9 +71,14 @@ func planUnarchive(ctx context.Context, node *module.Node, args unarchiveArgs) (
 	if dest, err := fsattr.ObserveTarget(args.Dest); err != nil {
 		return plan, err
 	} else if dest.State() != fsattr.Directory {
-		return plan, change.Lacking(module.Missing{Err: fmt.Errorf("dest '%s' must be an existing dir", args.Dest), Path: args.Dest, What: "directory " + args.Dest})
+		return plan, change.Lacking(module.Missing{
+			Err:  fmt.Errorf("dest '%s' must be an existing dir", args.Dest),
+			Path: args.Dest,
+			What: "directory " + args.Dest,
+		})
 	}
-	if u.dest, err = filepath.Abs(args.Dest); err == nil {
+	u.dest, err = filepath.Abs(args.Dest)
+	if err == nil {
 		u.dest, err = filepath.EvalSymlinks(u.dest)
 	}
 	if err != nil {
@@ -77,20 +88,27 @@ func planUnarchive(ctx context.Context, node *module.Node, args unarchiveArgs) (
 	if err != nil {
 		return plan, err
 	}
-	u.archive, u.owners = identify(data), owners{node, map[string]int{}}
+	u.archive = identify(data)
+	u.owners = owners{node, map[string]int{}}
 	if err := u.survey(ctx); err != nil {
 		return plan, fmt.Errorf("cannot unpack %s: %w", src, err)
 	}
 	if stale := u.differences(); stale != nil {
 		plan = change.By(func(ctx context.Context) error {
 			if err := u.extract(ctx); err != nil {
-				return &module.Failure{Message: fmt.Sprintf("failed to unpack %s to %s: %v", src, args.Dest, err), Changed: true}
+				return &module.Failure{
+					Message: fmt.Sprintf("failed to unpack %s to %s: %v", src, args.Dest, err),
+					Changed: true,
+				}
 			}
 			return nil
 		}).Showing(func() module.Diff { return module.Diff{BeforeHeader: args.Dest, AfterHeader: args.Dest, After: stale} })
 	}
 	return u.wanted.Require(plan.Reporting(func(bool) (*value.Map, error) {
-		values := value.NewMap(12).Set("dest", value.Text(args.Dest)).Set("src", value.Text(src)).Set("handler", value.Text(u.archive.handler))
+		values := value.NewMap(12).
+			Set("dest", value.Text(args.Dest)).
+			Set("src", value.Text(src)).
+			Set("handler", value.Text(u.archive.handler))
 		if args.ListFiles {
 			values.Set("files", value.Texts(u.listing))
 		}
@@ -106,7 +124,8 @@ func (a unarchiveArgs) open(ctx context.Context, node *module.Node, change modul
 	switch info, err := fsattr.ObserveTarget(a.Src); {
 	case !info.Exists() && strings.Contains(a.Src, "://"):
 		request := web.NewRequest(a.Src, a.ValidateCerts)
-		return scratch.Hold(ctx, temp, func(ctx context.Context, w io.Writer) error { return request.CopyTo(ctx, node, w) })
+		return scratch.Hold(ctx, temp,
+			func(ctx context.Context, w io.Writer) error { return request.CopyTo(ctx, node, w) })
 	case err != nil:
 		return nil, err
 	case !info.Exists():

@@ -39,7 +39,13 @@ func Module() module.Module {
 	}).Documented(module.Doc{
 		Summary:  "Run a module that was written for Ansible.",
 		Examples: "- _bridge: {name: flag, style: want_json, interpreter: /bin/sh, args: {path: /run/flag}}\n",
-		Returns:  []module.Return{{Name: "module_stdout", Type: value.TypeText, Doc: "What it printed, if that was no result. Likewise module_stderr."}},
+		Returns: []module.Return{
+			{
+				Name: "module_stdout",
+				Type: value.TypeText,
+				Doc:  "What it printed, if that was no result. Likewise module_stderr.",
+			},
+		},
 	})
 }
 
@@ -69,7 +75,8 @@ func (a bridgeArgs) plan(ctx context.Context, node *module.Node, files *cache.Fi
 	exit, err := node.Run(ctx, command)
 	hideNoLogValues(node, filepath.Join(dir, noLogFile))
 	if errors.Is(err, os.ErrNotExist) && a.Style != "binary" {
-		return plan, fmt.Errorf("the node has no %s to run the module %s; install it, or set %s", command.Argv[0], a.Name, interpreterVariable(command.Argv[0]))
+		return plan, fmt.Errorf("the node has no %s to run the module %s; install it, or set %s", command.Argv[0],
+			a.Name, interpreterVariable(command.Argv[0]))
 	} else if err != nil {
 		return plan, fmt.Errorf("the module %s: %w", a.Name, err)
 	}
@@ -101,16 +108,22 @@ func (a bridgeArgs) command(node *module.Node, path, dir string) (command module
 	} else if a.Style != "binary" {
 		interpreter = []string{findPython(node)}
 	}
-	format, file := value.JSONFormat{ASCII: true}, filepath.Join(dir, "args")
+	format := value.JSONFormat{ASCII: true}
+	file := filepath.Join(dir, "args")
 	data := format.Append(nil, a.Args)
 	switch a.Style {
 	case "python":
 		input := format.Append(nil, value.NewMap(1).Set("ANSIBLE_MODULE_ARGS", a.Args))
-		return module.Command{Argv: append(interpreter, path, filepath.Join(dir, noLogFile)), Stdin: bytes.NewReader(input)}, nil
+		return module.Command{
+			Argv:  append(interpreter, path, filepath.Join(dir, noLogFile)),
+			Stdin: bytes.NewReader(input),
+		}, nil
 	case "json_args":
 		source, err := os.ReadFile(path)
 		file = filepath.Join(dir, a.Name)
-		return module.Command{Argv: append(interpreter, file)}, cmp.Or(err, os.WriteFile(file, bytes.ReplaceAll(source, []byte(jsonArgsMarker), data), 0o600))
+		return module.Command{
+			Argv: append(interpreter, file),
+		}, cmp.Or(err, os.WriteFile(file, bytes.ReplaceAll(source, []byte(jsonArgsMarker), data), 0o600))
 	case "key_value":
 		data = nil
 		for name, v := range a.Args.All() {

@@ -14,7 +14,8 @@ import (
 // parseResult finds the JSON object among other lines.
 func parseResult(output []byte) (result *value.Map, after []byte) {
 	lines := slices.Collect(bytes.Lines(bytes.TrimPrefix(output, []byte("\ufeff"))))
-	first := slices.IndexFunc(lines, func(line []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) })
+	first := slices.IndexFunc(lines,
+		func(line []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) })
 	for last := len(lines) - 1; first >= 0 && last >= first; last-- {
 		if bytes.HasSuffix(bytes.TrimSpace(lines[last]), []byte("}")) {
 			parsed, _ := value.ParseJSON(bytes.Join(lines[first:last+1], nil)) // The caller shows what was printed.
@@ -31,8 +32,12 @@ func (a bridgeArgs) conclude(node *module.Node, exit module.Exit) (plan module.P
 	if values == nil {
 		said := strings.TrimSpace(cmp.Or(string(exit.Stderr), string(exit.Stdout)))
 		return plan, &module.Failure{
-			Message: fmt.Sprintf("MODULE FAILURE: %s printed no JSON object: %s", a.Name, cmp.Or(said[strings.LastIndexByte(said, '\n')+1:], "it printed nothing")),
-			Values:  value.NewMap(3).Set("module_stdout", value.Text(exit.Stdout)).Set("module_stderr", value.Text(exit.Stderr)).Set("rc", value.Int(exit.Code)),
+			Message: fmt.Sprintf("MODULE FAILURE: %s printed no JSON object: %s", a.Name,
+				cmp.Or(said[strings.LastIndexByte(said, '\n')+1:], "it printed nothing")),
+			Values: value.NewMap(3).
+				Set("module_stdout", value.Text(exit.Stdout)).
+				Set("module_stderr", value.Text(exit.Stderr)).
+				Set("rc", value.Int(exit.Code)),
 		}
 	}
 	if len(junk) > 0 {
@@ -49,7 +54,9 @@ func (a bridgeArgs) conclude(node *module.Node, exit module.Exit) (plan module.P
 	}
 	rc, _ := values.Get("rc")
 	failed := !values.Has("failed") && !value.IsNull(rc) && value.String(rc) != "0" || flag(take("failed"))
-	changed, skipped, diffs := flag(take("changed")), flag(take("skipped")), items(take("diff"))
+	changed := flag(take("changed"))
+	skipped := flag(take("skipped"))
+	diffs := items(take("diff"))
 	facts, _ := take("ansible_facts").(*value.Map)
 	values.Delete("invocation")
 	if values.Map("exception").Len() > 0 { // In recent releases it only repeats msg.
@@ -57,7 +64,11 @@ func (a bridgeArgs) conclude(node *module.Node, exit module.Exit) (plan module.P
 	}
 	switch {
 	case failed:
-		return plan, &module.Failure{Message: cmp.Or(values.Text("msg"), a.Name+" failed without saying why"), Values: values, Changed: changed}
+		return plan, &module.Failure{
+			Message: cmp.Or(values.Text("msg"), a.Name+" failed without saying why"),
+			Values:  values,
+			Changed: changed,
+		}
 	case skipped:
 		return module.Skip(node, values.Text("msg")).Returning(values), nil
 	case changed:
@@ -80,7 +91,8 @@ func dropInternals(v value.Value) {
 		}
 	case *value.Map:
 		for _, e := range slices.Clone(v.Entries()) {
-			if dropInternals(e.Value); strings.HasPrefix(value.String(e.Key), "_ansible_") {
+			dropInternals(e.Value)
+			if strings.HasPrefix(value.String(e.Key), "_ansible_") {
 				v.Remove(e.Key)
 			}
 		}

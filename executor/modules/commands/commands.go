@@ -82,13 +82,19 @@ func planCommand(_ context.Context, node *module.Node, args commandArgs) (module
 	if err != nil {
 		return module.Plan{}, errors.New(err.Error() + "; argv takes words that need no quoting")
 	}
-	if words = append(words, args.Argv...); len(words) == 0 {
+	words = append(words, args.Argv...)
+	if len(words) == 0 {
 		return module.Plan{}, errNoCommand
 	}
 	if args.Executable != "" {
 		node.Warn("command does not use executable (%s); the shell module does", args.Executable)
 	}
-	j := job{sharedArgs: args.sharedArgs, argv: words, shown: value.Texts(words), line: cmp.Or(args.Cmd, shellwords.Join(words))}
+	j := job{
+		sharedArgs: args.sharedArgs,
+		argv:       words,
+		shown:      value.Texts(words),
+		line:       cmp.Or(args.Cmd, shellwords.Join(words)),
+	}
 	if args.ExpandArgumentVars {
 		for i, word := range words {
 			j.argv[i] = node.ExpandPath(word)

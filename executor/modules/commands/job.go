@@ -40,7 +40,8 @@ func (j *job) plan(node *module.Node) (module.Plan, error) {
 		values := j.result(message).Set("rc", value.Null{}).Set("reason", value.Text(err.Error()))
 		failure := &module.Failure{Message: message, Values: values}
 		if errors.Is(err, fs.ErrNotExist) {
-			return module.Plan{}, plan.Lacking(module.Missing{Err: failure, Path: j.Chdir, What: "directory " + j.Chdir})
+			return module.Plan{}, plan.Lacking(
+				module.Missing{Err: failure, Path: j.Chdir, What: "directory " + j.Chdir})
 		}
 		return module.Plan{}, failure
 	}
@@ -116,5 +117,6 @@ func (j *job) output(data []byte) value.Text {
 }
 
 func formatDelta(d time.Duration) string {
-	return fmt.Sprintf("%d:%02d:%02d.%06d", int(d.Hours()), int(d.Minutes())%60, int(d.Seconds())%60, d.Microseconds()%1e6)
+	return fmt.Sprintf("%d:%02d:%02d.%06d", int(d.Hours()), int(d.Minutes())%60, int(d.Seconds())%60,
+		d.Microseconds()%1e6)
 }

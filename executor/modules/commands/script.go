@@ -24,7 +24,8 @@ type scriptArgs struct {
 	Name       string `arg:"_name" default:"script" doc:"The script's name. With it, cmd has only the arguments."`
 }
 
-// Script returns the node's half of script. The action sends the file as the call's content, and sees to creates and removes.
+// Script returns the node's half of script. The action sends the file as the call's content, and sees to creates and
+// removes.
 func Script() module.Module {
 	return module.New("script", planScript).Documented(module.Doc{
 		Summary:  "Run a script from the control plane on the node. It needs no execute bit, and is removed afterwards.",
@@ -77,9 +78,11 @@ func planRaw(_ context.Context, node *module.Node, args rawArgs) (module.Plan, e
 	if os.Getenv("SSH_CONNECTION") != "" && os.Getenv("SUDO_USER") == "" {
 		login = os.Getenv("SHELL")
 	}
-	values, argv := &value.Map{}, []string{cmp.Or(args.Executable, login, "/bin/sh"), "-c", args.Cmd}
+	values := &value.Map{}
+	argv := []string{cmp.Or(args.Executable, login, "/bin/sh"), "-c", args.Cmd}
 	return module.Change("run %s", strings.TrimSpace(args.Cmd)).Unpredictable().
-		By(func(ctx context.Context) error { return runPlainly(ctx, node, module.Command{Argv: argv}, values) }).Returning(values), nil
+		By(func(ctx context.Context) error { return runPlainly(ctx, node, module.Command{Argv: argv}, values) }).
+		Returning(values), nil
 }
 
 // runPlainly sets rc, and the outputs with their last newlines.

@@ -13,19 +13,46 @@ import (
 type system struct{ id, name, family string }
 
 var knownSystems = [...]system{
-	{"debian", "Debian", "Debian"}, {"raspbian", "Debian", "Debian"}, {"ubuntu", "Ubuntu", "Debian"},
-	{"linuxmint", "Linux Mint", "Debian"}, {"kali", "Kali", "Debian"}, {"devuan", "Devuan", "Debian"},
-	{"pop", "Pop!_OS", "Debian"}, {"parrot", "Parrot", "Debian"},
-	{"rhel", "RedHat", "RedHat"}, {"centos", "CentOS", "RedHat"}, {"fedora", "Fedora", "RedHat"},
-	{"rocky", "Rocky", "RedHat"}, {"almalinux", "AlmaLinux", "RedHat"}, {"ol", "OracleLinux", "RedHat"},
-	{"amzn", "Amazon", "RedHat"}, {"scientific", "Scientific", "RedHat"}, {"cloudlinux", "CloudLinux", "RedHat"},
-	{"eurolinux", "EuroLinux", "RedHat"}, {"virtuozzo", "Virtuozzo", "RedHat"}, {"openEuler", "openEuler", "RedHat"}, {"alinux", "Alibaba", "RedHat"},
+	{"debian", "Debian", "Debian"},
+	{"raspbian", "Debian", "Debian"},
+	{"ubuntu", "Ubuntu", "Debian"},
+	{"linuxmint", "Linux Mint", "Debian"},
+	{"kali", "Kali", "Debian"},
+	{"devuan", "Devuan", "Debian"},
+	{"pop", "Pop!_OS", "Debian"},
+	{"parrot", "Parrot", "Debian"},
+	{"rhel", "RedHat", "RedHat"},
+	{"centos", "CentOS", "RedHat"},
+	{"fedora", "Fedora", "RedHat"},
+	{"rocky", "Rocky", "RedHat"},
+	{"almalinux", "AlmaLinux", "RedHat"},
+	{"ol", "OracleLinux", "RedHat"},
+	{"amzn", "Amazon", "RedHat"},
+	{"scientific", "Scientific", "RedHat"},
+	{"cloudlinux", "CloudLinux", "RedHat"},
+	{
+		"eurolinux",
+		"EuroLinux",
+		"RedHat",
+	},
+	{"virtuozzo", "Virtuozzo", "RedHat"},
+	{"openEuler", "openEuler", "RedHat"},
+	{"alinux", "Alibaba", "RedHat"},
 	{"alpine", "Alpine", "Alpine"},
-	{"sles", "SLES", "Suse"}, {"sled", "SLED", "Suse"}, {"sles_sap", "SLES_SAP", "Suse"}, {"suse", "SUSE", "Suse"},
-	{"opensuse-leap", "openSUSE Leap", "Suse"}, {"opensuse-tumbleweed", "openSUSE Tumbleweed", "Suse"},
-	{"opensuse-microos", "openSUSE MicroOS", "Suse"}, {"sl-micro", "SL-Micro", "Suse"},
-	{"arch", "Archlinux", "Archlinux"}, {"archarm", "Archlinux", "Archlinux"}, {"manjaro", "Archlinux", "Archlinux"},
-	{"gentoo", "Gentoo", "Gentoo"}, {"flatcar", "Flatcar", "Flatcar"}, {"nixos", "NixOS", "NixOS"},
+	{"sles", "SLES", "Suse"},
+	{"sled", "SLED", "Suse"},
+	{"sles_sap", "SLES_SAP", "Suse"},
+	{"suse", "SUSE", "Suse"},
+	{"opensuse-leap", "openSUSE Leap", "Suse"},
+	{"opensuse-tumbleweed", "openSUSE Tumbleweed", "Suse"},
+	{"opensuse-microos", "openSUSE MicroOS", "Suse"},
+	{"sl-micro", "SL-Micro", "Suse"},
+	{"arch", "Archlinux", "Archlinux"},
+	{"archarm", "Archlinux", "Archlinux"},
+	{"manjaro", "Archlinux", "Archlinux"},
+	{"gentoo", "Gentoo", "Gentoo"},
+	{"flatcar", "Flatcar", "Flatcar"},
+	{"nixos", "NixOS", "NixOS"},
 }
 
 // osRelease returns the settings of os-release, and where they were.
@@ -43,7 +70,8 @@ func identify(release map[string]string) system {
 	own := system{id: release["ID"], name: capitalize(cmp.Or(release["ID"], "OtherLinux"))}
 	for i, id := range append([]string{own.id}, strings.Fields(release["ID_LIKE"])...) {
 		if at := slices.IndexFunc(knownSystems[:], func(s system) bool { return s.id == id }); at >= 0 {
-			if own.family = knownSystems[at].family; i == 0 {
+			own.family = knownSystems[at].family
+			if i == 0 {
 				return knownSystems[at]
 			}
 			return own
@@ -63,11 +91,14 @@ func capitalize(word string) string {
 func (p *probe) distribution() {
 	release, path := p.osRelease()
 	if release == nil && runtime.GOOS == "darwin" {
-		p.setDistribution(system{name: "MacOSX", family: "Darwin"}, p.output("sw_vers", "-productVersion"), uname().release)
+		p.setDistribution(system{name: "MacOSX", family: "Darwin"}, p.output("sw_vers", "-productVersion"),
+			uname().release)
 		return
 	}
 	found := identify(release)
-	version, codename, variety := release["VERSION_ID"], codenameOf(release), found.family
+	version := release["VERSION_ID"]
+	codename := codenameOf(release)
+	variety := found.family
 	switch {
 	case found.id == "debian":
 		if point := p.read("/etc/debian_version"); version != "" && strings.HasPrefix(point, version+".") {
@@ -88,7 +119,8 @@ func (p *probe) distribution() {
 			codename = "Stream"
 		}
 	case found.family == "Suse":
-		variety, codename = "SUSE", cmp.Or(versionPart(version, 1), "0")
+		variety = "SUSE"
+		codename = cmp.Or(versionPart(version, 1), "0")
 		if strings.HasSuffix(p.linkName("/etc/products.d/baseproduct"), "SLES_SAP.prod") {
 			found.name = "SLES_SAP"
 		}
@@ -107,10 +139,9 @@ func (p *probe) distribution() {
 }
 
 func (p *probe) setDistribution(found system, version, codename string) {
-	p.facts.Update(textMap(
-		"distribution", found.name, "os_family", found.family, "distribution_release", cmp.Or(codename, unavailable),
-		"distribution_version", cmp.Or(version, unavailable), "distribution_major_version", cmp.Or(versionPart(version, 0), unavailable),
-	))
+	p.facts.Update(textMap("distribution", found.name, "os_family", found.family, "distribution_release",
+		cmp.Or(codename, unavailable), "distribution_version", cmp.Or(version, unavailable),
+		"distribution_major_version", cmp.Or(versionPart(version, 0), unavailable)))
 }
 
 func codenameOf(release map[string]string) string {

@@ -20,7 +20,8 @@ func TestDistributions(t *testing.T) {
 		"Archlinux|Archlinux|NA|NA|NA":    {"os-release": "ID=arch\nBUILD_ID=rolling"},
 		"Derived|Debian|2|2|NA":           {"os-release": "ID=derived\nID_LIKE=\"ubuntu debian\"\nVERSION_ID=2"},
 	} {
-		p, tree := &probe{root: t.TempDir(), facts: &value.Map{}}, fstest.MapFS{}
+		p := &probe{root: t.TempDir(), facts: &value.Map{}}
+		tree := fstest.MapFS{}
 		for name, text := range files {
 			tree["etc/"+name] = &fstest.MapFile{Data: []byte(text)}
 		}

@@ -24,7 +24,8 @@ func (p *probe) hardware() {
 func (p *probe) processors() {
 	var names []string
 	var last map[string]string
-	count, sockets := value.Int(0), map[string]bool{}
+	count := value.Int(0)
+	sockets := map[string]bool{}
 	for block := range strings.SplitSeq(p.read("/proc/cpuinfo"), "\n\n") {
 		cpu := settings(block, ":")
 		if cpu["processor"] == "" {
@@ -42,7 +43,8 @@ func (p *probe) processors() {
 	cores := max(1, number(last["cpu cores"]))
 	p.facts.Set("processor", value.Texts(names)).Set("processor_count", value.Int(max(1, len(sockets)))).
 		Set("processor_cores", cores).Set("processor_threads_per_core", max(1, number(last["siblings"])/cores)).
-		Set("processor_vcpus", cmp.Or(count, value.Int(runtime.NumCPU()))).Set("processor_nproc", value.Int(runtime.NumCPU()))
+		Set("processor_vcpus", cmp.Or(count, value.Int(runtime.NumCPU()))).
+		Set("processor_nproc", value.Int(runtime.NumCPU()))
 	if last["flags"] != "" {
 		p.facts.Set("flags", value.Texts(strings.Fields(last["flags"])))
 	}
@@ -57,7 +59,10 @@ func (p *probe) memory() {
 	usage := func(total, free value.Int) *value.Map {
 		return value.NewMap(4).Set("free", free).Set("used", total-free)
 	}
-	total, free, swap, swapFree := megabytes("MemTotal"), megabytes("MemFree"), megabytes("SwapTotal"), megabytes("SwapFree")
+	total := megabytes("MemTotal")
+	free := megabytes("MemFree")
+	swap := megabytes("SwapTotal")
+	swapFree := megabytes("SwapFree")
 	p.facts.Set("memtotal_mb", total).Set("memfree_mb", free).Set("swaptotal_mb", swap).Set("swapfree_mb", swapFree).
 		Set("memory_mb", value.NewMap(3).
 			Set("real", usage(total, free).Set("total", total)).
@@ -74,10 +79,13 @@ func (p *probe) firmware() {
 	p.set("system_vendor", cmp.Or(p.read(firmwareDirectory+"sys_vendor"), unavailable))
 
 	// In the order of SMBIOS.
-	forms := strings.Split(unavailable+",Other,Unknown,Desktop,Low Profile Desktop,Pizza Box,Mini Tower,Tower,Portable,Laptop,Notebook,"+
-		"Hand Held,Docking Station,All In One,Sub Notebook,Space-saving,Lunch Box,Main Server Chassis,Expansion Chassis,Sub Chassis,"+
-		"Bus Expansion Chassis,Peripheral Chassis,RAID Chassis,Rack Mount Chassis,Sealed-case PC,Multi-system,CompactPCI,AdvancedTCA,"+
-		"Blade,Blade Enclosure,Tablet,Convertible,Detachable,IoT Gateway,Embedded PC,Mini PC,Stick PC", ",")
+	forms := strings.Split(
+		unavailable+",Other,Unknown,Desktop,Low Profile Desktop,Pizza Box,Mini Tower,Tower,Portable,Laptop,Notebook,"+
+			"Hand Held,Docking Station,All In One,Sub Notebook,Space-saving,Lunch Box,Main Server Chassis,Expansion Chassis,Sub Chassis,"+
+			"Bus Expansion Chassis,Peripheral Chassis,RAID Chassis,Rack Mount Chassis,Sealed-case PC,Multi-system,CompactPCI,AdvancedTCA,"+
+			"Blade,Blade Enclosure,Tablet,Convertible,Detachable,IoT Gateway,Embedded PC,Mini PC,Stick PC",
+		",",
+	)
 	p.set("form_factor", "Unknown")
 	if form := int(number(p.read(firmwareDirectory + "chassis_type"))); 0 <= form && form < len(forms) {
 		p.set("form_factor", forms[form])

@@ -23,7 +23,8 @@ func (p *probe) localFacts() {
 		fact, err := p.localFact(path)
 		if err != nil {
 			message := fmt.Sprintf("error loading facts from %s: %v", path, err)
-			p.warnings, fact = append(p.warnings, message), value.Text(message)
+			p.warnings = append(p.warnings, message)
+			fact = value.Text(message)
 		}
 		local.Set(name, fact)
 	}
@@ -44,7 +45,8 @@ func (p *probe) localFact(path string) (value.Value, error) {
 	default:
 		var exit module.Exit
 		exit, err = p.node.Run(p.ctx, module.Command{Argv: []string{path}})
-		if data = exit.Stdout; exit.Code != 0 {
+		data = exit.Stdout
+		if exit.Code != 0 {
 			err = fmt.Errorf("it exited with %d: %s", exit.Code, strings.TrimSpace(string(exit.Stderr)))
 		}
 	}
@@ -65,7 +67,8 @@ func parseINI(text string) (value.Value, error) {
 	var section *value.Map
 	key, keyIndent := "", 0
 	for i, raw := range strings.Split(text, "\n") {
-		line, indent := strings.TrimSpace(raw), len(raw)-len(strings.TrimLeft(raw, " \t"))
+		line := strings.TrimSpace(raw)
+		indent := len(raw) - len(strings.TrimLeft(raw, " \t"))
 		separator := strings.IndexAny(line, "=:")
 		switch {
 		case line == "" || line[0] == '#' || line[0] == ';':
@@ -77,7 +80,8 @@ func parseINI(text string) (value.Value, error) {
 		case section == nil || separator <= 0:
 			return nil, fmt.Errorf("it is not JSON, and line %d is not INI", i+1)
 		default:
-			key, keyIndent = strings.ToLower(strings.TrimSpace(line[:separator])), indent
+			key = strings.ToLower(strings.TrimSpace(line[:separator]))
+			keyIndent = indent
 			section.Set(key, value.Text(strings.TrimSpace(line[separator+1:])))
 		}
 	}

@@ -10,7 +10,8 @@ import (
 // packageManager goes by the family first: other systems' managers are often installed as tools.
 func (p *probe) packageManager() {
 	release, _ := p.osRelease()
-	family, name := identify(release).family, "unknown"
+	family := identify(release).family
+	name := "unknown"
 	if family == "RedHat" && p.exists("/run/ostree-booted") {
 		p.set("pkg_mgr", "atomic_container")
 		return
@@ -22,7 +23,8 @@ func (p *probe) packageManager() {
 		{"opkg", "/bin/opkg", ""}, {"homebrew", "/opt/homebrew/bin/brew", ""}, {"homebrew", "/usr/local/bin/brew", ""},
 	} {
 		if (name == "unknown" || manager.family == family) && p.exists(manager.path) {
-			if name = manager.name; p.linkName(manager.path) == "dnf5" {
+			name = manager.name
+			if p.linkName(manager.path) == "dnf5" {
 				name = "dnf5"
 			}
 			if manager.family == family {
@@ -75,12 +77,16 @@ func (p *probe) selinux() {
 		p.facts.Set("selinux", textMap("status", "disabled"))
 		return
 	}
-	config, mode := settings(p.read("/etc/selinux/config"), "="), "permissive"
+	config := settings(p.read("/etc/selinux/config"), "=")
+	mode := "permissive"
 	if enforce == "1" {
 		mode = "enforcing"
 	}
-	p.facts.Set("selinux", textMap("status", "enabled", "mode", mode, "config_mode", config["SELINUX"], "type", config["SELINUXTYPE"]).
-		Set("policyvers", number(p.read("/sys/fs/selinux/policyvers"))))
+	p.facts.Set(
+		"selinux",
+		textMap("status", "enabled", "mode", mode, "config_mode", config["SELINUX"], "type", config["SELINUXTYPE"]).
+			Set("policyvers", number(p.read("/sys/fs/selinux/policyvers"))),
+	)
 }
 
 func (p *probe) apparmor() {

@@ -29,7 +29,11 @@ func addressIn(data []byte) netip.Addr {
 func listAddresses([]net.Interface) (addresses []address) {
 	dump, _ := syscall.NetlinkRIB(syscall.RTM_GETADDR, syscall.AF_UNSPEC)
 	messages, _ := syscall.ParseNetlinkMessage(dump)
-	scopes := map[byte]string{syscall.RT_SCOPE_HOST: "host", syscall.RT_SCOPE_LINK: "link", syscall.RT_SCOPE_SITE: "site"}
+	scopes := map[byte]string{
+		syscall.RT_SCOPE_HOST: "host",
+		syscall.RT_SCOPE_LINK: "link",
+		syscall.RT_SCOPE_SITE: "site",
+	}
 	for _, message := range messages {
 		if message.Header.Type != syscall.RTM_NEWADDR || len(message.Data) < syscall.SizeofIfAddrmsg {
 			continue
@@ -37,8 +41,14 @@ func listAddresses([]net.Interface) (addresses []address) {
 		attributes := attributesOf(&message)
 		// On a point-to-point link, IFA_ADDRESS is the peer's.
 		own := cmp.Or(addressIn(attributes[syscall.IFA_LOCAL]), addressIn(attributes[syscall.IFA_ADDRESS]))
-		bits, scope, link := message.Data[1], message.Data[3], binary.NativeEndian.Uint32(message.Data[4:])
-		found := address{Prefix: netip.PrefixFrom(own, int(bits)), link: int(link), scope: cmp.Or(scopes[scope], "global")}
+		bits := message.Data[1]
+		scope := message.Data[3]
+		link := binary.NativeEndian.Uint32(message.Data[4:])
+		found := address{
+			Prefix: netip.PrefixFrom(own, int(bits)),
+			link:   int(link),
+			scope:  cmp.Or(scopes[scope], "global"),
+		}
 		if broadcast := addressIn(attributes[syscall.IFA_BROADCAST]); broadcast.IsValid() {
 			found.broadcast = broadcast.String()
 		}
@@ -57,11 +67,13 @@ func routeTo(destination netip.Addr) route {
 		return route{}
 	}
 	defer syscall.Close(socket)
-	if err := syscall.Sendto(socket, routeRequest(destination), 0, &syscall.SockaddrNetlink{Family: syscall.AF_NETLINK}); err != nil {
+	if err := syscall.Sendto(socket, routeRequest(destination), 0,
+		&syscall.SockaddrNetlink{Family: syscall.AF_NETLINK}); err != nil {
 		return route{}
 	}
 	reply := make([]byte, 4096)
-	size, _, err := syscall.Recvfrom(socket, reply, syscall.MSG_DONTWAIT) // The kernel has answered before Sendto returns.
+	size, _, err := syscall.Recvfrom(socket, reply,
+		syscall.MSG_DONTWAIT) // The kernel has answered before Sendto returns.
 	if err != nil {
 		return route{}
 	}
@@ -70,7 +82,10 @@ func routeTo(destination netip.Addr) route {
 		return route{}
 	}
 	attributes := attributesOf(&messages[0])
-	found := route{source: addressIn(attributes[syscall.RTA_PREFSRC]), gateway: addressIn(attributes[syscall.RTA_GATEWAY])}
+	found := route{
+		source:  addressIn(attributes[syscall.RTA_PREFSRC]),
+		gateway: addressIn(attributes[syscall.RTA_GATEWAY]),
+	}
 	if link := attributes[syscall.RTA_OIF]; len(link) == 4 {
 		found.link = int(binary.NativeEndian.Uint32(link))
 	}
@@ -78,7 +93,8 @@ func routeTo(destination netip.Addr) route {
 }
 
 func routeRequest(destination netip.Addr) []byte {
-	family, raw := uint8(syscall.AF_INET6), destination.AsSlice()
+	family := uint8(syscall.AF_INET6)
+	raw := destination.AsSlice()
 	if destination.Is4() {
 		family = syscall.AF_INET
 	}
@@ -108,7 +124,11 @@ func localRoutes() (prefixes []netip.Prefix) {
 		syscall.NlMsghdr
 		syscall.RtMsg
 	}{
-		syscall.NlMsghdr{Len: syscall.SizeofNlMsghdr + syscall.SizeofRtMsg, Type: syscall.RTM_GETROUTE, Flags: syscall.NLM_F_REQUEST | syscall.NLM_F_DUMP},
+		syscall.NlMsghdr{
+			Len:   syscall.SizeofNlMsghdr + syscall.SizeofRtMsg,
+			Type:  syscall.RTM_GETROUTE,
+			Flags: syscall.NLM_F_REQUEST | syscall.NLM_F_DUMP,
+		},
 		syscall.RtMsg{Table: syscall.RT_TABLE_LOCAL},
 	})
 	if syscall.Sendto(socket, request, 0, &syscall.SockaddrNetlink{Family: syscall.AF_NETLINK}) != nil {
@@ -124,9 +144,12 @@ func localRoutes() (prefixes []netip.Prefix) {
 			if message.Header.Type != syscall.RTM_NEWROUTE || len(message.Data) < syscall.SizeofRtMsg {
 				return prefixes
 			}
-			bits, table, kind := message.Data[1], message.Data[4], message.Data[7]
+			bits := message.Data[1]
+			table := message.Data[4]
+			kind := message.Data[7]
 			prefix := netip.PrefixFrom(addressIn(attributesOf(&message)[syscall.RTA_DST]), int(bits))
-			if table == syscall.RT_TABLE_LOCAL && kind == syscall.RTN_LOCAL && prefix.IsValid() && !slices.Contains(prefixes, prefix) {
+			if table == syscall.RT_TABLE_LOCAL && kind == syscall.RTN_LOCAL && prefix.IsValid() &&
+				!slices.Contains(prefixes, prefix) {
 				prefixes = append(prefixes, prefix)
 			}
 		}

@@ -29,7 +29,8 @@ func (p *probe) network() {
 		p.warnings = append(p.warnings, "the network interfaces cannot be listed: "+err.Error())
 	}
 	// Any public address shows the default route. It is only looked up: nothing is sent to it.
-	p.describeNetwork(links, listAddresses(links), routeTo(netip.MustParseAddr("8.8.8.8")), routeTo(netip.MustParseAddr("2001:4860:4860::8888")))
+	p.describeNetwork(links, listAddresses(links), routeTo(netip.MustParseAddr("8.8.8.8")),
+		routeTo(netip.MustParseAddr("2001:4860:4860::8888")))
 	reachable := value.NewMap(2).Set("ipv4", value.List{}).Set("ipv6", value.List{})
 	for _, prefix := range localRoutes() {
 		text := prefix.String()
@@ -83,9 +84,11 @@ func (p *probe) addAddress(device *value.Map, a address) {
 }
 
 func describeDefault(device *value.Map, a address, r route) *value.Map {
-	described := a.describe().Update(textMap("interface", device.Text("device"), "macaddress", device.Text("macaddress"), "type", device.Text("type")))
+	described := a.describe().
+		Update(textMap("interface", device.Text("device"), "macaddress", device.Text("macaddress"), "type", device.Text("type")))
 	mtu, _ := device.Get("mtu")
-	if described.Set("mtu", mtu); r.gateway.IsValid() {
+	described.Set("mtu", mtu)
+	if r.gateway.IsValid() {
 		described.Set("gateway", value.Text(r.gateway.String()))
 	}
 	if a.Addr().Is4() {
@@ -106,14 +109,16 @@ func (a address) describe() *value.Map {
 	if a.Addr().Is6() {
 		return described.Set("scope", value.Text(a.scope))
 	}
-	return described.Update(textMap("broadcast", a.broadcast, "netmask", net.IP(net.CIDRMask(a.Bits(), 32)).String(), "network", a.Masked().Addr().String()))
+	return described.Update(textMap("broadcast", a.broadcast, "netmask", net.IP(net.CIDRMask(a.Bits(), 32)).String(),
+		"network", a.Masked().Addr().String()))
 }
 
 func (p *probe) describeLink(link net.Interface) *value.Map {
 	dir := "/sys/class/net/" + link.Name + "/"
 	flags, _ := strconv.ParseUint(p.read(dir+"flags"), 0, 32)
 	const promiscuous = 0x100
-	device := textMap("device", link.Name, "type", "unknown").Set("mtu", value.Int(link.MTU)).Set("promisc", value.Bool(flags&promiscuous != 0)).
+	device := textMap("device", link.Name, "type", "unknown").Set("mtu", value.Int(link.MTU)).
+		Set("promisc", value.Bool(flags&promiscuous != 0)).
 		Set("active", value.Bool(link.Flags&net.FlagUp != 0 && p.read(dir+"operstate") != "down"))
 	if len(link.HardwareAddr) > 0 {
 		device.Set("macaddress", value.Text(link.HardwareAddr.String()))
@@ -122,10 +127,12 @@ func (p *probe) describeLink(link net.Interface) *value.Map {
 	switch kind := kinds[p.read(dir+"type")]; {
 	case p.exists(dir + "bridge"):
 		device.Update(textMap("type", "bridge", "id", p.read(dir+"bridge/bridge_id"))).
-			Set("interfaces", value.Texts(p.list(dir+"brif"))).Set("stp", value.Bool(p.read(dir+"bridge/stp_state") == "1"))
+			Set("interfaces", value.Texts(p.list(dir+"brif"))).
+			Set("stp", value.Bool(p.read(dir+"bridge/stp_state") == "1"))
 	case p.exists(dir + "bonding"):
 		mode, _, _ := strings.Cut(p.read(dir+"bonding/mode"), " ")
-		device.Update(textMap("type", "bonding", "mode", mode)).Set("slaves", value.Texts(strings.Fields(p.read(dir+"bonding/slaves"))))
+		device.Update(textMap("type", "bonding", "mode", mode)).
+			Set("slaves", value.Texts(strings.Fields(p.read(dir+"bonding/slaves"))))
 	case kind != "":
 		device.Set("type", value.Text(kind))
 	}

@@ -31,10 +31,9 @@ func (p *probe) platform() {
 	if len(architecture) == 4 && strings.HasSuffix(architecture, "86") {
 		architecture = "i386"
 	}
-	p.facts.Update(textMap(
-		"system", k.system, "kernel", k.release, "kernel_version", k.version, "machine", k.machine, "architecture", architecture,
-		"nodename", k.node, "hostname", hostname, "fqdn", fqdn, "domain", domain, "userspace_bits", strconv.Itoa(strconv.IntSize),
-	))
+	p.facts.Update(textMap("system", k.system, "kernel", k.release, "kernel_version", k.version, "machine", k.machine,
+		"architecture", architecture, "nodename", k.node, "hostname", hostname, "fqdn", fqdn, "domain", domain,
+		"userspace_bits", strconv.Itoa(strconv.IntSize)))
 	if architecture == "x86_64" || architecture == "i386" {
 		p.set("userspace_architecture", architecture)
 	}
@@ -74,12 +73,16 @@ func (p *probe) python() {
 		if !found {
 			continue
 		}
-		major, minor, micro := number(versionPart(version, 0)), number(versionPart(version, 1)), number(versionPart(version, 2))
-		level, serial := value.Text("final"), value.Int(0)
+		major := number(versionPart(version, 0))
+		minor := number(versionPart(version, 1))
+		micro := number(versionPart(version, 2))
+		level := value.Text("final")
+		serial := value.Int(0)
 		p.set("python_version", version)
 		p.facts.Set("python", textMap("executable", path, "type", "cpython").Set("has_sslcontext", value.Bool(true)).
 			Set("version_info", value.List{major, minor, micro, level, serial}).
-			Set("version", value.NewMap(5).Set("major", major).Set("minor", minor).Set("micro", micro).Set("releaselevel", level).Set("serial", serial)))
+			Set("version", value.NewMap(5).Set("major", major).Set("minor", minor).Set("micro", micro).Set("releaselevel", level).Set("serial", serial)),
+		)
 		return
 	}
 }
@@ -156,7 +159,8 @@ func (p *probe) resolver() {
 			options := &value.Map{}
 			for _, word := range words {
 				name, setting, assigned := strings.Cut(word, ":")
-				if options.Set(name, value.Bool(true)); assigned {
+				options.Set(name, value.Bool(true))
+				if assigned {
 					options.Set(name, value.Text(setting))
 				}
 			}

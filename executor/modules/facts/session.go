@@ -17,12 +17,20 @@ func (p *probe) user() {
 	if !found { // Containers are often run under a bare number.
 		name, _ := p.node.LookupEnv("USER")
 		home, _ := p.node.LookupEnv("HOME")
-		user = account.Entry{Name: cmp.Or(name, strconv.Itoa(os.Getuid())), ID: os.Getuid(), GroupID: os.Getgid(), Home: home}
+		user = account.Entry{
+			Name:    cmp.Or(name, strconv.Itoa(os.Getuid())),
+			ID:      os.Getuid(),
+			GroupID: os.Getgid(),
+			Home:    home,
+		}
 	}
 	p.facts.Update(textMap("user_id", user.Name, "user_gecos", user.Gecos, "user_dir", user.Home, "user_shell", user.Shell)).
-		Set("user_uid", value.Int(user.ID)).Set("user_gid", value.Int(user.GroupID)).
-		Set("real_user_id", value.Int(os.Getuid())).Set("effective_user_id", value.Int(os.Geteuid())).
-		Set("real_group_id", value.Int(os.Getgid())).Set("effective_group_id", value.Int(os.Getegid()))
+		Set("user_uid", value.Int(user.ID)).
+		Set("user_gid", value.Int(user.GroupID)).
+		Set("real_user_id", value.Int(os.Getuid())).
+		Set("effective_user_id", value.Int(os.Geteuid())).
+		Set("real_group_id", value.Int(os.Getgid())).
+		Set("effective_group_id", value.Int(os.Getegid()))
 }
 
 func (p *probe) environment() {
@@ -55,25 +63,26 @@ func (p *probe) capabilities() {
 	if !enforced {
 		held = nil
 	}
-	p.facts.Set("system_capabilities", value.Texts(held)).Set("system_capabilities_enforced", value.Text(value.String(value.Bool(enforced))))
+	p.facts.Set("system_capabilities", value.Texts(held)).
+		Set("system_capabilities_enforced", value.Text(value.String(value.Bool(enforced))))
 }
 
 func (p *probe) dateTime() { p.facts.Set("date_time", describeTime(time.Now())) }
 
 func describeTime(now time.Time) *value.Map {
-	epoch, daysSinceMonday := strconv.FormatInt(now.Unix(), 10), (int(now.Weekday())+6)%7
+	epoch := strconv.FormatInt(now.Unix(), 10)
+	daysSinceMonday := (int(now.Weekday()) + 6) % 7
 	summer := time.Date(now.Year(), time.January, 1, 0, 0, 0, 0, now.Location())
 	if !summer.IsDST() {
 		summer = summer.AddDate(0, 6, 0)
 	}
-	return textMap(
-		"year", now.Format("2006"), "month", now.Format("01"), "day", now.Format("02"),
-		"hour", now.Format("15"), "minute", now.Format("04"), "second", now.Format("05"),
-		"weekday", now.Weekday().String(), "weekday_number", strconv.Itoa(int(now.Weekday())),
-		"weeknumber", fmt.Sprintf("%02d", (now.YearDay()+6-daysSinceMonday)/7),
-		"epoch", epoch, "epoch_int", epoch, "date", now.Format(time.DateOnly), "time", now.Format(time.TimeOnly),
-		"iso8601", now.UTC().Format("2006-01-02T15:04:05Z"), "iso8601_micro", now.UTC().Format("2006-01-02T15:04:05.000000Z"),
-		"iso8601_basic", strings.Replace(now.Format("20060102T150405.000000"), ".", "", 1), "iso8601_basic_short", now.Format("20060102T150405"),
-		"tz", now.Format("MST"), "tz_dst", summer.Format("MST"), "tz_offset", now.Format("-0700"),
-	)
+	return textMap("year", now.Format("2006"), "month", now.Format("01"), "day", now.Format("02"), "hour",
+		now.Format("15"), "minute", now.Format("04"), "second", now.Format("05"), "weekday", now.Weekday().String(),
+		"weekday_number", strconv.Itoa(int(now.Weekday())), "weeknumber",
+		fmt.Sprintf("%02d", (now.YearDay()+6-daysSinceMonday)/7), "epoch", epoch, "epoch_int", epoch, "date",
+		now.Format(time.DateOnly), "time", now.Format(time.TimeOnly), "iso8601",
+		now.UTC().Format("2006-01-02T15:04:05Z"), "iso8601_micro", now.UTC().Format("2006-01-02T15:04:05.000000Z"),
+		"iso8601_basic", strings.Replace(now.Format("20060102T150405.000000"), ".", "", 1), "iso8601_basic_short",
+		now.Format("20060102T150405"), "tz", now.Format("MST"), "tz_dst", summer.Format("MST"), "tz_offset",
+		now.Format("-0700"))
 }

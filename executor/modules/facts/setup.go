@@ -30,7 +30,9 @@ func Setup() module.Module {
 		Examples: `- name: Learn only the distribution
   setup: {gather_subset: ["!all", "!min", distribution]}
 `,
-		Returns:  []module.Return{{Name: "ansible_facts", Type: value.TypeMap, Doc: "The facts, which also become variables of the host."}},
+		Returns: []module.Return{
+			{Name: "ansible_facts", Type: value.TypeMap, Doc: "The facts, which also become variables of the host."},
+		},
 		ReadOnly: true,
 	})
 }
@@ -47,7 +49,8 @@ func planSetup(ctx context.Context, node *module.Node, args setupArgs) (module.P
 			return module.Plan{}, err
 		}
 		for name, fact := range found.All() {
-			if name = factPrefix + strings.ReplaceAll(name, "-", "_"); args.wants(name) {
+			name = factPrefix + strings.ReplaceAll(name, "-", "_")
+			if args.wants(name) {
 				facts.Set(name, fact)
 			}
 		}

@@ -22,13 +22,16 @@ func (p *probe) diskLinks(kind string) *value.Map {
 
 func (p *probe) mounts() {
 	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	uuids, mounts := p.diskLinks("uuid"), value.List{}
+	uuids := p.diskLinks("uuid")
+	mounts := value.List{}
 	for line := range strings.Lines(p.read("/proc/mounts")) {
 		fields := strings.Fields(line)
-		if len(fields) < 6 || fields[2] == "none" || !strings.HasPrefix(fields[0], "/") && !strings.Contains(fields[0], ":/") {
+		if len(fields) < 6 || fields[2] == "none" ||
+			!strings.HasPrefix(fields[0], "/") && !strings.Contains(fields[0], ":/") {
 			continue
 		}
-		device, point := unescape.Replace(fields[0]), unescape.Replace(fields[1])
+		device := unescape.Replace(fields[0])
+		point := unescape.Replace(fields[1])
 		mount := textMap("mount", point, "device", device, "fstype", fields[2], "options", fields[3], "uuid", "N/A").
 			Set("dump", number(fields[4])).Set("passno", number(fields[5]))
 		if uuid, found := value.Dig(uuids, cmp.Or(p.linkName(device), filepath.Base(device))+".0"); found {
@@ -36,7 +39,9 @@ func (p *probe) mounts() {
 		}
 		var usage unix.Statfs_t
 		if unix.Statfs(p.root+point, &usage) == nil {
-			size, blocks, available := value.Int(usage.Bsize), value.Int(usage.Blocks), value.Int(usage.Bavail)
+			size := value.Int(usage.Bsize)
+			blocks := value.Int(usage.Blocks)
+			available := value.Int(usage.Bavail)
 			mount.Set("size_total", size*blocks).Set("size_available", size*available).Set("block_size", size).
 				Set("block_total", blocks).Set("block_available", available).Set("block_used", blocks-available).
 				Set("inode_total", value.Int(usage.Files)).Set("inode_available", value.Int(usage.Ffree)).
@@ -49,7 +54,11 @@ func (p *probe) mounts() {
 
 func (p *probe) disks() {
 	masters := &value.Map{}
-	links := value.NewMap(4).Set("ids", p.diskLinks("id")).Set("labels", p.diskLinks("label")).Set("masters", masters).Set("uuids", p.diskLinks("uuid"))
+	links := value.NewMap(4).
+		Set("ids", p.diskLinks("id")).
+		Set("labels", p.diskLinks("label")).
+		Set("masters", masters).
+		Set("uuids", p.diskLinks("uuid"))
 	names := p.list("/sys/block")
 	for _, name := range names {
 		for _, member := range p.list("/sys/block/" + name + "/slaves") {
@@ -61,18 +70,24 @@ func (p *probe) disks() {
 		dir := "/sys/block/" + name
 		_, schedulers, _ := strings.Cut(p.read(dir+"/queue/scheduler"), "[")
 		scheduler, _, _ := strings.Cut(schedulers, "]")
-		sectorSize, partitions := p.read(dir+"/queue/logical_block_size"), &value.Map{}
+		sectorSize := p.read(dir + "/queue/logical_block_size")
+		partitions := &value.Map{}
 		for _, entry := range p.list(dir) {
 			if strings.HasPrefix(entry, name) {
 				uuid, _ := value.Dig(links, "uuids."+entry+".0")
-				partitions.Set(entry, p.volume(dir+"/"+entry, links).Set("start", value.Text(p.read(dir+"/"+entry+"/start"))).
-					Set("sectorsize", number(sectorSize)).Set("uuid", cmp.Or[value.Value](uuid, value.Null{})))
+				partitions.Set(
+					entry,
+					p.volume(dir+"/"+entry, links).Set("start", value.Text(p.read(dir+"/"+entry+"/start"))).
+						Set("sectorsize", number(sectorSize)).Set("uuid", cmp.Or[value.Value](uuid, value.Null{})),
+				)
 			}
 		}
 		devices.Set(name, p.volume(dir, links).Set("partitions", partitions).Update(p.attachment(dir, links)).
-			Set("vendor", textOrNull(p.read(dir+"/device/vendor"))).Set("model", textOrNull(p.read(dir+"/device/model"))).
+			Set("vendor", textOrNull(p.read(dir+"/device/vendor"))).
+			Set("model", textOrNull(p.read(dir+"/device/model"))).
 			Update(textMap("removable", p.read(dir+"/removable"), "rotational", p.read(dir+"/queue/rotational"), "sectorsize", sectorSize,
-				"scheduler_mode", scheduler, "support_discard", p.read(dir+"/queue/discard_granularity"))))
+				"scheduler_mode", scheduler, "support_discard", p.read(dir+"/queue/discard_granularity"))),
+		)
 	}
 	p.facts.Set("devices", devices).Set("device_links", links)
 }
@@ -91,11 +106,14 @@ func (p *probe) volume(dir string, links *value.Map) *value.Map {
 	}
 	const kernelSector = 512
 	sectors := number(p.read(dir + "/size"))
-	size, units := float64(sectors)*kernelSector, []string{"Bytes", "KB", "MB", "GB", "TB", "PB"}
+	size := float64(sectors) * kernelSector
+	units := []string{"Bytes", "KB", "MB", "GB", "TB", "PB"}
 	for size >= 1024 && len(units) > 1 {
 		size, units = size/1024, units[1:]
 	}
-	return textMap("size", fmt.Sprintf("%.2f %s", size, units[0])).Set("sectors", sectors).Set("links", own).Set("holders", value.Texts(holders))
+	return textMap("size", fmt.Sprintf("%.2f %s", size, units[0])).Set("sectors", sectors).
+		Set("links", own).
+		Set("holders", value.Texts(holders))
 }
 
 // storageNames are what the node calls itself on storage networks.

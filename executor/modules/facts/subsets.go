@@ -26,11 +26,15 @@ func collectors() []collector {
 		return collector{names: strings.Fields(names), collect: collect, needs: needs}
 	}
 	return []collector{
-		minimal("platform system kernel kernel_version machine architecture machine_id python_version", (*probe).platform),
-		minimal("distribution distribution_version distribution_release distribution_major_version os_family", (*probe).distribution),
+		minimal("platform system kernel kernel_version machine architecture machine_id python_version",
+			(*probe).platform),
+		minimal("distribution distribution_version distribution_release distribution_major_version os_family",
+			(*probe).distribution),
 		minimal("python python_version", (*probe).python),
 		minimal("lsb", (*probe).lsb),
-		minimal("user user_id user_uid user_gid user_gecos user_dir user_shell real_user_id effective_user_id effective_group_ids", (*probe).user),
+		minimal(
+			"user user_id user_uid user_gid user_gecos user_dir user_shell real_user_id effective_user_id effective_group_ids",
+			(*probe).user),
 		minimal("env", (*probe).environment),
 		minimal("date_time", (*probe).dateTime),
 		minimal("dns", (*probe).resolver),
@@ -41,13 +45,16 @@ func collectors() []collector {
 		minimal("fips", (*probe).fips),
 		minimal("cmdline", (*probe).kernelArguments),
 		minimal("caps system_capabilities system_capabilities_enforced", (*probe).capabilities),
-		minimal("ssh_pub_keys ssh_host_pub_keys ssh_host_key_dsa_public ssh_host_key_rsa_public ssh_host_key_ecdsa_public ssh_host_key_ed25519_public",
+		minimal(
+			"ssh_pub_keys ssh_host_pub_keys ssh_host_key_dsa_public ssh_host_key_rsa_public ssh_host_key_ecdsa_public ssh_host_key_ed25519_public",
 			(*probe).hostKeys),
 		minimal("local", (*probe).localFacts),
 		optional("hardware processor processor_cores processor_count devices mounts", (*probe).hardware, "platform"),
 		optional("mounts hardware processor processor_cores processor_count devices", (*probe).mounts),
-		optional("network interfaces default_ipv4 default_ipv6 all_ipv4_addresses all_ipv6_addresses", (*probe).network, "platform", "distribution"),
-		optional("virtual virtualization_type virtualization_role virtualization_tech_guest virtualization_tech_host", (*probe).virtualization),
+		optional("network interfaces default_ipv4 default_ipv6 all_ipv4_addresses all_ipv6_addresses", (*probe).network,
+			"platform", "distribution"),
+		optional("virtual virtualization_type virtualization_role virtualization_tech_guest virtualization_tech_host",
+			(*probe).virtualization),
 		optional("chroot is_chroot", (*probe).chroot),
 		optional("loadavg", (*probe).loadAverage),
 		optional("iscsi nvme fibre_channel_wwn", (*probe).storageNames),
@@ -65,15 +72,18 @@ func choose(subsets []string) ([]collector, error) {
 	asked := map[string]bool{"all": len(subsets) == 0}
 	for _, subset := range subsets {
 		subset = strings.TrimSpace(subset)
-		if asked[subset] = true; subset == "facter" || subset == "ohai" {
-			return nil, fmt.Errorf("the subset %s is not supported; run that program with command, or from a file in fact_path", subset)
+		asked[subset] = true
+		if subset == "facter" || subset == "ohai" {
+			return nil, fmt.Errorf(
+				"the subset %s is not supported; run that program with command, or from a file in fact_path", subset)
 		}
 		if !strings.HasPrefix(subset, "!") && !slices.Contains(known, subset) {
 			hint := suggest.Hint(subset, known)
 			if hint == "" {
 				hint = "the main ones are all, min, hardware, network and virtual"
 			}
-			return nil, fmt.Errorf("Bad subset '%s' given to gather_subset; %s", subset, hint) //nolint:staticcheck // Playbooks match on it.
+			return nil, fmt.Errorf("Bad subset '%s' given to gather_subset; %s", subset,
+				hint) //nolint:staticcheck // Playbooks match on it.
 		}
 	}
 	var chosen []collector

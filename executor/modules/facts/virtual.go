@@ -11,7 +11,8 @@ import (
 // virtualization names the innermost layer: a container before the machine that it runs on.
 func (p *probe) virtualization() {
 	var guest, host []string
-	container, machine := p.container(), p.hypervisor()
+	container := p.container()
+	machine := p.hypervisor()
 	if container != "" {
 		guest = append(guest, "container", container)
 	}
@@ -19,7 +20,8 @@ func (p *probe) virtualization() {
 		guest = append(guest, machine)
 	}
 	if strings.Contains(p.read("/proc/xen/capabilities"), "control_d") {
-		host, machine = append(host, "xen"), ""
+		host = append(host, "xen")
+		machine = ""
 	}
 	if p.exists("/dev/kvm") {
 		host = append(host, "kvm")
@@ -27,14 +29,16 @@ func (p *probe) virtualization() {
 	if p.exists("/sys/module/vboxdrv") {
 		host = append(host, "virtualbox")
 	}
-	kind, role := cmp.Or(container, machine), "guest"
+	kind := cmp.Or(container, machine)
+	role := "guest"
 	if kind == "" && host != nil {
 		kind, role = host[0], "host"
 	} else if kind == "" {
 		kind, role = unavailable, unavailable
 	}
 	p.facts.Update(textMap("virtualization_type", kind, "virtualization_role", role)).
-		Set("virtualization_tech_guest", value.Texts(slices.Compact(guest))).Set("virtualization_tech_host", value.Texts(host))
+		Set("virtualization_tech_guest", value.Texts(slices.Compact(guest))).
+		Set("virtualization_tech_host", value.Texts(host))
 }
 
 func (p *probe) container() string {

@@ -71,7 +71,8 @@ var pciAddress = lazy.Regexp(`^[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 func (p *probe) attachment(dir string, links *value.Map) *value.Map {
 	const fromKernel = 1 // Ansible gives 0 only on kernels whose /sys/block holds no links.
 	found := textMap("host", "").Set("virtual", value.Int(fromKernel)).
-		Set("sas_address", textOrNull(p.read(dir+"/device/sas_address"))).Set("sas_device_handle", textOrNull(p.read(dir+"/device/sas_device_handle")))
+		Set("sas_address", textOrNull(p.read(dir+"/device/sas_address"))).
+		Set("sas_device_handle", textOrNull(p.read(dir+"/device/sas_device_handle")))
 	route, _ := os.Readlink(p.root + dir)
 	for _, part := range slices.Backward(strings.Split(route, "/")) {
 		if pciAddress().MatchString(part) {

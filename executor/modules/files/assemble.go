@@ -33,7 +33,11 @@ func Assemble() module.Module {
 		Returns: attributeReturns(
 			module.Return{Name: "dest", Type: value.TypeText, Doc: "The file."},
 			module.Return{Name: "checksum", Type: value.TypeText, Doc: "The SHA-1 of its content. md5sum has the MD5."},
-			module.Return{Name: "backup_file", Type: value.TypeText, Doc: "Where the old content was saved, if it was."},
+			module.Return{
+				Name: "backup_file",
+				Type: value.TypeText,
+				Doc:  "Where the old content was saved, if it was.",
+			},
 		),
 	})
 }
@@ -55,10 +59,24 @@ func planAssemble(ctx context.Context, node *module.Node, args assembleArgs) (pl
 	if err != nil {
 		return plan, err
 	}
-	t := &copyTask{node: node, copyArgs: copyArgs{Src: args.Src, Dest: args.Dest, Force: true, RemoteSrc: true, Options: args.Options, Args: args.Args}}
-	plan, err = t.planFile(ctx, source{size: int64(len(joined)), inline: joined, copyTo: func(_ context.Context, w io.Writer) error {
-		_, err := io.Copy(w, bytes.NewReader(joined))
-		return err
-	}}, "")
+	t := &copyTask{
+		node: node,
+		copyArgs: copyArgs{
+			Src:       args.Src,
+			Dest:      args.Dest,
+			Force:     true,
+			RemoteSrc: true,
+			Options:   args.Options,
+			Args:      args.Args,
+		},
+	}
+	plan, err = t.planFile(
+		ctx,
+		source{size: int64(len(joined)), inline: joined, copyTo: func(_ context.Context, w io.Writer) error {
+			_, err := io.Copy(w, bytes.NewReader(joined))
+			return err
+		}},
+		"",
+	)
 	return plan.Returning(value.NewMap(1).Set("msg", value.Text("OK"))), err
 }

@@ -79,10 +79,12 @@ func planBlock(ctx context.Context, node *module.Node, args blockArgs) (plan mod
 }
 
 func (a blockArgs) edit(ctx context.Context, lines []string) (edited string, err error) {
-	begin, end := strings.ReplaceAll(a.Marker, "{mark}", a.MarkerBegin)+"\n", strings.ReplaceAll(a.Marker, "{mark}", a.MarkerEnd)+"\n"
+	begin := strings.ReplaceAll(a.Marker, "{mark}", a.MarkerBegin) + "\n"
+	end := strings.ReplaceAll(a.Marker, "{mark}", a.MarkerEnd) + "\n"
 	at, last := -1, -1
 	for i, line := range lines {
-		if line = terminated(withLF(line)); line == begin {
+		line = terminated(withLF(line))
+		if line == begin {
 			at = i
 		}
 		if line == end {
@@ -92,8 +94,11 @@ func (a blockArgs) edit(ctx context.Context, lines []string) (edited string, err
 	if at >= 0 && last >= 0 {
 		at, last = min(at, last), max(at, last)
 		lines = slices.Delete(lines, at, last+1)
-	} else if at, err = a.place(ctx, lines); err != nil {
-		return "", err
+	} else {
+		at, err = a.place(ctx, lines)
+		if err != nil {
+			return "", err
+		}
 	}
 	if at > 0 {
 		lines[at-1] = terminated(lines[at-1])

@@ -41,5 +41,6 @@ func charset(name string) (encoding.Encoding, error) {
 			return candidate, nil
 		}
 	}
-	return nil, fmt.Errorf("the encoding %q is not supported; utf-8, utf-16 and single-byte ones such as latin-1 and cp1252 are", name)
+	return nil, fmt.Errorf(
+		"the encoding %q is not supported; utf-8, utf-16 and single-byte ones such as latin-1 and cp1252 are", name)
 }

@@ -47,8 +47,16 @@ func Copy() module.Module {
 			module.Return{Name: "dest", Type: value.TypeText, Doc: "The path of the copy."},
 			module.Return{Name: "src", Type: value.TypeText, Doc: "The source, with remote_src."},
 			module.Return{Name: "checksum", Type: value.TypeText, Doc: "The SHA-1 of the content."},
-			module.Return{Name: "md5sum", Type: value.TypeText, Doc: "The MD5 of the content, when it was written or is a remote_src."},
-			module.Return{Name: "backup_file", Type: value.TypeText, Doc: "Where the old content was saved, if it was."},
+			module.Return{
+				Name: "md5sum",
+				Type: value.TypeText,
+				Doc:  "The MD5 of the content, when it was written or is a remote_src.",
+			},
+			module.Return{
+				Name: "backup_file",
+				Type: value.TypeText,
+				Doc:  "Where the old content was saved, if it was.",
+			},
 		),
 	})
 }
@@ -64,7 +72,8 @@ func planCopy(ctx context.Context, node *module.Node, args copyArgs) (module.Pla
 	t := &copyTask{copyArgs: args, node: node}
 	switch content := node.Content(); {
 	case args.Content != nil:
-		return module.Plan{}, errors.New("content is for the copy action, which sends it as the call's content; the module on the node does not take it")
+		return module.Plan{}, errors.New(
+			"content is for the copy action, which sends it as the call's content; the module on the node does not take it")
 	case args.Dest == "":
 		return module.Plan{}, errors.New("dest is empty; a variable in it may have no value")
 	case args.OriginalBasename != "" && !filepath.IsLocal(args.OriginalBasename):
@@ -123,7 +132,8 @@ func (t *copyTask) planFile(ctx context.Context, src source, name string) (plan 
 	if old.Exists() && !t.Force {
 		return plan.Returning(t.identify(path)), nil
 	}
-	if t.wanted, err = t.Resolve(ctx, t.node); err != nil {
+	t.wanted, err = t.Resolve(ctx, t.node)
+	if err != nil {
 		return plan, err
 	}
 	same, err := src.matches(ctx, old)
@@ -131,7 +141,8 @@ func (t *copyTask) planFile(ctx context.Context, src source, name string) (plan 
 		return plan, err
 	}
 	file := &replace.File{Options: t.Options, Old: old, Wanted: t.wanted, Fill: t.verified(src)}
-	if plan, err = t.planContent(ctx, file, src, same); err != nil {
+	plan, err = t.planContent(ctx, file, src, same)
+	if err != nil {
 		return plan, err
 	}
 	plan = plan.Reporting(func(applied bool) (*value.Map, error) { return t.report(ctx, file, src, same, applied) })
@@ -139,7 +150,8 @@ func (t *copyTask) planFile(ctx context.Context, src source, name string) (plan 
 	case old.Exists():
 	case makeParents:
 		parents, err := planDirectories(replace.Parent(old.Path), t.directories())
-		if plan = parents.And(plan); err != nil {
+		plan = parents.And(plan)
+		if err != nil {
 			return plan, err
 		}
 	default:
@@ -166,29 +178,38 @@ func (t *copyTask) observeDest(path string) (fsattr.Info, error) {
 func (t *copyTask) directories() fsattr.Wanted { return t.wanted.Ownership().WithMode(t.DirectoryMode) }
 
 // planContent writes the file unless it is the same, and converges its attributes either way.
-func (t *copyTask) planContent(ctx context.Context, file *replace.File, src source, same bool) (plan module.Plan, err error) {
+func (t *copyTask) planContent(
+	ctx context.Context, file *replace.File, src source, same bool,
+) (plan module.Plan, err error) {
 	old := file.Old
 	if !same {
-		if plan, err = file.Plan(t.node); err != nil {
+		plan, err = file.Plan(t.node)
+		if err != nil {
 			return plan, err
 		}
 		plan = plan.Showing(func() module.Diff { return src.diff(ctx, old) })
 	}
 	attributes, err := planFileAttributes(ctx, file, !same, src.inline)
 	if same && attributes != nil {
-		plan = plan.Showing(func() module.Diff { return attributes.Diff("", value.NewMap(1).Set("path", value.Text(old.Path))) })
+		plan = plan.Showing(
+			func() module.Diff { return attributes.Diff("", value.NewMap(1).Set("path", value.Text(old.Path))) })
 	}
 	return plan.And(attributes.Plan()), err
 }
 
 // planFileAttributes compares the attributes of a file that may also be
 // rewritten, which then brings them about. It refuses to expose a secret in text.
-func planFileAttributes(ctx context.Context, file *replace.File, rewritten bool, text []byte) (changes fsattr.Changes, err error) {
+func planFileAttributes(
+	ctx context.Context, file *replace.File, rewritten bool, text []byte,
+) (changes fsattr.Changes, err error) {
 	old := file.Old
 	if !old.Is(syscall.S_IFREG) {
 		old = fsattr.Info{Path: old.Path}
-	} else if changes, err = file.Wanted.Compare(ctx, old); err != nil {
-		return nil, err
+	} else {
+		changes, err = file.Wanted.Compare(ctx, old)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if rewritten {
 		for i := range changes {
@@ -208,7 +229,8 @@ func (t *copyTask) verified(src source) func(context.Context, io.Writer) error {
 	}
 	return func(ctx context.Context, w io.Writer) error {
 		digest := sha1.New()
-		if err := src.copyTo(ctx, io.MultiWriter(w, digest)); err != nil || strings.EqualFold(string(hexSum(digest)), t.Checksum) {
+		err := src.copyTo(ctx, io.MultiWriter(w, digest))
+		if err != nil || strings.EqualFold(string(hexSum(digest)), t.Checksum) {
 			return err
 		}
 		fault := failure("Copied file does not match the expected checksum. Transfer failed.")
@@ -235,15 +257,18 @@ func (t *copyTask) report(ctx context.Context, file *replace.File, src source, s
 	if src.inline == nil && !t.RemoteSrc { // Reading the copy saves a second transfer.
 		read = replace.From(path)
 	}
-	checksum, md5sum := sha1.New(), md5.New()
-	digests, withMD5 := io.Writer(checksum), !same || t.RemoteSrc
+	checksum := sha1.New()
+	md5sum := md5.New()
+	digests := io.Writer(checksum)
+	withMD5 := !same || t.RemoteSrc
 	if withMD5 {
 		digests = io.MultiWriter(checksum, md5sum)
 	}
 	if err := read(ctx, digests); err != nil {
 		return nil, err
 	}
-	if values.Set("checksum", hexSum(checksum)); withMD5 {
+	values.Set("checksum", hexSum(checksum))
+	if withMD5 {
 		values.Set("md5sum", hexSum(md5sum))
 	} else {
 		values.Set("path", value.Text(path))

@@ -51,7 +51,8 @@ func (s source) matches(ctx context.Context, old fsattr.Info) (same bool, err er
 		return bytes.Equal(current, s.inline), err
 	}
 	if s.sha256 == nil {
-		if s.sha256, err = sum256(ctx, s.copyTo); err != nil {
+		s.sha256, err = sum256(ctx, s.copyTo)
+		if err != nil {
 			return false, err
 		}
 	}

@@ -32,15 +32,18 @@ func (t *copyTask) planTree(ctx context.Context, src fsattr.Info) (plan module.P
 	if err := t.node.Lock(ctx, dest); err != nil {
 		return plan, err
 	}
-	if t.wanted, err = t.Resolve(ctx, t.node); err != nil {
+	t.wanted, err = t.Resolve(ctx, t.node)
+	if err != nil {
 		return plan, err
 	}
 	tree := treeCopy{copyTask: t}
-	if tree.root, err = fsattr.ObserveTarget(dest); err != nil {
+	tree.root, err = fsattr.ObserveTarget(dest)
+	if err != nil {
 		return plan, err
 	}
 	if !tree.root.Exists() {
-		if tree.plan, err = planDirectories(replace.Parent(tree.root.Path), t.directories()); err != nil {
+		tree.plan, err = planDirectories(replace.Parent(tree.root.Path), t.directories())
+		if err != nil {
 			return plan, err
 		}
 	}
@@ -95,7 +98,8 @@ func (c *treeCopy) entry(ctx context.Context, src fsattr.Info, path string) erro
 	case src.Same(c.root): // A copy inside its own source is not copied again.
 		return nil
 	case src.State() == fsattr.Directory:
-		if dest, err = dest.Target(); err != nil {
+		dest, err = dest.Target()
+		if err != nil {
 			return err
 		}
 		return c.directory(ctx, src, dest, wanted)
@@ -118,7 +122,12 @@ func (c *treeCopy) entry(ctx context.Context, src fsattr.Info, path string) erro
 	if same {
 		return c.attributes(ctx, dest, wanted)
 	}
-	file := &replace.File{Options: c.Options, Old: dest, Wanted: wanted.WithMode(fsattr.Exactly(src.Perm())), Fill: content.copyTo}
+	file := &replace.File{
+		Options: c.Options,
+		Old:     dest,
+		Wanted:  wanted.WithMode(fsattr.Exactly(src.Perm())),
+		Fill:    content.copyTo,
+	}
 	write, err := file.Plan(c.node)
 	c.plan = c.plan.And(write)
 	return err
@@ -132,12 +141,14 @@ func (c *treeCopy) link(ctx context.Context, src, dest fsattr.Info, wanted fsatt
 	if current, _ := os.Readlink(dest.Path); current == text {
 		return c.attributes(ctx, dest, wanted)
 	}
-	c.plan = c.plan.And(module.Change("create link %s to %s", dest.Path, text).On(dest.Path).By(func(ctx context.Context) error {
-		if err := placeLink(os.Symlink, text, dest); err != nil {
-			return err
-		}
-		return wanted.Apply(ctx, dest.Path)
-	}))
+	c.plan = c.plan.And(
+		module.Change("create link %s to %s", dest.Path, text).On(dest.Path).By(func(ctx context.Context) error {
+			if err := placeLink(os.Symlink, text, dest); err != nil {
+				return err
+			}
+			return wanted.Apply(ctx, dest.Path)
+		}),
+	)
 	return nil
 }
 

@@ -37,7 +37,11 @@ func File() module.Module {
   file: {path: /srv/app/current, src: releases/2, state: link}
 `,
 		Returns: attributeReturns(
-			module.Return{Name: "path", Type: value.TypeText, Doc: "The path, for the states absent, directory and file."},
+			module.Return{
+				Name: "path",
+				Type: value.TypeText,
+				Doc:  "The path, for the states absent, directory and file.",
+			},
 			module.Return{Name: "dest", Type: value.TypeText, Doc: "The path, for the states touch, link and hard."},
 			module.Return{Name: "src", Type: value.TypeText, Doc: "What the link points to."},
 		),
@@ -64,10 +68,12 @@ func planFile(ctx context.Context, node *module.Node, args fileArgs) (plan modul
 	if t.State == fsattr.Absent {
 		return t.planRemoval(ctx), nil
 	}
-	if t.wanted, err = args.Resolve(ctx, node); err != nil {
+	t.wanted, err = args.Resolve(ctx, node)
+	if err != nil {
 		return plan, err
 	}
-	if t.times, err = args.parse(t.State == stateTouch); err != nil {
+	t.times, err = args.parse(t.State == stateTouch)
+	if err != nil {
 		return plan, err
 	}
 	switch t.State {
@@ -100,7 +106,8 @@ func (t *fileTask) observe(ctx context.Context) (err error) {
 	if err := t.node.Lock(ctx, t.Path); err != nil {
 		return err
 	}
-	if t.found, err = fsattr.Observe(withoutSlash(t.Path)); err != nil {
+	t.found, err = fsattr.Observe(withoutSlash(t.Path))
+	if err != nil {
 		return err
 	}
 	switch {
@@ -178,7 +185,8 @@ func (t *fileTask) planExisting(ctx context.Context) (plan module.Plan, err erro
 	}
 	if state := info.State(); state != fsattr.File && state != fsattr.Hard {
 		fault := failureAt(ctx, t.node, info.Path, "file (%s) is %s, cannot continue", info.Path, state)
-		if fault.Values.Set("state", value.Text(state)); info.Exists() {
+		fault.Values.Set("state", value.Text(state))
+		if info.Exists() {
 			return plan, fault
 		}
 		if t.wanted.Asks() || t.times != (times{}) {
@@ -206,9 +214,11 @@ func (t *fileTask) planTouch(ctx context.Context) (plan module.Plan, err error) 
 	}
 	t.showNewState()
 	plan = module.Change("create file %s", info.Path).On(info.Path).By(func(ctx context.Context) error {
-		perm, wanted := fs.FileMode(0o666), t.wanted
+		perm := fs.FileMode(0o666)
+		wanted := t.wanted
 		if wanted.Mode.Given() {
-			perm, wanted = 0o600, wanted.WithMode(fsattr.Exactly(wanted.FilePerm(info)))
+			perm = 0o600
+			wanted = wanted.WithMode(fsattr.Exactly(wanted.FilePerm(info)))
 		}
 		file, err := os.OpenFile(info.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 		if err != nil {
@@ -220,5 +230,6 @@ func (t *fileTask) planTouch(ctx context.Context) (plan module.Plan, err error) 
 		return err
 	})
 	plan = t.finish(ctx, plan, "dest", t.Path)
-	return plan, requireParent(plan, info.Path, func(dir string) error { return refusal("there is no directory " + dir) })
+	return plan, requireParent(plan, info.Path,
+		func(dir string) error { return refusal("there is no directory " + dir) })
 }

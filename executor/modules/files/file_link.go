@@ -13,15 +13,19 @@ import (
 )
 
 func (t *fileTask) planSymbolicLink(ctx context.Context) (plan module.Plan, err error) {
-	path, state, current := t.found.Path, t.found.State(), ""
+	path := t.found.Path
+	state := t.found.State()
+	current := ""
 	if state == fsattr.Link {
-		if current, err = os.Readlink(path); err != nil {
+		current, err = os.Readlink(path)
+		if err != nil {
 			return plan, err
 		}
 	}
 	srcGiven := t.Src != ""
 	if !srcGiven {
-		if t.Src = current; current == "" {
+		t.Src = current
+		if current == "" {
 			return plan, t.fail(ctx, "src is required for creating new symlinks")
 		}
 	}
@@ -61,10 +65,12 @@ func (t *fileTask) planSymbolicLink(ctx context.Context) (plan module.Plan, err 
 	plan = t.finishLink(ctx, plan)
 	switch {
 	case dangling && srcGiven && !t.Force:
-		fault := t.failLink(ctx, "src file does not exist, use 'force=yes' if you really want to create the link: %s", destination)
+		fault := t.failLink(ctx, "src file does not exist, use 'force=yes' if you really want to create the link: %s",
+			destination)
 		return plan, plan.Lacking(module.Missing{Err: fault, Path: destination, What: "file " + destination})
 	case dangling && t.Follow && t.wanted.Asks():
-		t.node.Warn("%s points to nothing, so its attributes were not set; follow: false sets them on the link itself", path)
+		t.node.Warn("%s points to nothing, so its attributes were not set; follow: false sets them on the link itself",
+			path)
 	}
 	return plan, t.requireLinkParent(ctx, plan)
 }
@@ -88,12 +94,14 @@ func (t *fileTask) checkLinkSite(ctx context.Context) error {
 }
 
 func (t *fileTask) planHardLink(ctx context.Context) (plan module.Plan, err error) {
-	state, source := t.found.State(), t.found
+	state := t.found.State()
+	source := t.found
 	if t.Src == "" && state != fsattr.Hard {
 		return plan, t.fail(ctx, "src is required for creating new hardlinks")
 	}
 	if t.Src != "" {
-		if source, err = fsattr.Observe(t.Src); err != nil {
+		source, err = fsattr.Observe(t.Src)
+		if err != nil {
 			return plan, err
 		}
 	}

@@ -28,7 +28,8 @@ type stamp struct {
 type times struct{ access, modification stamp }
 
 func (a timeArgs) parse(touch bool) (t times, err error) {
-	if t.access, err = parseStamp(a.AccessTime, a.AccessTimeFormat, touch); err != nil {
+	t.access, err = parseStamp(a.AccessTime, a.AccessTimeFormat, touch)
+	if err != nil {
 		return t, err
 	}
 	t.modification, err = parseStamp(a.ModificationTime, a.ModificationTimeFormat, touch)

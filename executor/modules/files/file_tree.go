@@ -21,10 +21,12 @@ func (t *fileTask) planDirectory(ctx context.Context) (plan module.Plan, err err
 		t.showNewState()
 		plan, err = planDirectories(info.Path, t.wanted)
 		if t.times != (times{}) {
-			plan = plan.And(module.Change("set the times of %s", info.Path).By(func(context.Context) error { return t.times.set(info.Path) }))
+			plan = plan.And(module.Change("set the times of %s", info.Path).
+				By(func(context.Context) error { return t.times.set(info.Path) }))
 		}
 	case fsattr.Directory:
-		if plan, err = t.planAttributes(ctx, info); err == nil && t.Recurse {
+		plan, err = t.planAttributes(ctx, info)
+		if err == nil && t.Recurse {
 			walk := treeWalk{task: t, seen: map[inode]bool{inodeOf(info): true}}
 			err = walk.descend(ctx, info.Path)
 			plan = plan.And(walk.changes.Plan())
@@ -104,7 +106,8 @@ func listTree(ctx context.Context, root string) (contents *value.Map, fits bool)
 	var directories, files []string
 	size := 0
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		switch size += len(path); {
+		size += len(path)
+		switch {
 		case size > module.MaxDiffSize || ctx.Err() != nil:
 			return filepath.SkipAll
 		case err != nil || path == root: // What cannot be read is left out; removing it will say why.
@@ -115,5 +118,8 @@ func listTree(ctx context.Context, root string) (contents *value.Map, fits bool)
 		}
 		return nil
 	})
-	return value.NewMap(2).Set("directories", value.Texts(directories)).Set("files", value.Texts(files)), size <= module.MaxDiffSize
+	return value.NewMap(2).
+			Set("directories", value.Texts(directories)).
+			Set("files", value.Texts(files)),
+		size <= module.MaxDiffSize
 }

@@ -50,7 +50,11 @@ func Find() module.Module {
 			{Name: "files", Type: value.TypeList, Doc: "What was found, each described as stat does."},
 			{Name: "matched", Type: value.TypeInt, Doc: "How many were found."},
 			{Name: "examined", Type: value.TypeInt, Doc: "How many were looked at."},
-			{Name: "skipped_paths", Type: value.TypeMap, Doc: "The paths that could not be read, each with the reason."},
+			{
+				Name: "skipped_paths",
+				Type: value.TypeMap,
+				Doc:  "The paths that could not be read, each with the reason.",
+			},
 		},
 		ReadOnly: true,
 	})
@@ -76,13 +80,15 @@ var errEnough = errors.New("enough")
 
 func planFind(ctx context.Context, node *module.Node, args findArgs) (plan module.Plan, err error) {
 	s := &search{node: node, found: value.List{}, skipped: &value.Map{}, names: map[accountKey]value.Text{}}
-	if s.findFilter, err = newFindFilter(args); err != nil {
+	s.findFilter, err = newFindFilter(args)
+	if err != nil {
 		return plan, err
 	}
 	message := "All paths examined"
 	for _, path := range args.Paths {
 		top, err := fsattr.ObserveTarget(path)
-		if top.Path = path; err != nil || top.State() != fsattr.Directory {
+		top.Path = path
+		if err != nil || top.State() != fsattr.Directory {
 			s.skip(path, errors.New("'"+path+"' is not a directory"))
 		} else if err := s.directory(ctx, []fsattr.Info{top}); errors.Is(err, errEnough) {
 			message = "Limit of matches reached"
@@ -148,7 +154,8 @@ func (s *search) consider(ctx context.Context, name string, info fsattr.Info) er
 	if wanted, err := s.accepts(ctx, name, info); !wanted || err != nil {
 		return err
 	}
-	values := describeInode(info).Set("pw_name", s.name(ctx, account.Users, info.Uid)).Set("gr_name", s.name(ctx, account.Groups, info.Gid))
+	values := describeInode(info).Set("pw_name", s.name(ctx, account.Users, info.Uid)).
+		Set("gr_name", s.name(ctx, account.Groups, info.Gid))
 	for _, name := range []string{"exists", "blocks", "block_size", "device_type", "readable", "writeable", "executable"} {
 		values.Delete(name)
 	}
@@ -159,7 +166,8 @@ func (s *search) consider(ctx context.Context, name string, info fsattr.Info) er
 		}
 		values.Set("checksum", value.Text(sum))
 	}
-	if s.found = append(s.found, values); s.Limit != nil && len(s.found) == *s.Limit {
+	s.found = append(s.found, values)
+	if s.Limit != nil && len(s.found) == *s.Limit {
 		return errEnough
 	}
 	return nil

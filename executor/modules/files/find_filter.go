@@ -50,7 +50,8 @@ func (a findArgs) nameTest(patterns []string) (func(string) (bool, error), error
 	compiled := make([]*pyregex.Regexp, len(patterns))
 	for i, pattern := range patterns {
 		var err error
-		if compiled[i], err = pyregex.Compile(pattern, 0); err != nil {
+		compiled[i], err = pyregex.Compile(pattern, 0)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -68,13 +69,16 @@ func parseAmount(name, text, units string, factors []int64) (int64, error) {
 	if text == "" {
 		return 0, nil
 	}
-	digits, factor := text, int64(1)
+	digits := text
+	factor := int64(1)
 	if unit := strings.Index(units, strings.ToLower(text[len(text)-1:])); unit >= 0 {
-		digits, factor = text[:len(text)-1], factors[unit]
+		digits = text[:len(text)-1]
+		factor = factors[unit]
 	}
 	number, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil || number*factor/factor != number {
-		return 0, fmt.Errorf("failed to process %s: %q is not a whole number with one of the units %s", name, text, strings.Join(strings.Split(units, ""), ", "))
+		return 0, fmt.Errorf("failed to process %s: %q is not a whole number with one of the units %s", name, text,
+			strings.Join(strings.Split(units, ""), ", "))
 	}
 	return number * factor, nil
 }
@@ -140,7 +144,8 @@ func (f *findFilter) holdsMatch(ctx context.Context, info fsattr.Info) (bool, er
 	lines := bufio.NewScanner(set.NewDecoder().Reader(file))
 	lines.Buffer(nil, maxWholeFile)
 	for ctx.Err() == nil && lines.Scan() {
-		if match, err := f.contains.Match(strings.TrimPrefix(lines.Text(), byteOrderMark) + "\n"); match != nil || err != nil {
+		match, err := f.contains.Match(strings.TrimPrefix(lines.Text(), byteOrderMark) + "\n")
+		if match != nil || err != nil {
 			return match != nil, err
 		}
 	}

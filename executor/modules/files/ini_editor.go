@@ -35,12 +35,14 @@ type iniLine struct {
 
 func parseIniLine(line, option string) (parsed iniLine, found bool) {
 	rest := strings.TrimLeft(strings.TrimSuffix(line, "\n"), " \t")
-	if parsed.commented = isIniComment(rest) && !strings.HasPrefix(rest, option); parsed.commented {
+	parsed.commented = isIniComment(rest) && !strings.HasPrefix(rest, option)
+	if parsed.commented {
 		rest = strings.TrimLeft(rest[1:], " \t")
 	}
 	rest, found = strings.CutPrefix(rest, option)
 	rest, assigned := strings.CutPrefix(strings.TrimLeft(rest, " \t"), "=")
-	parsed.value, parsed.bare = strings.TrimLeft(rest, " \t"), !assigned
+	parsed.value = strings.TrimLeft(rest, " \t")
+	parsed.bare = !assigned
 	return parsed, found && (assigned || rest == "")
 }
 
@@ -63,7 +65,8 @@ func (e iniEditor) edit(text string) (edited, message string) {
 	case e.Option == "":
 		message = "section removed"
 	case e.State == "absent":
-		section, message = slices.DeleteFunc(slices.Clone(lines[start:end]), e.removes), "option changed"
+		section = slices.DeleteFunc(slices.Clone(lines[start:end]), e.removes)
+		message = "option changed"
 	default:
 		section, message = e.set(slices.Clone(lines[start:end]))
 	}
@@ -79,7 +82,8 @@ func (e iniEditor) locate(lines []string) (start, end int, found bool) {
 		if inside && e.qualifies(lines[start:end]) {
 			return start, end, true
 		}
-		start, inside = end, end < len(lines) && e.Section != "" && e.header.MatchString(lines[end])
+		start = end
+		inside = end < len(lines) && e.Section != "" && e.header.MatchString(lines[end])
 	}
 	return 0, 0, false
 }
@@ -143,7 +147,8 @@ func (e iniEditor) removes(line string) bool {
 // set keeps the lines that have a wanted value, gives the other values to the
 // option's other lines, and adds what is left after the section's last setting.
 func (e iniEditor) set(section []string) (edited []string, message string) {
-	missing, bareMissing := slices.Clone(e.Values), len(e.Values) == 0
+	missing := slices.Clone(e.Values)
+	bareMissing := len(e.Values) == 0
 	var others []int
 	for i, line := range section {
 		parsed, found := parseIniLine(line, e.Option)
@@ -154,7 +159,8 @@ func (e iniEditor) set(section []string) (edited []string, message string) {
 		case at < 0:
 			others = append(others, i)
 		default:
-			if missing = slices.Delete(missing, at, at+1); parsed.value == "" && e.AllowNoValue {
+			missing = slices.Delete(missing, at, at+1)
+			if parsed.value == "" && e.AllowNoValue {
 				section[i] = e.Option + "\n"
 			} else if !e.IgnoreSpaces || parsed.commented {
 				section[i] = e.assignment(e.Option, parsed.value)
@@ -165,8 +171,10 @@ func (e iniEditor) set(section []string) (edited []string, message string) {
 		if !e.Exclusive || e.AllowNoValue { // So it is in Ansible.
 			break
 		}
-		if section[i] = ""; len(missing) > 0 {
-			section[i], missing = e.assignment(e.Option, missing[0]), missing[1:]
+		section[i] = ""
+		if len(missing) > 0 {
+			section[i] = e.assignment(e.Option, missing[0])
+			missing = missing[1:]
 		}
 	}
 	for i, wanted := range missing {

@@ -43,13 +43,17 @@ func IniFile() module.Module {
 		Summary: "Set or remove an option or a section of an INI file, and keep the rest as it is written.",
 		Examples: `- ini_file: {path: /etc/php/php.ini, section: PHP, option: memory_limit, value: 256M}
 `,
-		Returns: attributeReturns(editReturns("option added or option changed", module.Return{Name: "path", Type: value.TypeText, Doc: "The file."})...),
+		Returns: attributeReturns(
+			editReturns("option added or option changed",
+				module.Return{Name: "path", Type: value.TypeText, Doc: "The file."})...),
 	})
 }
 
 func planIni(ctx context.Context, node *module.Node, args iniArgs) (plan module.Plan, err error) {
-	if args.State == "present" && args.Option != "" && !args.AllowNoValue && args.Value == nil && len(args.Values) == 0 {
-		return plan, errors.New("Parameter 'value(s)' must be defined if state=present and allow_no_value=False.") //nolint:staticcheck,revive // Playbooks match on it.
+	if args.State == "present" && args.Option != "" && !args.AllowNoValue && args.Value == nil &&
+		len(args.Values) == 0 {
+		return plan, errors.New(
+			"Parameter 'value(s)' must be defined if state=present and allow_no_value=False.") //nolint:staticcheck,revive // Playbooks match on it.
 	}
 	file, err := openText(ctx, node, args.Path, "utf-8", replace.Options{Backup: args.Backup}, args.Args)
 	if err != nil {
@@ -68,7 +72,8 @@ func planIni(ctx context.Context, node *module.Node, args iniArgs) (plan module.
 		message = cmp.Or(message, "OK")
 	}
 	if message != "" && !args.Follow {
-		if file.Old, err = fsattr.Observe(args.Path); err != nil {
+		file.Old, err = fsattr.Observe(args.Path)
+		if err != nil {
 			return plan, err
 		}
 	}

@@ -40,12 +40,14 @@ func newLineEditor(node *module.Node, args lineArgs) (e *lineEditor, err error) 
 	}
 	e = &lineEditor{lineArgs: args}
 	if args.Regexp != nil {
-		if e.search, err = pyregex.Compile(*args.Regexp, 0); err != nil {
+		e.search, err = pyregex.Compile(*args.Regexp, 0)
+		if err != nil {
 			return nil, fmt.Errorf("regexp: %w", err)
 		}
 	}
 	if anchor := args.InsertAfter + args.InsertBefore; anchor != "" && anchor != "BOF" && args.InsertAfter != "EOF" {
-		if e.anchor, err = pyregex.Compile(anchor, 0); err != nil {
+		e.anchor, err = pyregex.Compile(anchor, 0)
+		if err != nil {
 			return nil, fmt.Errorf("insertafter or insertbefore: %w", err)
 		}
 	}
@@ -81,7 +83,8 @@ func (e *lineEditor) remove(ctx context.Context, lines []string) (edit lineEdit,
 			edit.lines = append(edit.lines, line)
 		}
 	}
-	if edit.removed = len(lines) - len(edit.lines); edit.removed > 0 {
+	edit.removed = len(lines) - len(edit.lines)
+	if edit.removed > 0 {
 		edit.message = fmt.Sprintf("%d line(s) removed", edit.removed)
 	}
 	return edit, nil
@@ -129,7 +132,8 @@ func (e *lineEditor) ensure(ctx context.Context, lines []string) (lineEdit, erro
 	if e.Backrefs {
 		return lineEdit{lines: lines}, nil
 	}
-	switch at = anchor; {
+	at = anchor
+	switch {
 	case e.InsertAfter == "BOF" || e.InsertBefore == "BOF":
 		at = 0
 	case anchor < 0:

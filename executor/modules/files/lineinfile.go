@@ -71,7 +71,8 @@ func planLine(ctx context.Context, node *module.Node, args lineArgs) (plan modul
 		return plan, err
 	}
 	return file.plan(ctx, strings.Join(edit.lines, ""), edit.message, func(values *value.Map) {
-		if values.Set("backup", value.Text(file.BackupPath)); args.State == "absent" {
+		values.Set("backup", value.Text(file.BackupPath))
+		if args.State == "absent" {
 			values.Set("found", value.Int(edit.removed))
 		}
 	})

@@ -38,8 +38,13 @@ func requireParent(plan module.Plan, path string, fail func(dir string) error) e
 
 // attributeReturns documents what [fsattr.Describe] adds.
 func attributeReturns(own ...module.Return) []module.Return {
-	return append(own,
-		module.Return{Name: "state", Type: value.TypeText, Doc: "What is at the path: file, directory, link, hard or absent."},
+	return append(
+		own,
+		module.Return{
+			Name: "state",
+			Type: value.TypeText,
+			Doc:  "What is at the path: file, directory, link, hard or absent.",
+		},
 		module.Return{Name: "mode", Type: value.TypeText, Doc: "The permissions, in octal."},
 		module.Return{Name: "owner", Type: value.TypeText, Doc: "The owner's name."},
 		module.Return{Name: "group", Type: value.TypeText, Doc: "The group's name."},

@@ -29,7 +29,8 @@ func Replace() module.Module {
 		Examples: `- name: Move to the new mirror
   replace: {path: /etc/apt/sources.list, regexp: '//old\.(example\.org)', replace: '//new.\1'}
 `,
-		Returns: editReturns("2 replacements made", module.Return{Name: "rc", Type: value.TypeInt, Doc: "0, unless the path is no file."}),
+		Returns: editReturns("2 replacements made",
+			module.Return{Name: "rc", Type: value.TypeInt, Doc: "0, unless the path is no file."}),
 	})
 }
 

@@ -48,7 +48,8 @@ func planSlurp(ctx context.Context, _ *module.Node, args slurpArgs) (plan module
 	}
 	switch content, err := readWhole(ctx, args.Src); {
 	case errors.Is(err, fs.ErrNotExist):
-		return plan, report("").Lacking(module.Missing{Err: failure("File not found: %s", args.Src), Path: args.Src, What: "file " + args.Src})
+		return plan, report(
+			"").Lacking(module.Missing{Err: failure("File not found: %s", args.Src), Path: args.Src, What: "file " + args.Src})
 	case errors.Is(err, fs.ErrPermission):
 		return plan, failure("File is not readable: %s", args.Src)
 	case errors.Is(err, syscall.EISDIR):
@@ -81,7 +82,8 @@ func readWhole(ctx context.Context, path string) (string, error) {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	case size > maxWholeFile:
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB for a file that is read whole", path, maxWholeFile>>20)
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB for a file that is read whole", path,
+			maxWholeFile>>20)
 	}
 	return content.String(), err
 }

@@ -40,17 +40,53 @@ func Stat() module.Module {
   when: conf.stat.exists
 `,
 		Returns: []module.Return{
-			{Name: "stat.exists", Type: value.TypeBool, Doc: "Whether anything is there. If not, there are no other values."},
-			{Name: "stat.isreg", Type: value.TypeBool, Doc: "Whether it is a regular file. Likewise isdir, islnk, ischr, isblk, isfifo and issock."},
-			{Name: "stat.mode", Type: value.TypeText, Doc: "The permissions in octal. Each bit is also there alone: rusr to xoth, isuid and isgid."},
-			{Name: "stat.uid", Type: value.TypeInt, Doc: "The owner. Likewise gid, and their names as pw_name and gr_name."},
-			{Name: "stat.size", Type: value.TypeInt, Doc: "The size in bytes. Likewise inode, dev, nlink, blocks, block_size and device_type."},
-			{Name: "stat.mtime", Type: value.TypeFloat, Doc: "The last change of content, in seconds since 1970. Likewise atime and ctime."},
-			{Name: "stat.readable", Type: value.TypeBool, Doc: "Whether the task's user may read it. Likewise writeable and executable."},
-			{Name: "stat.lnk_target", Type: value.TypeText, Doc: "The text of a link. lnk_source is the absolute path that it leads to."},
+			{
+				Name: "stat.exists",
+				Type: value.TypeBool,
+				Doc:  "Whether anything is there. If not, there are no other values.",
+			},
+			{
+				Name: "stat.isreg",
+				Type: value.TypeBool,
+				Doc:  "Whether it is a regular file. Likewise isdir, islnk, ischr, isblk, isfifo and issock.",
+			},
+			{
+				Name: "stat.mode",
+				Type: value.TypeText,
+				Doc:  "The permissions in octal. Each bit is also there alone: rusr to xoth, isuid and isgid.",
+			},
+			{
+				Name: "stat.uid",
+				Type: value.TypeInt,
+				Doc:  "The owner. Likewise gid, and their names as pw_name and gr_name.",
+			},
+			{
+				Name: "stat.size",
+				Type: value.TypeInt,
+				Doc:  "The size in bytes. Likewise inode, dev, nlink, blocks, block_size and device_type.",
+			},
+			{
+				Name: "stat.mtime",
+				Type: value.TypeFloat,
+				Doc:  "The last change of content, in seconds since 1970. Likewise atime and ctime.",
+			},
+			{
+				Name: "stat.readable",
+				Type: value.TypeBool,
+				Doc:  "Whether the task's user may read it. Likewise writeable and executable.",
+			},
+			{
+				Name: "stat.lnk_target",
+				Type: value.TypeText,
+				Doc:  "The text of a link. lnk_source is the absolute path that it leads to.",
+			},
 			{Name: "stat.checksum", Type: value.TypeText, Doc: "The checksum of a readable regular file."},
 			{Name: "stat.mimetype", Type: value.TypeText, Doc: "The type of content, with its charset beside it."},
-			{Name: "stat.attributes", Type: value.TypeList, Doc: "The names of its flags. attr_flags has their letters, and version the generation."},
+			{
+				Name: "stat.attributes",
+				Type: value.TypeList,
+				Doc:  "The names of its flags. attr_flags has their letters, and version the generation.",
+			},
 		},
 		ReadOnly: true,
 	})
@@ -77,7 +113,15 @@ func planStat(ctx context.Context, node *module.Node, args statArgs) (plan modul
 func describeInode(info fsattr.Info) *value.Map {
 	values := value.NewMap(48).Set("exists", value.Bool(true)).Set("path", value.Text(info.Path)).
 		Set("mode", value.Text(info.Perm().String()))
-	formats := [...]int{unix.S_IFDIR, unix.S_IFCHR, unix.S_IFBLK, unix.S_IFREG, unix.S_IFIFO, unix.S_IFLNK, unix.S_IFSOCK}
+	formats := [...]int{
+		unix.S_IFDIR,
+		unix.S_IFCHR,
+		unix.S_IFBLK,
+		unix.S_IFREG,
+		unix.S_IFIFO,
+		unix.S_IFLNK,
+		unix.S_IFSOCK,
+	}
 	for i, name := range [...]string{"isdir", "ischr", "isblk", "isreg", "isfifo", "islnk", "issock"} {
 		values.Set(name, value.Bool(info.Is(formats[i])))
 	}
@@ -89,7 +133,9 @@ func describeInode(info fsattr.Info) *value.Map {
 			values.Set(name, value.Bool(info.Perm()>>bit&1 != 0))
 		}
 	}
-	return values.Set("blocks", value.Int(info.Blocks)).Set("block_size", value.Int(info.Blksize)).Set("device_type", value.Int(info.Rdev)).
+	return values.Set("blocks", value.Int(info.Blocks)).
+		Set("block_size", value.Int(info.Blksize)).
+		Set("device_type", value.Int(info.Rdev)).
 		Set("readable", value.Bool(unix.Access(info.Path, readable) == nil)).
 		Set("writeable", value.Bool(unix.Access(info.Path, unix.W_OK) == nil)).
 		Set("executable", value.Bool(unix.Access(info.Path, unix.X_OK) == nil))
@@ -121,7 +167,8 @@ func (a statArgs) addDetails(ctx context.Context, node *module.Node, info fsattr
 	}
 	if a.GetAttributes {
 		flags, generation, err := info.Flags()
-		if values.Set("version", value.Null{}); err == nil {
+		values.Set("version", value.Null{})
+		if err == nil {
 			values.Set("version", value.Text(strconv.FormatUint(uint64(generation), 10)))
 		}
 		values.Set("attributes", value.Texts(flags.Names())).Set("attr_flags", value.Text(flags.String()))
@@ -144,7 +191,8 @@ func contentType(ctx context.Context, node *module.Node, path string) (mimetype,
 	case info.State() == fsattr.Link:
 		return "inode/symlink", "binary"
 	}
-	exit, err := node.Run(ctx, module.Command{Argv: []string{"file", "--brief", "--mime-type", "--mime-encoding", "--", path}})
+	exit, err := node.Run(ctx,
+		module.Command{Argv: []string{"file", "--brief", "--mime-type", "--mime-encoding", "--", path}})
 	mimetype, charset, found := strings.Cut(strings.TrimSpace(string(exit.Stdout)), "; charset=")
 	if err != nil || !found {
 		return "unknown", "unknown"

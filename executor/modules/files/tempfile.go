@@ -42,20 +42,24 @@ func planTempfile(ctx context.Context, node *module.Node, args tempfileArgs) (mo
 		return module.Plan{}, err
 	}
 	path := inside(dir, args.Prefix+strings.ToLower(rand.Text()[:8])+args.Suffix)
-	plan := module.Change("create a temporary %s in %s", args.State, dir).Unpredictable().By(func(context.Context) error {
-		if args.State == fsattr.Directory {
-			return os.Mkdir(path, 0o700)
-		}
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		return file.Close()
-	}).Reporting(func(bool) (*value.Map, error) {
-		// A prediction has the path too, so that the tasks that use it can be predicted.
-		return fsattr.Describe(ctx, node, path, value.NewMap(8).Set("path", value.Text(path))), nil
-	})
-	return plan, requireParent(plan, path, func(string) error { return failure("[Errno 2] No such file or directory: '%s'", path) })
+	plan := module.Change("create a temporary %s in %s", args.State, dir).
+		Unpredictable().
+		By(func(context.Context) error {
+			if args.State == fsattr.Directory {
+				return os.Mkdir(path, 0o700)
+			}
+			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+			if err != nil {
+				return err
+			}
+			return file.Close()
+		}).
+		Reporting(func(bool) (*value.Map, error) {
+			// A prediction has the path too, so that the tasks that use it can be predicted.
+			return fsattr.Describe(ctx, node, path, value.NewMap(8).Set("path", value.Text(path))), nil
+		})
+	return plan, requireParent(plan, path,
+		func(string) error { return failure("[Errno 2] No such file or directory: '%s'", path) })
 }
 
 func tempDirectory(node *module.Node) string {

@@ -28,7 +28,9 @@ type textFile struct {
 }
 
 // openText locks and reads the file that path leads to.
-func openText(ctx context.Context, node *module.Node, path, encoding string, options replace.Options, attributes fsattr.Args) (*textFile, error) {
+func openText(
+	ctx context.Context, node *module.Node, path, encoding string, options replace.Options, attributes fsattr.Args,
+) (*textFile, error) {
 	if err := node.Lock(ctx, path); err != nil {
 		return nil, err
 	}
@@ -41,8 +43,14 @@ func openText(ctx context.Context, node *module.Node, path, encoding string, opt
 	case old.Exists() && !old.Is(syscall.S_IFREG):
 		return nil, failure("Path %s is not a regular file", path)
 	}
-	f := &textFile{File: replace.File{Options: options, Old: old, Edit: true}, node: node, path: path, encoding: encoding}
-	if f.Wanted, err = attributes.Resolve(ctx, node); err != nil {
+	f := &textFile{
+		File:     replace.File{Options: options, Old: old, Edit: true},
+		node:     node,
+		path:     path,
+		encoding: encoding,
+	}
+	f.Wanted, err = attributes.Resolve(ctx, node)
+	if err != nil {
 		return nil, err
 	}
 	f.written, err = readText(ctx, old, encoding)
@@ -69,28 +77,34 @@ func withCode(rc int, fault *module.Failure) error {
 
 // plan writes after, unless there is no message to say what changed, and
 // converges the attributes. Report adds the module's own return values.
-func (f *textFile) plan(ctx context.Context, after, message string, report func(*value.Map)) (plan module.Plan, err error) {
+func (f *textFile) plan(
+	ctx context.Context, after, message string, report func(*value.Map),
+) (plan module.Plan, err error) {
 	if message != "" {
-		if plan, err = f.planWrite(f.mark + after); err != nil {
+		plan, err = f.planWrite(f.mark + after)
+		if err != nil {
 			return plan, err
 		}
 	}
 	created := !f.Old.Exists() && plan.Changes()
 	var attributes fsattr.Changes
 	if f.Old.Exists() || created {
-		if attributes, err = planFileAttributes(ctx, &f.File, plan.Changes(), []byte(f.supplied)); err != nil {
+		attributes, err = planFileAttributes(ctx, &f.File, plan.Changes(), []byte(f.supplied))
+		if err != nil {
 			return plan, err
 		}
 	}
 	if attributes != nil {
-		plan = plan.And(attributes.Plan()).Showing(func() module.Diff { return attributes.Diff(f.path+" (file attributes)", nil) })
+		plan = plan.And(attributes.Plan()).
+			Showing(func() module.Diff { return attributes.Diff(f.path+" (file attributes)", nil) })
 	}
 	if attributes != nil || created && f.Wanted.Asks() {
 		message = strings.TrimPrefix(message+" and ownership, perms or SE linux context changed", " and ")
 	}
 	if created {
 		parents, err := planDirectories(replace.Parent(f.Old.Path), f.Wanted.Nothing())
-		if plan = parents.And(plan); err != nil {
+		plan = parents.And(plan)
+		if err != nil {
 			return plan, err
 		}
 	}
@@ -123,7 +137,12 @@ func (f *textFile) planWrite(after string) (module.Plan, error) {
 	plan, err := f.Plan(f.node)
 	return plan.Showing(func() module.Diff {
 		header := f.path + " (content)"
-		return module.Diff{BeforeHeader: header, AfterHeader: header, Before: []byte(f.mark + f.text), After: []byte(withLF(after))}
+		return module.Diff{
+			BeforeHeader: header,
+			AfterHeader:  header,
+			Before:       []byte(f.mark + f.text),
+			After:        []byte(withLF(after)),
+		}
 	}), err
 }
 
@@ -132,7 +151,8 @@ func readText(ctx context.Context, info fsattr.Info, encoding string) (text stri
 	if err != nil || !info.Exists() {
 		return "", err
 	}
-	if text, err = readWhole(ctx, info.Path); err != nil {
+	text, err = readWhole(ctx, info.Path)
+	if err != nil {
 		return "", err
 	}
 	return set.NewDecoder().String(text)

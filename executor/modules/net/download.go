@@ -59,7 +59,8 @@ func fileName(response *web.Response) string {
 }
 
 func baseName(name string) string {
-	if _, name = path.Split(name); name == "" || name == "." || name == ".." {
+	_, name = path.Split(name)
+	if name == "" || name == "." || name == ".." {
 		return "index.html"
 	}
 	return name
@@ -95,7 +96,9 @@ func (t transfer) Read(p []byte) (int, error) {
 }
 
 // planContent writes held to the file, unless it is there already.
-func planContent(ctx context.Context, node *module.Node, file *replace.File, held *io.SectionReader) (module.Plan, error) {
+func planContent(
+	ctx context.Context, node *module.Node, file *replace.File, held *io.SectionReader,
+) (module.Plan, error) {
 	file.Fill = scratch.From(held)
 	if file.Old.Is(syscall.S_IFREG) && file.Old.Size == held.Size() {
 		before, beforeErr := checksum.Of(ctx, "sha256", replace.From(file.Old.Path))
@@ -113,7 +116,12 @@ func planWrite(node *module.Node, file *replace.File) (module.Plan, error) {
 	plan, err := file.Plan(node)
 	dir := replace.Parent(file.Old.Path)
 	if parent, _ := fsattr.ObserveTarget(dir); err == nil && parent.State() != fsattr.Directory {
-		return plan, plan.Lacking(module.Missing{Err: failure(nil, "Destination %s does not exist", dir), Path: dir, What: "directory " + dir, Tolerated: true})
+		return plan, plan.Lacking(module.Missing{
+			Err:       failure(nil, "Destination %s does not exist", dir),
+			Path:      dir,
+			What:      "directory " + dir,
+			Tolerated: true,
+		})
 	}
 	return plan, err
 }

@@ -48,9 +48,17 @@ func GetURL() module.Module {
     checksum: sha256:https://example.org/SHA256SUMS
 `,
 		Returns: []module.Return{
-			{Name: "dest", Type: value.TypeText, Doc: "The file, with its mode, owner, group, uid, gid, size and state beside it."},
+			{
+				Name: "dest",
+				Type: value.TypeText,
+				Doc:  "The file, with its mode, owner, group, uid, gid, size and state beside it.",
+			},
 			{Name: "url", Type: value.TypeText, Doc: "The URL."},
-			{Name: "status_code", Type: value.TypeInt, Doc: "The server's status, if it was asked, or -1 if it did not answer."},
+			{
+				Name: "status_code",
+				Type: value.TypeInt,
+				Doc:  "The server's status, if it was asked, or -1 if it did not answer.",
+			},
 			{Name: "checksum_src", Type: value.TypeText, Doc: "The SHA-1 of the download. md5sum has its MD5."},
 			{Name: "checksum_dest", Type: value.TypeText, Doc: "The SHA-1 of the file before."},
 			{Name: "backup_file", Type: value.TypeText, Doc: "Where the old content was saved, if it was."},
@@ -72,11 +80,23 @@ type download struct {
 
 func planGetURL(ctx context.Context, node *module.Node, args getURLArgs) (plan module.Plan, err error) {
 	began := time.Now()
-	d := &download{getURLArgs: args, node: node, values: value.NewMap(16).Set("url", value.Text(args.URL)).Set("dest", value.Text(args.Dest))}
+	d := &download{
+		getURLArgs: args,
+		node:       node,
+		values:     value.NewMap(16).Set("url", value.Text(args.URL)).Set("dest", value.Text(args.Dest)),
+	}
 	d.values.Set("checksum_dest", value.Null{}).Set("checksum_src", value.Null{}).Set("elapsed", value.Int(0))
-	d.request = web.Request{Args: args.webArgs, URL: args.URL, Username: args.Username, Password: args.Password, Header: newHeader(args.Headers), Timeout: seconds(args.Timeout)}
+	d.request = web.Request{
+		Args:     args.webArgs,
+		URL:      args.URL,
+		Username: args.Username,
+		Password: args.Password,
+		Header:   newHeader(args.Headers),
+		Timeout:  seconds(args.Timeout),
+	}
 	d.file.Backup = args.Backup
-	if d.file.Wanted, err = args.Resolve(ctx, node); err != nil {
+	d.file.Wanted, err = args.Resolve(ctx, node)
+	if err != nil {
 		return plan, err
 	}
 	if err := d.readChecksum(ctx); err != nil {
@@ -85,10 +105,12 @@ func planGetURL(ctx context.Context, node *module.Node, args getURLArgs) (plan m
 	if err := node.Lock(ctx, args.Dest); err != nil {
 		return plan, err
 	}
-	if d.file.Old, err = observeDest(args.Dest); err != nil {
+	d.file.Old, err = observeDest(args.Dest)
+	if err != nil {
 		return plan, err
 	}
-	if plan, err = d.plan(ctx); err != nil {
+	plan, err = d.plan(ctx)
+	if err != nil {
 		return plan, err
 	}
 	return d.file.Wanted.Require(plan.Reporting(func(applied bool) (*value.Map, error) {
@@ -154,7 +176,8 @@ func (d *download) planByDownloading(ctx context.Context) (plan module.Plan, err
 	}
 	if d.file.Old.State() == fsattr.Directory {
 		dest := filepath.Join(d.Dest, fileName(response))
-		if d.file.Old, err = fsattr.Observe(dest); err != nil {
+		d.file.Old, err = fsattr.Observe(dest)
+		if err != nil {
 			return plan, err
 		}
 		d.values.Set("dest", value.Text(dest))
@@ -172,10 +195,12 @@ func (d *download) planByDownloading(ctx context.Context) (plan module.Plan, err
 func (d *download) ask(ctx context.Context) (*web.Response, error) {
 	response, err := d.request.Do(ctx, d.node)
 	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), error(failure(d.values.Set("status_code", value.Int(-1)), "Request failed: %v", err)))
+		return nil, cmp.Or(context.Cause(ctx),
+			error(failure(d.values.Set("status_code", value.Int(-1)), "Request failed: %v", err)))
 	}
 	d.values.Set("status_code", value.Int(response.Status))
-	if response.Status != http.StatusOK && (response.Status != http.StatusNotModified || !d.file.Old.Exists() || d.request.Header.Get("If-Modified-Since") == "") {
+	if response.Status != http.StatusOK &&
+		(response.Status != http.StatusNotModified || !d.file.Old.Exists() || d.request.Header.Get("If-Modified-Since") == "") {
 		response.Close()
 		return nil, failure(d.values.Set("response", value.Text(response.Message())), "Request failed")
 	}
@@ -191,7 +216,8 @@ func (d *download) verified(response *web.Response) func(context.Context, io.Wri
 	return func(ctx context.Context, w io.Writer) error {
 		sum, err := checksum.Of(ctx, d.algorithm, copyOf(io.TeeReader(body, w)))
 		if err == nil && sum != d.digest {
-			return failure(d.values, "The checksum for %s did not match %s; it was %s.", d.values.Text("dest"), d.digest, sum)
+			return failure(d.values, "The checksum for %s did not match %s; it was %s.", d.values.Text("dest"),
+				d.digest, sum)
 		}
 		return err
 	}
@@ -213,18 +239,22 @@ func (d *download) readChecksum(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if digest = strings.TrimSpace(digest); strings.Contains(digest, "://") {
+	digest = strings.TrimSpace(digest)
+	if strings.Contains(digest, "://") {
 		list, err := d.requestFor(digest).Read(ctx, d.node)
 		if err != nil {
 			return err
 		}
-		if digest, found = listedSum(string(list), nameInURL(d.URL)); !found {
-			return failure(d.values, "Unable to find a checksum for file '%s' in '%s'", nameInURL(d.URL), web.Redact(d.Checksum[len(algorithm)+1:]))
+		digest, found = listedSum(string(list), nameInURL(d.URL))
+		if !found {
+			return failure(d.values, "Unable to find a checksum for file '%s' in '%s'", nameInURL(d.URL),
+				web.Redact(d.Checksum[len(algorithm)+1:]))
 		}
 	}
 	d.digest = strings.ToLower(strings.NewReplacer(" ", "", ":", "", "-", "").Replace(digest))
 	if raw, err := hex.DecodeString(d.digest); err != nil || len(raw) != hash.Size() {
-		return failure(d.values, "The checksum format is invalid: %s needs %d hexadecimal digits", d.algorithm, 2*hash.Size())
+		return failure(d.values, "The checksum format is invalid: %s needs %d hexadecimal digits", d.algorithm,
+			2*hash.Size())
 	}
 	return nil
 }
@@ -234,7 +264,8 @@ func (d *download) requestFor(address string) web.Request {
 	request := d.request
 	request.URL = address
 	own, _ := url.Parse(d.URL)
-	if other, _ := url.Parse(address); own == nil || other == nil || own.Scheme != other.Scheme || own.Host != other.Host {
+	other, _ := url.Parse(address)
+	if own == nil || other == nil || own.Scheme != other.Scheme || own.Host != other.Host {
 		request = request.Anonymous()
 	}
 	return request
@@ -247,12 +278,14 @@ var (
 
 // listedSum reads the output of sha256sum and its kin, or a digest alone.
 func listedSum(list, name string) (string, bool) {
-	if list = strings.TrimPrefix(list, "\ufeff"); len(strings.Fields(list)) == 1 {
+	list = strings.TrimPrefix(list, "\ufeff")
+	if len(strings.Fields(list)) == 1 {
 		return strings.TrimSpace(list), true
 	}
 	for line := range strings.Lines(list) {
 		line = strings.TrimSpace(line)
-		if match := gnuSum().FindStringSubmatch(line); match != nil && strings.TrimPrefix(path.Clean(match[2]), "/") == name {
+		match := gnuSum().FindStringSubmatch(line)
+		if match != nil && strings.TrimPrefix(path.Clean(match[2]), "/") == name {
 			return match[1], true
 		} else if match := bsdSum().FindStringSubmatch(line); match != nil && path.Clean(match[1]) == name {
 			return match[2], true

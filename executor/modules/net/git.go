@@ -52,7 +52,11 @@ func Git() module.Module {
 			{Name: "before", Type: value.TypeText, Doc: "The commit before, or null without a checkout."},
 			{Name: "after", Type: value.TypeText, Doc: "The commit after."},
 			{Name: "remote_url_changed", Type: value.TypeBool, Doc: "Whether the remote had another address."},
-			{Name: "git_dir_now", Type: value.TypeText, Doc: "Where the repository is, if it was moved from git_dir_before."},
+			{
+				Name: "git_dir_now",
+				Type: value.TypeText,
+				Doc:  "Where the repository is, if it was moved from git_dir_before.",
+			},
 		},
 	})
 }
@@ -108,7 +112,12 @@ func planGit(ctx context.Context, node *module.Node, args gitArgs) (plan module.
 	}
 	if r.before != r.wanted.commit {
 		plan = plan.Showing(func() module.Diff {
-			return module.Diff{BeforeHeader: args.Dest, AfterHeader: args.Dest, Before: []byte(r.before + "\n"), After: []byte(r.wanted.commit + "\n")}
+			return module.Diff{
+				BeforeHeader: args.Dest,
+				AfterHeader:  args.Dest,
+				Before:       []byte(r.before + "\n"),
+				After:        []byte(r.wanted.commit + "\n"),
+			}
 		})
 	}
 	return plan.Reporting(func(applied bool) (*value.Map, error) {
@@ -138,7 +147,8 @@ func (r *repository) planClone(ctx context.Context) (plan module.Plan, err error
 }
 
 func (r *repository) planUpdate(ctx context.Context, values *value.Map) (plan module.Plan, err error) {
-	if plan, err = r.planDiscard(ctx, values); err != nil {
+	plan, err = r.planDiscard(ctx, values)
+	if err != nil {
 		return plan, err
 	}
 	if r.SeparateGitDir != "" {
@@ -146,12 +156,14 @@ func (r *repository) planUpdate(ctx context.Context, values *value.Map) (plan mo
 	}
 	address, _ := r.git(ctx, "config", "--get", "remote."+r.Remote+".url")
 	moved := plainAddress(address) != plainAddress(r.Repo)
-	if values.Set("remote_url_changed", value.Bool(moved)); moved {
+	values.Set("remote_url_changed", value.Bool(moved))
+	if moved {
 		verb := "set-url"
 		if address == "" {
 			verb = "add"
 		}
-		plan = plan.And(module.Change("point the remote %s to %s", r.Remote, web.Redact(r.Repo)).By(r.doing("remote", verb, r.Remote, r.Repo)))
+		plan = plan.And(module.Change("point the remote %s to %s", r.Remote, web.Redact(r.Repo)).
+			By(r.doing("remote", verb, r.Remote, r.Repo)))
 	}
 	branch, _ := r.git(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
 	if err := r.resolve(ctx, branch); err != nil {
@@ -207,5 +219,7 @@ func (r *repository) planMove(ctx context.Context, values *value.Map) module.Pla
 		return module.Plan{}
 	}
 	values.Set("git_dir_before", value.Text(current)).Set("git_dir_now", value.Text(r.SeparateGitDir))
-	return module.Change("move the repository to %s", r.SeparateGitDir).On(r.SeparateGitDir).By(r.doing("init", "--separate-git-dir", r.SeparateGitDir))
+	return module.Change("move the repository to %s", r.SeparateGitDir).
+		On(r.SeparateGitDir).
+		By(r.doing("init", "--separate-git-dir", r.SeparateGitDir))
 }

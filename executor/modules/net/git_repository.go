@@ -58,7 +58,8 @@ func openRepository(ctx context.Context, node *module.Node, args gitArgs) (r *re
 		marker = "config"
 	}
 	info, err := fsattr.ObserveTarget(filepath.Join(r.Dest, marker))
-	if r.exists = info.Exists(); !r.exists {
+	r.exists = info.Exists()
+	if !r.exists {
 		return r, err
 	}
 	if _, err := r.git(ctx, "rev-parse", "--git-dir"); err != nil {
@@ -72,9 +73,13 @@ func openRepository(ctx context.Context, node *module.Node, args gitArgs) (r *re
 func (r *repository) run(ctx context.Context, args ...string) (module.Exit, error) {
 	program, err := r.node.LookPath(r.Executable)
 	if errors.Is(err, fs.ErrNotExist) {
-		return module.Exit{}, failure(nil, "Failed to find required executable %q; install git on the node", r.Executable)
+		return module.Exit{}, failure(nil, "Failed to find required executable %q; install git on the node",
+			r.Executable)
 	}
-	command := module.Command{Argv: append([]string{program}, args...), Env: []string{"LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"}}
+	command := module.Command{
+		Argv: append([]string{program}, args...),
+		Env:  []string{"LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"},
+	}
 	if r.exists {
 		command.Dir, command.Env = r.Dest, append(command.Env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(r.Dest))
 	}
@@ -82,7 +87,9 @@ func (r *repository) run(ctx context.Context, args ...string) (module.Exit, erro
 		command.Env = append(command.Env, "GIT_SSH_COMMAND="+ssh)
 	}
 	if r.Umask.Given() {
-		command.Argv = append([]string{"/bin/sh", "-c", `umask "$0" && exec "$@"`, r.Umask.Apply(0, false).String()}, command.Argv...)
+		command.Argv = append(
+			[]string{"/bin/sh", "-c", `umask "$0" && exec "$@"`, r.Umask.Apply(0, false).String()},
+			command.Argv...)
 	}
 	return r.node.Run(ctx, command)
 }
@@ -109,7 +116,8 @@ func (r *repository) git(ctx context.Context, args ...string) (string, error) {
 	exit, err := r.run(ctx, args...)
 	if err == nil && exit.Code != 0 {
 		values := value.NewMap(4).Set("cmd", value.Text(shellwords.Join(append([]string{r.Executable}, args...)))).
-			Set("rc", value.Int(exit.Code)).Set("stdout", value.Text(exit.Stdout)).Set("stderr", value.Text(exit.Stderr))
+			Set("rc", value.Int(exit.Code)).
+			Set("stdout", value.Text(exit.Stdout)).Set("stderr", value.Text(exit.Stderr))
 		return "", failure(values, "%s", cmp.Or(strings.TrimSpace(string(exit.Stderr)), "git "+args[0]+" failed"))
 	}
 	return strings.TrimRight(string(exit.Stdout), "\n"), err
@@ -155,7 +163,8 @@ func (r *repository) resolve(ctx context.Context, current string) error {
 	r.offered = parseRefs(listing)
 	branch, tag := r.Version, "refs/tags/"+r.Version
 	if branch == "HEAD" {
-		if branch = current; r.offered["refs/heads/"+branch] == "" {
+		branch = current
+		if r.offered["refs/heads/"+branch] == "" {
 			branch = r.offered["default"]
 		}
 	}
@@ -167,7 +176,8 @@ func (r *repository) resolve(ctx context.Context, current string) error {
 	case other != "" || r.Version == "HEAD":
 		r.wanted.commit = other
 	case commitName().MatchString(r.Version):
-		if r.wanted.commit = r.Version; r.exists {
+		r.wanted.commit = r.Version
+		if r.exists {
 			r.wanted.commit = cmp.Or(r.commitOf(ctx, r.Version), r.Version)
 		}
 	default:
@@ -182,7 +192,8 @@ func (r *repository) fetchedName() string {
 	prefix, suffix, wild := strings.Cut(to, "*")
 	for _, local := range []string{r.Version, "refs/heads/" + r.Version, "refs/remotes/" + r.Version, "refs/remotes/" + r.Remote + "/" + r.Version, "refs/" + r.Version} {
 		middle, starts := strings.CutPrefix(local, prefix)
-		if middle, ends := strings.CutSuffix(middle, suffix); from != "" && (to == "" && r.Version == "FETCH_HEAD" || to != "" && starts && ends && (wild || middle == "")) {
+		if middle, ends := strings.CutSuffix(middle, suffix); from != "" &&
+			(to == "" && r.Version == "FETCH_HEAD" || to != "" && starts && ends && (wild || middle == "")) {
 			if !strings.HasPrefix(from, "refs/") {
 				from = "refs/" + from
 			}
@@ -197,7 +208,8 @@ func (r *repository) mirrors(ctx context.Context) bool {
 	listing, _ := r.git(ctx, "show-ref", "--dereference") // It fails when there are none.
 	own := parseRefs(listing)
 	return !slices.ContainsFunc(slices.Collect(maps.Keys(r.offered)), func(name string) bool {
-		partial := (r.SingleBranch || r.Depth > 0) && name != "refs/heads/"+r.wanted.branch && name != "refs/tags/"+r.wanted.tag
+		partial := (r.SingleBranch || r.Depth > 0) && name != "refs/heads/"+r.wanted.branch &&
+			name != "refs/tags/"+r.wanted.tag
 		return strings.HasPrefix(name, "refs/") && !partial && own[name] != r.offered[name]
 	})
 }

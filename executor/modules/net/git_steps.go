@@ -88,11 +88,14 @@ func (r *repository) fetch(ctx context.Context) error {
 		refspecs = append(refspecs, r.Refspec)
 	}
 	command := slices.Concat([]string{"fetch", "--no-recurse-submodules"}, r.depthOption(), []string{r.Remote})
-	if _, err := r.git(ctx, slices.Concat(command, refspecs)...); err != nil || r.Bare || r.commitOf(ctx, r.wanted.commit) != "" {
+	_, err := r.git(ctx, slices.Concat(command, refspecs)...)
+	if err != nil || r.Bare || r.commitOf(ctx, r.wanted.commit) != "" {
 		return err
 	}
-	if _, err := r.git(ctx, append(command, r.wanted.commit)...); err != nil { // Most servers give a commit by its full name.
-		return cmp.Or(context.Cause(ctx), error(failure(nil, "Failed to checkout %s: the repository has no such commit", r.Version)))
+	_, err = r.git(ctx, append(command, r.wanted.commit)...)
+	if err != nil { // Most servers give a commit by its full name.
+		return cmp.Or(context.Cause(ctx),
+			error(failure(nil, "Failed to checkout %s: the repository has no such commit", r.Version)))
 	}
 	return nil
 }
@@ -117,7 +120,8 @@ func (r *repository) checkOut(ctx context.Context) error {
 	if _, err := r.git(ctx, "checkout", "--quiet", "--force", "-B", branch, r.wanted.commit, "--"); err != nil {
 		return err
 	}
-	return cmp.Or(r.doing("config", "branch."+branch+".remote", r.Remote)(ctx), r.doing("config", "branch."+branch+".merge", "refs/heads/"+branch)(ctx))
+	return cmp.Or(r.doing("config", "branch."+branch+".remote", r.Remote)(ctx),
+		r.doing("config", "branch."+branch+".merge", "refs/heads/"+branch)(ctx))
 }
 
 var validSignature = lazy.Regexp(`(?m)^\[GNUPG:\] VALIDSIG .* (\S+)$`)
@@ -163,7 +167,8 @@ func (r *repository) submodulesAreStale(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	status, err := r.git(ctx, "submodule", "status", "--recursive")
-	if status = "\n" + status; err != nil || strings.Contains(status, "\n-") || !r.TrackSubmodules {
+	status = "\n" + status
+	if err != nil || strings.Contains(status, "\n-") || !r.TrackSubmodules {
 		return strings.Contains(status, "\n-") || strings.Contains(status, "\n+"), err
 	}
 	behind, err := r.git(ctx, "submodule", "--quiet", "foreach", behindItsBranch)
@@ -196,10 +201,12 @@ func archiveFormat(path string) string {
 // planArchive follows the plan for the checkout. An archive of one commit is the same each time.
 func (r *repository) planArchive(ctx context.Context, checkout module.Plan) (plan module.Plan, err error) {
 	file := &replace.File{Fill: r.writeArchive}
-	if file.Wanted, err = (fsattr.Args{}).Resolve(ctx, r.node); err != nil {
+	file.Wanted, err = (fsattr.Args{}).Resolve(ctx, r.node)
+	if err != nil {
 		return plan, err
 	}
-	if file.Old, err = observeDest(r.Archive); err != nil {
+	file.Old, err = observeDest(r.Archive)
+	if err != nil {
 		return plan, err
 	}
 	if checkout.Changes() || !file.Old.Exists() {
@@ -220,7 +227,9 @@ func (r *repository) writeArchive(ctx context.Context, w io.Writer) error {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "archive")
-	if _, err := r.git(ctx, "archive", "--format", archiveFormat(r.Archive), "--prefix="+r.ArchivePrefix, "--output", path, r.wanted.commit); err != nil {
+	_, err = r.git(ctx, "archive", "--format", archiveFormat(r.Archive), "--prefix="+r.ArchivePrefix, "--output", path,
+		r.wanted.commit)
+	if err != nil {
 		return fmt.Errorf("archive: %w", err)
 	}
 	return replace.From(path)(ctx, w)

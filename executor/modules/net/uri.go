@@ -58,10 +58,18 @@ func URI() module.Module {
   until: health.status == 200
 `,
 		Returns: []module.Return{
-			{Name: "status", Type: value.TypeInt, Doc: "The status, or -1 without an answer. Each header is there too, as in content_type."},
+			{
+				Name: "status",
+				Type: value.TypeInt,
+				Doc:  "The status, or -1 without an answer. Each header is there too, as in content_type.",
+			},
 			{Name: "content", Type: value.TypeText, Doc: "The body, with return_content."},
 			{Name: "json", Type: value.TypeRaw, Doc: "The body, parsed, when its type is JSON."},
-			{Name: "cookies", Type: value.TypeMap, Doc: "The cookies that were set. cookies_string has them as a Cookie header."},
+			{
+				Name: "cookies",
+				Type: value.TypeMap,
+				Doc:  "The cookies that were set. cookies_string has them as a Cookie header.",
+			},
 			{Name: "url", Type: value.TypeText, Doc: "Where the answer came from."},
 			{Name: "redirected", Type: value.TypeBool, Doc: "Whether that is not the URL that was asked."},
 			{Name: "path", Type: value.TypeText, Doc: "The file, with dest."},
@@ -79,11 +87,13 @@ func planURI(ctx context.Context, node *module.Node, args uriArgs) (plan module.
 		if err := node.Lock(ctx, args.Dest); err != nil {
 			return plan, err
 		}
-		if file.Old, err = observeDest(args.Dest); err != nil {
+		file.Old, err = observeDest(args.Dest)
+		if err != nil {
 			return plan, err
 		}
 	}
-	if file.Wanted, err = args.Resolve(ctx, node); err != nil {
+	file.Wanted, err = args.Resolve(ctx, node)
+	if err != nil {
 		return plan, err
 	}
 	switch {
@@ -111,9 +121,16 @@ var methodName = lazy.Regexp(`^[A-Z]+$`)
 
 func (a uriArgs) request(ctx context.Context, node *module.Node, old fsattr.Info) (request web.Request, err error) {
 	request = web.Request{
-		Args: a.webArgs, Method: strings.ToUpper(a.Method), URL: a.URL, Username: a.Username, Password: a.Password,
-		Header: newHeader(a.Headers), Timeout: seconds(a.Timeout), CAPath: a.CAPath, UnixSocket: a.UnixSocket,
-		Redirects: map[string]web.Redirects{"all": web.FollowAll, "yes": web.FollowAll, "safe": web.FollowSafe, "none": web.FollowNone, "no": web.FollowNone}[a.FollowRedirects],
+		Args:       a.webArgs,
+		Method:     strings.ToUpper(a.Method),
+		URL:        a.URL,
+		Username:   a.Username,
+		Password:   a.Password,
+		Header:     newHeader(a.Headers),
+		Timeout:    seconds(a.Timeout),
+		CAPath:     a.CAPath,
+		UnixSocket: a.UnixSocket,
+		Redirects:  map[string]web.Redirects{"all": web.FollowAll, "yes": web.FollowAll, "safe": web.FollowSafe, "none": web.FollowNone, "no": web.FollowNone}[a.FollowRedirects],
 	}
 	if !methodName().MatchString(request.Method) {
 		return request, errors.New("method must be a single word, such as GET or POST")
@@ -123,11 +140,17 @@ func (a uriArgs) request(ctx context.Context, node *module.Node, old fsattr.Info
 	return request, err
 }
 
-func (a uriArgs) exchange(ctx context.Context, node *module.Node, request web.Request, file *replace.File) (plan module.Plan, err error) {
+func (a uriArgs) exchange(
+	ctx context.Context, node *module.Node, request web.Request, file *replace.File,
+) (plan module.Plan, err error) {
 	began := time.Now()
-	values := value.NewMap(16).Set("url", value.Text(a.URL)).Set("status", value.Int(-1)).Set("redirected", value.Bool(false))
+	values := value.NewMap(16).
+		Set("url", value.Text(a.URL)).
+		Set("status", value.Int(-1)).
+		Set("redirected", value.Bool(false))
 	conclude := func(status int, message string) error {
-		if values.Set("msg", value.Text(message)).Set("elapsed", elapsed(began)); slices.Contains(a.StatusCode, status) {
+		values.Set("msg", value.Text(message)).Set("elapsed", elapsed(began))
+		if slices.Contains(a.StatusCode, status) {
 			return nil
 		}
 		expected := make(value.List, len(a.StatusCode))
@@ -153,12 +176,15 @@ func (a uriArgs) exchange(ctx context.Context, node *module.Node, request web.Re
 		if err != nil {
 			return plan, err
 		}
-		if body = io.NewSectionReader(held, 0, held.Size()); file.Old.State() == fsattr.Directory {
-			if file.Old, err = fsattr.Observe(filepath.Join(a.Dest, fileName(response))); err != nil {
+		body = io.NewSectionReader(held, 0, held.Size())
+		if file.Old.State() == fsattr.Directory {
+			file.Old, err = fsattr.Observe(filepath.Join(a.Dest, fileName(response)))
+			if err != nil {
 				return plan, err
 			}
 		}
-		if plan, err = planContent(ctx, node, file, held); err != nil {
+		plan, err = planContent(ctx, node, file, held)
+		if err != nil {
 			return plan, err
 		}
 	}
@@ -180,7 +206,8 @@ func (a uriArgs) exchange(ctx context.Context, node *module.Node, request web.Re
 func describeResponse(response *web.Response) *value.Map {
 	values := value.NewMap(len(response.Header) + 8)
 	for _, name := range slices.Sorted(maps.Keys(response.Header)) {
-		values.Set(strings.ReplaceAll(strings.ToLower(name), "-", "_"), value.Text(strings.Join(response.Header[name], ", ")))
+		values.Set(strings.ReplaceAll(strings.ToLower(name), "-", "_"),
+			value.Text(strings.Join(response.Header[name], ", ")))
 	}
 	for _, name := range []string{"json", "content", "rc", "path", "stdout"} {
 		values.Delete(name)
@@ -196,14 +223,18 @@ func describeResponse(response *web.Response) *value.Map {
 	for name, text := range cookies.All() {
 		pairs = append(pairs, name+"="+value.String(text))
 	}
-	return values.Set("status", value.Int(response.Status)).Set("url", value.Text(response.URL.String())).Set("redirected", value.Bool(response.Redirected)).
-		Set("cookies", cookies).Set("cookies_string", value.Text(strings.Join(pairs, "; ")))
+	return values.Set("status", value.Int(response.Status)).
+		Set("url", value.Text(response.URL.String())).
+		Set("redirected", value.Bool(response.Redirected)).
+		Set("cookies", cookies).
+		Set("cookies_string", value.Text(strings.Join(pairs, "; ")))
 }
 
 func (a uriArgs) readContent(header http.Header, body io.Reader, values *value.Map) error {
 	first, _, _ := strings.Cut(header.Get("Content-Type"), ",")
 	kind, parameters, _ := mime.ParseMediaType(first)
-	isJSON := strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json") || strings.HasSuffix(kind, "/javascript")
+	isJSON := strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json") ||
+		strings.HasSuffix(kind, "/javascript")
 	if !isJSON && !a.ReturnContent {
 		return nil
 	}

@@ -84,7 +84,8 @@ func formBody(body value.Value) ([]byte, error) {
 		}
 		for _, item := range items {
 			if !value.IsNull(item) {
-				fields = append(fields, url.QueryEscape(value.String(entry.Key))+"="+url.QueryEscape(string(bytesOf(item))))
+				fields = append(fields,
+					url.QueryEscape(value.String(entry.Key))+"="+url.QueryEscape(string(bytesOf(item))))
 			}
 		}
 	}
@@ -114,7 +115,8 @@ func multipartBody(body value.Value, header http.Header) ([]byte, error) {
 
 // formPart takes text, or a map of filename, content, mime_type and multipart_encoding.
 func formPart(name string, field value.Value) (header textproto.MIMEHeader, content []byte, err error) {
-	disposition := fmt.Sprintf(`form-data; name="%s"`, strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A").Replace(name))
+	disposition := fmt.Sprintf(`form-data; name="%s"`,
+		strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A").Replace(name))
 	header = textproto.MIMEHeader{"Content-Disposition": {disposition}, "Content-Type": {"text/plain"}}
 	part, isMap := field.(*value.Map)
 	if !isMap {
@@ -122,7 +124,8 @@ func formPart(name string, field value.Value) (header textproto.MIMEHeader, cont
 	}
 	filename := part.Text("filename")
 	if filename != "" {
-		header.Set("Content-Disposition", multipart.FileContentDisposition(name, strings.NewReplacer("\r", "", "\n", "").Replace(filepath.Base(filename))))
+		header.Set("Content-Disposition", multipart.FileContentDisposition(name,
+			strings.NewReplacer("\r", "", "\n", "").Replace(filepath.Base(filename))))
 	}
 	kind := cmp.Or(part.Text("mime_type"), mime.TypeByExtension(filepath.Ext(filename)), "application/octet-stream")
 	if strings.ContainsAny(kind, "\r\n") {
@@ -135,8 +138,11 @@ func formPart(name string, field value.Value) (header textproto.MIMEHeader, cont
 		content = bytesOf(sent)
 	} else if filename == "" {
 		return nil, nil, errors.New("at least one of filename or content must be provided")
-	} else if content, err = os.ReadFile(filename); err != nil {
-		return nil, nil, err
+	} else {
+		content, err = os.ReadFile(filename)
+		if err != nil {
+			return nil, nil, err
+		}
 	}
 	switch encoding := part.Text("multipart_encoding"); encoding {
 	case "7or8bit":

@@ -68,7 +68,8 @@ func planWait(ctx context.Context, node *module.Node, args waitArgs) (plan modul
 	case args.Port < 0 || args.Port > 65535 || args.Port == 0 && args.State == "drained":
 		return plan, fmt.Errorf("port must be between 1 and 65535, not %d", args.Port)
 	case args.SearchRegex != "":
-		if w.pattern, err = pyregex.Compile(args.SearchRegex, pyregex.Multiline); err != nil {
+		w.pattern, err = pyregex.Compile(args.SearchRegex, pyregex.Multiline)
+		if err != nil {
 			return plan, fmt.Errorf("search_regex: %w", err)
 		}
 	}
@@ -114,7 +115,8 @@ func (w *waiting) poll(ctx context.Context, deadline time.Time) error {
 		// Even the last look needs a moment, or an open port would pass for a closed one.
 		attempt, cancel := context.WithTimeout(ctx, max(time.Until(deadline), time.Second))
 		there, err := look(attempt)
-		if cancel(); err != nil || ctx.Err() != nil || there != w.leaving() {
+		cancel()
+		if err != nil || ctx.Err() != nil || there != w.leaving() {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		if time.Now().After(deadline) {
@@ -145,7 +147,8 @@ func (w *waiting) fileIsThere(context.Context) (bool, error) {
 }
 
 func (w *waiting) portIsThere(ctx context.Context) (bool, error) {
-	conn, err := (&net.Dialer{Timeout: seconds(w.ConnectTimeout)}).DialContext(ctx, "tcp", net.JoinHostPort(w.Host, strconv.Itoa(w.Port)))
+	conn, err := (&net.Dialer{Timeout: seconds(w.ConnectTimeout)}).DialContext(ctx, "tcp",
+		net.JoinHostPort(w.Host, strconv.Itoa(w.Port)))
 	if err != nil {
 		return false, nil // That is the answer.
 	}
@@ -158,7 +161,8 @@ func (w *waiting) portIsThere(ctx context.Context) (bool, error) {
 	for buffer := make([]byte, 64<<10); len(said) < mostSearched; {
 		n, ended := conn.Read(buffer)
 		said = append(said, buffer[:n]...)
-		if w.match, err = w.pattern.Search(string(said)); w.match != nil || err != nil || ended != nil {
+		w.match, err = w.pattern.Search(string(said))
+		if w.match != nil || err != nil || ended != nil {
 			break
 		}
 	}
@@ -198,9 +202,13 @@ func (w *waiting) report(ctx context.Context, node *module.Node) *value.Map {
 			named.Set(found[1], groups[number-1])
 		}
 	}
-	values := value.NewMap(8).Set("state", value.Text(w.State)).Set("match_groups", groups).Set("match_groupdict", named)
+	values := value.NewMap(8).
+		Set("state", value.Text(w.State)).
+		Set("match_groups", groups).
+		Set("match_groupdict", named)
 	for _, e := range []value.Entry{{Key: value.Text("port"), Value: value.Int(w.Port)}, {Key: value.Text("path"), Value: value.Text(w.Path)}, {Key: value.Text("search_regex"), Value: value.Text(w.SearchRegex)}} {
-		if values.Put(e.Key, e.Value); !value.Truthy(e.Value) {
+		values.Put(e.Key, e.Value)
+		if !value.Truthy(e.Value) {
 			values.Put(e.Key, value.Null{})
 		}
 	}

@@ -16,7 +16,20 @@ import (
 
 // tcpState names a state by the kernel's number.
 func tcpState(number string) string {
-	names := []string{"", "ESTABLISHED", "SYN_SENT", "SYN_RECV", "FIN_WAIT1", "FIN_WAIT2", "TIME_WAIT", "CLOSE", "CLOSE_WAIT", "LAST_ACK", "LISTEN", "CLOSING"}
+	names := []string{
+		"",
+		"ESTABLISHED",
+		"SYN_SENT",
+		"SYN_RECV",
+		"FIN_WAIT1",
+		"FIN_WAIT2",
+		"TIME_WAIT",
+		"CLOSE",
+		"CLOSE_WAIT",
+		"LAST_ACK",
+		"LISTEN",
+		"CLOSING",
+	}
 	if n, err := strconv.ParseUint(number, 16, 8); err == nil && int(n) < len(names) {
 		return names[n]
 	}
@@ -42,8 +55,10 @@ func (w *waiting) isDrained(ctx context.Context) (bool, error) {
 		if len(fields) < 4 || !slices.Contains(w.ActiveStates, tcpState(fields[3])) {
 			continue
 		}
-		local, remote := parseSocket(fields[1]), parseSocket(fields[2])
-		ours := slices.ContainsFunc(own, func(address netip.Addr) bool { return address.IsUnspecified() || address == local.Addr() })
+		local := parseSocket(fields[1])
+		remote := parseSocket(fields[2])
+		ours := slices.ContainsFunc(own,
+			func(address netip.Addr) bool { return address.IsUnspecified() || address == local.Addr() })
 		if ours && int(local.Port()) == w.Port && !slices.Contains(excluded, remote.Addr()) {
 			return false, nil
 		}

@@ -28,15 +28,17 @@ type apkArgs struct {
 
 func apk() module.Module {
 	return module.New("apk", planApk).Documented(module.Doc{
-		Summary: "Install, upgrade or remove Alpine packages.", Examples: "- apk: {name: [nginx], update_cache: true}\n",
-		Returns: outputReturns(returns.Doc("packages", value.TypeList, "The packages that changed.")),
+		Summary:  "Install, upgrade or remove Alpine packages.",
+		Examples: "- apk: {name: [nginx], update_cache: true}\n",
+		Returns:  outputReturns(returns.Doc("packages", value.TypeList, "The packages that changed.")),
 	})
 }
 
 var apkStep = lazy.Regexp(`(?m)^\( *\d+/\d+\) \S+ (\S+)`)
 
 func (a apkArgs) command(words ...string) module.Command {
-	argv := slices.Concat([]string{"apk", "--wait", "60"}, runcmd.Flag(a.NoCache, "--no-cache"), runcmd.Flag(len(a.Repository) > 0, "--repositories-file", "/dev/null"))
+	argv := slices.Concat([]string{"apk", "--wait", "60"}, runcmd.Flag(a.NoCache, "--no-cache"),
+		runcmd.Flag(len(a.Repository) > 0, "--repositories-file", "/dev/null"))
 	for _, repository := range a.Repository {
 		argv = append(argv, "--repository", repository)
 	}
@@ -75,7 +77,8 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 	case names == nil && args.UpdateCache:
 		return module.Change("renew the indexes"), nil
 	case args.State == "absent" || args.State == "removed":
-		words, names = []string{"del", "--purge"}, args.pending(names, true)
+		words = []string{"del", "--purge"}
+		names = args.pending(names, true)
 	case args.State == "latest":
 		words = append(words, "--upgrade")
 	default:
@@ -93,7 +96,8 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 	for _, step := range apkStep().FindAllStringSubmatch(asked.Stdout, -1) {
 		affected = append(affected, step[1])
 	}
-	if err := cmp.Or(err, asked.Err()); err != nil || affected == nil && len(args.pending(slices.Clone(names), words[0] == "del")) == 0 {
+	if err := cmp.Or(err, asked.Err()); err != nil ||
+		affected == nil && len(args.pending(slices.Clone(names), words[0] == "del")) == 0 {
 		return plan, err
 	}
 	plan = module.Change("run apk %s", strings.Join(words, " ")).Showing(conffile.Diff("packages", "", asked.Stdout))

@@ -54,7 +54,8 @@ func apt() module.Module {
 
 func planApt(ctx context.Context, node *module.Node, args aptArgs) (plan module.Plan, err error) {
 	a := &aptGet{aptArgs: args, node: node}
-	if a.Name = trimmed(a.Name); a.Upgrade != "no" && (a.Name != nil || a.Deb != "") {
+	a.Name = trimmed(a.Name)
+	if a.Upgrade != "no" && (a.Name != nil || a.Deb != "") {
 		return plan, errors.New("upgrade concerns all packages, so it cannot go with name or deb")
 	}
 	wanted, err := parseRequests(a.Name)
@@ -68,7 +69,8 @@ func planApt(ctx context.Context, node *module.Node, args aptArgs) (plan module.
 	if err != nil {
 		return plan, err
 	}
-	if a.db, err = readDatabase(dpkgDirectory + "/status"); err != nil {
+	a.db, err = readDatabase(dpkgDirectory + "/status")
+	if err != nil {
 		return plan, fmt.Errorf("apt needs a Debian system: %w", err)
 	}
 	switch everything := slices.Equal(a.Name, []string{"*"}) && a.State == "latest"; {
@@ -136,15 +138,18 @@ func (a *aptGet) planInstall(ctx context.Context, wanted []request) (plan module
 			}
 		case !have.installed() && a.OnlyUpgrade && !strings.ContainsAny(r.name, "*?["):
 		case r.relation == "=":
-			operands, keepVersions = append(operands, r.name+"="+r.version), false
+			operands = append(operands, r.name+"="+r.version)
+			keepVersions = false
 		default:
-			operands, keepVersions = append(operands, r.name), keepVersions && r.relation == ""
+			operands = append(operands, r.name)
+			keepVersions = keepVersions && r.relation == ""
 		}
 	}
 	if a.State == "latest" && satisfied != nil && !a.db.newest(satisfied) {
 		operands = append(operands, satisfied...)
 	}
-	if a.wanted = wanted; operands != nil {
+	a.wanted = wanted
+	if operands != nil {
 		plan, err = a.transaction(ctx, "install", append(runcmd.Flag(keepVersions, "--no-upgrade"), operands...)...)
 	}
 	if err == nil && !module.Predicting(a.node) {

@@ -45,7 +45,10 @@ func (r retryArgs) update(ctx context.Context, node *module.Node, lockTimeout in
 			return err
 		}
 		if try >= r.Retries || lockedOut(result.Stderr) {
-			return &module.Failure{Message: "Failed to update apt cache: " + strings.TrimSpace(result.Stderr), Values: result.Values()}
+			return &module.Failure{
+				Message: "Failed to update apt cache: " + strings.TrimSpace(result.Stderr),
+				Values:  result.Values(),
+			}
 		}
 		if err := pause(ctx, time.Duration(delay)*time.Second); err != nil {
 			return err
@@ -68,7 +71,8 @@ func (a *aptGet) renewLists(ctx context.Context) (module.Plan, error) {
 	if !a.UpdateCache && a.CacheValidTime == 0 || time.Since(before) < time.Duration(a.CacheValidTime)*time.Second {
 		return module.Plan{}, nil
 	}
-	if a.stale = module.Predicting(a.node); !a.stale {
+	a.stale = module.Predicting(a.node)
+	if !a.stale {
 		if err := a.update(ctx, a.node, a.LockTimeout); err != nil || listsRenewed().Equal(before) {
 			return module.Plan{}, err
 		}
@@ -77,7 +81,11 @@ func (a *aptGet) renewLists(ctx context.Context) (module.Plan, error) {
 }
 
 func (a *aptGet) options(verb string) []string {
-	options := []string{"-y", "-o", "APT::Cmd::Pattern-Only=true"} // Or else a name with a dot or a plus is a regular expression.
+	options := []string{
+		"-y",
+		"-o",
+		"APT::Cmd::Pattern-Only=true",
+	} // Or else a name with a dot or a plus is a regular expression.
 	for _, option := range trimmed(strings.Split(a.DpkgOptions, ",")) {
 		options = append(options, "-o", "Dpkg::Options::=--"+option)
 	}
@@ -86,14 +94,18 @@ func (a *aptGet) options(verb string) []string {
 	}
 	removing := verb == "remove" || verb == "autoremove"
 	return slices.Concat(options, runcmd.Option("-t", a.DefaultRelease), runcmd.Flag(a.Force, "--force-yes"),
-		runcmd.Flag(a.Purge && removing, "--purge"), runcmd.Flag(a.Autoremove, "--auto-remove"), runcmd.Flag(a.FailOnAutoremove && !removing, "--no-remove"),
-		runcmd.Flag(a.OnlyUpgrade && verb == "install", "--only-upgrade"), runcmd.Flag(a.AllowUnauthenticated, "--allow-unauthenticated"),
-		runcmd.Flag(a.AllowDowngrade, "--allow-downgrades"), runcmd.Flag(a.AllowChangeHeld, "--allow-change-held-packages"), []string{verb})
+		runcmd.Flag(a.Purge && removing, "--purge"), runcmd.Flag(a.Autoremove, "--auto-remove"),
+		runcmd.Flag(a.FailOnAutoremove && !removing, "--no-remove"),
+		runcmd.Flag(a.OnlyUpgrade && verb == "install", "--only-upgrade"),
+		runcmd.Flag(a.AllowUnauthenticated, "--allow-unauthenticated"),
+		runcmd.Flag(a.AllowDowngrade, "--allow-downgrades"),
+		runcmd.Flag(a.AllowChangeHeld, "--allow-change-held-packages"), []string{verb})
 }
 
 var (
 	simulatedStep = lazy.Regexp(`(?m)^(Inst|Remv|Purg|Conf) (\S+)(?: \[(\S+)\])?(?: \((\S+))?`)
-	unknownName   = lazy.Regexp(`Unable to locate package (\S+)|Package '(\S+)' has no installation candidate|Version '\S+' for '(\S+)' was not found`)
+	unknownName   = lazy.Regexp(
+		`Unable to locate package (\S+)|Package '(\S+)' has no installation candidate|Version '\S+' for '(\S+)' was not found`)
 )
 
 // transaction asks apt-get what it would do, and plans that.
@@ -107,7 +119,13 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 		if a.stale {
 			return module.Change("install %s", name), nil
 		}
-		return module.Plan{}, unavailable(&module.Failure{Message: fmt.Sprintf("No package matching '%s' is available", name), Values: result.Values()}, []string{name})
+		return module.Plan{}, unavailable(
+			&module.Failure{
+				Message: fmt.Sprintf("No package matching '%s' is available", name),
+				Values:  result.Values(),
+			},
+			[]string{name},
+		)
 	}
 	if err := cmp.Or(err, result.Err()); err != nil {
 		return module.Plan{}, err
@@ -115,17 +133,24 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	var before, after []string
 	affected, versions := map[string][]string{}, map[string]string{}
 	for _, step := range simulatedStep().FindAllStringSubmatch(result.Stdout, -1) {
-		action, name, old, version := step[1], step[2], step[3], step[4]
+		action := step[1]
+		name := step[2]
+		old := step[3]
+		version := step[4]
 		if _, seen := versions[name]; seen {
 			continue
 		}
 		action = map[string]string{"Inst": "install", "Conf": "configure", "Remv": "remove", "Purg": "purge"}[action]
-		affected[action], versions[name] = append(affected[action], name), version
-		before, after = append(before, runcmd.Flag(old != "", name+" "+old)...), append(after, runcmd.Flag(version != "", name+" "+version)...)
+		affected[action] = append(affected[action], name)
+		versions[name] = version
+		before = append(before, runcmd.Flag(old != "", name+" "+old)...)
+		after = append(after, runcmd.Flag(version != "", name+" "+version)...)
 	}
 	for _, r := range a.wanted {
-		if version := cmp.Or(versions[r.name], a.db.find(r.name).field("Version")); r.relation == ">=" && version != "" && !r.accepts(version) && !a.stale {
-			return module.Plan{}, fmt.Errorf("no available installation candidate for %s>=%s; the newest is %s", r.name, r.version, version)
+		version := cmp.Or(versions[r.name], a.db.find(r.name).field("Version"))
+		if r.relation == ">=" && version != "" && !r.accepts(version) && !a.stale {
+			return module.Plan{}, fmt.Errorf("no available installation candidate for %s>=%s; the newest is %s", r.name,
+				r.version, version)
 		}
 	}
 	var parts []string
@@ -135,7 +160,8 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	if parts == nil {
 		return module.Plan{}.Returning(result.Values()), nil
 	}
-	plan := module.Change("%s", strings.Join(parts, " and ")).Showing(conffile.Diff("packages", conffile.Join(before), conffile.Join(after)))
+	plan := module.Change("%s", strings.Join(parts, " and ")).
+		Showing(conffile.Diff("packages", conffile.Join(before), conffile.Join(after)))
 	return running(plan, func(ctx context.Context) (runcmd.Result, error) { return a.run(ctx, words...) }), nil
 }
 
@@ -165,11 +191,13 @@ func (a *aptGet) planCleaning(ctx context.Context) (module.Plan, error) {
 	verb := "clean"
 	if !a.Clean {
 		verb = "autoclean"
-		if out, err := runcmd.Output(ctx, a.node, "apt-get", "--simulate", verb); err != nil || !strings.Contains(out, "\nDel ") {
+		out, err := runcmd.Output(ctx, a.node, "apt-get", "--simulate", verb)
+		if err != nil || !strings.Contains(out, "\nDel ") {
 			return module.Plan{}, err
 		}
 	}
-	return running(module.Change("delete downloaded packages"), func(ctx context.Context) (runcmd.Result, error) { return a.run(ctx, verb) }), nil
+	return running(module.Change("delete downloaded packages"),
+		func(ctx context.Context) (runcmd.Result, error) { return a.run(ctx, verb) }), nil
 }
 
 func (a *aptGet) planDeb(ctx context.Context) (plan module.Plan, err error) {
@@ -187,7 +215,8 @@ func (a *aptGet) planDeb(ctx context.Context) (plan module.Plan, err error) {
 	if err := errors.Join(web.NewRequest(a.Deb, true).CopyTo(ctx, a.node, file), file.Close()); err != nil {
 		return plan, err
 	}
-	if plan, err = a.planDebFile(ctx, file.Name()); err != nil || !plan.Changes() {
+	plan, err = a.planDebFile(ctx, file.Name())
+	if err != nil || !plan.Changes() {
 		return plan, err
 	}
 	if !module.Predicting(a.node) {
@@ -197,7 +226,8 @@ func (a *aptGet) planDeb(ctx context.Context) (plan module.Plan, err error) {
 }
 
 func (a *aptGet) planDebFile(ctx context.Context, path string) (plan module.Plan, err error) {
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return plan, err
 	}
 	if _, err := os.Stat(path); err != nil {
@@ -213,7 +243,8 @@ func (a *aptGet) planDebFile(ctx context.Context, path string) (plan module.Plan
 		case order == 0:
 			return plan, nil
 		case order < 0 && !a.Force && !a.AllowDowngrade:
-			return plan, errors.New("A later version is already installed; set allow_downgrade to replace it") //nolint:staticcheck // Playbooks match on it.
+			return plan, errors.New(
+				"A later version is already installed; set allow_downgrade to replace it") //nolint:staticcheck // Playbooks match on it.
 		}
 	}
 	return a.transaction(ctx, "install", path)

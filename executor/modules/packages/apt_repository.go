@@ -38,8 +38,11 @@ func aptRepository() module.Module {
 	return module.New("apt_repository", planAptRepository).Documented(module.Doc{
 		Summary:  "Add or remove a one-line source of Debian packages.",
 		Examples: "- apt_repository: {repo: deb https://packages.example.org/debian stable main, filename: example}\n",
-		Returns: []module.Return{returns.Text("repo", "As given."), returns.Doc("sources_added", value.TypeList, "The files that were made."),
-			returns.Doc("sources_removed", value.TypeList, "Those that were removed.")},
+		Returns: []module.Return{
+			returns.Text("repo", "As given."),
+			returns.Doc("sources_added", value.TypeList, "The files that were made."),
+			returns.Doc("sources_removed", value.TypeList, "Those that were removed."),
+		},
 	})
 }
 
@@ -47,7 +50,8 @@ func aptRepository() module.Module {
 func parseSource(line string) (source string, disabled bool) {
 	line, disabled = strings.CutPrefix(strings.TrimSpace(line), "#")
 	line, _, _ = strings.Cut(line, "#")
-	if words := strings.Fields(line); len(words) >= 3 && slices.Contains([]string{"deb", "deb-src", "rpm", "rpm-src"}, words[0]) {
+	words := strings.Fields(line)
+	if len(words) >= 3 && slices.Contains([]string{"deb", "deb-src", "rpm", "rpm-src"}, words[0]) {
 		return strings.Join(words, " "), disabled
 	}
 	return "", disabled
@@ -60,17 +64,22 @@ var (
 )
 
 func planAptRepository(ctx context.Context, node *module.Node, args aptRepositoryArgs) (plan module.Plan, err error) {
-	line, stem := strings.TrimSpace(args.Repo), ""
+	line := strings.TrimSpace(args.Repo)
+	stem := ""
 	ppa := ppaForm().FindStringSubmatch(line)
 	if ppa != nil {
-		ppa[2], args.Codename = cmp.Or(ppa[2], "ppa"), cmp.Or(args.Codename, facts.Codename())
-		line, stem = fmt.Sprintf("deb https://ppa.launchpadcontent.net/%s/%s/ubuntu %s main", ppa[1], ppa[2], args.Codename), line+"_"+args.Codename
+		ppa[2] = cmp.Or(ppa[2], "ppa")
+		args.Codename = cmp.Or(args.Codename, facts.Codename())
+		line, stem = fmt.Sprintf("deb https://ppa.launchpadcontent.net/%s/%s/ubuntu %s main", ppa[1], ppa[2],
+			args.Codename), line+"_"+args.Codename
 	}
 	source, disabled := parseSource(line)
 	if source == "" || disabled || runcmd.OneLine("repo", line) != nil {
-		return plan, fmt.Errorf("invalid repository string: %s; write one line, as in deb URL SUITE COMPONENT", web.Redact(args.Repo))
+		return plan, fmt.Errorf("invalid repository string: %s; write one line, as in deb URL SUITE COMPONENT",
+			web.Redact(args.Repo))
 	}
-	stem = cmp.Or(args.Filename, strings.Join(alphanumerics().FindAllString(cmp.Or(stem, sourceAddress().FindStringSubmatch(source)[1]), -1), "_"))
+	stem = cmp.Or(args.Filename, strings.Join(
+		alphanumerics().FindAllString(cmp.Or(stem, sourceAddress().FindStringSubmatch(source)[1]), -1), "_"))
 	if !filepath.IsAbs(stem) {
 		stem = filepath.Join(aptSources+".d", stem)
 	}
@@ -86,13 +95,19 @@ func planAptRepository(ctx context.Context, node *module.Node, args aptRepositor
 		change := edit.file.Remove()
 		if len(edit.lines) == 0 {
 			removed = append(removed, edit.file.Old.Path)
-		} else if change, err = edit.file.Write(ctx, conffile.Join(edit.lines), fsattr.Args{Mode: args.Mode}); err != nil {
-			return plan, err
+		} else {
+			change, err = edit.file.Write(ctx, conffile.Join(edit.lines), fsattr.Args{Mode: args.Mode})
+			if err != nil {
+				return plan, err
+			}
 		}
-		plan, added = plan.And(change), append(added, runcmd.Flag(!edit.file.Old.Exists(), edit.file.Old.Path)...)
+		plan = plan.And(change)
+		added = append(added, runcmd.Flag(!edit.file.Old.Exists(), edit.file.Old.Path)...)
 	}
 	if plan.Changes() && ppa != nil && args.State == "present" {
-		plan = module.Change("trust the key of %s", ppa[0]).By(func(ctx context.Context) error { return args.trustPPA(ctx, node, ppa[1], ppa[2]) }).And(plan)
+		plan = module.Change("trust the key of %s", ppa[0]).
+			By(func(ctx context.Context) error { return args.trustPPA(ctx, node, ppa[1], ppa[2]) }).
+			And(plan)
 	}
 	if plan.Changes() && args.UpdateCache {
 		plan = plan.And(module.Change("renew the lists of packages").By(func(ctx context.Context) error {
@@ -104,7 +119,9 @@ func planAptRepository(ctx context.Context, node *module.Node, args aptRepositor
 			return err
 		}))
 	}
-	return plan.Returning(returns.Texts("repo", args.Repo, "state", args.State).Set("sources_added", value.Texts(added)).Set("sources_removed", value.Texts(removed))), nil
+	return plan.Returning(returns.Texts("repo", args.Repo, "state", args.State).
+		Set("sources_added", value.Texts(added)).
+		Set("sources_removed", value.Texts(removed))), nil
 }
 
 type sourceEdit struct {
@@ -141,14 +158,20 @@ func editSources(node *module.Node, source, home string, present bool) (edits []
 }
 
 func (a aptRepositoryArgs) trustPPA(ctx context.Context, node *module.Node, owner, name string) error {
-	answer, err := web.NewRequest("https://api.launchpad.net/1.0/~"+owner+"/+archive/"+name, a.ValidateCerts).Read(ctx, node)
+	answer, err := web.NewRequest("https://api.launchpad.net/1.0/~"+owner+"/+archive/"+name, a.ValidateCerts).
+		Read(ctx, node)
 	if err != nil {
 		return err
 	}
 	parsed, _ := value.ParseJSON(answer) // Anything else names no key.
 	archive, _ := parsed.(*value.Map)
-	plan, err := planAptKey(ctx, node, aptKeyArgs{ID: archive.Text("signing_key_fingerprint"), Keyserver: "hkps://keyserver.ubuntu.com", State: "present",
-		Keyring: fmt.Sprintf("%s.d/%s_ubuntu_%s.gpg", aptKeyring, owner, name), ValidateCerts: a.ValidateCerts})
+	plan, err := planAptKey(ctx, node, aptKeyArgs{
+		ID:            archive.Text("signing_key_fingerprint"),
+		Keyserver:     "hkps://keyserver.ubuntu.com",
+		State:         "present",
+		Keyring:       fmt.Sprintf("%s.d/%s_ubuntu_%s.gpg", aptKeyring, owner, name),
+		ValidateCerts: a.ValidateCerts,
+	})
 	if err != nil {
 		return err
 	}

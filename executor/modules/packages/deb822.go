@@ -50,7 +50,11 @@ func deb822Repository() module.Module {
 	return module.New("deb822_repository", planDeb822).Documented(module.Doc{
 		Summary:  "Add or remove a source of Debian packages, as a .sources file.",
 		Examples: "- deb822_repository: {name: example, uris: https://packages.example.org/debian, suites: stable, components: main}\n",
-		Returns:  []module.Return{returns.Text("repo", "The file's text."), returns.Text("dest", "Its path."), returns.Text("key_filename", "Where a downloaded key is.")},
+		Returns: []module.Return{
+			returns.Text("repo", "The file's text."),
+			returns.Text("dest", "Its path."),
+			returns.Text("key_filename", "Where a downloaded key is."),
+		},
 	})
 }
 
@@ -92,7 +96,8 @@ func (f deb822Fields) text() string {
 		}
 		lines = append(lines, name+":")
 		for _, line := range conffile.Lines(text) {
-			if line = strings.TrimSpace(line); line == "" {
+			line = strings.TrimSpace(line)
+			if line == "" {
 				line = "."
 			}
 			lines = append(lines, "    "+line)
@@ -112,7 +117,8 @@ func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan m
 	if err != nil {
 		return plan, err
 	}
-	keyStem, values := "/etc/apt/keyrings/"+slug, returns.Texts("dest", file.Old.Path)
+	keyStem := "/etc/apt/keyrings/" + slug
+	values := returns.Texts("dest", file.Old.Path)
 	if args.State == "absent" {
 		for _, extension := range []string{".asc", ".gpg"} {
 			key, err := conffile.Read(node, keyStem+extension)
@@ -131,14 +137,16 @@ func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan m
 		if keys, _ := parseKeys(data); keys == nil {
 			return plan, &module.Failure{Message: web.Redact(*from) + " is " + errNotAKey.Error()}
 		}
-		if args.SignedBy = new(keyStem + ".gpg"); armoredBlock().Match(data) {
+		args.SignedBy = new(keyStem + ".gpg")
+		if armoredBlock().Match(data) {
 			args.SignedBy = new(keyStem + ".asc")
 		}
 		key, err := conffile.Read(node, *args.SignedBy)
 		if err == nil {
 			plan, err = key.Write(ctx, string(data), conffile.Mode(0o644))
 		}
-		if values.Update(returns.Texts("key_filename", *args.SignedBy)); err != nil {
+		values.Update(returns.Texts("key_filename", *args.SignedBy))
+		if err != nil {
 			return plan, err
 		}
 	}

@@ -27,7 +27,10 @@ func debconf() module.Module {
 	return module.New("debconf", planDebconf).Documented(module.Doc{
 		Summary:  "Answer a question that a Debian package asks when it is configured.",
 		Examples: "- debconf: {name: postfix, question: postfix/mailname, vtype: string, value: example.org}\n",
-		Returns:  []module.Return{returns.Doc("current", value.TypeMap, "The answers."), returns.Doc("previous", value.TypeMap, "The answer that was replaced.")},
+		Returns: []module.Return{
+			returns.Doc("current", value.TypeMap, "The answers."),
+			returns.Doc("previous", value.TypeMap, "The answer that was replaced."),
+		},
 	})
 }
 
@@ -58,13 +61,15 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 		question, answer, _ := strings.Cut(strings.TrimLeft(line, "* "), ":")
 		answers.Set(question, value.Text(strings.TrimSpace(answer)))
 	}
-	if plan = plan.Returning(value.NewMap(1).Set("current", answers)); err != nil || args.Question == "" {
+	plan = plan.Returning(value.NewMap(1).Set("current", answers))
+	if err != nil || args.Question == "" {
 		return plan, err
 	}
 	if args.Type == "" || args.Value == nil {
 		return plan, errors.New("when supplying a question you must supply a valid vtype and value")
 	}
-	old, answer := answers.Text(args.Question), args.answer()
+	old := answers.Text(args.Question)
+	answer := args.answer()
 	if err := runcmd.OneLine("value", answer); err != nil {
 		return plan, err
 	}
@@ -76,7 +81,10 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 		same = strings.Contains(shown, "* "+args.Question+":") == (answer == "true")
 	case "password":
 		module.Hide(node, answer)
-		stored, err := runcmd.Exec(ctx, node, module.Command{Argv: []string{"debconf-communicate"}, Stdin: strings.NewReader("GET " + args.Question + "\n")})
+		stored, err := runcmd.Exec(ctx, node, module.Command{
+			Argv:  []string{"debconf-communicate"},
+			Stdin: strings.NewReader("GET " + args.Question + "\n"),
+		})
 		if err != nil {
 			return plan, err
 		}
@@ -86,9 +94,11 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 		return plan, nil
 	}
 	line := strings.Join([]string{args.Name, args.Question, args.Type, answer}, " ") + "\n"
-	return module.Change("answer %s", args.Question).By(runcmd.Feed(node, line, append([]string{"debconf-set-selections"}, runcmd.Flag(args.Unseen, "-u")...)...)).
-		Showing(conffile.Diff(args.Question, old+"\n", answer+"\n")).
-		Returning(value.NewMap(2).Set("current", returns.Texts(args.Question, answer)).Set("previous", returns.Texts(args.Question, old))), nil
+	return module.Change("answer %s", args.Question).
+			By(runcmd.Feed(node, line, append([]string{"debconf-set-selections"}, runcmd.Flag(args.Unseen, "-u")...)...)).
+			Showing(conffile.Diff(args.Question, old+"\n", answer+"\n")).
+			Returning(value.NewMap(2).Set("current", returns.Texts(args.Question, answer)).Set("previous", returns.Texts(args.Question, old))),
+		nil
 }
 
 type selectionArgs struct {
@@ -114,14 +124,25 @@ func planSelection(ctx context.Context, node *module.Node, args selectionArgs) (
 	}
 	old, _, known := strings.Cut(db.find(args.Name).field("Status"), " ")
 	if old != args.Selection {
-		plan = running(module.Change("select %s for %s", args.Selection, args.Name), func(ctx context.Context) (runcmd.Result, error) {
-			const patience = 60
-			return patiently(ctx, node, patience, module.Command{Argv: []string{"dpkg", "--set-selections"}, Stdin: strings.NewReader(args.Name + " " + args.Selection + "\n")})
-		}).Showing(conffile.Diff(args.Name, old+"\n", args.Selection+"\n"))
+		plan = running(
+			module.Change("select %s for %s", args.Selection, args.Name),
+			func(ctx context.Context) (runcmd.Result, error) {
+				const patience = 60
+				return patiently(ctx, node, patience, module.Command{
+					Argv:  []string{"dpkg", "--set-selections"},
+					Stdin: strings.NewReader(args.Name + " " + args.Selection + "\n"),
+				})
+			},
+		).Showing(conffile.Diff(args.Name, old+"\n", args.Selection+"\n"))
 	}
 	if !known {
-		return plan, plan.Lacking(module.Missing{What: "package " + args.Name,
-			Err: &module.Failure{Message: fmt.Sprintf("Failed to find package '%s' to perform selection '%s'.", args.Name, args.Selection)}})
+		return plan, plan.Lacking(module.Missing{
+			What: "package " + args.Name,
+			Err: &module.Failure{
+				Message: fmt.Sprintf("Failed to find package '%s' to perform selection '%s'.", args.Name,
+					args.Selection),
+			},
+		})
 	}
 	return plan.Returning(returns.Texts("before", old, "after", args.Selection)), nil
 }

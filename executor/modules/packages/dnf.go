@@ -53,8 +53,10 @@ type dnfArgs struct {
 
 func dnf() module.Module {
 	return module.New("dnf", planDnf).Documented(module.Doc{
-		Summary: "Install, upgrade or remove RPM packages.", Examples: "- dnf: {name: [nginx], state: latest, enablerepo: epel}\n",
-		Returns: outputReturns(returns.Doc("results", value.TypeList, "What was installed and removed, or what list found.")),
+		Summary:  "Install, upgrade or remove RPM packages.",
+		Examples: "- dnf: {name: [nginx], state: latest, enablerepo: epel}\n",
+		Returns: outputReturns(
+			returns.Doc("results", value.TypeList, "What was installed and removed, or what list found.")),
 	})
 }
 
@@ -65,7 +67,9 @@ type dnfTask struct {
 
 func (d dnfTask) command(words ...string) module.Command {
 	programs := []string{d.UseBackend, "dnf", "dnf5", "yum"}
-	argv := []string{programs[max(slices.IndexFunc(programs, func(name string) bool { return name != "auto" && runcmd.Has(d.node, name) }), 0)]}
+	argv := []string{
+		programs[max(slices.IndexFunc(programs, func(name string) bool { return name != "auto" && runcmd.Has(d.node, name) }), 0)],
+	}
 	if argv[0] == "auto" {
 		argv[0] = "dnf"
 	}
@@ -93,10 +97,15 @@ func (d dnfTask) command(words ...string) module.Command {
 	}
 	if words[0] == "install" || words[0] == "upgrade" {
 		add("--destdir", runcmd.Flag(d.DownloadOnly, d.DownloadDir)...)
-		argv = slices.Concat(argv, runcmd.Flag(d.AllowErasing, "--allowerasing"), runcmd.Flag(d.SkipBroken, "--skip-broken"), runcmd.Flag(d.DownloadOnly, "--downloadonly"),
-			runcmd.Flag(d.Security && words[0] == "upgrade", "--security"), runcmd.Flag(d.Bugfix && words[0] == "upgrade", "--bugfix"))
+		argv = slices.Concat(argv, runcmd.Flag(d.AllowErasing, "--allowerasing"),
+			runcmd.Flag(d.SkipBroken, "--skip-broken"), runcmd.Flag(d.DownloadOnly, "--downloadonly"),
+			runcmd.Flag(d.Security && words[0] == "upgrade", "--security"),
+			runcmd.Flag(d.Bugfix && words[0] == "upgrade", "--bugfix"))
 	}
-	return module.Command{Argv: slices.Concat(argv, runcmd.Flag(d.CacheOnly, "--cacheonly"), runcmd.Flag(d.DisableGPGCheck, "--nogpgcheck"), words[1:])}
+	return module.Command{
+		Argv: slices.Concat(argv, runcmd.Flag(d.CacheOnly, "--cacheonly"),
+			runcmd.Flag(d.DisableGPGCheck, "--nogpgcheck"), words[1:]),
+	}
 }
 
 // query returns the installed packages that rpm finds.
@@ -110,7 +119,8 @@ func (d dnfTask) query(ctx context.Context, words ...string) ([]string, error) {
 
 func (d dnfTask) installed(ctx context.Context, name string) (bool, error) {
 	if strings.HasSuffix(name, ".rpm") {
-		if own, _ := d.query(ctx, "--nosignature", "--package", name); len(own) == 1 { // dnf will say what is wrong with the file.
+		own, _ := d.query(ctx, "--nosignature", "--package", name)
+		if len(own) == 1 { // dnf will say what is wrong with the file.
 			name = own[0]
 		} else {
 			name = strings.TrimSuffix(filepath.Base(name), ".rpm")
@@ -124,13 +134,15 @@ func (d dnfTask) installed(ctx context.Context, name string) (bool, error) {
 }
 
 func planDnf(ctx context.Context, node *module.Node, args dnfArgs) (plan module.Plan, err error) {
-	d, names := dnfTask{args, node}, trimmed(args.Name)
+	d := dnfTask{args, node}
+	names := trimmed(args.Name)
 	removing := d.State == "absent" || d.State == "removed" || d.State == "" && d.Autoremove
 	if err := cmp.Or(runcmd.Operands("name", append(names, d.List)...), node.Lock(ctx, "/var/lib/rpm")); err != nil {
 		return plan, err
 	}
 	if d.UpdateCache && !module.Predicting(node) {
-		if result, err := runcmd.Exec(ctx, node, d.command("makecache", "--assumeyes", "--setopt=*.metadata_expire=0")); err != nil || result.Code != 0 {
+		result, err := runcmd.Exec(ctx, node, d.command("makecache", "--assumeyes", "--setopt=*.metadata_expire=0"))
+		if err != nil || result.Code != 0 {
 			return plan, errors.Join(err, result.Err())
 		}
 	}
@@ -157,7 +169,8 @@ func planDnf(ctx context.Context, node *module.Node, args dnfArgs) (plan module.
 			continue
 		}
 		step, err := d.transaction(ctx, verb, operands[verb], results)
-		if plan = plan.And(step); err != nil {
+		plan = plan.And(step)
+		if err != nil {
 			return plan, err
 		}
 	}
@@ -168,10 +181,13 @@ func planDnf(ctx context.Context, node *module.Node, args dnfArgs) (plan module.
 }
 
 // transaction asks dnf what it would do, and plans that.
-func (d dnfTask) transaction(ctx context.Context, verb string, operands []string, results *value.Map) (plan module.Plan, err error) {
+func (d dnfTask) transaction(
+	ctx context.Context, verb string, operands []string, results *value.Map,
+) (plan module.Plan, err error) {
 	asked, err := runcmd.Exec(ctx, d.node, d.command(append([]string{verb, "--assumeno"}, operands...)...))
 	said := asked.Stdout + asked.Stderr
-	switch declined := strings.Contains(said, "Operation aborted") || strings.Contains(said, "Exiting on user command"); {
+	declined := strings.Contains(said, "Operation aborted") || strings.Contains(said, "Exiting on user command")
+	switch {
 	case err != nil:
 		return plan, err
 	case !declined && asked.Code != 0 && strings.Contains(said, "No match for argument"):
@@ -185,25 +201,30 @@ func (d dnfTask) transaction(ctx context.Context, verb string, operands []string
 		var kept []string
 		for _, operand := range operands {
 			alone, err := d.transaction(ctx, verb, []string{operand}, results)
-			if kept = append(kept, runcmd.Flag(alone.Changes(), operand)...); err != nil {
+			kept = append(kept, runcmd.Flag(alone.Changes(), operand)...)
+			if err != nil {
 				return plan, err
 			}
 		}
-		if operands = kept; kept == nil {
+		operands = kept
+		if kept == nil {
 			return plan, nil
 		}
 	}
 	_, table, _ := strings.Cut(asked.Stdout, "Dependencies resolved.\n")
-	plan = module.Change("%s", strings.TrimSpace(verb+" "+strings.Join(operands, ", "))).Showing(conffile.Diff("packages", "", cmp.Or(table, asked.Stdout)))
+	plan = module.Change("%s", strings.TrimSpace(verb+" "+strings.Join(operands, ", "))).
+		Showing(conffile.Diff("packages", "", cmp.Or(table, asked.Stdout)))
 	return running(plan, func(ctx context.Context) (runcmd.Result, error) {
 		before, err := d.query(ctx, "--all")
 		if err != nil {
 			return runcmd.Result{}, err
 		}
-		result, err := patiently(ctx, d.node, d.LockTimeout, d.command(append([]string{verb, "--assumeyes"}, operands...)...))
+		result, err := patiently(ctx, d.node, d.LockTimeout,
+			d.command(append([]string{verb, "--assumeyes"}, operands...)...))
 		after, _ := d.query(ctx, "--all") // It worked a moment ago.
 		earlier, _ := results.Get("results")
-		results.Set("results", slices.Concat(earlier.(value.List), onlyIn(after, before, "Installed: "), onlyIn(before, after, "Removed: ")))
+		results.Set("results", slices.Concat(earlier.(value.List), onlyIn(after, before, "Installed: "),
+			onlyIn(before, after, "Removed: ")))
 		return result, err
 	}), nil
 }
@@ -219,7 +240,12 @@ func onlyIn(these, others []string, label string) (list value.List) {
 
 func (d dnfTask) list(ctx context.Context) (module.Plan, error) {
 	found := value.List{}
-	words := []string{"repoquery", "--quiet", "--queryformat", `%{name} %{epoch} %{version} %{release} %{arch} %{repoid}\n`}
+	words := []string{
+		"repoquery",
+		"--quiet",
+		"--queryformat",
+		`%{name} %{epoch} %{version} %{release} %{arch} %{repoid}\n`,
+	}
 	queries := map[string][][]string{
 		"installed": {append(words, "--installed")}, "available": {append(words, "--available")}, "updates": {append(words, "--upgrades")},
 		"upgrades": {append(words, "--upgrades")}, "repos": {{"repolist", "--quiet"}}, "repositories": {{"repolist", "--quiet"}},
@@ -236,12 +262,13 @@ func (d dnfTask) list(ctx context.Context) (module.Plan, error) {
 			if f := strings.Fields(line); query[0] == "repolist" && i > 0 {
 				found = append(found, returns.Texts("repoid", f[0], "state", "enabled"))
 			} else if query[0] != "repolist" && len(f) == 6 {
-				state, full := "available", fmt.Sprintf("%s-%s-%s.%s", f[0], f[2], f[3], f[4])
+				state := "available"
+				full := fmt.Sprintf("%s-%s-%s.%s", f[0], f[2], f[3], f[4])
 				if f[5] == "@System" {
 					state = "installed"
 				}
-				found = append(found, returns.Texts("name", f[0], "epoch", f[1], "version", f[2], "release", f[3], "arch", f[4], "repo", f[5],
-					"nevra", full, "envra", f[1]+":"+full, "yumstate", state))
+				found = append(found, returns.Texts("name", f[0], "epoch", f[1], "version", f[2], "release", f[3],
+					"arch", f[4], "repo", f[5], "nevra", full, "envra", f[1]+":"+full, "yumstate", state))
 			}
 		}
 	}

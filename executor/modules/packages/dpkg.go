@@ -77,7 +77,8 @@ func (db database) newest(names []string) bool {
 	}
 	lists, _ := filepath.Glob(aptLists + "/*_Packages*")
 	return !slices.ContainsFunc(lists, func(path string) bool {
-		return !strings.HasSuffix(path, ".diff_Index") && (!strings.HasSuffix(path, "_Packages") || mayHoldNewer(path, versions))
+		return !strings.HasSuffix(path, ".diff_Index") &&
+			(!strings.HasSuffix(path, "_Packages") || mayHoldNewer(path, versions))
 	})
 }
 
@@ -87,7 +88,8 @@ func mayHoldNewer(path string, versions map[string]string) bool {
 		return true
 	}
 	defer file.Close()
-	lines, installed := bufio.NewScanner(file), ""
+	lines := bufio.NewScanner(file)
+	installed := ""
 	lines.Buffer(make([]byte, 256<<10), 16<<20)
 	for lines.Scan() {
 		if name, found := bytes.CutPrefix(lines.Bytes(), []byte("Package: ")); found {
@@ -95,7 +97,8 @@ func mayHoldNewer(path string, versions map[string]string) bool {
 		} else if installed == "" {
 			continue
 		}
-		if version, found := bytes.CutPrefix(lines.Bytes(), []byte("Version: ")); found && compareVersions(string(version), installed) > 0 {
+		version, found := bytes.CutPrefix(lines.Bytes(), []byte("Version: "))
+		if found && compareVersions(string(version), installed) > 0 {
 			return true
 		}
 	}

@@ -35,8 +35,14 @@ func aptKey() module.Module {
 	return module.New("apt_key", planAptKey).Documented(module.Doc{
 		Summary:  "Make apt trust a signing key, or stop. Neither gpg nor apt-key is needed.",
 		Examples: "- apt_key: {url: https://packages.example.org/key.asc, keyring: /etc/apt/keyrings/example.gpg}\n",
-		Returns: []module.Return{returns.Text("id", "The key's ID as given, or as found."), returns.Text("key_id", "The same."), returns.Text("fp", "Its last 16 digits."),
-			returns.Text("short_id", "Its last 8."), returns.Doc("before", value.TypeList, "The IDs that were trusted."), returns.Doc("after", value.TypeList, "Those that are, after a change.")},
+		Returns: []module.Return{
+			returns.Text("id", "The key's ID as given, or as found."),
+			returns.Text("key_id", "The same."),
+			returns.Text("fp", "Its last 16 digits."),
+			returns.Text("short_id", "Its last 8."),
+			returns.Doc("before", value.TypeList, "The IDs that were trusted."),
+			returns.Doc("after", value.TypeList, "Those that are, after a change."),
+		},
 	})
 }
 
@@ -59,7 +65,8 @@ func (a aptKeyArgs) offered(ctx context.Context, node *module.Node, id string) (
 		if server.Scheme == "hkp" && server.Port() == "" {
 			server.Host += ":11371"
 		}
-		source = strings.Replace(server.Scheme, "hkp", "http", 1) + "://" + server.Host + "/pks/lookup?op=get&options=mr&search=0x" + id
+		source = strings.Replace(server.Scheme, "hkp", "http",
+			1) + "://" + server.Host + "/pks/lookup?op=get&options=mr&search=0x" + id
 	case source == "":
 		return nil, errors.New("give the key as url, file or data, or as id with a keyserver")
 	}
@@ -99,10 +106,12 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 	before, trusted := args.trusted()
 	var offered []pgpKey
 	if id == "" || args.State == "present" && !holdsKey(trusted, id) {
-		if offered, err = args.offered(ctx, node, id); err != nil {
+		offered, err = args.offered(ctx, node, id)
+		if err != nil {
 			return plan, err
 		}
-		if id = cmp.Or(id, longID(offered[0].fingerprints[0])); !holdsKey(offered, id) {
+		id = cmp.Or(id, longID(offered[0].fingerprints[0]))
+		if !holdsKey(offered, id) {
 			return plan, fmt.Errorf("the source holds the key %s, not %s", offered[0].fingerprints[0], id)
 		}
 		offered = slices.DeleteFunc(offered, func(k pgpKey) bool {
@@ -113,7 +122,8 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 		for _, path := range args.keyrings() {
 			if _, held := (aptKeyArgs{Keyring: path}).trusted(); holdsKey(held, id) {
 				removal, err := editKeyring(ctx, node, path, []string{id}, nil)
-				if plan = plan.And(removal); err != nil {
+				plan = plan.And(removal)
+				if err != nil {
 					return plan, err
 				}
 			}
@@ -127,7 +137,8 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 	}
 	changes := plan.Changes()
 	return plan.Reporting(func(bool) (*value.Map, error) {
-		values := returns.Texts("id", id, "key_id", id, "fp", longID(id), "short_id", id[len(id)-8:]).Set("before", value.Texts(before))
+		values := returns.Texts("id", id, "key_id", id, "fp", longID(id), "short_id", id[len(id)-8:]).
+			Set("before", value.Texts(before))
 		if after, _ := args.trusted(); changes {
 			values.Set("after", value.Texts(after))
 		}
@@ -135,7 +146,9 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 	}), err
 }
 
-func editKeyring(ctx context.Context, node *module.Node, path string, remove []string, add []pgpKey) (module.Plan, error) {
+func editKeyring(
+	ctx context.Context, node *module.Node, path string, remove []string, add []pgpKey,
+) (module.Plan, error) {
 	file, err := conffile.Read(node, path)
 	if err != nil {
 		return module.Plan{}, err
@@ -163,8 +176,9 @@ type rpmKeyArgs struct {
 
 func rpmKey() module.Module {
 	return module.New("rpm_key", planRPMKey).Documented(module.Doc{
-		Summary: "Make rpm trust a signing key, or stop.", Examples: "- rpm_key: {key: https://packages.example.org/key.asc}\n",
-		Returns: []module.Return{returns.Text("key_id", "The key's ID or fingerprint.")},
+		Summary:  "Make rpm trust a signing key, or stop.",
+		Examples: "- rpm_key: {key: https://packages.example.org/key.asc}\n",
+		Returns:  []module.Return{returns.Text("key_id", "The key's ID or fingerprint.")},
 	})
 }
 
@@ -172,14 +186,16 @@ func planRPMKey(ctx context.Context, node *module.Node, args rpmKeyArgs) (plan m
 	var offered []pgpKey
 	id, isID := parseKeyID(args.Key)
 	if !isID {
-		if offered, err = loadKeys(ctx, node, args.Key, args.ValidateCerts); err != nil {
+		offered, err = loadKeys(ctx, node, args.Key, args.ValidateCerts)
+		if err != nil {
 			return plan, err
 		}
 		id = offered[0].fingerprints[0]
 	}
 	if expected := trimmed(args.Fingerprint); !isID && expected != nil {
 		offered = slices.DeleteFunc(offered, func(k pgpKey) bool {
-			return !slices.ContainsFunc(expected, func(text string) bool { wanted, _ := parseKeyID(text); return slices.Contains(k.fingerprints, wanted) })
+			return !slices.ContainsFunc(expected,
+				func(text string) bool { wanted, _ := parseKeyID(text); return slices.Contains(k.fingerprints, wanted) })
 		})
 		if len(offered) == 0 {
 			return plan, fmt.Errorf("the key's fingerprint is %s, which fingerprint does not list", id)
@@ -192,8 +208,10 @@ func planRPMKey(ctx context.Context, node *module.Node, args rpmKeyArgs) (plan m
 	var trusted []pgpKey
 	for entry := range strings.SplitSeq(listed.Stdout, "\f") {
 		keys, _ := parseKeys([]byte(entry)) // The last entry is empty.
-		if trusted = append(trusted, keys...); args.State == "absent" && holdsKey(keys, id) {
-			plan = module.Change("remove the key %s", id).By(runcmd.Step(node, "rpm", "--erase", "--allmatches", "gpg-pubkey-"+strings.Fields(entry)[0]))
+		trusted = append(trusted, keys...)
+		if args.State == "absent" && holdsKey(keys, id) {
+			plan = module.Change("remove the key %s", id).
+				By(runcmd.Step(node, "rpm", "--erase", "--allmatches", "gpg-pubkey-"+strings.Fields(entry)[0]))
 		}
 	}
 	offered = slices.DeleteFunc(offered, func(k pgpKey) bool { return holdsKey(trusted, k.fingerprints[0]) })

@@ -26,7 +26,8 @@ type pgpKey struct {
 }
 
 func (k pgpKey) has(id string) bool {
-	return slices.ContainsFunc(k.fingerprints, func(fingerprint string) bool { return strings.HasSuffix(fingerprint, id) })
+	return slices.ContainsFunc(k.fingerprints,
+		func(fingerprint string) bool { return strings.HasSuffix(fingerprint, id) })
 }
 
 func holdsKey(keys []pgpKey, id string) bool {
@@ -59,7 +60,8 @@ func dearmor(data []byte) (packets []byte, err error) {
 				encoded.WriteString(line)
 			}
 		}
-		if packets, err = base64.StdEncoding.AppendDecode(packets, []byte(encoded.String())); err != nil {
+		packets, err = base64.StdEncoding.AppendDecode(packets, []byte(encoded.String()))
+		if err != nil {
 			return nil, errNotAKey
 		}
 	}
@@ -71,18 +73,24 @@ func nextPacket(data []byte) (tag byte, body, rest []byte, err error) {
 	var head [6]byte
 	copy(head[:], data)
 	var start, size uint64
-	switch tag = head[0] & 0x3f; {
+	tag = head[0] & 0x3f
+	switch {
 	case head[0]&0xc0 == 0x80 && head[0]&3 != 3:
 		width := uint64(1) << (head[0] & 3)
-		tag, start, size = tag>>2, 1+width, uint64(binary.BigEndian.Uint32(head[1:]))>>(32-8*width)
+		tag = tag >> 2
+		start = 1 + width
+		size = uint64(binary.BigEndian.Uint32(head[1:])) >> (32 - 8*width)
 	case head[0] < 0xc0:
 		return 0, nil, nil, errNotAKey
 	case head[1] < 192:
-		start, size = 2, uint64(head[1])
+		start = 2
+		size = uint64(head[1])
 	case head[1] < 224:
-		start, size = 3, uint64(head[1]-192)<<8+uint64(head[2])+192
+		start = 3
+		size = uint64(head[1]-192)<<8 + uint64(head[2]) + 192
 	case head[1] == 255:
-		start, size = 6, uint64(binary.BigEndian.Uint32(head[2:]))
+		start = 6
+		size = uint64(binary.BigEndian.Uint32(head[2:]))
 	}
 	if start == 0 || start+size > uint64(len(data)) {
 		return 0, nil, nil, errNotAKey
@@ -92,7 +100,8 @@ func nextPacket(data []byte) (tag byte, body, rest []byte, err error) {
 
 func parseKeys(data []byte) (keys []pgpKey, err error) {
 	const primaryTag, subkeyTag = 6, 14
-	if data, err = dearmor(data); err != nil {
+	data, err = dearmor(data)
+	if err != nil {
 		return nil, err
 	}
 	for len(data) > 0 {
@@ -105,13 +114,16 @@ func parseKeys(data []byte) (keys []pgpKey, err error) {
 		}
 		key := &keys[len(keys)-1]
 		if tag == primaryTag || tag == subkeyTag {
-			fingerprint := fmt.Sprintf("%X", sha1.Sum(append(binary.BigEndian.AppendUint16([]byte{0x99}, uint16(len(body))), body...)))
+			fingerprint := fmt.Sprintf("%X",
+				sha1.Sum(append(binary.BigEndian.AppendUint16([]byte{0x99}, uint16(len(body))), body...)))
 			if len(body) > 0 && body[0] == 6 {
-				fingerprint = fmt.Sprintf("%X", sha256.Sum256(append(binary.BigEndian.AppendUint32([]byte{0x9b}, uint32(len(body))), body...)))
+				fingerprint = fmt.Sprintf("%X",
+					sha256.Sum256(append(binary.BigEndian.AppendUint32([]byte{0x9b}, uint32(len(body))), body...)))
 			}
 			key.fingerprints = append(key.fingerprints, fingerprint)
 		}
-		key.packets, data = append(key.packets, data[:len(data)-len(rest)]...), rest
+		key.packets = append(key.packets, data[:len(data)-len(rest)]...)
+		data = rest
 	}
 	return keys, nil
 }
@@ -133,7 +145,8 @@ func armor(keys []pgpKey) string {
 	for _, b := range packets {
 		sum ^= uint32(b) << 16
 		for range 8 {
-			if sum <<= 1; sum&0x1000000 != 0 {
+			sum <<= 1
+			if sum&0x1000000 != 0 {
 				sum ^= 0x1864cfb
 			}
 		}
@@ -147,13 +160,17 @@ func loadKeys(ctx context.Context, node *module.Node, source string, validateCer
 	var data []byte
 	if strings.Contains(source, "://") {
 		data, err = web.NewRequest(source, validateCerts).Read(ctx, node)
-	} else if data, err = os.ReadFile(source); errors.Is(err, os.ErrNotExist) {
-		err = &module.Missing{Err: err, Path: source, What: "file " + source, Then: "import the key in " + source}
+	} else {
+		data, err = os.ReadFile(source)
+		if errors.Is(err, os.ErrNotExist) {
+			err = &module.Missing{Err: err, Path: source, What: "file " + source, Then: "import the key in " + source}
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if keys, _ = parseKeys(data); keys == nil {
+	keys, _ = parseKeys(data)
+	if keys == nil {
 		return nil, fmt.Errorf("%s is %w", web.Redact(source), errNotAKey)
 	}
 	return keys, nil

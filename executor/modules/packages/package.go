@@ -35,7 +35,8 @@ func generic() module.Module {
 }
 
 func outputReturns(own ...module.Return) []module.Return {
-	return append(own, returns.Text("stdout", "What the package manager printed, if it ran."), returns.Text("stderr", "Its complaints."))
+	return append(own, returns.Text("stdout", "What the package manager printed, if it ran."),
+		returns.Text("stderr", "Its complaints."))
 }
 
 func planPackage(ctx context.Context, node *module.Node, args packageArgs) (module.Plan, error) {
@@ -51,7 +52,9 @@ func planPackage(ctx context.Context, node *module.Node, args packageArgs) (modu
 	case "apk":
 		return module.Delegate(ctx, node, apk(), args.Rest)
 	}
-	return module.Plan{}, fmt.Errorf("package does not know the package manager %q; name that manager's own module, or set use to apt, dnf or apk", name)
+	return module.Plan{}, fmt.Errorf(
+		"package does not know the package manager %q; name that manager's own module, or set use to apt, dnf or apk",
+		name)
 }
 
 // patiently runs a package manager again for as long as another process holds its lock.
@@ -93,7 +96,8 @@ func pause(ctx context.Context, length time.Duration) error {
 func running(plan module.Plan, run func(context.Context) (runcmd.Result, error)) module.Plan {
 	var result runcmd.Result
 	return plan.By(func(ctx context.Context) (err error) {
-		if result, err = run(ctx); err != nil {
+		result, err = run(ctx)
+		if err != nil {
 			return err
 		}
 		return result.Err()
@@ -108,7 +112,8 @@ func unavailable(err error, names []string) error {
 
 func trimmed(names []string) (kept []string) {
 	for _, name := range names {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			kept = append(kept, name)
 		}
 	}

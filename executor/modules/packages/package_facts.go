@@ -23,8 +23,12 @@ type packageFactsArgs struct {
 
 func packageFacts() module.Module {
 	return module.New("package_facts", planPackageFacts).Documented(module.Doc{
-		Summary: "List the installed packages as the fact packages.", Examples: "- package_facts:\n", ReadOnly: true,
-		Returns: []module.Return{returns.Doc("ansible_facts.packages", value.TypeMap, "For each name, a list of its installed versions.")},
+		Summary:  "List the installed packages as the fact packages.",
+		Examples: "- package_facts:\n",
+		ReadOnly: true,
+		Returns: []module.Return{
+			returns.Doc("ansible_facts.packages", value.TypeMap, "For each name, a list of its installed versions."),
+		},
 	})
 }
 
@@ -43,7 +47,8 @@ func planPackageFacts(ctx context.Context, node *module.Node, args packageFactsA
 		}
 		asked[manager] = true
 		list, err := listPackages(ctx, node, manager)
-		if _, missing := errors.AsType[*module.Missing](err); err != nil && !missing && !errors.Is(err, os.ErrNotExist) {
+		_, missing := errors.AsType[*module.Missing](err)
+		if err != nil && !missing && !errors.Is(err, os.ErrNotExist) {
 			return module.Plan{}, err
 		}
 		for _, entry := range list {
@@ -53,7 +58,8 @@ func planPackageFacts(ctx context.Context, node *module.Node, args packageFactsA
 		}
 	}
 	if found.Len() == 0 {
-		return module.Plan{}, errors.New("no package manager that has packages was found; package_facts knows apt, rpm, apk and pacman")
+		return module.Plan{}, errors.New(
+			"no package manager that has packages was found; package_facts knows apt, rpm, apk and pacman")
 	}
 	return module.Plan{}.WithFacts(value.NewMap(1).Set("packages", found)), nil
 }
@@ -65,7 +71,8 @@ func listPackages(ctx context.Context, node *module.Node, manager string) (list 
 		for _, name := range slices.Sorted(maps.Keys(db)) {
 			for _, s := range db[name] {
 				if s.installed() {
-					list = append(list, returns.Texts("name", name, "version", s.field("Version"), "arch", s.field("Architecture"), "category", s.field("Section"), "origin", ""))
+					list = append(list, returns.Texts("name", name, "version", s.field("Version"), "arch",
+						s.field("Architecture"), "category", s.field("Section"), "origin", ""))
 				}
 			}
 		}
@@ -74,7 +81,8 @@ func listPackages(ctx context.Context, node *module.Node, manager string) (list 
 		data, err := os.ReadFile("/lib/apk/db/installed")
 		for text := range strings.SplitSeq(strings.TrimSpace(string(data)), "\n\n") {
 			if version, release, found := strings.Cut(stanza(text).field("V"), "-"); found {
-				list = append(list, returns.Texts("name", stanza(text).field("P"), "version", version, "release", release))
+				list = append(list,
+					returns.Texts("name", stanza(text).field("P"), "version", version, "release", release))
 			}
 		}
 		return list, err
@@ -86,10 +94,12 @@ func listPackages(ctx context.Context, node *module.Node, manager string) (list 
 		}
 		return list, err
 	case "rpm":
-		out, err := runcmd.Output(ctx, node, "rpm", "--query", "--all", "--queryformat", `%{NAME} %{VERSION} %{RELEASE} %{ARCH} %{EPOCH}\n`)
+		out, err := runcmd.Output(ctx, node, "rpm", "--query", "--all", "--queryformat",
+			`%{NAME} %{VERSION} %{RELEASE} %{ARCH} %{EPOCH}\n`)
 		for _, line := range conffile.Lines(out) {
 			if f := strings.Fields(line); len(f) == 5 {
-				entry := returns.Texts("name", f[0], "version", f[1], "release", f[2], "arch", f[3]).Set("epoch", value.Null{})
+				entry := returns.Texts("name", f[0], "version", f[1], "release", f[2], "arch", f[3]).
+					Set("epoch", value.Null{})
 				if epoch, given := value.Convert(value.Text(f[4]), value.TypeInt); given {
 					entry.Set("epoch", epoch)
 				}

@@ -8,7 +8,8 @@ import (
 )
 
 func TestVersionsAreOrderedAsByDpkg(t *testing.T) {
-	if compareVersions("1.0~rc1", "1.0") >= 0 || compareVersions("1:0.9", "2") <= 0 || compareVersions("1.010-0", "1.10") != 0 {
+	if compareVersions("1.0~rc1", "1.0") >= 0 || compareVersions("1:0.9", "2") <= 0 ||
+		compareVersions("1.010-0", "1.10") != 0 {
 		t.Error("a tilde, an epoch or a zero is misjudged")
 	}
 	if _, err := exec.LookPath("dpkg"); err != nil {
@@ -23,7 +24,8 @@ func TestVersionsAreOrderedAsByDpkg(t *testing.T) {
 		return text
 	}
 	for range 200 {
-		a, b := version(), version()
+		a := version()
+		b := version()
 		relation := []string{"lt", "eq", "gt"}[compareVersions(a, b)+1]
 		if err := exec.Command("dpkg", "--compare-versions", a, relation, b).Run(); err != nil {
 			t.Errorf("dpkg denies that %s %s %s", a, relation, b)

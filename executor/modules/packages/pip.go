@@ -38,8 +38,10 @@ type pipArgs struct {
 
 func pip() module.Module {
 	return module.New("pip", planPip).Documented(module.Doc{
-		Summary: "Install or remove Python packages.", Examples: "- pip: {name: gunicorn, virtualenv: /srv/app/venv, virtualenv_command: python3 -m venv}\n",
-		Returns: outputReturns(returns.Doc("name", value.TypeList, "As given."), returns.Text("cmd", "The command line."), returns.Text("virtualenv", "As given.")),
+		Summary:  "Install or remove Python packages.",
+		Examples: "- pip: {name: gunicorn, virtualenv: /srv/app/venv, virtualenv_command: python3 -m venv}\n",
+		Returns: outputReturns(returns.Doc("name", value.TypeList, "As given."),
+			returns.Text("cmd", "The command line."), returns.Text("virtualenv", "As given.")),
 	})
 }
 
@@ -48,7 +50,9 @@ var bareName = lazy.Regexp(`^[\w.-]+`)
 // specifiers undoes the splitting of "a>1,<2" at its comma, and adds the version.
 func (a pipArgs) specifiers() (specs []string, err error) {
 	for _, name := range trimmed(a.Name) {
-		if last := len(specs) - 1; last >= 0 && (strings.ContainsAny(name[:1], "<>=!") || strings.HasPrefix(name, "~=") || strings.Count(specs[last], "[") > strings.Count(specs[last], "]")) {
+		last := len(specs) - 1
+		if last >= 0 &&
+			(strings.ContainsAny(name[:1], "<>=!") || strings.HasPrefix(name, "~=") || strings.Count(specs[last], "[") > strings.Count(specs[last], "]")) {
 			specs[last] += "," + name
 		} else {
 			specs = append(specs, name)
@@ -72,15 +76,20 @@ func (a pipArgs) specifiers() (specs []string, err error) {
 }
 
 func (a pipArgs) run(ctx context.Context, node *module.Node, argv ...string) (runcmd.Result, error) {
-	return runcmd.Exec(ctx, node, module.Command{Argv: append(runcmd.Flag(a.Umask != "", "sh", "-c", `umask "$0" && exec "$@"`, a.Umask), argv...), Dir: a.Chdir,
-		Env: append(runcmd.Flag(a.BreakSystem, "PIP_BREAK_SYSTEM_PACKAGES=1"), "PIP_DISABLE_PIP_VERSION_CHECK=1", "LC_ALL=C.UTF-8")})
+	return runcmd.Exec(ctx, node, module.Command{
+		Argv: append(runcmd.Flag(a.Umask != "", "sh", "-c", `umask "$0" && exec "$@"`, a.Umask), argv...),
+		Dir:  a.Chdir,
+		Env: append(runcmd.Flag(a.BreakSystem, "PIP_BREAK_SYSTEM_PACKAGES=1"), "PIP_DISABLE_PIP_VERSION_CHECK=1",
+			"LC_ALL=C.UTF-8"),
+	})
 }
 
 func planPip(ctx context.Context, node *module.Node, args pipArgs) (plan module.Plan, err error) {
 	specs, err := args.specifiers()
 	extra, badExtra := shellwords.Split(args.ExtraArgs)
 	maker, badMaker := shellwords.Split(args.VenvCommand)
-	if err := cmp.Or(err, badExtra, badMaker, runcmd.Operands("virtualenv", args.Virtualenv)); err != nil || specs == nil && args.Requirements == "" {
+	if err := cmp.Or(err, badExtra, badMaker, runcmd.Operands("virtualenv", args.Virtualenv)); err != nil ||
+		specs == nil && args.Requirements == "" {
 		return plan, err
 	}
 	program := []string{"python3", "-m", "pip"}
@@ -90,10 +99,18 @@ func planPip(ctx context.Context, node *module.Node, args pipArgs) (plan module.
 		if !filepath.IsAbs(venv) {
 			venv, _ = filepath.Abs(filepath.Join(args.Chdir, venv)) // Without a working directory, pip fails too.
 		}
-		if program = []string{venv + "/bin/pip"}; !conffile.Exists(venv + "/bin/activate") {
-			plan = running(module.Change("create virtual environment %s", venv).On(venv), func(ctx context.Context) (runcmd.Result, error) {
-				return args.run(ctx, node, slices.Concat(maker, runcmd.Flag(args.SitePackages, "--system-site-packages"), runcmd.Option("-p", args.VenvPython), []string{venv})...)
-			})
+		program = []string{venv + "/bin/pip"}
+		if !conffile.Exists(venv + "/bin/activate") {
+			plan = running(
+				module.Change("create virtual environment %s", venv).On(venv),
+				func(ctx context.Context) (runcmd.Result, error) {
+					return args.run(
+						ctx,
+						node,
+						slices.Concat(maker, runcmd.Flag(args.SitePackages, "--system-site-packages"),
+							runcmd.Option("-p", args.VenvPython), []string{venv})...)
+				},
+			)
 		}
 	}
 	verb := map[string][]string{"present": {"install"}, "latest": {"install", "-U"}, "absent": {"uninstall", "-y"}, "forcereinstall": {"install", "-U", "--force-reinstall"}}[args.State]
@@ -116,7 +133,8 @@ func planPip(ctx context.Context, node *module.Node, args pipArgs) (plan module.
 	}
 	// Only pip can tell whether its work is done, and asking takes as long as the work.
 	result, err := install(ctx)
-	if strings.Contains(result.Stdout, "Successfully installed") || strings.Contains(result.Stdout, "Successfully uninstalled") {
+	if strings.Contains(result.Stdout, "Successfully installed") ||
+		strings.Contains(result.Stdout, "Successfully uninstalled") {
 		plan = change
 	}
 	return plan.Returning(values.Update(result.Values())), cmp.Or(err, result.Err())

@@ -110,18 +110,21 @@ func settingsOf(lines []string) (settings []string) {
 func planYumRepository(ctx context.Context, node *module.Node, args yumRepositoryArgs) (plan module.Plan, err error) {
 	var section []string
 	if args.State == "present" {
-		if section = args.section(); args.Description == nil || args.Baseurl == nil && args.Metalink == nil && args.Mirrorlist == nil {
+		section = args.section()
+		if args.Description == nil || args.Baseurl == nil && args.Metalink == nil && args.Mirrorlist == nil {
 			return plan, errors.New("a repository needs a description, and one of baseurl, metalink and mirrorlist")
 		}
 	}
-	if err := cmp.Or(runcmd.OneLine("name", args.Name), runcmd.FileName("file", cmp.Or(args.File, args.Name))); err != nil {
+	if err := cmp.Or(runcmd.OneLine("name", args.Name),
+		runcmd.FileName("file", cmp.Or(args.File, args.Name))); err != nil {
 		return plan, err
 	}
 	file, err := conffile.Edit(ctx, node, filepath.Join(args.ReposDir, cmp.Or(args.File, args.Name)+".repo"))
 	if err != nil {
 		return plan, err
 	}
-	lines, text := conffile.Lines(file.Text), file.Text
+	lines := conffile.Lines(file.Text)
+	text := file.Text
 	start := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "["+args.Name+"]" })
 	if start < 0 {
 		start = len(lines)

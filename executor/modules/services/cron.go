@@ -44,8 +44,11 @@ func cron() module.Module {
 	return module.New("cron", planCron).Documented(module.Doc{
 		Summary:  "Add, change or remove a job or a variable in a cron table.",
 		Examples: "- cron: {name: prune, hour: 3, minute: 10, job: /usr/local/bin/prune}\n",
-		Returns: []module.Return{returns.Doc("jobs", value.TypeList, "The names of the table's jobs."),
-			returns.Doc("envs", value.TypeList, "The names of its variables."), returns.Text("backup_file", "Where the old table was saved.")},
+		Returns: []module.Return{
+			returns.Doc("jobs", value.TypeList, "The names of the table's jobs."),
+			returns.Doc("envs", value.TypeList, "The names of its variables."),
+			returns.Text("backup_file", "Where the old table was saved."),
+		},
 	})
 }
 
@@ -72,7 +75,8 @@ func (a cronArgs) check() error {
 			return err
 		}
 	}
-	return cmp.Or(runcmd.OneLine("name", a.Name), runcmd.OneLine("the schedule", a.schedule()), runcmd.Operands("user", a.User))
+	return cmp.Or(runcmd.OneLine("name", a.Name), runcmd.OneLine("the schedule", a.schedule()),
+		runcmd.Operands("user", a.User))
 }
 
 func planCron(ctx context.Context, node *module.Node, args cronArgs) (plan module.Plan, err error) {
@@ -99,7 +103,8 @@ func planCron(ctx context.Context, node *module.Node, args cronArgs) (plan modul
 	if args.CronFile != "" {
 		values.Set("cron_file", value.Text(args.CronFile))
 	}
-	if plan = plan.Returning(values); slices.Equal(lines, conffile.Lines(before)) {
+	plan = plan.Returning(values)
+	if slices.Equal(lines, conffile.Lines(before)) {
 		return plan, nil
 	}
 	if args.Backup {
@@ -137,7 +142,12 @@ func (a cronArgs) table(ctx context.Context, node *module.Node) (string, func([]
 	own := account.Users.Name(ctx, node, os.Geteuid())
 	user := cmp.Or(a.User, own)
 	if _, exists := account.Users.ByName(ctx, node, user); !exists {
-		return "", nil, &module.Missing{Err: fmt.Errorf("there is no user %s", user), What: "user " + user, Then: "change the cron table of " + user, Tolerated: true}
+		return "", nil, &module.Missing{
+			Err:       fmt.Errorf("there is no user %s", user),
+			What:      "user " + user,
+			Then:      "change the cron table of " + user,
+			Tolerated: true,
+		}
 	}
 	if err := node.Lock(ctx, "/var/spool/cron/"+user); err != nil {
 		return "", nil, err
@@ -146,12 +156,15 @@ func (a cronArgs) table(ctx context.Context, node *module.Node) (string, func([]
 		return slices.Concat([]string{"crontab"}, runcmd.Flag(user != own, "-u", user), []string{last})
 	}
 	listed, err := runcmd.Try(ctx, node, crontab("-l")...)
-	if err == nil && !strings.Contains(listed.Stderr, "no crontab") && !strings.Contains(listed.Stderr, "No such file") {
+	if err == nil && !strings.Contains(listed.Stderr, "no crontab") &&
+		!strings.Contains(listed.Stderr, "No such file") {
 		err = listed.Err() // A table that could not be read must not be replaced.
 	}
 	return listed.Stdout, func(lines []string) (module.Plan, error) {
-		return module.Change("change the cron table of %s", user).By(runcmd.Feed(node, conffile.Join(lines), crontab("-")...)).
-			Showing(conffile.Diff("crontab of "+user, listed.Stdout, conffile.Join(lines))), nil
+		return module.Change("change the cron table of %s", user).
+				By(runcmd.Feed(node, conffile.Join(lines), crontab("-")...)).
+				Showing(conffile.Diff("crontab of "+user, listed.Stdout, conffile.Join(lines))),
+			nil
 	}, err
 }
 
@@ -162,7 +175,10 @@ func (a cronArgs) edit(lines []string) ([]string, error) {
 	var entry []string
 	if a.State == "present" {
 		when := either(a.SpecialTime != "", "@"+a.SpecialTime, a.schedule())
-		entry = []string{jobMarker + a.Name, either(a.Disabled, "#", "") + when + either(a.CronFile != "", " "+a.User, "") + " " + strings.Trim(*a.Job, "\r\n")}
+		entry = []string{
+			jobMarker + a.Name,
+			either(a.Disabled, "#", "") + when + either(a.CronFile != "", " "+a.User, "") + " " + strings.Trim(*a.Job, "\r\n"),
+		}
 	}
 	if at := slices.Index(lines, jobMarker+a.Name); at >= 0 {
 		return slices.Replace(lines, at, min(at+2, len(lines)), entry...), nil
@@ -188,7 +204,8 @@ func (a cronArgs) editVariable(lines []string) ([]string, error) {
 	}
 	at := 0
 	if anchor := a.InsertAfter + a.InsertBefore; anchor != "" {
-		if at = slices.IndexFunc(lines, sets(anchor)); at < 0 {
+		at = slices.IndexFunc(lines, sets(anchor))
+		if at < 0 {
 			return nil, fmt.Errorf("the table has no variable %s", anchor)
 		} else if a.InsertAfter != "" {
 			at++

@@ -37,12 +37,17 @@ func service() module.Module {
 }
 
 func serviceReturns() []module.Return {
-	return []module.Return{returns.Text("name", "The service."), returns.Text("state", "Whether it is started or stopped, if that was asked for."),
-		returns.Doc("enabled", value.TypeBool, "Whether it starts at boot, if that was asked for."), returns.Doc("status", value.TypeMap, "What its manager said of it before.")}
+	return []module.Return{
+		returns.Text("name", "The service."),
+		returns.Text("state", "Whether it is started or stopped, if that was asked for."),
+		returns.Doc("enabled", value.TypeBool, "Whether it starts at boot, if that was asked for."),
+		returns.Doc("status", value.TypeMap, "What its manager said of it before."),
+	}
 }
 
 func manager(use string) string {
-	if use = use[strings.LastIndex(use, ".")+1:]; use != "auto" && use != "service" {
+	use = use[strings.LastIndex(use, ".")+1:]
+	if use != "auto" && use != "service" {
 		return strings.TrimSuffix(use, "_service")
 	}
 	switch found := facts.ServiceManager(); {
@@ -62,10 +67,18 @@ func planService(ctx context.Context, node *module.Node, args serviceArgs) (modu
 		}
 		return planSystemd(ctx, node, args.systemdArgs)
 	}
-	if args.Masked != nil || args.DaemonReload || args.DaemonReexec || args.Force || args.NoBlock || args.Scope != "system" {
-		return module.Plan{}, fmt.Errorf("masked, scope, force, no_block, daemon_reload and daemon_reexec need systemd, and this node's services are run by %s", use)
+	if args.Masked != nil || args.DaemonReload || args.DaemonReexec || args.Force || args.NoBlock ||
+		args.Scope != "system" {
+		return module.Plan{}, fmt.Errorf(
+			"masked, scope, force, no_block, daemon_reload and daemon_reexec need systemd, and this node's services are run by %s",
+			use)
 	}
-	script := sysvinitArgs{Name: args.Name, stateArgs: args.stateArgs, scriptArgs: args.scriptArgs, Runlevels: args.Runlevels}
+	script := sysvinitArgs{
+		Name:       args.Name,
+		stateArgs:  args.stateArgs,
+		scriptArgs: args.scriptArgs,
+		Runlevels:  args.Runlevels,
+	}
 	switch use {
 	case "sysvinit":
 		return planSysvinit(ctx, node, script)
@@ -114,15 +127,24 @@ func either(condition bool, yes, no string) string {
 }
 
 func unknownService(name string) error {
-	return &module.Missing{Err: &module.Failure{Message: "Could not find the requested service " + name + ": host"}, What: "service " + name, Then: "set up " + name}
+	return &module.Missing{
+		Err:  &module.Failure{Message: "Could not find the requested service " + name + ": host"},
+		What: "service " + name,
+		Then: "set up " + name,
+	}
 }
 
 type noArgs struct{}
 
 func serviceFacts() module.Module {
 	return module.New("service_facts", planServiceFacts).Documented(module.Doc{
-		Summary: "List the services and their states as the fact services.", Examples: "- service_facts:\n", ReadOnly: true,
-		Returns: []module.Return{returns.Doc("ansible_facts.services", value.TypeMap, "For each service, its name, source, state and status.")},
+		Summary:  "List the services and their states as the fact services.",
+		Examples: "- service_facts:\n",
+		ReadOnly: true,
+		Returns: []module.Return{
+			returns.Doc("ansible_facts.services", value.TypeMap,
+				"For each service, its name, source, state and status."),
+		},
 	})
 }
 
@@ -142,13 +164,15 @@ func planServiceFacts(ctx context.Context, node *module.Node, _ noArgs) (module.
 		}
 	} else {
 		for _, row := range rows(4, "service", "--status-all") {
-			found.Set(row[3], returns.Texts("name", row[3], "state", either(row[1] == "+", "running", "stopped"), "source", "sysv"))
+			found.Set(row[3],
+				returns.Texts("name", row[3], "state", either(row[1] == "+", "running", "stopped"), "source", "sysv"))
 		}
 	}
 	if manager("auto") == "systemd" {
 		for _, row := range rows(4, "systemctl", "list-units", "--type=service", "--all", "--plain", "--no-legend") {
 			status := either(row[1] == "loaded", row[2], row[1])
-			found.Set(row[0], returns.Texts("name", row[0], "state", either(row[3] == "running", "running", "stopped"), "status", status, "source", "systemd"))
+			found.Set(row[0], returns.Texts("name", row[0], "state", either(row[3] == "running", "running", "stopped"),
+				"status", status, "source", "systemd"))
 		}
 		for _, row := range rows(2, "systemctl", "list-unit-files", "--type=service", "--all", "--no-legend") {
 			if !found.Has(row[0]) {

@@ -41,8 +41,9 @@ type systemctl struct {
 func (s systemctl) run(ctx context.Context, words ...string) (runcmd.Result, error) {
 	_, hasRuntime := s.node.LookupEnv("XDG_RUNTIME_DIR")
 	return runcmd.Exec(ctx, s.node, module.Command{
-		Argv: slices.Concat([]string{"systemctl"}, runcmd.Flag(s.Scope != "system", "--"+s.Scope), runcmd.Flag(s.NoBlock, "--no-block"), runcmd.Flag(s.Force, "--force"), words),
-		Env:  runcmd.Flag(!hasRuntime, fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Geteuid())),
+		Argv: slices.Concat([]string{"systemctl"}, runcmd.Flag(s.Scope != "system", "--"+s.Scope),
+			runcmd.Flag(s.NoBlock, "--no-block"), runcmd.Flag(s.Force, "--force"), words),
+		Env: runcmd.Flag(!hasRuntime, fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Geteuid())),
 	})
 }
 
@@ -50,7 +51,10 @@ func (s systemctl) change(verb string) module.Plan {
 	return module.Change("%s %s", verb, s.Name).By(func(ctx context.Context) error {
 		result, err := s.run(ctx, verb, s.Name)
 		if err == nil && result.Code != 0 {
-			return &module.Failure{Message: fmt.Sprintf("Unable to %s service %s: %s", verb, s.Name, result.Stderr), Values: result.Values()}
+			return &module.Failure{
+				Message: fmt.Sprintf("Unable to %s service %s: %s", verb, s.Name, result.Stderr),
+				Values:  result.Values(),
+			}
 		}
 		return err
 	})
@@ -91,14 +95,19 @@ func (b bootState) differs(enabled bool) bool {
 }
 
 func unknownState(shown runcmd.Result) error {
-	return &module.Failure{Message: "Service is in unknown state: " + strings.TrimSpace(shown.Stderr), Values: shown.Values()}
+	return &module.Failure{
+		Message: "Service is in unknown state: " + strings.TrimSpace(shown.Stderr),
+		Values:  shown.Values(),
+	}
 }
 
 func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan module.Plan, err error) {
-	s, asksOfUnit := systemctl{args, node}, args.State != "" || args.Enabled != nil || args.Masked != nil
+	s := systemctl{args, node}
+	asksOfUnit := args.State != "" || args.Enabled != nil || args.Masked != nil
 	switch {
 	case !asksOfUnit && !args.DaemonReload && !args.DaemonReexec && args.Name == "":
-		return plan, errors.New("one of the following is required: state, enabled, masked, daemon_reload, daemon_reexec")
+		return plan, errors.New(
+			"one of the following is required: state, enabled, masked, daemon_reload, daemon_reexec")
 	case asksOfUnit && args.Name == "":
 		return plan, errors.New("state, enabled and masked need the name of a unit")
 	case strings.ContainsAny(args.Name, "*?["):
@@ -126,7 +135,8 @@ func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan
 	var boot bootState
 	found := status.Text("LoadState") != "not-found"
 	if args.Enabled != nil || args.Masked != nil || !status.Has("LoadState") {
-		if boot, err = s.bootState(ctx); err != nil {
+		boot, err = s.bootState(ctx)
+		if err != nil {
 			return plan, err
 		}
 		found = boot.word != "" && boot.word != "not-found" || found && status.Has("LoadState")
@@ -142,7 +152,8 @@ func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan
 		target := s
 		if boot.word == "alias" && status.Has("Id") { // systemctl enables a unit only by its own name.
 			target.Name = status.Text("Id")
-			if boot, err = target.bootState(ctx); err != nil {
+			boot, err = target.bootState(ctx)
+			if err != nil {
 				return plan, err
 			}
 		}
@@ -158,7 +169,8 @@ func planSystemd(ctx context.Context, node *module.Node, args systemdArgs) (plan
 	case active == "":
 		return plan, unknownState(shown)
 	default:
-		running := active == "active" || active == "activating" || active == "reloading" || active == "deactivating" && args.State == "stopped"
+		running := active == "active" || active == "activating" || active == "reloading" ||
+			active == "deactivating" && args.State == "stopped"
 		if verb := args.verb(running); verb != "" {
 			plan = plan.And(s.change(verb))
 		}

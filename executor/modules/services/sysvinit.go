@@ -61,7 +61,10 @@ func planSysvinit(ctx context.Context, node *module.Node, args sysvinitArgs) (pl
 		verb := either(*args.Enabled, "enable", "disable")
 		plan = module.Change("%s %s", verb, args.Name).By(func(ctx context.Context) error {
 			if !runcmd.Has(node, "update-rc.d") {
-				return runcmd.Step(node, slices.Concat([]string{"chkconfig"}, runcmd.Option("--level", strings.Join(args.Runlevels, "")), []string{args.Name, either(*args.Enabled, "on", "off")})...)(ctx)
+				return runcmd.Step(
+					node,
+					slices.Concat([]string{"chkconfig"}, runcmd.Option("--level", strings.Join(args.Runlevels, "")),
+						[]string{args.Name, either(*args.Enabled, "on", "off")})...)(ctx)
 			}
 			if err := runcmd.Step(node, "update-rc.d", args.Name, "defaults")(ctx); err != nil {
 				return err
@@ -84,8 +87,10 @@ func planOpenRC(ctx context.Context, node *module.Node, args sysvinitArgs, level
 	if err := cmp.Or(args.check(), runcmd.FileName("runlevel", level)); err != nil {
 		return plan, err
 	}
-	if enabled := conffile.Exists(filepath.Join("/etc/runlevels", level, args.Name)); args.Enabled != nil && *args.Enabled != enabled {
-		plan = module.Change("%s %s", either(enabled, "disable", "enable"), args.Name).By(runcmd.Step(node, "rc-update", either(enabled, "delete", "add"), args.Name, level))
+	enabled := conffile.Exists(filepath.Join("/etc/runlevels", level, args.Name))
+	if args.Enabled != nil && *args.Enabled != enabled {
+		plan = module.Change("%s %s", either(enabled, "disable", "enable"), args.Name).
+			By(runcmd.Step(node, "rc-update", either(enabled, "delete", "add"), args.Name, level))
 	}
 	return args.planState(ctx, node, plan)
 }
@@ -93,7 +98,8 @@ func planOpenRC(ctx context.Context, node *module.Node, args sysvinitArgs, level
 // planState adds to plan what the script must do.
 func (a sysvinitArgs) planState(ctx context.Context, node *module.Node, plan module.Plan) (module.Plan, error) {
 	extra, err := shellwords.Split(a.Arguments)
-	if plan = plan.Returning(a.values(a.Name, &value.Map{})); err != nil || a.State == "" {
+	plan = plan.Returning(a.values(a.Name, &value.Map{}))
+	if err != nil || a.State == "" {
 		return plan, err
 	}
 	running, err := a.running(ctx, node)
@@ -102,7 +108,8 @@ func (a sysvinitArgs) planState(ctx context.Context, node *module.Node, plan mod
 		return plan, err
 	}
 	run := func(ctx context.Context, verb string) error {
-		result, err := runcmd.Exec(ctx, node, module.Command{Argv: append([]string{a.script(), verb}, extra...), Dir: "/"})
+		result, err := runcmd.Exec(ctx, node,
+			module.Command{Argv: append([]string{a.script(), verb}, extra...), Dir: "/"})
 		return cmp.Or(err, result.Err())
 	}
 	return plan.And(module.Change("%s %s", verb, a.Name).By(func(ctx context.Context) error {
@@ -130,6 +137,7 @@ func (a sysvinitArgs) running(ctx context.Context, node *module.Node) (bool, err
 	}
 	result, err := runcmd.Try(ctx, node, a.script(), "status")
 	said := strings.ToLower(strings.ReplaceAll(result.Stdout, a.Name, ""))
-	denies := strings.Count(said, "\n") <= 1 && (strings.Contains(said, "not running") || strings.Contains(said, "stopped"))
+	denies := strings.Count(said, "\n") <= 1 &&
+		(strings.Contains(said, "not running") || strings.Contains(said, "stopped"))
 	return result.Code == 0 && !denies, err
 }

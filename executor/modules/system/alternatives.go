@@ -34,8 +34,9 @@ type alternativesArgs struct {
 
 func alternatives() module.Module {
 	return module.New("alternatives", planAlternatives).Documented(module.Doc{
-		Summary: "Choose which program a generic name stands for.", Examples: "- alternatives: {name: editor, path: /usr/bin/vim.basic}\n",
-		Returns: []module.Return{returns.Text("name", "As given.")},
+		Summary:  "Choose which program a generic name stands for.",
+		Examples: "- alternatives: {name: editor, path: /usr/bin/vim.basic}\n",
+		Returns:  []module.Return{returns.Text("name", "As given.")},
 	})
 }
 
@@ -59,14 +60,17 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 	if args.Path == "" && args.Family == "" {
 		return plan, errors.New("one of the following is required: path, family")
 	}
-	if err := cmp.Or(runcmd.FileName("name", args.Name), runcmd.Operands("path and family", args.Path, args.Family), node.Lock(ctx, "/etc/alternatives")); err != nil {
+	if err := cmp.Or(runcmd.FileName("name", args.Name), runcmd.Operands("path and family", args.Path, args.Family),
+		node.Lock(ctx, "/etc/alternatives")); err != nil {
 		return plan, err
 	}
 	shown, err := runcmd.Try(ctx, node, program, "--display", args.Name)
 	if err != nil {
 		return plan, err
 	}
-	priority, fellows, wanted := "", map[string]string{}, map[string]string{}
+	priority := ""
+	fellows := map[string]string{}
+	wanted := map[string]string{}
 	for _, choice := range alternativeChoice().FindAllStringSubmatch(shown.Stdout, -1) {
 		if choice[1] == args.Path || args.Path == "" && choice[2] == args.Family {
 			args.Path, priority = choice[1], choice[3]
@@ -76,24 +80,29 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 		}
 	}
 	change := func(verb, option string, operands ...string) module.Plan {
-		return module.Change("%s %s for %s", verb, args.Path, args.Name).By(runcmd.Step(node, append([]string{program, option}, operands...)...))
+		return module.Change("%s %s for %s", verb, args.Path, args.Name).
+			By(runcmd.Step(node, append([]string{program, option}, operands...)...))
 	}
-	if plan = plan.Returning(returns.Texts("name", args.Name)); args.State == "absent" {
+	plan = plan.Returning(returns.Texts("name", args.Name))
+	if args.State == "absent" {
 		if priority != "" {
 			plan = plan.And(change("remove", "--remove", args.Name, args.Path))
 		}
 		return plan, nil
 	}
-	link, rank := cmp.Or(args.Link, captured(alternativeLink(), shown.Stdout)), cmp.Or(priority, "50")
+	link := cmp.Or(args.Link, captured(alternativeLink(), shown.Stdout))
+	rank := cmp.Or(priority, "50")
 	if args.Priority != nil {
 		rank = strconv.Itoa(*args.Priority)
 	}
 	operands := append([]string{link, args.Name, args.Path, rank}, runcmd.Option("--family", args.Family)...)
 	for _, s := range args.Subcommands {
-		operands, wanted[s.Name] = append(operands, "--slave", s.Link, s.Name, s.Path), s.Path
+		operands = append(operands, "--slave", s.Link, s.Name, s.Path)
+		wanted[s.Name] = s.Path
 	}
 	if rank != priority || args.Subcommands != nil && !maps.Equal(fellows, wanted) {
-		if plan = plan.And(change("install", "--install", operands...)); link == "" {
+		plan = plan.And(change("install", "--install", operands...))
+		if link == "" {
 			return plan, errors.New("link is needed to install this alternative")
 		}
 	}
@@ -101,10 +110,15 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 	case args.State == "selected" && captured(alternativeTarget(), shown.Stdout) != args.Path:
 		plan = plan.And(change("select", "--set", args.Name, args.Path))
 	case args.State == "auto" && captured(alternativeMode(), shown.Stdout) == "manual":
-		plan = plan.And(module.Change("choose %s automatically", args.Name).By(runcmd.Step(node, program, "--auto", args.Name)))
+		plan = plan.And(
+			module.Change("choose %s automatically", args.Name).By(runcmd.Step(node, program, "--auto", args.Name)))
 	}
 	if !conffile.Exists(args.Path) {
-		return plan, plan.Lacking(module.Missing{Err: fmt.Errorf("the path %q does not exist", args.Path), Path: args.Path, What: "file " + args.Path})
+		return plan, plan.Lacking(module.Missing{
+			Err:  fmt.Errorf("the path %q does not exist", args.Path),
+			Path: args.Path,
+			What: "file " + args.Path,
+		})
 	}
 	return plan, nil
 }

@@ -18,7 +18,16 @@ import (
 
 // All returns the modules of this family.
 func All() []module.Module {
-	return []module.Module{hostname(), timezone(), localeGen(), sysctl(), modprobe(), mount(), alternatives(), iptables()}
+	return []module.Module{
+		hostname(),
+		timezone(),
+		localeGen(),
+		sysctl(),
+		modprobe(),
+		mount(),
+		alternatives(),
+		iptables(),
+	}
 }
 
 type hostnameArgs struct {
@@ -28,30 +37,40 @@ type hostnameArgs struct {
 
 func hostname() module.Module {
 	return module.New("hostname", planHostname).Documented(module.Doc{
-		Summary: "Set the node's host name, now and for the next boot. /etc/hosts is left alone.", Examples: "- hostname: {name: web1}\n",
-		Returns: []module.Return{returns.Text("name", "As given.")},
+		Summary:  "Set the node's host name, now and for the next boot. /etc/hosts is left alone.",
+		Examples: "- hostname: {name: web1}\n",
+		Returns:  []module.Return{returns.Text("name", "As given.")},
 	})
 }
 
 func systemdRuns() bool { return conffile.Exists("/run/systemd/system") }
 
 func planHostname(ctx context.Context, node *module.Node, args hostnameArgs) (plan module.Plan, err error) {
-	if args.Name == "" || len(args.Name) > 64 || strings.ContainsAny(args.Name, " \t\"'$`\\/;") || runcmd.Operands("name", args.Name) != nil {
+	if args.Name == "" || len(args.Name) > 64 || strings.ContainsAny(args.Name, " \t\"'$`\\/;") ||
+		runcmd.Operands("name", args.Name) != nil {
 		return plan, fmt.Errorf("%q is not a host name of at most 64 characters", args.Name)
 	}
-	path, prefix, line := "/etc/hostname", "", args.Name
+	path := "/etc/hostname"
+	prefix := ""
+	line := args.Name
 	switch args.Use {
 	case "openrc":
-		path, prefix, line = "/etc/conf.d/hostname", "hostname=", `hostname="`+args.Name+`"`
+		path = "/etc/conf.d/hostname"
+		prefix = "hostname="
+		line = `hostname="` + args.Name + `"`
 	case "redhat":
-		path, prefix, line = "/etc/sysconfig/network", "HOSTNAME=", "HOSTNAME="+args.Name
+		path = "/etc/sysconfig/network"
+		prefix = "HOSTNAME="
+		line = "HOSTNAME=" + args.Name
 	}
 	file, err := conffile.Edit(ctx, node, path)
 	if err != nil {
 		return plan, err
 	}
-	lines := setLine(conffile.Lines(file.Text), line, func(old string) bool { return old != "" && old[0] != '#' && strings.HasPrefix(old, prefix) })
-	if plan, err = file.WriteLines(ctx, lines); err != nil {
+	lines := setLine(conffile.Lines(file.Text), line,
+		func(old string) bool { return old != "" && old[0] != '#' && strings.HasPrefix(old, prefix) })
+	plan, err = file.WriteLines(ctx, lines)
+	if err != nil {
 		return plan, err
 	}
 	current, err := os.Hostname()
@@ -64,7 +83,8 @@ func planHostname(ctx context.Context, node *module.Node, args hostnameArgs) (pl
 	}
 	short, domain, _ := strings.Cut(args.Name, ".")
 	return plan.Returning(returns.Texts("name", args.Name)).
-		WithFacts(returns.Texts("ansible_hostname", short, "ansible_nodename", args.Name, "ansible_fqdn", args.Name, "ansible_domain", domain)), err
+			WithFacts(returns.Texts("ansible_hostname", short, "ansible_nodename", args.Name, "ansible_fqdn", args.Name, "ansible_domain", domain)),
+		err
 }
 
 // setLine puts line in place of the first that matches, or at the end, and drops the other matches.
@@ -83,7 +103,9 @@ type timezoneArgs struct {
 
 func timezone() module.Module {
 	return module.New("timezone", planTimezone).Documented(module.Doc{
-		Summary: "Set the node's time zone.", Examples: "- timezone: {name: Etc/UTC}\n", Returns: []module.Return{returns.Text("name", "As given.")},
+		Summary:  "Set the node's time zone.",
+		Examples: "- timezone: {name: Etc/UTC}\n",
+		Returns:  []module.Return{returns.Text("name", "As given.")},
 	})
 }
 
@@ -98,17 +120,24 @@ func planTimezone(ctx context.Context, node *module.Node, args timezoneArgs) (pl
 	if args.Name != "" {
 		zone := "/usr/share/zoneinfo/" + args.Name
 		if info, err := os.Stat(zone); err != nil || info.IsDir() || !filepath.IsLocal(args.Name) {
-			return plan, &module.Missing{Err: fmt.Errorf("given timezone %q is not available; is tzdata installed?", args.Name), What: "zone " + args.Name, Then: "set the time zone to " + args.Name}
+			return plan, &module.Missing{
+				Err:  fmt.Errorf("given timezone %q is not available; is tzdata installed?", args.Name),
+				What: "zone " + args.Name,
+				Then: "set the time zone to " + args.Name,
+			}
 		}
 		if old, _ := os.Readlink(localtime); !strings.HasSuffix(old, "/zoneinfo/"+args.Name) {
-			plan = module.Change("set the time zone to %s", args.Name).On(localtime).Showing(conffile.Diff(localtime, old+"\n", zone+"\n")).By(func(context.Context) error {
-				const staged = "/etc/.muster-localtime"
-				_ = os.Remove(staged) // A killed run may have left it.
-				if err := os.Symlink(zone, staged); err != nil {
-					return err
-				}
-				return os.Rename(staged, localtime)
-			})
+			plan = module.Change("set the time zone to %s", args.Name).
+				On(localtime).
+				Showing(conffile.Diff(localtime, old+"\n", zone+"\n")).
+				By(func(context.Context) error {
+					const staged = "/etc/.muster-localtime"
+					_ = os.Remove(staged) // A killed run may have left it.
+					if err := os.Symlink(zone, staged); err != nil {
+						return err
+					}
+					return os.Rename(staged, localtime)
+				})
 		}
 		file, err := conffile.Read(node, "/etc/timezone")
 		if err == nil && file.Old.Exists() {
@@ -120,12 +149,15 @@ func planTimezone(ctx context.Context, node *module.Node, args timezoneArgs) (pl
 			return plan, err
 		}
 	}
-	if local := slices.Contains(conffile.LinesOf("/etc/adjtime"), "LOCAL"); args.HWClock != "" && local != (args.HWClock == "local") {
-		argv := slices.Concat([]string{"hwclock", "--systohc"}, runcmd.Flag(local, "--utc"), runcmd.Flag(!local, "--localtime"))
+	local := slices.Contains(conffile.LinesOf("/etc/adjtime"), "LOCAL")
+	if args.HWClock != "" && local != (args.HWClock == "local") {
+		argv := slices.Concat([]string{"hwclock", "--systohc"}, runcmd.Flag(local, "--utc"),
+			runcmd.Flag(!local, "--localtime"))
 		if systemdRuns() {
 			argv = []string{"timedatectl", "set-local-rtc", fmt.Sprint(!local)}
 		}
-		plan = plan.And(module.Change("keep the hardware clock in %s time", args.HWClock).By(runcmd.Step(node, argv...)))
+		plan = plan.And(
+			module.Change("keep the hardware clock in %s time", args.HWClock).By(runcmd.Step(node, argv...)))
 	}
 	return plan.Returning(returns.Texts("name", args.Name)), nil
 }

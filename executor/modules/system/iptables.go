@@ -77,7 +77,11 @@ func iptables() module.Module {
 	return module.New("iptables", planIptables).Documented(module.Doc{
 		Summary:  "Add or remove a rule of the running firewall. It is not saved for the next boot.",
 		Examples: "- iptables: {chain: INPUT, protocol: tcp, destination_port: 22, jump: ACCEPT}\n",
-		Returns:  []module.Return{returns.Text("rule", "The rule, as options of iptables."), returns.Text("chain", "As given."), returns.Text("table", "As given.")},
+		Returns: []module.Return{
+			returns.Text("rule", "The rule, as options of iptables."),
+			returns.Text("chain", "As given."),
+			returns.Text("table", "As given."),
+		},
 	})
 }
 
@@ -88,7 +92,8 @@ func (r ruleArgs) words(ipv6 bool) (words []string) {
 			return
 		}
 		if extension != "" && !slices.Contains(loaded, extension) {
-			words, loaded = append(words, "-m", extension), append(loaded, extension)
+			words = append(words, "-m", extension)
+			loaded = append(loaded, extension)
 		}
 		setting, negated := strings.CutPrefix(setting, "!")
 		words = append(append(words, runcmd.Flag(negated, "!")...), option, strings.TrimSpace(setting))
@@ -101,10 +106,12 @@ func (r ruleArgs) words(ipv6 bool) (words []string) {
 	for _, extension := range r.Match {
 		add("", "-m", extension)
 	}
-	words = slices.Concat(words, runcmd.Flag(strings.HasPrefix(r.Fragment, "!"), "!"), runcmd.Flag(r.Fragment != "", "-f"),
-		runcmd.Flag(r.Syn == "negate", "!"), runcmd.Flag(r.Syn != "ignore", "--syn"))
+	words = slices.Concat(words, runcmd.Flag(strings.HasPrefix(r.Fragment, "!"), "!"),
+		runcmd.Flag(r.Fragment != "", "-f"), runcmd.Flag(r.Syn == "negate", "!"),
+		runcmd.Flag(r.Syn != "ignore", "--syn"))
 	if r.TCPFlags != nil && r.TCPFlags.Flags != nil {
-		words = append(words, "--tcp-flags", strings.Join(r.TCPFlags.Flags, ","), cmp.Or(strings.Join(r.TCPFlags.Set, ","), "NONE"))
+		words = append(words, "--tcp-flags", strings.Join(r.TCPFlags.Flags, ","),
+			cmp.Or(strings.Join(r.TCPFlags.Set, ","), "NONE"))
 	}
 	add("", "--source-port", r.SourcePort)
 	add("", "--destination-port", r.DestinationPort)
@@ -123,12 +130,15 @@ func (r ruleArgs) words(ipv6 bool) (words []string) {
 	add("limit", "--limit-burst", r.LimitBurst)
 	add("owner", "--uid-owner", r.UIDOwner)
 	add("owner", "--gid-owner", r.GIDOwner)
-	implied := slices.Concat(runcmd.Flag(r.LogPrefix+r.LogLevel != "", "LOG"), runcmd.Flag(r.RejectWith != "", "REJECT"), runcmd.Flag(r.DSCPMark+r.DSCPClass != "", "DSCP"))
-	return slices.Concat(words, runcmd.Flag(r.Comment != "" && !slices.Contains(loaded, "comment"), "-m", "comment"), runcmd.Option("--comment", r.Comment),
-		runcmd.Option("-j", cmp.Or(r.Jump, cmp.Or(implied...))), runcmd.Option("-g", r.Goto), runcmd.Option("--gateway", r.Gateway),
-		runcmd.Option("--log-prefix", r.LogPrefix), runcmd.Option("--log-level", r.LogLevel), runcmd.Option("--reject-with", r.RejectWith),
-		runcmd.Option("--to-destination", r.ToDestination), runcmd.Option("--to-source", r.ToSource), runcmd.Option("--to-ports", r.ToPorts),
-		runcmd.Option("--set-dscp", r.DSCPMark), runcmd.Option("--set-dscp-class", r.DSCPClass))
+	implied := slices.Concat(runcmd.Flag(r.LogPrefix+r.LogLevel != "", "LOG"),
+		runcmd.Flag(r.RejectWith != "", "REJECT"), runcmd.Flag(r.DSCPMark+r.DSCPClass != "", "DSCP"))
+	return slices.Concat(words, runcmd.Flag(r.Comment != "" && !slices.Contains(loaded, "comment"), "-m", "comment"),
+		runcmd.Option("--comment", r.Comment), runcmd.Option("-j", cmp.Or(r.Jump, cmp.Or(implied...))),
+		runcmd.Option("-g", r.Goto), runcmd.Option("--gateway", r.Gateway), runcmd.Option("--log-prefix", r.LogPrefix),
+		runcmd.Option("--log-level", r.LogLevel), runcmd.Option("--reject-with", r.RejectWith),
+		runcmd.Option("--to-destination", r.ToDestination), runcmd.Option("--to-source", r.ToSource),
+		runcmd.Option("--to-ports", r.ToPorts), runcmd.Option("--set-dscp", r.DSCPMark),
+		runcmd.Option("--set-dscp-class", r.DSCPClass))
 }
 
 func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (plan module.Plan, err error) {
@@ -144,25 +154,31 @@ func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (pl
 	if args.TCPFlags != nil {
 		operands = append(operands, args.TCPFlags.Set...)
 	}
-	if err := cmp.Or(runcmd.Operands("a chain, a number or a flag", operands...), node.Lock(ctx, "/run/xtables.lock")); err != nil {
+	if err := cmp.Or(runcmd.Operands("a chain, a number or a flag", operands...),
+		node.Lock(ctx, "/run/xtables.lock")); err != nil {
 		return plan, err
 	}
 	for _, program := range append(runcmd.Flag(args.IPVersion != "ipv6", "iptables"), runcmd.Flag(args.IPVersion != "ipv4", "ip6tables")...) {
 		change, err := args.plan(ctx, node, program)
-		if plan = plan.And(change); err != nil {
+		plan = plan.And(change)
+		if err != nil {
 			return plan, err
 		}
 	}
-	return plan.Returning(returns.Texts("rule", strings.Join(args.words(args.IPVersion == "ipv6"), " "), "chain", args.Chain, "table", args.Table,
-		"state", args.State, "ip_version", args.IPVersion).Set("flush", value.Bool(args.Flush)).Set("chain_management", value.Bool(args.ChainManagement))), nil
+	return plan.Returning(returns.Texts("rule", strings.Join(args.words(args.IPVersion == "ipv6"), " "), "chain",
+		args.Chain, "table", args.Table, "state", args.State, "ip_version",
+		args.IPVersion).Set("flush", value.Bool(args.Flush)).Set("chain_management", value.Bool(args.ChainManagement))), nil
 }
 
 func (a iptablesArgs) plan(ctx context.Context, node *module.Node, program string) (plan module.Plan, err error) {
 	base := slices.Concat([]string{program, "-t", a.Table, "-w"}, runcmd.Flag(a.Wait != "", a.Wait))
-	chain, rule, present := runcmd.Flag(a.Chain != "", a.Chain), a.words(program == "ip6tables"), a.State == "present"
+	chain := runcmd.Flag(a.Chain != "", a.Chain)
+	rule := a.words(program == "ip6tables")
+	present := a.State == "present"
 	change := func(option string, words ...string) module.Plan {
 		words = slices.Concat([]string{option}, chain, words)
-		return module.Change("run %s %s", program, shellwords.Join(words)).By(runcmd.Step(node, slices.Concat(base, words)...))
+		return module.Change("run %s %s", program, shellwords.Join(words)).
+			By(runcmd.Step(node, slices.Concat(base, words)...))
 	}
 	listed, err := runcmd.Try(ctx, node, slices.Concat(base, []string{"-S"}, chain)...)
 	exists := listed.Code == 0
@@ -174,7 +190,12 @@ func (a iptablesArgs) plan(ctx context.Context, node *module.Node, program strin
 	case !exists && !present:
 		return plan, nil
 	case !exists && (!a.ChainManagement || a.Flush || a.Policy != ""):
-		return plan, &module.Missing{Err: listed.Err(), What: "chain " + a.Chain, Then: "change chain " + a.Chain, Tolerated: true}
+		return plan, &module.Missing{
+			Err:       listed.Err(),
+			What:      "chain " + a.Chain,
+			Then:      "change chain " + a.Chain,
+			Tolerated: true,
+		}
 	case !exists:
 		plan = change("-N")
 	case a.Flush && strings.Contains(listed.Stdout, "\n-A "):

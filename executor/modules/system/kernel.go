@@ -30,8 +30,9 @@ type sysctlArgs struct {
 
 func sysctl() module.Module {
 	return module.New("sysctl", planSysctl).Documented(module.Doc{
-		Summary: "Keep a setting of the kernel in a file, and load it.", Examples: "- sysctl: {name: vm.swappiness, value: 10}\n",
-		Returns: []module.Return{returns.Text("name", "As given.")},
+		Summary:  "Keep a setting of the kernel in a file, and load it.",
+		Examples: "- sysctl: {name: vm.swappiness, value: 10}\n",
+		Returns:  []module.Return{returns.Text("name", "As given.")},
 	})
 }
 
@@ -55,11 +56,14 @@ func kernelPath(name string) string {
 }
 
 func planSysctl(ctx context.Context, node *module.Node, args sysctlArgs) (plan module.Plan, err error) {
-	name, setting, present := strings.TrimSpace(args.Name), args.setting(), args.State == "present"
+	name := strings.TrimSpace(args.Name)
+	setting := args.setting()
+	present := args.State == "present"
 	if name == "" || strings.Contains(name, "=") || present && (args.Value == nil || setting == "") {
 		return plan, errors.New("give a name without =, and a value unless state is absent")
 	}
-	if err := cmp.Or(runcmd.Operands("name", name), runcmd.OneLine("value", setting), runcmd.Operands("sysctl_file", args.File)); err != nil {
+	if err := cmp.Or(runcmd.Operands("name", name), runcmd.OneLine("value", setting),
+		runcmd.Operands("sysctl_file", args.File)); err != nil {
 		return plan, err
 	}
 	file, err := conffile.Edit(ctx, node, args.File)
@@ -79,11 +83,13 @@ func planSysctl(ctx context.Context, node *module.Node, args sysctlArgs) (plan m
 	} else if !slices.Equal(kept, strings.Fields(setting)) {
 		lines = setLine(lines, name+"="+setting, sets)
 	}
-	if plan, err = file.WriteLines(ctx, lines); err != nil {
+	plan, err = file.WriteLines(ctx, lines)
+	if err != nil {
 		return plan, err
 	}
 	live, unreadable := os.ReadFile(kernelPath(name))
-	differs := present && !slices.Equal(strings.Fields(string(live)), strings.Fields(setting)) && (unreadable == nil || !args.IgnoreErrors && errors.Is(unreadable, os.ErrNotExist))
+	differs := present && !slices.Equal(strings.Fields(string(live)), strings.Fields(setting)) &&
+		(unreadable == nil || !args.IgnoreErrors && errors.Is(unreadable, os.ErrNotExist))
 	run := func(words ...string) func(context.Context) error {
 		return runcmd.Step(node, slices.Concat([]string{"sysctl"}, runcmd.Flag(args.IgnoreErrors, "-e"), words)...)
 	}
@@ -105,8 +111,13 @@ type modprobeArgs struct {
 
 func modprobe() module.Module {
 	return module.New("modprobe", planModprobe).Documented(module.Doc{
-		Summary: "Load or unload a kernel module.", Examples: "- modprobe: {name: br_netfilter, persistent: present}\n",
-		Returns: []module.Return{returns.Text("name", "As given."), returns.Text("params", "As given."), returns.Text("state", "As given.")},
+		Summary:  "Load or unload a kernel module.",
+		Examples: "- modprobe: {name: br_netfilter, persistent: present}\n",
+		Returns: []module.Return{
+			returns.Text("name", "As given."),
+			returns.Text("params", "As given."),
+			returns.Text("state", "As given."),
+		},
 	})
 }
 
@@ -121,16 +132,19 @@ func builtIn(name string) bool {
 
 func planModprobe(ctx context.Context, node *module.Node, args modprobeArgs) (plan module.Plan, err error) {
 	params, err := shellwords.Split(args.Params)
-	if err := cmp.Or(err, runcmd.FileName("name", args.Name), runcmd.Operands("params", params...), node.Lock(ctx, "/etc/modprobe.d")); err != nil {
+	if err := cmp.Or(err, runcmd.FileName("name", args.Name), runcmd.Operands("params", params...),
+		node.Lock(ctx, "/etc/modprobe.d")); err != nil {
 		return plan, err
 	}
 	switch loaded := conffile.Exists("/sys/module/"+underscored(args.Name)) || builtIn(args.Name); {
 	case args.State == "present" && !loaded:
-		plan = module.Change("load module %s", args.Name).By(runcmd.Step(node, append([]string{"modprobe", args.Name}, params...)...))
+		plan = module.Change("load module %s", args.Name).
+			By(runcmd.Step(node, append([]string{"modprobe", args.Name}, params...)...))
 	case args.State == "absent" && loaded:
 		plan = module.Change("unload module %s", args.Name).By(runcmd.Step(node, "modprobe", "-r", args.Name))
 	}
-	if plan = plan.Returning(returns.Texts("name", args.Name, "params", args.Params, "state", args.State)); args.Persistent == "disabled" {
+	plan = plan.Returning(returns.Texts("name", args.Name, "params", args.Params, "state", args.State))
+	if args.Persistent == "disabled" {
 		return plan, nil
 	}
 	var options []string
@@ -146,7 +160,9 @@ func planModprobe(ctx context.Context, node *module.Node, args modprobeArgs) (pl
 }
 
 // persist makes the lines of dir's files that start with prefix the wanted ones. Others become comments.
-func (a modprobeArgs) persist(ctx context.Context, node *module.Node, dir, prefix string, wanted []string) (plan module.Plan, err error) {
+func (a modprobeArgs) persist(
+	ctx context.Context, node *module.Node, dir, prefix string, wanted []string,
+) (plan module.Plan, err error) {
 	if a.Persistent == "absent" {
 		wanted = nil
 	}
@@ -167,7 +183,8 @@ func (a modprobeArgs) persist(ctx context.Context, node *module.Node, dir, prefi
 			}
 		}
 		write, err := file.WriteLines(ctx, append(lines, runcmd.Flag(path == own, wanted...)...))
-		if plan = plan.And(write); err != nil {
+		plan = plan.And(write)
+		if err != nil {
 			return plan, err
 		}
 	}

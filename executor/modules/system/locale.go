@@ -40,14 +40,21 @@ func planLocales(ctx context.Context, node *module.Node, args localeArgs) (plan 
 		return plan, err
 	}
 	if !file.Old.Exists() {
-		return plan, &module.Missing{Err: fmt.Errorf("%s is missing; install the package locales", file.Old.Path), What: "package locales", Then: "generate locales"}
+		return plan, &module.Missing{
+			Err:  fmt.Errorf("%s is missing; install the package locales", file.Old.Path),
+			What: "package locales",
+			Then: "generate locales",
+		}
 	}
 	out, err := runcmd.Output(ctx, node, "locale", "-a")
 	if err != nil {
 		return plan, err
 	}
-	lines, stale := conffile.Lines(file.Text), false
-	supported := append(conffile.LinesOf("/usr/share/i18n/SUPPORTED"), conffile.LinesOf("/usr/local/share/i18n/SUPPORTED")...)
+	lines := conffile.Lines(file.Text)
+	stale := false
+	supported := append(
+		conffile.LinesOf("/usr/share/i18n/SUPPORTED"),
+		conffile.LinesOf("/usr/local/share/i18n/SUPPORTED")...)
 	for _, name := range args.Name {
 		same := sameLocale(name)
 		if slices.ContainsFunc(conffile.Lines(out), same) == (args.State == "present") {
@@ -55,17 +62,20 @@ func planLocales(ctx context.Context, node *module.Node, args localeArgs) (plan 
 		}
 		at := slices.IndexFunc(supported, same)
 		if at < 0 {
-			return plan, fmt.Errorf("the locale %q is not available; /usr/share/i18n/SUPPORTED lists those that are", name)
+			return plan, fmt.Errorf("the locale %q is not available; /usr/share/i18n/SUPPORTED lists those that are",
+				name)
 		}
 		line := supported[at]
-		if stale = true; args.State == "absent" {
+		stale = true
+		if args.State == "absent" {
 			line = "# " + line
 		}
 		lines = setLine(lines, line, func(old string) bool {
 			return same(strings.TrimLeft(old, "# ")) && len(strings.Fields(strings.TrimLeft(old, "#"))) == 2
 		})
 	}
-	if plan, err = file.WriteLines(ctx, lines); stale {
+	plan, err = file.WriteLines(ctx, lines)
+	if stale {
 		plan = plan.And(module.Change("generate locales").By(runcmd.Step(node, "locale-gen")))
 	}
 	return plan.Returning(returns.Texts("mechanism", "glibc").Set("name", value.Texts(args.Name))), err

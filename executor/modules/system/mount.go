@@ -34,9 +34,16 @@ type mountArgs struct {
 
 func mount() module.Module {
 	return module.New("mount", planMount).Documented(module.Doc{
-		Summary: "Mount a file system, and keep it in fstab.", Examples: "- mount: {path: /srv, src: LABEL=data, fstype: ext4, state: mounted}\n",
-		Returns: []module.Return{returns.Text("name", "The mount point."), returns.Text("src", "As given."), returns.Text("fstype", "As given."),
-			returns.Text("opts", "The options."), returns.Text("fstab", "The file."), returns.Text("backup_file", "Where the old one was saved.")},
+		Summary:  "Mount a file system, and keep it in fstab.",
+		Examples: "- mount: {path: /srv, src: LABEL=data, fstype: ext4, state: mounted}\n",
+		Returns: []module.Return{
+			returns.Text("name", "The mount point."),
+			returns.Text("src", "As given."),
+			returns.Text("fstype", "As given."),
+			returns.Text("opts", "The options."),
+			returns.Text("fstab", "The file."),
+			returns.Text("backup_file", "Where the old one was saved."),
+		},
 	})
 }
 
@@ -62,14 +69,16 @@ func (a mountArgs) editTable(lines []string) (edited []string, replaced bool) {
 	bySource := a.Src != "" && (a.Path == "none" || a.Path == "swap" || strings.HasPrefix(a.State, "absent"))
 	ours := func(line string) bool {
 		fields := strings.Fields(line)
-		return len(fields) >= 4 && line[0] != '#' && filepath.Clean(fields[1]) == filepath.Clean(entry[1]) && (!bySource || fields[0] == entry[0])
+		return len(fields) >= 4 && line[0] != '#' && filepath.Clean(fields[1]) == filepath.Clean(entry[1]) &&
+			(!bySource || fields[0] == entry[0])
 	}
 	if strings.HasPrefix(a.State, "absent") {
 		return slices.DeleteFunc(lines, ours), false
 	}
 	if at := slices.IndexFunc(lines, ours); at >= 0 {
 		old := append(strings.Fields(lines[at]), "0", "0")[:6]
-		if replaced = old[0] != entry[0] || old[2] != entry[2]; slices.Equal(old, entry) {
+		replaced = old[0] != entry[0] || old[2] != entry[2]
+		if slices.Equal(old, entry) {
 			return lines, false
 		}
 	}
@@ -80,14 +89,17 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 	if args.OptsNoLog {
 		module.Hide(node, args.Opts)
 	}
-	if slices.Contains([]string{"mounted", "present", "ephemeral"}, args.State) && (args.Src == "" || args.FSType == "") {
+	if slices.Contains([]string{"mounted", "present", "ephemeral"}, args.State) &&
+		(args.Src == "" || args.FSType == "") {
 		return plan, fmt.Errorf("state %s needs src and fstype", args.State)
 	}
-	if err := cmp.Or(runcmd.Operands("path and src", args.Path, args.Src), runcmd.OneLine("a field of fstab", args.FSType, args.Opts, args.Dump, args.Passno)); err != nil {
+	if err := cmp.Or(runcmd.Operands("path and src", args.Path, args.Src),
+		runcmd.OneLine("a field of fstab", args.FSType, args.Opts, args.Dump, args.Passno)); err != nil {
 		return plan, err
 	}
 	given := args.Opts
-	if args.Opts = cmp.Or(given, "defaults"); !args.Boot && !slices.Contains(strings.Split(args.Opts, ","), "noauto") {
+	args.Opts = cmp.Or(given, "defaults")
+	if !args.Boot && !slices.Contains(strings.Split(args.Opts, ","), "noauto") {
 		args.Opts += ",noauto"
 	}
 	file, err := conffile.Edit(ctx, node, cmp.Or(args.Fstab, "/etc/fstab"))
@@ -95,10 +107,12 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 		return plan, err
 	}
 	replaced := false
-	if file.Backup = args.Backup; !slices.Contains([]string{"unmounted", "remounted", "ephemeral"}, args.State) {
+	file.Backup = args.Backup
+	if !slices.Contains([]string{"unmounted", "remounted", "ephemeral"}, args.State) {
 		var lines []string
 		lines, replaced = args.editTable(conffile.Lines(file.Text))
-		if plan, err = file.WriteLines(ctx, lines); err != nil {
+		plan, err = file.WriteLines(ctx, lines)
+		if err != nil {
 			return plan, err
 		}
 	}
@@ -119,8 +133,11 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 	}), err
 }
 
-func (a mountArgs) planKernel(node *module.Node, givenOptions string, edited, replaced bool) (plan module.Plan, err error) {
-	table, source := runcmd.Option("-T", a.Fstab), mountedAt(a.Path)
+func (a mountArgs) planKernel(
+	node *module.Node, givenOptions string, edited, replaced bool,
+) (plan module.Plan, err error) {
+	table := runcmd.Option("-T", a.Fstab)
+	source := mountedAt(a.Path)
 	unmount := module.Change("unmount %s", a.Path).By(runcmd.Step(node, "umount", a.Path))
 	argv := slices.Concat([]string{"mount"}, table, []string{a.Path})
 	if a.State == "ephemeral" {
@@ -134,7 +151,8 @@ func (a mountArgs) planKernel(node *module.Node, givenOptions string, edited, re
 		}
 		return runcmd.Step(node, argv...)(ctx)
 	})
-	remount := module.Change("remount %s", a.Path).By(runcmd.Step(node, slices.Concat([]string{"mount"}, table, []string{"-o", strings.TrimSuffix("remount,"+givenOptions, ","), a.Path})...))
+	remount := module.Change("remount %s", a.Path).
+		By(runcmd.Step(node, slices.Concat([]string{"mount"}, table, []string{"-o", strings.TrimSuffix("remount,"+givenOptions, ","), a.Path})...))
 	device, _ := filepath.EvalSymlinks(a.Src) // Not every source is a path.
 	switch {
 	case a.State == "present" || a.State == "absent_from_fstab":
@@ -142,7 +160,8 @@ func (a mountArgs) planKernel(node *module.Node, givenOptions string, edited, re
 		if source != "" {
 			plan = unmount
 		}
-		if entries, err := os.ReadDir(a.Path); a.State == "absent" && err == nil && (source != "" || edited && len(entries) == 0) {
+		if entries, err := os.ReadDir(a.Path); a.State == "absent" && err == nil &&
+			(source != "" || edited && len(entries) == 0) {
 			plan = plan.And(module.Change("remove directory %s", a.Path).On(a.Path).By(func(context.Context) error {
 				if err := syscall.Rmdir(a.Path); !errors.Is(err, syscall.ENOTEMPTY) {
 					return err

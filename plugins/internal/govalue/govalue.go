@@ -79,7 +79,8 @@ func fromMap(v reflect.Value, depth int) (*value.Map, error) {
 		}
 		entries = append(entries, value.Entry{Key: key, Value: converted})
 	}
-	slices.SortFunc(entries, func(a, b value.Entry) int { return strings.Compare(value.String(a.Key), value.String(b.Key)) })
+	slices.SortFunc(entries,
+		func(a, b value.Entry) int { return strings.Compare(value.String(a.Key), value.String(b.Key)) })
 	m := value.NewMap(len(entries))
 	for _, e := range entries {
 		m.Put(e.Key, e.Value)
@@ -154,7 +155,8 @@ func Store(v value.Value, into any) error {
 		return nil
 	case **value.Map:
 		m, ok := v.(*value.Map)
-		if *into = m; !ok && !value.IsNull(v) {
+		*into = m
+		if !ok && !value.IsNull(v) {
 			return fmt.Errorf("expected a map, not %s", v.Kind())
 		}
 		return nil

@@ -75,7 +75,8 @@ func LocalExecutor() Option {
 		// It is built in muster's module, since the plugin's go.sum need not cover it, and
 		// by `go run`, which keeps the linked binary in the build cache.
 		h.task.Executor = filepath.Join(h.t.TempDir(), "muster-executor")
-		_, err = goCommand(source, []string{"GOWORK=off", "GOFLAGS="}, "run", "-exec", "cp", "./executor/cmd/muster-executor", h.task.Executor)
+		_, err = goCommand(source, []string{"GOWORK=off", "GOFLAGS="}, "run", "-exec", "cp",
+			"./executor/cmd/muster-executor", h.task.Executor)
 		return err
 	})
 }

@@ -39,7 +39,8 @@ func (r *relay) Run(ctx context.Context, call action.Call) (action.Result, error
 	if ctx.Err() != nil {
 		return action.Result{}, ctx.Err()
 	}
-	h, name := r.test, shortName(call.Name)
+	h := r.test
+	name := shortName(call.Name)
 	call.Module = call.Name == r.caller
 	h.mu.Lock()
 	handler := h.handlers[name]
@@ -55,7 +56,8 @@ func (r *relay) Run(ctx context.Context, call action.Call) (action.Result, error
 	if result, own := r.runOwn(ctx, call); own {
 		return result, nil
 	}
-	if call.Module = false; h.task.Executor == "" {
+	call.Module = false
+	if h.task.Executor == "" {
 		return action.Result{}, nil
 	}
 	return r.Host.Run(ctx, call)
@@ -74,13 +76,16 @@ func (r *relay) runOwn(ctx context.Context, call action.Call) (result action.Res
 	}
 	for _, m := range r.plugin.Modules {
 		if m.Name == call.Name {
-			return r.admit(m.Schema(), call, func() (action.Result, error) { return r.runModule(ctx, m, call.Args), nil }), true
+			return r.admit(m.Schema(), call,
+				func() (action.Result, error) { return r.runModule(ctx, m, call.Args), nil }), true
 		}
 	}
 	return action.Result{}, false
 }
 
-func (r *relay) admit(schema *value.Schema, call action.Call, run func() (action.Result, error)) (result action.Result) {
+func (r *relay) admit(
+	schema *value.Schema, call action.Call, run func() (action.Result, error),
+) (result action.Result) {
 	r.registerSecrets(schema, call.Args)
 	var err error
 	if _, faults := schema.Check(call.Name, call.Args); len(faults) > 0 {
@@ -99,7 +104,11 @@ func (r *relay) registerSecrets(schema *value.Schema, args *value.Map) {
 }
 
 func (r *relay) runModule(ctx context.Context, m module.Module, args *value.Map) action.Result {
-	call := &executorv1.Call{Arguments: value.MapToProto(args), Reply: executorv1.Reply_REPLY_DATA, Diff: r.invocation.Diff}
+	call := &executorv1.Call{
+		Arguments: value.MapToProto(args),
+		Reply:     executorv1.Reply_REPLY_DATA,
+		Diff:      r.invocation.Diff,
+	}
 	if r.invocation.Check {
 		call.Mode = executorv1.Mode_MODE_CHECK
 	}
@@ -111,7 +120,13 @@ func (r *relay) runModule(ctx context.Context, m module.Module, args *value.Map)
 	if reply.GetFacts() != nil {
 		values.Set("ansible_facts", value.MapFromProto(reply.GetFacts()))
 	}
-	return action.Result{Changed: reply.GetChanged(), Failed: reply.GetFailed(), Skipped: reply.GetSkipped(), Message: values.Text("msg"), Values: values}
+	return action.Result{
+		Changed: reply.GetChanged(),
+		Failed:  reply.GetFailed(),
+		Skipped: reply.GetSkipped(),
+		Message: values.Text("msg"),
+		Values:  values,
+	}
 }
 
 func toAction(result sdk.Result, err error) (action.Result, error) {
@@ -123,12 +138,25 @@ func toAction(result sdk.Result, err error) (action.Result, error) {
 	}
 	values, valuesErr := govalue.FromMap(result.Values)
 	facts, factsErr := govalue.FromMap(result.Facts)
-	converted := action.Result{Changed: result.Changed, Failed: err != nil, Skipped: result.Skipped, Message: result.Message, Values: values, Facts: facts}
+	converted := action.Result{
+		Changed: result.Changed,
+		Failed:  err != nil,
+		Skipped: result.Skipped,
+		Message: result.Message,
+		Values:  values,
+		Facts:   facts,
+	}
 	return converted, cmp.Or(valuesErr, factsErr)
 }
 
 func fromAction(r action.Result) (sdk.Result, error) {
-	result := sdk.Result{Changed: r.Changed, Skipped: r.Skipped, Message: r.Message, Values: govalue.PlainMap(r.Values), Facts: govalue.PlainMap(r.Facts)}
+	result := sdk.Result{
+		Changed: r.Changed,
+		Skipped: r.Skipped,
+		Message: r.Message,
+		Values:  govalue.PlainMap(r.Values),
+		Facts:   govalue.PlainMap(r.Facts),
+	}
 	if r.Failed {
 		return result, &sdk.Failure{Result: result}
 	}

@@ -45,7 +45,11 @@ type recorded struct {
 // NewHost makes a host called localhost, or what the variable inventory_hostname says.
 func NewHost(t testing.TB, options ...Option) *Host {
 	t.Helper()
-	h := &Host{t: t, handlers: map[string]Handler{}, task: testhost.Task{Dir: t.TempDir(), Vars: &value.Map{}, Secrets: mask.NewSet()}}
+	h := &Host{
+		t:        t,
+		handlers: map[string]Handler{},
+		task:     testhost.Task{Dir: t.TempDir(), Vars: &value.Map{}, Secrets: mask.NewSet()},
+	}
 	for _, option := range options {
 		h.must(option.apply(h))
 	}
@@ -113,7 +117,9 @@ func (h *Host) Apply(f sdk.Feature, input any, args sdk.Args) (result any, err e
 func (h *Host) within(f sdk.Feature, work func(*relay)) {
 	h.t.Helper()
 	plugin := feature.Assemble("", append([]sdk.Feature{f}, h.siblings...)...)
-	relays, finished, ended := make(chan *relay), make(chan struct{}), make(chan error, 1)
+	relays := make(chan *relay)
+	finished := make(chan struct{})
+	ended := make(chan error, 1)
 	go func() {
 		ended <- h.task.Run(context.Background(), func(engine action.Host, invocation action.Invocation) {
 			relays <- &relay{Host: engine, test: h, plugin: plugin, invocation: invocation}
@@ -178,7 +184,8 @@ func (h *Host) WantCall(name string, args sdk.Args) {
 	h.t.Helper()
 	want := recorded{shortName(name), h.convert(args)}
 	calls := snapshot(h, &h.calls)
-	if !slices.ContainsFunc(calls, func(call recorded) bool { return call.name == want.name && value.Equal(call.args, want.args) }) {
+	if !slices.ContainsFunc(calls,
+		func(call recorded) bool { return call.name == want.name && value.Equal(call.args, want.args) }) {
 		h.t.Errorf("want the call:%s\ngot:%s", list(want), list(calls...))
 	}
 }
@@ -186,7 +193,8 @@ func (h *Host) WantCall(name string, args sdk.Args) {
 // WantNoCall fails the test if there was any call of this name.
 func (h *Host) WantNoCall(name string) {
 	h.t.Helper()
-	if calls := snapshot(h, &h.calls); slices.ContainsFunc(calls, func(call recorded) bool { return call.name == shortName(name) }) {
+	calls := snapshot(h, &h.calls)
+	if slices.ContainsFunc(calls, func(call recorded) bool { return call.name == shortName(name) }) {
 		h.t.Errorf("want no call of %s, got:%s", name, list(calls...))
 	}
 }

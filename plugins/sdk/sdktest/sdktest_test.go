@@ -29,7 +29,8 @@ func TestWantsComplainWithTheCallsThatWereMade(t *testing.T) {
 	w := &witness{TB: t}
 	host := NewHost(w)
 	host.Answer("stat", sdk.Result{Values: sdk.Values{"stat": map[string]bool{"exists": true}}})
-	if result := host.Run(relaying("ansible.builtin.stat", sdk.Args{"path": "/a"}), nil); result.Text("stat.exists") != "True" {
+	result := host.Run(relaying("ansible.builtin.stat", sdk.Args{"path": "/a"}), nil)
+	if result.Text("stat.exists") != "True" {
 		t.Errorf("got %+v", result)
 	}
 	host.WantCall("stat", sdk.Args{"path": "/a"})
@@ -47,11 +48,13 @@ func TestWantsComplainWithTheCallsThatWereMade(t *testing.T) {
 
 func TestTheLocalExecutorRunsAndChecksCalls(t *testing.T) {
 	host := NewHost(t, LocalExecutor(), Files{"here/name": "found"})
-	if result := host.Run(relaying("command", sdk.Args{sdk.BareText: "cat name chdir=" + host.Dir() + "/here"}), nil); result.Text("stdout") != "found" {
+	result := host.Run(relaying("command", sdk.Args{sdk.BareText: "cat name chdir=" + host.Dir() + "/here"}), nil)
+	if result.Text("stdout") != "found" {
 		t.Errorf("got %+v", result)
 	}
 	for name, want := range map[string]string{"stat": `did you mean "path"?`, "stta": `did you mean "stat"?`} {
-		if _, err := host.Try(t.Context(), relaying(name, sdk.Args{"pth": "/"}), nil); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := host.Try(t.Context(), relaying(name, sdk.Args{"pth": "/"}), nil)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

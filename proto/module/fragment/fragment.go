@@ -49,7 +49,8 @@ func (a Args) Join(dir string, read func(path string) ([]byte, error)) ([]byte, 
 		if err != nil {
 			return nil, err
 		}
-		joined, separator = append(append(joined, separator...), content...), nil
+		joined = append(append(joined, separator...), content...)
+		separator = nil
 		if !bytes.HasSuffix(content, []byte("\n")) {
 			separator = []byte("\n")
 		}

@@ -79,7 +79,8 @@ func (re *Regexp) parseTemplate(template string) ([]piece, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w in the replacement", err)
 		}
-		pieces, template = append(pieces, piece{literal + p.text, p.group}), rest[size:]
+		pieces = append(pieces, piece{literal + p.text, p.group})
+		template = rest[size:]
 	}
 }
 

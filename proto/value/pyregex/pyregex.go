@@ -167,7 +167,9 @@ func (re *Regexp) Split(s string, count int) ([]string, error) {
 }
 
 func (re *Regexp) each(s string, count int, visit func(*Match)) error {
-	text, next, from := newSubject(s), re.anywhere, 0
+	text := newSubject(s)
+	next := re.anywhere
+	from := 0
 	for found := 0; count == 0 || found < count; found++ {
 		m, err := re.find(next, text, from)
 		if m == nil {
@@ -200,7 +202,9 @@ func (re *Regexp) find(p program, text *subject, from int) (*Match, error) {
 		return false
 	})
 	if errors.Is(err, regexp2.ErrMatchTimeout) {
-		return nil, fmt.Errorf("the regular expression '%s' ran past the limit of %s; look for a repeat inside a repeat", re.pattern, TimeLimit)
+		return nil, fmt.Errorf(
+			"the regular expression '%s' ran past the limit of %s; look for a repeat inside a repeat", re.pattern,
+			TimeLimit)
 	} else if err != nil {
 		return nil, fmt.Errorf("the regular expression '%s' backtracks past the limit on memory", re.pattern)
 	}

@@ -74,7 +74,10 @@ func (t *translator) step() error {
 			return errors.New("unbalanced parenthesis")
 		}
 		last := t.open[len(t.open)-1]
-		t.open, t.atom, t.verbose, t.ascii = t.open[:len(t.open)-1], last.start, last.verbose, last.ascii
+		t.open = t.open[:len(t.open)-1]
+		t.atom = last.start
+		t.verbose = last.verbose
+		t.ascii = last.ascii
 		t.write(")")
 	case c == '*' || c == '+' || c == '?':
 		t.repeat(t.take(1))
@@ -126,7 +129,8 @@ func (t *translator) group() error {
 	name := ""
 	switch {
 	case t.skip("?P<"):
-		if name = t.until(">"); slices.Contains(t.names, name) {
+		name = t.until(">")
+		if slices.Contains(t.names, name) {
 			return fmt.Errorf("the group name '%s' is empty or used twice", name)
 		}
 	case t.skip("?P="):

@@ -15,7 +15,8 @@ func Closest(word string, candidates []string) (string, bool) {
 	if len(word) > longestWord {
 		return "", false
 	}
-	best, bestDistance := "", max(1, min(3, (len(word)+1)/3))+1
+	best := ""
+	bestDistance := max(1, min(3, (len(word)+1)/3)) + 1
 	for _, candidate := range candidates {
 		if candidate == word {
 			continue
@@ -38,7 +39,9 @@ func Hint(word string, candidates []string) string {
 
 // distance counts insertions, deletions, substitutions and swaps of neighbours.
 func distance(a, b string) int {
-	older, previous, current := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	previous := make([]int, len(b)+1)
+	current := make([]int, len(b)+1)
 	for j := range previous {
 		previous[j] = j
 	}

@@ -29,10 +29,9 @@ func main() {
 	case "hang":
 		time.Sleep(time.Hour)
 	}
-	sdk.Serve("lab.probe",
-		sdk.NewAction("misbehave", misbehave), sdk.NewAction("look", look), sdk.NewAction("echo", echo), sdk.NewAction("leak", leak),
-		sdk.NewAction("gather", gather), sdk.NewAction("call", call), sdk.NewFilter("explode", explode), sdk.NewModule("refuse", refuse),
-	)
+	sdk.Serve("lab.probe", sdk.NewAction("misbehave", misbehave), sdk.NewAction("look", look),
+		sdk.NewAction("echo", echo), sdk.NewAction("leak", leak), sdk.NewAction("gather", gather),
+		sdk.NewAction("call", call), sdk.NewFilter("explode", explode), sdk.NewModule("refuse", refuse))
 }
 
 type misbehaveArgs struct {
@@ -87,7 +86,10 @@ func look(_ context.Context, task *sdk.Task, _ struct{}) (sdk.Result, error) {
 			names = append(names, name)
 		}
 	}
-	return sdk.Result{Values: sdk.Values{"pid": os.Getpid(), "input": string(input), "environment": names}, Facts: sdk.Values{"looked_at": task.Host()}}, err
+	return sdk.Result{
+		Values: sdk.Values{"pid": os.Getpid(), "input": string(input), "environment": names},
+		Facts:  sdk.Values{"looked_at": task.Host()},
+	}, err
 }
 
 func echo(ctx context.Context, task *sdk.Task, args struct {

@@ -29,7 +29,8 @@ func Fill(text string, pages []Page, flags []string) (filled string, err error) 
 		if lists[name] == nil {
 			err = fmt.Errorf("there is no list of %s", name)
 		}
-		return "<!-- generated: " + name + " -->\n" + wrapped(slices.Compact(slices.Sorted(slices.Values(lists[name])))) + "\n<!-- end -->"
+		return "<!-- generated: " + name + " -->\n" + wrapped(
+			slices.Compact(slices.Sorted(slices.Values(lists[name])))) + "\n<!-- end -->"
 	})
 	return filled, err
 }

@@ -58,7 +58,8 @@ func cell(text string) string {
 // Markdown gives the reference: all pages, the keywords and the settings.
 func Markdown(pages []Page) string {
 	var out strings.Builder
-	out.WriteString("# Reference\n\n`muster doc --list --markdown` writes this page. `muster doc NAME` shows one entry.\n")
+	out.WriteString(
+		"# Reference\n\n`muster doc --list --markdown` writes this page. `muster doc NAME` shows one entry.\n")
 	for _, kind := range Kinds() {
 		ofKind := slices.DeleteFunc(slices.Clone(pages), func(p Page) bool { return p.Kind != kind })
 		if len(ofKind) == 0 {
@@ -79,10 +80,14 @@ func Markdown(pages []Page) string {
 	}
 	play, block, task := playbook.Keywords()
 	quoted := func(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }
-	fmt.Fprintf(&out, "\n## Keywords\n\n| of | keywords |\n|---|---|\n| a play | %s |\n| a block | %s |\n| a task | %s, `with_LOOKUP` |\n", quoted(play), quoted(block), quoted(task))
-	out.WriteString("\n## Settings\n\nA flag beats the variable, which beats `ansible.cfg`. `-v` names all other settings, which are ignored.\n\n| ansible.cfg | variable | for the `config` lookup |\n|---|---|---|\n")
+	fmt.Fprintf(&out,
+		"\n## Keywords\n\n| of | keywords |\n|---|---|\n| a play | %s |\n| a block | %s |\n| a task | %s, `with_LOOKUP` |\n",
+		quoted(play), quoted(block), quoted(task))
+	out.WriteString(
+		"\n## Settings\n\nA flag beats the variable, which beats `ansible.cfg`. `-v` names all other settings, which are ignored.\n\n| ansible.cfg | variable | for the `config` lookup |\n|---|---|---|\n")
 	for _, setting := range config.Defaults().Table() {
-		fmt.Fprintf(&out, "| `[%s] %s` | %s | `%s` |\n", setting.Section, setting.Key, strings.TrimSuffix("`"+setting.Variable+"`", "``"), setting.Name)
+		fmt.Fprintf(&out, "| `[%s] %s` | %s | `%s` |\n", setting.Section, setting.Key,
+			strings.TrimSuffix("`"+setting.Variable+"`", "``"), setting.Name)
 	}
 	return out.String()
 }

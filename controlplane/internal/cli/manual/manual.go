@@ -74,10 +74,12 @@ func Pages(session *runner.Session, dirs []string) (pages []Page, err error) {
 		}
 	}
 	for name, lookup := range lookups.Builtins() {
-		pages = append(pages, Page{Name: name, Kind: "lookup", Summary: lookup.Summary, Arguments: arguments(lookup.Options, "")})
+		pages = append(pages,
+			Page{Name: name, Kind: "lookup", Summary: lookup.Summary, Arguments: arguments(lookup.Options, "")})
 	}
 	for _, function := range session.Plugins.Functions() {
-		page := entryPage(&catalog.Entry{Name: function.Name, Doc: function.Doc, Schema: cmp.Or(function.Schema, &value.Schema{})})
+		page := entryPage(
+			&catalog.Entry{Name: function.Name, Doc: function.Doc, Schema: cmp.Or(function.Schema, &value.Schema{})})
 		page.Kind = function.Kind
 		pages = append(pages, page)
 	}
@@ -89,8 +91,13 @@ func Pages(session *runner.Session, dirs []string) (pages []Page, err error) {
 
 func entryPage(entry *catalog.Entry) Page {
 	page := Page{
-		Name: entry.Name, Kind: "action", Summary: entry.Doc.Summary, Deprecation: entry.Deprecation,
-		Arguments: arguments(entry.Schema, ""), Examples: entry.Doc.Examples, OtherNames: catalog.OtherNames(entry.Name),
+		Name:        entry.Name,
+		Kind:        "action",
+		Summary:     entry.Doc.Summary,
+		Deprecation: entry.Deprecation,
+		Arguments:   arguments(entry.Schema, ""),
+		Examples:    entry.Doc.Examples,
+		OtherNames:  catalog.OtherNames(entry.Name),
 	}
 	if entry.Module != "" {
 		page.Kind = "module"
@@ -104,7 +111,8 @@ func entryPage(entry *catalog.Entry) Page {
 func resourcePage(compiler *playbook.Compiler, path, name string) Page {
 	resource, err := compiler.Resource(path)
 	page := entryPage(resource.Entry)
-	if page.Kind, page.Name = "resource", cmp.Or(name, page.Name); err != nil {
+	page.Kind, page.Name = "resource", cmp.Or(name, page.Name)
+	if err != nil {
 		page.Summary = "cannot be read: " + err.Error()
 	}
 	for i, argument := range page.Arguments {
@@ -128,11 +136,14 @@ func arguments(schema *value.Schema, prefix string) (all []Argument) {
 			argument.Type += " of " + string(f.Elements)
 		}
 		for _, other := range schema.Fields {
-			if other.Name != f.Name && slices.ContainsFunc(other.Exclusive, func(group string) bool { return slices.Contains(f.Exclusive, group) }) {
+			if other.Name != f.Name &&
+				slices.ContainsFunc(other.Exclusive,
+					func(group string) bool { return slices.Contains(f.Exclusive, group) }) {
 				argument.Excludes = append(argument.Excludes, other.Name)
 			}
 		}
-		if all = append(all, argument); f.Options != nil {
+		all = append(all, argument)
+		if f.Options != nil {
 			all = append(all, arguments(f.Options, argument.Name+".")...)
 		}
 	}

@@ -126,7 +126,8 @@ func New(modules []module.Module, core []Entry, plugins Plugins) *Catalog {
 func complete(entry Entry, modules map[string]func() *Entry) *Entry {
 	if other, ok := modules[entry.Schema.Of]; ok {
 		entry.Schema = entry.Schema.Including(other().Schema)
-		entry.Schema.Fields = slices.DeleteFunc(entry.Schema.Fields, func(f value.Field) bool { return slices.Contains(entry.Without, f.Name) })
+		entry.Schema.Fields = slices.DeleteFunc(entry.Schema.Fields,
+			func(f value.Field) bool { return slices.Contains(entry.Without, f.Name) })
 		entry.Doc.Returns = slices.Concat(entry.Doc.Returns, other().Doc.Returns)
 	}
 	if namesake, ok := modules[entry.Name]; ok {
@@ -196,7 +197,8 @@ func (c *Catalog) ResourceFile(name string) (string, bool) {
 
 // Names lists, sorted, every entry that is meant for tasks.
 func (c *Catalog) Names() []string {
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.builtin)), func(name string) bool { return strings.HasPrefix(name, "_") })
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.builtin)),
+		func(name string) bool { return strings.HasPrefix(name, "_") })
 	if c.plugins != nil {
 		names = append(names, c.plugins.Names()...)
 	}

@@ -36,13 +36,15 @@ func (l *linter) checkCommands() {
 		}
 		if s.is("set_fact") {
 			for name, v := range s.Args.All() {
-				playbook.EachTemplate(v, func(template playbook.Analysable) { results[name] = results[name] || readsResult(s, template) })
+				playbook.EachTemplate(v,
+					func(template playbook.Analysable) { results[name] = results[name] || readsResult(s, template) })
 			}
 		}
 	}
 }
 
-var redirects = lazy.Regexp(`\{\{.*?\}\}|'[^']*'|"[^"]*"|2>>?|(?:>>?|\|\s*tee(?:\s+-a)?\s)\s*["']?((?:\{\{.*?\}\}|[^\s;&|<>()"'])+)`)
+var redirects = lazy.Regexp(
+	`\{\{.*?\}\}|'[^']*'|"[^"]*"|2>>?|(?:>>?|\|\s*tee(?:\s+-a)?\s)\s*["']?((?:\{\{.*?\}\}|[^\s;&|<>()"'])+)`)
 
 // redirection returns the last file that a shell command writes its output to, as written.
 func redirection(s step) (target string) {
@@ -116,7 +118,8 @@ func (l *linter) checkEvaluationOrder() {
 			}
 		}
 		for _, name := range s.registers() {
-			if delete(observations, name); s.is("stat") {
+			delete(observations, name)
+			if s.is("stat") {
 				observations[name] = &observation{paths: l.paths(s, s.arg("path", "dest", "name")), takenBy: s.Task}
 			}
 		}
@@ -128,7 +131,8 @@ const guardCure = "decide with a guard, such as `only_if: {exists: PATH}`, which
 func (l *linter) checkControlPlaneReads(s step, template playbook.Analysable, managers map[string]step) {
 	pathTests := []string{"exists", "link_exists", "file", "is_file", "directory", "is_dir", "link", "is_link"}
 	l.reach(s, template, func(uses jinja.Uses) {
-		tests := slices.DeleteFunc(slices.Clone(uses.Tests), func(ref jinja.Ref) bool { return !slices.Contains(pathTests, ref.Name) })
+		tests := slices.DeleteFunc(slices.Clone(uses.Tests),
+			func(ref jinja.Ref) bool { return !slices.Contains(pathTests, ref.Name) })
 		reads := slices.DeleteFunc(slices.Clone(uses.Lookups), func(ref jinja.Ref) bool { return ref.Name != "file" })
 		for _, ref := range slices.Concat(tests, reads) {
 			for _, operand := range ref.Args {
@@ -142,8 +146,14 @@ func (l *linter) checkManaged(s step, pos source.Pos, paths []string, managers m
 	for _, path := range paths {
 		// What a task delegates to the control plane is there to be read.
 		if manager, ok := managers[path]; ok && manager.DelegateTo == nil {
-			l.report(earlyEvaluation, pos, s.Node,
-				fmt.Sprintf("this looks at %s on the control plane, but the task at %s manages it on the node", path, manager.Pos), guardCure)
+			l.report(
+				earlyEvaluation,
+				pos,
+				s.Node,
+				fmt.Sprintf("this looks at %s on the control plane, but the task at %s manages it on the node", path,
+					manager.Pos),
+				guardCure,
+			)
 		}
 	}
 }
@@ -165,8 +175,14 @@ func (l *linter) literalPaths(s step, terms value.Value) (paths []string) {
 func (l *linter) checkStaleness(s step, template playbook.Analysable, observations map[string]*observation) {
 	for _, name := range l.variables(s, template) {
 		if o := observations[name]; o != nil && o.staleBy != nil {
-			l.report(earlyEvaluation, template.Pos(), s.Node,
-				fmt.Sprintf("%s comes from the stat at %s, before the task at %s changed %s", name, o.takenBy.Pos, o.staleBy.Pos, o.stalePath), guardCure)
+			l.report(
+				earlyEvaluation,
+				template.Pos(),
+				s.Node,
+				fmt.Sprintf("%s comes from the stat at %s, before the task at %s changed %s", name, o.takenBy.Pos,
+					o.staleBy.Pos, o.stalePath),
+				guardCure,
+			)
 		}
 	}
 }

@@ -20,9 +20,15 @@ type Rule struct{ ID, Summary string }
 
 // The rules.
 var (
-	compileError       = Rule{"compile-error", "The playbook cannot be run as it is."}
-	earlyEvaluation    = Rule{"early-evaluation", "A decision about a path is taken before, or away from, the task that manages it."}
-	secretInArgv       = Rule{"secret-in-argv", "A secret is in a command's arguments, which every user of the node can read."}
+	compileError    = Rule{"compile-error", "The playbook cannot be run as it is."}
+	earlyEvaluation = Rule{
+		"early-evaluation",
+		"A decision about a path is taken before, or away from, the task that manages it.",
+	}
+	secretInArgv = Rule{
+		"secret-in-argv",
+		"A secret is in a command's arguments, which every user of the node can read.",
+	}
 	unguardedCommand   = Rule{"unguarded-command", "A command runs, and counts as a change, every time."}
 	unknownHandler     = Rule{"unknown-handler", "A task notifies a name that no handler answers."}
 	unregisteredSecret = Rule{"unregistered-secret", "A variable is named like a secret, and nothing registers it."}
@@ -64,14 +70,20 @@ type linter struct {
 // Run returns the findings in a plan, in the order of their places. Faults are
 // the errors that the compiler returned with it.
 func Run(compiler *playbook.Compiler, plan *playbook.Plan, faults []*source.Error) []Finding {
-	l := &linter{compiler: compiler, plan: plan, findings: []Finding{}, noqa: regexp.MustCompile(`#\s*noqa\b:?([\w\s,-]*)`)}
+	l := &linter{
+		compiler: compiler,
+		plan:     plan,
+		findings: []Finding{},
+		noqa:     regexp.MustCompile(`#\s*noqa\b:?([\w\s,-]*)`),
+	}
 	for _, play := range plan.Plays {
 		l.collect(slices.Concat(play.Sections[:]...), step{play: play})
 		l.collectHandlers(play.Handlers, step{play: play})
 	}
 	for i, fault := range slices.Concat(faults, plan.Warnings) {
 		if errors.Is(fault, playbook.ErrUnknownHandler) {
-			l.report(unknownHandler, fault.Pos, l.nodeAround(fault.Pos), fault.Message, cmp.Or(fault.Hint, "add the handler, or remove the notification"))
+			l.report(unknownHandler, fault.Pos, l.nodeAround(fault.Pos), fault.Message,
+				cmp.Or(fault.Hint, "add the handler, or remove the notification"))
 		} else if i < len(faults) {
 			l.report(compileError, fault.Pos, nil, fault.Message, cmp.Or(fault.Hint, "see `muster plan`"))
 		}
@@ -80,7 +92,8 @@ func Run(compiler *playbook.Compiler, plan *playbook.Plan, faults []*source.Erro
 	l.checkEvaluationOrder()
 	l.checkSecrets()
 	slices.SortStableFunc(l.findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column),
+			cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(l.findings)
 }
@@ -96,7 +109,8 @@ func (l *linter) collect(steps []playbook.Step, outer step) {
 			inner.Task = s
 			l.steps = append(l.steps, inner)
 			if s.Preloaded != nil {
-				inner.guarded, inner.around = outer.guarded || s.Guards != nil, append(slices.Clip(outer.around), s)
+				inner.guarded = outer.guarded || s.Guards != nil
+				inner.around = append(slices.Clip(outer.around), s)
 				l.collect(s.Preloaded.Steps, inner)
 				l.collectHandlers(s.Preloaded.Handlers, inner)
 			}
@@ -124,7 +138,8 @@ func (l *linter) nodeAround(pos source.Pos) *yaml.Node {
 func (l *linter) report(rule Rule, pos source.Pos, around *yaml.Node, message, cure string) {
 	first, last := pos.Line, pos.Line
 	if around != nil && around.Pos.File == pos.File {
-		first, last = min(first, around.Pos.Line), max(last, lastLine(around))
+		first = min(first, around.Pos.Line)
+		last = max(last, lastLine(around))
 	}
 	if pos.File != nil && l.waived(rule, pos.File, first, last) {
 		return
@@ -146,7 +161,8 @@ func (l *linter) waived(rule Rule, file *source.File, first, last int) bool {
 		number++
 		commentAbove := number == first-1 && strings.HasPrefix(strings.TrimSpace(line), "#")
 		// A comment that is indented like the task's own keys belongs to it.
-		if number == last+1 && strings.HasPrefix(strings.TrimSpace(line), "#") && strings.Index(line, "#") > strings.Index(file.Line(first), "-") {
+		if number == last+1 && strings.HasPrefix(strings.TrimSpace(line), "#") &&
+			strings.Index(line, "#") > strings.Index(file.Line(first), "-") {
 			last++
 		}
 		if !commentAbove && (number < first || number > last) {

@@ -12,11 +12,13 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-var secretName = lazy.Regexp(`(?i:(^|_)(pass(word|wd|phrase)?|pw|passwords|secrets?|token|credentials?|(api|secret|private|access)_?keys?)$)|[a-z](Password|Secret|Token)$`)
+var secretName = lazy.Regexp(
+	`(?i:(^|_)(pass(word|wd|phrase)?|pw|passwords|secrets?|token|credentials?|(api|secret|private|access)_?keys?)$)|[a-z](Password|Secret|Token)$`)
 
 // namedLikeSecret leaves out muster's own variables, which it registers itself.
 func namedLikeSecret(name string) bool {
-	return secretName().MatchString(name) && !strings.HasPrefix(name, "ansible_") && !strings.HasSuffix(name, "update_password")
+	return secretName().MatchString(name) && !strings.HasPrefix(name, "ansible_") &&
+		!strings.HasSuffix(name, "update_password")
 }
 
 // definition is one place that gives a variable a value.
@@ -56,11 +58,25 @@ func (l *linter) definitions() (all []definition) {
 		}
 		hiddenAnswer := s.is("pause") && s.arg("echo") == value.Bool(false)
 		if s.Register != "" && !s.is("stat") && (s.Entry == nil || s.Entry.Plugin == "") {
-			all = append(all, definition{s.Register, s.Node.Get("register").Pos, s.Node, value.Text("result"), "", s.SecretResults != nil || hiddenAnswer})
+			all = append(all, definition{
+				s.Register,
+				s.Node.Get("register").Pos,
+				s.Node,
+				value.Text("result"),
+				"",
+				s.SecretResults != nil || hiddenAnswer,
+			})
 		}
 		for _, p := range s.Projections {
 			uses, _ := p.Expr.Uses()
-			all = append(all, definition{p.Name, p.Expr.Pos(), s.Node, value.Text("result"), "", s.SecretResults != nil || hiddenAnswer || makesSecret(uses)})
+			all = append(all, definition{
+				p.Name,
+				p.Expr.Pos(),
+				s.Node,
+				value.Text("result"),
+				"",
+				s.SecretResults != nil || hiddenAnswer || makesSecret(uses),
+			})
 		}
 	}
 	for _, play := range l.plan.Plays {
@@ -82,8 +98,10 @@ func eachNested(n *yaml.Node, visit func(yaml.Pair)) {
 }
 
 func makesSecret(uses jinja.Uses) bool {
-	return slices.ContainsFunc(uses.Filters, func(ref jinja.Ref) bool { return ref.Name == "register_secret" || ref.Name == "unvault" }) ||
-		slices.ContainsFunc(uses.Lookups, func(ref jinja.Ref) bool { return ref.Name == "password" || ref.Name == "unvault" })
+	return slices.ContainsFunc(uses.Filters,
+		func(ref jinja.Ref) bool { return ref.Name == "register_secret" || ref.Name == "unvault" }) ||
+		slices.ContainsFunc(uses.Lookups,
+			func(ref jinja.Ref) bool { return ref.Name == "password" || ref.Name == "unvault" })
 }
 
 // registered names the variables whose values something makes secrets of.
@@ -104,7 +122,8 @@ func (l *linter) registered(definitions []definition) map[string]bool {
 		}
 	}
 	for _, s := range l.steps {
-		if s.Templates(markOperands); s.Entry != nil {
+		s.Templates(markOperands)
+		if s.Entry != nil {
 			s.Entry.Schema.EachSecret(s.Args, func(v value.Value) { playbook.EachTemplate(v, markAll) })
 		}
 	}
@@ -141,15 +160,19 @@ func refersTo(v value.Value, wanted func(name string) bool) (found bool) {
 
 func (l *linter) checkSecrets() {
 	definitions := l.definitions()
-	registered, accounted := l.registered(definitions), map[string]bool{}
+	registered := l.registered(definitions)
+	accounted := map[string]bool{}
 	unregistered := func(name string, pos source.Pos, around *yaml.Node) {
-		l.report(unregisteredSecret, pos, around, name+" is named like a secret, but nothing registers it, so it would be shown",
+		l.report(unregisteredSecret, pos, around,
+			name+" is named like a secret, but nothing registers it, so it would be shown",
 			"keep it in a vault, pass it through register_secret, or list it in a --secrets-file")
 	}
 	for _, d := range definitions {
 		accounted[d.name] = true
-		holdsText := value.Truthy(d.value) && d.value.Kind() != value.KindBool && (d.value.Kind() != value.KindInt || len(value.String(d.value)) >= 4)
-		if namedLikeSecret(d.name) && !registered[d.name] && !registered[d.holder] && holdsText && !refersTo(d.value, namedLikeSecret) {
+		holdsText := value.Truthy(d.value) && d.value.Kind() != value.KindBool &&
+			(d.value.Kind() != value.KindInt || len(value.String(d.value)) >= 4)
+		if namedLikeSecret(d.name) && !registered[d.name] && !registered[d.holder] && holdsText &&
+			!refersTo(d.value, namedLikeSecret) {
 			unregistered(d.name, d.pos, d.around)
 		}
 	}
@@ -193,7 +216,8 @@ func (l *linter) checkArgv(s step, registered map[string]bool) {
 	}
 	playbook.EachTemplate(lines, func(template playbook.Analysable) {
 		if what := l.secretIn(s, template, registered); what != "" {
-			l.report(secretInArgv, template.Pos(), s.Node, what+" is in a command's arguments, which every user of the node can read",
+			l.report(secretInArgv, template.Pos(), s.Node,
+				what+" is in a command's arguments, which every user of the node can read",
 				"pass it through stdin or environment")
 		}
 	})
@@ -208,12 +232,14 @@ func (l *linter) secretIn(s step, template playbook.Analysable, registered map[s
 	}
 	names := l.variables(s, template)
 	if s.Loop != nil && strings.Contains(strings.ReplaceAll(template.Source(), " ", ""), "{{item}}") {
-		playbook.EachTemplate(s.Loop.Items.Value, func(items playbook.Analysable) { names = append(names, l.variables(s, items)...) })
+		playbook.EachTemplate(s.Loop.Items.Value,
+			func(items playbook.Analysable) { names = append(names, l.variables(s, items)...) })
 	}
 	for _, match := range attributes().FindAllStringSubmatch(template.Source(), -1) {
 		names = append(names, match[1])
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return registered[name] || secretName().MatchString(name) }); i >= 0 {
+	i := slices.IndexFunc(names, func(name string) bool { return registered[name] || secretName().MatchString(name) })
+	if i >= 0 {
 		return names[i]
 	}
 	return ""

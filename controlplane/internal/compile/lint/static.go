@@ -87,7 +87,8 @@ func (l *linter) paths(s step, v value.Value) (paths []string) {
 
 // reach calls visit with what a template uses, and with what the variables in it use in turn.
 func (l *linter) reach(s step, template playbook.Analysable, visit func(jinja.Uses)) {
-	scope, seen := l.scope(s), map[string]bool{}
+	scope := l.scope(s)
+	seen := map[string]bool{}
 	var follow func(playbook.Analysable)
 	follow = func(template playbook.Analysable) {
 		uses, _ := template.Uses() // The compiler has reported it.

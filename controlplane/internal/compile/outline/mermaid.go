@@ -73,7 +73,8 @@ func (g *graph) chain(steps []Step, previous, arrow string) string {
 		if previous != "" {
 			fmt.Fprintf(g, "    %s %s %s\n", previous, arrow, n.id)
 		}
-		previous, arrow = g.chain(step.Steps, n.id, "-->"), "-->"
+		previous = g.chain(step.Steps, n.id, "-->")
+		arrow = "-->"
 		g.chain(step.Rescue, n.id, "-.->|rescue|")
 		previous = g.chain(step.Always, previous, "-->|always|")
 		g.addHandlers(step.Handlers)
@@ -91,7 +92,8 @@ func (g *graph) drawNotices() {
 	for _, from := range g.notices {
 		for _, n := range from.Notify {
 			for _, to := range g.handlers {
-				if to.Name == n.Handler || strings.HasSuffix(to.Name, " : "+n.Handler) || slices.Contains(to.Listen, n.Handler) {
+				if to.Name == n.Handler || strings.HasSuffix(to.Name, " : "+n.Handler) ||
+					slices.Contains(to.Listen, n.Handler) {
 					fmt.Fprintf(g, "    %s -.->|%s| %s\n", from.id, n.Timing, to.id)
 				}
 			}

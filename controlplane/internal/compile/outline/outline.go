@@ -45,7 +45,8 @@ type Step struct {
 	Position string `json:"position"`
 	// Resource is set when the task can change a node.
 	Resource bool `json:"resource"`
-	// Support is empty for a block. Bridged says what runs through the bridge, and Remedy what to do about a task that cannot run.
+	// Support is empty for a block. Bridged says what runs through the bridge, and Remedy what to do about a task that
+	// cannot run.
 	Support Support        `json:"support,omitempty"`
 	Bridged []string       `json:"bridged,omitempty"`
 	Remedy  string         `json:"remedy,omitempty"`
@@ -84,7 +85,12 @@ func New(ctx context.Context, e engine.Engine, plan *playbook.Plan, warnings []*
 	outline := Outline{Plays: []Play{}, Warnings: []Warning{}}
 	for _, play := range plan.Plays {
 		name, hosts, err := e.Hosts(ctx, play)
-		described := Play{Name: b.name(name), Position: b.name(play.Pos.String()), Hosts: []string{}, Handlers: b.tasks(play.Handlers)}
+		described := Play{
+			Name:     b.name(name),
+			Position: b.name(play.Pos.String()),
+			Hosts:    []string{},
+			Handlers: b.tasks(play.Handlers),
+		}
 		for _, host := range hosts {
 			described.Hosts = append(described.Hosts, b.secrets.Host(host).String())
 		}
@@ -129,7 +135,10 @@ func (b builder) steps(steps []playbook.Step) []Step {
 				block = b.task(step.Entry)
 				block.Support = ""
 			}
-			block.Resource, block.Steps, block.Rescue, block.Always = false, body, b.steps(step.Rescue), b.steps(step.Always)
+			block.Resource = false
+			block.Steps = body
+			block.Rescue = b.steps(step.Rescue)
+			block.Always = b.steps(step.Always)
 			described = append(described, block)
 		}
 	}
@@ -137,7 +146,12 @@ func (b builder) steps(steps []playbook.Step) []Step {
 }
 
 func (b builder) task(t *playbook.Task) Step {
-	step := Step{Name: b.name(t.Title()), Action: b.name(t.Action), Position: b.name(t.Pos.String()), Resource: t.IsResource()}
+	step := Step{
+		Name:     b.name(t.Title()),
+		Action:   b.name(t.Action),
+		Position: b.name(t.Pos.String()),
+		Resource: t.IsResource(),
+	}
 	hidden := t.NoLog != nil && t.NoLog.Value != value.Bool(false)
 	written := func(v value.Value) string {
 		if hidden {
@@ -173,7 +187,8 @@ func (b builder) task(t *playbook.Task) Step {
 	}
 	b.support(t, &step)
 	if t.Preloaded != nil {
-		step.Steps, step.Handlers = b.steps(t.Preloaded.Steps), b.tasks(t.Preloaded.Handlers)
+		step.Steps = b.steps(t.Preloaded.Steps)
+		step.Handlers = b.tasks(t.Preloaded.Handlers)
 	}
 	return step
 }

@@ -25,14 +25,16 @@ func (b builder) support(t *playbook.Task, step *Step) {
 	t.Templates(func(template playbook.Analysable) {
 		uses, _ := template.Uses() // The compiler has reported one that does not parse.
 		for _, function := range b.env.Bridged(uses) {
-			if note := b.hide("the Python " + function + "; the control plane needs Python"); !slices.Contains(step.Bridged, note) {
+			note := b.hide("the Python " + function + "; the control plane needs Python")
+			if !slices.Contains(step.Bridged, note) {
 				step.Bridged = append(step.Bridged, note)
 			}
 		}
 	})
 	switch {
 	case t.Fault != nil:
-		step.Support, step.Remedy = CannotRun, b.hide(source.At(t.Pos, t.Fault).Hint)
+		step.Support = CannotRun
+		step.Remedy = b.hide(source.At(t.Pos, t.Fault).Hint)
 	case step.Bridged != nil:
 		step.Support = Bridged
 	default:
@@ -53,5 +55,6 @@ func (o Outline) supportSummary() string {
 	for _, play := range o.Plays {
 		tally(slices.Concat(play.Steps, play.Handlers))
 	}
-	return fmt.Sprintf("tasks: %d native, %d bridged, %d that cannot run\n", counts[Native], counts[Bridged], counts[CannotRun])
+	return fmt.Sprintf("tasks: %d native, %d bridged, %d that cannot run\n", counts[Native], counts[Bridged],
+		counts[CannotRun])
 }

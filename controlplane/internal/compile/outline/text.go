@@ -15,7 +15,8 @@ func (o Outline) Text() string {
 		w.WriteString("\n")
 	}
 	w.WriteString(o.supportSummary())
-	fmt.Fprintf(w, "%s in %s; ~ marks what is only known at converge time\n", count(w.resources, "resource"), count(len(o.Plays), "play"))
+	fmt.Fprintf(w, "%s in %s; ~ marks what is only known at converge time\n", count(w.resources, "resource"),
+		count(len(o.Plays), "play"))
 	return w.String()
 }
 

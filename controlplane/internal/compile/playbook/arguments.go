@@ -21,7 +21,8 @@ func (u *unit) arguments(t *Task, own, keyword *yaml.Node) {
 				u.argument(t, pair)
 			}
 		case n.Kind == yaml.Sequence:
-			u.failf(n.Pos, "the arguments of %s must be a map, not a list", t.Action).hint("remove the `- ` before each")
+			u.failf(n.Pos, "the arguments of %s must be a map, not a list", t.Action).
+				hint("remove the `- ` before each")
 		case n == keyword:
 			t.MoreArgs = u.typed(n, "args", value.TypeMap)
 		case t.Entry != nil:
@@ -67,7 +68,8 @@ func (u *unit) argumentLine(t *Task, n *yaml.Node, entry *catalog.Entry) {
 	case strings.HasPrefix(trimmed, "{{") && strings.HasSuffix(trimmed, "}}"):
 		t.MoreArgs = u.setting(textNode(n, trimmed))
 	default:
-		u.fault(t, source.Errorf(n.Pos, "%s takes no free text", t.Action).WithHint("write each argument as key=value, and quote a value that holds spaces"))
+		u.fault(t, source.Errorf(n.Pos, "%s takes no free text", t.Action).
+			WithHint("write each argument as key=value, and quote a value that holds spaces"))
 	}
 }
 

@@ -109,9 +109,12 @@ func (c *Compiler) Compile(paths []string) (*Plan, error) {
 			u.fail(source.Pos{}, err)
 			continue
 		}
-		plan.Plays = append(plan.Plays, u.playbook(root, place{dir: filepath.Dir(absolute), open: []string{absolute}})...)
+		plan.Plays = append(
+			plan.Plays,
+			u.playbook(root, place{dir: filepath.Dir(absolute), open: []string{absolute}})...)
 	}
-	plan.Warnings, plan.Variables = source.Distinct(u.warnings), u.variables
+	plan.Warnings = source.Distinct(u.warnings)
+	plan.Variables = u.variables
 	plan.Whole = u.unrunnable == len(u.errs)
 	return plan, u.err()
 }
@@ -230,7 +233,8 @@ func (u *unit) staticText(v value.Value, pos source.Pos, at place) (string, bool
 func (u *unit) enter(at place, path string, pos source.Pos) (place, bool) {
 	switch {
 	case slices.Contains(at.open, path):
-		u.failf(pos, "%s imports itself", u.Files.Shown(path)).hint("break the cycle, or use an include with a `when` that ends it")
+		u.failf(pos, "%s imports itself", u.Files.Shown(path)).
+			hint("break the cycle, or use an include with a `when` that ends it")
 	case len(at.open) >= MaxNesting:
 		u.failf(pos, "imports nest deeper than the limit of %d", MaxNesting)
 	case *u.budget < 0:

@@ -51,8 +51,11 @@ func (u *unit) moduleDefaults(n *yaml.Node, at place) map[string]*yaml.Node {
 			if entry, _ := u.findEntry(pair.Key.Text, at); entry != nil {
 				name = entry.Name
 			} else if _, custom := u.findResource(name, at); !custom {
-				u.warnings = append(u.warnings, source.Errorf(pair.Key.Pos, "module_defaults names %q, which muster does not have", pair.Key.Text).
-					WithHint(suggest.Hint(name, u.Catalog.Names())))
+				u.warnings = append(
+					u.warnings,
+					source.Errorf(pair.Key.Pos, "module_defaults names %q, which muster does not have", pair.Key.Text).
+						WithHint(suggest.Hint(name, u.Catalog.Names())),
+				)
 			}
 			defaults[name] = pair.Value
 		}
@@ -62,8 +65,14 @@ func (u *unit) moduleDefaults(n *yaml.Node, at place) map[string]*yaml.Node {
 
 // olderGroups gives the collections of the groups that once needed none.
 var olderGroups = map[string]string{
-	"aws": "amazon.aws.aws", "azure": "azure.azcollection.azure", "gcp": "google.cloud.gcp", "k8s": "kubernetes.core.k8s",
-	"docker": "community.docker.docker", "os": "openstack.cloud.os", "acme": "community.crypto.acme", "vmware": "community.vmware.vmware",
+	"aws":    "amazon.aws.aws",
+	"azure":  "azure.azcollection.azure",
+	"gcp":    "google.cloud.gcp",
+	"k8s":    "kubernetes.core.k8s",
+	"docker": "community.docker.docker",
+	"os":     "openstack.cloud.os",
+	"acme":   "community.crypto.acme",
+	"vmware": "community.vmware.vmware",
 }
 
 // actionGroup lists the members of a group in a collection's meta/runtime.yml.
@@ -81,12 +90,15 @@ func (u *unit) actionGroup(key *yaml.Node, name string, at place, seen map[strin
 			u.fail(key.Pos, err)
 		}
 		group := runtime.Get("action_groups").Get(short)
-		if seen[full] = true; group == nil {
+		seen[full] = true
+		if group == nil {
 			continue
 		}
 		for _, item := range group.Items {
 			for _, other := range u.words(item.Get("metadata").Get("extend_group"), "extend_group") {
-				members = append(members, u.actionGroup(key, other, place{Inherited: Inherited{Collections: []string{collection}}}, seen)...)
+				members = append(
+					members,
+					u.actionGroup(key, other, place{Inherited: Inherited{Collections: []string{collection}}}, seen)...)
 			}
 			if item.IsText() {
 				members = append(members, catalog.Candidates(item.Text, []string{collection})[0])
@@ -94,7 +106,8 @@ func (u *unit) actionGroup(key *yaml.Node, name string, at place, seen map[strin
 		}
 		return members
 	}
-	u.warnings = append(u.warnings, source.Errorf(key.Pos, "no installed collection has the action group %q", name).WithHint("install it with `muster galaxy install`"))
+	u.warnings = append(u.warnings, source.Errorf(key.Pos, "no installed collection has the action group %q", name).
+		WithHint("install it with `muster galaxy install`"))
 	return nil
 }
 
@@ -118,8 +131,10 @@ func (u *unit) strategy(n *yaml.Node, play source.Pos, at *place) *Setting {
 	if !literal {
 		return s
 	}
-	if name = strings.TrimPrefix(catalog.ShortName(name), "mitogen_"); name == "debug" {
-		name, at.Debugger = "linear", cmp.Or(at.Debugger, DebugFailed)
+	name = strings.TrimPrefix(catalog.ShortName(name), "mitogen_")
+	if name == "debug" {
+		name = "linear"
+		at.Debugger = cmp.Or(at.Debugger, DebugFailed)
 	}
 	if !slices.Contains(Strategies(), name) {
 		u.choice(&yaml.Node{Pos: s.Pos, Text: name}, "strategy", Strategies()...)

@@ -59,7 +59,8 @@ func (g Guard) fill(test *executorv1.Guard, v value.Value) error {
 		return nil
 	}
 	// -e gives booleans as text. The commands true and false mean the same in a shell.
-	if flag, ok := value.Convert(v, value.TypeBool); ok && v.Kind() <= value.KindText && text != "true" && text != "false" {
+	flag, ok := value.Convert(v, value.TypeBool)
+	if ok && v.Kind() <= value.KindText && text != "true" && text != "false" {
 		v = flag
 	}
 	switch v := v.(type) {
@@ -88,9 +89,12 @@ func (g Guard) fillNative(test *executorv1.Guard, m *value.Map) error {
 				return source.At(g.Pos, fmt.Errorf("%s: %w", g.Keyword, err))
 			}
 		}
-		test.Test = &executorv1.Guard_Contains{Contains: &executorv1.LineTest{Path: []byte(m.Text("path")), Pattern: []byte(m.Text("contains"))}}
+		test.Test = &executorv1.Guard_Contains{
+			Contains: &executorv1.LineTest{Path: []byte(m.Text("path")), Pattern: []byte(m.Text("contains"))},
+		}
 	default:
-		err := source.Errorf(g.Pos, "%s has no test with the keys %s", g.Keyword, value.Repr(value.Texts(m.Names()))).WithHint(guardForms)
+		err := source.Errorf(g.Pos, "%s has no test with the keys %s", g.Keyword, value.Repr(value.Texts(m.Names()))).
+			WithHint(guardForms)
 		for _, name := range m.Names() {
 			if hint := suggest.Hint(name, []string{"exists", "path", "contains"}); hint != "" {
 				err.Hint = hint

@@ -13,7 +13,9 @@ func registerHeaderCredentials(args *value.Map, secrets jinja.Secrets) {
 	for name, v := range args.Map("headers").All() {
 		text, literal := value.AsText(v)
 		name = strings.ToLower(name)
-		if !literal || !slices.ContainsFunc([]string{"authorization", "cookie", "key", "password", "secret", "token"}, func(word string) bool { return strings.HasSuffix(name, word) }) {
+		if !literal ||
+			!slices.ContainsFunc([]string{"authorization", "cookie", "key", "password", "secret", "token"},
+				func(word string) bool { return strings.HasSuffix(name, word) }) {
 			continue
 		}
 		if _, credential, found := strings.Cut(string(text), " "); found && strings.HasSuffix(name, "authorization") {

@@ -27,9 +27,12 @@ type loadedFragment struct {
 func (u *unit) importSteps(t *Task, at place) []Step {
 	for _, pair := range t.Node.Pairs {
 		if name := pair.Key.Text; t.Loop != nil && (name == "loop" || strings.HasPrefix(name, "with_")) {
-			u.failf(pair.Key.Pos, "%s cannot loop", t.Action).hint("use " + strings.Replace(t.Entry.Name, "import", "include", 1))
+			u.failf(pair.Key.Pos, "%s cannot loop", t.Action).
+				hint("use " + strings.Replace(t.Entry.Name, "import", "include", 1))
+
 		} else if slices.Contains([]string{"register", "until", "retries", "delay", "changed_when", "failed_when", "async", "poll", "secret_results"}, name) {
-			u.warnings = append(u.warnings, source.Errorf(pair.Key.Pos, "%s has no effect on %s", name, t.Action).WithHint("put it on the imported tasks"))
+			u.warnings = append(u.warnings, source.Errorf(pair.Key.Pos, "%s has no effect on %s", name, t.Action).
+				WithHint("put it on the imported tasks"))
 		}
 	}
 	if t.Fault != nil {
@@ -97,7 +100,8 @@ func searchPath(at place) project.SearchPath {
 // prepareInclude readies include_tasks or include_role. Its own keywords stay
 // with it; what it brings in inherits from outer, and from `apply`.
 func (u *unit) prepareInclude(t *Task, actionKey *yaml.Node, outer place) {
-	if t.Kind = IncludeTasks; t.Entry.Name == "include_role" {
+	t.Kind = IncludeTasks
+	if t.Entry.Name == "include_role" {
 		t.Kind = IncludeRole
 	}
 	switch t.Entry.Name {
@@ -107,14 +111,20 @@ func (u *unit) prepareInclude(t *Task, actionKey *yaml.Node, outer place) {
 		t.inner.When = outer.When
 	default:
 		for _, pair := range t.Node.Pairs {
-			if name := pair.Key.Text; pair.Key != actionKey && slices.Contains(taskKeywords, name) && !slices.Contains(includeKeywords, name) {
-				u.failf(pair.Key.Pos, "%s cannot take %s", t.Action, name).hint("put it under the include's `apply`, or use an import")
+			name := pair.Key.Text
+			if pair.Key != actionKey && slices.Contains(taskKeywords, name) && !slices.Contains(includeKeywords, name) {
+				u.failf(pair.Key.Pos, "%s cannot take %s", t.Action, name).
+					hint("put it under the include's `apply`, or use an import")
 			}
 		}
 		t.inner = outer
 		t.inner.Collections = t.Collections
 		if apply := t.ArgNodes["apply"].Value; apply != nil {
-			u.onlyKeywords(apply, "apply", slices.DeleteFunc(slices.Clone(stepKeywords), func(k string) bool { return slices.Contains(guardKeywords, k) })...)
+			u.onlyKeywords(
+				apply,
+				"apply",
+				slices.DeleteFunc(slices.Clone(stepKeywords),
+					func(k string) bool { return slices.Contains(guardKeywords, k) })...)
 			t.inner = u.inherit(t.inner, apply)
 			t.Args.Delete("apply")
 		}
@@ -218,14 +228,17 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 		fragment.Steps = u.tasksFile(args.Text("file"), pos, at)
 	case IncludeRole:
 		use := u.roleUseOf(t, args)
-		fragment.Name, fragment.Steps = use.name, u.role(use, at)
+		fragment.Name = use.name
+		fragment.Steps = u.role(use, at)
 	case CustomResource:
 		at.dir = filepath.Dir(t.resource.Path)
 		at.Search = slices.Concat(project.SearchPath{filepath.Dir(at.dir), at.dir}, at.Search)
-		fragment.Name, fragment.Steps = t.Entry.Name, u.steps(t.resource.tasks, "tasks", at)
+		fragment.Name = t.Entry.Name
+		fragment.Steps = u.steps(t.resource.tasks, "tasks", at)
 		Walk(fragment.Steps, func(step *Task) {
 			if step.RunOnce != nil {
-				u.failf(step.RunOnce.Pos, "a step of a custom resource runs for each host by itself").hint("put run_once on the call")
+				u.failf(step.RunOnce.Pos, "a step of a custom resource runs for each host by itself").
+					hint("put run_once on the call")
 			}
 		})
 		u.handlers = append(u.handlers, u.handlerList(t.resource.handlers, at)...)

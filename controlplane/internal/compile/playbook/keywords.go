@@ -17,15 +17,19 @@ var (
 		check_mode collections connection debugger diff environment ignore_errors ignore_unreachable module_defaults
 		name no_log port remote_user run_once tags throttle timeout vars`)
 	guardKeywords = []string{"not_if", "only_if", "creates", "removes"}
-	stepKeywords  = slices.Concat(everywhereKeywords, guardKeywords, strings.Fields(`when delegate_to delegate_facts notify`))
+	stepKeywords  = slices.Concat(everywhereKeywords, guardKeywords,
+		strings.Fields(`when delegate_to delegate_facts notify`))
 	blockKeywords = slices.Concat(stepKeywords, strings.Fields(`block rescue always`))
 	taskKeywords  = slices.Concat(stepKeywords, strings.Fields(`action local_action args async poll changed_when
 		failed_when until retries delay loop loop_control register secret_results listen`))
 	includeKeywords = slices.Concat(guardKeywords, strings.Fields(`action args collections debugger ignore_errors listen
 		loop loop_control name no_log notify register run_once tags timeout vars when`))
-	playKeywords = slices.Concat(everywhereKeywords, strings.Fields(`hosts user tasks pre_tasks post_tasks handlers roles
+	playKeywords = slices.Concat(
+		everywhereKeywords,
+		strings.Fields(`hosts user tasks pre_tasks post_tasks handlers roles
 		vars_files vars_prompt gather_facts gather_subset gather_timeout fact_path force_handlers max_fail_percentage
-		order serial strategy`))
+		order serial strategy`),
+	)
 )
 
 // Keywords lists the keywords of plays, blocks and tasks, sorted.
@@ -76,7 +80,8 @@ func (u *unit) inherit(at place, n *yaml.Node) place {
 		case "module_defaults":
 			at.moduleDefaults = u.moduleDefaults(node, at)
 		case "debugger":
-			at.Debugger = Debugger(u.choice(node, name, "never", string(DebugAlways), string(DebugFailed), string(DebugUnreachable), string(DebugSkipped)))
+			at.Debugger = Debugger(u.choice(node, name, "never", string(DebugAlways), string(DebugFailed),
+				string(DebugUnreachable), string(DebugSkipped)))
 		}
 	}
 	if text, literal := at.IgnoreErrors.Literal(); at.IgnoreErrors != nil && (!literal || text != "False") {
@@ -159,7 +164,8 @@ func (u *unit) conditions(n *yaml.Node, keyword string) []*jinja.Expr {
 		case item.Kind == yaml.Sequence:
 			conditions = append(conditions, u.conditions(item, keyword)...)
 		case item.Kind == yaml.Mapping:
-			u.failf(item.Pos, "%s takes an expression, or a list of them", keyword).hint(`quote an expression that holds ": "`)
+			u.failf(item.Pos, "%s takes an expression, or a list of them", keyword).
+				hint(`quote an expression that holds ": "`)
 		case item.Unsafe():
 			u.failf(item.Pos, "%s is marked !unsafe, so it cannot be evaluated", keyword)
 		case !item.IsText():
@@ -197,7 +203,8 @@ func ValidName(name string) bool {
 
 func (u *unit) checkVariableName(n *yaml.Node) {
 	if !ValidName(n.Text) {
-		u.failf(n.Pos, "%q is not a valid variable name", n.Text).hint("use letters, digits and underscores, and start with no digit")
+		u.failf(n.Pos, "%q is not a valid variable name", n.Text).
+			hint("use letters, digits and underscores, and start with no digit")
 	}
 }
 
@@ -207,7 +214,8 @@ func (u *unit) notifications(n *yaml.Node) []Notification {
 		handler, timing := item, Delayed
 		if item.Kind == yaml.Mapping {
 			u.onlyKeywords(item, "a notification", "handler", "timing")
-			if handler = item.Get("handler"); handler.IsNull() {
+			handler = item.Get("handler")
+			if handler.IsNull() {
 				u.failf(item.Pos, "a notification needs a handler").hint(`quote a handler's name that holds ": "`)
 			}
 			if node := item.Get("timing"); node != nil {
@@ -231,7 +239,8 @@ func (u *unit) onlyKeywords(n *yaml.Node, owner string, known ...string) {
 
 func (u *unit) choice(n *yaml.Node, keyword string, choices ...string) string {
 	if !slices.Contains(choices, n.Text) {
-		u.failf(n.Pos, "%s must be one of %s, not %q", keyword, strings.Join(choices, ", "), n.Text).hint(suggest.Hint(n.Text, choices))
+		u.failf(n.Pos, "%s must be one of %s, not %q", keyword, strings.Join(choices, ", "), n.Text).
+			hint(suggest.Hint(n.Text, choices))
 	}
 	return n.Text
 }

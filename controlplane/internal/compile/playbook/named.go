@@ -15,7 +15,9 @@ func (u *unit) deferAction(t *Task, named namedAction, at place) bool {
 		return false
 	}
 	t.LateAction = &Setting{u.decode(named.key.WithText(named.name)), named.pos}
-	t.Args, t.inner, t.lateArgs = &value.Map{}, at, named.args
+	t.Args = &value.Map{}
+	t.inner = at
+	t.lateArgs = named.args
 	return true
 }
 
@@ -27,11 +29,13 @@ func (c *Compiler) Named(t *Task, name string) (*Task, error) {
 	if known, ok := c.named[key]; ok {
 		return known, known.Fault
 	}
-	u, named := c.newUnit(), new(*t)
+	u := c.newUnit()
+	named := new(*t)
 	named.Action, named.LateAction = name, nil
 	u.compileAction(named, t.lateArgs, t.inner)
 	if entry := named.Entry; entry != nil && entry.Action == nil && entry.Module == "" {
-		u.fail(t.ActionPos, source.Errorf(t.ActionPos, "a template cannot name %s", name).WithHint("write its name out, and choose with `when`"))
+		u.fail(t.ActionPos, source.Errorf(t.ActionPos, "a template cannot name %s", name).
+			WithHint("write its name out, and choose with `when`"))
 	}
 	if err := u.err(); err != nil {
 		named.Fault = err

@@ -321,7 +321,8 @@ func (t *Task) IsResource() bool {
 
 // Answers reports whether a handler called name is meant by a notification.
 func (t *Task) Answers(name, notified string) bool {
-	return name != "" && (notified == name || t.Role != nil && (notified == t.Qualify(name) || notified == t.Role.Name+" : "+name))
+	return name != "" &&
+		(notified == name || t.Role != nil && (notified == t.Qualify(name) || notified == t.Role.Name+" : "+name))
 }
 
 // IsInclude reports whether the task is include_tasks or include_role.

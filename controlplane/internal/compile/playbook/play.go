@@ -21,7 +21,8 @@ func (u *unit) playbook(root *yaml.Node, at place) []*Play {
 			u.failf(n.Pos, "a play must be a map").hint("start it with `- hosts:`")
 			continue
 		}
-		imported := slices.IndexFunc(n.Pairs, func(p yaml.Pair) bool { return catalog.ShortName(p.Key.Text) == "import_playbook" })
+		imported := slices.IndexFunc(n.Pairs,
+			func(p yaml.Pair) bool { return catalog.ShortName(p.Key.Text) == "import_playbook" })
 		if imported >= 0 {
 			plays = append(plays, u.importPlaybook(n, n.Pairs[imported], at)...)
 		} else {
@@ -97,7 +98,9 @@ func (u *unit) play(n *yaml.Node, at place) *Play {
 	at.Inherited = u.configured(at.Inherited)
 	at = u.inherit(at, n)
 	play.Strategy = u.strategy(n.Get("strategy"), n.Pos, &at)
-	play.Vars, play.Tags, at.Vars = u.Rule.Combine(at.Vars, imported), at.Tags, nil
+	play.Vars = u.Rule.Combine(at.Vars, imported)
+	play.Tags = at.Tags
+	at.Vars = nil
 	u.handlers, u.roles = nil, nil
 	u.varsFiles(n.Get("vars_files"), at)
 	play.Gather = u.gatherTask(n, at)
@@ -113,7 +116,8 @@ func (u *unit) play(n *yaml.Node, at place) *Play {
 		u.steps(n.Get("post_tasks"), "post_tasks", at),
 	}
 	own := u.handlerList(n.Get("handlers"), at)
-	play.Handlers, play.Roles = slices.Concat(u.handlers, own), u.roles
+	play.Handlers = slices.Concat(u.handlers, own)
+	play.Roles = u.roles
 	u.checkNotifications(play.Walk, play.Handlers)
 	return play
 }
@@ -158,7 +162,8 @@ func (u *unit) addedTask(name, action string, args *value.Map, pos source.Pos, a
 func (u *unit) prompts(n *yaml.Node) []Prompt {
 	var prompts []Prompt
 	for _, item := range oneOrMore(n) {
-		u.onlyKeywords(item, "vars_prompt", "name", "prompt", "default", "private", "confirm", "encrypt", "salt", "salt_size", "unsafe")
+		u.onlyKeywords(item, "vars_prompt", "name", "prompt", "default", "private", "confirm", "encrypt", "salt",
+			"salt_size", "unsafe")
 		if item.Get("name").IsNull() {
 			u.failf(item.Pos, "an entry of vars_prompt needs a name")
 			continue
@@ -192,7 +197,8 @@ func (u *unit) varsFiles(n *yaml.Node, at place) {
 		for _, name := range oneOrMore(item) {
 			file.Names = append(file.Names, u.decode(name))
 		}
-		literal := !slices.ContainsFunc(file.Names, func(name value.Value) bool { return name.Kind() == value.KindOpaque })
+		literal := !slices.ContainsFunc(file.Names,
+			func(name value.Value) bool { return name.Kind() == value.KindOpaque })
 		// What the play can tell without a host also serves its imports and `hosts`.
 		names, err := u.static(file.Names, at)
 		var path string
@@ -216,7 +222,8 @@ func (u *unit) varsFiles(n *yaml.Node, at place) {
 func FindVarsFile(playDir string, names value.List) (path string, err error) {
 	err = &project.NotFoundError{}
 	for _, name := range names {
-		if path, err = (project.SearchPath{playDir}).Find("vars", value.String(name)); err == nil {
+		path, err = (project.SearchPath{playDir}).Find("vars", value.String(name))
+		if err == nil {
 			break
 		}
 	}

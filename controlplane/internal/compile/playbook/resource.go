@@ -72,7 +72,11 @@ func (c *Compiler) Resource(path string) (*Resource, error) {
 }
 
 func (u *unit) resource(path string) *Resource {
-	r := &Resource{Path: path, Defaults: &value.Map{}, Entry: &catalog.Entry{Name: resourceName(path), Schema: &value.Schema{}}}
+	r := &Resource{
+		Path:     path,
+		Defaults: &value.Map{},
+		Entry:    &catalog.Entry{Name: resourceName(path), Schema: &value.Schema{}},
+	}
 	root, err := u.Files.Document(path)
 	if err != nil {
 		u.fail(source.Pos{}, err)
@@ -80,7 +84,9 @@ func (u *unit) resource(path string) *Resource {
 		return r
 	}
 	u.onlyKeywords(root, "a custom resource", "description", "properties", "tasks", "handlers")
-	if r.tasks, r.handlers = root.Get("tasks"), root.Get("handlers"); r.tasks.IsNull() {
+	r.tasks = root.Get("tasks")
+	r.handlers = root.Get("handlers")
+	if r.tasks.IsNull() {
 		u.failf(root.Pos, "a custom resource needs tasks")
 	}
 	r.Entry.Doc = module.Doc{Summary: strings.Join(u.words(root.Get("description"), "description"), " ")}
@@ -98,22 +104,28 @@ func (u *unit) property(r *Resource, pair yaml.Pair) value.Field {
 		if n.Get(keyword).IsNull() {
 			return value.TypeRaw
 		}
-		return value.Type(u.choice(n.Get(keyword), keyword, "str", "path", "bool", "int", "float", "list", "dict", "raw"))
+		return value.Type(
+			u.choice(n.Get(keyword), keyword, "str", "path", "bool", "int", "float", "list", "dict", "raw"))
 	}
 	flag := func(keyword string) bool {
 		s := u.typed(n.Get(keyword), keyword, value.TypeBool)
 		return s != nil && value.Truthy(s.Value)
 	}
 	field := value.Field{
-		Name: pair.Key.Text, Type: typeOf("type"), Elements: typeOf("elements"), Required: flag("required"), Secret: flag("secret"),
-		Doc: strings.Join(u.words(n.Get("description"), "description"), " "),
+		Name:     pair.Key.Text,
+		Type:     typeOf("type"),
+		Elements: typeOf("elements"),
+		Required: flag("required"),
+		Secret:   flag("secret"),
+		Doc:      strings.Join(u.words(n.Get("description"), "description"), " "),
 	}
 	for _, choice := range oneOrMore(n.Get("choices")) {
 		field.Choices = append(field.Choices, value.String(u.decode(choice)))
 	}
 	if fallback := u.setting(n.Get("default")); fallback != nil {
 		r.Defaults.Set(field.Name, fallback.Value)
-		_, faults := (&value.Schema{Fields: []value.Field{field}}).Check(r.Entry.Name, value.NewMap(1).Set(field.Name, fallback.Value))
+		_, faults := (&value.Schema{Fields: []value.Field{field}}).Check(r.Entry.Name,
+			value.NewMap(1).Set(field.Name, fallback.Value))
 		for _, fault := range faults {
 			u.failf(fallback.Pos, "the default does not fit: %s", fault.Message).hint(fault.Hint)
 		}
@@ -125,13 +137,21 @@ func (u *unit) property(r *Resource, pair yaml.Pair) value.Field {
 // the call says; whether they run, and what follows, is the call's own business.
 func (u *unit) prepareResource(t *Task, at place) {
 	if t.SecretResults != nil {
-		u.failf(t.Node.Get("secret_results").Pos, "a custom resource has no return values to make secret").hint("put secret_results on the step inside it")
+		u.failf(t.Node.Get("secret_results").Pos, "a custom resource has no return values to make secret").
+			hint("put secret_results on the step inside it")
 	}
 	t.Defaults = t.resource.Defaults.Clone().Update(t.Defaults)
 	t.inner = at
 	inner := &t.inner
-	inner.When, inner.Notify, inner.open = nil, nil, nil
-	inner.IgnoreErrors, inner.IgnoreUnreachable, inner.AnyErrorsFatal, inner.RunOnce, inner.Throttle, inner.Timeout = nil, nil, nil, nil, nil, nil
+	inner.When = nil
+	inner.Notify = nil
+	inner.open = nil
+	inner.IgnoreErrors = nil
+	inner.IgnoreUnreachable = nil
+	inner.AnyErrorsFatal = nil
+	inner.RunOnce = nil
+	inner.Throttle = nil
+	inner.Timeout = nil
 	inner.Tags = []string{"always"}
 	if t.resource.tasks != nil {
 		inner.dir = ""

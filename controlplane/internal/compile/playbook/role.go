@@ -31,8 +31,11 @@ type roleUse struct {
 func (u *unit) roleUseOf(t *Task, args *value.Map) roleUse {
 	options, _ := t.Entry.Schema.Check(t.Action, args)
 	return roleUse{
-		name: options.Text("name"), pos: t.ActionPos, options: options,
-		conditions: t.Entry.Name + value.Repr(t.OwnVars), private: !options.Bool("public") || u.Behaviour.PrivateRoleVars && !args.Has("public"),
+		name:       options.Text("name"),
+		pos:        t.ActionPos,
+		options:    options,
+		conditions: t.Entry.Name + value.Repr(t.OwnVars),
+		private:    !options.Bool("public") || u.Behaviour.PrivateRoleVars && !args.Has("public"),
 	}
 }
 
@@ -41,12 +44,14 @@ func (u *unit) listedRole(n *yaml.Node, at place, private bool) []Step {
 	use, nameNode := roleUse{pos: n.Pos, private: private}, n
 	var entry *Task
 	if n.Kind == yaml.Mapping {
-		if nameNode = cmp.Or(n.Get("role"), n.Get("name"), n.Get("src")); nameNode.IsNull() {
+		nameNode = cmp.Or(n.Get("role"), n.Get("name"), n.Get("src"))
+		if nameNode.IsNull() {
 			u.failf(n.Pos, "the entry names no role").hint("add `role: NAME`")
 			return nil
 		}
 		keywords := &yaml.Node{Kind: yaml.Mapping, Pos: n.Pos}
-		use.params, use.vars = &value.Map{}, u.vars(n.Get("vars"))
+		use.params = &value.Map{}
+		use.vars = u.vars(n.Get("vars"))
 		for _, pair := range n.Pairs {
 			switch name := pair.Key.Text; {
 			case pair.Value == nameNode || name == "vars":
@@ -63,7 +68,8 @@ func (u *unit) listedRole(n *yaml.Node, at place, private bool) []Step {
 		entry = u.blockEntry(keywords, at)
 	}
 	var ok bool
-	if use.name, ok = u.staticText(u.decode(nameNode), nameNode.Pos, at); !ok {
+	use.name, ok = u.staticText(u.decode(nameNode), nameNode.Pos, at)
+	if !ok {
 		return nil
 	}
 	use.pos = nameNode.Pos
@@ -86,19 +92,25 @@ func (u *unit) role(use roleUse, at place) []Step {
 	}
 	u.Bridge.Add(role.Path)
 	meta := u.roleDocument(role, "meta", "main", use)
-	u.onlyKeywords(meta, "a role's meta", "dependencies", "allow_duplicates", "galaxy_info", "collections", "argument_specs")
+	u.onlyKeywords(meta, "a role's meta", "dependencies", "allow_duplicates", "galaxy_info", "collections",
+		"argument_specs")
 	at.Collections = slices.Concat(u.words(meta.Get("collections"), "collections"), at.Collections)
 	if role.Collection != "" {
 		at.Collections = slices.Concat([]string{role.Collection}, at.Collections)
 	}
 	duplicates := u.typed(meta.Get("allow_duplicates"), "allow_duplicates", value.TypeBool)
-	role.Repeats = use.options.Bool("allow_duplicates") || use.options == nil && duplicates != nil && value.Truthy(duplicates.Value)
-	role.Identity = fmt.Sprintf("%q", []string{role.Path, tasksFrom, value.Repr(use.params), value.Repr(use.vars), use.conditions})
+	role.Repeats = use.options.Bool("allow_duplicates") ||
+		use.options == nil && duplicates != nil && value.Truthy(duplicates.Value)
+	role.Identity = fmt.Sprintf("%q",
+		[]string{role.Path, tasksFrom, value.Repr(use.params), value.Repr(use.vars), use.conditions})
 
 	parent := cmp.Or(at.Role, &Role{})
-	defaults, variables := u.roleVars(role, "defaults", use), u.roleVars(role, "vars", use)
-	role.Parent, role.Params = at.Role, u.Rule.Combine(parent.Params, use.params)
-	role.Defaults, role.Vars = u.Rule.Combine(parent.Defaults, defaults), u.Rule.Combine(parent.Vars, variables, use.vars)
+	defaults := u.roleVars(role, "defaults", use)
+	variables := u.roleVars(role, "vars", use)
+	role.Parent = at.Role
+	role.Params = u.Rule.Combine(parent.Params, use.params)
+	role.Defaults = u.Rule.Combine(parent.Defaults, defaults)
+	role.Vars = u.Rule.Combine(parent.Vars, variables, use.vars)
 	at.Role = role
 	if use.options == nil && role.Parent != nil {
 		role.Parent.dependencies = append(role.Parent.dependencies, role)
@@ -110,9 +122,11 @@ func (u *unit) role(use roleUse, at place) []Step {
 	}
 	var neededDefaults, neededVars *value.Map
 	for _, dependency := range role.dependencies {
-		neededDefaults, neededVars = u.Rule.Combine(neededDefaults, dependency.OwnDefaults), u.Rule.Combine(neededVars, dependency.OwnVars)
+		neededDefaults = u.Rule.Combine(neededDefaults, dependency.OwnDefaults)
+		neededVars = u.Rule.Combine(neededVars, dependency.OwnVars)
 	}
-	role.OwnDefaults, role.OwnVars = u.Rule.Combine(neededDefaults, defaults), u.Rule.Combine(neededVars, variables)
+	role.OwnDefaults = u.Rule.Combine(neededDefaults, defaults)
+	role.OwnVars = u.Rule.Combine(neededVars, variables)
 	role.Defaults, role.Vars = u.Rule.Combine(neededDefaults, role.Defaults), u.Rule.Combine(parent.Vars, role.OwnVars, use.vars)
 	if use.options == nil && role.Parent == nil {
 		at.play.Listed = append(at.play.Listed, role)
@@ -124,10 +138,14 @@ func (u *unit) role(use roleUse, at place) []Step {
 	// A role's handlers take nothing from the conditions under which it was used.
 	forHandlers := at.within(role, "handlers")
 	forHandlers.When = nil
-	u.handlers = append(u.handlers, u.handlerList(u.roleDocument(role, "handlers", cmp.Or(use.options.Text("handlers_from"), "main"), use), forHandlers)...)
+	u.handlers = append(
+		u.handlers,
+		u.handlerList(u.roleDocument(role, "handlers", cmp.Or(use.options.Text("handlers_from"), "main"), use),
+			forHandlers)...)
 
 	at = at.within(role, filepath.Dir(filepath.Join("tasks", tasksFrom)))
-	body := slices.Concat(u.validation(role, meta, tasksFrom, use, at), u.steps(u.roleDocument(role, "tasks", tasksFrom, use), "a file of tasks", at))
+	body := slices.Concat(u.validation(role, meta, tasksFrom, use, at),
+		u.steps(u.roleDocument(role, "tasks", tasksFrom, use), "a file of tasks", at))
 	return append(steps, (&Block{Body: body, Role: role}).unlessEmpty()...)
 }
 
@@ -164,7 +182,8 @@ func (u *unit) findRole(use roleUse, at place) *Role {
 			names = append(names, entry.Name())
 		}
 	}
-	err := source.Errorf(use.pos, "the role %q was not found in %s", use.name, strings.Join(dirs, ", ")).WithHint(suggest.Hint(use.name, names))
+	err := source.Errorf(use.pos, "the role %q was not found in %s", use.name, strings.Join(dirs, ", ")).
+		WithHint(suggest.Hint(use.name, names))
 	err.Cause = &project.NotFoundError{Name: use.name}
 	u.fail(use.pos, err)
 	return nil
@@ -178,7 +197,9 @@ func (u *unit) inCollection(name, subdirectory string) (dir, collection, short s
 		return "", "", "", false
 	}
 	for _, root := range u.CollectionsPath {
-		if dir = filepath.Join(strings.TrimSuffix(root, "ansible_collections"), "ansible_collections", parts[0], parts[1], subdirectory); isDir(dir) {
+		dir = filepath.Join(strings.TrimSuffix(root, "ansible_collections"), "ansible_collections", parts[0], parts[1],
+			subdirectory)
+		if isDir(dir) {
 			return dir, parts[0] + "." + parts[1], parts[2], true
 		}
 	}
@@ -204,7 +225,8 @@ func withExtension(path string) (string, bool) {
 func (u *unit) roleFile(role *Role, subdirectory, name string, use roleUse) (string, bool) {
 	path, found := withExtension(filepath.Join(role.Path, subdirectory, name))
 	if !found && name != "main" && subdirectory != "meta" {
-		u.fail(use.pos, &project.NotFoundError{Name: name, Tried: []string{filepath.Join(role.Path, subdirectory, name+".yml")}})
+		u.fail(use.pos,
+			&project.NotFoundError{Name: name, Tried: []string{filepath.Join(role.Path, subdirectory, name+".yml")}})
 	}
 	return path, found
 }

@@ -64,7 +64,9 @@ func (u *unit) blockEntry(n *yaml.Node, at place) *Task {
 
 // handlerList compiles handlers. Blocks and imports only group them, and tags do not apply.
 func (u *unit) handlerList(n *yaml.Node, at place) []*Task {
-	at.handler, at.conditional, at.Notify = true, true, nil
+	at.handler = true
+	at.conditional = true
+	at.Notify = nil
 	var handlers []*Task
 	var flatten func([]Step)
 	flatten = func(steps []Step) {
@@ -77,7 +79,8 @@ func (u *unit) handlerList(n *yaml.Node, at place) []*Task {
 					u.failf(step.Entry.Pos, "a group of handlers cannot have guards").hint("put them on each handler")
 				}
 				Walk(slices.Concat(step.Rescue, step.Always), func(t *Task) {
-					u.failf(t.Pos, "handlers cannot have rescue or always").hint("put the block in a file, and make the handler an include_tasks")
+					u.failf(t.Pos, "handlers cannot have rescue or always").
+						hint("put the block in a file, and make the handler an include_tasks")
 				})
 				flatten(step.Body)
 			}
@@ -100,7 +103,8 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 			name, literal := h.Name.Literal()
 			unsure = unsure || h.Name != nil && !literal
 			topics := slices.Clone(h.Listen)
-			if topics = append(topics, name); h.Role != nil {
+			topics = append(topics, name)
+			if h.Role != nil {
 				topics = append(topics, h.Qualify(name), h.Role.Name+" : "+name)
 			}
 			for _, topic := range topics {
@@ -122,7 +126,8 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 				u.unknownHandler(t, notification.Handler, answers, unsure)
 			}
 			for _, h := range answers[name] {
-				if literal && h.Fault != nil && !t.Conditional && len(h.When) == 0 && h.Loop == nil && slices.Contains(handlers, h) {
+				if literal && h.Fault != nil && !t.Conditional && len(h.When) == 0 && h.Loop == nil &&
+					slices.Contains(handlers, h) {
 					u.fail(h.Pos, h.Fault)
 				}
 			}
@@ -132,7 +137,8 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 
 func (u *unit) unknownHandler(t *Task, handler Setting, answers map[string][]*Task, unsure bool) {
 	name := value.String(handler.Value)
-	err := source.Errorf(handler.Pos, "no handler is called %q, or listens to it", name).WithHint(suggest.Hint(name, slices.Collect(maps.Keys(answers))))
+	err := source.Errorf(handler.Pos, "no handler is called %q, or listens to it", name).
+		WithHint(suggest.Hint(name, slices.Collect(maps.Keys(answers))))
 	err.Cause = ErrUnknownHandler
 	switch {
 	case unsure && err.Hint == "":

@@ -80,7 +80,8 @@ func (u *unit) findAction(n *yaml.Node, at place) (namedAction, bool) {
 	var candidates []yaml.Pair
 	for _, pair := range n.Pairs {
 		name := pair.Key.Text
-		if name == "action" || name == "local_action" || !slices.Contains(taskKeywords, name) && !strings.HasPrefix(name, "with_") {
+		if name == "action" || name == "local_action" ||
+			!slices.Contains(taskKeywords, name) && !strings.HasPrefix(name, "with_") {
 			candidates = append(candidates, pair)
 		}
 	}
@@ -93,7 +94,13 @@ func (u *unit) findAction(n *yaml.Node, at place) (namedAction, bool) {
 	if len(candidates) > 1 {
 		chosen = u.chooseAction(candidates, at)
 	}
-	named := namedAction{key: chosen.Key, name: chosen.Key.Text, pos: chosen.Key.Pos, args: chosen.Value, local: chosen.Key.Text == "local_action"}
+	named := namedAction{
+		key:   chosen.Key,
+		name:  chosen.Key.Text,
+		pos:   chosen.Key.Pos,
+		args:  chosen.Value,
+		local: chosen.Key.Text == "local_action",
+	}
 	if named.name != "action" && !named.local {
 		return named, true
 	}
@@ -105,7 +112,8 @@ func (u *unit) findAction(n *yaml.Node, at place) (namedAction, bool) {
 			u.failf(line.Pos, "%s needs a module", named.name).hint("add `module: NAME`")
 			return named, false
 		}
-		named.args, line = withoutKey(line, line.Pairs[i].Key), line.Pairs[i].Value
+		named.args = withoutKey(line, line.Pairs[i].Key)
+		line = line.Pairs[i].Value
 	}
 	words := splitWords(line.Text)
 	if len(words) == 0 {
@@ -128,15 +136,18 @@ func (u *unit) chooseAction(candidates []yaml.Pair, at place) yaml.Pair {
 	}
 	i := slices.IndexFunc(candidates, func(p yaml.Pair) bool { _, known := entryOf(p); return known })
 	if i < 0 {
-		i = max(0, slices.IndexFunc(candidates, func(p yaml.Pair) bool { return suggest.Hint(p.Key.Text, taskKeywords) == "" }))
+		i = max(0, slices.IndexFunc(candidates,
+			func(p yaml.Pair) bool { return suggest.Hint(p.Key.Text, taskKeywords) == "" }))
 	}
 	chosen := candidates[i]
 	entry, _ := entryOf(chosen)
 	for _, other := range slices.Delete(slices.Clone(candidates), i, i+1) {
 		if _, known := entryOf(other); known {
-			u.failf(other.Key.Pos, "the task names both %s and %s", chosen.Key.Text, other.Key.Text).hint("start the second with `- `, as a task of its own")
+			u.failf(other.Key.Pos, "the task names both %s and %s", chosen.Key.Text, other.Key.Text).
+				hint("start the second with `- `, as a task of its own")
 		} else if entry != nil && slices.Contains(entry.Schema.Names(), other.Key.Text) {
-			u.failf(other.Key.Pos, "a task has no keyword %q", other.Key.Text).hint("it is an argument: indent it under " + chosen.Key.Text)
+			u.failf(other.Key.Pos, "a task has no keyword %q", other.Key.Text).
+				hint("it is an argument: indent it under " + chosen.Key.Text)
 		} else {
 			u.unknownKeyword(other.Key, "a task", taskKeywords)
 		}
@@ -158,7 +169,8 @@ func (u *unit) resolve(t *Task, at place) {
 		t.resource = u.resource(path)
 		t.Kind, t.Entry = CustomResource, t.resource.Entry
 	case entry == nil:
-		hint := suggest.Hint(catalog.ShortName(t.Action), slices.Concat(u.Catalog.Names(), resourceNames(at), taskKeywords))
+		hint := suggest.Hint(catalog.ShortName(t.Action),
+			slices.Concat(u.Catalog.Names(), resourceNames(at), taskKeywords))
 		if hint == "" {
 			hint = cmp.Or(u.Bridge.Hint(t.Action), "`muster doc -l` lists what there is")
 		}
@@ -166,7 +178,8 @@ func (u *unit) resolve(t *Task, at place) {
 	default:
 		t.Entry = entry
 		if entry.Deprecation != "" {
-			u.warnings = append(u.warnings, &source.Error{Pos: t.ActionPos, Message: entry.Deprecation, Cause: catalog.ErrDeprecated})
+			u.warnings = append(u.warnings,
+				&source.Error{Pos: t.ActionPos, Message: entry.Deprecation, Cause: catalog.ErrDeprecated})
 		}
 	}
 	if t.Entry != nil {
@@ -176,7 +189,9 @@ func (u *unit) resolve(t *Task, at place) {
 
 // taskKeywords reads the keywords that nothing inherits.
 func (u *unit) taskKeywords(t *Task, n *yaml.Node) {
-	t.Name, t.Guards, t.Loop = u.setting(n.Get("name")), u.guards(n), u.loop(n)
+	t.Name = u.setting(n.Get("name"))
+	t.Guards = u.guards(n)
+	t.Loop = u.loop(n)
 	for _, own := range oneOrMore(n.Get("vars")) {
 		variables, _ := u.decode(own).(*value.Map)
 		t.OwnVars = u.Rule.Combine(t.OwnVars, variables)
@@ -202,7 +217,8 @@ func (u *unit) taskKeywords(t *Task, n *yaml.Node) {
 		case "register":
 			u.register(t, node)
 		case "listen":
-			if t.Listen = u.words(node, name); !t.Handler {
+			t.Listen = u.words(node, name)
+			if !t.Handler {
 				u.failf(pair.Key.Pos, "only a handler can listen").hint("move the task under handlers, or use notify")
 			}
 		}
@@ -223,7 +239,8 @@ func (u *unit) register(t *Task, n *yaml.Node) {
 		if expressions := u.conditions(pair.Value, "register"); len(expressions) == 1 {
 			t.Projections = append(t.Projections, Projection{pair.Key.Text, expressions[0]})
 		} else {
-			u.failf(pair.Value.Pos, "register maps each name to one expression").hint("for example `token: _task.result.stdout`")
+			u.failf(pair.Value.Pos, "register maps each name to one expression").
+				hint("for example `token: _task.result.stdout`")
 		}
 	}
 }
@@ -236,18 +253,24 @@ func (u *unit) loop(n *yaml.Node) *Loop {
 			continue
 		}
 		if loop != nil {
-			u.failf(pair.Key.Pos, "a task can have only one loop").hint("loop over an include_tasks that holds the other")
+			u.failf(pair.Key.Pos, "a task can have only one loop").
+				hint("loop over an include_tasks that holds the other")
 		}
-		if loop = (&Loop{Items: *u.setting(pair.Value)}); with {
+		loop = (&Loop{Items: *u.setting(pair.Value)})
+		if with {
 			loop.Lookup = lookup
 		} else if kind := loop.Items.Value.Kind(); kind != value.KindList && kind != value.KindOpaque {
-			u.failf(pair.Value.Pos, "loop needs a list, not %s", kind).hint(`write a variable as "{{ name }}", and a map as "{{ name | dict2items }}"`)
+			u.failf(pair.Value.Pos, "loop needs a list, not %s", kind).
+				hint(`write a variable as "{{ name }}", and a map as "{{ name | dict2items }}"`)
 		}
 	}
 	control := n.Get("loop_control")
-	u.onlyKeywords(control, "loop_control", "loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when")
+	u.onlyKeywords(control, "loop_control", "loop_var", "index_var", "label", "pause", "extended", "extended_allitems",
+		"break_when")
 	if loop != nil {
-		loop.Var, loop.IndexVar, loop.Label = u.setting(control.Get("loop_var")), u.setting(control.Get("index_var")), u.setting(control.Get("label"))
+		loop.Var = u.setting(control.Get("loop_var"))
+		loop.IndexVar = u.setting(control.Get("index_var"))
+		loop.Label = u.setting(control.Get("label"))
 		loop.Pause = u.typed(control.Get("pause"), "pause", value.TypeFloat)
 		loop.Extended = u.typed(control.Get("extended"), "extended", value.TypeBool)
 		loop.AllItems = u.typed(control.Get("extended_allitems"), "extended_allitems", value.TypeBool)

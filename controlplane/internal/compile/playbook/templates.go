@@ -118,7 +118,8 @@ func (u *unit) checkTemplateFile(t *Task) {
 	args := t.Defaults.Clone().Update(t.Args)
 	src, _ := args.Get("src")
 	name, literal := value.AsText(src)
-	if !literal || t.MoreArgs != nil || slices.ContainsFunc(args.Names(), func(name string) bool { return strings.HasSuffix(name, "_string") }) {
+	if !literal || t.MoreArgs != nil ||
+		slices.ContainsFunc(args.Names(), func(name string) bool { return strings.HasSuffix(name, "_string") }) {
 		return
 	}
 	pos := t.ArgPos(&value.ArgError{Name: "src"})

@@ -20,7 +20,8 @@ func splitWords(line string) []word {
 		c := line[i]
 		if space := c == ' ' || c == '\t' || c == '\n' || c == '\r'; space && quote == 0 && tags == 0 {
 			if start >= 0 {
-				words, start = append(words, word{line[start:i], start, i}), -1
+				words = append(words, word{line[start:i], start, i})
+				start = -1
 			}
 			continue
 		}
@@ -51,7 +52,8 @@ func splitWords(line string) []word {
 func (w word) pair() (key, text string, ok bool) {
 	key, text, ok = strings.Cut(w.text, "=")
 	// A key may be a template, but an equals sign inside a tag belongs to the tag.
-	if !ok || key == "" || strings.ContainsAny(key, `"'`) || strings.Contains(key, "{%") || strings.Count(key, "{{") != strings.Count(key, "}}") {
+	if !ok || key == "" || strings.ContainsAny(key, `"'`) || strings.Contains(key, "{%") ||
+		strings.Count(key, "{{") != strings.Count(key, "}}") {
 		return "", "", false
 	}
 	if n := len(text); n >= 2 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {

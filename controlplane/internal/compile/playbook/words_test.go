@@ -40,7 +40,8 @@ func TestQuotedPairsReadBack(t *testing.T) {
 				text[j] = alphabet[random.IntN(len(alphabet))]
 			}
 			key := "k" + strconv.Itoa(i)
-			want, words = append(want, key, string(text)), append(words, key+"="+strconv.Quote(string(text)))
+			want = append(want, key, string(text))
+			words = append(words, key+"="+strconv.Quote(string(text)))
 		}
 		if got, rest := pairsOf(strings.Join(words, " ")); !slices.Equal(got, want) || rest != nil {
 			t.Fatalf("%q: got %q and %q", words, got, rest)
@@ -65,7 +66,8 @@ func FuzzSplitWordsLosesNothing(f *testing.F) {
 
 func TestURLPasswords(t *testing.T) {
 	var got []string
-	eachURLPassword("see postgres://u:p%40ss@h/db, https://h:8080/a@b, ssh://git@h and 'http://u:a@b@h'", func(password string) { got = append(got, password) })
+	eachURLPassword("see postgres://u:p%40ss@h/db, https://h:8080/a@b, ssh://git@h and 'http://u:a@b@h'",
+		func(password string) { got = append(got, password) })
 	if want := []string{"p%40ss", "p@ss", "a@b"}; !slices.Equal(slices.Compact(got), want) {
 		t.Errorf("got %q", got)
 	}

@@ -144,7 +144,8 @@ func (f *Files) variablesIn(path string, root *yaml.Node) (*value.Map, error) {
 	}
 	variables, ok := f.Decoder().Value(root).(*value.Map)
 	if !ok {
-		return nil, source.Errorf(root.Pos, "a file of variables must hold a map of names to values").WithHint("write each as `name: value`")
+		return nil, source.Errorf(root.Pos, "a file of variables must hold a map of names to values").
+			WithHint("write each as `name: value`")
 	}
 	f.varsRead.Store(path, root)
 	return variables, nil
@@ -192,7 +193,8 @@ func (c *cache[K, V]) get(key K, path string, load func() (V, error)) (V, error)
 	}
 	c.mu.Lock()
 	entry, ok := c.entries[key]
-	if !ok || !os.SameFile(entry.info, info) || entry.info.Size() != info.Size() || !entry.info.ModTime().Equal(info.ModTime()) {
+	if !ok || !os.SameFile(entry.info, info) || entry.info.Size() != info.Size() ||
+		!entry.info.ModTime().Equal(info.ModTime()) {
 		entry = &cacheEntry[V]{info, sync.OnceValues(load)}
 		if c.entries == nil {
 			c.entries = map[K]*cacheEntry[V]{}
@@ -237,5 +239,6 @@ func VarsFiles(path string) (files []string, err error) {
 
 func hasVarsExtension(name string) bool {
 	extension := filepath.Ext(name)
-	return extension == "" && !strings.HasSuffix(name, "~") || extension == ".yml" || extension == ".yaml" || extension == ".json"
+	return extension == "" && !strings.HasSuffix(name, "~") || extension == ".yml" || extension == ".yaml" ||
+		extension == ".json"
 }

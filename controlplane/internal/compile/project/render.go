@@ -20,7 +20,9 @@ import (
 
 // Prepare finds and parses a template file, and returns the context to render
 // it in: that of c, under variables and those that describe the file.
-func (f *Files) Prepare(c *jinja.Context, search SearchPath, name string, syntax jinja.Syntax, variables *value.Map) (*jinja.Context, *jinja.Template, error) {
+func (f *Files) Prepare(
+	c *jinja.Context, search SearchPath, name string, syntax jinja.Syntax, variables *value.Map,
+) (*jinja.Context, *jinja.Template, error) {
 	path, err := search.Find("templates", name)
 	if err != nil {
 		return nil, nil, err

@@ -22,7 +22,8 @@ type NotFoundError struct {
 }
 
 func (e *NotFoundError) Error() string {
-	message := fmt.Sprintf("Could not find or access '%s' on the control plane; looked for %s", e.Name, strings.Join(e.Tried, ", "))
+	message := fmt.Sprintf("Could not find or access '%s' on the control plane; looked for %s", e.Name,
+		strings.Join(e.Tried, ", "))
 	for _, path := range e.Tried {
 		entries, _ := os.ReadDir(filepath.Dir(path)) // No directory, no hint.
 		names := make([]string, len(entries))
@@ -41,7 +42,8 @@ func (e *NotFoundError) Is(target error) bool { return target == fs.ErrNotExist 
 
 // Candidates lists the paths that name may mean, in each place under subdirectory first.
 func (s SearchPath) Candidates(subdirectory, name string) []string {
-	if name = ExpandHome(name); filepath.IsAbs(name) {
+	name = ExpandHome(name)
+	if filepath.IsAbs(name) {
 		return []string{filepath.Clean(name)}
 	}
 	var paths []string

@@ -127,7 +127,8 @@ func (f *Files) registerINI(inventory string) {
 
 func (f *Files) registerAssignment(assignment string) {
 	name, text, found := strings.Cut(assignment, "=")
-	name, text = strings.TrimSpace(name), strings.TrimSpace(text)
+	name = strings.TrimSpace(name)
+	text = strings.TrimSpace(text)
 	if !found || text == "" || f.isPublic(name) {
 		return
 	}

@@ -26,7 +26,8 @@ type Engine interface {
 	Versions() Versions
 	// Sleep waits, and does not hold up a server that is stopping.
 	Sleep(ctx context.Context, length time.Duration) error
-	// ManyCalls must come before the first of several forwarded calls, so that a loop's next item waits for all of them.
+	// ManyCalls must come before the first of several forwarded calls, so that a loop's next item waits for all of
+	// them.
 	ManyCalls()
 	// Affect adds to the changes that the task's outcome will make to the run.
 	Affect(change func(*Effects))
@@ -68,17 +69,25 @@ func expressionsOf(name string, v value.Value) (Expressions, error) {
 
 // All lists the core actions, and the tasks that the compiler and the engine serve themselves.
 func All() []catalog.Entry {
-	return append(controlEntries(),
-		debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(), includeVarsEntry(), validateEntry(),
-		addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(), templateEntry(), gatherFactsEntry(), asyncStatusEntry(),
-		assembleEntry(), fetchEntry(), scriptEntry(), unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry(),
-	)
+	return append(controlEntries(), debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(),
+		includeVarsEntry(), validateEntry(), addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(),
+		templateEntry(), gatherFactsEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(), scriptEntry(),
+		unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry())
 }
 
-func entry[A any](name string, doc module.Doc, traits catalog.Traits, run func(context.Context, Engine, action.Invocation, A) (action.Result, error)) catalog.Entry {
-	a := action.New(name, doc, func(ctx context.Context, host action.Host, invocation action.Invocation, args A) (action.Result, error) {
-		return run(ctx, host.(Engine), invocation, args)
-	})
+func entry[A any](
+	name string,
+	doc module.Doc,
+	traits catalog.Traits,
+	run func(context.Context, Engine, action.Invocation, A) (action.Result, error),
+) catalog.Entry {
+	a := action.New(
+		name,
+		doc,
+		func(ctx context.Context, host action.Host, invocation action.Invocation, args A) (action.Result, error) {
+			return run(ctx, host.(Engine), invocation, args)
+		},
+	)
 	a.Resumable = true
 	return catalog.Entry{Name: name, Doc: doc, Schema: a.Schema, Action: &a, Traits: traits}
 }

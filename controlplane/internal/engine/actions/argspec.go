@@ -26,7 +26,8 @@ func validateEntry() catalog.Entry {
 }
 
 func validate(ctx context.Context, engine Engine, _ action.Invocation, args validateArgs) (action.Result, error) {
-	schema, given := schemaOf(args.Spec), &value.Map{}
+	schema := schemaOf(args.Spec)
+	given := &value.Map{}
 	for name := range args.Spec.All() {
 		v, defined, err := engine.Var(ctx, name)
 		if err != nil {
@@ -56,7 +57,11 @@ func schemaOf(spec *value.Map) *value.Schema {
 	for name := range spec.All() {
 		option := spec.Map(name)
 		field := value.Field{
-			Name: name, Type: value.TypeText, Elements: value.TypeRaw, Required: option.Bool("required"), Secret: option.Bool("no_log"),
+			Name:     name,
+			Type:     value.TypeText,
+			Elements: value.TypeRaw,
+			Required: option.Bool("required"),
+			Secret:   option.Bool("no_log"),
 		}
 		if option.Has("type") {
 			field.Type = value.Type(option.Text("type"))

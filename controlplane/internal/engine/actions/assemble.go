@@ -21,7 +21,9 @@ type assembleArgs struct {
 
 func assembleEntry() catalog.Entry { return halfEntry("assemble", assemble) }
 
-func assemble(ctx context.Context, engine Engine, invocation action.Invocation, args assembleArgs) (action.Result, error) {
+func assemble(
+	ctx context.Context, engine Engine, invocation action.Invocation, args assembleArgs,
+) (action.Result, error) {
 	if args.RemoteSrc {
 		return forward(ctx, engine, "assemble", invocation.Args, nil)
 	}

@@ -28,7 +28,8 @@ type asyncStatusArgs struct {
 
 func asyncStatusEntry() catalog.Entry {
 	doc := module.Doc{
-		Summary: "Ask how a background job is doing. Once it has finished, this gives its result.", ReadOnly: true,
+		Summary:  "Ask how a background job is doing. Once it has finished, this gives its result.",
+		ReadOnly: true,
 		Examples: "- async_status: {jid: \"{{ job.ansible_job_id }}\"}\n  register: status\n  until: status is finished\n  retries: 60\n",
 		Returns:  []module.Return{{Name: "finished", Type: value.TypeBool, Doc: "Whether it has ended."}},
 	}
@@ -47,10 +48,15 @@ func asyncStatus(ctx context.Context, engine Engine, _ action.Invocation, args a
 	values := value.NewMap(8).Set("ansible_job_id", value.Text(args.ID)).Set("results_file", path)
 	read, err := engine.Run(ctx, action.Call{Name: "slurp", Args: value.NewMap(1).Set("src", path)})
 	if err != nil || read.Failed {
-		return action.Result{Failed: true, Message: "could not find job", Values: values.Set("started", value.Bool(true)).Set("finished", value.Bool(true))}, err
+		return action.Result{
+			Failed:  true,
+			Message: "could not find job",
+			Values:  values.Set("started", value.Bool(true)).Set("finished", value.Bool(true)),
+		}, err
 	}
 	if args.Mode == "cleanup" {
-		removed, err := engine.Run(ctx, action.Call{Name: "file", Args: value.NewMap(2).Set("path", path).Set("state", value.Text("absent"))})
+		removed, err := engine.Run(ctx,
+			action.Call{Name: "file", Args: value.NewMap(2).Set("path", path).Set("state", value.Text("absent"))})
 		return action.Result{Failed: removed.Failed, Message: removed.Message, Values: values.Set("erased", path)}, err
 	}
 	data, _ := base64.StdEncoding.DecodeString(read.Values.Text("content")) // What is damaged will not parse.
@@ -62,5 +68,9 @@ func asyncStatus(ctx context.Context, engine Engine, _ action.Invocation, args a
 	warnings, _ := state.Get("warnings")
 	value.EachScalar(warnings, func(warning string) { _ = engine.Log(ctx, action.Warning, warning) })
 	state.Delete("warnings")
-	return action.Result{Changed: state.Bool("changed"), Failed: state.Bool("failed"), Values: values.Update(state)}, nil
+	return action.Result{
+		Changed: state.Bool("changed"),
+		Failed:  state.Bool("failed"),
+		Values:  values.Update(state),
+	}, nil
 }

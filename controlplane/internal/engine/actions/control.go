@@ -44,18 +44,26 @@ type metaArgs struct {
 }
 
 func control[A any](name, summary, examples string) catalog.Entry {
-	return catalog.Entry{Name: name, Schema: value.SchemaOf[A](), Doc: module.Doc{Summary: summary, Examples: examples, ReadOnly: true}}
+	return catalog.Entry{
+		Name:   name,
+		Schema: value.SchemaOf[A](),
+		Doc:    module.Doc{Summary: summary, Examples: examples, ReadOnly: true},
+	}
 }
 
 func controlEntries() []catalog.Entry {
 	return []catalog.Entry{
-		control[importTasksArgs]("import_tasks", "Put a file's tasks here when compiling. The keywords apply to each of them.",
+		control[importTasksArgs]("import_tasks",
+			"Put a file's tasks here when compiling. The keywords apply to each of them.",
 			"- import_tasks: install.yml\n"),
-		control[includeTasksArgs]("include_tasks", "Run a file's tasks, chosen when the task's turn comes. It may loop.",
+		control[includeTasksArgs]("include_tasks",
+			"Run a file's tasks, chosen when the task's turn comes. It may loop.",
 			"- include_tasks: \"{{ ansible_facts.os_family }}.yml\"\n"),
-		control[importTasksArgs]("include", "The old spelling of include_tasks. Its keywords, except when, apply to each task.",
+		control[importTasksArgs]("include",
+			"The old spelling of include_tasks. Its keywords, except when, apply to each task.",
 			"- include: install.yml\n"),
-		control[importRoleArgs]("import_role", "Put a role's tasks here when compiling. The keywords apply to each of them.",
+		control[importRoleArgs]("import_role",
+			"Put a role's tasks here when compiling. The keywords apply to each of them.",
 			"- import_role: {name: web}\n"),
 		control[includeRoleArgs]("include_role", "Run a role, chosen when the task's turn comes. It may loop.",
 			"- include_role: {name: web, tasks_from: reload}\n"),
@@ -68,7 +76,11 @@ type gatherFactsArgs struct {
 }
 
 func gatherFactsEntry() catalog.Entry {
-	doc := module.Doc{Summary: "Gather facts, as a play does at its start.", Examples: "- gather_facts:\n", ReadOnly: true}
+	doc := module.Doc{
+		Summary:  "Gather facts, as a play does at its start.",
+		Examples: "- gather_facts:\n",
+		ReadOnly: true,
+	}
 	return entry("gather_facts", doc, catalog.Traits{CarriesGuards: true},
 		func(ctx context.Context, engine Engine, _ action.Invocation, args gatherFactsArgs) (action.Result, error) {
 			return engine.Run(ctx, action.Call{Name: "setup", Args: args.Rest, Forwarded: true})

@@ -38,7 +38,8 @@ func runCopy(ctx context.Context, engine Engine, invocation action.Invocation, a
 	case args.Content != nil && strings.HasSuffix(args.Dest, "/"):
 		return action.Result{}, errors.New("can not use content with a dir as dest")
 	case args.Content != nil:
-		return send(ctx, engine, args.Rest.Set("dest", value.Text(args.Dest)), &action.Content{Data: contentBytes(args.Content)})
+		return send(ctx, engine, args.Rest.Set("dest", value.Text(args.Dest)),
+			&action.Content{Data: contentBytes(args.Content)})
 	case args.Src == "":
 		return action.Result{}, errors.New("src (or content) is required")
 	case args.RemoteSrc:
@@ -128,7 +129,8 @@ func (t *treeCopy) run(ctx context.Context, root string) (action.Result, error) 
 }
 
 func (t *treeCopy) note(result action.Result, err error) error {
-	if t.changed = t.changed || result.Changed; result.Failed {
+	t.changed = t.changed || result.Changed
+	if result.Failed {
 		t.failure = &result
 		return errStop
 	}
@@ -154,7 +156,9 @@ func (t *treeCopy) directory(ctx context.Context, path, name string, above []fs.
 		}
 	}
 	for _, entry := range entries {
-		if err := t.entry(ctx, filepath.Join(path, entry.Name()), filepath.Join(name, entry.Name()), entry.Type()&fs.ModeSymlink != 0, above); err != nil {
+		err := t.entry(ctx, filepath.Join(path, entry.Name()), filepath.Join(name, entry.Name()),
+			entry.Type()&fs.ModeSymlink != 0, above)
+		if err != nil {
 			return err
 		}
 	}
@@ -163,7 +167,8 @@ func (t *treeCopy) directory(ctx context.Context, path, name string, above []fs.
 
 func (t *treeCopy) entry(ctx context.Context, path, name string, isLink bool, above []fs.FileInfo) error {
 	info, err := os.Stat(path)
-	if isLink && (!t.LocalFollow || err != nil || slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) })) {
+	if isLink &&
+		(!t.LocalFollow || err != nil || slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) })) {
 		target, err := os.Readlink(path)
 		if err == nil {
 			err = t.place(ctx, filepath.Dir(name), "directory", nil)
@@ -171,7 +176,10 @@ func (t *treeCopy) entry(ctx context.Context, path, name string, isLink bool, ab
 		if err != nil {
 			return err
 		}
-		return t.place(ctx, name, "link", value.NewMap(3).Set("src", value.Text(target)).Set("force", value.Bool(true)).Set("follow", value.Bool(false)))
+		return t.place(ctx, name, "link", value.NewMap(3).
+			Set("src", value.Text(target)).
+			Set("force", value.Bool(true)).
+			Set("follow", value.Bool(false)))
 	}
 	switch {
 	case err != nil:
@@ -184,7 +192,9 @@ func (t *treeCopy) entry(ctx context.Context, path, name string, isLink bool, ab
 
 // place makes a directory or a link. Like the directories that files bring, dest itself keeps its attributes.
 func (t *treeCopy) place(ctx context.Context, name, state string, extra *value.Map) error {
-	args := extra.Clone().Set("path", value.Text(strings.TrimSuffix(t.Dest, "/")+"/"+name)).Set("state", value.Text(state))
+	args := extra.Clone().
+		Set("path", value.Text(strings.TrimSuffix(t.Dest, "/")+"/"+name)).
+		Set("state", value.Text(state))
 	for from, v := range t.Rest.All() {
 		switch {
 		case name == "" || name == ".":

@@ -46,7 +46,11 @@ func fetch(ctx context.Context, engine Engine, invocation action.Invocation, arg
 		return action.Result{}, err
 	}
 	known, _ := sumsOf(filepath.Join(dir, name))
-	first, err := engine.Run(ctx, action.Call{Name: "fetch", Module: true, Args: value.NewMap(2).Set("src", value.Text(args.Src)).Set("_known", value.Text(known))})
+	first, err := engine.Run(ctx, action.Call{
+		Name:   "fetch",
+		Module: true,
+		Args:   value.NewMap(2).Set("src", value.Text(args.Src)).Set("_known", value.Text(known)),
+	})
 	values := value.NewMap(6).Set("file", value.Text(args.Src))
 	if err != nil || first.Failed {
 		if !args.FailOnMissing && strings.HasPrefix(first.Message, "the remote file does not exist") {
@@ -55,11 +59,13 @@ func fetch(ctx context.Context, engine Engine, invocation action.Invocation, arg
 		return action.Result{Failed: args.FailOnMissing, Message: first.Message, Values: values}, err
 	}
 	if strings.HasPrefix(args.Src, "~") { // Only the node knows where that is.
-		if dir, name, err = args.locate(dest, invocation.Host, first.Values.Text("file")); err != nil {
+		dir, name, err = args.locate(dest, invocation.Host, first.Values.Text("file"))
+		if err != nil {
 			return action.Result{}, err
 		}
 	}
-	path, remote := filepath.Join(dir, name), first.Values.Text("checksum")
+	path := filepath.Join(dir, name)
+	remote := first.Values.Text("checksum")
 	checksum, md5sum := sumsOf(path)
 	changed := checksum != remote
 	if changed {
@@ -76,7 +82,8 @@ func fetch(ctx context.Context, engine Engine, invocation action.Invocation, arg
 
 // fromPlaybook makes a path of the control plane absolute.
 func fromPlaybook(ctx context.Context, engine Engine, path string) (string, error) {
-	if path = project.ExpandHome(path); filepath.IsAbs(path) {
+	path = project.ExpandHome(path)
+	if filepath.IsAbs(path) {
 		return filepath.Clean(path), nil
 	}
 	dir, _, err := engine.Var(ctx, "playbook_dir")
@@ -91,15 +98,19 @@ func (a fetchArgs) locate(dest, host, src string) (dir, name string, err error) 
 	case !a.Flat:
 		name = strings.TrimLeft(src, "/")
 	case strings.HasSuffix(a.Dest, "/"):
-		host, name = ".", filepath.Base(src)
+		host = "."
+		name = filepath.Base(src)
 	default:
 		if info, err := os.Stat(dest); err == nil && info.IsDir() {
-			return "", "", errors.New("dest is an existing directory, use a trailing slash if you want to fetch src into that directory")
+			return "", "", errors.New(
+				"dest is an existing directory, use a trailing slash if you want to fetch src into that directory")
 		}
 		return filepath.Dir(dest), filepath.Base(dest), nil
 	}
 	if !filepath.IsLocal(host) || !filepath.IsLocal(name) || filepath.Clean(name) == "." {
-		return "", "", fmt.Errorf("the copy of %s from %s would lie outside %s; give src as an absolute path without dot-dot, or set flat", src, host, dest)
+		return "", "", fmt.Errorf(
+			"the copy of %s from %s would lie outside %s; give src as an absolute path without dot-dot, or set flat",
+			src, host, dest)
 	}
 	return dest, filepath.Join(host, name), nil
 }
@@ -111,7 +122,8 @@ func sumsOf(path string) (sha1sum, md5sum string) {
 		return "", ""
 	}
 	defer file.Close()
-	first, second := sha1.New(), md5.New()
+	first := sha1.New()
+	second := md5.New()
 	if _, err := io.Copy(io.MultiWriter(first, second), file); err != nil {
 		return "", ""
 	}
@@ -141,11 +153,14 @@ func (a fetchArgs) receive(ctx context.Context, engine Engine, dir, name string,
 		err = file.Chmod(old.Mode().Perm())
 	}
 	digest := sha1.New()
-	if err := cmp.Or(err, a.transfer(ctx, engine, io.MultiWriter(file, digest), first), file.Sync(), file.Close()); err != nil {
+	err = cmp.Or(err, a.transfer(ctx, engine, io.MultiWriter(file, digest), first), file.Sync(), file.Close())
+	if err != nil {
 		return err
 	}
 	if a.ValidateChecksum && hex.EncodeToString(digest.Sum(nil)) != first.Text("checksum") {
-		return fmt.Errorf("checksum mismatch: %s changed while it was being fetched; for a file that grows, set validate_checksum: false", a.Src)
+		return fmt.Errorf(
+			"checksum mismatch: %s changed while it was being fetched; for a file that grows, set validate_checksum: false",
+			a.Src)
 	}
 	return root.Rename(temp, name)
 }
@@ -159,15 +174,21 @@ func (a fetchArgs) transfer(ctx context.Context, engine Engine, w io.Writer, pie
 			if _, err := w.Write(data[:min(value.Int(len(data)), max(0, size-offset))]); err != nil {
 				return err
 			}
-			if offset += value.Int(len(data)); offset >= size || len(data) == 0 {
+			offset += value.Int(len(data))
+			if offset >= size || len(data) == 0 {
 				return nil
 			}
 		}
-		next, err := engine.Run(ctx, action.Call{Name: "fetch", Module: true, Args: value.NewMap(2).Set("src", value.Text(a.Src)).Set("_offset", offset)})
+		next, err := engine.Run(ctx, action.Call{
+			Name:   "fetch",
+			Module: true,
+			Args:   value.NewMap(2).Set("src", value.Text(a.Src)).Set("_offset", offset),
+		})
 		if err != nil {
 			return err
 		}
-		if piece = next.Values; !piece.Has("data") {
+		piece = next.Values
+		if !piece.Has("data") {
 			return fmt.Errorf("the node sent no more of %s: %s", a.Src, next.Message)
 		}
 	}

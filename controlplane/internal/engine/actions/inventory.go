@@ -19,7 +19,8 @@ type addHostArgs struct {
 
 func addHostEntry() catalog.Entry {
 	doc := module.Doc{
-		Summary: "Add a host to the inventory for later plays. Every other argument is a variable of that host.", ReadOnly: true,
+		Summary:  "Add a host to the inventory for later plays. Every other argument is a variable of that host.",
+		ReadOnly: true,
 		Examples: "- add_host: {name: web9, groups: web, ansible_host: \"{{ created.address }}\"}\n",
 	}
 	return entry("add_host", doc, catalog.Traits{Once: true, AddsHost: true}, addHost)
@@ -30,13 +31,17 @@ func addHost(_ context.Context, engine Engine, _ action.Invocation, args addHost
 		args.Groups[i] = strings.TrimSpace(group)
 	}
 	host, listed := engine.Inventory().Host(args.Name)
-	changed := !listed || slices.ContainsFunc(args.Groups, func(group string) bool { return !isMember(engine, args.Name, group) }) ||
+	changed := !listed ||
+		slices.ContainsFunc(args.Groups, func(group string) bool { return !isMember(engine, args.Name, group) }) ||
 		slices.ContainsFunc(args.Vars.Entries(), func(e value.Entry) bool {
 			old, defined := host.Var(value.String(e.Key))
 			return !defined || !value.Equal(old, e.Value)
 		})
 	engine.Affect(func(e *Effects) { e.Hosts = append(e.Hosts, AddedHost(args)) })
-	added := value.NewMap(3).Set("host_name", value.Text(args.Name)).Set("groups", value.Texts(args.Groups)).Set("host_vars", args.Vars)
+	added := value.NewMap(3).
+		Set("host_name", value.Text(args.Name)).
+		Set("groups", value.Texts(args.Groups)).
+		Set("host_vars", args.Vars)
 	return action.Result{Changed: changed, Values: value.NewMap(1).Set("add_host", added)}, nil
 }
 
@@ -51,7 +56,11 @@ type groupByArgs struct {
 }
 
 func groupByEntry() catalog.Entry {
-	doc := module.Doc{Summary: "Put the host in a group, for later plays.", ReadOnly: true, Examples: "- group_by: {key: \"os_{{ ansible_facts.os_family }}\"}\n"}
+	doc := module.Doc{
+		Summary:  "Put the host in a group, for later plays.",
+		ReadOnly: true,
+		Examples: "- group_by: {key: \"os_{{ ansible_facts.os_family }}\"}\n",
+	}
 	return entry("group_by", doc, catalog.Traits{JoinsGroup: true}, groupBy)
 }
 
@@ -69,10 +78,22 @@ type setStatsArgs struct {
 }
 
 func setStatsEntry() catalog.Entry {
-	doc := module.Doc{Summary: "Collect figures for the recap.", ReadOnly: true, Examples: "- set_stats:\n    data: {migrated: 1}\n"}
-	return entry("set_stats", doc, catalog.Traits{}, func(_ context.Context, engine Engine, _ action.Invocation, args setStatsArgs) (action.Result, error) {
-		engine.Affect(func(e *Effects) { e.Stats = append(e.Stats, Stats(args)) })
-		stats := value.NewMap(3).Set("data", args.Data).Set("per_host", value.Bool(args.PerHost)).Set("aggregate", value.Bool(args.Aggregate))
-		return action.Result{Values: value.NewMap(1).Set("ansible_stats", stats)}, nil
-	})
+	doc := module.Doc{
+		Summary:  "Collect figures for the recap.",
+		ReadOnly: true,
+		Examples: "- set_stats:\n    data: {migrated: 1}\n",
+	}
+	return entry(
+		"set_stats",
+		doc,
+		catalog.Traits{},
+		func(_ context.Context, engine Engine, _ action.Invocation, args setStatsArgs) (action.Result, error) {
+			engine.Affect(func(e *Effects) { e.Stats = append(e.Stats, Stats(args)) })
+			stats := value.NewMap(3).
+				Set("data", args.Data).
+				Set("per_host", value.Bool(args.PerHost)).
+				Set("aggregate", value.Bool(args.Aggregate))
+			return action.Result{Values: value.NewMap(1).Set("ansible_stats", stats)}, nil
+		},
+	)
 }

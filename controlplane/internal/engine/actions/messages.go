@@ -32,7 +32,10 @@ func debug(ctx context.Context, engine Engine, invocation action.Invocation, arg
 	values := value.NewMap(1)
 	switch {
 	case args.Verbosity > invocation.Verbosity:
-		return action.Result{Skipped: true, Values: values.Set("skipped_reason", value.Text("Verbosity threshold not met."))}, nil
+		return action.Result{
+			Skipped: true,
+			Values:  values.Set("skipped_reason", value.Text("Verbosity threshold not met.")),
+		}, nil
 	case args.Var == nil:
 		message, given := invocation.Args.Get("msg")
 		if !given {
@@ -63,7 +66,8 @@ var variablePath = lazy.Regexp(`^[A-Za-z_]\w*(\.\w+|\[(-?\d+|[A-Za-z_]\w*|'[^'\\
 func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value, err error) {
 	name = expression.Source()
 	if strings.Contains(name, "{{") {
-		if v, err = c.Resolve(jinja.Defer(name, expression.Pos())); err != nil {
+		v, err = c.Resolve(jinja.Defer(name, expression.Pos()))
+		if err != nil {
 			return name, nil, err
 		}
 		path, isText := value.AsText(v)
@@ -71,7 +75,8 @@ func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value,
 		if !isText || !isTrusted && !variablePath().MatchString(string(path)) {
 			return name, v, nil
 		}
-		name, expression = string(path), jinja.NewExpr(string(path), source.Pos{})
+		name = string(path)
+		expression = jinja.NewExpr(string(path), source.Pos{})
 	}
 	v, err = c.Eval(expression)
 	return name, v, err
@@ -101,7 +106,9 @@ func assert(ctx context.Context, engine Engine, _ action.Invocation, args assert
 		if failed, err := engine.Context(ctx).FirstFalse(condition); err != nil {
 			return action.Result{}, err
 		} else if failed != nil {
-			values := value.NewMap(3).Set("assertion", value.Text(failed.Source())).Set("evaluated_to", value.Bool(false))
+			values := value.NewMap(3).
+				Set("assertion", value.Text(failed.Source())).
+				Set("evaluated_to", value.Bool(false))
 			return action.Result{Failed: true, Values: values.Set("msg", or(args.FailMsg, "Assertion failed"))}, nil
 		}
 	}
@@ -121,8 +128,20 @@ type failArgs struct {
 }
 
 func failEntry() catalog.Entry {
-	doc := module.Doc{Summary: "Fail with a message.", ReadOnly: true, Examples: "- fail: {msg: this release is not supported}\n  when: version is version('2', '<')\n"}
-	return entry("fail", doc, catalog.Traits{}, func(_ context.Context, _ Engine, _ action.Invocation, args failArgs) (action.Result, error) {
-		return action.Result{Failed: true, Values: value.NewMap(1).Set("msg", or(args.Msg, "Failed as requested from task"))}, nil
-	})
+	doc := module.Doc{
+		Summary:  "Fail with a message.",
+		ReadOnly: true,
+		Examples: "- fail: {msg: this release is not supported}\n  when: version is version('2', '<')\n",
+	}
+	return entry(
+		"fail",
+		doc,
+		catalog.Traits{},
+		func(_ context.Context, _ Engine, _ action.Invocation, args failArgs) (action.Result, error) {
+			return action.Result{
+				Failed: true,
+				Values: value.NewMap(1).Set("msg", or(args.Msg, "Failed as requested from task")),
+			}, nil
+		},
+	)
 }

@@ -21,9 +21,16 @@ type pauseArgs struct {
 
 func pauseEntry() catalog.Entry {
 	doc := module.Doc{
-		Summary: "Wait for a time, or for the operator's answer.", ReadOnly: true,
+		Summary:  "Wait for a time, or for the operator's answer.",
+		ReadOnly: true,
 		Examples: "- pause: {seconds: 10}\n- pause: {prompt: One-time code, echo: false}\n  register: code\n",
-		Returns:  []module.Return{{Name: "user_input", Type: value.TypeText, Doc: "What was typed. A rollout waits for an approval instead, so there it is empty."}},
+		Returns: []module.Return{
+			{
+				Name: "user_input",
+				Type: value.TypeText,
+				Doc:  "What was typed. A rollout waits for an approval instead, so there it is empty.",
+			},
+		},
 	}
 	return entry("pause", doc, catalog.Traits{Once: true, EachWave: true, Waits: true}, pause)
 }
@@ -36,10 +43,12 @@ func pause(ctx context.Context, engine Engine, _ action.Invocation, args pauseAr
 	}
 	const layout = "2006-01-02 15:04:05.000000"
 	stop := time.Now()
-	return action.Result{Values: value.NewMap(8).Set("user_input", value.Text(answer)).Set("echo", value.Bool(args.Echo)).
-		Set("start", value.Text(start.Format(layout))).Set("stop", value.Text(stop.Format(layout))).
-		Set("delta", value.Int(stop.Sub(start).Seconds())).Set("rc", value.Int(0)).Set("stderr", value.Text("")).
-		Set("stdout", value.Text(fmt.Sprintf("Paused for %.2f seconds", stop.Sub(start).Seconds())))}, err
+	return action.Result{
+		Values: value.NewMap(8).Set("user_input", value.Text(answer)).Set("echo", value.Bool(args.Echo)).
+			Set("start", value.Text(start.Format(layout))).Set("stop", value.Text(stop.Format(layout))).
+			Set("delta", value.Int(stop.Sub(start).Seconds())).Set("rc", value.Int(0)).Set("stderr", value.Text("")).
+			Set("stdout", value.Text(fmt.Sprintf("Paused for %.2f seconds", stop.Sub(start).Seconds()))),
+	}, err
 }
 
 func (args pauseArgs) wait(ctx context.Context, engine Engine) (string, error) {
@@ -54,7 +63,8 @@ func (args pauseArgs) wait(ctx context.Context, engine Engine) (string, error) {
 		}
 		return "", engine.Sleep(ctx, wait)
 	}
-	answer, answered, err := engine.Ask(ctx, cmp.Or(args.Prompt, "Press enter to continue, Ctrl+C to interrupt"), !args.Echo)
+	answer, answered, err := engine.Ask(ctx, cmp.Or(args.Prompt, "Press enter to continue, Ctrl+C to interrupt"),
+		!args.Echo)
 	if err == nil && !answered {
 		err = engine.Log(ctx, action.Warning, "not waiting for an answer, since there is no terminal")
 	}

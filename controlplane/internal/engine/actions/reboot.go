@@ -48,7 +48,10 @@ func reboot(ctx context.Context, engine Engine, invocation action.Invocation, ar
 	case route.Runner.Kind == transport.Local:
 		return notRebooted("Running reboot with local connection would reboot the control node."), nil
 	case invocation.Check:
-		return action.Result{Changed: true, Values: value.NewMap(2).Set("rebooted", value.Bool(true)).Set("elapsed", value.Int(0))}, nil
+		return action.Result{
+			Changed: true,
+			Values:  value.NewMap(2).Set("rebooted", value.Bool(true)).Set("elapsed", value.Int(0)),
+		}, nil
 	}
 	run := func(ctx context.Context, line string, patience time.Duration) (action.Result, error) {
 		return engine.Probe(ctx, "shell", value.NewMap(1).Set("cmd", value.Text(line)), patience)
@@ -69,16 +72,19 @@ func reboot(ctx context.Context, engine Engine, invocation action.Invocation, ar
 	awaited := "last boot time check"
 	err = poll(ctx, seconds(args.RebootTimeout), time.Second, func(ctx context.Context) error {
 		now, err := run(ctx, args.BootTimeCommand, seconds(args.ConnectTimeout))
-		if said := now.Values.Text("stdout"); err == nil && !now.Failed && (said == "" || said == boot.Values.Text("stdout")) {
+		said := now.Values.Text("stdout")
+		if err == nil && !now.Failed && (said == "" || said == boot.Values.Text("stdout")) {
 			return errors.New("boot time has not changed")
 		}
 		return succeeded(now, err)
 	})
 	if err == nil {
 		awaited = "post-reboot test command"
-		err = poll(ctx, seconds(args.RebootTimeout), time.Second, func(ctx context.Context) error { return succeeded(run(ctx, args.TestCommand, 0)) })
+		err = poll(ctx, seconds(args.RebootTimeout), time.Second,
+			func(ctx context.Context) error { return succeeded(run(ctx, args.TestCommand, 0)) })
 	}
-	result, err := waited(ctx, began, fmt.Sprintf("Timed out waiting for %s (timeout=%d)", awaited, args.RebootTimeout), err)
+	result, err := waited(ctx, began, fmt.Sprintf("Timed out waiting for %s (timeout=%d)", awaited, args.RebootTimeout),
+		err)
 	result.Changed = true
 	result.Values.Set("rebooted", value.Bool(true))
 	return result, err
@@ -95,12 +101,19 @@ func complaint(result action.Result) string {
 }
 
 func notRebooted(message string) action.Result {
-	return action.Result{Failed: true, Message: message, Values: value.NewMap(2).Set("rebooted", value.Bool(false)).Set("elapsed", value.Int(0))}
+	return action.Result{
+		Failed:  true,
+		Message: message,
+		Values:  value.NewMap(2).Set("rebooted", value.Bool(false)).Set("elapsed", value.Int(0)),
+	}
 }
 
 // line is the shell script that restarts the node. BusyBox has no shutdown.
 func (a rebootArgs) line() string {
-	commands := []string{fmt.Sprintf("shutdown -r %d %s", max(a.PreRebootDelay, 0)/60, shellquote.Join(a.Message)), "reboot"}
+	commands := []string{
+		fmt.Sprintf("shutdown -r %d %s", max(a.PreRebootDelay, 0)/60, shellquote.Join(a.Message)),
+		"reboot",
+	}
 	if own := strings.TrimSpace(a.RebootCommand); strings.HasPrefix(own, "/") {
 		return own
 	} else if own != "" {
@@ -111,6 +124,7 @@ func (a rebootArgs) line() string {
 		fmt.Fprintf(&script, "for dir in %s; do if [ -x \"$dir\"/%s ]; then\n\"$dir\"/%s\nexit; fi; done\n",
 			shellquote.Join(a.SearchPaths...), shellquote.Join(strings.Fields(command)[0]), command)
 	}
-	missing := fmt.Sprintf("Unable to find command %q in search paths: %s", strings.Fields(commands[0])[0], strings.Join(a.SearchPaths, ", "))
+	missing := fmt.Sprintf("Unable to find command %q in search paths: %s", strings.Fields(commands[0])[0],
+		strings.Join(a.SearchPaths, ", "))
 	return script.String() + "echo " + shellquote.Join(missing) + " >&2; exit 127"
 }

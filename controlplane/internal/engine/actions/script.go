@@ -49,5 +49,7 @@ func script(ctx context.Context, engine Engine, invocation action.Invocation, ar
 	if err != nil {
 		return action.Result{}, err
 	}
-	return forward(ctx, engine, "script", invocation.Args.Clone().Set("cmd", value.Text(parts[2])).Set("_name", value.Text(filepath.Base(name[0]))), content)
+	return forward(ctx, engine, "script",
+		invocation.Args.Clone().Set("cmd", value.Text(parts[2])).Set("_name", value.Text(filepath.Base(name[0]))),
+		content)
 }

@@ -13,13 +13,17 @@ import (
 )
 
 // halfEntry is the control plane's half of a module, whose schema and documentation it takes.
-func halfEntry[A any](name string, run func(context.Context, Engine, action.Invocation, A) (action.Result, error)) catalog.Entry {
+func halfEntry[A any](
+	name string, run func(context.Context, Engine, action.Invocation, A) (action.Result, error),
+) catalog.Entry {
 	e := entry(name, module.Doc{}, catalog.Traits{CarriesGuards: true}, run)
 	e.Schema = &value.Schema{Of: name}
 	return e
 }
 
-func forward(ctx context.Context, engine Engine, name string, args *value.Map, content *action.Content) (action.Result, error) {
+func forward(
+	ctx context.Context, engine Engine, name string, args *value.Map, content *action.Content,
+) (action.Result, error) {
 	return engine.Run(ctx, action.Call{Name: name, Module: true, Args: args, Content: content, Forwarded: true})
 }
 

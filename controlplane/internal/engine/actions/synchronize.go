@@ -56,7 +56,11 @@ func synchronizeEntry() catalog.Entry {
 		Summary:  "Copy a tree with rsync, between the task's host and the control plane or a delegate. Both ends need rsync.",
 		Examples: "- synchronize: {src: site/, dest: /var/www/html, delete: true, rsync_opts: [--exclude=.git]}\n",
 		Returns: []module.Return{
-			{Name: "stdout_lines", Type: value.TypeList, Doc: "A line for each file that changed. msg has them as text."},
+			{
+				Name: "stdout_lines",
+				Type: value.TypeList,
+				Doc:  "A line for each file that changed. msg has them as text.",
+			},
 			{Name: "cmd", Type: value.TypeText, Doc: "The command that was run."},
 			{Name: "rc", Type: value.TypeInt, Doc: "Its exit status."},
 		},
@@ -67,7 +71,9 @@ func synchronizeEntry() catalog.Entry {
 // changeMark tells rsync's lines about files from its other output.
 const changeMark = "<<CHANGED>>"
 
-func synchronize(ctx context.Context, engine Engine, invocation action.Invocation, args synchronizeArgs) (action.Result, error) {
+func synchronize(
+	ctx context.Context, engine Engine, invocation action.Invocation, args synchronizeArgs,
+) (action.Result, error) {
 	route, err := engine.Route()
 	if err != nil {
 		return action.Result{}, err
@@ -77,22 +83,28 @@ func synchronize(ctx context.Context, engine Engine, invocation action.Invocatio
 		return action.Result{}, err
 	}
 	var ran action.Result
-	if route.Host != route.Runner && route.Runner.Kind == transport.Local || route.Host.Kind == transport.SSH && !route.Delegated {
+	if route.Host != route.Runner && route.Runner.Kind == transport.Local ||
+		route.Host.Kind == transport.SSH && !route.Delegated {
 		ran, err = runHere(ctx, argv, route.Host.Password)
 	} else {
-		ran, err = engine.Probe(ctx, "command", value.NewMap(2).Set("argv", value.Texts(argv)).Set("expand_argument_vars", value.Bool(false)), 0)
+		ran, err = engine.Probe(ctx, "command",
+			value.NewMap(2).Set("argv", value.Texts(argv)).Set("expand_argument_vars", value.Bool(false)), 0)
 	}
 	if err != nil {
 		return action.Result{}, err
 	}
-	result := action.Result{Failed: ran.Failed, Values: value.NewMap(3).Set("cmd", value.Text(shellquote.Join(argv...)))}
+	result := action.Result{
+		Failed: ran.Failed,
+		Values: value.NewMap(3).Set("cmd", value.Text(shellquote.Join(argv...))),
+	}
 	var lines []string
 	for line := range strings.Lines(ran.Values.Text("stdout")) {
 		item, marked := strings.CutPrefix(strings.TrimRight(line, "\n"), changeMark)
 		// Linking to an unchanged file is listed with a dot.
 		result.Changed = result.Changed || marked && (args.LinkDest == nil || !strings.HasPrefix(item, "."))
 		if item != "" && !args.Quiet {
-			lines, result.Message = append(lines, item), result.Message+item+"\n"
+			lines = append(lines, item)
+			result.Message = result.Message + item + "\n"
 		}
 	}
 	if ran.Failed {
@@ -111,16 +123,22 @@ func runHere(ctx context.Context, argv []string, password string) (action.Result
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	if password != "" {
 		cmd.Env = append(cmd.Environ(), "SSHPASS="+password)
 	}
 	err := cmd.Run()
 	if errors.Is(err, exec.ErrNotFound) {
-		return action.Result{}, fmt.Errorf("synchronize needs %s on the control plane; install it, or use copy", argv[0])
+		return action.Result{}, fmt.Errorf("synchronize needs %s on the control plane; install it, or use copy",
+			argv[0])
 	} else if cmd.ProcessState == nil || ctx.Err() != nil {
 		return action.Result{}, cmp.Or(context.Cause(ctx), err)
 	}
 	values := value.NewMap(3).Set("stdout", value.Text(stdout.String())).Set("stderr", value.Text(stderr.String()))
-	return action.Result{Failed: !cmd.ProcessState.Success(), Values: values.Set("rc", value.Int(cmd.ProcessState.ExitCode()))}, nil
+	return action.Result{
+		Failed: !cmd.ProcessState.Success(),
+		Values: values.Set("rc", value.Int(cmd.ProcessState.ExitCode())),
+	}, nil
 }

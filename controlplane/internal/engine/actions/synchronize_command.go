@@ -14,7 +14,9 @@ import (
 )
 
 // command returns rsync with all its arguments.
-func (a synchronizeArgs) command(ctx context.Context, engine Engine, route Route, check bool) (argv []string, err error) {
+func (a synchronizeArgs) command(
+	ctx context.Context, engine Engine, route Route, check bool,
+) (argv []string, err error) {
 	if a.Src == "" || a.Dest == "" {
 		return nil, errors.New("src and dest are required; a variable in one of them may have no value")
 	}
@@ -24,14 +26,18 @@ func (a synchronizeArgs) command(ctx context.Context, engine Engine, route Route
 		near, far = far, near
 	}
 	if !route.Delegated || route.Runner.Kind == transport.Local {
-		if *near, err = projectPath(ctx, engine, *near); err != nil {
+		*near, err = projectPath(ctx, engine, *near)
+		if err != nil {
 			return nil, err
 		}
 	}
 	switch {
-	case route.Host == route.Runner && (route.Delegated || route.Host.Kind == transport.Local), strings.HasPrefix(*far, "rsync://"):
+	case route.Host == route.Runner && (route.Delegated || route.Host.Kind == transport.Local),
+		strings.HasPrefix(*far, "rsync://"):
 	case route.Host.Kind != transport.SSH:
-		return nil, fmt.Errorf("rsync cannot reach a host whose connection is %s; use copy or unarchive, or set ansible_connection: ssh for this task", route.Host.Kind)
+		return nil, fmt.Errorf(
+			"rsync cannot reach a host whose connection is %s; use copy or unarchive, or set ansible_connection: ssh for this task",
+			route.Host.Kind)
 	default:
 		shell, err := a.remoteShell(route)
 		if err != nil {
@@ -39,11 +45,13 @@ func (a synchronizeArgs) command(ctx context.Context, engine Engine, route Route
 		}
 		if route.BecomeUser != "" && !route.Delegated && a.RsyncPath == "" {
 			if route.BecomeMethod != "sudo" {
-				return nil, fmt.Errorf("rsync can become another user only through sudo, not %s; set rsync_path", route.BecomeMethod)
+				return nil, fmt.Errorf("rsync can become another user only through sudo, not %s; set rsync_path",
+					route.BecomeMethod)
 			}
 			a.RsyncPath = shellquote.Join("sudo", "-n", "-u", route.BecomeUser, "rsync")
 		}
-		if argv = append(argv, "--rsh="+shell); !isRemote(*far) {
+		argv = append(argv, "--rsh="+shell)
+		if !isRemote(*far) {
 			*far = bracketed(route.Host.Address) + ":" + *far
 		}
 	}
@@ -119,10 +127,14 @@ func (a synchronizeArgs) remoteShell(route Route) (string, error) {
 	}
 	onDelegate := route.Delegated && route.Runner.Kind != transport.Local
 	if onDelegate { // The control plane's key and password mean nothing there.
-		target.KeyFile, target.Password, target.SkipHostKeyCheck = a.PrivateKey, "", !a.VerifyHost
+		target.KeyFile = a.PrivateKey
+		target.Password = ""
+		target.SkipHostKeyCheck = !a.VerifyHost
 	}
 	if onDelegate && !a.UseSSHArgs {
-		target.Arguments, target.CommonArguments, target.ExtraArguments = "", "", ""
+		target.Arguments = ""
+		target.CommonArguments = ""
+		target.ExtraArguments = ""
 	}
 	argv, err := transport.SSHClient(target)
 	if err != nil {

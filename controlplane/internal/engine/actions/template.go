@@ -37,7 +37,8 @@ func templateEntry() catalog.Entry {
 		Summary:  "Render a Jinja template on the control plane, and put the result on the node as copy does.",
 		Examples: "- template: {src: nginx.conf.j2, dest: /etc/nginx/nginx.conf, mode: \"0644\", validate: nginx -t -c %s}\n  notify: reload nginx\n",
 	}
-	e := entry("template", doc, catalog.Traits{CarriesGuards: true, OneCall: true, SearchDirectory: "templates"}, template)
+	e := entry("template", doc, catalog.Traits{CarriesGuards: true, OneCall: true, SearchDirectory: "templates"},
+		template)
 	e.Without = []string{"content", "remote_src", "decrypt", "local_follow", "checksum"}
 	return e
 }
@@ -48,13 +49,20 @@ func template(ctx context.Context, engine Engine, _ action.Invocation, args temp
 		return action.Result{}, fmt.Errorf(`newline_sequence must be one of \n, \r, \r\n, not %q`, args.Newline)
 	}
 	syntax := jinja.Syntax{
-		VariableStart: args.VariableStart, VariableEnd: args.VariableEnd, BlockStart: args.BlockStart, BlockEnd: args.BlockEnd,
-		CommentStart: args.CommentStart, CommentEnd: args.CommentEnd, TrimBlocks: args.TrimBlocks, LstripBlocks: args.LstripBlocks,
+		VariableStart: args.VariableStart,
+		VariableEnd:   args.VariableEnd,
+		BlockStart:    args.BlockStart,
+		BlockEnd:      args.BlockEnd,
+		CommentStart:  args.CommentStart,
+		CommentEnd:    args.CommentEnd,
+		TrimBlocks:    args.TrimBlocks,
+		LstripBlocks:  args.LstripBlocks,
 	}
 	if newline != "\n" {
 		syntax.Newline = newline
 	}
-	text, err := engine.RenderFile(ctx, args.Src, syntax, value.NewMap(1).Set("template_destpath", value.Text(args.Dest)))
+	text, err := engine.RenderFile(ctx, args.Src, syntax,
+		value.NewMap(1).Set("template_destpath", value.Text(args.Dest)))
 	if err != nil {
 		return action.Result{}, err
 	}
@@ -80,7 +88,8 @@ func encode(text, name string) ([]byte, error) {
 		return []byte(text), nil
 	}
 	// Python's spellings, as the registry has them.
-	registered := strings.NewReplacer("latin-", "latin", "-le", "le", "-be", "be", "cp125", "windows-125", "iso8859", "iso-8859").Replace(name)
+	registered := strings.NewReplacer("latin-", "latin", "-le", "le", "-be", "be", "cp125", "windows-125", "iso8859", "iso-8859").
+		Replace(name)
 	if name == "ascii" {
 		registered = "us-ascii"
 	}

@@ -20,7 +20,9 @@ type unarchiveArgs struct {
 
 func unarchiveEntry() catalog.Entry { return halfEntry("unarchive", unarchive) }
 
-func unarchive(ctx context.Context, engine Engine, invocation action.Invocation, args unarchiveArgs) (action.Result, error) {
+func unarchive(
+	ctx context.Context, engine Engine, invocation action.Invocation, args unarchiveArgs,
+) (action.Result, error) {
 	if args.Creates != "" {
 		if exists, err := existsOnNode(ctx, engine, args.Creates); exists || err != nil {
 			return skipped("skipped, since %s exists", args.Creates), err

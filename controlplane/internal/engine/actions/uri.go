@@ -24,8 +24,11 @@ func uriEntry() catalog.Entry {
 }
 
 // uri sends along the files of the control plane that the request is to carry.
-func uri(ctx context.Context, engine Engine, invocation action.Invocation, args uriArgs) (result action.Result, err error) {
-	call, content := invocation.Args, (*action.Content)(nil)
+func uri(
+	ctx context.Context, engine Engine, invocation action.Invocation, args uriArgs,
+) (result action.Result, err error) {
+	call := invocation.Args
+	content := (*action.Content)(nil)
 	switch form, isForm := args.Body.(*value.Map); {
 	case args.RemoteSrc:
 	case args.Src != "":

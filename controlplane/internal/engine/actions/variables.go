@@ -37,7 +37,8 @@ func setFact(_ context.Context, engine Engine, _ action.Invocation, args setFact
 	}
 	for name := range args.Variables.All() {
 		if !playbook.ValidName(name) {
-			return action.Result{}, fmt.Errorf("%q is not a valid variable name; use letters, digits and underscores, and start with no digit", name)
+			return action.Result{}, fmt.Errorf(
+				"%q is not a valid variable name; use letters, digits and underscores, and start with no digit", name)
 		}
 	}
 	engine.Affect(func(e *Effects) { e.Cacheable = args.Cacheable })
@@ -58,9 +59,12 @@ type includeVarsArgs struct {
 
 func includeVarsEntry() catalog.Entry {
 	doc := module.Doc{
-		Summary: "Read variables from a file or a directory.", ReadOnly: true,
+		Summary:  "Read variables from a file or a directory.",
+		ReadOnly: true,
 		Examples: "- include_vars: \"{{ ansible_facts.os_family }}.yml\"\n",
-		Returns:  []module.Return{{Name: "ansible_included_var_files", Type: value.TypeList, Doc: "The files that were read."}},
+		Returns: []module.Return{
+			{Name: "ansible_included_var_files", Type: value.TypeList, Doc: "The files that were read."},
+		},
 	}
 	return entry("include_vars", doc, catalog.Traits{SearchDirectory: "vars", ReadsVariables: true}, includeVars)
 }
@@ -101,7 +105,8 @@ func (args includeVarsArgs) list(root string) (paths []string, err error) {
 			return err
 		}
 		if entry.IsDir() {
-			if depth := strings.Count(strings.TrimSuffix(path[len(root):], "/"), "/"); args.Depth > 0 && depth >= args.Depth {
+			depth := strings.Count(strings.TrimSuffix(path[len(root):], "/"), "/")
+			if args.Depth > 0 && depth >= args.Depth {
 				return fs.SkipDir
 			}
 			return nil
@@ -136,7 +141,8 @@ func (args includeVarsArgs) wants(name string) (bool, error) {
 	}
 	known := slices.Contains(args.Extensions, strings.TrimPrefix(filepath.Ext(name), "."))
 	if !known && !args.IgnoreUnknown {
-		return false, source.Errorf(source.Pos{}, "%s has none of the extensions %s", name, strings.Join(args.Extensions, ", ")).WithHint("set ignore_unknown_extensions")
+		return false, source.Errorf(source.Pos{}, "%s has none of the extensions %s", name, strings.Join(args.Extensions, ", ")).
+			WithHint("set ignore_unknown_extensions")
 	}
 	return known, nil
 }

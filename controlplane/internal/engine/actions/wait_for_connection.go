@@ -28,7 +28,9 @@ func waitForConnectionEntry() catalog.Entry {
 	return entry("wait_for_connection", doc, catalog.Traits{}, waitForConnection)
 }
 
-func waitForConnection(ctx context.Context, engine Engine, invocation action.Invocation, args waitForConnectionArgs) (action.Result, error) {
+func waitForConnection(
+	ctx context.Context, engine Engine, invocation action.Invocation, args waitForConnectionArgs,
+) (action.Result, error) {
 	if invocation.Check {
 		return action.Result{Skipped: true}, nil
 	}
@@ -69,7 +71,10 @@ func poll(ctx context.Context, limit, pause time.Duration, try func(context.Cont
 
 // waited makes a failed task of a wait that ran out, even if the node could not be reached.
 func waited(ctx context.Context, began time.Time, message string, err error) (action.Result, error) {
-	result := action.Result{Failed: err != nil, Values: value.NewMap(2).Set("elapsed", value.Int(time.Since(began).Seconds()))}
+	result := action.Result{
+		Failed: err != nil,
+		Values: value.NewMap(2).Set("elapsed", value.Int(time.Since(began).Seconds())),
+	}
 	if err != nil {
 		result.Message = fmt.Sprintf("%s: %v", message, err)
 	}

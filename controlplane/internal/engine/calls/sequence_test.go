@@ -53,7 +53,8 @@ func (w *world) RecordResult(key Key, result *executorv1.Result) error {
 
 func (w *world) Open(context.Context, transport.Target) (Stream, error) { return w, nil }
 func (w *world) Reset(transport.Target)                                 {}
-func (w *world) Greeting() *executorv1.Hello                            { return &executorv1.Hello{Instance: w.instance} }
+
+func (w *world) Greeting() *executorv1.Hello { return &executorv1.Hello{Instance: w.instance} }
 
 func (w *world) Call(_ context.Context, call *executorv1.Call, _ execstream.Hooks) (*executorv1.Result, error) {
 	if result := w.held[call.GetId()]; result != nil {
@@ -139,7 +140,8 @@ func TestTheOutcomeIsUnknownIfTheCallCannotBeMatched(t *testing.T) {
 		mustSend(t, w.begin(), "copy", true)
 		w.happened = nil
 		w.instance = c.instance
-		if _, err := send(t, w.begin(), c.module, true); err == nil || !strings.HasPrefix(err.Error(), "outcome unknown") {
+		_, err := send(t, w.begin(), c.module, true)
+		if err == nil || !strings.HasPrefix(err.Error(), "outcome unknown") {
 			t.Errorf("%s: got %v", name, err)
 		}
 		w.want(t, "")

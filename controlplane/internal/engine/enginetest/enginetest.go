@@ -49,19 +49,26 @@ type Rig struct {
 	plays int
 }
 
-// New compiles the file site.yml among files, for the hosts a to d. One host works at a time, so that notes have one order.
+// New compiles the file site.yml among files, for the hosts a to d. One host works at a time, so that notes have one
+// order.
 func New(t *testing.T, files map[string]string) *Rig {
 	t.Helper()
 	r := &Rig{Dir: t.TempDir()}
 	for name, content := range files {
 		path := filepath.Join(r.Dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	setup := module.New[setupArgs]("setup", nil)
 	setup.Doc.ReadOnly = true
-	request := runner.Request{Playbooks: []string{filepath.Join(r.Dir, "site.yml")}, Inventories: []string{"a,b,c,d"}, Secrets: mask.NewSet(), Sink: r}
+	request := runner.Request{
+		Playbooks:   []string{filepath.Join(r.Dir, "site.yml")},
+		Inventories: []string{"a,b,c,d"},
+		Secrets:     mask.NewSet(),
+		Sink:        r,
+	}
 	request.Forks = 1
 	modules := []module.Module{module.New[noteArgs]("note", nil), setup, module.New[setupArgs]("fetch", nil)}
 	session, err := runner.Open(runner.Linked{Modules: modules}, request)
@@ -126,7 +133,9 @@ func (r *Rig) Deliver(_ context.Context, delivery calls.Delivery) (calls.Answer,
 	}
 	if delivery.Call.GetModule() == "fetch" { // Of an empty file.
 		text = "fetch"
-		empty := value.NewMap(2).Set("checksum", value.Text(fmt.Sprintf("%x", sha1.Sum(nil)))).Set("data", value.Bytes{})
+		empty := value.NewMap(2).
+			Set("checksum", value.Text(fmt.Sprintf("%x", sha1.Sum(nil)))).
+			Set("data", value.Bytes{})
 		result = &executorv1.Result{Data: value.MapToProto(empty)}
 	}
 	r.mu.Lock()

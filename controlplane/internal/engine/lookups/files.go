@@ -91,7 +91,9 @@ func splitAll(texts []string, separators string) (items []string) {
 			items = append(items, text)
 			continue
 		}
-		items = append(items, strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })...)
+		items = append(
+			items,
+			strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })...)
 	}
 	return items
 }
@@ -99,7 +101,9 @@ func splitAll(texts []string, separators string) (items []string) {
 func firstFound(r request, options firstFoundOptions) (value.List, error) {
 	var names []string
 	add := func(files, paths []string) {
-		if files, paths = splitAll(files, ",;"), splitAll(paths, ",:;"); len(paths) == 0 {
+		files = splitAll(files, ",;")
+		paths = splitAll(paths, ",:;")
+		if len(paths) == 0 {
 			names = append(names, files...)
 		}
 		for _, dir := range paths {
@@ -122,7 +126,8 @@ func firstFound(r request, options firstFoundOptions) (value.List, error) {
 		if err != nil {
 			return nil, err
 		}
-		if add(own.Files, own.Paths); own.Skip != nil {
+		add(own.Files, own.Paths)
+		if own.Skip != nil {
 			skip = *own.Skip
 		}
 	}

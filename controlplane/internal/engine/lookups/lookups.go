@@ -156,14 +156,15 @@ var Builtins = sync.OnceValue(func() map[string]Builtin {
 		"password":            inline("A random password, kept in the named file. It becomes a secret.", password),
 		"pipe":                builtin("What a command prints on the control plane.", pipe),
 		"random_choice":       builtin("One of the terms.", randomChoice),
-		"secret_store":        builtin("A secret in HashiCorp Vault or OpenBao, as MOUNT/PATH or MOUNT/PATH#FIELD.", secretStore),
-		"sequence":            inline("Numbers, as text.", sequence),
-		"subelements":         builtin("Each map with each item of one of its lists.", subelements),
-		"template":            builtin("A template file, rendered.", template),
-		"together":            builtin("The lists, side by side.", together),
-		"unvault":             builtin("The content of a vault. It becomes a secret.", unvault),
-		"varnames":            builtin("The names of the variables that match a regular expression.", varnames),
-		"vars":                withDefault("The variable of that name.", variables),
+		"secret_store": builtin("A secret in HashiCorp Vault or OpenBao, as MOUNT/PATH or MOUNT/PATH#FIELD.",
+			secretStore),
+		"sequence":    inline("Numbers, as text.", sequence),
+		"subelements": builtin("Each map with each item of one of its lists.", subelements),
+		"template":    builtin("A template file, rendered.", template),
+		"together":    builtin("The lists, side by side.", together),
+		"unvault":     builtin("The content of a vault. It becomes a secret.", unvault),
+		"varnames":    builtin("The names of the variables that match a regular expression.", varnames),
+		"vars":        withDefault("The variable of that name.", variables),
 	}
 })
 
@@ -197,7 +198,8 @@ type site struct {
 func (s site) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
 	if lookup, ok := Builtins()[shortName(name)]; ok {
 		found, err := lookup.run(request{s, shortName(name), c, terms}, options)
-		if _, placed := err.(*source.Error); err != nil && !placed { //nolint:errorlint // Only the outermost error has the last word.
+		if _, placed := err.(*source.Error); err != nil &&
+			!placed { //nolint:errorlint // Only the outermost error has the last word.
 			return nil, fmt.Errorf("the lookup %s failed: %w", shortName(name), err)
 		}
 		return found, err
@@ -209,9 +211,11 @@ func (s site) Lookup(c *jinja.Context, name string, terms []value.Value, options
 }
 
 func (s site) LoadTemplate(name string, from *jinja.Template) (*jinja.Template, error) {
-	search, syntax := s.search, jinja.DefaultSyntax()
+	search := s.search
+	syntax := jinja.DefaultSyntax()
 	if from != nil && from.Pos().File != nil {
-		search, syntax = append(slices.Clip(search), filepath.Dir(from.Pos().File.Path)), from.Syntax()
+		search = append(slices.Clip(search), filepath.Dir(from.Pos().File.Path))
+		syntax = from.Syntax()
 	}
 	path, err := search.Find("templates", name)
 	if err != nil {

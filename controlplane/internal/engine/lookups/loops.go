@@ -97,7 +97,8 @@ func together(r request, _ none) (rows value.List, err error) {
 	for i := 0; slices.ContainsFunc(lists, func(l value.List) bool { return i < len(l) }); i++ {
 		row := make(value.List, len(lists))
 		for column, l := range lists {
-			if row[column] = (value.Null{}); i < len(l) {
+			row[column] = (value.Null{})
+			if i < len(l) {
 				row[column] = l[i]
 			}
 		}
@@ -115,7 +116,8 @@ func subelements(r request, options subelementsOptions) (pairs value.List, err e
 		return nil, errors.New("it needs a list of maps, and the key of a list in each")
 	}
 	if flags, ok := r.terms[len(r.terms)-1].(*value.Map); ok {
-		if options, err = value.Decode[subelementsOptions]("subelements", flags, nil); err != nil {
+		options, err = value.Decode[subelementsOptions]("subelements", flags, nil)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -187,11 +189,14 @@ func sequence(r request, term string, options sequenceOptions) (value.List, erro
 	var numbers [3]int64
 	for i, text := range []string{options.Start, options.Stride, options.End + options.Count} {
 		var err error
-		if numbers[i], err = strconv.ParseInt(text, 0, 48); err != nil {
+		numbers[i], err = strconv.ParseInt(text, 0, 48)
+		if err != nil {
 			return nil, fmt.Errorf("it needs whole numbers for start, stride, and end or count, not %q", text)
 		}
 	}
-	start, stride, count := numbers[0], numbers[1], numbers[2]
+	start := numbers[0]
+	stride := numbers[1]
+	count := numbers[2]
 	switch end := numbers[2]; {
 	case stride == 0:
 		return nil, nil
@@ -207,9 +212,12 @@ func sequence(r request, term string, options sequenceOptions) (value.List, erro
 	formatted := jinja.NewExpr("format % number", source.Pos{})
 	all := make(value.List, max(0, count))
 	for i := range all {
-		operands := value.NewMap(2).Set("format", value.Text(options.Format)).Set("number", value.Int(start+int64(i)*stride))
+		operands := value.NewMap(2).
+			Set("format", value.Text(options.Format)).
+			Set("number", value.Int(start+int64(i)*stride))
 		var err error
-		if all[i], err = r.with(operands).Eval(formatted); err != nil {
+		all[i], err = r.with(operands).Eval(formatted)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -35,8 +35,13 @@ type passwordOptions struct {
 
 func (o passwordOptions) alphabet() []rune {
 	classes := map[string]string{
-		"ascii_letters": lowercase + uppercase, "ascii_lowercase": lowercase, "ascii_uppercase": uppercase, "digits": digits,
-		"hexdigits": digits + "abcdefABCDEF", "octdigits": "01234567", "punctuation": "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~",
+		"ascii_letters":   lowercase + uppercase,
+		"ascii_lowercase": lowercase,
+		"ascii_uppercase": uppercase,
+		"digits":          digits,
+		"hexdigits":       digits + "abcdefABCDEF",
+		"octdigits":       "01234567",
+		"punctuation":     "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~",
 	}
 	specs := []string{"ascii_letters", "digits", ".,:-_"}
 	if chars, isList := o.Chars.(value.List); isList {
@@ -156,8 +161,13 @@ func password(r request, name string, options passwordOptions) (value.List, erro
 	if options.Encrypt == "" {
 		return value.List{value.Text(plain)}, nil
 	}
-	operands := value.NewMap(4).Set("plain", value.Text(plain)).Set("scheme", value.Text(options.Encrypt)).Set("salt", value.Text(salt)).Set("ident", value.Text(ident))
-	hash, err := r.with(operands).Eval(jinja.NewExpr("plain | password_hash(scheme, salt=salt, ident=ident or none)", source.Pos{}))
+	operands := value.NewMap(4).
+		Set("plain", value.Text(plain)).
+		Set("scheme", value.Text(options.Encrypt)).
+		Set("salt", value.Text(salt)).
+		Set("ident", value.Text(ident))
+	hash, err := r.with(operands).
+		Eval(jinja.NewExpr("plain | password_hash(scheme, salt=salt, ident=ident or none)", source.Pos{}))
 	return value.List{hash}, err
 }
 

@@ -44,7 +44,9 @@ func csvfile(r request, key string, options csvOptions) (value.List, error) {
 		return nil, err
 	}
 	reader := csv.NewReader(strings.NewReader(file.Text))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = '\t', -1, true
+	reader.Comma = '\t'
+	reader.FieldsPerRecord = -1
+	reader.LazyQuotes = true
 	if delimiter := []rune(options.Delimiter); len(delimiter) == 1 {
 		reader.Comma = delimiter[0]
 	} else if options.Delimiter != "TAB" && options.Delimiter != `\t` {

@@ -53,16 +53,22 @@ func fetchURL(r request, options urlOptions) (value.List, error) {
 
 func (o urlOptions) client() (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if transport.TLSClientConfig = (&tls.Config{InsecureSkipVerify: !o.ValidateCerts}); !o.UseProxy {
+	transport.TLSClientConfig = (&tls.Config{InsecureSkipVerify: !o.ValidateCerts})
+	if !o.UseProxy {
 		transport.Proxy = nil
 	}
 	if o.CAPath != "" {
 		authorities, err := os.ReadFile(o.CAPath)
-		if transport.TLSClientConfig.RootCAs = x509.NewCertPool(); !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(authorities) {
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, cmp.Or(err, fmt.Errorf("%s holds no certificate", o.CAPath))
 		}
 	}
-	return &http.Client{Transport: transport, Timeout: time.Duration(o.Timeout * float64(time.Second)), CheckRedirect: o.redirect}, nil
+	return &http.Client{
+		Transport:     transport,
+		Timeout:       time.Duration(o.Timeout * float64(time.Second)),
+		CheckRedirect: o.redirect,
+	}, nil
 }
 
 func (o urlOptions) redirect(next *http.Request, via []*http.Request) error {
@@ -87,7 +93,8 @@ func (o urlOptions) get(ctx context.Context, client *http.Client, address string
 	if err != nil {
 		return "", err
 	}
-	if request.Header.Set("User-Agent", o.Agent); o.Force {
+	request.Header.Set("User-Agent", o.Agent)
+	if o.Force {
 		request.Header.Set("Cache-Control", "no-cache")
 	}
 	for name, text := range o.Headers {

@@ -49,7 +49,8 @@ func env(r request, fallback value.Value) (value.List, error) {
 				return value.List{value.Text(text)}, nil
 			}
 			if slices.Contains(caller.Withheld, name) {
-				return nil, fmt.Errorf("%s was set in the shell that started this rollout, and not passed on; add --env %s", name, name)
+				return nil, fmt.Errorf(
+					"%s was set in the shell that started this rollout, and not passed on; add --env %s", name, name)
 			}
 		}
 		if text, set := os.LookupEnv(name); set || fallback == nil {

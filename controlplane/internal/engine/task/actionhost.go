@@ -57,7 +57,9 @@ func (h *actionHost) Render(ctx context.Context, template action.Template) (stri
 	return c.Render(parsed)
 }
 
-func (h *actionHost) RenderFile(ctx context.Context, name string, syntax jinja.Syntax, variables *value.Map) (string, error) {
+func (h *actionHost) RenderFile(
+	ctx context.Context, name string, syntax jinja.Syntax, variables *value.Map,
+) (string, error) {
 	search := h.caller.site.Task.Search
 	c, template, err := h.caller.env.Project.PrepareTemplate(h.Context(ctx), search, name, syntax, variables)
 	if err != nil {

@@ -116,7 +116,13 @@ func (a *Attempt) markTouched() {
 }
 
 func (a *Attempt) judge() judge {
-	return judge{render: a.render, decision: &a.decision, notes: a.notes, store: a.input.Store, attempt: a.input.ID.Attempt}
+	return judge{
+		render:   a.render,
+		decision: &a.decision,
+		notes:    a.notes,
+		store:    a.input.Store,
+		attempt:  a.input.ID.Attempt,
+	}
 }
 
 // perform decides and calls. It reports whether there is a result to judge.
@@ -245,7 +251,9 @@ func (a *Attempt) markUnpredictable() {
 	o := a.notes.outcome
 	o.Unpredictable = true
 	if o.Status == event.Failed || o.Status == event.Skipped {
-		a.notes.details = details{assumptions: []string{"it depends on what a command would have printed, so it cannot be predicted"}}
+		a.notes.details = details{
+			assumptions: []string{"it depends on what a command would have printed, so it cannot be predicted"},
+		}
 		o.skip("cannot be predicted")
 	}
 }

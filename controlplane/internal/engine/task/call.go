@@ -211,8 +211,12 @@ func (c *caller) newRequest(call *executorv1.Call, conn *connection) calls.Reque
 	}
 }
 
-func (c *caller) newCall(ctx context.Context, entry *catalog.Entry, request action.Call, conn *connection) *executorv1.Call {
-	task, options, noLog := c.decision.task, &c.env.Options, c.notes.noLog
+func (c *caller) newCall(
+	ctx context.Context, entry *catalog.Entry, request action.Call, conn *connection,
+) *executorv1.Call {
+	task := c.decision.task
+	options := &c.env.Options
+	noLog := c.notes.noLog
 	call := &executorv1.Call{
 		Module:        entry.Module,
 		Arguments:     value.MapToProto(request.Args),
@@ -268,7 +272,8 @@ func (c *caller) liveOutput() (show func(*executorv1.Output), end func()) {
 	host := secrets.Host(c.site.Host)
 	show = func(output *executorv1.Output) {
 		stderr := output.GetChannel() == executorv1.Channel_CHANNEL_STDERR
-		c.env.Sink.Emit(event.Output{Task: task, Host: host, Text: secrets.Text(string(output.GetText())), Stderr: stderr})
+		c.env.Sink.Emit(
+			event.Output{Task: task, Host: host, Text: secrets.Text(string(output.GetText())), Stderr: stderr})
 	}
 	end = func() { c.env.Sink.Emit(event.Output{Task: task, Host: host, Last: true}) }
 	return show, end

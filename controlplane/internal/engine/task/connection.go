@@ -47,7 +47,9 @@ func (s *settings) text(keyword *playbook.Setting, fallback string, variables ..
 	return cmp.Or(text, fallback)
 }
 
-func (s *settings) typed(typ value.Type, keyword *playbook.Setting, fallback value.Value, variables ...string) value.Value {
+func (s *settings) typed(
+	typ value.Type, keyword *playbook.Setting, fallback value.Value, variables ...string,
+) value.Value {
 	text := s.text(keyword, "", variables...)
 	if text == "" {
 		return fallback
@@ -121,11 +123,13 @@ func (s *settings) target(name string) transport.Target {
 	target.Password = s.text(nil, target.Password, loginPasswordNames...)
 	target.Program = s.text(nil, target.Program, "ansible_ssh_executable")
 	target.CacheDirectory = s.text(nil, behaviour.RemoteTemp, "ansible_remote_tmp")
-	target.Retries = int(s.typed(value.TypeInt, nil, value.Int(behaviour.LoginRetries), "ansible_ssh_retries").(value.Int))
+	target.Retries = int(
+		s.typed(value.TypeInt, nil, value.Int(behaviour.LoginRetries), "ansible_ssh_retries").(value.Int))
 	target.Arguments = s.text(nil, target.Arguments, "ansible_ssh_args")
 	target.CommonArguments = s.text(nil, target.CommonArguments, "ansible_ssh_common_args")
 	target.ExtraArguments = s.text(nil, target.ExtraArguments, "ansible_ssh_extra_args")
-	checking := s.typed(value.TypeBool, nil, value.Bool(!target.SkipHostKeyCheck), "ansible_ssh_host_key_checking", "ansible_host_key_checking")
+	checking := s.typed(value.TypeBool, nil, value.Bool(!target.SkipHostKeyCheck), "ansible_ssh_host_key_checking",
+		"ansible_host_key_checking")
 	target.SkipHostKeyCheck = !value.Truthy(checking)
 	if seconds, ok := s.typed(value.TypeInt, nil, nil, "ansible_ssh_timeout", "ansible_timeout").(value.Int); ok {
 		target.ConnectTimeout = time.Duration(seconds) * time.Second
@@ -151,6 +155,7 @@ func (s *settings) become() *executorv1.Become {
 		Method:     method,
 		User:       s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_"+method+"_user", "ansible_become_user"),
 		Executable: s.text(task.BecomeExe, "", "ansible_"+method+"_exe", "ansible_become_exe"),
-		Flags:      flags, Password: []byte(password),
+		Flags:      flags,
+		Password:   []byte(password),
 	}
 }

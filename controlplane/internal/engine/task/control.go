@@ -36,7 +36,9 @@ func (a *Attempt) resolveInclude(args *value.Map) error {
 
 func (a *Attempt) load(args *value.Map, sources []project.Version) (*playbook.Fragment, error) {
 	if a.site.Depth >= playbook.MaxNesting {
-		return nil, fmt.Errorf("includes and custom resources nest deeper than the limit of %d; one of them probably includes itself", playbook.MaxNesting)
+		return nil, fmt.Errorf(
+			"includes and custom resources nest deeper than the limit of %d; one of them probably includes itself",
+			playbook.MaxNesting)
 	}
 	return a.env.Project.LoadInclude(a.decision.task, args, sources)
 }

@@ -40,7 +40,10 @@ func (d Debugger) Edit(line string) {
 		d.Attempt.env.Say(event.Notice, "%s", debuggerHelp)
 		return
 	}
-	deleting, target, name, expression := parts[1] != "", parts[2], parts[3], parts[4]
+	deleting := parts[1] != ""
+	target := parts[2]
+	name := parts[3]
+	expression := parts[4]
 	into := &d.Edits.variables
 	if target == "task.args" {
 		into = &d.Edits.args
@@ -64,7 +67,10 @@ func (d Debugger) evaluate(expression string) (value.Value, bool) {
 		args = playbook.AsWritten(task.Args)
 	}
 	scope := a.render.scope.Under(&d.Edits.variables)
-	described := value.NewMap(3).Set("name", value.Text(task.Title())).Set("action", value.Text(task.Action)).Set("args", args)
+	described := value.NewMap(3).
+		Set("name", value.Text(task.Title())).
+		Set("action", value.Text(task.Action)).
+		Set("args", args)
 	known := value.NewMap(4)
 	known.Set("host", value.Text(a.site.Host))
 	known.Set("task_vars", jinja.Scoped{Scope: scope})

@@ -123,7 +123,8 @@ func (d decider) nameAction() error {
 }
 
 func neverChanges(task *playbook.Task) bool {
-	return slices.ContainsFunc(task.ChangedWhen, func(e *jinja.Expr) bool { return strings.EqualFold(e.Source(), "false") })
+	return slices.ContainsFunc(task.ChangedWhen,
+		func(e *jinja.Expr) bool { return strings.EqualFold(e.Source(), "false") })
 }
 
 // renderArguments renders and checks the arguments, and registers the secrets among them.

@@ -79,7 +79,9 @@ type Project interface {
 	FindFile(search project.SearchPath, subdirectory, name string) (string, error)
 	ReadFile(path string) ([]byte, error)
 	// PrepareTemplate finds and parses a template file, and returns the context to render it in.
-	PrepareTemplate(c *jinja.Context, search project.SearchPath, name string, syntax jinja.Syntax, variables *value.Map) (*jinja.Context, *jinja.Template, error)
+	PrepareTemplate(
+		c *jinja.Context, search project.SearchPath, name string, syntax jinja.Syntax, variables *value.Map,
+	) (*jinja.Context, *jinja.Template, error)
 
 	// FindEntry returns nil for a name that is no module or action, and EntryNames lists those that are.
 	FindEntry(name string, collections []string) (*catalog.Entry, error)
@@ -128,7 +130,8 @@ type Walk interface {
 	Scope(store *vars.Store, locals *value.Map) *vars.Scope
 	// DelegateScope is Scope for the host that the task is delegated to.
 	DelegateScope(host string, locals *value.Map) *vars.Scope
-	// ReadHosts is told of a pattern that a lookup has matched, and ReadFiles of a glob. They refuse what waves would make wrong.
+	// ReadHosts is told of a pattern that a lookup has matched, and ReadFiles of a glob. They refuse what waves would
+	// make wrong.
 	ReadHosts(pattern string) error
 	ReadFiles(glob string, found []string) error
 	// HasHandler reports whether something answers a notification, and HandlerNames lists all that would.

@@ -21,7 +21,9 @@ import (
 const maxActionDepth = 32
 
 // invoke runs a module or an action.
-func (c *caller) invoke(ctx context.Context, entry *catalog.Entry, request action.Call, depth int) (action.Result, error) {
+func (c *caller) invoke(
+	ctx context.Context, entry *catalog.Entry, request action.Call, depth int,
+) (action.Result, error) {
 	if entry.Action == nil || request.Module {
 		return c.callModule(ctx, entry, request)
 	}
@@ -139,7 +141,9 @@ func (h *actionHost) admitArguments(entry *catalog.Entry, call action.Call) (*va
 }
 
 // Probe implements [actions.Engine].
-func (h *actionHost) Probe(ctx context.Context, name string, args *value.Map, patience time.Duration) (action.Result, error) {
+func (h *actionHost) Probe(
+	ctx context.Context, name string, args *value.Map, patience time.Duration,
+) (action.Result, error) {
 	c := h.caller
 	nodes := c.env.Calls.Nodes
 	conn, err := c.connection()

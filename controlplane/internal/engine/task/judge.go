@@ -107,7 +107,9 @@ func (j judge) withhold(err error) {
 
 // conclude applies changed_when, failed_when and until, and then notifies.
 func (j judge) conclude() error {
-	r, o, task := j.render, j.notes.outcome, j.decision.task
+	r := j.render
+	o := j.notes.outcome
+	task := j.decision.task
 	if o.Failed() && (r.ctx.Err() != nil || j.notes.refused) { // No verdict of a module's, to overrule or to retry.
 		return nil
 	}

@@ -15,7 +15,8 @@ var shallowLookups = []string{"", "items", "list", "dict", "flattened", "indexed
 // itemsResolver lets an item be a host's variables although some are unknowable, since the task may not read those.
 func (r *Renderer) itemsResolver() resolver {
 	task := r.site.Task
-	if !slices.Contains(shallowLookups, catalog.ShortName(task.Loop.Lookup)) || task.IsInclude() && mayDecideForBatch(task) {
+	if !slices.Contains(shallowLookups, catalog.ShortName(task.Loop.Lookup)) ||
+		task.IsInclude() && mayDecideForBatch(task) {
 		return (*jinja.Context).Resolve
 	}
 	return (*jinja.Context).ResolvePartly

@@ -176,7 +176,8 @@ func splitLines(text string) value.List {
 		if end < 0 {
 			return append(lines, value.Text(text))
 		}
-		lines, text = append(lines, value.Text(text[:end])), text[end:]
+		lines = append(lines, value.Text(text[:end]))
+		text = text[end:]
 		for _, ending := range []string{"\r\n", "\u0085", "\u2028", "\u2029", text[:1]} {
 			if rest, ok := strings.CutPrefix(text, ending); ok {
 				text = rest

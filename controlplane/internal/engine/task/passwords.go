@@ -11,7 +11,12 @@ import (
 // The variables that hold passwords. Of several that are set, the first counts.
 var (
 	loginPasswordNames  = []string{"ansible_ssh_password", "ansible_ssh_pass", "ansible_password"}
-	becomePasswordNames = []string{"ansible_become_password", "ansible_become_pass", "ansible_sudo_pass", "ansible_su_pass"}
+	becomePasswordNames = []string{
+		"ansible_become_password",
+		"ansible_become_pass",
+		"ansible_sudo_pass",
+		"ansible_su_pass",
+	}
 )
 
 // IsPasswordName reports whether a variable holds the password of a login or of become.

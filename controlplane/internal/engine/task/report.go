@@ -28,7 +28,9 @@ func (a *Attempt) Report(part event.Part) {
 }
 
 func (r reporter) report(part event.Part) {
-	o, task, secrets := r.notes.outcome, r.decision.task, r.env.Secrets
+	o := r.notes.outcome
+	task := r.decision.task
+	secrets := r.env.Secrets
 	shown := r.site.Walk.Announce()
 	if r.site.Probing || r.site.Early && o.Failed() {
 		return
@@ -47,13 +49,18 @@ func (r reporter) report(part event.Part) {
 		return
 	}
 	result := &event.Result{
-		Task: shown, Part: part, Host: host,
-		Status: o.Status, Changed: o.Changed, Ignored: o.Ignored,
+		Task:      shown,
+		Part:      part,
+		Host:      host,
+		Status:    o.Status,
+		Changed:   o.Changed,
+		Ignored:   o.Ignored,
 		Resource:  task.IsResource() && !r.site.Silent,
 		Custom:    task.Kind == playbook.CustomResource,
 		Step:      r.site.Caller != nil,
 		Predicted: r.env.Options.Check || r.decision.mode != executorv1.Mode_MODE_UNSPECIFIED,
-		Guarded:   task.Guards != nil || task.ChangedWhen != nil || task.Args.Has("creates") || task.Args.Has("removes"),
+		Guarded: task.Guards != nil || task.ChangedWhen != nil || task.Args.Has("creates") ||
+			task.Args.Has("removes"),
 		SkippedBy: secrets.Name(o.SkippedBy),
 		Duration:  time.Since(r.notes.began),
 	}
@@ -77,7 +84,9 @@ func (r reporter) report(part event.Part) {
 
 // describe adds what no_log hides.
 func (r reporter) describe(result *event.Result) {
-	o, d, secrets := r.notes.outcome, &r.notes.details, r.env.Secrets
+	o := r.notes.outcome
+	d := &r.notes.details
+	secrets := r.env.Secrets
 	if entry := r.decision.task.Entry; entry != nil && entry.Speaks {
 		result.Speaks = o.Status != event.Skipped && result.Part != event.Summary && !o.Effects.Quiet
 	}
@@ -101,7 +110,8 @@ func (r reporter) describe(result *event.Result) {
 		})
 	}
 	for _, diff := range d.diffs {
-		text := secrets.Diff(diff.GetBeforeHeader(), diff.GetAfterHeader(), string(diff.GetBefore()), string(diff.GetAfter()))
+		text := secrets.Diff(diff.GetBeforeHeader(), diff.GetAfterHeader(), string(diff.GetBefore()),
+			string(diff.GetAfter()))
 		if diff.GetOmitted() != "" {
 			text = secrets.Textf("diff skipped: %s\n", diff.GetOmitted())
 		}

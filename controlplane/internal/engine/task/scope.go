@@ -75,7 +75,17 @@ func (s taskScope) loginDefault(name string) (value.Value, bool) {
 var readingLookups = []string{"file", "fileglob", "first_found", "template", "env", "vars"}
 
 // listLookups only rearrange their terms.
-var listLookups = []string{"items", "dict", "list", "nested", "together", "subelements", "sequence", "flattened", "indexed_items"}
+var listLookups = []string{
+	"items",
+	"dict",
+	"list",
+	"nested",
+	"together",
+	"subelements",
+	"sequence",
+	"flattened",
+	"indexed_items",
+}
 
 // watchedLookups makes a lookup that may act wait for the loop's earlier items, and notes that it has run.
 type watchedLookups struct {
@@ -83,7 +93,9 @@ type watchedLookups struct {
 	render *Renderer
 }
 
-func (w watchedLookups) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
+func (w watchedLookups) Lookup(
+	c *jinja.Context, name string, terms []value.Value, options *value.Map,
+) (value.List, error) {
 	short := catalog.ShortName(name)
 	if !slices.Contains(readingLookups, short) && !slices.Contains(listLookups, short) {
 		w.render.slot.Await()

@@ -48,7 +48,9 @@ func holdsSecretArgument(schema *value.Schema, name string, written value.Value)
 // idleLookups refuses the lookups that act or cost, which a task that does not run must not start.
 type idleLookups struct{ jinja.Host }
 
-func (l idleLookups) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
+func (l idleLookups) Lookup(
+	c *jinja.Context, name string, terms []value.Value, options *value.Map,
+) (value.List, error) {
 	if short := catalog.ShortName(name); short != "env" && short != "vars" && !slices.Contains(listLookups, short) {
 		return nil, errors.New("the task does not run")
 	}

@@ -37,7 +37,8 @@ func (e *Executors) path(platform execstream.Platform) (string, error) {
 	if platform == ownPlatform() {
 		return e.Self, nil
 	}
-	return "", fmt.Errorf("the node is %s, and there is no executor for it in %s; build one in muster's source, and move it there: %s",
+	return "", fmt.Errorf(
+		"the node is %s, and there is no executor for it in %s; build one in muster's source, and move it there: %s",
 		platform, dir, execstream.BuildCommand(platform))
 }
 
@@ -71,7 +72,8 @@ func LinuxExecutors(dir string) map[execstream.Platform]string {
 	}
 	entries, _ := os.ReadDir(dir) // A directory that cannot be read holds none.
 	for _, entry := range entries {
-		if arch, named := strings.CutPrefix(entry.Name(), "muster-executor-linux-"); named && !strings.Contains(arch, ".") {
+		arch, named := strings.CutPrefix(entry.Name(), "muster-executor-linux-")
+		if named && !strings.Contains(arch, ".") {
 			found[execstream.Platform{OS: "linux", Arch: arch}] = filepath.Join(dir, entry.Name())
 		}
 	}

@@ -74,7 +74,12 @@ type Pool struct {
 
 // NewPool returns a pool whose streams are masked with secrets.
 func NewPool(secrets *mask.Set, executors *Executors) *Pool {
-	return &Pool{secrets: secrets, executors: executors, slots: map[Target]*execstream.Slot{}, gates: map[string]*semaphore.Weighted{}}
+	return &Pool{
+		secrets:   secrets,
+		executors: executors,
+		slots:     map[Target]*execstream.Slot{},
+		gates:     map[string]*semaphore.Weighted{},
+	}
 }
 
 // Open returns the stream to a target, or an [*UnreachableError].

@@ -45,7 +45,8 @@ func (p *Pool) dialSSH(ctx context.Context, target Target) (*execstream.Client, 
 		// A wrong password is not tried again, which could lock the account.
 		asked := attempt <= target.Retries && !strings.Contains(login.Said, "Permission denied")
 		if !shed && !asked {
-			return nil, fmt.Errorf("Failed to connect to the host via ssh: %w%s", err, loginHint(target, login)) //nolint:staticcheck // Playbooks match on this wording.
+			return nil, fmt.Errorf("Failed to connect to the host via ssh: %w%s", err,
+				loginHint(target, login)) //nolint:staticcheck // Playbooks match on this wording.
 		}
 		backoff := firstBackoff << min(attempt-1, dialAttempts)
 		if shed {
@@ -81,7 +82,10 @@ func (p *Pool) login(ctx context.Context, target Target, argv []string, places i
 		defer stop()
 	}
 	return execstream.Launcher{
-		Secrets: p.secrets, Binary: p.executors.binary, Patience: loginPatience + target.ConnectTimeout, LoggedIn: leave,
+		Secrets:  p.secrets,
+		Binary:   p.executors.binary,
+		Patience: loginPatience + target.ConnectTimeout,
+		LoggedIn: leave,
 	}.Launch(ctx, cmd)
 }
 
@@ -134,14 +138,17 @@ func SSHClient(target Target) ([]string, error) {
 // droppedEarly recognises a server, or a jump host, that sheds a burst of connections.
 func droppedEarly(login *execstream.LoginError) bool {
 	said := func(phrase string) bool { return strings.Contains(login.Said, phrase) }
-	return slices.ContainsFunc([]string{"exchange_identification", "Exceeded MaxStartups", "Connection reset by"}, said) &&
+	return slices.ContainsFunc([]string{"exchange_identification", "Exceeded MaxStartups", "Connection reset by"},
+		said) &&
 		!slices.ContainsFunc([]string{"Connection refused", "Permission denied", "verification failed", "resolve hostname"}, said)
 }
 
 func loginHint(target Target, login *execstream.LoginError) string {
 	switch {
 	case strings.Contains(login.Said, "Host key verification failed"):
-		return fmt.Sprintf("\nThe host key of %s is unknown or has changed. Check its fingerprint, and add it to known_hosts.", target.Address)
+		return fmt.Sprintf(
+			"\nThe host key of %s is unknown or has changed. Check its fingerprint, and add it to known_hosts.",
+			target.Address)
 	case strings.Contains(login.Said, "Permission denied ("):
 		return "\nCheck ansible_user and ansible_ssh_private_key_file, or the keys in your agent."
 	}

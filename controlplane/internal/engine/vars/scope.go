@@ -67,7 +67,8 @@ func (s *Scope) Names() []string {
 	for _, layer := range slices.Backward(s.Layers) {
 		for _, name := range layer.Names() {
 			if !seen[name] {
-				seen[name], names = true, append(names, name)
+				seen[name] = true
+				names = append(names, name)
 			}
 		}
 	}
@@ -90,7 +91,8 @@ func (r Rule) Combine(maps ...*value.Map) *value.Map {
 		}
 		for _, e := range m.Entries() {
 			if !owned {
-				combined, owned = combined.Clone(), true
+				combined = combined.Clone()
+				owned = true
 			}
 			if under, ok := combined.Lookup(e.Key); ok && r == Merge {
 				e.Value = merge(under, e.Value)

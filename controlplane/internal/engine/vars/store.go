@@ -88,7 +88,8 @@ func (s *Store) AddFacts(facts *value.Map) {
 	if facts.Len() == 0 {
 		return
 	}
-	namespaced, injected := s.ownFacts().Clone(), value.NewMap(facts.Len())
+	namespaced := s.ownFacts().Clone()
+	injected := value.NewMap(facts.Len())
 	for name, v := range facts.All() {
 		if steers(name) {
 			continue
@@ -129,7 +130,21 @@ func steers(name string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 	return strings.HasSuffix(name, "_interpreter") ||
 		slices.ContainsFunc([]string{"ssh_", "become", "sudo", "su_", "doas_", "remote_", "shell_"}, hasPrefix) ||
-		slices.Contains([]string{"connection", "host", "port", "user", "password", "private_key_file", "timeout", "host_key_checking", "facts", "async_dir"}, name)
+		slices.Contains(
+			[]string{
+				"connection",
+				"host",
+				"port",
+				"user",
+				"password",
+				"private_key_file",
+				"timeout",
+				"host_key_checking",
+				"facts",
+				"async_dir",
+			},
+			name,
+		)
 }
 
 // ClearFacts forgets what was gathered.

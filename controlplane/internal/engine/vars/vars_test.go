@@ -18,10 +18,12 @@ func parse(t *testing.T, text string) *value.Map {
 
 func TestRulesAgreeBetweenLayersAndFlattening(t *testing.T) {
 	const weakText = `{"m": {"a": 1, "n": {"x": 1}}, "only": 1}`
-	weak, strong := parse(t, weakText), parse(t, `{"m": {"n": {"y": 2}}}`)
+	weak := parse(t, weakText)
+	strong := parse(t, `{"m": {"n": {"y": 2}}}`)
 	for rule, want := range map[Rule]string{Replace: "{'n': {'y': 2}}", Merge: "{'a': 1, 'n': {'x': 1, 'y': 2}}"} {
 		layered, _ := (&Scope{[]Layer{strong, (*value.Map)(nil), weak}, rule}).Lookup("m")
-		if flat := rule.Combine(nil, weak, strong); value.Repr(layered) != want || flat.Text("m") != want || !flat.Has("only") {
+		flat := rule.Combine(nil, weak, strong)
+		if value.Repr(layered) != want || flat.Text("m") != want || !flat.Has("only") {
 			t.Errorf("merge=%v: got %s and %s", rule, value.Repr(layered), value.Repr(flat))
 		}
 	}
@@ -31,15 +33,20 @@ func TestRulesAgreeBetweenLayersAndFlattening(t *testing.T) {
 }
 
 func TestFactsCannotSteerTheConnection(t *testing.T) {
-	facts := parse(t, `{"ansible_user_id": "a", "ansible_ssh_host_key_rsa_public": "k", "ansible_hostname": "h", "ansible_local": {},
+	facts := parse(
+		t,
+		`{"ansible_user_id": "a", "ansible_ssh_host_key_rsa_public": "k", "ansible_hostname": "h", "ansible_local": {},
 		"ansible_host": "x", "ansible_become": true, "ansible_become_exe": "x", "ansible_ssh_common_args": "x", "ansible_connection": "local",
-		"ansible_ssh_host_key_checking": false, "ansible_sudo_pass": "x", "ansible_remote_tmp": "x"}`)
+		"ansible_ssh_host_key_checking": false, "ansible_sudo_pass": "x", "ansible_remote_tmp": "x"}`,
+	)
 	var store Store
 	store.AddFacts(facts)
-	if got := store.Layer(Gathered).Names(); !slices.Equal(got, facts.Names()[:4]) || !slices.Equal(Steering(facts), facts.Names()[4:]) {
+	got := store.Layer(Gathered).Names()
+	if !slices.Equal(got, facts.Names()[:4]) || !slices.Equal(Steering(facts), facts.Names()[4:]) {
 		t.Errorf("kept %q", got)
 	}
-	if got := store.Facts().Names(); !slices.Equal(got, []string{"user_id", "ssh_host_key_rsa_public", "hostname", "ansible_local"}) {
+	if got := store.Facts().
+		Names(); !slices.Equal(got, []string{"user_id", "ssh_host_key_rsa_public", "hostname", "ansible_local"}) {
 		t.Errorf("ansible_facts has %q", got)
 	}
 }

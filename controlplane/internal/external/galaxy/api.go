@@ -194,7 +194,11 @@ func (a *api) signIn(ctx context.Context) error {
 		}
 		return nil
 	}
-	form := url.Values{"grant_type": {"refresh_token"}, "client_id": {cmp.Or(a.ClientID, "cloud-services")}, "refresh_token": {a.Token}}
+	form := url.Values{
+		"grant_type":    {"refresh_token"},
+		"client_id":     {cmp.Or(a.ClientID, "cloud-services")},
+		"refresh_token": {a.Token},
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.AuthURL, strings.NewReader(form.Encode()))
 	if err != nil {
 		return err
@@ -224,7 +228,8 @@ func (a *api) discover(ctx context.Context) error {
 	}
 	if reply.Versions == nil {
 		// Not wrapped: a wrong address must not pass for a missing collection.
-		return errors.New(a.URL + " is no Galaxy server: " + cmp.Or(err, errors.New("it lists no versions of its API")).Error())
+		return errors.New(
+			a.URL + " is no Galaxy server: " + cmp.Or(err, errors.New("it lists no versions of its API")).Error())
 	}
 	a.roots = map[string]string{}
 	for version, path := range reply.Versions {

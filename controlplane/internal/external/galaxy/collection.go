@@ -33,7 +33,8 @@ var collectionName = lazy.Regexp(`^[A-Za-z_]\w*\.[A-Za-z_]\w*$`)
 
 func checkCollectionName(name string) error {
 	if !collectionName().MatchString(name) {
-		return source.Errorf(source.Pos{}, "%q is not the name of a collection", name).WithHint("write it as NAMESPACE.NAME")
+		return source.Errorf(source.Pos{}, "%q is not the name of a collection", name).
+			WithHint("write it as NAMESPACE.NAME")
 	}
 	return nil
 }
@@ -53,7 +54,12 @@ func readCollection(tree string) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &candidate{name: text(info.Get("namespace")) + "." + text(info.Get("name")), version: text(info.Get("version")), tree: tree, needs: map[string]string{}}
+	c := &candidate{
+		name:    text(info.Get("namespace")) + "." + text(info.Get("name")),
+		version: text(info.Get("version")),
+		tree:    tree,
+		needs:   map[string]string{},
+	}
 	if needs := info.Get("dependencies"); needs != nil {
 		for _, pair := range needs.Pairs {
 			c.needs[pair.Key.Text] = text(pair.Value)
@@ -73,7 +79,8 @@ func (j *job) installed(name string) *candidate {
 	return nil
 }
 
-// fetchCollections returns what a repository, an archive or a directory holds: one collection, or one in each subdirectory.
+// fetchCollections returns what a repository, an archive or a directory holds: one collection, or one in each
+// subdirectory.
 func (j *job) fetchCollections(ctx context.Context, wanted Collection) (found []*candidate, err error) {
 	tree, inner := wanted.Name, "."
 	switch wanted.Kind {
@@ -121,13 +128,15 @@ func (j *job) installCollections(ctx context.Context, wanted []Collection) error
 	// Nothing is replaced until all has arrived.
 	for _, name := range names {
 		if c := chosen[name]; c.tree == "" {
-			if c.tree, err = j.download(ctx, c.server, c.download, c.digest); err != nil {
+			c.tree, err = j.download(ctx, c.server, c.download, c.digest)
+			if err != nil {
 				return fmt.Errorf("the collection %s could not be installed: %w", name, err)
 			}
 		}
 	}
 	for _, name := range names {
-		c, dir := chosen[name], collectionDir(j.CollectionsPath[0], name)
+		c := chosen[name]
+		dir := collectionDir(j.CollectionsPath[0], name)
 		if c.installed {
 			j.Say("%s is installed already", describe(name, c.version))
 		} else if err := place(c.tree, dir); err != nil {
@@ -175,6 +184,8 @@ func (c *candidate) describe(ctx context.Context) error {
 	if err != nil || release.Download == "" {
 		return cmp.Or(err, fmt.Errorf("%s names no archive", address))
 	}
-	c.download, c.digest, c.needs = resolveURL(address, release.Download), release.Artifact.SHA256, release.Metadata.Dependencies
+	c.download = resolveURL(address, release.Download)
+	c.digest = release.Artifact.SHA256
+	c.needs = release.Metadata.Dependencies
 	return nil
 }

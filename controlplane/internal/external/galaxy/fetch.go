@@ -47,7 +47,8 @@ func (j *job) hideCredentials(address string) {
 
 func (j *job) clone(ctx context.Context, repository, revision string) (dir string, err error) {
 	j.hideCredentials(repository)
-	if dir, err = os.MkdirTemp(j.scratch, ""); err == nil {
+	dir, err = os.MkdirTemp(j.scratch, "")
+	if err == nil {
 		_, err = runcmd.Clone(ctx, repository, revision, dir)
 	}
 	return dir, err
@@ -76,7 +77,8 @@ func (j *job) download(ctx context.Context, from *api, address, digest string) (
 	defer body.Close()
 	sum := sha256.New()
 	content := io.TeeReader(io.LimitReader(body, maxArchiveBytes), sum)
-	if dir, err = j.unpack(content, address); err != nil || digest == "" {
+	dir, err = j.unpack(content, address)
+	if err != nil || digest == "" {
 		return dir, err
 	}
 	if _, err := io.Copy(io.Discard, content); err != nil {
@@ -94,17 +96,22 @@ func (j *job) unpack(archive io.Reader, name string) (dir string, err error) {
 	case strings.HasSuffix(name, ".bz2"):
 		archive = bzip2.NewReader(archive)
 	default:
-		if archive, err = gzip.NewReader(archive); err != nil {
+		archive, err = gzip.NewReader(archive)
+		if err != nil {
 			return "", fmt.Errorf("%s is not a gzip archive: %w", name, err)
 		}
 	}
-	if dir, err = os.MkdirTemp(j.scratch, ""); err != nil {
+	dir, err = os.MkdirTemp(j.scratch, "")
+	if err != nil {
 		return "", err
 	}
 	var size, entries int64
 	err = tarball.Unpack(archive, dir, 0o700, func(header *tar.Header) error {
-		if size, entries = size+min(header.Size, maxArchiveBytes+1), entries+1; size > maxArchiveBytes || entries > maxArchiveEntries {
-			return fmt.Errorf("it unpacks to more than the limit of %d GiB or %d files", maxArchiveBytes>>30, maxArchiveEntries)
+		size = size + min(header.Size, maxArchiveBytes+1)
+		entries = entries + 1
+		if size > maxArchiveBytes || entries > maxArchiveEntries {
+			return fmt.Errorf("it unpacks to more than the limit of %d GiB or %d files", maxArchiveBytes>>30,
+				maxArchiveEntries)
 		}
 		return nil
 	})

@@ -91,7 +91,8 @@ func place(tree, destination string) error {
 		return err
 	}
 	defer os.RemoveAll(staging)
-	fresh, former := filepath.Join(staging, "fresh"), filepath.Join(staging, "former")
+	fresh := filepath.Join(staging, "fresh")
+	former := filepath.Join(staging, "former")
 	if err := errors.Join(os.CopyFS(fresh, os.DirFS(tree)), os.RemoveAll(filepath.Join(fresh, ".git"))); err != nil {
 		return err
 	}

@@ -14,9 +14,13 @@ func TestRangesOrderVersionsAsNumbers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		version := rapid.SliceOfN(rapid.IntRange(0, 12), 3, 3)
 		spell := func(v []int) string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]) }
-		low, high, hole, v := version.Draw(t, "low"), version.Draw(t, "high"), version.Draw(t, "hole"), version.Draw(t, "v")
+		low := version.Draw(t, "low")
+		high := version.Draw(t, "high")
+		hole := version.Draw(t, "hole")
+		v := version.Draw(t, "v")
 		r, err := parseRange(fmt.Sprintf(">=%s, <%s,!= %s", spell(low), spell(high), spell(hole)))
-		if want := slices.Compare(v, low) >= 0 && slices.Compare(v, high) < 0 && !slices.Equal(v, hole); err != nil || r.admits(spell(v)) != want {
+		want := slices.Compare(v, low) >= 0 && slices.Compare(v, high) < 0 && !slices.Equal(v, hole)
+		if err != nil || r.admits(spell(v)) != want {
 			t.Fatalf("%v on %v: want %t, %v", r, v, want, err)
 		}
 	})

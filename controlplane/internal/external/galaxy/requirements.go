@@ -83,7 +83,8 @@ func (r *reader) file(path string, from source.Pos, depth int) {
 	root, err := readYAML(path)
 	switch {
 	case depth > maxIncludes:
-		r.failf(from, "one of them probably includes itself", "requirements include each other deeper than the limit of %d", maxIncludes)
+		r.failf(from, "one of them probably includes itself",
+			"requirements include each other deeper than the limit of %d", maxIncludes)
 	case err != nil:
 		r.errs = append(r.errs, source.At(from, err))
 	case root.IsNull():
@@ -111,7 +112,8 @@ func (r *reader) items(n *yaml.Node) []*yaml.Node {
 func (r *reader) only(n *yaml.Node, known ...string) {
 	for _, pair := range n.Pairs {
 		if !slices.Contains(known, pair.Key.Text) {
-			r.failf(pair.Key.Pos, cmp.Or(suggest.Hint(pair.Key.Text, known), "use "+strings.Join(known, ", ")), "a requirement has no key %q", pair.Key.Text)
+			r.failf(pair.Key.Pos, cmp.Or(suggest.Hint(pair.Key.Text, known), "use "+strings.Join(known, ", ")),
+				"a requirement has no key %q", pair.Key.Text)
 		}
 	}
 }
@@ -135,7 +137,8 @@ func (r *reader) roles(list *yaml.Node, dir string, depth int) {
 		}
 		r.only(n, "name", "role", "src", "scm", "version")
 		role, err := roleAt(n)
-		if r.errs = append(r.errs, err); err == nil {
+		r.errs = append(r.errs, err)
+		if err == nil {
 			r.Roles = append(r.Roles, role)
 		}
 	}
@@ -143,7 +146,8 @@ func (r *reader) roles(list *yaml.Node, dir string, depth int) {
 
 // roleAt reads a requirement, or an entry of a role's dependencies.
 func roleAt(n *yaml.Node) (Role, error) {
-	name, src := cmp.Or(text(n.Get("name")), text(n.Get("role"))), text(n.Get("src"))
+	name := cmp.Or(text(n.Get("name")), text(n.Get("role")))
+	src := text(n.Get("src"))
 	role := splitRole(cmp.Or(src, name, text(n)))
 	role.Pos, role.Version = n.Pos, cmp.Or(text(n.Get("version")), role.Version)
 	if src != "" {
@@ -153,7 +157,8 @@ func roleAt(n *yaml.Node) (Role, error) {
 	case scm == "git":
 		role.Git = true
 	case scm != "" || strings.HasPrefix(role.Source, "hg+"):
-		return role, source.Errorf(n.Pos, "git is the only scm that muster has").WithHint("name a git repository or an archive")
+		return role, source.Errorf(n.Pos, "git is the only scm that muster has").
+			WithHint("name a git repository or an archive")
 	}
 	return role, role.check()
 }
@@ -184,7 +189,8 @@ func (role Role) check() error {
 	case role.Source == "":
 		return source.Errorf(role.Pos, "the entry names no role").WithHint("give it a name or a src")
 	case !filepath.IsLocal(role.Name) || filepath.Clean(role.Name) == ".":
-		return source.Errorf(role.Pos, "a role cannot be called %q", role.Name).WithHint("its name is its directory under the roles path")
+		return source.Errorf(role.Pos, "a role cannot be called %q", role.Name).
+			WithHint("its name is its directory under the roles path")
 	}
 	return nil
 }
@@ -192,10 +198,14 @@ func (role Role) check() error {
 func (r *reader) collection(n *yaml.Node) {
 	r.only(n, "name", "version", "source", "type", "signatures")
 	if signatures := n.Get("signatures"); !signatures.IsNull() {
-		r.failf(signatures.Pos, "remove the key, or install this collection with ansible-galaxy", "muster checks digests, not signatures")
+		r.failf(signatures.Pos, "remove the key, or install this collection with ansible-galaxy",
+			"muster checks digests, not signatures")
 	}
-	kind, name, server := Kind(text(n.Get("type"))), cmp.Or(text(n.Get("name")), text(n)), text(n.Get("source"))
-	if kinds := []Kind{"", FromGalaxy, FromGit, FromURL, FromFile, FromDir, FromSubdirs}; !slices.Contains(kinds, kind) {
+	kind := Kind(text(n.Get("type")))
+	name := cmp.Or(text(n.Get("name")), text(n))
+	server := text(n.Get("source"))
+	kinds := []Kind{"", FromGalaxy, FromGit, FromURL, FromFile, FromDir, FromSubdirs}
+	if !slices.Contains(kinds, kind) {
 		r.failf(n.Get("type").Pos, "use galaxy, git, url, file, dir or subdirs", "a collection has no type %q", kind)
 		return
 	}
@@ -229,7 +239,8 @@ func splitCollection(spec string, kind Kind) Collection {
 	default:
 		c.Kind = FromGalaxy
 		if i := strings.IndexAny(spec, ":<>=!"); i >= 0 {
-			c.Name, c.Version = spec[:i], strings.TrimPrefix(spec[i:], ":")
+			c.Name = spec[:i]
+			c.Version = strings.TrimPrefix(spec[i:], ":")
 		}
 	}
 	return c

@@ -39,7 +39,12 @@ type resolver struct {
 }
 
 func (j *job) resolve(ctx context.Context, wanted []Collection) (map[string]*candidate, error) {
-	r := &resolver{job: j, given: map[string]*candidate{}, listed: map[string][]*candidate{}, chosen: map[string]*candidate{}}
+	r := &resolver{
+		job:    j,
+		given:  map[string]*candidate{},
+		listed: map[string][]*candidate{},
+		chosen: map[string]*candidate{},
+	}
 	demands, err := r.demands(ctx, wanted, "")
 	if err == nil {
 		err = r.meet(ctx, demands, 0)
@@ -62,7 +67,8 @@ func (r *resolver) demands(ctx context.Context, wanted []Collection, by string) 
 			return nil, source.At(one.Pos, fmt.Errorf("the collection %s could not be installed: %w", one.Name, err))
 		}
 		for _, c := range found {
-			r.given[c.name], all = c, append(all, demand{Collection: Collection{Pos: one.Pos, Name: c.name}, by: by})
+			r.given[c.name] = c
+			all = append(all, demand{Collection: Collection{Pos: one.Pos, Name: c.name}, by: by})
 		}
 	}
 	return all, nil
@@ -104,8 +110,10 @@ func (r *resolver) meet(ctx context.Context, demands []demand, next int) error {
 }
 
 func (r *resolver) choose(ctx context.Context, c *candidate, demands []demand, next int) error {
-	if r.tries++; r.tries > maxTries {
-		return fmt.Errorf("no versions that fit together were found within the limit of %d tries; pin some of them", maxTries)
+	r.tries++
+	if r.tries > maxTries {
+		return fmt.Errorf("no versions that fit together were found within the limit of %d tries; pin some of them",
+			maxTries)
 	}
 	if err := c.describe(ctx); err != nil {
 		return err
@@ -114,9 +122,11 @@ func (r *resolver) choose(ctx context.Context, c *candidate, demands []demand, n
 	for _, name := range slices.Sorted(maps.Keys(c.needs)) {
 		need := splitCollection(name, "")
 		if need.Kind != FromGalaxy && need.Kind != FromGit {
-			return fmt.Errorf("%s depends on %q, which is neither a collection's name nor a git repository", c.name, name)
+			return fmt.Errorf("%s depends on %q, which is neither a collection's name nor a git repository", c.name,
+				name)
 		}
-		if need.Version = cmp.Or(need.Version, c.needs[name]); !r.NoDependencies {
+		need.Version = cmp.Or(need.Version, c.needs[name])
+		if !r.NoDependencies {
 			needs = append(needs, need)
 		}
 	}
@@ -130,7 +140,8 @@ func (r *resolver) choose(ctx context.Context, c *candidate, demands []demand, n
 
 func fits(c *candidate, demands []demand) bool {
 	// A collection that is still being written may have no version.
-	return c.version == "" || !slices.ContainsFunc(demands, func(d demand) bool { return !d.versions.admits(c.version) })
+	return c.version == "" ||
+		!slices.ContainsFunc(demands, func(d demand) bool { return !d.versions.admits(c.version) })
 }
 
 func conflict(demands []demand) error {
@@ -138,7 +149,9 @@ func conflict(demands []demand) error {
 	for _, d := range demands {
 		wishes = append(wishes, fmt.Sprintf("%s for %s", cmp.Or(d.Version, "any"), cmp.Or(d.by, "the requirements")))
 	}
-	return conflictError{source.Errorf(demands[0].Pos, "no version of %s is %s", demands[0].Name, strings.Join(wishes, " and "))}
+	return conflictError{
+		source.Errorf(demands[0].Pos, "no version of %s is %s", demands[0].Name, strings.Join(wishes, " and ")),
+	}
 }
 
 func (r *resolver) forced(demands []demand) bool {
@@ -146,7 +159,8 @@ func (r *resolver) forced(demands []demand) bool {
 }
 
 func (r *resolver) atHand(_ context.Context, demands []demand) ([]*candidate, error) {
-	given, installed := r.given[demands[0].Name], r.installed(demands[0].Name)
+	given := r.given[demands[0].Name]
+	installed := r.installed(demands[0].Name)
 	switch {
 	case given != nil && (installed == nil || installed.version != given.version || r.forced(demands) || r.Upgrade):
 		return []*candidate{given}, nil
@@ -168,12 +182,17 @@ func (r *resolver) onServers(ctx context.Context, demands []demand) ([]*candidat
 		for _, server := range r.serversFor(wanted.Server) {
 			versions, err := server.versions(ctx, wanted.Name)
 			if err != nil && !errors.Is(err, errNotFound) {
-				return nil, source.At(wanted.Pos, fmt.Errorf("the collection %s could not be looked up: %w", wanted.Name, err))
+				return nil, source.At(wanted.Pos,
+					fmt.Errorf("the collection %s could not be looked up: %w", wanted.Name, err))
 			}
-			all, asked = append(all, versions...), append(asked, server.URL)
+			all = append(all, versions...)
+			asked = append(asked, server.URL)
 		}
 		if all == nil {
-			return nil, conflictError{source.Errorf(wanted.Pos, "the collection %s, for %s, was not found on %s", wanted.Name, cmp.Or(wanted.by, "the requirements"), strings.Join(asked, " or "))}
+			return nil, conflictError{
+				source.Errorf(wanted.Pos, "the collection %s, for %s, was not found on %s", wanted.Name,
+					cmp.Or(wanted.by, "the requirements"), strings.Join(asked, " or ")),
+			}
 		}
 		if installed := r.installed(wanted.Name); installed != nil && r.Upgrade && !r.forced(demands) {
 			all = slices.Insert(all, 0, installed)
@@ -182,7 +201,8 @@ func (r *resolver) onServers(ctx context.Context, demands []demand) ([]*candidat
 		r.listed[wanted.Name] = all
 	}
 	early := r.Prereleases || slices.ContainsFunc(demands, func(d demand) bool { return d.versions.pins() })
-	return slices.DeleteFunc(slices.Clone(r.listed[wanted.Name]), func(c *candidate) bool { return isPrerelease(c.version) && !early && !c.installed }), nil
+	return slices.DeleteFunc(slices.Clone(r.listed[wanted.Name]),
+		func(c *candidate) bool { return isPrerelease(c.version) && !early && !c.installed }), nil
 }
 
 func (j *job) serversFor(named string) []*api {

@@ -25,12 +25,15 @@ const installInfo = "meta/.galaxy_install_info"
 const maxRequirements = 5000
 
 func (j *job) installRoles(ctx context.Context, queue []Role) error {
-	asked, seen := len(queue), map[string]bool{}
+	asked := len(queue)
+	seen := map[string]bool{}
 	for i := 0; i < len(queue); i++ {
 		role := queue[i]
 		if seen[role.Name] {
 			continue
-		} else if seen[role.Name] = true; len(seen) > maxRequirements {
+		}
+		seen[role.Name] = true
+		if len(seen) > maxRequirements {
 			return fmt.Errorf("the roles depend on more than the limit of %d others", maxRequirements)
 		}
 		needs, err := j.installRole(ctx, role, j.ForceDependencies || j.Force && i < asked)
@@ -47,11 +50,13 @@ func (j *job) installRoles(ctx context.Context, queue []Role) error {
 
 // installRole returns the roles that this one needs.
 func (j *job) installRole(ctx context.Context, role Role, force bool) ([]Role, error) {
-	if i := slices.IndexFunc(j.RolesPath, func(dir string) bool { return exists(filepath.Join(dir, role.Name)) }); i >= 0 && !force {
+	i := slices.IndexFunc(j.RolesPath, func(dir string) bool { return exists(filepath.Join(dir, role.Name)) })
+	if i >= 0 && !force {
 		dir := filepath.Join(j.RolesPath[i], role.Name)
 		info, _ := readYAML(filepath.Join(dir, installInfo)) // A role that was put there by hand has none.
 		if have := text(info.Get("version")); role.Version != "" && have != role.Version {
-			j.Warn("the role %s is installed as %s, not %s; --force replaces it", role.Name, cmp.Or(have, "an unknown version"), role.Version)
+			j.Warn("the role %s is installed as %s, not %s; --force replaces it", role.Name,
+				cmp.Or(have, "an unknown version"), role.Version)
 		} else {
 			j.Say("%s is installed already", describe(role.Name, have))
 		}
@@ -64,7 +69,9 @@ func (j *job) installRole(ctx context.Context, role Role, force bool) ([]Role, e
 	if err != nil {
 		return nil, err
 	}
-	info := value.NewMap(2).Set("install_date", value.Text(time.Now().UTC().Format(time.ANSIC))).Set("version", value.Text(version))
+	info := value.NewMap(2).
+		Set("install_date", value.Text(time.Now().UTC().Format(time.ANSIC))).
+		Set("version", value.Text(version))
 	if err := writeWithin(tree, installInfo, yaml.Format{Flow: yaml.FlowNever}.Emit(info)); err != nil {
 		return nil, err
 	}
@@ -124,7 +131,8 @@ func (j *job) fetchRole(ctx context.Context, role Role) (tree, version string, e
 		err = errors.New("there is no server to ask")
 		for _, server := range j.apis {
 			var address string
-			if address, version, err = server.findRole(ctx, role); err == nil {
+			address, version, err = server.findRole(ctx, role)
+			if err == nil {
 				tree, err = j.download(ctx, server, address, "")
 				return tree, version, err
 			} else if !errors.Is(err, errNotFound) {
@@ -162,7 +170,8 @@ func (a *api) findRole(ctx context.Context, role Role) (address, version string,
 	}
 	slices.SortStableFunc(releases, func(a, b release) int { return compareVersions(b.Name, a.Name) })
 	chosen := release{Name: cmp.Or(role.Version, found[0].Branch, "master")}
-	if i := slices.IndexFunc(releases, func(r release) bool { return r.Name == role.Version || role.Version == "" }); i >= 0 {
+	i := slices.IndexFunc(releases, func(r release) bool { return r.Name == role.Version || role.Version == "" })
+	if i >= 0 {
 		chosen = releases[i]
 	} else if len(releases) > 0 && role.Version != cmp.Or(found[0].Branch, "master") {
 		return "", "", fmt.Errorf("%s has no version %s of it; the newest is %s", a.URL, role.Version, releases[0].Name)
@@ -189,7 +198,9 @@ func (j *job) dependencies(dir string) (needs []Role, err error) {
 		list := cmp.Or(root.Get("dependencies"), root.Get("roles"), root)
 		for _, n := range list.Items {
 			// A bare name is a role of the project, and one with two dots is in a collection.
-			if role, err := roleAt(n); err == nil && (role.Git || isURL(role.Source) || strings.Count(role.Source, ".") == 1 && !strings.ContainsAny(role.Source, "/{")) {
+			role, err := roleAt(n)
+			if err == nil &&
+				(role.Git || isURL(role.Source) || strings.Count(role.Source, ".") == 1 && !strings.ContainsAny(role.Source, "/{")) {
 				needs = append(needs, role)
 			}
 		}

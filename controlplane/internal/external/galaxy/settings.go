@@ -9,7 +9,12 @@ import (
 // Configured returns an installer with the paths and the servers of ansible.cfg.
 func Configured(settings *config.Settings) Installer {
 	g := settings.Galaxy
-	in := Installer{RolesPath: settings.RolesPath, CollectionsPath: settings.CollectionsPath, Insecure: g.Insecure, Timeout: time.Duration(g.Seconds) * time.Second}
+	in := Installer{
+		RolesPath:       settings.RolesPath,
+		CollectionsPath: settings.CollectionsPath,
+		Insecure:        g.Insecure,
+		Timeout:         time.Duration(g.Seconds) * time.Second,
+	}
 	for _, server := range g.Servers {
 		in.Servers = append(in.Servers, Server(*server))
 	}

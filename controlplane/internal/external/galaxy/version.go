@@ -22,7 +22,8 @@ func parseRange(text string) (r versionRange, err error) {
 		switch {
 		case part == "" || version == "*":
 		case !semver.IsValid("v"+version) || !slices.Contains([]string{"", "=", "==", "!=", "<", "<=", ">", ">="}, operator):
-			return nil, source.Errorf(source.Pos{}, "%q is not a range of versions", text).WithHint(`write it as "1.2.0", or as ">=1.2.0,<2.0.0"`)
+			return nil, source.Errorf(source.Pos{}, "%q is not a range of versions", text).
+				WithHint(`write it as "1.2.0", or as ">=1.2.0,<2.0.0"`)
 		default:
 			r = append(r, condition{operator, version})
 		}

@@ -31,7 +31,8 @@ func Clone(ctx context.Context, repository, revision, dir string) (commit string
 		return "", fmt.Errorf("%q is not a branch, a tag or a commit", revision)
 	}
 	// Line endings are part of a digest, and of what a template renders.
-	if _, err := Run(ctx, "", nil, "git", "clone", "--quiet", "--config", "core.autocrlf=false", "--", repository, dir); err != nil {
+	if _, err := Run(ctx, "", nil, "git", "clone", "--quiet", "--config", "core.autocrlf=false", "--", repository,
+		dir); err != nil {
 		return "", fmt.Errorf("the repository could not be cloned: %w", err)
 	}
 	if revision != "" {

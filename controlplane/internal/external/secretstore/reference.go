@@ -20,7 +20,8 @@ func ParseReference(text string) (Reference, error) {
 	segments := strings.Split(path, "/")
 	isOdd := func(segment string) bool { return segment == "" || segment == "." || segment == ".." }
 	if len(segments) < 2 || slices.ContainsFunc(segments, isOdd) || strings.ContainsAny(text, "\r\n") {
-		return Reference{}, errors.New("a reference into the store is MOUNT/PATH#FIELD, such as secret/shop/db#password")
+		return Reference{}, errors.New(
+			"a reference into the store is MOUNT/PATH#FIELD, such as secret/shop/db#password")
 	}
 	return Reference{Path: path, Field: field}, nil
 }

@@ -94,7 +94,8 @@ func (s *Store) Read(ctx context.Context, ref Reference) (value.Value, error) {
 	}
 	field, found := got.fields.Get(ref.Field)
 	if !found {
-		return nil, s.errorf("has no field %q in %s, only %s", ref.Field, ref.Path, strings.Join(got.fields.Names(), ", "))
+		return nil, s.errorf("has no field %q in %s, only %s", ref.Field, ref.Path,
+			strings.Join(got.fields.Names(), ", "))
 	}
 	return field, nil
 }
@@ -131,7 +132,8 @@ func (s *Store) logIn(ctx context.Context) error {
 	var proof map[string]any
 	switch c := s.config; {
 	case c.RoleID != "":
-		method, proof = "approle", map[string]any{"role_id": c.RoleID, "secret_id": c.SecretID}
+		method = "approle"
+		proof = map[string]any{"role_id": c.RoleID, "secret_id": c.SecretID}
 	case c.JWT != "":
 		method, proof = "jwt", map[string]any{"role": c.Role, "jwt": c.JWT}
 	default:

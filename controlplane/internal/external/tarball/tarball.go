@@ -40,7 +40,8 @@ func unpackEntry(root *os.Root, header *tar.Header, content io.Reader, dirMode f
 	if header.Typeflag == tar.TypeXGlobalHeader { // git archive notes its commit there.
 		return nil
 	}
-	name, mode := filepath.Clean(header.Name), fs.FileMode(header.Mode).Perm()
+	name := filepath.Clean(header.Name)
+	mode := fs.FileMode(header.Mode).Perm()
 	if err := root.MkdirAll(filepath.Dir(name), dirMode); err != nil || name == "." {
 		return err
 	}

@@ -37,20 +37,23 @@ func Load() (*Settings, error) {
 		return nil, err
 	}
 	l := &loader{Settings: Defaults(), workDir: workDir, written: map[string]*entry{}}
-	if l.File = l.locate(); l.File != "" {
+	l.File = l.locate()
+	if l.File != "" {
 		if err := l.readFile(); err != nil {
 			return nil, err
 		}
 	}
 	for _, pair := range os.Environ() {
-		if name, text, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "ANSIBLE_") && name != "ANSIBLE_CONFIG" && name != "ANSIBLE_HOME" && text != "" {
+		name, text, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, "ANSIBLE_") && name != "ANSIBLE_CONFIG" && name != "ANSIBLE_HOME" && text != "" {
 			l.note(name, text)
 		}
 	}
 	if _, err := l.store(l.local()); err != nil {
 		return nil, err
 	}
-	if l.Carried, err = l.store(l.table()); err != nil {
+	l.Carried, err = l.store(l.table())
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range l.Galaxy.names {
@@ -85,7 +88,8 @@ func (l *loader) note(key, text string) {
 func (l *loader) store(table []Setting) (given []string, err error) {
 	for _, setting := range table {
 		if e := l.written["["+setting.Section+"] "+setting.Key]; e != nil {
-			if e.used = true; e.text == "" {
+			e.used = true
+			if e.text == "" {
 				continue
 			} else if err := setting.store(e.text, filepath.Dir(l.File)); err != nil {
 				return nil, source.Errorf(lineOf(l.file, setting.Key), "%s %s, not %q", setting.Key, err, e.text)
@@ -111,13 +115,20 @@ func (l *loader) readGalaxyServer(name string) error {
 		"url": text(&server.URL), "token": text(&server.Token), "username": text(&server.Username), "password": text(&server.Password),
 		"auth_url": text(&server.AuthURL), "client_id": text(&server.ClientID), "validate_certs": unless(&server.Insecure),
 	} {
-		table = append(table, Setting{Section: "galaxy_server." + name, Key: key, Variable: strings.ToUpper("ANSIBLE_GALAXY_SERVER_" + name + "_" + key), field: into})
+		table = append(table, Setting{
+			Section:  "galaxy_server." + name,
+			Key:      key,
+			Variable: strings.ToUpper("ANSIBLE_GALAXY_SERVER_" + name + "_" + key),
+			field:    into,
+		})
 	}
 	if _, err := l.store(table); err != nil {
 		return err
 	}
-	if l.Galaxy.Servers = append(l.Galaxy.Servers, server); server.URL == "" {
-		return source.Errorf(lineOf(l.file, "server_list"), "the Galaxy server %s has no url", name).WithHint("give it one under [galaxy_server." + name + "]")
+	l.Galaxy.Servers = append(l.Galaxy.Servers, server)
+	if server.URL == "" {
+		return source.Errorf(lineOf(l.file, "server_list"), "the Galaxy server %s has no url", name).
+			WithHint("give it one under [galaxy_server." + name + "]")
 	}
 	return nil
 }
@@ -172,15 +183,21 @@ func (l *loader) locate() string {
 }
 
 func (l *loader) readFile() (err error) {
-	if l.file, err = source.Read(l.File); err != nil {
+	l.file, err = source.Read(l.File)
+	if err != nil {
 		return err
 	}
 	l.file.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(l.file.Text)
 	parsed, err := ini.LoadSources(ini.LoadOptions{
-		InsensitiveKeys: true, IgnoreInlineComment: true, IgnoreContinuation: true, AllowPythonMultilineValues: true, AllowBooleanKeys: true,
+		InsensitiveKeys:            true,
+		IgnoreInlineComment:        true,
+		IgnoreContinuation:         true,
+		AllowPythonMultilineValues: true,
+		AllowBooleanKeys:           true,
 	}, []byte(l.file.Text))
 	if err != nil {
-		return source.Errorf(source.Pos{File: l.file}, "%s", strings.TrimSpace(err.Error())).WithHint("write `key = value` lines under a [section]")
+		return source.Errorf(source.Pos{File: l.file}, "%s", strings.TrimSpace(err.Error())).
+			WithHint("write `key = value` lines under a [section]")
 	}
 	for _, section := range parsed.Sections() {
 		for _, key := range section.Keys() {

@@ -20,7 +20,8 @@ type field struct {
 func text(into *string, choices ...string) field {
 	return field{
 		store: func(text, _ string) error {
-			if *into = text; choices != nil && !slices.Contains(choices, text) {
+			*into = text
+			if choices != nil && !slices.Contains(choices, text) {
 				return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
 			}
 			return nil
@@ -46,16 +47,19 @@ func typed(typ value.Type, store func(value.Value), load func() value.Value) fie
 }
 
 func flag(into *bool) field {
-	return typed(value.TypeBool, func(v value.Value) { *into = bool(v.(value.Bool)) }, func() value.Value { return value.Bool(*into) })
+	return typed(value.TypeBool, func(v value.Value) { *into = bool(v.(value.Bool)) },
+		func() value.Value { return value.Bool(*into) })
 }
 
 // unless is flag for a setting that is on by default, kept as its opposite.
 func unless(into *bool) field {
-	return typed(value.TypeBool, func(v value.Value) { *into = !bool(v.(value.Bool)) }, func() value.Value { return value.Bool(!*into) })
+	return typed(value.TypeBool, func(v value.Value) { *into = !bool(v.(value.Bool)) },
+		func() value.Value { return value.Bool(!*into) })
 }
 
 func number(into *int) field {
-	return typed(value.TypeInt, func(v value.Value) { *into = int(v.(value.Int)) }, func() value.Value { return value.Int(*into) })
+	return typed(value.TypeInt, func(v value.Value) { *into = int(v.(value.Int)) },
+		func() value.Value { return value.Int(*into) })
 }
 
 func absolute(path, base string) string {
@@ -73,7 +77,8 @@ func list(into *[]string, separator string, paths bool) field {
 	return field{load: func() value.Value { return value.Texts(*into) }, store: func(text, base string) error {
 		*into = nil
 		for item := range strings.SplitSeq(text, separator) {
-			if item = strings.TrimSpace(item); item != "" && paths {
+			item = strings.TrimSpace(item)
+			if item != "" && paths {
 				*into = append(*into, absolute(item, base))
 			} else if item != "" {
 				*into = append(*into, item)

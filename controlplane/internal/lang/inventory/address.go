@@ -27,7 +27,8 @@ func parseAddress(text string) (address, error) {
 		return address{name: text}, nil
 	}
 	name := text[:colon]
-	if inner, ok := strings.CutPrefix(name, "["); ok && strings.HasSuffix(inner, "]") && strings.Count(inner, ":") != 1 && !isRange(inner[:len(inner)-1]) {
+	inner, ok := strings.CutPrefix(name, "[")
+	if ok && strings.HasSuffix(inner, "]") && strings.Count(inner, ":") != 1 && !isRange(inner[:len(inner)-1]) {
 		name = inner[:len(inner)-1]
 	} else if len(splitOutsideBrackets(text, func(r rune) bool { return r == ':' })) != 2 || strings.Contains(text, "::") {
 		return address{name: text}, nil
@@ -78,11 +79,13 @@ func expandRanges(pattern string) ([]string, error) {
 		items := []string{""}
 		if found {
 			var bounds string
-			if bounds, rest, found = strings.Cut(tail, "]"); !found {
+			bounds, rest, found = strings.Cut(tail, "]")
+			if !found {
 				return nil, fmt.Errorf("the range in %q has no closing bracket", pattern)
 			}
 			var err error
-			if items, err = rangeItems(bounds, maxRange/len(names)); err != nil {
+			items, err = rangeItems(bounds, maxRange/len(names))
+			if err != nil {
 				return nil, fmt.Errorf("the range in %q %w", pattern, err)
 			}
 		}
@@ -92,7 +95,8 @@ func expandRanges(pattern string) ([]string, error) {
 				longer = append(longer, name+head+item)
 			}
 		}
-		if names = longer; !found {
+		names = longer
+		if !found {
 			return names, nil
 		}
 	}
@@ -118,19 +122,22 @@ func rangeItems(bounds string, most int) ([]string, error) {
 		return nil, errors.New("must have a step of 1 or more")
 	}
 
-	first, last := strings.Index(letters, from), strings.Index(letters, to)
+	first := strings.Index(letters, from)
+	last := strings.Index(letters, to)
 	spell := func(n int) string { return letters[n : n+1] }
 	if isDigits(from) && isDigits(to) {
 		width := 0
 		if len(from) > 1 && from[0] == '0' {
-			if width = len(from); len(to) != width {
+			width = len(from)
+			if len(to) != width {
 				return nil, errors.New("must have as many digits at its end as at its padded start")
 			}
 		}
 		spell = func(n int) string { return fmt.Sprintf("%0*d", width, n) }
 		// A number that is too large becomes the largest, which the checks below refuse.
 		first, _ = strconv.Atoi(from)
-		if last, err = strconv.Atoi(to); err != nil {
+		last, err = strconv.Atoi(to)
+		if err != nil {
 			return nil, errSize
 		}
 	} else if len(from) != 1 || len(to) != 1 || first < 0 || last < 0 {

@@ -19,7 +19,8 @@ func (inv *Inventory) AddHost(name string, groups []string, vars *value.Map) (ch
 	if slices.Contains(groups, "") {
 		return false, errNamelessGroup
 	}
-	if vars = vars.Clone(); at.port != 0 {
+	vars = vars.Clone()
+	if at.port != 0 {
 		vars.Set("ansible_port", value.Int(at.port)).Set("ansible_ssh_port", value.Int(at.port))
 	}
 
@@ -90,7 +91,8 @@ func (inv *Inventory) regroup(h *Host, names []string) (changed bool, err error)
 			continue
 		}
 		var added bool
-		if added, err = parent.addChild(groups[0]); err != nil {
+		added, err = parent.addChild(groups[0])
+		if err != nil {
 			break
 		}
 		changed = changed || added

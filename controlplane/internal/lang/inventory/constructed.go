@@ -114,7 +114,8 @@ func (c construction) joinKeyed(h *Host, keyed keyedGroup, key value.Value) erro
 	}
 	for _, name := range keyed.names(key) {
 		g := c.group(safeName(prefix + name))
-		if g.addHost(h); keyed.Parent == "" {
+		g.addHost(h)
+		if keyed.Parent == "" {
 			continue
 		}
 		if _, err := c.group(safeName(keyed.Parent)).addChild(g); err != nil {

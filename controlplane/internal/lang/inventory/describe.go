@@ -66,7 +66,8 @@ func (d Description) List(inv *Inventory) *value.Map {
 		}
 		entry := &value.Map{}
 		setUnlessEmpty(entry, "hosts", hosts)
-		if setUnlessEmpty(entry, "children", children); d.Export {
+		setUnlessEmpty(entry, "children", children)
+		if d.Export {
 			setUnlessEmpty(entry, "vars", inv.groupVars(g))
 		}
 		setUnlessEmpty(list, g.name, entry)
@@ -84,7 +85,9 @@ func (d Description) Tree(inv *Inventory) *value.Map {
 	metGroups, metHosts := map[*group]bool{}, map[*Host]bool{}
 	var describe func(g *group) *value.Map
 	describe = func(g *group) *value.Map {
-		entry, children, hosts := &value.Map{}, &value.Map{}, &value.Map{}
+		entry := &value.Map{}
+		children := &value.Map{}
+		hosts := &value.Map{}
 		for _, child := range g.children {
 			if metGroups[child] {
 				children.Set(child.name, &value.Map{})
@@ -94,13 +97,15 @@ func (d Description) Tree(inv *Inventory) *value.Map {
 			}
 		}
 		for _, h := range d.hosts(g) {
-			if hosts.Set(h.Name, &value.Map{}); !metHosts[h] {
+			hosts.Set(h.Name, &value.Map{})
+			if !metHosts[h] {
 				metHosts[h] = true
 				hosts.Set(h.Name, d.Vars(h))
 			}
 		}
 		setUnlessEmpty(entry, "children", children)
-		if setUnlessEmpty(entry, "hosts", hosts); d.Export {
+		setUnlessEmpty(entry, "hosts", hosts)
+		if d.Export {
 			setUnlessEmpty(entry, "vars", inv.groupVars(g))
 		}
 		return entry
@@ -118,7 +123,8 @@ func (d Description) Graph(inv *Inventory, name string, spell func(*value.Map) *
 	}
 	var out strings.Builder
 	line := func(depth int, text string) {
-		if out.WriteString(strings.Repeat("  |", depth)); depth > 0 {
+		out.WriteString(strings.Repeat("  |", depth))
+		if depth > 0 {
 			out.WriteString("--")
 		}
 		out.WriteString(text + "\n")
@@ -148,7 +154,8 @@ func (d Description) Graph(inv *Inventory, name string, spell func(*value.Map) *
 		}
 		variables(depth+1, func() *value.Map { return inv.groupVars(g) })
 	}
-	if draw(inv.groups[name], 0); out.Len() > maxGraphSize {
+	draw(inv.groups[name], 0)
+	if out.Len() > maxGraphSize {
 		return "", fmt.Errorf("the graph is larger than the limit of %d MiB", maxGraphSize>>20)
 	}
 	return out.String(), nil

@@ -62,7 +62,8 @@ func (g *group) addChild(child *group) (added bool, err error) {
 	if slices.Contains(child.parents, g) {
 		return false, nil
 	}
-	if child == g || child.name == "all" || len(child.children) > 0 && slices.Contains(reach([]*group{g}, parentsOf), child) {
+	if child == g || child.name == "all" ||
+		len(child.children) > 0 && slices.Contains(reach([]*group{g}, parentsOf), child) {
 		return false, fmt.Errorf("group %q cannot be a child of %q: it would contain itself", child.name, g.name)
 	}
 	if !child.sink(g.depth + 1) {
@@ -83,7 +84,8 @@ func (g *group) sink(depth int) (withinLimit bool) {
 		return true
 	}
 	g.depth = depth
-	return depth <= maxGroupDepth && !slices.ContainsFunc(g.children, func(child *group) bool { return !child.sink(depth + 1) })
+	return depth <= maxGroupDepth &&
+		!slices.ContainsFunc(g.children, func(child *group) bool { return !child.sink(depth + 1) })
 }
 
 func parentsOf(g *group) []*group  { return g.parents }
@@ -141,7 +143,9 @@ func (inv *Inventory) sortUngrouped(hosts []*Host) {
 	for _, h := range hosts {
 		grouped := slices.ContainsFunc(h.groups, func(g *group) bool { return g != inv.all && g != inv.ungrouped })
 		if i := slices.Index(h.groups, inv.ungrouped); grouped && i >= 0 {
-			h.groups, h.regrouped, removed = slices.Delete(h.groups, i, i+1), true, true
+			h.groups = slices.Delete(h.groups, i, i+1)
+			h.regrouped = true
+			removed = true
 		} else if !grouped && !h.implicit {
 			inv.ungrouped.addHost(h)
 		}

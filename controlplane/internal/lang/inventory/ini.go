@@ -55,7 +55,8 @@ func (r reader) readINI(file *source.File) error {
 	name := slices.MinFunc(slices.Collect(maps.Keys(ini.pending)), func(a, b string) int {
 		return cmp.Compare(ini.pending[a][0].pos.Line, ini.pending[b][0].pos.Line)
 	})
-	defined := slices.DeleteFunc(slices.Collect(maps.Keys(r.groups)), func(name string) bool { return ini.pending[name] != nil })
+	defined := slices.DeleteFunc(slices.Collect(maps.Keys(r.groups)),
+		func(name string) bool { return ini.pending[name] != nil })
 	return source.Errorf(ini.pending[name][0].pos, "the group %q is not defined", name).
 		WithHint(cmp.Or(suggest.Hint(name, defined), "add a section ["+name+"], which may be empty"))
 }
@@ -66,14 +67,16 @@ func (r *iniReader) readLine(line string, pos source.Pos) error {
 			return r.startSection(header[1], cmp.Or(header[2], "hosts"), pos)
 		}
 		if strings.HasSuffix(line, "]") || !strings.Contains(line, "]") {
-			return source.Errorf(pos, "this is not a valid section").WithHint("write [group], [group:vars] or [group:children], without spaces")
+			return source.Errorf(pos, "this is not a valid section").
+				WithHint("write [group], [group:vars] or [group:children], without spaces")
 		}
 	}
 	switch r.section {
 	case "vars":
 		name, text, found := strings.Cut(line, "=")
 		if !found {
-			return source.Errorf(pos, "a variable of group %q has no value", r.current.name).WithHint("write name=value")
+			return source.Errorf(pos, "a variable of group %q has no value", r.current.name).
+				WithHint("write name=value")
 		}
 		name, v := strings.TrimSpace(name), literalOrText(strings.TrimSpace(text))
 		if name != priorityVar {
@@ -94,7 +97,8 @@ func (r *iniReader) startSection(name, section string, pos source.Pos) error {
 	if section == "vars" && r.groups[name] == nil {
 		r.pending[name] = append(r.pending[name], mention{pos: pos})
 	}
-	r.current, r.section = r.group(name), section
+	r.current = r.group(name)
+	r.section = section
 	if section == "vars" {
 		return nil
 	}
@@ -112,7 +116,8 @@ func (r *iniReader) startSection(name, section string, pos source.Pos) error {
 func (r *iniReader) readChild(line string, pos source.Pos) error {
 	parts := childLine().FindStringSubmatch(line)
 	if parts == nil {
-		return source.Errorf(pos, "this is not the name of a group").WithHint("list one group on each line under [" + r.current.name + ":children]")
+		return source.Errorf(pos, "this is not the name of a group").
+			WithHint("list one group on each line under [" + r.current.name + ":children]")
 	}
 	name := parts[1]
 	if r.groups[name] == nil {
@@ -130,13 +135,15 @@ func (r *iniReader) readHost(line string, pos source.Pos) error {
 	}
 	name := words[0].text
 	if name == "---" || strings.HasSuffix(name, ":") && !isIP(name) {
-		return source.Errorf(pos, "this looks like YAML, in an INI inventory").WithHint("give the file the extension .yml, or write host or host:port")
+		return source.Errorf(pos, "this looks like YAML, in an INI inventory").
+			WithHint("give the file the extension .yml, or write host or host:port")
 	}
 	vars := value.NewMap(len(words) - 1)
 	for _, w := range words[1:] {
 		key, text, found := strings.Cut(w.text, "=")
 		if !found {
-			return source.Errorf(w.pos, "a variable of host %q has no value", name).WithHint("write name=value, with quotes around a value that has spaces")
+			return source.Errorf(w.pos, "a variable of host %q has no value", name).
+				WithHint("write name=value, with quotes around a value that has spaces")
 		}
 		vars.Set(key, r.trust(literalOrText(text), w.pos))
 	}
@@ -159,7 +166,9 @@ func splitWords(line string, pos source.Pos) ([]word, error) {
 	)
 	finish := func() {
 		if start.File != nil {
-			words, text, start = append(words, word{string(text), start}), text[:0], source.Pos{}
+			words = append(words, word{string(text), start})
+			text = text[:0]
+			start = source.Pos{}
 		}
 	}
 	for _, c := range line {
@@ -173,7 +182,8 @@ func splitWords(line string, pos source.Pos) ([]word, error) {
 		pos.Column++
 		switch {
 		case escaped:
-			if escaped = false; quote != 0 && c != quote && c != '\\' {
+			escaped = false
+			if quote != 0 && c != quote && c != '\\' {
 				text = append(text, '\\')
 			}
 			text = utf8.AppendRune(text, c)
@@ -190,7 +200,8 @@ func splitWords(line string, pos source.Pos) ([]word, error) {
 		}
 	}
 	if quote != 0 || escaped {
-		return nil, source.Errorf(start, "the line ends inside quotes or after a backslash").WithHint("a host and its variables must be on one line")
+		return nil, source.Errorf(start, "the line ends inside quotes or after a backslash").
+			WithHint("a host and its variables must be on one line")
 	}
 	finish()
 	return words, nil

@@ -59,7 +59,8 @@ func TestPatterns(t *testing.T) {
 			t.Errorf("%q: got %q, %v, want %q", pattern, got, err, want)
 		}
 	}
-	wantRepr(t, value.Texts(*warnings), `['Could not match supplied host pattern, ignoring: wbe (did you mean "web"?)']`)
+	wantRepr(t, value.Texts(*warnings),
+		`['Could not match supplied host pattern, ignoring: wbe (did you mean "web"?)']`)
 	for _, pattern := range []string{"web[4]", "web[-5]", "~(", "[z-a]*"} {
 		if _, err := inv.Hosts(pattern); err == nil {
 			t.Errorf("%q: no error", pattern)
@@ -125,9 +126,14 @@ name=mid
 	wantRepr(t, h.GroupNames(), "['alpha', 'app', 'mid', 'omega', 'zone']")
 	must(t, inv.AddPlaybookDir("."))
 	must(t, inv.AddPlaybookDir("inv/.."))
-	wantRepr(t, varsOf(t, inv, "h"), "{'v1': 'group', 'name': 'omega', 'priority': 'alpha', 'depth': 'app', 'v2': 'inventory-all', 'v3': 'playbook-all', "+
-		"'v4': 'inventory-group', 'v5': 'playbook-group', 'v6': 'host', 'v7': 'inventory-host', 'v8': 'playbook-host'}")
-	wantRepr(t, varsOf(t, inv, "localhost"), "{'v1': 'all', 'v2': 'inventory-all', 'v3': 'playbook-all', 'v4': 'playbook-all', 'ansible_connection': 'local', 'v8': 'local'}")
+	wantRepr(
+		t,
+		varsOf(t, inv, "h"),
+		"{'v1': 'group', 'name': 'omega', 'priority': 'alpha', 'depth': 'app', 'v2': 'inventory-all', 'v3': 'playbook-all', "+
+			"'v4': 'inventory-group', 'v5': 'playbook-group', 'v6': 'host', 'v7': 'inventory-host', 'v8': 'playbook-host'}",
+	)
+	wantRepr(t, varsOf(t, inv, "localhost"),
+		"{'v1': 'all', 'v2': 'inventory-all', 'v3': 'playbook-all', 'v4': 'playbook-all', 'ansible_connection': 'local', 'v8': 'local'}")
 }
 
 func TestListedLocalHostAnswersToEveryLocalName(t *testing.T) {
@@ -154,7 +160,8 @@ func TestChangesDuringARun(t *testing.T) {
 			}
 		}
 	}
-	wantRepr(t, inv.Groups(), "{'all': ['new', 'h2', 'h1'], 'ungrouped': ['h2'], 'fresh': ['new'], 'big-cat': ['h1'], 'pets': ['h1'], 'here': ['localhost']}")
+	wantRepr(t, inv.Groups(),
+		"{'all': ['new', 'h2', 'h1'], 'ungrouped': ['h2'], 'fresh': ['new'], 'big-cat': ['h1'], 'pets': ['h1'], 'here': ['localhost']}")
 	wantRepr(t, varsOf(t, inv, "h1"), "{'bowl': 'steel', 'a': 1}")
 	wantRepr(t, varsOf(t, inv, "new"), "{'a': 2, 'b': 'file', 'ansible_port': 22, 'ansible_ssh_port': 22}")
 	for _, args := range [][3]string{{"h1", "pets", "big-cat"}, {"nobody", "g", "all"}, {"h1", "", "all"}} {

@@ -15,7 +15,8 @@ const longestInteger = 4300
 
 var (
 	integerLiteral = lazy.Regexp(`^(?i:0x(_?[\da-f])+|0o(_?[0-7])+|0b(_?[01])+|[1-9](_?\d)*|0(_?0)*)$`)
-	floatLiteral   = lazy.Regexp(`^(?i:(\d(_?\d)*\.(\d(_?\d)*)?|\.\d(_?\d)*)(e[-+]?\d(_?\d)*)?|\d(_?\d)*e[-+]?\d(_?\d)*)$`)
+	floatLiteral   = lazy.Regexp(
+		`^(?i:(\d(_?\d)*\.(\d(_?\d)*)?|\.\d(_?\d)*)(e[-+]?\d(_?\d)*)?|\d(_?\d)*e[-+]?\d(_?\d)*)$`)
 )
 
 // literalOrText reads text as a Python literal, and leaves it as text if it is none.
@@ -56,7 +57,8 @@ func (p *literalParser) items(closer string) (items value.List, comma, ok bool) 
 		if !ok {
 			return nil, false, false
 		}
-		if items = append(items, item); !p.take(",") {
+		items = append(items, item)
+		if !p.take(",") {
 			return items, comma, p.take(closer)
 		}
 		comma = true
@@ -65,7 +67,8 @@ func (p *literalParser) items(closer string) (items value.List, comma, ok bool) 
 }
 
 func (p *literalParser) value() (value.Value, bool) {
-	if p.depth++; p.depth > value.MaxDepth {
+	p.depth++
+	if p.depth > value.MaxDepth {
 		return nil, false
 	}
 	defer func() { p.depth-- }()
@@ -105,12 +108,15 @@ func (p *literalParser) braces() (value.Value, bool) {
 		if !ok || key.Kind() == value.KindList || key.Kind() == value.KindMap {
 			return nil, false
 		}
-		item, paired := key, p.take(":")
+		item := key
+		paired := p.take(":")
 		if entries.Len() > 0 && paired == isSet {
 			return nil, false
 		}
-		if isSet = !paired; paired {
-			if item, ok = p.value(); !ok {
+		isSet = !paired
+		if paired {
+			item, ok = p.value()
+			if !ok {
 				return nil, false
 			}
 		}
@@ -167,7 +173,8 @@ func (p *literalParser) quoteAt() int {
 func (p *literalParser) texts() (value.Value, bool) {
 	var out []byte
 	for i := p.quoteAt(); i >= 0; i = p.quoteAt() {
-		raw, quote := strings.ContainsAny(p.rest[:i], "rR"), p.rest[i:i+1]
+		raw := strings.ContainsAny(p.rest[:i], "rR")
+		quote := p.rest[i : i+1]
 		if triple := strings.Repeat(quote, 3); strings.HasPrefix(p.rest[i:], triple) {
 			quote = triple
 		}
@@ -177,15 +184,18 @@ func (p *literalParser) texts() (value.Value, bool) {
 			case rest == "" || rest == `\`:
 				return nil, false
 			case rest[0] != '\\':
-				out, rest = append(out, rest[0]), rest[1:]
+				out = append(out, rest[0])
+				rest = rest[1:]
 			case raw:
-				out, rest = append(out, rest[:2]...), rest[2:]
+				out = append(out, rest[:2]...)
+				rest = rest[2:]
 			default:
 				r, size := unescape(rest)
 				if size == 0 {
 					return nil, false
 				}
-				out, rest = utf8.AppendRune(out, r), rest[size:]
+				out = utf8.AppendRune(out, r)
+				rest = rest[size:]
 			}
 		}
 		p.rest = rest[len(quote):]

@@ -39,7 +39,8 @@ func randomValue(random *rand.Rand, depth int) value.Value {
 	case kind == 4 && depth > 0:
 		return value.NewMap(1).Put(randomValue(random, 0), randomValue(random, depth-1))
 	}
-	alphabet, text := []rune("a'\"\\#\n\x01é😀\u200b, "), ""
+	alphabet := []rune("a'\"\\#\n\x01é😀\u200b, ")
+	text := ""
 	for range random.IntN(6) {
 		text += string(alphabet[random.IntN(len(alphabet))])
 	}

@@ -43,7 +43,8 @@ type Loader struct {
 	SafeGroupNames bool
 	// Mismatch is error, warning or ignore, for a pattern that matches nothing.
 	Mismatch string
-	// IgnoredEndings, if set, replaces the usual list of what to skip in a directory. IgnoredPatterns adds regular expressions.
+	// IgnoredEndings, if set, replaces the usual list of what to skip in a directory. IgnoredPatterns adds regular
+	// expressions.
 	IgnoredEndings, IgnoredPatterns []string
 }
 
@@ -121,22 +122,38 @@ func missingSource(path string, cause error) error {
 func (l Loader) sourceFilter() (func(name string) bool, error) {
 	endings := l.IgnoredEndings
 	if endings == nil {
-		endings = []string{".pyc", ".pyo", ".swp", ".bak", "~", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry"}
+		endings = []string{
+			".pyc",
+			".pyo",
+			".swp",
+			".bak",
+			"~",
+			".rpm",
+			".md",
+			".txt",
+			".rst",
+			".orig",
+			".cfg",
+			".retry",
+		}
 	}
-	ignored, err := pyregex.Compile(strings.Join(append(slices.Clip(l.IgnoredPatterns), "^(group_vars|host_vars|vars_plugins)$"), "|"), 0)
+	ignored, err := pyregex.Compile(
+		strings.Join(append(slices.Clip(l.IgnoredPatterns), "^(group_vars|host_vars|vars_plugins)$"), "|"), 0)
 	if err != nil {
 		return nil, fmt.Errorf("inventory_ignore_patterns: %w", err)
 	}
 	return func(name string) bool {
 		match, _ := ignored.Search(name) // A name is too short to run out of time on.
-		return match == nil && !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+		return match == nil &&
+			!slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 	}, nil
 }
 
 func (inv *Inventory) loadList(list string) error {
 	origin := originOf(value.Text(list), value.Null{})
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name == "" {
+		name = strings.TrimSpace(name)
+		if name == "" {
 			continue
 		}
 		at, err := parseAddress(name)
@@ -181,7 +198,8 @@ func (inv *Inventory) loadFile(ctx context.Context, path string) error {
 		return source.Errorf(source.Pos{File: file, Line: 1}, "this inventory is a script, but is not executable").
 			WithHint("run: chmod +x " + path)
 	case filepath.Ext(path) == ".toml":
-		return source.Errorf(source.Pos{File: file}, "TOML inventories are not supported").WithHint("write it as INI or YAML")
+		return source.Errorf(source.Pos{File: file}, "TOML inventories are not supported").
+			WithHint("write it as INI or YAML")
 	case isYAML(file):
 		return r.readYAML(file)
 	}
@@ -195,7 +213,8 @@ func isYAML(file *source.File) bool {
 	extension := filepath.Ext(file.Path)
 	named := extension != "" && slices.Contains(varsExtensions, extension)
 	for line := range strings.Lines(file.Text) {
-		if line = strings.TrimSpace(line); !isComment(line) {
+		line = strings.TrimSpace(line)
+		if !isComment(line) {
 			return extension != ".ini" && !sectionHeader().MatchString(line) && (named || yamlStart().MatchString(line))
 		}
 	}

@@ -119,10 +119,18 @@ k="a" # comment
 	for _, saved := range []string{text, "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n\r\n")} {
 		inv, _ := load(t, "-- hosts --\n"+saved, "hosts", "cl:5, [::2]:6")
 		c2 := "'r08.a', 'r08.b', 'r10.a', 'r10.b', 'r12.a', 'r12.b', '2001:db8::1', '2001:db8::2', '9.lan', '10.lan', 'n0', 'n1'"
-		wantRepr(t, inv.Groups(), "{'all': ['u2', 'u1', 'cl', '::2', 'own', 'w1', 'w2', "+c2+"], 'ungrouped': ['u1', 'cl', '::2', 'u2'], "+
-			"'p': ['own', 'w1', 'w2', "+c2+"], 'c1': ['w1', 'w2'], 'c2': ["+c2+"]}")
-		wantRepr(t, varsOf(t, inv, "w1"), "{'spaced': 'a b  c', 'k': 'a', 'ansible_port': 22, 'city': 'Zürich', 'q': 7, 'twice': '7', "+
-			"'eq': 'a=b', 'empty': '', 'tpl': 'T:{{ x }}', 'list': ['T:{{ y }}'], 'cut': 'a'}")
+		wantRepr(
+			t,
+			inv.Groups(),
+			"{'all': ['u2', 'u1', 'cl', '::2', 'own', 'w1', 'w2', "+c2+"], 'ungrouped': ['u1', 'cl', '::2', 'u2'], "+
+				"'p': ['own', 'w1', 'w2', "+c2+"], 'c1': ['w1', 'w2'], 'c2': ["+c2+"]}",
+		)
+		wantRepr(
+			t,
+			varsOf(t, inv, "w1"),
+			"{'spaced': 'a b  c', 'k': 'a', 'ansible_port': 22, 'city': 'Zürich', 'q': 7, 'twice': '7', "+
+				"'eq': 'a=b', 'empty': '', 'tpl': 'T:{{ x }}', 'list': ['T:{{ y }}'], 'cut': 'a'}",
+		)
 		wantRepr(t, varsOf(t, inv, "w2"), `{'spaced': 'a b  c', 'k': 'a', 'x': 'first', 'a': 'x#y"\\q', 'b': 'a b'}`)
 		for name, port := range map[string]int{"2001:db8::1": 2200, "10.lan": 33, "cl": 5, "::2": 6} {
 			wantRepr(t, varsOf(t, inv, name), fmt.Sprintf("{'ansible_port': %d}", port))
@@ -164,8 +172,12 @@ ghost
 -- inv/group_vars/json --
 from: file
 `, "inv")
-	wantRepr(t, inv.Groups(), "{'all': ['s1', 't1', 'j1', 'a1', 'a2', 'l1', 'o1'], 'ungrouped': [], 'app': ['a1', 'a2'], 'site': ['a1', 'a2', 'l1'], "+
-		"'lone': ['l1'], 'store': ['s1'], 'old': ['o1'], 'top': ['o1'], 'text': ['t1'], 'json': ['j1']}")
+	wantRepr(
+		t,
+		inv.Groups(),
+		"{'all': ['s1', 't1', 'j1', 'a1', 'a2', 'l1', 'o1'], 'ungrouped': [], 'app': ['a1', 'a2'], 'site': ['a1', 'a2', 'l1'], "+
+			"'lone': ['l1'], 'store': ['s1'], 'old': ['o1'], 'top': ['o1'], 'text': ['t1'], 'json': ['j1']}",
+	)
 	for name, want := range map[string]string{
 		"a1": "{'size': 4, 'zone': 'north'}", "a2": "{'size': 4}", "s1": "{'t': 'T:{{ a }}', 'u': '{{ b }}'}",
 		"o1": "{'me': 'o1'}", "j1": "{'from': 'file'}",
@@ -176,7 +188,8 @@ from: file
 	file, _ := h.Var("inventory_file")
 	want, _ := filepath.Abs("inv/10-base")
 	wantRepr(t, file, "'"+want+"'")
-	wantRepr(t, value.Texts(*warnings), `['inv/20-more:3:3: skipping the key "host" in group "site"; did you mean "hosts"?']`)
+	wantRepr(t, value.Texts(*warnings),
+		`['inv/20-more:3:3: skipping the key "host" in group "site"; did you mean "hosts"?']`)
 }
 
 func TestBadSources(t *testing.T) {
@@ -230,7 +243,8 @@ func TestBadSources(t *testing.T) {
 func TestLinkLoopIsRefused(t *testing.T) {
 	enter(t, "-- inv/hosts --\nh")
 	must(t, os.Symlink(".", "inv/self"))
-	if _, err := (Loader{}).Load(t.Context(), []string{"inv"}); err == nil || !strings.Contains(err.Error(), "contains it") {
+	_, err := (Loader{}).Load(t.Context(), []string{"inv"})
+	if err == nil || !strings.Contains(err.Error(), "contains it") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -239,7 +253,8 @@ func FuzzINI(f *testing.F) {
 	f.Add("[a]\nh[1:3]:22 x=\"[1, {'a': 2}]\"\n[b:children]\na\n[b:vars]\ny = 'z'", "b[0:1]:!h2,~h,h[!1]*")
 	f.Fuzz(func(t *testing.T, text, pattern string) {
 		inv := newInventory(testLoader(new([]string)))
-		if (reader{Inventory: inv}).readINI(&source.File{Text: text}) != nil || inv.settle(inv.groupOrder, inv.hostOrder) != nil {
+		if (reader{Inventory: inv}).readINI(&source.File{Text: text}) != nil ||
+			inv.settle(inv.groupOrder, inv.hostOrder) != nil {
 			return
 		}
 		_, _ = inv.Hosts(pattern)

@@ -131,7 +131,9 @@ func splitPattern(pattern string) []string {
 			terms = append(terms, part)
 			continue
 		}
-		terms = append(terms, splitOutsideBrackets(part, func(r rune) bool { return r == ':' || unicode.IsSpace(r) })...)
+		terms = append(
+			terms,
+			splitOutsideBrackets(part, func(r rune) bool { return r == ':' || unicode.IsSpace(r) })...)
 	}
 	return terms
 }
@@ -145,14 +147,16 @@ func (inv *Inventory) matchTerm(term string) (hosts []*Host, known bool, err err
 	if parts == nil || term[0] == '~' {
 		return inv.matchName(term)
 	}
-	if hosts, known, err = inv.matchName(parts[1]); len(hosts) == 0 {
+	hosts, known, err = inv.matchName(parts[1])
+	if len(hosts) == 0 {
 		return nil, known, err
 	}
 	// A number that is too large becomes the largest, which is past the end all the same.
 	if parts[2] != "" {
 		i, _ := strconv.Atoi(parts[2])
 		if i < -len(hosts) || i >= len(hosts) {
-			return nil, true, fmt.Errorf("the host pattern %q matches nothing: %q has %d hosts, counted from 0", term, parts[1], len(hosts))
+			return nil, true, fmt.Errorf("the host pattern %q matches nothing: %q has %d hosts, counted from 0", term,
+				parts[1], len(hosts))
 		}
 		return []*Host{hosts[(i+len(hosts))%len(hosts)]}, true, nil
 	}
@@ -179,14 +183,16 @@ func (inv *Inventory) matchName(name string) (hosts []*Host, known bool, err err
 	var found hostSet
 	for i := 0; err == nil && i < len(inv.groupOrder); i++ {
 		var ok bool
-		if ok, err = matches(inv.groupOrder[i].name); ok {
+		ok, err = matches(inv.groupOrder[i].name)
+		if ok {
 			known = true
 			found.add(inv.members(inv.groupOrder[i])...)
 		}
 	}
 	for i := 0; err == nil && i < len(inv.hostOrder); i++ {
 		var ok bool
-		if ok, err = matches(inv.hostOrder[i].Name); ok {
+		ok, err = matches(inv.hostOrder[i].Name)
+		if ok {
 			known = true
 			found.add(inv.hostOrder[i])
 		}

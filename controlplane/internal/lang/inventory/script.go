@@ -54,7 +54,8 @@ func (s *scriptReader) read(ctx context.Context) error {
 	for _, h := range s.listed.order {
 		vars := meta.Map("hostvars").Map(h.Name)
 		if !meta.Has("hostvars") {
-			if vars, err = s.run(ctx, "--host", h.Name); err != nil {
+			vars, err = s.run(ctx, "--host", h.Name)
+			if err != nil {
 				return err
 			}
 		}
@@ -80,7 +81,8 @@ func (s *scriptReader) readGroup(name string, definition value.Value) error {
 	children, childrenOK := namesIn(fields, "children")
 	vars, _ := fields.Get("vars")
 	if !hostsOK || !childrenOK || value.Truthy(vars) && vars.Kind() != value.KindMap {
-		return fmt.Errorf("the script's group %q must have lists of names as hosts and children, and a map as vars", name)
+		return fmt.Errorf("the script's group %q must have lists of names as hosts and children, and a map as vars",
+			name)
 	}
 
 	g := s.group(name)
@@ -130,10 +132,13 @@ func (s *scriptReader) output(ctx context.Context, args []string) ([]byte, error
 	}}
 	stderr := cappedBuffer{limit: maxScriptErrors, overflow: func() {}}
 	command := exec.CommandContext(ctx, s.program, args...)
-	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, scriptLinger
+	command.Stdout = &stdout
+	command.Stderr = &stderr
+	command.WaitDelay = scriptLinger
 	err := command.Run()
 
-	asked, complaint := strings.Join(args, " "), strings.TrimSpace(string(stderr.data))
+	asked := strings.Join(args, " ")
+	complaint := strings.TrimSpace(string(stderr.data))
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -141,7 +146,11 @@ func (s *scriptReader) output(ctx context.Context, args []string) ([]byte, error
 		return nil, source.Errorf(s.pos, "the interpreter of the inventory script does not exist").
 			WithHint("check its first line, and that the line does not end in CRLF")
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-		return nil, &source.Error{Message: fmt.Sprintf("the inventory script ended with %v on %s", err, asked), Hint: complaint, Cause: err}
+		return nil, &source.Error{
+			Message: fmt.Sprintf("the inventory script ended with %v on %s", err, asked),
+			Hint:    complaint,
+			Cause:   err,
+		}
 	case complaint != "":
 		s.loader.Warn(s.pos.String() + ": " + complaint)
 	}

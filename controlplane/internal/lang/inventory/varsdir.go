@@ -45,7 +45,8 @@ func (inv *Inventory) AddPlaybookDir(dir string) error {
 	defer inv.invalidate()
 	err := inv.readVars(slices.Concat(inv.hostOrder, inv.implicit))
 	if err != nil {
-		inv.playbookDirs, inv.playbookPaths = inv.playbookDirs[:count], slices.DeleteFunc(inv.playbookPaths, func(path string) bool { return path == dir })
+		inv.playbookDirs, inv.playbookPaths = inv.playbookDirs[:count], slices.DeleteFunc(inv.playbookPaths,
+			func(path string) bool { return path == dir })
 	}
 	return err
 }
@@ -95,7 +96,8 @@ func (inv *Inventory) readVars(hosts []*Host) error {
 	for _, h := range hosts {
 		for _, g := range h.groups {
 			if !seen[g] {
-				seen[g], direct = true, append(direct, g)
+				seen[g] = true
+				direct = append(direct, g)
 			}
 		}
 	}

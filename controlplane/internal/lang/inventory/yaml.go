@@ -69,7 +69,8 @@ func (r reader) readYAMLGroup(definition yaml.Pair) error {
 			err = r.readYAMLChildren(g, section)
 		default:
 			hint := cmp.Or(suggest.Hint(key.Text, groupKeys), "a group has only hosts, vars and children")
-			r.loader.Warn(source.Errorf(key.Pos, "skipping the key %q in group %q", key.Text, g.name).WithHint(hint).Error())
+			r.loader.Warn(
+				source.Errorf(key.Pos, "skipping the key %q in group %q", key.Text, g.name).WithHint(hint).Error())
 		}
 		if err != nil {
 			return err
@@ -86,7 +87,8 @@ func (r reader) readYAMLHosts(g *group, section yaml.Pair) error {
 		return err
 	}
 	for _, host := range hosts {
-		vars, ok := value.Value(nil), true
+		vars := value.Value(nil)
+		ok := true
 		if !host.Value.IsNull() {
 			vars = r.loader.Decoder.Value(host.Value)
 			ok = host.Value.Kind == yaml.Mapping || !value.Truthy(vars)

@@ -22,7 +22,8 @@ func (s *state) path(e *syntax.Expr) place {
 	if e.Op != syntax.Attr && e.Op != syntax.Item {
 		return place{value: s.eval(e)}
 	}
-	from, key := s.path(e.X), e.Value
+	from := s.path(e.X)
+	key := e.Value
 	if e.Op == syntax.Item {
 		key = s.eval(e.Y)
 	}
@@ -178,18 +179,22 @@ func sliceOf[T any](s *state, items []T, bounds [3]value.Value) []T {
 	}
 	step := 1
 	if !value.IsNull(bounds[2]) {
-		if step = number(bounds[2]); step == 0 {
+		step = number(bounds[2])
+		if step == 0 {
 			s.fail("slice step cannot be zero")
 		}
 	}
 	lowest, highest := 0, size
 	ends := [2]int{0, size}
 	if step < 0 {
-		lowest, highest, ends = -1, size-1, [2]int{size - 1, -1}
+		lowest = -1
+		highest = size - 1
+		ends = [2]int{size - 1, -1}
 	}
 	for i := range ends {
 		if !value.IsNull(bounds[i]) {
-			if ends[i] = number(bounds[i]); ends[i] < 0 {
+			ends[i] = number(bounds[i])
+			if ends[i] < 0 {
 				ends[i] += size
 			}
 			ends[i] = max(lowest, min(ends[i], highest))

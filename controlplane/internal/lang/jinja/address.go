@@ -24,7 +24,8 @@ func parseAddress(v value.Value) (address, bool) {
 	host, mask, hasPrefix := strings.Cut(text, "/")
 	ip, err := netip.ParseAddr(host)
 	if n, isNumber := new(big.Int).SetString(host, 10); isNumber && n.Sign() >= 0 && n.BitLen() <= 128 {
-		ip, err = fromNumber(n, max(32, (n.BitLen()+95)/128*128)), nil
+		ip = fromNumber(n, max(32, (n.BitLen()+95)/128*128))
+		err = nil
 		text = ip.String() + text[len(host):]
 	}
 	bits := ip.BitLen()
@@ -90,7 +91,8 @@ func (a address) covers(other address) bool {
 }
 
 func (a address) masks() (network, host netip.Addr) {
-	bits, size := a.Addr().BitLen(), powerOfTwo(a.hostBits())
+	bits := a.Addr().BitLen()
+	size := powerOfTwo(a.hostBits())
 	return fromNumber(new(big.Int).Sub(powerOfTwo(bits), size), bits), fromNumber(size.Sub(size, big.NewInt(1)), bits)
 }
 
@@ -98,16 +100,28 @@ func (a address) withPrefix(ip netip.Addr) netip.Prefix { return netip.PrefixFro
 
 // isGlobal is false for the ranges that are reserved for other uses than the internet.
 func (a address) isGlobal() bool {
-	reserved := []string{"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4", "2001:db8::/32"}
+	reserved := []string{
+		"0.0.0.0/8",
+		"100.64.0.0/10",
+		"192.0.0.0/24",
+		"192.0.2.0/24",
+		"198.18.0.0/15",
+		"198.51.100.0/24",
+		"203.0.113.0/24",
+		"240.0.0.0/4",
+		"2001:db8::/32",
+	}
 	ip := a.Addr()
 	return !ip.IsPrivate() && !ip.IsLoopback() && !ip.IsLinkLocalUnicast() && !ip.IsUnspecified() &&
 		!slices.ContainsFunc(reserved, func(block string) bool { return netip.MustParsePrefix(block).Contains(ip) })
 }
 
 func (a address) reverseName() string {
-	labels, zone := strings.Split(a.Addr().String(), "."), ".in-addr.arpa."
+	labels := strings.Split(a.Addr().String(), ".")
+	zone := ".in-addr.arpa."
 	if a.Addr().Is6() {
-		labels, zone = strings.Split(fmt.Sprintf("%x", a.Addr().AsSlice()), ""), ".ip6.arpa."
+		labels = strings.Split(fmt.Sprintf("%x", a.Addr().AsSlice()), "")
+		zone = ".ip6.arpa."
 	}
 	slices.Reverse(labels)
 	return strings.Join(labels, ".") + zone
@@ -133,7 +147,8 @@ func when(applies bool, answer any) value.Value {
 
 // answer returns nil for a query that it does not know.
 func (a address) answer(query string) value.Value {
-	ip, single := a.Addr(), a.hostBits() == 0
+	ip := a.Addr()
+	single := a.hostBits() == 0
 	isHost := !a.isNetwork() || a.hostBits() == 1
 	netmask, hostmask := a.masks()
 	first, last := a.usable()

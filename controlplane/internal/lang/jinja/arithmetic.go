@@ -25,7 +25,8 @@ func (s *state) signed(sign string, v value.Value) value.Value {
 }
 
 func (s *state) arithmetic(operator string, a, b value.Value) value.Value {
-	a, b = bare(a), bare(b)
+	a = bare(a)
+	b = bare(b)
 	x, firstIsNumber := toFloat(a)
 	y, secondIsNumber := toFloat(b)
 	var result value.Value
@@ -50,7 +51,8 @@ func (s *state) arithmetic(operator string, a, b value.Value) value.Value {
 		result = timeArithmetic(operator, a, b)
 	}
 	if result == nil {
-		s.failHint(conversionHint(a, b), "unsupported operand type(s) for %s: '%s' and '%s'", operator, typeName(a), typeName(b))
+		s.failHint(conversionHint(a, b), "unsupported operand type(s) for %s: '%s' and '%s'", operator, typeName(a),
+			typeName(b))
 	}
 	return result
 }

@@ -55,7 +55,8 @@ func index(extra mode, groups ...[]spec) map[string]*builtin {
 			case "**":
 				b.takesMore = true
 			default:
-				if b.params = append(b.params, name); !optional {
+				b.params = append(b.params, name)
+				if !optional {
 					b.required++
 				}
 			}
@@ -119,7 +120,8 @@ func (c *call) bindArguments(args []value.Value, named *value.Map) {
 	for i, arg := range args {
 		all[i] = c.prepare(arg)
 	}
-	c.args, c.rest = all[:len(b.params)], all[len(b.params):]
+	c.args = all[:len(b.params)]
+	c.rest = all[len(b.params):]
 	for name, v := range named.All() {
 		switch i := slices.Index(b.params, name); {
 		case i >= 0 && c.args[i] != nil:
@@ -189,7 +191,8 @@ func (c *call) choice(i int, words ...string) string {
 
 func (c *call) oneOf(param, word string, words []string) string {
 	if !slices.Contains(words, word) {
-		c.failHint("use one of: "+strings.Join(words, ", "), "%s cannot take '%s' for '%s'", c.builtin.name, word, param)
+		c.failHint("use one of: "+strings.Join(words, ", "), "%s cannot take '%s' for '%s'", c.builtin.name, word,
+			param)
 	}
 	return word
 }

@@ -67,7 +67,8 @@ func readCases() (cases []testCase) {
 		line := 1
 		for pair := range slices.Chunk(strings.Split(strings.TrimSpace(string(must(os.ReadFile(path)))), "\n"), 2) {
 			kind, template, _ := strings.Cut(pair[0], " ")
-			cases = append(cases, testCase{fmt.Sprintf("%s:%d", path, line), kind, strings.ReplaceAll(template, "⏎", "\n"), pair[1]})
+			cases = append(cases,
+				testCase{fmt.Sprintf("%s:%d", path, line), kind, strings.ReplaceAll(template, "⏎", "\n"), pair[1]})
 			line += 2
 		}
 	}
@@ -94,7 +95,8 @@ func TestCasesMatchAnsible(t *testing.T) {
 		if err != nil {
 			got = "! " + err.Error()
 		}
-		if got != tc.want && (err == nil || tc.want[0] != '!' || !strings.Contains(got, tc.want[1:]) || strings.Contains(got, "internal error")) {
+		if got != tc.want &&
+			(err == nil || tc.want[0] != '!' || !strings.Contains(got, tc.want[1:]) || strings.Contains(got, "internal error")) {
 			t.Errorf("%s: %s\n got %s\nwant %s", tc.name, tc.template, got, tc.want)
 		}
 	}

@@ -39,7 +39,8 @@ func isNaN(v value.Value) bool {
 }
 
 func (s *state) equal(a, b value.Value) bool {
-	a, b = bare(a), bare(b)
+	a = bare(a)
+	b = bare(b)
 	if (a.Kind() < value.KindList) != (b.Kind() < value.KindList) {
 		return false
 	}
@@ -103,7 +104,8 @@ func (s *state) compare(operator string, a, b value.Value) int {
 			return sign
 		}
 	}
-	s.failHint(conversionHint(a, b), "'%s' not supported between instances of '%s' and '%s'", operator, typeName(a), typeName(b))
+	s.failHint(conversionHint(a, b), "'%s' not supported between instances of '%s' and '%s'", operator, typeName(a),
+		typeName(b))
 	return 0
 }
 
@@ -128,7 +130,8 @@ func compareNumbers(a, b value.Value) (int, bool) {
 }
 
 func (s *state) contains(container, item value.Value) bool {
-	container, item = bare(container), bare(item)
+	container = bare(container)
+	item = bare(item)
 	switch x := container.(type) {
 	case value.Text:
 		part, ok := item.(value.Text)

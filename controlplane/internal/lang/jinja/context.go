@@ -114,7 +114,8 @@ func (c *Context) FirstFalse(e *Expr) (failed *Expr, err error) {
 	result, err := c.run(func(s *state) value.Value {
 		v := s.render(&e.template)
 		if e.isWrapped() {
-			if named = s.namedConditions(e, v); named != nil {
+			named = s.namedConditions(e, v)
+			if named != nil {
 				return value.Bool(true)
 			}
 			if text, isText := value.AsText(v); isText && text != "" {
@@ -127,7 +128,8 @@ func (c *Context) FirstFalse(e *Expr) (failed *Expr, err error) {
 		return e, err
 	}
 	for _, condition := range named {
-		if failed, err = c.FirstFalse(condition); failed != nil {
+		failed, err = c.FirstFalse(condition)
+		if failed != nil {
 			break
 		}
 	}
@@ -159,8 +161,10 @@ func (s *state) namedConditions(e *Expr, v value.Value) (conditions []*Expr) {
 		case isTrusted:
 			conditions = append(conditions, NewExpr(trusted.Text, trusted.Pos))
 		default:
-			s.abort(source.Errorf(e.Pos(), "the conditional is a template that gave text, and text is never evaluated unless the project's files hold it as it is").
-				WithHint("write the condition itself, without {{ }}"))
+			s.abort(
+				source.Errorf(e.Pos(), "the conditional is a template that gave text, and text is never evaluated unless the project's files hold it as it is").
+					WithHint("write the condition itself, without {{ }}"),
+			)
 		}
 	}
 	return conditions

@@ -24,7 +24,8 @@ func wantValues(t *testing.T, c *Context, cases map[string]string) {
 func fleet(size int) *Context {
 	hosts := &value.Map{}
 	for i := range size {
-		own := scopeOf(fmt.Sprintf(`{id: %d, name: "h{{ id }}", net: {ip: 10.0.0.%[1]d, tags: ["{{ name }}"], bad: "{{ nope }}"}}`, i))
+		own := scopeOf(fmt.Sprintf(
+			`{id: %d, name: "h{{ id }}", net: {ip: 10.0.0.%[1]d, tags: ["{{ name }}"], bad: "{{ nope }}"}}`, i))
 		hosts.Set(fmt.Sprint("h", i), Scoped{Scope: own, Own: true})
 	}
 	scope := scopeOf(`{id: mine, root: /srv}`)
@@ -74,7 +75,11 @@ func TestConditionals(t *testing.T) {
 }
 
 func TestErrorsPointIntoTheTemplate(t *testing.T) {
-	c := &Context{Env: NewEnv(), Scope: scopeOf("quoted: \"é {{ qouted }}\"\nfolded: >\n  a\n  {{ 1 | uper }}\nopen: |\n  a\n  {% if 1 %}\nvia: '{{ quoted }}'")}
+	c := &Context{
+		Env: NewEnv(),
+		Scope: scopeOf(
+			"quoted: \"é {{ qouted }}\"\nfolded: >\n  a\n  {{ 1 | uper }}\nopen: |\n  a\n  {% if 1 %}\nvia: '{{ quoted }}'"),
+	}
 	for name, want := range map[string]string{
 		"via":    `vars.yml:1:15: 'qouted' is undefined; did you mean "quoted"?`,
 		"folded": `vars.yml:4:10: no filter named 'uper'; did you mean "upper"?`,
@@ -107,7 +112,8 @@ func TestLimits(t *testing.T) {
 }
 
 func TestConcurrentRendersShareNothing(t *testing.T) {
-	c, template := newContext(), Defer("{{ m.k.append(2) }}{{ m.update(z=via) }}{{ m }}", source.Pos{})
+	c := newContext()
+	template := Defer("{{ m.k.append(2) }}{{ m.update(z=via) }}{{ m }}", source.Pos{})
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
@@ -120,7 +126,8 @@ func TestConcurrentRendersShareNothing(t *testing.T) {
 }
 
 func TestUses(t *testing.T) {
-	uses := must(Defer("{% for x in l | map('uper') if x is odd %}{{ x | e }}{{ lookup('env', (m.k ~ '!')) }}{% endfor %}", source.Pos{}).(*Template).Uses())
+	uses := must(
+		Defer("{% for x in l | map('uper') if x is odd %}{{ x | e }}{{ lookup('env', (m.k ~ '!')) }}{% endfor %}", source.Pos{}).(*Template).Uses())
 	var got []string
 	for _, refs := range [][]Ref{uses.Variables, uses.Filters, uses.Tests, uses.Lookups} {
 		for _, ref := range refs {
@@ -146,7 +153,8 @@ func benchmark(b *testing.B, c *Context, text string) {
 func BenchmarkSimple(b *testing.B) { benchmark(b, fleet(0), "{{ root }}/x") }
 
 func BenchmarkHostVariables(b *testing.B) {
-	benchmark(b, fleet(1000), "{% for h in all %}{{ hostvars[h].net.ip }} {{ hostvars[h].name | upper }} {{ hostvars[h].port | default(80) }}\n{% endfor %}")
+	benchmark(b, fleet(1000),
+		"{% for h in all %}{{ hostvars[h].net.ip }} {{ hostvars[h].name | upper }} {{ hostvars[h].port | default(80) }}\n{% endfor %}")
 }
 
 func TestSyntaxOptions(t *testing.T) {

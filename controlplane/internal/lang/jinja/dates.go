@@ -75,7 +75,8 @@ func replaceFields(c *call, t yaml.Timestamp) value.Value {
 	// Go carries an excess into the next field, where Python refuses it.
 	t.Time = time.Date(f[0], time.Month(f[1]), f[2], f[3], f[4], f[5], f[6]*1000, t.Time.Location())
 	if fieldsOf(t.Time) != f || f[0] < 1 || f[0] > 9999 {
-		return c.fail("there is no such time as %04d-%02d-%02d %02d:%02d:%02d.%06d", f[0], f[1], f[2], f[3], f[4], f[5], f[6])
+		return c.fail("there is no such time as %04d-%02d-%02d %02d:%02d:%02d.%06d", f[0], f[1], f[2], f[3], f[4], f[5],
+			f[6])
 	}
 	return t
 }
@@ -96,7 +97,10 @@ func timestampMethods() []spec {
 			}
 			return value.Text(t.ISO(c.text(0, "T")))
 		})},
-		{names: "timestamp", run: on(func(_ *call, t yaml.Timestamp) value.Value { return value.Float(instant(t).UnixMicro()) / 1e6 })},
+		{
+			names: "timestamp",
+			run:   on(func(_ *call, t yaml.Timestamp) value.Value { return value.Float(instant(t).UnixMicro()) / 1e6 }),
+		},
 		{names: "weekday", run: on(func(_ *call, t yaml.Timestamp) value.Value { return isoWeekday(t.Time) - 1 })},
 		{names: "isoweekday", run: on(func(_ *call, t yaml.Timestamp) value.Value { return isoWeekday(t.Time) })},
 		{names: "isocalendar", run: on(func(_ *call, t yaml.Timestamp) value.Value {
@@ -106,7 +110,10 @@ func timestampMethods() []spec {
 		{names: "toordinal", run: on(func(_ *call, t yaml.Timestamp) value.Value {
 			return value.Int((sameClock(t.Time, time.UTC).Unix()-time.Time{}.Unix())/86400 + 1)
 		})},
-		{names: "ctime", run: on(func(_ *call, t yaml.Timestamp) value.Value { return value.Text(t.Time.Format(time.ANSIC)) })},
+		{
+			names: "ctime",
+			run:   on(func(_ *call, t yaml.Timestamp) value.Value { return value.Text(t.Time.Format(time.ANSIC)) }),
+		},
 		{names: "replace", params: "year? month? day? hour? minute? second? microsecond?", run: on(replaceFields)},
 		{names: "date", run: on(func(_ *call, t yaml.Timestamp) value.Value {
 			return yaml.Timestamp{Time: sameClock(t.Time, time.UTC).Truncate(24 * time.Hour), DateOnly: true}
@@ -153,7 +160,13 @@ func timeArithmetic(operator string, a, b value.Value) value.Value {
 
 func timeFilters() []spec {
 	return []spec{
-		{"strftime", "second? utc?", deep, formatTime, "Uses text as a format for the present time, or for seconds since 1970."},
+		{
+			"strftime",
+			"second? utc?",
+			deep,
+			formatTime,
+			"Uses text as a format for the present time, or for seconds since 1970.",
+		},
 		{"to_datetime", "format?", deep, parseTime, "Reads a date and time."},
 	}
 }
@@ -175,7 +188,8 @@ func formatTime(c *call) value.Value {
 
 func parseTime(c *call) value.Value {
 	t, zoned, err := python.Strptime(c.text(0, "%Y-%m-%d %H:%M:%S"), c.mustBeText(c.in))
-	if c.check(err); !zoned {
+	c.check(err)
+	if !zoned {
 		t = sameClock(t, time.UTC)
 	}
 	return yaml.Timestamp{Time: t, Zoned: zoned}

@@ -39,10 +39,11 @@ type tables struct {
 func NewEnv() *Env {
 	return &Env{tables: sync.OnceValue(func() *tables {
 		return &tables{
-			filters: index(deep, valueFilters(), textFilters(), layoutFilters(), listFilters(), setFilters(), mapFilters(),
-				numberFilters(), regexFilters(), encodingFilters(), dataFilters(), webFilters(), pathFilters(),
-				timeFilters(), secretFilters(), networkFilters(), hardwareFilters()),
-			tests:            index(neutral, valueTests(), resultTests(), regexTests(), pathTests(), versionTests(), networkTests()),
+			filters: index(deep, valueFilters(), textFilters(), layoutFilters(), listFilters(), setFilters(),
+				mapFilters(), numberFilters(), regexFilters(), encodingFilters(), dataFilters(), webFilters(),
+				pathFilters(), timeFilters(), secretFilters(), networkFilters(), hardwareFilters()),
+			tests: index(neutral, valueTests(), resultTests(), regexTests(), pathTests(), versionTests(),
+				networkTests()),
 			globals:          index(neutral, globals()),
 			textMethods:      index(deep, textMethods()),
 			listMethods:      index(neutral, listMethods()),
@@ -102,7 +103,10 @@ func (e *Env) findNative(op syntax.Op, name string) *builtin {
 			return external(name, f)
 		}
 	}
-	if op == syntax.Filter && slices.Contains([]string{"changed", "failed", "succeeded", "success", "skipped", "version_compare", "match", "search"}, name) {
+	if op == syntax.Filter &&
+		slices.Contains(
+			[]string{"changed", "failed", "succeeded", "success", "skipped", "version_compare", "match", "search"},
+			name) {
 		// Older releases took these tests as filters too.
 		return e.tables().tests[name]
 	}

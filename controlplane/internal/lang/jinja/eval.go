@@ -50,7 +50,8 @@ func (s *state) eval(e *syntax.Expr) value.Value {
 		s.at = e.At
 		return s.signed(e.Name, operand)
 	case syntax.Arithmetic:
-		left, right := s.eval(e.X), s.eval(e.Y)
+		left := s.eval(e.X)
+		right := s.eval(e.Y)
 		s.at = e.At
 		return s.arithmetic(e.Name, left, right)
 	case syntax.Splice:
@@ -84,7 +85,8 @@ func (s *state) evalCompare(e *syntax.Expr) value.Value {
 	left := s.eval(e.X)
 	for _, step := range e.Args {
 		right := s.eval(step.X)
-		if s.at = step.At; !s.holds(step.Name, left, right) {
+		s.at = step.At
+		if !s.holds(step.Name, left, right) {
 			return value.Bool(false)
 		}
 		left = right
@@ -170,7 +172,8 @@ func (s *state) evalCall(e *syntax.Expr, caller value.Value) value.Value {
 	var found *builtin
 	if e.X.Op == syntax.Attr {
 		receiver = s.eval(e.X.X)
-		if found = s.methodOf(receiver, e.X.Name); found == nil {
+		found = s.methodOf(receiver, e.X.Name)
+		if found == nil {
 			s.at = e.X.At
 			function = s.attribute(receiver, e.X.Value)
 		}
@@ -181,7 +184,8 @@ func (s *state) evalCall(e *syntax.Expr, caller value.Value) value.Value {
 	if caller != nil {
 		named = named.Clone().Set("caller", caller)
 	}
-	if s.at = e.At; found != nil {
+	s.at = e.At
+	if found != nil {
 		return s.invoke(found, receiver, args, named)
 	}
 	switch function := function.(type) {

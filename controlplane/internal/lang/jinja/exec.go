@@ -66,12 +66,17 @@ func (s *state) render(t *Template) (result value.Value) {
 	inner.locals, inner.out = &inner.top, &inner.sink
 	if tree.Mutates {
 		inner.owned = newOwnership()
-	} else if inner.sharing = s.sharing; tree.WritesYAML || s.sharing != nil {
-		inner.read = map[reading]value.Value{}
-		inner.sharing = cmp.Or(s.sharing, &sharing{parts: map[yaml.Identity]bool{}, reduced: map[reduction]value.Value{}})
+	} else {
+		inner.sharing = s.sharing
+		if tree.WritesYAML || s.sharing != nil {
+			inner.read = map[reading]value.Value{}
+			inner.sharing = cmp.Or(s.sharing,
+				&sharing{parts: map[yaml.Identity]bool{}, reduced: map[reduction]value.Value{}})
+		}
 	}
 	inner.runTemplate(t)
-	if result = inner.sink.result(); tree.Mutates {
+	result = inner.sink.result()
+	if tree.Mutates {
 		result = inner.data(result)
 	}
 	if s.tmpl == nil {
@@ -101,7 +106,9 @@ func isQuiet(v value.Value) bool {
 func (s *state) capture(body []*syntax.Stmt) (result value.Value) {
 	defer catchUndefined(&result)
 	inner := *s
-	inner.out, inner.locals, inner.parent = &output{}, &frame{outer: s.locals}, nil
+	inner.out = &output{}
+	inner.locals = &frame{outer: s.locals}
+	inner.parent = nil
 	inner.run(body)
 	return inner.out.result()
 }

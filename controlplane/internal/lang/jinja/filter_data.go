@@ -13,15 +13,45 @@ func dataFilters() []spec {
 	const json = "indent? sort_keys? ensure_ascii? separators? vault_to_text? preprocess_unsafe? check_circular?"
 	const yaml = "indent? width? sort_keys? default_flow_style? default_style? allow_unicode? explicit_start? explicit_end?"
 	return []spec{
-		{"to_json", json, deep, func(c *call) value.Value { return toJSON(c, value.Null{}, false) }, "Writes JSON on one line."},
-		{"to_nice_json", json, deep, func(c *call) value.Value { return toJSON(c, value.Int(4), true) }, "Writes indented JSON with sorted keys."},
+		{
+			"to_json",
+			json,
+			deep,
+			func(c *call) value.Value { return toJSON(c, value.Null{}, false) },
+			"Writes JSON on one line.",
+		},
+		{
+			"to_nice_json",
+			json,
+			deep,
+			func(c *call) value.Value { return toJSON(c, value.Int(4), true) },
+			"Writes indented JSON with sorted keys.",
+		},
 		{"tojson", "indent?", deep, htmlSafeJSON, "Writes JSON that is safe inside HTML."},
 		{"from_json", "", deep, fromJSON, "Reads JSON."},
-		{"to_yaml", yaml, deep, func(c *call) value.Value { return toYAML(c, 2, value.Null{}) }, "Writes compact YAML."},
-		{"to_nice_yaml", yaml, deep, func(c *call) value.Value { return toYAML(c, 4, value.Bool(false)) }, "Writes YAML with one item a line."},
+		{
+			"to_yaml",
+			yaml,
+			deep,
+			func(c *call) value.Value { return toYAML(c, 2, value.Null{}) },
+			"Writes compact YAML.",
+		},
+		{
+			"to_nice_yaml",
+			yaml,
+			deep,
+			func(c *call) value.Value { return toYAML(c, 4, value.Bool(false)) },
+			"Writes YAML with one item a line.",
+		},
 		{"from_yaml", "", deep, fromYAML, "Reads a YAML document."},
 		{"from_yaml_all", "", deep, fromYAMLAll, "Reads several YAML documents into a list."},
-		{"pprint", "", deep, func(c *call) value.Value { return value.Text(value.Repr(c.in)) }, "Spells a value as Python source."},
+		{
+			"pprint",
+			"",
+			deep,
+			func(c *call) value.Value { return value.Text(value.Repr(c.in)) },
+			"Spells a value as Python source.",
+		},
 		{"json_query", "expr", partial, jsonQuery, "Selects from data with a JMESPath expression."},
 	}
 }
@@ -38,7 +68,8 @@ func (c *call) jsonFormat(indent value.Value, sortKeys bool) value.JSONFormat {
 
 func toJSON(c *call, indent value.Value, sortKeys bool) value.Value {
 	format := c.jsonFormat(c.or(0, indent), c.flag(1, sortKeys))
-	if format.ASCII = c.flag(2, true); c.given(3) {
+	format.ASCII = c.flag(2, true)
+	if c.given(3) {
 		separators := c.texts(c.unforced(c.args[3]))
 		if len(separators) != 2 {
 			return c.fail("%s needs two separators: between items, and after a key", c.builtin.name)
@@ -69,7 +100,8 @@ func toYAML(c *call, indent int, flow value.Value) value.Value {
 	if c.given(1) {
 		format.Width = int(min(c.number(c.args[1]), maxText))
 	}
-	if flow = c.or(3, flow); c.truth(flow) {
+	flow = c.or(3, flow)
+	if c.truth(flow) {
 		format.Flow = yaml.FlowAlways
 	} else if !value.IsNull(flow) {
 		format.Flow = yaml.FlowNever

@@ -30,11 +30,23 @@ func encodingFilters() []spec {
 			return value.Text(c.alphabet().EncodeToString([]byte(c.encode(c.bytes(), c.text(0, "utf-8")))))
 		}, "Encodes text as base64."},
 		{"b64decode", "encoding? urlsafe?", deep, base64Decode, "Decodes base64."},
-		{"hash", "hashtype?", deep, func(c *call) value.Value { return c.digest(c.text(0, "sha1")) }, "Gives a digest in hexadecimal."},
+		{
+			"hash",
+			"hashtype?",
+			deep,
+			func(c *call) value.Value { return c.digest(c.text(0, "sha1")) },
+			"Gives a digest in hexadecimal.",
+		},
 		{"sha1 checksum", "", deep, func(c *call) value.Value { return c.digest("sha1") }, "Gives the SHA-1 digest."},
 		{"md5", "", deep, func(c *call) value.Value { return c.digest("md5") }, "Gives the MD5 digest."},
 		{"to_uuid", "namespace?", deep, toUUID, "Derives a UUID from text."},
-		{"password_hash", "hashtype? salt? salt_size? rounds? ident?", deep, passwordHash, "Hashes a password for /etc/shadow."},
+		{
+			"password_hash",
+			"hashtype? salt? salt_size? rounds? ident?",
+			deep,
+			passwordHash,
+			"Hashes a password for /etc/shadow.",
+		},
 	}
 }
 
@@ -104,17 +116,26 @@ func base64Decode(c *call) value.Value {
 
 func (c *call) digest(name string) value.Value {
 	hashes := map[string]func() hash.Hash{
-		"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
-		"sha512_224": sha512.New512_224, "sha512_256": sha512.New512_256,
-		"sha3_224": func() hash.Hash { return sha3.New224() }, "sha3_256": func() hash.Hash { return sha3.New256() },
-		"sha3_384": func() hash.Hash { return sha3.New384() }, "sha3_512": func() hash.Hash { return sha3.New512() },
+		"md5":        md5.New,
+		"sha1":       sha1.New,
+		"sha224":     sha256.New224,
+		"sha256":     sha256.New,
+		"sha384":     sha512.New384,
+		"sha512":     sha512.New,
+		"sha512_224": sha512.New512_224,
+		"sha512_256": sha512.New512_256,
+		"sha3_224":   func() hash.Hash { return sha3.New224() },
+		"sha3_256":   func() hash.Hash { return sha3.New256() },
+		"sha3_384":   func() hash.Hash { return sha3.New384() },
+		"sha3_512":   func() hash.Hash { return sha3.New512() },
 		// Only a key can make these two fail.
 		"blake2b": func() hash.Hash { h, _ := blake2b.New512(nil); return h },
 		"blake2s": func() hash.Hash { h, _ := blake2s.New256(nil); return h },
 	}
 	newHash := hashes[strings.ToLower(name)]
 	if newHash == nil {
-		return c.failHint("use one of "+strings.Join(slices.Sorted(maps.Keys(hashes)), ", "), "unsupported hash type %s", name)
+		return c.failHint("use one of "+strings.Join(slices.Sorted(maps.Keys(hashes)), ", "),
+			"unsupported hash type %s", name)
 	}
 	h := newHash()
 	h.Write([]byte(c.bytes()))

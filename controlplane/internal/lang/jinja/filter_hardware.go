@@ -14,10 +14,22 @@ import (
 
 func hardwareFilters() []spec {
 	return []spec{
-		{"hwaddr macaddr", "query?", deep, hardwareAddress, "Keeps a valid MAC address, or writes it in another style."},
+		{
+			"hwaddr macaddr",
+			"query?",
+			deep,
+			hardwareAddress,
+			"Keeps a valid MAC address, or writes it in another style.",
+		},
 		{"slaac", "query", deep, slaac, "Gives the IPv6 address that a MAC address gets in a network."},
 		{"ip4_hex", "delimiter?", deep, hexAddress, "Writes an IPv4 address in hexadecimal."},
-		{"cidr_merge", "action?", deep, mergeNetworks, "Gives the fewest networks that cover a list, or with span the one that does."},
+		{
+			"cidr_merge",
+			"action?",
+			deep,
+			mergeNetworks,
+			"Gives the fewest networks that cover a list, or with span the one that does.",
+		},
 	}
 }
 
@@ -39,7 +51,8 @@ func hardwareAddress(c *call) value.Value {
 		return value.Bool(false)
 	}
 	digits := hex.EncodeToString(mac)
-	switch c.choice(0, "", "bool", "int", "bare", "cisco", "eui48", "win", "linux", "pgsql", "postgresql", "psql", "unix") {
+	switch c.choice(0, "", "bool", "int", "bare", "cisco", "eui48", "win", "linux", "pgsql", "postgresql", "psql",
+		"unix") {
 	case "":
 		return c.in
 	case "bool":
@@ -92,7 +105,8 @@ func mergeNetworks(c *call) value.Value {
 		}
 		span := networks[0]
 		for !span.Contains(networks[len(networks)-1].Addr()) {
-			if span = wider(span); !span.IsValid() {
+			span = wider(span)
+			if !span.IsValid() {
 				return c.fail("cidr_merge cannot span IPv4 and IPv6")
 			}
 		}

@@ -11,9 +11,21 @@ func layoutFilters() []spec {
 	return []spec{
 		{"indent", "width? first? blank?", deep, indent, "Indents every line but the first."},
 		{"comment", "style? **", deep, comment, "Turns text into a comment, in one of several styles."},
-		{"center", "width?", deep, func(c *call) value.Value { return c.padded(c.integer(0, 80), " ", 'c') }, "Centres text in a field."},
+		{
+			"center",
+			"width?",
+			deep,
+			func(c *call) value.Value { return c.padded(c.integer(0, 80), " ", 'c') },
+			"Centres text in a field.",
+		},
 		{"truncate", "length? killwords? end? leeway?", deep, truncate, "Shortens text to a length."},
-		{"wordwrap", "width? break_long_words? wrapstring? break_on_hyphens?", deep, wordWrap, "Breaks text into lines of a width."},
+		{
+			"wordwrap",
+			"width? break_long_words? wrapstring? break_on_hyphens?",
+			deep,
+			wordWrap,
+			"Breaks text into lines of a width.",
+		},
 	}
 }
 
@@ -27,7 +39,8 @@ func indent(c *call) value.Value {
 	if !c.given(0) || !isText(c.args[0]) {
 		margin = c.repeat(" ", c.integer(0, 4))
 	}
-	first, blank := c.flag(1, false), c.flag(2, false)
+	first := c.flag(1, false)
+	blank := c.flag(2, false)
 	lines := python.SplitLines(c.mustBeText(c.in)+"\n", false)
 	c.checkText(float64(len(lines)) * float64(len(margin)))
 	for i, line := range lines {
@@ -54,7 +67,8 @@ func comment(c *call) value.Value {
 		count, _ := python.ParseInt(option(name, "1"), 10).(value.Int)
 		return c.repeat(text, int(count))
 	}
-	newline, decoration := option("newline", "\n"), option("decoration", style[1])
+	newline := option("newline", "\n")
+	decoration := option("decoration", style[1])
 	rule := strings.TrimRightFunc(decoration, python.IsSpace)
 
 	var out strings.Builder
@@ -77,7 +91,8 @@ func comment(c *call) value.Value {
 
 func truncate(c *call) value.Value {
 	text, length, end := []rune(c.mustBeText(c.in)), c.integer(0, 255), c.text(2, "...")
-	room, leeway := length-len([]rune(end)), c.integer(3, 5)
+	room := length - len([]rune(end))
+	leeway := c.integer(3, 5)
 	if room < 0 || leeway < 0 {
 		return c.fail("truncate needs a length that holds its ending, and a leeway of 0 or more")
 	}

@@ -39,7 +39,10 @@ func urlize(c *call) value.Value {
 		relations = append(relations, "nofollow")
 	}
 	slices.Sort(relations)
-	l := linker{limit: c.integer(0, -1), attributes: ` rel="` + string(c.escaped(value.Text(strings.Join(slices.Compact(relations), " ")))) + `"`}
+	l := linker{
+		limit:      c.integer(0, -1),
+		attributes: ` rel="` + string(c.escaped(value.Text(strings.Join(slices.Compact(relations), " ")))) + `"`,
+	}
 	if c.text(2, "") != "" {
 		l.attributes += ` target="` + string(c.escaped(c.args[2])) + `"`
 	}
@@ -67,7 +70,8 @@ func (l linker) link(address string) string {
 	mailbox := strings.TrimPrefix(address, "mailto:")
 	switch {
 	case links().web.MatchString(address):
-		target, shown := address, []rune(address)
+		target := address
+		shown := []rune(address)
 		if !strings.HasPrefix(address, "http://") && !strings.HasPrefix(address, "https://") {
 			target = "https://" + address
 		}
@@ -85,8 +89,11 @@ func (l linker) link(address string) string {
 
 // lipsum writes paragraphs of random filler.
 func lipsum(c *call) value.Value {
-	words := strings.Fields("lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor labore magna aliqua enim minim veniam quis nostrud")
-	count, least, most := c.integer(0, 5), max(c.integer(2, 20), 1), c.integer(3, 100)
+	words := strings.Fields(
+		"lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor labore magna aliqua enim minim veniam quis nostrud")
+	count := c.integer(0, 5)
+	least := max(c.integer(2, 20), 1)
+	most := c.integer(3, 100)
 	c.checkItems(float64(count) * float64(max(least, most)))
 	paragraphs := make([]string, max(count, 0))
 	for i := range paragraphs {

@@ -14,9 +14,21 @@ const rearranging = shallow | neutral
 
 func listFilters() []spec {
 	return []spec{
-		{"list", "", rearranging, func(c *call) value.Value { return slices.Clone(c.unforced(c.in)) }, "Makes a list of anything that has items."},
+		{
+			"list",
+			"",
+			rearranging,
+			func(c *call) value.Value { return slices.Clone(c.unforced(c.in)) },
+			"Makes a list of anything that has items.",
+		},
 		{"first", "", rearranging, func(c *call) value.Value { return c.end(0, "first") }, "Gives the first item."},
-		{"last", "", rearranging, func(c *call) value.Value { return c.end(c.length(c.in)-1, "last") }, "Gives the last item."},
+		{
+			"last",
+			"",
+			rearranging,
+			func(c *call) value.Value { return c.end(c.length(c.in)-1, "last") },
+			"Gives the last item.",
+		},
 		{"join", "d? attribute?", shallow, join, "Joins items into text, with a separator."},
 		{"reverse", "", shallow, reverse, "Turns a list or text round."},
 		{"map", "* **", raw | neutral, mapFilter, "Applies a filter to each item, or reads an attribute of each."},
@@ -24,7 +36,13 @@ func listFilters() []spec {
 		{"reject", "* **", rearranging, selection(false, false), "Drops the items that pass a test."},
 		{"selectattr", "* **", rearranging, selection(true, true), "Keeps the items whose attribute passes a test."},
 		{"rejectattr", "* **", rearranging, selection(false, true), "Drops the items whose attribute passes a test."},
-		{"sort", "reverse? case_sensitive? attribute?", rearranging, sortFilter, "Sorts items, by attributes if asked."},
+		{
+			"sort",
+			"reverse? case_sensitive? attribute?",
+			rearranging,
+			sortFilter,
+			"Sorts items, by attributes if asked.",
+		},
 		{"min", "case_sensitive? attribute?", rearranging, extreme("<"), "Gives the smallest item."},
 		{"max", "case_sensitive? attribute?", rearranging, extreme(">"), "Gives the largest item."},
 		{"sum", "attribute? start?", rearranging, sum, "Adds up items."},
@@ -70,7 +88,8 @@ func (s *state) sortKey(attribute, otherwise value.Value, caseSensitive bool) fu
 }
 
 func join(c *call) value.Value {
-	return value.Text(c.join(c.texts(mapItems(c.unforced(c.in), c.getter(c.args[1], nil))), c.str(c.or(0, value.Text("")))))
+	return value.Text(
+		c.join(c.texts(mapItems(c.unforced(c.in), c.getter(c.args[1], nil))), c.str(c.or(0, value.Text("")))))
 }
 
 func (s *state) join(parts []string, separator string) string {
@@ -123,7 +142,8 @@ func selection(keep, byAttribute bool) func(*call) value.Value {
 			if len(args) == 0 {
 				return c.fail("%s needs the name of an attribute", c.builtin.name)
 			}
-			get, args = c.getter(args[0], nil), args[1:]
+			get = c.getter(args[0], nil)
+			args = args[1:]
 		}
 		var test *builtin
 		if len(args) > 0 {
@@ -178,7 +198,8 @@ func sortFilter(c *call) value.Value {
 func extreme(operator string) func(*call) value.Value {
 	return func(c *call) value.Value {
 		key := c.sortKey(c.args[1], nil, c.flag(0, false))
-		best, bestKey := c.undefined("No aggregated item, sequence was empty."), value.Value(nil)
+		best := c.undefined("No aggregated item, sequence was empty.")
+		bestKey := value.Value(nil)
 		for _, item := range c.unforced(c.in) {
 			if k := key(item); bestKey == nil || c.holds(operator, k, bestKey) {
 				best, bestKey = item, k
@@ -189,7 +210,8 @@ func extreme(operator string) func(*call) value.Value {
 }
 
 func sum(c *call) value.Value {
-	total, get := c.or(1, value.Int(0)), c.getter(c.args[0], nil)
+	total := c.or(1, value.Int(0))
+	get := c.getter(c.args[0], nil)
 	// As in Python, the rounding errors of floats are made up for at the end.
 	lost := 0.0
 	for _, item := range c.unforced(c.in) {
@@ -212,19 +234,23 @@ func sum(c *call) value.Value {
 
 func groupBy(c *call) value.Value {
 	get := c.getter(c.args[0], c.args[1])
-	keyed, groups := c.sorted(c.unforced(c.in), c.sortKey(c.args[0], c.args[1], c.flag(2, false)), false), value.List{}
+	keyed := c.sorted(c.unforced(c.in), c.sortKey(c.args[0], c.args[1], c.flag(2, false)), false)
+	groups := value.List{}
 	for len(keyed) > 0 {
 		size := 1
 		for size < len(keyed) && sameData(keyed[size].Key, keyed[0].Key) {
 			size++
 		}
-		groups, keyed = append(groups, grouping{get(keyed[0].Value), mapItems(keyed[:size], entryValue)}), keyed[size:]
+		groups = append(groups, grouping{get(keyed[0].Value), mapItems(keyed[:size], entryValue)})
+		keyed = keyed[size:]
 	}
 	return groups
 }
 
 func flatten(c *call) value.Value {
-	flat, skipNulls, w := value.List{}, c.flag(1, true), walk{state: c.state}
+	flat := value.List{}
+	skipNulls := c.flag(1, true)
+	w := walk{state: c.state}
 	levels := c.integer(0, value.MaxDepth+1)
 	var lift func(value.Value) (value.Value, bool)
 	lift = func(item value.Value) (value.Value, bool) {
@@ -249,14 +275,16 @@ func countsAsNull(v value.Value) bool {
 
 func (c *call) positive(i int) int {
 	n := c.integer(i, 0)
-	if c.checkItems(float64(n)); n <= 0 {
+	c.checkItems(float64(n))
+	if n <= 0 {
 		c.fail("%s needs a number above 0 for '%s'", c.builtin.name, c.builtin.params[i])
 	}
 	return n
 }
 
 func batch(c *call) value.Value {
-	size, rows := c.positive(0), value.List{}
+	size := c.positive(0)
+	rows := value.List{}
 	for row := range slices.Chunk(c.unforced(c.in), size) {
 		for c.given(1) && len(row) < size {
 			row = append(row, c.args[1])
@@ -267,8 +295,10 @@ func batch(c *call) value.Value {
 }
 
 func columns(c *call) value.Value {
-	items, all := c.unforced(c.in), make(value.List, c.positive(0))
-	size, longer := len(items)/len(all), len(items)%len(all)
+	items := c.unforced(c.in)
+	all := make(value.List, c.positive(0))
+	size := len(items) / len(all)
+	longer := len(items) % len(all)
 	for i := range all {
 		end := size
 		if i < longer {

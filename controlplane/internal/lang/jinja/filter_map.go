@@ -10,13 +10,43 @@ import (
 func mapFilters() []spec {
 	return []spec{
 		{"combine", "* **", neutral, combine, "Merges maps; later ones win."},
-		{"dict2items", "key_name? value_name?", rearranging, dictToItems, "Turns a map into a list of keys with values."},
-		{"items2dict", "key_name? value_name?", rearranging, itemsToDict, "Turns a list of keys with values into a map."},
+		{
+			"dict2items",
+			"key_name? value_name?",
+			rearranging,
+			dictToItems,
+			"Turns a map into a list of keys with values.",
+		},
+		{
+			"items2dict",
+			"key_name? value_name?",
+			rearranging,
+			itemsToDict,
+			"Turns a list of keys with values into a map.",
+		},
 		{"items", "", raw | neutral, itemsFilter, "Gives the key and value pairs of a map."},
-		{"dictsort", "case_sensitive? by? reverse?", rearranging, dictSort, "Gives the pairs of a map, sorted by key or by value."},
+		{
+			"dictsort",
+			"case_sensitive? by? reverse?",
+			rearranging,
+			dictSort,
+			"Gives the pairs of a map, sorted by key or by value.",
+		},
 		{"extract", "container morekeys?", rearranging, extract, "Uses the value as a key into a list or a map."},
-		{"subelements", "subelements skip_missing?", rearranging, subelements, "Pairs each item with each element of a list inside it."},
-		{"rekey_on_member", "key duplicates?", rearranging, rekey, "Makes a map of maps, keyed by one of their values."},
+		{
+			"subelements",
+			"subelements skip_missing?",
+			rearranging,
+			subelements,
+			"Pairs each item with each element of a list inside it.",
+		},
+		{
+			"rekey_on_member",
+			"key duplicates?",
+			rearranging,
+			rekey,
+			"Makes a map of maps, keyed by one of their values.",
+		},
 	}
 }
 
@@ -24,7 +54,8 @@ func combine(c *call) value.Value {
 	c.only("recursive", "list_merge")
 	m := merger{recursive: c.more.Bool("recursive"), lists: "replace"}
 	if c.more.Has("list_merge") {
-		m.lists = c.oneOf("list_merge", c.more.Text("list_merge"), []string{"replace", "keep", "append", "prepend", "append_rp", "prepend_rp"})
+		m.lists = c.oneOf("list_merge", c.more.Text("list_merge"),
+			[]string{"replace", "keep", "append", "prepend", "append_rp", "prepend_rp"})
 	}
 	var terms value.List
 	for _, operand := range slices.Concat([]value.Value{c.in}, c.rest) {
@@ -85,7 +116,8 @@ func (m merger) values(low, high value.Value) value.Value {
 }
 
 func dictToItems(c *call) value.Value {
-	keyName, valueName := c.text(0, "key"), c.text(1, "value")
+	keyName := c.text(0, "key")
+	valueName := c.text(1, "value")
 	return mapItems(c.mapping(c.in).Entries(), func(e value.Entry) value.Value {
 		return value.NewMap(2).Set(keyName, e.Key).Set(valueName, e.Value)
 	})
@@ -96,7 +128,9 @@ func itemsToDict(c *call) value.Value {
 	if !ok {
 		return c.fail("items2dict needs a list, not '%s'", typeName(c.in))
 	}
-	keyName, valueName, m := c.or(0, value.Text("key")), c.or(1, value.Text("value")), value.NewMap(len(items))
+	keyName := c.or(0, value.Text("key"))
+	valueName := c.or(1, value.Text("value"))
+	m := value.NewMap(len(items))
 	for _, item := range items {
 		item = defined(c.force(item))
 		key, hasKey := c.child(item, keyName)
@@ -164,7 +198,8 @@ func subelements(c *call) value.Value {
 }
 
 func rekey(c *call) value.Value {
-	overwrite, m := c.choice(1, "error", "overwrite") == "overwrite", &value.Map{}
+	overwrite := c.choice(1, "error", "overwrite") == "overwrite"
+	m := &value.Map{}
 	for _, item := range c.members(c.in) {
 		member, found := c.mapping(item).Lookup(c.key(c.args[0]))
 		if !found {
@@ -172,7 +207,8 @@ func rekey(c *call) value.Value {
 		}
 		key := c.key(c.force(member))
 		if _, taken := m.Lookup(key); taken && !overwrite {
-			return c.failHint("to keep the last, give duplicates='overwrite'", "the key %s is not unique", value.Repr(key))
+			return c.failHint("to keep the last, give duplicates='overwrite'", "the key %s is not unique",
+				value.Repr(key))
 		}
 		m.Put(key, item)
 	}

@@ -20,8 +20,20 @@ func networkFilters() []spec {
 		{"next_nth_usable", "offset", deep, nthUsable("+"), "Gives the usable address so many further on."},
 		{"previous_nth_usable", "offset", deep, nthUsable("-"), "Gives the usable address so many further back."},
 		{"ipsubnet", "query? index?", deep, subnet, "Counts or picks the subnets of a network."},
-		{"network_in_network", "test", deep, is(func(c *call) bool { return c.address(c.in).covers(c.address(c.args[0])) }), "Says whether a network holds another."},
-		{"network_in_usable", "test", deep, is(inUsable), "Says whether the usable addresses of a network hold another."},
+		{
+			"network_in_network",
+			"test",
+			deep,
+			is(func(c *call) bool { return c.address(c.in).covers(c.address(c.args[0])) }),
+			"Says whether a network holds another.",
+		},
+		{
+			"network_in_usable",
+			"test",
+			deep,
+			is(inUsable),
+			"Says whether the usable addresses of a network hold another.",
+		},
 		{"reduce_on_network", "network", deep, func(c *call) value.Value {
 			return slices.DeleteFunc(c.items(c.in), func(item value.Value) bool { return !c.within(item, c.args[0]) })
 		}, "Keeps the addresses that are in a network."},
@@ -38,12 +50,42 @@ func networkTests() []spec {
 	exact := func(a address) bool { return a.Addr() == a.first() }
 	return []spec{
 		{"ip", "", deep, valid(exact), "The text is an IP address or network."},
-		{"ipv4", "", deep, valid(func(a address) bool { return a.Addr().Is4() && exact(a) }), "The text is an IPv4 address or network."},
-		{"ipv6", "", deep, valid(func(a address) bool { return a.Addr().Is6() && exact(a) }), "The text is an IPv6 address or network."},
+		{
+			"ipv4",
+			"",
+			deep,
+			valid(func(a address) bool { return a.Addr().Is4() && exact(a) }),
+			"The text is an IPv4 address or network.",
+		},
+		{
+			"ipv6",
+			"",
+			deep,
+			valid(func(a address) bool { return a.Addr().Is6() && exact(a) }),
+			"The text is an IPv6 address or network.",
+		},
 		{"ip_address", "", deep, valid(func(a address) bool { return !a.hasPrefix }), "The text is an IP address."},
-		{"ipv4_address", "", deep, valid(func(a address) bool { return a.Addr().Is4() && !a.hasPrefix }), "The text is an IPv4 address."},
-		{"ipv6_address", "", deep, valid(func(a address) bool { return a.Addr().Is6() && !a.hasPrefix }), "The text is an IPv6 address."},
-		{"in_network", "network", deep, is(func(c *call) bool { return c.within(c.in, c.args[0]) }), "The address is in a network."},
+		{
+			"ipv4_address",
+			"",
+			deep,
+			valid(func(a address) bool { return a.Addr().Is4() && !a.hasPrefix }),
+			"The text is an IPv4 address.",
+		},
+		{
+			"ipv6_address",
+			"",
+			deep,
+			valid(func(a address) bool { return a.Addr().Is6() && !a.hasPrefix }),
+			"The text is an IPv6 address.",
+		},
+		{
+			"in_network",
+			"network",
+			deep,
+			is(func(c *call) bool { return c.within(c.in, c.args[0]) }),
+			"The address is in a network.",
+		},
 	}
 }
 
@@ -143,7 +185,8 @@ func nthUsable(sign string) func(*call) value.Value {
 }
 
 func inUsable(c *call) bool {
-	network, inner := c.address(c.in), c.address(c.args[0])
+	network := c.address(c.in)
+	inner := c.address(c.args[0])
 	return network.isUsable(inner.first()) && network.isUsable(inner.last())
 }
 

@@ -19,8 +19,20 @@ func numberFilters() []spec {
 		{"float", "default?", deep, floatFilter, "Converts to a float, or gives a default."},
 		{"abs", "", deep, absolute, "Drops the sign of a number."},
 		{"round", "precision? method?", deep, round, "Rounds a number to the nearest, up or down."},
-		{"pow", "y", deep, func(c *call) value.Value { return c.power(c.number(c.args[0])) }, "Raises a number to a power."},
-		{"root", "base?", deep, func(c *call) value.Value { return c.power(1 / c.number(c.or(0, value.Int(2)))) }, "Gives the square root, or another."},
+		{
+			"pow",
+			"y",
+			deep,
+			func(c *call) value.Value { return c.power(c.number(c.args[0])) },
+			"Raises a number to a power.",
+		},
+		{
+			"root",
+			"base?",
+			deep,
+			func(c *call) value.Value { return c.power(1 / c.number(c.or(0, value.Int(2)))) },
+			"Gives the square root, or another.",
+		},
 		{"log", "base?", deep, logarithm, "Gives the natural logarithm, or another."},
 		{"human_readable", "isbits? unit?", deep, humanReadable, "Spells a number of bytes or bits with a unit."},
 		{"human_to_bytes", "default_unit? isbits?", deep, humanToBytes, "Reads a size with a unit, such as 1.5 GB."},
@@ -68,7 +80,8 @@ func absolute(c *call) value.Value {
 }
 
 func round(c *call) value.Value {
-	f, digits := c.number(c.in), c.integer(0, 0)
+	f := c.number(c.in)
+	digits := c.integer(0, 0)
 	switch method, scale := c.choice(1, "common", "ceil", "floor"), math.Pow10(digits); {
 	case method == "ceil":
 		return value.Float(math.Ceil(f*scale)/scale + 0)
@@ -87,7 +100,8 @@ func (c *call) power(exponent float64) value.Value {
 }
 
 func logarithm(c *call) value.Value {
-	x, base := c.number(c.in), c.number(c.or(0, value.Float(math.E)))
+	x := c.number(c.in)
+	base := c.number(c.or(0, value.Float(math.E)))
 	if inRange := min(x, base) > 0 && max(x, base) <= math.MaxFloat64; !inRange || base == 1 {
 		return c.fail("log needs a number and a base above 0, and a base other than 1")
 	}
@@ -95,12 +109,15 @@ func logarithm(c *call) value.Value {
 }
 
 func humanReadable(c *call) value.Value {
-	size, unit, suffix := c.number(c.in), c.text(1, ""), "Bytes"
+	size := c.number(c.in)
+	unit := c.text(1, "")
+	suffix := "Bytes"
 	if c.flag(0, false) {
 		suffix = "bits"
 	}
 	for power := len(sizePrefixes); power > 0; power-- {
-		prefix, scale := sizePrefixes[power-1:power], math.Ldexp(1, 10*power)
+		prefix := sizePrefixes[power-1 : power]
+		scale := math.Ldexp(1, 10*power)
 		if unit == "" && size >= scale || strings.EqualFold(unit, prefix) {
 			return value.Text(fmt.Sprintf("%.2f %s%c", size/scale, prefix, suffix[0]))
 		}
@@ -119,8 +136,10 @@ func humanToBytes(c *call) value.Value {
 		letter, word = "b", "bit"
 	}
 	names := []string{"", "kilo", "mega", "giga", "tera", "peta", "exa", "zetta", "yotta"}
-	if !ok || math.IsInf(size, 0) || power < 0 || len(unit) > 1 && unit[1:] != letter && !strings.EqualFold(unit, names[power]+word) {
-		return c.failHint("write a number and a unit, such as 10M or 10 M"+letter, "human_to_bytes cannot read '%s'", c.subject())
+	if !ok || math.IsInf(size, 0) || power < 0 ||
+		len(unit) > 1 && unit[1:] != letter && !strings.EqualFold(unit, names[power]+word) {
+		return c.failHint("write a number and a unit, such as 10M or 10 M"+letter, "human_to_bytes cannot read '%s'",
+			c.subject())
 	}
 	return python.Truncate(math.RoundToEven(math.Ldexp(size, 10*power)))
 }
@@ -130,9 +149,13 @@ func fileSize(c *call) value.Value {
 	if !ok {
 		size = c.number(c.in)
 	}
-	base, prefixes, suffix := 1000.0, "k"+sizePrefixes[1:], "B"
+	base := 1000.0
+	prefixes := "k" + sizePrefixes[1:]
+	suffix := "B"
 	if c.flag(0, false) {
-		base, prefixes, suffix = 1024, sizePrefixes, "iB"
+		base = 1024
+		prefixes = sizePrefixes
+		suffix = "iB"
 	}
 	if size == 1 {
 		return value.Text("1 Byte")

@@ -12,22 +12,53 @@ import (
 func setFilters() []spec {
 	return []spec{
 		{"unique", "case_sensitive? attribute?", rearranging, unique, "Drops repeated items."},
-		{"union", "b", neutral, setOperation((*python.IntSet).Union, func(a, b bool) bool { return a || b }), "Gives the items that are in either list."},
-		{"intersect", "b", neutral, setOperation((*python.IntSet).Intersection, func(a, b bool) bool { return a && b }), "Gives the items that are in both lists."},
-		{"difference", "b", neutral, setOperation((*python.IntSet).Difference, func(a, b bool) bool { return a && !b }), "Gives the items that are not in another list."},
-		{"symmetric_difference", "b", neutral, setOperation((*python.IntSet).SymmetricDifference, func(a, b bool) bool { return a != b }), "Gives the items that are in just one of two lists."},
+		{
+			"union",
+			"b",
+			neutral,
+			setOperation((*python.IntSet).Union, func(a, b bool) bool { return a || b }),
+			"Gives the items that are in either list.",
+		},
+		{
+			"intersect",
+			"b",
+			neutral,
+			setOperation((*python.IntSet).Intersection, func(a, b bool) bool { return a && b }),
+			"Gives the items that are in both lists.",
+		},
+		{
+			"difference",
+			"b",
+			neutral,
+			setOperation((*python.IntSet).Difference, func(a, b bool) bool { return a && !b }),
+			"Gives the items that are not in another list.",
+		},
+		{
+			"symmetric_difference",
+			"b",
+			neutral,
+			setOperation((*python.IntSet).SymmetricDifference, func(a, b bool) bool { return a != b }),
+			"Gives the items that are in just one of two lists.",
+		},
 		{"zip", "* **", rearranging, zip, "Pairs up the items of lists, to the end of the shortest."},
 		{"zip_longest", "* **", rearranging, zipLongest, "Pairs up the items of lists, to the end of the longest."},
 		{"product", "* **", rearranging, product, "Gives every way to take one item from each list."},
 		{"permutations", "r?", rearranging, arrangements(true), "Gives every ordering of so many items."},
 		{"combinations", "r", rearranging, arrangements(false), "Gives every choice of so many items."},
-		{"random", "start? step? seed?", rearranging, random, "Picks an item or a number; the same one each time for a seed."},
+		{
+			"random",
+			"start? step? seed?",
+			rearranging,
+			random,
+			"Picks an item or a number; the same one each time for a seed.",
+		},
 		{"shuffle", "seed?", rearranging, shuffle, "Puts items in a random order; the same one each time for a seed."},
 	}
 }
 
 func unique(c *call) value.Value {
-	key, seen := c.sortKey(c.args[1], nil, c.flag(0, false)), &valueSet{}
+	key := c.sortKey(c.args[1], nil, c.flag(0, false))
+	seen := &valueSet{}
 	return slices.DeleteFunc(slices.Clone(c.unforced(c.in)), func(item value.Value) bool {
 		c.checkCancelled()
 		return !seen.add(key(item))
@@ -35,13 +66,18 @@ func unique(c *call) value.Value {
 }
 
 // setOperation keeps the order of first appearance. Ansible's order changes from run to run, except for integers.
-func setOperation(onIntegers func(a, b *python.IntSet) []int64, keep func(inFirst, inSecond bool) bool) func(*call) value.Value {
+func setOperation(
+	onIntegers func(a, b *python.IntSet) []int64, keep func(inFirst, inSecond bool) bool,
+) func(*call) value.Value {
 	return func(c *call) value.Value {
-		first, second := c.unforced(c.in), c.unforced(c.args[0])
+		first := c.unforced(c.in)
+		second := c.unforced(c.args[0])
 		if a, b := intSet(first), intSet(second); a != nil && b != nil {
 			return mapItems(onIntegers(a, b), func(n int64) value.Value { return value.Int(n) })
 		}
-		a, b, seen := newValueSet(first), newValueSet(second), &valueSet{}
+		a := newValueSet(first)
+		b := newValueSet(second)
+		seen := &valueSet{}
 		return slices.DeleteFunc(slices.Concat(first, second), func(item value.Value) bool {
 			c.checkCancelled()
 			return !keep(a.has(item), b.has(item)) || !seen.add(item)
@@ -129,13 +165,16 @@ func product(c *call) value.Value {
 
 func arrangements(orderMatters bool) func(*call) value.Value {
 	return func(c *call) value.Value {
-		items, all := c.unforced(c.in), value.List{}
-		size, count := c.integer(0, len(items)), 1.0
+		items := c.unforced(c.in)
+		all := value.List{}
+		size := c.integer(0, len(items))
+		count := 1.0
 		if size < 0 || size > len(items) {
 			return all
 		}
 		for i := range size {
-			if count *= float64(len(items) - i); !orderMatters {
+			count *= float64(len(items) - i)
+			if !orderMatters {
 				count /= float64(i + 1)
 			}
 		}
@@ -176,7 +215,8 @@ func random(c *call) value.Value {
 		}
 		return items[c.generator(2).Below(len(items))]
 	}
-	start, step := c.integer(0, 0), c.integer(1, 0)
+	start := c.integer(0, 0)
+	step := c.integer(1, 0)
 	if step == 0 {
 		step = 1
 	}
@@ -191,7 +231,8 @@ func shuffle(c *call) value.Value {
 	if !isIterable(c.in) {
 		return c.in
 	}
-	items, generator := slices.Clone(c.unforced(c.in)), c.generator(0)
+	items := slices.Clone(c.unforced(c.in))
+	generator := c.generator(0)
 	for i := len(items) - 1; i > 0; i-- {
 		j := generator.Below(i + 1)
 		items[i], items[j] = items[j], items[i]

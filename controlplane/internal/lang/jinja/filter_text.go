@@ -13,7 +13,13 @@ func textFilters() []spec {
 	return []spec{
 		{"lower", "", deep, onText(python.Lower), "Puts text in lower case."},
 		{"upper", "", deep, onText(python.Upper), "Puts text in upper case."},
-		{"capitalize", "", deep, onText(python.Capitalize), "Puts the first character in upper case, and the rest in lower."},
+		{
+			"capitalize",
+			"",
+			deep,
+			onText(python.Capitalize),
+			"Puts the first character in upper case, and the rest in lower.",
+		},
 		{"title", "", deep, onText(title), "Capitalises each word."},
 		{"trim", "chars?", deep, strip(strings.TrimFunc), "Removes white space, or other characters, from both ends."},
 		{"replace", "old new count?", deep, replace, "Replaces one piece of text with another."},
@@ -44,7 +50,9 @@ func strip(trim func(string, func(rune) bool) string) func(*call) value.Value {
 }
 
 func replace(c *call) value.Value {
-	text, old, replacement := c.subject(), c.str(c.args[0]), c.str(c.args[1])
+	text := c.subject()
+	old := c.str(c.args[0])
+	replacement := c.str(c.args[1])
 	c.checkText(float64(strings.Count(text, old)) * float64(len(replacement)))
 	return value.Text(strings.Replace(text, old, replacement, c.integer(2, -1)))
 }

@@ -9,13 +9,49 @@ import (
 
 func valueFilters() []spec {
 	return []spec{
-		{"default d", "default_value? boolean?", raw | neutral, defaultFilter, "Gives another value when this one is undefined, or false too if asked."},
+		{
+			"default d",
+			"default_value? boolean?",
+			raw | neutral,
+			defaultFilter,
+			"Gives another value when this one is undefined, or false too if asked.",
+		},
 		{"mandatory", "msg?", raw | neutral, mandatory, "Fails when the value is undefined."},
-		{"ternary", "true_val false_val none_val?", raw | neutral, ternary, "Chooses between two values by a condition."},
-		{"bool", "", shallow | neutral, is(func(c *call) bool { return toBool(c.data(c.in)) }), "Reads yes, on, true and 1 as true."},
-		{"string", "", deep, func(c *call) value.Value { return keepIfSame(c.in, c.subject()) }, "Spells a value as text."},
-		{"length count", "", shallow | neutral, func(c *call) value.Value { return value.Int(c.length(c.in)) }, "Counts items or characters."},
-		{"type_debug", "", raw | neutral, func(c *call) value.Value { return value.Text(typeName(c.in)) }, "Names the type of a value."},
+		{
+			"ternary",
+			"true_val false_val none_val?",
+			raw | neutral,
+			ternary,
+			"Chooses between two values by a condition.",
+		},
+		{
+			"bool",
+			"",
+			shallow | neutral,
+			is(func(c *call) bool { return toBool(c.data(c.in)) }),
+			"Reads yes, on, true and 1 as true.",
+		},
+		{
+			"string",
+			"",
+			deep,
+			func(c *call) value.Value { return keepIfSame(c.in, c.subject()) },
+			"Spells a value as text.",
+		},
+		{
+			"length count",
+			"",
+			shallow | neutral,
+			func(c *call) value.Value { return value.Int(c.length(c.in)) },
+			"Counts items or characters.",
+		},
+		{
+			"type_debug",
+			"",
+			raw | neutral,
+			func(c *call) value.Value { return value.Text(typeName(c.in)) },
+			"Names the type of a value.",
+		},
 		{"attr", "name", shallow | neutral, attr, "Reads an attribute of an object, but no key of a map."},
 	}
 }

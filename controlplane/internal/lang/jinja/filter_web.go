@@ -15,10 +15,34 @@ func webFilters() []spec {
 		{"urlencode", "", deep, urlEncode, "Percent-encodes text, or makes a query string of a map."},
 		{"urldecode", "", deep, onText(python.Unquote), "Undoes percent-encoding."},
 		{"urlsplit", "query?", deep, urlSplit, "Gives the parts of a URL, or one of them."},
-		{"urlize", "trim_url_limit? nofollow? target? rel? extra_schemes?", deep, urlize, "Makes HTML links of the addresses in text."},
-		{"escape e", "", shallow, func(c *call) value.Value { return c.escaped(c.in) }, "Escapes text for HTML, unless it already is."},
-		{"forceescape", "", deep, func(c *call) value.Value { return c.escaped(c.in) }, "Escapes text for HTML, even if it already is."},
-		{"safe", "", deep, func(c *call) value.Value { return markup(c.subject()) }, "Marks text as needing no escaping."},
+		{
+			"urlize",
+			"trim_url_limit? nofollow? target? rel? extra_schemes?",
+			deep,
+			urlize,
+			"Makes HTML links of the addresses in text.",
+		},
+		{
+			"escape e",
+			"",
+			shallow,
+			func(c *call) value.Value { return c.escaped(c.in) },
+			"Escapes text for HTML, unless it already is.",
+		},
+		{
+			"forceescape",
+			"",
+			deep,
+			func(c *call) value.Value { return c.escaped(c.in) },
+			"Escapes text for HTML, even if it already is.",
+		},
+		{
+			"safe",
+			"",
+			deep,
+			func(c *call) value.Value { return markup(c.subject()) },
+			"Marks text as needing no escaping.",
+		},
 		{"striptags", "", deep, stripTags, "Removes HTML tags, and squeezes white space."},
 		{"xmlattr", "autospace?", shallow, xmlAttributes, "Writes a map as XML attributes."},
 	}
@@ -56,7 +80,8 @@ func urlSplit(c *call) value.Value {
 	address := url.URL{Host: u.Netloc[at+1:]}
 	parts := value.NewMap(9).Set("fragment", value.Text(u.Fragment)).
 		Set("hostname", optional(strings.ToLower(address.Hostname()), address.Hostname() != "")).
-		Set("netloc", value.Text(u.Netloc)).Set("password", optional(password, hasPassword)).Set("path", value.Text(u.Path)).
+		Set("netloc", value.Text(u.Netloc)).
+		Set("password", optional(password, hasPassword)).Set("path", value.Text(u.Path)).
 		Set("port", c.force(python.ParseInt(address.Port(), 10))).Set("query", value.Text(u.Query)).
 		Set("scheme", value.Text(u.Scheme)).Set("username", optional(user, at >= 0))
 	if c.text(0, "") == "" {
@@ -82,7 +107,8 @@ func (s *state) substitute(pattern, template, text string) string {
 }
 
 func stripTags(c *call) value.Value {
-	return value.Text(html.UnescapeString(strings.Join(strings.Fields(c.substitute(`<!--.*?-->|<[^>]*>`, "", c.subject())), " ")))
+	return value.Text(
+		html.UnescapeString(strings.Join(strings.Fields(c.substitute(`<!--.*?-->|<[^>]*>`, "", c.subject())), " ")))
 }
 
 func xmlAttributes(c *call) value.Value {
@@ -91,7 +117,8 @@ func xmlAttributes(c *call) value.Value {
 		if strings.ContainsAny(name, " \t\n\r\f/>=") {
 			return c.fail("invalid character in the attribute name '%s'", name)
 		}
-		if v = c.force(v); !value.IsNull(v) && !isUndefined(v) {
+		v = c.force(v)
+		if !value.IsNull(v) && !isUndefined(v) {
 			out.WriteString(" " + html.EscapeString(name) + `="` + string(c.escaped(v)) + `"`)
 		}
 	}

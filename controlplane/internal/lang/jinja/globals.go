@@ -16,7 +16,12 @@ func globals() []spec {
 		{names: "namespace", params: "* **", mode: raw, run: func(c *call) value.Value {
 			return &namespace{fields: c.own(c.dict()).(*value.Map)}
 		}},
-		{names: "cycler", params: "first *", mode: shallow, run: func(c *call) value.Value { return &cycler{items: slices.Concat(c.args, c.rest)} }},
+		{
+			names:  "cycler",
+			params: "first *",
+			mode:   shallow,
+			run:    func(c *call) value.Value { return &cycler{items: slices.Concat(c.args, c.rest)} },
+		},
 		{names: "joiner", params: "sep?", run: makeJoiner},
 		{names: "lipsum", params: "n? html? min? max?", run: lipsum},
 		{names: "now", params: "utc? fmt?", run: now},
@@ -29,9 +34,12 @@ func globals() []spec {
 }
 
 func makeRange(c *call) value.Value {
-	start, stop, step := 0, c.integer(0, 0), c.integer(2, 1)
+	start := 0
+	stop := c.integer(0, 0)
+	step := c.integer(2, 1)
 	if c.given(1) {
-		start, stop = stop, c.integer(1, 0)
+		start = stop
+		stop = c.integer(1, 0)
 	}
 	if step == 0 {
 		return c.fail("the step of a range cannot be zero")
@@ -66,7 +74,8 @@ func (c *call) dict() *value.Map {
 }
 
 func makeJoiner(c *call) value.Value {
-	next, separator := "", c.text(0, ", ")
+	next := ""
+	separator := c.text(0, ", ")
 	return function(func(*state, []value.Value) value.Value {
 		text := next
 		next = separator
@@ -78,9 +87,12 @@ func (c *call) lookup(wantList bool) value.Value {
 	if len(c.rest) == 0 {
 		return c.fail("%s needs the name of a lookup", c.builtin.name)
 	}
-	name, terms, options := c.str(c.rest[0]), value.Value(value.List(c.rest[1:])), c.more.Clone()
+	name := c.str(c.rest[0])
+	terms := value.Value(value.List(c.rest[1:]))
+	options := c.more.Clone()
 	if shortName(name) == "first_found" {
-		terms, options = c.withoutUndefined(terms, 0), c.withoutUndefined(options, 0).(*value.Map)
+		terms = c.withoutUndefined(terms, 0)
+		options = c.withoutUndefined(options, 0).(*value.Map)
 	}
 	options = c.plain(options).(*value.Map).Clone()
 	wantList = wantList || options.Bool("wantlist")
@@ -92,7 +104,8 @@ func (c *call) lookup(wantList bool) value.Value {
 	options.Delete("errors")
 
 	found, err := c.host().Lookup(c.outside(), name, c.plain(terms).(value.List), options)
-	if c.checkCancelled(); onError == "strict" || errors.Is(err, ErrUndefined) || IsUnknowable(err) {
+	c.checkCancelled()
+	if onError == "strict" || errors.Is(err, ErrUndefined) || IsUnknowable(err) {
 		c.check(err)
 	} else if err != nil && onError == "warn" {
 		c.warn("the lookup '%s' failed: %v", name, err)
@@ -124,7 +137,8 @@ func (s *state) texts(items value.List) []string {
 func (s *state) withoutUndefined(v value.Value, depth int) value.Value {
 	w := walk{state: s, nesting: depth}
 	v, _ = w.children(bare(v), func(item value.Value) (value.Value, bool) {
-		if item = s.force(item); isUndefined(item) {
+		item = s.force(item)
+		if isUndefined(item) {
 			return nil, true
 		}
 		return s.withoutUndefined(item, depth+1), true

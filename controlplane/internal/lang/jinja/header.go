@@ -49,7 +49,10 @@ func (s Syntax) withHeader(text string) (Syntax, int, *syntax.Error) {
 	for pair := range strings.SplitSeq(line[len(headerPrefix):], ",") {
 		name, written, _ := strings.Cut(pair, ":")
 		name = strings.TrimSpace(name)
-		bad := &syntax.Error{At: strings.Index(line, name), Message: fmt.Sprintf("the header gives %s a value that it cannot take", name)}
+		bad := &syntax.Error{
+			At:      strings.Index(line, name),
+			Message: fmt.Sprintf("the header gives %s a value that it cannot take", name),
+		}
 		tree, err := syntax.Parse(written, 0, DefaultSyntax().options(), syntax.Bare)
 		var given value.Value
 		if err == nil {
@@ -57,14 +60,16 @@ func (s Syntax) withHeader(text string) (Syntax, int, *syntax.Error) {
 		}
 		switch setting := settings[name].(type) {
 		case *bool:
-			*setting, bad.Hint = value.Truthy(given), "write True or False"
+			*setting = value.Truthy(given)
+			bad.Hint = "write True or False"
 		case *string:
 			if _, isText := given.(value.Text); !isText {
 				given, bad.Hint = nil, "put quotes around it"
 			}
 			*setting = value.String(given)
 		default:
-			given, bad.Message = nil, fmt.Sprintf("the #jinja2: header has no setting %q", name)
+			given = nil
+			bad.Message = fmt.Sprintf("the #jinja2: header has no setting %q", name)
 			bad.Hint = suggest.Hint(name, slices.Collect(maps.Keys(settings)))
 		}
 		if given == nil {

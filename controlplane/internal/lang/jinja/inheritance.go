@@ -35,14 +35,16 @@ func blockFunction(definitions []block, outer *frame) value.Value {
 // runTemplate runs a parsed template, and then the one that it extends.
 func (s *state) runTemplate(t *Template) {
 	for s.page, s.parent = nil, nil; ; s.depth = s.deeper() {
-		if s.tmpl = t; s.page == nil && len(t.tree.Blocks) > 0 {
+		s.tmpl = t
+		if s.page == nil && len(t.tree.Blocks) > 0 {
 			s.page = &page{blocks: map[string][]block{}, top: s.locals}
 			s.locals.set("self", s.page)
 		}
 		for _, stmt := range t.tree.Blocks {
 			s.page.blocks[stmt.Text] = append(s.page.blocks[stmt.Text], block{t, stmt})
 		}
-		if s.run(t.tree.Body); s.parent == nil {
+		s.run(t.tree.Body)
+		if s.parent == nil {
 			return
 		}
 		t, s.parent = s.parent, nil
@@ -57,7 +59,8 @@ func (s *state) runBlock(definitions []block, outer *frame) value.Value {
 		return s.fail("required block '%s' not found", stmt.Text)
 	}
 	inner := *s
-	inner.tmpl, inner.depth = definitions[0].tmpl, s.deeper()
+	inner.tmpl = definitions[0].tmpl
+	inner.depth = s.deeper()
 	inner.locals = &frame{outer, []binding{{"super", blockFunction(definitions[1:], outer)}}}
 	return inner.capture(definitions[0].stmt.Body)
 }
@@ -84,7 +87,8 @@ func (s *state) reuse(stmt *syntax.Stmt) {
 		module := s.exports(stmt)
 		for _, param := range stmt.Params {
 			v, found := module.fields.Get(param.X.Name)
-			if s.at = param.X.At; !found {
+			s.at = param.X.At
+			if !found {
 				v = s.undefined("the imported template does not export the name '" + param.X.Name + "'")
 			}
 			s.locals.set(param.Name, v)
@@ -99,7 +103,9 @@ func (s *state) runOther(stmt *syntax.Stmt, out *output) []binding {
 		return nil
 	}
 	inner := *s
-	inner.depth, inner.out, inner.locals = s.deeper(), out, &frame{}
+	inner.depth = s.deeper()
+	inner.out = out
+	inner.locals = &frame{}
 	if stmt.WithContext {
 		inner.locals.outer = s.locals
 	}

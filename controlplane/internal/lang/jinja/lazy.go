@@ -117,18 +117,21 @@ type walk struct {
 // children applies change to the items of v, and copies v only if one changed.
 // An item that changes to nil is dropped.
 func (w *walk) children(v value.Value, change func(value.Value) (value.Value, bool)) (value.Value, bool) {
-	if w.nesting++; w.nesting > value.MaxDepth {
+	w.nesting++
+	if w.nesting > value.MaxDepth {
 		w.fail("lists and maps nest deeper than the limit of %d; does one hold itself?", value.MaxDepth)
 	}
 	changed := false
 	switch container := v.(type) {
 	case value.List:
-		if container, changed = w.items(container, change); changed {
+		container, changed = w.items(container, change)
+		if changed {
 			v = container
 		}
 	case tuple:
 		var items value.List
-		if items, changed = w.items(value.List(container), change); changed {
+		items, changed = w.items(value.List(container), change)
+		if changed {
 			v = tuple(items)
 		}
 	case *value.Map:
@@ -139,7 +142,8 @@ func (w *walk) children(v value.Value, change func(value.Value) (value.Value, bo
 }
 
 func (w *walk) visit(count int) {
-	if w.visits += count; w.visits > maxVisits {
+	w.visits += count
+	if w.visits > maxVisits {
 		w.fail("the result holds more than the limit of %d values", maxVisits)
 	}
 }
@@ -256,7 +260,8 @@ func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 	case nil, *Template, *bound, Lazy:
 		next = r.force(v)
 	case grouping:
-		if next = tuple(x); r.to == asPrinted {
+		next = tuple(x)
+		if r.to == asPrinted {
 			next, _ = r.children(next, r.reduce)
 			return next, true
 		}
@@ -269,7 +274,8 @@ func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 		next = r.mapping(x)
 	default:
 		if r.to != asData {
-			r.failHint("to call a method or a macro, put () after its name", "type '%s' is unsupported as a result", typeName(v))
+			r.failHint("to call a method or a macro, put () after its name", "type '%s' is unsupported as a result",
+				typeName(v))
 		}
 		return v, false
 	}

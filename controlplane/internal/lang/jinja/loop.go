@@ -24,7 +24,8 @@ func (s *state) runLoop(stmt *syntax.Stmt, over value.Value, level int) jump {
 		var kept value.List
 		for _, item := range l.items {
 			s.checkCancelled()
-			if s.assign(stmt.Target, s.force(item)); s.truth(s.eval(stmt.Condition)) {
+			s.assign(stmt.Target, s.force(item))
+			if s.truth(s.eval(stmt.Condition)) {
 				kept = append(kept, item)
 			}
 		}
@@ -33,7 +34,8 @@ func (s *state) runLoop(stmt *syntax.Stmt, over value.Value, level int) jump {
 	for ; l.index < len(l.items); l.index++ {
 		s.checkCancelled()
 		inner.names = append(inner.names[:0], binding{"loop", l})
-		if s.assign(stmt.Target, s.force(l.items[l.index])); s.run(stmt.Body) == breakLoop {
+		s.assign(stmt.Target, s.force(l.items[l.index]))
+		if s.run(stmt.Body) == breakLoop {
 			break
 		}
 	}
@@ -105,7 +107,8 @@ func (l *loop) call(s *state, args []value.Value, named *value.Map) value.Value 
 		return s.fail("loop() takes one list, in a loop that is marked 'recursive'")
 	}
 	inner := l.around
-	inner.depth, inner.out = s.deeper(), &output{}
+	inner.depth = s.deeper()
+	inner.out = &output{}
 	inner.runLoop(l.stmt, args[0], l.level+1)
 	return inner.out.result()
 }

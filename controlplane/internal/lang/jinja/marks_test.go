@@ -53,7 +53,8 @@ func markConstants(body []*syntax.Stmt, mark func(string) value.Value) {
 func spellResult(v value.Value, err error) string { return fmt.Sprint(value.Repr(v), " ", err) }
 
 func TestAMarkChangesNoResult(t *testing.T) {
-	plain, marked := newContext(), newContext()
+	plain := newContext()
+	marked := newContext()
 	plain.Scope = plainScopeOf(string(must(os.ReadFile("testdata/vars.yml"))))
 	for name, mark := range marks {
 		for _, tc := range readCases() {
@@ -98,7 +99,8 @@ func TestEveryBuiltinTakesMarkedText(t *testing.T) {
 			}
 			marked := sampleInputs(trusted)
 			for i, inputs := range sampleInputs(plain) {
-				got, want := run(b, marked[i]), run(b, inputs)
+				got := run(b, marked[i])
+				want := run(b, inputs)
 				if got != want {
 					t.Errorf("%s of %s\n got %s\nwant %s", name, value.Repr(inputs), got, want)
 				}

@@ -8,27 +8,56 @@ import (
 
 func listMethods() []spec {
 	return []spec{
-		{names: "index", params: "value", mode: shallow, run: func(c *call) value.Value { return value.Int(c.mustFind(c.unforced(c.in))) }},
+		{
+			names:  "index",
+			params: "value",
+			mode:   shallow,
+			run:    func(c *call) value.Value { return value.Int(c.mustFind(c.unforced(c.in))) },
+		},
 		{names: "count", params: "value", mode: shallow, run: countItems},
 		{names: "copy", mode: shallow, run: func(c *call) value.Value { return slices.Clone(c.unforced(c.in)) }},
-		{names: "append", params: "object", mode: shallow, run: changeList(func(c *call, list value.List) value.List { return append(list, c.own(c.args[0])) })},
+		{
+			names:  "append",
+			params: "object",
+			mode:   shallow,
+			run:    changeList(func(c *call, list value.List) value.List { return append(list, c.own(c.args[0])) }),
+		},
 		{names: "extend", params: "iterable", mode: shallow, run: changeList(func(c *call, list value.List) value.List {
 			return append(list, mapItems(c.unforced(c.args[0]), c.own)...)
 		})},
-		{names: "insert", params: "index object", mode: shallow, run: changeList(func(c *call, list value.List) value.List {
-			at := max(0, min(c.position(len(list), 0), len(list)))
-			return slices.Insert(slices.Clone(list), at, c.own(c.args[1]))
-		})},
-		{names: "remove", params: "value", mode: shallow, run: changeList(func(c *call, list value.List) value.List { return without(list, c.mustFind(list)) })},
+		{
+			names:  "insert",
+			params: "index object",
+			mode:   shallow,
+			run: changeList(func(c *call, list value.List) value.List {
+				at := max(0, min(c.position(len(list), 0), len(list)))
+				return slices.Insert(slices.Clone(list), at, c.own(c.args[1]))
+			}),
+		},
+		{
+			names:  "remove",
+			params: "value",
+			mode:   shallow,
+			run:    changeList(func(c *call, list value.List) value.List { return without(list, c.mustFind(list)) }),
+		},
 		{names: "clear", mode: shallow, run: changeList(func(*call, value.List) value.List { return nil })},
-		{names: "reverse", mode: shallow, run: changeList(func(c *call, _ value.List) value.List { return reverse(c).(value.List) })},
+		{
+			names: "reverse",
+			mode:  shallow,
+			run:   changeList(func(c *call, _ value.List) value.List { return reverse(c).(value.List) }),
+		},
 		{names: "sort", params: "reverse?", mode: shallow, run: changeList(func(c *call, list value.List) value.List {
 			return mapItems(c.sorted(list, c.data, c.flag(0, false)), entryValue)
 		})},
-		{names: "__setitem__", params: "index value", mode: shallow, run: changeList(func(c *call, list value.List) value.List {
-			list[c.existing(list)] = c.own(c.args[1])
-			return list
-		})},
+		{
+			names:  "__setitem__",
+			params: "index value",
+			mode:   shallow,
+			run: changeList(func(c *call, list value.List) value.List {
+				list[c.existing(list)] = c.own(c.args[1])
+				return list
+			}),
+		},
 		{names: "pop __delitem__", params: "index?", mode: shallow, run: popItem},
 	}
 }
@@ -36,19 +65,33 @@ func listMethods() []spec {
 func mapMethods() []spec {
 	return []spec{
 		{names: "keys iterkeys", mode: shallow, run: func(c *call) value.Value { return c.unforced(c.in) }},
-		{names: "values itervalues", mode: shallow, run: func(c *call) value.Value { return mapItems(c.mapping(c.in).Entries(), entryValue) }},
+		{
+			names: "values itervalues",
+			mode:  shallow,
+			run:   func(c *call) value.Value { return mapItems(c.mapping(c.in).Entries(), entryValue) },
+		},
 		{names: "items iteritems", mode: shallow, run: func(c *call) value.Value { return c.pairs(c.in) }},
 		{names: "get", params: "key default?", mode: raw, run: getKey},
-		{names: "has_key", params: "key", mode: shallow, run: is(func(c *call) bool { return c.contains(c.in, c.args[0]) })},
+		{
+			names:  "has_key",
+			params: "key",
+			mode:   shallow,
+			run:    is(func(c *call) bool { return c.contains(c.in, c.args[0]) }),
+		},
 		{names: "copy", mode: shallow, run: func(c *call) value.Value { return c.mapping(c.in).Clone() }},
 		{names: "update", params: "* **", mode: shallow, run: changeMap(func(c *call, m *value.Map) value.Value {
 			m.Update(c.own(c.dict()).(*value.Map))
 			return nil
 		})},
-		{names: "__setitem__", params: "key value", mode: shallow, run: changeMap(func(c *call, m *value.Map) value.Value {
-			m.Put(c.key(c.args[0]), c.own(c.args[1]))
-			return nil
-		})},
+		{
+			names:  "__setitem__",
+			params: "key value",
+			mode:   shallow,
+			run: changeMap(func(c *call, m *value.Map) value.Value {
+				m.Put(c.key(c.args[0]), c.own(c.args[1]))
+				return nil
+			}),
+		},
 		{names: "clear", mode: shallow, run: changeMap(func(_ *call, m *value.Map) value.Value {
 			*m = value.Map{}
 			return nil
@@ -62,7 +105,8 @@ func mapMethods() []spec {
 // receiver returns the operand in a form that may be changed.
 func (c *call) receiver() value.Value {
 	if c.owned == nil {
-		c.failHint("call the method by its name, as in x."+c.builtin.name+"(…)", "%s cannot change its value here", c.builtin.name)
+		c.failHint("call the method by its name, as in x."+c.builtin.name+"(…)", "%s cannot change its value here",
+			c.builtin.name)
 	}
 	return c.own(c.in)
 }
@@ -102,7 +146,8 @@ func (c *call) mustFind(list value.List) int {
 }
 
 func countItems(c *call) value.Value {
-	return value.Int(len(slices.DeleteFunc(c.items(c.in), func(item value.Value) bool { return !c.equal(item, c.args[0]) })))
+	return value.Int(
+		len(slices.DeleteFunc(c.items(c.in), func(item value.Value) bool { return !c.equal(item, c.args[0]) })))
 }
 
 // position reads the first argument as an index, which counts from the end when negative.

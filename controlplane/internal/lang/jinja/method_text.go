@@ -28,14 +28,23 @@ func textMethods() []spec {
 		{names: "replace", params: "old new count?", run: replace},
 		{names: "split", params: "sep? maxsplit?", run: split(python.Split)},
 		{names: "rsplit", params: "sep? maxsplit?", run: split(python.RSplit)},
-		{names: "splitlines", params: "keepends?", run: func(c *call) value.Value { return value.Texts(python.SplitLines(c.subject(), c.flag(0, false))) }},
+		{
+			names:  "splitlines",
+			params: "keepends?",
+			run:    func(c *call) value.Value { return value.Texts(python.SplitLines(c.subject(), c.flag(0, false))) },
+		},
 		{names: "partition rpartition", params: "sep", run: partition},
 		{names: "join", params: "iterable", mode: neutral, run: joinMethod},
 		{names: "startswith", params: searching, mode: neutral, run: hasAffix(strings.HasPrefix)},
 		{names: "endswith", params: searching, mode: neutral, run: hasAffix(strings.HasSuffix)},
 		{names: "find index", params: searching, mode: neutral, run: find(strings.Index)},
 		{names: "rfind rindex", params: searching, mode: neutral, run: find(strings.LastIndex)},
-		{names: "count", params: searching, mode: neutral, run: func(c *call) value.Value { return value.Int(strings.Count(c.window(), c.mustBeText(c.args[0]))) }},
+		{
+			names:  "count",
+			params: searching,
+			mode:   neutral,
+			run:    func(c *call) value.Value { return value.Int(strings.Count(c.window(), c.mustBeText(c.args[0]))) },
+		},
 		{names: "ljust", params: "width fillchar?", run: justify('<')},
 		{names: "rjust", params: "width fillchar?", run: justify('>')},
 		{names: "center", params: "width fillchar?", run: justify('c')},
@@ -47,8 +56,16 @@ func textMethods() []spec {
 		{names: "format_map", params: "mapping", run: func(c *call) value.Value {
 			return value.Text((&formatter{c, c.mapping(c.args[0]), 0}).format(c.subject(), true))
 		}},
-		{names: "encode", params: "encoding? errors?", run: func(c *call) value.Value { return value.Bytes(c.encode(c.mustBeText(c.in), c.text(0, "utf-8"))) }},
-		{names: "decode", params: "encoding? errors?", run: func(c *call) value.Value { return value.Text(c.decode(c.mustBeText(c.in), c.text(0, "utf-8"))) }},
+		{
+			names:  "encode",
+			params: "encoding? errors?",
+			run:    func(c *call) value.Value { return value.Bytes(c.encode(c.mustBeText(c.in), c.text(0, "utf-8"))) },
+		},
+		{
+			names:  "decode",
+			params: "encoding? errors?",
+			run:    func(c *call) value.Value { return value.Text(c.decode(c.mustBeText(c.in), c.text(0, "utf-8"))) },
+		},
 		{names: "hex", run: hexOfBytes},
 		{names: "maketrans", params: "x y? z?", run: makeTranslation},
 		{names: "translate", params: "table", run: translate},
@@ -58,7 +75,10 @@ func textMethods() []spec {
 		{names: "isalnum", run: consistsOf(func(r rune) bool { return r != '_' && isWordCharacter(r) })},
 		{names: "isspace", run: consistsOf(python.IsSpace)},
 		{names: "isascii", run: is(func(c *call) bool { return python.IsASCII(c.subject()) })},
-		{names: "isprintable", run: is(func(c *call) bool { return strings.TrimFunc(c.subject(), unicode.IsPrint) == "" })},
+		{
+			names: "isprintable",
+			run:   is(func(c *call) bool { return strings.TrimFunc(c.subject(), unicode.IsPrint) == "" }),
+		},
 		{names: "isidentifier", run: is(isIdentifier)},
 		{names: "islower", run: inCase(python.Lower)},
 		{names: "isupper", run: inCase(python.Upper)},
@@ -71,7 +91,8 @@ func removeAffix(trim func(string, string) string) func(*call) value.Value {
 }
 
 func partition(c *call) value.Value {
-	separator, fromRight := c.mustBeText(c.args[0]), c.builtin.name == "rpartition"
+	separator := c.mustBeText(c.args[0])
+	fromRight := c.builtin.name == "rpartition"
 	cut := python.Split
 	if fromRight {
 		cut = python.RSplit
@@ -120,7 +141,8 @@ func hasAffix(has func(string, string) bool) func(*call) value.Value {
 
 func find(search func(string, string) int) func(*call) value.Value {
 	return func(c *call) value.Value {
-		window, start := c.window(), c.integer(1, 0)
+		window := c.window()
+		start := c.integer(1, 0)
 		if start < 0 {
 			start = max(0, start+c.length(c.in))
 		}
@@ -144,7 +166,8 @@ func justify(align byte) func(*call) value.Value {
 }
 
 func zeroFill(c *call) value.Value {
-	sign, digits := "", c.subject()
+	sign := ""
+	digits := c.subject()
 	if strings.HasPrefix(digits, "-") || strings.HasPrefix(digits, "+") {
 		sign, digits = digits[:1], digits[1:]
 	}
@@ -188,7 +211,8 @@ func (f *formatter) format(text string, outermost bool) string {
 			return out.String() + text
 		}
 		out.WriteString(text[:at])
-		if text = text[at:]; len(text) > 1 && text[1] == text[0] {
+		text = text[at:]
+		if len(text) > 1 && text[1] == text[0] {
 			out.WriteByte(text[0])
 			text = text[2:]
 			continue
@@ -217,11 +241,13 @@ func (f *formatter) field(field string) string {
 	}
 	v, found := f.named.Lookup(path[0])
 	if !found {
-		if v, found = f.child(tuple(f.rest), path[0]); !found {
+		v, found = f.child(tuple(f.rest), path[0])
+		if !found {
 			f.fail("format has no argument for the field %s", value.Repr(path[0]))
 		}
 	}
-	switch v = f.data(f.attribute(v, path[1:]...)); conversion {
+	v = f.data(f.attribute(v, path[1:]...))
+	switch conversion {
 	case "":
 	case "s":
 		v = value.Text(value.String(v))

@@ -32,7 +32,8 @@ func makeTranslation(c *call) value.Value {
 		}
 		return table
 	}
-	from, to := []rune(c.mustBeText(c.args[0])), []rune(c.mustBeText(c.args[1]))
+	from := []rune(c.mustBeText(c.args[0]))
+	to := []rune(c.mustBeText(c.args[1]))
 	if len(from) != len(to) {
 		return c.fail("the first two arguments of maketrans must be equally long")
 	}

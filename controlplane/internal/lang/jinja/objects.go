@@ -41,7 +41,12 @@ func (m *method) call(s *state, args []value.Value, named *value.Map) value.Valu
 
 // function makes a callable of a closure that takes no named arguments.
 func function(run func(*state, []value.Value) value.Value) value.Value {
-	b := &builtin{name: "the function", rest: true, mode: raw | neutral, run: func(c *call) value.Value { return run(c.state, c.rest) }}
+	b := &builtin{
+		name: "the function",
+		rest: true,
+		mode: raw | neutral,
+		run:  func(c *call) value.Value { return run(c.state, c.rest) },
+	}
 	return &method{builtin: b, receiver: value.Null{}}
 }
 
@@ -112,8 +117,11 @@ func (m *macro) attribute(_ *state, name string) (value.Value, bool) {
 }
 
 func (m *macro) call(s *state, args []value.Value, named *value.Map) value.Value {
-	inner, params, extra := m.home, m.stmt.Params, named.Clone()
-	inner.depth, inner.locals = s.deeper(), &frame{outer: m.home.locals}
+	inner := m.home
+	params := m.stmt.Params
+	extra := named.Clone()
+	inner.depth = s.deeper()
+	inner.locals = &frame{outer: m.home.locals}
 	if caller, ok := extra.Get("caller"); ok {
 		inner.locals.set("caller", caller)
 		extra.Delete("caller")
@@ -140,7 +148,8 @@ func (m *macro) call(s *state, args []value.Value, named *value.Map) value.Value
 	if m.stmt.TakesOptions {
 		inner.locals.set("kwargs", s.own(extra))
 	} else if names := extra.Names(); len(names) > 0 {
-		s.failHint(suggest.Hint(names[0], m.parameters()), "macro '%s' takes no keyword argument '%s'", m.stmt.Text, names[0])
+		s.failHint(suggest.Hint(names[0], m.parameters()), "macro '%s' takes no keyword argument '%s'", m.stmt.Text,
+			names[0])
 	}
 	return inner.capture(m.stmt.Body)
 }

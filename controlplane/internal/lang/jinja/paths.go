@@ -19,8 +19,20 @@ import (
 
 func pathFilters() []spec {
 	return []spec{
-		{"basename", "", deep, onPath(func(p string) string { return p[strings.LastIndexByte(p, '/')+1:] }), "Gives the last part of a path."},
-		{"dirname", "", deep, onPath(func(p string) string { return directory(p, "/") }), "Gives a path without its last part."},
+		{
+			"basename",
+			"",
+			deep,
+			onPath(func(p string) string { return p[strings.LastIndexByte(p, '/')+1:] }),
+			"Gives the last part of a path.",
+		},
+		{
+			"dirname",
+			"",
+			deep,
+			onPath(func(p string) string { return directory(p, "/") }),
+			"Gives a path without its last part.",
+		},
 		{"normpath", "", deep, onPath(normalPath), "Removes redundant dots and slashes from a path."},
 		{"realpath", "", deep, onPath(realPath), "Makes a path absolute, and follows its links."},
 		{"relpath", "start?", deep, relativePath, "Gives a path as seen from another."},
@@ -30,21 +42,57 @@ func pathFilters() []spec {
 		{"expanduser", "", deep, expanding(expandUser), "Replaces a leading ~ with the home directory."},
 		{"expandvars", "", deep, expanding(expandVariables), "Replaces $NAME with the environment variable."},
 		{"fileglob", "", deep, fileGlob, "Lists the files that match a pattern."},
-		{"win_basename", "", deep, onPath(func(p string) string { return p[max(driveLength(p), strings.LastIndexAny(p, `\/`)+1):] }), "Gives the last part of a Windows path."},
-		{"win_dirname", "", deep, onPath(func(p string) string { return p[:driveLength(p)] + directory(p[driveLength(p):], `\/`) }), "Gives a Windows path without its last part."},
-		{"win_splitdrive", "", deep, func(c *call) value.Value { return c.cutAt(driveLength(c.mustBeText(c.in))) }, "Splits the drive from a Windows path."},
+		{
+			"win_basename",
+			"",
+			deep,
+			onPath(func(p string) string { return p[max(driveLength(p), strings.LastIndexAny(p, `\/`)+1):] }),
+			"Gives the last part of a Windows path.",
+		},
+		{
+			"win_dirname",
+			"",
+			deep,
+			onPath(func(p string) string { return p[:driveLength(p)] + directory(p[driveLength(p):], `\/`) }),
+			"Gives a Windows path without its last part.",
+		},
+		{
+			"win_splitdrive",
+			"",
+			deep,
+			func(c *call) value.Value { return c.cutAt(driveLength(c.mustBeText(c.in))) },
+			"Splits the drive from a Windows path.",
+		},
 	}
 }
 
 func pathTests() []spec {
 	return []spec{
-		{"abs is_abs", "", deep, is(func(c *call) bool { return path.IsAbs(c.mustBeText(c.in)) }), "The path is absolute."},
+		{
+			"abs is_abs",
+			"",
+			deep,
+			is(func(c *call) bool { return path.IsAbs(c.mustBeText(c.in)) }),
+			"The path is absolute.",
+		},
 		{"exists", "", deep, fileIs(os.Stat, nil), "The path exists."},
 		{"link_exists", "", deep, fileIs(os.Lstat, nil), "The path exists, if only as a broken link."},
 		{"file is_file", "", deep, fileIs(os.Stat, fs.FileMode.IsRegular), "The path is a regular file."},
 		{"directory is_dir", "", deep, fileIs(os.Stat, fs.FileMode.IsDir), "The path is a directory."},
-		{"link is_link", "", deep, fileIs(os.Lstat, func(m fs.FileMode) bool { return m&fs.ModeSymlink != 0 }), "The path is a symbolic link."},
-		{"same_file is_same_file", "f2", deep, is(func(c *call) bool { return os.SameFile(c.stat(c.in), c.stat(c.args[0])) }), "Two paths name one file."},
+		{
+			"link is_link",
+			"",
+			deep,
+			fileIs(os.Lstat, func(m fs.FileMode) bool { return m&fs.ModeSymlink != 0 }),
+			"The path is a symbolic link.",
+		},
+		{
+			"same_file is_same_file",
+			"f2",
+			deep,
+			is(func(c *call) bool { return os.SameFile(c.stat(c.in), c.stat(c.args[0])) }),
+			"Two paths name one file.",
+		},
 		{"mount is_mount", "", deep, is(isMount), "The path is a mount point."},
 		{"vaulted_file", "", deep, is(isVaultFile), "The file is encrypted with Vault."},
 	}
@@ -115,7 +163,8 @@ func joinPath(c *call) value.Value {
 	if isText(c.in) {
 		return c.in
 	}
-	joined, parts := "", c.unforced(c.in)
+	joined := ""
+	parts := c.unforced(c.in)
 	if len(parts) == 0 {
 		return c.fail("path_join needs at least one part")
 	}

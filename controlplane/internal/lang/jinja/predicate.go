@@ -17,14 +17,32 @@ func valueTests() []spec {
 		{"boolean", "", shallow, ofKind(value.KindBool), "The value is true or false."},
 		{"integer", "", shallow, ofKind(value.KindInt), "The value is an integer."},
 		{"float", "", shallow, ofKind(value.KindFloat), "The value is a float."},
-		{"number", "", shallow, ofKind(value.KindBool, value.KindInt, value.KindFloat), "The value is a number or a boolean."},
+		{
+			"number",
+			"",
+			shallow,
+			ofKind(value.KindBool, value.KindInt, value.KindFloat),
+			"The value is a number or a boolean.",
+		},
 		{"string", "", shallow, ofOperand(isText), "The value is text."},
 		{"mapping", "", shallow, ofOperand(isMapping), "The value is a map."},
 		{"iterable sequence", "", shallow, ofOperand(isIterable), "The value has items: a list, a map or text."},
 		{"callable", "", shallow, ofOperand(implements[callable]), "The value is a macro or a function."},
 		{"escaped", "", shallow, ofOperand(implements[markup]), "The text is already escaped for HTML."},
-		{"true", "", shallow, ofOperand(func(v value.Value) bool { return v == value.Bool(true) }), "The value is the boolean true."},
-		{"false", "", shallow, ofOperand(func(v value.Value) bool { return v == value.Bool(false) }), "The value is the boolean false."},
+		{
+			"true",
+			"",
+			shallow,
+			ofOperand(func(v value.Value) bool { return v == value.Bool(true) }),
+			"The value is the boolean true.",
+		},
+		{
+			"false",
+			"",
+			shallow,
+			ofOperand(func(v value.Value) bool { return v == value.Bool(false) }),
+			"The value is the boolean false.",
+		},
 		{"truthy", "convert_bool?", shallow, is(truthy), "The value counts as true."},
 		{"falsy", "convert_bool?", shallow, is(func(c *call) bool { return !truthy(c) }), "The value counts as false."},
 		{"nan isnan", "", shallow, ofOperand(isNaN), "The value is the float that is not a number."},
@@ -36,22 +54,82 @@ func valueTests() []spec {
 		{"> gt greaterthan", "other", shallow, comparison(">"), "The value is greater than another."},
 		{">= ge", "other", shallow, comparison(">="), "The value is at least another."},
 		{"in", "seq", shallow, comparison("in"), "The value is in a list, a map or text."},
-		{"contains", "value", shallow, is(func(c *call) bool { return c.contains(c.in, c.args[0]) }), "The list, map or text holds a value."},
-		{"subset issubset", "b", deep, is(func(c *call) bool { return c.subset(c.in, c.args[0]) }), "Every item is in another list."},
-		{"superset issuperset", "b", deep, is(func(c *call) bool { return c.subset(c.args[0], c.in) }), "The list holds every item of another."},
-		{"any", "", shallow, is(func(c *call) bool { return slices.ContainsFunc(c.items(c.in), c.truth) }), "Some item counts as true."},
-		{"all", "", shallow, is(func(c *call) bool { return len(slices.DeleteFunc(c.items(c.in), c.truth)) == 0 }), "Every item counts as true."},
+		{
+			"contains",
+			"value",
+			shallow,
+			is(func(c *call) bool { return c.contains(c.in, c.args[0]) }),
+			"The list, map or text holds a value.",
+		},
+		{
+			"subset issubset",
+			"b",
+			deep,
+			is(func(c *call) bool { return c.subset(c.in, c.args[0]) }),
+			"Every item is in another list.",
+		},
+		{
+			"superset issuperset",
+			"b",
+			deep,
+			is(func(c *call) bool { return c.subset(c.args[0], c.in) }),
+			"The list holds every item of another.",
+		},
+		{
+			"any",
+			"",
+			shallow,
+			is(func(c *call) bool { return slices.ContainsFunc(c.items(c.in), c.truth) }),
+			"Some item counts as true.",
+		},
+		{
+			"all",
+			"",
+			shallow,
+			is(func(c *call) bool { return len(slices.DeleteFunc(c.items(c.in), c.truth)) == 0 }),
+			"Every item counts as true.",
+		},
 		{"odd", "", deep, is(func(c *call) bool { return c.leaves(value.Int(2), 1) }), "The number is odd."},
 		{"even", "", deep, is(func(c *call) bool { return c.leaves(value.Int(2), 0) }), "The number is even."},
-		{"divisibleby", "num", deep, is(func(c *call) bool { return c.leaves(c.args[0], 0) }), "The number is a multiple of another."},
+		{
+			"divisibleby",
+			"num",
+			deep,
+			is(func(c *call) bool { return c.leaves(c.args[0], 0) }),
+			"The number is a multiple of another.",
+		},
 		{"lower", "", deep, inCase(python.Lower), "The text is in lower case."},
 		{"upper", "", deep, inCase(python.Upper), "The text is in upper case."},
-		{"filter", "", deep, is(func(c *call) bool { return c.context.Env.find(syntax.Filter, c.subject()) != nil }), "A filter of this name exists."},
-		{"test", "", deep, is(func(c *call) bool { return c.context.Env.find(syntax.Test, c.subject()) != nil }), "A test of this name exists."},
+		{
+			"filter",
+			"",
+			deep,
+			is(func(c *call) bool { return c.context.Env.find(syntax.Filter, c.subject()) != nil }),
+			"A filter of this name exists.",
+		},
+		{
+			"test",
+			"",
+			deep,
+			is(func(c *call) bool { return c.context.Env.find(syntax.Test, c.subject()) != nil }),
+			"A test of this name exists.",
+		},
 		{"vault_encrypted", "", shallow, ofOperand(implements[Vaulted]), "The variable is written as a !vault value."},
-		{"uri", "schemes?", deep, is(func(c *call) bool { return hasScheme(c, c.args[0]) }), "The text is a URI, with one of some schemes if given."},
+		{
+			"uri",
+			"schemes?",
+			deep,
+			is(func(c *call) bool { return hasScheme(c, c.args[0]) }),
+			"The text is a URI, with one of some schemes if given.",
+		},
 		{"url", "schemes?", deep, is(isURL), "The text is a URL."},
-		{"urn", "", deep, is(func(c *call) bool { return hasScheme(c, value.List{value.Text("urn")}) }), "The text is a URN."},
+		{
+			"urn",
+			"",
+			deep,
+			is(func(c *call) bool { return hasScheme(c, value.List{value.Text("urn")}) }),
+			"The text is a URN.",
+		},
 	}
 }
 
@@ -73,14 +151,17 @@ func comparison(operator string) func(*call) value.Value {
 }
 
 func truthy(c *call) bool {
-	if c.flag(0, false) && isText(c.in) && slices.Contains([]string{"n", "no", "off", "0", "false", "f"}, strings.ToLower(strings.TrimSpace(c.subject()))) {
+	if c.flag(0, false) && isText(c.in) &&
+		slices.Contains([]string{"n", "no", "off", "0", "false", "f"},
+			strings.ToLower(strings.TrimSpace(c.subject()))) {
 		return false
 	}
 	return c.truth(c.in)
 }
 
 func sameAs(c *call) bool {
-	a, b := bare(c.in), bare(c.args[0])
+	a := bare(c.in)
+	b := bare(c.args[0])
 	if x, ok := a.(value.List); ok {
 		y, _ := b.(value.List)
 		return len(x) > 0 && len(x) == len(y) && &x[0] == &y[0]

@@ -26,14 +26,17 @@ func survives(t *testing.T, text string, v value.Value, err error) {
 }
 
 func TestEveryBuiltinTakesAnyOperand(t *testing.T) {
-	values := strings.Fields(`0 1 -1 3 2**62 2**70 -2.5 '' 'a' 'é,%s{}' '10.0.0.0/8' '\\' none true nope omit [] l m half {} vms (1,'a') [[1,2]] day ts-ts 'a'.encode() 'a'|e l.count [none]`)
-	random, c := rand.New(rand.NewPCG(1, 2)), newContext()
+	values := strings.Fields(
+		`0 1 -1 3 2**62 2**70 -2.5 '' 'a' 'é,%s{}' '10.0.0.0/8' '\\' none true nope omit [] l m half {} vms (1,'a') [[1,2]] day ts-ts 'a'.encode() 'a'|e l.count [none]`)
+	random := rand.New(rand.NewPCG(1, 2))
+	c := newContext()
 	c.Secrets = &secretList{"é,%s"}
 	pick := func() string { return "(" + values[random.IntN(len(values))] + ")" }
 	try := func(joint string, table map[string]*builtin) {
 		for _, name := range slices.Sorted(maps.Keys(table)) {
 			for i := 0; i < 150 && name != "password_hash"; i++ {
-				text := "{{ " + pick() + joint + name + "(" + strings.Join([]string{pick(), pick(), pick()}[:i%4], ", ") + ") }}"
+				text := "{{ " + pick() + joint + name + "(" + strings.Join([]string{pick(), pick(), pick()}[:i%4],
+					", ") + ") }}"
 				v, err := inline(c, text)
 				survives(t, text, v, err)
 			}
@@ -52,7 +55,25 @@ func TestEveryBuiltinTakesAnyOperand(t *testing.T) {
 }
 
 func TestDataSurvivesBeingWrittenAndRead(t *testing.T) {
-	pieces := []string{"a", " ", "\n", ": ", "#", "'", `"`, "é", "😀", "\t", "yes", "1", "- ", "{{ 1 }}", ",", `\`, "lorem ipsum dolor sit amet and so on "}
+	pieces := []string{
+		"a",
+		" ",
+		"\n",
+		": ",
+		"#",
+		"'",
+		`"`,
+		"é",
+		"😀",
+		"\t",
+		"yes",
+		"1",
+		"- ",
+		"{{ 1 }}",
+		",",
+		`\`,
+		"lorem ipsum dolor sit amet and so on ",
+	}
 	random := rand.New(rand.NewPCG(3, 4))
 	text := func() (s value.Text) {
 		for range random.IntN(8) {
@@ -62,7 +83,10 @@ func TestDataSurvivesBeingWrittenAndRead(t *testing.T) {
 	}
 	c := newContext()
 	for range 500 {
-		data := value.List{text(), value.NewMap(1).Put(text(), value.List{text(), value.Float(random.ExpFloat64() * 1e-4), value.Null{}})}
+		data := value.List{
+			text(),
+			value.NewMap(1).Put(text(), value.List{text(), value.Float(random.ExpFloat64() * 1e-4), value.Null{}}),
+		}
 		c.Scope = mapScope{value.NewMap(1).Set("v", data)}
 		for _, trip := range []string{"to_yaml | from_yaml", "to_nice_yaml | from_yaml", "to_nice_json | from_json", "to_json | from_yaml"} {
 			if got, err := inline(c, "{{ v | "+trip+" }}"); err != nil || !value.Equal(got, data) {

@@ -10,9 +10,27 @@ import (
 
 func regexFilters() []spec {
 	return []spec{
-		{"regex_replace", "pattern? replacement? ignorecase? multiline? count? mandatory_count?", deep, regexReplace, "Replaces what a regular expression matches."},
-		{"regex_search", "regex * **", deep, regexSearch, "Gives the first match of a regular expression, or chosen groups of it."},
-		{"regex_findall", "regex multiline? ignorecase?", deep, regexFindAll, "Gives every match of a regular expression."},
+		{
+			"regex_replace",
+			"pattern? replacement? ignorecase? multiline? count? mandatory_count?",
+			deep,
+			regexReplace,
+			"Replaces what a regular expression matches.",
+		},
+		{
+			"regex_search",
+			"regex * **",
+			deep,
+			regexSearch,
+			"Gives the first match of a regular expression, or chosen groups of it.",
+		},
+		{
+			"regex_findall",
+			"regex multiline? ignorecase?",
+			deep,
+			regexFindAll,
+			"Gives every match of a regular expression.",
+		},
 		{"regex_escape", "re_type?", deep, regexEscape, "Escapes text for use in a regular expression."},
 	}
 }
@@ -20,9 +38,27 @@ func regexFilters() []spec {
 func regexTests() []spec {
 	const params = "pattern? ignorecase? multiline?"
 	return []spec{
-		{"match", params, deep, is(func(c *call) bool { return c.matches("match") }), "A regular expression matches at the start."},
-		{"search", params, deep, is(func(c *call) bool { return c.matches("search") }), "A regular expression matches somewhere."},
-		{"regex", params + " match_type?", deep, is(func(c *call) bool { return c.matches(c.choice(3, "search", "match", "fullmatch")) }), "A regular expression matches, in a chosen way."},
+		{
+			"match",
+			params,
+			deep,
+			is(func(c *call) bool { return c.matches("match") }),
+			"A regular expression matches at the start.",
+		},
+		{
+			"search",
+			params,
+			deep,
+			is(func(c *call) bool { return c.matches("search") }),
+			"A regular expression matches somewhere.",
+		},
+		{
+			"regex",
+			params + " match_type?",
+			deep,
+			is(func(c *call) bool { return c.matches(c.choice(3, "search", "match", "fullmatch")) }),
+			"A regular expression matches, in a chosen way.",
+		},
 	}
 }
 
@@ -55,7 +91,8 @@ func (c *call) matches(how string) bool {
 }
 
 func regexReplace(c *call) value.Value {
-	text, count, err := c.pattern(c.flag(2, false), c.flag(3, false)).Replace(c.subject(), c.text(1, ""), c.integer(4, 0))
+	text, count, err := c.pattern(c.flag(2, false), c.flag(3, false)).
+		Replace(c.subject(), c.text(1, ""), c.integer(4, 0))
 	c.check(err)
 	c.checkText(float64(len(text)))
 	if wanted := c.integer(5, 0); wanted != 0 && wanted != count {
@@ -68,7 +105,8 @@ func regexSearch(c *call) value.Value {
 	c.only("ignorecase", "multiline")
 	re := c.pattern(c.more.Bool("ignorecase"), c.more.Bool("multiline"))
 	m, err := re.Search(c.subject())
-	if c.check(err); m == nil {
+	c.check(err)
+	if m == nil {
 		return value.Null{}
 	} else if len(c.rest) == 0 {
 		return value.Text(m.Group(0))
@@ -109,5 +147,6 @@ func regexEscape(c *call) value.Value {
 	if c.choice(0, "python", "posix_basic") == "python" {
 		return value.Text(pyregex.Escape(c.subject()))
 	}
-	return value.Text(strings.NewReplacer(`]`, `\]`, `[`, `\[`, `.`, `\.`, `^`, `\^`, `$`, `\$`, `*`, `\*`, `\`, `\\`).Replace(c.subject()))
+	return value.Text(strings.NewReplacer(`]`, `\]`, `[`, `\[`, `.`, `\.`, `^`, `\^`, `$`, `\$`, `*`, `\*`, `\`, `\\`).
+		Replace(c.subject()))
 }

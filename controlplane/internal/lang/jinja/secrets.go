@@ -14,8 +14,20 @@ const shortestDerived = 4
 
 func secretFilters() []spec {
 	return []spec{
-		{"register_secret", "validation_action?", neutral, registerSecret, "Marks a value as a secret, to be masked in all output, and returns it."},
-		{"mask_secrets", "mask_placeholder?", neutral, maskSecrets, "Replaces every known secret in a value with a placeholder."},
+		{
+			"register_secret",
+			"validation_action?",
+			neutral,
+			registerSecret,
+			"Marks a value as a secret, to be masked in all output, and returns it.",
+		},
+		{
+			"mask_secrets",
+			"mask_placeholder?",
+			neutral,
+			maskSecrets,
+			"Replaces every known secret in a value with a placeholder.",
+		},
 	}
 }
 
@@ -24,7 +36,8 @@ func registerSecret(c *call) value.Value {
 	refuse := func(what string) {
 		switch action {
 		case "error":
-			c.failHint("to let it pass, give validation_action='warn' or 'ignore'", "register_secret cannot register %s", what)
+			c.failHint("to let it pass, give validation_action='warn' or 'ignore'",
+				"register_secret cannot register %s", what)
 		case "warn":
 			c.warn("register_secret did not register %s", what)
 		}
@@ -135,15 +148,19 @@ func (s *state) deriveSecrets(operand, result value.Value, redo func(value.Value
 
 // deriveFromPart finds what became of one secret inside a larger operand, by
 // repeating the operation with a stand-in: what differs came from the secret.
-func (s *state) deriveFromPart(secret string, operand value.Value, made value.List, redo func(value.Value) value.Value) {
+func (s *state) deriveFromPart(
+	secret string, operand value.Value, made value.List, redo func(value.Value) value.Value,
+) {
 	standIn := strings.Map(neighbourCharacter, secret)
-	others := attempt(redo, rewrite(operand, func(text string) string { return strings.ReplaceAll(text, secret, standIn) }))
+	others := attempt(redo,
+		rewrite(operand, func(text string) string { return strings.ReplaceAll(text, secret, standIn) }))
 	alone := ""
 	if leaves := attempt(redo, value.Text(secret)); len(leaves) == 1 {
 		alone = spelled(leaves[0])
 	}
 	for i, leaf := range made {
-		text, other := spelled(leaf), ""
+		text := spelled(leaf)
+		other := ""
 		if len(others) == len(made) {
 			other = spelled(others[i])
 		}
@@ -191,7 +208,8 @@ func neighbourCharacter(r rune) rune {
 // differingPart cuts from text the start and the end that it shares with other,
 // but no single word in two: a digest may share a character by chance.
 func differingPart(text, other string) string {
-	a, b := []rune(text), []rune(other)
+	a := []rune(text)
+	b := []rune(other)
 	start, end := 0, 0
 	for start < min(len(a), len(b)) && a[start] == b[start] {
 		start++

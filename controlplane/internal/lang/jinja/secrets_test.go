@@ -54,7 +54,8 @@ func TestRegisterSecretRefusesWhatCannotBeMasked(t *testing.T) {
 		if _, err := inline(c, "{{ "+operand+" | register_secret }}"); err == nil {
 			t.Errorf("%s was accepted", operand)
 		}
-		if _, err := inline(c, "{{ "+operand+" | register_secret(validation_action='warn') }}"); err != nil || len(host.warnings) != 1 {
+		_, err := inline(c, "{{ "+operand+" | register_secret(validation_action='warn') }}")
+		if err != nil || len(host.warnings) != 1 {
 			t.Errorf("%s gave %v and the warnings %q", operand, err, host.warnings)
 		}
 	}

@@ -64,7 +64,11 @@ func (c *Context) run(work func(*state) value.Value) (result value.Value, err er
 		case *undefined:
 			err = problem.explain()
 		case runtime.Error:
-			err = &source.Error{Pos: root.pos(), Message: "internal error in the template engine: " + problem.Error(), Cause: problem}
+			err = &source.Error{
+				Pos:     root.pos(),
+				Message: "internal error in the template engine: " + problem.Error(),
+				Cause:   problem,
+			}
 		default:
 			panic(problem)
 		}
@@ -120,7 +124,8 @@ func (s *state) checkText(size float64) {
 
 // deeper returns the depth for a nested variable, macro or template.
 func (s *state) deeper() int {
-	if s.checkCancelled(); s.depth >= maxDepth {
+	s.checkCancelled()
+	if s.depth >= maxDepth {
 		s.fail("recursive loop detected: variables, macros and templates nest deeper than the limit of %d", maxDepth)
 	}
 	return s.depth + 1

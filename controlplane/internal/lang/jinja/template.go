@@ -90,7 +90,8 @@ func (t *Template) parsed() (*syntax.Tree, error) {
 }
 
 func (t *Template) parse() {
-	style, start := DefaultSyntax(), 0
+	style := DefaultSyntax()
+	start := 0
 	if t.style != nil {
 		style = *t.style
 	}
@@ -123,7 +124,8 @@ func (t *Template) locate(offset int) source.Pos {
 	// Quotes, escapes, folding and indentation only add to what was written, so
 	// the visible characters of the text occur in the file in the same order.
 	const slack = 400
-	written, next := textFrom(t.pos), 0
+	written := textFrom(t.pos)
+	next := 0
 	for i, r := range t.text {
 		if unicode.IsSpace(r) {
 			continue
@@ -132,7 +134,8 @@ func (t *Template) locate(offset int) source.Pos {
 		if skipped < 0 {
 			break
 		}
-		if next += skipped; i >= offset || i == len(t.text)-1 {
+		next += skipped
+		if i >= offset || i == len(t.text)-1 {
 			return advance(t.pos, written[:next])
 		}
 		next++
@@ -154,7 +157,9 @@ func textFrom(pos source.Pos) string {
 
 func advance(pos source.Pos, over string) source.Pos {
 	if end := strings.LastIndexByte(over, '\n'); end >= 0 {
-		pos.Line, pos.Column, over = pos.Line+strings.Count(over, "\n"), 1, over[end+1:]
+		pos.Line = pos.Line + strings.Count(over, "\n")
+		pos.Column = 1
+		over = over[end+1:]
 	}
 	pos.Column = cmp.Or(pos.Column, 1) + utf8.RuneCountInString(over)
 	return pos

@@ -132,7 +132,9 @@ func (u *survey) expression(e *syntax.Expr) bool {
 	case e.Op == syntax.Name && slices.Contains(u.locals, e.Name):
 		u.localReads++
 	case e.Op == syntax.Name:
-		if !slices.Contains([]string{"omit", "range", "dict", "namespace", "cycler", "joiner", "now", "undef", "lookup", "query", "q"}, e.Name) {
+		if !slices.Contains(
+			[]string{"omit", "range", "dict", "namespace", "cycler", "joiner", "now", "undef", "lookup", "query", "q"},
+			e.Name) {
 			u.Variables = append(u.Variables, u.ref(e.Name, e.At))
 		}
 	case e.Op == syntax.Filter, e.Op == syntax.Test:
@@ -181,7 +183,8 @@ func (u *survey) filter(e *syntax.Expr) {
 		case !isName || arg.Op != syntax.Const || e.Op == syntax.Test:
 		case i == 0 && ref.Name == "map":
 			u.Filters = append(u.Filters, u.ref(string(name), arg.At, operand))
-		case i == 0 && (ref.Name == "select" || ref.Name == "reject"), i == 1 && (ref.Name == "selectattr" || ref.Name == "rejectattr"):
+		case i == 0 && (ref.Name == "select" || ref.Name == "reject"),
+			i == 1 && (ref.Name == "selectattr" || ref.Name == "rejectattr"):
 			u.Tests = append(u.Tests, u.ref(string(name), arg.At, nil))
 		}
 	}

@@ -157,7 +157,8 @@ func (s *state) mapping(v value.Value) *value.Map {
 	case *value.Map:
 		return v
 	case Scoped:
-		names, home := s.names(v), s.realmOf(v.Scope)
+		names := s.names(v)
+		home := s.realmOf(v.Scope)
 		m := value.NewMap(len(names))
 		for _, name := range names {
 			if item, ok := v.Scope.Lookup(name); ok && v.Own && item != nil && item.Kind() >= value.KindList {
@@ -224,7 +225,8 @@ func (s *state) key(v value.Value) value.Value {
 	if v.Kind() == value.KindText {
 		return v // With its mark.
 	}
-	switch v = bare(v); v.Kind() {
+	v = bare(v)
+	switch v.Kind() {
 	case value.KindList, value.KindMap:
 		return s.fail("unhashable type: '%s'", typeName(v))
 	case value.KindOpaque:

@@ -10,13 +10,23 @@ import (
 )
 
 func versionTests() []spec {
-	return []spec{{"version version_compare", "version operator? strict? version_type?", deep, is(compareVersions), "The version stands in a relation to another."}}
+	return []spec{
+		{
+			"version version_compare",
+			"version operator? strict? version_type?",
+			deep,
+			is(compareVersions),
+			"The version stands in a relation to another.",
+		},
+	}
 }
 
 // compareVersions turns each version into a list that sorts as the version does.
 func compareVersions(c *call) bool {
 	operator := c.choice(1, "eq", "==", "=", "ne", "!=", "<>", "lt", "<", "le", "<=", "gt", ">", "ge", ">=")
-	operator = cmp.Or(map[string]string{"eq": "==", "ne": "!=", "<>": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}[operator], operator)
+	operator = cmp.Or(
+		map[string]string{"eq": "==", "ne": "!=", "<>": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}[operator],
+		operator)
 	key := map[string]func(string) value.List{
 		"loose": c.looseVersion, "strict": c.strictVersion, "semver": c.semanticVersion, "semantic": c.semanticVersion, "pep440": c.pythonVersion,
 	}[c.choice(3, "loose", "strict", "semver", "semantic", "pep440")]
@@ -30,7 +40,8 @@ func compareVersions(c *call) bool {
 	case c.flag(2, false):
 		key = c.strictVersion
 	}
-	a, b := key(c.subject()), key(c.text(0, ""))
+	a := key(c.subject())
+	b := key(c.text(0, ""))
 	if operator == "=" || operator == "==" || operator == "!=" {
 		return sameData(a, b) == (operator != "!=")
 	}
@@ -56,7 +67,8 @@ func (c *call) versionParts(pattern, text string) func(int) string {
 	re, err := pyregex.Compile(pattern, 0)
 	c.check(err)
 	m, err := re.FullMatch(text)
-	if c.check(err); m == nil {
+	c.check(err)
+	if m == nil {
 		c.fail("Version comparison failed: invalid version number '%s'", text)
 	}
 	return m.Group
@@ -90,7 +102,14 @@ func (c *call) pythonVersion(text string) value.List {
 		stage = -1
 	}
 	return value.List{
-		numberOrText(part(1)), release, stage, numberOrText(part(4)), value.Bool(part(5) != ""), numberOrText(part(6) + part(7)),
-		value.Bool(part(8) == ""), numberOrText(part(9)), value.Text(part(10)),
+		numberOrText(part(1)),
+		release,
+		stage,
+		numberOrText(part(4)),
+		value.Bool(part(5) != ""),
+		numberOrText(part(6) + part(7)),
+		value.Bool(part(8) == ""),
+		numberOrText(part(9)),
+		value.Text(part(10)),
 	}
 }

@@ -52,7 +52,8 @@ func (s *state) readShared(name string, raw value.Value) value.Value {
 	return v
 }
 
-// apart returns items that +, * or a slice has taken from a list. Ansible reads those of a variable anew, so they get no anchors.
+// apart returns items that +, * or a slice has taken from a list. Ansible reads those of a variable anew, so they get
+// no anchors.
 func (s *state) apart(from value.Value, items value.List) value.List {
 	if _, shared := s.sharing.part(from); !shared {
 		return items

@@ -86,7 +86,8 @@ func Parse(path string, data []byte) ([]string, error) {
 		}
 		return nil, refuse(pos, "is not valid YAML or JSON")
 	}
-	version, list := root.Get("version"), root.Get("secrets")
+	version := root.Get("version")
+	list := root.Get("secrets")
 	switch {
 	case version.IsNull():
 		return nil, refuse(root.Pos, "has no version")
@@ -99,7 +100,8 @@ func Parse(path string, data []byte) ([]string, error) {
 	}
 	secrets := make([]string, len(list.Items))
 	for i, item := range list.Items {
-		if secrets[i] = item.Text; item.Kind != yaml.Scalar || item.IsVault() {
+		secrets[i] = item.Text
+		if item.Kind != yaml.Scalar || item.IsVault() {
 			return nil, refuse(item.Pos, "has an entry that is not plain text")
 		}
 	}

@@ -11,7 +11,8 @@ import (
 )
 
 func TestEntriesAreTakenAsWritten(t *testing.T) {
-	got, err := Parse("f", []byte("\ufeffversion: 1\r\n\r\nsecrets:\r\n  - 0123\r\n  - 1e3\r\n  - yes\r\n  - null\r\n  - 1:30\r\n  - '{{ café }}'\r\n"))
+	got, err := Parse("f", []byte(
+		"\ufeffversion: 1\r\n\r\nsecrets:\r\n  - 0123\r\n  - 1e3\r\n  - yes\r\n  - null\r\n  - 1:30\r\n  - '{{ café }}'\r\n"))
 	if want := []string{"0123", "1e3", "yes", "null", "1:30", "{{ café }}"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -28,7 +29,8 @@ func TestJSONReadsBack(t *testing.T) {
 			}
 		}
 		list, _ := json.Marshal(want)
-		if got, err := Parse("f", []byte(`{"version": 1, "secrets": `+string(list)+"}")); err != nil || !slices.Equal(got, want) {
+		got, err := Parse("f", []byte(`{"version": 1, "secrets": `+string(list)+"}"))
+		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("%s: got %q, %v", list, got, err)
 		}
 	}

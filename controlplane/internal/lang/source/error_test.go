@@ -10,7 +10,8 @@ func TestALongLineIsMaskedBeforeItIsCut(t *testing.T) {
 	file := &File{Path: "f", Text: "first\r\n" + secret + " é: wrong " + strings.Repeat("x", 500) + "\r\n"}
 	hide := func(line string) string { return strings.ReplaceAll(line, secret, "***") }
 	shown := Explain(Errorf(Pos{file, 2, len(secret) + 5}, "bad").WithHint("mend it"), hide)
-	want := "f:2:365: bad\n    2 | *** é: wrong " + strings.Repeat("x", excerptWidth-13) + "\n      |        ^^^^^\n   mend it"
+	want := "f:2:365: bad\n    2 | *** é: wrong " + strings.Repeat("x",
+		excerptWidth-13) + "\n      |        ^^^^^\n   mend it"
 	if shown != want {
 		t.Errorf("got\n%s", shown)
 	}

@@ -64,7 +64,8 @@ func ReadAll(path string, r io.Reader) ([]byte, error) {
 // Line returns the numbered line without its ending, or "" when there is none.
 func (f *File) Line(number int) string {
 	for line := range strings.Lines(f.Text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return strings.TrimRight(line, "\r\n")
 		}
 	}

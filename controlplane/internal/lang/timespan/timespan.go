@@ -17,7 +17,8 @@ func Parse(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
 		var days uint64
-		if days, err = strconv.ParseUint(number, 10, 64); days <= uint64(math.MaxInt64/Day) {
+		days, err = strconv.ParseUint(number, 10, 64)
+		if days <= uint64(math.MaxInt64/Day) {
 			d = time.Duration(days) * Day
 		} else {
 			d = -1

@@ -54,11 +54,13 @@ func parseEnvelope(data []byte) (envelope, error) {
 	fields := strings.Split(strings.TrimSpace(string(header)), ";")
 	switch {
 	case len(bytes.TrimSpace(body)) == 0:
-		return envelope{}, fmt.Errorf("cannot decrypt: the vault is damaged, as it has only one line; in YAML, write it after %q", "!vault |")
+		return envelope{}, fmt.Errorf(
+			"cannot decrypt: the vault is damaged, as it has only one line; in YAML, write it after %q", "!vault |")
 	case len(fields) < 3:
 		return envelope{}, damaged("its first line is incomplete")
 	case fields[1] != "1.1" && fields[1] != "1.2" || strings.TrimSpace(fields[2]) != cipherName:
-		return envelope{}, fmt.Errorf("cannot decrypt: the vault has format %.10q with cipher %.10q; only 1.1 and 1.2 with %s are supported, so encrypt it anew",
+		return envelope{}, fmt.Errorf(
+			"cannot decrypt: the vault has format %.10q with cipher %.10q; only 1.1 and 1.2 with %s are supported, so encrypt it anew",
 			fields[1], fields[2], cipherName)
 	}
 
@@ -70,7 +72,8 @@ func parseEnvelope(data []byte) (envelope, error) {
 	for i := 0; i < len(parts) && err == nil; i++ {
 		parts[i], err = hex.AppendDecode(nil, parts[i])
 	}
-	if err != nil || len(parts) != 3 || len(parts[1]) != sha256.Size || len(parts[2]) == 0 || len(parts[2])%aes.BlockSize != 0 {
+	if err != nil || len(parts) != 3 || len(parts[1]) != sha256.Size || len(parts[2]) == 0 ||
+		len(parts[2])%aes.BlockSize != 0 {
 		return envelope{}, damaged("part of its body is missing or altered")
 	}
 	e := envelope{salt: parts[0], mac: parts[1], ciphertext: parts[2]}

@@ -80,7 +80,9 @@ func readSource(ctx context.Context, path, label string) ([]byte, error) {
 	defer file.Close()
 	password, err := readLimited(file, path)
 	if IsEncrypted(password) {
-		return nil, fmt.Errorf("the vault password file %s is itself a vault; name a file that holds the password in the clear, or a script", path)
+		return nil, fmt.Errorf(
+			"the vault password file %s is itself a vault; name a file that holds the password in the clear, or a script",
+			path)
 	}
 	return bytes.Trim(password, blanks), err
 }
@@ -88,7 +90,8 @@ func readSource(ctx context.Context, path, label string) ([]byte, error) {
 func readLimited(r io.Reader, name string) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxPasswordSize+1))
 	if len(data) > maxPasswordSize {
-		return nil, fmt.Errorf("the vault password from %s is larger than the limit of %d MiB", name, maxPasswordSize>>20)
+		return nil, fmt.Errorf("the vault password from %s is larger than the limit of %d MiB", name,
+			maxPasswordSize>>20)
 	}
 	return data, err
 }
@@ -109,7 +112,9 @@ func runScript(ctx context.Context, path, label string) ([]byte, error) {
 		return nil, err
 	}
 	if err := command.Start(); errors.Is(err, syscall.ENOEXEC) {
-		return nil, fmt.Errorf("the vault password file %s is executable, but is no script; run chmod -x on it, or give it a #! line", path)
+		return nil, fmt.Errorf(
+			"the vault password file %s is executable, but is no script; run chmod -x on it, or give it a #! line",
+			path)
 	} else if err != nil {
 		return nil, fmt.Errorf("the vault password script %s did not start (%w); check its #! line", path, err)
 	}

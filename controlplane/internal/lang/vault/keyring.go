@@ -36,7 +36,8 @@ func (k *Keyring) Decrypt(data []byte) (plaintext []byte, used Identity, err err
 	}
 	for _, labelled := range []bool{true, false} {
 		for _, id := range k.Identities {
-			if (cmp.Or(id.Label, defaultLabel) == cmp.Or(sealed.label, defaultLabel)) != labelled || k.MatchLabels && !labelled {
+			if (cmp.Or(id.Label, defaultLabel) == cmp.Or(sealed.label, defaultLabel)) != labelled ||
+				k.MatchLabels && !labelled {
 				continue
 			}
 			// Ansible takes a file's byte order mark for part of the password, but
@@ -65,7 +66,8 @@ func (k *Keyring) refusal(label string) error {
 	if len(k.Identities) == 0 {
 		return errors.New("cannot decrypt: no vault password was given; give one with " + advice)
 	}
-	return errors.New("cannot decrypt: wrong vault password, or the vault was altered; give the right one with " + advice)
+	return errors.New(
+		"cannot decrypt: wrong vault password, or the vault was altered; give the right one with " + advice)
 }
 
 func (k *Keyring) derive(password string, salt []byte) (keys, error) {

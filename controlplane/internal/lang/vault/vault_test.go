@@ -77,7 +77,8 @@ func TestAnsibleDecryptsWhatWasWritten(t *testing.T) {
 		want += text + "\n"
 	}
 	command := exec.CommandContext(t.Context(), program, append(args, plain.Label, prod.Label)...)
-	command.Dir, command.Env = dir, append(os.Environ(), "ANSIBLE_HOME="+dir, "LC_ALL=C.UTF-8")
+	command.Dir = dir
+	command.Env = append(os.Environ(), "ANSIBLE_HOME="+dir, "LC_ALL=C.UTF-8")
 	if got, err := command.Output(); err != nil || string(got) != want {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -96,7 +97,8 @@ func TestRoundTrip(t *testing.T) {
 		if err != nil || !bytes.HasPrefix(sealed, []byte(header)) {
 			t.Fatalf("got %q, %v", sealed, err)
 		}
-		if got, _, err := (&Keyring{Identities: []Identity{id}}).Decrypt(sealed); err != nil || !bytes.Equal(got, want) {
+		got, _, err := (&Keyring{Identities: []Identity{id}}).Decrypt(sealed)
+		if err != nil || !bytes.Equal(got, want) {
 			t.Errorf("got %x, %v, want %x", got, err, want)
 		}
 	}
@@ -175,7 +177,8 @@ func TestReadIdentity(t *testing.T) {
 		"text":               "chmod -x",
 	} {
 		id, err := ReadIdentity(t.Context(), spec, prompt)
-		if got := id.Label + "=" + string(id.Password); got != want && (err == nil || !strings.Contains(err.Error(), want)) {
+		got := id.Label + "=" + string(id.Password)
+		if got != want && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %q, %v, want %q", spec, got, err, want)
 		}
 	}

@@ -108,7 +108,9 @@ func (e *emitter) bullet(s string) {
 
 func (e *emitter) lineBreak(r rune) {
 	e.out.WriteRune(r)
-	e.column, e.afterSpace, e.inIndentation = 0, true, true
+	e.column = 0
+	e.afterSpace = true
+	e.inIndentation = true
 }
 
 // newLine moves to the current indentation, on this line if there is still room.
@@ -221,7 +223,8 @@ func (e *emitter) blockEntry(entry value.Entry) {
 // entries sorts the keys when they are all text or all integers: others have no order.
 func (e *emitter) entries(m *value.Map) []value.Entry {
 	entries := m.Entries()
-	mixed := slices.ContainsFunc(entries, func(entry value.Entry) bool { return entry.Key.Kind() != entries[0].Key.Kind() })
+	mixed := slices.ContainsFunc(entries,
+		func(entry value.Entry) bool { return entry.Key.Kind() != entries[0].Key.Kind() })
 	if !e.SortKeys || mixed {
 		return entries
 	}
@@ -244,11 +247,13 @@ func (e *emitter) spell(v value.Value) spelling {
 	case nil, value.Null:
 		s.text, s.tag = "null", "!!null"
 	case value.Bool:
-		s.text, s.tag = strings.ToLower(s.text), "!!bool"
+		s.text = strings.ToLower(s.text)
+		s.tag = "!!bool"
 	case value.Int, value.BigInt:
 		s.tag = "!!int"
 	case value.Float:
-		if s.tag = "!!float"; !strings.Contains(s.text, ".") {
+		s.tag = "!!float"
+		if !strings.Contains(s.text, ".") {
 			s.text = strings.NewReplacer("e", ".0e", "inf", ".inf", "nan", ".nan").Replace(s.text)
 		}
 	case Timestamp:

@@ -10,7 +10,9 @@ import (
 func isBreak(r rune) bool { return r == '\n' || r == '\r' || r == 0x85 || r == 0x2028 || r == 0x2029 }
 
 func printable(r rune) bool {
-	return r == '\n' || r >= ' ' && r < 0x7F || r == 0x85 || r >= 0xA0 && r <= 0xD7FF || r >= 0xE000 && r <= 0xFFFD && r != 0xFEFF || r > 0xFFFF
+	return r == '\n' || r >= ' ' && r < 0x7F || r == 0x85 || r >= 0xA0 && r <= 0xD7FF ||
+		r >= 0xE000 && r <= 0xFFFD && r != 0xFEFF ||
+		r > 0xFFFF
 }
 
 // escaped reports whether r can be written only between double quotes.
@@ -67,7 +69,8 @@ func (e *emitter) chooseStyle(s spelling, text []rune, isKey bool) byte {
 }
 
 func readsAsOtherType(text string) bool {
-	return resolvePlain(text) != nil || text == "<<" || text == "=" || len(text) >= 10 && text[4] == '-' && timestampForm().MatchString(text)
+	return resolvePlain(text) != nil || text == "<<" || text == "=" ||
+		len(text) >= 10 && text[4] == '-' && timestampForm().MatchString(text)
 }
 
 func (e *emitter) canBePlain(text string) bool {
@@ -151,7 +154,8 @@ func escapeRune(r rune) string {
 
 // blockText writes a literal or a folded scalar.
 func (e *emitter) blockText(text []rune, style byte) {
-	header, last := string(style), len(text)-1
+	header := string(style)
+	last := len(text) - 1
 	if text[0] == ' ' || isBreak(text[0]) {
 		header += strconv.Itoa(e.Indent)
 	}

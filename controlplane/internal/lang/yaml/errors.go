@@ -23,10 +23,13 @@ func syntaxError(f *source.File, err error) error {
 			WithHint("save the file as UTF-8, without control characters")
 	}
 	// What was left open is more use than the place where that was noticed.
-	if opened := bad.ContextMark; opened.Line > 0 && (strings.Contains(bad.ContextMsg, "quoted") || strings.Contains(bad.ContextMsg, "simple key") || f.Line(pos.Line) == "") {
+	opened := bad.ContextMark
+	if opened.Line > 0 &&
+		(strings.Contains(bad.ContextMsg, "quoted") || strings.Contains(bad.ContextMsg, "simple key") || f.Line(pos.Line) == "") {
 		pos.Line, pos.Column = opened.Line, opened.Column
 	}
-	message, hint := strings.TrimSpace(bad.Message+" "+bad.ContextMsg), hintFor(f.Line(pos.Line))
+	message := strings.TrimSpace(bad.Message + " " + bad.ContextMsg)
+	hint := hintFor(f.Line(pos.Line))
 	switch {
 	case f.Confidential && bad.Stage == yaml.ComposerStage:
 		message = "an alias has no anchor"
@@ -39,7 +42,8 @@ func syntaxError(f *source.File, err error) error {
 }
 
 func firstUnreadable(f *source.File) source.Pos {
-	at := strings.IndexFunc(f.Text, func(r rune) bool { return r == utf8.RuneError || !printable(r) && r != '\t' && r != '\r' })
+	at := strings.IndexFunc(f.Text,
+		func(r rune) bool { return r == utf8.RuneError || !printable(r) && r != '\t' && r != '\r' })
 	if at < 0 {
 		return source.Pos{File: f}
 	}
@@ -52,7 +56,8 @@ func firstUnreadable(f *source.File) source.Pos {
 func hintFor(line string) string {
 	content := strings.TrimLeft(line, " \t-")
 	_, text, isPair := strings.Cut(content, ": ")
-	if text = strings.TrimSpace(text); !isPair {
+	text = strings.TrimSpace(text)
+	if !isPair {
 		text = content
 	}
 	switch {
@@ -76,7 +81,8 @@ func hintFor(line string) string {
 
 func unknownTag(pos source.Pos, tag string) error {
 	if pos.File.Confidential {
-		return source.Errorf(pos, "a value starts with an unknown YAML tag").WithHint(`put quotes around text that starts with "!"`)
+		return source.Errorf(pos, "a value starts with an unknown YAML tag").
+			WithHint(`put quotes around text that starts with "!"`)
 	}
 	hint := cmp.Or(suggest.Hint(tag, []string{"!unsafe", "!vault"}), `put quotes around text that starts with "!"`)
 	return source.Errorf(pos, "the YAML tag %s cannot be used here", tag).WithHint(hint)

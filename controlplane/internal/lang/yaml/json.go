@@ -27,7 +27,8 @@ func (r *jsonReader) nextPos() source.Pos {
 	text := r.pos.File.Text
 	start := len(text) - len(strings.TrimLeft(text[r.decoder.InputOffset():], " \t\r\n,:"))
 	for _, c := range text[r.offset:start] {
-		if r.pos.Column++; c == '\n' {
+		r.pos.Column++
+		if c == '\n' {
 			r.pos.Line, r.pos.Column = r.pos.Line+1, 1
 		}
 	}
@@ -70,10 +71,12 @@ func (r *jsonReader) items(node *Node, isMap bool, depth int) error {
 		case key == nil:
 			key = item
 		default:
-			node.Pairs, key = append(node.Pairs, Pair{key, item}), nil
+			node.Pairs = append(node.Pairs, Pair{key, item})
+			key = nil
 		}
 	}
-	if node.Kind = Sequence; isMap {
+	node.Kind = Sequence
+	if isMap {
 		node.Kind, node.Pairs = Mapping, distinct(node.Pairs)
 	}
 	_, err := r.decoder.Token()

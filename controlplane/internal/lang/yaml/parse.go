@@ -48,7 +48,8 @@ func ParseAll(f *source.File) ([]*Node, error) {
 	b := &builder{file: f, anchors: map[anchor]*built{}}
 	documents := make([]*Node, len(trees))
 	for i, tree := range trees {
-		if documents[i], err = b.node(tree, 0, false); err != nil {
+		documents[i], err = b.node(tree, 0, false)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +65,8 @@ func load(f *source.File) ([]*yaml.Node, error) {
 		}
 		// Ansible takes a comment right after a closing quote or bracket; the library wants a space.
 		bad, ok := errors.AsType[*yaml.LoadError](err)
-		if !ok || attempt == maxTightComments || !strings.Contains(bad.Message, "comment without preceding whitespace") {
+		if !ok || attempt == maxTightComments ||
+			!strings.Contains(bad.Message, "comment without preceding whitespace") {
 			return nil, syntaxError(f, err)
 		}
 		lines := slices.Collect(strings.Lines(text))
@@ -148,7 +150,9 @@ func (b *builder) node(n *yaml.Node, depth int, unsafe bool) (*Node, error) {
 }
 
 func (b *builder) anchored(n *yaml.Node, depth int, unsafe bool) (*Node, error) {
-	entry, values, deepest := &built{}, b.values, b.deepest
+	entry := &built{}
+	values := b.values
+	deepest := b.deepest
 	b.anchors[anchor{n, unsafe}], b.deepest = entry, depth
 	node, err := b.fresh(n, depth, unsafe)
 	*entry = built{node, b.values - values, b.deepest - depth}
@@ -176,10 +180,12 @@ func (b *builder) fresh(n *yaml.Node, depth int, unsafe bool) (*Node, error) {
 	case n.Kind == yaml.MappingNode && (tag == "" || tag == "!!map" || tag == "!!set"):
 		return node, b.mapping(node, n, depth+1, tag == "!!set")
 	case n.Kind == yaml.SequenceNode && (tag == "" || tag == "!!seq" || tag == "!!omap" || tag == "!!pairs"):
-		node.Kind, node.Items = Sequence, make([]*Node, len(n.Content))
+		node.Kind = Sequence
+		node.Items = make([]*Node, len(n.Content))
 		for i, item := range n.Content {
 			var err error
-			if node.Items[i], err = b.node(item, depth+1, node.unsafe); err != nil {
+			node.Items[i], err = b.node(item, depth+1, node.unsafe)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -197,7 +203,8 @@ func (b *builder) mapping(node *Node, n *yaml.Node, depth int, keysOnly bool) er
 			return err
 		}
 		if key.Kind != Scalar {
-			return source.Errorf(node.Pos, "a list or a map cannot be a key").WithHint(hintFor(b.file.Line(key.Pos.Line)))
+			return source.Errorf(node.Pos, "a list or a map cannot be a key").
+				WithHint(hintFor(b.file.Line(key.Pos.Line)))
 		}
 		item, err := b.node(entry[1], depth, node.unsafe)
 		if err != nil {
@@ -205,14 +212,18 @@ func (b *builder) mapping(node *Node, n *yaml.Node, depth int, keysOnly bool) er
 		}
 		if key.Text != "<<" || entry[0].Style != 0 && entry[0].Tag != "!!merge" {
 			pairs = append(pairs, Pair{key, item})
-		} else if merged, err = merge(merged, item); err != nil {
-			return err
+		} else {
+			merged, err = merge(merged, item)
+			if err != nil {
+				return err
+			}
 		}
 	}
 	if merged != nil {
 		pairs = append(merged, pairs...)
 	}
-	node.Kind, node.Pairs = Mapping, distinct(pairs)
+	node.Kind = Mapping
+	node.Pairs = distinct(pairs)
 	if keysOnly {
 		for _, pair := range node.Pairs {
 			node.Items = append(node.Items, pair.Key)

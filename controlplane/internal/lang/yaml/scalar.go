@@ -19,7 +19,8 @@ const longestNumber = 4300
 // The forms of number in YAML 1.1.
 var (
 	integerForm = lazyPattern(`^[-+]?(0b[01_]+|0[0-7_]*|0x[0-9a-fA-F_]+|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
-	floatForm   = lazyPattern(`^(([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$`)
+	floatForm   = lazyPattern(
+		`^(([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$`)
 )
 
 func lazyPattern(pattern string) func() *regexp.Regexp {
@@ -95,7 +96,8 @@ func parseInteger(text string) value.Value {
 		return nil
 	}
 	digits, negative := cutSign(text)
-	base, total := 0, new(big.Int)
+	base := 0
+	total := new(big.Int)
 	for part := range strings.SplitSeq(digits, ":") {
 		n, ok := new(big.Int).SetString(part, base)
 		if !ok {

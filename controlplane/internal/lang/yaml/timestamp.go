@@ -8,7 +8,8 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-var timestampForm = lazyPattern(`^(\d{4})-(\d\d?)-(\d\d?)(?:(?:[Tt]|[ \t]+)(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(?:[ \t]*(Z|([-+])(\d\d?)(?::(\d\d))?))?)?$`)
+var timestampForm = lazyPattern(
+	`^(\d{4})-(\d\d?)-(\d\d?)(?:(?:[Tt]|[ \t]+)(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(?:[ \t]*(Z|([-+])(\d\d?)(?::(\d\d))?))?)?$`)
 
 // Timestamp is a date, or a date with a time of day.
 type Timestamp struct {
@@ -49,7 +50,8 @@ func (t Timestamp) GoString() string {
 
 // ISO spells t by ISO 8601, with separator before the time of day.
 func (t Timestamp) ISO(separator string) string {
-	date, clock := t.Time.Format(time.DateOnly), time.TimeOnly
+	date := t.Time.Format(time.DateOnly)
+	clock := time.TimeOnly
 	if t.DateOnly {
 		return date
 	}
@@ -77,7 +79,8 @@ func parseTimestamp(text string) value.Value {
 	if parts[9] == "-" {
 		offset = -offset
 	}
-	t := time.Date(number(1), time.Month(number(2)), number(3), number(4), number(5), number(6), number(7)*1000, time.FixedZone("", offset))
+	t := time.Date(number(1), time.Month(number(2)), number(3), number(4), number(5), number(6), number(7)*1000,
+		time.FixedZone("", offset))
 	if int(t.Month()) != number(2) || t.Day() != number(3) || t.Minute() != number(5) {
 		return nil
 	}

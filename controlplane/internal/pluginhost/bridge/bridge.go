@@ -57,7 +57,8 @@ func (b *Bridge) Close() { b.helper.close() }
 // Add makes what a playbook's or a role's directory ships known from now on, as Ansible does.
 func (b *Bridge) Add(dir string) {
 	ships := func(kind string) bool { return isDir(filepath.Join(dir, kind)) }
-	if !slices.ContainsFunc([]string{"library", "module_utils", "action_plugins", "filter_plugins", "test_plugins"}, ships) {
+	if !slices.ContainsFunc([]string{"library", "module_utils", "action_plugins", "filter_plugins", "test_plugins"},
+		ships) {
 		return
 	}
 	b.mu.Lock()
@@ -92,9 +93,15 @@ func (b *Bridge) index(dirs []string) *localPlugins {
 		return append(all, configured...)
 	}
 	p := &localPlugins{
-		modules: byName(filesIn(places("library", b.options.Library))), actions: byName(pythonIn(places("action_plugins", nil))),
-		lookups: byName(pythonIn(places("lookup_plugins", nil))), moduleUtils: places("module_utils", b.options.ModuleUtils), offered: map[functionName]bool{},
-		files: map[string][]string{filter: pythonIn(places("filter_plugins", b.options.FilterPlugins)), test: pythonIn(places("test_plugins", b.options.TestPlugins))},
+		modules:     byName(filesIn(places("library", b.options.Library))),
+		actions:     byName(pythonIn(places("action_plugins", nil))),
+		lookups:     byName(pythonIn(places("lookup_plugins", nil))),
+		moduleUtils: places("module_utils", b.options.ModuleUtils),
+		offered:     map[functionName]bool{},
+		files: map[string][]string{
+			filter: pythonIn(places("filter_plugins", b.options.FilterPlugins)),
+			test:   pythonIn(places("test_plugins", b.options.TestPlugins)),
+		},
 	}
 	for kind, files := range p.files {
 		for _, path := range files {
@@ -109,20 +116,23 @@ func (b *Bridge) index(dirs []string) *localPlugins {
 // filesIn lists the files in and beneath dirs, without documentation and leftovers.
 func filesIn(dirs []string) (files []string) {
 	for _, dir := range dirs {
-		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error { // Most of them do not exist.
-			if err != nil {
+		_ = filepath.WalkDir(
+			dir+"/",
+			func(path string, entry fs.DirEntry, err error) error { // Most of them do not exist.
+				if err != nil {
+					return nil
+				}
+				name := entry.Name()
+				switch hidden := path != dir+"/" && (name[0] == '.' || strings.HasPrefix(name, "__")); {
+				case hidden && entry.IsDir():
+					return fs.SkipDir
+				case hidden || entry.IsDir() || strings.HasSuffix(name, "~"):
+				case !slices.Contains([]string{".pyc", ".pyo", ".swp", ".bak", ".orig", ".rpm", ".md", ".txt", ".rst", ".yml", ".yaml", ".ini"}, filepath.Ext(name)) && isFile(path):
+					files = append(files, path)
+				}
 				return nil
-			}
-			name := entry.Name()
-			switch hidden := path != dir+"/" && (name[0] == '.' || strings.HasPrefix(name, "__")); {
-			case hidden && entry.IsDir():
-				return fs.SkipDir
-			case hidden || entry.IsDir() || strings.HasSuffix(name, "~"):
-			case !slices.Contains([]string{".pyc", ".pyo", ".swp", ".bak", ".orig", ".rpm", ".md", ".txt", ".rst", ".yml", ".yaml", ".ini"}, filepath.Ext(name)) && isFile(path):
-				files = append(files, path)
-			}
-			return nil
-		})
+			},
+		)
 	}
 	return files
 }

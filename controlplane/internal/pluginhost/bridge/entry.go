@@ -32,7 +32,8 @@ const (
 
 const commonMarker = "#<<INCLUDE_ANSIBLE_MODULE_COMMON>>"
 
-var usesModuleUtils = lazy.Regexp(`(?m)^\s*(?:from|import)\s+(?:ansible\.module_utils|ansible_collections\.\w+\.\w+\.plugins\.module_utils|\.{2,}module_utils)`)
+var usesModuleUtils = lazy.Regexp(
+	`(?m)^\s*(?:from|import)\s+(?:ansible\.module_utils|ansible_collections\.\w+\.\w+\.plugins\.module_utils|\.{2,}module_utils)`)
 
 func styleOf(text string) style {
 	switch {
@@ -97,17 +98,21 @@ func (b *Bridge) read(name, path, importName string) (*foreign, error) {
 	m.payload = sync.OnceValues(func() ([]byte, error) { return []byte(text), nil })
 	switch {
 	case filepath.Ext(path) == ".ps1":
-		return nil, source.Errorf(source.Pos{}, "%s cannot run: it is a PowerShell module, and muster has no executor for Windows", name).WithHint("keep these hosts with Ansible")
+		return nil, source.Errorf(source.Pos{}, "%s cannot run: it is a PowerShell module, and muster has no executor for Windows", name).
+			WithHint("keep these hosts with Ansible")
 	case m.style != python && m.style != binary && len(m.interpreter) == 0:
-		return nil, source.Errorf(source.Pos{}, "the module %s does not say what runs it", path).WithHint("start it with a line such as #!/bin/sh")
+		return nil, source.Errorf(source.Pos{}, "the module %s does not say what runs it", path).
+			WithHint("start it with a line such as #!/bin/sh")
 	case m.style != python:
 		return m, nil
 	case b.ansible().site == "":
-		return nil, source.Errorf(source.Pos{}, "%s cannot run: it is a Python module, which needs Ansible's module_utils, and no Ansible was found", name).WithHint(installHint)
+		return nil, source.Errorf(source.Pos{}, "%s cannot run: it is a Python module, which needs Ansible's module_utils, and no Ansible was found", name).
+			WithHint(installHint)
 	}
 	text = strings.ReplaceAll(text, commonMarker, "from ansible.module_utils.basic import *")
 	// It is gathered again when it runs: a role that is met later may ship what it imports.
-	m.predicts, m.secrets = true, b.gather(importName, text, false).noLogNames()
+	m.predicts = true
+	m.secrets = b.gather(importName, text, false).noLogNames()
 	m.payload = sync.OnceValues(func() ([]byte, error) { return b.gather(importName, text, true).zip() })
 	return m, nil
 }
@@ -133,18 +138,33 @@ func (m *foreign) run(ctx context.Context, host action.Host, invocation action.I
 	if err != nil {
 		return action.Result{}, err
 	}
-	name, args := catalog.ShortName(m.name), invocation.Args.Clone()
+	name := catalog.ShortName(m.name)
+	args := invocation.Args.Clone()
 	version := fmt.Sprintf("%d.%d.%d", release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision)
 	if m.style == python {
 		version = cmp.Or(m.bridge.version(), version)
 	}
 	// no_log keeps a module from writing its arguments to the node's system log, which no mask reaches.
-	args.Set("_ansible_no_log", value.Bool(true)).Set("_ansible_debug", value.Bool(false)).Set("_ansible_verbosity", value.Int(invocation.Verbosity)).
-		Set("_ansible_version", value.Text(version)).Set("_ansible_module_name", value.Text(name)).Set("_ansible_shell_executable", value.Text("/bin/sh")).
+	args.Set("_ansible_no_log", value.Bool(true)).
+		Set("_ansible_debug", value.Bool(false)).
+		Set("_ansible_verbosity", value.Int(invocation.Verbosity)).
+		Set("_ansible_version", value.Text(version)).
+		Set("_ansible_module_name", value.Text(name)).
+		Set("_ansible_shell_executable", value.Text("/bin/sh")).
 		Set("_ansible_selinux_special_fs", value.Texts([]string{"fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"}))
-	call := value.NewMap(5).Set("name", value.Text(name)).Set("style", value.Text(m.style)).Set("interpreter", value.Text(interpreter)).
-		Set("predicts", value.Bool(m.predicts)).Set("args", args)
-	return engine.Run(ctx, action.Call{Name: builtin + "._bridge", Module: true, Args: call, Content: &action.Content{Data: payload, Cached: true}, Forwarded: true})
+	call := value.NewMap(5).
+		Set("name", value.Text(name)).
+		Set("style", value.Text(m.style)).
+		Set("interpreter", value.Text(interpreter)).
+		Set("predicts", value.Bool(m.predicts)).
+		Set("args", args)
+	return engine.Run(ctx, action.Call{
+		Name:      builtin + "._bridge",
+		Module:    true,
+		Args:      call,
+		Content:   &action.Content{Data: payload, Cached: true},
+		Forwarded: true,
+	})
 }
 
 // registerSecrets also finds the no_log arguments within others.
@@ -182,7 +202,8 @@ func (m *foreign) interpreterOn(engine actions.Engine) (string, error) {
 	if program != "python" {
 		return strings.Join(append([]string{cmp.Or(chosen, words[0])}, words[1:]...), " "), err
 	}
-	if chosen = cmp.Or(chosen, m.bridge.options.Interpreter); chosen == "auto" || strings.HasPrefix(chosen, "auto_") {
+	chosen = cmp.Or(chosen, m.bridge.options.Interpreter)
+	if chosen == "auto" || strings.HasPrefix(chosen, "auto_") {
 		return "", err
 	}
 	return chosen, err

@@ -35,8 +35,12 @@ func (b *Bridge) Overrides(isTest bool, name string) bool {
 
 // Function implements [jinja.Bridge]. Python is asked only about a name that no plugin spells out.
 func (b *Bridge) Function(isTest bool, name string) (jinja.Func, bool) {
-	f, local := nameOf(isTest, name), b.plugins()
-	request := value.NewMap(5).Set("kind", value.Text(f.kind)).Set("name", value.Text(name)).Set("paths", value.Texts(local.files[f.kind]))
+	f := nameOf(isTest, name)
+	local := b.plugins()
+	request := value.NewMap(5).
+		Set("kind", value.Text(f.kind)).
+		Set("name", value.Text(name)).
+		Set("paths", value.Texts(local.files[f.kind]))
 	if collection, _ := split(name); collection != "" && !local.offered[f] {
 		request.Set("paths", value.List{})
 	}
@@ -74,7 +78,8 @@ func (b *Bridge) ask(ctx context.Context, request *value.Map) (*value.Map, error
 // inCollection reports whether a collection, or Ansible itself, has the function or the reason why it is gone.
 func (b *Bridge) inCollection(f functionName, redirects int) bool {
 	collection, short := split(f.name)
-	if collection = cmp.Or(collection, builtin); b.collectionDir(collection) == "" || redirects == mostRedirects {
+	collection = cmp.Or(collection, builtin)
+	if b.collectionDir(collection) == "" || redirects == mostRedirects {
 		return false
 	}
 	route, err := b.route(collection, f.kind, short)
@@ -82,8 +87,9 @@ func (b *Bridge) inCollection(f functionName, redirects int) bool {
 		return b.inCollection(functionName{f.kind, route.redirect}, redirects+1)
 	}
 	short = short[strings.LastIndexByte(short, '.')+1:]
-	return err != nil || slices.ContainsFunc(pythonIn([]string{b.pluginDir(collection, f.kind)}), func(path string) bool {
-		documented := collection != builtin && (stem(path) == short || isFile(filepath.Join(filepath.Dir(path), short+".yml")))
-		return documented || slices.Contains(offeredIn(b.source(path)), short)
-	})
+	return err != nil ||
+		slices.ContainsFunc(pythonIn([]string{b.pluginDir(collection, f.kind)}), func(path string) bool {
+			documented := collection != builtin && (stem(path) == short || isFile(filepath.Join(filepath.Dir(path), short+".yml")))
+			return documented || slices.Contains(offeredIn(b.source(path)), short)
+		})
 }

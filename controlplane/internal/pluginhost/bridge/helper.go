@@ -46,15 +46,19 @@ func (h *helper) start(python string, collections []string) (err error) {
 	}
 	cmd := exec.Command(python, "-B", "-c", helperSource)
 	cmd.Env = append(os.Environ(), "ANSIBLE_COLLECTIONS_PATH="+strings.Join(collections, ":"), "PYTHONUTF8=1")
-	cmd.SysProcAttr, cmd.Stderr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, &h.said, time.Second
-	if h.input, err = cmd.StdinPipe(); err != nil {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Stderr = &h.said
+	cmd.WaitDelay = time.Second
+	h.input, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	output, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
 	}
-	h.answers, h.said = bufio.NewScanner(output), lastWords{}
+	h.answers = bufio.NewScanner(output)
+	h.said = lastWords{}
 	h.answers.Buffer(nil, execstream.MaxFrameSize)
 	if err = cmd.Start(); err == nil {
 		h.cmd = cmd
@@ -83,7 +87,8 @@ func (h *helper) ask(ctx context.Context, python string, collections []string, r
 	} else if !answered {
 		err := errors.Join(h.answers.Err(), h.stop())
 		said := strings.TrimSpace(string(h.said.text))
-		return nil, fmt.Errorf("the Python helper ended (%v): %s", err, said[strings.LastIndexByte(said, '\n')+1:]) //nolint:errorlint // It may be nil.
+		return nil, fmt.Errorf("the Python helper ended (%v): %s", err,
+			said[strings.LastIndexByte(said, '\n')+1:]) //nolint:errorlint // It may be nil.
 	}
 	parsed, err := value.ParseJSON(h.answers.Bytes())
 	answer, _ := parsed.(*value.Map)

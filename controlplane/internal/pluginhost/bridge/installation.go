@@ -45,7 +45,8 @@ func findInstallation() installation {
 		return found
 	}
 	version := "python3*"
-	if resolved, err := filepath.EvalSymlinks(found.python); err == nil && strings.HasPrefix(filepath.Base(resolved), "python3.") {
+	resolved, err := filepath.EvalSymlinks(found.python)
+	if err == nil && strings.HasPrefix(filepath.Base(resolved), "python3.") {
 		version = filepath.Base(resolved)
 	}
 	prefix := filepath.Dir(filepath.Dir(found.python))
@@ -53,17 +54,21 @@ func findInstallation() installation {
 	if !isFile(filepath.Join(prefix, "pyvenv.cfg")) {
 		patterns = append(patterns, project.ExpandHome("~/.local/lib/"+version+"/site-packages"))
 	}
-	patterns = append(patterns, prefix+"/local/lib*/"+version+"/*-packages", prefix+"/lib*/"+version+"/*-packages", prefix+"/lib/python3/dist-packages")
+	patterns = append(patterns, prefix+"/local/lib*/"+version+"/*-packages", prefix+"/lib*/"+version+"/*-packages",
+		prefix+"/lib/python3/dist-packages")
 	for _, pattern := range patterns {
 		sites, _ := filepath.Glob(pattern)
-		if at := slices.IndexFunc(sites, func(site string) bool { return isFile(filepath.Join(site, "ansible/module_utils/basic.py")) }); at >= 0 {
+		at := slices.IndexFunc(sites,
+			func(site string) bool { return isFile(filepath.Join(site, "ansible/module_utils/basic.py")) })
+		if at >= 0 {
 			found.site = sites[at]
 			return found
 		}
 	}
 	// Behind a version manager's shim, or in an editable install, only Python itself knows.
 	if _, err := exec.LookPath("ansible"); err == nil || os.Getenv(pythonVariable) != "" {
-		ask := exec.Command(found.python, "-c", "import sys; del sys.path[0]; import ansible.module_utils as m; print(m.__path__[0])")
+		ask := exec.Command(found.python, "-c",
+			"import sys; del sys.path[0]; import ansible.module_utils as m; print(m.__path__[0])")
 		if said, err := ask.Output(); err == nil {
 			found.site = filepath.Dir(filepath.Dir(strings.TrimSpace(string(said))))
 		}
@@ -75,7 +80,8 @@ var versionLine = lazy.Regexp(`__version__ = ['"]([^'"]+)`)
 
 // version is that of the user's Ansible, or "".
 func (b *Bridge) version() string {
-	if match := versionLine().FindStringSubmatch(b.source(filepath.Join(b.ansible().site, "ansible/release.py"))); match != nil {
+	match := versionLine().FindStringSubmatch(b.source(filepath.Join(b.ansible().site, "ansible/release.py")))
+	if match != nil {
 		return match[1]
 	}
 	return ""

@@ -86,7 +86,8 @@ func (b *Bridge) collectionModule(name string, redirects int) (*catalog.Entry, e
 	case target != "":
 		entry, err := b.collectionModule(target, redirects+1)
 		if entry == nil && err == nil {
-			err = source.Errorf(source.Pos{}, "there is no module or action %q", catalog.ShortName(name)).WithHint("it stands for " + target + "; " + b.Hint(target))
+			err = source.Errorf(source.Pos{}, "there is no module or action %q", catalog.ShortName(name)).
+				WithHint("it stands for " + target + "; " + b.Hint(target))
 		}
 		return entry, err
 	case isFile(action):
@@ -101,7 +102,8 @@ func (b *Bridge) collectionModule(name string, redirects int) (*catalog.Entry, e
 	return b.entry(name, path, "ansible_collections."+collection+".plugins.modules."+short, asModule.deprecation)
 }
 
-// moduleFile finds the file that has this path but for its extension. Beside one for Windows, a .py is only its documentation.
+// moduleFile finds the file that has this path but for its extension. Beside one for Windows, a .py is only its
+// documentation.
 func moduleFile(bare string) string {
 	for _, extension := range []string{".ps1", ".py", ""} {
 		if isFile(bare + extension) {
@@ -109,7 +111,9 @@ func moduleFile(bare string) string {
 		}
 	}
 	files := filesIn([]string{filepath.Dir(bare)})
-	if at := slices.IndexFunc(files, func(path string) bool { return strings.TrimSuffix(path, filepath.Ext(path)) == bare }); at >= 0 {
+	at := slices.IndexFunc(files,
+		func(path string) bool { return strings.TrimSuffix(path, filepath.Ext(path)) == bare })
+	if at >= 0 {
 		return files[at]
 	}
 	return ""

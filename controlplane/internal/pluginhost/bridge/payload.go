@@ -39,12 +39,15 @@ func (b *Bridge) gather(importName, text string, withCore bool) *payload {
 		p.need(coreUtils + ".basic")
 		// Recent releases import parts of this package by computed names.
 		core := b.pluginDir(builtin, "module_utils")
-		_ = filepath.WalkDir(filepath.Join(core, "_internal"), func(file string, _ fs.DirEntry, _ error) error { // Older ones have none.
-			if name, isPython := strings.CutSuffix(strings.TrimPrefix(file, core), ".py"); isPython {
-				p.need(coreUtils + strings.ReplaceAll(strings.TrimSuffix(name, "/__init__"), "/", "."))
-			}
-			return nil
-		})
+		_ = filepath.WalkDir(
+			filepath.Join(core, "_internal"),
+			func(file string, _ fs.DirEntry, _ error) error { // Older ones have none.
+				if name, isPython := strings.CutSuffix(strings.TrimPrefix(file, core), ".py"); isPython {
+					p.need(coreUtils + strings.ReplaceAll(strings.TrimSuffix(name, "/__init__"), "/", "."))
+				}
+				return nil
+			},
+		)
 	}
 	return p
 }
@@ -64,7 +67,8 @@ var collectionUtils = lazy.Regexp(`^ansible_collections\.(\w+\.\w+)\.plugins\.mo
 
 // need adds a name and the packages above it. What is not found is the module's to cope with, or no module at all.
 func (p *payload) need(name string) {
-	collection, relative := builtin, strings.TrimPrefix(name, coreUtils+".")
+	collection := builtin
+	relative := strings.TrimPrefix(name, coreUtils+".")
 	if match := collectionUtils().FindStringSubmatch(name); match != nil {
 		collection, relative = match[1], match[2]
 	} else if relative == name {
@@ -93,7 +97,8 @@ func (p *payload) need(name string) {
 	if collection == builtin && !p.withCore {
 		return
 	}
-	if moved, _ := p.bridge.route(collection, "module_utils", relative); moved.redirect != "" { // One that was removed fails to import.
+	moved, _ := p.bridge.route(collection, "module_utils", relative)
+	if moved.redirect != "" { // One that was removed fails to import.
 		target := moved.redirect
 		if other, short := split(target); !strings.HasPrefix(target, "ansible_collections.") {
 			target = "ansible_collections." + other + ".plugins.module_utils." + short

@@ -66,7 +66,8 @@ type routing struct {
 
 func (b *Bridge) routing(collection string) routing {
 	return b.routings.get(collection, func() routing {
-		dir, name := b.collectionDir(collection), "meta/runtime.yml"
+		dir := b.collectionDir(collection)
+		name := "meta/runtime.yml"
 		if collection == builtin {
 			name = "config/ansible_builtin_runtime.yml"
 		}
@@ -99,11 +100,13 @@ func (b *Bridge) route(collection, kind, name string) (route, error) {
 	routing := b.routing(collection)
 	entry := routing.root.Get("plugin_routing").Get(kind).Get(name)
 	if removed := entry.Get("tombstone"); !removed.IsNull() {
-		return route{}, source.Errorf(source.Pos{}, "%s.%s has been removed", collection, name).WithHint(textOf(removed.Get("warning_text")))
+		return route{}, source.Errorf(source.Pos{}, "%s.%s has been removed", collection, name).
+			WithHint(textOf(removed.Get("warning_text")))
 	}
 	found := route{redirect: textOf(entry.Get("redirect")), action: textOf(entry.Get("action_plugin"))}
 	if deprecated := entry.Get("deprecation"); !deprecated.IsNull() {
-		found.deprecation = strings.TrimSpace(fmt.Sprintf("%s.%s is deprecated. %s", collection, name, textOf(deprecated.Get("warning_text"))))
+		found.deprecation = strings.TrimSpace(
+			fmt.Sprintf("%s.%s is deprecated. %s", collection, name, textOf(deprecated.Get("warning_text"))))
 	}
 	return found, routing.err
 }

@@ -39,7 +39,8 @@ func importsIn(text, within string) (names []string) {
 // noLogNamesIn lists the names and aliases of the arguments that are declared with no_log=True.
 func noLogNamesIn(text string) (names []string) {
 	for _, at := range noLog().FindAllStringIndex(text, -1) {
-		start, end := bracket(text, at[0], -1), bracket(text, at[0], 1)
+		start := bracket(text, at[0], -1)
+		end := bracket(text, at[0], 1)
 		name := argumentName().FindStringSubmatch(text[max(0, start-200):start])
 		if name == nil {
 			continue

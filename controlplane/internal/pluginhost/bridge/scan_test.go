@@ -42,7 +42,8 @@ func FuzzScansIgnoreLineEndings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		scan := func(text string) string { return strings.Join(append(noLogNamesIn(text), offeredIn(text)...), " ") }
 		importsIn(text, "a.b")
-		if dos := strings.ReplaceAll(text, "\n", "\r\n"); !strings.Contains(text, "\r") && len(dos) < 1000 && scan(text) != scan(dos) {
+		dos := strings.ReplaceAll(text, "\n", "\r\n")
+		if !strings.Contains(text, "\r") && len(dos) < 1000 && scan(text) != scan(dos) {
 			t.Errorf("found %q, and with CRLF %q", scan(text), scan(dos))
 		}
 	})

@@ -46,7 +46,8 @@ func (in Installation) verify(name string) (execstream.Binary, error) {
 	case err != nil:
 		return file, err
 	case hex.EncodeToString(file.SHA256) != in.Files[name]:
-		return file, in.mend("the plugin %s is refused: %s has the SHA-256 %x, and %s records %s", in.Name, file.Path, file.SHA256, LockFile, in.Files[name])
+		return file, in.mend("the plugin %s is refused: %s has the SHA-256 %x, and %s records %s", in.Name, file.Path,
+			file.SHA256, LockFile, in.Files[name])
 	}
 	return file, nil
 }

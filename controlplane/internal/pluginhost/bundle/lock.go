@@ -63,9 +63,11 @@ func parseLock(file *source.File) (Lock, error) {
 	seen := map[string]bool{}
 	for _, locked := range l.Plugins {
 		// Both kinds of name become paths.
-		foreign := slices.ContainsFunc(slices.Collect(maps.Keys(locked.Files)), func(name string) bool { return !IsPackageFile(name) })
+		foreign := slices.ContainsFunc(slices.Collect(maps.Keys(locked.Files)),
+			func(name string) bool { return !IsPackageFile(name) })
 		if !IsDotted(locked.Name, 2) || seen[locked.Name] || foreign || locked.Files[ManifestFile] == "" {
-			return Lock{}, source.Errorf(root.Get("plugins").Pos, "the entry for %q is repeated or damaged", locked.Name).WithHint("remove it, and install the plugin again")
+			return Lock{}, source.Errorf(root.Get("plugins").Pos, "the entry for %q is repeated or damaged", locked.Name).
+				WithHint("remove it, and install the plugin again")
 		}
 		seen[locked.Name] = true
 	}
@@ -74,14 +76,18 @@ func parseLock(file *source.File) (Lock, error) {
 
 // Put pins a plugin, in place of any other version.
 func (l *Lock) Put(locked Locked) {
-	l.Plugins = append(slices.DeleteFunc(l.Plugins, func(other Locked) bool { return other.Name == locked.Name }), locked)
+	l.Plugins = append(slices.DeleteFunc(l.Plugins, func(other Locked) bool { return other.Name == locked.Name }),
+		locked)
 	slices.SortFunc(l.Plugins, func(a, b Locked) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func (l *Lock) text() string {
 	plugins := value.List{}
 	for _, locked := range l.Plugins {
-		entry := value.NewMap(5).Set("name", value.Text(locked.Name)).Set("version", value.Text(locked.Version)).Set("source", value.Text(locked.Source))
+		entry := value.NewMap(5).
+			Set("name", value.Text(locked.Name)).
+			Set("version", value.Text(locked.Version)).
+			Set("source", value.Text(locked.Source))
 		if locked.Commit != "" {
 			entry.Set("commit", value.Text(locked.Commit))
 		}
@@ -92,7 +98,10 @@ func (l *Lock) text() string {
 		plugins = append(plugins, entry.Set("sha256", digests))
 	}
 	document := value.NewMap(2).Set("lock_version", value.Int(formatVersion)).Set("plugins", plugins)
-	return "# Written by `muster plugin install`. Commit it with the playbooks.\n" + yaml.Format{Flow: yaml.FlowNever, Width: -1}.Emit(document)
+	return "# Written by `muster plugin install`. Commit it with the playbooks.\n" + yaml.Format{
+		Flow:  yaml.FlowNever,
+		Width: -1,
+	}.Emit(document)
 }
 
 // Write replaces the lock file in one step. Staging is a directory beside it.

@@ -56,7 +56,8 @@ func (m *Manifest) Redirect(short string) (string, bool) {
 func ReadManifest(dir string) (*Manifest, error) {
 	file, err := source.Read(filepath.Join(dir, ManifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, source.Errorf(source.Pos{}, "%s is not a plugin: it has no %s", dir, ManifestFile).WithHint("`muster plugin new NAMESPACE.NAME` makes one")
+		return nil, source.Errorf(source.Pos{}, "%s is not a plugin: it has no %s", dir, ManifestFile).
+			WithHint("`muster plugin new NAMESPACE.NAME` makes one")
 	} else if err != nil {
 		return nil, err
 	}
@@ -91,11 +92,13 @@ func (m *Manifest) faults(root *yaml.Node) (errs []error) {
 	if within, err := inRange(release.Version, m.Muster); err != nil {
 		refuse("muster", `write a range such as ">=0.1.0, <2.0.0"`, "%s", err)
 	} else if !within {
-		refuse("muster", "use another version of the plugin or of muster", "%s needs muster %s, and this is %s", m.FullName(), m.Muster, release.Version)
+		refuse("muster", "use another version of the plugin or of muster", "%s needs muster %s, and this is %s",
+			m.FullName(), m.Muster, release.Version)
 	}
 	for _, pattern := range m.Environment {
 		if strings.Trim(pattern, "*") == "" || !IsWord("x"+strings.ToLower(strings.ReplaceAll(pattern, "*", ""))) {
-			refuse("environment", "write a name, or a pattern such as AWS_*", "%q does not name environment variables", pattern)
+			refuse("environment", "write a name, or a pattern such as AWS_*", "%q does not name environment variables",
+				pattern)
 		}
 	}
 	for _, platform := range m.Platforms {
@@ -105,12 +108,14 @@ func (m *Manifest) faults(root *yaml.Node) (errs []error) {
 	}
 	for _, old := range slices.Sorted(maps.Keys(m.Redirects)) {
 		if target, _ := m.Redirect(old); !IsWord(old) || !IsDotted(target, 3) {
-			refuse("redirects", "write `old_name: new_name` or `old_name: namespace.plugin.new_name`", "%q cannot be redirected to %q", old, m.Redirects[old])
+			refuse("redirects", "write `old_name: new_name` or `old_name: namespace.plugin.new_name`",
+				"%q cannot be redirected to %q", old, m.Redirects[old])
 		}
 	}
 	for _, old := range slices.Sorted(maps.Keys(m.Deprecations)) {
 		if !IsWord(old) || m.Deprecations[old] == "" {
-			refuse("deprecations", "write `old_name: what to use in its place`", "the deprecation of %q needs a short name and some advice", old)
+			refuse("deprecations", "write `old_name: what to use in its place`",
+				"the deprecation of %q needs a short name and some advice", old)
 		}
 	}
 	return errs
@@ -129,7 +134,8 @@ func CheckNamespace(namespace string) error {
 
 // IsWord reports whether text may be one part of a qualified name.
 func IsWord(text string) bool {
-	return text != "" && 'a' <= text[0] && text[0] <= 'z' && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+	return text != "" && 'a' <= text[0] && text[0] <= 'z' &&
+		strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
 // IsDotted reports whether name is so many words, joined by dots.

@@ -85,7 +85,13 @@ func TestALockReadsAsItWasWritten(t *testing.T) {
 	for range 500 {
 		var want Lock
 		for _, name := range []string{"b.b", "a.a", "b.b"} {
-			want.Put(Locked{Name: name, Version: text(), Source: text(), Commit: text(), Files: map[string]string{ManifestFile: text()}})
+			want.Put(Locked{
+				Name:    name,
+				Version: text(),
+				Source:  text(),
+				Commit:  text(),
+				Files:   map[string]string{ManifestFile: text()},
+			})
 		}
 		if got, err := parseLock(fileOf(t, want.text())); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, %v from\n%s", got, err, want.text())
@@ -97,7 +103,8 @@ func FuzzStoredFiles(f *testing.F) {
 	f.Add(soundManifest + "redirects: {a: b}\nenvironment: [A_*]")
 	f.Add("lock_version: 1\nplugins: [{name: a.b, version: 1.0.0, source: s, sha256: {muster-plugin.yml: a}}]")
 	f.Fuzz(func(t *testing.T, text string) {
-		if m, err := ParseManifest(fileOf(t, text)); err == nil && strings.ContainsAny(m.FullName()+m.Version, "/\x00") {
+		m, err := ParseManifest(fileOf(t, text))
+		if err == nil && strings.ContainsAny(m.FullName()+m.Version, "/\x00") {
 			t.Errorf("%+v would name a file elsewhere", m)
 		}
 		l, _ := parseLock(fileOf(t, text))

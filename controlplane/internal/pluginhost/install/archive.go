@@ -118,7 +118,8 @@ func unpack(r io.Reader, out string) error {
 			return err
 		}
 		name := strings.TrimPrefix(header.Name, "./")
-		switch room -= max(header.Size, 0); {
+		room -= max(header.Size, 0)
+		switch {
 		case header.Typeflag == tar.TypeDir:
 		case header.Typeflag != tar.TypeReg:
 			return fmt.Errorf("%q is a link or a device", header.Name)

@@ -31,7 +31,8 @@ func assemble(ctx context.Context, dir string, platforms []execstream.Platform, 
 				return err
 			}
 		case strings.HasPrefix(name, bundle.ResourceDir) && !strings.HasPrefix(filepath.Base(name), "."):
-			return source.Errorf(source.Pos{}, "%s cannot be shipped as a custom resource", filepath.Join(dir, name)).WithHint("call it NAME.yml; " + bundle.WordRule)
+			return source.Errorf(source.Pos{}, "%s cannot be shipped as a custom resource", filepath.Join(dir, name)).
+				WithHint("call it NAME.yml; " + bundle.WordRule)
 		}
 	}
 	for _, platform := range platforms {
@@ -56,7 +57,9 @@ func holdsGoCode(dir string) bool {
 // goBuild leaves out paths and revisions, so that one toolchain always gives one digest.
 func goBuild(ctx context.Context, dir string, platform execstream.Platform, target string) error {
 	environment := []string{"CGO_ENABLED=0", "GOOS=" + platform.OS, "GOARCH=" + platform.Arch}
-	if _, err := runcmd.Run(ctx, dir, environment, "go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s", "-o", target, "."); err != nil {
+	_, err := runcmd.Run(ctx, dir, environment, "go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace",
+		"-ldflags=-s", "-o", target, ".")
+	if err != nil {
 		return fmt.Errorf("the plugin does not build for %s: %w", platform, err)
 	}
 	return nil

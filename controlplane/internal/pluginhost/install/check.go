@@ -32,7 +32,19 @@ func schemaFaults(d action.Description) (faults []error) {
 }
 
 func isType(typ value.Type) bool {
-	return slices.Contains([]value.Type{value.TypeText, value.TypePath, value.TypeBool, value.TypeInt, value.TypeFloat, value.TypeList, value.TypeMap, value.TypeRaw}, typ)
+	return slices.Contains(
+		[]value.Type{
+			value.TypeText,
+			value.TypePath,
+			value.TypeBool,
+			value.TypeInt,
+			value.TypeFloat,
+			value.TypeList,
+			value.TypeMap,
+			value.TypeRaw,
+		},
+		typ,
+	)
 }
 
 func fieldFaults(schema *value.Schema) (faults []string) {
@@ -87,7 +99,9 @@ func DocumentationFaults(d action.Description) (faults []error) {
 		}
 		for _, r := range offer.Doc.Returns {
 			if r.Name == "" || r.Doc == "" || !isType(r.Type) {
-				lacks("must give its return value %q a name, a doc and one of the types str, path, bool, int, float, list, dict and raw", r.Name)
+				lacks(
+					"must give its return value %q a name, a doc and one of the types str, path, bool, int, float, list, dict and raw",
+					r.Name)
 			}
 		}
 	}
@@ -116,12 +130,14 @@ func (in Installed) NamingFaults() (faults []error) {
 		if short, own := strings.CutPrefix(target, in.Name+"."); offered(old) {
 			faults = append(faults, fmt.Errorf("the manifest redirects %s, which the plugin still offers", old))
 		} else if own && !offered(short) {
-			faults = append(faults, fmt.Errorf("the manifest redirects %s to %s, which the plugin does not offer", old, short))
+			faults = append(faults,
+				fmt.Errorf("the manifest redirects %s to %s, which the plugin does not offer", old, short))
 		}
 	}
 	for _, name := range in.Resources() {
 		if pluginhost.OffersName(in.Description, name) {
-			faults = append(faults, fmt.Errorf("%s has the name of something else that the plugin offers", bundle.ResourceFile(name)))
+			faults = append(faults,
+				fmt.Errorf("%s has the name of something else that the plugin offers", bundle.ResourceFile(name)))
 		}
 	}
 	return faults

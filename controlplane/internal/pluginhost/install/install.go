@@ -37,7 +37,10 @@ func (p Project) List() (all []Installed, _ error) {
 	l, err := bundle.ReadLock(p.Dir)
 	for _, locked := range l.Plugins {
 		installed := Installed{Locked: locked}
-		installed.Manifest, installed.Description, installed.Err = bundle.Installation{Project: p.Dir, Locked: locked}.Load()
+		installed.Manifest, installed.Description, installed.Err = bundle.Installation{
+			Project: p.Dir,
+			Locked:  locked,
+		}.Load()
 		all = append(all, installed)
 	}
 	return all, err
@@ -67,13 +70,15 @@ func (p Project) Restore(ctx context.Context) ([]Installed, error) {
 		return nil, err
 	}
 	for i, want := range all {
-		if digests, _ := measure(bundle.Installation{Project: p.Dir, Locked: want.Locked}.Path("")); want.Err == nil && maps.Equal(digests, want.Files) {
+		digests, _ := measure(bundle.Installation{Project: p.Dir, Locked: want.Locked}.Path(""))
+		if want.Err == nil && maps.Equal(digests, want.Files) {
 			continue
 		}
 		o := parseOrigin(p.Dir, want.Source)
 		o.revision = cmp.Or(want.Commit, o.revision)
 		platforms, _ := bundle.ParsePlatforms(want.Platforms()) // The lock file has been checked.
-		if all[i], err = p.install(ctx, o, platforms, func(got *bundle.Locked) error { return admit(want.Locked, got) }); err != nil {
+		all[i], err = p.install(ctx, o, platforms, func(got *bundle.Locked) error { return admit(want.Locked, got) })
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +99,9 @@ func admit(l bundle.Locked, got *bundle.Locked) error {
 }
 
 // install runs nothing of the package until admit has passed it, and changes nothing unless all is well.
-func (p Project) install(ctx context.Context, o origin, platforms []execstream.Platform, admit func(*bundle.Locked) error) (Installed, error) {
+func (p Project) install(
+	ctx context.Context, o origin, platforms []execstream.Platform, admit func(*bundle.Locked) error,
+) (Installed, error) {
 	if _, err := bundle.ReadLock(p.Dir); err != nil {
 		return Installed{}, err
 	}
@@ -105,7 +112,8 @@ func (p Project) install(ctx context.Context, o origin, platforms []execstream.P
 	defer os.RemoveAll(staging)
 	dir := filepath.Join(staging, "package")
 	var got Installed
-	if got.Commit, err = o.fetch(ctx, platforms, filepath.Join(staging, "source"), dir); err != nil {
+	got.Commit, err = o.fetch(ctx, platforms, filepath.Join(staging, "source"), dir)
+	if err != nil {
 		return Installed{}, err
 	}
 	file, err := source.Read(filepath.Join(dir, bundle.ManifestFile))
@@ -113,11 +121,13 @@ func (p Project) install(ctx context.Context, o origin, platforms []execstream.P
 		return Installed{}, fmt.Errorf("%s is not a plugin: it has no %s", o.path, bundle.ManifestFile)
 	}
 	file.Path = bundle.ManifestFile
-	if got.Manifest, err = bundle.ParseManifest(file); err != nil {
+	got.Manifest, err = bundle.ParseManifest(file)
+	if err != nil {
 		return Installed{}, err
 	}
 	got.Name, got.Version = got.Manifest.FullName(), got.Manifest.Version
-	if got.Files, err = measure(dir); err == nil {
+	got.Files, err = measure(dir)
+	if err == nil {
 		err = admit(&got.Locked)
 	}
 	if err == nil {
@@ -135,11 +145,15 @@ func describe(ctx context.Context, got Installed, dir string) (description actio
 		return description, source.Errorf(source.Pos{}, "the plugin %s has no binary for this machine, which is %s", got.Name, bundle.ThisPlatform()).
 			WithHint("install it from its source, or from an archive packed with --platform " + bundle.ThisPlatform().String())
 	}
-	if description, err = pluginhost.Describe(ctx, got.Manifest, filepath.Join(dir, bundle.BinaryFile(bundle.ThisPlatform()))); err != nil {
+	description, err = pluginhost.Describe(ctx, got.Manifest,
+		filepath.Join(dir, bundle.BinaryFile(bundle.ThisPlatform())))
+	if err != nil {
 		return description, err
 	}
 	if description.Name != got.Name {
-		return description, fmt.Errorf("the manifest is for %s, but the plugin calls itself %q; give sdk.Serve the same name", got.Name, description.Name)
+		return description, fmt.Errorf(
+			"the manifest is for %s, but the plugin calls itself %q; give sdk.Serve the same name", got.Name,
+			description.Name)
 	}
 	if err := errors.Join(schemaFaults(description)...); err != nil {
 		return description, err

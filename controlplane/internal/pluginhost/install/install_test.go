@@ -25,7 +25,8 @@ func archiveOf(headers ...tar.Header) []byte {
 	for _, header := range headers {
 		_ = archive.WriteHeader(&header)
 	}
-	_, _ = archive.Close(), compressed.Close()
+	_ = archive.Close()
+	_ = compressed.Close()
 	return out.Bytes()
 }
 
@@ -34,7 +35,8 @@ func unpackAndInspect(t *testing.T, archive []byte) error {
 	parent := t.TempDir()
 	err := unpack(bytes.NewReader(archive), filepath.Join(parent, "in/side"))
 	_ = fs.WalkDir(os.DirFS(parent), ".", func(name string, entry fs.DirEntry, _ error) error {
-		if inner, inside := strings.CutPrefix(name, "in/side/"); !entry.IsDir() && (!inside || !bundle.IsPackageFile(inner) || !entry.Type().IsRegular()) {
+		inner, inside := strings.CutPrefix(name, "in/side/")
+		if !entry.IsDir() && (!inside || !bundle.IsPackageFile(inner) || !entry.Type().IsRegular()) {
 			t.Errorf("it wrote %s", name)
 		}
 		return nil
@@ -88,7 +90,8 @@ func TestPackingIsReproducibleAndKeepsEveryPlatform(t *testing.T) {
 	var archives [2][]byte
 	for i := range archives {
 		path, err := Pack(t.Context(), prebuilt(t, "x"), t.TempDir(), platforms)
-		if archives[i], _ = os.ReadFile(path); err != nil || filepath.Base(path) != "acme.tools-1.0.0.tar.gz" {
+		archives[i], _ = os.ReadFile(path)
+		if err != nil || filepath.Base(path) != "acme.tools-1.0.0.tar.gz" {
 			t.Fatalf("got %s, %v", path, err)
 		}
 	}

@@ -54,10 +54,13 @@ func (o origin) recorded(project string) (string, error) {
 }
 
 // fetch lays out the package in out, and returns its commit, if it has one. Scratch is an empty directory.
-func (o origin) fetch(ctx context.Context, platforms []execstream.Platform, scratch, out string) (commit string, err error) {
+func (o origin) fetch(
+	ctx context.Context, platforms []execstream.Platform, scratch, out string,
+) (commit string, err error) {
 	dir := o.path
 	if dir == "" {
-		if commit, err = runcmd.Clone(ctx, o.repository, o.revision, scratch); err != nil {
+		commit, err = runcmd.Clone(ctx, o.repository, o.revision, scratch)
+		if err != nil {
 			return "", err
 		}
 		dir = scratch
@@ -65,7 +68,8 @@ func (o origin) fetch(ctx context.Context, platforms []execstream.Platform, scra
 	info, err := os.Stat(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", source.Errorf(source.Pos{}, "there is no %s", dir).WithHint("give a plugin's directory, an archive from `muster plugin pack`, or a git URL")
+		return "", source.Errorf(source.Pos{}, "there is no %s", dir).
+			WithHint("give a plugin's directory, an archive from `muster plugin pack`, or a git URL")
 	case err != nil:
 		return "", err
 	case !info.IsDir():

@@ -30,7 +30,8 @@ var scaffold embed.FS
 func Scaffold(ctx context.Context, name, dir, checkout string) error {
 	namespace, short, _ := strings.Cut(name, ".")
 	if !bundle.IsDotted(name, 2) {
-		return source.Errorf(source.Pos{}, "%q is not NAMESPACE.NAME, such as acme.tools", name).WithHint(bundle.WordRule)
+		return source.Errorf(source.Pos{}, "%q is not NAMESPACE.NAME, such as acme.tools", name).
+			WithHint(bundle.WordRule)
 	}
 	if err := bundle.CheckNamespace(namespace); err != nil {
 		return err
@@ -54,7 +55,8 @@ func Scaffold(ctx context.Context, name, dir, checkout string) error {
 		}
 	}
 	// Unlike `go mod tidy`, this fetches nothing for the tests of dependencies.
-	if _, err := runcmd.Run(ctx, dir, []string{"GOWORK=off"}, "go", "list", "-mod=mod", "-deps", "-test", "."); err != nil {
+	_, err = runcmd.Run(ctx, dir, []string{"GOWORK=off"}, "go", "list", "-mod=mod", "-deps", "-test", ".")
+	if err != nil {
 		return source.Errorf(source.Pos{}, "%s is written, but its dependencies could not be fetched: %s", dir, err).
 			WithHint("run `go mod tidy` there, or start again with --sdk and the path of a checkout of muster")
 	}
@@ -62,7 +64,8 @@ func Scaffold(ctx context.Context, name, dir, checkout string) error {
 }
 
 func moduleFiles(name, checkout string) (map[string]string, error) {
-	goMod := fmt.Sprintf("module %s\n\ngo 1.26.7\n\nrequire %s v%s\n", strings.ReplaceAll(name, ".", "-"), musterModule, release.Version)
+	goMod := fmt.Sprintf("module %s\n\ngo 1.26.7\n\nrequire %s v%s\n", strings.ReplaceAll(name, ".", "-"), musterModule,
+		release.Version)
 	if checkout == "" {
 		return map[string]string{"go.mod": goMod}, nil
 	}
@@ -70,7 +73,8 @@ func moduleFiles(name, checkout string) (map[string]string, error) {
 	theirMod, modErr := os.ReadFile(filepath.Join(checkout, "go.mod"))
 	theirSum, sumErr := os.ReadFile(filepath.Join(checkout, "go.sum"))
 	if errors.Join(err, modErr, sumErr) != nil || modfile.ModulePath(theirMod) != musterModule {
-		return nil, fmt.Errorf("%s is not a checkout of muster; give --sdk the directory that holds its go.mod", checkout)
+		return nil, fmt.Errorf("%s is not a checkout of muster; give --sdk the directory that holds its go.mod",
+			checkout)
 	}
 	goMod += fmt.Sprintf("\nreplace %s => %s\n", musterModule, modfile.AutoQuote(checkout))
 	return map[string]string{"go.mod": goMod, "go.sum": string(theirSum)}, nil

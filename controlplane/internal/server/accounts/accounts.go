@@ -33,8 +33,16 @@ type People struct {
 
 // New returns the accounts in a trail's store.
 func New(trail *authz.Trail, registerer prometheus.Registerer) *People {
-	p := &People{trail: trail, store: trail.Store, hashing: make(chan struct{}, 2), signIns: promauto.With(registerer).NewCounterVec(
-		prometheus.CounterOpts{Name: "muster_sign_ins_total", Help: "Attempts to sign in to the console."}, []string{"result"})}
+	p := &People{
+		trail:   trail,
+		store:   trail.Store,
+		hashing: make(chan struct{}, 2),
+		signIns: promauto.With(registerer).NewCounterVec(
+			prometheus.CounterOpts{
+				Name: "muster_sign_ins_total",
+				Help: "Attempts to sign in to the console.",
+			}, []string{"result"}),
+	}
 	for _, result := range []string{"succeeded", "refused", "limited"} {
 		p.signIns.WithLabelValues(result)
 	}
@@ -47,7 +55,8 @@ func scanUser(row store.Row) (*apiv1.User, error) {
 	var u apiv1.User
 	var created, signedIn store.Time
 	err := row.Scan(&u.Name, &u.Role, &u.Federated, store.JSON(&u.Groups), &u.Disabled, &created, &signedIn)
-	u.CreatedAt, u.SignedInAt = created.Proto(), signedIn.Proto()
+	u.CreatedAt = created.Proto()
+	u.SignedInAt = signedIn.Proto()
 	return &u, err
 }
 
@@ -65,7 +74,8 @@ func invalid(err error) error { return status.Error(codes.InvalidArgument, err.E
 func (p *People) CreateUser(ctx context.Context, request *apiv1.CreateUserRequest) (*apiv1.CreateUserResponse, error) {
 	name := request.GetName()
 	if !userName().MatchString(name) {
-		return nil, invalid(errors.New("an account's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit"))
+		return nil, invalid(errors.New(
+			"an account's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit"))
 	}
 	role, err := authz.ParseRole(request.GetRole())
 	if err != nil {
@@ -77,12 +87,15 @@ func (p *People) CreateUser(ctx context.Context, request *apiv1.CreateUserReques
 	}
 	response := &apiv1.CreateUserResponse{}
 	return response, p.store.Tx(ctx, func(tx *sql.Tx) error {
-		created, err := store.Changed(tx.ExecContext(ctx, `INSERT INTO users (name, role, password_hash, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		created, err := store.Changed(tx.ExecContext(ctx,
+			`INSERT INTO users (name, role, password_hash, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 			name, string(role), hash, store.At(p.trail.Now())))
 		if err != nil {
 			return err
 		} else if !created {
-			return status.Errorf(codes.AlreadyExists, "the name %s is taken; a disabled account keeps its name too, so that the audit trail stays clear", name)
+			return status.Errorf(codes.AlreadyExists,
+				"the name %s is taken; a disabled account keeps its name too, so that the audit trail stays clear",
+				name)
 		}
 		response.User, err = findUser(ctx, tx, name)
 		return errors.Join(err, p.trail.Record(ctx, tx, "user.create", name, "role "+string(role)))
@@ -126,16 +139,21 @@ func (p *People) UpdateUser(ctx context.Context, request *apiv1.UpdateUserReques
 	} else if request.Disabled != nil {
 		changes = append(changes, change{"disabled_at", "enabled", store.Time{}})
 	}
-	name, response := request.GetName(), &apiv1.UpdateUserResponse{}
+	name := request.GetName()
+	response := &apiv1.UpdateUserResponse{}
 	return response, p.store.Tx(ctx, func(tx *sql.Tx) (err error) {
-		if response.User, err = findUser(ctx, tx, name); err != nil || len(changes) == 0 {
+		response.User, err = findUser(ctx, tx, name)
+		if err != nil || len(changes) == 0 {
 			return err
 		} else if response.GetUser().GetFederated() && request.GetRole()+request.GetPassword() != "" {
-			return status.Errorf(codes.FailedPrecondition, "%s signs in through OpenID Connect, so has no password here, and the provider's groups decide the role", name)
+			return status.Errorf(codes.FailedPrecondition,
+				"%s signs in through OpenID Connect, so has no password here, and the provider's groups decide the role",
+				name)
 		}
 		var details []string
 		for _, c := range changes {
-			if _, err := tx.ExecContext(ctx, `UPDATE users SET `+c.column+` = $2 WHERE name = $1`, name, c.to); err != nil {
+			_, err := tx.ExecContext(ctx, `UPDATE users SET `+c.column+` = $2 WHERE name = $1`, name, c.to)
+			if err != nil {
 				return err
 			}
 			details = append(details, c.detail)
@@ -151,7 +169,9 @@ func (p *People) UpdateUser(ctx context.Context, request *apiv1.UpdateUserReques
 }
 
 // ChangePassword implements the gRPC service.
-func (p *People) ChangePassword(ctx context.Context, request *apiv1.ChangePasswordRequest) (*apiv1.ChangePasswordResponse, error) {
+func (p *People) ChangePassword(
+	ctx context.Context, request *apiv1.ChangePasswordRequest,
+) (*apiv1.ChangePasswordResponse, error) {
 	if err := checkPassword(request.GetPassword()); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,8 @@ func (o OIDC) Check() error {
 	case o.ClientID == "":
 		return errors.New("--oidc-issuer needs --oidc-client-id")
 	case len(o.Roles) == 0:
-		return errors.New("nobody could sign in through OpenID Connect; add --oidc-role GROUP=ROLE, or '*=viewer' for everybody")
+		return errors.New(
+			"nobody could sign in through OpenID Connect; add --oidc-role GROUP=ROLE, or '*=viewer' for everybody")
 	}
 	for _, role := range o.Roles {
 		if _, err := authz.ParseRole(role); err != nil {
@@ -96,14 +97,16 @@ func (p Provider) Begin(ctx context.Context, flow Flow) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return config.AuthCodeURL(flow.derive("state"), oidc.Nonce(flow.derive("nonce")), oauth2.S256ChallengeOption(flow.derive("verifier"))), nil
+	return config.AuthCodeURL(flow.derive("state"), oidc.Nonce(flow.derive("nonce")),
+		oauth2.S256ChallengeOption(flow.derive("verifier"))), nil
 }
 
 // Finish takes the query with which the browser came back, and returns the secret of a new session.
 func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, address string) (session string, err error) {
 	defer func() { p.People.count(err) }()
 	if flow == "" || subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(flow.derive("state"))) != 1 {
-		return "", status.Error(codes.Unauthenticated, "this sign-in took too long, or began in another browser; try again")
+		return "", status.Error(codes.Unauthenticated,
+			"this sign-in took too long, or began in another browser; try again")
 	} else if query.Has("error") {
 		return "", status.Errorf(codes.Unauthenticated, "the provider refused the sign-in (%.40s)", query.Get("error"))
 	}
@@ -116,7 +119,8 @@ func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, addre
 		return "", err
 	}
 	name := cmp.Or(claims.Text("preferred_username"), token.Subject)
-	if verified, _ := value.Convert(value.Text(claims.Text("email_verified")), value.TypeBool); verified == value.Bool(true) {
+	verified, _ := value.Convert(value.Text(claims.Text("email_verified")), value.TypeBool)
+	if verified == value.Bool(true) {
 		name = cmp.Or(claims.Text("email"), name)
 	}
 	groups := p.groupsIn(claims)
@@ -136,12 +140,14 @@ func (p Provider) redeem(ctx context.Context, flow Flow, code string) (*oidc.IDT
 	}
 	tokens, err := config.Exchange(ctx, code, oauth2.VerifierOption(flow.derive("verifier")))
 	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused {
-		return nil, nil, status.Errorf(codes.Unauthenticated, "the provider refused the code (%.40s); try again", refusal.ErrorCode)
+		return nil, nil, status.Errorf(codes.Unauthenticated, "the provider refused the code (%.40s); try again",
+			refusal.ErrorCode)
 	} else if err != nil {
 		return nil, nil, err
 	}
 	signed, _ := tokens.Extra("id_token").(string)
-	token, err := provider.VerifierContext(ctx, &oidc.Config{ClientID: p.ClientID, Now: p.People.trail.Now}).Verify(ctx, signed)
+	token, err := provider.VerifierContext(ctx, &oidc.Config{ClientID: p.ClientID, Now: p.People.trail.Now}).
+		Verify(ctx, signed)
 	if err == nil && token.Nonce != flow.derive("nonce") {
 		err = errors.New("it is for another sign-in")
 	}
@@ -170,15 +176,21 @@ func (p Provider) groupsIn(claims *value.Map) (groups []string) {
 }
 
 // federate goes by the identity. The name only labels a new account, and never leads to one that exists.
-func (p *People) federate(ctx context.Context, identity, name string, role authz.Role, groups []string, address string) (session string, err error) {
+func (p *People) federate(
+	ctx context.Context, identity, name string, role authz.Role, groups []string, address string,
+) (session string, err error) {
 	if role == "" {
-		_, err := p.store.DB.ExecContext(ctx, `DELETE FROM sessions WHERE user_name IN (SELECT name FROM users WHERE identity = $1)`, identity)
-		return "", cmp.Or(err, status.Error(codes.PermissionDenied, "none of your groups has a role here; ask an admin"))
+		_, err := p.store.DB.ExecContext(ctx,
+			`DELETE FROM sessions WHERE user_name IN (SELECT name FROM users WHERE identity = $1)`, identity)
+		return "", cmp.Or(err,
+			status.Error(codes.PermissionDenied, "none of your groups has a role here; ask an admin"))
 	}
 	err = p.store.Tx(ctx, func(tx *sql.Tx) error {
 		if userName().MatchString(name) {
-			if _, err := tx.ExecContext(ctx, `INSERT INTO users (name, role, password_hash, identity, created_at) VALUES ($1, $2, '', $3, $4) ON CONFLICT DO NOTHING`,
-				name, string(role), identity, store.At(p.trail.Now())); err != nil {
+			_, err := tx.ExecContext(ctx,
+				`INSERT INTO users (name, role, password_hash, identity, created_at) VALUES ($1, $2, '', $3, $4) ON CONFLICT DO NOTHING`,
+				name, string(role), identity, store.At(p.trail.Now()))
+			if err != nil {
 				return err
 			}
 		}
@@ -186,7 +198,8 @@ func (p *People) federate(ctx context.Context, identity, name string, role authz
 		switch err := tx.QueryRowContext(ctx, `UPDATE users SET role = $2, user_groups = $3 WHERE identity = $1 RETURNING name, disabled_at IS NOT NULL`,
 			identity, string(role), store.JSON(&groups)).Scan(&name, &disabled); {
 		case errors.Is(err, sql.ErrNoRows):
-			return status.Errorf(codes.PermissionDenied, "the name %.128q belongs to another account, or cannot name one; ask an admin", name)
+			return status.Errorf(codes.PermissionDenied,
+				"the name %.128q belongs to another account, or cannot name one; ask an admin", name)
 		case err != nil:
 			return err
 		case disabled:

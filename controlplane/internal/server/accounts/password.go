@@ -54,7 +54,8 @@ func (p *People) hashPassword(ctx context.Context, password string) (string, err
 // matches takes as long for an empty hash, so that the time does not tell which accounts there are.
 func (p *People) matches(ctx context.Context, password, hash string) (bool, error) {
 	var rest string
-	memory, time := uint32(memoryKiB), uint32(passes)
+	memory := uint32(memoryKiB)
+	time := uint32(passes)
 	_, _ = fmt.Sscanf(hash, costFormat+"%s", &memory, &time, &rest)
 	encoded, _, _ := strings.Cut(rest, "$")
 	salt, _ := base64.RawStdEncoding.DecodeString(encoded)

@@ -29,7 +29,8 @@ const (
 
 var (
 	errWrongPassword = status.Error(codes.Unauthenticated, "the name or the password is wrong")
-	errLimited       = status.Error(codes.ResourceExhausted, "there have been too many attempts; try again in five minutes")
+	errLimited       = status.Error(codes.ResourceExhausted,
+		"there have been too many attempts; try again in five minutes")
 )
 
 type account struct{ name, hash string }
@@ -43,7 +44,8 @@ func (p *People) SignIn(ctx context.Context, name, password, address string) (se
 	}
 	err = p.store.Tx(ctx, func(tx *sql.Tx) error {
 		// The password may have been changed while it was checked.
-		if same, err := store.Changed(tx.ExecContext(ctx, `UPDATE users SET name = name WHERE name = $1 AND password_hash = $2`, a.name, a.hash)); err != nil {
+		if same, err := store.Changed(
+			tx.ExecContext(ctx, `UPDATE users SET name = name WHERE name = $1 AND password_hash = $2`, a.name, a.hash)); err != nil {
 			return err
 		} else if !same {
 			return errWrongPassword
@@ -72,13 +74,15 @@ func asUser(ctx context.Context, name, address string) context.Context {
 // authenticate counts an attempt before it looks at the password, so that many at once are counted too.
 func (p *People) authenticate(ctx context.Context, name, password, address string) (a account, err error) {
 	// What was typed as a name may be a password, so only a short digest of it is stored.
-	who, source := authz.Hash(strings.ToLower(name))[:8], authz.SourceOf(address).String()
+	who := authz.Hash(strings.ToLower(name))[:8]
+	source := authz.SourceOf(address).String()
 	limits := []limit{{source, attemptsPerSource}, {who + " " + source, attemptsPerPair}, {who, attemptsPerAccount}}
 	if err := p.store.Tx(ctx, func(tx *sql.Tx) error { return p.attempt(ctx, tx, limits) }); err != nil {
 		return a, err
 	}
 	if userName().MatchString(name) {
-		err = p.store.Reader.QueryRowContext(ctx, `SELECT name, password_hash FROM users WHERE lower(name) = lower($1) AND disabled_at IS NULL`, name).Scan(&a.name, &a.hash)
+		err = p.store.Reader.QueryRowContext(ctx, `SELECT name, password_hash FROM users WHERE lower(name) = lower($1) AND disabled_at IS NULL`, name).
+			Scan(&a.name, &a.hash)
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return a, err
 		}
@@ -87,7 +91,8 @@ func (p *People) authenticate(ctx context.Context, name, password, address strin
 	case err != nil:
 		return a, err
 	case right:
-		_, err = p.store.DB.ExecContext(ctx, `UPDATE sign_in_attempts SET attempts = attempts - 1 WHERE counted_for IN ($1, $2, $3) AND attempts > 0`,
+		_, err = p.store.DB.ExecContext(ctx,
+			`UPDATE sign_in_attempts SET attempts = attempts - 1 WHERE counted_for IN ($1, $2, $3) AND attempts > 0`,
 			limits[0].key, limits[1].key, limits[2].key)
 		return a, err
 	case a.name != "":
@@ -112,10 +117,11 @@ func (p *People) attempt(ctx context.Context, tx *sql.Tx, limits []limit) error 
 	}
 	for _, l := range limits {
 		var attempts int
-		if err := tx.QueryRowContext(ctx, `
+		err := tx.QueryRowContext(ctx, `
 			INSERT INTO sign_in_attempts (counted_for, attempts, expires_at) VALUES ($1, 1, $2)
 			ON CONFLICT (counted_for) DO UPDATE SET attempts = sign_in_attempts.attempts + 1 RETURNING attempts`,
-			l.key, store.At(now.Add(attemptWindow))).Scan(&attempts); err != nil {
+			l.key, store.At(now.Add(attemptWindow))).Scan(&attempts)
+		if err != nil {
 			return err
 		} else if attempts > l.most {
 			return errLimited
@@ -125,19 +131,26 @@ func (p *People) attempt(ctx context.Context, tx *sql.Tx, limits []limit) error 
 }
 
 func (p *People) begin(ctx context.Context, tx *sql.Tx, name, address, how string) (string, error) {
-	session, now := rand.Text(), p.trail.Now()
+	session := rand.Text()
+	now := p.trail.Now()
 	_, expiredErr := tx.ExecContext(ctx, `DELETE FROM sessions WHERE expires_at <= $1`, store.At(now))
 	_, userErr := tx.ExecContext(ctx, `UPDATE users SET signed_in_at = $2 WHERE name = $1`, name, store.At(now))
-	_, err := tx.ExecContext(ctx, `INSERT INTO sessions (hash, user_name, expires_at) VALUES ($1, $2, $3)`, authz.Hash(session), name, store.At(now.Add(SessionLifetime)))
-	return session, errors.Join(expiredErr, userErr, err, p.trail.Record(asUser(ctx, name, address), tx, "user.sign-in", name, how))
+	_, err := tx.ExecContext(ctx, `INSERT INTO sessions (hash, user_name, expires_at) VALUES ($1, $2, $3)`,
+		authz.Hash(session), name, store.At(now.Add(SessionLifetime)))
+	return session, errors.Join(expiredErr, userErr, err,
+		p.trail.Record(asUser(ctx, name, address), tx, "user.sign-in", name, how))
 }
 
 // Identify returns who holds a session, with the role that they have now. That is none if the session is not good.
 func (p *People) Identify(ctx context.Context, session string) (caller authz.Caller, err error) {
-	err = p.store.Reader.QueryRowContext(ctx, `
+	err = p.store.Reader.QueryRowContext(
+		ctx,
+		`
 		SELECT u.name, u.role, u.identity IS NOT NULL, u.user_groups FROM sessions s JOIN users u ON u.name = s.user_name
 		WHERE s.hash = $1 AND s.expires_at > $2 AND u.disabled_at IS NULL`,
-		authz.Hash(session), store.At(p.trail.Now())).Scan(&caller.Name, &caller.Role, &caller.Federated, store.JSON(&caller.Groups))
+		authz.Hash(session),
+		store.At(p.trail.Now()),
+	).Scan(&caller.Name, &caller.Role, &caller.Federated, store.JSON(&caller.Groups))
 	if errors.Is(err, sql.ErrNoRows) {
 		return authz.Caller{}, nil
 	}

@@ -25,7 +25,8 @@ func (t *Trail) Record(ctx context.Context, tx store.Querier, action, subject, d
 		return err
 	}
 	caller := CallerOf(ctx)
-	_, err = tx.ExecContext(ctx, `INSERT INTO audit (id, at, actor, address, action, subject, detail) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+	_, err = tx.ExecContext(ctx,
+		`INSERT INTO audit (id, at, actor, address, action, subject, detail) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		id.String(), store.At(t.Now()), caller.actor(), caller.Address, action, subject, detail)
 	return err
 }

@@ -38,8 +38,17 @@ type Guard struct {
 
 // NewGuard returns a guard that reads tokens from the trail's store.
 func NewGuard(trail *Trail, policy Policy, log *slog.Logger, registerer prometheus.Registerer) *Guard {
-	g := &Guard{trail: trail, policy: policy, log: log, refusals: refusals{now: trail.Now}, refused: promauto.With(registerer).NewCounterVec(
-		prometheus.CounterOpts{Name: "muster_access_refusals_total", Help: "Calls refused before they reached a handler, by gRPC code."}, []string{"code"})}
+	g := &Guard{
+		trail:    trail,
+		policy:   policy,
+		log:      log,
+		refusals: refusals{now: trail.Now},
+		refused: promauto.With(registerer).NewCounterVec(
+			prometheus.CounterOpts{
+				Name: "muster_access_refusals_total",
+				Help: "Calls refused before they reached a handler, by gRPC code.",
+			}, []string{"code"}),
+	}
 	for _, code := range []codes.Code{codes.Unauthenticated, codes.PermissionDenied, codes.ResourceExhausted} {
 		g.refused.WithLabelValues(code.String())
 	}
@@ -52,13 +61,16 @@ func NewGuard(trail *Trail, policy Policy, log *slog.Logger, registerer promethe
 func (g *Guard) ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.InTapHandle(func(ctx context.Context, info *tap.Info) (context.Context, error) {
-			caller, err := g.admit(ctx, callerAt(ctx), info.Header.Get("authorization"), info.FullMethodName, g.policy[info.FullMethodName])
+			caller, err := g.admit(ctx, callerAt(ctx), info.Header.Get("authorization"), info.FullMethodName,
+				g.policy[info.FullMethodName])
 			return WithCaller(ctx, caller), err
 		}),
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			response, err := handle(ctx, request)
-			return response, g.public(ctx, info.FullMethod, err)
-		}),
+		grpc.ChainUnaryInterceptor(
+			func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+				response, err := handle(ctx, request)
+				return response, g.public(ctx, info.FullMethod, err)
+			},
+		),
 		grpc.ChainStreamInterceptor(g.watchStream),
 	}
 }
@@ -66,7 +78,8 @@ func (g *Guard) ServerOptions() []grpc.ServerOption {
 // Require puts the guard before an HTTP handler.
 func (g *Guard) Require(least Role, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller, err := g.admit(r.Context(), Caller{Address: HostOf(r.RemoteAddr)}, r.Header.Values("Authorization"), r.Pattern, least)
+		caller, err := g.admit(r.Context(), Caller{Address: HostOf(r.RemoteAddr)}, r.Header.Values("Authorization"),
+			r.Pattern, least)
 		if err == nil {
 			next.ServeHTTP(w, r.WithContext(WithCaller(r.Context(), caller)))
 			return
@@ -112,13 +125,16 @@ func callerAt(ctx context.Context) Caller {
 	return caller
 }
 
-func (g *Guard) admit(ctx context.Context, caller Caller, authorization []string, method string, least Role) (Caller, error) {
+func (g *Guard) admit(
+	ctx context.Context, caller Caller, authorization []string, method string, least Role,
+) (Caller, error) {
 	var err error
 	if caller.Certificate == nil {
 		credential := Hash(strings.Join(authorization, " "))
 		if g.refusals.exhausted(caller.Address, credential) {
 			g.refused.WithLabelValues(codes.ResourceExhausted.String()).Inc()
-			return Caller{}, status.Error(codes.ResourceExhausted, "too many calls from this address have been refused; try again in a few seconds")
+			return Caller{}, status.Error(codes.ResourceExhausted,
+				"too many calls from this address have been refused; try again in a few seconds")
 		}
 		caller.Name, caller.Role, err = g.identify(ctx, authorization)
 		g.refusals.note(credential, err == nil)
@@ -144,12 +160,14 @@ func (g *Guard) Authorise(ctx context.Context, method string, least Role) error 
 	g.refused.WithLabelValues(codes.PermissionDenied.String()).Inc()
 	withinLimit := g.refusals.add(caller.Address)
 	if least == "" {
-		return status.Error(codes.PermissionDenied, "this server offers no such method; check that it is as new as the client")
+		return status.Error(codes.PermissionDenied,
+			"this server offers no such method; check that it is as new as the client")
 	}
 	if withinLimit {
 		_ = g.public(ctx, method, g.trail.Record(ctx, g.trail.Store.DB, "access.deny", method, ""))
 	}
-	return status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", least, caller.Name, caller.Role)
+	return status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", least, caller.Name,
+		caller.Role)
 }
 
 func (g *Guard) identify(ctx context.Context, authorization []string) (name string, role Role, err error) {
@@ -169,7 +187,9 @@ func (g *Guard) identify(ctx context.Context, authorization []string) (name stri
 }
 
 // watchStream ends a stream's context when its token is revoked or expires.
-func (g *Guard) watchStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (g *Guard) watchStream(
+	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) error {
 	if CallerOf(stream.Context()).Certificate != nil {
 		return g.public(stream.Context(), info.FullMethod, handle(service, stream))
 	}
@@ -210,7 +230,8 @@ func (g *Guard) public(ctx context.Context, method string, err error) error {
 		return status.FromContextError(ctx.Err()).Err()
 	}
 	if g.trail.Store.SaysFull(err) {
-		return status.Error(codes.Unavailable, "the disk of the server's database is full; make room there, and try again")
+		return status.Error(codes.Unavailable,
+			"the disk of the server's database is full; make room there, and try again")
 	}
 	if g.trail.Store.Transient(err) {
 		return status.Error(codes.Unavailable, "the server's database does not answer; try again")

@@ -42,7 +42,8 @@ func (l *Local) Invoke(ctx context.Context, method string, request, reply any, _
 		return status.Error(codes.InvalidArgument, "the request holds text that is not UTF-8")
 	}
 	target := l.methods[method]
-	response, err := target.handle(target.service, ctx, func(into any) error { return proto.Unmarshal(encoded, into.(proto.Message)) }, nil)
+	response, err := target.handle(target.service, ctx,
+		func(into any) error { return proto.Unmarshal(encoded, into.(proto.Message)) }, nil)
 	if err == nil {
 		proto.Merge(reply.(proto.Message), response.(proto.Message))
 	}

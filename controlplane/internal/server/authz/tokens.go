@@ -39,10 +39,14 @@ func Expiry(now time.Time, lifetime *durationpb.Duration) (store.Time, error) {
 }
 
 // CreateToken implements the gRPC service.
-func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenRequest) (*apiv1.CreateTokenResponse, error) {
-	name, now := request.GetName(), store.At(s.Now())
+func (s *Service) CreateToken(
+	ctx context.Context, request *apiv1.CreateTokenRequest,
+) (*apiv1.CreateTokenResponse, error) {
+	name := request.GetName()
+	now := store.At(s.Now())
 	if !regexp.MustCompile(`^[A-Za-z0-9][\w.@+-]{0,127}$`).MatchString(name) {
-		return nil, status.Error(codes.InvalidArgument, "a token's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit")
+		return nil, status.Error(codes.InvalidArgument,
+			"a token's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit")
 	}
 	role, err := ParseRole(request.GetRole())
 	if err != nil {
@@ -50,11 +54,18 @@ func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenReq
 	}
 	var expires store.Time
 	if request.GetLifetime() != nil {
-		if expires, err = Expiry(now.Time, request.GetLifetime()); err != nil {
+		expires, err = Expiry(now.Time, request.GetLifetime())
+		if err != nil {
 			return nil, err
 		}
 	}
-	token := &apiv1.Token{Name: name, Role: string(role), CreatedBy: CallerOf(ctx).actor(), CreatedAt: now.Proto(), ExpiresAt: expires.Proto()}
+	token := &apiv1.Token{
+		Name:      name,
+		Role:      string(role),
+		CreatedBy: CallerOf(ctx).actor(),
+		CreatedAt: now.Proto(),
+		ExpiresAt: expires.Proto(),
+	}
 	secret := enrolment.APIToken.New(s.Authority)
 	err = s.Store.Tx(ctx, func(tx *sql.Tx) error {
 		created, err := store.Changed(tx.ExecContext(ctx, `
@@ -64,7 +75,8 @@ func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenReq
 			return err
 		}
 		if !created {
-			return status.Errorf(codes.AlreadyExists, "the name %s is taken; a revoked token keeps its name too, so that the audit trail stays clear", name)
+			return status.Errorf(codes.AlreadyExists,
+				"the name %s is taken; a revoked token keeps its name too, so that the audit trail stays clear", name)
 		}
 		return s.Record(ctx, tx, "token.create", name, "role "+string(role))
 	})
@@ -85,7 +97,8 @@ func (s *Service) FirstToken(ctx context.Context) (string, error) {
 
 // ListTokens implements the gRPC service.
 func (s *Service) ListTokens(ctx context.Context, _ *apiv1.ListTokensRequest) (*apiv1.ListTokensResponse, error) {
-	tokens, err := store.Select(ctx, s.Store.Reader, scanToken, `SELECT name, role, created_by, created_at, expires_at, revoked_at FROM tokens ORDER BY name`)
+	tokens, err := store.Select(ctx, s.Store.Reader, scanToken,
+		`SELECT name, role, created_by, created_at, expires_at, revoked_at FROM tokens ORDER BY name`)
 	return &apiv1.ListTokensResponse{Tokens: tokens}, err
 }
 
@@ -93,15 +106,20 @@ func scanToken(row store.Row) (*apiv1.Token, error) {
 	var token apiv1.Token
 	var created, expires, revoked store.Time
 	err := row.Scan(&token.Name, &token.Role, &token.CreatedBy, &created, &expires, &revoked)
-	token.CreatedAt, token.ExpiresAt, token.RevokedAt = created.Proto(), expires.Proto(), revoked.Proto()
+	token.CreatedAt = created.Proto()
+	token.ExpiresAt = expires.Proto()
+	token.RevokedAt = revoked.Proto()
 	return &token, err
 }
 
 // RevokeToken implements the gRPC service.
-func (s *Service) RevokeToken(ctx context.Context, request *apiv1.RevokeTokenRequest) (*apiv1.RevokeTokenResponse, error) {
+func (s *Service) RevokeToken(
+	ctx context.Context, request *apiv1.RevokeTokenRequest,
+) (*apiv1.RevokeTokenResponse, error) {
 	name := request.GetName()
 	return &apiv1.RevokeTokenResponse{}, s.Store.Tx(ctx, func(tx *sql.Tx) error {
-		revoked, err := store.Changed(tx.ExecContext(ctx, `UPDATE tokens SET revoked_at = $1 WHERE name = $2 AND revoked_at IS NULL`, store.At(s.Now()), name))
+		revoked, err := store.Changed(tx.ExecContext(ctx,
+			`UPDATE tokens SET revoked_at = $1 WHERE name = $2 AND revoked_at IS NULL`, store.At(s.Now()), name))
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,11 @@ func (v *visit) approve() error {
 	}
 	place := rolloutview.Arrange(r).Place(r.GetCurrentWave())
 	_, err = v.rollouts.ApproveRollout(v.ctx, &apiv1.ApproveRolloutRequest{
-		Id: id, Rest: v.form().flag("rest"), Play: uint32(place.Play), Wave: uint32(place.Wave), Prompt: rolloutview.OpenPrompt(r).GetId(),
+		Id:     id,
+		Rest:   v.form().flag("rest"),
+		Play:   uint32(place.Play),
+		Wave:   uint32(place.Wave),
+		Prompt: rolloutview.OpenPrompt(r).GetId(),
 	})
 	return v.steered(err)
 }

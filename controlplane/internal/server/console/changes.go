@@ -37,7 +37,9 @@ func (v *visit) listChanges() error {
 		if err != nil {
 			return err
 		}
-		found, request.Read.After, more = append(found, page.GetEntries()...), page.GetBefore()-1, page.GetBefore() <= page.GetLength()
+		found = append(found, page.GetEntries()...)
+		request.Read.After = page.GetBefore() - 1
+		more = page.GetBefore() <= page.GetLength()
 	}
 	return v.render(changesPage(v, r, groupChanges(found), more, request.GetRead().GetAfter()))
 }
@@ -51,7 +53,8 @@ func groupChanges(entries []*apiv1.RolloutLogEntry) (all []*change) {
 		}
 		key := strings.Join(slices.Concat([]string{c.Task, c.Item}, c.Changes, c.Diffs), "\x00")
 		if alike[key] == nil {
-			alike[key], all = c, append(all, c)
+			alike[key] = c
+			all = append(all, c)
 		}
 		alike[key].hosts = append(alike[key].hosts, entry.GetHost())
 	}

@@ -96,7 +96,11 @@ func standing(r watched, index int) string {
 
 func toneOfSample(sample *apiv1.GateSample) string {
 	tones := map[gate.Result]string{
-		gate.Passed: "good", gate.Failed: "bad", gate.Unanswered: "idle", gate.Pending: "busy", gate.Inconclusive: "wait",
+		gate.Passed:       "good",
+		gate.Failed:       "bad",
+		gate.Unanswered:   "idle",
+		gate.Pending:      "busy",
+		gate.Inconclusive: "wait",
 	}
 	return tones[gate.ResultOf(sample)]
 }
@@ -112,7 +116,8 @@ func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
 		values = append(values, gate.Worst(condition, sample))
 	}
 	if known := slices.DeleteFunc(slices.Clone(values), func(f float64) bool { return !finite(f) }); len(known) > 0 {
-		low, high = slices.Min(known), slices.Max(known)
+		low = slices.Min(known)
+		high = slices.Max(known)
 	}
 	height := func(f float64) string {
 		share := (f - low) / (high - low)
@@ -130,12 +135,16 @@ func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
 	for i, sample := range samples {
 		seen := values[i+1]
 		p := point{
-			x: percent(plotLeft + (plotRight-plotLeft)*(float64(i)+0.5)/float64(len(samples))), y: height(seen), wave: sample.GetWave(),
+			x:    percent(plotLeft + (plotRight-plotLeft)*(float64(i)+0.5)/float64(len(samples))),
+			y:    height(seen),
+			wave: sample.GetWave(),
 			tone: toneOfSample(sample),
 			says: fmt.Sprintf("%s: %.300s", sample.GetTime().AsTime().Format("15:04:05 UTC"), gate.Seen(sample)),
 		}
-		if c.last = fmt.Sprintf("%.4g", seen); !finite(seen) {
-			p.y, c.last = "95%", fmt.Sprintf("%.100s", gate.Seen(sample))
+		c.last = fmt.Sprintf("%.4g", seen)
+		if !finite(seen) {
+			p.y = "95%"
+			c.last = fmt.Sprintf("%.100s", gate.Seen(sample))
 		}
 		if i == 0 || samples[i-1].GetWave() != p.wave {
 			c.waves = append(c.waves, p)

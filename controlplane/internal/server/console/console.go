@@ -119,9 +119,13 @@ func Routes() []Route {
 // Register adds the console's routes to mux.
 func Register(mux *http.ServeMux, config Config) error {
 	c := &console{
-		Config: config, templateAPI: apiv1.NewLibraryServiceClient(config.API), rollouts: apiv1.NewRolloutServiceClient(config.API),
-		nodes: apiv1.NewNodeServiceClient(config.API), users: apiv1.NewUserServiceClient(config.API), trail: apiv1.NewAccessServiceClient(config.API),
-		origins: http.NewCrossOriginProtection(),
+		Config:      config,
+		templateAPI: apiv1.NewLibraryServiceClient(config.API),
+		rollouts:    apiv1.NewRolloutServiceClient(config.API),
+		nodes:       apiv1.NewNodeServiceClient(config.API),
+		users:       apiv1.NewUserServiceClient(config.API),
+		trail:       apiv1.NewAccessServiceClient(config.API),
+		origins:     http.NewCrossOriginProtection(),
 	}
 	for _, route := range Routes() {
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(route, w, r) })

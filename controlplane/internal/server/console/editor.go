@@ -75,7 +75,8 @@ func (e editor) show(v *visit, d templates.Definition) error {
 }
 
 func (e editor) save(v *visit) error {
-	f, request := v.form(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{}, CreateOnly: v.isNew()}
+	f := v.form()
+	request := &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{}, CreateOnly: v.isNew()}
 	name := either(v.isNew(), f.text("name"), v.r.PathValue("name"))
 	e.read(v, f, name, request.GetDefinitions())
 	err := f.err()
@@ -87,11 +88,14 @@ func (e editor) save(v *visit) error {
 		v.problem = strings.TrimPrefix(v.problem, e.kind+" "+name+": ")
 		return e.show(v, templates.Each(request.GetDefinitions())[0])
 	}
-	return v.redirect(link(either(e.kind == templates.KindTemplate, pathTo("templates", name), "/"+e.kind+"s"), "done", "saved"))
+	return v.redirect(
+		link(either(e.kind == templates.KindTemplate, pathTo("templates", name), "/"+e.kind+"s"), "done", "saved"))
 }
 
 func (e editor) delete(v *visit) error {
-	if _, err := v.templateAPI.DeleteDefinition(v.ctx, &apiv1.DeleteDefinitionRequest{Kind: e.kind, Name: v.r.PathValue("name")}); err != nil {
+	_, err := v.templateAPI.DeleteDefinition(v.ctx,
+		&apiv1.DeleteDefinitionRequest{Kind: e.kind, Name: v.r.PathValue("name")})
+	if err != nil {
 		return err
 	}
 	return v.redirect(link("/"+e.kind+"s", "done", "deleted"))
@@ -108,7 +112,9 @@ func (v *visit) readProject(f form, name string, into *apiv1.Definitions) {
 	p := &apiv1.Project{Name: name, Description: f.text("description")}
 	into.Projects = append(into.Projects, p)
 	if f.text("source") != "upload" {
-		p.Git, p.Ref, p.Credential = f.text("git"), f.text("ref"), f.text("credential")
+		p.Git = f.text("git")
+		p.Ref = f.text("ref")
+		p.Credential = f.text("credential")
 		return
 	}
 	p.Snapshot = f.text("snapshot")
@@ -120,8 +126,11 @@ func (v *visit) readProject(f form, name string, into *apiv1.Definitions) {
 	archive, err := io.ReadAll(file)
 	if err != nil || !isArchive(archive) {
 		f.fail("that is not a tar archive compressed with gzip; make one with `tar czf project.tar.gz -C DIR .`")
-	} else if p.Snapshot, err = v.Upload(v.ctx, archive); err != nil {
-		*f.fault = err
+	} else {
+		p.Snapshot, err = v.Upload(v.ctx, archive)
+		if err != nil {
+			*f.fault = err
+		}
 	}
 }
 
@@ -136,20 +145,31 @@ func isArchive(data []byte) bool {
 func (v *visit) readGroup(f form, name string, into *apiv1.Definitions) {
 	g := &apiv1.VariableGroup{Name: name, Description: f.text("description")}
 	for _, row := range f.rows("variable", "value") {
-		g.Variables = append(g.Variables, &apiv1.Variable{Name: row.text("variable"), Kind: row.text("kind"), Value: row.exact("value"), Missing: !row.flag("stored")})
+		g.Variables = append(g.Variables, &apiv1.Variable{
+			Name:    row.text("variable"),
+			Kind:    row.text("kind"),
+			Value:   row.exact("value"),
+			Missing: !row.flag("stored"),
+		})
 	}
 	into.Groups = append(into.Groups, g)
 }
 
 // readCredential passes over the fields that the form hides for the chosen kind.
 func (v *visit) readCredential(f form, name string, into *apiv1.Definitions) {
-	c := &apiv1.Credential{Name: name, Description: f.text("description"), Kind: f.text("kind"), Secret: f.exact("secret")}
+	c := &apiv1.Credential{
+		Name:        name,
+		Description: f.text("description"),
+		Kind:        f.text("kind"),
+		Secret:      f.exact("secret"),
+	}
 	switch c.GetKind() {
 	case templateinput.SSHKey:
 		c.Secret = f.exact("key")
 		fallthrough
 	case templateinput.SSHPassword:
-		c.User, c.KnownHosts = f.text("user"), f.text("known_hosts")
+		c.User = f.text("user")
+		c.KnownHosts = f.text("known_hosts")
 	case templateinput.BecomePassword, templateinput.GitToken:
 		c.User = f.text("user")
 	case templateinput.VaultPassword:
@@ -166,7 +186,8 @@ func namesOf[D templates.Definition](list []D) (names []string) {
 }
 
 func credentialsOf(all *apiv1.Definitions, kinds ...string) []string {
-	return namesOf(slices.DeleteFunc(slices.Clone(all.GetCredentials()), func(c *apiv1.Credential) bool { return !slices.Contains(kinds, c.GetKind()) }))
+	return namesOf(slices.DeleteFunc(slices.Clone(all.GetCredentials()),
+		func(c *apiv1.Credential) bool { return !slices.Contains(kinds, c.GetKind()) }))
 }
 
 func orNone(label string, names []string) []choice {

@@ -41,7 +41,8 @@ func (n *node) is(word string) bool {
 	case "held":
 		return n.GetHold() != nil
 	case "failed":
-		return n.run.GetState() == apiv1.HostState_HOST_STATE_FAILED || n.run.GetState() == apiv1.HostState_HOST_STATE_UNREACHABLE
+		return n.run.GetState() == apiv1.HostState_HOST_STATE_FAILED ||
+			n.run.GetState() == apiv1.HostState_HOST_STATE_UNREACHABLE
 	case "drifted":
 		return n.drift() == word
 	}
@@ -62,7 +63,8 @@ func (v *visit) addRuns(nodes []*node) error {
 	for batch := range slices.Chunk(nodes, store.PageSize(0)) {
 		request, byName := &apiv1.ListNodeRunsRequest{}, map[string]*node{}
 		for _, n := range batch {
-			request.Nodes, byName[n.GetName()] = append(request.Nodes, n.GetName()), n
+			request.Nodes = append(request.Nodes, n.GetName())
+			byName[n.GetName()] = n
 		}
 		reply, err := v.rollouts.ListNodeRuns(v.ctx, request)
 		if err != nil {
@@ -108,7 +110,8 @@ func (v *visit) listNodes() error {
 		}
 	}
 	shown, w := paged(v, slices.DeleteFunc(all, func(n *node) bool {
-		return !n.is(v.query.Get("show")) || !holds(strings.Join(append(n.traits(), n.GetName(), n.GetAddress()), " "), v.query.Get("q"))
+		return !n.is(v.query.Get("show")) ||
+			!holds(strings.Join(append(n.traits(), n.GetName(), n.GetAddress()), " "), v.query.Get("q"))
 	}), nodeRows)
 	for _, n := range shown {
 		if whole, err := v.node(n.GetName()); err == nil { // It may just have been revoked.
@@ -142,7 +145,11 @@ func (v *visit) showNode() error {
 
 func (v *visit) holdNode() error {
 	f := v.form()
-	request := &apiv1.HoldNodeRequest{Name: v.r.PathValue("name"), Reason: f.text("reason"), Lifetime: f.span("lifetime", "the hold")}
+	request := &apiv1.HoldNodeRequest{
+		Name:     v.r.PathValue("name"),
+		Reason:   f.text("reason"),
+		Lifetime: f.span("lifetime", "the hold"),
+	}
 	err := f.err()
 	if err == nil {
 		_, err = v.nodes.HoldNode(v.ctx, request)

@@ -51,7 +51,8 @@ func (f form) flag(name string) bool { return f.text(name) == "true" }
 
 func (f form) split(name, separator string) (items []string) {
 	for item := range strings.SplitSeq(f.text(name), separator) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

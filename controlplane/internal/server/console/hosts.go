@@ -19,7 +19,19 @@ const (
 )
 
 // hostWords are the states that the console tells apart, in the order of a legend.
-var hostWords = []string{"failed", "unreachable", "failing", "running", "changed", "would change", "succeeded", "rolled back", "held", "missed", "pending"}
+var hostWords = []string{
+	"failed",
+	"unreachable",
+	"failing",
+	"running",
+	"changed",
+	"would change",
+	"succeeded",
+	"rolled back",
+	"held",
+	"missed",
+	"pending",
+}
 
 type host struct {
 	*apiv1.RolloutHost
@@ -31,7 +43,8 @@ type hostList []host
 func (v *visit) hosts(r watched) (all hostList, err error) {
 	words := map[apiv1.HostState]string{}
 	for more := true; more; {
-		page, err := v.rollouts.ListRolloutHosts(v.ctx, &apiv1.ListRolloutHostsRequest{Id: r.GetId(), Offset: uint32(len(all))})
+		page, err := v.rollouts.ListRolloutHosts(v.ctx,
+			&apiv1.ListRolloutHostsRequest{Id: r.GetId(), Offset: uint32(len(all))})
 		if err != nil {
 			return nil, err
 		}
@@ -160,12 +173,15 @@ func (v *visit) listHosts() error {
 	if err != nil {
 		return err
 	}
-	state, text, like := v.query.Get("state"), v.query.Get("q"), ""
+	state := v.query.Get("state")
+	text := v.query.Get("q")
+	like := ""
 	if i := slices.IndexFunc(all, func(h host) bool { return h.GetName() == v.query.Get("like") }); i >= 0 {
 		like = all[i].cause()
 	}
 	shown, w := paged(v, slices.DeleteFunc(all, func(h host) bool {
-		return state != "" && h.word != state || !holds(h.GetName()+" "+h.GetMessage(), text) || like != "" && h.cause() != like
+		return state != "" && h.word != state || !holds(h.GetName()+" "+h.GetMessage(), text) ||
+			like != "" && h.cause() != like
 	}), hostRows)
 	return v.render(hostsPage(v, r, shown, w))
 }

@@ -27,11 +27,19 @@ type logView struct {
 func (l *logView) filtered() bool { return l.read.GetHost()+l.read.GetTask()+l.read.GetSearch() != "" }
 
 func (l *logView) link(path string, more ...string) string {
-	return link(pathTo("rollouts", l.read.GetId(), path), append([]string{"host", l.read.GetHost(), "task", l.read.GetTask(), "q", l.read.GetSearch()}, more...)...)
+	return link(
+		pathTo("rollouts", l.read.GetId(), path),
+		append([]string{"host", l.read.GetHost(), "task", l.read.GetTask(), "q", l.read.GetSearch()}, more...)...)
 }
 
 func (v *visit) logFilter() *apiv1.ReadRolloutLogRequest {
-	return &apiv1.ReadRolloutLogRequest{Id: v.r.PathValue("id"), After: v.number("after"), Host: v.query.Get("host"), Task: v.query.Get("task"), Search: v.query.Get("q")}
+	return &apiv1.ReadRolloutLogRequest{
+		Id:     v.r.PathValue("id"),
+		After:  v.number("after"),
+		Host:   v.query.Get("host"),
+		Task:   v.query.Get("task"),
+		Search: v.query.Get("q"),
+	}
 }
 
 // readLog takes the end of the log, unless the query says after which entry to begin.
@@ -91,7 +99,8 @@ func (v *visit) downloadLog() error {
 		for _, entry := range page.GetEntries() {
 			_, _ = io.WriteString(v.w, entry.GetText()) // A browser that has gone ends the context.
 		}
-		if request.Read.After = page.GetBefore() - 1; page.GetBefore() >= request.GetBefore() {
+		request.Read.After = page.GetBefore() - 1
+		if page.GetBefore() >= request.GetBefore() {
 			return nil
 		}
 	}
@@ -147,7 +156,8 @@ func (l *logView) pieces(text string) (pieces []string) {
 	done := 0
 	if l.sought != nil {
 		for _, match := range l.sought.FindAllStringIndex(text, 100) {
-			pieces, done = append(pieces, text[done:match[0]], text[match[0]:match[1]]), match[1]
+			pieces = append(pieces, text[done:match[0]], text[match[0]:match[1]])
+			done = match[1]
 		}
 	}
 	return append(pieces, text[done:])

@@ -8,13 +8,21 @@ import (
 
 const auditRows = 100
 
-var roleChoices = []choice{{"viewer", "viewer: reads"}, {"operator", "operator: launches and steers"}, {"admin", "admin: manages everything"}}
+var roleChoices = []choice{
+	{"viewer", "viewer: reads"},
+	{"operator", "operator: launches and steers"},
+	{"admin", "admin: manages everything"},
+}
 
 func (v *visit) account() error { return v.render(accountPage(v)) }
 
 func (v *visit) changePassword() error {
 	f := v.form()
-	request := &apiv1.ChangePasswordRequest{Name: person(v.caller.Name), Present: f.exact("present"), Password: f.exact("password")}
+	request := &apiv1.ChangePasswordRequest{
+		Name:     person(v.caller.Name),
+		Present:  f.exact("present"),
+		Password: f.exact("password"),
+	}
 	if request.GetPassword() != f.exact("again") {
 		return v.refuse(invalid("the two new passwords differ"), accountPage(v))
 	}
@@ -34,7 +42,9 @@ func (v *visit) listPeople() error {
 
 func (v *visit) createUser() error {
 	f := v.form()
-	if _, err := v.users.CreateUser(v.ctx, &apiv1.CreateUserRequest{Name: f.text("name"), Role: f.text("role"), Password: f.exact("password")}); err != nil {
+	_, err := v.users.CreateUser(v.ctx,
+		&apiv1.CreateUserRequest{Name: f.text("name"), Role: f.text("role"), Password: f.exact("password")})
+	if err != nil {
 		v.note(err)
 		return v.listPeople()
 	}
@@ -55,9 +65,13 @@ func (v *visit) userForm() error {
 
 func (v *visit) updateUser() error {
 	f := v.form()
-	if _, err := v.users.UpdateUser(v.ctx, &apiv1.UpdateUserRequest{
-		Name: v.r.PathValue("name"), Role: f.text("role"), Password: f.exact("password"), Disabled: new(f.flag("disabled")),
-	}); err != nil {
+	_, err := v.users.UpdateUser(v.ctx, &apiv1.UpdateUserRequest{
+		Name:     v.r.PathValue("name"),
+		Role:     f.text("role"),
+		Password: f.exact("password"),
+		Disabled: new(f.flag("disabled")),
+	})
+	if err != nil {
 		v.note(err)
 		return v.userForm()
 	}
@@ -66,7 +80,10 @@ func (v *visit) updateUser() error {
 
 func (v *visit) audit() error {
 	reply, err := v.trail.ListAudit(v.ctx, &apiv1.ListAuditRequest{
-		PageSize: auditRows, PageToken: v.query.Get("before"), Actor: v.query.Get("actor"), Subject: v.query.Get("subject"),
+		PageSize:  auditRows,
+		PageToken: v.query.Get("before"),
+		Actor:     v.query.Get("actor"),
+		Subject:   v.query.Get("subject"),
 	})
 	if err != nil {
 		return err

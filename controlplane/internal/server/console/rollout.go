@@ -42,7 +42,8 @@ func (r watched) retriable() bool {
 }
 
 func (r watched) asksSecrets() bool {
-	return slices.ContainsFunc(r.survey, func(q *apiv1.Question) bool { return q.GetKind() == templates.SecretQuestion })
+	return slices.ContainsFunc(r.survey,
+		func(q *apiv1.Question) bool { return q.GetKind() == templates.SecretQuestion })
 }
 
 func (v *visit) rollout(id string) (*apiv1.Rollout, error) {
@@ -51,7 +52,8 @@ func (v *visit) rollout(id string) (*apiv1.Rollout, error) {
 }
 
 func (v *visit) watch() (r watched, err error) {
-	if r.Rollout, err = v.rollout(v.r.PathValue("id")); err != nil {
+	r.Rollout, err = v.rollout(v.r.PathValue("id"))
+	if err != nil {
 		return r, err
 	}
 	r.layout = rolloutview.Arrange(r.Rollout)
@@ -64,7 +66,9 @@ func (v *visit) watch() (r watched, err error) {
 		return r, nil
 	}
 	t, launchable, err := v.template(r.GetLaunch().GetTemplate())
-	if r.survey, r.launchable = t.GetSurvey(), launchable; status.Code(err) == codes.NotFound {
+	r.survey = t.GetSurvey()
+	r.launchable = launchable
+	if status.Code(err) == codes.NotFound {
 		return r, nil
 	}
 	return r, err
@@ -119,7 +123,8 @@ func (v *visit) steered(err error) error {
 }
 
 func (v *visit) pause() error {
-	_, err := v.rollouts.PauseRollout(v.ctx, &apiv1.PauseRolloutRequest{Id: v.r.PathValue("id"), AfterWave: v.query.Has("after_wave")})
+	_, err := v.rollouts.PauseRollout(v.ctx,
+		&apiv1.PauseRolloutRequest{Id: v.r.PathValue("id"), AfterWave: v.query.Has("after_wave")})
 	return v.steered(err)
 }
 
@@ -129,7 +134,8 @@ func (v *visit) resume() error {
 }
 
 func (v *visit) cancel() error {
-	_, err := v.rollouts.CancelRollout(v.ctx, &apiv1.CancelRolloutRequest{Id: v.r.PathValue("id"), Rollback: v.form().flag("rollback")})
+	_, err := v.rollouts.CancelRollout(v.ctx,
+		&apiv1.CancelRolloutRequest{Id: v.r.PathValue("id"), Rollback: v.form().flag("rollback")})
 	return v.steered(err)
 }
 
@@ -143,7 +149,8 @@ func (v *visit) retryForm() error {
 }
 
 func (v *visit) retry() error {
-	reply, err := v.rollouts.RetryRollout(v.ctx, &apiv1.RetryRolloutRequest{Id: v.r.PathValue("id"), Answers: v.answers()})
+	reply, err := v.rollouts.RetryRollout(v.ctx,
+		&apiv1.RetryRolloutRequest{Id: v.r.PathValue("id"), Answers: v.answers()})
 	if status.Code(err) == codes.InvalidArgument {
 		v.note(err)
 		return v.retryForm()

@@ -154,7 +154,8 @@ func TestAnApprovalGoesOnlyToWhatThePageShowed(t *testing.T) {
 	}
 
 	api.approval = nil
-	api.rollout.Waves[2].Prompts = append(api.rollout.Waves[2].Prompts, &apiv1.Prompt{Id: "p3", Text: "Drop the table?"})
+	api.rollout.Waves[2].Prompts = append(api.rollout.Waves[2].Prompts,
+		&apiv1.Prompt{Id: "p3", Text: "Drop the table?"})
 	if err := v.approve(); !errors.Is(err, errMovedOn) || api.approval != nil {
 		t.Errorf("got %v and the request %v", err, api.approval)
 	}

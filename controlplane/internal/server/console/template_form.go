@@ -13,33 +13,61 @@ import (
 
 func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
 	t := &apiv1.Template{
-		Name: name, Description: f.text("description"), Project: f.text("project"), Playbook: f.text("playbook"),
-		Inventory: f.lines("inventory"), Limit: f.text("limit"), Tags: f.split("tags", ","), SkipTags: f.split("skip_tags", ","),
-		Groups: f.values["groups"], Credentials: f.values["credentials"], Become: f.flag("become"), Diff: f.flag("diff"), Stream: f.flag("stream"),
-		Policy: readPolicy(f), Launchers: f.lines("launchers"), Webhook: f.text("webhook"),
+		Name:        name,
+		Description: f.text("description"),
+		Project:     f.text("project"),
+		Playbook:    f.text("playbook"),
+		Inventory:   f.lines("inventory"),
+		Limit:       f.text("limit"),
+		Tags:        f.split("tags", ","),
+		SkipTags:    f.split("skip_tags", ","),
+		Groups:      f.values["groups"],
+		Credentials: f.values["credentials"],
+		Become:      f.flag("become"),
+		Diff:        f.flag("diff"),
+		Stream:      f.flag("stream"),
+		Policy:      readPolicy(f),
+		Launchers:   f.lines("launchers"),
+		Webhook:     f.text("webhook"),
 	}
 	for _, row := range f.rows("variable", "label") {
 		t.Survey = append(t.Survey, readQuestion(row))
 	}
 	for _, row := range f.rows("cron", "time_zone", "answers") {
-		s := &apiv1.TemplateSchedule{Cron: row.text("cron"), TimeZone: row.text("time_zone"), WhyRun: row.flag("why_run"), Answers: map[string]string{}}
+		s := &apiv1.TemplateSchedule{
+			Cron:     row.text("cron"),
+			TimeZone: row.text("time_zone"),
+			WhyRun:   row.flag("why_run"),
+			Answers:  map[string]string{},
+		}
 		for _, line := range row.lines("answers") {
 			variable, answer, isPair := strings.Cut(line, "=")
-			if s.Answers[strings.TrimSpace(variable)] = strings.TrimSpace(answer); !isPair {
+			s.Answers[strings.TrimSpace(variable)] = strings.TrimSpace(answer)
+			if !isPair {
 				f.fail("write each answer of a schedule as NAME=VALUE")
 			}
 		}
 		t.Schedules = append(t.Schedules, s)
 	}
 	for _, row := range f.rows("url") {
-		t.Notifications = append(t.Notifications, &apiv1.Notification{Url: row.text("url"), Credential: row.text("signed_by"), Events: row.split("events", ",")})
+		t.Notifications = append(t.Notifications, &apiv1.Notification{
+			Url:        row.text("url"),
+			Credential: row.text("signed_by"),
+			Events:     row.split("events", ","),
+		})
 	}
 	into.Templates = append(into.Templates, t)
 }
 
 // readQuestion passes over the fields that the form hides for the chosen kind.
 func readQuestion(row form) *apiv1.Question {
-	q := &apiv1.Question{Variable: row.text("variable"), Kind: row.text("kind"), Label: row.text("label"), Help: row.text("help"), Required: row.flag("required")}
+	q := &apiv1.Question{
+		Variable: row.text("variable"),
+		Kind:     row.text("kind"),
+		Label:    row.text("label"),
+		Help:     row.text("help"),
+		Required: row.flag("required"),
+	}
 	if q.GetKind() != templates.SecretQuestion {
 		q.Default = row.exact("default")
 	}
@@ -50,21 +78,35 @@ func readQuestion(row form) *apiv1.Question {
 		q.Pattern = row.exact("pattern")
 		fallthrough
 	case templates.IntegerQuestion:
-		q.Min, q.Max = row.integer("min", "a question's least"), row.integer("max", "a question's most")
+		q.Min = row.integer("min", "a question's least")
+		q.Max = row.integer("max", "a question's most")
 	}
 	return q
 }
 
 func readPolicy(f form) *apiv1.RolloutPolicy {
 	p := &apiv1.RolloutPolicy{
-		Waves: f.split("waves", ","), MaxFailures: f.text("max_failures"), Soak: f.span("soak", "the soak"), RollbackPlaybook: f.text("rollback"),
-		Approval: apiv1.Approval(apiv1.Approval_value[f.text("approval")]), OnFailure: apiv1.Reaction(apiv1.Reaction_value[f.text("on_failure")]),
-		GateDelay: f.span("gate_delay", "the first sample"), GateInterval: f.span("gate_interval", "the time between samples"),
-		GateFailureLimit: *cmp.Or(f.count("gate_failures", "the samples that may fail"), new(uint32)), GateErrorLimit: f.count("gate_errors", "the queries that may get no answer"),
-		Grace: f.span("grace", "the wait for a node"), Delegates: f.text("delegates"), GateHosts: f.text("gate_hosts"),
-		Spread: f.text("spread"), By: f.text("by"), MaxPer: f.split("max_per", ","), Windows: f.lines("windows"), Supersede: f.flag("supersede"),
-		TaskTimeout: f.span("task_timeout", "the limit of a task"), WaveTimeout: f.span("wave_timeout", "the limit of a wave"),
-		StallAfter: f.span("stall_after", "the time before a stall"),
+		Waves:            f.split("waves", ","),
+		MaxFailures:      f.text("max_failures"),
+		Soak:             f.span("soak", "the soak"),
+		RollbackPlaybook: f.text("rollback"),
+		Approval:         apiv1.Approval(apiv1.Approval_value[f.text("approval")]),
+		OnFailure:        apiv1.Reaction(apiv1.Reaction_value[f.text("on_failure")]),
+		GateDelay:        f.span("gate_delay", "the first sample"),
+		GateInterval:     f.span("gate_interval", "the time between samples"),
+		GateFailureLimit: *cmp.Or(f.count("gate_failures", "the samples that may fail"), new(uint32)),
+		GateErrorLimit:   f.count("gate_errors", "the queries that may get no answer"),
+		Grace:            f.span("grace", "the wait for a node"),
+		Delegates:        f.text("delegates"),
+		GateHosts:        f.text("gate_hosts"),
+		Spread:           f.text("spread"),
+		By:               f.text("by"),
+		MaxPer:           f.split("max_per", ","),
+		Windows:          f.lines("windows"),
+		Supersede:        f.flag("supersede"),
+		TaskTimeout:      f.span("task_timeout", "the limit of a task"),
+		WaveTimeout:      f.span("wave_timeout", "the limit of a wave"),
+		StallAfter:       f.span("stall_after", "the time before a stall"),
 	}
 	for _, line := range f.lines("gates") {
 		if condition, err := gate.Parse(line); err != nil {

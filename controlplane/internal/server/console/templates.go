@@ -25,7 +25,8 @@ type overview struct {
 
 func (v *visit) listTemplates() (err error) {
 	o := overview{last: map[string]*apiv1.Rollout{}}
-	if o.ListDefinitionsResponse, err = v.definitions("", ""); err != nil {
+	o.ListDefinitionsResponse, err = v.definitions("", "")
+	if err != nil {
 		return err
 	}
 	for _, t := range o.GetDefinitions().GetTemplates() {
@@ -36,7 +37,8 @@ func (v *visit) listTemplates() (err error) {
 		if err != nil {
 			return err
 		}
-		if o.shown = append(o.shown, t); len(recent.GetRollouts()) > 0 {
+		o.shown = append(o.shown, t)
+		if len(recent.GetRollouts()) > 0 {
 			o.last[t.GetName()] = recent.GetRollouts()[0]
 		}
 	}
@@ -79,11 +81,13 @@ func (v *visit) launchForm() error {
 	if err != nil {
 		return err
 	} else if !launchable {
-		return status.Errorf(codes.PermissionDenied, "you are not one of the launchers of %s; an admin can change that", t.GetName())
+		return status.Errorf(codes.PermissionDenied, "you are not one of the launchers of %s; an admin can change that",
+			t.GetName())
 	}
 	var earlier *apiv1.Rollout
 	if id := v.query.Get("based_on"); id != "" {
-		if earlier, err = v.rollout(id); err != nil {
+		earlier, err = v.rollout(id)
+		if err != nil {
 			return err
 		}
 	}
@@ -94,7 +98,8 @@ func (v *visit) launchForm() error {
 }
 
 func (v *visit) answers() map[string]string {
-	answers, f := map[string]string{}, v.form()
+	answers := map[string]string{}
+	f := v.form()
 	for name := range f.values {
 		if variable, isAnswer := strings.CutPrefix(name, answerField); isAnswer {
 			answers[variable] = f.exact(name)
@@ -105,7 +110,10 @@ func (v *visit) answers() map[string]string {
 
 func (v *visit) launch() error {
 	reply, err := v.templateAPI.LaunchTemplate(v.ctx, &apiv1.LaunchTemplateRequest{
-		Name: v.r.PathValue("name"), Answers: v.answers(), WhyRun: v.form().flag("why_run"), BasedOn: v.query.Get("based_on"),
+		Name:    v.r.PathValue("name"),
+		Answers: v.answers(),
+		WhyRun:  v.form().flag("why_run"),
+		BasedOn: v.query.Get("based_on"),
 	})
 	if err != nil {
 		v.note(err)

@@ -35,7 +35,8 @@ const (
 var (
 	errNoPage    = status.Error(codes.NotFound, "there is no such page")
 	errSignedOut = status.Error(codes.Unauthenticated, "you are not signed in")
-	errForged    = status.Error(codes.PermissionDenied, "the form came from another site, or from an earlier session; reload the page, and try again")
+	errForged    = status.Error(codes.PermissionDenied,
+		"the form came from another site, or from an earlier session; reload the page, and try again")
 )
 
 func invalid(format string, args ...any) error {
@@ -64,14 +65,17 @@ func (v *visit) admit(route Route) (err error) {
 	if v.origins.Check(v.r) != nil {
 		return errForged
 	}
-	if address, _ := url.QueryUnescape(v.r.URL.RawQuery); !utf8.ValidString(v.r.URL.Path+address) || strings.Contains(v.r.URL.Path+address, "\x00") {
+	address, _ := url.QueryUnescape(v.r.URL.RawQuery)
+	if !utf8.ValidString(v.r.URL.Path+address) || strings.Contains(v.r.URL.Path+address, "\x00") {
 		return errNoPage
 	}
 	if route.Least == "" {
 		return v.readForm(largestSignIn)
 	}
-	if v.session = v.cookie(sessionCookie); v.session != "" {
-		if v.caller, err = v.People.Identify(v.ctx, v.session); err != nil {
+	v.session = v.cookie(sessionCookie)
+	if v.session != "" {
+		v.caller, err = v.People.Identify(v.ctx, v.session)
+		if err != nil {
 			return err
 		}
 	}
@@ -136,7 +140,15 @@ func (v *visit) setCookie(name, value string, lifetime time.Duration) {
 	if value == "" {
 		lifetime = -time.Second
 	}
-	http.SetCookie(v.w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(lifetime.Seconds()), Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(v.w, &http.Cookie{
+		Name:     name,
+		Value:    value,
+		Path:     "/",
+		MaxAge:   int(lifetime.Seconds()),
+		Secure:   true,
+		HttpOnly: true,
+		SameSite: http.SameSiteLaxMode,
+	})
 }
 
 func (v *visit) render(page templ.Component) error {
@@ -146,7 +158,8 @@ func (v *visit) render(page templ.Component) error {
 	}
 	if v.r.Header.Get(scriptHeader) == "refresh" && v.status == http.StatusOK {
 		tag := strconv.Quote(authz.Hash(body.String())[:24])
-		if v.w.Header().Set("ETag", tag); v.r.Header.Get("If-None-Match") == tag {
+		v.w.Header().Set("ETag", tag)
+		if v.r.Header.Get("If-None-Match") == tag {
 			v.w.WriteHeader(http.StatusNotModified)
 			return nil
 		}
@@ -174,7 +187,9 @@ func (v *visit) note(err error) {
 		v.Log.Error("a page failed", "route", v.r.Pattern, "error", err)
 		fault = status.New(codes.Internal, "the server met a fault; its log has the cause")
 	}
-	v.status, v.faults, v.live = authz.HTTPStatus(fault.Code()), map[string]string{}, false
+	v.status = authz.HTTPStatus(fault.Code())
+	v.faults = map[string]string{}
+	v.live = false
 	v.problem, _, _ = strings.Cut(fault.Message(), "; see `muster")
 	for _, detail := range fault.Details() {
 		if bad, ok := detail.(*errdetails.BadRequest); ok {

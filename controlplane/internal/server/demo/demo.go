@@ -51,7 +51,9 @@ var (
 func Run(ctx context.Context, s *server.Server, self string, out io.Writer) error {
 	dir := filepath.Join(s.Store.Dir, "demo")
 	if _, err := os.Stat(dir); err != nil && s.FirstToken == "" {
-		return fmt.Errorf("%s is in real use, and --demo would add nodes and an admin to it; leave out --data, or name a new directory", s.Data)
+		return fmt.Errorf(
+			"%s is in real use, and --demo would add nodes and an admin to it; leave out --data, or name a new directory",
+			s.Data)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -62,7 +64,13 @@ func Run(ctx context.Context, s *server.Server, self string, out io.Writer) erro
 		return err
 	}
 	join, err := apiv1.NewNodeServiceClient(s.API()).CreateJoinToken(ctx, &apiv1.CreateJoinTokenRequest{
-		Groups: []string{"web"}, Labels: map[string]string{"zone": "local"}, Names: "web?", Uses: nodes, Lifetime: durationpb.New(time.Minute),
+		Groups: []string{
+			"web",
+		},
+		Labels:   map[string]string{"zone": "local"},
+		Names:    "web?",
+		Uses:     nodes,
+		Lifetime: durationpb.New(time.Minute),
 	})
 	if err != nil {
 		return err
@@ -78,7 +86,9 @@ func Run(ctx context.Context, s *server.Server, self string, out io.Writer) erro
 				}
 			}
 		}
-		_, err := fmt.Fprintf(out, "The demo is ready. Open %s, accept its self-made certificate, and sign in:\n\n  name      %s\n  password  %s\n\n", s.URL(), account, password)
+		_, err := fmt.Fprintf(out,
+			"The demo is ready. Open %s, accept its self-made certificate, and sign in:\n\n  name      %s\n  password  %s\n\n",
+			s.URL(), account, password)
 		return err
 	})
 	for i := range nodes {
@@ -103,9 +113,12 @@ func loopback(address string) string {
 
 func runExecutor(ctx context.Context, self, address, dir, name, token string) error {
 	var said bytes.Buffer
-	cmd := exec.CommandContext(ctx, self, "join", "--server", address, "--name", name, "--data", filepath.Join(dir, "identities", name))
+	cmd := exec.CommandContext(ctx, self, "join", "--server", address, "--name", name, "--data",
+		filepath.Join(dir, "identities", name))
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "MUSTER_JOIN_TOKEN=" + token}
-	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = &said, tiedToServer(), 5*time.Second
+	cmd.Stderr = &said
+	cmd.SysProcAttr = tiedToServer()
+	cmd.WaitDelay = 5 * time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("the executor of %s ended: %w\n%s", name, err, &said)
@@ -128,7 +141,8 @@ func define(ctx context.Context, s *server.Server, dir string) error {
 	group.Variables = append(group.Variables,
 		&apiv1.Variable{Name: "demo_root", Kind: templateinput.Text, Value: filepath.Join(dir, "nodes")},
 		&apiv1.Variable{Name: "api_token", Kind: templateinput.Secret, Value: "demo-" + rand.Text()})
-	_, err := apiv1.NewLibraryServiceClient(s.API()).ApplyDefinitions(ctx, &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, CreateOnly: true})
+	_, err := apiv1.NewLibraryServiceClient(s.API()).
+		ApplyDefinitions(ctx, &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, CreateOnly: true})
 	if status.Code(err) == codes.AlreadyExists { // They may have been edited since.
 		return nil
 	}
@@ -149,7 +163,8 @@ func pack(path string) ([]byte, error) {
 
 func makeAccount(ctx context.Context, s *server.Server, password string) error {
 	users := apiv1.NewUserServiceClient(s.API())
-	_, err := users.CreateUser(ctx, &apiv1.CreateUserRequest{Name: account, Role: string(authz.Admin), Password: password})
+	_, err := users.CreateUser(ctx,
+		&apiv1.CreateUserRequest{Name: account, Role: string(authz.Admin), Password: password})
 	if status.Code(err) == codes.AlreadyExists {
 		_, err = users.UpdateUser(ctx, &apiv1.UpdateUserRequest{Name: account, Password: password})
 	}

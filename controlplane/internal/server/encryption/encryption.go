@@ -64,7 +64,8 @@ func (k *Key) Open(place string, sealed []byte) ([]byte, error) {
 	case len(sealed) > 0 && sealed[0] > version:
 		return nil, fmt.Errorf("%s was written by a newer release of muster, in format %d", place, sealed[0])
 	case !ours:
-		return nil, fmt.Errorf("%s was encrypted under another key; restore the key that belongs to this database", place)
+		return nil, fmt.Errorf("%s was encrypted under another key; restore the key that belongs to this database",
+			place)
 	case len(rest) >= size:
 		if data, err := k.aead.Open(nil, rest[:size], rest[size:], []byte(place)); err == nil {
 			return data, nil

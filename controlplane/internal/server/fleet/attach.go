@@ -25,10 +25,12 @@ import (
 const sendPatience = 2 * time.Minute
 
 var (
-	errRevoked  = status.Error(codes.PermissionDenied, "this node is not enrolled, or has been revoked; join again with a new token")
-	errReplaced = status.Error(codes.Aborted, "another connection with this node's key has taken over; each machine must join by itself")
-	errClosed   = status.Error(codes.Unavailable, "the server closed the stream")
-	errStalled  = status.Error(codes.DeadlineExceeded, "the node stopped reading its stream")
+	errRevoked = status.Error(codes.PermissionDenied,
+		"this node is not enrolled, or has been revoked; join again with a new token")
+	errReplaced = status.Error(codes.Aborted,
+		"another connection with this node's key has taken over; each machine must join by itself")
+	errClosed  = status.Error(codes.Unavailable, "the server closed the stream")
+	errStalled = status.Error(codes.DeadlineExceeded, "the node stopped reading its stream")
 )
 
 // Agents serves the nodes.
@@ -78,12 +80,19 @@ func (c *connection) Recv() (*executorv1.NodeFrame, error) {
 
 // Attach implements the gRPC service.
 func (a Agents) Attach(stream executorv1.AgentService_AttachServer) error {
-	return mask.NewSet().StreamServerInterceptor()(nil, stream, nil, func(_ any, masked grpc.ServerStream) error { return a.attach(masked) })
+	return mask.NewSet().
+		StreamServerInterceptor()(nil, stream, nil,
+		func(_ any, masked grpc.ServerStream) error { return a.attach(masked) })
 }
 
 func (f *Fleet) attach(stream grpc.ServerStream) error {
 	caller := authz.CallerOf(stream.Context())
-	c := &connection{name: caller.Name, address: caller.Address, key: enrolment.FingerprintOf(caller.Certificate.RawSubjectPublicKeyInfo), stream: stream}
+	c := &connection{
+		name:    caller.Name,
+		address: caller.Address,
+		key:     enrolment.FingerprintOf(caller.Certificate.RawSubjectPublicKeyInfo),
+		stream:  stream,
+	}
 	c.certificate.Store(caller.Certificate)
 	c.ctx, c.end = context.WithCancelCause(stream.Context())
 	defer c.end(errClosed)
@@ -95,7 +104,8 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 		return err
 	}
 	// The header tells the node that it has been accepted.
-	if err := stream.SendHeader(nil); err != nil || metadata.ValueFromIncomingContext(stream.Context(), enrolment.ProbeHeader) != nil {
+	err := stream.SendHeader(nil)
+	if err != nil || metadata.ValueFromIncomingContext(stream.Context(), enrolment.ProbeHeader) != nil {
 		return err
 	}
 	if err := f.sit(c); err != nil {
@@ -133,7 +143,8 @@ func (c *connection) greet() error {
 		return status.Error(codes.DeadlineExceeded, "the executor sent no hello")
 	}
 	platform := execstream.Platform{OS: c.client.Hello.GetOs(), Arch: c.client.Hello.GetArch()}
-	if c.platform = platform.String(); len(c.platform) > 32 || strings.Trim(platform.OS+platform.Arch, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
+	c.platform = platform.String()
+	if len(c.platform) > 32 || strings.Trim(platform.OS+platform.Arch, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return status.Error(codes.InvalidArgument, "the executor's platform is not a GOOS and a GOARCH")
 	}
 	return nil

@@ -21,7 +21,8 @@ type targetGroup struct {
 // ServeTargets lists the enrolled nodes for Prometheus's HTTP service
 // discovery. Those that are disconnected stay listed, so that they show as down.
 func (f *Fleet) ServeTargets(w http.ResponseWriter, r *http.Request) {
-	port, group := cmp.Or(r.URL.Query().Get("port"), nodeExporterPort), r.URL.Query().Get("group")
+	port := cmp.Or(r.URL.Query().Get("port"), nodeExporterPort)
+	group := r.URL.Query().Get("group")
 	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 		http.Error(w, "port must be a number from 1 to 65535", http.StatusBadRequest)
 		return

@@ -71,7 +71,14 @@ func (s *attachment) notify() {
 
 // New returns a fleet with no node connected.
 func New(trail *authz.Trail, authority *pki.Authority, log *slog.Logger, registerer prometheus.Registerer) *Fleet {
-	f := &Fleet{store: trail.Store, trail: trail, authority: authority, log: log, attachments: map[string]*attachment{}, sightings: map[string]sighting{}}
+	f := &Fleet{
+		store:       trail.Store,
+		trail:       trail,
+		authority:   authority,
+		log:         log,
+		attachments: map[string]*attachment{},
+		sightings:   map[string]sighting{},
+	}
 	f.holders, f.watchers = map[*holder]bool{}, map[*watcher]bool{}
 	f.registerMetrics(registerer)
 	return f
@@ -143,7 +150,8 @@ func (f *Fleet) attachment(name string) *attachment {
 	return f.attachments[name]
 }
 
-// dropEmptyAttachments needs the lock. It forgets nodes that have gone for good; whoever waits for one makes its attachment again.
+// dropEmptyAttachments needs the lock. It forgets nodes that have gone for good; whoever waits for one makes its
+// attachment again.
 func (f *Fleet) dropEmptyAttachments() {
 	for name, s := range f.attachments {
 		if s.connection == nil {

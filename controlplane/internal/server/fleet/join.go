@@ -17,7 +17,8 @@ import (
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
-var errUsedUp = status.Error(codes.PermissionDenied, "the join token has no uses left; make another with `muster node token`")
+var errUsedUp = status.Error(codes.PermissionDenied,
+	"the join token has no uses left; make another with `muster node token`")
 
 // Join implements the gRPC service.
 func (a Agents) Join(ctx context.Context, request *executorv1.JoinRequest) (*executorv1.JoinResponse, error) {
@@ -43,7 +44,9 @@ func (a Agents) Join(ctx context.Context, request *executorv1.JoinRequest) (*exe
 }
 
 func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certificate) error {
-	caller, name, key := authz.CallerOf(ctx), certificate.Subject.CommonName, enrolment.FingerprintOf(certificate.RawSubjectPublicKeyInfo)
+	caller := authz.CallerOf(ctx)
+	name := certificate.Subject.CommonName
+	key := enrolment.FingerprintOf(certificate.RawSubjectPublicKeyInfo)
 	token, err := scanJoinToken(tx.QueryRowContext(ctx, selectJoinTokens+`WHERE id = $1`, caller.Name))
 	if errors.Is(err, sql.ErrNoRows) {
 		return errUsedUp
@@ -63,26 +66,43 @@ func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certifi
 	case !matches:
 		return status.Errorf(codes.PermissionDenied, "the join token is only for names that match %s", token.GetNames())
 	case returning:
-		if _, err := tx.ExecContext(ctx, `UPDATE nodes SET certificate_expires_at = $2 WHERE name = $1`, name, store.At(certificate.NotAfter)); err != nil {
+		if _, err := tx.ExecContext(ctx, `UPDATE nodes SET certificate_expires_at = $2 WHERE name = $1`, name,
+			store.At(certificate.NotAfter)); err != nil {
 			return err
 		}
 		return f.trail.Record(ctx, tx, "node.rejoin", name, "")
 	case taken:
-		return status.Errorf(codes.AlreadyExists, "another node is called %s; choose a different --name, or free this one with `muster node revoke %[1]s`", holder.Name)
+		return status.Errorf(codes.AlreadyExists,
+			"another node is called %s; choose a different --name, or free this one with `muster node revoke %[1]s`",
+			holder.Name)
 	case token.created.Before(holder.revoked.Time) || token.GetId() == holder.joinToken:
-		return status.Errorf(codes.PermissionDenied, "%s has been revoked, and needs a join token that was made after that", holder.Name)
+		return status.Errorf(codes.PermissionDenied,
+			"%s has been revoked, and needs a join token that was made after that", holder.Name)
 	case holder.key == key:
 		return status.Error(codes.FailedPrecondition, "the key has been revoked; make a new one")
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM nodes WHERE lower(name) = lower($1)`, name); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `
+	_, err = tx.ExecContext(
+		ctx,
+		`
 		INSERT INTO nodes (name, key_fingerprint, join_token, node_groups, labels, address, enrolled_at, certificate_expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		name, key, token.GetId(), store.JSON(&token.Groups), store.JSON(&token.Labels), caller.Address, store.At(f.trail.Now()), store.At(certificate.NotAfter)); err != nil {
+		name,
+		key,
+		token.GetId(),
+		store.JSON(&token.Groups),
+		store.JSON(&token.Labels),
+		caller.Address,
+		store.At(f.trail.Now()),
+		store.At(certificate.NotAfter),
+	)
+	if err != nil {
 		return err
 	}
-	if spent, err := store.Changed(tx.ExecContext(ctx, `UPDATE join_tokens SET uses_left = uses_left - 1 WHERE id = $1 AND uses_left > 0`, token.GetId())); err != nil {
+	spent, err := store.Changed(tx.ExecContext(ctx,
+		`UPDATE join_tokens SET uses_left = uses_left - 1 WHERE id = $1 AND uses_left > 0`, token.GetId()))
+	if err != nil {
 		return err
 	} else if !spent {
 		return errUsedUp

@@ -28,13 +28,15 @@ func invalid(format string, args ...any) error {
 
 // spelt reports whether name has one of first, and then only first and rest.
 func spelt(name, first, rest string) bool {
-	return name != "" && len(name) <= maxNameLength && strings.Contains(first, name[:1]) && strings.Trim(name, first+rest) == ""
+	return name != "" && len(name) <= maxNameLength && strings.Contains(first, name[:1]) &&
+		strings.Trim(name, first+rest) == ""
 }
 
 // checkNodeName keeps out what would mean something else in a host pattern, a path or a template.
 func checkNodeName(name string) error {
 	if !spelt(name, letters+digits, ".-") {
-		return invalid("%.64q cannot name a node; use up to %d letters, digits, dots, dashes and underscores", name, maxNameLength)
+		return invalid("%.64q cannot name a node; use up to %d letters, digits, dots, dashes and underscores", name,
+			maxNameLength)
 	}
 	// A node with such a name would be sent the tasks that are meant for the control plane.
 	ip, _ := netip.ParseAddr(name)
@@ -66,7 +68,8 @@ func checkTraits(groups []string, labels map[string]string) error {
 	}
 	for name, text := range labels {
 		if !spelt(name, letters, digits) {
-			return invalid("%.64q cannot name a label; use letters, digits and underscores, and do not start with a digit", name)
+			return invalid(
+				"%.64q cannot name a label; use letters, digits and underscores, and do not start with a digit", name)
 		}
 		if err := checkText("the label "+name, text); err != nil {
 			return err

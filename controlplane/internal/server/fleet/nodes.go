@@ -52,19 +52,26 @@ func (f *Fleet) scanNode(row store.Row) (Node, error) {
 	var n Node
 	var hold Hold
 	var holdExpires store.Time
-	err := row.Scan(&n.Name, store.JSON(&n.Groups), store.JSON(&n.Labels), &n.Address, &n.Platform, &n.key, &n.joinToken,
-		&n.enrolled, &n.lastSeen, &n.certificateExpires, &n.revoked, &hold.Reason, &hold.By, &holdExpires)
+	err := row.Scan(&n.Name, store.JSON(&n.Groups), store.JSON(&n.Labels), &n.Address, &n.Platform, &n.key,
+		&n.joinToken, &n.enrolled, &n.lastSeen, &n.certificateExpires, &n.revoked, &hold.Reason, &hold.By, &holdExpires)
 	now := f.trail.Now()
-	if hold.Expires = holdExpires.Time; hold.Expires.After(now) {
+	hold.Expires = holdExpires.Time
+	if hold.Expires.After(now) {
 		n.Hold = &hold
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if c := f.here(n.Name); c != nil {
-		n.Connected, n.Address, n.Platform, n.lastSeen = true, c.address, c.platform, store.At(now)
+		n.Connected = true
+		n.Address = c.address
+		n.Platform = c.platform
+		n.lastSeen = store.At(now)
 	} else if r := f.elsewhere(n.Name); r != nil {
 		platform := execstream.Platform{OS: r.Greeting().GetOs(), Arch: r.Greeting().GetArch()}
-		n.Connected, n.Address, n.Platform, n.lastSeen = true, r.attachment.GetAddress(), platform.String(), store.At(now)
+		n.Connected = true
+		n.Address = r.attachment.GetAddress()
+		n.Platform = platform.String()
+		n.lastSeen = store.At(now)
 	}
 	return n, err
 }
@@ -76,7 +83,8 @@ func (f *Fleet) Nodes(ctx context.Context) ([]Node, error) {
 
 // Held returns the nodes that have a hold now.
 func (f *Fleet) Held(ctx context.Context) ([]Node, error) {
-	nodes, err := store.Select(ctx, f.store.Reader, f.scanNode, selectNodes+`WHERE revoked_at IS NULL AND hold_expires_at > $1`, store.At(f.trail.Now()))
+	nodes, err := store.Select(ctx, f.store.Reader, f.scanNode,
+		selectNodes+`WHERE revoked_at IS NULL AND hold_expires_at > $1`, store.At(f.trail.Now()))
 	return slices.DeleteFunc(nodes, func(n Node) bool { return n.Hold == nil }), err // One may have expired meanwhile.
 }
 
@@ -138,12 +146,14 @@ func (f *Fleet) SaveFacts(ctx context.Context, byNode map[string]StoredFacts) er
 				return err
 			}
 			if max(len(stored), len(facts.Sealed)) > maxFactsSize {
-				f.log.Warn("a node's facts are too large to keep", "node", name, "bytes", len(stored), "limit", maxFactsSize)
+				f.log.Warn("a node's facts are too large to keep", "node", name, "bytes", len(stored), "limit",
+					maxFactsSize)
 				continue
 			}
-			if _, err := tx.ExecContext(ctx, `
+			_, err = tx.ExecContext(ctx, `
 				INSERT INTO node_facts (name, facts, sealed_facts) SELECT name, $2, $3 FROM nodes WHERE name = $1 AND revoked_at IS NULL
-				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts, sealed_facts = excluded.sealed_facts`, name, stored, facts.Sealed); err != nil {
+				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts, sealed_facts = excluded.sealed_facts`, name, stored, facts.Sealed)
+			if err != nil {
 				return err
 			}
 		}

@@ -66,7 +66,8 @@ func (r Relay) WatchSeats(_ *apiv1.WatchSeatsRequest, stream apiv1.RelayService_
 		case <-w.wake:
 		}
 		r.mu.Lock()
-		attachments, w.changed = r.describe(slices.Collect(maps.Keys(w.changed))), map[string]bool{}
+		attachments = r.describe(slices.Collect(maps.Keys(w.changed)))
+		w.changed = map[string]bool{}
 		r.mu.Unlock()
 	}
 }
@@ -75,9 +76,11 @@ func (r Relay) WatchSeats(_ *apiv1.WatchSeatsRequest, stream apiv1.RelayService_
 func (f *Fleet) describe(names []string) []*apiv1.Seat {
 	attachments := make([]*apiv1.Seat, len(names))
 	for i, name := range names {
-		if attachments[i] = (&apiv1.Seat{Node: name}); f.here(name) != nil {
+		attachments[i] = (&apiv1.Seat{Node: name})
+		if f.here(name) != nil {
 			c := f.here(name)
-			attachments[i].Hello, attachments[i].Address = Brief(c.client.Hello), c.address
+			attachments[i].Hello = Brief(c.client.Hello)
+			attachments[i].Address = c.address
 		}
 	}
 	return attachments
@@ -103,7 +106,8 @@ func (r Relay) RelayCall(stream apiv1.RelayService_RelayCallServer) error {
 	carried := &carriedCall{stream: stream, chunks: make(chan *executorv1.ContentChunk, 1)}
 	defer carried.close()
 	go carried.listen(end)
-	result, err := client.Call(ctx, first.GetControl().GetCall(), execstream.Hooks{Read: carried.read, Output: carried.output})
+	result, err := client.Call(ctx, first.GetControl().GetCall(),
+		execstream.Hooks{Read: carried.read, Output: carried.output})
 	if err != nil {
 		return status.Error(codes.Unavailable, err.Error())
 	}
@@ -151,12 +155,14 @@ func (c *carriedCall) close() {
 }
 
 func (c *carriedCall) output(output *executorv1.Output) {
-	_ = c.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Output{Output: output}}) // Listen finds a broken stream.
+	_ = c.send(
+		&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Output{Output: output}}) // Listen finds a broken stream.
 }
 
 func (c *carriedCall) read(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
 	wanted := &executorv1.ContentRequest{Sha256: sha256, Offset: uint64(offset), Length: uint32(length)}
-	_ = c.send(&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_ContentRequest{ContentRequest: wanted}}) // As in output.
+	_ = c.send(
+		&executorv1.NodeFrame{Frame: &executorv1.NodeFrame_ContentRequest{ContentRequest: wanted}}) // As in output.
 	select {
 	case chunk := <-c.chunks:
 		if chunk.GetError() != "" {

@@ -91,7 +91,8 @@ func (f *Fleet) note(h *holder, change *apiv1.WatchSeatsResponse) {
 		}
 		h.attachments[theirs.GetNode()] = &remote{holder: h, attachment: theirs, heard: heard}
 		if ours := f.attachments[theirs.GetNode()]; ours != nil {
-			if ours.notify(); ours.connection != nil && change.GetNews() {
+			ours.notify()
+			if ours.connection != nil && change.GetNews() {
 				ours.connection.end(errReplaced)
 			}
 		}
@@ -128,7 +129,8 @@ func (h *holder) acknowledge(ctx context.Context) {
 		h.held = nil
 		h.mu.Unlock()
 		if len(held) > 0 {
-			_, _ = h.relay.Acknowledge(ctx, &apiv1.AcknowledgeRequest{Results: held}) // As if the node's own stream had broken.
+			_, _ = h.relay.Acknowledge(ctx,
+				&apiv1.AcknowledgeRequest{Results: held}) // As if the node's own stream had broken.
 		}
 	}
 }
@@ -148,15 +150,22 @@ func (r *remote) Call(ctx context.Context, call *executorv1.Call, hooks execstre
 			return
 		}
 		time.AfterFunc(relayPatience, end)
-		stream.send(&apiv1.RelayFrame{Control: &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Cancel{Cancel: &executorv1.Cancel{}}}})
+		stream.send(&apiv1.RelayFrame{
+			Control: &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Cancel{Cancel: &executorv1.Cancel{}}},
+		})
 	})()
 	result, err := stream.carry(carrying, r, call, hooks)
 	if err == nil {
 		return result, nil
-	} else if rest(ctx); ctx.Err() != nil {
+	}
+	rest(ctx)
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return nil, &execstream.BrokenError{Sent: true, Reason: "the connection through another replica was lost: " + err.Error()}
+	return nil, &execstream.BrokenError{
+		Sent:   true,
+		Reason: "the connection through another replica was lost: " + err.Error(),
+	}
 }
 
 // relayStream is the stream of one call.
@@ -177,15 +186,20 @@ func (s *relayStream) send(frame *apiv1.RelayFrame) {
 func (s *relayStream) open(ctx context.Context, r *remote, call *executorv1.Call) (err error) {
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	if s.stream, err = r.holder.relay.RelayCall(ctx); err != nil {
+	s.stream, err = r.holder.relay.RelayCall(ctx)
+	if err != nil {
 		return err
 	}
 	return s.stream.Send(&apiv1.RelayFrame{
-		Node: r.attachment.GetNode(), Instance: r.Greeting().GetInstance(), Control: &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: call}},
+		Node:     r.attachment.GetNode(),
+		Instance: r.Greeting().GetInstance(),
+		Control:  &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: call}},
 	})
 }
 
-func (s *relayStream) carry(ctx context.Context, r *remote, call *executorv1.Call, hooks execstream.Hooks) (*executorv1.Result, error) {
+func (s *relayStream) carry(
+	ctx context.Context, r *remote, call *executorv1.Call, hooks execstream.Hooks,
+) (*executorv1.Result, error) {
 	if err := s.open(ctx, r, call); err != nil {
 		return nil, err
 	}
@@ -197,7 +211,11 @@ func (s *relayStream) carry(ctx context.Context, r *remote, call *executorv1.Cal
 		case frame.GetOutput() != nil:
 			hooks.Output(frame.GetOutput())
 		case frame.GetContentRequest() != nil:
-			s.send(&apiv1.RelayFrame{Control: &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Content{Content: hooks.Chunk(ctx, frame.GetContentRequest())}}})
+			s.send(&apiv1.RelayFrame{
+				Control: &executorv1.ControlFrame{
+					Frame: &executorv1.ControlFrame_Content{Content: hooks.Chunk(ctx, frame.GetContentRequest())},
+				},
+			})
 		}
 	}
 }

@@ -27,8 +27,16 @@ type Service struct {
 
 func (n Node) proto() *apiv1.Node {
 	node := &apiv1.Node{
-		Name: n.Name, Groups: n.Groups, Labels: n.Labels, Connected: n.Connected, Address: n.Address, Platform: n.Platform,
-		EnrolledAt: n.enrolled.Proto(), LastSeenAt: n.lastSeen.Proto(), CertificateExpiresAt: n.certificateExpires.Proto(), RevokedAt: n.revoked.Proto(),
+		Name:                 n.Name,
+		Groups:               n.Groups,
+		Labels:               n.Labels,
+		Connected:            n.Connected,
+		Address:              n.Address,
+		Platform:             n.Platform,
+		EnrolledAt:           n.enrolled.Proto(),
+		LastSeenAt:           n.lastSeen.Proto(),
+		CertificateExpiresAt: n.certificateExpires.Proto(),
+		RevokedAt:            n.revoked.Proto(),
 	}
 	if n.Hold != nil {
 		node.Hold = &apiv1.Hold{Reason: n.Hold.Reason, By: n.Hold.By, ExpiresAt: store.At(n.Hold.Expires).Proto()}
@@ -40,7 +48,8 @@ func (n Node) proto() *apiv1.Node {
 func (s Service) ListNodes(ctx context.Context, request *apiv1.ListNodesRequest) (*apiv1.ListNodesResponse, error) {
 	size := store.PageSize(request.GetPageSize())
 	nodes, err := store.Select(ctx, s.store.Reader, s.scanNode,
-		selectNodes+`WHERE name > $1 AND ($2 OR revoked_at IS NULL) ORDER BY name LIMIT $3`, request.GetPageToken(), request.GetIncludeRevoked(), size)
+		selectNodes+`WHERE name > $1 AND ($2 OR revoked_at IS NULL) ORDER BY name LIMIT $3`, request.GetPageToken(),
+		request.GetIncludeRevoked(), size)
 	response := &apiv1.ListNodesResponse{}
 	for _, node := range nodes {
 		response.Nodes = append(response.Nodes, node.proto())
@@ -70,10 +79,13 @@ func (s Service) GetNode(ctx context.Context, request *apiv1.GetNodeRequest) (*a
 }
 
 // change stores what edit makes of a node, and audits it with the detail that edit returns.
-func (s Service) change(ctx context.Context, name, action string, edit func(*Node) (detail string, err error)) (*apiv1.Node, error) {
+func (s Service) change(
+	ctx context.Context, name, action string, edit func(*Node) (detail string, err error),
+) (*apiv1.Node, error) {
 	var node Node
 	err := s.store.Tx(ctx, func(tx *sql.Tx) (err error) {
-		if node, err = s.find(ctx, tx, name); err != nil {
+		node, err = s.find(ctx, tx, name)
+		if err != nil {
 			return err
 		}
 		detail, err := edit(&node)
@@ -81,9 +93,18 @@ func (s Service) change(ctx context.Context, name, action string, edit func(*Nod
 			return err
 		}
 		hold := cmp.Or(node.Hold, &Hold{})
-		if _, err := tx.ExecContext(ctx, `
+		if _, err := tx.ExecContext(
+			ctx,
+			`
 			UPDATE nodes SET node_groups = $2, labels = $3, hold_reason = $4, hold_by = $5, hold_expires_at = $6, revoked_at = $7 WHERE name = $1`,
-			name, store.JSON(&node.Groups), store.JSON(&node.Labels), hold.Reason, hold.By, store.At(hold.Expires), node.revoked); err != nil {
+			name,
+			store.JSON(&node.Groups),
+			store.JSON(&node.Labels),
+			hold.Reason,
+			hold.By,
+			store.At(hold.Expires),
+			node.revoked,
+		); err != nil {
 			return err
 		}
 		return s.trail.Record(ctx, tx, action, name, detail)
@@ -94,7 +115,8 @@ func (s Service) change(ctx context.Context, name, action string, edit func(*Nod
 // UpdateNode implements the gRPC service.
 func (s Service) UpdateNode(ctx context.Context, request *apiv1.UpdateNodeRequest) (*apiv1.UpdateNodeResponse, error) {
 	node, err := s.change(ctx, request.GetName(), "node.update", func(n *Node) (string, error) {
-		n.Groups = slices.DeleteFunc(n.Groups, func(group string) bool { return slices.Contains(request.GetRemoveGroups(), group) })
+		n.Groups = slices.DeleteFunc(n.Groups,
+			func(group string) bool { return slices.Contains(request.GetRemoveGroups(), group) })
 		n.Groups = distinct(append(n.Groups, request.GetAddGroups()...))
 		labels := map[string]string{}
 		maps.Copy(labels, n.Labels)
@@ -117,13 +139,17 @@ func (s Service) HoldNode(ctx context.Context, request *apiv1.HoldNodeRequest) (
 		}
 		expires, err := authz.Expiry(s.trail.Now(), request.GetLifetime())
 		n.Hold = &Hold{Reason: reason, By: authz.CallerOf(ctx).Name, Expires: expires.Time}
-		return "until " + expires.UTC().Format(time.RFC3339) + ": " + reason, cmp.Or(err, checkText("the reason", reason))
+		return "until " + expires.UTC().
+			Format(time.RFC3339) +
+			": " + reason, cmp.Or(err, checkText("the reason", reason))
 	})
 	return &apiv1.HoldNodeResponse{Node: node}, err
 }
 
 // ReleaseNode implements the gRPC service.
-func (s Service) ReleaseNode(ctx context.Context, request *apiv1.ReleaseNodeRequest) (*apiv1.ReleaseNodeResponse, error) {
+func (s Service) ReleaseNode(
+	ctx context.Context, request *apiv1.ReleaseNodeRequest,
+) (*apiv1.ReleaseNodeResponse, error) {
 	_, err := s.change(ctx, request.GetName(), "node.release", func(n *Node) (string, error) {
 		n.Hold = nil
 		return "", nil

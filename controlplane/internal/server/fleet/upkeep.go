@@ -19,7 +19,12 @@ type sighting struct {
 
 // sight needs the lock.
 func (f *Fleet) sight(c *connection) {
-	f.sightings[c.name] = sighting{c.address, c.platform, store.At(f.trail.Now()), store.At(c.certificate.Load().NotAfter)}
+	f.sightings[c.name] = sighting{
+		c.address,
+		c.platform,
+		store.At(f.trail.Now()),
+		store.At(c.certificate.Load().NotAfter),
+	}
 }
 
 // Upkeep renews the certificates that are due, stores which nodes were seen,
@@ -34,7 +39,8 @@ func (f *Fleet) Upkeep(ctx context.Context) error {
 	}
 	return cmp.Or(f.SaveSightings(ctx), err, f.store.Tx(ctx, func(tx *sql.Tx) error {
 		var size int64
-		if err := tx.QueryRowContext(ctx, `SELECT count(*) FROM nodes WHERE revoked_at IS NULL`).Scan(&size); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT count(*) FROM nodes WHERE revoked_at IS NULL`).
+			Scan(&size); err != nil {
 			return err
 		}
 		f.size.Store(size)
@@ -52,20 +58,23 @@ func (f *Fleet) SaveSightings(ctx context.Context) error {
 	f.dropEmptyAttachments()
 	f.mu.Unlock()
 	for names := range slices.Chunk(slices.Collect(maps.Keys(sightings)), together) {
-		if err := f.store.Tx(ctx, func(tx *sql.Tx) error {
-			update, err := tx.PrepareContext(ctx, `UPDATE nodes SET address = $2, platform = $3, last_seen_at = $4, certificate_expires_at = $5 WHERE name = $1`)
+		err := f.store.Tx(ctx, func(tx *sql.Tx) error {
+			update, err := tx.PrepareContext(ctx,
+				`UPDATE nodes SET address = $2, platform = $3, last_seen_at = $4, certificate_expires_at = $5 WHERE name = $1`)
 			if err != nil {
 				return err
 			}
 			defer update.Close()
 			for _, name := range names {
 				seen := sightings[name]
-				if _, err := update.ExecContext(ctx, name, seen.address, seen.platform, seen.at, seen.certificateExpires); err != nil {
+				_, err := update.ExecContext(ctx, name, seen.address, seen.platform, seen.at, seen.certificateExpires)
+				if err != nil {
 					return err
 				}
 			}
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -93,7 +102,8 @@ func (f *Fleet) renew(c *connection) error {
 	if err != nil {
 		return err
 	}
-	if err := c.send(&executorv1.ServerFrame{Frame: &executorv1.ServerFrame_Certificate{Certificate: certificate.Raw}}); err != nil {
+	err = c.send(&executorv1.ServerFrame{Frame: &executorv1.ServerFrame_Certificate{Certificate: certificate.Raw}})
+	if err != nil {
 		return err
 	}
 	c.certificate.Store(certificate)

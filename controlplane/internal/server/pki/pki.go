@@ -60,11 +60,16 @@ type issued struct {
 // Open reads the authority's files, or makes them.
 func Open(config Config) (*Authority, error) {
 	lifetimes := &config.Lifetimes
-	*lifetimes = Lifetimes{cmp.Or(lifetimes.Authority, 3650*day), cmp.Or(lifetimes.Server, 90*day), cmp.Or(lifetimes.Node, 90*day)}
+	*lifetimes = Lifetimes{
+		cmp.Or(lifetimes.Authority, 3650*day),
+		cmp.Or(lifetimes.Server, 90*day),
+		cmp.Or(lifetimes.Node, 90*day),
+	}
 	key, err := enrolment.ReadKey(config.KeyPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(config.CertificatePath); err == nil {
-			return nil, fmt.Errorf("%s is missing, and no node would trust a new one; restore it from a backup", config.KeyPath)
+			return nil, fmt.Errorf("%s is missing, and no node would trust a new one; restore it from a backup",
+				config.KeyPath)
 		}
 		key, err = enrolment.CreateKey(config.KeyPath)
 	}
@@ -76,7 +81,8 @@ func Open(config Config) (*Authority, error) {
 		return nil, err
 	}
 	if root != nil && !key.PublicKey.Equal(root.PublicKey) {
-		return nil, fmt.Errorf("%s is not the key of %s; restore both from one backup", config.KeyPath, config.CertificatePath)
+		return nil, fmt.Errorf("%s is not the key of %s; restore both from one backup", config.KeyPath,
+			config.CertificatePath)
 	}
 	a := &Authority{config: config, key: key}
 	return a, a.issue(root)
@@ -92,15 +98,19 @@ func (a *Authority) Renew() error {
 
 // Due reports whether a certificate should be replaced.
 func (a *Authority) Due(certificate *x509.Certificate) bool {
-	now, issuedAt := a.config.Now(), certificate.NotBefore.Add(clockSkew)
+	now := a.config.Now()
+	issuedAt := certificate.NotBefore.Add(clockSkew)
 	return now.Before(certificate.NotBefore) || now.Sub(issuedAt) > certificate.NotAfter.Sub(issuedAt)/3
 }
 
 func (a *Authority) issue(root *x509.Certificate) (err error) {
 	if root == nil || a.Due(root) {
 		template := a.template("muster authority", a.config.Lifetimes.Authority)
-		template.IsCA, template.MaxPathLenZero, template.KeyUsage = true, true, x509.KeyUsageCertSign
-		if root, err = a.sign(template, template, a.key.Public()); err != nil {
+		template.IsCA = true
+		template.MaxPathLenZero = true
+		template.KeyUsage = x509.KeyUsageCertSign
+		root, err = a.sign(template, template, a.key.Public())
+		if err != nil {
 			return err
 		}
 		if err := enrolment.WriteCertificate(a.config.CertificatePath, root.Raw); err != nil {
@@ -131,8 +141,10 @@ func (a *Authority) issue(root *x509.Certificate) (err error) {
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(root)
-	a.current.Store(&issued{root, roots, &tls.Certificate{Certificate: [][]byte{leaf.Raw, root.Raw}, PrivateKey: key, Leaf: leaf},
-		&tls.Certificate{Certificate: [][]byte{replica.Raw}, PrivateKey: key, Leaf: replica}})
+	a.current.Store(
+		&issued{root, roots, &tls.Certificate{Certificate: [][]byte{leaf.Raw, root.Raw}, PrivateKey: key, Leaf: leaf},
+			&tls.Certificate{Certificate: [][]byte{replica.Raw}, PrivateKey: key, Leaf: replica}},
+	)
 	return nil
 }
 
@@ -169,8 +181,14 @@ func (a *Authority) Fingerprint() enrolment.Fingerprint {
 func (a *Authority) ServerTLS() *tls.Config {
 	current := a.current.Load()
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, Time: a.config.Now, SessionTicketsDisabled: true,
-		Certificates: []tls.Certificate{*current.server}, ClientCAs: current.roots, ClientAuth: tls.VerifyClientCertIfGiven,
+		MinVersion:             tls.VersionTLS13,
+		Time:                   a.config.Now,
+		SessionTicketsDisabled: true,
+		Certificates: []tls.Certificate{
+			*current.server,
+		},
+		ClientCAs:  current.roots,
+		ClientAuth: tls.VerifyClientCertIfGiven,
 	}
 }
 

@@ -64,7 +64,8 @@ func (s *Set) AskAll(ctx context.Context, ask func(context.Context, *grpc.Client
 // Share implements [store.KeyPeers].
 func (s *Set) Share(ctx context.Context, name string, key []byte) error {
 	failures := s.AskAll(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
-		_, err := apiv1.NewKeyServiceClient(conn).PutKey(ctx, &apiv1.PutKeyRequest{Name: name, Key: key}, grpc.WaitForReady(true))
+		_, err := apiv1.NewKeyServiceClient(conn).
+			PutKey(ctx, &apiv1.PutKeyRequest{Name: name, Key: key}, grpc.WaitForReady(true))
 		return err
 	})
 	if len(failures) == 0 || slices.Contains(failures, nil) {
@@ -77,7 +78,8 @@ func (s *Set) Share(ctx context.Context, name string, key []byte) error {
 func (s *Set) Fetch(ctx context.Context, name string) []byte {
 	var found atomic.Pointer[apiv1.GetKeyResponse]
 	s.AskAll(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
-		reply, err := apiv1.NewKeyServiceClient(conn).GetKey(ctx, &apiv1.GetKeyRequest{Name: name}, grpc.WaitForReady(true))
+		reply, err := apiv1.NewKeyServiceClient(conn).
+			GetKey(ctx, &apiv1.GetKeyRequest{Name: name}, grpc.WaitForReady(true))
 		if err == nil {
 			found.Store(reply)
 		}

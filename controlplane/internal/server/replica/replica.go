@@ -82,7 +82,9 @@ func (s *Set) beat(ctx context.Context) error {
 	if err != nil {
 		return err
 	} else if !ours {
-		return fmt.Errorf("another replica has the address %s; give each its own with --advertise, or wait %s if that one has gone", s.Address, term)
+		return fmt.Errorf(
+			"another replica has the address %s; give each its own with --advertise, or wait %s if that one has gone",
+			s.Address, term)
 	}
 	others, err := store.Select(ctx, s.Store.Reader, func(row store.Row) (address string, err error) {
 		err = row.Scan(&address)
@@ -125,13 +127,24 @@ func (p *peer) close() {
 }
 
 func (s *Set) dial(address string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+address,
+	return grpc.NewClient(
+		"passthrough:///"+address,
 		grpc.WithTransportCredentials(credentials.NewTLS(s.Authority.ReplicaTLS())),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(execstream.MaxFrameSize)),
-		grpc.WithStaticStreamWindowSize(execstream.WindowSize), grpc.WithStaticConnWindowSize(8*execstream.WindowSize),
+		grpc.WithStaticStreamWindowSize(execstream.WindowSize),
+		grpc.WithStaticConnWindowSize(8*execstream.WindowSize),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 2 * patience}),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.5, MaxDelay: 2 * time.Second}, MinConnectTimeout: 2 * patience}),
-		grpc.WithDisableRetry(), grpc.WithIdleTimeout(0))
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff: backoff.Config{
+				BaseDelay:  200 * time.Millisecond,
+				Multiplier: 1.5,
+				MaxDelay:   2 * time.Second,
+			},
+			MinConnectTimeout: 2 * patience,
+		}),
+		grpc.WithDisableRetry(),
+		grpc.WithIdleTimeout(0),
+	)
 }
 
 // Run keeps this replica listed until ctx ends, and runs follow for each of the others while that one is.
@@ -174,6 +187,7 @@ func (s *Set) Leave() error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	// A row that stays runs out by itself.
-	_, _ = s.Store.DB.ExecContext(ctx, `DELETE FROM replicas WHERE address = $1 AND owner = $2 OR live_until < `+now, s.Address, s.Owner)
+	_, _ = s.Store.DB.ExecContext(ctx, `DELETE FROM replicas WHERE address = $1 AND owner = $2 OR live_until < `+now,
+		s.Address, s.Owner)
 	return nil
 }

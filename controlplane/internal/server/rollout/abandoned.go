@@ -48,8 +48,9 @@ func (a *abandonedCalls) on(node string) bool {
 func (d *driver) abandon(ctx context.Context, left ...abandonedCall) error {
 	err := d.persist(ctx, func(bool) error {
 		return d.write(ctx, func(tx *sql.Tx) error {
-			return d.store.InsertEach(ctx, tx, `abandoned_calls (node, call_id, instance, fence)`, `ON CONFLICT (node, call_id) DO NOTHING`,
-				len(left), func(i int) []any { return []any{left[i].node, left[i].id, left[i].instance, left[i].fence} })
+			return d.store.InsertEach(ctx, tx, `abandoned_calls (node, call_id, instance, fence)`,
+				`ON CONFLICT (node, call_id) DO NOTHING`, len(left),
+				func(i int) []any { return []any{left[i].node, left[i].id, left[i].instance, left[i].fence} })
 		})
 	})
 	for _, call := range left {
@@ -91,7 +92,9 @@ func (m *Manager) awaitQuiet(ctx context.Context, node string, client fleet.Link
 }
 
 // cancelAbandoned joins a try that is under way. Fence is that of a claim on the node, or 0.
-func (m *Manager) cancelAbandoned(ctx context.Context, node string, client fleet.Link, fence int64) <-chan singleflight.Result {
+func (m *Manager) cancelAbandoned(
+	ctx context.Context, node string, client fleet.Link, fence int64,
+) <-chan singleflight.Result {
 	return m.abandoned.cancelling.DoChan(node, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelAbandonedPatience)
 		defer cancel()
@@ -122,7 +125,8 @@ func (m *Manager) cancelOne(ctx context.Context, client fleet.Link, call abandon
 			return err
 		}
 	}
-	_, err := m.store.DB.ExecContext(ctx, `DELETE FROM abandoned_calls WHERE node = $1 AND call_id = $2`, call.node, call.id)
+	_, err := m.store.DB.ExecContext(ctx, `DELETE FROM abandoned_calls WHERE node = $1 AND call_id = $2`, call.node,
+		call.id)
 	return err
 }
 

@@ -13,7 +13,8 @@ import (
 // mostPrompts bounds what one wave can add to the rollout's row.
 const mostPrompts = 1000
 
-// awaitsApproval reports whether the current wave may not begin until somebody says so. The first that changes a node may.
+// awaitsApproval reports whether the current wave may not begin until somebody says so. The first that changes a node
+// may.
 func (p progress) awaitsApproval() bool {
 	wave := p.wave()
 	if p.Stopped || !p.paced(wave) || wave.GetState() != apiv1.WaveState_WAVE_STATE_PENDING {
@@ -34,7 +35,8 @@ func (p progress) firstPaced() bool { return !slices.ContainsFunc(p.Waves[:p.Cur
 
 // askAfterFailedGate has the first wave of a retry wait for somebody's word, if the release has failed a gate.
 func (p progress) askAfterFailedGate(earlier *journalv1.EarlierAttempts) {
-	if earlier.GetGateFailed() && p.paced(p.wave()) && p.firstPaced() && p.wave().GetState() == apiv1.WaveState_WAVE_STATE_PENDING {
+	if earlier.GetGateFailed() && p.paced(p.wave()) && p.firstPaced() &&
+		p.wave().GetState() == apiv1.WaveState_WAVE_STATE_PENDING {
 		p.oweApproval("this release failed a gate in rollout " + p.RetryOf + "; approve to take it further")
 	}
 }
@@ -70,10 +72,12 @@ func (p progress) lateApproval(request *apiv1.ApproveRolloutRequest) string {
 	otherWave := request.GetWave() != 0 && int(request.GetWave()) != place.Wave
 	otherPrompt := !strings.HasPrefix(p.openPrompt().GetId(), request.GetPrompt())
 	// One that names a wave alone was meant to let it begin, and is no answer to a question that has come up since.
-	unseenPrompt := request.GetWave() != 0 && request.GetPrompt() == "" && p.openPrompt() != nil && p.wave().GetApprovedBy() != ""
+	unseenPrompt := request.GetWave() != 0 && request.GetPrompt() == "" && p.openPrompt() != nil &&
+		p.wave().GetApprovedBy() != ""
 	switch {
 	case otherPlay || otherWave:
-		return fmt.Sprintf("that approval is not for what waits now, which is %s; look at the rollout again", place.Label())
+		return fmt.Sprintf("that approval is not for what waits now, which is %s; look at the rollout again",
+			place.Label())
 	case otherPrompt || unseenPrompt:
 		return "that has been approved already, and something else waits now; look at the rollout again"
 	}

@@ -37,7 +37,9 @@ func (d *driver) assign(ctx context.Context, r progress, job workerv1.Job) (*wor
 }
 
 // GetAssignment implements the gRPC service.
-func (b briefing) GetAssignment(context.Context, *workerv1.GetAssignmentRequest) (*workerv1.GetAssignmentResponse, error) {
+func (b briefing) GetAssignment(
+	context.Context, *workerv1.GetAssignmentRequest,
+) (*workerv1.GetAssignmentResponse, error) {
 	return b.assignment, nil
 }
 

@@ -51,7 +51,11 @@ type budget struct {
 // budgets returns that of the whole rollout. A percentage also holds for the hosts that the current play has reached.
 func (p progress) budgets() []budget {
 	share, _ := placement.ParseShare(p.Policy.GetMaxFailures())
-	whole := budget{hosts: int(p.Hosts), allowed: share.Of(int(p.Hosts)), failed: int(p.failures() - p.ForgivenFailures)}
+	whole := budget{
+		hosts:   int(p.Hosts),
+		allowed: share.Of(int(p.Hosts)),
+		failed:  int(p.failures() - p.ForgivenFailures),
+	}
 	if !share.Percentage || p.Predicted || !p.paced(p.wave()) {
 		return []budget{whole}
 	}

@@ -53,7 +53,9 @@ func (p progress) inRounds(play uint32) bool {
 }
 
 // divide returns the waves that are left of a play.
-func (r *roster) divide(rules placement.Rules, play *journalv1.RosterPlay, standing standings) ([]placement.Wave, error) {
+func (r *roster) divide(
+	rules placement.Rules, play *journalv1.RosterPlay, standing standings,
+) ([]placement.Wave, error) {
 	left := setOf(waiting(play))
 	hosts := make([]placement.Host, len(play.GetHosts()))
 	for i, name := range play.GetHosts() {
@@ -80,17 +82,22 @@ func pendingWaves(play uint32, placed []placement.Wave) (waves []*apiv1.Wave) {
 }
 
 // expectWaves returns those of a play that has not begun, as they would be with every host ready.
-func (r *roster) expectWaves(policy *apiv1.RolloutPolicy, index uint32, whole bool, play *journalv1.RosterPlay) ([]*apiv1.Wave, error) {
+func (r *roster) expectWaves(
+	policy *apiv1.RolloutPolicy, index uint32, whole bool, play *journalv1.RosterPlay,
+) ([]*apiv1.Wave, error) {
 	placed, err := r.divide(rulesFor(policy, whole), play, allReady)
 	waves := pendingWaves(index, placed)
 	if earlier := r.GetEarlier(); len(earlier.GetUnproven()) > 0 && earlier.GetUnprovenPlay() == index {
-		waves = slices.Insert(waves, 0, &apiv1.Wave{State: apiv1.WaveState_WAVE_STATE_PENDING, Play: index, Recheck: true})
+		waves = slices.Insert(waves, 0,
+			&apiv1.Wave{State: apiv1.WaveState_WAVE_STATE_PENDING, Play: index, Recheck: true})
 	}
 	return waves, err
 }
 
 // chooseHosts returns those of the current wave, which is about to begin, and the waves of its play that would follow.
-func chooseHosts(r progress, hosts *roster, standing standings) (chosen *journalv1.RosterWave, later []placement.Wave, err error) {
+func chooseHosts(
+	r progress, hosts *roster, standing standings,
+) (chosen *journalv1.RosterWave, later []placement.Wave, err error) {
 	wave := r.wave()
 	chosen = &journalv1.RosterWave{}
 	if wave.GetRollback() {
@@ -135,7 +142,9 @@ func (p progress) expectAfter(later []placement.Wave) {
 }
 
 // settleLaterWaves corrects the forecast, where a host has given its place to another.
-func (d *driver) settleLaterWaves(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, later []placement.Wave) error {
+func (d *driver) settleLaterWaves(
+	ctx context.Context, tx *sql.Tx, r progress, hosts *roster, later []placement.Wave,
+) error {
 	if r.wave().GetRollback() {
 		return nil
 	}
@@ -183,7 +192,8 @@ func (r *roster) firstWaves(p progress) map[string]int {
 	return first
 }
 
-// checkLabels refuses a label that no host has, or only some of a play's. A play whose hosts all lack it is not divided by it.
+// checkLabels refuses a label that no host has, or only some of a play's. A play whose hosts all lack it is not
+// divided by it.
 func checkLabels(policy *apiv1.RolloutPolicy, plays []*workerv1.Play) error {
 	for _, label := range placement.Of(policy).Labels() {
 		used := false
@@ -196,13 +206,16 @@ func checkLabels(policy *apiv1.RolloutPolicy, plays []*workerv1.Play) error {
 			}
 			some := len(lacking) < len(play.GetHosts())
 			if some && len(lacking) > 0 && !play.GetWhole() {
-				return fmt.Errorf("there is no label or variable %s on %s, though other hosts of the play %q have it; set it there too",
+				return fmt.Errorf(
+					"there is no label or variable %s on %s, though other hosts of the play %q have it; set it there too",
 					label, rolloutview.Some(lacking, len(lacking)), play.GetName())
 			}
 			used = used || some
 		}
 		if !used {
-			return fmt.Errorf("no host has a label or a variable called %s; see `muster node list`, or set it in the inventory", label)
+			return fmt.Errorf(
+				"no host has a label or a variable called %s; see `muster node list`, or set it in the inventory",
+				label)
 		}
 	}
 	return nil

@@ -14,7 +14,9 @@ import (
 )
 
 // control changes a rollout in the caller's name. It needs no lease: the driver reads the row.
-func (m *Manager) control(ctx context.Context, id, action string, edit func(tx *sql.Tx, r progress, caller string) error) (*apiv1.Rollout, error) {
+func (m *Manager) control(
+	ctx context.Context, id, action string, edit func(tx *sql.Tx, r progress, caller string) error,
+) (*apiv1.Rollout, error) {
 	r, err := m.change(ctx, id, lockRow(ctx, id), func(tx *sql.Tx, r progress) error {
 		if err := edit(tx, r, authz.CallerOf(ctx).Name); err != nil {
 			return err
@@ -32,11 +34,14 @@ func lockRow(ctx context.Context, id string) func(*sql.Tx) error {
 }
 
 func refuse(r progress, what string) error {
-	return status.Errorf(codes.FailedPrecondition, "the rollout's state is %q, so %s", strings.ReplaceAll(Word(r.State), "_", " "), what)
+	return status.Errorf(codes.FailedPrecondition, "the rollout's state is %q, so %s",
+		strings.ReplaceAll(Word(r.State), "_", " "), what)
 }
 
 // PauseRollout implements the gRPC service.
-func (s Service) PauseRollout(ctx context.Context, request *apiv1.PauseRolloutRequest) (*apiv1.PauseRolloutResponse, error) {
+func (s Service) PauseRollout(
+	ctx context.Context, request *apiv1.PauseRolloutRequest,
+) (*apiv1.PauseRolloutResponse, error) {
 	r, err := s.control(ctx, request.GetId(), "pause", func(_ *sql.Tx, r progress, caller string) error {
 		switch {
 		case r.ended() || r.Paused || r.Cancelled:
@@ -54,7 +59,9 @@ func (s Service) PauseRollout(ctx context.Context, request *apiv1.PauseRolloutRe
 }
 
 // ResumeRollout implements the gRPC service.
-func (s Service) ResumeRollout(ctx context.Context, request *apiv1.ResumeRolloutRequest) (*apiv1.ResumeRolloutResponse, error) {
+func (s Service) ResumeRollout(
+	ctx context.Context, request *apiv1.ResumeRolloutRequest,
+) (*apiv1.ResumeRolloutResponse, error) {
 	r, err := s.control(ctx, request.GetId(), "resume", func(_ *sql.Tx, r progress, _ string) error {
 		switch {
 		case r.State == apiv1.RolloutState_ROLLOUT_STATE_PAUSED:
@@ -69,7 +76,9 @@ func (s Service) ResumeRollout(ctx context.Context, request *apiv1.ResumeRollout
 }
 
 // ApproveRollout implements the gRPC service.
-func (s Service) ApproveRollout(ctx context.Context, request *apiv1.ApproveRolloutRequest) (*apiv1.ApproveRolloutResponse, error) {
+func (s Service) ApproveRollout(
+	ctx context.Context, request *apiv1.ApproveRolloutRequest,
+) (*apiv1.ApproveRolloutResponse, error) {
 	r, err := s.control(ctx, request.GetId(), "approve", func(_ *sql.Tx, r progress, caller string) error {
 		if r.ended() || r.Cancelled || !r.awaitsApproval() && r.openPrompt() == nil {
 			return refuse(r, "no wave waits for approval")
@@ -79,7 +88,8 @@ func (s Service) ApproveRollout(ctx context.Context, request *apiv1.ApproveRollo
 		}
 		started := caller == r.StartedBy || slices.Contains(r.EarlierStarters, caller)
 		if r.Policy.GetApproval() == apiv1.Approval_APPROVAL_OTHER && started {
-			return status.Errorf(codes.PermissionDenied, "%s started this rollout, so somebody else must approve it", caller)
+			return status.Errorf(codes.PermissionDenied, "%s started this rollout, so somebody else must approve it",
+				caller)
 		}
 		r.approve(caller, request.GetRest())
 		return nil
@@ -88,13 +98,16 @@ func (s Service) ApproveRollout(ctx context.Context, request *apiv1.ApproveRollo
 }
 
 // CancelRollout implements the gRPC service.
-func (s Service) CancelRollout(ctx context.Context, request *apiv1.CancelRolloutRequest) (*apiv1.CancelRolloutResponse, error) {
+func (s Service) CancelRollout(
+	ctx context.Context, request *apiv1.CancelRolloutRequest,
+) (*apiv1.CancelRolloutResponse, error) {
 	r, err := s.control(ctx, request.GetId(), "cancel", func(_ *sql.Tx, r progress, caller string) error {
 		switch {
 		case r.ended() || r.Cancelled:
 			return refuse(r, "it cannot be cancelled")
 		case request.GetRollback() && r.Policy.GetRollbackPlaybook() == "":
-			return status.Error(codes.FailedPrecondition, "the rollout was started without --rollback, so it has no playbook to roll back with")
+			return status.Error(codes.FailedPrecondition,
+				"the rollout was started without --rollback, so it has no playbook to roll back with")
 		case request.GetRollback() && r.wave().GetRollback():
 			return refuse(r, "its rollback has begun already")
 		}

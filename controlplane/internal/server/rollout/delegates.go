@@ -17,7 +17,8 @@ import (
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
-// A delegate that is not one of the wave's hosts is claimed from a task's first call to it until the task has an outcome.
+// A delegate that is not one of the wave's hosts is claimed from a task's first call to it until the task has an
+// outcome.
 
 // delegations knows which attempts are using which delegates.
 type delegations struct {
@@ -124,7 +125,9 @@ func (s *session) checkDelegate(ctx context.Context, node string) error {
 
 // claimDelegate waits for as long as another rollout has the node. It gives up only if, after
 // patience, that one is waiting for this in turn.
-func (s *session) claimDelegate(ctx context.Context, claimed *waveHosts, node string, patience time.Duration) (int64, error) {
+func (s *session) claimDelegate(
+	ctx context.Context, claimed *waveHosts, node string, patience time.Duration,
+) (int64, error) {
 	if err := s.checkDelegate(ctx, node); err != nil {
 		return 0, err
 	}
@@ -133,7 +136,8 @@ func (s *session) claimDelegate(ctx context.Context, claimed *waveHosts, node st
 	if !errors.Is(err, errContended) {
 		return fence, err
 	}
-	if err := s.exec(ctx, `INSERT INTO delegate_waits (rollout_id, host) VALUES ($1, $2) ON CONFLICT DO NOTHING`, node); err != nil {
+	err = s.exec(ctx, `INSERT INTO delegate_waits (rollout_id, host) VALUES ($1, $2) ON CONFLICT DO NOTHING`, node)
+	if err != nil {
 		return 0, err
 	}
 	defer func() {
@@ -161,7 +165,8 @@ func (s *session) tryClaim(ctx context.Context, claimed *waveHosts, node string)
 	d := s.driver
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
-	if fence = claimed.fenceOf(node); fence != 0 {
+	fence = claimed.fenceOf(node)
+	if fence != 0 {
 		return fence, nil
 	}
 	// Reading first keeps many waiting tasks from queueing up to write.
@@ -199,7 +204,8 @@ func (d *driver) checkDeadlock(ctx context.Context, node string) error {
 	return unreachable{fmt.Errorf("another rollout has the node %s, and waits for a node of this one", node)}
 }
 
-// mustYield reports whether a rollout is the youngest of a ring. A why-run has no turn, and counts as the youngest of all.
+// mustYield reports whether a rollout is the youngest of a ring. A why-run has no turn, and counts as the youngest of
+// all.
 func mustYield(edges []waitEdge, id string) bool {
 	age := func(edge waitEdge) int64 { return cmp.Or(edge.turn, math.MaxInt64) }
 	own := slices.IndexFunc(edges, func(edge waitEdge) bool { return edge.waiter == id })

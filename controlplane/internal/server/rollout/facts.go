@@ -27,7 +27,9 @@ func (m *Manager) realFacts(ctx context.Context, node string) (*journalv1.Facts,
 }
 
 // ReadFacts implements the gRPC service.
-func (s *session) ReadFacts(ctx context.Context, request *workerv1.ReadFactsRequest) (*workerv1.ReadFactsResponse, error) {
+func (s *session) ReadFacts(
+	ctx context.Context, request *workerv1.ReadFactsRequest,
+) (*workerv1.ReadFactsResponse, error) {
 	reply := &workerv1.ReadFactsResponse{}
 	return reply, s.driver.persist(ctx, func(bool) (err error) {
 		reply.Facts, err = s.driver.realFacts(ctx, request.GetNode())
@@ -36,7 +38,9 @@ func (s *session) ReadFacts(ctx context.Context, request *workerv1.ReadFactsRequ
 }
 
 // SaveFacts implements the gRPC service.
-func (s *session) SaveFacts(ctx context.Context, request *workerv1.SaveFactsRequest) (*workerv1.SaveFactsResponse, error) {
+func (s *session) SaveFacts(
+	ctx context.Context, request *workerv1.SaveFactsRequest,
+) (*workerv1.SaveFactsResponse, error) {
 	d := s.driver
 	return &workerv1.SaveFactsResponse{}, d.persist(ctx, func(bool) error {
 		byNode := map[string]fleet.StoredFacts{}

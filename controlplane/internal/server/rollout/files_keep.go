@@ -34,7 +34,8 @@ func chunkPlace(content string, sequence int) string {
 // fileWriter stores a stream of entries. An entry's row follows its chunks, so none is ever kept in part.
 type fileWriter struct {
 	driver *driver
-	// room is how much more may come. It only bounds a worker that is not sound: the limit itself is the worker's to apply.
+	// room is how much more may come. It only bounds a worker that is not sound: the limit itself is the worker's to
+	// apply.
 	room int64
 
 	current *keptFile
@@ -132,13 +133,16 @@ func (w *fileWriter) commit(ctx context.Context) error {
 	err := d.persist(ctx, func(bool) error {
 		return d.advance(ctx, func(tx *sql.Tx, r progress) error { return w.insert(ctx, tx, r) })
 	})
-	w.chunks, w.files, w.size = nil, nil, 0
+	w.chunks = nil
+	w.files = nil
+	w.size = 0
 	return err
 }
 
 func (w *fileWriter) insert(ctx context.Context, tx *sql.Tx, r progress) error {
 	d := w.driver
-	err := d.store.InsertEach(ctx, tx, `rollout_file_chunks (rollout_id, content, sequence, sealed_chunk)`, `ON CONFLICT DO NOTHING`, len(w.chunks),
+	err := d.store.InsertEach(ctx, tx, `rollout_file_chunks (rollout_id, content, sequence, sealed_chunk)`,
+		`ON CONFLICT DO NOTHING`, len(w.chunks),
 		func(i int) []any { return []any{d.id, w.chunks[i].content, w.chunks[i].sequence, w.chunks[i].sealed} })
 	if err != nil || len(w.files) == 0 {
 		return err

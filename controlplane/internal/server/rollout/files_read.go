@@ -39,7 +39,8 @@ func (m *Manager) readContent(ctx context.Context, id string, kept keptFile, tak
 	var read uint64
 	for sequence := 0; read < kept.file.GetSize(); sequence++ {
 		sealed, err := scanValue[[]byte](m.store.Reader.QueryRowContext(ctx,
-			`SELECT sealed_chunk FROM rollout_file_chunks WHERE rollout_id = $1 AND content = $2 AND sequence = $3`, id, kept.content, sequence))
+			`SELECT sealed_chunk FROM rollout_file_chunks WHERE rollout_id = $1 AND content = $2 AND sequence = $3`, id,
+			kept.content, sequence))
 		if errors.Is(err, sql.ErrNoRows) {
 			return status.Error(codes.Aborted, "the rollout has replaced a file while it was being read; try again")
 		}
@@ -60,7 +61,8 @@ func (m *Manager) readContent(ctx context.Context, id string, kept keptFile, tak
 
 // ReadFiles implements the gRPC service.
 func (s *session) ReadFiles(request *workerv1.ReadFilesRequest, stream workerv1.WorkerService_ReadFilesServer) error {
-	ctx, d := stream.Context(), s.driver
+	ctx := stream.Context()
+	d := s.driver
 	inherited := 0
 	if request.GetInherited() {
 		inherited = 1
@@ -73,7 +75,8 @@ func (s *session) ReadFiles(request *workerv1.ReadFilesRequest, stream workerv1.
 		if err := stream.Send(&workerv1.ReadFilesResponse{File: kept.file}); err != nil {
 			return err
 		}
-		err := d.readContent(ctx, d.id, kept, func(chunk []byte) error { return stream.Send(&workerv1.ReadFilesResponse{Chunk: chunk}) })
+		err := d.readContent(ctx, d.id, kept,
+			func(chunk []byte) error { return stream.Send(&workerv1.ReadFilesResponse{Chunk: chunk}) })
 		if err != nil {
 			return err
 		}
@@ -81,8 +84,11 @@ func (s *session) ReadFiles(request *workerv1.ReadFilesRequest, stream workerv1.
 	return nil
 }
 
-// ReadRolloutFiles implements the gRPC service. The files may hold secrets, so those of a template are only for its launchers.
-func (s Service) ReadRolloutFiles(request *apiv1.ReadRolloutFilesRequest, stream apiv1.RolloutService_ReadRolloutFilesServer) error {
+// ReadRolloutFiles implements the gRPC service. The files may hold secrets, so those of a template are only for its
+// launchers.
+func (s Service) ReadRolloutFiles(
+	request *apiv1.ReadRolloutFilesRequest, stream apiv1.RolloutService_ReadRolloutFilesServer,
+) error {
 	ctx := stream.Context()
 	r, err := load(ctx, s.store.Reader, request.GetId())
 	if err != nil {

@@ -26,7 +26,8 @@ func (d *driver) endFormatOne(ctx context.Context) error {
 		if wave.GetRollback() {
 			reason = reasonFormatOne + ", and its rollback has not been through all hosts"
 		}
-		if wave.GetState() == apiv1.WaveState_WAVE_STATE_RUNNING || wave.GetState() == apiv1.WaveState_WAVE_STATE_SOAKING {
+		if wave.GetState() == apiv1.WaveState_WAVE_STATE_RUNNING ||
+			wave.GetState() == apiv1.WaveState_WAVE_STATE_SOAKING {
 			wave.State = apiv1.WaveState_WAVE_STATE_FAILED
 		}
 		if !r.Predicted {

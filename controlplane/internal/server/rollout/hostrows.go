@@ -20,7 +20,9 @@ func hostState(word string) apiv1.HostState {
 
 // updateHosts is an UPDATE of many rows of rollout_hosts, written as an insert so that they travel together.
 // Row gives a position and then the columns, and set finds those under the name excluded.
-func (m *Manager) updateHosts(ctx context.Context, tx *sql.Tx, id, columns, set string, count int, row func(i int) []any) error {
+func (m *Manager) updateHosts(
+	ctx context.Context, tx *sql.Tx, id, columns, set string, count int, row func(i int) []any,
+) error {
 	table := `rollout_hosts (rollout_id, name, position, wave, ` + columns + `)`
 	return m.store.InsertEach(ctx, tx, table, `ON CONFLICT (rollout_id, position) DO UPDATE SET `+set, count,
 		func(i int) []any { return append([]any{id, ""}, row(i)...) })
@@ -49,12 +51,20 @@ func (d *driver) placeHosts(ctx context.Context, tx *sql.Tx, r progress, hosts *
 
 // moveHosts changes the state of those among the named hosts that are in the state from.
 func (d *driver) moveHosts(ctx context.Context, tx *sql.Tx, hosts *roster, names []string, from, to string) error {
-	return d.updateHosts(ctx, tx, d.id, `state`, `state = excluded.state WHERE rollout_hosts.state = '`+from+`'`, len(names),
-		func(i int) []any { return []any{hosts.positions[names[i]], 0, to} })
+	return d.updateHosts(ctx, tx, d.id, `state`, `state = excluded.state WHERE rollout_hosts.state = '`+from+`'`,
+		len(names), func(i int) []any { return []any{hosts.positions[names[i]], 0, to} })
 }
 
 // enterHosts moves hosts into the current wave. Message gives the reason for one that is held.
-func (d *driver) enterHosts(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, names []string, state string, message func(name string) string) error {
+func (d *driver) enterHosts(
+	ctx context.Context,
+	tx *sql.Tx,
+	r progress,
+	hosts *roster,
+	names []string,
+	state string,
+	message func(name string) string,
+) error {
 	const set = `wave = excluded.wave, state = excluded.state,
 		message = CASE WHEN '' IN (rollout_hosts.message, excluded.message) THEN rollout_hosts.message || excluded.message
 			ELSE rollout_hosts.message || '; then ' || excluded.message END`
@@ -75,14 +85,22 @@ func unknownFates(wave *journalv1.RosterWave) []*workerv1.HostReport {
 }
 
 // storeFates stores how each host of the current wave has fared, and what it is owed.
-func (d *driver) storeFates(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, wave *journalv1.RosterWave, fates []*workerv1.HostReport) error {
+func (d *driver) storeFates(
+	ctx context.Context,
+	tx *sql.Tx,
+	r progress,
+	hosts *roster,
+	wave *journalv1.RosterWave,
+	fates []*workerv1.HostReport,
+) error {
 	var later map[string]bool
 	if !r.wave().GetRollback() {
 		later = hosts.inPlaysAfter(r.wave().GetPlay())
 	}
 	states := make([]apiv1.HostState, len(fates))
 	for i, name := range wave.GetHosts() {
-		fate, host := fates[i], hosts.host(name)
+		fate := fates[i]
+		host := hosts.host(name)
 		states[i] = r.tally(fate, later[name])
 		host.Touched = host.GetTouched() || fate.GetTouched()
 		hosts.touchDelegates(fate.GetTouchedDelegates())
@@ -150,7 +168,9 @@ func (p progress) tally(fate *workerv1.HostReport, expected bool) apiv1.HostStat
 }
 
 // settleHosts corrects the rows that were set by a forecast of the later plays.
-func (d *driver) settleHosts(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, ending *workerv1.EndRequest) error {
+func (d *driver) settleHosts(
+	ctx context.Context, tx *sql.Tx, r progress, hosts *roster, ending *workerv1.EndRequest,
+) error {
 	if ending.GetComplete() {
 		var through []string
 		for _, host := range hosts.GetHosts() {

@@ -56,11 +56,17 @@ func (m *Manager) openQueue() (err error) {
 		poll = 250 * time.Millisecond
 	}
 	m.jobs, err = river.NewClient(m.store.Queue(), &river.Config{
-		Logger: slog.New(warningsOnly{m.log.Handler()}), Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16}},
-		FetchCooldown: 20 * time.Millisecond, FetchPollInterval: poll, RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,
-		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(
-			river.PeriodicInterval(pruneInterval), func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, nil }, &river.PeriodicJobOpts{RunOnStart: true},
-		)},
+		Logger:               slog.New(warningsOnly{m.log.Handler()}),
+		Workers:              workers,
+		Queues:               map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16}},
+		FetchCooldown:        20 * time.Millisecond,
+		FetchPollInterval:    poll,
+		RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,
+		PeriodicJobs: []*river.PeriodicJob{
+			river.NewPeriodicJob(river.PeriodicInterval(pruneInterval),
+				func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, nil },
+				&river.PeriodicJobOpts{RunOnStart: true}),
+		},
 	})
 	return err
 }

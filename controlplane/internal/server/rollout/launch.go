@@ -63,7 +63,8 @@ func (l *launcher) chooseUser(name string) (err error) {
 		if name != "" {
 			return errors.New("--project-user needs a server that runs as root")
 		}
-		if l.account, err = user.Current(); err != nil {
+		l.account, err = user.Current()
+		if err != nil {
 			l.account = &user.User{}
 		}
 		return nil
@@ -71,7 +72,8 @@ func (l *launcher) chooseUser(name string) (err error) {
 	if name == "" {
 		name = "nobody"
 	}
-	if l.account, err = user.Lookup(name); err != nil {
+	l.account, err = user.Lookup(name)
+	if err != nil {
 		return fmt.Errorf("there is no user %q to run projects as; name one with --project-user", name)
 	}
 	uid, uidErr := strconv.ParseUint(l.account.Uid, 10, 32)
@@ -92,7 +94,8 @@ func (l *launcher) program() string { return filepath.Join(l.bin(), "muster") }
 // stagePrograms puts muster and the executors beside it where the other user can
 // run them, and where an upgrade does not replace them in the middle of a rollout.
 func (l *launcher) stagePrograms() error {
-	bin, self := l.bin(), l.self
+	bin := l.bin()
+	self := l.self
 	if err := errors.Join(os.RemoveAll(bin), os.Mkdir(bin, 0o755), os.Chmod(bin, 0o755)); err != nil {
 		return err
 	}
@@ -125,9 +128,12 @@ func stageProgram(from, to string) error {
 // directories returns where a rollout's project and its temporary files go.
 func (l *launcher) directories(id string) (project, temporary string, err error) {
 	dir := filepath.Join(l.root, id)
-	project, temporary = filepath.Join(dir, "project"), filepath.Join(dir, "tmp")
-	// Nobody may write to the parent, so a project can neither put a link in the place of either, nor a file where nothing keeps it.
-	err = errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700), os.MkdirAll(project, 0o700), os.MkdirAll(temporary, 0o700), os.Chmod(dir, 0o511))
+	project = filepath.Join(dir, "project")
+	temporary = filepath.Join(dir, "tmp")
+	// Nobody may write to the parent, so a project can neither put a link in the place of either, nor a file where
+	// nothing keeps it.
+	err = errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700), os.MkdirAll(project, 0o700),
+		os.MkdirAll(temporary, 0o700), os.Chmod(dir, 0o511))
 	if c := l.credential; err == nil && c != nil {
 		err = errors.Join(os.Lchown(project, int(c.Uid), int(c.Gid)), os.Lchown(temporary, int(c.Uid), int(c.Gid)))
 	}
@@ -160,7 +166,11 @@ func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: l.credential}
 	if err := cmd.Start(); err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("%w; --work-dir must be open to the user %s, and allow programs to run", err, l.account.Username), ours.Close())
+		return nil, nil, errors.Join(
+			fmt.Errorf("%w; --work-dir must be open to the user %s, and allow programs to run", err,
+				l.account.Username),
+			ours.Close(),
+		)
 	}
 	return ours, func() error {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It may have ended.
@@ -180,7 +190,8 @@ func socketPair() (net.Conn, *os.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "worker"), os.NewFile(uintptr(pair[1]), "server")
+	ours := os.NewFile(uintptr(pair[0]), "worker")
+	theirs := os.NewFile(uintptr(pair[1]), "server")
 	defer ours.Close()
 	conn, err := net.FileConn(ours)
 	if err != nil {

@@ -30,7 +30,8 @@ type lease struct {
 // the highest that it has seen, so all rollouts draw from one counter. The clock
 // keeps that from going backwards when a backup is restored.
 func nextFence(ctx context.Context, tx *sql.Tx) (fence int64, err error) {
-	err = tx.QueryRowContext(ctx, `UPDATE last_fence SET fence = CASE WHEN fence < $1 THEN $1 ELSE fence + 1 END RETURNING fence`, time.Now().UnixMicro()).Scan(&fence)
+	err = tx.QueryRowContext(ctx, `UPDATE last_fence SET fence = CASE WHEN fence < $1 THEN $1 ELSE fence + 1 END RETURNING fence`, time.Now().UnixMicro()).
+		Scan(&fence)
 	return fence, err
 }
 
@@ -45,8 +46,9 @@ func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) 
 			return err
 		}
 		now := m.trail.Now()
-		taken, err := store.Changed(tx.ExecContext(ctx, `UPDATE rollouts SET owner = $1, lease_expires_at = $3, fence = $4 WHERE id = $5 AND `+available,
-			m.owner, store.At(now), store.At(now.Add(leaseTerm)), fence, id))
+		taken, err := store.Changed(tx.ExecContext(ctx,
+			`UPDATE rollouts SET owner = $1, lease_expires_at = $3, fence = $4 WHERE id = $5 AND `+available, m.owner,
+			store.At(now), store.At(now.Add(leaseTerm)), fence, id))
 		if !taken {
 			return err
 		}
@@ -59,7 +61,9 @@ func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) 
 
 // renew also locks the row, and so must come first in every transaction that writes for the rollout.
 func (l *lease) renew(ctx context.Context, db store.Querier) error {
-	held, err := store.Changed(db.ExecContext(ctx, `UPDATE rollouts SET lease_expires_at = $3 WHERE id = $1 AND fence = $2`, l.id, l.fence, store.At(l.trail.Now().Add(leaseTerm))))
+	held, err := store.Changed(db.ExecContext(ctx,
+		`UPDATE rollouts SET lease_expires_at = $3 WHERE id = $1 AND fence = $2`, l.id, l.fence,
+		store.At(l.trail.Now().Add(leaseTerm))))
 	if err == nil && !held {
 		return errFenced
 	}
@@ -107,7 +111,8 @@ var errContended = errors.New("another rollout has claimed a host")
 // number for their calls is drawn only now, after any rollout that had them before.
 func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence int64, err error) {
 	// The counter's row also makes claims take turns.
-	if fence, err = nextFence(ctx, tx); err != nil {
+	fence, err = nextFence(ctx, tx)
+	if err != nil {
 		return 0, err
 	}
 	if rival, err := l.rival(ctx, tx, hosts); err != nil {

@@ -32,7 +32,8 @@ func newReplicas(t *testing.T) *replicas {
 	t.Cleanup(func() { r.check(db.Close()) })
 	open := func(owner string) *Manager {
 		trail := &authz.Trail{Store: db, Now: func() time.Time { return r.now }}
-		m, err := New(t.Context(), Config{WorkDir: t.TempDir()}, trail, nil, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+		m, err := New(t.Context(), Config{WorkDir: t.TempDir()}, trail, nil, slog.New(slog.DiscardHandler),
+			prometheus.NewRegistry())
 		r.check(err)
 		m.owner = owner
 		return m
@@ -95,7 +96,8 @@ func TestAnOwnerWhoseLeaseWasTakenCanNeitherJournalNorClaim(t *testing.T) {
 	r.check(err)
 	r.now = r.now.Add(leaseTerm - time.Second)
 	r.check(old.renew(t.Context(), old.store.DB))
-	if r.now = r.now.Add(leaseTerm - time.Second); r.acquire(r.b, old.id) != nil {
+	r.now = r.now.Add(leaseTerm - time.Second)
+	if r.acquire(r.b, old.id) != nil {
 		t.Fatal("a lease that was renewed has been taken")
 	}
 	r.now = r.now.Add(2 * time.Second)
@@ -104,14 +106,16 @@ func TestAnOwnerWhoseLeaseWasTakenCanNeitherJournalNorClaim(t *testing.T) {
 	}
 	stale := newRecorder(&session{driver: &driver{lease: old}}, nil)
 	journalErr := stale.commit(t.Context(), &batch{waveHosts: &waveHosts{}, records: [][]byte{[]byte("a call")}})
-	if _, claimErr := r.claim(old, "web2"); !errors.Is(journalErr, errFenced) || !errors.Is(claimErr, errFenced) || r.count("rollout_journal") != 0 {
+	_, claimErr := r.claim(old, "web2")
+	if !errors.Is(journalErr, errFenced) || !errors.Is(claimErr, errFenced) || r.count("rollout_journal") != 0 {
 		t.Errorf("the old owner got %v and %v", journalErr, claimErr)
 	}
 }
 
 func TestClaimsAreAllOrNothingAndTheirFencesRise(t *testing.T) {
 	r := newReplicas(t)
-	older, newer := r.begin("p"), r.begin("q")
+	older := r.begin("p")
+	newer := r.begin("q")
 	first, err := r.claim(newer, "web1")
 	r.check(err)
 	if _, err := r.claim(older, "web2", "web1"); !errors.Is(err, errContended) || r.count("claims") != 1 {
@@ -125,15 +129,19 @@ func TestClaimsAreAllOrNothingAndTheirFencesRise(t *testing.T) {
 
 func TestRetentionTakesOnlyWhatHasEndedLongEnoughAgo(t *testing.T) {
 	r := newReplicas(t)
-	running, ended := r.begin("kept"), r.begin("dropped")
+	running := r.begin("kept")
+	ended := r.begin("dropped")
 	r.end(ended)
 	r.now = r.now.Add(48 * time.Hour)
-	if r.check(r.a.prune(t.Context(), r.now.Add(-72*time.Hour))); r.count("rollouts") != 2 || r.count("projects") != 2 || r.count("rollout_log") == 0 {
+	r.check(r.a.prune(t.Context(), r.now.Add(-72*time.Hour)))
+	if r.count("rollouts") != 2 || r.count("projects") != 2 || r.count("rollout_log") == 0 {
 		t.Fatal("a rollout was deleted before its time")
 	}
 	r.check(r.a.prune(t.Context(), r.now.Add(-24*time.Hour)))
 	_, err := load(t.Context(), r.a.store.Reader, running.id)
-	if r.check(err); r.count("rollouts") != 1 || r.count("rollout_inputs") != 1 || r.count("projects") != 1 || r.count("rollout_log") != 0 {
+	r.check(err)
+	if r.count("rollouts") != 1 || r.count("rollout_inputs") != 1 || r.count("projects") != 1 ||
+		r.count("rollout_log") != 0 {
 		t.Error("something is left of the rollout that ended")
 	}
 }

@@ -30,7 +30,9 @@ func clip(text string, limit int) string {
 }
 
 // appendLog needs the rollout's row to be locked, so that entries are numbered without gaps.
-func (m *Manager) appendLog(ctx context.Context, tx *sql.Tx, id string, wave uint32, entries ...*apiv1.RolloutLogEntry) error {
+func (m *Manager) appendLog(
+	ctx context.Context, tx *sql.Tx, id string, wave uint32, entries ...*apiv1.RolloutLogEntry,
+) error {
 	if len(entries) == 0 {
 		return nil
 	}
@@ -39,17 +41,34 @@ func (m *Manager) appendLog(ctx context.Context, tx *sql.Tx, id string, wave uin
 		return err
 	}
 	now := time.Now().UnixMilli()
-	return m.store.InsertEach(ctx, tx, `rollout_log (rollout_id, sequence, at, wave, host, task, as_text, as_json, packed_json)`, "",
-		len(entries), func(i int) []any {
+	return m.store.InsertEach(
+		ctx,
+		tx,
+		`rollout_log (rollout_id, sequence, at, wave, host, task, as_text, as_json, packed_json)`,
+		"",
+		len(entries),
+		func(i int) []any {
 			e := entries[i]
 			text := clip(e.GetText(), longestEntry)
 			plain, packed := packJSON(text, clip(e.GetJson(), longestEntry))
-			return []any{id, last + int64(i) + 1, now, int64(wave), clip(e.GetHost(), longestName), clip(e.GetTask(), longestName), text, plain, packed}
-		})
+			return []any{
+				id,
+				last + int64(i) + 1,
+				now,
+				int64(wave),
+				clip(e.GetHost(), longestName),
+				clip(e.GetTask(), longestName),
+				text,
+				plain,
+				packed,
+			}
+		},
+	)
 }
 
 func lastEntry(ctx context.Context, db store.Querier, id string) (int64, error) {
-	return scanValue[int64](db.QueryRowContext(ctx, `SELECT coalesce(max(sequence), 0) FROM rollout_log WHERE rollout_id = $1`, id))
+	return scanValue[int64](
+		db.QueryRowContext(ctx, `SELECT coalesce(max(sequence), 0) FROM rollout_log WHERE rollout_id = $1`, id))
 }
 
 // ownEvent is an entry that the server writes, in the form of a run's events.
@@ -96,7 +115,9 @@ func gateEntry(condition *apiv1.Gate, wave uint32, state, text string) *apiv1.Ro
 
 // ReadRolloutLog implements the gRPC service. It reads from the database, and
 // holds nothing while it sends, so a slow reader delays nobody.
-func (s Service) ReadRolloutLog(request *apiv1.ReadRolloutLogRequest, stream apiv1.RolloutService_ReadRolloutLogServer) error {
+func (s Service) ReadRolloutLog(
+	request *apiv1.ReadRolloutLogRequest, stream apiv1.RolloutService_ReadRolloutLogServer,
+) error {
 	ctx := stream.Context()
 	for after := int64(min(request.GetAfter(), lastSequence)); ; {
 		logged := s.logged.watch()

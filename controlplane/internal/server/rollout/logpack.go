@@ -22,8 +22,8 @@ func packJSON(text, encoded string) (plain string, packed []byte) {
 	if len(encoded) < shortestPacked || len(text) < shortestPacked/2 {
 		return encoded, nil
 	}
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderDictRaw(dictionaryID, []byte(text)), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true))
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderDictRaw(dictionaryID, []byte(text)),
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true))
 	if err != nil {
 		return encoded, nil
 	}
@@ -37,7 +37,8 @@ func unpackJSON(text, plain string, packed []byte) (string, error) {
 	if len(packed) == 0 {
 		return plain, nil
 	}
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderDictRaw(dictionaryID, []byte(text)), zstd.WithDecoderConcurrency(1))
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderDictRaw(dictionaryID, []byte(text)),
+		zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return "", err
 	}

@@ -18,7 +18,9 @@ const (
 )
 
 // ListRolloutLog implements the gRPC service.
-func (s Service) ListRolloutLog(ctx context.Context, request *apiv1.ListRolloutLogRequest) (*apiv1.ListRolloutLogResponse, error) {
+func (s Service) ListRolloutLog(
+	ctx context.Context, request *apiv1.ListRolloutLogRequest,
+) (*apiv1.ListRolloutLogResponse, error) {
 	read := request.GetRead()
 	if read.GetFollow() {
 		return nil, invalid(errors.New("a page cannot follow a log; ask for the next, or call ReadRolloutLog"))
@@ -41,7 +43,9 @@ func (s Service) ListRolloutLog(ctx context.Context, request *apiv1.ListRolloutL
 }
 
 // fillPage reads the wanted entries between a page's bounds, from one end. If it stops early, it moves the other bound.
-func (s Service) fillPage(ctx context.Context, page *apiv1.ListRolloutLogResponse, read *apiv1.ReadRolloutLogRequest, most int, backward bool) error {
+func (s Service) fillPage(
+	ctx context.Context, page *apiv1.ListRolloutLogResponse, read *apiv1.ReadRolloutLogRequest, most int, backward bool,
+) error {
 	if len(read.GetSearch()) > longestSearch {
 		return invalid(errors.New("a search has at most 1,000 characters"))
 	}
@@ -55,17 +59,29 @@ func (s Service) fillPage(ctx context.Context, page *apiv1.ListRolloutLogRespons
 	}
 	pattern, changes := "", ""
 	if read.GetSearch() != "" {
-		pattern = "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(clip(read.GetSearch(), longestSearch)) + "%"
+		pattern = "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).
+			Replace(clip(read.GetSearch(), longestSearch)) +
+			"%"
 	}
 	if read.GetChanges() {
 		changes = "%" + changedStatus + "%"
 	}
-	rows, err := s.store.Reader.QueryContext(ctx, `
+	rows, err := s.store.Reader.QueryContext(
+		ctx,
+		`
 		SELECT sequence, at, wave, host, task, as_text, as_json, packed_json FROM rollout_log
 		WHERE rollout_id = $1 AND sequence > $2 AND sequence < $3 AND $4 IN ('', host) AND $5 IN ('', task)
 			AND ($6 = '' OR lower(as_text) LIKE lower($6) ESCAPE '\') AND ($7 = '' OR as_json LIKE $7)
 		ORDER BY sequence `+order+` LIMIT $8`,
-		read.GetId(), int64(page.GetAfter()), int64(page.GetBefore()), read.GetHost(), read.GetTask(), pattern, changes, most)
+		read.GetId(),
+		int64(page.GetAfter()),
+		int64(page.GetBefore()),
+		read.GetHost(),
+		read.GetTask(),
+		pattern,
+		changes,
+		most,
+	)
 	if err != nil {
 		return err
 	}
@@ -82,8 +98,10 @@ func (s Service) fillPage(ctx context.Context, page *apiv1.ListRolloutLogRespons
 			return err
 		}
 		e.Time, page.Entries = at.Proto(), append(page.Entries, &e)
-		if size += len(e.GetText()) + len(e.GetJson()) + len(e.GetHost()) + len(e.GetTask()); size > logPageBytes || len(page.GetEntries()) == most {
-			if *far = e.GetSequence() + 1; backward {
+		size += len(e.GetText()) + len(e.GetJson()) + len(e.GetHost()) + len(e.GetTask())
+		if size > logPageBytes || len(page.GetEntries()) == most {
+			*far = e.GetSequence() + 1
+			if backward {
 				*far = e.GetSequence() - 1
 			}
 			break

@@ -95,26 +95,45 @@ type Manager struct {
 }
 
 // New prepares the key, the work directory and the queue. Nothing runs until [Manager.Run].
-func New(ctx context.Context, config Config, trail *authz.Trail, nodes *fleet.Fleet, log *slog.Logger, registerer prometheus.Registerer) (m *Manager, err error) {
+func New(
+	ctx context.Context,
+	config Config,
+	trail *authz.Trail,
+	nodes *fleet.Fleet,
+	log *slog.Logger,
+	registerer prometheus.Registerer,
+) (m *Manager, err error) {
 	hostname, _ := os.Hostname()
-	m = &Manager{config: config, store: trail.Store, trail: trail, fleet: nodes, log: log, owner: cmp.Or(config.Owner, hostname+":"+trail.Store.Dir), wanted: make(chan string)}
+	m = &Manager{
+		config: config,
+		store:  trail.Store,
+		trail:  trail,
+		fleet:  nodes,
+		log:    log,
+		owner:  cmp.Or(config.Owner, hostname+":"+trail.Store.Dir),
+		wanted: make(chan string),
+	}
 	if config.Prometheus != "" {
-		if m.sampler, err = gate.NewSampler(config.Prometheus, config.PrometheusConfig); err != nil {
+		m.sampler, err = gate.NewSampler(config.Prometheus, config.PrometheusConfig)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if m.key, err = m.openKey(ctx); err != nil {
+	m.key, err = m.openKey(ctx)
+	if err != nil {
 		return nil, err
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	root, err := filepath.Abs(filepath.Join(cmp.Or(config.WorkDir, os.TempDir()), "muster-"+m.key.Digest([]byte("work"))[:10]))
+	root, err := filepath.Abs(
+		filepath.Join(cmp.Or(config.WorkDir, os.TempDir()), "muster-"+m.key.Digest([]byte("work"))[:10]))
 	if err != nil {
 		return nil, err
 	}
-	if m.launcher, err = newLauncher(root, self, config.ProjectUser); err != nil {
+	m.launcher, err = newLauncher(root, self, config.ProjectUser)
+	if err != nil {
 		return nil, err
 	}
 	m.metrics = newMetrics(m.store, registerer)

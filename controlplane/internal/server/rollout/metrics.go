@@ -51,22 +51,47 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 		})
 	}
 	for state := apiv1.RolloutState_ROLLOUT_STATE_QUEUED; state < apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED; state++ {
-		gauge(prometheus.GaugeOpts{Name: "muster_rollouts", Help: "Rollouts that have not ended, by state.", ConstLabels: prometheus.Labels{"state": Word(state)}},
-			`SELECT count(*) FROM rollouts WHERE finished_at IS NULL AND state = $1`, Word(state))
+		gauge(
+			prometheus.GaugeOpts{
+				Name:        "muster_rollouts",
+				Help:        "Rollouts that have not ended, by state.",
+				ConstLabels: prometheus.Labels{"state": Word(state)},
+			},
+			`SELECT count(*) FROM rollouts WHERE finished_at IS NULL AND state = $1`,
+			Word(state),
+		)
 	}
-	gauge(prometheus.GaugeOpts{Name: "muster_rollouts_stalled", Help: "Rollouts in which a task has run for longer than their limit of a stall."},
-		`SELECT count(*) FROM rollouts WHERE finished_at IS NULL AND stalled = 1`)
+	gauge(
+		prometheus.GaugeOpts{
+			Name: "muster_rollouts_stalled",
+			Help: "Rollouts in which a task has run for longer than their limit of a stall.",
+		},
+		`SELECT count(*) FROM rollouts WHERE finished_at IS NULL AND stalled = 1`,
+	)
 	gauge(prometheus.GaugeOpts{Name: "muster_frozen", Help: "1 while an admin's freeze keeps waves from beginning."},
 		`SELECT count(*) FROM stops WHERE name = $1`, stopWaves)
-	gauge(prometheus.GaugeOpts{Name: "muster_schedules_paused", Help: "1 while all schedules are paused, after a restore."},
-		`SELECT count(*) FROM stops WHERE name = $1`, stopSchedules)
-	gauge(prometheus.GaugeOpts{Name: "muster_nodes_drifted", Help: "Hosts that their last drift check would have changed."},
-		`SELECT count(DISTINCT host) FROM drift WHERE resources > 0`)
+	gauge(
+		prometheus.GaugeOpts{
+			Name: "muster_schedules_paused",
+			Help: "1 while all schedules are paused, after a restore.",
+		},
+		`SELECT count(*) FROM stops WHERE name = $1`,
+		stopSchedules,
+	)
+	gauge(
+		prometheus.GaugeOpts{
+			Name: "muster_nodes_drifted",
+			Help: "Hosts that their last drift check would have changed.",
+		},
+		`SELECT count(DISTINCT host) FROM drift WHERE resources > 0`,
+	)
 	gauge(prometheus.GaugeOpts{Name: "muster_queue_depth", Help: "Jobs that are due and have not started."},
 		`SELECT count(*) FROM river_job WHERE state = 'available'`)
 	m := &metrics{
-		finished: counter("muster_rollouts_finished_total", "Rollouts that have ended, by state.", "state", "succeeded", "failed", "cancelled", "rolled_back"),
-		waves:    counter("muster_waves_total", "Waves that have ended, by state.", "state", "passed", "failed", "cancelled"),
+		finished: counter("muster_rollouts_finished_total", "Rollouts that have ended, by state.", "state", "succeeded",
+			"failed", "cancelled", "rolled_back"),
+		waves: counter("muster_waves_total", "Waves that have ended, by state.", "state", "passed", "failed",
+			"cancelled"),
 		samples: counter("muster_gate_samples_total", "Samples of gates, by result.", "result",
 			"passed", "failed", "error", "pending", "inconclusive"),
 		missingHosts: factory.NewCounter(prometheus.CounterOpts{
@@ -74,7 +99,9 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 			Help: "Hosts that had no fresh series, counted at each sample of a gate.",
 		}),
 		waveDuration: factory.NewHistogram(prometheus.HistogramOpts{
-			Name: "muster_wave_duration_seconds", Help: "Waves, from their start to the end of their soak.", Buckets: prometheus.ExponentialBuckets(1, 3, 11),
+			Name:    "muster_wave_duration_seconds",
+			Help:    "Waves, from their start to the end of their soak.",
+			Buckets: prometheus.ExponentialBuckets(1, 3, 11),
 		}),
 		masked: mask.NewSet(),
 	}
@@ -90,7 +117,8 @@ func (m *metrics) observe(before, after progress) {
 	if before.wave().GetStarted() == nil || int(before.CurrentWave) >= len(after.Waves) {
 		return
 	}
-	if wave := after.Waves[before.CurrentWave]; wave.GetState() != before.wave().GetState() && wave.GetState() >= apiv1.WaveState_WAVE_STATE_PASSED {
+	wave := after.Waves[before.CurrentWave]
+	if wave.GetState() != before.wave().GetState() && wave.GetState() >= apiv1.WaveState_WAVE_STATE_PASSED {
 		m.waves.WithLabelValues(Word(wave.GetState())).Inc()
 		m.waveDuration.Observe(time.Since(wave.GetStarted().AsTime()).Seconds())
 	}
@@ -106,14 +134,23 @@ func (m *metrics) countEvent(e *workerv1.Event) {
 	label := func(text string) mask.Text { return m.masked.Text(clip(text, 200)) }
 	switch measure := e.GetMeasure().(type) {
 	case *workerv1.Event_Call:
-		m.tasks.Emit(event.Call{Name: label(measure.Call.GetName()), Plugin: measure.Call.GetPlugin(), Duration: measure.Call.GetDuration().AsDuration()})
+		m.tasks.Emit(event.Call{
+			Name:     label(measure.Call.GetName()),
+			Plugin:   measure.Call.GetPlugin(),
+			Duration: measure.Call.GetDuration().AsDuration(),
+		})
 	case *workerv1.Event_RestartedPlugin:
 		m.tasks.Emit(event.PluginRestart{Name: label(measure.RestartedPlugin)})
 	case *workerv1.Event_Task:
 		task := measure.Task
 		m.tasks.Emit(&event.Result{
-			Status: event.Status(min(task.GetStatus(), uint32(event.Unreachable))), Part: event.Part(task.GetPart()), Step: task.GetStep(),
-			Resource: task.GetUpdated(), Changed: task.GetUpdated(), SkippedBy: label(task.GetSkippedBy()), Duration: task.GetDuration().AsDuration(),
+			Status:    event.Status(min(task.GetStatus(), uint32(event.Unreachable))),
+			Part:      event.Part(task.GetPart()),
+			Step:      task.GetStep(),
+			Resource:  task.GetUpdated(),
+			Changed:   task.GetUpdated(),
+			SkippedBy: label(task.GetSkippedBy()),
+			Duration:  task.GetDuration().AsDuration(),
 		})
 	}
 }

@@ -28,23 +28,28 @@ func recordNodeRuns(ctx context.Context, tx *sql.Tx, r progress) error {
 }
 
 // ListNodeRuns implements the gRPC service.
-func (s Service) ListNodeRuns(ctx context.Context, request *apiv1.ListNodeRunsRequest) (*apiv1.ListNodeRunsResponse, error) {
+func (s Service) ListNodeRuns(
+	ctx context.Context, request *apiv1.ListNodeRunsRequest,
+) (*apiv1.ListNodeRunsResponse, error) {
 	nodes := request.GetNodes()
 	if len(nodes) == 0 {
 		return &apiv1.ListNodeRunsResponse{}, nil
 	} else if len(nodes) > store.PageSize(0) {
 		return nil, invalid(errors.New("ask for at most 1,000 nodes at a time"))
 	}
-	places, names := make([]string, len(nodes)), make([]any, len(nodes))
+	places := make([]string, len(nodes))
+	names := make([]any, len(nodes))
 	for i, node := range nodes {
-		places[i], names[i] = fmt.Sprintf("$%d", i+1), node
+		places[i] = fmt.Sprintf("$%d", i+1)
+		names[i] = node
 	}
 	runs, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.NodeRun, error) {
 		var run apiv1.NodeRun
 		var finished store.Time
 		var state string
 		err := row.Scan(&run.Node, &run.Predicted, &run.RolloutId, &finished, &state, &run.Updated)
-		run.Finished, run.State = finished.Proto(), hostState(state)
+		run.Finished = finished.Proto()
+		run.State = hostState(state)
 		return &run, err
 	}, `SELECT node, predicted = 1, rollout_id, finished_at, state, updated FROM node_runs WHERE node IN (`+strings.Join(places, ", ")+`) ORDER BY node, predicted`, names...)
 	return &apiv1.ListNodeRunsResponse{Runs: runs}, err

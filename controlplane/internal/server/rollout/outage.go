@@ -44,7 +44,8 @@ func (l *lease) keep(ctx context.Context) error {
 		began := time.Now()
 		patient, cancel := context.WithTimeout(ctx, leaseTerm/3)
 		err := l.renew(patient, l.store.DB)
-		switch cancel(); {
+		cancel()
+		switch {
 		case err == nil:
 			wait = leaseTerm / 5
 			l.renewed.Store(&began)
@@ -77,7 +78,8 @@ func (l *lease) persist(ctx context.Context, work func(again bool) error) error 
 func (l *lease) release(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTerm/3)
 	defer cancel()
-	_, err := l.store.DB.ExecContext(ctx, `UPDATE rollouts SET owner = '', lease_expires_at = 0 WHERE id = $1 AND fence = $2`, l.id, l.fence)
+	_, err := l.store.DB.ExecContext(ctx,
+		`UPDATE rollouts SET owner = '', lease_expires_at = 0 WHERE id = $1 AND fence = $2`, l.id, l.fence)
 	return err
 }
 
@@ -90,7 +92,8 @@ func (m *Manager) orphans(ctx context.Context) ([]string, error) {
 	if time.Since(m.lastOutage) < leaseTerm/3 {
 		expired = store.At(time.UnixMilli(1))
 	}
-	ids, err := store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE `+available+` ORDER BY created_at`, m.owner, expired)
+	ids, err := store.Select(ctx, m.store.Reader, scanValue[string],
+		`SELECT id FROM rollouts WHERE `+available+` ORDER BY created_at`, m.owner, expired)
 	if err != nil && m.store.Shared {
 		m.lastOutage = time.Now()
 	}

@@ -16,7 +16,9 @@ import (
 func owedPlace(digest string) string { return "the handlers owed to host " + digest }
 
 // loadOwed returns what is owed to those of the hosts that are owed anything.
-func (m *Manager) loadOwed(ctx context.Context, db store.Querier, hosts []string) (map[string]*journalv1.Handlers, error) {
+func (m *Manager) loadOwed(
+	ctx context.Context, db store.Querier, hosts []string,
+) (map[string]*journalv1.Handlers, error) {
 	sealed := map[string][]byte{}
 	_, err := store.Select(ctx, db, func(row store.Row) (digest string, err error) {
 		var handlers []byte

@@ -37,8 +37,11 @@ func (m *Manager) loadPasswords(ctx context.Context, template string) (passwords
 }
 
 // KeepPassword implements the gRPC service. Of two launches that make one password, the first counts for both.
-func (s *session) KeepPassword(ctx context.Context, request *workerv1.KeepPasswordRequest) (*workerv1.KeepPasswordResponse, error) {
-	d, offered := s.driver, request.GetPassword()
+func (s *session) KeepPassword(
+	ctx context.Context, request *workerv1.KeepPasswordRequest,
+) (*workerv1.KeepPasswordResponse, error) {
+	d := s.driver
+	offered := request.GetPassword()
 	if s.template == "" || !filepath.IsLocal(string(offered.GetPath())) {
 		return nil, errOutOfTurn
 	}
@@ -47,7 +50,8 @@ func (s *session) KeepPassword(ctx context.Context, request *workerv1.KeepPasswo
 		return nil, err
 	}
 	secrets := storedsecrets.Table{Store: d.store}
-	owner, name := passwordsOwner(s.template), d.key.Digest(offered.GetPath())
+	owner := passwordsOwner(s.template)
+	name := d.key.Digest(offered.GetPath())
 	reply := &workerv1.KeepPasswordResponse{}
 	keep := func(tx *sql.Tx, _ progress) error {
 		stored, err := secrets.Get(ctx, tx, owner, name)

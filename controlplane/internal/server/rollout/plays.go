@@ -93,8 +93,11 @@ func (s *session) Plan(ctx context.Context, request *workerv1.PlanRequest) (*wor
 }
 
 // BeginPlay implements the gRPC service.
-func (s *session) BeginPlay(ctx context.Context, request *workerv1.BeginPlayRequest) (*workerv1.BeginPlayResponse, error) {
-	d, play := s.driver, request.GetPlay()
+func (s *session) BeginPlay(
+	ctx context.Context, request *workerv1.BeginPlayRequest,
+) (*workerv1.BeginPlayResponse, error) {
+	d := s.driver
+	play := request.GetPlay()
 	index := play.GetIndex()
 	reply := &workerv1.BeginPlayResponse{}
 	return reply, s.schedule(ctx, func(r progress, changed <-chan struct{}) (done bool, err error) {
@@ -113,7 +116,8 @@ func (s *session) BeginPlay(ctx context.Context, request *workerv1.BeginPlayRequ
 		case !r.Plays[index].GetBegun() && !r.passed():
 			return false, errOutOfTurn
 		case !r.Plays[index].GetBegun():
-			return false, d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error { return d.beginPlay(ctx, tx, r, hosts, play) })
+			return false, d.edit(ctx,
+				func(tx *sql.Tx, r progress, hosts *roster) error { return d.beginPlay(ctx, tx, r, hosts, play) })
 		case len(admitted.GetGather()) == 0:
 		case r.Paused || r.awaitsApproval(): // Facts would only go stale meanwhile.
 			return false, await(ctx, changed, pollInterval)
@@ -155,7 +159,8 @@ func (d *driver) beginPlay(ctx context.Context, tx *sql.Tx, r progress, hosts *r
 		return d.placeHosts(ctx, tx, r, hosts)
 	}
 	// In a single pass over all its hosts, the play gathers them by itself.
-	if play.GetGathers() && (len(waves) > 1 || play.GetSerial() || r.inRounds(index) || len(admitted.GetLeftOut()) > 0) {
+	if play.GetGathers() &&
+		(len(waves) > 1 || play.GetSerial() || r.inRounds(index) || len(admitted.GetLeftOut()) > 0) {
 		holds, err := d.holds(ctx)
 		if err != nil {
 			return err
@@ -187,7 +192,9 @@ func allHeld(play *apiv1.Play) string {
 }
 
 // claimToGather takes the hosts for as long as their facts are read, so that no other rollout is changing them.
-func (s *session) claimToGather(ctx context.Context, r progress, names []string, changed <-chan struct{}) (claimed bool, err error) {
+func (s *session) claimToGather(
+	ctx context.Context, r progress, names []string, changed <-chan struct{},
+) (claimed bool, err error) {
 	d := s.driver
 	if free, err := d.awaitFree(ctx, r, names, changed); !free {
 		return false, err

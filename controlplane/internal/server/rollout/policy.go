@@ -35,7 +35,8 @@ const (
 // completePolicy checks a policy, and returns it with its defaults spelled out.
 func completePolicy(given *apiv1.RolloutPolicy) (*apiv1.RolloutPolicy, error) {
 	p := &apiv1.RolloutPolicy{MaxFailures: "0"}
-	if proto.Merge(p, given); len(p.GetWaves()) == 0 {
+	proto.Merge(p, given)
+	if len(p.GetWaves()) == 0 {
 		p.Waves = []string{"100%"}
 	}
 	p.Grace = cmp.Or(p.GetGrace(), durationpb.New(DefaultGrace))
@@ -55,11 +56,13 @@ func completePolicy(given *apiv1.RolloutPolicy) (*apiv1.RolloutPolicy, error) {
 		return nil, err
 	}
 	if _, ok := placement.ParseShare(p.GetMaxFailures()); !ok {
-		return nil, fmt.Errorf("the failure budget is a number of hosts or a percentage, and not %q", p.GetMaxFailures())
+		return nil, fmt.Errorf("the failure budget is a number of hosts or a percentage, and not %q",
+			p.GetMaxFailures())
 	}
 	for _, wait := range []*durationpb.Duration{p.GetSoak(), p.GetGrace(), p.GetGateDelay(), p.GetGateInterval()} {
 		if d := wait.AsDuration(); d < 0 || d > longestWait {
-			return nil, fmt.Errorf("a soak, a grace period, a delay or an interval lasts from 0 to %s, and not %s", longestWait, d)
+			return nil, fmt.Errorf("a soak, a grace period, a delay or an interval lasts from 0 to %s, and not %s",
+				longestWait, d)
 		}
 	}
 	switch rollback := p.GetRollbackPlaybook(); {
@@ -112,7 +115,8 @@ func checkGates(p *apiv1.RolloutPolicy) error {
 	case p.GetGateDelay().AsDuration() > p.GetSoak().AsDuration():
 		return errors.New("the gates' delay is longer than the soak; lengthen --soak")
 	case p.GetGateFailureLimit() >= samplesNeeded(p):
-		return fmt.Errorf("the soak has %d samples and %d may fail, so no gate could ever fail; lengthen --soak", samplesNeeded(p), p.GetGateFailureLimit())
+		return fmt.Errorf("the soak has %d samples and %d may fail, so no gate could ever fail; lengthen --soak",
+			samplesNeeded(p), p.GetGateFailureLimit())
 	}
 	for _, condition := range p.GetGates() {
 		if err := gate.Check(condition); err != nil {

@@ -24,7 +24,9 @@ type preview struct {
 }
 
 // PreviewRollout implements the gRPC service.
-func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream apiv1.RolloutService_PreviewRolloutServer) error {
+func (s Service) PreviewRollout(
+	request *apiv1.PreviewRolloutRequest, stream apiv1.RolloutService_PreviewRolloutServer,
+) error {
 	ctx := stream.Context()
 	described, err := s.admit(ctx, request.GetRollout())
 	if status.Code(err) == codes.InvalidArgument { // That code is kept for a project that does not compile.
@@ -34,7 +36,8 @@ func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream api
 		return err
 	}
 	// Compiling runs the project's code, such as its inventory scripts.
-	if err := s.trail.Record(ctx, s.store.DB, "rollout.preview", described.GetProjectId(), described.GetName()); err != nil {
+	if err := s.trail.Record(ctx, s.store.DB, "rollout.preview", described.GetProjectId(),
+		described.GetName()); err != nil {
 		return err
 	}
 	nodes, err := s.fleet.Roster(ctx)
@@ -45,7 +48,8 @@ func (s Service) PreviewRollout(request *apiv1.PreviewRolloutRequest, stream api
 	if err != nil {
 		return err
 	}
-	r, hosts := progress{described}, newRoster(&journalv1.Roster{Nodes: nodes, Ungated: plan.GetUngated()})
+	r := progress{described}
+	hosts := newRoster(&journalv1.Roster{Nodes: nodes, Ungated: plan.GetUngated()})
 	if err := forecast(r, hosts, plan); err != nil {
 		return invalid(err)
 	}
@@ -71,13 +75,16 @@ func previewPlay(r progress, hosts *roster, index int, standing standings) (*api
 	waves, err := hosts.divide(rulesFor(r.Policy, r.Plays[index].GetWhole()), hosts.Plays[index], standing)
 	for _, wave := range waves {
 		held := hosts.shown(namesOf(wave.Held))
-		reply.Waves = append(reply.Waves, &apiv1.PreviewWave{Hosts: append(hosts.shown(namesOf(wave.Hosts)), held...), Held: held})
+		reply.Waves = append(reply.Waves,
+			&apiv1.PreviewWave{Hosts: append(hosts.shown(namesOf(wave.Hosts)), held...), Held: held})
 	}
 	return reply, err
 }
 
 // compile has a worker say what the plays of a rollout would be.
-func (m *Manager) compile(ctx context.Context, r *apiv1.Rollout, options *apiv1.RunOptions, nodes []*journalv1.RosterNode) (*workerv1.PlanRequest, error) {
+func (m *Manager) compile(
+	ctx context.Context, r *apiv1.Rollout, options *apiv1.RunOptions, nodes []*journalv1.RosterNode,
+) (*workerv1.PlanRequest, error) {
 	id := "preview-" + newID()
 	m.previews.Store(id, true)
 	defer m.previews.Delete(id)
@@ -85,7 +92,12 @@ func (m *Manager) compile(ctx context.Context, r *apiv1.Rollout, options *apiv1.
 
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	assignment := &workerv1.GetAssignmentResponse{Job: workerv1.Job_JOB_PREVIEW, Options: options, Policy: r.GetPolicy(), Nodes: nodes}
+	assignment := &workerv1.GetAssignmentResponse{
+		Job:     workerv1.Job_JOB_PREVIEW,
+		Options: options,
+		Policy:  r.GetPolicy(),
+		Nodes:   nodes,
+	}
 	p := &preview{briefing: briefing{manager: m, project: r.GetProjectId(), assignment: assignment}, end: end}
 	if err := m.launcher.serve(ctx, end, id, p); !errors.Is(err, errEnded) {
 		return nil, status.Errorf(codes.Aborted, "the process that compiles the project was lost: %s", err)
@@ -107,7 +119,9 @@ func (*preview) ReadFiles(*workerv1.ReadFilesRequest, workerv1.WorkerService_Rea
 }
 
 // ReadFacts implements the gRPC service.
-func (p *preview) ReadFacts(ctx context.Context, request *workerv1.ReadFactsRequest) (*workerv1.ReadFactsResponse, error) {
+func (p *preview) ReadFacts(
+	ctx context.Context, request *workerv1.ReadFactsRequest,
+) (*workerv1.ReadFactsResponse, error) {
 	facts, err := p.manager.realFacts(ctx, request.GetNode())
 	return &workerv1.ReadFactsResponse{Facts: facts}, err
 }

@@ -32,7 +32,11 @@ func (s *session) Confirm(ctx context.Context, request *workerv1.ConfirmRequest)
 			return false, workerLost{fmt.Errorf("one wave has put more than the limit of %d prompts", mostPrompts)}
 		}
 		return false, d.advance(ctx, func(_ *sql.Tx, r progress) error {
-			r.ask(&apiv1.Prompt{Id: id, Task: d.key.Digest([]byte(request.GetTask())), Text: clip(request.GetText(), longestName)})
+			r.ask(&apiv1.Prompt{
+				Id:   id,
+				Task: d.key.Digest([]byte(request.GetTask())),
+				Text: clip(request.GetText(), longestName),
+			})
 			return nil
 		})
 	})

@@ -28,8 +28,8 @@ func (d *driver) reserve(ctx context.Context, tx *sql.Tx, r progress, hosts []st
 	}
 	// Each rollout has a localhost of its own.
 	hosts = slices.DeleteFunc(hosts, inventory.IsLocal)
-	return d.store.InsertEach(ctx, tx, `reservations (rollout_id, host)`, `ON CONFLICT (rollout_id, host) DO NOTHING`, len(hosts),
-		func(i int) []any { return []any{d.id, d.key.Digest([]byte(hosts[i]))} })
+	return d.store.InsertEach(ctx, tx, `reservations (rollout_id, host)`, `ON CONFLICT (rollout_id, host) DO NOTHING`,
+		len(hosts), func(i int) []any { return []any{d.id, d.key.Digest([]byte(hosts[i]))} })
 }
 
 // elder is an unfinished rollout that was started before this one.
@@ -129,7 +129,9 @@ func (d *driver) obstacle(ctx context.Context, r progress, hosts []string) (reas
 }
 
 // awaitFree reports whether the current wave may take the hosts. If not, it says why and waits a while.
-func (d *driver) awaitFree(ctx context.Context, r progress, hosts []string, changed <-chan struct{}) (free bool, err error) {
+func (d *driver) awaitFree(
+	ctx context.Context, r progress, hosts []string, changed <-chan struct{},
+) (free bool, err error) {
 	reason, err := d.obstacle(ctx, r, hosts)
 	if reason == "" || err != nil {
 		return err == nil, err

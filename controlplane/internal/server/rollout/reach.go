@@ -68,7 +68,9 @@ func (s *session) reachAtOnce(node string) fleet.Link {
 
 // reach returns a way to a node, while the lease is firm. No node can attach during an
 // outage of the database, so one that patience has run out on then gets as long again.
-func (s *session) reach(ctx context.Context, node string, patience time.Duration) (client fleet.Link, fence int64, err error) {
+func (s *session) reach(
+	ctx context.Context, node string, patience time.Duration,
+) (client fleet.Link, fence int64, err error) {
 	d := s.driver
 	for {
 		lapses := d.lapses.Load()
@@ -85,11 +87,14 @@ func (s *session) reach(ctx context.Context, node string, patience time.Duration
 	}
 }
 
-func (s *session) reachWithin(ctx context.Context, node string, patience time.Duration) (client fleet.Link, fence int64, err error) {
+func (s *session) reachWithin(
+	ctx context.Context, node string, patience time.Duration,
+) (client fleet.Link, fence int64, err error) {
 	d := s.driver
 	claimed := s.waveHosts.Load()
 	fence = claimed.fenceOf(node)
-	if client = s.reachAtOnce(node); client != nil && fence != 0 {
+	client = s.reachAtOnce(node)
+	if client != nil && fence != 0 {
 		return client, fence, nil
 	}
 	if fence == 0 {

@@ -43,7 +43,13 @@ type queued struct {
 }
 
 func newRecorder(s *session, out *orders) *recorder {
-	return &recorder{session: s, driver: s.driver, orders: out, queue: make(chan queued, mostReports), stopped: make(chan struct{})}
+	return &recorder{
+		session: s,
+		driver:  s.driver,
+		orders:  out,
+		queue:   make(chan queued, mostReports),
+		stopped: make(chan struct{}),
+	}
 }
 
 func pageName(id string, wave, sequence int) string {
@@ -66,7 +72,8 @@ func (r *recorder) run(ctx context.Context, relay *relay) error {
 	d := r.driver
 	err := d.persist(ctx, func(bool) (err error) {
 		r.pages, err = scanValue[int](d.store.Reader.QueryRowContext(ctx,
-			`SELECT coalesce(max(sequence) + 1, 0) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2`, d.id, wholeRun))
+			`SELECT coalesce(max(sequence) + 1, 0) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2`, d.id,
+			wholeRun))
 		return err
 	})
 	if err != nil {
@@ -207,7 +214,8 @@ func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool)
 	d := r.driver
 	if again && len(b.records) > 0 {
 		stored, err := scanValue[int](tx.QueryRowContext(ctx,
-			`SELECT count(*) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, d.id, wholeRun, r.pages))
+			`SELECT count(*) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, d.id,
+			wholeRun, r.pages))
 		if err != nil || stored > 0 {
 			return err
 		}
@@ -217,8 +225,9 @@ func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool)
 		if err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, `INSERT INTO rollout_journal (rollout_id, wave, sequence, sealed_page) VALUES ($1, $2, $3, $4)`,
-			d.id, wholeRun, r.pages, sealed)
+		_, err = tx.ExecContext(ctx,
+			`INSERT INTO rollout_journal (rollout_id, wave, sequence, sealed_page) VALUES ($1, $2, $3, $4)`, d.id,
+			wholeRun, r.pages, sealed)
 		if err != nil {
 			return err
 		}

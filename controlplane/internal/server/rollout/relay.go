@@ -109,7 +109,11 @@ func ownsCall(rollout, call string) bool { return strings.HasPrefix(call, rollou
 // of the journal, where after a crash it would pass for one that may have run.
 func (r *relay) admit(wanted *workerv1.NodeCall) error {
 	s := r.session
-	request := &request{wanted: wanted, chunks: make(chan *executorv1.ContentChunk, 1), sent: wanted.GetRecord().GetInstance() != ""}
+	request := &request{
+		wanted: wanted,
+		chunks: make(chan *executorv1.ContentChunk, 1),
+		sent:   wanted.GetRecord().GetInstance() != "",
+	}
 	r.mu.Lock()
 	sound := r.requests[request.id()] == nil && len(r.requests) < mostRequests && ownsCall(s.driver.id, request.id())
 	if !sound || wanted.GetRecord() == nil {
@@ -145,7 +149,8 @@ func (r *relay) awaitNode(request *request) {
 func (r *relay) record(request *request, client fleet.Link) {
 	stored := request.wanted.GetRecord()
 	stored.Instance = client.Greeting().GetInstance()
-	encoded, err := proto.Marshal(&journalv1.Record{Id: request.wanted.GetAttempt(), Record: &journalv1.Record_Call{Call: stored}})
+	encoded, err := proto.Marshal(
+		&journalv1.Record{Id: request.wanted.GetAttempt(), Record: &journalv1.Record_Call{Call: stored}})
 	if err != nil {
 		r.session.end(workerLost{err})
 		return
@@ -179,10 +184,16 @@ func (r *relay) deliver(request *request) {
 	r.answer(request, result, err)
 }
 
-// giveUp notes a call that may be running still. One that is only detached is for the next worker to collect, if there is one.
+// giveUp notes a call that may be running still. One that is only detached is for the next worker to collect, if there
+// is one.
 func (r *relay) giveUp(request *request) {
 	d := r.session.driver
-	call := abandonedCall{node: request.node(), id: request.id(), instance: request.wanted.GetRecord().GetInstance(), fence: request.fence}
+	call := abandonedCall{
+		node:     request.node(),
+		id:       request.id(),
+		instance: request.wanted.GetRecord().GetInstance(),
+		fence:    request.fence,
+	}
 	if r.ctx.Err() != nil {
 		d.detached.Store(call.id, call)
 	} else if err := d.abandon(r.ctx, call); err != nil {
@@ -213,7 +224,9 @@ func (r *relay) call(request *request) (*executorv1.Result, error) {
 }
 
 // reachInstance returns the way to the one executor that may run the call.
-func (r *relay) reachInstance(ctx context.Context, request *request, patience time.Duration) (fleet.Link, int64, error) {
+func (r *relay) reachInstance(
+	ctx context.Context, request *request, patience time.Duration,
+) (fleet.Link, int64, error) {
 	client, fence, err := r.session.reach(ctx, request.node(), patience)
 	if _, down := errors.AsType[unreachable](err); down && request.sent {
 		return nil, 0, unreachable{fmt.Errorf("outcome unknown: %w", err)}
@@ -270,7 +283,8 @@ func (r *relay) hooks(request *request) execstream.Hooks {
 		},
 		Read: func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
 			wanted := &executorv1.ContentRequest{Sha256: sha256, Offset: uint64(offset), Length: uint32(length)}
-			r.orders.Put(&workerv1.Order{CallId: request.id(), Order: &workerv1.Order_ContentRequest{ContentRequest: wanted}})
+			r.orders.Put(
+				&workerv1.Order{CallId: request.id(), Order: &workerv1.Order_ContentRequest{ContentRequest: wanted}})
 			select {
 			case chunk := <-request.chunks:
 				if chunk.GetError() != "" {

@@ -14,7 +14,8 @@ const (
 	reasonSchedulesRestored = "paused, since the server was restored from a backup; `muster rollout schedule resume` lets all schedules go on"
 )
 
-// PauseIfRestored keeps a database that has come from a backup from changing any host unasked. It must precede [Manager.Run].
+// PauseIfRestored keeps a database that has come from a backup from changing any host unasked. It must precede
+// [Manager.Run].
 func (m *Manager) PauseIfRestored(ctx context.Context) error {
 	restored, err := m.store.Restored(ctx)
 	if err != nil {
@@ -24,13 +25,15 @@ func (m *Manager) PauseIfRestored(ctx context.Context) error {
 		if err := m.pauseAll(ctx); err != nil {
 			return err
 		}
-		m.log.Warn("the database has been restored from a backup, so its unfinished rollouts and its schedules are paused")
+		m.log.Warn(
+			"the database has been restored from a backup, so its unfinished rollouts and its schedules are paused")
 	}
 	return m.store.Adopt(ctx)
 }
 
 func (m *Manager) pauseAll(ctx context.Context) error {
-	ids, err := store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE finished_at IS NULL`)
+	ids, err := store.Select(ctx, m.store.Reader, scanValue[string],
+		`SELECT id FROM rollouts WHERE finished_at IS NULL`)
 	if err != nil {
 		return err
 	}
@@ -44,7 +47,8 @@ func (m *Manager) pauseAll(ctx context.Context) error {
 		}
 	}
 	return m.store.Tx(ctx, func(tx *sql.Tx) error {
-		schedules, err := scanValue[int](tx.QueryRowContext(ctx, `SELECT (SELECT count(*) FROM schedules) + (SELECT count(*) FROM template_schedules)`))
+		schedules, err := scanValue[int](tx.QueryRowContext(ctx,
+			`SELECT (SELECT count(*) FROM schedules) + (SELECT count(*) FROM template_schedules)`))
 		if err != nil || schedules == 0 {
 			return err
 		}

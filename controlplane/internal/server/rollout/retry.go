@@ -18,7 +18,9 @@ import (
 )
 
 // RetryRollout implements the gRPC service.
-func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.RetryRolloutResponse, error) {
+func (s Service) RetryRollout(
+	ctx context.Context, request *apiv1.RetryRolloutRequest,
+) (*apiv1.RetryRolloutResponse, error) {
 	launch, inputs, err := s.renewInputs(ctx, request)
 	if err != nil {
 		return nil, err
@@ -29,11 +31,15 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 		case !r.ended():
 			return refuse(r, "it cannot be retried yet; cancel it, or wait for its end")
 		case r.wave().GetRollback():
-			return status.Error(codes.FailedPrecondition, "a rollout whose rollback has begun cannot be retried; start a new one")
+			return status.Error(codes.FailedPrecondition,
+				"a rollout whose rollback has begun cannot be retried; start a new one")
 		case r.SupersededBy != "":
-			return status.Errorf(codes.FailedPrecondition, "rollout %s has superseded it, and a retry would put the older release back; start a new rollout", r.SupersededBy)
+			return status.Errorf(codes.FailedPrecondition,
+				"rollout %s has superseded it, and a retry would put the older release back; start a new rollout",
+				r.SupersededBy)
 		case r.RetriedBy != "":
-			return status.Errorf(codes.FailedPrecondition, "rollout %s has retried it already; retry that one", r.RetriedBy)
+			return status.Errorf(codes.FailedPrecondition, "rollout %s has retried it already; retry that one",
+				r.RetriedBy)
 		}
 		options, err := s.loadOptions(ctx, tx, r.Id)
 		if err != nil {
@@ -50,8 +56,15 @@ func (s Service) RetryRollout(ctx context.Context, request *apiv1.RetryRolloutRe
 		policy.Supersede = false // That was meant for the rollouts of its day.
 		policy.StallAfter = cmp.Or(policy.GetStallAfter(), durationpb.New(DefaultStallAfter))
 		retry = &apiv1.Rollout{
-			Name: r.Name, ProjectId: r.ProjectId, Policy: policy, StartedBy: caller, RetryOf: r.Id, Launch: launch,
-			KeptFiles: r.KeptFiles, KeptBytes: r.KeptBytes, EarlierStarters: append(slices.Clone(r.EarlierStarters), r.StartedBy),
+			Name:            r.Name,
+			ProjectId:       r.ProjectId,
+			Policy:          policy,
+			StartedBy:       caller,
+			RetryOf:         r.Id,
+			Launch:          launch,
+			KeptFiles:       r.KeptFiles,
+			KeptBytes:       r.KeptBytes,
+			EarlierStarters: append(slices.Clone(r.EarlierStarters), r.StartedBy),
 		}
 		if err := s.create(ctx, tx, retry, options, rest); err != nil {
 			return err
@@ -71,7 +84,8 @@ func (m *Manager) restOf(ctx context.Context, tx *sql.Tx, r progress) (*journalv
 	if err != nil {
 		return nil, err
 	}
-	succeeded, err := store.Select(ctx, tx, scanValue[int], `SELECT position FROM rollout_hosts WHERE rollout_id = $1 AND state = 'succeeded'`, r.Id)
+	succeeded, err := store.Select(ctx, tx, scanValue[int],
+		`SELECT position FROM rollout_hosts WHERE rollout_id = $1 AND state = 'succeeded'`, r.Id)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +116,9 @@ func (m *Manager) restOf(ctx context.Context, tx *sql.Tx, r progress) (*journalv
 }
 
 // checkNotOvertaken refuses a retry that would put an older release on hosts after a newer, be it by its rollback.
-func (m *Manager) checkNotOvertaken(ctx context.Context, tx *sql.Tx, r progress, options *apiv1.RunOptions, rest *journalv1.Roster) error {
+func (m *Manager) checkNotOvertaken(
+	ctx context.Context, tx *sql.Tx, r progress, options *apiv1.RunOptions, rest *journalv1.Roster,
+) error {
 	if r.Predicted {
 		return nil
 	}
@@ -125,20 +141,28 @@ func (m *Manager) checkNotOvertaken(ctx context.Context, tx *sql.Tx, r progress,
 			return err
 		}
 		if overtook && newer.GetLaunch().GetProject() == r.Launch.GetProject() {
-			return status.Errorf(codes.FailedPrecondition, "rollout %s has taken the same playbook to these hosts since, "+
-				"and a retry would put the older release back; start a new rollout", newer.GetId())
+			return status.Errorf(
+				codes.FailedPrecondition,
+				"rollout %s has taken the same playbook to these hosts since, "+
+					"and a retry would put the older release back; start a new rollout",
+				newer.GetId(),
+			)
 		}
 	}
 	return nil
 }
 
 // overtook reports whether a rollout has taken one of the playbooks to a wanted host, or may yet.
-func (m *Manager) overtook(ctx context.Context, tx *sql.Tx, newer progress, playbooks []string, wanted func(host string) bool) (bool, error) {
+func (m *Manager) overtook(
+	ctx context.Context, tx *sql.Tx, newer progress, playbooks []string, wanted func(host string) bool,
+) (bool, error) {
 	if newer.Predicted {
 		return false, nil
 	}
 	options, err := m.loadOptions(ctx, tx, newer.Id)
-	if err != nil || !slices.ContainsFunc(options.GetPlaybooks(), func(path string) bool { return slices.Contains(playbooks, path) }) {
+	if err != nil ||
+		!slices.ContainsFunc(options.GetPlaybooks(),
+			func(path string) bool { return slices.Contains(playbooks, path) }) {
 		return false, err
 	}
 	if !newer.ended() && len(newer.Plays) == 0 {

@@ -11,7 +11,8 @@ import (
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
-// takeOver returns what a retry owes of the attempt that has ended, and of those before it. Done are the hosts that it will not run.
+// takeOver returns what a retry owes of the attempt that has ended, and of those before it. Done are the hosts that it
+// will not run.
 func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.EarlierAttempts {
 	earlier := &journalv1.EarlierAttempts{}
 	proto.Merge(earlier, hosts.GetEarlier())
@@ -37,21 +38,30 @@ func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.Earlie
 
 	for _, host := range slices.Concat(hosts.GetHosts(), hosts.GetUndoable()) {
 		if host.GetTouched() {
-			earlier.Touched = append(earlier.Touched, &journalv1.RosterHost{Name: host.GetName(), Shown: host.GetShown()})
+			earlier.Touched = append(earlier.Touched,
+				&journalv1.RosterHost{Name: host.GetName(), Shown: host.GetShown()})
 		}
 	}
 	// What an attempt that succeeded has finished is meant to stay, whatever becomes of its few failures.
 	if r.State == apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED {
-		earlier.Touched = slices.DeleteFunc(earlier.Touched, func(host *journalv1.RosterHost) bool { return done[host.GetName()] })
+		earlier.Touched = slices.DeleteFunc(earlier.Touched,
+			func(host *journalv1.RosterHost) bool { return done[host.GetName()] })
 	}
 	return earlier
 }
 
 // noteSoak takes in one wave that has begun. They must come in their order.
-func noteSoak(earlier *journalv1.EarlierAttempts, policy *apiv1.RolloutPolicy, wave *apiv1.Wave, taken *journalv1.RosterWave, done map[string]bool) {
+func noteSoak(
+	earlier *journalv1.EarlierAttempts,
+	policy *apiv1.RolloutPolicy,
+	wave *apiv1.Wave,
+	taken *journalv1.RosterWave,
+	done map[string]bool,
+) {
 	passed := wave.GetState() == apiv1.WaveState_WAVE_STATE_PASSED
 	// A wave begins after a failed gate only on somebody's word.
-	earlier.GateFailed = wave.GetState() == apiv1.WaveState_WAVE_STATE_FAILED && wave.GetSoakUntil() != nil && len(policy.GetGates()) > 0
+	earlier.GateFailed = wave.GetState() == apiv1.WaveState_WAVE_STATE_FAILED && wave.GetSoakUntil() != nil &&
+		len(policy.GetGates()) > 0
 	if wave.GetRecheck() && passed {
 		earlier.Unproven = nil
 	}

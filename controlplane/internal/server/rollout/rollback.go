@@ -35,11 +35,14 @@ func (r *roster) noteUndoable(plays []*workerv1.Play) {
 	}
 }
 
-// touchDelegates passes over one that the rollback playbook does not select. Its tasks reach that by delegating in turn.
+// touchDelegates passes over one that the rollback playbook does not select. Its tasks reach that by delegating in
+// turn.
 func (r *roster) touchDelegates(names []string) {
 	for _, name := range names {
 		host := r.host(name)
-		if i := slices.IndexFunc(r.GetUndoable(), func(other *journalv1.RosterHost) bool { return other.GetName() == name }); i >= 0 {
+		i := slices.IndexFunc(r.GetUndoable(),
+			func(other *journalv1.RosterHost) bool { return other.GetName() == name })
+		if i >= 0 {
 			host = r.Undoable[i]
 		}
 		if host != nil {
@@ -110,12 +113,14 @@ func (d *driver) rollBack(ctx context.Context, r progress, changed <-chan struct
 	if chosen == nil {
 		return err
 	}
-	ending, err := d.work(ctx, workerv1.Job_JOB_ROLLBACK, newWaveHosts(d.roster.Load(), r.CurrentWave, chosen.GetHosts(), fence))
+	ending, err := d.work(ctx, workerv1.Job_JOB_ROLLBACK,
+		newWaveHosts(d.roster.Load(), r.CurrentWave, chosen.GetHosts(), fence))
 	if err != nil {
 		return err
 	}
 	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
-		wave, fates := hosts.GetRollback(), ending.GetHosts()
+		wave := hosts.GetRollback()
+		fates := ending.GetHosts()
 		if len(fates) != len(wave.GetHosts()) {
 			fates = unknownFates(wave)
 		}

@@ -9,7 +9,8 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-// react ends a rollout whose run has stopped short, or begins its rollback. Touched says whether anything may have changed.
+// react ends a rollout whose run has stopped short, or begins its rollback. Touched says whether anything may have
+// changed.
 func (p progress) react(touched bool) {
 	state := apiv1.RolloutState_ROLLOUT_STATE_FAILED
 	wanted := p.reaction(apiv1.Reaction_REACTION_STOP) == apiv1.Reaction_REACTION_ROLLBACK

@@ -46,7 +46,8 @@ func setOf(names []string) map[string]bool {
 }
 
 func (m *Manager) loadRoster(ctx context.Context, db store.Querier, id string) (*roster, error) {
-	sealed, err := scanValue[[]byte](db.QueryRowContext(ctx, `SELECT sealed_roster FROM rollout_inputs WHERE rollout_id = $1`, id))
+	sealed, err := scanValue[[]byte](
+		db.QueryRowContext(ctx, `SELECT sealed_roster FROM rollout_inputs WHERE rollout_id = $1`, id))
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +83,8 @@ func (r *roster) enlist(host *workerv1.Host) {
 		return
 	}
 	r.positions[host.GetName()] = len(r.Hosts)
-	r.Hosts = append(r.Hosts, &journalv1.RosterHost{Name: host.GetName(), Shown: shownName(host), Labels: host.GetLabels()})
+	r.Hosts = append(r.Hosts,
+		&journalv1.RosterHost{Name: host.GetName(), Shown: shownName(host), Labels: host.GetLabels()})
 }
 
 func shownName(host *workerv1.Host) string {
@@ -183,9 +185,11 @@ func (r *roster) inPlaysAfter(play uint32) map[string]bool {
 	return later
 }
 
-// mayChange lists the hosts that the plays, or a rollback, are expected to change. A play whose hosts are not known yet may have any.
+// mayChange lists the hosts that the plays, or a rollback, are expected to change. A play whose hosts are not known
+// yet may have any.
 func (r *roster) mayChange(p progress) (names []string) {
-	unknown := slices.ContainsFunc(p.Plays, func(play *apiv1.Play) bool { return play.GetProvisional() && !play.GetWhole() })
+	unknown := slices.ContainsFunc(p.Plays,
+		func(play *apiv1.Play) bool { return play.GetProvisional() && !play.GetWhole() })
 	for i, play := range r.GetPlays() {
 		if unknown || !p.Plays[i].GetWhole() {
 			names = append(names, play.GetHosts()...)
@@ -204,5 +208,6 @@ func (r *roster) shown(names []string) (shown []string) {
 
 // mayCall reports whether the rollout may send calls to a node.
 func (r *roster) mayCall(node string) bool {
-	return r.host(node) != nil || r.LeftOut[node] != "" || slices.Contains(r.GetDelegates(), node) || slices.Contains(r.GetDone(), node)
+	return r.host(node) != nil || r.LeftOut[node] != "" || slices.Contains(r.GetDelegates(), node) ||
+		slices.Contains(r.GetDone(), node)
 }

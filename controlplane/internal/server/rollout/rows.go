@@ -49,8 +49,12 @@ func load(ctx context.Context, db store.Querier, id string) (progress, error) {
 }
 
 // create stores a rollout and queues its start. Only a retry has a roster to begin with.
-func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, options *apiv1.RunOptions, roster *journalv1.Roster) error {
-	r.Id, r.Created, r.Predicted = newID(), timestamppb.Now(), options.GetCheck() || options.GetWhyRun()
+func (m *Manager) create(
+	ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, options *apiv1.RunOptions, roster *journalv1.Roster,
+) error {
+	r.Id = newID()
+	r.Created = timestamppb.Now()
+	r.Predicted = options.GetCheck() || options.GetWhyRun()
 	progress{r}.derive()
 	document, documentErr := proto.Marshal(r)
 	sealedOptions, optionsErr := m.sealed("the options of rollout "+r.GetId(), options)
@@ -70,8 +74,9 @@ func (m *Manager) create(ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, opti
 	if err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `INSERT INTO rollout_inputs (rollout_id, sealed_options, sealed_roster) VALUES ($1, $2, $3)`,
-		r.GetId(), sealedOptions, sealedRoster); err != nil {
+	if _, err := tx.ExecContext(ctx,
+		`INSERT INTO rollout_inputs (rollout_id, sealed_options, sealed_roster) VALUES ($1, $2, $3)`, r.GetId(),
+		sealedOptions, sealedRoster); err != nil {
 		return err
 	}
 	_, err = m.jobs.InsertTx(ctx, tx, startJob{Rollout: r.GetId()}, nil)
@@ -100,7 +105,8 @@ func (m *Manager) unseal(place string, sealed []byte, into proto.Message) error 
 }
 
 func (m *Manager) loadOptions(ctx context.Context, db store.Querier, id string) (*apiv1.RunOptions, error) {
-	sealed, err := scanValue[[]byte](db.QueryRowContext(ctx, `SELECT sealed_options FROM rollout_inputs WHERE rollout_id = $1`, id))
+	sealed, err := scanValue[[]byte](
+		db.QueryRowContext(ctx, `SELECT sealed_options FROM rollout_inputs WHERE rollout_id = $1`, id))
 	if err != nil {
 		return nil, err
 	}
@@ -109,13 +115,16 @@ func (m *Manager) loadOptions(ctx context.Context, db store.Querier, id string) 
 }
 
 // change edits a rollout's row in one transaction. Lock must lock the row first.
-func (m *Manager) change(ctx context.Context, id string, lock func(*sql.Tx) error, edit func(*sql.Tx, progress) error) (after progress, err error) {
+func (m *Manager) change(
+	ctx context.Context, id string, lock func(*sql.Tx) error, edit func(*sql.Tx, progress) error,
+) (after progress, err error) {
 	var before progress
 	err = m.store.Tx(ctx, func(tx *sql.Tx) (err error) {
 		if err := lock(tx); err != nil {
 			return err
 		}
-		if before, err = load(ctx, tx, id); err != nil {
+		before, err = load(ctx, tx, id)
+		if err != nil {
 			return err
 		}
 		after = progress{proto.CloneOf(before.Rollout)}
@@ -158,8 +167,9 @@ func (m *Manager) save(ctx context.Context, tx *sql.Tx, before, r progress) erro
 	if rolloutview.Stall(r.Rollout) != nil {
 		stalled = 1
 	}
-	_, err = tx.ExecContext(ctx, `UPDATE rollouts SET document = $2, state = $3, finished_at = $4, stalled = $5 WHERE id = $1`,
-		r.Id, document, Word(r.State), finished, stalled)
+	_, err = tx.ExecContext(ctx,
+		`UPDATE rollouts SET document = $2, state = $3, finished_at = $4, stalled = $5 WHERE id = $1`, r.Id, document,
+		Word(r.State), finished, stalled)
 	if err != nil {
 		return err
 	}
@@ -186,7 +196,8 @@ func isNews(before, after progress) bool {
 	case apiv1.RolloutState_ROLLOUT_STATE_RUNNING:
 		// Between two waves, and while a run winds up, it has nothing to say of a wave.
 		running := apiv1.WaveState_WAVE_STATE_RUNNING
-		return after.wave().GetState() == running && (before.State != after.State || before.wave().GetState() != running)
+		return after.wave().GetState() == running &&
+			(before.State != after.State || before.wave().GetState() != running)
 	}
 	return before.State != after.State || before.Reason != after.Reason || before.CurrentWave != after.CurrentWave
 }
@@ -215,7 +226,8 @@ func closeOut(ctx context.Context, tx *sql.Tx, r progress) error {
 
 // prune deletes the rollouts that ended before a time, and the projects that nothing uses any more.
 func (m *Manager) prune(ctx context.Context, before time.Time) error {
-	ids, err := store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE finished_at < $1`, store.At(before))
+	ids, err := store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE finished_at < $1`,
+		store.At(before))
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,8 @@ func (m *Manager) removeLeftovers(ctx context.Context) (err error) {
 		if _, inUse := m.previews.Load(id); inUse {
 			continue
 		}
-		if r, loadErr := load(ctx, m.store.Reader, id); errors.Is(loadErr, errNoRollout) || loadErr == nil && r.ended() {
+		r, loadErr := load(ctx, m.store.Reader, id)
+		if errors.Is(loadErr, errNoRollout) || loadErr == nil && r.ended() {
 			err = errors.Join(err, m.launcher.remove(id))
 		}
 	}

@@ -96,13 +96,15 @@ func TestALateApprovalIsRefused(t *testing.T) {
 	late := func(request *apiv1.ApproveRolloutRequest) bool { return p.lateApproval(request) != "" }
 	runWave(p, 0)
 	second := &apiv1.ApproveRolloutRequest{Wave: 2}
-	if late(second) || !late(&apiv1.ApproveRolloutRequest{Wave: 3}) || !late(&apiv1.ApproveRolloutRequest{Play: 2, Wave: 2}) {
+	if late(second) || !late(&apiv1.ApproveRolloutRequest{Wave: 3}) ||
+		!late(&apiv1.ApproveRolloutRequest{Play: 2, Wave: 2}) {
 		t.Error("only the second wave waits")
 	}
 	p.approve("somebody", false)
 	p.beginWave(1, 0)
 	p.ask(&apiv1.Prompt{Id: "abcd"})
-	if !late(second) || late(&apiv1.ApproveRolloutRequest{Prompt: "ab"}) || !late(&apiv1.ApproveRolloutRequest{Prompt: "cd"}) {
+	if !late(second) || late(&apiv1.ApproveRolloutRequest{Prompt: "ab"}) ||
+		!late(&apiv1.ApproveRolloutRequest{Prompt: "cd"}) {
 		t.Error("only the prompt waits")
 	}
 }
@@ -153,7 +155,8 @@ func TestLongJSONIsStoredAsLittleMoreThanItsText(t *testing.T) {
 		lines = append(lines, newID()+newID()+newID()+newID()+newID()+newID())
 	}
 	text := strings.Join(lines, "\n")
-	encoded := `{"event":"result","status":"changed","stdout":"` + strings.Join(lines, `\n`) + `","stdout_lines":["` + strings.Join(lines, `","`) + `"]}`
+	encoded := `{"event":"result","status":"changed","stdout":"` + strings.Join(lines,
+		`\n`) + `","stdout_lines":["` + strings.Join(lines, `","`) + `"]}`
 	plain, packed := packJSON(text, encoded)
 	if plain != changedStatus || len(packed) > len(text)/4 {
 		t.Errorf("%d bytes of text have left %q and %d bytes", len(text), plain, len(packed))

@@ -23,18 +23,23 @@ func NextRun(expression string, after time.Time) (time.Time, error) {
 	// The parser panics on a zone that nothing follows.
 	if strings.Contains(expression, " ") || !strings.Contains(expression, "TZ=") {
 		var schedule cron.Schedule
-		if schedule, err = cron.ParseStandard(expression); err == nil {
+		schedule, err = cron.ParseStandard(expression)
+		if err == nil {
 			if next := schedule.Next(after.UTC()); !next.IsZero() {
 				return next, nil
 			}
 			err = errors.New("that day never comes")
 		}
 	}
-	return time.Time{}, fmt.Errorf("%.100q is not a schedule: %w; write five cron fields, such as \"0 3 * * *\", or \"@every 6h\"", expression, err)
+	return time.Time{}, fmt.Errorf(
+		"%.100q is not a schedule: %w; write five cron fields, such as \"0 3 * * *\", or \"@every 6h\"", expression,
+		err)
 }
 
 // CreateSchedule implements the gRPC service.
-func (s Service) CreateSchedule(ctx context.Context, request *apiv1.CreateScheduleRequest) (*apiv1.CreateScheduleResponse, error) {
+func (s Service) CreateSchedule(
+	ctx context.Context, request *apiv1.CreateScheduleRequest,
+) (*apiv1.CreateScheduleResponse, error) {
 	wanted := request.GetRollout()
 	r, err := s.admit(ctx, wanted)
 	if err != nil {
@@ -44,21 +49,35 @@ func (s Service) CreateSchedule(ctx context.Context, request *apiv1.CreateSchedu
 	if p := r.GetPolicy(); !wanted.GetOptions().GetWhyRun() {
 		err = errors.New("only a why-run can be scheduled; add --why-run")
 	} else if len(p.GetGates()) > 0 || p.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED || p.GetRollbackPlaybook() != "" || p.GetOnFailure() != apiv1.Reaction_REACTION_UNSPECIFIED || p.GetMaxFailures() != "0" {
-		err = errors.New("a scheduled why-run changes nothing, so it takes no gate, approval, failure budget, rollback or reaction")
+		err = errors.New(
+			"a scheduled why-run changes nothing, so it takes no gate, approval, failure budget, rollback or reaction")
 	}
 	if err != nil {
 		return nil, invalid(err)
 	}
 	// A host that cannot be checked must not keep the others from it.
 	r.Policy.MaxFailures = "100%"
-	schedule := &apiv1.Schedule{Id: newID(), Name: r.GetName(), Cron: request.GetCron(), CreatedBy: r.GetStartedBy(), NextRun: store.At(next).Proto()}
-	sealed, err := s.sealed("schedule "+schedule.GetId(), &apiv1.StartRolloutRequest{ProjectId: r.GetProjectId(), Name: r.GetName(), Options: wanted.GetOptions(), Policy: r.GetPolicy()})
+	schedule := &apiv1.Schedule{
+		Id:        newID(),
+		Name:      r.GetName(),
+		Cron:      request.GetCron(),
+		CreatedBy: r.GetStartedBy(),
+		NextRun:   store.At(next).Proto(),
+	}
+	sealed, err := s.sealed("schedule "+schedule.GetId(), &apiv1.StartRolloutRequest{
+		ProjectId: r.GetProjectId(),
+		Name:      r.GetName(),
+		Options:   wanted.GetOptions(),
+		Policy:    r.GetPolicy(),
+	})
 	if err != nil {
 		return nil, err
 	}
 	return &apiv1.CreateScheduleResponse{Schedule: schedule}, s.store.Tx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO schedules (id, project_id, name, cron, created_by, next_run_at, sealed_request) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			schedule.GetId(), r.GetProjectId(), r.GetName(), schedule.GetCron(), r.GetStartedBy(), store.At(next), sealed)
+		_, err := tx.ExecContext(ctx,
+			`INSERT INTO schedules (id, project_id, name, cron, created_by, next_run_at, sealed_request) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+			schedule.GetId(), r.GetProjectId(), r.GetName(), schedule.GetCron(), r.GetStartedBy(), store.At(next),
+			sealed)
 		return errors.Join(err, s.trail.Record(ctx, tx, "schedule.create", schedule.GetId(), schedule.GetCron()))
 	})
 }
@@ -74,7 +93,9 @@ func scanSchedule(row store.Row) (*apiv1.Schedule, error) {
 }
 
 // ListSchedules implements the gRPC service.
-func (s Service) ListSchedules(ctx context.Context, _ *apiv1.ListSchedulesRequest) (*apiv1.ListSchedulesResponse, error) {
+func (s Service) ListSchedules(
+	ctx context.Context, _ *apiv1.ListSchedulesRequest,
+) (*apiv1.ListSchedulesResponse, error) {
 	schedules, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`ORDER BY name, id`)
 	if err != nil {
 		return nil, err
@@ -91,7 +112,8 @@ func (s Service) ListSchedules(ctx context.Context, _ *apiv1.ListSchedulesReques
 	return &apiv1.ListSchedulesResponse{Schedules: schedules}, nil
 }
 
-// ScheduleStopped says why a schedule that this caller has made does not run, if it does not. That of a template has no creator.
+// ScheduleStopped says why a schedule that this caller has made does not run, if it does not. That of a template has
+// no creator.
 func ScheduleStopped(ctx context.Context, db store.Querier, creator string) (reason string, err error) {
 	gone, err := authz.Withdrawn(ctx, db, creator)
 	if err != nil {
@@ -105,9 +127,12 @@ func ScheduleStopped(ctx context.Context, db store.Querier, creator string) (rea
 }
 
 // DeleteSchedule implements the gRPC service.
-func (s Service) DeleteSchedule(ctx context.Context, request *apiv1.DeleteScheduleRequest) (*apiv1.DeleteScheduleResponse, error) {
+func (s Service) DeleteSchedule(
+	ctx context.Context, request *apiv1.DeleteScheduleRequest,
+) (*apiv1.DeleteScheduleResponse, error) {
 	return &apiv1.DeleteScheduleResponse{}, s.store.Tx(ctx, func(tx *sql.Tx) error {
-		if found, err := store.Changed(tx.ExecContext(ctx, `DELETE FROM schedules WHERE id = $1`, request.GetId())); err != nil {
+		found, err := store.Changed(tx.ExecContext(ctx, `DELETE FROM schedules WHERE id = $1`, request.GetId()))
+		if err != nil {
 			return err
 		} else if !found {
 			return status.Error(codes.NotFound, "there is no such schedule; see `muster rollout schedule list`")
@@ -119,14 +144,17 @@ func (s Service) DeleteSchedule(ctx context.Context, request *apiv1.DeleteSchedu
 // queueDueSchedules queues one run of each, however many were missed while the server was down.
 func (m *Manager) queueDueSchedules(ctx context.Context) error {
 	now := m.trail.Now()
-	due, err := store.Select(ctx, m.store.Reader, scanSchedule, selectSchedules+`WHERE next_run_at <= $1`, store.At(now))
+	due, err := store.Select(ctx, m.store.Reader, scanSchedule, selectSchedules+`WHERE next_run_at <= $1`,
+		store.At(now))
 	for _, schedule := range due {
 		err = errors.Join(err, m.store.Tx(ctx, func(tx *sql.Tx) error {
 			next, err := NextRun(schedule.GetCron(), now)
 			if err != nil {
 				return err
 			}
-			first, err := store.Changed(tx.ExecContext(ctx, `UPDATE schedules SET next_run_at = $2 WHERE id = $1 AND next_run_at <= $3`, schedule.GetId(), store.At(next), store.At(now)))
+			first, err := store.Changed(tx.ExecContext(ctx,
+				`UPDATE schedules SET next_run_at = $2 WHERE id = $1 AND next_run_at <= $3`, schedule.GetId(),
+				store.At(next), store.At(now)))
 			if first {
 				_, err = m.jobs.InsertTx(ctx, tx, scheduleJob{Schedule: schedule.GetId()}, nil)
 			}
@@ -156,7 +184,13 @@ func (m *Manager) runSchedule(ctx context.Context, id string) error {
 		if err := m.unseal("schedule "+id, sealed, &request); err != nil {
 			return err
 		}
-		r := &apiv1.Rollout{Name: request.GetName(), ProjectId: request.GetProjectId(), Policy: request.GetPolicy(), StartedBy: creator, ScheduleId: id}
+		r := &apiv1.Rollout{
+			Name:       request.GetName(),
+			ProjectId:  request.GetProjectId(),
+			Policy:     request.GetPolicy(),
+			StartedBy:  creator,
+			ScheduleId: id,
+		}
 		return m.create(ctx, tx, r, request.GetOptions(), nil)
 	})
 }
@@ -181,7 +215,8 @@ func (s Service) ListDrift(ctx context.Context, request *apiv1.ListDriftRequest)
 		var checked store.Time
 		var state string
 		err := row.Scan(&d.Host, &d.ScheduleId, &d.RolloutId, &checked, &state, &d.Resources)
-		d.Checked, d.State = checked.Proto(), hostState(state)
+		d.Checked = checked.Proto()
+		d.State = hostState(state)
 		return &d, err
 	}, `SELECT host, schedule_id, rollout_id, checked_at, state, resources FROM drift ORDER BY host, schedule_id LIMIT $1 OFFSET $2`, PageRows, request.GetOffset())
 	return &apiv1.ListDriftResponse{Drift: drift}, err

@@ -18,7 +18,9 @@ var errStreamEnded = workerLost{errors.New("its connection ended")}
 
 // serve starts a worker, and serves it until ctx ends. It returns the cause of that.
 // End is called when the worker's connection closes, and when one of its requests fails.
-func (l *launcher) serve(ctx context.Context, end context.CancelCauseFunc, id string, service workerv1.WorkerServiceServer) error {
+func (l *launcher) serve(
+	ctx context.Context, end context.CancelCauseFunc, id string, service workerv1.WorkerServiceServer,
+) error {
 	conn, stop, err := l.start(id)
 	if err != nil {
 		return workerLost{err}
@@ -38,13 +40,17 @@ func (l *launcher) serve(ctx context.Context, end context.CancelCauseFunc, id st
 		grpc.WriteBufferSize(256<<10),
 		grpc.MaxConcurrentStreams(mostRequests),
 		grpc.WaitForHandlers(true),
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			reply, err := handle(ctx, request)
-			return reply, fail(ctx, err)
-		}),
-		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			return fail(stream.Context(), handle(service, stream))
-		}),
+		grpc.UnaryInterceptor(
+			func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+				reply, err := handle(ctx, request)
+				return reply, fail(ctx, err)
+			},
+		),
+		grpc.StreamInterceptor(
+			func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+				return fail(stream.Context(), handle(service, stream))
+			},
+		),
 	)
 	workerv1.RegisterWorkerServiceServer(server, service)
 	var serving sync.WaitGroup

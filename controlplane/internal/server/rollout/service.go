@@ -44,7 +44,8 @@ func (m *Manager) mayUpload(ctx context.Context) error {
 	if m.launcher.isolates() || authz.CallerOf(ctx).Role.Includes(authz.Admin) {
 		return nil
 	}
-	return status.Error(codes.PermissionDenied, "this server cannot run a project as a separate user, so only admins may supply one; start it as root to let operators")
+	return status.Error(codes.PermissionDenied,
+		"this server cannot run a project as a separate user, so only admins may supply one; start it as root to let operators")
 }
 
 // UploadProject implements the gRPC service.
@@ -61,7 +62,8 @@ func (s Service) UploadProject(stream apiv1.RolloutService_UploadProjectServer) 
 		} else if err != nil {
 			return err
 		}
-		if archive = append(archive, request.GetChunk()...); len(archive) > snapshot.MaxSize {
+		archive = append(archive, request.GetChunk()...)
+		if len(archive) > snapshot.MaxSize {
 			return errLargeProject
 		}
 	}
@@ -89,7 +91,8 @@ func (m *Manager) Upload(ctx context.Context, archive []byte) (id string, err er
 }
 
 func (m *Manager) project(ctx context.Context, id string) ([]byte, error) {
-	sealed, err := scanValue[[]byte](m.store.Reader.QueryRowContext(ctx, `SELECT sealed_archive FROM projects WHERE id = $1`, id))
+	sealed, err := scanValue[[]byte](
+		m.store.Reader.QueryRowContext(ctx, `SELECT sealed_archive FROM projects WHERE id = $1`, id))
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +124,8 @@ func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutReque
 	case len(policy.GetGates()) > 0 && m.sampler == nil:
 		return nil, status.Error(codes.FailedPrecondition, errNoPrometheus.Error())
 	}
-	_, err = scanValue[string](m.store.Reader.QueryRowContext(ctx, `SELECT id FROM projects WHERE id = $1`, request.GetProjectId()))
+	_, err = scanValue[string](
+		m.store.Reader.QueryRowContext(ctx, `SELECT id FROM projects WHERE id = $1`, request.GetProjectId()))
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, status.Error(codes.NotFound, "there is no such project; upload it first")
 	}
@@ -130,11 +134,18 @@ func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutReque
 		name = strings.Join(playbooks, " ")
 	}
 	name = clip(report.Neutralise(strings.Join(strings.Fields(name), " ")), 200)
-	return &apiv1.Rollout{Name: name, ProjectId: request.GetProjectId(), Policy: policy, StartedBy: authz.CallerOf(ctx).Name}, err
+	return &apiv1.Rollout{
+		Name:      name,
+		ProjectId: request.GetProjectId(),
+		Policy:    policy,
+		StartedBy: authz.CallerOf(ctx).Name,
+	}, err
 }
 
 // StartRollout implements the gRPC service.
-func (s Service) StartRollout(ctx context.Context, request *apiv1.StartRolloutRequest) (*apiv1.StartRolloutResponse, error) {
+func (s Service) StartRollout(
+	ctx context.Context, request *apiv1.StartRolloutRequest,
+) (*apiv1.StartRolloutResponse, error) {
 	r, err := s.admit(ctx, request)
 	if err != nil {
 		return nil, err
@@ -164,13 +175,16 @@ func (m *Manager) noteFullDisk(rollouts ...*apiv1.Rollout) {
 	}
 	for _, r := range rollouts {
 		if r.GetFinished() == nil {
-			r.Reason = joinReasons(r.GetReason(), "the disk of the server's database is full, so no task can begin; it goes on once there is room")
+			r.Reason = joinReasons(r.GetReason(),
+				"the disk of the server's database is full, so no task can begin; it goes on once there is room")
 		}
 	}
 }
 
 // ListRollouts implements the gRPC service.
-func (s Service) ListRollouts(ctx context.Context, request *apiv1.ListRolloutsRequest) (*apiv1.ListRolloutsResponse, error) {
+func (s Service) ListRollouts(
+	ctx context.Context, request *apiv1.ListRolloutsRequest,
+) (*apiv1.ListRolloutsResponse, error) {
 	limit := min(request.GetLimit(), 1000)
 	if limit == 0 {
 		limit = 50
@@ -184,7 +198,9 @@ func (s Service) ListRollouts(ctx context.Context, request *apiv1.ListRolloutsRe
 }
 
 // ListRolloutHosts implements the gRPC service.
-func (s Service) ListRolloutHosts(ctx context.Context, request *apiv1.ListRolloutHostsRequest) (*apiv1.ListRolloutHostsResponse, error) {
+func (s Service) ListRolloutHosts(
+	ctx context.Context, request *apiv1.ListRolloutHostsRequest,
+) (*apiv1.ListRolloutHostsResponse, error) {
 	if _, err := load(ctx, s.store.Reader, request.GetId()); err != nil {
 		return nil, err
 	}
@@ -200,12 +216,16 @@ func (s Service) ListRolloutHosts(ctx context.Context, request *apiv1.ListRollou
 }
 
 // ListGateSamples implements the gRPC service.
-func (s Service) ListGateSamples(ctx context.Context, request *apiv1.ListGateSamplesRequest) (*apiv1.ListGateSamplesResponse, error) {
+func (s Service) ListGateSamples(
+	ctx context.Context, request *apiv1.ListGateSamplesRequest,
+) (*apiv1.ListGateSamplesResponse, error) {
 	if _, err := load(ctx, s.store.Reader, request.GetId()); err != nil {
 		return nil, err
 	}
-	samples, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.GateSample, error) { return scanMessage(row, &apiv1.GateSample{}) },
-		`SELECT sample FROM gate_samples WHERE rollout_id = $1 AND wave = $2 ORDER BY at DESC LIMIT $3`, request.GetId(), request.GetWave(), mostSamples)
+	samples, err := store.Select(ctx, s.store.Reader,
+		func(row store.Row) (*apiv1.GateSample, error) { return scanMessage(row, &apiv1.GateSample{}) },
+		`SELECT sample FROM gate_samples WHERE rollout_id = $1 AND wave = $2 ORDER BY at DESC LIMIT $3`,
+		request.GetId(), request.GetWave(), mostSamples)
 	slices.Reverse(samples)
 	return &apiv1.ListGateSamplesResponse{Samples: samples}, err
 }

@@ -92,7 +92,8 @@ func (s *session) lineUp(wave uint32, names []string, fence int64) {
 	s.waveHosts.Store(newWaveHosts(s.driver.roster.Load(), wave, names, fence))
 }
 
-// work has a worker carry out a job, and replaces one that is lost. Claimed is nil unless the job has its hosts already.
+// work has a worker carry out a job, and replaces one that is lost. Claimed is nil unless the job has its hosts
+// already.
 func (d *driver) work(ctx context.Context, job workerv1.Job, claimed *waveHosts) (*workerv1.EndRequest, error) {
 	var lastWave uint32
 	for lost := 0; ; {
@@ -131,7 +132,9 @@ func (d *driver) abandonDetached(ctx context.Context) error {
 }
 
 // serve returns when a new worker has ended, has drained, or is lost.
-func (d *driver) serve(ctx context.Context, r progress, job workerv1.Job, claimed *waveHosts) (*workerv1.EndRequest, error) {
+func (d *driver) serve(
+	ctx context.Context, r progress, job workerv1.Job, claimed *waveHosts,
+) (*workerv1.EndRequest, error) {
 	assignment, err := d.assign(ctx, r, job)
 	if err != nil {
 		return nil, err
@@ -141,7 +144,10 @@ func (d *driver) serve(ctx context.Context, r progress, job workerv1.Job, claime
 	}
 	s := &session{
 		briefing: briefing{manager: d.Manager, project: r.ProjectId, assignment: assignment},
-		driver:   d, grace: r.Policy.GetGrace().AsDuration(), resumed: len(r.Plays) > 0, template: r.Launch.GetTemplate(),
+		driver:   d,
+		grace:    r.Policy.GetGrace().AsDuration(),
+		resumed:  len(r.Plays) > 0,
+		template: r.Launch.GetTemplate(),
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
@@ -162,7 +168,9 @@ func (s *session) End(_ context.Context, request *workerv1.EndRequest) (*workerv
 }
 
 // schedule is [session.poll] for a request that moves the rollout from one wave to the next.
-func (s *session) schedule(ctx context.Context, step func(r progress, changed <-chan struct{}) (done bool, err error)) error {
+func (s *session) schedule(
+	ctx context.Context, step func(r progress, changed <-chan struct{}) (done bool, err error),
+) error {
 	if s.assignment.GetJob() != workerv1.Job_JOB_RUN {
 		return errOutOfTurn
 	}
@@ -173,7 +181,9 @@ func (s *session) schedule(ctx context.Context, step func(r progress, changed <-
 
 // poll takes step from the stored row until it is done. An outage of the database is waited
 // out, so that the worker, and the tasks that it runs over SSH, live through it.
-func (s *session) poll(ctx context.Context, step func(r progress, changed <-chan struct{}) (done bool, err error)) error {
+func (s *session) poll(
+	ctx context.Context, step func(r progress, changed <-chan struct{}) (done bool, err error),
+) error {
 	d := s.driver
 	for {
 		err := d.persist(ctx, func(again bool) error {

@@ -130,14 +130,16 @@ func (r *roster) changeOf(p progress) (change gate.Change, skipped string) {
 	if earlier := r.GetEarlier(); earlier.GetBegan() != nil {
 		change.First = earlier.GetBegan().AsTime()
 		judged := setOf(inWave)
-		if slices.ContainsFunc(earlier.GetTouched(), func(host *journalv1.RosterHost) bool { return judged[host.GetName()] }) {
+		if slices.ContainsFunc(earlier.GetTouched(),
+			func(host *journalv1.RosterHost) bool { return judged[host.GetName()] }) {
 			change.Began = change.First
 		}
 	}
 	play := r.Plays[wave.GetPlay()]
 	change.Control = gated(waiting(play))
 	if len(change.Control) == 0 {
-		// The last wave has no unchanged hosts beside it. Those of the earlier waves have been found no worse than they.
+		// The last wave has no unchanged hosts beside it. Those of the earlier waves have been found no worse than
+		// they.
 		for _, earlier := range play.GetWaves()[:len(play.GetWaves())-1] {
 			change.Control = append(change.Control, gated(earlier.GetCalled())...)
 		}

@@ -41,7 +41,8 @@ func (p progress) beginSoak() {
 		p.pass()
 		return
 	}
-	wave, now := p.wave(), time.Now()
+	wave := p.wave()
+	now := time.Now()
 	wave.State = apiv1.WaveState_WAVE_STATE_SOAKING
 	wave.SoakBegan = timestamppb.New(now)
 	wave.SoakUntil = timestamppb.New(now.Add(p.Policy.GetSoak().AsDuration()))

@@ -33,7 +33,8 @@ func plannedPlays(t *testing.T, given *apiv1.RolloutPolicy, plays ...*workerv1.P
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, hosts := progress{&apiv1.Rollout{Policy: policy}}, newRoster(&journalv1.Roster{})
+	p := progress{&apiv1.Rollout{Policy: policy}}
+	hosts := newRoster(&journalv1.Roster{})
 	if err := forecast(p, hosts, &workerv1.PlanRequest{Plays: plays, Rollback: plays}); err != nil {
 		t.Fatal(err)
 	}
@@ -62,7 +63,8 @@ func runWave(p progress, failed uint32) {
 
 func wantState(t *testing.T, p progress, state string, wave uint32) {
 	t.Helper()
-	if p.derive(); Word(p.State) != state || p.CurrentWave != wave {
+	p.derive()
+	if Word(p.State) != state || p.CurrentWave != wave {
 		t.Fatalf("want %s in wave %d, got %v", state, wave, p.Rollout)
 	}
 }
@@ -108,8 +110,14 @@ func TestWavesHoldEveryHostOnceOrAreRefused(t *testing.T) {
 
 func gated(failures uint32) *apiv1.RolloutPolicy {
 	return &apiv1.RolloutPolicy{
-		Waves: []string{"1"}, Gates: []*apiv1.Gate{{Query: "up", Comparison: "==", Threshold: 1}}, GateFailureLimit: failures,
-		Soak: durationpb.New(5 * time.Minute), GateDelay: durationpb.New(2 * time.Minute), GateInterval: durationpb.New(time.Minute),
+		Waves: []string{
+			"1",
+		},
+		Gates:            []*apiv1.Gate{{Query: "up", Comparison: "==", Threshold: 1}},
+		GateFailureLimit: failures,
+		Soak:             durationpb.New(5 * time.Minute),
+		GateDelay:        durationpb.New(2 * time.Minute),
+		GateInterval:     durationpb.New(time.Minute),
 	}
 }
 
@@ -134,7 +142,8 @@ func TestErrorsNeitherPassNorFailAGate(t *testing.T) {
 	feed(p, "e")
 	wantState(t, p, "paused", 0)
 	p.resume()
-	if feed(p, "eeep"); !p.lacksSamples(0) {
+	feed(p, "eeep")
+	if !p.lacksSamples(0) {
 		t.Error("three answers of four have ended the soak")
 	}
 	feed(p, "f")
@@ -149,7 +158,8 @@ func TestAGateThatCouldNeverFailIsRefused(t *testing.T) {
 }
 
 func TestResumingForgivesOnlyTheFailuresSoFar(t *testing.T) {
-	p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"5"}, MaxFailures: "2", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 20)
+	p := planned(t,
+		&apiv1.RolloutPolicy{Waves: []string{"5"}, MaxFailures: "2", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 20)
 	fail := func(hosts uint32) { runWave(p, hosts) }
 	fail(2)
 	wantState(t, p, "running", 1)
@@ -177,7 +187,8 @@ func TestARollbackThatFailsIsNotCalledRolledBack(t *testing.T) {
 }
 
 func TestWhatStopsARunStopsARolloutWhateverItsBudget(t *testing.T) {
-	p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"1"}, MaxFailures: "100%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 3)
+	p := planned(t,
+		&apiv1.RolloutPolicy{Waves: []string{"1"}, MaxFailures: "100%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 3)
 	p.beginWave(1, 0)
 	p.converged("a host failed under any_errors_fatal")
 	p.runEnded("", false)
@@ -191,7 +202,11 @@ func TestWhatStopsARunStopsARolloutWhateverItsBudget(t *testing.T) {
 }
 
 func TestAWholePlayHasNoSoakOrApprovalAndIsNoCanary(t *testing.T) {
-	policy := &apiv1.RolloutPolicy{Waves: []string{"1"}, Approval: apiv1.Approval_APPROVAL_ANYONE, Soak: durationpb.New(time.Hour)}
+	policy := &apiv1.RolloutPolicy{
+		Waves:    []string{"1"},
+		Approval: apiv1.Approval_APPROVAL_ANYONE,
+		Soak:     durationpb.New(time.Hour),
+	}
 	p := plannedPlays(t, policy, playOn(3, true), playOn(2, false), playOn(3, true))
 	runWave(p, 0)
 	beginAsForecast(p, 1)
@@ -207,7 +222,8 @@ func TestAWholePlayHasNoSoakOrApprovalAndIsNoCanary(t *testing.T) {
 }
 
 func TestApprovingTheRestCoversOnePlayAndThePromptsAnsweredInIt(t *testing.T) {
-	p := plannedPlays(t, &apiv1.RolloutPolicy{Waves: []string{"1"}, Approval: apiv1.Approval_APPROVAL_ANYONE}, playOn(2, false), playOn(1, false))
+	p := plannedPlays(t, &apiv1.RolloutPolicy{Waves: []string{"1"}, Approval: apiv1.Approval_APPROVAL_ANYONE},
+		playOn(2, false), playOn(1, false))
 	p.beginWave(1, 0)
 	p.ask(&apiv1.Prompt{Id: "1", Task: "check"})
 	p.approve("somebody", true)
@@ -225,7 +241,8 @@ func TestApprovingTheRestCoversOnePlayAndThePromptsAnsweredInIt(t *testing.T) {
 }
 
 func TestAPlayThatBeginsReplacesItsForecast(t *testing.T) {
-	p := plannedPlays(t, &apiv1.RolloutPolicy{Waves: []string{"1"}}, playOn(1, false), playOn(0, false), playOn(2, false))
+	p := plannedPlays(t, &apiv1.RolloutPolicy{Waves: []string{"1"}}, playOn(1, false), playOn(0, false),
+		playOn(2, false))
 	runWave(p, 0)
 	waves := pendingWaves(1, make([]placement.Wave, 3))
 	p.beginPlay(1, &apiv1.Play{}, waves)

@@ -27,7 +27,8 @@ const longestFreezeReason = 500
 func readStop(ctx context.Context, db store.Querier, name string) (*apiv1.Freeze, error) {
 	stop := &apiv1.Freeze{}
 	var since store.Time
-	err := db.QueryRowContext(ctx, `SELECT reason, set_by, set_at FROM stops WHERE name = $1`, name).Scan(&stop.Reason, &stop.SetBy, &since)
+	err := db.QueryRowContext(ctx, `SELECT reason, set_by, set_at FROM stops WHERE name = $1`, name).
+		Scan(&stop.Reason, &stop.SetBy, &since)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
@@ -69,11 +70,13 @@ func (m *Manager) freeze(ctx context.Context) (*apiv1.Freeze, error) {
 func (s Service) SetFreeze(ctx context.Context, request *apiv1.SetFreezeRequest) (*apiv1.SetFreezeResponse, error) {
 	reason := report.Neutralise(strings.Join(strings.Fields(request.GetReason()), " "))
 	if reason == "" || len(reason) > longestFreezeReason {
-		return nil, status.Errorf(codes.InvalidArgument, "a freeze needs a reason of at most %d characters, which every waiting rollout shows", longestFreezeReason)
+		return nil, status.Errorf(codes.InvalidArgument,
+			"a freeze needs a reason of at most %d characters, which every waiting rollout shows", longestFreezeReason)
 	}
 	reply := &apiv1.SetFreezeResponse{}
 	return reply, s.store.Tx(ctx, func(tx *sql.Tx) (err error) {
-		if err := s.setStop(ctx, tx, stopWaves, clip(reason, longestFreezeReason), authz.CallerOf(ctx).Name); err != nil {
+		if err := s.setStop(ctx, tx, stopWaves, clip(reason, longestFreezeReason),
+			authz.CallerOf(ctx).Name); err != nil {
 			return err
 		}
 		reply.Freeze, err = readStop(ctx, tx, stopWaves)
@@ -100,6 +103,9 @@ func (s Service) GetFreeze(ctx context.Context, _ *apiv1.GetFreezeRequest) (*api
 }
 
 // ResumeSchedules implements the gRPC service.
-func (s Service) ResumeSchedules(ctx context.Context, _ *apiv1.ResumeSchedulesRequest) (*apiv1.ResumeSchedulesResponse, error) {
-	return &apiv1.ResumeSchedulesResponse{}, s.liftStop(ctx, stopSchedules, "schedule.resume", "the schedules are not paused")
+func (s Service) ResumeSchedules(
+	ctx context.Context, _ *apiv1.ResumeSchedulesRequest,
+) (*apiv1.ResumeSchedulesResponse, error) {
+	return &apiv1.ResumeSchedulesResponse{}, s.liftStop(ctx, stopSchedules, "schedule.resume",
+		"the schedules are not paused")
 }

@@ -14,7 +14,8 @@ import (
 
 type orders = outbox.Outbox[*workerv1.Order]
 
-// Session implements the gRPC service. The loss of the worker does not end it at once: what it has reported is still committed.
+// Session implements the gRPC service. The loss of the worker does not end it at once: what it has reported is still
+// committed.
 func (s *session) Session(stream workerv1.WorkerService_SessionServer) error {
 	if s.streaming.Swap(true) {
 		return errOutOfTurn
@@ -76,7 +77,11 @@ func (s *session) listen(stream workerv1.WorkerService_SessionServer, recorder *
 }
 
 func (m *Manager) steering(r progress) *workerv1.Steering {
-	return &workerv1.Steering{Paused: r.GetPaused(), Cancelled: r.GetCancelled() || r.wave().GetTimedOut(), Draining: m.draining.Load()}
+	return &workerv1.Steering{
+		Paused:    r.GetPaused(),
+		Cancelled: r.GetCancelled() || r.wave().GetTimedOut(),
+		Draining:  m.draining.Load(),
+	}
 }
 
 // steer passes on a pause, a cancellation, a wave's timeout or a drain.

@@ -17,7 +17,9 @@ import (
 // Templates is where the rollouts that have a [apiv1.Launch] come from.
 type Templates interface {
 	// RenewInputs checks that the caller may launch again, and gathers the secrets as they are now.
-	RenewInputs(ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *journalv1.TemplateInputs, error)
+	RenewInputs(
+		ctx context.Context, launch *apiv1.Launch, secretAnswers map[string]string,
+	) (*apiv1.Launch, *journalv1.TemplateInputs, error)
 	// MayRead checks that the caller may see all that a launch has made, secrets included.
 	MayRead(ctx context.Context, launch *apiv1.Launch) error
 	// Announce runs in the transaction in which the event happens.
@@ -26,7 +28,13 @@ type Templates interface {
 
 // Launch starts a template's rollout. The caller inputs no code, so needs no right to.
 // Also, unless nil, runs in the same transaction.
-func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest, launch *apiv1.Launch, inputs *journalv1.TemplateInputs, also func(*sql.Tx) error) (*apiv1.Rollout, error) {
+func (m *Manager) Launch(
+	ctx context.Context,
+	request *apiv1.StartRolloutRequest,
+	launch *apiv1.Launch,
+	inputs *journalv1.TemplateInputs,
+	also func(*sql.Tx) error,
+) (*apiv1.Rollout, error) {
 	r, err := m.describe(ctx, request)
 	if err != nil {
 		return nil, err
@@ -41,7 +49,8 @@ func (m *Manager) Launch(ctx context.Context, request *apiv1.StartRolloutRequest
 		if err := m.create(ctx, tx, r, request.GetOptions(), nil); err != nil {
 			return err
 		}
-		return errors.Join(m.saveInputs(ctx, tx, r.GetId(), inputs), m.trail.Record(ctx, tx, "template.launch", launch.GetTemplate(), "rollout "+r.GetId()))
+		return errors.Join(m.saveInputs(ctx, tx, r.GetId(), inputs),
+			m.trail.Record(ctx, tx, "template.launch", launch.GetTemplate(), "rollout "+r.GetId()))
 	})
 }
 
@@ -63,7 +72,9 @@ func (m *Manager) saveInputs(ctx context.Context, tx *sql.Tx, id string, inputs 
 	if err != nil {
 		return err
 	}
-	return storedsecrets.Table{Store: m.store}.Replace(ctx, tx, inputsOwner(id), map[string]string{inputsName: string(encoded)})
+	return storedsecrets.Table{
+		Store: m.store,
+	}.Replace(ctx, tx, inputsOwner(id), map[string]string{inputsName: string(encoded)})
 }
 
 // loadInputs returns nil for a rollout that no template launched.
@@ -76,14 +87,17 @@ func (m *Manager) loadInputs(ctx context.Context, id string) (*journalv1.Templat
 	return inputs, proto.Unmarshal([]byte(stored[inputsName]), inputs)
 }
 
-func (m *Manager) renewInputs(ctx context.Context, request *apiv1.RetryRolloutRequest) (*apiv1.Launch, *journalv1.TemplateInputs, error) {
+func (m *Manager) renewInputs(
+	ctx context.Context, request *apiv1.RetryRolloutRequest,
+) (*apiv1.Launch, *journalv1.TemplateInputs, error) {
 	switch r, err := load(ctx, m.store.Reader, request.GetId()); {
 	case err != nil:
 		return nil, nil, err
 	case r.Launch != nil:
 		return m.Templates.RenewInputs(ctx, r.Launch, request.GetAnswers())
 	case len(request.GetAnswers()) > 0:
-		return nil, nil, status.Error(codes.InvalidArgument, "the rollout came from no template, so it has no questions to answer")
+		return nil, nil, status.Error(codes.InvalidArgument,
+			"the rollout came from no template, so it has no questions to answer")
 	}
 	return nil, nil, nil
 }

@@ -16,7 +16,9 @@ import (
 )
 
 // ReportWaits implements the gRPC service.
-func (s *session) ReportWaits(ctx context.Context, request *workerv1.ReportWaitsRequest) (*workerv1.ReportWaitsResponse, error) {
+func (s *session) ReportWaits(
+	ctx context.Context, request *workerv1.ReportWaitsRequest,
+) (*workerv1.ReportWaitsResponse, error) {
 	waits := request.GetWaits()[:min(len(request.GetWaits()), worker.MostWaits)]
 	for _, wait := range waits {
 		wait.Task = clip(wait.GetTask(), 200)

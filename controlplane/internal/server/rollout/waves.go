@@ -26,7 +26,9 @@ func (p progress) waveAt(play, number uint32) (uint32, error) {
 }
 
 // BeginWave implements the gRPC service.
-func (s *session) BeginWave(ctx context.Context, request *workerv1.BeginWaveRequest) (*workerv1.BeginWaveResponse, error) {
+func (s *session) BeginWave(
+	ctx context.Context, request *workerv1.BeginWaveRequest,
+) (*workerv1.BeginWaveResponse, error) {
 	d := s.driver
 	reply := &workerv1.BeginWaveResponse{}
 	if err := s.dropClaimsToGather(ctx); err != nil {
@@ -89,7 +91,9 @@ func (m *Manager) holds(ctx context.Context) (map[string]string, error) {
 
 // beginWave claims the hosts of the current wave: new ones, or those that it has if it is resumed.
 // It returns nil if they are not to be had yet. Calls to them must carry the fence.
-func (d *driver) beginWave(ctx context.Context, r progress, changed <-chan struct{}) (chosen *journalv1.RosterWave, fence int64, err error) {
+func (d *driver) beginWave(
+	ctx context.Context, r progress, changed <-chan struct{},
+) (chosen *journalv1.RosterWave, fence int64, err error) {
 	if r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING {
 		chosen = d.roster.Load().currentWave(r)
 		err = d.advance(ctx, func(tx *sql.Tx, r progress) (err error) {
@@ -109,7 +113,9 @@ func (d *driver) beginWave(ctx context.Context, r progress, changed <-chan struc
 	return chosen, fence, nil
 }
 
-func (d *driver) beginNewWave(ctx context.Context, r progress, changed <-chan struct{}) (chosen *journalv1.RosterWave, fence int64, err error) {
+func (d *driver) beginNewWave(
+	ctx context.Context, r progress, changed <-chan struct{},
+) (chosen *journalv1.RosterWave, fence int64, err error) {
 	holds, err := d.holds(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -150,7 +156,8 @@ func (d *driver) beginNewWave(ctx context.Context, r progress, changed <-chan st
 		if r.wave().GetRecheck() { // Gates look at how its hosts were before the change.
 			r.wave().Started = hosts.GetEarlier().GetUnprovenSince()
 		}
-		if err := d.enterHosts(ctx, tx, r, hosts, chosen.GetHeld(), "held", func(name string) string { return holds[name] }); err != nil {
+		if err := d.enterHosts(ctx, tx, r, hosts, chosen.GetHeld(), "held",
+			func(name string) string { return holds[name] }); err != nil {
 			return err
 		}
 		return d.enterHosts(ctx, tx, r, hosts, chosen.GetHosts(), "running", func(string) string { return "" })
@@ -198,7 +205,8 @@ func (s *session) EndWave(ctx context.Context, request *workerv1.EndWaveRequest)
 		case state == apiv1.WaveState_WAVE_STATE_PENDING:
 			return false, errOutOfTurn
 		case state == apiv1.WaveState_WAVE_STATE_RUNNING:
-			return false, d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error { return d.endWave(ctx, tx, r, hosts, request) })
+			return false, d.edit(ctx,
+				func(tx *sql.Tx, r progress, hosts *roster) error { return d.endWave(ctx, tx, r, hosts, request) })
 		case state == apiv1.WaveState_WAVE_STATE_PASSED:
 			return true, nil
 		case !r.goesOn():
@@ -212,7 +220,9 @@ func (s *session) EndWave(ctx context.Context, request *workerv1.EndWaveRequest)
 }
 
 // endWave stores how each host fared, and lets go of the hosts.
-func (d *driver) endWave(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, report *workerv1.EndWaveRequest) error {
+func (d *driver) endWave(
+	ctx context.Context, tx *sql.Tx, r progress, hosts *roster, report *workerv1.EndWaveRequest,
+) error {
 	wave := hosts.currentWave(r)
 	if len(report.GetHosts()) != len(wave.GetHosts()) {
 		return errOutOfTurn

@@ -21,9 +21,11 @@ func Check(key string) error {
 func parse(key string) (agent.AddedKey, error) {
 	parsed, err := ssh.ParseRawPrivateKey([]byte(key))
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return agent.AddedKey{}, errors.New("the key has a passphrase; take it off a copy with `ssh-keygen -p -N '' -f COPY`")
+		return agent.AddedKey{}, errors.New(
+			"the key has a passphrase; take it off a copy with `ssh-keygen -p -N '' -f COPY`")
 	} else if err != nil {
-		return agent.AddedKey{}, errors.New("that is not a private key; give the whole file, from its BEGIN line to its END line")
+		return agent.AddedKey{}, errors.New(
+			"that is not a private key; give the whole file, from its BEGIN line to its END line")
 	}
 	return agent.AddedKey{PrivateKey: parsed}, nil
 }
@@ -47,7 +49,8 @@ func Serve(keys ...string) (socket string, stop func(), err error) {
 	socket = filepath.Join(dir, "s")
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: socket})
 	if err != nil {
-		return "", nil, errors.Join(fmt.Errorf("%w; a socket's path must be short, so shorten --work-dir and TMPDIR", err), os.Remove(dir))
+		return "", nil, errors.Join(
+			fmt.Errorf("%w; a socket's path must be short, so shorten --work-dir and TMPDIR", err), os.Remove(dir))
 	}
 	go func() {
 		for conn, err := listener.AcceptUnix(); err == nil; conn, err = listener.AcceptUnix() {
@@ -59,5 +62,8 @@ func Serve(keys ...string) (socket string, stop func(), err error) {
 			}()
 		}
 	}()
-	return socket, func() { _, _ = listener.Close(), os.RemoveAll(dir) }, nil
+	return socket, func() {
+		_ = listener.Close()
+		_ = os.RemoveAll(dir)
+	}, nil
 }

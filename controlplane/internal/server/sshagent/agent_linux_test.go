@@ -45,7 +45,10 @@ func TestOnlyItsOwnProcessesAreOfferedTheKeys(t *testing.T) {
 	if err := child.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _, _ = input.Close(), child.Wait() }()
+	defer func() {
+		_ = input.Close()
+		_ = child.Wait()
+	}()
 	var socket string
 	var own int
 	if _, err := fmt.Fscanln(bufio.NewReader(output), &socket, &own); err != nil || own != 1 || keysAt(socket) != 0 {

@@ -28,7 +28,8 @@ func (s *Store) Backup(ctx context.Context, target string) error {
 	defer os.RemoveAll(partial)
 	// The keys come first and last, so that the rows' key is among them though it be rotated meanwhile.
 	keys := filepath.Join(partial, keyDirectory)
-	if err := errors.Join(s.copyKeys(keys), s.copyDatabase(ctx, filepath.Join(partial, databaseFile)), s.copyKeys(keys)); err != nil {
+	err = errors.Join(s.copyKeys(keys), s.copyDatabase(ctx, filepath.Join(partial, databaseFile)), s.copyKeys(keys))
+	if err != nil {
 		return err
 	}
 	return os.Rename(partial, target)

@@ -27,7 +27,8 @@ func (t Time) Value() (driver.Value, error) {
 func (t *Time) Scan(column any) error {
 	var milliseconds sql.NullInt64
 	err := milliseconds.Scan(column)
-	if *t = (Time{}); milliseconds.Valid {
+	*t = (Time{})
+	if milliseconds.Valid {
 		t.Time = time.UnixMilli(milliseconds.Int64).UTC()
 	}
 	return err

@@ -11,7 +11,9 @@ import (
 const rowsTogether = 128
 
 // InsertEach inserts count rows into a table, which is named with its columns. OnConflict may be empty.
-func (s *Store) InsertEach(ctx context.Context, tx *sql.Tx, table, onConflict string, count int, row func(i int) []any) error {
+func (s *Store) InsertEach(
+	ctx context.Context, tx *sql.Tx, table, onConflict string, count int, row func(i int) []any,
+) error {
 	first := 0
 	sizes := []int{1}
 	if s.Shared { // Few lengths, so that few statements are prepared.

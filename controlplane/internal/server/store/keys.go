@@ -27,7 +27,8 @@ func (s *Store) KeyPath(name string) string { return filepath.Join(s.Dir, keyDir
 func (s *Store) ReadKey(ctx context.Context, name string) ([]byte, error) {
 	key, err := os.ReadFile(s.KeyPath(name))
 	if errors.Is(err, fs.ErrNotExist) && s.Peers != nil {
-		if key = s.Peers.Fetch(ctx, name); key != nil {
+		key = s.Peers.Fetch(ctx, name)
+		if key != nil {
 			err = enrolment.WritePrivate(s.KeyPath(name), key)
 		}
 	}
@@ -50,7 +51,8 @@ func (s *Store) CheckSharedKeys(ctx context.Context) error {
 	}, `SELECT name, digest FROM shared_keys ORDER BY name`)
 	for _, key := range recorded {
 		if digest, _ := s.keyDigest(key[0]); digest != key[1] {
-			return fmt.Errorf("%s is missing, or is not this database's; copy %s from a replica that runs", s.KeyPath(key[0]), keyDirectory)
+			return fmt.Errorf("%s is missing, or is not this database's; copy %s from a replica that runs",
+				s.KeyPath(key[0]), keyDirectory)
 		}
 	}
 	return err
@@ -61,7 +63,8 @@ func (s *Store) RecordSharedKeys(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		digest, err := s.keyDigest(name)
 		if err == nil {
-			_, err = s.DB.ExecContext(ctx, `INSERT INTO shared_keys (name, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`, name, digest)
+			_, err = s.DB.ExecContext(ctx,
+				`INSERT INTO shared_keys (name, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`, name, digest)
 		}
 		if err == nil {
 			err = s.CheckSharedKeys(ctx)

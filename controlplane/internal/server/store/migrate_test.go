@@ -39,7 +39,10 @@ func TestADirectoryFromBeforeTheConsoleKeepsItsRows(t *testing.T) {
 	check(err)
 	defer s.Close()
 	var got string
-	check(s.Reader.QueryRow(`SELECT r.document || '|' || r.template || '|' || group_concat(n.node || ' ' || n.rollout_id || ' ' || n.updated) FROM rollouts r, node_runs n`).Scan(&got))
+	check(
+		s.Reader.QueryRow(`SELECT r.document || '|' || r.template || '|' || group_concat(n.node || ' ' || n.rollout_id || ' ' || n.updated) FROM rollouts r, node_runs n`).
+			Scan(&got),
+	)
 	if want := "its document||web1 newer 3"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

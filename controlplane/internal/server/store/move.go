@@ -47,12 +47,14 @@ func (l Location) Move(ctx context.Context, keys ...string) (rows int64, err err
 		return 0, err
 	}
 	// Closing folds the log into the file, which stays as a backup.
-	return rows, errors.Join(from.Close(), os.Rename(filepath.Join(from.Dir, databaseFile), filepath.Join(from.Dir, movedFile)))
+	return rows, errors.Join(from.Close(),
+		os.Rename(filepath.Join(from.Dir, databaseFile), filepath.Join(from.Dir, movedFile)))
 }
 
 func (s *Store) copyInto(ctx context.Context, tx pgx.Tx) (rows int64, err error) {
 	var used bool
-	if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT 1 FROM tokens) OR EXISTS (SELECT 1 FROM shared_keys)`).Scan(&used); err != nil {
+	if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT 1 FROM tokens) OR EXISTS (SELECT 1 FROM shared_keys)`).
+		Scan(&used); err != nil {
 		return 0, err
 	} else if used {
 		return 0, errors.New("a server has used that database already; name an empty one")
@@ -69,12 +71,14 @@ func (s *Store) copyInto(ctx context.Context, tx pgx.Tx) (rows int64, err error)
 			return 0, err
 		}
 		copied, err := s.copyRows(ctx, tx, table, `SELECT * FROM `+pgx.Identifier{table}.Sanitize())
-		if rows += copied; err != nil {
+		rows += copied
+		if err != nil {
 			return 0, fmt.Errorf("the table %s: %w", table, err)
 		}
 	}
 	// The jobs that are still owed start afresh.
-	jobs, err := s.copyRows(ctx, tx, "river_job", `SELECT kind, json(args) AS args, queue, max_attempts FROM river_job WHERE finalized_at IS NULL`)
+	jobs, err := s.copyRows(ctx, tx, "river_job",
+		`SELECT kind, json(args) AS args, queue, max_attempts FROM river_job WHERE finalized_at IS NULL`)
 	return rows + jobs, err
 }
 
@@ -106,7 +110,8 @@ func (s *Store) copyRows(ctx context.Context, tx pgx.Tx, table, query string) (i
 }
 
 func scanAll(rows *sql.Rows, count int) ([]any, error) {
-	values, places := make([]any, count), make([]any, count)
+	values := make([]any, count)
+	places := make([]any, count)
 	for i := range values {
 		places[i] = &values[i]
 	}

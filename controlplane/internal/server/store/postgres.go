@@ -49,7 +49,9 @@ func (l Location) Open(ctx context.Context) (*Store, error) {
 		return Open(ctx, l.Dir)
 	}
 	if exists(filepath.Join(l.Dir, databaseFile)) {
-		return nil, fmt.Errorf("%s holds a %s, which --database would leave behind; move it there with `muster server move`, or give another --data", l.Dir, databaseFile)
+		return nil, fmt.Errorf(
+			"%s holds a %s, which --database would leave behind; move it there with `muster server move`, or give another --data",
+			l.Dir, databaseFile)
 	}
 	return l.openShared(ctx)
 }
@@ -76,7 +78,8 @@ func (l Location) OpenExisting() (*Store, error) {
 	config, err := pgx.ParseConfig(l.URL)
 	if err != nil || !strings.HasPrefix(l.URL, "postgres") {
 		// The parser's own words could show a password that it failed to recognise.
-		return nil, errors.New("--database must be of the form postgres://USER@HOST:PORT/NAME, and the files that it names must exist")
+		return nil, errors.New(
+			"--database must be of the form postgres://USER@HOST:PORT/NAME, and the files that it names must exist")
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectPatience
@@ -94,7 +97,13 @@ func (l Location) OpenExisting() (*Store, error) {
 		return db
 	}
 	dir, err := filepath.Abs(l.Dir)
-	return &Store{Dir: dir, Shared: true, DB: pool(sharedWriters), Reader: pool(sharedReaders), turn: semaphore.NewWeighted(1)}, err
+	return &Store{
+		Dir:    dir,
+		Shared: true,
+		DB:     pool(sharedWriters),
+		Reader: pool(sharedReaders),
+		turn:   semaphore.NewWeighted(1),
+	}, err
 }
 
 // upgrading keeps replicas that start together from changing the schema at once.
@@ -112,7 +121,8 @@ func (s *Store) upgrading(ctx context.Context, work func() error) error {
 	return errors.Join(err, unlockErr)
 }
 
-// Transient reports whether an error says that the disk is full or PostgreSQL is away or busy, so that the same work may succeed later.
+// Transient reports whether an error says that the disk is full or PostgreSQL is away or busy, so that the same work
+// may succeed later.
 func (s *Store) Transient(err error) bool {
 	if !s.Shared || err == nil {
 		return s.SaysFull(err)

@@ -13,7 +13,8 @@ import (
 // restoredFile marks a data directory that has come from a backup, until a server has started on it.
 const restoredFile = "restored"
 
-// markIfBackup must precede the opening of the file. A backup, of any release, is the only database that is not in WAL mode yet.
+// markIfBackup must precede the opening of the file. A backup, of any release, is the only database that is not in WAL
+// mode yet.
 func markIfBackup(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -42,7 +43,8 @@ func (s *Store) Restored(ctx context.Context) (restored bool, err error) {
 		return true, nil
 	}
 	if s.Shared {
-		err = s.DB.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM database_identity WHERE identity <> `+identity+`)`).Scan(&restored)
+		err = s.DB.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM database_identity WHERE identity <> `+identity+`)`).
+			Scan(&restored)
 	}
 	return restored, err
 }

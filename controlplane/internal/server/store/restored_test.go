@@ -26,7 +26,8 @@ func wantRestored(t *testing.T, where store.Location, want bool, also func(*stor
 
 func TestABackupIsKnownUntilItIsAdopted(t *testing.T) {
 	adopt := func(s *store.Store) error { return s.Adopt(t.Context()) }
-	original, backup := store.Location{Dir: t.TempDir()}, store.Location{Dir: filepath.Join(t.TempDir(), "backup")}
+	original := store.Location{Dir: t.TempDir()}
+	backup := store.Location{Dir: filepath.Join(t.TempDir(), "backup")}
 	wantRestored(t, original, false, func(s *store.Store) error { return s.Backup(t.Context(), backup.Dir) })
 	wantRestored(t, original, false, adopt)
 	wantRestored(t, backup, true, func(*store.Store) error { return nil })

@@ -100,7 +100,8 @@ func OpenExisting(dir string) (*Store, error) {
 		return nil, err
 	}
 	open := func(options string, connections int) (*sql.DB, error) {
-		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")&" + options}).String())
+		db, err := sql.Open("sqlite",
+			(&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")&" + options}).String())
 		if err == nil {
 			db.SetMaxOpenConns(connections)
 			db.SetMaxIdleConns(connections)
@@ -108,10 +109,14 @@ func OpenExisting(dir string) (*Store, error) {
 		return db, err
 	}
 	s := &Store{Dir: filepath.Dir(path)}
-	if s.DB, err = open("_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)", 1); err != nil {
+	s.DB, err = open(
+		"_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)",
+		1)
+	if err != nil {
 		return nil, err
 	}
-	if s.Reader, err = open("_pragma=query_only(1)", readers); err != nil {
+	s.Reader, err = open("_pragma=query_only(1)", readers)
+	if err != nil {
 		return nil, errors.Join(err, s.DB.Close())
 	}
 	return s, nil
@@ -148,7 +153,9 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	if current > latest {
-		return fmt.Errorf("a newer muster wrote it (schema %d, and this one knows %d); run that release, or restore a backup from before the upgrade", current, latest)
+		return fmt.Errorf(
+			"a newer muster wrote it (schema %d, and this one knows %d); run that release, or restore a backup from before the upgrade",
+			current, latest)
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return err

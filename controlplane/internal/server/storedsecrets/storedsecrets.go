@@ -123,7 +123,9 @@ func (s Table) insert(ctx context.Context, tx *sql.Tx, owner string, values map[
 	}
 	for name, value := range values {
 		sealed := key.Seal(secret{owner: owner, name: name}.place(), []byte(value))
-		if _, err := tx.ExecContext(ctx, `INSERT INTO secrets (owner, name, sealed_value) VALUES ($1, $2, $3)`, owner, name, sealed); err != nil {
+		_, err := tx.ExecContext(ctx, `INSERT INTO secrets (owner, name, sealed_value) VALUES ($1, $2, $3)`, owner,
+			name, sealed)
+		if err != nil {
 			return err
 		}
 	}
@@ -210,7 +212,8 @@ func (s Table) reseal(ctx context.Context, tx *sql.Tx) (count int, err error) {
 	key, err := s.readKey(ctx, name)
 	for i := 0; err == nil && i < len(secrets); i++ {
 		one := secrets[i]
-		_, err = tx.ExecContext(ctx, `UPDATE secrets SET sealed_value = $3 WHERE owner = $1 AND name = $2`, one.owner, one.name, key.Seal(one.place(), plain[i]))
+		_, err = tx.ExecContext(ctx, `UPDATE secrets SET sealed_value = $3 WHERE owner = $1 AND name = $2`, one.owner,
+			one.name, key.Seal(one.place(), plain[i]))
 	}
 	return len(secrets), err
 }

@@ -43,9 +43,11 @@ func OpenStores(credentials []*apiv1.Credential, register func(secret string)) (
 		}
 		switch settings.GetLogin() {
 		case AppRoleLogin:
-			config.RoleID, config.SecretID = c.GetUser(), c.GetSecret()
+			config.RoleID = c.GetUser()
+			config.SecretID = c.GetSecret()
 		case JWTLogin:
-			config.Role, config.JWT = c.GetUser(), c.GetSecret()
+			config.Role = c.GetUser()
+			config.JWT = c.GetSecret()
 		default:
 			config.Token = c.GetSecret()
 		}

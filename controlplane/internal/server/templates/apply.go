@@ -51,8 +51,11 @@ func (s *Service) edit(ctx context.Context, commit bool, change func(*sql.Tx, *a
 }
 
 // ApplyDefinitions implements the gRPC service. The message of a fault begins "KIND NAME: ".
-func (s *Service) ApplyDefinitions(ctx context.Context, request *apiv1.ApplyDefinitionsRequest) (*apiv1.ApplyDefinitionsResponse, error) {
-	wanted, seen := Each(request.GetDefinitions()), map[string]bool{}
+func (s *Service) ApplyDefinitions(
+	ctx context.Context, request *apiv1.ApplyDefinitionsRequest,
+) (*apiv1.ApplyDefinitionsResponse, error) {
+	wanted := Each(request.GetDefinitions())
+	seen := map[string]bool{}
 	for _, d := range wanted {
 		if err := check(d); err != nil {
 			return nil, invalid("%.100s: %s", ownerOf(d), err)
@@ -75,7 +78,8 @@ func (s *Service) ApplyDefinitions(ctx context.Context, request *apiv1.ApplyDefi
 			if err != nil {
 				return err
 			}
-			response.Changes = append(response.Changes, &apiv1.DefinitionChange{Kind: KindOf(d), Name: d.GetName(), Outcome: outcome})
+			response.Changes = append(response.Changes,
+				&apiv1.DefinitionChange{Kind: KindOf(d), Name: d.GetName(), Outcome: outcome})
 		}
 		return nil
 	})
@@ -122,7 +126,9 @@ func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 	switch d := d.(type) {
 	case *apiv1.Project:
 		snapshot = sql.NullString{String: d.GetSnapshot(), Valid: d.GetSnapshot() != ""}
-		if snapshot.Valid && errors.Is(tx.QueryRowContext(ctx, `SELECT id FROM projects WHERE id = $1`, snapshot).Scan(new(string)), sql.ErrNoRows) {
+		if snapshot.Valid &&
+			errors.Is(tx.QueryRowContext(ctx, `SELECT id FROM projects WHERE id = $1`, snapshot).Scan(new(string)),
+				sql.ErrNoRows) {
 			return "", invalid("%s: there is no such snapshot; upload it first", ownerOf(d))
 		}
 	case *apiv1.Template:
@@ -132,7 +138,8 @@ func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 	}
 	verb := "create"
 	if before != nil {
-		if verb = "update"; proto.Equal(d, before) && maps.Equal(secrets, stored) {
+		verb = "update"
+		if proto.Equal(d, before) && maps.Equal(secrets, stored) {
 			return "unchanged", nil
 		}
 	}
@@ -152,7 +159,8 @@ func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 }
 
 func describeNewSecrets(secrets, stored map[string]string) string {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(secrets)), func(name string) bool { return secrets[name] == stored[name] })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(secrets)),
+		func(name string) bool { return secrets[name] == stored[name] })
 	if len(names) == 0 {
 		return ""
 	}
@@ -160,16 +168,22 @@ func describeNewSecrets(secrets, stored map[string]string) string {
 }
 
 // DeleteDefinition implements the gRPC service.
-func (s *Service) DeleteDefinition(ctx context.Context, request *apiv1.DeleteDefinitionRequest) (*apiv1.DeleteDefinitionResponse, error) {
-	kind, name := request.GetKind(), request.GetName()
+func (s *Service) DeleteDefinition(
+	ctx context.Context, request *apiv1.DeleteDefinitionRequest,
+) (*apiv1.DeleteDefinitionResponse, error) {
+	kind := request.GetKind()
+	name := request.GetName()
 	if err := checkKind(kind); err != nil {
 		return nil, err
 	}
 	return &apiv1.DeleteDefinitionResponse{}, s.edit(ctx, true, func(tx *sql.Tx, all *apiv1.Definitions) error {
 		if users := UsersOf(all, kind, name); len(users) > 0 {
-			return status.Errorf(codes.FailedPrecondition, "the %s uses the %s %s; change that first", ownerOf(users[0]), kind, name)
+			return status.Errorf(codes.FailedPrecondition, "the %s uses the %s %s; change that first",
+				ownerOf(users[0]), kind, name)
 		}
-		if found, err := store.Changed(tx.ExecContext(ctx, `DELETE FROM definitions WHERE kind = $1 AND name = $2`, kind, name)); err != nil {
+		found, err := store.Changed(
+			tx.ExecContext(ctx, `DELETE FROM definitions WHERE kind = $1 AND name = $2`, kind, name))
+		if err != nil {
 			return err
 		} else if !found {
 			return notFound(kind, name)
@@ -182,6 +196,7 @@ func (s *Service) DeleteDefinition(ctx context.Context, request *apiv1.DeleteDef
 				return err
 			}
 		}
-		return errors.Join(storedsecrets.Drop(ctx, tx, kind+" "+name), s.trail.Record(ctx, tx, kind+".delete", name, ""))
+		return errors.Join(storedsecrets.Drop(ctx, tx, kind+" "+name),
+			s.trail.Record(ctx, tx, kind+".delete", name, ""))
 	})
 }

@@ -67,8 +67,13 @@ func oneOf(what, given string, choices ...string) error {
 }
 
 func checkCredential(c *apiv1.Credential) error {
-	kind, secret := c.GetKind(), c.GetSecret()
-	if err := oneOf("the kind", kind, slices.Concat(RunCredentials, []string{templateinput.GitToken, templateinput.WebhookSecret})...); err != nil {
+	kind := c.GetKind()
+	secret := c.GetSecret()
+	err := oneOf(
+		"the kind",
+		kind,
+		slices.Concat(RunCredentials, []string{templateinput.GitToken, templateinput.WebhookSecret})...)
+	if err != nil {
 		return err
 	}
 	if err := checkStore(c); err != nil {
@@ -86,7 +91,8 @@ func checkCredential(c *apiv1.Credential) error {
 	case kind != templateinput.SSHKey && strings.ContainsAny(secret, "\r\n\x00"):
 		return errors.New("the secret must be one line")
 	case kind == templateinput.WebhookSecret && secret != "" && len(secret) < shortestSigningKey:
-		return fmt.Errorf("a webhook's secret has at least %d characters; make one with `openssl rand -hex 32`", shortestSigningKey)
+		return fmt.Errorf("a webhook's secret has at least %d characters; make one with `openssl rand -hex 32`",
+			shortestSigningKey)
 	}
 	for line := range strings.Lines(c.GetKnownHosts()) {
 		line = strings.TrimSpace(line)
@@ -126,7 +132,9 @@ func checkGroup(g *apiv1.VariableGroup) error {
 		if err := checkVariableName(name); err != nil {
 			return err
 		}
-		if err := oneOf("the kind of "+name, v.GetKind(), templateinput.Text, templateinput.YAML, templateinput.Secret, templateinput.Environment, templateinput.SecretEnvironment); err != nil {
+		err := oneOf("the kind of "+name, v.GetKind(), templateinput.Text, templateinput.YAML, templateinput.Secret,
+			templateinput.Environment, templateinput.SecretEnvironment)
+		if err != nil {
 			return err
 		}
 		if err := checkFrom(v.GetFrom(), v.GetValue()); err != nil {
@@ -156,7 +164,8 @@ func checkTemplate(t *apiv1.Template) error {
 	case !filepath.IsLocal(t.GetPlaybook()):
 		return errors.New("it needs a playbook, named by its path within the project")
 	case max(len(t.GetSurvey()), len(t.GetSchedules()), len(t.GetNotifications()), len(t.GetGroups()), len(t.GetCredentials())) > mostItems:
-		return fmt.Errorf("it may have at most %d each of questions, schedules, notifications, groups and credentials", mostItems)
+		return fmt.Errorf("it may have at most %d each of questions, schedules, notifications, groups and credentials",
+			mostItems)
 	}
 	for _, inventory := range t.GetInventory() {
 		if !filepath.IsLocal(inventory) {
@@ -195,8 +204,10 @@ func checkSchedule(s *apiv1.TemplateSchedule, survey []*apiv1.Question) error {
 		return err
 	}
 	for _, q := range survey {
-		if _, answered := s.GetAnswers()[q.GetVariable()]; q.GetKind() == SecretQuestion && (answered || q.GetRequired()) {
-			return fmt.Errorf("a schedule cannot answer the secret question %s; keep that secret in a variable group", q.GetVariable())
+		_, answered := s.GetAnswers()[q.GetVariable()]
+		if q.GetKind() == SecretQuestion && (answered || q.GetRequired()) {
+			return fmt.Errorf("a schedule cannot answer the secret question %s; keep that secret in a variable group",
+				q.GetVariable())
 		}
 	}
 	if _, faults := answer(survey, s.GetAnswers()); len(faults) > 0 {
@@ -206,14 +217,18 @@ func checkSchedule(s *apiv1.TemplateSchedule, survey []*apiv1.Question) error {
 }
 
 func checkNotification(n *apiv1.Notification) error {
-	if parsed, err := url.Parse(n.GetUrl()); err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.User != nil {
+	parsed, err := url.Parse(n.GetUrl())
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" ||
+		parsed.User != nil {
 		return errors.New("it needs an http or https URL, with no password in it")
 	}
 	if n.GetCredential() == "" {
 		return errors.New("it needs a credential of the kind webhook_secret, to sign with")
 	}
 	for _, event := range n.GetEvents() {
-		if err := oneOf("an event", event, rollout.EventEnded, rollout.EventApproval, rollout.EventPaused, rollout.EventStalled); err != nil {
+		err := oneOf("an event", event, rollout.EventEnded, rollout.EventApproval, rollout.EventPaused,
+			rollout.EventStalled)
+		if err != nil {
 			return err
 		}
 	}

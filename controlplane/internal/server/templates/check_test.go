@@ -46,7 +46,8 @@ func TestASecretAnswerIsDataAndNeverQuoted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := "{{ x }}" + rapid.String().Draw(t, "rest")
 		answers, wrong := answer(survey, map[string]string{"pin": text})
-		if got, _ := answers.Get("pin"); len(wrong) == 0 && got != value.Text(text) || strings.Contains(wrong.Error(), "{{ x }}") {
+		got, _ := answers.Get("pin")
+		if len(wrong) == 0 && got != value.Text(text) || strings.Contains(wrong.Error(), "{{ x }}") {
 			t.Errorf("got %v and %v", got, wrong)
 		}
 	})
@@ -54,7 +55,9 @@ func TestASecretAnswerIsDataAndNeverQuoted(t *testing.T) {
 
 func TestFaultyDefinitionsAreRefused(t *testing.T) {
 	template := func(t *apiv1.Template) *apiv1.Template {
-		t.Name, t.Project, t.Playbook = "t", "p", "site.yml"
+		t.Name = "t"
+		t.Project = "p"
+		t.Playbook = "site.yml"
 		return t
 	}
 	asks := func(q *apiv1.Question) *apiv1.Template {
@@ -95,7 +98,8 @@ func TestFaultyDefinitionsAreRefused(t *testing.T) {
 func TestSchedulesKeepTheirZonesTime(t *testing.T) {
 	cron := cronOf(&apiv1.TemplateSchedule{Cron: "0 9 * * *", TimeZone: "Europe/Oslo"})
 	for month, hour := range map[time.Month]int{time.January: 8, time.July: 7} {
-		if next, err := rollout.NextRun(cron, time.Date(2030, month, 1, 0, 0, 0, 0, time.UTC)); err != nil || next.UTC().Hour() != hour {
+		next, err := rollout.NextRun(cron, time.Date(2030, month, 1, 0, 0, 0, 0, time.UTC))
+		if err != nil || next.UTC().Hour() != hour {
 			t.Errorf("in %s: got %v and %v", month, next, err)
 		}
 	}
@@ -106,7 +110,8 @@ func FuzzHookBody(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if request, err := parseHook(body); (request == nil) == (err == nil) || request.GetName()+request.GetBasedOn() != "" {
+		request, err := parseHook(body)
+		if (request == nil) == (err == nil) || request.GetName()+request.GetBasedOn() != "" {
 			t.Errorf("got %v and %v", request, err)
 		}
 	})

@@ -62,14 +62,18 @@ func (s *Service) ServeHook(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	launched, err := s.hook(w, r)
-	code, reply, result := http.StatusAccepted, map[string]string{"rollout": launched.GetId(), "url": s.linkTo(launched)}, "launched"
+	code := http.StatusAccepted
+	reply := map[string]string{"rollout": launched.GetId(), "url": s.linkTo(launched)}
+	result := "launched"
 	if err != nil {
 		fault, meant := status.FromError(err)
 		if !meant {
 			s.log.Error("a webhook launched nothing", "error", err)
 			fault = status.New(codes.Internal, "the server met a fault; its log has the cause")
 		}
-		code, reply, result = authz.HTTPStatus(fault.Code()), map[string]string{"error": fault.Message()}, "refused"
+		code = authz.HTTPStatus(fault.Code())
+		reply = map[string]string{"error": fault.Message()}
+		result = "refused"
 	}
 	s.received.WithLabelValues(result).Inc()
 	w.WriteHeader(code)
@@ -90,8 +94,10 @@ func (s *Service) hook(w http.ResponseWriter, r *http.Request) (*apiv1.Rollout, 
 		return nil, err
 	}
 	// The launch goes on if the sender tires of waiting for git.
-	ctx := authz.WithCaller(context.WithoutCancel(r.Context()), authz.Caller{Name: "webhook:" + t.GetName(), Role: authz.Operator, Address: authz.HostOf(r.RemoteAddr)})
-	if err := s.store.Tx(ctx, func(tx *sql.Tx) error { return s.spend(ctx, tx, r.Header.Get(signatureHeader)) }); err != nil {
+	ctx := authz.WithCaller(context.WithoutCancel(r.Context()),
+		authz.Caller{Name: "webhook:" + t.GetName(), Role: authz.Operator, Address: authz.HostOf(r.RemoteAddr)})
+	err = s.store.Tx(ctx, func(tx *sql.Tx) error { return s.spend(ctx, tx, r.Header.Get(signatureHeader)) })
+	if err != nil {
 		return nil, err
 	}
 	return s.launch(ctx, t, request, nil)
@@ -113,8 +119,10 @@ func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) 
 	if err != nil || !hmac.Equal([]byte(r.Header.Get(signatureHeader)), []byte(sign(secret, timestamp, body))) {
 		return nil, errUnsigned
 	}
-	if seconds, err := strconv.ParseInt(timestamp, 10, 64); err != nil || s.trail.Now().Sub(time.Unix(seconds, 0)).Abs() > hookWindow {
-		return nil, status.Errorf(codes.Unauthenticated, "%s must be the time now, to within five minutes, in seconds since 1970", timestampHeader)
+	seconds, err := strconv.ParseInt(timestamp, 10, 64)
+	if err != nil || s.trail.Now().Sub(time.Unix(seconds, 0)).Abs() > hookWindow {
+		return nil, status.Errorf(codes.Unauthenticated,
+			"%s must be the time now, to within five minutes, in seconds since 1970", timestampHeader)
 	}
 	return t, nil
 }
@@ -123,11 +131,13 @@ func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) 
 // or a request that was refused could be played again at a time when it would not be.
 func (s *Service) spend(ctx context.Context, tx *sql.Tx, signature string) error {
 	now := s.trail.Now()
-	if _, err := tx.ExecContext(ctx, `DELETE FROM webhook_signatures WHERE expires_at < $1`, store.At(now)); err != nil {
+	_, err := tx.ExecContext(ctx, `DELETE FROM webhook_signatures WHERE expires_at < $1`, store.At(now))
+	if err != nil {
 		return err
 	}
-	fresh, err := store.Changed(tx.ExecContext(ctx, `INSERT INTO webhook_signatures (signature, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
-		signature, store.At(now.Add(3*hookWindow))))
+	fresh, err := store.Changed(tx.ExecContext(ctx,
+		`INSERT INTO webhook_signatures (signature, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, signature,
+		store.At(now.Add(3*hookWindow))))
 	if err == nil && !fresh {
 		return errReplayed
 	}

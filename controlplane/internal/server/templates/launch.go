@@ -30,11 +30,14 @@ func (s *Service) permitted(ctx context.Context, name string) (*apiv1.Template, 
 	if err := s.trail.Record(ctx, s.store.DB, "access.deny", name, "not one of its launchers"); err != nil {
 		return nil, err
 	}
-	return nil, status.Errorf(codes.PermissionDenied, "%s is not one of the launchers of %s; an admin can change that", caller.Name, name)
+	return nil, status.Errorf(codes.PermissionDenied, "%s is not one of the launchers of %s; an admin can change that",
+		caller.Name, name)
 }
 
 // LaunchTemplate implements the gRPC service.
-func (s *Service) LaunchTemplate(ctx context.Context, request *apiv1.LaunchTemplateRequest) (*apiv1.LaunchTemplateResponse, error) {
+func (s *Service) LaunchTemplate(
+	ctx context.Context, request *apiv1.LaunchTemplateRequest,
+) (*apiv1.LaunchTemplateResponse, error) {
 	t, err := s.permitted(ctx, request.GetName())
 	if err != nil {
 		return nil, err
@@ -44,11 +47,14 @@ func (s *Service) LaunchTemplate(ctx context.Context, request *apiv1.LaunchTempl
 }
 
 // launch runs also, unless it is nil, in the transaction that starts the rollout.
-func (s *Service) launch(ctx context.Context, t *apiv1.Template, request *apiv1.LaunchTemplateRequest, also func(*sql.Tx) error) (*apiv1.Rollout, error) {
+func (s *Service) launch(
+	ctx context.Context, t *apiv1.Template, request *apiv1.LaunchTemplateRequest, also func(*sql.Tx) error,
+) (*apiv1.Rollout, error) {
 	var earlier *apiv1.Rollout
 	if id := request.GetBasedOn(); id != "" {
 		found, err := rollout.Service{Manager: s.rollouts}.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: id})
-		if earlier = found.GetRollout(); err != nil {
+		earlier = found.GetRollout()
+		if err != nil {
 			return nil, err
 		} else if earlier.GetLaunch().GetTemplate() != t.GetName() {
 			return nil, invalid("rollout %s did not come from the template %s", id, t.GetName())
@@ -63,27 +69,46 @@ func (s *Service) launch(ctx context.Context, t *apiv1.Template, request *apiv1.
 		return nil, err
 	}
 	start := &apiv1.StartRolloutRequest{Name: t.GetName(), Policy: t.GetPolicy(), Options: &apiv1.RunOptions{
-		Playbooks: []string{t.GetPlaybook()}, Inventories: t.GetInventory(), Limit: t.GetLimit(), Tags: t.GetTags(), SkipTags: t.GetSkipTags(),
-		WhyRun: request.GetWhyRun(), Diff: t.GetDiff(), Stream: t.GetStream(), Become: &apiv1.BecomeOptions{Enabled: t.GetBecome()},
+		Playbooks: []string{
+			t.GetPlaybook(),
+		},
+		Inventories: t.GetInventory(),
+		Limit:       t.GetLimit(),
+		Tags:        t.GetTags(),
+		SkipTags:    t.GetSkipTags(),
+		WhyRun:      request.GetWhyRun(),
+		Diff:        t.GetDiff(),
+		Stream:      t.GetStream(),
+		Become:      &apiv1.BecomeOptions{Enabled: t.GetBecome()},
 	}}
 	if request.GetWhyRun() { // It changes nothing, so nothing need slow it down or stop it.
 		start.Policy = &apiv1.RolloutPolicy{
-			MaxFailures: "100%", Grace: t.GetPolicy().GetGrace(), Delegates: t.GetPolicy().GetDelegates(),
-			TaskTimeout: t.GetPolicy().GetTaskTimeout(), WaveTimeout: t.GetPolicy().GetWaveTimeout(), StallAfter: t.GetPolicy().GetStallAfter(),
+			MaxFailures: "100%",
+			Grace:       t.GetPolicy().GetGrace(),
+			Delegates:   t.GetPolicy().GetDelegates(),
+			TaskTimeout: t.GetPolicy().
+				GetTaskTimeout(),
+			WaveTimeout: t.GetPolicy().GetWaveTimeout(),
+			StallAfter:  t.GetPolicy().GetStallAfter(),
 		}
 	}
 	launch.BasedOn = earlier.GetId()
 	if earlier.GetPredicted() && !request.GetWhyRun() {
 		start.ProjectId = earlier.GetProjectId()
 		copySource(launch, earlier.GetLaunch())
-	} else if start.ProjectId, err = s.snapshot(ctx, all, find(all.GetProjects(), t.GetProject()), launch); err != nil {
-		return nil, err
+	} else {
+		start.ProjectId, err = s.snapshot(ctx, all, find(all.GetProjects(), t.GetProject()), launch)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return s.rollouts.Launch(ctx, start, launch, inputs, also)
 }
 
 func copySource(to, from *apiv1.Launch) {
-	to.Project, to.Ref, to.Commit = from.GetProject(), from.GetRef(), from.GetCommit()
+	to.Project = from.GetProject()
+	to.Ref = from.GetRef()
+	to.Commit = from.GetCommit()
 }
 
 // overlay lays new answers over those of an earlier launch that the template still asks for.
@@ -108,7 +133,9 @@ func (s *Service) MayRead(ctx context.Context, launch *apiv1.Launch) error {
 }
 
 // RenewInputs implements [rollout.Templates].
-func (s *Service) RenewInputs(ctx context.Context, earlier *apiv1.Launch, secretAnswers map[string]string) (*apiv1.Launch, *journalv1.TemplateInputs, error) {
+func (s *Service) RenewInputs(
+	ctx context.Context, earlier *apiv1.Launch, secretAnswers map[string]string,
+) (*apiv1.Launch, *journalv1.TemplateInputs, error) {
 	t, err := s.permitted(ctx, earlier.GetTemplate())
 	if err != nil {
 		return nil, nil, err
@@ -134,7 +161,9 @@ func (s *Service) RenewInputs(ctx context.Context, earlier *apiv1.Launch, secret
 }
 
 // collectInputs checks the answers, and gathers the variables and the credentials with their secrets.
-func (s *Service) collectInputs(ctx context.Context, all *apiv1.Definitions, t *apiv1.Template, given map[string]string) (*apiv1.Launch, *journalv1.TemplateInputs, error) {
+func (s *Service) collectInputs(
+	ctx context.Context, all *apiv1.Definitions, t *apiv1.Template, given map[string]string,
+) (*apiv1.Launch, *journalv1.TemplateInputs, error) {
 	answers, wrong := answer(t.GetSurvey(), given)
 	if len(wrong) > 0 {
 		return nil, nil, wrong
@@ -159,8 +188,10 @@ func (s *Service) collectInputs(ctx context.Context, all *apiv1.Definitions, t *
 		}
 		for _, v := range find(all.GetGroups(), name).GetVariables() {
 			if templateinput.IsSecret(v) && v.GetFrom() == "" {
-				if v.Value = secrets[slotOf(v)]; v.GetValue() == "" {
-					return nil, nil, status.Errorf(codes.FailedPrecondition, "the secret %s of the group %s has no value yet; an admin can set it", v.GetName(), name)
+				v.Value = secrets[slotOf(v)]
+				if v.GetValue() == "" {
+					return nil, nil, status.Errorf(codes.FailedPrecondition,
+						"the secret %s of the group %s has no value yet; an admin can set it", v.GetName(), name)
 				}
 			}
 			inputs.Variables = append(inputs.Variables, v)
@@ -187,20 +218,25 @@ func (s *Service) unlock(ctx context.Context, c *apiv1.Credential) (*apiv1.Crede
 	if err != nil {
 		return nil, err
 	} else if secrets[c.GetKind()] == "" {
-		return nil, status.Errorf(codes.FailedPrecondition, "the credential %s has no secret yet; an admin can set it", c.GetName())
+		return nil, status.Errorf(codes.FailedPrecondition, "the credential %s has no secret yet; an admin can set it",
+			c.GetName())
 	}
 	c.Secret = secrets[c.GetKind()]
 	return c, nil
 }
 
 // snapshot returns the id of a project's files as they are now, and notes their commit.
-func (s *Service) snapshot(ctx context.Context, all *apiv1.Definitions, p *apiv1.Project, launch *apiv1.Launch) (id string, err error) {
-	if launch.Project = p.GetName(); p.GetGit() == "" {
+func (s *Service) snapshot(
+	ctx context.Context, all *apiv1.Definitions, p *apiv1.Project, launch *apiv1.Launch,
+) (id string, err error) {
+	launch.Project = p.GetName()
+	if p.GetGit() == "" {
 		return p.GetSnapshot(), nil
 	}
 	var credential *apiv1.Credential
 	if p.GetCredential() != "" {
-		if credential, err = s.reveal(ctx, find(all.GetCredentials(), p.GetCredential())); err != nil {
+		credential, err = s.reveal(ctx, find(all.GetCredentials(), p.GetCredential()))
+		if err != nil {
 			return "", err
 		}
 	}
@@ -210,6 +246,7 @@ func (s *Service) snapshot(ctx context.Context, all *apiv1.Definitions, p *apiv1
 	} else if err != nil {
 		return "", status.Errorf(codes.FailedPrecondition, "the project %s could not be fetched: %s", p.GetName(), err)
 	}
-	launch.Ref, launch.Commit = p.GetRef(), commit
+	launch.Ref = p.GetRef()
+	launch.Commit = commit
 	return s.rollouts.Upload(ctx, archive)
 }

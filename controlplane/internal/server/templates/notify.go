@@ -74,11 +74,27 @@ func (s *Service) Announce(ctx context.Context, tx *sql.Tx, event string, r *api
 		if err != nil || len(n.GetEvents()) > 0 && !slices.Contains(n.GetEvents(), event) {
 			continue
 		}
-		err = s.rollouts.Enqueue(ctx, tx, deliveryJob{URL: n.GetUrl(), Credential: n.GetCredential(), Body: announcement{
-			ID: uuid.NewString(), Event: event, Text: fmt.Sprintf("%s: %s %s", t.GetName(), news, s.linkTo(r)),
-			Rollout: r.GetId(), URL: s.linkTo(r), Template: t.GetName(), Commit: r.GetLaunch().GetCommit(), State: state, Reason: r.GetReason(),
-			WhyRun: r.GetPredicted(), StartedBy: r.GetStartedBy(), Wave: r.GetCurrentWave() + 1, Place: place.String(), Hosts: r.GetHosts(),
-		}}, deliveryAttempts)
+		err = s.rollouts.Enqueue(
+			ctx,
+			tx,
+			deliveryJob{URL: n.GetUrl(), Credential: n.GetCredential(), Body: announcement{
+				ID:        uuid.NewString(),
+				Event:     event,
+				Text:      fmt.Sprintf("%s: %s %s", t.GetName(), news, s.linkTo(r)),
+				Rollout:   r.GetId(),
+				URL:       s.linkTo(r),
+				Template:  t.GetName(),
+				Commit:    r.GetLaunch().GetCommit(),
+				State:     state,
+				Reason:    r.GetReason(),
+				WhyRun:    r.GetPredicted(),
+				StartedBy: r.GetStartedBy(),
+				Wave:      r.GetCurrentWave() + 1,
+				Place:     place.String(),
+				Hosts:     r.GetHosts(),
+			}},
+			deliveryAttempts,
+		)
 	}
 	return err
 }

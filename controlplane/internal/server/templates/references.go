@@ -12,7 +12,13 @@ import (
 )
 
 // RunCredentials are the kinds of credential that a template can give its runs.
-var RunCredentials = []string{templateinput.SSHKey, templateinput.SSHPassword, templateinput.BecomePassword, templateinput.VaultPassword, templateinput.SecretStore}
+var RunCredentials = []string{
+	templateinput.SSHKey,
+	templateinput.SSHPassword,
+	templateinput.BecomePassword,
+	templateinput.VaultPassword,
+	templateinput.SecretStore,
+}
 
 // reference is one definition's use of another.
 type reference struct {
@@ -69,10 +75,13 @@ func checkReferences(all *apiv1.Definitions) error {
 	for _, d := range Each(all) {
 		for _, r := range referencesOf(d) {
 			if !slices.Contains(names[r.kind], r.name) {
-				return invalid("%s: there is no %s called %.64q%s", ownerOf(d), r.kind, r.name, didYouMean(r.name, names[r.kind]))
+				return invalid("%s: there is no %s called %.64q%s", ownerOf(d), r.kind, r.name,
+					didYouMean(r.name, names[r.kind]))
 			}
-			if kind := find(all.GetCredentials(), r.name).GetKind(); r.kind == KindCredential && !slices.Contains(r.fits, kind) {
-				return invalid("%s: the credential %s is of the kind %s, and this takes %s", ownerOf(d), r.name, kind, strings.Join(r.fits, " or "))
+			kind := find(all.GetCredentials(), r.name).GetKind()
+			if r.kind == KindCredential && !slices.Contains(r.fits, kind) {
+				return invalid("%s: the credential %s is of the kind %s, and this takes %s", ownerOf(d), r.name, kind,
+					strings.Join(r.fits, " or "))
 			}
 		}
 	}

@@ -49,7 +49,8 @@ func checkKind(kind string) error {
 
 // Each lists definitions of all kinds, each after those that it may name.
 func Each(all *apiv1.Definitions) []Definition {
-	return slices.Concat(widen(all.GetCredentials()), widen(all.GetProjects()), widen(all.GetGroups()), widen(all.GetTemplates()))
+	return slices.Concat(widen(all.GetCredentials()), widen(all.GetProjects()), widen(all.GetGroups()),
+		widen(all.GetTemplates()))
 }
 
 func widen[D Definition](list []D) (wide []Definition) {

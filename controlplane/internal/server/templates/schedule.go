@@ -52,14 +52,16 @@ func (s *Service) planSchedules(ctx context.Context, tx *sql.Tx, t *apiv1.Templa
 		if err != nil {
 			return invalid("%s: %s", ownerOf(t), err)
 		}
-		if _, err := tx.ExecContext(ctx, `
+		_, err = tx.ExecContext(ctx, `
 			INSERT INTO template_schedules (template, position, cron, next_run_at) VALUES ($1, $2, $3, $4) ON CONFLICT (template, position)
 			DO UPDATE SET cron = excluded.cron, next_run_at = excluded.next_run_at, last_error = '' WHERE template_schedules.cron <> excluded.cron`,
-			t.GetName(), i, cronOf(schedule), store.At(next)); err != nil {
+			t.GetName(), i, cronOf(schedule), store.At(next))
+		if err != nil {
 			return err
 		}
 	}
-	_, err := tx.ExecContext(ctx, `DELETE FROM template_schedules WHERE template = $1 AND position >= $2`, t.GetName(), len(t.GetSchedules()))
+	_, err := tx.ExecContext(ctx, `DELETE FROM template_schedules WHERE template = $1 AND position >= $2`, t.GetName(),
+		len(t.GetSchedules()))
 	return err
 }
 
@@ -71,7 +73,8 @@ func (s *Service) addScheduleStates(ctx context.Context, templates []*apiv1.Temp
 	rows, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules)
 	for _, row := range rows {
 		if schedules := find(templates, row.Template).GetSchedules(); row.Position < len(schedules) {
-			schedules[row.Position].NextRun, schedules[row.Position].LastError = row.next.Proto(), cmp.Or(stopped, row.lastError)
+			schedules[row.Position].NextRun = row.next.Proto()
+			schedules[row.Position].LastError = cmp.Or(stopped, row.lastError)
 		}
 	}
 	return err
@@ -94,14 +97,16 @@ func (s *Service) Run(ctx context.Context) error {
 // queueDue queues one launch of each, however many were missed while the server was down.
 func (s *Service) queueDue(ctx context.Context) error {
 	now := s.trail.Now()
-	due, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`WHERE next_run_at <= $1`, store.At(now))
+	due, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`WHERE next_run_at <= $1`,
+		store.At(now))
 	for _, row := range due {
 		err = errors.Join(err, s.store.Tx(ctx, func(tx *sql.Tx) error {
 			next, err := rollout.NextRun(row.Cron, now)
 			if err != nil {
 				return err
 			}
-			first, err := store.Changed(tx.ExecContext(ctx, `UPDATE template_schedules SET next_run_at = $3 WHERE template = $1 AND position = $2 AND next_run_at = $4`,
+			first, err := store.Changed(tx.ExecContext(ctx,
+				`UPDATE template_schedules SET next_run_at = $3 WHERE template = $1 AND position = $2 AND next_run_at = $4`,
 				row.Template, row.Position, store.At(next), row.next))
 			if !first {
 				return err
@@ -118,7 +123,8 @@ const scheduleAttempts = 5
 func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) error {
 	due := job.Args
 	t, err := loadTemplate(ctx, s.store.Reader, due.Template)
-	if status.Code(err) == codes.NotFound || err == nil && (due.Position >= len(t.GetSchedules()) || cronOf(t.GetSchedules()[due.Position]) != due.Cron) {
+	if status.Code(err) == codes.NotFound ||
+		err == nil && (due.Position >= len(t.GetSchedules()) || cronOf(t.GetSchedules()[due.Position]) != due.Cron) {
 		return nil // It has been taken away since.
 	} else if err != nil {
 		return err
@@ -132,14 +138,17 @@ func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 		var going string
 		// An earlier attempt may have launched one, which may have ended by now.
 		err := db.QueryRowContext(ctx, `SELECT id FROM rollouts WHERE template = $1 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
-			t.GetName(), job.Attempt, store.At(job.CreatedAt)).Scan(&going)
+			t.GetName(), job.Attempt, store.At(job.CreatedAt)).
+			Scan(&going)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
 		return cmp.Or(err, status.Errorf(codes.Aborted, "it was skipped, since rollout %s had not ended", going))
 	}
 	if err = alone(s.store.Reader); err == nil {
-		_, err = s.launch(ctx, t, &apiv1.LaunchTemplateRequest{Answers: schedule.GetAnswers(), WhyRun: schedule.GetWhyRun()}, func(tx *sql.Tx) error { return alone(tx) })
+		_, err = s.launch(ctx, t,
+			&apiv1.LaunchTemplateRequest{Answers: schedule.GetAnswers(), WhyRun: schedule.GetWhyRun()},
+			func(tx *sql.Tx) error { return alone(tx) })
 	}
 	if err != nil && job.Attempt < job.MaxAttempts && (ctx.Err() != nil || s.store.Transient(err)) {
 		return err
@@ -149,7 +158,8 @@ func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 		s.log.Error("a schedule launched nothing", "template", t.GetName(), "error", err)
 		fault = status.New(codes.Internal, "the server met a fault; its log has the cause")
 	}
-	_, err = s.store.DB.ExecContext(context.WithoutCancel(ctx), `UPDATE template_schedules SET last_error = $3 WHERE template = $1 AND position = $2`,
-		due.Template, due.Position, fault.Message())
+	_, err = s.store.DB.ExecContext(context.WithoutCancel(ctx),
+		`UPDATE template_schedules SET last_error = $3 WHERE template = $1 AND position = $2`, due.Template,
+		due.Position, fault.Message())
 	return err
 }

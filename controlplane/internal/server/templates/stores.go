@@ -115,7 +115,8 @@ func (s *Service) readStores(ctx context.Context, inputs *journalv1.TemplateInpu
 		}
 		inputs.Stores = append(inputs.Stores, login)
 	}
-	filled, known := proto.CloneOf(inputs), mask.NewSet()
+	filled := proto.CloneOf(inputs)
+	known := mask.NewSet()
 	stores, err := templateinput.OpenStores(inputs.GetStores(), known.Add)
 	if err == nil {
 		defer stores.Close()

@@ -45,7 +45,9 @@ func checkSurvey(survey []*apiv1.Question) error {
 
 func checkQuestion(q *apiv1.Question) error {
 	kind := q.GetKind()
-	if err := cmp.Or(checkVariableName(q.GetVariable()), oneOf("the kind", kind, TextQuestion, IntegerQuestion, ChoiceQuestion, BooleanQuestion, SecretQuestion)); err != nil {
+	err := cmp.Or(checkVariableName(q.GetVariable()),
+		oneOf("the kind", kind, TextQuestion, IntegerQuestion, ChoiceQuestion, BooleanQuestion, SecretQuestion))
+	if err != nil {
 		return err
 	}
 	typed := kind == TextQuestion || kind == SecretQuestion
@@ -98,7 +100,8 @@ func read(q *apiv1.Question, text string) (value.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if pattern.Longest(); pattern.FindString(text) != text {
+		pattern.Longest()
+		if pattern.FindString(text) != text {
 			return nil, fmt.Errorf("must match %s", q.GetPattern())
 		}
 	}

@@ -42,19 +42,37 @@ type Service struct {
 }
 
 // New joins the service to a manager that is not running yet.
-func New(ctx context.Context, trail *authz.Trail, rollouts *rollout.Manager, publicURL string, log *slog.Logger, registerer prometheus.Registerer) (*Service, error) {
+func New(
+	ctx context.Context,
+	trail *authz.Trail,
+	rollouts *rollout.Manager,
+	publicURL string,
+	log *slog.Logger,
+	registerer prometheus.Registerer,
+) (*Service, error) {
 	counter := func(name, help string, results ...string) *prometheus.CounterVec {
-		counts := promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"result"})
+		counts := promauto.With(registerer).
+			NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"result"})
 		for _, result := range results {
 			counts.WithLabelValues(result)
 		}
 		return counts
 	}
 	s := &Service{
-		trail: trail, store: trail.Store, secrets: storedsecrets.Table{Store: trail.Store}, rollouts: rollouts, log: log, publicURL: publicURL,
-		client:     &http.Client{Timeout: deliveryPatience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-		received:   counter("muster_webhooks_received_total", "Requests to launch a template by its webhook.", "launched", "refused"),
-		deliveries: counter("muster_webhook_deliveries_total", "Attempts to deliver an outgoing webhook.", "delivered", "failed"),
+		trail:     trail,
+		store:     trail.Store,
+		secrets:   storedsecrets.Table{Store: trail.Store},
+		rollouts:  rollouts,
+		log:       log,
+		publicURL: publicURL,
+		client: &http.Client{
+			Timeout:       deliveryPatience,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		received: counter("muster_webhooks_received_total", "Requests to launch a template by its webhook.", "launched",
+			"refused"),
+		deliveries: counter("muster_webhook_deliveries_total", "Attempts to deliver an outgoing webhook.", "delivered",
+			"failed"),
 	}
 	rollouts.Templates = s
 	river.AddWorker(rollouts.Workers, river.WorkFunc(s.runSchedule))
@@ -67,7 +85,9 @@ func invalid(format string, args ...any) error {
 }
 
 // ListDefinitions implements the gRPC service.
-func (s *Service) ListDefinitions(ctx context.Context, request *apiv1.ListDefinitionsRequest) (*apiv1.ListDefinitionsResponse, error) {
+func (s *Service) ListDefinitions(
+	ctx context.Context, request *apiv1.ListDefinitionsRequest,
+) (*apiv1.ListDefinitionsResponse, error) {
 	if kind := request.GetKind(); kind != "" || request.GetName() != "" {
 		if err := checkKind(kind); err != nil {
 			return nil, err
@@ -77,7 +97,8 @@ func (s *Service) ListDefinitions(ctx context.Context, request *apiv1.ListDefini
 	if err != nil {
 		return nil, err
 	}
-	response, caller := &apiv1.ListDefinitionsResponse{Definitions: found}, authz.CallerOf(ctx)
+	response := &apiv1.ListDefinitionsResponse{Definitions: found}
+	caller := authz.CallerOf(ctx)
 	for _, t := range found.GetTemplates() {
 		if mayLaunch(caller, t) {
 			response.Launchable = append(response.Launchable, t.GetName())
@@ -105,7 +126,8 @@ func mayLaunch(caller authz.Caller, t *apiv1.Template) bool {
 		return launcher == caller.Name || launcher == "token:"+caller.Name ||
 			slices.ContainsFunc(caller.Groups, func(group string) bool { return launcher == "group:"+group })
 	}
-	return caller.Role == authz.Admin || caller.Role == authz.Operator && (len(t.GetLaunchers()) == 0 || slices.ContainsFunc(t.GetLaunchers(), named))
+	return caller.Role == authz.Admin ||
+		caller.Role == authz.Operator && (len(t.GetLaunchers()) == 0 || slices.ContainsFunc(t.GetLaunchers(), named))
 }
 
 // RotateKey implements the gRPC service.

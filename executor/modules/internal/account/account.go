@@ -86,7 +86,9 @@ func parse(line string) (Entry, []string) {
 	entry := Entry{Name: fields[nameColumn], ID: id}
 	if len(fields) == 7 {
 		entry.GroupID, _ = strconv.Atoi(fields[3])
-		entry.Gecos, entry.Home, entry.Shell = fields[4], fields[5], fields[6]
+		entry.Gecos = fields[4]
+		entry.Home = fields[5]
+		entry.Shell = fields[6]
 	}
 	return entry, fields
 }

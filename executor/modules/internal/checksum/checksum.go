@@ -34,7 +34,9 @@ func New(algorithm string) (hash.Hash, error) {
 	case "sha3_512":
 		return sha3.New512(), nil
 	}
-	return nil, fmt.Errorf("the checksum algorithm %q is not one of md5, sha1, sha224, sha256, sha384, sha512, sha3_256 and sha3_512", algorithm)
+	return nil, fmt.Errorf(
+		"the checksum algorithm %q is not one of md5, sha1, sha224, sha256, sha384, sha512, sha3_256 and sha3_512",
+		algorithm)
 }
 
 // Of returns, in hexadecimal, the digest of what copyTo writes.

@@ -79,7 +79,8 @@ func Mode(perm fsattr.Perm) fsattr.Args { return fsattr.Args{Mode: fsattr.Exactl
 
 // Write plans whatever gives the file this text and these attributes. It makes missing directories.
 func (f *File) Write(ctx context.Context, text string, attributes fsattr.Args) (plan module.Plan, err error) {
-	if f.Wanted, err = attributes.Resolve(ctx, f.node); err != nil {
+	f.Wanted, err = attributes.Resolve(ctx, f.node)
+	if err != nil {
 		return plan, err
 	}
 	if f.Old.Exists() && text == f.Text {
@@ -93,7 +94,9 @@ func (f *File) Write(ctx context.Context, text string, attributes fsattr.Args) (
 		return plan, err
 	}
 	if dir := replace.Parent(f.Old.Path); !Exists(dir) {
-		plan = module.Change("create directory %s", dir).On(dir).By(func(context.Context) error { return os.MkdirAll(dir, 0o755) })
+		plan = module.Change("create directory %s", dir).
+			On(dir).
+			By(func(context.Context) error { return os.MkdirAll(dir, 0o755) })
 	}
 	f.Fill = func(_ context.Context, w io.Writer) error {
 		_, err := io.WriteString(w, text)

@@ -30,14 +30,16 @@ func textChange(path, key, before, after string, apply func() error) Change {
 // Plan mends the differences.
 func (changes Changes) Plan() (plan module.Plan) {
 	for _, c := range changes {
-		plan = plan.And(module.Change("%s", c.Description).On(c.Path).By(func(context.Context) error { return c.Apply() }))
+		plan = plan.And(
+			module.Change("%s", c.Description).On(c.Path).By(func(context.Context) error { return c.Apply() }))
 	}
 	return plan
 }
 
 // Diff shows the differences as two JSON documents, each starting from the entries of common.
 func (changes Changes) Diff(header string, common *value.Map) module.Diff {
-	before, after := common.Clone(), common.Clone()
+	before := common.Clone()
+	after := common.Clone()
 	for _, c := range changes {
 		if c.Before != nil {
 			before.Set(c.Key, c.Before)

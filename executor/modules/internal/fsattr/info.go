@@ -66,7 +66,8 @@ func (i Info) Target() (Info, error) {
 		if err != nil {
 			return i, err
 		}
-		if i, err = Observe(Locate(i.Path, text)); err != nil {
+		i, err = Observe(Locate(i.Path, text))
+		if err != nil {
 			return i, err
 		}
 	}

@@ -27,7 +27,8 @@ func (w Wanted) ApplyToTemp(ctx context.Context, temp string, old Info) error {
 		if !old.Exists() {
 			label = w.policyLabel(ctx, old.Path)
 		}
-		if label = w.label(ctx, old.Path, cmp.Or(label, inherited)); label != inherited {
+		label = w.label(ctx, old.Path, cmp.Or(label, inherited))
+		if label != inherited {
 			if err := setLabel(temp, label); err != nil {
 				return err
 			}
@@ -63,7 +64,8 @@ func (w Wanted) giveAway(temp string, old Info) error {
 		}
 		return int(had)
 	}
-	uid, gid := inherit(w.uid, old.Uid), inherit(w.gid, old.Gid)
+	uid := inherit(w.uid, old.Uid)
+	gid := inherit(w.gid, old.Gid)
 	err := os.Lchown(temp, uid, gid)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		// Only root can give a file away. For others it becomes theirs, in the old group if they may.
@@ -99,7 +101,8 @@ func copyExtended(from, to string, perm Perm) error {
 		if err == nil {
 			err = unix.Lsetxattr(to, name, data, 0)
 		}
-		if err != nil && (name == aclAttribute || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported)) {
+		if err != nil &&
+			(name == aclAttribute || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported)) {
 			return pathError("keep the attribute "+name+" of", from, err)
 		}
 	}
@@ -136,7 +139,8 @@ func sized(read func([]byte) (int, error)) ([]byte, error) {
 		return nil, err
 	}
 	buffer := make([]byte, size)
-	if size, err = read(buffer); err != nil {
+	size, err = read(buffer)
+	if err != nil {
 		return nil, err
 	}
 	return buffer[:size], nil

@@ -53,14 +53,17 @@ func (m *Mode) UnmarshalValue(v value.Value) error {
 	text := strings.TrimSpace(value.String(v))
 	number, err := strconv.ParseInt(strings.TrimPrefix(text, "0o"), 8, 64)
 	if n, ok := v.(value.Int); ok {
-		number, err = int64(n), nil
+		number = int64(n)
+		err = nil
 	}
 	switch {
 	case text == "preserve":
 		m.Preserve = true
 	case err != nil:
-		if m.clauses, err = parseSymbolic(text); err != nil {
-			return fmt.Errorf(`mode must be in octal or symbolic form, such as "0644" or "u=rw,g=r,o=", and %q %w`, text, err)
+		m.clauses, err = parseSymbolic(text)
+		if err != nil {
+			return fmt.Errorf(`mode must be in octal or symbolic form, such as "0644" or "u=rw,g=r,o=", and %q %w`,
+				text, err)
 		}
 	case number < 0 || number > int64(allBits):
 		return fmt.Errorf(`%s holds more than permission bits; write the mode as quoted octal, such as "0644"`, text)
@@ -99,11 +102,14 @@ func (m Mode) Apply(perm Perm, directory bool) Perm {
 		return *m.exact
 	}
 	for _, c := range m.clauses {
-		bits, who := c.bits(perm, directory), c.who
+		bits := c.bits(perm, directory)
+		who := c.who
 		if who == 0 {
-			bits, who = bits&^Umask(), allBits
+			bits = bits &^ Umask()
+			who = allBits
 		}
-		switch bits &= who; c.operator {
+		bits &= who
+		switch c.operator {
 		case '+':
 			perm |= bits
 		case '-':

@@ -44,7 +44,8 @@ func (w Wanted) labelParts() [4]string { return [4]string{w.SEUser, w.SERole, w.
 
 // label lays the wanted parts over the label that path has or would have.
 func (w Wanted) label(ctx context.Context, path, current string) string {
-	wanted, policy := w.labelParts(), ""
+	wanted := w.labelParts()
+	policy := ""
 	if slices.Contains(wanted[:], policyDefault) {
 		policy = w.policyLabel(ctx, path)
 	}
@@ -52,7 +53,8 @@ func (w Wanted) label(ctx context.Context, path, current string) string {
 }
 
 func overlayLabel(current, policy string, wanted [4]string) string {
-	parts, defaults := strings.SplitN(current, ":", len(wanted)), strings.SplitN(policy, ":", len(wanted))
+	parts := strings.SplitN(current, ":", len(wanted))
+	defaults := strings.SplitN(policy, ":", len(wanted))
 	for i := range parts {
 		switch {
 		case wanted[i] == policyDefault && policy != "" && i < len(defaults):
@@ -81,7 +83,8 @@ func (w Wanted) compareLabel(ctx context.Context, path string) (Changes, error) 
 
 func setLabel(path, label string) error {
 	// NFS and its kin have one label for the whole mount.
-	if err := unix.Lsetxattr(path, labelAttribute, []byte(label+"\x00"), 0); err != nil && !errors.Is(err, unix.ENOTSUP) {
+	err := unix.Lsetxattr(path, labelAttribute, []byte(label+"\x00"), 0)
+	if err != nil && !errors.Is(err, unix.ENOTSUP) {
 		return fmt.Errorf("invalid selinux context %s for %s: %w", label, path, err)
 	}
 	return nil

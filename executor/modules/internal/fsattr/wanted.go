@@ -53,7 +53,8 @@ func (a Args) Resolve(ctx context.Context, node *module.Node) (w Wanted, err err
 	}
 	w.gid = w.lookUp(ctx, account.Groups, a.Group, "chgrp", "group")
 	w.uid = w.lookUp(ctx, account.Users, a.Owner, "chown", "user")
-	if w.flags, err = parseFlags(a.Attributes); err != nil {
+	w.flags, err = parseFlags(a.Attributes)
+	if err != nil {
 		return w, err
 	}
 	return w, context.Cause(ctx)
@@ -69,7 +70,10 @@ func (w *Wanted) lookUp(ctx context.Context, database account.Database, name, ve
 	if entry, found := database.ByName(ctx, w.node, name); found {
 		return entry.ID
 	}
-	w.missing = &module.Missing{Err: fmt.Errorf("%s failed: failed to look up %s %s", verb, noun, name), What: noun + " " + name}
+	w.missing = &module.Missing{
+		Err:  fmt.Errorf("%s failed: failed to look up %s %s", verb, noun, name),
+		What: noun + " " + name,
+	}
 	return unknown
 }
 
@@ -92,7 +96,8 @@ func (w Wanted) WithMode(mode Mode) Wanted {
 
 // Ownership returns only the owner and the group of w.
 func (w Wanted) Ownership() Wanted {
-	w.Args, w.flags = Args{Owner: w.Owner, Group: w.Group, UnsafeWrites: w.UnsafeWrites}, flagEdit{}
+	w.Args = Args{Owner: w.Owner, Group: w.Group, UnsafeWrites: w.UnsafeWrites}
+	w.flags = flagEdit{}
 	return w
 }
 
@@ -127,13 +132,21 @@ func (w Wanted) Compare(ctx context.Context, info Info) (Changes, error) {
 	}
 	if w.uid != keep && w.uid != int(info.Uid) {
 		changes = append(changes, Change{
-			Path: info.Path, Key: "owner", Before: value.Int(info.Uid), After: idValue(w.uid, w.Owner), Apply: chown(w.uid, keep),
+			Path:        info.Path,
+			Key:         "owner",
+			Before:      value.Int(info.Uid),
+			After:       idValue(w.uid, w.Owner),
+			Apply:       chown(w.uid, keep),
 			Description: "change owner to " + w.Owner,
 		})
 	}
 	if w.gid != keep && w.gid != int(info.Gid) {
 		changes = append(changes, Change{
-			Path: info.Path, Key: "group", Before: value.Int(info.Gid), After: idValue(w.gid, w.Group), Apply: chown(keep, w.gid),
+			Path:        info.Path,
+			Key:         "group",
+			Before:      value.Int(info.Gid),
+			After:       idValue(w.gid, w.Group),
+			Apply:       chown(keep, w.gid),
 			Description: "change group to " + w.Group,
 		})
 	}
@@ -202,10 +215,12 @@ func (w Wanted) Nothing() Wanted { return Wanted{node: w.node, uid: keep, gid: k
 // OrOwner returns w with this owner and this group where it asks for none.
 func (w Wanted) OrOwner(uid, gid int) Wanted {
 	if w.uid == keep {
-		w.uid, w.Owner = uid, strconv.Itoa(uid)
+		w.uid = uid
+		w.Owner = strconv.Itoa(uid)
 	}
 	if w.gid == keep {
-		w.gid, w.Group = gid, strconv.Itoa(gid)
+		w.gid = gid
+		w.Group = strconv.Itoa(gid)
 	}
 	return w
 }

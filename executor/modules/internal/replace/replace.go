@@ -84,7 +84,8 @@ func (f *File) write(ctx context.Context, node *module.Node) error {
 		return err
 	}
 	if f.Backup {
-		if f.BackupPath, err = backUp(ctx, f.Old, f.Wanted.Nothing()); err != nil {
+		f.BackupPath, err = backUp(ctx, f.Old, f.Wanted.Nothing())
+		if err != nil {
 			return err
 		}
 	}
@@ -136,7 +137,10 @@ func (f *File) validate(ctx context.Context, node *module.Node, temp string) err
 	values := value.NewMap(3).Set("exit_status", value.Int(exit.Code)).
 		Set("stdout", value.Text(exit.Stdout)).Set("stderr", value.Text(exit.Stderr))
 	if f.Edit {
-		return &module.Failure{Message: fmt.Sprintf("failed to validate: rc:%d error:%s", exit.Code, exit.Stderr), Values: values}
+		return &module.Failure{
+			Message: fmt.Sprintf("failed to validate: rc:%d error:%s", exit.Code, exit.Stderr),
+			Values:  values,
+		}
 	}
 	return &module.Failure{Message: "failed to validate", Values: values}
 }

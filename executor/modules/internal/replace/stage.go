@@ -45,7 +45,8 @@ func stage(ctx context.Context, dir, dest string, fill func(context.Context, io.
 	}
 	temp, err := os.CreateTemp(dir, tempPrefix+"*"+extension)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		return "", fmt.Errorf("Destination %s %w (%w)", dir, errNotWritable, errors.Unwrap(err)) //nolint:staticcheck // Playbooks match on it.
+		return "", fmt.Errorf("Destination %s %w (%w)", dir, errNotWritable,
+			errors.Unwrap(err)) //nolint:staticcheck // Playbooks match on it.
 	} else if err != nil {
 		return "", err
 	}
@@ -73,7 +74,8 @@ func From(path string) func(context.Context, io.Writer) error {
 		buffer := buffers.Get().(*[32 << 10]byte)
 		defer buffers.Put(buffer)
 		for ctx.Err() == nil {
-			if copied, err := io.CopyBuffer(w, io.LimitReader(file, copyStep), buffer[:]); err != nil || copied < copyStep {
+			copied, err := io.CopyBuffer(w, io.LimitReader(file, copyStep), buffer[:])
+			if err != nil || copied < copyStep {
 				return err
 			}
 		}

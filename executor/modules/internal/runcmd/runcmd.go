@@ -31,14 +31,21 @@ func (r Result) Err() error {
 		return nil
 	}
 	said := cmp.Or(strings.TrimSpace(r.Stderr), strings.TrimSpace(r.Stdout), fmt.Sprintf("exit status %d", r.Code))
-	return &module.Failure{Message: r.Argv[0] + " failed: " + said, Values: r.Values().Set("cmd", value.Text(shellwords.Join(r.Argv)))}
+	return &module.Failure{
+		Message: r.Argv[0] + " failed: " + said,
+		Values:  r.Values().Set("cmd", value.Text(shellwords.Join(r.Argv))),
+	}
 }
 
 // Exec runs a program with its messages untranslated. An exit status other than zero is no error.
 func Exec(ctx context.Context, node *module.Node, command module.Command) (Result, error) {
 	if _, err := node.LookPath(command.Argv[0]); err != nil {
-		return Result{}, &module.Missing{Err: fmt.Errorf("Failed to find required executable %q; install it first", command.Argv[0]), //nolint:staticcheck // Playbooks match on it.
-			What: "program " + command.Argv[0], Then: "run " + command.Argv[0]}
+		return Result{}, &module.Missing{
+			Err: fmt.Errorf("Failed to find required executable %q; install it first",
+				command.Argv[0]), //nolint:staticcheck // Playbooks match on it.
+			What: "program " + command.Argv[0],
+			Then: "run " + command.Argv[0],
+		}
 	}
 	command.Env = append([]string{"LC_ALL=C", "LANGUAGE=C"}, command.Env...)
 	exit, err := node.Run(ctx, command)

@@ -18,13 +18,15 @@ func Split(line string) ([]string, error) {
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
 		case c == '\\' && quote != '\'':
-			if i++; i == len(line) {
+			i++
+			if i == len(line) {
 				return nil, errors.New("the command ends in a backslash that escapes nothing")
 			}
 			if quote == '"' && line[i] != '"' && line[i] != '\\' {
 				word = append(word, c)
 			}
-			word, inWord = append(word, line[i]), true
+			word = append(word, line[i])
+			inWord = true
 		case quote != 0 && c == quote:
 			quote = 0
 		case quote == 0 && (c == '"' || c == '\''):
@@ -35,7 +37,8 @@ func Split(line string) ([]string, error) {
 			}
 			word, inWord = word[:0], false
 		default:
-			word, inWord = append(word, c), true
+			word = append(word, c)
+			inWord = true
 		}
 	}
 	if quote != 0 {
@@ -51,7 +54,8 @@ func Split(line string) ([]string, error) {
 func Join(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; word == "" || strings.ContainsFunc(word, needsQuotes) {
+		quoted[i] = word
+		if word == "" || strings.ContainsFunc(word, needsQuotes) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
 		}
 	}

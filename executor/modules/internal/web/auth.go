@@ -21,7 +21,8 @@ import (
 
 // adoptCredentials settles the user and password, and takes them out of target.
 func (r *Request) adoptCredentials(node *module.Node, target *url.URL) {
-	if r.Header = r.Header.Clone(); r.Header == nil {
+	r.Header = r.Header.Clone()
+	if r.Header == nil {
 		r.Header = http.Header{}
 	}
 	if r.Username == "" && target.User != nil {
@@ -63,7 +64,8 @@ func netrcLogin(text, host string) (login, password string) {
 		if keyword == "default" {
 			continue
 		}
-		if words = words[1:]; ours && keyword == "login" {
+		words = words[1:]
+		if ours && keyword == "login" {
 			login = strings.Trim(words[0], `"`)
 		} else if ours && keyword == "password" {
 			password = strings.Trim(words[0], `"`)
@@ -123,5 +125,6 @@ func (x *exchange) digest(challenge string, target *url.URL) string {
 	if opaque, given := asked["opaque"]; given {
 		answer += fmt.Sprintf(", opaque=%q", opaque)
 	}
-	return answer + fmt.Sprintf(", response=%q", sum(sum(x.Username, asked["realm"], x.Password), nonces, sum(x.Method, target.RequestURI())))
+	return answer + fmt.Sprintf(", response=%q",
+		sum(sum(x.Username, asked["realm"], x.Password), nonces, sum(x.Method, target.RequestURI())))
 }

@@ -178,9 +178,12 @@ func (r Request) Anonymous() Request {
 }
 
 func isCredential(header string) bool {
-	return slices.ContainsFunc([]string{"auth", "cookie", "key", "password", "secret", "session", "token"}, func(word string) bool {
-		return strings.Contains(strings.ToLower(header), word)
-	})
+	return slices.ContainsFunc(
+		[]string{"auth", "cookie", "key", "password", "secret", "session", "token"},
+		func(word string) bool {
+			return strings.Contains(strings.ToLower(header), word)
+		},
+	)
 }
 
 func (x *exchange) send(ctx context.Context, target *url.URL, authorization string) (*http.Response, error) {
@@ -189,9 +192,11 @@ func (x *exchange) send(ctx context.Context, target *url.URL, authorization stri
 		return nil, err
 	}
 	if x.Body != nil && x.Body.Size() > 0 {
-		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(x.Body, 0, x.Body.Size())), x.Body.Size()
+		request.Body = io.NopCloser(io.NewSectionReader(x.Body, 0, x.Body.Size()))
+		request.ContentLength = x.Body.Size()
 	}
-	request.Header, request.Host = x.Header.Clone(), x.Header.Get("Host")
+	request.Header = x.Header.Clone()
+	request.Host = x.Header.Get("Host")
 	if request.Header.Get("User-Agent") == "" {
 		request.Header.Set("User-Agent", x.HTTPAgent)
 	}

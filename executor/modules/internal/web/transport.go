@@ -22,7 +22,12 @@ func (r Request) transport(node *module.Node) (*http.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{TLSClientConfig: config, DisableKeepAlives: true, DisableCompression: true, DialContext: r.dial}
+	transport := &http.Transport{
+		TLSClientConfig:    config,
+		DisableKeepAlives:  true,
+		DisableCompression: true,
+		DialContext:        r.dial,
+	}
 	if r.UseProxy && r.UnixSocket == "" {
 		transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxyFor(node, request.URL) }
 	}
@@ -68,7 +73,8 @@ func proxyFor(node *module.Node, target *url.URL) (*url.URL, error) {
 	proxy := variable(target.Scheme + "_proxy")
 	exempt := slices.ContainsFunc(strings.Split(strings.ToLower(variable("no_proxy")), ","), func(name string) bool {
 		name = "." + strings.TrimLeft(strings.TrimSpace(name), ".")
-		return name == ".*" || strings.HasSuffix(strings.ToLower("."+target.Host), name) || strings.HasSuffix(strings.ToLower("."+target.Hostname()), name)
+		return name == ".*" || strings.HasSuffix(strings.ToLower("."+target.Host), name) ||
+			strings.HasSuffix(strings.ToLower("."+target.Hostname()), name)
 	})
 	if proxy == "" || exempt {
 		return nil, nil
@@ -101,7 +107,8 @@ func (r Request) tlsConfig(node *module.Node) (config *tls.Config, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM form", roots)
 		}
 	}
@@ -111,12 +118,14 @@ func (r Request) tlsConfig(node *module.Node) (config *tls.Config, err error) {
 
 func cipherSuites(names []string) (ids []uint16, err error) {
 	// What is left of a name is the same in OpenSSL's spelling and in IANA's.
-	essence := strings.NewReplacer("TLS_RSA_", "", "TLS_", "", "WITH", "", "CBC", "", "POLY1305_SHA256", "POLY1305", "_", "", "-", "").Replace
+	essence := strings.NewReplacer("TLS_RSA_", "", "TLS_", "", "WITH", "", "CBC", "", "POLY1305_SHA256", "POLY1305",
+		"_", "", "-", "").Replace
 	known := append(tls.CipherSuites(), tls.InsecureCipherSuites()...)
 	for name := range strings.FieldsFuncSeq(strings.Join(names, ":"), func(r rune) bool { return r == ':' }) {
 		at := slices.IndexFunc(known, func(suite *tls.CipherSuite) bool { return essence(suite.Name) == essence(name) })
 		if at < 0 {
-			return nil, fmt.Errorf("ciphers: %q is not a supported suite; name single suites, such as ECDHE-RSA-AES128-GCM-SHA256", name)
+			return nil, fmt.Errorf(
+				"ciphers: %q is not a supported suite; name single suites, such as ECDHE-RSA-AES128-GCM-SHA256", name)
 		}
 		ids = append(ids, known[at].ID)
 	}

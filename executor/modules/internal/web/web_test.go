@@ -32,7 +32,11 @@ func TestNetrc(t *testing.T) {
 
 func TestCipherNames(t *testing.T) {
 	got, err := cipherSuites([]string{"ECDHE-RSA-AES128-GCM-SHA256:AES256-SHA", "ECDHE-ECDSA-CHACHA20-POLY1305"})
-	want := []uint16{tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_CBC_SHA, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256}
+	want := []uint16{
+		tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
+		tls.TLS_RSA_WITH_AES_256_CBC_SHA,
+		tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %x, %v", got, err)
 	}

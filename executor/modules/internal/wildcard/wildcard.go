@@ -35,7 +35,8 @@ func translate(piece string) string {
 		return regexp.QuoteMeta(piece)
 	}
 	members, negated := strings.CutPrefix(piece[1:len(piece)-1], "!")
-	if members = regexp.QuoteMeta(members); negated {
+	members = regexp.QuoteMeta(members)
+	if negated {
 		return "[^" + members + "]"
 	}
 	return "[" + members + "]"

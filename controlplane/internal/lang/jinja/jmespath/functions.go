@@ -81,7 +81,8 @@ func (c call) onAnything() value.Value {
 	case "not_null":
 		return append(slices.DeleteFunc(c.args, value.IsNull), value.Null{})[0]
 	case "type":
-		return value.Text([...]string{"null", "boolean", "number", "number", "string", "string", "array", "object", "expref"}[c.first().Kind()])
+		return value.Text(
+			[...]string{"null", "boolean", "number", "number", "string", "string", "array", "object", "expref"}[c.first().Kind()])
 	case "to_array":
 		if c.first().Kind() != value.KindList {
 			return value.List{c.first()}
@@ -89,7 +90,8 @@ func (c call) onAnything() value.Value {
 		return c.first()
 	case "to_string":
 		if c.first().Kind() != value.KindText {
-			return value.Text(value.JSONFormat{ItemSeparator: ",", KeySeparator: ":", ASCII: true}.Append(nil, useAll(c.first())))
+			return value.Text(
+				value.JSONFormat{ItemSeparator: ",", KeySeparator: ":", ASCII: true}.Append(nil, useAll(c.first())))
 		}
 		return c.first()
 	case "length", "contains", "reverse":
@@ -111,7 +113,8 @@ func (c call) onTextOrList() value.Value {
 		return value.Bool(strings.Contains(c.text(0), c.text(1)))
 	case c.name == "contains":
 		wanted := useAll(argument[value.Value](c, 1))
-		return value.Bool(slices.ContainsFunc(c.list(0), func(item value.Value) bool { return value.Equal(useAll(item), wanted) }))
+		return value.Bool(
+			slices.ContainsFunc(c.list(0), func(item value.Value) bool { return value.Equal(useAll(item), wanted) }))
 	case isText:
 		return value.Text(python.Reverse(c.text(0)))
 	}
@@ -123,7 +126,8 @@ func (c call) onTextOrList() value.Value {
 func (c call) onLists() value.Value {
 	switch operation, byKey := strings.CutSuffix(c.name, "_by"); {
 	case c.name == "map":
-		return onList(func(out value.List, item value.Value) value.List { return append(out, argument[query](c, 0)(item)) })(c.list(1))
+		return onList(
+			func(out value.List, item value.Value) value.List { return append(out, argument[query](c, 0)(item)) })(c.list(1))
 	case c.name == "join":
 		var parts []string
 		for i := range c.list(1) {
@@ -185,10 +189,14 @@ func (c call) onNumbers() value.Value {
 }
 
 func (c call) total() value.Value {
-	total, whole, allWhole := 0.0, value.Int(0), true
+	total := 0.0
+	whole := value.Int(0)
+	allWhole := true
 	for _, item := range c.list(0) {
 		n, isWhole := item.(value.Int)
-		total, whole, allWhole = total+c.number(item), whole+n, allWhole && isWhole
+		total = total + c.number(item)
+		whole = whole + n
+		allWhole = allWhole && isWhole
 	}
 	switch count := len(c.list(0)); {
 	case c.name == "avg" && count == 0:

@@ -52,7 +52,9 @@ type token struct {
 func tokenize(text string) (tokens []token) {
 	for text = strings.TrimSpace(text); text != ""; text = strings.TrimSpace(text) {
 		t, size := nextToken(text)
-		if tokens, text = append(tokens, t), text[size:]; len(tokens) > maxTokens {
+		tokens = append(tokens, t)
+		text = text[size:]
+		if len(tokens) > maxTokens {
 			fail("the expression is longer than the limit of %d tokens", maxTokens)
 		}
 	}
@@ -86,7 +88,8 @@ func quoted(text string) (token, int) {
 			size++
 		}
 	}
-	if size++; size > len(text) {
+	size++
+	if size > len(text) {
 		fail("a quote in the expression is never closed")
 	}
 	content := strings.ReplaceAll(text[1:size-1], `\`+text[:1], text[:1])

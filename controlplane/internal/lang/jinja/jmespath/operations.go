@@ -125,7 +125,8 @@ func slice(bounds [3]value.Value) query {
 		if step < 0 {
 			ends = [2]value.Int{size - 1, -1}
 		}
-		lowest, highest := min(ends[0], ends[1]), max(ends[0], ends[1])
+		lowest := min(ends[0], ends[1])
+		highest := max(ends[0], ends[1])
 		for i := range ends {
 			if n, given := bounds[i].(value.Int); given {
 				if n < 0 {

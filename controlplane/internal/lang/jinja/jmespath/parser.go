@@ -59,7 +59,9 @@ func pipe(first, second query) query {
 }
 
 func (p *parser) prefix() query {
-	if p.at("[]") || p.at("[?") || p.at("[") && (p.tokens[1].kind == number || p.tokens[1].kind == ":" || p.tokens[1].kind == "*" && p.tokens[2].kind == "]") {
+	if p.at("[]") || p.at("[?") ||
+		p.at("[") &&
+			(p.tokens[1].kind == number || p.tokens[1].kind == ":" || p.tokens[1].kind == "*" && p.tokens[2].kind == "]") {
 		return p.infix(current)
 	}
 	switch t := p.take(); t.kind {
@@ -148,7 +150,8 @@ func (p *parser) projection(above int) query {
 		each = p.expression(above)
 	}
 	return onList(func(out value.List, item value.Value) value.List {
-		if item = each(item); value.IsNull(item) {
+		item = each(item)
+		if value.IsNull(item) {
 			return out
 		}
 		return append(out, item)

@@ -55,18 +55,25 @@ func FormatValue(v value.Value, spec string) (string, error) {
 	if _, size := utf8.DecodeRuneInString(spec); size < len(spec) && strings.IndexByte("<>^=", spec[size]) >= 0 {
 		l.fill, s.rest = spec[:size], spec[size:]
 	}
-	l.align, l.sign, l.alternate, l.zeros = s.oneOf("<>^="), s.oneOf("+- "), s.oneOf("#") != 0, s.oneOf("0") != 0
-	if l.width, l.grouping = s.number(), s.oneOf(",_"); s.oneOf(".") != 0 {
+	l.align = s.oneOf("<>^=")
+	l.sign = s.oneOf("+- ")
+	l.alternate = s.oneOf("#") != 0
+	l.zeros = s.oneOf("0") != 0
+	l.width = s.number()
+	l.grouping = s.oneOf(",_")
+	if s.oneOf(".") != 0 {
 		l.precision = s.number()
 	}
-	if l.verb = s.oneOf("sbcdoxXneEfFgG%"); s.rest != "" {
+	l.verb = s.oneOf("sbcdoxXneEfFgG%")
+	if s.rest != "" {
 		return "", fmt.Errorf("invalid format specifier '%s'", spec)
 	}
 	if l.verb == 'n' {
 		l.verb = 0
 	}
 	kind := v.Kind()
-	if l.precision >= 0 && (kind == value.KindInt || kind == value.KindBool) && strings.IndexByte("eEfFgG%", l.verb) < 0 {
+	if l.precision >= 0 && (kind == value.KindInt || kind == value.KindBool) &&
+		strings.IndexByte("eEfFgG%", l.verb) < 0 {
 		return "", errors.New("precision not allowed in integer format specifier")
 	}
 	if isNumber := kind >= value.KindBool && kind <= value.KindFloat; isNumber && l.verb != 's' {
@@ -100,10 +107,12 @@ func (l layout) number(v value.Value) (string, error) {
 	if max(l.width, l.precision) > MaxWidth {
 		return "", errTooWide
 	}
-	whole, f := new(big.Int), 0.0
+	whole := new(big.Int)
+	f := 0.0
 	switch v := v.(type) {
 	case value.Float:
-		whole, f = nil, float64(v)
+		whole = nil
+		f = float64(v)
 	case value.BigInt:
 		whole = v.Int
 	case value.Int:
@@ -173,7 +182,8 @@ func (l layout) general(f float64, digits int) string {
 	exponent, _ := strconv.Atoi(power)
 	suffix := "e" + power
 	if exponent >= -4 && (exponent < digits-1 || exponent < digits && l.verb != 0) {
-		mantissa, suffix = strconv.FormatFloat(f, 'f', digits-1-exponent, 64), ""
+		mantissa = strconv.FormatFloat(f, 'f', digits-1-exponent, 64)
+		suffix = ""
 	}
 	if !l.alternate && strings.Contains(mantissa, ".") {
 		mantissa = strings.TrimSuffix(strings.TrimRight(mantissa, "0"), ".")
@@ -201,10 +211,12 @@ func (l layout) padNumber(prefix, digits string) string {
 func (l layout) grouped(digits string, width int) string {
 	size, fraction := 4, ""
 	if strings.IndexByte("boxX", l.verb) < 0 {
-		size, fraction = 3, strings.TrimLeft(digits, "0123456789")
+		size = 3
+		fraction = strings.TrimLeft(digits, "0123456789")
 	}
 	whole := digits[:len(digits)-len(fraction)]
-	if width -= len(fraction); l.align == '=' && l.filler() == "0" {
+	width -= len(fraction)
+	if l.align == '=' && l.filler() == "0" {
 		whole = Pad(whole, width-(width-1)/(size+1), "0", '>')
 	}
 	var out []byte
@@ -226,7 +238,8 @@ func Percent(format string, args []value.Value) (string, error) {
 	var out strings.Builder
 	for {
 		text, rest, found := strings.Cut(p.rest, "%")
-		if out.WriteString(text); !found {
+		out.WriteString(text)
+		if !found {
 			break
 		}
 		p.rest = rest
@@ -269,14 +282,18 @@ func (p *percent) layout() layout {
 	l := layout{precision: -1}
 	flags := p.rest[:len(p.rest)-len(strings.TrimLeft(p.rest, "-+ #0"))]
 	p.rest = p.rest[len(flags):]
-	l.alternate, l.zeros = strings.Contains(flags, "#"), strings.Contains(flags, "0")
+	l.alternate = strings.Contains(flags, "#")
+	l.zeros = strings.Contains(flags, "0")
 	if strings.Contains(flags, "+") {
 		l.sign = '+'
 	} else if strings.Contains(flags, " ") {
 		l.sign = ' '
 	}
-	if l.width = p.size(); l.width < 0 || strings.Contains(flags, "-") {
-		l.width, l.align, l.zeros = max(l.width, -l.width), '<', false
+	l.width = p.size()
+	if l.width < 0 || strings.Contains(flags, "-") {
+		l.width = max(l.width, -l.width)
+		l.align = '<'
+		l.zeros = false
 	}
 	if p.oneOf(".") != 0 {
 		l.precision = p.size()
@@ -306,7 +323,8 @@ func (p *percent) conversion() (string, error) {
 	case v == nil:
 		return "", errors.New("not enough arguments for format string")
 	case l.verb == 's', l.verb == 'r', l.verb == 'c' && v.Kind() == value.KindText:
-		if l.zeros, l.align = false, cmp.Or(l.align, '>'); l.verb == 'r' {
+		l.zeros, l.align = false, cmp.Or(l.align, '>')
+		if l.verb == 'r' {
 			return l.text(value.Repr(v))
 		}
 		return l.text(value.String(v))

@@ -34,7 +34,8 @@ func (s *IntSet) Has(n int64) bool { return *s.slot(n) != nil }
 
 func (s *IntSet) slot(n int64) **int64 {
 	const neighbours = 9
-	mask, hash := uint64(len(s.slots)-1), uint64(n)
+	mask := uint64(len(s.slots) - 1)
+	hash := uint64(n)
 	if n == -1 {
 		hash--
 	}
@@ -53,14 +54,16 @@ func (s *IntSet) crowded(count int) bool { return count*5 >= (len(s.slots)-1)*3 
 func (s *IntSet) add(n int64) {
 	if slot := s.slot(n); *slot == nil {
 		*slot = &n
-		if s.used++; s.crowded(s.used) {
+		s.used++
+		if s.crowded(s.used) {
 			s.resize(s.used * 4)
 		}
 	}
 }
 
 func (s *IntSet) resize(above int) {
-	items, size := s.Items(), 8
+	items := s.Items()
+	size := 8
 	for size <= above {
 		size *= 2
 	}
@@ -75,7 +78,8 @@ func (s *IntSet) merge(other *IntSet) *IntSet {
 		s.resize((s.used + other.used) * 2)
 	}
 	if s.used == 0 && len(s.slots) == len(other.slots) {
-		s.slots, s.used = slices.Clone(other.slots), other.used
+		s.slots = slices.Clone(other.slots)
+		s.used = other.used
 	}
 	for _, n := range other.Items() {
 		s.add(n)

@@ -33,7 +33,8 @@ func ParseInt(s string, base int) value.Value {
 	if !ok || len(s) > maxDigits || base < 0 || base == 1 || base > 36 {
 		return nil
 	}
-	if prefix := map[int]string{2: "0b", 8: "0o", 16: "0x"}[base]; strings.HasPrefix(strings.TrimLeft(s, "+-"), prefix) {
+	prefix := map[int]string{2: "0b", 8: "0o", 16: "0x"}[base]
+	if strings.HasPrefix(strings.TrimLeft(s, "+-"), prefix) {
 		s = strings.Replace(s, prefix, "", 1)
 	}
 	if n, ok := new(big.Int).SetString(s, base); ok {
@@ -77,7 +78,8 @@ func Pow(x, y float64) float64 {
 
 // Log is the logarithm of a positive, finite x, as math.log and math.log10 round it.
 func Log(x, base float64) float64 {
-	top, bottom := exactLog(x), exactLog(base)
+	top := exactLog(x)
+	bottom := exactLog(base)
 	if base == 10 {
 		f, _ := top.Quo(top, bottom).Float64()
 		return f
@@ -98,7 +100,9 @@ func exactLog(x float64) *big.Float {
 // exactExp sums the series for a small fraction of x, and squares that back up.
 func exactExp(x *big.Float) *big.Float {
 	const halvings, terms = 16, 16
-	small, sum, term := new(big.Float).SetMantExp(x, -halvings), exact(1), exact(1)
+	small := new(big.Float).SetMantExp(x, -halvings)
+	sum := exact(1)
+	term := exact(1)
 	for i := range terms {
 		sum.Add(sum, term.Quo(term.Mul(term, small), exact(float64(i+1))))
 	}

@@ -31,7 +31,8 @@ func NewRandom(seed *big.Int) *Random {
 	state, i := &r.state, 1
 	spread := func(at int) uint32 { return state[at-1] ^ state[at-1]>>30 }
 	advance := func() {
-		if i++; i == stateWords {
+		i++
+		if i == stateWords {
 			state[0], i = state[stateWords-1], 1
 		}
 	}

@@ -93,7 +93,8 @@ func Split(s, separator string, limit int) []string {
 		if end < 0 || len(parts) == limit {
 			end = len(s)
 		}
-		parts, s = append(parts, s[:end]), s[end:]
+		parts = append(parts, s[:end])
+		s = s[end:]
 	}
 	return parts
 }
@@ -131,14 +132,16 @@ func SplitLines(s string, keepEnds bool) []string {
 		if keepEnds {
 			end = next
 		}
-		lines, s = append(lines, s[:end]), s[next:]
+		lines = append(lines, s[:end])
+		s = s[next:]
 	}
 	return lines
 }
 
 // Pad fills s up to width. Align is <, > or ^ as in a format, or c for str.center, which rounds differently.
 func Pad(s string, width int, fill string, align byte) string {
-	missing, left := max(0, width-utf8.RuneCountInString(s)), 0
+	missing := max(0, width-utf8.RuneCountInString(s))
+	left := 0
 	switch align {
 	case '>':
 		left = missing
@@ -158,7 +161,8 @@ func ExpandTabs(s string, size int) string {
 		switch {
 		case r != '\t':
 			out.WriteRune(r)
-			if column++; r == '\n' || r == '\r' {
+			column++
+			if r == '\n' || r == '\r' {
 				column = 0
 			}
 		case size > 0:

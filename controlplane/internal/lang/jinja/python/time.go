@@ -21,8 +21,10 @@ func Strftime(format string, t time.Time, zoned bool) string {
 func Strptime(format, text string) (t time.Time, zoned bool, err error) {
 	// Go reads a fraction after the seconds by itself.
 	layout := strings.NewReplacer("%%", "%%", "%S.%f", "%S", "%S,%f", "%S").Replace(format)
-	if t, err = strftime.Parse(layout, text); err != nil {
-		if t, err = strftime.Parse(strings.ReplaceAll(layout, "%z", "%:z"), text); err != nil {
+	t, err = strftime.Parse(layout, text)
+	if err != nil {
+		t, err = strftime.Parse(strings.ReplaceAll(layout, "%z", "%:z"), text)
+		if err != nil {
 			return t, false, fmt.Errorf("time data '%s' does not match format '%s'", text, format)
 		}
 	}

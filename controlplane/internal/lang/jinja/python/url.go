@@ -11,9 +11,12 @@ type URL struct{ Scheme, Netloc, Path, Query, Fragment string }
 
 // SplitURL is urllib.parse.urlsplit.
 func SplitURL(text string) (u URL) {
-	text = strings.NewReplacer("\t", "", "\r", "", "\n", "").Replace(strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' }))
-	if scheme, rest, found := strings.Cut(text, ":"); found && scheme != "" && scheme[0] >= 'A' && strings.Trim(scheme, Alphanumerics+"+-.") == "" {
-		u.Scheme, text = strings.ToLower(scheme), rest
+	text = strings.NewReplacer("\t", "", "\r", "", "\n", "").
+		Replace(strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' }))
+	scheme, rest, found := strings.Cut(text, ":")
+	if found && scheme != "" && scheme[0] >= 'A' && strings.Trim(scheme, Alphanumerics+"+-.") == "" {
+		u.Scheme = strings.ToLower(scheme)
+		text = rest
 	}
 	text, u.Fragment, _ = strings.Cut(text, "#")
 	u.Path, u.Query, _ = strings.Cut(text, "?")

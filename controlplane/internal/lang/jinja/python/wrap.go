@@ -21,7 +21,9 @@ func (w Wrapper) Wrap(text string) []string {
 		}
 		var line, last []rune
 		for len(chunks) > 0 && len(line)+len(chunks[0]) <= w.Width {
-			line, last, chunks = append(line, chunks[0]...), chunks[0], chunks[1:]
+			line = append(line, chunks[0]...)
+			last = chunks[0]
+			chunks = chunks[1:]
 		}
 		if len(chunks) > 0 && len(chunks[0]) > w.Width {
 			if w.BreakLongWords {
@@ -29,7 +31,9 @@ func (w Wrapper) Wrap(text string) []string {
 				last, chunks[0] = chunks[0][:cut], chunks[0][cut:]
 				line = append(line, last...)
 			} else if line == nil {
-				line, last, chunks = chunks[0], chunks[0], chunks[1:]
+				line = chunks[0]
+				last = chunks[0]
+				chunks = chunks[1:]
 			}
 		}
 		if isBlank(last) {
@@ -66,9 +70,11 @@ func (w Wrapper) chunks(text []rune) [][]rune {
 	for i := 1; i <= len(text); i++ {
 		compound := hyphen(i-1) && letter(i-2) && (letter(i-3) || hyphen(i-3) && letter(i-4)) &&
 			letter(i) && (letter(i+1) || hyphen(i+1) && letter(i+2))
-		dash := letter(i-1) && hyphen(i) && hyphen(i+1) && letter(i+2) || letter(i-3) && hyphen(i-2) && hyphen(i-1) && letter(i)
+		dash := letter(i-1) && hyphen(i) && hyphen(i+1) && letter(i+2) ||
+			letter(i-3) && hyphen(i-2) && hyphen(i-1) && letter(i)
 		if i == len(text) || isGap(text[i]) != isGap(text[i-1]) || w.BreakHyphens && (compound || dash) {
-			chunks, start = append(chunks, text[start:i:i]), i
+			chunks = append(chunks, text[start:i:i])
+			start = i
 		}
 	}
 	return chunks

@@ -147,7 +147,8 @@ func (p *parser) dottedName() string {
 
 func (p *parser) filter(operand *Expr) *Expr {
 	e := Expr{Op: Filter, At: p.peek().start, X: operand}
-	if e.Name = p.dottedName(); p.at("(") {
+	e.Name = p.dottedName()
+	if p.at("(") {
 		e.Args = p.arguments()
 	}
 	if strings.HasSuffix(e.Name, "to_yaml") || strings.HasSuffix(e.Name, "to_nice_yaml") {
@@ -224,7 +225,8 @@ func (p *parser) call(function *Expr) *Expr {
 // separated calls item until the closing bracket. A comma may follow the last.
 func (p *parser) separated(closing string, item func()) {
 	for !p.skip(closing) {
-		if item(); !p.at(closing) && !p.skip(",") {
+		item()
+		if !p.at(closing) && !p.skip(",") {
 			p.unexpected("',' or '" + closing + "'")
 		}
 	}
@@ -241,7 +243,8 @@ func (p *parser) arguments() (args []*Expr) {
 		case p.skip("**"):
 			args = append(args, p.finish(Expr{Op: SpreadMap, At: t.start, X: p.expression()}))
 		case t.kind == word && p.skip(t.text, "="):
-			args, named = append(args, p.finish(Expr{Op: Keyword, At: t.start, Name: t.text, X: p.expression()})), true
+			args = append(args, p.finish(Expr{Op: Keyword, At: t.start, Name: t.text, X: p.expression()}))
+			named = true
 		case named:
 			fail(t.start, "", "an argument without a name cannot follow a named one")
 		default:
@@ -276,7 +279,9 @@ func (p *parser) primary() *Expr {
 	case p.atSplice():
 		p.next += 2
 		p.embeds = false
-		e.Op, e.X, p.embeds = Splice, p.expression(), true
+		e.Op = Splice
+		e.X = p.expression()
+		p.embeds = true
 		p.expect("}")
 		p.expect("}")
 	case p.skip("{"):

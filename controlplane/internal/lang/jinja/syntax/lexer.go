@@ -86,7 +86,8 @@ func (l *lexer) nextOpener() (start int, opener string) {
 	openers := [...]string{l.VariableStart, l.BlockStart, l.CommentStart}
 	for start = l.at; start < len(l.src); start++ {
 		for _, candidate := range openers {
-			if l.src[start] == candidate[0] && len(candidate) > len(opener) && strings.HasPrefix(l.src[start:], candidate) {
+			if l.src[start] == candidate[0] && len(candidate) > len(opener) &&
+				strings.HasPrefix(l.src[start:], candidate) {
 				opener = candidate
 			}
 		}
@@ -145,8 +146,10 @@ func (l *lexer) skipCloser(end string, isBlock bool) bool {
 
 func (l *lexer) skipWholeTag(name string, trims bool) bool {
 	start := l.at
-	if l.skipSpace(); l.skip(name) {
-		if l.skipSpace(); l.skipCloser(l.BlockEnd, trims) {
+	l.skipSpace()
+	if l.skip(name) {
+		l.skipSpace()
+		if l.skipCloser(l.BlockEnd, trims) {
 			return true
 		}
 	}
@@ -157,9 +160,11 @@ func (l *lexer) skipWholeTag(name string, trims bool) bool {
 func (l *lexer) comment(start int) {
 	size := strings.Index(l.src[l.at:], l.CommentEnd)
 	if size < 0 {
-		fail(start, fmt.Sprintf("to keep %q as text, put it between {%% raw %%} and {%% endraw %%}", l.CommentStart), "missing end of comment tag")
+		fail(start, fmt.Sprintf("to keep %q as text, put it between {%% raw %%} and {%% endraw %%}", l.CommentStart),
+			"missing end of comment tag")
 	}
-	if l.at += size; size > 0 && (l.src[l.at-1] == '-' || l.src[l.at-1] == '+') {
+	l.at += size
+	if size > 0 && (l.src[l.at-1] == '-' || l.src[l.at-1] == '+') {
 		l.at--
 	}
 	l.skipCloser(l.CommentEnd, true)

@@ -67,7 +67,8 @@ func unescape(text string, at int) string {
 	var out strings.Builder
 	for {
 		before, rest, found := strings.Cut(text, `\`)
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String()
 		}
 		size := 1

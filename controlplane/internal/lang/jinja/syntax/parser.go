@@ -30,7 +30,8 @@ func Parse(text string, start int, options Options, dialect Dialect) (tree *Tree
 	defer func() {
 		if problem := recover(); problem != nil {
 			var ours bool
-			if err, ours = problem.(*Error); !ours {
+			err, ours = problem.(*Error)
+			if !ours {
 				panic(problem)
 			}
 		}
@@ -99,7 +100,8 @@ func (p *parser) close() {
 }
 
 func (p *parser) unexpected(wanted string) {
-	t, hint := p.peek(), ""
+	t := p.peek()
+	hint := ""
 	got := fmt.Sprintf("'%s'", t.text)
 	switch {
 	case t.kind == stringToken:
@@ -118,7 +120,8 @@ func (p *parser) unexpected(wanted string) {
 
 // enter guards every recursion. Its caller lowers p.nesting again.
 func (p *parser) enter() {
-	if p.nesting++; p.nesting > maxNesting {
+	p.nesting++
+	if p.nesting > maxNesting {
 		fail(p.peek().start, "", "the template nests deeper than the limit of %d", maxNesting)
 	}
 }

@@ -28,7 +28,8 @@ func (p *parser) body(opener *token, ends ...string) ([]*Stmt, string) {
 			p.close()
 		default:
 			if opener != nil {
-				fail(opener.start, fmt.Sprintf("add {%% %s %%}", ends[0]), "unexpected end of template: this '%s' is never closed", opener.text)
+				fail(opener.start, fmt.Sprintf("add {%% %s %%}", ends[0]),
+					"unexpected end of template: this '%s' is never closed", opener.text)
 			}
 			return body, ""
 		}
@@ -64,7 +65,8 @@ func (p *parser) statement(tag *token, ends []string) *Stmt {
 	case "with":
 		p.with(s, tag)
 	case "filter":
-		s.Tag, s.X = FilterBlock, p.filters(p.filter(nil))
+		s.Tag = FilterBlock
+		s.X = p.filters(p.filter(nil))
 		s.Body = p.closed(tag)
 	case "macro", "call":
 		p.callable(s, tag)
@@ -73,21 +75,39 @@ func (p *parser) statement(tag *token, ends []string) *Stmt {
 	case "extends", "include", "import", "from":
 		p.reuse(s, tag.text)
 	case "autoescape":
-		s.Tag, s.X = Autoescape, p.expression()
+		s.Tag = Autoescape
+		s.X = p.expression()
 		s.Body = p.closed(tag)
 	case "print":
-		s.Tag, s.X = Print, p.expression()
+		s.Tag = Print
+		s.X = p.expression()
 	case "do":
-		s.Tag, s.X = Do, p.tuple(p.expression)
+		s.Tag = Do
+		s.X = p.tuple(p.expression)
 	case "break", "continue":
 		if p.loops == 0 {
 			fail(tag.start, "", "'%s' is outside a loop", tag.text)
 		}
-		if s.Tag = Break; tag.text == "continue" {
+		s.Tag = Break
+		if tag.text == "continue" {
 			s.Tag = Continue
 		}
 	default:
-		known := []string{"if", "for", "set", "with", "filter", "macro", "call", "block", "extends", "include", "import", "from", "raw"}
+		known := []string{
+			"if",
+			"for",
+			"set",
+			"with",
+			"filter",
+			"macro",
+			"call",
+			"block",
+			"extends",
+			"include",
+			"import",
+			"from",
+			"raw",
+		}
 		hint := suggest.Hint(tag.text, append(known, ends...))
 		if hint == "" && len(ends) > 0 {
 			hint = fmt.Sprintf("the innermost open block ends with {%% %s %%}", ends[0])
@@ -100,8 +120,10 @@ func (p *parser) statement(tag *token, ends []string) *Stmt {
 func (p *parser) conditional(s *Stmt, tag *token) {
 	for {
 		var end string
-		s.Tag, s.X = If, p.tuple(p.expression)
-		if s.Body, end = p.block(tag, "endif", "elif", "else"); end == "else" {
+		s.Tag = If
+		s.X = p.tuple(p.expression)
+		s.Body, end = p.block(tag, "endif", "elif", "else")
+		if end == "else" {
 			s.Else, _ = p.block(tag, "endif")
 		}
 		if end != "elif" {
@@ -113,16 +135,19 @@ func (p *parser) conditional(s *Stmt, tag *token) {
 }
 
 func (p *parser) loop(s *Stmt, tag *token) {
-	s.Tag, s.Target = For, p.tuple(p.target)
+	s.Tag = For
+	s.Target = p.tuple(p.target)
 	p.expect("in")
-	if s.X = p.tuple(p.or); p.skip("if") {
+	s.X = p.tuple(p.or)
+	if p.skip("if") {
 		s.Condition = p.expression()
 	}
 	s.Recursive = p.skip("recursive")
 	var end string
 	p.loops++
 	s.Body, end = p.block(tag, "endfor", "else")
-	if p.loops--; end == "else" {
+	p.loops--
+	if end == "else" {
 		s.Else, _ = p.block(tag, "endfor")
 	}
 }
@@ -152,11 +177,14 @@ func (p *parser) filters(e *Expr) *Expr {
 }
 
 func (p *parser) assignment(s *Stmt, tag *token) {
-	if s.Target = p.tuple(p.target); p.skip("=") {
-		s.Tag, s.X = Set, p.tuple(p.expression)
+	s.Target = p.tuple(p.target)
+	if p.skip("=") {
+		s.Tag = Set
+		s.X = p.tuple(p.expression)
 		return
 	}
-	s.Tag, s.X = SetBlock, p.filters(nil)
+	s.Tag = SetBlock
+	s.X = p.filters(nil)
 	s.Body = p.closed(tag)
 }
 
@@ -171,21 +199,25 @@ func (p *parser) with(s *Stmt, tag *token) {
 }
 
 func (p *parser) callable(s *Stmt, tag *token) {
-	if s.Tag, s.Text = CallBlock, "caller"; tag.text == "macro" {
-		s.Tag, s.Text = Macro, p.name()
+	s.Tag, s.Text = CallBlock, "caller"
+	if tag.text == "macro" {
+		s.Tag = Macro
+		s.Text = p.name()
 	}
 	if s.Tag == Macro || p.at("(") {
 		p.expect("(")
 		p.separated(")", func() {
 			param := &Expr{Op: Keyword, At: p.peek().start}
-			if param.Name = p.name(); p.skip("=") {
+			param.Name = p.name()
+			if p.skip("=") {
 				param.X = p.expression()
 			}
 			s.Params = append(s.Params, param)
 		})
 	}
 	if s.Tag == CallBlock {
-		if s.X = p.expression(); s.X.Op != Call {
+		s.X = p.expression()
+		if s.X.Op != Call {
 			fail(s.X.Start, "", "expected a call of a macro")
 		}
 	}
@@ -196,7 +228,8 @@ func (p *parser) callable(s *Stmt, tag *token) {
 }
 
 func (p *parser) namedBlock(s *Stmt, tag *token) {
-	s.Tag, s.Text = Block, p.name()
+	s.Tag = Block
+	s.Text = p.name()
 	if slices.ContainsFunc(p.tree.Blocks, func(other *Stmt) bool { return other.Text == s.Text }) {
 		fail(s.At, "", "block '%s' defined twice", s.Text)
 	}
@@ -216,10 +249,13 @@ func (p *parser) reuse(s *Stmt, tag string) {
 		s.Tag = Extends
 		return
 	case "include":
-		s.Tag, s.WithContext, s.IgnoreMissing = Include, true, p.skip("ignore", "missing")
+		s.Tag = Include
+		s.WithContext = true
+		s.IgnoreMissing = p.skip("ignore", "missing")
 	case "import":
 		p.expect("as")
-		s.Tag, s.Text = Import, p.name()
+		s.Tag = Import
+		s.Text = p.name()
 	default:
 		p.expect("import")
 		s.Tag = FromImport

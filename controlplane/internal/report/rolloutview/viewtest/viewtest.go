@@ -21,18 +21,35 @@ const (
 // ThreePlays is a rollout that waits at a prompt in the second wave of its second play.
 func ThreePlays() (*apiv1.Rollout, []*apiv1.RolloutHost) {
 	r := &apiv1.Rollout{
-		Id: "r1", Name: "site.yml", StartedBy: "ada", Created: timestamppb.New(time.Unix(1_800_000_000, 0)),
-		State: apiv1.RolloutState_ROLLOUT_STATE_AWAITING_APPROVAL, Reason: "a task asks: " + Question,
-		Hosts: 4, CurrentWave: 2, KeptFiles: 3, KeptBytes: 1536,
-		Policy: &apiv1.RolloutPolicy{Approval: apiv1.Approval_APPROVAL_ANYONE},
-		Plays:  []*apiv1.Play{{Name: "Check", Whole: true, Begun: true}, {Name: "Upgrade", Begun: true}, {Name: "Verify"}},
+		Id:          "r1",
+		Name:        "site.yml",
+		StartedBy:   "ada",
+		Created:     timestamppb.New(time.Unix(1_800_000_000, 0)),
+		State:       apiv1.RolloutState_ROLLOUT_STATE_AWAITING_APPROVAL,
+		Reason:      "a task asks: " + Question,
+		Hosts:       4,
+		CurrentWave: 2,
+		KeptFiles:   3,
+		KeptBytes:   1536,
+		Policy:      &apiv1.RolloutPolicy{Approval: apiv1.Approval_APPROVAL_ANYONE},
+		Plays: []*apiv1.Play{
+			{Name: "Check", Whole: true, Begun: true},
+			{Name: "Upgrade", Begun: true},
+			{Name: "Verify"},
+		},
 		Waves: []*apiv1.Wave{
 			{Play: 0, State: passed, Hosts: 4, Succeeded: 4},
 			{
 				Play: 1, State: passed, Hosts: 1, Succeeded: 1, Changed: 1,
 				Prompts: []*apiv1.Prompt{{Id: "p1", Text: Question, ApprovedBy: "olga"}},
 			},
-			{Play: 1, State: running, Hosts: 2, ApprovedBy: "ben", Prompts: []*apiv1.Prompt{{Id: "p2", Text: Question}}},
+			{
+				Play:       1,
+				State:      running,
+				Hosts:      2,
+				ApprovedBy: "ben",
+				Prompts:    []*apiv1.Prompt{{Id: "p2", Text: Question}},
+			},
 			{Play: 1, State: pending, Hosts: 1},
 			{Play: 2, State: pending, Hosts: 1},
 			{Play: 2, State: pending, Hosts: 3},

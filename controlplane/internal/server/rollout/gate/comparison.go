@@ -118,14 +118,16 @@ func summarise(result compare.Result, step time.Duration) string {
 	case result.Control == 0:
 		return "too little data: the control group has no series to compare with"
 	case result.Verdict == compare.TooLittleData:
-		return fmt.Sprintf("too little data: %d points before the wave and %d after it, %s apart, and each side needs %d",
+		return fmt.Sprintf(
+			"too little data: %d points before the wave and %d after it, %s apart, and each side needs %d",
 			result.Before, result.After, step, compare.LeastPoints)
 	}
 	change := fmt.Sprintf("a change of %+.0f%%", 100*result.Change)
 	if result.Change > 1000 { // No ratio says anything of a level that was nil.
 		change = "a rise from next to nothing"
 	}
-	text := fmt.Sprintf("%s against %d series of the control group, over %d points", change, result.Control, result.After)
+	text := fmt.Sprintf("%s against %d series of the control group, over %d points", change, result.Control,
+		result.After)
 	if result.Verdict == compare.Worse {
 		text += fmt.Sprintf(" (p = %.1g)", result.P)
 	}

@@ -122,7 +122,13 @@ func (in *inquiry) examine(ctx context.Context, selector promql.Selector, found 
 			continue
 		}
 		age, present := ages[from]
-		host := witness{name: from.host, selector: selector, labels: labels, fresh: present && age < sinceChange, age: age}
+		host := witness{
+			name:     from.host,
+			selector: selector,
+			labels:   labels,
+			fresh:    present && age < sinceChange,
+			age:      age,
+		}
 		found.witnesses = append(found.witnesses, host)
 		hosts++
 	}

@@ -170,7 +170,8 @@ func TestTryingNamesUnseenHostsAndReturnsARefusal(t *testing.T) {
 	refuse := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, `{"status":"error","errorType":"bad_data","error":"unknown function"}`, http.StatusBadRequest)
 	})
-	if _, err := samplerOf(t, refuse).Try(t.Context(), gate, nil); !strings.Contains(fmt.Sprint(err), "unknown function") {
+	_, err = samplerOf(t, refuse).Try(t.Context(), gate, nil)
+	if !strings.Contains(fmt.Sprint(err), "unknown function") {
 		t.Errorf("got %v", err)
 	}
 }

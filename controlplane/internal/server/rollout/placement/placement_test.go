@@ -13,7 +13,8 @@ import (
 func parseHosts(text string) (hosts []Host) {
 	marks := map[string]Standing{"~": Unwatched, "?": Absent, "!": Held, "-": Taken}
 	for word := range strings.FieldsSeq(text) {
-		hosts = append(hosts, Host{Name: word[:2], Labels: map[string]string{"zone": word[:1]}, Standing: marks[word[2:]]})
+		hosts = append(hosts,
+			Host{Name: word[:2], Labels: map[string]string{"zone": word[:1]}, Standing: marks[word[2:]]})
 	}
 	return hosts
 }
@@ -44,7 +45,8 @@ func TestDivide(t *testing.T) {
 		{"by stays in its zone", "1,100%", "", "zone", "a1- b1 a2? b2", 1, "a2|b1 b2"},
 		{"a held zone takes no canary away", "1,100%", "", "zone", "a1! a2! b1 b2", 0, "b1|b2 a1! a2!"},
 	} {
-		rules, err := Parse(&apiv1.RolloutPolicy{Waves: strings.Split(test.sizes, ","), Spread: test.spread, By: test.by})
+		rules, err := Parse(
+			&apiv1.RolloutPolicy{Waves: strings.Split(test.sizes, ","), Spread: test.spread, By: test.by})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -89,7 +91,8 @@ func TestRoundsKeepEveryCapAndEveryHost(t *testing.T) {
 			for _, limit := range rules.Caps {
 				for _, group := range groupBy(round, limit.Label) {
 					if len(group) > limit.Most {
-						t.Fatalf("%d hosts of one %s work at once, under a cap of %d", len(group), limit.Label, limit.Most)
+						t.Fatalf("%d hosts of one %s work at once, under a cap of %d", len(group), limit.Label,
+							limit.Most)
 					}
 				}
 			}

@@ -39,7 +39,8 @@ func Parse(policy *apiv1.RolloutPolicy) (Rules, error) {
 	for _, text := range policy.GetWaves() {
 		size, ok := ParseShare(text)
 		if !ok || size.Number == 0 {
-			return Rules{}, fmt.Errorf("a wave is a number of hosts or a percentage, as in 1,5%%,25%%,100%%, and not %q", text)
+			return Rules{}, fmt.Errorf(
+				"a wave is a number of hosts or a percentage, as in 1,5%%,25%%,100%%, and not %q", text)
 		}
 		rules.Sizes = append(rules.Sizes, size)
 	}
@@ -53,7 +54,8 @@ func Parse(policy *apiv1.RolloutPolicy) (Rules, error) {
 		label, digits, _ := strings.Cut(text, "=")
 		most, err := strconv.Atoi(digits)
 		if err != nil || most < 1 || label == "" {
-			return Rules{}, fmt.Errorf("--max-per takes a label and a number of hosts, as in zone=2, and not %.100q", text)
+			return Rules{}, fmt.Errorf("--max-per takes a label and a number of hosts, as in zone=2, and not %.100q",
+				text)
 		}
 		rules.Caps = append(rules.Caps, Cap{Label: label, Most: most})
 	}
@@ -62,7 +64,9 @@ func Parse(policy *apiv1.RolloutPolicy) (Rules, error) {
 
 func (r Rules) checkLabels() error {
 	if r.By != "" && r.By == r.Spread {
-		return fmt.Errorf("waves cannot both finish each %.100s before the next and draw from all of them; drop --by or --spread", r.By)
+		return fmt.Errorf(
+			"waves cannot both finish each %.100s before the next and draw from all of them; drop --by or --spread",
+			r.By)
 	}
 	for _, label := range r.Labels() {
 		if len(label) > longestLabel || strings.ContainsAny(label, "=, \t\n") {

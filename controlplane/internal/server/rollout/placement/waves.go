@@ -51,7 +51,9 @@ func (r Rules) Divide(hosts []Host, done int) (waves []Wave, err error) {
 		for len(queue) > 0 {
 			number := done + len(waves)
 			if number == MostWaves {
-				return nil, fmt.Errorf("%d hosts would take more than the limit of %d waves; make the last wave larger", len(hosts), MostWaves)
+				return nil, fmt.Errorf(
+					"%d hosts would take more than the limit of %d waves; make the last wave larger", len(hosts),
+					MostWaves)
 			}
 			size := r.Sizes[min(number, len(r.Sizes)-1)].Of(len(hosts))
 			count := min(len(queue), max(1, size))

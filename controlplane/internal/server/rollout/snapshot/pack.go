@@ -24,7 +24,8 @@ const (
 	outsideDir = ".muster-outside"
 )
 
-var errTooLarge = fmt.Errorf("the project is larger than the limit of %d MiB compressed, %d MiB in all or %d files; start from a directory that holds only the project",
+var errTooLarge = fmt.Errorf(
+	"the project is larger than the limit of %d MiB compressed, %d MiB in all or %d files; start from a directory that holds only the project",
 	MaxSize>>20, maxUnpacked>>20, maxEntries)
 
 // Packer gathers a project's directory, and the files outside it that a run names.
@@ -60,7 +61,8 @@ func (p *Packer) Place(path string) string {
 		p.outside = append(p.outside, absolute)
 	}
 	// Files of one directory stay together, as an inventory and its group_vars must.
-	first := slices.IndexFunc(p.outside, func(other string) bool { return filepath.Dir(other) == filepath.Dir(absolute) })
+	first := slices.IndexFunc(p.outside,
+		func(other string) bool { return filepath.Dir(other) == filepath.Dir(absolute) })
 	return filepath.Join(outsideDir, strconv.Itoa(first), filepath.Base(absolute))
 }
 
@@ -92,7 +94,8 @@ type writer struct {
 type tally struct{ entries, bytes int64 }
 
 func (t *tally) count(size int64) error {
-	if t.entries, t.bytes = t.entries+1, t.bytes+min(size, maxUnpacked+1); t.entries > maxEntries || t.bytes > maxUnpacked {
+	t.entries, t.bytes = t.entries+1, t.bytes+min(size, maxUnpacked+1)
+	if t.entries > maxEntries || t.bytes > maxUnpacked {
 		return errTooLarge
 	}
 	return nil
@@ -101,7 +104,8 @@ func (t *tally) count(size int64) error {
 // add follows symbolic links, so that the snapshot depends on nothing outside itself.
 func (w *writer) add(path, name string, parents []fs.FileInfo) error {
 	info, err := os.Stat(path)
-	loops := err == nil && slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) })
+	loops := err == nil &&
+		slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) })
 	if target, linkErr := os.Readlink(path); linkErr == nil && (err != nil || loops) {
 		return w.header(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target})
 	}
@@ -120,7 +124,8 @@ func (w *writer) add(path, name string, parents []fs.FileInfo) error {
 		err = w.header(&tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: int64(info.Mode().Perm())})
 	}
 	for i := 0; err == nil && i < len(entries); i++ {
-		err = w.add(filepath.Join(path, entries[i].Name()), filepath.Join(name, entries[i].Name()), append(parents, info))
+		err = w.add(filepath.Join(path, entries[i].Name()), filepath.Join(name, entries[i].Name()),
+			append(parents, info))
 	}
 	return err
 }
@@ -138,7 +143,8 @@ func (w *writer) addFile(path, name string, info fs.FileInfo) error {
 		return err
 	}
 	defer file.Close()
-	if err := w.header(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size()}); err != nil {
+	err = w.header(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size()})
+	if err != nil {
 		return err
 	}
 	if _, err := io.CopyN(w.tar, file, info.Size()); err != nil {

@@ -18,14 +18,19 @@ func check(t *testing.T, errs ...error) {
 }
 
 func TestASnapshotStandsAlone(t *testing.T) {
-	root, outside, target := t.TempDir(), t.TempDir(), t.TempDir()
-	check(t, os.Mkdir(root+"/.git", 0o755), os.WriteFile(root+"/.git/config", nil, 0o644), os.WriteFile(root+"/script é", []byte("one"), 0o555),
-		os.WriteFile(outside+"/key", []byte("two"), 0o600), os.WriteFile(outside+"/unnamed", nil, 0o600), os.WriteFile(target+"/generated", []byte("three"), 0o600),
-		os.Symlink(outside+"/key", root+"/linked"), os.Symlink(".", root+"/loop"), os.Symlink("nowhere", root+"/dangling"))
+	root := t.TempDir()
+	outside := t.TempDir()
+	target := t.TempDir()
+	check(t, os.Mkdir(root+"/.git", 0o755), os.WriteFile(root+"/.git/config", nil, 0o644),
+		os.WriteFile(root+"/script é", []byte("one"), 0o555), os.WriteFile(outside+"/key", []byte("two"), 0o600),
+		os.WriteFile(outside+"/unnamed", nil, 0o600), os.WriteFile(target+"/generated", []byte("three"), 0o600),
+		os.Symlink(outside+"/key", root+"/linked"), os.Symlink(".", root+"/loop"),
+		os.Symlink("nowhere", root+"/dangling"))
 	packer := &Packer{Root: root, Skip: func(dir string) bool { return filepath.Base(dir) == ".git" }}
 	key := packer.Place(outside + "/key")
 	archive, err := packer.Pack()
-	check(t, err, os.RemoveAll(outside), Unpack(bytes.NewReader(archive), target), os.WriteFile(target+"/linked", []byte("changed"), 0o600), Unpack(bytes.NewReader(archive), target))
+	check(t, err, os.RemoveAll(outside), Unpack(bytes.NewReader(archive), target),
+		os.WriteFile(target+"/linked", []byte("changed"), 0o600), Unpack(bytes.NewReader(archive), target))
 	for name, want := range map[string]string{"script é": "one", "loop/script é": "one", key: "two", "linked": "two", "generated": "three"} {
 		if got, err := os.ReadFile(filepath.Join(target, name)); string(got) != want {
 			t.Errorf("%s holds %q, %v", name, got, err)
@@ -48,12 +53,14 @@ func archiveOf(headers ...*tar.Header) []byte {
 	for _, header := range headers {
 		_ = entries.WriteHeader(header)
 	}
-	_, _ = entries.Close(), compressor.Close()
+	_ = entries.Close()
+	_ = compressor.Close()
 	return archive.Bytes()
 }
 
 func TestAnArchivePastTheLimitIsRefusedUnread(t *testing.T) {
-	if err := Unpack(bytes.NewReader(archiveOf(&tar.Header{Name: "huge", Size: maxUnpacked + 1})), t.TempDir()); !errors.Is(err, errTooLarge) {
+	err := Unpack(bytes.NewReader(archiveOf(&tar.Header{Name: "huge", Size: maxUnpacked + 1})), t.TempDir())
+	if !errors.Is(err, errTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -65,7 +72,11 @@ func FuzzUnpackWritesNothingOutside(f *testing.F) {
 	f.Fuzz(func(t *testing.T, link, target, file string) {
 		parent := t.TempDir()
 		check(t, os.Mkdir(parent+"/project", 0o700))
-		_ = Unpack(bytes.NewReader(archiveOf(&tar.Header{Typeflag: tar.TypeSymlink, Name: link, Linkname: target}, &tar.Header{Name: file})), parent+"/project")
+		_ = Unpack(
+			bytes.NewReader(archiveOf(&tar.Header{Typeflag: tar.TypeSymlink, Name: link, Linkname: target},
+				&tar.Header{Name: file})),
+			parent+"/project",
+		)
 		if entries, _ := os.ReadDir(parent); len(entries) != 1 {
 			t.Errorf("beside the project lie %v", entries)
 		}

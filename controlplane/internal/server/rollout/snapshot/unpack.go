@@ -17,7 +17,8 @@ func Unpack(archive io.Reader, dir string) error {
 		return fmt.Errorf("the project is not a gzip archive: %w", err)
 	}
 	var seen tally
-	if err := tarball.Unpack(plain, dir, 0o700, func(header *tar.Header) error { return seen.count(header.Size) }); err != nil {
+	err = tarball.Unpack(plain, dir, 0o700, func(header *tar.Header) error { return seen.count(header.Size) })
+	if err != nil {
 		return fmt.Errorf("the project's archive: %w", err)
 	}
 	return nil

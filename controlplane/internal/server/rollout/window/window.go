@@ -29,7 +29,9 @@ type Window struct {
 func Parse(text string) (Window, error) {
 	w, err := parse(text)
 	if err != nil {
-		return Window{}, fmt.Errorf("%.100q is not a window: %w; write days, hours and a time zone, such as \"Mon-Fri 09:00-17:00 Europe/Oslo\"", text, err)
+		return Window{}, fmt.Errorf(
+			"%.100q is not a window: %w; write days, hours and a time zone, such as \"Mon-Fri 09:00-17:00 Europe/Oslo\"",
+			text, err)
 	}
 	return w, nil
 }
@@ -117,7 +119,8 @@ func clockOf(at time.Time) time.Duration {
 // Open reports whether the window is open at a time. It goes by the clock on the wall, also where that jumps.
 func (w Window) Open(at time.Time) bool {
 	at = at.In(w.zone)
-	clock, today := clockOf(at), at.Weekday()
+	clock := clockOf(at)
+	today := at.Weekday()
 	if w.opens < w.closes {
 		return w.days[today] && clock >= w.opens && clock < w.closes
 	}

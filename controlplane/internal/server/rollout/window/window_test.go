@@ -46,9 +46,12 @@ func TestAWindowIsOpenForAsLongAsItSays(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	monday := time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 	for range 200 {
-		first, days := random.IntN(daysInWeek), 1+random.IntN(daysInWeek)
-		opens, hours := random.IntN(24), 1+random.IntN(23)
-		text := fmt.Sprintf("%s-%s %d:00-%d:00 Asia/Tokyo", time.Weekday(first), time.Weekday((first+days-1)%daysInWeek), opens, (opens+hours)%24)
+		first := random.IntN(daysInWeek)
+		days := 1 + random.IntN(daysInWeek)
+		opens := random.IntN(24)
+		hours := 1 + random.IntN(23)
+		text := fmt.Sprintf("%s-%s %d:00-%d:00 Asia/Tokyo", time.Weekday(first),
+			time.Weekday((first+days-1)%daysInWeek), opens, (opens+hours)%24)
 		w, err := Parse(text)
 		if err != nil {
 			t.Fatal(err)

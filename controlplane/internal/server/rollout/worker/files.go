@@ -41,7 +41,8 @@ type files struct {
 
 // isCache reports whether a directory holds only what can be made again.
 func isCache(path string) bool {
-	return path == installedDir || path == HomeDir+"/.cache" || path == HomeDir+"/.ansible" || filepath.Base(path) == "__pycache__"
+	return path == installedDir || path == HomeDir+"/.cache" || path == HomeDir+"/.ansible" ||
+		filepath.Base(path) == "__pycache__"
 }
 
 // openFiles makes the directory what it was when the run began, wherever it has run since.

@@ -43,14 +43,16 @@ func (f *fleet) enlist(into *inventory.Inventory, nodes []*journalv1.RosterNode,
 	}
 	for i, node := range nodes {
 		if taken[node.GetName()] {
-			warn("the enrolled node " + node.GetName() + " is left out, because its name is that of a group or of the local host")
+			warn(
+				"the enrolled node " + node.GetName() + " is left out, because its name is that of a group or of the local host")
 			continue
 		}
 		labels := &value.Map{}
 		for _, key := range slices.Sorted(maps.Keys(node.GetLabels())) {
 			labels.Set(key, value.Text(node.GetLabels()[key]))
 		}
-		if _, err := into.AddHost(node.GetName(), groups[i], value.NewMap(1).Set(engine.LabelsVariable, labels)); err != nil {
+		_, err := into.AddHost(node.GetName(), groups[i], value.NewMap(1).Set(engine.LabelsVariable, labels))
+		if err != nil {
 			return err
 		}
 		f.listed[node.GetName()] = true

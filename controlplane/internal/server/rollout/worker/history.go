@@ -29,7 +29,11 @@ type history struct {
 func newHistory(server *server, secrets *mask.Set, options *apiv1.RunOptions) *history {
 	h := &history{server: server, secrets: secrets, streams: map[string]*streamCap{}}
 	h.reporters = report.Fanout{
-		&report.Terminal{Out: &h.text, Err: &h.text, Options: report.Options{Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()}},
+		&report.Terminal{
+			Out:     &h.text,
+			Err:     &h.text,
+			Options: report.Options{Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()},
+		},
 		report.JSON{Out: &h.json},
 	}
 	return h
@@ -77,18 +81,27 @@ func describe(e event.Event, out *workerv1.Event) {
 	case event.TaskStart:
 		entry.Task = valid(e.Task.Name)
 	case event.Retry:
-		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
+		entry.Host = valid(e.Host)
+		entry.Task = valid(e.Task.Name)
 	case event.Output:
-		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
+		entry.Host = valid(e.Host)
+		entry.Task = valid(e.Task.Name)
 	case event.Call:
-		out.Measure = &workerv1.Event_Call{Call: &workerv1.CallMeasure{Name: valid(e.Name), Plugin: e.Plugin, Duration: durationpb.New(e.Duration)}}
+		out.Measure = &workerv1.Event_Call{
+			Call: &workerv1.CallMeasure{Name: valid(e.Name), Plugin: e.Plugin, Duration: durationpb.New(e.Duration)},
+		}
 	case event.PluginRestart:
 		out.Measure = &workerv1.Event_RestartedPlugin{RestartedPlugin: valid(e.Name)}
 	case *event.Result:
-		entry.Host, entry.Task = valid(e.Host), valid(e.Task.Name)
+		entry.Host = valid(e.Host)
+		entry.Task = valid(e.Task.Name)
 		out.Measure = &workerv1.Event_Task{Task: &workerv1.TaskMeasure{
-			Status: uint32(e.Status), Part: uint32(e.Part), Step: e.Step, Updated: e.Resource && e.Changed && !e.Predicted,
-			SkippedBy: valid(e.SkippedBy), Duration: durationpb.New(e.Duration),
+			Status:    uint32(e.Status),
+			Part:      uint32(e.Part),
+			Step:      e.Step,
+			Updated:   e.Resource && e.Changed && !e.Predicted,
+			SkippedBy: valid(e.SkippedBy),
+			Duration:  durationpb.New(e.Duration),
 		}}
 		if e.Status >= event.Failed && !e.Ignored && e.Part != event.Summary {
 			values, _ := e.Values.Get().(*value.Map)

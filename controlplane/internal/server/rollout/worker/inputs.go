@@ -41,7 +41,8 @@ func (w *worker) collectInputs(r *runner.Request) error {
 	}
 	r.Environment = &value.Map{}
 	for _, v := range environmentOf(inputs) {
-		if r.Environment.Set(v.GetName(), value.Text(v.GetValue())); !templateinput.IsSecret(v) {
+		r.Environment.Set(v.GetName(), value.Text(v.GetValue()))
+		if !templateinput.IsSecret(v) {
 			if err := os.Setenv(v.GetName(), v.GetValue()); err != nil {
 				return err
 			}
@@ -63,7 +64,11 @@ func (w *worker) collectInputs(r *runner.Request) error {
 func environmentOf(inputs *journalv1.TemplateInputs) (environment []*apiv1.Variable) {
 	for _, v := range inputs.GetVariables() {
 		if templateinput.IsEnvironment(v) {
-			environment = append(slices.DeleteFunc(environment, func(earlier *apiv1.Variable) bool { return earlier.GetName() == v.GetName() }), v)
+			environment = append(
+				slices.DeleteFunc(environment,
+					func(earlier *apiv1.Variable) bool { return earlier.GetName() == v.GetName() }),
+				v,
+			)
 		}
 	}
 	return environment
@@ -92,8 +97,11 @@ func variablesOf(inputs *journalv1.TemplateInputs, files *project.Files) (*value
 
 // configure applies the project's ansible.cfg, which for other rollouts the client has read.
 func configure(r *runner.Request, s *config.Settings) {
-	r.RolesPath, r.CollectionsPath, r.Rule = s.RolesPath, s.CollectionsPath, s.HashBehaviour == "merge"
-	r.Forks, r.Gathering, r.ForceHandlers, r.Diff = s.Forks, engine.Gathering(s.Gathering), s.ForceHandlers, r.Diff || s.Diff
+	r.RolesPath = s.RolesPath
+	r.CollectionsPath = s.CollectionsPath
+	r.Rule = s.HashBehaviour == "merge"
+	r.Forks, r.Gathering, r.ForceHandlers, r.Diff = s.Forks, engine.Gathering(s.Gathering), s.ForceHandlers, r.Diff ||
+		s.Diff
 	r.Login = transport.Target{
 		Kind: transport.Kind(s.Connection), User: s.User, Port: s.Port, KeyFile: s.KeyFile, Program: s.SSHProgram,
 		Arguments: s.SSHArgs, CommonArguments: s.CommonArgs, ExtraArguments: s.ExtraArgs,
@@ -114,13 +122,17 @@ func useCredentials(r *runner.Request, credentials []*apiv1.Credential) error {
 	for _, c := range credentials {
 		switch c.GetKind() {
 		case templateinput.SSHKey:
-			r.Login.User, keys = cmp.Or(c.GetUser(), r.Login.User), append(keys, c.GetSecret())
+			r.Login.User = cmp.Or(c.GetUser(), r.Login.User)
+			keys = append(keys, c.GetSecret())
 		case templateinput.SSHPassword:
-			r.Login.User, r.Login.Password = cmp.Or(c.GetUser(), r.Login.User), c.GetSecret()
+			r.Login.User = cmp.Or(c.GetUser(), r.Login.User)
+			r.Login.Password = c.GetSecret()
 		case templateinput.BecomePassword:
-			r.Become.User, r.Become.Password = cmp.Or(c.GetUser(), r.Become.User), c.GetSecret()
+			r.Become.User = cmp.Or(c.GetUser(), r.Become.User)
+			r.Become.Password = c.GetSecret()
 		case templateinput.VaultPassword:
-			r.Keyring.Identities = append(r.Keyring.Identities, vault.Identity{Label: cmp.Or(c.GetVaultId(), "default"), Password: []byte(c.GetSecret())})
+			r.Keyring.Identities = append(r.Keyring.Identities,
+				vault.Identity{Label: cmp.Or(c.GetVaultId(), "default"), Password: []byte(c.GetSecret())})
 		}
 		if c.GetKnownHosts() != "" {
 			knownHosts += c.GetKnownHosts() + "\n"

@@ -99,7 +99,12 @@ func (j *journal) loadCall(attempt string, call *journalv1.Call) {
 	number := int(call.GetNumber())
 	record, known := j.calls[attempt][number]
 	if !known {
-		record = calls.Record{Delegate: call.GetDelegate(), Module: call.GetModule(), Node: call.GetNode(), Instance: call.GetInstance()}
+		record = calls.Record{
+			Delegate: call.GetDelegate(),
+			Module:   call.GetModule(),
+			Node:     call.GetNode(),
+			Instance: call.GetInstance(),
+		}
 	}
 	record.Result = call.GetResult()
 	j.calls[attempt][number] = record

@@ -57,7 +57,8 @@ func refused(ctx context.Context, refusal *workerv1.Refusal) (err error) {
 	return err
 }
 
-// Deliver leaves the record of a call to an enrolled node to the server, which knows the instance, and saves a round trip.
+// Deliver leaves the record of a call to an enrolled node to the server, which knows the instance, and saves a round
+// trip.
 func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Answer, error) {
 	delivery.Call.EndsJobsOf = n.undoes
 	if job := delivery.Call.GetJob(); job != nil {
@@ -66,14 +67,19 @@ func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Ans
 	if delivery.Target.Kind != transport.Enrolled {
 		return n.direct.Deliver(ctx, delivery)
 	}
-	node, id := delivery.Target.Address, delivery.Call.GetId()
+	node := delivery.Target.Address
+	id := delivery.Call.GetId()
 	delivery.Record.Node = node
 	answers, done := n.server.call(&workerv1.NodeCall{
-		Call: delivery.Call, Attempt: delivery.Key.Attempt, Record: encodeCall(delivery.Key, delivery.Record), Impatient: delivery.Impatient,
+		Call:      delivery.Call,
+		Attempt:   delivery.Key.Attempt,
+		Record:    encodeCall(delivery.Key, delivery.Record),
+		Impatient: delivery.Impatient,
 	})
 	defer done()
 	// From a goroutine of its own: the server may be waiting for this call's answers to be read.
-	defer context.AfterFunc(ctx, func() { n.server.tell(&workerv1.Report{Report: &workerv1.Report_Cancel{Cancel: id}}) })()
+	defer context.AfterFunc(ctx,
+		func() { n.server.tell(&workerv1.Report{Report: &workerv1.Report_Cancel{Cancel: id}}) })()
 	output := &liveOutput{secrets: n.secrets, show: delivery.Hooks.Output}
 	defer output.close()
 	for {
@@ -96,7 +102,9 @@ func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Ans
 	}
 }
 
-func (n *nodes) chunk(ctx context.Context, hooks execstream.Hooks, wanted *executorv1.ContentRequest) *executorv1.ContentChunk {
+func (n *nodes) chunk(
+	ctx context.Context, hooks execstream.Hooks, wanted *executorv1.ContentRequest,
+) *executorv1.ContentChunk {
 	if hooks.Read == nil {
 		return &executorv1.ContentChunk{Error: "the call offers no such content"}
 	}

@@ -53,23 +53,27 @@ func encodeOutcome(o *task.Outcome) ([]byte, error) {
 		stored.Fetched = append(stored.Fetched, []byte(path))
 	}
 	for _, read := range o.Reads {
-		stored.Reads = append(stored.Reads, &journalv1.Outcome_Read{Of: string(read.Of), Name: []byte(read.Name), Host: read.Host})
+		stored.Reads = append(stored.Reads,
+			&journalv1.Outcome_Read{Of: string(read.Of), Name: []byte(read.Name), Host: read.Host})
 	}
 	for _, n := range o.Notify {
 		stored.Notify = append(stored.Notify, &journalv1.Outcome_Notice{Name: n.Name, Timing: string(n.Timing)})
 	}
 	for _, i := range o.Effects.Included {
-		stored.Included = append(stored.Included, &journalv1.Outcome_IncludedVars{Files: encodeVersions(i.Files), Name: i.Name, Merge: i.Merge})
+		stored.Included = append(stored.Included,
+			&journalv1.Outcome_IncludedVars{Files: encodeVersions(i.Files), Name: i.Name, Merge: i.Merge})
 	}
 	for _, h := range o.Effects.Hosts {
-		stored.Hosts = append(stored.Hosts, &journalv1.Outcome_AddedHost{Name: h.Name, Groups: h.Groups, Vars: encodeMap(h.Vars)})
+		stored.Hosts = append(stored.Hosts,
+			&journalv1.Outcome_AddedHost{Name: h.Name, Groups: h.Groups, Vars: encodeMap(h.Vars)})
 	}
 	for _, g := range o.Effects.Groups {
 		stored.Host = o.ID.Host
 		stored.Groups = append(stored.Groups, &journalv1.Outcome_JoinedGroup{Name: g.Name, Parents: g.Parents})
 	}
 	for _, s := range o.Effects.Stats {
-		stored.Stats = append(stored.Stats, &journalv1.Outcome_Stats{Data: encodeMap(s.Data), PerHost: s.PerHost, Aggregate: s.Aggregate})
+		stored.Stats = append(stored.Stats,
+			&journalv1.Outcome_Stats{Data: encodeMap(s.Data), PerHost: s.PerHost, Aggregate: s.Aggregate})
 	}
 	return proto.Marshal(stored)
 }
@@ -119,15 +123,28 @@ func decodeOutcome(encoded []byte) (*task.Outcome, error) {
 	}
 	d := &decoder{}
 	o := &task.Outcome{
-		ID:     task.ID{Host: s.GetHost()},
-		Status: d.status(s.GetStatus()), Changed: s.GetChanged(), Ignored: s.GetIgnored(), Called: s.GetCalled(), Touched: s.GetTouched(),
-		Delegate: s.GetDelegate(),
-		Again:    s.GetAgain(), Last: s.GetLast(), SkippedBy: s.GetSkippedBy(), Unpredictable: s.GetUnpredictable(), Premature: s.GetPremature(),
-		Result: d.asMap(s.GetResult()), Registered: d.asMap(s.GetRegistered()),
-		Set: d.asMap(s.GetSet()), Facts: d.asMap(s.GetFacts()), FactsHost: s.GetFactsHost(),
-		Include: d.asMap(s.GetInclude()), Params: d.asMap(s.GetParams()), Sources: decodeVersions(s.GetSources()),
-		Items:   decodeAs[value.List](d, s.GetItems()),
-		Effects: actions.Effects{Cacheable: s.GetCacheable(), Quiet: s.GetQuiet()},
+		ID:            task.ID{Host: s.GetHost()},
+		Status:        d.status(s.GetStatus()),
+		Changed:       s.GetChanged(),
+		Ignored:       s.GetIgnored(),
+		Called:        s.GetCalled(),
+		Touched:       s.GetTouched(),
+		Delegate:      s.GetDelegate(),
+		Again:         s.GetAgain(),
+		Last:          s.GetLast(),
+		SkippedBy:     s.GetSkippedBy(),
+		Unpredictable: s.GetUnpredictable(),
+		Premature:     s.GetPremature(),
+		Result:        d.asMap(s.GetResult()),
+		Registered:    d.asMap(s.GetRegistered()),
+		Set:           d.asMap(s.GetSet()),
+		Facts:         d.asMap(s.GetFacts()),
+		FactsHost:     s.GetFactsHost(),
+		Include:       d.asMap(s.GetInclude()),
+		Params:        d.asMap(s.GetParams()),
+		Sources:       decodeVersions(s.GetSources()),
+		Items:         decodeAs[value.List](d, s.GetItems()),
+		Effects:       actions.Effects{Cacheable: s.GetCacheable(), Quiet: s.GetQuiet()},
 	}
 	if len(s.GetItems()) > 0 && o.Items == nil {
 		o.Items = value.List{}
@@ -139,23 +156,27 @@ func decodeOutcome(encoded []byte) (*task.Outcome, error) {
 		o.Notify = append(o.Notify, task.Notified{Name: n.GetName(), Timing: playbook.Timing(n.GetTiming())})
 	}
 	for _, read := range s.GetReads() {
-		o.Reads = append(o.Reads, task.Read{Of: task.Subject(read.GetOf()), Name: string(read.GetName()), Host: read.GetHost()})
+		o.Reads = append(o.Reads,
+			task.Read{Of: task.Subject(read.GetOf()), Name: string(read.GetName()), Host: read.GetHost()})
 	}
 	effects := &o.Effects
 	for _, path := range s.GetFetched() {
 		effects.Fetched = append(effects.Fetched, string(path))
 	}
 	for _, i := range s.GetIncluded() {
-		effects.Included = append(effects.Included, actions.IncludedVars{Files: decodeVersions(i.GetFiles()), Name: i.GetName(), Merge: i.GetMerge()})
+		effects.Included = append(effects.Included,
+			actions.IncludedVars{Files: decodeVersions(i.GetFiles()), Name: i.GetName(), Merge: i.GetMerge()})
 	}
 	for _, h := range s.GetHosts() {
-		effects.Hosts = append(effects.Hosts, actions.AddedHost{Name: h.GetName(), Groups: h.GetGroups(), Vars: d.asMap(h.GetVars())})
+		effects.Hosts = append(effects.Hosts,
+			actions.AddedHost{Name: h.GetName(), Groups: h.GetGroups(), Vars: d.asMap(h.GetVars())})
 	}
 	for _, g := range s.GetGroups() {
 		effects.Groups = append(effects.Groups, actions.JoinedGroup{Name: g.GetName(), Parents: g.GetParents()})
 	}
 	for _, stats := range s.GetStats() {
-		effects.Stats = append(effects.Stats, actions.Stats{Data: d.asMap(stats.GetData()), PerHost: stats.GetPerHost(), Aggregate: stats.GetAggregate()})
+		effects.Stats = append(effects.Stats,
+			actions.Stats{Data: d.asMap(stats.GetData()), PerHost: stats.GetPerHost(), Aggregate: stats.GetAggregate()})
 	}
 	return o, d.err
 }

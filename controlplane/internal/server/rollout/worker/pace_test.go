@@ -17,7 +17,8 @@ func newTestPace(steering *workerv1.Steering) (*pace, *paceEvents) {
 func TestAPauseHoldsNewTasksButNotOneThatIsResumed(t *testing.T) {
 	p, _ := newTestPace(&workerv1.Steering{Paused: true})
 	p.BeginTask(engine.Attempt{Host: "a", Resumed: true}, func() { t.Fatal("a call that is in flight was held back") })
-	waiting, begun := make(chan struct{}), make(chan struct{})
+	waiting := make(chan struct{})
+	begun := make(chan struct{})
 	go func() {
 		p.BeginTask(engine.Attempt{Host: "b"}, func() { close(waiting) })
 		close(begun)

@@ -33,26 +33,54 @@ func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions
 		return all
 	}
 	o := &apiv1.RunOptions{
-		Playbooks: placed(r.Playbooks), Inventories: r.Inventories, ExtraVars: r.ExtraVars, Limit: r.LimitPattern,
-		Tags: r.Tags.Only, SkipTags: r.Tags.Skip, RolesPath: placed(r.RolesPath), CollectionsPath: placed(r.CollectionsPath), MergeHashes: bool(r.Rule),
-		Check: r.Check, WhyRun: r.WhyRun, Diff: r.Diff, Verbosity: uint32(r.Verbosity), Forks: uint32(r.Forks), StartAtTask: r.StartAtTask,
-		ForceHandlers: r.ForceHandlers, Gathering: string(r.Gathering), Stream: r.Stream, StrictSecrets: r.StrictSecrets,
+		Playbooks:       placed(r.Playbooks),
+		Inventories:     r.Inventories,
+		ExtraVars:       r.ExtraVars,
+		Limit:           r.LimitPattern,
+		Tags:            r.Tags.Only,
+		SkipTags:        r.Tags.Skip,
+		RolesPath:       placed(r.RolesPath),
+		CollectionsPath: placed(r.CollectionsPath),
+		MergeHashes:     bool(r.Rule),
+		Check:           r.Check,
+		WhyRun:          r.WhyRun,
+		Diff:            r.Diff,
+		Verbosity:       uint32(r.Verbosity),
+		Forks:           uint32(r.Forks),
+		StartAtTask:     r.StartAtTask,
+		ForceHandlers:   r.ForceHandlers,
+		Gathering:       string(r.Gathering),
+		Stream:          r.Stream,
+		StrictSecrets:   r.StrictSecrets,
 		Login: &apiv1.LoginOptions{
-			Connection: string(r.Login.Kind), User: r.Login.User, Port: r.Login.Port, Password: []byte(r.Login.Password), Program: r.Login.Program,
-			Arguments: r.Login.Arguments, CommonArguments: r.Login.CommonArguments, ExtraArguments: r.Login.ExtraArguments,
-			SkipHostKeyCheck: r.Login.SkipHostKeyCheck, ConnectTimeout: durationpb.New(r.Login.ConnectTimeout),
+			Connection:       string(r.Login.Kind),
+			User:             r.Login.User,
+			Port:             r.Login.Port,
+			Password:         []byte(r.Login.Password),
+			Program:          r.Login.Program,
+			Arguments:        r.Login.Arguments,
+			CommonArguments:  r.Login.CommonArguments,
+			ExtraArguments:   r.Login.ExtraArguments,
+			SkipHostKeyCheck: r.Login.SkipHostKeyCheck,
+			ConnectTimeout:   durationpb.New(r.Login.ConnectTimeout),
 		},
 		Bridge: &apiv1.BridgeOptions{
 			Library: placed(r.Bridge.Library), ModuleUtils: placed(r.Bridge.ModuleUtils),
 			FilterPlugins: placed(r.Bridge.FilterPlugins), TestPlugins: placed(r.Bridge.TestPlugins),
 		},
-		Become: &apiv1.BecomeOptions{Enabled: r.Become.Enabled, Method: r.Become.Method, User: r.Become.User, Password: []byte(r.Become.Password)},
+		Become: &apiv1.BecomeOptions{
+			Enabled:  r.Become.Enabled,
+			Method:   r.Become.Method,
+			User:     r.Become.User,
+			Password: []byte(r.Become.Password),
+		},
 	}
 	if r.Settings != nil {
 		o.Settings = r.Settings.Carried
 	}
 	for _, identity := range r.Keyring.Identities {
-		o.VaultPasswords = append(o.VaultPasswords, &apiv1.VaultPassword{Label: identity.Label, Password: identity.Password})
+		o.VaultPasswords = append(o.VaultPasswords,
+			&apiv1.VaultPassword{Label: identity.Label, Password: identity.Password})
 	}
 	for _, secret := range r.Secrets.Since(0) {
 		o.Secrets = append(o.Secrets, []byte(secret))
@@ -63,38 +91,52 @@ func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions
 // request is the inverse of [Options], and registers the secrets among them.
 func (w *worker) request() runner.Request {
 	o := w.assignment.GetOptions()
-	login, become := o.GetLogin(), o.GetBecome()
+	login := o.GetLogin()
+	become := o.GetBecome()
 	history := newHistory(w.server, w.secrets, o)
 	r := runner.Request{
 		Options: engine.Options{
 			Options: taskOptions(o), Forks: int(o.GetForks()), StartAtTask: o.GetStartAtTask(),
 			ForceHandlers: o.GetForceHandlers(), Gathering: engine.Gathering(o.GetGathering()),
 		},
-		Playbooks: o.GetPlaybooks(), ExtraVars: o.GetExtraVars(), LimitPattern: o.GetLimit(),
-		Tags: playbook.TagFilter{Only: o.GetTags(), Skip: o.GetSkipTags()}, Rule: vars.Rule(o.GetMergeHashes()),
-		RolesPath: o.GetRolesPath(), CollectionsPath: o.GetCollectionsPath(),
+		Playbooks:       o.GetPlaybooks(),
+		ExtraVars:       o.GetExtraVars(),
+		LimitPattern:    o.GetLimit(),
+		Tags:            playbook.TagFilter{Only: o.GetTags(), Skip: o.GetSkipTags()},
+		Rule:            vars.Rule(o.GetMergeHashes()),
+		RolesPath:       o.GetRolesPath(),
+		CollectionsPath: o.GetCollectionsPath(),
 		Bridge: bridge.Options{
 			Library: o.GetBridge().GetLibrary(), ModuleUtils: o.GetBridge().GetModuleUtils(),
 			FilterPlugins: o.GetBridge().GetFilterPlugins(), TestPlugins: o.GetBridge().GetTestPlugins(),
 		},
-		Keyring: &vault.Keyring{}, Secrets: w.secrets, Sink: history,
-		KeepFiles: w.files.keep, KeepPassword: w.files.keepPassword, CallerEnvironment: callerEnvironment(o), RunScript: w.journal.runScript,
+		Keyring:           &vault.Keyring{},
+		Secrets:           w.secrets,
+		Sink:              history,
+		KeepFiles:         w.files.keep,
+		KeepPassword:      w.files.keepPassword,
+		CallerEnvironment: callerEnvironment(o),
+		RunScript:         w.journal.runScript,
 	}
 	policy := w.assignment.GetPolicy()
 	r.Timeout = policy.GetTaskTimeout().AsDuration()
 	r.Labels = placement.Of(policy).Labels()
 	if w.rollsBack() {
 		// Tags and a task to start at were chosen for the other playbooks.
-		r.Playbooks, r.Tags, r.StartAtTask = []string{policy.GetRollbackPlaybook()}, playbook.TagFilter{}, ""
+		r.Playbooks = []string{policy.GetRollbackPlaybook()}
+		r.Tags = playbook.TagFilter{}
+		r.StartAtTask = ""
 	}
-	r.Inventories = slices.DeleteFunc(slices.Clone(o.GetInventories()), func(name string) bool { return name == EnrolledSource })
+	r.Inventories = slices.DeleteFunc(slices.Clone(o.GetInventories()),
+		func(name string) bool { return name == EnrolledSource })
 	if len(r.Inventories) == 0 || len(r.Inventories) < len(o.GetInventories()) {
 		r.MoreHosts = func(into *inventory.Inventory, warn func(string)) error {
 			return w.fleet.enlist(into, w.assignment.GetNodes(), warn)
 		}
 	}
 	for _, password := range o.GetVaultPasswords() {
-		r.Keyring.Identities = append(r.Keyring.Identities, vault.Identity{Label: password.GetLabel(), Password: password.GetPassword()})
+		r.Keyring.Identities = append(r.Keyring.Identities,
+			vault.Identity{Label: password.GetLabel(), Password: password.GetPassword()})
 		w.secrets.Add(string(password.GetPassword()))
 	}
 	for _, secret := range append(o.GetSecrets(), login.GetPassword(), become.GetPassword()) {
@@ -106,17 +148,34 @@ func (w *worker) request() runner.Request {
 func (w *worker) rollsBack() bool { return w.assignment.GetJob() == workerv1.Job_JOB_ROLLBACK }
 
 func taskOptions(o *apiv1.RunOptions) task.Options {
-	login, become := o.GetLogin(), o.GetBecome()
+	login := o.GetLogin()
+	become := o.GetBecome()
 	return task.Options{
-		Check: o.GetCheck(), WhyRun: o.GetWhyRun(), Diff: o.GetDiff(), Verbosity: int(o.GetVerbosity()),
-		Stream: o.GetStream(), StrictSecrets: o.GetStrictSecrets(),
+		Check:         o.GetCheck(),
+		WhyRun:        o.GetWhyRun(),
+		Diff:          o.GetDiff(),
+		Verbosity:     int(o.GetVerbosity()),
+		Stream:        o.GetStream(),
+		StrictSecrets: o.GetStrictSecrets(),
 		Login: transport.Target{
-			Kind: transport.Kind(login.GetConnection()), User: login.GetUser(), Port: login.GetPort(), KeyFile: login.GetKeyFile(),
-			Password: string(login.GetPassword()), Program: login.GetProgram(), Arguments: login.GetArguments(),
-			CommonArguments: login.GetCommonArguments(), ExtraArguments: login.GetExtraArguments(),
-			SkipHostKeyCheck: login.GetSkipHostKeyCheck(), ConnectTimeout: login.GetConnectTimeout().AsDuration(),
+			Kind:             transport.Kind(login.GetConnection()),
+			User:             login.GetUser(),
+			Port:             login.GetPort(),
+			KeyFile:          login.GetKeyFile(),
+			Password:         string(login.GetPassword()),
+			Program:          login.GetProgram(),
+			Arguments:        login.GetArguments(),
+			CommonArguments:  login.GetCommonArguments(),
+			ExtraArguments:   login.GetExtraArguments(),
+			SkipHostKeyCheck: login.GetSkipHostKeyCheck(),
+			ConnectTimeout:   login.GetConnectTimeout().AsDuration(),
 		},
-		Become: task.Become{Enabled: become.GetEnabled(), Method: become.GetMethod(), User: become.GetUser(), Password: string(become.GetPassword())},
+		Become: task.Become{
+			Enabled:  become.GetEnabled(),
+			Method:   become.GetMethod(),
+			User:     become.GetUser(),
+			Password: string(become.GetPassword()),
+		},
 	}
 }
 

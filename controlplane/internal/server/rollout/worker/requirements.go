@@ -19,7 +19,8 @@ const installedDir = ".muster-galaxy"
 
 // prepareProject reads the project's ansible.cfg, and installs its requirements.
 func (w *worker) prepareProject(ctx context.Context, r *runner.Request) (err error) {
-	if r.Settings, err = config.Load(); err != nil {
+	r.Settings, err = config.Load()
+	if err != nil {
 		return err
 	}
 	if err := r.Settings.Carry(w.assignment.GetOptions().GetSettings()); err != nil {
@@ -41,7 +42,11 @@ func (w *worker) installRequirements(ctx context.Context, r *runner.Request) err
 			if err != nil {
 				return err
 			}
-			wanted.Roles, wanted.Collections = append(wanted.Roles, more.Roles...), append(wanted.Collections, more.Collections...)
+			wanted.Roles, wanted.Collections = append(
+				wanted.Roles,
+				more.Roles...), append(
+				wanted.Collections,
+				more.Collections...)
 		}
 	}
 	if len(wanted.Roles)+len(wanted.Collections) == 0 {
@@ -54,7 +59,8 @@ func (w *worker) installRequirements(ctx context.Context, r *runner.Request) err
 	r.RolesPath = slices.Insert(r.RolesPath, 0, filepath.Join(root, "roles"))
 	r.CollectionsPath = slices.Insert(r.CollectionsPath, 0, filepath.Join(root, "collections"))
 	in := galaxy.Configured(r.Settings)
-	in.RolesPath, in.CollectionsPath = slices.Clone(r.RolesPath), slices.Clone(r.CollectionsPath)
+	in.RolesPath = slices.Clone(r.RolesPath)
+	in.CollectionsPath = slices.Clone(r.CollectionsPath)
 	for _, playbook := range r.Playbooks {
 		in.RolesPath = append(in.RolesPath, filepath.Join(filepath.Dir(playbook), "roles"))
 		in.CollectionsPath = append(in.CollectionsPath, filepath.Join(filepath.Dir(playbook), "collections"))

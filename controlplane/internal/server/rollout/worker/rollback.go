@@ -23,7 +23,11 @@ type rollbackScheduler struct {
 func newRollbackScheduler(s *scheduler, wave *journalv1.RosterWave) *rollbackScheduler {
 	r := &rollbackScheduler{scheduler: s, hosts: wave.GetHosts(), fates: map[string]*engine.HostReport{}}
 	for _, name := range r.hosts {
-		r.fates[name] = &engine.HostReport{Name: name, State: engine.HostPassedOver, Owed: wave.GetOwed()[name].GetNames()}
+		r.fates[name] = &engine.HostReport{
+			Name:  name,
+			State: engine.HostPassedOver,
+			Owed:  wave.GetOwed()[name].GetNames(),
+		}
 	}
 	return r
 }

@@ -29,7 +29,12 @@ func (s *scheduler) BeginPlay(_ context.Context, play engine.Play) (engine.Sched
 	if reply.GetStop() {
 		return engine.Schedule{}, engine.ErrStopped
 	}
-	return engine.Schedule{Waves: int(reply.GetWaves()), Rounds: reply.GetRounds(), Gather: reply.GetGather(), LeftOut: reply.GetLeftOut()}, nil
+	return engine.Schedule{
+		Waves:   int(reply.GetWaves()),
+		Rounds:  reply.GetRounds(),
+		Gather:  reply.GetGather(),
+		LeftOut: reply.GetLeftOut(),
+	}, nil
 }
 
 func (s *scheduler) BeginWave(_ context.Context, play, number int) (engine.Wave, error) {
@@ -65,7 +70,12 @@ func owedIn(wave *journalv1.RosterWave) map[string][]string {
 }
 
 func (s *scheduler) EndWave(report engine.WaveReport) error {
-	request := &workerv1.EndWaveRequest{Play: uint32(report.Play), Number: uint32(report.Number), Last: report.Last, Halt: report.Halt}
+	request := &workerv1.EndWaveRequest{
+		Play:   uint32(report.Play),
+		Number: uint32(report.Number),
+		Last:   report.Last,
+		Halt:   report.Halt,
+	}
 	// Files that no task was known to write, such as those of a program that it left running.
 	if err := s.files.keep(); err != nil && request.GetHalt() == "" {
 		request.Halt = err.Error()
@@ -91,8 +101,14 @@ var fates = map[engine.HostState]workerv1.HostFate{
 
 func describeHost(secrets *mask.Set, host engine.HostReport) *workerv1.HostReport {
 	report := &workerv1.HostReport{
-		Fate: fates[host.State], Updated: uint32(host.Updated), Called: host.Called, Touched: host.Touched, Owed: host.Owed,
-		Lost: host.Lost, Cleared: host.Cleared, TouchedDelegates: host.TouchedDelegates,
+		Fate:             fates[host.State],
+		Updated:          uint32(host.Updated),
+		Called:           host.Called,
+		Touched:          host.Touched,
+		Owed:             host.Owed,
+		Lost:             host.Lost,
+		Cleared:          host.Cleared,
+		TouchedDelegates: host.TouchedDelegates,
 	}
 	for _, name := range host.Owed {
 		report.ShownOwed = append(report.ShownOwed, valid(secrets.Name(name)))

@@ -9,7 +9,8 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// longestOutput bounds what the log keeps of one event, and of what one task streams on one host. All of it has been masked.
+// longestOutput bounds what the log keeps of one event, and of what one task streams on one host. All of it has been
+// masked.
 const longestOutput = 64 << 10
 
 func gap(count int, unit string) string { return fmt.Sprintf("[%d %s are not kept]", count, unit) }
@@ -19,7 +20,8 @@ func shorten(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	head, tail := text[:limit/2], text[len(text)-limit/2:]
+	head := text[:limit/2]
+	tail := text[len(text)-limit/2:]
 	return strings.ToValidUTF8(head+"\n"+gap(len(text)-len(head)-len(tail), "bytes")+"\n"+tail, "")
 }
 
@@ -37,7 +39,8 @@ func shortenJSON(encoded string) string {
 			return string(short)
 		}
 	}
-	return fmt.Sprintf(`{"event":"message","level":"warning","text":"an event of %d bytes is kept only as text"}`, len(encoded))
+	return fmt.Sprintf(`{"event":"message","level":"warning","text":"an event of %d bytes is kept only as text"}`,
+		len(encoded))
 }
 
 func shortenValue(v value.Value, limit int) value.Value {
@@ -98,9 +101,13 @@ func (c *streamCap) rest() []*workerv1.Event {
 	if c.dropped == 0 {
 		return c.tail
 	}
-	first, text := c.tail[0].GetEntry(), gap(c.dropped, "bytes")
+	first := c.tail[0].GetEntry()
+	text := gap(c.dropped, "bytes")
 	notice := &apiv1.RolloutLogEntry{
-		Host: first.GetHost(), Task: first.GetTask(), Text: text + "\n", Json: `{"event":"message","level":"notice","text":"` + text + `"}`,
+		Host: first.GetHost(),
+		Task: first.GetTask(),
+		Text: text + "\n",
+		Json: `{"event":"message","level":"notice","text":"` + text + `"}`,
 	}
 	return append([]*workerv1.Event{{Entry: notice}}, c.tail...)
 }

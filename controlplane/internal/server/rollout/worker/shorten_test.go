@@ -19,7 +19,8 @@ func numberedLines(count int) (lines []string) {
 
 func wantHeadAndTail(t *testing.T, text string, last int) {
 	t.Helper()
-	if !strings.HasPrefix(text, "línea 0\n") || !strings.HasSuffix(strings.TrimSpace(text), fmt.Sprint("línea ", last)) {
+	if !strings.HasPrefix(text, "línea 0\n") ||
+		!strings.HasSuffix(strings.TrimSpace(text), fmt.Sprint("línea ", last)) {
 		t.Errorf("it begins %.20q and ends %q", text, text[max(0, len(text)-20):])
 	}
 	if !strings.Contains(text, "are not kept]") || len(text) > longestOutput+100 {

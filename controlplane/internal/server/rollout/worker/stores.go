@@ -13,10 +13,12 @@ import (
 // It gives the lookup the store that the template names among its credentials.
 func (w *worker) readStores(ctx context.Context, r *runner.Request) error {
 	inputs := w.assignment.GetInputs()
-	logins, forLookup := inputs.GetStores(), ""
+	logins := inputs.GetStores()
+	forLookup := ""
 	for _, c := range inputs.GetCredentials() {
 		if c.GetKind() == templateinput.SecretStore {
-			logins, forLookup = append(slices.Clip(logins), c), c.GetName()
+			logins = append(slices.Clip(logins), c)
+			forLookup = c.GetName()
 		}
 	}
 	stores, err := templateinput.OpenStores(logins, w.secrets.Add)

@@ -63,7 +63,8 @@ func (p *pace) slow(now time.Time) (slow []hostWait) {
 		}
 	}
 	p.mu.Unlock()
-	slices.SortFunc(slow, func(a, b hostWait) int { return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.host, b.host)) })
+	slices.SortFunc(slow,
+		func(a, b hostWait) int { return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.host, b.host)) })
 	return slow
 }
 

@@ -102,7 +102,9 @@ func (w *worker) work(ctx context.Context, ending *workerv1.EndRequest) (err err
 	return w.run(ctx, session, plan, ending)
 }
 
-func (w *worker) run(ctx context.Context, session *runner.Session, plan *playbook.Plan, ending *workerv1.EndRequest) error {
+func (w *worker) run(
+	ctx context.Context, session *runner.Session, plan *playbook.Plan, ending *workerv1.EndRequest,
+) error {
 	if !w.assignment.GetPlanned() {
 		stop, err := w.plan(ctx, session, plan)
 		if stop || err != nil {

@@ -19,7 +19,8 @@ func Restore(dir string, file *journalv1.File, content io.Reader) error {
 		return err
 	}
 	defer root.Close()
-	path, mode := string(file.GetPath()), fs.FileMode(file.GetMode()).Perm()
+	path := string(file.GetPath())
+	mode := fs.FileMode(file.GetMode()).Perm()
 	if file.GetKind() == journalv1.FileKind_FILE_KIND_DELETED {
 		return remove(root, path)
 	}

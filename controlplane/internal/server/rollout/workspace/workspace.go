@@ -24,8 +24,12 @@ const (
 )
 
 // ErrTooLarge says that a run has written more than can be kept.
-var ErrTooLarge = fmt.Errorf("the files that this run has written in its project are past the limit of %d MiB or %d files that a rollout keeps; "+
-	"write them to a directory from the tempfile module, or to one that lasts on the server", MaxBytes>>20, MaxEntries)
+var ErrTooLarge = fmt.Errorf(
+	"the files that this run has written in its project are past the limit of %d MiB or %d files that a rollout keeps; "+
+		"write them to a directory from the tempfile module, or to one that lasts on the server",
+	MaxBytes>>20,
+	MaxEntries,
+)
 
 // clockTick covers the coarseness of file times: a file this young may change and look the same.
 const clockTick = 12 * time.Millisecond

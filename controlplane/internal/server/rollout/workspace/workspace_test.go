@@ -27,7 +27,8 @@ func check(t *testing.T, errs ...error) {
 func openSnapshot(t *testing.T) *Workspace {
 	t.Helper()
 	dir := t.TempDir()
-	check(t, os.MkdirAll(dir+"/a/b", 0o755), os.WriteFile(dir+"/a/b/c", []byte("snap"), 0o644), os.WriteFile(dir+"/b", []byte("snap"), 0o644))
+	check(t, os.MkdirAll(dir+"/a/b", 0o755), os.WriteFile(dir+"/a/b/c", []byte("snap"), 0o644),
+		os.WriteFile(dir+"/b", []byte("snap"), 0o644))
 	w, err := Open(dir, func(path string) bool { return path == "cache" })
 	check(t, err)
 	return w
@@ -99,7 +100,8 @@ func scribble(random *rand.Rand, dir string) {
 func TestWhatWasKeptRebuildsTheDirectoryElsewhere(t *testing.T) {
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		here, kept := openSnapshot(t), store{}
+		here := openSnapshot(t)
+		kept := store{}
 		for range 8 {
 			for range 3 {
 				scribble(random, here.dir)
@@ -117,8 +119,10 @@ func TestWhatWasKeptRebuildsTheDirectoryElsewhere(t *testing.T) {
 }
 
 func TestOnlyWhatHasChangedIsKept(t *testing.T) {
-	w, kept := openSnapshot(t), store{}
-	check(t, os.WriteFile(w.dir+"/new", nil, 0o600), os.Mkdir(w.dir+"/cache", 0o700), os.WriteFile(w.dir+"/cache/x", nil, 0o600))
+	w := openSnapshot(t)
+	kept := store{}
+	check(t, os.WriteFile(w.dir+"/new", nil, 0o600), os.Mkdir(w.dir+"/cache", 0o700),
+		os.WriteFile(w.dir+"/cache/x", nil, 0o600))
 	if first, second := kept.keep(t, w), kept.keep(t, w); !slices.Equal(first, []string{"new"}) || second != nil {
 		t.Errorf("it kept %q, and then %q", first, second)
 	}

@@ -80,7 +80,9 @@ func Start(t *testing.T, settings ...string) *Postgres {
 	if os.Geteuid() == 0 {
 		p.check(os.Chown(p.dir, nobody, nobody))
 	}
-	if output, err := p.command("initdb", "--no-sync", "--auth=trust", "--username=muster", "--encoding=UTF8", "--locale=C", ".").CombinedOutput(); err != nil {
+	output, err := p.command("initdb", "--no-sync", "--auth=trust", "--username=muster", "--encoding=UTF8", "--locale=C", ".").
+		CombinedOutput()
+	if err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	// No test crashes the machine, so what a process has written need not reach the disk.
@@ -101,7 +103,8 @@ func (p *Postgres) check(err error) {
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(p.bin, program), args...)
-	if cmd.Dir = p.dir; os.Geteuid() == 0 {
+	cmd.Dir = p.dir
+	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	return cmd
@@ -146,12 +149,13 @@ func Dump(t *testing.T, url string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return regexp.MustCompile(`\\\\(\\\\|[0-3][0-7]{2})`).ReplaceAllStringFunc(string(dump), func(escape string) string {
-		if code, err := strconv.ParseUint(escape[2:], 8, 8); err == nil {
-			return string([]byte{byte(code)})
-		}
-		return `\`
-	})
+	return regexp.MustCompile(`\\\\(\\\\|[0-3][0-7]{2})`).
+		ReplaceAllStringFunc(string(dump), func(escape string) string {
+			if code, err := strconv.ParseUint(escape[2:], 8, 8); err == nil {
+				return string([]byte{byte(code)})
+			}
+			return `\`
+		})
 }
 
 // Restore dumps the first database, and returns the URL of another that has been restored from that.

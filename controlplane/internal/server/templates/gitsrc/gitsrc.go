@@ -37,7 +37,17 @@ var (
 	scpLike = lazy.Regexp(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`)
 	refName = lazy.Regexp(`^[\pL\pN_][\pL\pN_./+@#=-]{0,254}$`)
 	// inherited is all that git is told of the server's environment.
-	inherited = []string{"PATH", "HOME", "SSL_CERT_FILE", "GIT_SSL_CAINFO", "http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"}
+	inherited = []string{
+		"PATH",
+		"HOME",
+		"SSL_CERT_FILE",
+		"GIT_SSL_CAINFO",
+		"http_proxy",
+		"https_proxy",
+		"HTTPS_PROXY",
+		"no_proxy",
+		"NO_PROXY",
+	}
 )
 
 // IsHTTP reports whether a repository takes a token, and not a key.
@@ -50,7 +60,8 @@ func Check(address, ref string) error {
 	if ref != "" && (!refName().MatchString(ref) || strings.Contains(ref, "..")) {
 		return fmt.Errorf("%.100q is not the name of a branch, a tag or a commit", ref)
 	}
-	wrong := errors.New("the repository must be an https, http, ssh, git or file URL, USER@HOST:PATH, or an absolute path")
+	wrong := errors.New(
+		"the repository must be an https, http, ssh, git or file URL, USER@HOST:PATH, or an absolute path")
 	if !strings.Contains(address, "://") {
 		if scpLike().MatchString(address) || filepath.IsAbs(address) && !strings.ContainsAny(address, "\x00\r\n") {
 			return nil
@@ -63,7 +74,8 @@ func Check(address, ref string) error {
 		return wrong
 	}
 	if _, hasPassword := parsed.User.Password(); hasPassword || parsed.User != nil && IsHTTP(address) {
-		return errors.New("viewers can read the URL, so keep its user and password in a credential of the kind git_token")
+		return errors.New(
+			"viewers can read the URL, so keep its user and password in a credential of the kind git_token")
 	}
 	return nil
 }
@@ -79,7 +91,9 @@ type repository struct {
 }
 
 // Fetch returns the files of a ref as a snapshot, and its commit. The credential may be nil.
-func Fetch(ctx context.Context, address, ref string, credential *apiv1.Credential) (archive []byte, commit string, err error) {
+func Fetch(
+	ctx context.Context, address, ref string, credential *apiv1.Credential,
+) (archive []byte, commit string, err error) {
 	if err := Check(address, ref); err != nil {
 		return nil, "", err
 	}
@@ -90,7 +104,15 @@ func Fetch(ctx context.Context, address, ref string, credential *apiv1.Credentia
 		return nil, "", err
 	}
 	defer os.RemoveAll(dir)
-	r := &repository{dir: dir, env: []string{"GIT_DIR=" + dir, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=" + strings.Join(schemes, ":"), "LC_ALL=C"}}
+	r := &repository{
+		dir: dir,
+		env: []string{
+			"GIT_DIR=" + dir,
+			"GIT_TERMINAL_PROMPT=0",
+			"GIT_ALLOW_PROTOCOL=" + strings.Join(schemes, ":"),
+			"LC_ALL=C",
+		},
+	}
 	for _, name := range inherited {
 		if text, set := os.LookupEnv(name); set {
 			r.env = append(r.env, name+"="+text)
@@ -101,7 +123,8 @@ func Fetch(ctx context.Context, address, ref string, credential *apiv1.Credentia
 		return nil, "", err
 	}
 	defer stop()
-	if archive, commit, err = r.fetch(ctx, address, cmp.Or(ref, "HEAD")); err != nil && ctx.Err() == nil {
+	archive, commit, err = r.fetch(ctx, address, cmp.Or(ref, "HEAD"))
+	if err != nil && ctx.Err() == nil {
 		secrets := mask.NewSet()
 		secrets.Add(credential.GetSecret())
 		err = fmt.Errorf("%.1000s", strings.ToValidUTF8(report.Neutralise(secrets.Hide(err.Error())), "?"))
@@ -118,7 +141,16 @@ func (r *repository) logIn(credential *apiv1.Credential) (stop func(), err error
 		}
 		ssh = append(ssh, "-o", fmt.Sprintf("UserKnownHostsFile=%q", path))
 	}
-	r.options = []string{"-c", "credential.helper=", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "tar.umask=022"}
+	r.options = []string{
+		"-c",
+		"credential.helper=",
+		"-c",
+		"gc.auto=0",
+		"-c",
+		"maintenance.auto=false",
+		"-c",
+		"tar.umask=022",
+	}
 	switch credential.GetKind() {
 	case templateinput.SSHKey:
 		var socket string
@@ -127,7 +159,8 @@ func (r *repository) logIn(credential *apiv1.Credential) (stop func(), err error
 	case templateinput.GitToken:
 		r.login = fmt.Sprintf("username=%s\npassword=%s\n", cmp.Or(credential.GetUser(), "git"), credential.GetSecret())
 		// The helper does not look at who asks, so git must not be led elsewhere.
-		r.options = append(r.options, "-c", "http.followRedirects=false", "-c", `credential.helper=!f() { test "$1" != get || cat <&3; }; f`)
+		r.options = append(r.options, "-c", "http.followRedirects=false", "-c",
+			`credential.helper=!f() { test "$1" != get || cat <&3; }; f`)
 	}
 	r.env = append(r.env, "GIT_SSH_COMMAND="+shellquote.Join(ssh...))
 	return stop, err
@@ -139,10 +172,12 @@ func (r *repository) fetch(ctx context.Context, address, ref string) (archive []
 	}
 	// These would leave files out of the archive, or change them.
 	attributes := filepath.Join(r.dir, "info", "attributes")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(attributes), 0o700), os.WriteFile(attributes, []byte("* -export-ignore -export-subst -filter\n"), 0o600)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(attributes), 0o700),
+		os.WriteFile(attributes, []byte("* -export-ignore -export-subst -filter\n"), 0o600)); err != nil {
 		return nil, "", err
 	}
-	if _, err := r.git(ctx, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", address, ref); err != nil {
+	if _, err := r.git(ctx, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", address,
+		ref); err != nil {
 		if strings.Contains(err.Error(), "Host key verification failed") {
 			err = fmt.Errorf("%w\nadd the host's key to the credential's known hosts", err)
 		}
@@ -158,7 +193,9 @@ func (r *repository) fetch(ctx context.Context, address, ref string) (archive []
 		return nil, "", err
 	}
 	if submodule := regexp.MustCompile(`(?m)^160000 [^\t]*\t(.*)$`).FindSubmatch(modes); submodule != nil {
-		return nil, "", fmt.Errorf("%s is a submodule, and those are not fetched; list it in requirements.yml, or upload the project", submodule[1])
+		return nil, "", fmt.Errorf(
+			"%s is a submodule, and those are not fetched; list it in requirements.yml, or upload the project",
+			submodule[1])
 	}
 	archive, err = r.git(ctx, "archive", "--format=tar.gz", commit)
 	return archive, commit, err
@@ -167,7 +204,10 @@ func (r *repository) fetch(ctx context.Context, address, ref string) (archive []
 func (r *repository) git(ctx context.Context, arguments ...string) ([]byte, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	output := &capped{limit: snapshot.MaxSize, full: func() { cancel(fmt.Errorf("it is larger than the limit of %d MiB", snapshot.MaxSize>>20)) }}
+	output := &capped{
+		limit: snapshot.MaxSize,
+		full:  func() { cancel(fmt.Errorf("it is larger than the limit of %d MiB", snapshot.MaxSize>>20)) },
+	}
 	complaint := &capped{limit: 64 << 10, full: func() { cancel(errors.New("git's messages had no end")) }}
 	login, teller, err := os.Pipe()
 	if err != nil {
@@ -176,8 +216,13 @@ func (r *repository) git(ctx context.Context, arguments ...string) ([]byte, erro
 	defer login.Close()
 	go func() { _, _ = teller.WriteString(r.login); _ = teller.Close() }()
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(r.options, arguments)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = r.dir, r.env, output, complaint, []*os.File{login}
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	cmd.Dir = r.dir
+	cmd.Env = r.env
+	cmd.Stdout = output
+	cmd.Stderr = complaint
+	cmd.ExtraFiles = []*os.File{login}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	switch err := cmd.Run(); {
 	case ctx.Err() != nil:

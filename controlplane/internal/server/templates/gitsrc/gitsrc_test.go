@@ -43,16 +43,23 @@ func TestFetchingOverHTTPWithAToken(t *testing.T) {
 	}
 	dir := t.TempDir()
 	commit := func(script string) string {
-		cmd := exec.Command("sh", "-ec", "git init -q -b main; "+script+"; git -c user.name=test -c user.email=test@example.com commit -qm change; git rev-parse HEAD")
-		cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH")}
+		cmd := exec.Command("sh", "-ec",
+			"git init -q -b main; "+script+"; git -c user.name=test -c user.email=test@example.com commit -qm change; git rev-parse HEAD")
+		cmd.Dir = dir
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 		output, err := cmd.Output()
 		if err != nil {
 			t.Fatal(err)
 		}
 		return strings.TrimSpace(string(output))
 	}
-	first, second := commit("echo first >file; git add ."), commit("git tag v1; echo second >file; git add .")
-	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"}}
+	first := commit("echo first >file; git add .")
+	second := commit("git tag v1; echo second >file; git add .")
+	backend := &cgi.Handler{
+		Path: program,
+		Args: []string{"http-backend"},
+		Env:  []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if user, token, _ := r.BasicAuth(); user != "deploy" || token != "token-5e5e" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
@@ -62,7 +69,8 @@ func TestFetchingOverHTTPWithAToken(t *testing.T) {
 		backend.ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	address, token := server.URL+"/.git", &apiv1.Credential{Kind: "git_token", User: "deploy", Secret: "token-5e5e"}
+	address := server.URL + "/.git"
+	token := &apiv1.Credential{Kind: "git_token", User: "deploy", Secret: "token-5e5e"}
 	for ref, want := range map[string]string{"": second + " second\n", "main": second + " second\n", "v1": first + " first\n", first: first + " first\n"} {
 		archive, got, err := Fetch(t.Context(), address, ref, token)
 		into := t.TempDir()
@@ -74,7 +82,8 @@ func TestFetchingOverHTTPWithAToken(t *testing.T) {
 		}
 	}
 	refused := func(ref string, credential *apiv1.Credential, want string) {
-		if _, _, err := Fetch(t.Context(), address, ref, credential); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "wrong-6f6f") {
+		_, _, err := Fetch(t.Context(), address, ref, credential)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "wrong-6f6f") {
 			t.Errorf("want an error with %q, got %v", want, err)
 		}
 	}

@@ -27,7 +27,10 @@ templates:
 `
 
 func read(text string) (*apiv1.Definitions, error) {
-	r := &Reader{Secret: func(string) {}, Upload: func(path string, _ *source.File) (string, error) { return path, nil }}
+	r := &Reader{
+		Secret: func(string) {},
+		Upload: func(path string, _ *source.File) (string, error) { return path, nil },
+	}
 	return &r.Definitions, r.Read(&source.File{Path: "f.yml", Text: text})
 }
 
@@ -50,7 +53,11 @@ func TestWhatIsReadIsWrittenBack(t *testing.T) {
 func TestAnyTextSurvives(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")
-		all := &apiv1.Definitions{Groups: []*apiv1.VariableGroup{{Name: "g", Description: text, Variables: []*apiv1.Variable{{Name: "v", Kind: "text", Value: text}}}}}
+		all := &apiv1.Definitions{
+			Groups: []*apiv1.VariableGroup{
+				{Name: "g", Description: text, Variables: []*apiv1.Variable{{Name: "v", Kind: "text", Value: text}}},
+			},
+		}
 		if again, err := read(Write(all)); err != nil || !proto.Equal(all, again) {
 			t.Errorf("got %v and %v", again, err)
 		}

@@ -60,14 +60,16 @@ func (r *Reader) Locate(message string) error {
 
 func (r *Reader) message(node *yaml.Node, into protoreflect.Message, what string) error {
 	if node.Kind != yaml.Mapping {
-		return source.Errorf(node.Pos, "%s must be a map", what).WithHint("its keys are " + strings.Join(r.keys(into), ", "))
+		return source.Errorf(node.Pos, "%s must be a map", what).
+			WithHint("its keys are " + strings.Join(r.keys(into), ", "))
 	}
 	if d, isDefinition := into.Interface().(templates.Definition); isDefinition {
 		r.positions[d] = node.Pos
 	}
 	special := r.special(into.Interface())
 	for _, pair := range node.Pairs {
-		key, keys := pair.Key.Text, r.keys(into)
+		key := pair.Key.Text
+		keys := r.keys(into)
 		var err error
 		switch {
 		case !slices.Contains(keys, key):
@@ -111,7 +113,8 @@ func (r *Reader) field(node *yaml.Node, into protoreflect.Message, field protore
 			return err
 		})
 	case field.IsList():
-		items, list := node.Items, into.Mutable(field).List()
+		items := node.Items
+		list := into.Mutable(field).List()
 		if node.Kind != yaml.Sequence {
 			items = []*yaml.Node{node}
 		}
@@ -155,7 +158,9 @@ func textOf(node *yaml.Node, what string) (string, error) {
 	return node.Text, nil
 }
 
-func (r *Reader) value(node *yaml.Node, field protoreflect.FieldDescriptor, empty protoreflect.Value, what string) (v protoreflect.Value, err error) {
+func (r *Reader) value(
+	node *yaml.Node, field protoreflect.FieldDescriptor, empty protoreflect.Value, what string,
+) (v protoreflect.Value, err error) {
 	if field.Message() != nil && !writtenAsText(field) {
 		return empty, r.message(node, empty.Message(), what)
 	}

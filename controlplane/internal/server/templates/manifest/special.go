@@ -37,7 +37,8 @@ func (r *Reader) special(into proto.Message) map[string]func(*yaml.Node) error {
 			if err != nil {
 				return err
 			}
-			if into.Snapshot, err = r.Upload(path, node.Pos.File); err != nil {
+			into.Snapshot, err = r.Upload(path, node.Pos.File)
+			if err != nil {
 				return source.At(node.Pos, err)
 			}
 			return nil
@@ -71,12 +72,14 @@ func (r *Reader) variable(v *apiv1.Variable, node *yaml.Node) (err error) {
 	case templateinput.IsSecret(v):
 		v.Value, err = r.secret(node)
 	case tagged(node):
-		err = source.Errorf(node.Pos, "a group's variables take no !vault or !unsafe").WithHint("put it under `secrets`, whose values are never templates")
+		err = source.Errorf(node.Pos, "a group's variables take no !vault or !unsafe").
+			WithHint("put it under `secrets`, whose values are never templates")
 	case v.GetKind() == templateinput.Environment || node.IsText():
 		v.Value, err = textOf(node, v.GetName())
 	default:
 		text := yaml.Format{Width: -1}.Emit(yaml.Decoder{}.Value(node))
-		v.Kind, v.Value = templateinput.YAML, strings.TrimSuffix(text, "...\n")
+		v.Kind = templateinput.YAML
+		v.Value = strings.TrimSuffix(text, "...\n")
 		if !strings.Contains(strings.TrimSpace(v.GetValue()), "\n") {
 			v.Value = strings.TrimSpace(v.GetValue())
 		}
@@ -91,7 +94,8 @@ func tagged(node *yaml.Node) bool {
 
 // secret fetches a value from where the file says that it is. Null leaves the stored one.
 func (r *Reader) secret(node *yaml.Node) (secret string, err error) {
-	variable, path := node.Get("env"), node.Get("file")
+	variable := node.Get("env")
+	path := node.Get("file")
 	switch {
 	case node.IsNull():
 		return "", nil
@@ -108,8 +112,10 @@ func (r *Reader) secret(node *yaml.Node) (secret string, err error) {
 		return "", source.Errorf(node.Pos, "a secret does not belong in this file").
 			WithHint("write {env: NAME}, {file: PATH} or {from: REFERENCE}, or leave it empty to keep what the server has")
 	}
-	if r.Secret(secret); secret == "" {
-		return "", source.Errorf(node.Pos, "there is nothing in %s", node.Pairs[0].Value.Text).WithHint("to keep what the server has, leave the secret empty")
+	r.Secret(secret)
+	if secret == "" {
+		return "", source.Errorf(node.Pos, "there is nothing in %s", node.Pairs[0].Value.Text).
+			WithHint("to keep what the server has, leave the secret empty")
 	}
 	return secret, nil
 }
@@ -125,7 +131,8 @@ func SecretIn(file *source.File) string {
 
 // Beside resolves a path that a file gives.
 func Beside(file *source.File, path string) string {
-	if path = project.ExpandHome(path); filepath.IsAbs(path) {
+	path = project.ExpandHome(path)
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(file.Path), path)

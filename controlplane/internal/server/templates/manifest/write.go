@@ -29,7 +29,8 @@ func writeMessage(m protoreflect.Message) value.Value {
 	case *apiv1.Gate:
 		return value.Text(gate.Describe(m))
 	case *apiv1.VariableGroup:
-		if out.Set("name", value.Text(m.GetName())); m.GetDescription() != "" {
+		out.Set("name", value.Text(m.GetName()))
+		if m.GetDescription() != "" {
 			out.Set("description", value.Text(m.GetDescription()))
 		}
 		for _, v := range m.GetVariables() {

@@ -138,7 +138,8 @@ func TestSeededRollouts(t *testing.T) {
 			alarms, caught := 0, 0
 			for seed := range uint64(rollouts) {
 				random := rand.New(rand.NewPCG(seed, 1))
-				if soak(f.draw(random, 1, fleetSize, 1)) != NoWorse || soak(f.draw(random, 5, fleetSize-1, 1)) != NoWorse {
+				if soak(f.draw(random, 1, fleetSize, 1)) != NoWorse ||
+					soak(f.draw(random, 5, fleetSize-1, 1)) != NoWorse {
 					alarms++
 				}
 				if soak(f.draw(random, 1, fleetSize, 2)) == Worse {

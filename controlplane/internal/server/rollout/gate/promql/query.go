@@ -206,7 +206,8 @@ func readUse(selector *parser.VectorSelector, path []parser.Node) (use, error) {
 }
 
 func needsTwoSamples(function string) bool {
-	return slices.Contains([]string{"rate", "irate", "increase", "delta", "idelta", "deriv", "predict_linear"}, function)
+	return slices.Contains([]string{"rate", "irate", "increase", "delta", "idelta", "deriv", "predict_linear"},
+		function)
 }
 
 func isCumulative(function string) bool {
