@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+
 	"github.com/spf13/cobra"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
@@ -14,13 +16,13 @@ import (
 )
 
 // offerCompletions teaches the shell the values of the flags and arguments that commands share.
-func (a *app) offerCompletions(cmd *cobra.Command) {
+func offerCompletions(app *command.App, cmd *cobra.Command) {
 	fixed := func(words ...string) cobra.CompletionFunc {
 		return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 	}
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"limit": a.completing(hostNames), "host": a.completing(hostNames), "module-name": a.completing(moduleNames),
-		"tags": a.completing(tagNames), "skip-tags": a.completing(tagNames), "start-at-task": a.completing(taskNames),
+		"limit": completing(app, hostNames), "host": completing(app, hostNames), "module-name": completing(app, moduleNames),
+		"tags": completing(app, tagNames), "skip-tags": completing(app, tagNames), "start-at-task": completing(app, taskNames),
 		"connection": fixed("ssh", "local"), "become-method": fixed("sudo", "su", "doas"),
 	} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && strings.HasPrefix(flag.Value.Type(), "string") {
@@ -31,30 +33,33 @@ func (a *app) offerCompletions(cmd *cobra.Command) {
 	case strings.Contains(cmd.Use, "PLAYBOOK"):
 		cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"yml", "yaml"}, cobra.ShellCompDirectiveFilterFileExt)
 	case cmd.Name() == "exec":
-		cmd.ValidArgsFunction = a.completing(hostNames)
+		cmd.ValidArgsFunction = completing(app, hostNames)
 	case cmd.Name() == "doc":
-		cmd.ValidArgsFunction = a.completing(moduleNames)
+		cmd.ValidArgsFunction = completing(app, moduleNames)
 	}
 	for _, child := range cmd.Commands() {
-		a.offerCompletions(child)
+		offerCompletions(app, child)
 	}
 }
 
 // completing asks for no password and shows no error: a project that cannot be read has nothing to offer.
-func (a *app) completing(list func(*cobra.Command, *runner.Session) []string) cobra.CompletionFunc {
+func completing(app *command.App, list func(*cobra.Command, *runner.Session) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (words []string, _ cobra.ShellCompDirective) {
 		settings, err := config.Load()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		inventories, _ := cmd.Flags().GetStringArray("inventory")
-		session, err := runner.Open(a.linked, runner.Request{
+		if len(inventories) == 0 {
+			inventories = settings.Inventory
+		}
+		session, err := runner.Open(app.Linked, runner.Request{
 			Playbooks:       args,
-			Inventories:     firstList(inventories, settings.Inventory),
+			Inventories:     inventories,
 			Settings:        settings,
 			RolesPath:       settings.RolesPath,
 			CollectionsPath: settings.CollectionsPath,
-			Secrets:         a.secrets,
+			Secrets:         app.Secrets,
 			Sink:            report.Fanout{},
 		})
 		defer session.Close() //nolint:staticcheck // A session that failed to open has things to close too.
@@ -63,7 +68,7 @@ func (a *app) completing(list func(*cobra.Command, *runner.Session) []string) co
 		}
 		before := typed[:strings.LastIndexByte(typed, ',')+1]
 		for _, word := range slices.Compact(slices.Sorted(slices.Values(list(cmd, session)))) {
-			word = before + report.Neutralise(a.secrets.Hide(word))
+			word = before + report.Neutralise(app.Secrets.Hide(word))
 			if strings.HasPrefix(word, typed) {
 				words = append(words, word)
 			}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+
 	"github.com/spf13/cobra"
 )
 
@@ -18,13 +20,13 @@ func TestEveryGroupOfCommandsRefusesAnUnknownOne(t *testing.T) {
 		for _, child := range group.Commands() {
 			visit(child)
 		}
-		root := (&app{}).rootCommand()
+		root := rootCommand(&command.App{})
 		root.SetArgs(append(strings.Fields(group.CommandPath())[1:], "misspelt"))
 		root.SetOut(io.Discard)
 		err := root.Execute()
-		if end, _ := errors.AsType[exit](err); end.code != exitUsage {
+		if end, _ := errors.AsType[command.Error](err); end.Code != command.ExitUsage {
 			t.Errorf("%s misspelt: got %v, want a usage error", group.CommandPath(), err)
 		}
 	}
-	visit((&app{}).rootCommand())
+	visit(rootCommand(&command.App{}))
 }

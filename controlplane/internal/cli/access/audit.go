@@ -1,0 +1,56 @@
+package access
+
+import (
+	"context"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+func AuditCommand(app *command.App) *cobra.Command {
+	var client remote.Flags
+	var format remote.Format
+	var request apiv1.ListAuditRequest
+	var last uint32
+	cmd := &cobra.Command{
+		Use: "audit", Short: "Show who did what on a server, the newest first", Args: command.Args(cobra.NoArgs),
+		RunE: client.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
+			all := &apiv1.ListAuditResponse{}
+			for more := true; more; more = request.GetPageToken() != "" && uint32(len(all.GetEntries())) != last {
+				if last > 0 {
+					request.PageSize = last - uint32(len(all.GetEntries()))
+				}
+				page, err := apiv1.NewAccessServiceClient(conn).ListAudit(ctx, &request)
+				if err != nil {
+					return err
+				}
+				all.Entries = append(all.Entries, page.GetEntries()...)
+				request.PageToken = page.GetNextPageToken()
+			}
+			rows := [][]string{{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL"}}
+			for _, e := range all.GetEntries() {
+				rows = append(rows, []string{
+					remote.TimeCell(e.GetTime()),
+					e.GetActor(),
+					e.GetAddress(),
+					e.GetAction(),
+					e.GetSubject(),
+					e.GetDetail(),
+				})
+			}
+			return format.Show(app.Stdout, all, rows)
+		}),
+	}
+	client.Bind(cmd.Flags())
+	format.Bind(cmd.Flags())
+	cmd.Flags().StringVar(&request.Actor, "actor", "", "only what the token with this `NAME` did")
+	cmd.Flags().
+		StringVar(&request.Subject, "subject", "", "only what was done to the node, token or rollout with this `NAME`")
+	cmd.Flags().Uint32Var(&last, "last", 100, "show at most `N` entries; 0 for all")
+	return cmd
+}

@@ -1,0 +1,92 @@
+// Package inspect has the commands that read a project and contact no node: plan, lint, inventory and doc.
+package inspect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/run"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/compile/outline"
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
+)
+
+// staticFlags are those of the commands that contact no node.
+type staticFlags struct {
+	run.ProjectFlags
+	format string
+}
+
+func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
+	flags := cmd.Flags()
+	flags.SetNormalizeFunc(command.OtherSpellings)
+	f.ProjectFlags.Bind(flags)
+	flags.StringVar(&f.format, "output", formats[0], "one of "+strings.Join(formats, ", "))
+	// So that a run's command line can be planned as it is.
+	flags.StringP("connection", "c", "", "has no effect here, since no node is contacted")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !slices.Contains(formats, f.format) {
+			return command.UsageError(cmd,
+				fmt.Errorf("--output must be one of %s, not %q", strings.Join(formats, ", "), f.format))
+		}
+		return nil
+	}
+}
+
+func PlanCommand(app *command.App) *cobra.Command {
+	var flags staticFlags
+	var graph bool
+	cmd := &cobra.Command{
+		Use:   "plan PLAYBOOK...",
+		Short: "Compile playbooks and list their resources, contacting no node",
+		Args:  command.Args(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, playbooks []string) error {
+			session, err := run.OpenStatic(cmd.Context(), app, &flags.ProjectFlags, playbooks)
+			if err != nil {
+				return err
+			}
+			defer session.Close()
+			plan, err := session.Compile()
+			warnings := slices.Concat(plan.Warnings, variableFaults(session.Compiler, plan))
+			for _, warning := range warnings {
+				session.Say(event.Warning, "%s", source.Explain(warning, app.Secrets.Hide))
+			}
+			if err != nil {
+				if err = run.BadInput(err); !plan.Whole {
+					return err
+				}
+			}
+			described := outline.New(cmd.Context(), session.Engine(), plan, warnings)
+			switch {
+			case graph && flags.format == "json":
+				return command.UsageError(cmd, errors.New("--graph and --output json exclude each other"))
+			case graph:
+				return cmp.Or(app.Print(described.Mermaid()), err)
+			case flags.format == "json":
+				return cmp.Or(app.PrintJSON(described), err)
+			}
+			return cmp.Or(app.Print(described.Text()), err)
+		},
+	}
+	flags.bind(cmd, "text", "json")
+	cmd.Flags().BoolVar(&graph, "graph", false, "draw the plan in Mermaid")
+	return cmd
+}
+
+// variableFaults parses the templates in variables, which a run does only for those that it reads.
+func variableFaults(compiler *playbook.Compiler, plan *playbook.Plan) (faults []*source.Error) {
+	for _, root := range slices.Concat(plan.Variables, compiler.Files.VarsRead()) {
+		playbook.EachTemplate(compiler.Files.Decoder().Value(root), func(template playbook.Analysable) {
+			faults = append(faults, compiler.Check(template)...)
+		})
+	}
+	return source.Distinct(faults)
+}

@@ -1,0 +1,91 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/install"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/proto/action"
+)
+
+func checkCommand(app *command.App) *cobra.Command {
+	return &cobra.Command{
+		Use:     "check [DIR]",
+		Short:   "Check a plugin's manifest, build, handshake, schemas, documentation and examples",
+		Example: "muster plugin check acme.tools",
+		Args:    command.Args(cobra.MaximumNArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return check(cmd.Context(), app, argumentOr(args, 0, "."))
+		},
+	}
+}
+
+// check installs the plugin in a throwaway project, and compiles its examples there.
+func check(ctx context.Context, app *command.App, dir string) error {
+	project, err := os.MkdirTemp("", "muster-check-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(project)
+	plugin, err := install.Project{Dir: project}.Install(ctx, dir, nil)
+	if err != nil {
+		return err
+	}
+	session, err := runner.Open(app.Linked,
+		runner.Request{Playbooks: []string{filepath.Join(project, "examples.yml")}, Secrets: app.Secrets, Sink: app.Sink})
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	faults := append(plugin.NamingFaults(), install.DocumentationFaults(plugin.Description)...)
+	for _, offer := range plugin.Description.Offers {
+		entry, _ := session.Compiler.Catalog.Find(offer.Schema.Of, nil)
+		if offer.Schema.Of != "" && (entry == nil || entry.Plugin != "") {
+			faults = append(faults, fmt.Errorf("the %s %s takes the arguments of %q, which is not built in", offer.Kind,
+				offer.Name, offer.Schema.Of))
+		}
+		faults = append(faults, compileExamples(session.Compiler, project, offer)...)
+	}
+	for _, name := range plugin.Resources() {
+		if path, ok := session.Plugins.ResourceFile(plugin.Name + "." + name); ok {
+			_, err := session.Compiler.Resource(path)
+			faults = append(faults, err)
+		}
+	}
+	if err := errors.Join(faults...); err != nil {
+		return err
+	}
+	return app.Print(fmt.Sprintf("%s %s passes: manifest, build, handshake, schemas, documentation, examples\n",
+		plugin.Name, plugin.Version))
+}
+
+// compileExamples counts warnings as faults: an example has no branch for another system.
+func compileExamples(compiler *playbook.Compiler, dir string, offer action.Offer) []error {
+	tasks, err := yaml.Parse(
+		&source.File{Path: fmt.Sprintf("examples of the %s %s", offer.Kind, offer.Name), Text: offer.Doc.Examples})
+	if err != nil {
+		return []error{err}
+	}
+	plays, err := yaml.Parse(&source.File{Text: "- {tasks: [], hosts: all}"})
+	if err != nil {
+		return []error{err}
+	}
+	plays.Items[0].Pairs[0].Value = tasks
+	plan, err := compiler.CompileText(plays, dir)
+	faults := []error{err}
+	for _, warning := range plan.Warnings {
+		faults = append(faults, warning)
+	}
+	return faults
+}

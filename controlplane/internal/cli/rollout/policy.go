@@ -1,0 +1,108 @@
+package rollout
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
+
+	"github.com/spf13/pflag"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+// PolicyFlags say how fast a change spreads, and what stops it.
+type PolicyFlags struct {
+	Policy                               apiv1.RolloutPolicy
+	soak, grace, delay, interval         remote.Span
+	gates, comparisons                   []string
+	gateErrors                           uint32
+	taskTimeout, waveTimeout, stallAfter remote.Span
+	approve, approveByOther              bool
+	onFailure                            string
+}
+
+func (f *PolicyFlags) Bind(flags *pflag.FlagSet) {
+	f.grace = remote.Span(rollout.DefaultGrace)
+	f.interval = remote.Span(rollout.DefaultGateInterval)
+	flags.StringSliceVar(&f.Policy.Waves, "waves", nil,
+		"the `SIZES` of each play's waves, such as 1,5%,25%,100%; the last repeats (default one wave)")
+	flags.StringVar(&f.Policy.MaxFailures, "max-failures", "0",
+		"how many hosts may fail, as a `NUMBER` or a percentage")
+	flags.Var(&f.soak, "soak", "how long to watch each wave before the next")
+	flags.BoolVar(&f.approve, "approve", false, "wait for approval before each wave after the first")
+	flags.BoolVar(&f.approveByOther, "approve-by-other", false, "the same, and by somebody other than you")
+	flags.StringVar(&f.Policy.RollbackPlaybook, "rollback", "",
+		"the `PLAYBOOK` that undoes the change on the hosts already touched")
+	flags.StringVar(&f.onFailure, "on-failure", "",
+		"the `REACTION` to a failed gate or a spent budget: pause, rollback or stop (default rollback, given --rollback)")
+	flags.StringArrayVar(&f.gates, "gate", nil,
+		"a PromQL `CONDITION` that must hold through each soak; {{ hosts }} matches the wave's hosts")
+	flags.StringArrayVar(&f.comparisons, "compare", nil,
+		"a PromQL `QUERY` on which each wave must be no worse than the unchanged hosts; "+
+			"it may end as in 'must not rise by 25%'")
+	flags.StringVar(&f.Policy.GateHosts, "gate-hosts", "", "a `PATTERN` of the hosts that gates judge (default all)")
+	flags.Var(&f.delay, "gate-delay",
+		"how long into the soak the first sample is taken (default once the data are from after the wave)")
+	flags.Var(&f.interval, "gate-interval", "the time between samples")
+	flags.Uint32Var(&f.Policy.GateFailureLimit, "gate-failures", 0, "let `N` samples of a gate fail in one soak")
+	flags.Uint32Var(&f.gateErrors, "gate-errors", rollout.DefaultGateErrors,
+		"pause when more than `N` queries in a row get no answer")
+	flags.StringVar(&f.Policy.Spread, "spread", "",
+		"draw each wave evenly from the values of this `LABEL`, a node's label or a host's variable")
+	flags.StringVar(&f.Policy.By, "by", "",
+		"finish the hosts with one value of this `LABEL` before those with the next")
+	flags.StringArrayVar(&f.Policy.MaxPer, "max-per", nil,
+		"let at most N hosts with one value of a label work at once, as `LABEL=N`; may be repeated")
+	flags.StringArrayVar(&f.Policy.Windows, "window", nil,
+		"begin waves only at these `TIMES`, such as 'Mon-Fri 09:00-17:00 Europe/Oslo'; may be repeated")
+	flags.Var(&f.taskTimeout, "task-timeout",
+		"fail a task that runs longer on a host, unless it has a timeout of its own")
+	flags.Var(&f.waveTimeout, "wave-timeout", "stop a wave whose tasks take longer, not counting pauses and prompts")
+	f.stallAfter = remote.Span(rollout.DefaultStallAfter)
+	flags.Var(&f.stallAfter, "stall-after", "report a stall when a task runs longer on a host")
+	flags.BoolVar(&f.Policy.Supersede, "supersede", false,
+		"cancel the older rollouts that share hosts with this one, instead of waiting for them")
+	flags.Var(&f.grace, "grace", "how long to wait for an enrolled node that is not connected")
+	flags.StringVar(&f.Policy.Delegates, "delegates", "",
+		"a `PATTERN` of further enrolled nodes that tasks may be delegated to")
+}
+
+func (f *PolicyFlags) Read() (*apiv1.RolloutPolicy, error) {
+	p := &f.Policy
+	p.Soak = f.soak.Proto()
+	p.Grace = f.grace.Proto()
+	p.GateDelay = f.delay.Proto()
+	p.GateInterval = f.interval.Proto()
+	p.GateErrorLimit = &f.gateErrors
+	p.TaskTimeout = f.taskTimeout.Proto()
+	p.WaveTimeout = f.waveTimeout.Proto()
+	p.StallAfter = f.stallAfter.Proto()
+	if f.approveByOther {
+		p.Approval = apiv1.Approval_APPROVAL_OTHER
+	} else if f.approve {
+		p.Approval = apiv1.Approval_APPROVAL_ANYONE
+	}
+	p.OnFailure = apiv1.Reaction(apiv1.Reaction_value["REACTION_"+strings.ToUpper(f.onFailure)])
+	if p.OnFailure == 0 && f.onFailure != "" {
+		return nil, command.Exit(command.ExitUsage, fmt.Errorf("--on-failure must be pause, rollback or stop, not %q", f.onFailure))
+	}
+	for _, text := range f.gates {
+		condition, err := gate.Parse(text)
+		if err != nil {
+			return nil, command.Exit(command.ExitUsage, err)
+		}
+		p.Gates = append(p.Gates, condition)
+	}
+	for _, text := range f.comparisons {
+		comparison, err := gate.ParseComparison(text)
+		if err != nil {
+			return nil, command.Exit(command.ExitUsage, err)
+		}
+		p.Gates = append(p.Gates, comparison)
+	}
+	return p, nil
+}

@@ -1,0 +1,109 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+func (r *commands) list() *cobra.Command {
+	var request apiv1.ListRolloutsRequest
+	var state string
+	cmd := &cobra.Command{
+		Use: "list", Short: "List rollouts, newest first", Args: command.Args(cobra.NoArgs),
+		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
+			request.State = apiv1.RolloutState(apiv1.RolloutState_value["ROLLOUT_STATE_"+strings.ToUpper(state)])
+			if request.GetState() == 0 && state != "" {
+				return command.Exit(
+					command.ExitUsage,
+					fmt.Errorf("--state must be one such as running, awaiting_approval or failed, not %q", state))
+
+			}
+			reply, err := api.ListRollouts(ctx, &request)
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"ID", "STATE", "WAVE", "HOSTS", "STARTED", "BY", "NAME"}}
+			for _, one := range reply.GetRollouts() {
+				rows = append(rows, []string{
+					one.GetId(), stateCell(one.GetState()), progressCell(one), fmt.Sprint(one.GetHosts()),
+					remote.TimeCell(one.GetCreated()), one.GetStartedBy(), one.GetName(),
+				})
+			}
+			return r.format.Show(r.Stdout, reply, rows)
+		}),
+	}
+	cmd.Flags().Uint32Var(&request.Limit, "limit", 50, "show at most `N`")
+	cmd.Flags().StringVar(&request.Template, "template", "", "only those of the template with this `NAME`")
+	cmd.Flags().StringVar(&state, "state", "", "only those in this `STATE`")
+	cmd.Flags().StringVar(&request.Before, "before", "", "only those older than the rollout with this `ID`")
+	return cmd
+}
+
+func progressCell(state *apiv1.Rollout) string {
+	if slices.ContainsFunc(state.GetWaves(), (*apiv1.Wave).GetRollback) {
+		return "rollback"
+	}
+	place := rolloutview.Arrange(state).Place(state.GetCurrentWave())
+	if place.Plays > 1 {
+		return place.String()
+	}
+	return fmt.Sprintf("%d/%d", place.Wave, place.Waves)
+}
+
+// allPages joins the pages of a list that is read by offset.
+func allPages[T any](read func(offset uint32) ([]T, error)) (all []T, err error) {
+	for {
+		page, err := read(uint32(len(all)))
+		all = append(all, page...)
+		if err != nil || len(page) < rollout.PageRows {
+			return all, err
+		}
+	}
+}
+
+func (r *commands) show() *cobra.Command {
+	var everyHost bool
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Show a rollout's plays and waves, its gates, and the hosts that need attention",
+		Args:  command.Args(cobra.ExactArgs(1)),
+		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
+			reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: args[0]})
+			if err != nil {
+				return err
+			}
+			hosts, err := allPages(func(offset uint32) ([]*apiv1.RolloutHost, error) {
+				page, err := api.ListRolloutHosts(ctx, &apiv1.ListRolloutHostsRequest{Id: args[0], Offset: offset})
+				return page.GetHosts(), err
+			})
+			if err != nil {
+				return err
+			} else if !r.format.JSON {
+				_, err = io.WriteString(r.Stdout, describeRollout(reply.GetRollout(), hosts, everyHost))
+				return err
+			}
+			state, stateErr := remote.ReplyValue(reply)
+			listed, hostsErr := remote.ReplyValue(&apiv1.ListRolloutHostsResponse{Hosts: hosts})
+			if err := errors.Join(stateErr, hostsErr); err != nil {
+				return err
+			}
+			return remote.ShowValue(r.Stdout, state.(*value.Map).Update(listed.(*value.Map)))
+		}),
+	}
+	cmd.Flags().BoolVar(&everyHost, "hosts", false, "list every host")
+	return cmd
+}

@@ -1,0 +1,42 @@
+// Package run has the commands that converge hosts, which are run, verify and exec, and the flags that others borrow.
+package run
+
+import (
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+
+	"github.com/spf13/cobra"
+)
+
+func Command(app *command.App) *cobra.Command {
+	var flags Flags
+	var listing listFlags
+	var detailedExitCode bool
+	cmd := &cobra.Command{
+		Use:   "run PLAYBOOK...",
+		Short: "Converge hosts on playbooks, as ansible-playbook does",
+		Args:  command.Args(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, playbooks []string) error {
+			ctx := cmd.Context()
+			session, plan, err := prepare(ctx, app, &flags, playbooks, listing == listFlags{})
+			if err != nil {
+				return err
+			}
+			defer session.Close()
+			if listing != (listFlags{}) {
+				return listPlays(ctx, app, listing, session, plan, playbooks)
+			}
+			verdict, err := Converge(ctx, session.Engine(), plan)
+			writeRetryFile(session, playbooks[0], verdict)
+			if err == nil && detailedExitCode && verdict.Updated > 0 {
+				return command.Exit(command.ExitChanges, nil)
+			}
+			return err
+		},
+	}
+	flags.Bind(cmd.Flags())
+	listing.bind(cmd.Flags())
+	cmd.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit with 3 when a resource changed, or would")
+	cmd.Flags().BoolVar(&flags.Converge.Options.Step, "step", false, "ask before each task")
+	command.AllowAbbreviations(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,18 @@
+package server
+
+import (
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+
+	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
+)
+
+func WorkerCommand(app *command.App) *cobra.Command {
+	return &cobra.Command{
+		Use:    rollout.WorkerCommand,
+		Hidden: true,
+		RunE:   func(*cobra.Command, []string) error { return worker.Run(app.Linked) },
+	}
+}

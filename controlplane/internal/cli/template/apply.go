@@ -1,0 +1,70 @@
+package template
+
+import (
+	"context"
+	"errors"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
+	"github.com/musterfleet/muster/controlplane/internal/cli/rollout"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates/manifest"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+func ApplyCommand(app *command.App) *cobra.Command {
+	t := &commands{App: app}
+	var paths []string
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE",
+		Short: "Create or update a running server's projects, groups, credentials and templates from YAML",
+		Args: command.Args(func(cmd *cobra.Command, args []string) error {
+			if len(paths) == 0 {
+				return errors.ErrUnsupported
+			}
+			return cobra.NoArgs(cmd, args)
+		}),
+		RunE: t.call(func(ctx context.Context, api services, _ []string) error {
+			reader := &manifest.Reader{
+				Secret: app.Secrets.Add,
+				Upload: func(path string, from *source.File) (string, error) {
+					id, err := rollout.UploadDirectory(ctx, api.rollouts, manifest.Beside(from, path))
+					return id, remote.PlainStatus(err)
+				},
+			}
+			for _, path := range paths {
+				file, err := remote.ReadFileOrInput(app, path)
+				if err == nil {
+					err = reader.Read(file)
+				}
+				if err != nil {
+					return command.Exit(command.ExitBadInput, err)
+				}
+			}
+			if len(templates.Each(&reader.Definitions)) == 0 {
+				return command.Exit(
+					command.ExitBadInput,
+					source.Errorf(source.Pos{}, "there is nothing to apply").
+						WithHint("list some projects, groups, credentials or templates"))
+
+			}
+			err := t.apply(ctx, api, &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, Check: check})
+			if status.Code(err) == codes.InvalidArgument {
+				return command.Exit(command.ExitBadInput, reader.Locate(status.Convert(err).Message()))
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a YAML `FILE`, or - for standard input; may be repeated")
+	cmd.Flags().BoolVarP(&check, "check", "C", false, "change no definition; report what would change")
+	t.client.Bind(cmd.Flags())
+	t.format.Bind(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,32 @@
+package template
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+
+	"github.com/spf13/cobra"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+)
+
+func RotateKeyCommand(app *command.App) *cobra.Command {
+	t := &commands{App: app}
+	cmd := &cobra.Command{
+		Use:   "rotate-key",
+		Short: "Have the running server encrypt all secrets under a new key, and destroy the old",
+		Args:  command.Args(cobra.NoArgs),
+		RunE: t.call(func(ctx context.Context, api services, _ []string) error {
+			reply, err := api.RotateKey(ctx, &apiv1.RotateKeyRequest{})
+			if err != nil {
+				return err
+			}
+			return t.format.Show(t.Stdout, reply,
+				[][]string{{fmt.Sprintf("secrets under the new key: %d", reply.GetSecrets())}})
+		}),
+	}
+	t.client.Bind(cmd.Flags())
+	t.format.Bind(cmd.Flags())
+	return cmd
+}
