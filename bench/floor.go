@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -59,9 +58,8 @@ func (echo) Session(stream executorv1.ExecutorService_SessionServer) error {
 	}
 }
 
-// serveEcho has the executor's own tuning, so that the floor is not flattered.
+// serveEcho has the executor's window sizes, so that the two compare.
 func serveEcho() {
-	runtime.GOMAXPROCS(1)
 	server := grpc.NewServer(grpc.StaticStreamWindowSize(execstream.WindowSize),
 		grpc.StaticConnWindowSize(execstream.WindowSize))
 	service := echo{conns: make(chan net.Conn, 1)}
@@ -114,18 +112,13 @@ func besideEcho(l *lab) {
 			roundTrip()
 		}
 	}
-	took := race(9, run(1+tasks), run(1), compile, echoes, func() {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // As muster does for one host.
-		echoes()
-	})
+	took := race(9, run(1+tasks), run(1), compile, echoes)
 	each := func(d time.Duration) float64 { return d.Seconds() * 1e6 / tasks }
 	task := each(took[0].median() - took[1].median())
 	echoed := each(took[3].median())
 	row("bare gRPC echo", "%.0f µs", echoed)
 	row("a converged file task", "%.0f µs, of which compiling takes up to %.0f", task, each(took[2].median()))
 	row("ratio", "%.1fx", task/echoed)
-	row("the echo with its caller tuned too", "%.0f µs, and a ratio of %.1fx", each(took[4].median()),
-		task/each(took[4].median()))
 }
 
 // firstTask times from starting the process until its first result has been printed.

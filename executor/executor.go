@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/executor/modules/bridge"
-	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
@@ -22,15 +21,11 @@ import (
 
 var errCancelled = errors.New("the task was cancelled")
 
-// callers runs the calls of every executor in the process.
-var callers crew.Crew
-
 // Executor runs each call at most once, and holds its result until that is
 // acknowledged. Calls outlive the stream that brought them.
 type Executor struct {
 	executorv1.UnimplementedExecutorServiceServer
 
-	narrow   *crew.Narrow
 	instance string
 	modules  map[string]module.Module
 	secrets  *mask.Set
@@ -155,7 +150,7 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 	c := &call{id: request.GetId(), cancel: cancel, session: s, ended: make(chan struct{})}
 	before := e.calls[request.GetAfter()]
 	e.calls[c.id], request.After = c, ""
-	callers.Go(&e.running, func() {
+	e.running.Go(func() {
 		defer cancel(nil)
 		if before != nil {
 			<-before.ended
@@ -164,9 +159,7 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 				return
 			}
 		}
-		leave := e.narrow.Enter()
 		result := e.run(ctx, c, request)
-		leave()
 		e.finish(c, result, ctx.Err() != nil)
 	})
 	return nil

@@ -16,7 +16,6 @@ import (
 	"github.com/musterfleet/muster/executor/agent"
 	"github.com/musterfleet/muster/executor/internal/upgrade"
 	"github.com/musterfleet/muster/executor/modules"
-	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/enrolment"
 	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
@@ -70,7 +69,6 @@ func operate(work func(context.Context, *Executor) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), ending...)
 	defer stop()
 	e := New(modules.All(), mask.NewSet())
-	e.narrow = crew.NewNarrow()
 	err := work(ctx, e)
 
 	closed := make(chan struct{})

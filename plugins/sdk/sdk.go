@@ -38,9 +38,7 @@ import (
 
 	"github.com/musterfleet/muster/plugins/internal/feature"
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/module"
-	pluginv1 "github.com/musterfleet/muster/proto/muster/plugin/v1"
 )
 
 // Feature is one thing that a plugin offers. [NewAction], [NewModule],
@@ -72,17 +70,12 @@ func serveModule(plugin action.Plugin) error {
 }
 
 func serveControlPlane(plugin action.Plugin) {
-	defer crew.Headroom()()
-	narrow := crew.NewNarrow()
 	// go-plugin swaps the outputs for a relay, which loses a process's last words.
 	stdout, stderr := os.Stdout, os.Stderr
 	restore := sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
 	restoring := grpc.StreamInterceptor(
-		func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			restore()
-			if info.FullMethod == pluginv1.PluginService_Invoke_FullMethodName { // The streams of go-plugin never end.
-				defer narrow.Enter()()
-			}
 			return handle(server, stream)
 		},
 	)

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
-	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/mask"
 	pluginv1 "github.com/musterfleet/muster/proto/muster/plugin/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -62,7 +61,6 @@ func onlyInvoke(intercept grpc.StreamClientInterceptor) grpc.StreamClientInterce
 // Client calls one plugin process. It is safe for concurrent use.
 type Client struct {
 	service pluginv1.PluginServiceClient
-	crew    crew.Crew
 }
 
 // NewClient takes a connection that was made with [DialOptions].
@@ -118,7 +116,6 @@ type session struct {
 	end      context.CancelCauseFunc
 	sending  sync.Mutex
 	serving  sync.WaitGroup
-	crew     *crew.Crew
 	cleaning atomic.Bool
 
 	mu   sync.Mutex
@@ -137,7 +134,7 @@ func (c *Client) invoke(ctx context.Context, scope Scope, start *pluginv1.Start)
 	if err := fits("the input", start); err != nil {
 		return nil, err
 	}
-	s := &session{scope: scope, crew: &c.crew, open: map[uint64]context.CancelFunc{}}
+	s := &session{scope: scope, open: map[uint64]context.CancelFunc{}}
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer s.serving.Wait()
 	defer s.end(nil)
@@ -244,7 +241,7 @@ func (s *session) accept(request *pluginv1.Request) {
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
 	s.open[id] = cancel
-	s.crew.Go(&s.serving, func() {
+	s.serving.Go(func() {
 		defer cancel()
 		answer := &pluginv1.Answer{Id: id}
 		err := s.serve(ctx, request, answer)

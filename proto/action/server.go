@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/musterfleet/muster/proto/crew"
 	pluginv1 "github.com/musterfleet/muster/proto/muster/plugin/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -35,7 +34,6 @@ func NewServer(p Plugin, options ...grpc.ServerOption) *grpc.Server {
 }
 
 type server struct {
-	crew      crew.Crew
 	listening sync.WaitGroup
 	pluginv1.UnimplementedPluginServiceServer
 	plugin Plugin
@@ -53,7 +51,7 @@ func (s *server) Invoke(stream pluginv1.PluginService_InvokeServer) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	host := &remoteHost{stream: stream, open: map[uint64]chan *pluginv1.Answer{}}
-	s.crew.Go(&s.listening, func() { host.listen(cancel) })
+	s.listening.Go(func() { host.listen(cancel) })
 
 	outcome := &pluginv1.Outcome{}
 	err = s.run(ctx, host, first.GetStart(), outcome)

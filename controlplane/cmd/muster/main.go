@@ -32,7 +32,10 @@ func main() {
 	}
 	self, err := os.Executable()
 	exitOn(err)
-	os.Exit(cli.Main(runner.Linked{Self: self, Modules: modules.All(), Bundled: std.Plugin()}, os.Args))
+	endProfile := executor.Profile()
+	code := cli.Main(runner.Linked{Self: self, Modules: modules.All(), Bundled: std.Plugin()}, os.Args)
+	endProfile()
+	os.Exit(code)
 }
 
 func exitOn(err error) {

@@ -27,7 +27,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/mask"
 )
 
@@ -55,8 +54,6 @@ func Main(linked runner.Linked, args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	defer crew.Profile()()
-	defer crew.Headroom()()
 	root := rootCommand(app)
 	root.SetArgs(args)
 	code := conclude(ctx, app, root.ExecuteContext(ctx))

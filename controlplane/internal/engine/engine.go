@@ -26,7 +26,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
-	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -105,8 +104,6 @@ type Engine struct {
 	// Scheduler and Fleet are nil outside a rollout.
 	Scheduler Scheduler
 	Fleet     Fleet
-	// Narrow, if set, is widened by the first batch of several hosts.
-	Narrow *crew.Narrow
 }
 
 // Verdict is how a run ended.
@@ -134,7 +131,6 @@ type run struct {
 	outcomes  *outcomes
 	operator  *operator
 	hosts     *hosts
-	crew      crew.Crew
 
 	// broken is what ended the run before its time, other than an interrupt.
 	broken atomic.Pointer[error]

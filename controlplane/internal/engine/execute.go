@@ -54,7 +54,7 @@ func (ps *pass) each(j *job, members []*member) []taskOutcomes {
 	}
 	var workers sync.WaitGroup
 	for range width - 1 {
-		ps.run.crew.Go(&workers, work)
+		workers.Go(work)
 	}
 	work()
 	workers.Wait()
@@ -148,7 +148,6 @@ func (ps *pass) items(j *job, m *member, resolved *task.Outcome) (all taskOutcom
 			window := max(1, min(itemsAhead, allItemsAhead/hosts))
 			calls.Pipeline[*task.Outcome]{
 				Window: window,
-				Crew:   &ps.run.crew,
 				Run:    run,
 				Take:   take,
 			}.Do(i+1, len(resolved.Items))

@@ -58,9 +58,6 @@ func (ps *pass) converge(ctx context.Context) {
 	for _, m := range ps.members {
 		ps.renderer(p.ownJob(fr), m, nil).RegisterPasswords()
 	}
-	if len(ps.members) > 1 {
-		ps.run.engine.Narrow.Widen()
-	}
 	p.announce(len(ps.members))
 	if ps.free {
 		ps.walkApart(fr)

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/executor"
-	"github.com/musterfleet/muster/proto/crew"
 )
 
 const usage = `muster-executor runs muster's tasks on a node.
@@ -19,7 +18,7 @@ const usage = `muster-executor runs muster's tasks on a node.
 Each takes --help. For SSH and local runs, put this program beside muster, which starts it.`
 
 func main() {
-	endProfile := crew.Profile()
+	endProfile := executor.Profile()
 	handled, err := executor.Main(os.Args[1:])
 	endProfile()
 	if !handled {

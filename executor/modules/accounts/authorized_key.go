@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -49,11 +49,11 @@ func authorizedKey() module.Module {
 
 type publicKey struct{ options, kind, blob, comment string }
 
-var publicKeyForm = lazy.Regexp(
+var publicKeyForm = regexp.MustCompile(
 	`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*))?$`)
 
 func parsePublicKey(line string) (publicKey, bool) {
-	parts := publicKeyForm().FindStringSubmatch(strings.TrimSpace(line))
+	parts := publicKeyForm.FindStringSubmatch(strings.TrimSpace(line))
 	if parts == nil {
 		return publicKey{}, false
 	}
@@ -64,11 +64,11 @@ func (k publicKey) String() string {
 	return strings.TrimLeft(k.options+" "+k.kind+" "+k.blob+" "+k.comment, " ")
 }
 
-var keyOptionForm = lazy.Regexp(`(?:[^,"]|"(?:\\.|[^"\\])*")+`)
+var keyOptionForm = regexp.MustCompile(`(?:[^,"]|"(?:\\.|[^"\\])*")+`)
 
 // sorted puts the options in order, but for those whose place matters to sshd.
 func (k publicKey) sorted() publicKey {
-	options := keyOptionForm().FindAllString(k.options, -1)
+	options := keyOptionForm.FindAllString(k.options, -1)
 	name := func(option string) string {
 		name, _, _ := strings.Cut(strings.ToLower(option), "=")
 		return strings.TrimPrefix(name, "no-")

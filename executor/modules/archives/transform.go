@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
 var (
-	escapeOrSpecial = lazy.Regexp(`\\.|[(){}+?|]`)
-	sedReference    = lazy.Regexp(`\\.|[&$]`)
+	escapeOrSpecial = regexp.MustCompile(`\\.|[(){}+?|]`)
+	sedReference    = regexp.MustCompile(`\\.|[&$]`)
 )
 
 // addTransforms reads tar's s/pattern/replacement/flags, several of which may be joined by semicolons.
@@ -30,7 +28,7 @@ func (o *options) addTransforms(script string) error {
 			return malformed
 		}
 		if !strings.Contains(flags, "x") {
-			pattern = escapeOrSpecial().ReplaceAllStringFunc(pattern, fromBasic)
+			pattern = escapeOrSpecial.ReplaceAllStringFunc(pattern, fromBasic)
 		}
 		if strings.Contains(flags, "i") {
 			pattern = "(?i)" + pattern
@@ -41,7 +39,7 @@ func (o *options) addTransforms(script string) error {
 		}
 		compiled.Longest()
 		o.transforms = append(o.transforms, substitution(compiled,
-			sedReference().ReplaceAllStringFunc(replacement, fromSed), strings.Contains(flags, "g")))
+			sedReference.ReplaceAllStringFunc(replacement, fromSed), strings.Contains(flags, "g")))
 	}
 	return nil
 }

@@ -3,10 +3,10 @@ package facts
 import (
 	"net"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -147,7 +147,7 @@ func (p *probe) describeLink(link net.Interface) *value.Map {
 	return device
 }
 
-var offloadLine = lazy.Regexp(`(?m)^\s*([\w-]+): (o(?:n|ff).*)$`)
+var offloadLine = regexp.MustCompile(`(?m)^\s*([\w-]+): (o(?:n|ff).*)$`)
 
 // offloads adds what ethtool knows of an interface, where that is installed.
 func (p *probe) offloads(device *value.Map, name string) {
@@ -155,7 +155,7 @@ func (p *probe) offloads(device *value.Map, name string) {
 		return
 	}
 	features := &value.Map{}
-	for _, line := range offloadLine().FindAllStringSubmatch(p.output("ethtool", "-k", name), -1) {
+	for _, line := range offloadLine.FindAllStringSubmatch(p.output("ethtool", "-k", name), -1) {
 		features.Set(strings.ReplaceAll(line[1], "-", "_"), value.Text(line[2]))
 	}
 	device.Set("features", features)

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -65,7 +65,7 @@ func (p *probe) lvmTable(program, columns string, names ...string) *value.Map {
 	return table
 }
 
-var pciAddress = lazy.Regexp(`^[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+var pciAddress = regexp.MustCompile(`^[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 
 // attachment says how the disk in dir is connected, and what identifies it.
 func (p *probe) attachment(dir string, links *value.Map) *value.Map {
@@ -75,7 +75,7 @@ func (p *probe) attachment(dir string, links *value.Map) *value.Map {
 		Set("sas_device_handle", textOrNull(p.read(dir+"/device/sas_device_handle")))
 	route, _ := os.Readlink(p.root + dir)
 	for _, part := range slices.Backward(strings.Split(route, "/")) {
-		if pciAddress().MatchString(part) {
+		if pciAddress.MatchString(part) {
 			_, controller, _ := strings.Cut(p.output("lspci", "-D", "-s", part), " ")
 			found.Set("host", value.Text(controller))
 			break

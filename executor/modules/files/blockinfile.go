@@ -3,12 +3,12 @@ package files
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/pyregex"
@@ -116,7 +116,7 @@ func (a blockArgs) edit(ctx context.Context, lines []string) (edited string, err
 	return strings.Join(slices.Insert(lines, at, block), ""), nil
 }
 
-var multilineFlag = lazy.Regexp(`^\(\?[a-zA-Z]*m[a-zA-Z]*\)`)
+var multilineFlag = regexp.MustCompile(`^\(\?[a-zA-Z]*m[a-zA-Z]*\)`)
 
 // place returns the index of the line before which a new block goes.
 func (a blockArgs) place(ctx context.Context, lines []string) (int, error) {
@@ -134,7 +134,7 @@ func (a blockArgs) place(ctx context.Context, lines []string) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("insertafter or insertbefore: %w", err)
 	}
-	if multilineFlag().MatchString(*pattern) {
+	if multilineFlag.MatchString(*pattern) {
 		text := withLF(strings.Join(lines, ""))
 		match, err := anchor.Search(text)
 		if match == nil {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/executor/modules/internal/scratch"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -272,8 +272,8 @@ func (d *download) requestFor(address string) web.Request {
 }
 
 var (
-	gnuSum = lazy.Regexp(`^([[:xdigit:]]+)\s+\*?(.+)$`)
-	bsdSum = lazy.Regexp(`^[\w-]+ ?\((.+)\) ?= ?([[:xdigit:]]+)$`)
+	gnuSum = regexp.MustCompile(`^([[:xdigit:]]+)\s+\*?(.+)$`)
+	bsdSum = regexp.MustCompile(`^[\w-]+ ?\((.+)\) ?= ?([[:xdigit:]]+)$`)
 )
 
 // listedSum reads the output of sha256sum and its kin, or a digest alone.
@@ -284,10 +284,10 @@ func listedSum(list, name string) (string, bool) {
 	}
 	for line := range strings.Lines(list) {
 		line = strings.TrimSpace(line)
-		match := gnuSum().FindStringSubmatch(line)
+		match := gnuSum.FindStringSubmatch(line)
 		if match != nil && strings.TrimPrefix(path.Clean(match[2]), "/") == name {
 			return match[1], true
-		} else if match := bsdSum().FindStringSubmatch(line); match != nil && path.Clean(match[1]) == name {
+		} else if match := bsdSum.FindStringSubmatch(line); match != nil && path.Clean(match[1]) == name {
 			return match[2], true
 		}
 	}

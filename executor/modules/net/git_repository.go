@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -148,7 +148,7 @@ func parseRefs(listing string) map[string]string {
 	return refs
 }
 
-var commitName = lazy.Regexp(`^[[:xdigit:]]{4,64}$`)
+var commitName = regexp.MustCompile(`^[[:xdigit:]]{4,64}$`)
 
 // resolve asks the remote what version stands for. Current is the checkout's branch.
 func (r *repository) resolve(ctx context.Context, current string) error {
@@ -175,7 +175,7 @@ func (r *repository) resolve(ctx context.Context, current string) error {
 		r.wanted = revision{commit: cmp.Or(r.offered[tag+"^{}"], r.offered[tag]), tag: r.Version}
 	case other != "" || r.Version == "HEAD":
 		r.wanted.commit = other
-	case commitName().MatchString(r.Version):
+	case commitName.MatchString(r.Version):
 		r.wanted.commit = r.Version
 		if r.exists {
 			r.wanted.commit = cmp.Or(r.commitOf(ctx, r.Version), r.Version)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +16,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/executor/modules/internal/scratch"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -124,7 +124,7 @@ func (r *repository) checkOut(ctx context.Context) error {
 		r.doing("config", "branch."+branch+".merge", "refs/heads/"+branch)(ctx))
 }
 
-var validSignature = lazy.Regexp(`(?m)^\[GNUPG:\] VALIDSIG .* (\S+)$`)
+var validSignature = regexp.MustCompile(`(?m)^\[GNUPG:\] VALIDSIG .* (\S+)$`)
 
 func (r *repository) verify(ctx context.Context) error {
 	if !r.VerifyCommit {
@@ -141,7 +141,7 @@ func (r *repository) verify(ctx context.Context) error {
 		return failure(nil, "Failed to verify GPG signature of commit/tag %q", r.Version)
 	}
 	var signer string
-	if match := validSignature().FindSubmatch(exit.Stderr); match != nil {
+	if match := validSignature.FindSubmatch(exit.Stderr); match != nil {
 		signer = string(match[1])
 	}
 	allowed := func(key string) bool {

@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +20,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/executor/modules/internal/scratch"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -117,7 +117,7 @@ func planURI(ctx context.Context, node *module.Node, args uriArgs) (plan module.
 	return args.exchange(ctx, node, request, file)
 }
 
-var methodName = lazy.Regexp(`^[A-Z]+$`)
+var methodName = regexp.MustCompile(`^[A-Z]+$`)
 
 func (a uriArgs) request(ctx context.Context, node *module.Node, old fsattr.Info) (request web.Request, err error) {
 	request = web.Request{
@@ -132,7 +132,7 @@ func (a uriArgs) request(ctx context.Context, node *module.Node, old fsattr.Info
 		UnixSocket: a.UnixSocket,
 		Redirects:  map[string]web.Redirects{"all": web.FollowAll, "yes": web.FollowAll, "safe": web.FollowSafe, "none": web.FollowNone, "no": web.FollowNone}[a.FollowRedirects],
 	}
-	if !methodName().MatchString(request.Method) {
+	if !methodName.MatchString(request.Method) {
 		return request, errors.New("method must be a single word, such as GET or POST")
 	}
 	askIfModified(request.Header, old, a.Force)

@@ -8,12 +8,12 @@ import (
 	"io"
 	"net"
 	"os"
+	"regexp"
 	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/pyregex"
@@ -186,7 +186,7 @@ func (w *waiting) complaint() string {
 	return "Timeout when waiting for " + subject
 }
 
-var groupName = lazy.Regexp(`\(\?P<(\w+)>`)
+var groupName = regexp.MustCompile(`\(\?P<(\w+)>`)
 
 func (w *waiting) report(ctx context.Context, node *module.Node) *value.Map {
 	groups, named := value.List{}, &value.Map{}
@@ -197,7 +197,7 @@ func (w *waiting) report(ctx context.Context, node *module.Node) *value.Map {
 			groups = append(groups, value.Text(w.match.Group(i)))
 		}
 	}
-	for _, found := range groupName().FindAllStringSubmatch(w.SearchRegex, -1) {
+	for _, found := range groupName.FindAllStringSubmatch(w.SearchRegex, -1) {
 		if number := w.pattern.GroupNumber(found[1]); number > 0 && w.match != nil {
 			named.Set(found[1], groups[number-1])
 		}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -34,7 +34,7 @@ func apk() module.Module {
 	})
 }
 
-var apkStep = lazy.Regexp(`(?m)^\( *\d+/\d+\) \S+ (\S+)`)
+var apkStep = regexp.MustCompile(`(?m)^\( *\d+/\d+\) \S+ (\S+)`)
 
 func (a apkArgs) command(words ...string) module.Command {
 	argv := slices.Concat([]string{"apk", "--wait", "60"}, runcmd.Flag(a.NoCache, "--no-cache"),
@@ -93,7 +93,7 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 		return plan, unavailable(asked.Err(), names)
 	}
 	var affected []string
-	for _, step := range apkStep().FindAllStringSubmatch(asked.Stdout, -1) {
+	for _, step := range apkStep.FindAllStringSubmatch(asked.Stdout, -1) {
 		affected = append(affected, step[1])
 	}
 	if err := cmp.Or(err, asked.Err()); err != nil ||

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -105,11 +105,11 @@ func planApt(ctx context.Context, node *module.Node, args aptArgs) (plan module.
 type request struct{ name, relation, version string }
 
 // To apt-get, a dash at either end of a name or a leading ? or ~ is an instruction.
-var requestForm = lazy.Regexp(`^([\w*[](?:[\w+.*?[\]:-]*[\w+.*?\]])?)(?:(>?=)([\w+.~:*?-]+))?$`)
+var requestForm = regexp.MustCompile(`^([\w*[](?:[\w+.*?[\]:-]*[\w+.*?\]])?)(?:(>?=)([\w+.~:*?-]+))?$`)
 
 func parseRequests(names []string) (requests []request, err error) {
 	for _, name := range names {
-		parts := requestForm().FindStringSubmatch(name)
+		parts := requestForm.FindStringSubmatch(name)
 		if parts == nil {
 			return nil, fmt.Errorf("invalid package spec: %q; write name, name=version or name>=version", name)
 		}

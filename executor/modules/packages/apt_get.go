@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +15,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -103,8 +103,8 @@ func (a *aptGet) options(verb string) []string {
 }
 
 var (
-	simulatedStep = lazy.Regexp(`(?m)^(Inst|Remv|Purg|Conf) (\S+)(?: \[(\S+)\])?(?: \((\S+))?`)
-	unknownName   = lazy.Regexp(
+	simulatedStep = regexp.MustCompile(`(?m)^(Inst|Remv|Purg|Conf) (\S+)(?: \[(\S+)\])?(?: \((\S+))?`)
+	unknownName   = regexp.MustCompile(
 		`Unable to locate package (\S+)|Package '(\S+)' has no installation candidate|Version '\S+' for '(\S+)' was not found`)
 )
 
@@ -114,7 +114,7 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	simulation := aptCommand(append([]string{"--simulate"}, words...)...)
 	simulation.Live = false
 	result, err := runcmd.Exec(ctx, a.node, simulation)
-	if unknown := unknownName().FindStringSubmatch(result.Stderr); unknown != nil {
+	if unknown := unknownName.FindStringSubmatch(result.Stderr); unknown != nil {
 		name := cmp.Or(unknown[1:]...)
 		if a.stale {
 			return module.Change("install %s", name), nil
@@ -132,7 +132,7 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 	}
 	var before, after []string
 	affected, versions := map[string][]string{}, map[string]string{}
-	for _, step := range simulatedStep().FindAllStringSubmatch(result.Stdout, -1) {
+	for _, step := range simulatedStep.FindAllStringSubmatch(result.Stdout, -1) {
 		action := step[1]
 		name := step[2]
 		old := step[3]

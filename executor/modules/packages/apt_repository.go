@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -58,15 +58,15 @@ func parseSource(line string) (source string, disabled bool) {
 }
 
 var (
-	sourceAddress = lazy.Regexp(`^\S+ (?:\[[^\]]*\] ?)?(?:\w+://)?(?:[^@\s]*@)?(\S+)`)
-	alphanumerics = lazy.Regexp(`[a-zA-Z0-9]+`)
-	ppaForm       = lazy.Regexp(`^ppa:([\w.+-]+)(?:/([\w.+-]+))?$`)
+	sourceAddress = regexp.MustCompile(`^\S+ (?:\[[^\]]*\] ?)?(?:\w+://)?(?:[^@\s]*@)?(\S+)`)
+	alphanumerics = regexp.MustCompile(`[a-zA-Z0-9]+`)
+	ppaForm       = regexp.MustCompile(`^ppa:([\w.+-]+)(?:/([\w.+-]+))?$`)
 )
 
 func planAptRepository(ctx context.Context, node *module.Node, args aptRepositoryArgs) (plan module.Plan, err error) {
 	line := strings.TrimSpace(args.Repo)
 	stem := ""
-	ppa := ppaForm().FindStringSubmatch(line)
+	ppa := ppaForm.FindStringSubmatch(line)
 	if ppa != nil {
 		ppa[2] = cmp.Or(ppa[2], "ppa")
 		args.Codename = cmp.Or(args.Codename, facts.Codename())
@@ -79,7 +79,7 @@ func planAptRepository(ctx context.Context, node *module.Node, args aptRepositor
 			web.Redact(args.Repo))
 	}
 	stem = cmp.Or(args.Filename, strings.Join(
-		alphanumerics().FindAllString(cmp.Or(stem, sourceAddress().FindStringSubmatch(source)[1]), -1), "_"))
+		alphanumerics.FindAllString(cmp.Or(stem, sourceAddress.FindStringSubmatch(source)[1]), -1), "_"))
 	if !filepath.IsAbs(stem) {
 		stem = filepath.Join(aptSources+".d", stem)
 	}

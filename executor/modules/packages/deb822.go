@@ -3,6 +3,7 @@ package packages
 import (
 	"context"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,7 +12,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -106,10 +106,10 @@ func (f deb822Fields) text() string {
 	return conffile.Join(lines)
 }
 
-var outsideSlug = lazy.Regexp(`[^a-z0-9-]+`)
+var outsideSlug = regexp.MustCompile(`[^a-z0-9-]+`)
 
 func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan module.Plan, err error) {
-	slug := outsideSlug().ReplaceAllString(strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(*args.Name)), "")
+	slug := outsideSlug.ReplaceAllString(strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(*args.Name)), "")
 	if err := runcmd.FileName("name", slug); err != nil {
 		return plan, err
 	}
@@ -138,7 +138,7 @@ func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan m
 			return plan, &module.Failure{Message: web.Redact(*from) + " is " + errNotAKey.Error()}
 		}
 		args.SignedBy = new(keyStem + ".gpg")
-		if armoredBlock().Match(data) {
+		if armoredBlock.Match(data) {
 			args.SignedBy = new(keyStem + ".asc")
 		}
 		key, err := conffile.Read(node, *args.SignedBy)

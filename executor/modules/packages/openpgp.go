@@ -9,12 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -35,20 +35,20 @@ func holdsKey(keys []pgpKey, id string) bool {
 }
 
 var (
-	keyIDForm    = lazy.Regexp(`^(?:[0-9A-F]{8}|[0-9A-F]{16,64})$`)
-	armoredBlock = lazy.Regexp(`(?s)-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END`)
+	keyIDForm    = regexp.MustCompile(`^(?:[0-9A-F]{8}|[0-9A-F]{16,64})$`)
+	armoredBlock = regexp.MustCompile(`(?s)-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END`)
 	errNotAKey   = errors.New("not an OpenPGP public key")
 )
 
 func parseKeyID(text string) (id string, valid bool) {
 	id = strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(text, " ", "")), "0X")
-	return id, keyIDForm().MatchString(id)
+	return id, keyIDForm.MatchString(id)
 }
 
 func longID(fingerprint string) string { return fingerprint[max(0, len(fingerprint)-16):] }
 
 func dearmor(data []byte) (packets []byte, err error) {
-	blocks := armoredBlock().FindAllSubmatch(data, -1)
+	blocks := armoredBlock.FindAllSubmatch(data, -1)
 	if blocks == nil {
 		return data, nil
 	}

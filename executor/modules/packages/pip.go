@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -45,7 +45,7 @@ func pip() module.Module {
 	})
 }
 
-var bareName = lazy.Regexp(`^[\w.-]+`)
+var bareName = regexp.MustCompile(`^[\w.-]+`)
 
 // specifiers undoes the splitting of "a>1,<2" at its comma, and adds the version.
 func (a pipArgs) specifiers() (specs []string, err error) {
@@ -148,7 +148,7 @@ func (a pipArgs) wouldChange(ctx context.Context, node *module.Node, program, ar
 	}
 	// An older pip has no dry run, so names must do.
 	return a.Requirements != "" || a.State == "latest" || slices.ContainsFunc(specs, func(spec string) bool {
-		shown, err := a.run(ctx, node, append(program, "show", bareName().FindString(spec))...)
+		shown, err := a.run(ctx, node, append(program, "show", bareName.FindString(spec))...)
 		_, version, _ := strings.Cut(spec, "==")
 		have := err == nil && shown.Code == 0 && (version == "" || stanza(shown.Stdout).field("Version") == version)
 		return have == (a.State == "absent")

@@ -12,7 +12,6 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -41,11 +40,11 @@ func alternatives() module.Module {
 }
 
 var (
-	alternativeMode   = lazy.Regexp(`(?m)^\S+ - (?:status is )?(auto|manual)`)
-	alternativeTarget = lazy.Regexp(`(?m)^\s*link currently points to (.+)$`)
-	alternativeLink   = lazy.Regexp(`(?m)^\s*link \S+ is (/.+)$`)
-	alternativeChoice = lazy.Regexp(`(?m)^(/.*) - (?:family (\S+) )?priority (-?\d+)((?:\n\s+(?:slave|follower) .*)*)`)
-	alternativeFellow = lazy.Regexp(`(?:slave|follower) (\S+): (/.*)`)
+	alternativeMode   = regexp.MustCompile(`(?m)^\S+ - (?:status is )?(auto|manual)`)
+	alternativeTarget = regexp.MustCompile(`(?m)^\s*link currently points to (.+)$`)
+	alternativeLink   = regexp.MustCompile(`(?m)^\s*link \S+ is (/.+)$`)
+	alternativeChoice = regexp.MustCompile(`(?m)^(/.*) - (?:family (\S+) )?priority (-?\d+)((?:\n\s+(?:slave|follower) .*)*)`)
+	alternativeFellow = regexp.MustCompile(`(?:slave|follower) (\S+): (/.*)`)
 )
 
 func captured(pattern *regexp.Regexp, text string) string {
@@ -71,10 +70,10 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 	priority := ""
 	fellows := map[string]string{}
 	wanted := map[string]string{}
-	for _, choice := range alternativeChoice().FindAllStringSubmatch(shown.Stdout, -1) {
+	for _, choice := range alternativeChoice.FindAllStringSubmatch(shown.Stdout, -1) {
 		if choice[1] == args.Path || args.Path == "" && choice[2] == args.Family {
 			args.Path, priority = choice[1], choice[3]
-			for _, fellow := range alternativeFellow().FindAllStringSubmatch(choice[4], -1) {
+			for _, fellow := range alternativeFellow.FindAllStringSubmatch(choice[4], -1) {
 				fellows[fellow[1]] = fellow[2]
 			}
 		}
@@ -90,7 +89,7 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 		}
 		return plan, nil
 	}
-	link := cmp.Or(args.Link, captured(alternativeLink(), shown.Stdout))
+	link := cmp.Or(args.Link, captured(alternativeLink, shown.Stdout))
 	rank := cmp.Or(priority, "50")
 	if args.Priority != nil {
 		rank = strconv.Itoa(*args.Priority)
@@ -107,9 +106,9 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 		}
 	}
 	switch {
-	case args.State == "selected" && captured(alternativeTarget(), shown.Stdout) != args.Path:
+	case args.State == "selected" && captured(alternativeTarget, shown.Stdout) != args.Path:
 		plan = plan.And(change("select", "--set", args.Name, args.Path))
-	case args.State == "auto" && captured(alternativeMode(), shown.Stdout) == "manual":
+	case args.State == "auto" && captured(alternativeMode, shown.Stdout) == "manual":
 		plan = plan.And(
 			module.Change("choose %s automatically", args.Name).By(runcmd.Step(node, program, "--auto", args.Name)))
 	}

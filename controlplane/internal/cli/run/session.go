@@ -16,7 +16,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/proto/crew"
 )
 
 // Open readies a session that can reach nodes, with its inventory.
@@ -114,10 +113,6 @@ func BadInput(err error) error {
 
 // Converge runs a plan, and turns anything but success into an exit.
 func Converge(ctx context.Context, e engine.Engine, plan *playbook.Plan) (engine.Verdict, error) {
-	if !e.Secrets.Expecting() { // Vaults that are being decrypted need every processor.
-		e.Narrow = crew.NewNarrow()
-	}
-	defer e.Narrow.Widen()
 	verdict, err := e.Run(ctx, plan)
 	switch {
 	case verdict.Interrupted:

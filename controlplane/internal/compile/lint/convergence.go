@@ -2,13 +2,13 @@ package lint
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -43,13 +43,13 @@ func (l *linter) checkCommands() {
 	}
 }
 
-var redirects = lazy.Regexp(
+var redirects = regexp.MustCompile(
 	`\{\{.*?\}\}|'[^']*'|"[^"]*"|2>>?|(?:>>?|\|\s*tee(?:\s+-a)?\s)\s*["']?((?:\{\{.*?\}\}|[^\s;&|<>()"'])+)`)
 
 // redirection returns the last file that a shell command writes its output to, as written.
 func redirection(s step) (target string) {
 	if line := s.arg("cmd"); line != nil && s.is("shell", "raw") {
-		for _, match := range redirects().FindAllStringSubmatch(value.String(line), -1) {
+		for _, match := range redirects.FindAllStringSubmatch(value.String(line), -1) {
 			if match[1] != "" && !strings.HasPrefix(match[1], "/dev/") {
 				target = match[1]
 			}

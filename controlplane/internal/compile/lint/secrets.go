@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -8,16 +9,15 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-var secretName = lazy.Regexp(
+var secretName = regexp.MustCompile(
 	`(?i:(^|_)(pass(word|wd|phrase)?|pw|passwords|secrets?|token|credentials?|(api|secret|private|access)_?keys?)$)|[a-z](Password|Secret|Token)$`)
 
 // namedLikeSecret leaves out muster's own variables, which it registers itself.
 func namedLikeSecret(name string) bool {
-	return secretName().MatchString(name) && !strings.HasPrefix(name, "ansible_") &&
+	return secretName.MatchString(name) && !strings.HasPrefix(name, "ansible_") &&
 		!strings.HasSuffix(name, "update_password")
 }
 
@@ -133,7 +133,7 @@ func (l *linter) registered(definitions []definition) map[string]bool {
 			markOperands(template)
 			if uses, _ := template.Uses(); makesSecret(uses) {
 				registered[d.name] = true
-			} else if strings.HasPrefix(d.name, "ansible_") && secretName().MatchString(d.name) {
+			} else if strings.HasPrefix(d.name, "ansible_") && secretName.MatchString(d.name) {
 				markAll(template)
 			}
 		})
@@ -223,7 +223,7 @@ func (l *linter) checkArgv(s step, registered map[string]bool) {
 	})
 }
 
-var attributes = lazy.Regexp(`\{\{[^}]*?(?:\.|\[["'])(\w+)["'\]]*\s*(?:\||\}\})`)
+var attributes = regexp.MustCompile(`\{\{[^}]*?(?:\.|\[["'])(\w+)["'\]]*\s*(?:\||\}\})`)
 
 // secretIn names a secret that a template would print, if there is one.
 func (l *linter) secretIn(s step, template playbook.Analysable, registered map[string]bool) string {
@@ -235,10 +235,10 @@ func (l *linter) secretIn(s step, template playbook.Analysable, registered map[s
 		playbook.EachTemplate(s.Loop.Items.Value,
 			func(items playbook.Analysable) { names = append(names, l.variables(s, items)...) })
 	}
-	for _, match := range attributes().FindAllStringSubmatch(template.Source(), -1) {
+	for _, match := range attributes.FindAllStringSubmatch(template.Source(), -1) {
 		names = append(names, match[1])
 	}
-	i := slices.IndexFunc(names, func(name string) bool { return registered[name] || secretName().MatchString(name) })
+	i := slices.IndexFunc(names, func(name string) bool { return registered[name] || secretName.MatchString(name) })
 	if i >= 0 {
 		return names[i]
 	}

@@ -2,6 +2,7 @@ package project
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,6 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -33,12 +33,12 @@ func registerStoreLogins(secrets *mask.Set) {
 // registerWhole is for a file that is sent or read as it is. The masker finds its lines and its parts.
 func (f *Files) registerWhole(plaintext string) { f.secrets.AddImplicit(plaintext) }
 
-var templateTags = lazy.Regexp(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+var templateTags = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
 
 // registerLiterals makes secrets of the text between an encrypted template's
 // tags, since the template as a whole never appears in what it renders.
 func (f *Files) registerLiterals(template string) {
-	for _, literal := range templateTags().Split(template, -1) {
+	for _, literal := range templateTags.Split(template, -1) {
 		f.secrets.AddImplicit(literal)
 	}
 }

@@ -3,13 +3,13 @@ package actions
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -60,7 +60,7 @@ func debug(ctx context.Context, engine Engine, invocation action.Invocation, arg
 }
 
 // variablePath matches a variable with attributes and constant subscripts: reading one runs nothing.
-var variablePath = lazy.Regexp(`^[A-Za-z_]\w*(\.\w+|\[(-?\d+|[A-Za-z_]\w*|'[^'\\{}]*'|"[^"\\{}]*")\])*$`)
+var variablePath = regexp.MustCompile(`^[A-Za-z_]\w*(\.\w+|\[(-?\d+|[A-Za-z_]\w*|'[^'\\{}]*'|"[^"\\{}]*")\])*$`)
 
 // show evaluates debug's var. In `var: "{{ item }}"` the template gives the name of what to show.
 func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value, err error) {
@@ -72,7 +72,7 @@ func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value,
 		}
 		path, isText := value.AsText(v)
 		_, isTrusted := v.(jinja.Trusted)
-		if !isText || !isTrusted && !variablePath().MatchString(string(path)) {
+		if !isText || !isTrusted && !variablePath.MatchString(string(path)) {
 			return name, v, nil
 		}
 		name = string(path)

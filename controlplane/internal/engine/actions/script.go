@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 
 	"github.com/kballard/go-shellquote"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -24,7 +24,7 @@ type scriptArgs struct {
 
 func scriptEntry() catalog.Entry { return halfEntry("script", script) }
 
-var firstWord = lazy.Regexp(`(?s)^\s*((?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+)\s*(.*?)\s*$`)
+var firstWord = regexp.MustCompile(`(?s)^\s*((?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+)\s*(.*?)\s*$`)
 
 func script(ctx context.Context, engine Engine, invocation action.Invocation, args scriptArgs) (action.Result, error) {
 	if args.Creates != "" {
@@ -37,7 +37,7 @@ func script(ctx context.Context, engine Engine, invocation action.Invocation, ar
 			return skipped("%s does not exist, matching removes option", args.Removes), err
 		}
 	}
-	parts := firstWord().FindStringSubmatch(args.Cmd)
+	parts := firstWord.FindStringSubmatch(args.Cmd)
 	if parts == nil {
 		return action.Result{}, errors.New("script needs the name of a file, and then its arguments")
 	}

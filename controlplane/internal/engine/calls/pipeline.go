@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
-	"github.com/musterfleet/muster/proto/crew"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -76,7 +75,6 @@ func (s *Slot) queue(call *executorv1.Call, followable bool, target transport.Ta
 type Pipeline[Outcome any] struct {
 	// Window caps the items in flight.
 	Window int
-	Crew   *crew.Crew
 	Run    func(item int, slot *Slot) Outcome
 	// Take is handed the outcomes in order. No item starts after it has declined.
 	Take func(Outcome) (more bool)
@@ -98,7 +96,7 @@ func (p Pipeline[Outcome]) Do(first, end int) {
 		default:
 		}
 		slot := NewSlot(last)
-		p.Crew.Go(&items, func() {
+		items.Go(func() {
 			outcome := p.Run(item, slot)
 			slot.Await()
 			if !p.Take(outcome) {

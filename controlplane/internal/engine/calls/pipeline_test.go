@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
-	"github.com/musterfleet/muster/proto/crew"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -18,7 +17,7 @@ func TestItemsAreSentBeforeAnyIsAnsweredAndTakenInOrder(t *testing.T) {
 	after := make([]string, items)
 	var taken []int
 	Pipeline[int]{
-		Window: items, Crew: &crew.Crew{},
+		Window: items,
 		Run: func(item int, slot *Slot) int {
 			call := &executorv1.Call{Id: fmt.Sprint(item)}
 			sent := slot.queue(call, true, transport.Target{Kind: transport.SSH})

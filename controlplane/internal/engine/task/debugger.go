@@ -1,11 +1,12 @@
 package task
 
 import (
+	"regexp"
+
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -14,7 +15,7 @@ task.args['NAME'] = EXPRESSION  change an argument; del(task.args['NAME']) drops
 task_vars['NAME'] = EXPRESSION  change a variable
 r, c, q                         redo the task, continue, quit`
 
-var debuggerEdit = lazy.Regexp(`^(del\s*\(?\s*)?(task\.args|task_vars)\[['"](\w+)['"]\]\s*(?:\)|=(.*))?$`)
+var debuggerEdit = regexp.MustCompile(`^(del\s*\(?\s*)?(task\.args|task_vars)\[['"](\w+)['"]\]\s*(?:\)|=(.*))?$`)
 
 // Edits are what the debugger has changed for the next try. A dropped argument is [jinja.Omit].
 type Edits struct{ args, variables value.Map }
@@ -35,7 +36,7 @@ func (d Debugger) Print(expression string) {
 
 // Edit carries out an assignment or a deletion, and shows the help for anything else.
 func (d Debugger) Edit(line string) {
-	parts := debuggerEdit().FindStringSubmatch(line)
+	parts := debuggerEdit.FindStringSubmatch(line)
 	if parts == nil || (parts[1] == "") == (parts[4] == "") {
 		d.Attempt.env.Say(event.Notice, "%s", debuggerHelp)
 		return

@@ -9,11 +9,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
 // candidate is one version of a collection, wherever it is.
@@ -29,10 +29,10 @@ type candidate struct {
 	download, digest string
 }
 
-var collectionName = lazy.Regexp(`^[A-Za-z_]\w*\.[A-Za-z_]\w*$`)
+var collectionName = regexp.MustCompile(`^[A-Za-z_]\w*\.[A-Za-z_]\w*$`)
 
 func checkCollectionName(name string) error {
-	if !collectionName().MatchString(name) {
+	if !collectionName.MatchString(name) {
 		return source.Errorf(source.Pos{}, "%q is not the name of a collection", name).
 			WithHint("write it as NAMESPACE.NAME")
 	}

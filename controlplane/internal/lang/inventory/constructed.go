@@ -2,11 +2,11 @@ package inventory
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -151,9 +151,9 @@ func (k keyedGroup) names(key value.Value) (names []string) {
 	return names
 }
 
-var unsafeInName = lazy.Regexp(`^[0-9]|[^\pL\pN_]`)
+var unsafeInName = regexp.MustCompile(`^[0-9]|[^\pL\pN_]`)
 
-func safeName(name string) string { return unsafeInName().ReplaceAllString(name, "_") }
+func safeName(name string) string { return unsafeInName.ReplaceAllString(name, "_") }
 
 func isConstructed(plugin string) bool {
 	return strings.TrimPrefix(plugin, "ansible.builtin.") == "constructed"

@@ -3,20 +3,20 @@ package inventory
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 var (
-	sectionHeader = lazy.Regexp(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?$`)
-	childLine     = lazy.Regexp(`^([^:\]\s]+)\s*(?:#.*)?$`)
+	sectionHeader = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?$`)
+	childLine     = regexp.MustCompile(`^([^:\]\s]+)\s*(?:#.*)?$`)
 )
 
 func isComment(line string) bool { return line == "" || line[0] == '#' || line[0] == ';' }
@@ -63,7 +63,7 @@ func (r reader) readINI(file *source.File) error {
 
 func (r *iniReader) readLine(line string, pos source.Pos) error {
 	if line[0] == '[' {
-		if header := sectionHeader().FindStringSubmatch(line); header != nil {
+		if header := sectionHeader.FindStringSubmatch(line); header != nil {
 			return r.startSection(header[1], cmp.Or(header[2], "hosts"), pos)
 		}
 		if strings.HasSuffix(line, "]") || !strings.Contains(line, "]") {
@@ -114,7 +114,7 @@ func (r *iniReader) startSection(name, section string, pos source.Pos) error {
 }
 
 func (r *iniReader) readChild(line string, pos source.Pos) error {
-	parts := childLine().FindStringSubmatch(line)
+	parts := childLine.FindStringSubmatch(line)
 	if parts == nil {
 		return source.Errorf(pos, "this is not the name of a group").
 			WithHint("list one group on each line under [" + r.current.name + ":children]")

@@ -2,11 +2,11 @@ package inventory
 
 import (
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -14,8 +14,8 @@ import (
 const longestInteger = 4300
 
 var (
-	integerLiteral = lazy.Regexp(`^(?i:0x(_?[\da-f])+|0o(_?[0-7])+|0b(_?[01])+|[1-9](_?\d)*|0(_?0)*)$`)
-	floatLiteral   = lazy.Regexp(
+	integerLiteral = regexp.MustCompile(`^(?i:0x(_?[\da-f])+|0o(_?[0-7])+|0b(_?[01])+|[1-9](_?\d)*|0(_?0)*)$`)
+	floatLiteral   = regexp.MustCompile(
 		`^(?i:(\d(_?\d)*\.(\d(_?\d)*)?|\.\d(_?\d)*)(e[-+]?\d(_?\d)*)?|\d(_?\d)*e[-+]?\d(_?\d)*)$`)
 )
 
@@ -147,12 +147,12 @@ func (p *literalParser) number(sign string) (value.Value, bool) {
 		return nil, false
 	}
 	digits := sign + strings.ReplaceAll(token, "_", "")
-	if integerLiteral().MatchString(token) {
+	if integerLiteral.MatchString(token) {
 		n, _ := new(big.Int).SetString(digits, 0)
 		return value.FromBig(n), true
 	}
 	f, _ := strconv.ParseFloat(digits, 64) // Out of range gives an infinity, as in Python.
-	return value.Float(f), floatLiteral().MatchString(token)
+	return value.Float(f), floatLiteral.MatchString(token)
 }
 
 // quoteAt returns the length of the prefix before the quote that is next, or -1.

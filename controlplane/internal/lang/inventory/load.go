@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,7 +15,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/pyregex"
 	"github.com/musterfleet/muster/proto/value/suggest"
@@ -206,7 +206,7 @@ func (inv *Inventory) loadFile(ctx context.Context, path string) error {
 	return r.readINI(file)
 }
 
-var yamlStart = lazy.Regexp(`^(---|%YAML|\{|[^\s=\[]*[^\s:]:(\s|$))`)
+var yamlStart = regexp.MustCompile(`^(---|%YAML|\{|[^\s=\[]*[^\s:]:(\s|$))`)
 
 // isYAML goes by the first line that says anything, since an inventory need have no extension.
 func isYAML(file *source.File) bool {
@@ -215,7 +215,7 @@ func isYAML(file *source.File) bool {
 	for line := range strings.Lines(file.Text) {
 		line = strings.TrimSpace(line)
 		if !isComment(line) {
-			return extension != ".ini" && !sectionHeader().MatchString(line) && (named || yamlStart().MatchString(line))
+			return extension != ".ini" && !sectionHeader.MatchString(line) && (named || yamlStart.MatchString(line))
 		}
 	}
 	return false

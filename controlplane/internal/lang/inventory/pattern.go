@@ -9,14 +9,13 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value/pyregex"
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
 var (
-	subscript = lazy.Regexp(`^(.+)\[(?:(-?\d+)|(\d+)[:-](\d*))\]$`)
-	globPart  = lazy.Regexp(`(?s)\[!?\]?[^\]]*\]|.`)
+	subscript = regexp.MustCompile(`^(.+)\[(?:(-?\d+)|(\d+)[:-](\d*))\]$`)
+	globPart  = regexp.MustCompile(`(?s)\[!?\]?[^\]]*\]|.`)
 )
 
 // Hosts returns the hosts that a pattern selects: the union of its plain terms,
@@ -84,7 +83,7 @@ func bareTerms(pattern string) []string {
 	names := splitPattern(pattern)
 	for i, term := range names {
 		term = strings.TrimLeft(term, "&!")
-		if parts := subscript().FindStringSubmatch(term); parts != nil && term[0] != '~' {
+		if parts := subscript.FindStringSubmatch(term); parts != nil && term[0] != '~' {
 			term = parts[1]
 		}
 		names[i] = term
@@ -143,7 +142,7 @@ func (inv *Inventory) matchTerm(term string) (hosts []*Host, known bool, err err
 	if h := inv.hosts[term]; h != nil {
 		return []*Host{h}, true, nil
 	}
-	parts := subscript().FindStringSubmatch(term)
+	parts := subscript.FindStringSubmatch(term)
 	if parts == nil || term[0] == '~' {
 		return inv.matchName(term)
 	}
@@ -211,7 +210,7 @@ func compileName(name string) (func(string) (bool, error), error) {
 			return match != nil, err
 		}, err
 	}
-	re, err := regexp.Compile("^(?s:" + globPart().ReplaceAllStringFunc(name, globToRegexp) + ")$")
+	re, err := regexp.Compile("^(?s:" + globPart.ReplaceAllStringFunc(name, globToRegexp) + ")$")
 	return func(candidate string) (bool, error) { return re.MatchString(candidate), nil }, err
 }
 

@@ -70,7 +70,7 @@ func (e *emitter) chooseStyle(s spelling, text []rune, isKey bool) byte {
 
 func readsAsOtherType(text string) bool {
 	return resolvePlain(text) != nil || text == "<<" || text == "=" ||
-		len(text) >= 10 && text[4] == '-' && timestampForm().MatchString(text)
+		len(text) >= 10 && text[4] == '-' && timestampForm.MatchString(text)
 }
 
 func (e *emitter) canBePlain(text string) bool {

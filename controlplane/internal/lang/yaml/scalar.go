@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -18,14 +17,10 @@ const longestNumber = 4300
 
 // The forms of number in YAML 1.1.
 var (
-	integerForm = lazyPattern(`^[-+]?(0b[01_]+|0[0-7_]*|0x[0-9a-fA-F_]+|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
-	floatForm   = lazyPattern(
+	integerForm = regexp.MustCompile(`^[-+]?(0b[01_]+|0[0-7_]*|0x[0-9a-fA-F_]+|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
+	floatForm   = regexp.MustCompile(
 		`^(([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$`)
 )
-
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return lazy.Regexp(pattern)
-}
 
 // resolve gives a scalar its type, from its tag or, when it is plain, from its text.
 func (n *Node) resolve(tag string, plain bool) error {
@@ -78,9 +73,9 @@ func resolvePlain(text string) value.Value {
 	switch {
 	case strings.IndexByte("0123456789+-.", text[0]) < 0, strings.Count(text, ".") > 1:
 		return nil
-	case integerForm().MatchString(text):
+	case integerForm.MatchString(text):
 		return parseInteger(text)
-	case floatForm().MatchString(text):
+	case floatForm.MatchString(text):
 		return parseFloat(text)
 	}
 	return parseTimestamp(text)

@@ -2,13 +2,14 @@ package yaml
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/musterfleet/muster/proto/value"
 )
 
-var timestampForm = lazyPattern(
+var timestampForm = regexp.MustCompile(
 	`^(\d{4})-(\d\d?)-(\d\d?)(?:(?:[Tt]|[ \t]+)(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(?:[ \t]*(Z|([-+])(\d\d?)(?::(\d\d))?))?)?$`)
 
 // Timestamp is a date, or a date with a time of day.
@@ -66,7 +67,7 @@ func (t Timestamp) ISO(separator string) string {
 
 // parseTimestamp returns nil when text is no timestamp.
 func parseTimestamp(text string) value.Value {
-	parts := timestampForm().FindStringSubmatch(text)
+	parts := timestampForm.FindStringSubmatch(text)
 	if parts == nil || len(text) < len(time.DateOnly) {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,7 +16,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/proto/action"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -32,14 +32,14 @@ const (
 
 const commonMarker = "#<<INCLUDE_ANSIBLE_MODULE_COMMON>>"
 
-var usesModuleUtils = lazy.Regexp(
+var usesModuleUtils = regexp.MustCompile(
 	`(?m)^\s*(?:from|import)\s+(?:ansible\.module_utils|ansible_collections\.\w+\.\w+\.plugins\.module_utils|\.{2,}module_utils)`)
 
 func styleOf(text string) style {
 	switch {
 	case strings.IndexByte(text[:min(len(text), 1024)], 0) >= 0:
 		return binary
-	case strings.Contains(text, commonMarker) || usesModuleUtils().MatchString(text):
+	case strings.Contains(text, commonMarker) || usesModuleUtils.MatchString(text):
 		return python
 	case strings.Contains(text, "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"):
 		return jsonArgs

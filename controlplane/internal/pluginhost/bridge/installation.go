@@ -5,11 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
 // pythonVariable names the Python that has Ansible, where PATH does not lead to it.
@@ -24,14 +24,14 @@ type installation struct {
 }
 
 // launcherPython finds the interpreter in a script's first lines. With a long path, pip puts it in the second.
-var launcherPython = lazy.Regexp(`^#!(?:/bin/sh\n'''exec' ["']?| ?\S*/env +| ?)([^\s"']*python[\d.]*)["']?\s`)
+var launcherPython = regexp.MustCompile(`^#!(?:/bin/sh\n'''exec' ["']?| ?\S*/env +| ?)([^\s"']*python[\d.]*)["']?\s`)
 
 // Python returns the interpreter of the user's Ansible, or any Python, or "". It starts none.
 func Python() string {
 	name := os.Getenv(pythonVariable)
 	if script, err := exec.LookPath("ansible"); name == "" && err == nil {
 		head, _ := project.ReadRange(script, 0, 4096) // What cannot be read names nothing.
-		if match := launcherPython().FindSubmatch(head); match != nil {
+		if match := launcherPython.FindSubmatch(head); match != nil {
 			name = string(match[1])
 		}
 	}
@@ -76,11 +76,11 @@ func findInstallation() installation {
 	return found
 }
 
-var versionLine = lazy.Regexp(`__version__ = ['"]([^'"]+)`)
+var versionLine = regexp.MustCompile(`__version__ = ['"]([^'"]+)`)
 
 // version is that of the user's Ansible, or "".
 func (b *Bridge) version() string {
-	match := versionLine().FindStringSubmatch(b.source(filepath.Join(b.ansible().site, "ansible/release.py")))
+	match := versionLine.FindStringSubmatch(b.source(filepath.Join(b.ansible().site, "ansible/release.py")))
 	if match != nil {
 		return match[1]
 	}

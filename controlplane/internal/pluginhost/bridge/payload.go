@@ -10,10 +10,9 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
 //go:embed launcher.py
@@ -63,13 +62,13 @@ func (p *payload) add(name, text string, isPackage bool) {
 	}
 }
 
-var collectionUtils = lazy.Regexp(`^ansible_collections\.(\w+\.\w+)\.plugins\.module_utils(?:\.(.+))?$`)
+var collectionUtils = regexp.MustCompile(`^ansible_collections\.(\w+\.\w+)\.plugins\.module_utils(?:\.(.+))?$`)
 
 // need adds a name and the packages above it. What is not found is the module's to cope with, or no module at all.
 func (p *payload) need(name string) {
 	collection := builtin
 	relative := strings.TrimPrefix(name, coreUtils+".")
-	if match := collectionUtils().FindStringSubmatch(name); match != nil {
+	if match := collectionUtils.FindStringSubmatch(name); match != nil {
 		collection, relative = match[1], match[2]
 	} else if relative == name {
 		return

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
 const (
@@ -18,11 +18,11 @@ const (
 	mostRedirects = 20
 )
 
-var qualified = lazy.Regexp(`^(\w+\.\w+)\.([\w-]+(?:\.[\w-]+)*)$`)
+var qualified = regexp.MustCompile(`^(\w+\.\w+)\.([\w-]+(?:\.[\w-]+)*)$`)
 
 // split reads namespace.collection.name. The collection of a short name is "".
 func split(name string) (collection, short string) {
-	if match := qualified().FindStringSubmatch(name); match != nil {
+	if match := qualified.FindStringSubmatch(name); match != nil {
 		return match[1], match[2]
 	}
 	return "", name

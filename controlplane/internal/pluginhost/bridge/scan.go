@@ -1,26 +1,25 @@
 package bridge
 
 import (
+	"regexp"
 	"strings"
-
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
 // These read Python without running it. Finding too much is harmless.
 var (
-	importStatement = lazy.Regexp(`(?m)(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*\)|[^\n;]*)`)
-	comment         = lazy.Regexp(`#.*`)
-	noLog           = lazy.Regexp(`\bno_log['"]?\s*[=:]\s*True\b`)
-	argumentName    = lazy.Regexp(`([\w-]+)['"]?\]?\s*[=:]\s*(?:dict\s*)?$`)
-	aliases         = lazy.Regexp(`\baliases['"]?\s*[=:]\s*[\[(]([^\])]*)`)
-	quoted          = lazy.Regexp(`['"]([\w.-]+)['"]`)
-	offering        = lazy.Regexp(`(?s)def (?:filters|tests)\(.*?(?:\n[^\s#]|\n    def |$)`)
-	offeredName     = lazy.Regexp(`[{,\n]\s*['"]([\w.]+)['"]\s*:`)
+	importStatement = regexp.MustCompile(`(?m)(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*\)|[^\n;]*)`)
+	comment         = regexp.MustCompile(`#.*`)
+	noLog           = regexp.MustCompile(`\bno_log['"]?\s*[=:]\s*True\b`)
+	argumentName    = regexp.MustCompile(`([\w-]+)['"]?\]?\s*[=:]\s*(?:dict\s*)?$`)
+	aliases         = regexp.MustCompile(`\baliases['"]?\s*[=:]\s*[\[(]([^\])]*)`)
+	quoted          = regexp.MustCompile(`['"]([\w.-]+)['"]`)
+	offering        = regexp.MustCompile(`(?s)def (?:filters|tests)\(.*?(?:\n[^\s#]|\n    def |$)`)
+	offeredName     = regexp.MustCompile(`[{,\n]\s*['"]([\w.]+)['"]\s*:`)
 )
 
 // importsIn lists the absolute names that a file of the package may import.
 func importsIn(text, within string) (names []string) {
-	for _, match := range importStatement().FindAllStringSubmatch(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(comment().ReplaceAllString(text, "")), -1) {
+	for _, match := range importStatement.FindAllStringSubmatch(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(comment.ReplaceAllString(text, "")), -1) {
 		from := match[1]
 		if relative := strings.TrimLeft(from, "."); relative != from {
 			parts := strings.Split(within, ".")
@@ -38,16 +37,16 @@ func importsIn(text, within string) (names []string) {
 
 // noLogNamesIn lists the names and aliases of the arguments that are declared with no_log=True.
 func noLogNamesIn(text string) (names []string) {
-	for _, at := range noLog().FindAllStringIndex(text, -1) {
+	for _, at := range noLog.FindAllStringIndex(text, -1) {
 		start := bracket(text, at[0], -1)
 		end := bracket(text, at[0], 1)
-		name := argumentName().FindStringSubmatch(text[max(0, start-200):start])
+		name := argumentName.FindStringSubmatch(text[max(0, start-200):start])
 		if name == nil {
 			continue
 		}
 		names = append(names, name[1])
-		if list := aliases().FindStringSubmatch(text[start:end]); list != nil {
-			for _, alias := range quoted().FindAllStringSubmatch(list[1], -1) {
+		if list := aliases.FindStringSubmatch(text[start:end]); list != nil {
+			for _, alias := range quoted.FindAllStringSubmatch(list[1], -1) {
 				names = append(names, alias[1])
 			}
 		}
@@ -72,8 +71,8 @@ func bracket(text string, at, step int) int {
 
 // offeredIn lists the names that a filter or test plugin spells out as the keys of what it offers.
 func offeredIn(text string) (names []string) {
-	for _, method := range offering().FindAllString(text, -1) {
-		for _, key := range offeredName().FindAllStringSubmatch(comment().ReplaceAllString(method, ""), -1) {
+	for _, method := range offering.FindAllString(text, -1) {
+		for _, key := range offeredName.FindAllStringSubmatch(comment.ReplaceAllString(method, ""), -1) {
 			names = append(names, key[1])
 		}
 	}

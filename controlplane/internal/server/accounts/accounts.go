@@ -6,7 +6,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -15,11 +17,16 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	"github.com/musterfleet/muster/proto/lazy"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-var userName = lazy.Regexp(`^[\pL\pN][\pL\pN_.@+|-]{0,127}$`)
+const longestUserName = 128
+
+var userNameForm = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+|-]*$`)
+
+func isUserName(name string) bool {
+	return utf8.RuneCountInString(name) <= longestUserName && userNameForm.MatchString(name)
+}
 
 // People is the gRPC service, and signs people in.
 type People struct {
@@ -73,7 +80,7 @@ func invalid(err error) error { return status.Error(codes.InvalidArgument, err.E
 // CreateUser implements the gRPC service.
 func (p *People) CreateUser(ctx context.Context, request *apiv1.CreateUserRequest) (*apiv1.CreateUserResponse, error) {
 	name := request.GetName()
-	if !userName().MatchString(name) {
+	if !isUserName(name) {
 		return nil, invalid(errors.New(
 			"an account's name is 1 to 128 letters, digits and _ . @ + -, and starts with a letter or digit"))
 	}

@@ -186,7 +186,7 @@ func (p *People) federate(
 			status.Error(codes.PermissionDenied, "none of your groups has a role here; ask an admin"))
 	}
 	err = p.store.Tx(ctx, func(tx *sql.Tx) error {
-		if userName().MatchString(name) {
+		if isUserName(name) {
 			_, err := tx.ExecContext(ctx,
 				`INSERT INTO users (name, role, password_hash, identity, created_at) VALUES ($1, $2, '', $3, $4) ON CONFLICT DO NOTHING`,
 				name, string(role), identity, store.At(p.trail.Now()))

@@ -80,7 +80,7 @@ func (p *People) authenticate(ctx context.Context, name, password, address strin
 	if err := p.store.Tx(ctx, func(tx *sql.Tx) error { return p.attempt(ctx, tx, limits) }); err != nil {
 		return a, err
 	}
-	if userName().MatchString(name) {
+	if isUserName(name) {
 		err = p.store.Reader.QueryRowContext(ctx, `SELECT name, password_hash FROM users WHERE lower(name) = lower($1) AND disabled_at IS NULL`, name).
 			Scan(&a.name, &a.hash)
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
-	"github.com/musterfleet/muster/proto/crew"
 	"github.com/musterfleet/muster/proto/execstream"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
@@ -39,7 +38,6 @@ type relay struct {
 	detach  func()
 	unwatch func() bool
 	running sync.WaitGroup
-	crew    crew.Crew
 
 	mu       sync.Mutex
 	requests map[string]*request
@@ -169,7 +167,7 @@ func (r *relay) start(request *request, serve func(*request)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() == nil {
-		r.crew.Go(&r.running, func() { serve(request) })
+		r.running.Go(func() { serve(request) })
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	"github.com/musterfleet/muster/controlplane/internal/server/templates/gitsrc"
-	"github.com/musterfleet/muster/proto/lazy"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -31,16 +31,16 @@ const (
 )
 
 var (
-	definitionName = lazy.Regexp(`^[A-Za-z0-9][\w.-]{0,63}$`)
-	variableName   = lazy.Regexp(`^[A-Za-z_]\w{0,127}$`)
-	launcherName   = lazy.Regexp(`^(user|group|token):\PC+$`)
-	loginName      = lazy.Regexp(`^([^-\s\pC][^\s\pC]*)?$`)
+	definitionName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
+	variableName   = regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`)
+	launcherName   = regexp.MustCompile(`^(user|group|token):\PC+$`)
+	loginName      = regexp.MustCompile(`^([^-\s\pC][^\s\pC]*)?$`)
 )
 
 // check finds the faults that a definition has by itself. It never quotes a secret.
 func check(d Definition) error {
 	switch {
-	case !definitionName().MatchString(d.GetName()):
+	case !definitionName.MatchString(d.GetName()):
 		return errors.New("a name is 1 to 64 letters, digits and _ . -, and starts with a letter or digit")
 	case len(d.GetDescription()) > longestDescription:
 		return fmt.Errorf("a description has at most %d bytes", longestDescription)
@@ -86,7 +86,7 @@ func checkCredential(c *apiv1.Credential) error {
 		return errors.New("only a vault_password has a vault id")
 	case c.GetKnownHosts() != "" && kind != templateinput.SSHKey && kind != templateinput.SSHPassword:
 		return errors.New("only an ssh_key or an ssh_password has known hosts")
-	case !loginName().MatchString(c.GetUser()):
+	case !loginName.MatchString(c.GetUser()):
 		return errors.New("a user's name has no spaces, and does not start with -")
 	case kind != templateinput.SSHKey && strings.ContainsAny(secret, "\r\n\x00"):
 		return errors.New("the secret must be one line")
@@ -119,7 +119,7 @@ func checkProject(p *apiv1.Project) error {
 }
 
 func checkVariableName(name string) error {
-	if !variableName().MatchString(name) {
+	if !variableName.MatchString(name) {
 		return fmt.Errorf("%.40q cannot name a variable; use letters, digits and _, and start with no digit", name)
 	}
 	return nil
@@ -173,7 +173,7 @@ func checkTemplate(t *apiv1.Template) error {
 		}
 	}
 	for _, launcher := range t.GetLaunchers() {
-		if !launcherName().MatchString(launcher) {
+		if !launcherName.MatchString(launcher) {
 			return fmt.Errorf("write the launcher %.40q as user:NAME, group:NAME or token:NAME", launcher)
 		}
 	}

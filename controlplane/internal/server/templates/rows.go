@@ -107,7 +107,7 @@ func notFound(kind, name string) error {
 }
 
 func loadTemplate(ctx context.Context, db store.Querier, name string) (*apiv1.Template, error) {
-	if !definitionName().MatchString(name) {
+	if !definitionName.MatchString(name) {
 		return nil, notFound(KindTemplate, name)
 	}
 	found, err := load(ctx, db, KindTemplate, name)

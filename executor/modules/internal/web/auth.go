@@ -13,9 +13,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -96,12 +96,12 @@ func (x *exchange) authenticated(ctx context.Context, target *url.URL) (*http.Re
 	return answer, nil
 }
 
-var challengeParameter = lazy.Regexp(`(\w+)=(?:"([^"]*)"|([^\s,]*))`)
+var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^\s,]*))`)
 
 // digest answers a challenge of RFC 7616, or returns "" for an unknown algorithm.
 func (x *exchange) digest(challenge string, target *url.URL) string {
 	asked := map[string]string{}
-	for _, match := range challengeParameter().FindAllStringSubmatch(challenge, -1) {
+	for _, match := range challengeParameter.FindAllStringSubmatch(challenge, -1) {
 		asked[strings.ToLower(match[1])] = match[2] + match[3]
 	}
 	algorithm := strings.ToUpper(cmp.Or(asked["algorithm"], "MD5"))

@@ -12,11 +12,11 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -48,10 +48,10 @@ func (r *Response) Message() string {
 	return fmt.Sprintf("HTTP Error %d: %s", r.Status, r.Reason)
 }
 
-var userInfo = lazy.Regexp(`^(\w+://[^/:@]*):[^/]*@`)
+var userInfo = regexp.MustCompile(`^(\w+://[^/:@]*):[^/]*@`)
 
 // Redact hides the password in a URL, even a malformed one.
-func Redact(address string) string { return userInfo().ReplaceAllString(address, "$1:********@") }
+func Redact(address string) string { return userInfo.ReplaceAllString(address, "$1:********@") }
 
 // Do sends the request, and follows its redirects.
 func (r Request) Do(ctx context.Context, node *module.Node) (*Response, error) {

@@ -5,18 +5,16 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
-var piece = lazy.Regexp(`(?s)\[!?\]?[^\]]*\]|.`)
+var piece = regexp.MustCompile(`(?s)\[!?\]?[^\]]*\]|.`)
 
 // Compile returns an expression for names that match any of the patterns. The
 // expressions before and after say what may stand around the match.
 func Compile(before string, patterns []string, after string) (*regexp.Regexp, error) {
 	alternatives := make([]string, len(patterns))
 	for i, pattern := range patterns {
-		alternatives[i] = piece().ReplaceAllStringFunc(strings.ToValidUTF8(pattern, "?"), translate)
+		alternatives[i] = piece.ReplaceAllStringFunc(strings.ToValidUTF8(pattern, "?"), translate)
 	}
 	compiled, err := regexp.Compile("(?s)^" + before + "(?:" + strings.Join(alternatives, "|") + ")" + after + "$")
 	if err != nil {

@@ -4,11 +4,11 @@ package gate
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate/promql"
-	"github.com/musterfleet/muster/proto/lazy"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -19,17 +19,17 @@ const (
 )
 
 var (
-	condition = lazy.Regexp(`(?s)^(.*\S)\s*(<=|>=|==|!=|<|>)\s*([-+.\w]+)\s*$`)
-	tolerance = lazy.Regexp(`(?s)^(.*\S)\s+must\s+not\s+(\w+)(?:\s+by\s+([-+.\w]+)(%?))?\s*$`)
+	condition = regexp.MustCompile(`(?s)^(.*\S)\s*(<=|>=|==|!=|<|>)\s*([-+.\w]+)\s*$`)
+	tolerance = regexp.MustCompile(`(?s)^(.*\S)\s+must\s+not\s+(\w+)(?:\s+by\s+([-+.\w]+)(%?))?\s*$`)
 )
 
 // Parse reads a condition such as `max(errors{node=~"{{ hosts }}"}) < 0.01`, or a comparison with the control group
 // such as `errors must not rise by 25%`.
 func Parse(text string) (*apiv1.Gate, error) {
-	if parts := tolerance().FindStringSubmatch(text); parts != nil {
+	if parts := tolerance.FindStringSubmatch(text); parts != nil {
 		return parseTolerance(parts[1], parts[2], parts[3], parts[4])
 	}
-	if parts := condition().FindStringSubmatch(text); parts != nil {
+	if parts := condition.FindStringSubmatch(text); parts != nil {
 		if threshold, err := strconv.ParseFloat(parts[3], 64); err == nil {
 			gate := &apiv1.Gate{Query: strings.TrimSpace(parts[1]), Comparison: parts[2], Threshold: threshold}
 			return gate, Check(gate)
@@ -40,7 +40,7 @@ func Parse(text string) (*apiv1.Gate, error) {
 
 // ParseComparison reads a comparison with the control group, which may be a query alone.
 func ParseComparison(text string) (*apiv1.Gate, error) {
-	if tolerance().MatchString(text) {
+	if tolerance.MatchString(text) {
 		return Parse(text)
 	}
 	return parseTolerance(text, "rise", "", "")

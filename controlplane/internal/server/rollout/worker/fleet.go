@@ -3,18 +3,18 @@ package worker
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-var notInGroupNames = lazy.Regexp(`\W`)
+var notInGroupNames = regexp.MustCompile(`\W`)
 
 // fleet is what a run knows of the enrolled nodes.
 type fleet struct {
@@ -35,7 +35,7 @@ func (f *fleet) enlist(into *inventory.Inventory, nodes []*journalv1.RosterNode,
 	for i, node := range nodes {
 		groups[i] = append([]string{EnrolledSource}, node.GetGroups()...)
 		for _, key := range slices.Sorted(maps.Keys(node.GetLabels())) {
-			groups[i] = append(groups[i], notInGroupNames().ReplaceAllString(key+"_"+node.GetLabels()[key], "_"))
+			groups[i] = append(groups[i], notInGroupNames.ReplaceAllString(key+"_"+node.GetLabels()[key], "_"))
 		}
 	}
 	for _, group := range append(slices.Concat(groups...), into.Groups().Names()...) {

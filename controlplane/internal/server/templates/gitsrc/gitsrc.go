@@ -17,6 +17,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/kballard/go-shellquote"
 
@@ -24,7 +25,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
-	"github.com/musterfleet/muster/proto/lazy"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -34,8 +34,8 @@ const patience = 50 * time.Second
 
 var (
 	schemes = []string{"https", "http", "ssh", "git", "file"}
-	scpLike = lazy.Regexp(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`)
-	refName = lazy.Regexp(`^[\pL\pN_][\pL\pN_./+@#=-]{0,254}$`)
+	scpLike = regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`)
+	refName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./+@#=-]*$`)
 	// inherited is all that git is told of the server's environment.
 	inherited = []string{
 		"PATH",
@@ -55,15 +55,17 @@ func IsHTTP(address string) bool {
 	return strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://")
 }
 
+const longestRef = 255
+
 // Check refuses whatever git or ssh could take for an option, a refspec or a helper to run.
 func Check(address, ref string) error {
-	if ref != "" && (!refName().MatchString(ref) || strings.Contains(ref, "..")) {
+	if ref != "" && (utf8.RuneCountInString(ref) > longestRef || !refName.MatchString(ref) || strings.Contains(ref, "..")) {
 		return fmt.Errorf("%.100q is not the name of a branch, a tag or a commit", ref)
 	}
 	wrong := errors.New(
 		"the repository must be an https, http, ssh, git or file URL, USER@HOST:PATH, or an absolute path")
 	if !strings.Contains(address, "://") {
-		if scpLike().MatchString(address) || filepath.IsAbs(address) && !strings.ContainsAny(address, "\x00\r\n") {
+		if scpLike.MatchString(address) || filepath.IsAbs(address) && !strings.ContainsAny(address, "\x00\r\n") {
 			return nil
 		}
 		return wrong

@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	"github.com/prometheus/prometheus/model/labels"
-
-	"github.com/musterfleet/muster/proto/lazy"
 )
 
-var placeholder = lazy.Regexp(`\{\{\s*([^{}]*?)\s*\}\}`)
+var placeholder = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
 
 // Scope says to which hosts a selector is confined.
 type Scope int
@@ -39,7 +37,7 @@ func (h Hosts) In(scope Scope) []string {
 }
 
 func checkPlaceholders(text string) error {
-	for _, found := range placeholder().FindAllStringSubmatch(text, -1) {
+	for _, found := range placeholder.FindAllStringSubmatch(text, -1) {
 		if found[1] != "hosts" && found[1] != "all_hosts" {
 			return fmt.Errorf("a gate knows {{ hosts }} and {{ all_hosts }}, but not %s", found[0])
 		}
@@ -48,7 +46,7 @@ func checkPlaceholders(text string) error {
 }
 
 func scopeOf(text string) Scope {
-	found := placeholder().FindStringSubmatch(text)
+	found := placeholder.FindStringSubmatch(text)
 	switch {
 	case found == nil:
 		return Unnamed
@@ -59,7 +57,7 @@ func scopeOf(text string) Scope {
 }
 
 func (h Hosts) fill(text string) string {
-	return placeholder().ReplaceAllStringFunc(text, func(found string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(found string) string {
 		return "(" + alternatives(h.In(scopeOf(found))) + ")"
 	})
 }

@@ -125,7 +125,7 @@ func (s Selector) capturing(hosts []string) *regexp.Regexp {
 	if s.hostMatcher == nil {
 		return nil
 	}
-	text := placeholder().ReplaceAllLiteralString(s.hostMatcher.Value, "(?P<"+hostGroup+">"+alternatives(hosts)+")")
+	text := placeholder.ReplaceAllLiteralString(s.hostMatcher.Value, "(?P<"+hostGroup+">"+alternatives(hosts)+")")
 	pattern, _ := regexp.Compile("^(?s:" + text + ")$") // Prometheus refuses a pattern that does not compile.
 	return pattern
 }

@@ -1,6 +1,6 @@
 //go:build !profile
 
-package crew
+package executor
 
 // Profile does nothing, unless the program is built with -tags profile.
 func Profile() (stop func()) { return func() {} }

@@ -1,6 +1,6 @@
 //go:build profile
 
-package crew
+package executor
 
 import (
 	"fmt"
