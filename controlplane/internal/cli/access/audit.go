@@ -13,13 +13,13 @@ import (
 )
 
 func AuditCommand(app *command.App) *cobra.Command {
-	var client remote.Flags
+	var server remote.Flags
 	var format remote.Format
 	var request apiv1.ListAuditRequest
 	var last uint32
 	cmd := &cobra.Command{
 		Use: "audit", Short: "Show who did what on a server, the newest first", Args: command.Args(cobra.NoArgs),
-		RunE: client.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
+		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			all := &apiv1.ListAuditResponse{}
 			for more := true; more; more = request.GetPageToken() != "" && uint32(len(all.GetEntries())) != last {
 				if last > 0 {
@@ -46,7 +46,7 @@ func AuditCommand(app *command.App) *cobra.Command {
 			return format.Show(app.Stdout, all, rows)
 		}),
 	}
-	client.Bind(cmd.Flags())
+	server.Bind(cmd.Flags())
 	format.Bind(cmd.Flags())
 	cmd.Flags().StringVar(&request.Actor, "actor", "", "only what the token with this `NAME` did")
 	cmd.Flags().

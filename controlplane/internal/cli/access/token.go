@@ -15,15 +15,15 @@ import (
 )
 
 func TokenCommand(app *command.App) *cobra.Command {
-	var client remote.Flags
+	var server remote.Flags
 	cmd := command.Parent(
 		"token",
 		"Manage a server's API tokens",
-		tokenCreateCommand(app, &client),
-		tokenListCommand(app, &client),
+		tokenCreateCommand(app, &server),
+		tokenListCommand(app, &server),
 		&cobra.Command{
 			Use: "revoke NAME", Short: "Revoke a token, and end its streams", Args: command.Args(cobra.ExactArgs(1)),
-			RunE: client.Call(app, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
+			RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 				_, err := apiv1.NewAccessServiceClient(conn).RevokeToken(ctx, &apiv1.RevokeTokenRequest{Name: args[0]})
 				if err == nil {
 					fmt.Fprintln(app.Stdout, "revoked", args[0])
@@ -32,17 +32,17 @@ func TokenCommand(app *command.App) *cobra.Command {
 			}),
 		},
 	)
-	client.Bind(cmd.PersistentFlags())
+	server.Bind(cmd.PersistentFlags())
 	return cmd
 }
 
-func tokenCreateCommand(app *command.App, client *remote.Flags) *cobra.Command {
+func tokenCreateCommand(app *command.App, server *remote.Flags) *cobra.Command {
 	var request apiv1.CreateTokenRequest
 	var lifetime remote.Span
 	var format remote.Format
 	cmd := &cobra.Command{
 		Use: "create NAME", Short: "Make a token, and show it this once", Args: command.Args(cobra.ExactArgs(1)),
-		RunE: client.Call(app, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
+		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 			request.Name = args[0]
 			if lifetime > 0 {
 				request.Lifetime = lifetime.Proto()
@@ -60,11 +60,11 @@ func tokenCreateCommand(app *command.App, client *remote.Flags) *cobra.Command {
 	return cmd
 }
 
-func tokenListCommand(app *command.App, client *remote.Flags) *cobra.Command {
+func tokenListCommand(app *command.App, server *remote.Flags) *cobra.Command {
 	var format remote.Format
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the tokens", Args: command.Args(cobra.NoArgs),
-		RunE: client.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
+		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			reply, err := apiv1.NewAccessServiceClient(conn).ListTokens(ctx, &apiv1.ListTokensRequest{})
 			if err != nil {
 				return err

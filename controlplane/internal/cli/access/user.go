@@ -17,7 +17,7 @@ import (
 
 type userCommands struct {
 	*command.App
-	client remote.Flags
+	server remote.Flags
 	format remote.Format
 }
 
@@ -27,7 +27,7 @@ func UserCommand(app *command.App) *cobra.Command {
 	u := &userCommands{App: app}
 	cmd := command.Parent("user", "Manage the accounts that sign in to a server's console", u.create(), u.list(),
 		u.update(), u.changePassword())
-	u.client.Bind(cmd.PersistentFlags())
+	u.server.Bind(cmd.PersistentFlags())
 	u.format.Bind(cmd.PersistentFlags())
 	return cmd
 }
@@ -35,7 +35,7 @@ func UserCommand(app *command.App) *cobra.Command {
 func (u *userCommands) call(
 	work func(ctx context.Context, api apiv1.UserServiceClient, args []string) error,
 ) func(*cobra.Command, []string) error {
-	return u.client.Call(u.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
+	return u.server.Call(u.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, apiv1.NewUserServiceClient(conn), args)
 	})
 }

@@ -21,21 +21,21 @@ import (
 // nodeCommands share the flags that reach the server.
 type nodeCommands struct {
 	*command.App
-	client remote.Flags
+	server remote.Flags
 }
 
 func Command(app *command.App) *cobra.Command {
 	n := &nodeCommands{App: app}
 	cmd := command.Parent("node", "Enrol and manage a server's nodes", n.token(), n.bootstrap(), n.upgrade(), n.list(),
 		n.show(), n.update(), n.hold(), n.release(), n.revoke())
-	n.client.Bind(cmd.PersistentFlags())
+	n.server.Bind(cmd.PersistentFlags())
 	return cmd
 }
 
 func (n *nodeCommands) call(
 	work func(ctx context.Context, nodes apiv1.NodeServiceClient, args []string) error,
 ) func(*cobra.Command, []string) error {
-	return n.client.Call(n.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
+	return n.server.Call(n.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, apiv1.NewNodeServiceClient(conn), args)
 	})
 }

@@ -1,14 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"context"
-	_ "embed" // For the playbook.
-	"encoding/hex"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
+
+	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
@@ -17,16 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
-	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
-	"github.com/musterfleet/muster/proto/execstream"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
-
-//go:embed upgrade.yml
-var upgradePlaybook []byte
-
-const upgradePlaybookName = "upgrade.yml"
 
 // upgrading is one run of `muster node upgrade`.
 type upgrading struct {
@@ -43,7 +32,7 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 		Use:   "upgrade",
 		Short: "Replace the nodes' executors in waves, keeping the old one where the new cannot connect",
 		Args:  command.Args(cobra.NoArgs),
-		RunE: n.client.Call(n.App, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
+		RunE: n.server.Call(n.App, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			return u.rollOut(ctx, apiv1.NewRolloutServiceClient(conn))
 		}),
 	}
@@ -72,61 +61,15 @@ func (u *upgrading) rollOut(ctx context.Context, api apiv1.RolloutServiceClient)
 	if err != nil {
 		return err
 	}
-	archive, err := u.pack()
+	executors := cmp.Or(u.executors, filepath.Dir(u.Linked.Self))
+	request, err := client.Upgrade{Executors: executors, Limit: u.limit, Policy: policy}.Upload(ctx, api)
 	if err != nil {
 		return err
 	}
-	project, err := rollout.Upload(ctx, api, archive)
-	if err != nil {
-		return err
-	}
-	reply, err := api.StartRollout(ctx, &apiv1.StartRolloutRequest{
-		ProjectId: project,
-		Name:      "node upgrade",
-		Policy:    policy,
-		Options:   &apiv1.RunOptions{Playbooks: []string{upgradePlaybookName}, Limit: u.limit},
-	})
+	reply, err := api.StartRollout(ctx, request)
 	if err != nil {
 		return err
 	}
 	watcher := rollout.Watcher{App: u.App, API: api, Format: u.format}
 	return watcher.Started(ctx, reply.GetRollout(), u.follow)
-}
-
-func (u *upgrading) pack() ([]byte, error) {
-	from, err := filepath.Abs(u.executors)
-	if u.executors == "" {
-		from = filepath.Dir(u.Linked.Self)
-	}
-	if err != nil {
-		return nil, err
-	}
-	executors := transport.LinuxExecutors(from)
-	if len(executors) == 0 {
-		return nil, command.Exit(
-			command.ExitUsage,
-			fmt.Errorf(
-				"%s holds no muster-executor-linux-ARCH, and no muster-executor for Linux; name a directory that does with --executors",
-				from))
-
-	}
-	dir, err := os.MkdirTemp("", "muster-upgrade-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	digests := map[string]string{}
-	err = os.Mkdir(filepath.Join(dir, "executors"), 0o755)
-	for platform, path := range executors {
-		binary, readErr := execstream.ReadBinary(path)
-		digests[platform.String()] = hex.EncodeToString(binary.SHA256)
-		err = errors.Join(err, readErr, os.Symlink(path, filepath.Join(dir, "executors", platform.String())))
-	}
-	variables, encodeErr := json.Marshal(map[string]map[string]string{"muster_digests": digests})
-	err = errors.Join(err, encodeErr, os.WriteFile(filepath.Join(dir, "executors.json"), variables, 0o644),
-		os.WriteFile(filepath.Join(dir, upgradePlaybookName), upgradePlaybook, 0o644))
-	if err != nil {
-		return nil, err
-	}
-	return (&snapshot.Packer{Root: dir, Skip: rollout.StaysBehind}).Pack()
 }

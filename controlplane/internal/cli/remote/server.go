@@ -4,30 +4,20 @@ package remote
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
-	"time"
+
+	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/enrolment"
-)
-
-const (
-	DefaultServer = "127.0.0.1:" + enrolment.DefaultPort
-	// requestPatience bounds a call that has one reply.
-	requestPatience = time.Minute
 )
 
 // Flags say which server to call, and as whom. A command that has
@@ -35,7 +25,7 @@ const (
 type Flags struct{ server, token, tokenFile, caFile string }
 
 func (f *Flags) Bind(flags *pflag.FlagSet) {
-	flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+DefaultServer+")")
+	flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+client.DefaultServer+")")
 	flags.StringVar(&f.tokenFile, "token-file", "",
 		"read the API token from this `FILE`, or - for standard input (default $MUSTER_TOKEN_FILE)")
 	flags.StringVar(&f.token, "token", "",
@@ -45,7 +35,7 @@ func (f *Flags) Bind(flags *pflag.FlagSet) {
 }
 
 func (f *Flags) Address() (string, error) {
-	return enrolment.ServerAddress(cmp.Or(f.server, os.Getenv("MUSTER_SERVER"), DefaultServer))
+	return enrolment.ServerAddress(cmp.Or(f.server, os.Getenv("MUSTER_SERVER"), client.DefaultServer))
 }
 
 func readToken(app *command.App, f *Flags) (token string, err error) {
@@ -66,23 +56,6 @@ func readToken(app *command.App, f *Flags) (token string, err error) {
 	return token, err
 }
 
-func (f *Flags) trust(token string) (*tls.Config, error) {
-	authority, err := enrolment.APIToken.Authority(token)
-	path := cmp.Or(f.caFile, os.Getenv("MUSTER_CA_FILE"))
-	if err != nil || path == "" {
-		return authority.ClientTLS(time.Now), err
-	}
-	file, err := source.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(file.Text)) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: roots}, nil
-}
-
 // Call makes a command's RunE of work that calls the server. A gRPC status that it returns is shown in plain
 // words.
 func (f *Flags) Call(
@@ -97,41 +70,15 @@ func (f *Flags) Call(
 		if err != nil {
 			return err
 		}
-		config, err := f.trust(token)
-		if err != nil {
-			return err
-		}
-		conn, err := enrolment.DialServer(address, config, grpc.WithPerRPCCredentials(enrolment.Bearer(token)),
-			grpc.WithUnaryInterceptor(withPatience))
+		conn, err := client.Dial(address, token, cmp.Or(f.caFile, os.Getenv("MUSTER_CA_FILE")))
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		return PlainStatus(enrolment.Explain(address, work(cmd.Context(), conn, args)))
+		err = work(cmd.Context(), conn, args)
+		if _, misused := errors.AsType[client.ArgumentError](err); misused {
+			return command.Exit(command.ExitUsage, err)
+		}
+		return client.PlainStatus(enrolment.Explain(address, err))
 	}
-}
-
-func withPatience(
-	ctx context.Context,
-	method string,
-	request, reply any,
-	conn *grpc.ClientConn,
-	invoke grpc.UnaryInvoker,
-	options ...grpc.CallOption,
-) error {
-	ctx, cancel := context.WithTimeout(ctx, requestPatience)
-	defer cancel()
-	return invoke(ctx, method, request, reply, conn, options...)
-}
-
-func PlainStatus(err error) error {
-	s, isStatus := status.FromError(err)
-	switch {
-	case err == nil || !isStatus:
-		return err
-	case s.Code() == codes.Unavailable:
-		return source.Errorf(source.Pos{}, "%s", s.Message()).
-			WithHint("check that `muster server` is running, and --server or MUSTER_SERVER")
-	}
-	return errors.New(s.Message())
 }

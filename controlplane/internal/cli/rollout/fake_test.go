@@ -32,20 +32,13 @@ func (s *fakeStream[T]) Recv() (*T, error) {
 
 type fakeRollouts struct {
 	apiv1.RolloutServiceClient
-	plays  fakeStream[previewedPlay]
-	chunks fakeStream[apiv1.ReadRolloutFilesResponse]
+	plays fakeStream[previewedPlay]
 }
 
 func (f *fakeRollouts) PreviewRollout(
 	context.Context, *apiv1.PreviewRolloutRequest, ...grpc.CallOption,
 ) (grpc.ServerStreamingClient[previewedPlay], error) {
 	return &f.plays, nil
-}
-
-func (f *fakeRollouts) ReadRolloutFiles(
-	context.Context, *apiv1.ReadRolloutFilesRequest, ...grpc.CallOption,
-) (grpc.ServerStreamingClient[apiv1.ReadRolloutFilesResponse], error) {
-	return &f.chunks, nil
 }
 
 func capturedCommands() (*commands, *strings.Builder) {

@@ -18,7 +18,7 @@ import (
 func (r *commands) last() *cobra.Command {
 	return &cobra.Command{
 		Use: "last [NODE...]", Short: "Show the last rollout and the last why-run of enrolled nodes",
-		RunE: r.client.Call(r.App, func(ctx context.Context, conn *grpc.ClientConn, named []string) error {
+		RunE: r.server.Call(r.App, func(ctx context.Context, conn *grpc.ClientConn, named []string) error {
 			all := &apiv1.ListNodeRunsResponse{}
 			for listing, more := (&apiv1.ListNodesRequest{}), true; more; more = listing.GetPageToken() != "" {
 				request := &apiv1.ListNodeRunsRequest{Nodes: named}

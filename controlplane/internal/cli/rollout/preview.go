@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/musterfleet/muster/controlplane/internal/client"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 
@@ -32,7 +34,7 @@ func (r *commands) preview(
 ) error {
 	plays, err := readPreview(ctx, api, request)
 	if status.Code(err) == codes.InvalidArgument {
-		return command.Exit(command.ExitBadInput, remote.PlainStatus(err))
+		return command.Exit(command.ExitBadInput, client.PlainStatus(err))
 	}
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 
 type commands struct {
 	*command.App
-	client remote.Flags
+	server remote.Flags
 	format remote.Format
 }
 
@@ -27,7 +27,7 @@ func Command(app *command.App) *cobra.Command {
 	cmd := command.Parent("rollout", "Roll a change over a server's fleet, in waves",
 		r.start(), r.list(), r.show(), r.logs(), r.files(), r.pause(), r.resume(), r.approve(), r.cancel(), r.retry(),
 		r.freeze(), r.unfreeze(), r.schedules(), r.drift(), r.last(), r.samples())
-	r.client.Bind(cmd.PersistentFlags())
+	r.server.Bind(cmd.PersistentFlags())
 	r.format.Bind(cmd.PersistentFlags())
 	return cmd
 }
@@ -35,7 +35,7 @@ func Command(app *command.App) *cobra.Command {
 func (r *commands) call(
 	work func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error,
 ) func(*cobra.Command, []string) error {
-	return r.client.Call(r.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
+	return r.server.Call(r.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, apiv1.NewRolloutServiceClient(conn), args)
 	})
 }

@@ -68,7 +68,7 @@ func (r *commands) addSchedule() *cobra.Command {
 		Args:  command.Args(cobra.MinimumNArgs(2)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			flags.run.Converge.Options.WhyRun = true
-			request, err := r.submit(ctx, api, &flags, args[1:])
+			request, err := flags.upload(ctx, r.App, api, args[1:])
 			if err != nil {
 				return err
 			}

@@ -3,33 +3,39 @@ package rollout
 import (
 	"context"
 	"errors"
-	"os"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 
 	"github.com/spf13/cobra"
 
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-// startFlags describe a rollout, be it started now or on a schedule.
+// startFlags describe a rollout, be it started now or on a schedule. A flag takes one of two ways:
+//
+//   - One that says how the change spreads is bound in policy.go, to a field of RolloutPolicy in the API's schema.
+//     The server's rollout package reads that.
+//   - One that `muster run` has too is bound in cli/run/flags.go, and becomes a field of runner.Request.
+//     In server/rollout/worker/request.go, Options copies that to the API's RunOptions, and request copies it back.
 type startFlags struct {
-	run        run.Flags
-	policy     PolicyFlags
-	name, root string
-	env        []string
+	policy  PolicyFlags
+	run     run.Flags
+	rollout client.Rollout
 }
 
 func (f *startFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.run.BindRun(flags)
 	f.policy.Bind(flags)
-	flags.StringVar(&f.name, "name", "", "a `NAME` to list it under (default its playbooks)")
-	flags.StringVar(&f.root, "project", "",
+	flags.StringVar(&f.rollout.Name, "name", "", "a `NAME` to list it under (default its playbooks)")
+	flags.StringVar(&f.rollout.Project, "project", "",
 		"the `DIR` to upload (default the current one if it holds the playbook, or else the playbook's)")
-	flags.StringArrayVar(&f.env, "env", nil, "let lookup('env') read your variable of this `NAME`; may be repeated")
+	flags.StringArrayVar(&f.rollout.Env, "env", nil, "let lookup('env') read your variable of this `NAME`; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("env", completeVariables) // The flag exists, and this is its only function.
 }
 
@@ -51,7 +57,7 @@ func (r *commands) start() *cobra.Command {
 			return nil
 		},
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, playbooks []string) error {
-			request, err := r.submit(ctx, api, &flags, playbooks)
+			request, err := flags.upload(ctx, r.App, api, playbooks)
 			if err != nil {
 				return err
 			}
@@ -72,45 +78,22 @@ func (r *commands) start() *cobra.Command {
 	return cmd
 }
 
-// submit reads the flags as `run` does, and uploads the files that they name.
-func (r *commands) submit(
-	ctx context.Context, api apiv1.RolloutServiceClient, f *startFlags, playbooks []string,
-) (*apiv1.StartRolloutRequest, error) {
-	policy, err := f.policy.Read()
+// upload reads the flags, sends the files that they name, and returns the request that would start the rollout.
+func (f *startFlags) upload(
+	ctx context.Context, app *command.App, api apiv1.RolloutServiceClient, playbooks []string,
+) (request *apiv1.StartRolloutRequest, err error) {
+	f.rollout.Policy, err = f.policy.Read()
 	if err != nil {
 		return nil, err
 	}
-	passed, withheld, err := parseEnvironment(os.Environ()).divide(f.env)
+	f.rollout.Run, err = f.run.RequestForServer(ctx, app, playbooks)
 	if err != nil {
 		return nil, err
 	}
-	run, err := f.run.RequestForServer(ctx, r.App, playbooks)
-	if err != nil {
-		return nil, err
-	}
-	packer, err := newPacker(f.root, playbooks[0])
-	if err != nil {
-		return nil, err
-	}
-	if policy.RollbackPlaybook != "" {
-		policy.RollbackPlaybook = packer.Place(policy.GetRollbackPlaybook())
-	}
-	options := worker.Options(placeFiles(run, packer), packer.Place)
-	options.Login.PrivateKey, err = takeKey(run.Login.KeyFile, packer)
-	if err != nil {
-		return nil, err
-	}
-	options.Environment = passed
-	options.WithheldEnvironment = withheld
-	archive, err := packer.Pack()
-	if err != nil {
-		return nil, err
-	}
-	id, err := Upload(ctx, api, archive)
-	return &apiv1.StartRolloutRequest{
-		ProjectId: id,
-		Name:      run.Secrets.Hide(f.name),
-		Options:   options,
-		Policy:    policy,
-	}, err
+	return f.rollout.Upload(ctx, api)
+}
+
+func completeVariables(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names := slices.DeleteFunc(client.VariableNames(), func(name string) bool { return !strings.HasPrefix(name, typed) })
+	return names, cobra.ShellCompDirectiveNoFileComp
 }

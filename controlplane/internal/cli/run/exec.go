@@ -9,20 +9,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/runner"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 
 	"github.com/spf13/cobra"
-
-	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
-	"github.com/musterfleet/muster/proto/value"
 )
 
 type execFlags struct {
 	Flags
-	module, arguments, playbookDir string
-	timeout, background, poll      int
-	listHosts                      bool
+	task        runner.AdHoc
+	playbookDir string
+	listHosts   bool
 }
 
 func ExecCommand(app *command.App) *cobra.Command {
@@ -42,11 +40,11 @@ func ExecCommand(app *command.App) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.Bind(flags)
-	flags.StringVarP(&f.module, "module-name", "m", "", "the module or action (default command)")
-	flags.StringVarP(&f.arguments, "args", "a", "", "its `ARGUMENTS`: key=value words, free text or JSON")
-	flags.IntVar(&f.timeout, "task-timeout", 0, "fail it after so many `SECONDS`")
-	flags.IntVarP(&f.background, "background", "B", 0, "run it as a job of at most so many `SECONDS`")
-	flags.IntVarP(&f.poll, "poll", "P", 15, "with -B, 0 leaves the job running")
+	flags.StringVarP(&f.task.Module, "module-name", "m", "", "the module or action (default command)")
+	flags.StringVarP(&f.task.Arguments, "args", "a", "", "its `ARGUMENTS`: key=value words, free text or JSON")
+	flags.IntVar(&f.task.Timeout, "task-timeout", 0, "fail it after so many `SECONDS`")
+	flags.IntVarP(&f.task.Background, "background", "B", 0, "run it as a job of at most so many `SECONDS`")
+	flags.IntVarP(&f.task.Poll, "poll", "P", 15, "with -B, 0 leaves the job running")
 	flags.BoolVarP(&f.oneLine, "one-line", "o", false, "keep each result to one line")
 	flags.BoolVar(&f.listHosts, "list-hosts", false, "only list the hosts")
 	flags.StringVar(&f.playbookDir, "playbook-dir", "",
@@ -62,11 +60,12 @@ func runAdHoc(ctx context.Context, app *command.App, f *execFlags, pattern strin
 	}
 	defer session.Close()
 	settings := session.Settings()
-	name := cmp.Or(f.module, settings.AdHocModule)
+	f.task.Module = cmp.Or(f.task.Module, settings.AdHocModule)
 	if f.listHosts {
-		name, f.arguments = "ping", ""
+		f.task.Module = "ping"
+		f.task.Arguments = ""
 	}
-	root, err := f.playbook(pattern, name)
+	root, err := f.task.Playbook(pattern)
 	if err != nil {
 		return BadInput(err)
 	}
@@ -86,29 +85,6 @@ func runAdHoc(ctx context.Context, app *command.App, f *execFlags, pattern strin
 	if err != nil {
 		return BadInput(err)
 	}
-	return app.Print(strings.Join(append([]string{fmt.Sprintf("  hosts (%d):", len(hosts))}, hosts...), "\n    ") + "\n")
-}
-
-func (f *execFlags) playbook(pattern, module string) (*yaml.Node, error) {
-	var args value.Value = value.Text(f.arguments)
-	parsed, err := value.ParseJSON([]byte(f.arguments))
-	if err == nil && strings.HasPrefix(strings.TrimSpace(f.arguments), "{") {
-		args = parsed
-	}
-	task := value.NewMap(4).Set(module, args)
-	if f.timeout > 0 {
-		task.Set("timeout", value.Int(f.timeout))
-	}
-	if f.background > 0 {
-		task.Set("async", value.Int(f.background)).Set("poll", value.Int(f.poll))
-	}
-	play := value.NewMap(3).
-		Set("hosts", value.Text(pattern)).
-		Set("gather_facts", value.Bool(false)).
-		Set("tasks", value.List{task})
-	return yaml.Parse(&source.File{
-		Path:         "the command line",
-		Text:         string(value.JSONFormat{}.Append(nil, value.List{play})),
-		Confidential: true,
-	})
+	heading := fmt.Sprintf("  hosts (%d):", len(hosts))
+	return app.Print(strings.Join(append([]string{heading}, hosts...), "\n    ") + "\n")
 }

@@ -26,7 +26,7 @@ func Command(app *command.App) *cobra.Command {
 				return listPlays(ctx, app, listing, session, plan, playbooks)
 			}
 			verdict, err := Converge(ctx, session.Engine(), plan)
-			writeRetryFile(session, playbooks[0], verdict)
+			session.WriteRetryFile(playbooks[0], verdict)
 			if err == nil && detailedExitCode && verdict.Updated > 0 {
 				return command.Exit(command.ExitChanges, nil)
 			}

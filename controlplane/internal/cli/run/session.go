@@ -43,19 +43,21 @@ func Open(ctx context.Context, app *command.App, flags *Flags, playbooks []strin
 	if err != nil {
 		return nil, err
 	}
-	request.FactCache, err = factCache(settings.FactCache, request)
+	err = request.UseFactCache(settings.FactCache)
 	if err != nil {
 		return nil, err
 	}
 	request.Verbosity = verbosity
 	request.WantValues = flags.output.wantsValues() || flags.adHoc
 	session, err := openProject(ctx, app, request, settings)
-	if err == nil && flags.flushCache {
-		if err = flushFacts(session); err != nil {
-			session.Close()
-		}
+	if err != nil || !flags.flushCache {
+		return session, err
 	}
-	return session, err
+	if err := session.FlushFacts(); err != nil {
+		session.Close()
+		return nil, err
+	}
+	return session, nil
 }
 
 func openProject(

@@ -11,6 +11,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/client"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	"github.com/musterfleet/muster/controlplane/internal/cli/template"
@@ -82,7 +84,7 @@ func Command(app *command.App) *cobra.Command {
 	flags.BoolVar(&config.Rollouts.Restored, "restored", false,
 		"pause all rollouts and schedules, as after a restore; for a copy of the database's files, which the server cannot tell from its own")
 	flags.Var(&drain, "drain", "how long a server that is stopping waits for running tasks")
-	flags.StringVar(&config.Listen, "listen", remote.DefaultServer,
+	flags.StringVar(&config.Listen, "listen", client.DefaultServer,
 		"the `ADDRESS` of the TLS port, for the API, the nodes and the console")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421",
 		"the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
@@ -157,7 +159,7 @@ func adminTokenCommand(app *command.App, config *server.Config) *cobra.Command {
 			if err == nil {
 				fmt.Fprintln(app.Stdout, token)
 			}
-			return remote.PlainStatus(err)
+			return client.PlainStatus(err)
 		},
 	}
 }

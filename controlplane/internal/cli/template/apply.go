@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/musterfleet/muster/controlplane/internal/client"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-	"github.com/musterfleet/muster/controlplane/internal/cli/rollout"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
@@ -35,8 +36,8 @@ func ApplyCommand(app *command.App) *cobra.Command {
 			reader := &manifest.Reader{
 				Secret: app.Secrets.Add,
 				Upload: func(path string, from *source.File) (string, error) {
-					id, err := rollout.UploadDirectory(ctx, api.rollouts, manifest.Beside(from, path))
-					return id, remote.PlainStatus(err)
+					id, err := client.UploadDirectory(ctx, api.rollouts, manifest.Beside(from, path))
+					return id, client.PlainStatus(err)
 				},
 			}
 			for _, path := range paths {
@@ -64,7 +65,7 @@ func ApplyCommand(app *command.App) *cobra.Command {
 	}
 	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a YAML `FILE`, or - for standard input; may be repeated")
 	cmd.Flags().BoolVarP(&check, "check", "C", false, "change no definition; report what would change")
-	t.client.Bind(cmd.Flags())
+	t.server.Bind(cmd.Flags())
 	t.format.Bind(cmd.Flags())
 	return cmd
 }

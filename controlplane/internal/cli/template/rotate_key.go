@@ -26,7 +26,7 @@ func RotateKeyCommand(app *command.App) *cobra.Command {
 				[][]string{{fmt.Sprintf("secrets under the new key: %d", reply.GetSecrets())}})
 		}),
 	}
-	t.client.Bind(cmd.Flags())
+	t.server.Bind(cmd.Flags())
 	t.format.Bind(cmd.Flags())
 	return cmd
 }

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/client"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-	"github.com/musterfleet/muster/controlplane/internal/cli/rollout"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -70,7 +71,7 @@ func (t *commands) setProject() *cobra.Command {
 				p.Git = ""
 				p.Ref = ""
 				p.Credential = ""
-				p.Snapshot, err = rollout.UploadDirectory(ctx, api.rollouts, dir)
+				p.Snapshot, err = client.UploadDirectory(ctx, api.rollouts, dir)
 			} else if flags.Changed("git") {
 				p.Snapshot = ""
 			}

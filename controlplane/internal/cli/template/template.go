@@ -23,7 +23,7 @@ import (
 // commands are those of one kind of definition.
 type commands struct {
 	*command.App
-	client remote.Flags
+	server remote.Flags
 	format remote.Format
 	kind   string
 }
@@ -36,7 +36,7 @@ type services struct {
 func (t *commands) call(
 	work func(ctx context.Context, api services, args []string) error,
 ) func(*cobra.Command, []string) error {
-	return t.client.Call(t.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
+	return t.server.Call(t.App, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 		return work(ctx, services{apiv1.NewLibraryServiceClient(conn), apiv1.NewRolloutServiceClient(conn)}, args)
 	})
 }
@@ -47,7 +47,7 @@ func kindCommand(app *command.App, kind, short string, more ...func(*commands) *
 	for _, build := range more {
 		cmd.AddCommand(build(t))
 	}
-	t.client.Bind(cmd.PersistentFlags())
+	t.server.Bind(cmd.PersistentFlags())
 	t.format.Bind(cmd.PersistentFlags())
 	return cmd
 }

@@ -1,4 +1,4 @@
-package rollout
+package client
 
 import (
 	"errors"
@@ -9,10 +9,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
-	"github.com/spf13/cobra"
 )
 
 // environment holds the caller's variables by name.
@@ -36,7 +32,7 @@ func (e environment) names() []string { return slices.Sorted(maps.Keys(e)) }
 func (e environment) divide(wanted []string) (passed [][]byte, withheld []string, err error) {
 	for _, name := range wanted {
 		if _, set := e[name]; !set {
-			return nil, nil, command.Exit(command.ExitUsage, e.explainMissing(name))
+			return nil, nil, ArgumentError{e.explainMissing(name)}
 		}
 	}
 	for _, name := range e.names() {
@@ -67,11 +63,8 @@ func isVariableName(text string) bool {
 	return text != ""
 }
 
-func completeVariables(_ *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	for _, name := range parseEnvironment(os.Environ()).names() {
-		if isVariableName(name) && strings.HasPrefix(name, typed) {
-			names = append(names, name)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+// VariableNames lists the variables of this process that --env could name.
+func VariableNames() []string {
+	names := parseEnvironment(os.Environ()).names()
+	return slices.DeleteFunc(names, func(name string) bool { return !isVariableName(name) })
 }

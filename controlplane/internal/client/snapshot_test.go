@@ -1,4 +1,4 @@
-package rollout
+package client
 
 import (
 	"archive/tar"
@@ -26,7 +26,7 @@ func TestKeysOfServersAndNodesAreNotUploaded(t *testing.T) {
 	if err := os.CopyFS(root, files); err != nil {
 		t.Fatal(err)
 	}
-	packer, err := newPacker(root, filepath.Join(root, "site.yml"))
+	packer, err := packerAround(filepath.Join(root, "site.yml"), root)
 	if err != nil {
 		t.Fatal(err)
 	}

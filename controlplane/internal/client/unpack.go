@@ -1,4 +1,4 @@
-package rollout
+package client
 
 import (
 	"archive/tar"

@@ -1,12 +1,10 @@
-package rollout
+package client
 
 import (
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 )
 
 func TestOnlyNamedVariablesArePassed(t *testing.T) {
@@ -25,8 +23,8 @@ func TestAWrongVariableIsAUsageErrorThatShowsNoValue(t *testing.T) {
 		"": "no value", "hush\xff": "no value",
 	} {
 		_, _, err := shell.divide([]string{"KEY", argument})
-		end, _ := errors.AsType[command.Error](err)
-		if end.Code != command.ExitUsage || !strings.Contains(end.Error(), want) || strings.Contains(end.Error(), "hush") {
+		_, misused := errors.AsType[ArgumentError](err)
+		if !misused || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("--env %q: got %v, want a usage error with %q", argument, err, want)
 		}
 	}
