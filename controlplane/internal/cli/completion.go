@@ -21,9 +21,14 @@ func offerCompletions(app *command.App, cmd *cobra.Command) {
 		return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 	}
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"limit": completing(app, hostNames), "host": completing(app, hostNames), "module-name": completing(app, moduleNames),
-		"tags": completing(app, tagNames), "skip-tags": completing(app, tagNames), "start-at-task": completing(app, taskNames),
-		"connection": fixed("ssh", "local"), "become-method": fixed("sudo", "su", "doas"),
+		"limit":         completing(app, hostNames),
+		"host":          completing(app, hostNames),
+		"module-name":   completing(app, moduleNames),
+		"tags":          completing(app, tagNames),
+		"skip-tags":     completing(app, tagNames),
+		"start-at-task": completing(app, taskNames),
+		"connection":    fixed("ssh", "local"),
+		"become-method": fixed("sudo", "su", "doas"),
 	} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && strings.HasPrefix(flag.Value.Type(), "string") {
 			_ = cmd.RegisterFlagCompletionFunc(name, complete) // The flag exists, and this is its only function.

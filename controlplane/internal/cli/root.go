@@ -1,4 +1,5 @@
-// Package cli is muster's command line: flags in, calls out.
+// Package cli is muster's command line. Each package beneath it has a family of commands, which read their flags, call
+// the runner or the client, and print the answer.
 package cli
 
 import (
@@ -8,22 +9,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/access"
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/galaxy"
-	"github.com/musterfleet/muster/controlplane/internal/cli/inspect"
-	"github.com/musterfleet/muster/controlplane/internal/cli/node"
-	"github.com/musterfleet/muster/controlplane/internal/cli/plugin"
-	"github.com/musterfleet/muster/controlplane/internal/cli/rollout"
-	"github.com/musterfleet/muster/controlplane/internal/cli/run"
-	"github.com/musterfleet/muster/controlplane/internal/cli/server"
-	"github.com/musterfleet/muster/controlplane/internal/cli/template"
-	"github.com/musterfleet/muster/controlplane/internal/cli/vault"
-
-	"github.com/spf13/cobra"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
@@ -54,7 +42,7 @@ func Main(linked runner.Linked, args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	root := rootCommand(app)
+	root := rootCommand(app, args)
 	root.SetArgs(args)
 	code := conclude(ctx, app, root.ExecuteContext(ctx))
 	app.Burst.Flush() // A finisher may write to /dev/stdout.
@@ -63,48 +51,6 @@ func Main(linked runner.Linked, args []string) int {
 	}
 	app.Burst.Flush()
 	return code
-}
-
-func rootCommand(app *command.App) *cobra.Command {
-	root := &cobra.Command{
-		Use:           "muster",
-		Version:       release.Version,
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		Short:         "muster runs Ansible playbooks fast, keeps their secrets out of the output, and proves that they converge.",
-	}
-	root.SetFlagErrorFunc(command.FlagError)
-	command.RefuseUnknown(root)
-	root.AddCommand(
-		run.Command(app),
-		run.VerifyCommand(app),
-		run.ExecCommand(app),
-		inspect.PlanCommand(app),
-		inspect.LintCommand(app),
-		inspect.DocCommand(app),
-		inspect.InventoryCommand(app),
-		galaxy.Command(app),
-		plugin.Command(app),
-		vault.Command(app),
-		vault.MaskCommand(app),
-		server.Command(app),
-		node.Command(app),
-		rollout.Command(app),
-		server.WorkerCommand(app),
-		access.TokenCommand(app),
-		access.AuditCommand(app),
-		template.TemplateCommand(app),
-		template.ProjectCommand(app),
-		template.GroupCommand(app),
-		template.CredentialCommand(app),
-		access.UserCommand(app),
-	)
-	offerCompletions(app, root)
-	root.InitDefaultCompletionCmd()
-	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		command.RefuseUnknown(completion)
-	}
-	return root
 }
 
 func conclude(ctx context.Context, app *command.App, err error) int {
@@ -119,7 +65,8 @@ func conclude(ctx context.Context, app *command.App, err error) int {
 		end = command.Error{Code: command.ExitInterrupted, Err: errors.New("interrupted")}
 	}
 	if end.Err != nil {
-		app.Sink.Emit(event.Message{Level: event.Error, Text: app.Secrets.Text(source.Explain(end.Err, app.Secrets.Hide))})
+		explained := source.Explain(end.Err, app.Secrets.Hide)
+		app.Sink.Emit(event.Message{Level: event.Error, Text: app.Secrets.Text(explained)})
 	}
 	return end.Code
 }

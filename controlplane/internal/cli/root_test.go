@@ -20,7 +20,7 @@ func TestEveryGroupOfCommandsRefusesAnUnknownOne(t *testing.T) {
 		for _, child := range group.Commands() {
 			visit(child)
 		}
-		root := rootCommand(&command.App{})
+		root := rootCommand(&command.App{}, nil)
 		root.SetArgs(append(strings.Fields(group.CommandPath())[1:], "misspelt"))
 		root.SetOut(io.Discard)
 		err := root.Execute()
@@ -28,5 +28,5 @@ func TestEveryGroupOfCommandsRefusesAnUnknownOne(t *testing.T) {
 			t.Errorf("%s misspelt: got %v, want a usage error", group.CommandPath(), err)
 		}
 	}
-	visit(rootCommand(&command.App{}))
+	visit(rootCommand(&command.App{}, nil))
 }

@@ -12,13 +12,17 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+// AuditCommand returns `muster audit`.
 func AuditCommand(app *command.App) *cobra.Command {
 	var server remote.Flags
 	var format remote.Format
 	var request apiv1.ListAuditRequest
 	var last uint32
 	cmd := &cobra.Command{
-		Use: "audit", Short: "Show who did what on a server, the newest first", Args: command.Args(cobra.NoArgs),
+		Use:     "audit",
+		Short:   "Show who did what on a server, the newest first",
+		Example: "muster audit --actor ci --last 20",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			all := &apiv1.ListAuditResponse{}
 			for more := true; more; more = request.GetPageToken() != "" && uint32(len(all.GetEntries())) != last {

@@ -14,6 +14,7 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+// TokenCommand returns `muster token`.
 func TokenCommand(app *command.App) *cobra.Command {
 	var server remote.Flags
 	cmd := command.Parent(
@@ -22,7 +23,10 @@ func TokenCommand(app *command.App) *cobra.Command {
 		tokenCreateCommand(app, &server),
 		tokenListCommand(app, &server),
 		&cobra.Command{
-			Use: "revoke NAME", Short: "Revoke a token, and end its streams", Args: command.Args(cobra.ExactArgs(1)),
+			Use:     "revoke NAME",
+			Short:   "Revoke a token, and end its streams",
+			Example: "muster token revoke ci",
+			Args:    command.Args(cobra.ExactArgs(1)),
 			RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 				_, err := apiv1.NewAccessServiceClient(conn).RevokeToken(ctx, &apiv1.RevokeTokenRequest{Name: args[0]})
 				if err == nil {
@@ -41,7 +45,10 @@ func tokenCreateCommand(app *command.App, server *remote.Flags) *cobra.Command {
 	var lifetime remote.Span
 	var format remote.Format
 	cmd := &cobra.Command{
-		Use: "create NAME", Short: "Make a token, and show it this once", Args: command.Args(cobra.ExactArgs(1)),
+		Use:     "create NAME",
+		Short:   "Make a token, and show it this once",
+		Example: "muster token create ci --role operator --ttl 30d",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 			request.Name = args[0]
 			if lifetime > 0 {
@@ -54,7 +61,7 @@ func tokenCreateCommand(app *command.App, server *remote.Flags) *cobra.Command {
 			return format.Show(app.Stdout, reply, [][]string{{reply.GetSecret()}})
 		}),
 	}
-	cmd.Flags().StringVar(&request.Role, "role", "viewer", "viewer, operator or admin")
+	cmd.Flags().StringVar(&request.Role, "role", "viewer", "the `ROLE`: viewer, operator or admin")
 	cmd.Flags().Var(&lifetime, "ttl", "how long it lasts (default: until it is revoked)")
 	format.Bind(cmd.Flags())
 	return cmd
@@ -63,7 +70,10 @@ func tokenCreateCommand(app *command.App, server *remote.Flags) *cobra.Command {
 func tokenListCommand(app *command.App, server *remote.Flags) *cobra.Command {
 	var format remote.Format
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the tokens", Args: command.Args(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the tokens",
+		Example: "muster token list",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			reply, err := apiv1.NewAccessServiceClient(conn).ListTokens(ctx, &apiv1.ListTokensRequest{})
 			if err != nil {

@@ -23,6 +23,7 @@ type userCommands struct {
 
 const passwordFileHelp = "read the password from this `FILE`, or - for standard input, and do not ask"
 
+// UserCommand returns `muster user`.
 func UserCommand(app *command.App) *cobra.Command {
 	u := &userCommands{App: app}
 	cmd := command.Parent("user", "Manage the accounts that sign in to a server's console", u.create(), u.list(),
@@ -72,7 +73,10 @@ func (u *userCommands) create() *cobra.Command {
 	var request apiv1.CreateUserRequest
 	var path string
 	cmd := &cobra.Command{
-		Use: "create NAME", Short: "Make a local account", Args: command.Args(cobra.ExactArgs(1)),
+		Use:     "create NAME",
+		Short:   "Make a local account",
+		Example: "muster user create ada --role admin",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
 			request.Name = args[0]
 			request.Password, err = u.newPassword(ctx, path)
@@ -86,14 +90,17 @@ func (u *userCommands) create() *cobra.Command {
 			return u.format.Show(u.Stdout, reply, userRows(reply.GetUser()))
 		}),
 	}
-	cmd.Flags().StringVar(&request.Role, "role", "viewer", "viewer, operator or admin")
+	cmd.Flags().StringVar(&request.Role, "role", "viewer", "the `ROLE`: viewer, operator or admin")
 	cmd.Flags().StringVar(&path, "password-file", "", passwordFileHelp)
 	return cmd
 }
 
 func (u *userCommands) list() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the accounts", Args: command.Args(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the accounts",
+		Example: "muster user list",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, _ []string) error {
 			reply, err := api.ListUsers(ctx, &apiv1.ListUsersRequest{})
 			if err != nil {
@@ -111,7 +118,9 @@ func (u *userCommands) update() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update NAME",
 		Short: "Change an account's role or password, or disable it",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Example: "muster user update ada --role operator\n" +
+			"muster user update ada --disable",
+		Args: command.Args(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
 			request.Name = args[0]
 			if disable || enable {
@@ -130,7 +139,7 @@ func (u *userCommands) update() *cobra.Command {
 			return u.format.Show(u.Stdout, reply, userRows(reply.GetUser()))
 		}),
 	}
-	cmd.Flags().StringVar(&request.Role, "role", "", "viewer, operator or admin")
+	cmd.Flags().StringVar(&request.Role, "role", "", "the `ROLE`: viewer, operator or admin")
 	cmd.Flags().BoolVar(&ask, "ask-password", false, "ask for a new password")
 	cmd.Flags().StringVar(&path, "password-file", "", passwordFileHelp)
 	cmd.Flags().BoolVar(&disable, "disable", false, "end its sessions, and refuse it from now on")
@@ -141,9 +150,10 @@ func (u *userCommands) update() *cobra.Command {
 
 func (u *userCommands) changePassword() *cobra.Command {
 	return &cobra.Command{
-		Use:   "password NAME",
-		Short: "Change your own password; it asks for the present one",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Use:     "password NAME",
+		Short:   "Change your own password; it asks for the present one",
+		Example: "muster user password ada",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
 			request := &apiv1.ChangePasswordRequest{Name: args[0]}
 			request.Present, err = remote.ReadSecret(ctx, u.App, "present password", "")

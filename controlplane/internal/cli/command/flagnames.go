@@ -19,6 +19,7 @@ var otherFlagNames = map[string]string{
 	"format":             "output",
 }
 
+// OtherSpellings lets a set of flags answer to Ansible's further names for them.
 func OtherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	return pflag.NormalizedName(cmp.Or(otherFlagNames[name], name))
 }

@@ -19,13 +19,17 @@ type VaultFlags struct {
 	Prompt     bool
 }
 
+// Bind defines the flags.
 func (f *VaultFlags) Bind(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.IDs, "vault-id", nil,
-		"a vault password, as `LABEL@SOURCE`, where the source is a file, a script or prompt")
-	flags.StringArrayVar(&f.Files, "vault-password-file", nil, "a `FILE` or script that gives a vault password")
-	flags.BoolVarP(&f.Prompt, "ask-vault-pass", "J", false, "ask for a vault password")
+	GroupFlags(flags, SecretsGroup, func(flags *pflag.FlagSet) {
+		flags.StringArrayVar(&f.IDs, "vault-id", nil,
+			"a vault password, as `LABEL@SOURCE`, where the source is a file, a script or prompt")
+		flags.StringArrayVar(&f.Files, "vault-password-file", nil, "a `FILE` or script that gives a vault password")
+		flags.BoolVarP(&f.Prompt, "ask-vault-pass", "J", false, "ask for a vault password")
+	})
 }
 
+// Specs lists the passwords that the settings and the flags name, each as LABEL@SOURCE.
 func (f *VaultFlags) Specs(settings *config.Settings) []string {
 	specs := slices.Concat(settings.VaultIdentities, f.IDs)
 	for _, file := range append(slices.Clone(f.Files), settings.VaultPasswordFile) {
@@ -76,6 +80,7 @@ func (app *App) askVaultPassword(ctx context.Context, label string, fresh bool) 
 	return []byte(password), err
 }
 
+// ReadSecrets masks the values in the flagged files, and in those that the environment names.
 func (app *App) ReadSecrets(ctx context.Context, flagged []string) error {
 	for _, path := range secretsfile.Named(flagged) {
 		secrets, err := secretsfile.Read(ctx, path, app.Stdin)

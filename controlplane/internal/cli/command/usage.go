@@ -42,6 +42,7 @@ func FlagError(cmd *cobra.Command, err error) error {
 	return UsageError(cmd, err)
 }
 
+// UsageError ends the program with ExitUsage, and points to the help of cmd.
 func UsageError(cmd *cobra.Command, err error) error {
 	return Exit(ExitUsage, source.Errorf(source.Pos{}, "%s", err).WithHint("see `"+cmd.CommandPath()+" --help`"))
 }

@@ -28,6 +28,7 @@ type galaxyFlags struct {
 	seconds                           int
 }
 
+// Command returns `muster galaxy`.
 func Command(app *command.App) *cobra.Command {
 	parent := command.Parent("galaxy", "Install roles and collections, as ansible-galaxy does",
 		installCommand(app, "", "Install roles, or the roles and collections of a requirements file"))
@@ -38,11 +39,18 @@ func Command(app *command.App) *cobra.Command {
 	return parent
 }
 
+var installExamples = map[string]string{
+	"":           "muster galaxy install -r requirements.yml",
+	"role":       "muster galaxy role install git+https://git.example.org/ops/web.git,v2.1,web",
+	"collection": "muster galaxy collection install 'community.general:>=12.0.0' -p collections",
+}
+
 func installCommand(app *command.App, only, short string) *cobra.Command {
 	f := &galaxyFlags{only: only}
 	cmd := &cobra.Command{
-		Use:   "install -r FILE | install NAME...",
-		Short: short,
+		Use:     "install -r FILE | install NAME...",
+		Short:   short,
+		Example: installExamples[only],
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if (f.requirements == "") == (len(names) == 0) {
 				return command.UsageError(cmd, errors.New("give a requirements file with -r, or names"))
@@ -55,22 +63,28 @@ func installCommand(app *command.App, only, short string) *cobra.Command {
 		return pflag.NormalizedName(
 			cmp.Or(map[string]string{"role-file": "requirements-file", "api-key": "token"}[name], name))
 	})
-	flags.StringVarP(&f.requirements, "requirements-file", "r", "", "install what this `FILE` lists")
-	flags.StringVarP(&f.path, cmp.Or(only, "role")+"s-path", "p", "",
-		"install "+cmp.Or(only, "role")+"s into this `DIRECTORY`")
-	flags.StringVarP(&f.server, "server", "s", "", "the `URL` of a Galaxy server, or its name in ansible.cfg")
-	flags.StringVar(&f.token, "token", "", "that server's API `TOKEN`; ansible.cfg keeps it off the command line")
-	flags.BoolVarP(&f.Insecure, "ignore-certs", "c", false, "accept any certificate")
-	flags.IntVar(&f.seconds, "timeout", 0, "give up on a server that is silent for so many `SECONDS` (default 60)")
-	flags.BoolVarP(&f.Force, "force", "f", false, "replace what is installed already")
-	flags.BoolVar(&f.ForceDependencies, "force-with-deps", false, "replace its dependencies too")
-	flags.BoolVarP(&f.NoDependencies, "no-deps", "n", false, "leave out dependencies")
-	flags.BoolVarP(&f.KeepGoing, "ignore-errors", "i", false, "go on after one that cannot be installed")
-	flags.CountP("verbose", "v", "has no effect")
-	if only != "role" {
-		flags.BoolVarP(&f.Upgrade, "upgrade", "U", false, "prefer the newest collection to the one installed")
-		flags.BoolVar(&f.Prereleases, "pre", false, "consider pre-releases of collections")
-	}
+	command.GroupFlags(flags, "What to install", func(flags *pflag.FlagSet) {
+		flags.StringVarP(&f.requirements, "requirements-file", "r", "", "install what this `FILE` lists")
+		flags.BoolVarP(&f.Force, "force", "f", false, "replace what is installed already")
+		flags.BoolVar(&f.ForceDependencies, "force-with-deps", false, "replace its dependencies too")
+		flags.BoolVarP(&f.NoDependencies, "no-deps", "n", false, "leave out dependencies")
+		flags.BoolVarP(&f.KeepGoing, "ignore-errors", "i", false, "go on after one that cannot be installed")
+		flags.StringVarP(&f.path, cmp.Or(only, "role")+"s-path", "p", "",
+			"install "+cmp.Or(only, "role")+"s into this `DIRECTORY`")
+		if only != "role" {
+			flags.BoolVarP(&f.Upgrade, "upgrade", "U", false, "prefer the newest collection to the one installed")
+			flags.BoolVar(&f.Prereleases, "pre", false, "consider pre-releases of collections")
+		}
+	})
+	command.GroupFlags(flags, "The Galaxy server", func(flags *pflag.FlagSet) {
+		flags.StringVarP(&f.server, "server", "s", "", "the `URL` of a Galaxy server, or its name in ansible.cfg")
+		flags.StringVar(&f.token, "token", "", "that server's API `TOKEN`; ansible.cfg keeps it off the command line")
+		flags.BoolVarP(&f.Insecure, "ignore-certs", "c", false, "accept any certificate")
+		flags.IntVar(&f.seconds, "timeout", 0, "give up on a server that is silent for so many `SECONDS` (default 60)")
+	})
+	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
+		flags.CountP("verbose", "v", "has no effect")
+	})
 	return cmd
 }
 
@@ -85,7 +99,9 @@ func install(ctx context.Context, app *command.App, f *galaxyFlags, names []stri
 	}
 	in := f.installer(galaxy.Configured(settings))
 	in.Secrets = app.Secrets
-	in.Say = func(format string, args ...any) { _ = app.Print(fmt.Sprintf(format, args...) + "\n") } // A lost reader must not stop it half-way.
+	in.Say = func(format string, args ...any) {
+		_ = app.Print(fmt.Sprintf(format, args...) + "\n") // A lost reader must not stop it half-way.
+	}
 	in.Warn = func(format string, args ...any) {
 		app.Sink.Emit(event.Message{Level: event.Warning, Text: app.Secrets.Textf(format, args...)})
 	}

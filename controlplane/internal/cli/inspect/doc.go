@@ -20,6 +20,7 @@ import (
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
+// DocCommand returns `muster doc`.
 func DocCommand(app *command.App) *cobra.Command {
 	var list, asJSON, asMarkdown bool
 	var kind, dir string
@@ -27,6 +28,8 @@ func DocCommand(app *command.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doc NAME... | doc -l",
 		Short: "Show the documentation of modules, actions, custom resources, filters, tests and lookups",
+		Example: "muster doc copy\n" +
+			"muster doc -l -t filter",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if list == (len(names) > 0) {
 				return command.UsageError(cmd, errors.New("give names, or -l to list them"))
@@ -86,6 +89,7 @@ func DocCommand(app *command.App) *cobra.Command {
 func fillPages(app *command.App, paths []string, pages []manual.Page) error {
 	var flags []string
 	run.Command(app).Flags().VisitAll(func(f *pflag.Flag) { flags = append(flags, "--"+f.Name) })
+	slices.Sort(flags)
 	for _, path := range paths {
 		file, err := source.Read(path)
 		if err != nil {

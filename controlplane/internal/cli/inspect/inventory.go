@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/spf13/pflag"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 
@@ -27,12 +29,15 @@ type inventoryFlags struct {
 	host, playbookDir, output       string
 }
 
+// InventoryCommand returns `muster inventory`.
 func InventoryCommand(app *command.App) *cobra.Command {
 	var f inventoryFlags
 	cmd := &cobra.Command{
 		Use:   "inventory --list | --graph [GROUP] | --host NAME",
 		Short: "Show an inventory, as ansible-inventory does",
-		Args:  command.Args(cobra.MaximumNArgs(1)),
+		Example: "muster inventory -i hosts.ini --graph\n" +
+			"muster inventory -i hosts.ini --host web1",
+		Args: command.Args(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !f.list && !f.graph && f.host == "" || len(args) > 0 && !f.graph || f.Limit != "" && !f.list {
 				return command.UsageError(cmd,
@@ -59,16 +64,22 @@ func InventoryCommand(app *command.App) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.SetNormalizeFunc(command.OtherSpellings)
+	command.GroupFlags(flags, "What to show", func(flags *pflag.FlagSet) {
+		flags.BoolVar(&f.list, "list", false, "print all groups, hosts and variables as JSON")
+		flags.BoolVar(&f.graph, "graph", false, "draw the groups as a tree")
+		flags.StringVar(&f.host, "host", "", "print the variables of the host with this `NAME`")
+		flags.BoolVar(&f.vars, "vars", false, "add variables to the graph")
+		flags.BoolVar(&f.export, "export", false, "leave variables with the groups that have them")
+	})
 	f.BindInventory(flags)
-	flags.StringArrayVarP(&f.ExtraVars, "extra-vars", "e", nil, "`VARS` for constructed sources that ask for them")
-	flags.BoolVar(&f.list, "list", false, "print all groups, hosts and variables as JSON")
-	flags.BoolVar(&f.graph, "graph", false, "draw the groups as a tree")
-	flags.StringVar(&f.host, "host", "", "print the variables of the host with this `NAME`")
-	flags.BoolVar(&f.vars, "vars", false, "add variables to the graph")
-	flags.BoolVar(&f.export, "export", false, "leave variables with the groups that have them")
-	flags.BoolVarP(&f.yaml, "yaml", "y", false, "write YAML")
-	flags.StringVar(&f.output, "output", "", "write to this `FILE`")
-	flags.StringVar(&f.playbookDir, "playbook-dir", "", "also read the group_vars and host_vars in this `DIRECTORY`")
+	command.GroupFlags(flags, run.HostsGroup, func(flags *pflag.FlagSet) {
+		flags.StringArrayVarP(&f.ExtraVars, "extra-vars", "e", nil, "`VARS` for constructed sources that ask for them")
+		flags.StringVar(&f.playbookDir, "playbook-dir", "", "also read the group_vars and host_vars in this `DIRECTORY`")
+	})
+	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
+		flags.BoolVarP(&f.yaml, "yaml", "y", false, "write YAML")
+		flags.StringVar(&f.output, "output", "", "write to this `FILE`")
+	})
 	cmd.MarkFlagsMutuallyExclusive("list", "graph", "host")
 	return cmd
 }

@@ -12,12 +12,15 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 )
 
+// LintCommand returns `muster lint`.
 func LintCommand(app *command.App) *cobra.Command {
 	var flags staticFlags
 	cmd := &cobra.Command{
 		Use:   "lint PLAYBOOK...",
 		Short: "Find what keeps playbooks from converging or lets their secrets out",
-		Args:  command.Args(cobra.MinimumNArgs(1)),
+		Example: "muster lint site.yml\n" +
+			"muster lint -i hosts.ini site.yml --output sarif",
+		Args: command.Args(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			session, err := run.OpenStatic(cmd.Context(), app, &flags.ProjectFlags, playbooks)
 			if err != nil {

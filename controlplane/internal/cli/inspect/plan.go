@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 
@@ -29,9 +31,13 @@ func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
 	flags := cmd.Flags()
 	flags.SetNormalizeFunc(command.OtherSpellings)
 	f.ProjectFlags.Bind(flags)
-	flags.StringVar(&f.format, "output", formats[0], "one of "+strings.Join(formats, ", "))
+	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
+		flags.StringVar(&f.format, "output", formats[0], "the `FORMAT`: one of "+strings.Join(formats, ", "))
+	})
 	// So that a run's command line can be planned as it is.
-	flags.StringP("connection", "c", "", "has no effect here, since no node is contacted")
+	command.GroupFlags(flags, run.HostsGroup, func(flags *pflag.FlagSet) {
+		flags.StringP("connection", "c", "", "the `TYPE` has no effect here, since no node is contacted")
+	})
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !slices.Contains(formats, f.format) {
 			return command.UsageError(cmd,
@@ -41,13 +47,16 @@ func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
 	}
 }
 
+// PlanCommand returns `muster plan`.
 func PlanCommand(app *command.App) *cobra.Command {
 	var flags staticFlags
 	var graph bool
 	cmd := &cobra.Command{
 		Use:   "plan PLAYBOOK...",
 		Short: "Compile playbooks and list their resources, contacting no node",
-		Args:  command.Args(cobra.MinimumNArgs(1)),
+		Example: "muster plan -i hosts.ini site.yml\n" +
+			"muster plan -i hosts.ini site.yml --graph",
+		Args: command.Args(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			session, err := run.OpenStatic(cmd.Context(), app, &flags.ProjectFlags, playbooks)
 			if err != nil {
@@ -60,7 +69,8 @@ func PlanCommand(app *command.App) *cobra.Command {
 				session.Say(event.Warning, "%s", source.Explain(warning, app.Secrets.Hide))
 			}
 			if err != nil {
-				if err = run.BadInput(err); !plan.Whole {
+				err = run.BadInput(err)
+				if !plan.Whole {
 					return err
 				}
 			}
@@ -77,7 +87,9 @@ func PlanCommand(app *command.App) *cobra.Command {
 		},
 	}
 	flags.bind(cmd, "text", "json")
-	cmd.Flags().BoolVar(&graph, "graph", false, "draw the plan in Mermaid")
+	command.GroupFlags(cmd.Flags(), command.OutputGroup, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&graph, "graph", false, "draw the plan in Mermaid")
+	})
 	return cmd
 }
 

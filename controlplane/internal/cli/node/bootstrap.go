@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/client"
 
@@ -29,26 +30,33 @@ type bootstrapping struct {
 func (n *nodeCommands) bootstrap() *cobra.Command {
 	b := &bootstrapping{nodeCommands: n}
 	cmd := &cobra.Command{
-		Use:   "bootstrap -i INVENTORY",
-		Short: "Enrol the hosts of an inventory over SSH, and install the executor as a service",
-		Args:  command.Args(cobra.NoArgs),
-		RunE:  n.call(b.enrol),
+		Use:     "bootstrap -i INVENTORY",
+		Short:   "Enrol the hosts of an inventory over SSH, and install the executor as a service",
+		Example: "muster node bootstrap -i hosts.ini --become --advertise muster.example.com",
+		Args:    command.Args(cobra.NoArgs),
+		RunE:    n.call(b.enrol),
 	}
 	flags := cmd.Flags()
 	flags.SetNormalizeFunc(command.OtherSpellings)
+	command.GroupFlags(flags, "Enrolling", func(flags *pflag.FlagSet) {
+		flags.StringVar(&b.advertise, "advertise", "",
+			"the server's `HOST:PORT` as the nodes reach it (default: as this command does)")
+		flags.StringVar(&b.bootstrap.Prefix, "prefix", "", "install beneath this `DIR` instead of /, and start nothing")
+		flags.BoolVar(&b.bootstrap.NoStart, "no-start", false, "install the service, but neither enable nor start it")
+		b.grants.bind(flags)
+	})
 	// Of run's flags, it takes those that say which hosts there are and how to log in.
 	var ofRun cobra.Command
 	b.run.Bind(ofRun.Flags())
-	for name := range strings.FieldsSeq(`inventory limit extra-vars verbose output forks connection user private-key ssh-common-args ssh-extra-args
-		timeout ask-pass connection-password-file become become-user become-method ask-become-pass become-password-file
-		vault-id vault-password-file ask-vault-pass`) {
+	for _, name := range []string{
+		"inventory", "limit", "extra-vars", "forks",
+		"connection", "user", "private-key", "ask-pass", "connection-password-file", "timeout",
+		"ssh-common-args", "ssh-extra-args",
+		"become", "become-user", "become-method", "ask-become-pass", "become-password-file",
+		"vault-id", "vault-password-file", "ask-vault-pass", "verbose", "output",
+	} {
 		flags.AddFlag(ofRun.Flags().Lookup(name))
 	}
-	b.grants.bind(flags)
-	flags.StringVar(&b.advertise, "advertise", "",
-		"the server's `HOST:PORT` as the nodes reach it (default: as this command does)")
-	flags.StringVar(&b.bootstrap.Prefix, "prefix", "", "install beneath this `DIR` instead of /, and start nothing")
-	flags.BoolVar(&b.bootstrap.NoStart, "no-start", false, "install the service, but neither enable nor start it")
 	return cmd
 }
 

@@ -24,10 +24,13 @@ type nodeCommands struct {
 	server remote.Flags
 }
 
+// Command returns `muster node`.
 func Command(app *command.App) *cobra.Command {
 	n := &nodeCommands{App: app}
-	cmd := command.Parent("node", "Enrol and manage a server's nodes", n.token(), n.bootstrap(), n.upgrade(), n.list(),
-		n.show(), n.update(), n.hold(), n.release(), n.revoke())
+	cmd := command.Parent("node", "Enrol and manage a server's nodes")
+	command.GroupCommands(cmd, "Enrol", n.token(), n.bootstrap())
+	command.GroupCommands(cmd, "Look", n.list(), n.show())
+	command.GroupCommands(cmd, "Manage", n.update(), n.hold(), n.release(), n.upgrade(), n.revoke())
 	n.server.Bind(cmd.PersistentFlags())
 	return cmd
 }
@@ -42,10 +45,14 @@ func (n *nodeCommands) call(
 
 // forEach makes a command that changes each thing that it names, and stops at the first failure.
 func (n *nodeCommands) forEach(
-	use, short, done string, change func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error,
+	use, short, example, done string,
+	change func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error,
 ) *cobra.Command {
 	return &cobra.Command{
-		Use: use, Short: short, Args: command.Args(cobra.MinimumNArgs(1)),
+		Use:     use,
+		Short:   short,
+		Example: example,
+		Args:    command.Args(cobra.MinimumNArgs(1)),
 		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, names []string) error {
 			for _, name := range names {
 				if err := change(ctx, nodes, name); err != nil {
@@ -80,7 +87,10 @@ func (n *nodeCommands) list() *cobra.Command {
 	var request apiv1.ListNodesRequest
 	var group string
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the enrolled nodes", Args: command.Args(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the enrolled nodes",
+		Example: "muster node list --group web",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, _ []string) error {
 			all := &apiv1.ListNodesResponse{}
 			for more := true; more; more = request.GetPageToken() != "" {
@@ -116,7 +126,10 @@ func (n *nodeCommands) list() *cobra.Command {
 func (n *nodeCommands) show() *cobra.Command {
 	var format remote.Format
 	cmd := &cobra.Command{
-		Use: "show NAME", Short: "Show one node, with its last facts", Args: command.Args(cobra.ExactArgs(1)),
+		Use:     "show NAME",
+		Short:   "Show one node, with its last facts",
+		Example: "muster node show web1",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, args []string) error {
 			reply, err := nodes.GetNode(ctx, &apiv1.GetNodeRequest{Name: args[0]})
 			if err != nil {
@@ -132,17 +145,11 @@ func (n *nodeCommands) show() *cobra.Command {
 				return remote.ShowValue(n.Stdout, value.NewMap(2).Set("node", described).Set("facts", facts))
 			}
 			rows := [][]string{
-				{
-					"name",
-					node.GetName(),
-				},
+				{"name", node.GetName()},
 				{"state", nodeState(node)},
 				{"address", node.GetAddress()},
 				{"platform", node.GetPlatform()},
-				{
-					"groups",
-					strings.Join(node.GetGroups(), ","),
-				},
+				{"groups", strings.Join(node.GetGroups(), ",")},
 				{"labels", remote.LabelsCell(node.GetLabels())},
 				{"hold", holdCell(node.GetHold())},
 				{"enrolled", remote.TimeCell(node.GetEnrolledAt())},
@@ -164,6 +171,7 @@ func (n *nodeCommands) update() *cobra.Command {
 	cmd := n.forEach(
 		"update NAME...",
 		"Change the groups and labels of nodes",
+		"muster node update web1 web2 --group canary --label zone=a",
 		"updated",
 		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
 			request.Name = name
@@ -185,6 +193,7 @@ func (n *nodeCommands) hold() *cobra.Command {
 	cmd := n.forEach(
 		"hold NAME... --reason TEXT",
 		"Keep nodes out of all rollouts for a time",
+		"muster node hold web1 --reason 'a disk is being replaced' --ttl 4h",
 		"held",
 		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
 			_, err := nodes.HoldNode(ctx,
@@ -201,6 +210,7 @@ func (n *nodeCommands) release() *cobra.Command {
 	return n.forEach(
 		"release NAME...",
 		"End the holds on nodes",
+		"muster node release web1",
 		"released",
 		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
 			_, err := nodes.ReleaseNode(ctx, &apiv1.ReleaseNodeRequest{Name: name})
@@ -213,6 +223,7 @@ func (n *nodeCommands) revoke() *cobra.Command {
 	return n.forEach(
 		"revoke NAME...",
 		"Cut nodes off at once, and for good",
+		"muster node revoke web1",
 		"revoked",
 		func(ctx context.Context, nodes apiv1.NodeServiceClient, name string) error {
 			_, err := nodes.RevokeNode(ctx, &apiv1.RevokeNodeRequest{Name: name})

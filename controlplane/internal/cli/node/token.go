@@ -34,7 +34,9 @@ func (n *nodeCommands) token() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Make a join token for `muster-executor join`, and show it this once",
-		Args:  command.Args(cobra.NoArgs),
+		Example: "muster node token --group web > join.token\n" +
+			"muster node token --group web --label rack=r1 --names 'web-*' --uses 50 --ttl 2h",
+		Args: command.Args(cobra.NoArgs),
 		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, _ []string) error {
 			request.Groups = grants.groups
 			request.Labels = grants.labels
@@ -51,8 +53,9 @@ func (n *nodeCommands) token() *cobra.Command {
 	cmd.Flags().Var(&lifetime, "ttl", "how long it lasts")
 	cmd.Flags().Uint32Var(&request.Uses, "uses", 1, "it enrols at most `N` nodes")
 	cmd.Flags().StringVar(&request.Names, "names", "", "only nodes whose names match this `PATTERN`, such as web-*")
-	cmd.AddCommand(n.listTokens(),
-		n.forEach("revoke ID...", "Revoke join tokens; the nodes that they enrolled stay", "revoked", revokeJoinToken))
+	revoke := n.forEach("revoke ID...", "Revoke join tokens; the nodes that they enrolled stay",
+		"muster node token revoke ID", "revoked", revokeJoinToken)
+	cmd.AddCommand(n.listTokens(), revoke)
 	return cmd
 }
 
@@ -64,7 +67,10 @@ func revokeJoinToken(ctx context.Context, nodes apiv1.NodeServiceClient, id stri
 func (n *nodeCommands) listTokens() *cobra.Command {
 	var format remote.Format
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the join tokens that can still enrol a node", Args: command.Args(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the join tokens that can still enrol a node",
+		Example: "muster node token list",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, _ []string) error {
 			reply, err := nodes.ListJoinTokens(ctx, &apiv1.ListJoinTokensRequest{})
 			if err != nil {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/spf13/pflag"
+
 	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
@@ -31,12 +33,23 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "upgrade",
 		Short: "Replace the nodes' executors in waves, keeping the old one where the new cannot connect",
-		Args:  command.Args(cobra.NoArgs),
+		Example: "muster node upgrade --follow\n" +
+			"muster node upgrade --limit web --waves 5,100% --soak 10m --max-failures 2",
+		Args: command.Args(cobra.NoArgs),
 		RunE: n.server.Call(n.App, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			return u.rollOut(ctx, apiv1.NewRolloutServiceClient(conn))
 		}),
 	}
 	flags := cmd.Flags()
+	command.GroupFlags(flags, rollout.StartGroup, func(flags *pflag.FlagSet) {
+		flags.StringVar(&u.executors, "executors", "", "the `DIR` that holds the new executors (default that of muster)")
+		flags.StringVarP(&u.limit, "limit", "l", "", "only the nodes that match this `PATTERN`")
+		flags.BoolVar(&u.follow, "follow", false, rollout.FollowHelp)
+	})
+	command.GroupFlags(flags, rollout.WavesGroup, func(flags *pflag.FlagSet) {
+		flags.StringSliceVar(&u.policy.Policy.Waves, "waves", []string{"1", "10%", "25%"},
+			"the `SIZES` of the waves; the last repeats")
+	})
 	// Of a rollout's policy, it takes all that does not need a playbook of the user's.
 	var ofRollout cobra.Command
 	u.policy.Bind(ofRollout.Flags())
@@ -47,11 +60,6 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 	} {
 		flags.AddFlag(ofRollout.Flags().Lookup(name))
 	}
-	flags.StringSliceVar(&u.policy.Policy.Waves, "waves", []string{"1", "10%", "25%"},
-		"the `SIZES` of the waves; the last repeats")
-	flags.StringVarP(&u.limit, "limit", "l", "", "only the nodes that match this `PATTERN`")
-	flags.StringVar(&u.executors, "executors", "", "the `DIR` that holds the new executors (default that of muster)")
-	flags.BoolVar(&u.follow, "follow", false, rollout.FollowHelp)
 	u.format.Bind(flags)
 	return cmd
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -24,8 +26,14 @@ import (
 // Format is the --output flag of a command that shows a server's reply.
 type Format struct{ JSON bool }
 
-func (f *Format) Bind(flags *pflag.FlagSet) { flags.Var(f, "output", "text or json") }
-func (f *Format) Type() string              { return "FORMAT" }
+// Bind defines the flag.
+func (f *Format) Bind(flags *pflag.FlagSet) {
+	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
+		flags.Var(f, "output", "text or json")
+	})
+}
+
+func (f *Format) Type() string { return "FORMAT" }
 
 func (f *Format) String() string {
 	if f.JSON {
@@ -89,6 +97,7 @@ func Printable(text string) string {
 	return text
 }
 
+// TimeCell gives a time in the local zone, or nothing for nil.
 func TimeCell(t *timestamppb.Timestamp) string {
 	if t == nil {
 		return ""
@@ -96,6 +105,7 @@ func TimeCell(t *timestamppb.Timestamp) string {
 	return t.AsTime().Local().Format(time.RFC3339)
 }
 
+// LabelsCell gives labels as NAME=VALUE, in the order of their names.
 func LabelsCell(labels map[string]string) string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(labels)) {

@@ -11,6 +11,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/templates/manifest"
 )
 
+// ReadFileOrInput reads a file, or standard input for -.
 func ReadFileOrInput(app *command.App, path string) (*source.File, error) {
 	if path != "-" {
 		return source.Read(path)
@@ -53,8 +54,10 @@ func NamedSecret(ctx context.Context, app *command.App, argument string) (name, 
 	return name, secret, err
 }
 
+// SecretAnswerHelp describes the flag whose values SecretAnswers reads.
 const SecretAnswerHelp = "answer a secret question: `NAME=@FILE`, NAME=@- for standard input, or NAME to be asked"
 
+// SecretAnswers reads each argument as NamedSecret does.
 func SecretAnswers(ctx context.Context, app *command.App, arguments []string) (map[string]string, error) {
 	answers := map[string]string{}
 	for _, argument := range arguments {

@@ -24,16 +24,20 @@ import (
 // subcommands binds them to its persistent flags.
 type Flags struct{ server, token, tokenFile, caFile string }
 
+// Bind defines the flags.
 func (f *Flags) Bind(flags *pflag.FlagSet) {
-	flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+client.DefaultServer+")")
-	flags.StringVar(&f.tokenFile, "token-file", "",
-		"read the API token from this `FILE`, or - for standard input (default $MUSTER_TOKEN_FILE)")
-	flags.StringVar(&f.token, "token", "",
-		"the API `TOKEN` itself, which other users can then see in ps (default $MUSTER_TOKEN)")
-	flags.StringVar(&f.caFile, "ca-file", "",
-		"trust the authorities in this `FILE`, not the one that the token pins (default $MUSTER_CA_FILE)")
+	command.GroupFlags(flags, "Reaching the server", func(flags *pflag.FlagSet) {
+		flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+client.DefaultServer+")")
+		flags.StringVar(&f.tokenFile, "token-file", "",
+			"read the API token from this `FILE`, or - for standard input (default $MUSTER_TOKEN_FILE)")
+		flags.StringVar(&f.token, "token", "",
+			"the API `TOKEN` itself, which other users can then see in ps (default $MUSTER_TOKEN)")
+		flags.StringVar(&f.caFile, "ca-file", "",
+			"trust the authorities in this `FILE`, not the one that the token pins (default $MUSTER_CA_FILE)")
+	})
 }
 
+// Address returns that of the server, from the flag, the environment or the default.
 func (f *Flags) Address() (string, error) {
 	return enrolment.ServerAddress(cmp.Or(f.server, os.Getenv("MUSTER_SERVER"), client.DefaultServer))
 }
@@ -50,7 +54,8 @@ func readToken(app *command.App, f *Flags) (token string, err error) {
 	}
 	if token == "" && err == nil {
 		err = source.Errorf(source.Pos{}, "there is no API token").
-			WithHint("set MUSTER_TOKEN, or give --token-file; `muster server` shows the first token when it first starts")
+			WithHint("set MUSTER_TOKEN, or give --token-file; " +
+				"`muster server` shows the first token when it first starts")
 	}
 	app.Secrets.Add(token)
 	return token, err

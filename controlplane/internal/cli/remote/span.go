@@ -21,4 +21,5 @@ func (s *Span) Set(text string) error {
 	return err
 }
 
+// Proto returns the length as the API takes it.
 func (s *Span) Proto() *durationpb.Duration { return durationpb.New(time.Duration(*s)) }

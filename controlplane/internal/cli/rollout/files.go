@@ -23,7 +23,9 @@ func (r *commands) files() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "files ID",
 		Short: "List or download the files that a rollout wrote in its project, such as those of fetch",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Example: "muster rollout files ID\n" +
+			"muster rollout files ID --to fetched",
+		Args: command.Args(cobra.ExactArgs(1)),
 	}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("to") && dir == "" {

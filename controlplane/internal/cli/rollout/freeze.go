@@ -26,7 +26,9 @@ func (r *commands) freeze() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "freeze",
 		Short: "Keep every wave from beginning, or without --reason show the freeze",
-		Args:  command.Args(cobra.NoArgs),
+		Example: "muster rollout freeze --reason 'the winter sale'\n" +
+			"muster rollout freeze",
+		Args: command.Args(cobra.NoArgs),
 	}
 	cmd.RunE = r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
 		if !cmd.Flags().Changed("reason") {
@@ -48,7 +50,10 @@ func (r *commands) freeze() *cobra.Command {
 
 func (r *commands) unfreeze() *cobra.Command {
 	return &cobra.Command{
-		Use: "unfreeze", Short: "Lift the freeze", Args: command.Args(cobra.NoArgs),
+		Use:     "unfreeze",
+		Short:   "Lift the freeze",
+		Example: "muster rollout unfreeze",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
 			reply, err := api.LiftFreeze(ctx, &apiv1.LiftFreezeRequest{})
 			if err != nil {

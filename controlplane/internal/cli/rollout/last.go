@@ -17,7 +17,9 @@ import (
 
 func (r *commands) last() *cobra.Command {
 	return &cobra.Command{
-		Use: "last [NODE...]", Short: "Show the last rollout and the last why-run of enrolled nodes",
+		Use:     "last [NODE...]",
+		Short:   "Show the last rollout and the last why-run of enrolled nodes",
+		Example: "muster rollout last web1 web2",
 		RunE: r.server.Call(r.App, func(ctx context.Context, conn *grpc.ClientConn, named []string) error {
 			all := &apiv1.ListNodeRunsResponse{}
 			for listing, more := (&apiv1.ListNodesRequest{}), true; more; more = listing.GetPageToken() != "" {
@@ -64,7 +66,10 @@ func passedCell(sample *apiv1.GateSample) string {
 
 func (r *commands) samples() *cobra.Command {
 	return &cobra.Command{
-		Use: "samples ID", Short: "Show the values that a rollout's gates saw", Args: command.Args(cobra.ExactArgs(1)),
+		Use:     "samples ID",
+		Short:   "Show the values that a rollout's gates saw",
+		Example: "muster rollout samples ID",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: args[0]})
 			if err != nil {

@@ -13,7 +13,11 @@ import (
 func (r *commands) logs() *cobra.Command {
 	var request apiv1.ReadRolloutLogRequest
 	cmd := &cobra.Command{
-		Use: "logs ID", Short: "Show a rollout's log", Args: command.Args(cobra.ExactArgs(1)),
+		Use:   "logs ID",
+		Short: "Show a rollout's log",
+		Example: "muster rollout logs -f ID\n" +
+			"muster rollout logs ID --host web1 --changes",
+		Args: command.Args(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			request.Id = args[0]
 			return r.watcher(api).readLog(ctx, &request)

@@ -22,11 +22,17 @@ type commands struct {
 	format remote.Format
 }
 
+// Command returns `muster rollout`.
 func Command(app *command.App) *cobra.Command {
 	r := &commands{App: app}
-	cmd := command.Parent("rollout", "Roll a change over a server's fleet, in waves",
-		r.start(), r.list(), r.show(), r.logs(), r.files(), r.pause(), r.resume(), r.approve(), r.cancel(), r.retry(),
-		r.freeze(), r.unfreeze(), r.schedules(), r.drift(), r.last(), r.samples())
+	cmd := command.Parent("rollout", "Roll a change over a server's fleet, in waves")
+	cmd.Example = "muster rollout start site.yml --waves 1,10%,100%\n" +
+		"muster rollout logs -f ID\n" +
+		"muster rollout pause ID"
+	command.GroupCommands(cmd, "Start", r.start(), r.retry())
+	command.GroupCommands(cmd, "Watch", r.list(), r.show(), r.logs(), r.samples(), r.files(), r.last())
+	command.GroupCommands(cmd, "Control", r.approve(), r.pause(), r.resume(), r.cancel(), r.freeze(), r.unfreeze())
+	command.GroupCommands(cmd, "Look for drift", r.schedules(), r.drift())
 	r.server.Bind(cmd.PersistentFlags())
 	r.format.Bind(cmd.PersistentFlags())
 	return cmd
@@ -55,7 +61,10 @@ func (r *commands) control(
 	verb, short string, send func(ctx context.Context, api apiv1.RolloutServiceClient, id string) (rolloutReply, error),
 ) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " ID", Short: short, Args: command.Args(cobra.ExactArgs(1)),
+		Use:     verb + " ID",
+		Short:   short,
+		Example: "muster rollout " + verb + " ID",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			reply, err := send(ctx, api, args[0])
 			if err != nil {
@@ -72,6 +81,7 @@ func (r *commands) pause() *cobra.Command {
 		return api.PauseRollout(ctx, &apiv1.PauseRolloutRequest{Id: id, AfterWave: afterWave})
 	}
 	cmd := r.control("pause", "Let the running tasks finish, and start no others", send)
+	cmd.Example += "\nmuster rollout pause ID --after-wave"
 	cmd.Flags().BoolVar(&afterWave, "after-wave", false, "let the current wave run and soak first")
 	return cmd
 }
@@ -93,8 +103,9 @@ func (r *commands) approve() *cobra.Command {
 		return api.ApproveRollout(ctx, &request)
 	}
 	cmd := r.control("approve", "Let the next wave begin, or answer the prompt of a pause task", send)
-	cmd.Flags().
-		Uint32Var(&request.Wave, "wave", 0, "approve only the wave with this `NUMBER`, and fail if another waits by now")
+	cmd.Example += "\nmuster rollout approve ID --wave 2 --rest"
+	cmd.Flags().Uint32Var(&request.Wave, "wave", 0,
+		"approve only the wave with this `NUMBER`, and fail if another waits by now")
 	cmd.Flags().Uint32Var(&request.Play, "play", 0, "the same for the play with this `NUMBER`")
 	cmd.Flags().StringVar(&request.Prompt, "prompt", "", "the same for the prompt with this `ID`, as show gives it")
 	cmd.Flags().BoolVar(&request.Rest, "rest", false,
@@ -111,6 +122,7 @@ func (r *commands) cancel() *cobra.Command {
 			return api.CancelRollout(ctx, &apiv1.CancelRolloutRequest{Id: id, Rollback: rollback})
 		},
 	)
+	cmd.Example += "\nmuster rollout cancel ID --rollback"
 	cmd.Flags().BoolVar(&rollback, "rollback", false, "then run its rollback playbook on the hosts that it has touched")
 	return cmd
 }
@@ -119,9 +131,10 @@ func (r *commands) retry() *cobra.Command {
 	var follow bool
 	var secrets []string
 	cmd := &cobra.Command{
-		Use:   "retry ID",
-		Short: "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Use:     "retry ID",
+		Short:   "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed",
+		Example: "muster rollout retry ID --follow",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			answers, err := remote.SecretAnswers(ctx, r.App, secrets)
 			if err != nil {

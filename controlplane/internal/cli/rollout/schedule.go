@@ -14,7 +14,10 @@ import (
 
 func (r *commands) schedules() *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Short: "List the schedules", Args: command.Args(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the schedules",
+		Example: "muster rollout schedule list",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
 			reply, err := api.ListSchedules(ctx, &apiv1.ListSchedulesRequest{})
 			if err != nil {
@@ -35,7 +38,10 @@ func (r *commands) schedules() *cobra.Command {
 		}),
 	}
 	remove := &cobra.Command{
-		Use: "remove ID", Short: "Remove a schedule, and the drift that it found", Args: command.Args(cobra.ExactArgs(1)),
+		Use:     "remove ID",
+		Short:   "Remove a schedule, and the drift that it found",
+		Example: "muster rollout schedule remove ID",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			reply, err := api.DeleteSchedule(ctx, &apiv1.DeleteScheduleRequest{Id: args[0]})
 			if err != nil {
@@ -45,9 +51,10 @@ func (r *commands) schedules() *cobra.Command {
 		}),
 	}
 	resume := &cobra.Command{
-		Use:   "resume",
-		Short: "Let all schedules, those of templates too, go on after a backup was restored",
-		Args:  command.Args(cobra.NoArgs),
+		Use:     "resume",
+		Short:   "Let all schedules, those of templates too, go on after a backup was restored",
+		Example: "muster rollout schedule resume",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
 			reply, err := api.ResumeSchedules(ctx, &apiv1.ResumeSchedulesRequest{})
 			if err != nil {
@@ -65,7 +72,9 @@ func (r *commands) addSchedule() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add WHEN PLAYBOOK...",
 		Short: `Upload a project, and why-run it at times such as "0 3 * * *" or "@every 6h"`,
-		Args:  command.Args(cobra.MinimumNArgs(2)),
+		Example: "muster rollout schedule add '@every 6h' site.yml\n" +
+			"muster rollout schedule add 'CRON_TZ=Europe/Oslo 0 3 * * *' site.yml -l web",
+		Args: command.Args(cobra.MinimumNArgs(2)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			flags.run.Converge.Options.WhyRun = true
 			request, err := flags.upload(ctx, r.App, api, args[1:])
@@ -91,7 +100,10 @@ func (r *commands) addSchedule() *cobra.Command {
 
 func (r *commands) drift() *cobra.Command {
 	return &cobra.Command{
-		Use: "drift", Short: "Show what each schedule's last why-run found on each host", Args: command.Args(cobra.NoArgs),
+		Use:     "drift",
+		Short:   "Show what each schedule's last why-run found on each host",
+		Example: "muster rollout drift",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
 			found, err := allPages(func(offset uint32) ([]*apiv1.Drift, error) {
 				page, err := api.ListDrift(ctx, &apiv1.ListDriftRequest{Offset: offset})

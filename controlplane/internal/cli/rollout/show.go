@@ -23,7 +23,10 @@ func (r *commands) list() *cobra.Command {
 	var request apiv1.ListRolloutsRequest
 	var state string
 	cmd := &cobra.Command{
-		Use: "list", Short: "List rollouts, newest first", Args: command.Args(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List rollouts, newest first",
+		Example: "muster rollout list --state running",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
 			request.State = apiv1.RolloutState(apiv1.RolloutState_value["ROLLOUT_STATE_"+strings.ToUpper(state)])
 			if request.GetState() == 0 && state != "" {
@@ -78,9 +81,10 @@ func allPages[T any](read func(offset uint32) ([]T, error)) (all []T, err error)
 func (r *commands) show() *cobra.Command {
 	var everyHost bool
 	cmd := &cobra.Command{
-		Use:   "show ID",
-		Short: "Show a rollout's plays and waves, its gates, and the hosts that need attention",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Use:     "show ID",
+		Short:   "Show a rollout's plays and waves, its gates, and the hosts that need attention",
+		Example: "muster rollout show ID --hosts",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {
 			reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: args[0]})
 			if err != nil {

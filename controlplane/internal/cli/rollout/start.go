@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
@@ -30,12 +32,14 @@ type startFlags struct {
 
 func (f *startFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	f.run.BindRun(flags)
+	command.GroupFlags(flags, StartGroup, func(flags *pflag.FlagSet) {
+		flags.StringVar(&f.rollout.Name, "name", "", "a `NAME` to list it under (default its playbooks)")
+		flags.StringVar(&f.rollout.Project, "project", "",
+			"the `DIR` to upload (default the current one if it holds the playbook, or else the playbook's)")
+		flags.StringArrayVar(&f.rollout.Env, "env", nil, "let lookup('env') read your variable of this `NAME`; may be repeated")
+	})
 	f.policy.Bind(flags)
-	flags.StringVar(&f.rollout.Name, "name", "", "a `NAME` to list it under (default its playbooks)")
-	flags.StringVar(&f.rollout.Project, "project", "",
-		"the `DIR` to upload (default the current one if it holds the playbook, or else the playbook's)")
-	flags.StringArrayVar(&f.rollout.Env, "env", nil, "let lookup('env') read your variable of this `NAME`; may be repeated")
+	f.run.BindRun(flags)
 	_ = cmd.RegisterFlagCompletionFunc("env", completeVariables) // The flag exists, and this is its only function.
 }
 
@@ -45,7 +49,13 @@ func (r *commands) start() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "start PLAYBOOK...",
 		Short: "Upload a project, and roll it out; without -i, to the enrolled nodes",
-		Args:  command.Args(cobra.MinimumNArgs(1)),
+		Long: "Upload a project to the server, which runs its playbooks in waves and goes on if you leave.\n" +
+			"Without -i, the hosts are the enrolled nodes. It prints the ID that the other rollout commands take.",
+		Example: "muster rollout start site.yml --waves 1,10%,100% --follow\n" +
+			"muster rollout start site.yml --waves 1,10%,100% --spread zone --preview\n" +
+			"muster rollout start site.yml --waves 1,25% --soak 10m --rollback rollback.yml \\\n" +
+			`  --gate 'error_ratio{node=~"{{ hosts }}"} < 0.01'`,
+		Args: command.Args(cobra.MinimumNArgs(1)),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case preview && follow:
@@ -71,10 +81,12 @@ func (r *commands) start() *cobra.Command {
 			return r.watcher(api).Started(ctx, reply.GetRollout(), follow)
 		}),
 	}
+	command.GroupFlags(cmd.Flags(), StartGroup, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&follow, "follow", false, FollowHelp)
+		flags.BoolVar(&preview, "preview", false, "print the plays, their waves and their hosts, and start nothing")
+		flags.BoolVar(&everyHost, "hosts", false, "with --preview, list every host of a large wave")
+	})
 	flags.bind(cmd)
-	cmd.Flags().BoolVar(&follow, "follow", false, FollowHelp)
-	cmd.Flags().BoolVar(&preview, "preview", false, "print the plays, their waves and their hosts, and start nothing")
-	cmd.Flags().BoolVar(&everyHost, "hosts", false, "with --preview, list every host of a large wave")
 	return cmd
 }
 

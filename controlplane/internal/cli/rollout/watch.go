@@ -19,6 +19,7 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+// FollowHelp describes --follow.
 const FollowHelp = "show its log until it ends, and exit with 2 unless it succeeds"
 
 // reconnectPatience is how long a follower waits for a server that has gone.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
@@ -23,12 +25,16 @@ type execFlags struct {
 	listHosts   bool
 }
 
+// ExecCommand returns `muster exec`.
 func ExecCommand(app *command.App) *cobra.Command {
 	f := &execFlags{Flags: Flags{adHoc: true}}
 	cmd := &cobra.Command{
 		Use:   "exec PATTERN",
 		Short: "Run one module on the hosts that match a pattern, as ansible does",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Example: "muster exec -i hosts.ini web -m ping\n" +
+			"muster exec -i hosts.ini web -a uptime\n" +
+			"muster exec -i hosts.ini web -m service -a 'name=nginx state=restarted' --become",
+		Args: command.Args(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// To ansible, -t names a directory. As a tag it would leave out the one task, without a word.
 			if len(f.project.tags) > 0 && !slices.Contains(f.project.tags, "all") &&
@@ -39,16 +45,22 @@ func ExecCommand(app *command.App) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
+	command.GroupFlags(flags, "The task", func(flags *pflag.FlagSet) {
+		flags.StringVarP(&f.task.Module, "module-name", "m", "", "the `NAME` of the module or action (default command)")
+		flags.StringVarP(&f.task.Arguments, "args", "a", "", "its `ARGUMENTS`: key=value words, free text or JSON")
+		flags.IntVar(&f.task.Timeout, "task-timeout", 0, "fail it after so many `SECONDS`")
+		flags.IntVarP(&f.task.Background, "background", "B", 0, "run it as a job of at most so many `SECONDS`")
+		flags.IntVarP(&f.task.Poll, "poll", "P", 15, "with -B, 0 `SECONDS` leaves the job running")
+		flags.StringVar(&f.playbookDir, "playbook-dir", "",
+			"the `DIRECTORY` of group_vars, roles and files (default the current one)")
+	})
 	f.Bind(flags)
-	flags.StringVarP(&f.task.Module, "module-name", "m", "", "the module or action (default command)")
-	flags.StringVarP(&f.task.Arguments, "args", "a", "", "its `ARGUMENTS`: key=value words, free text or JSON")
-	flags.IntVar(&f.task.Timeout, "task-timeout", 0, "fail it after so many `SECONDS`")
-	flags.IntVarP(&f.task.Background, "background", "B", 0, "run it as a job of at most so many `SECONDS`")
-	flags.IntVarP(&f.task.Poll, "poll", "P", 15, "with -B, 0 leaves the job running")
-	flags.BoolVarP(&f.oneLine, "one-line", "o", false, "keep each result to one line")
-	flags.BoolVar(&f.listHosts, "list-hosts", false, "only list the hosts")
-	flags.StringVar(&f.playbookDir, "playbook-dir", "",
-		"the `DIRECTORY` of group_vars, roles and files (default the current one)")
+	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
+		flags.BoolVarP(&f.oneLine, "one-line", "o", false, "keep each result to one line")
+	})
+	command.GroupFlags(flags, HostsGroup, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&f.listHosts, "list-hosts", false, "only list the hosts")
+	})
 	command.AllowAbbreviations(flags)
 	return cmd
 }

@@ -29,7 +29,7 @@ type outputFlags struct {
 }
 
 func (f *outputFlags) bind(flags *pflag.FlagSet) {
-	flags.StringVar(&f.format, "output", "text", "text, or json for one event a line")
+	flags.StringVar(&f.format, "output", "text", "the `FORMAT`: text, or json for one event a line")
 	flags.BoolVar(&f.unfolded, "no-fold", false, "on a terminal, give each of many hosts its own lines, as a pipe does")
 	flags.BoolVar(&f.profile, "profile", false, "list the slowest tasks and hosts at the end")
 	flags.StringVar(&f.logFile, "log-file", "", "also append the output to this `FILE`")

@@ -81,7 +81,8 @@ func engineOptions(ctx context.Context, app *command.App, f *convergeFlags, sett
 	o = f.Options
 	o.Forks = cmp.Or(o.Forks, settings.Forks)
 	o.Gathering = engine.Gathering(settings.Gathering)
-	o.Diff, o.ForceHandlers = o.Diff || settings.Diff, o.ForceHandlers || settings.ForceHandlers
+	o.Diff = o.Diff || settings.Diff
+	o.ForceHandlers = o.ForceHandlers || settings.ForceHandlers
 	o.Login = transport.Target{
 		Kind:             transport.Kind(cmp.Or(f.connection, settings.Connection)),
 		User:             cmp.Or(o.Login.User, settings.User),
@@ -95,10 +96,9 @@ func engineOptions(ctx context.Context, app *command.App, f *convergeFlags, sett
 		ConnectTimeout:   time.Duration(cmp.Or(f.timeout, settings.Timeout)) * time.Second,
 	}
 	o.Become = task.Become{
-		Enabled: o.Become.Enabled ||
-			settings.Become,
-		User:   cmp.Or(o.Become.User, settings.BecomeUser),
-		Method: cmp.Or(o.Become.Method, settings.BecomeMethod),
+		Enabled: o.Become.Enabled || settings.Become,
+		User:    cmp.Or(o.Become.User, settings.BecomeUser),
+		Method:  cmp.Or(o.Become.Method, settings.BecomeMethod),
 	}
 	if o.Forks < 0 {
 		return o, command.Exit(command.ExitUsage, fmt.Errorf("--forks must be at least 1, not %d", o.Forks))

@@ -2,22 +2,28 @@
 package run
 
 import (
+	"github.com/spf13/pflag"
+
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 
 	"github.com/spf13/cobra"
 )
 
+// Command returns `muster run`.
 func Command(app *command.App) *cobra.Command {
-	var flags Flags
+	var f Flags
 	var listing listFlags
 	var detailedExitCode bool
 	cmd := &cobra.Command{
 		Use:   "run PLAYBOOK...",
 		Short: "Converge hosts on playbooks, as ansible-playbook does",
-		Args:  command.Args(cobra.MinimumNArgs(1)),
+		Example: "muster run -i hosts.ini site.yml\n" +
+			"muster run -i hosts.ini site.yml --why-run\n" +
+			"muster run -i hosts.ini site.yml -l web -e release=42 --become --diff",
+		Args: command.Args(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			ctx := cmd.Context()
-			session, plan, err := prepare(ctx, app, &flags, playbooks, listing == listFlags{})
+			session, plan, err := prepare(ctx, app, &f, playbooks, listing == listFlags{})
 			if err != nil {
 				return err
 			}
@@ -33,10 +39,12 @@ func Command(app *command.App) *cobra.Command {
 			return err
 		},
 	}
-	flags.Bind(cmd.Flags())
-	listing.bind(cmd.Flags())
-	cmd.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit with 3 when a resource changed, or would")
-	cmd.Flags().BoolVar(&flags.Converge.Options.Step, "step", false, "ask before each task")
+	f.Bind(cmd.Flags())
+	command.GroupFlags(cmd.Flags(), "Instead of running", listing.bind)
+	command.GroupFlags(cmd.Flags(), modeGroup, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&f.Converge.Options.Step, "step", false, "ask before each task")
+		flags.BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit with 3 when a resource changed, or would")
+	})
 	command.AllowAbbreviations(cmd.Flags())
 	return cmd
 }

@@ -131,6 +131,7 @@ func Converge(ctx context.Context, e engine.Engine, plan *playbook.Plan) (engine
 	return verdict, err
 }
 
+// OpenStatic readies a session that contacts no node, and keeps its warnings off standard output.
 func OpenStatic(ctx context.Context, app *command.App, flags *ProjectFlags, playbooks []string) (*runner.Session, error) {
 	settings, err := config.Load()
 	if err != nil {

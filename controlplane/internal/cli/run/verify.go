@@ -12,12 +12,14 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 )
 
+// VerifyCommand returns `muster verify`.
 func VerifyCommand(app *command.App) *cobra.Command {
 	var flags Flags
 	cmd := &cobra.Command{
-		Use:   "verify PLAYBOOK...",
-		Short: "Converge twice, and exit with 3 if the second pass updates anything",
-		Args:  command.Args(cobra.MinimumNArgs(1)),
+		Use:     "verify PLAYBOOK...",
+		Short:   "Converge twice, and exit with 3 if the second pass updates anything",
+		Example: "muster verify -i hosts.ini site.yml -l web1",
+		Args:    command.Args(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
 			ctx := cmd.Context()
 			if options := flags.Converge.Options; options.Check || options.WhyRun {

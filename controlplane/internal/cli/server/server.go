@@ -11,6 +11,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
@@ -25,6 +27,7 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
+// Command returns `muster server`.
 func Command(app *command.App) *cobra.Command {
 	var config server.Config
 	var level slog.Level
@@ -35,7 +38,9 @@ func Command(app *command.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Run the control plane for enrolled nodes and rollouts, and its web console",
-		Args:  command.Args(cobra.NoArgs),
+		Example: "muster server --demo\n" +
+			"muster server --listen :7420 --prometheus http://prometheus.example.com:9090",
+		Args: command.Args(cobra.NoArgs),
 		PersistentPreRun: func(*cobra.Command, []string) {
 			config.Database = cmp.Or(config.Database, os.Getenv("MUSTER_DATABASE"))
 			playbook.RegisterURLPasswords(value.Text(config.Database), app.Secrets)
@@ -74,36 +79,48 @@ func Command(app *command.App) *cobra.Command {
 			return s.Run(cmd.Context())
 		},
 	}
-	cmd.PersistentFlags().
-		StringVar(&config.Data, "data", defaultDataDirectory(), "the `DIR` for the database and the keys")
-	cmd.PersistentFlags().
-		StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL database, which replicas share (default $MUSTER_DATABASE, or else SQLite under --data)")
+	command.GroupFlags(cmd.PersistentFlags(), "Data", func(flags *pflag.FlagSet) {
+		flags.StringVar(&config.Data, "data", defaultDataDirectory(), "the `DIR` for the database and the keys")
+		flags.StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL database, which replicas share "+
+			"(default $MUSTER_DATABASE, or else SQLite under --data)")
+	})
 	flags := cmd.Flags()
-	flags.StringVar(&config.Advertise, "advertise", "",
-		"the `ADDRESS` at which other replicas reach this one (default that of --listen)")
-	flags.BoolVar(&config.Rollouts.Restored, "restored", false,
-		"pause all rollouts and schedules, as after a restore; for a copy of the database's files, which the server cannot tell from its own")
-	flags.Var(&drain, "drain", "how long a server that is stopping waits for running tasks")
-	flags.StringVar(&config.Listen, "listen", client.DefaultServer,
-		"the `ADDRESS` of the TLS port, for the API, the nodes and the console")
-	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421",
-		"the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
-	flags.StringSliceVar(&config.Names, "tls-name", nil,
-		"more `NAMES` for the certificate, for browsers and Prometheus")
-	flags.Var(&auditRetention, "audit-retention", "how long to keep the audit trail; 0 for ever")
-	flags.Var(&retention, "retention", "how long to keep a rollout and its log after its end; 0 for ever")
-	flags.StringVar(&config.Rollouts.PrometheusConfig, "prometheus-config", "",
-		"a `FILE` with the HTTP client configuration for Prometheus: credentials, TLS and headers")
-	flags.StringVar(&config.Rollouts.Prometheus, "prometheus", "",
-		"the `URL` of the Prometheus that gates query (default $MUSTER_PROMETHEUS)")
-	flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "",
-		"run the code of projects as this `USER`, if the server is root (default nobody)")
-	flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "",
-		"unpack running projects under this `DIR` (default $TMPDIR)")
-	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
+	command.GroupFlags(flags, "Addresses", func(flags *pflag.FlagSet) {
+		flags.StringVar(&config.Listen, "listen", client.DefaultServer,
+			"the `ADDRESS` of the TLS port, for the API, the nodes and the console")
+		flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:7421",
+			"the `ADDRESS` for /metrics, /healthz and /readyz, in plain HTTP; empty for none")
+		flags.StringSliceVar(&config.Names, "tls-name", nil,
+			"more `NAMES` for the certificate, for browsers and Prometheus")
+		flags.StringVar(&config.Advertise, "advertise", "",
+			"the `ADDRESS` at which other replicas reach this one (default that of --listen)")
+	})
+	command.GroupFlags(flags, "Data", func(flags *pflag.FlagSet) {
+		flags.Var(&retention, "retention", "how long to keep a rollout and its log after its end; 0 for ever")
+		flags.Var(&auditRetention, "audit-retention", "how long to keep the audit trail; 0 for ever")
+		flags.BoolVar(&config.Rollouts.Restored, "restored", false,
+			"pause all rollouts and schedules, as after a restore; "+
+				"for a copy of the database's files, which the server cannot tell from its own")
+	})
+	command.GroupFlags(flags, "Rollouts", func(flags *pflag.FlagSet) {
+		flags.StringVar(&config.Rollouts.Prometheus, "prometheus", "",
+			"the `URL` of the Prometheus that gates query (default $MUSTER_PROMETHEUS)")
+		flags.StringVar(&config.Rollouts.PrometheusConfig, "prometheus-config", "",
+			"a `FILE` with the HTTP client configuration for Prometheus: credentials, TLS and headers")
+		flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "",
+			"run the code of projects as this `USER`, if the server is root (default nobody)")
+		flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "",
+			"unpack running projects under this `DIR` (default $TMPDIR)")
+		flags.Var(&drain, "drain", "how long a server that is stopping waits for running tasks")
+	})
 	web.bind(flags, &config)
-	cmd.AddCommand(backupCommand(app, &config), moveCommand(app, &config), adminTokenCommand(app, &config), template.ApplyCommand(app),
-		template.RotateKeyCommand(app))
+	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
+		flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
+	})
+	command.GroupCommands(cmd, "Commands that open the data directory",
+		backupCommand(app, &config), moveCommand(app, &config), adminTokenCommand(app, &config))
+	command.GroupCommands(cmd, "Commands that call a running server",
+		template.ApplyCommand(app), template.RotateKeyCommand(app))
 	return cmd
 }
 
@@ -116,9 +133,10 @@ func defaultDataDirectory() string {
 
 func backupCommand(app *command.App, config *server.Config) *cobra.Command {
 	return &cobra.Command{
-		Use:   "backup NEW_DIR",
-		Short: "Copy the data directory, keys included; safe while the server runs",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Use:     "backup NEW_DIR",
+		Short:   "Copy the data directory, keys included; safe while the server runs",
+		Example: "muster server backup /backups/muster-monday",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			err := server.Backup(cmd.Context(), *config, args[0])
 			if err == nil {
@@ -131,9 +149,10 @@ func backupCommand(app *command.App, config *server.Config) *cobra.Command {
 
 func moveCommand(app *command.App, config *server.Config) *cobra.Command {
 	return &cobra.Command{
-		Use:   "move --database URL",
-		Short: "Move the data directory's database to PostgreSQL, while no server runs",
-		Args:  command.Args(cobra.NoArgs),
+		Use:     "move --database URL",
+		Short:   "Move the data directory's database to PostgreSQL, while no server runs",
+		Example: "muster server move --database postgres://muster@db.example.com/muster",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if config.Database == "" {
 				return command.UsageError(cmd, errors.New("name an empty database with --database"))
@@ -151,9 +170,10 @@ func moveCommand(app *command.App, config *server.Config) *cobra.Command {
 
 func adminTokenCommand(app *command.App, config *server.Config) *cobra.Command {
 	return &cobra.Command{
-		Use:   "admin-token NAME",
-		Short: "Make an admin token straight in the data directory, when all others are lost",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Use:     "admin-token NAME",
+		Short:   "Make an admin token straight in the data directory, when all others are lost",
+		Example: "muster server admin-token rescue",
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			token, err := server.AdminToken(cmd.Context(), *config, args[0])
 			if err == nil {

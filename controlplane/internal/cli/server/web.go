@@ -24,22 +24,26 @@ type webFlags struct {
 }
 
 func (f *webFlags) bind(flags *pflag.FlagSet, config *server.Config) {
-	flags.StringVar(&config.PublicURL, "public-url", "",
-		"the `URL` at which people reach the console (default that of --listen)")
-	flags.StringVar(&config.WebCertificate, "web-cert", "",
-		"serve HTTPS with the certificate in this PEM `FILE`, which browsers trust")
-	flags.StringVar(&config.WebKey, "web-key", "", "the `FILE` with that certificate's key")
-	flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "",
-		"let people sign in through the OpenID Connect provider at this `URL`")
-	flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "the client `ID` that it has given this server")
-	flags.StringVar(&f.secretFile, "oidc-client-secret-file", "", "the `FILE` with that client's secret, if it has one")
-	flags.StringArrayVar(&f.roles, "oidc-role", nil,
-		"give the members of a group a role, as `GROUP=ROLE`; the group * is everybody")
-	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups",
-		"the `CLAIM` of the ID token that lists groups")
-	flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", nil, "`SCOPES` to ask for beside openid, profile and email")
-	flags.BoolVar(&f.demo, "demo", false,
-		"start with local executors, sample templates and an account; without --data, nothing is kept")
+	command.GroupFlags(flags, "The console", func(flags *pflag.FlagSet) {
+		flags.StringVar(&config.PublicURL, "public-url", "",
+			"the `URL` at which people reach the console (default that of --listen)")
+		flags.StringVar(&config.WebCertificate, "web-cert", "",
+			"serve HTTPS with the certificate in this PEM `FILE`, which browsers trust")
+		flags.StringVar(&config.WebKey, "web-key", "", "the `FILE` with that certificate's key")
+		flags.BoolVar(&f.demo, "demo", false,
+			"start with local executors, sample templates and an account; without --data, nothing is kept")
+	})
+	command.GroupFlags(flags, "Signing in with OpenID Connect", func(flags *pflag.FlagSet) {
+		flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "",
+			"let people sign in through the OpenID Connect provider at this `URL`")
+		flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "the client `ID` that it has given this server")
+		flags.StringVar(&f.secretFile, "oidc-client-secret-file", "", "the `FILE` with that client's secret, if it has one")
+		flags.StringArrayVar(&f.roles, "oidc-role", nil,
+			"give the members of a group a role, as `GROUP=ROLE`; the group * is everybody")
+		flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups",
+			"the `CLAIM` of the ID token that lists groups")
+		flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", nil, "`SCOPES` to ask for beside openid, profile and email")
+	})
 }
 
 func readWebFlags(ctx context.Context, app *command.App, f *webFlags, config *server.Config) (err error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 )
 
+// WorkerCommand returns the hidden command by which a server starts a rollout's worker.
 func WorkerCommand(app *command.App) *cobra.Command {
 	return &cobra.Command{
 		Use:    rollout.WorkerCommand,

@@ -19,6 +19,7 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+// ApplyCommand returns `muster server apply`.
 func ApplyCommand(app *command.App) *cobra.Command {
 	t := &commands{App: app}
 	var paths []string
@@ -26,6 +27,8 @@ func ApplyCommand(app *command.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Create or update a running server's projects, groups, credentials and templates from YAML",
+		Example: "muster server apply -f muster.yml --check\n" +
+			"muster server apply -f muster.yml",
 		Args: command.Args(func(cmd *cobra.Command, args []string) error {
 			if len(paths) == 0 {
 				return errors.ErrUnsupported

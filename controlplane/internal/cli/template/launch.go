@@ -22,7 +22,10 @@ func (t *commands) launch() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "launch NAME",
 		Short: "Launch a template; a terminal is asked for the answers that are lacking",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Example: "muster template launch deploy -a release=2.4 --follow\n" +
+			"muster template launch deploy -a release=2.4 --why-run\n" +
+			"muster template launch deploy --based-on ID",
+		Args: command.Args(cobra.ExactArgs(1)),
 		RunE: t.call(func(ctx context.Context, api services, args []string) (err error) {
 			request.Name = args[0]
 			request.Answers, err = remote.SecretAnswers(ctx, t.App, secrets)
@@ -50,8 +53,8 @@ func (t *commands) launch() *cobra.Command {
 	cmd.Flags().StringArrayVarP(&answers, "answer", "a", nil, "answer a question, as `NAME=VALUE`")
 	cmd.Flags().StringArrayVar(&secrets, "secret", nil, remote.SecretAnswerHelp)
 	cmd.Flags().BoolVar(&request.WhyRun, "why-run", false, "change nothing; report what would change, and why")
-	cmd.Flags().
-		StringVar(&request.BasedOn, "based-on", "", "take the plain answers of the rollout with this `ID`, and its commit too if it was a why-run")
+	cmd.Flags().StringVar(&request.BasedOn, "based-on", "",
+		"take the plain answers of the rollout with this `ID`, and its commit too if it was a why-run")
 	cmd.Flags().BoolVar(&follow, "follow", false, rollout.FollowHelp)
 	return cmd
 }

@@ -11,12 +11,14 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+// RotateKeyCommand returns `muster server rotate-key`.
 func RotateKeyCommand(app *command.App) *cobra.Command {
 	t := &commands{App: app}
 	cmd := &cobra.Command{
-		Use:   "rotate-key",
-		Short: "Have the running server encrypt all secrets under a new key, and destroy the old",
-		Args:  command.Args(cobra.NoArgs),
+		Use:     "rotate-key",
+		Short:   "Have the running server encrypt all secrets under a new key, and destroy the old",
+		Example: "muster server rotate-key",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: t.call(func(ctx context.Context, api services, _ []string) error {
 			reply, err := api.RotateKey(ctx, &apiv1.RotateKeyRequest{})
 			if err != nil {

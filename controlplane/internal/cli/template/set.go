@@ -21,6 +21,9 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+// definitionGroup is the heading of the flags that set stores.
+const definitionGroup = "What to set"
+
 // set makes a command that lays its flags over a definition, which edit must add if it is not there.
 func (t *commands) set(
 	edit func(ctx context.Context, api services, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) error,
@@ -41,7 +44,9 @@ func (t *commands) set(
 		}
 		return t.apply(ctx, api, &apiv1.ApplyDefinitionsRequest{Definitions: stored})
 	})
-	cmd.Flags().String("description", "", "a line of `TEXT` about it")
+	command.GroupFlags(cmd.Flags(), definitionGroup, func(flags *pflag.FlagSet) {
+		flags.String("description", "", "a line of `TEXT` about it")
+	})
 	return cmd
 }
 
@@ -84,10 +89,14 @@ func (t *commands) setProject() *cobra.Command {
 			return err
 		},
 	)
-	cmd.Flags().String("git", "", "the `URL` of its repository")
-	cmd.Flags().String("ref", "", "the branch, tag or commit `NAME` (default the repository's own)")
-	cmd.Flags().String("credential", "", "the `NAME` of the ssh_key or git_token that fetches it")
-	cmd.Flags().StringVar(&dir, "upload", "", "upload a snapshot of this `DIR` instead")
+	cmd.Example = "muster project set shop --git https://git.example.org/ops/shop.git --ref main\n" +
+		"muster project set shop --upload ."
+	command.GroupFlags(cmd.Flags(), definitionGroup, func(flags *pflag.FlagSet) {
+		flags.String("git", "", "the `URL` of its repository")
+		flags.String("ref", "", "the branch, tag or commit `NAME` (default the repository's own)")
+		flags.String("credential", "", "the `NAME` of the ssh_key or git_token that fetches it")
+		flags.StringVar(&dir, "upload", "", "upload a snapshot of this `DIR` instead")
+	})
 	return cmd
 }
 
@@ -121,14 +130,19 @@ func (t *commands) setCredential() *cobra.Command {
 			return err
 		},
 	)
-	cmd.Flags().
-		String("kind", "", "its `KIND`: ssh_key, ssh_password, become_password, vault_password, git_token, webhook_secret or secret_store")
-	cmd.Flags().String("from", "", "read its secret at each launch from a secret store, as `STORE:MOUNT/PATH#FIELD`")
-	cmd.Flags().StringVar(&secretFile, "secret-file", "", "read its secret from this `FILE`, or - for standard input")
-	cmd.Flags().BoolVar(&ask, "ask-secret", false, "ask for its secret")
-	cmd.Flags().String("user", "", "the `USER` to log in as, or to become")
-	cmd.Flags().String("vault-id", "", "the `LABEL` of a vault password")
-	cmd.Flags().StringVar(&hostsFile, "known-hosts", "", "a `FILE` with the keys of the hosts that it logs in to")
+	cmd.Example = "muster credential set deploy-key --kind ssh_key --user deploy --secret-file id_ed25519"
+	command.GroupFlags(cmd.Flags(), definitionGroup, func(flags *pflag.FlagSet) {
+		flags.String("kind", "", "its `KIND`: ssh_key, ssh_password, become_password, "+
+			"vault_password, git_token, webhook_secret or secret_store")
+		flags.String("user", "", "the `USER` to log in as, or to become")
+		flags.String("vault-id", "", "the `LABEL` of a vault password")
+		flags.StringVar(&hostsFile, "known-hosts", "", "a `FILE` with the keys of the hosts that it logs in to")
+	})
+	command.GroupFlags(cmd.Flags(), "Its secret", func(flags *pflag.FlagSet) {
+		flags.StringVar(&secretFile, "secret-file", "", "read its secret from this `FILE`, or - for standard input")
+		flags.BoolVar(&ask, "ask-secret", false, "ask for its secret")
+		flags.String("from", "", "read its secret at each launch from a secret store, as `STORE:MOUNT/PATH#FIELD`")
+	})
 	return cmd
 }
 
@@ -182,10 +196,13 @@ func (t *commands) setGroup() *cobra.Command {
 			return nil
 		},
 	)
-	for i, k := range kinds {
-		cmd.Flags().StringArrayVar(&kinds[i].given, k.flag, nil, k.help)
-	}
-	cmd.Flags().StringArrayVar(&removed, "remove", nil, "remove what has this `NAME`")
+	cmd.Example = "muster group set production --var region=eu --secret db_password=@password.txt"
+	command.GroupFlags(cmd.Flags(), definitionGroup, func(flags *pflag.FlagSet) {
+		for i, k := range kinds {
+			flags.StringArrayVar(&kinds[i].given, k.flag, nil, k.help)
+		}
+		flags.StringArrayVar(&removed, "remove", nil, "remove what has this `NAME`")
+	})
 	return cmd
 }
 

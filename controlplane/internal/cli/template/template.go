@@ -28,6 +28,23 @@ type commands struct {
 	kind   string
 }
 
+// exampleNames gives each kind a name for the examples in help.
+var exampleNames = map[string]string{
+	templates.KindTemplate:   "deploy",
+	templates.KindProject:    "shop",
+	templates.KindGroup:      "production",
+	templates.KindCredential: "deploy-key",
+}
+
+// columns are those that a list has between the name and the description.
+var columns = map[string][]string{
+	templates.KindTemplate:   {"PROJECT", "PLAYBOOK", "YOU MAY LAUNCH", "NEXT RUN"},
+	templates.KindProject:    {"SOURCE", "REF"},
+	templates.KindGroup:      {"VARIABLES", "SECRETS"},
+	templates.KindCredential: {"KIND", "SECRET"},
+}
+
+// services are the parts of the API that these commands call. The one for definitions is named Library there.
 type services struct {
 	apiv1.LibraryServiceClient
 	rollouts apiv1.RolloutServiceClient
@@ -41,46 +58,48 @@ func (t *commands) call(
 	})
 }
 
-func kindCommand(app *command.App, kind, short string, more ...func(*commands) *cobra.Command) *cobra.Command {
+// kindCommand puts the one command that is the kind's own before those that all kinds have.
+func kindCommand(app *command.App, kind, short string, own func(*commands) *cobra.Command) *cobra.Command {
 	t := &commands{App: app, kind: kind}
-	cmd := command.Parent(kind, short, t.list(), t.show(), t.delete())
-	for _, build := range more {
-		cmd.AddCommand(build(t))
-	}
+	cmd := command.Parent(kind, short, own(t), t.list(), t.show(), t.delete())
 	t.server.Bind(cmd.PersistentFlags())
 	t.format.Bind(cmd.PersistentFlags())
 	return cmd
 }
 
-func TemplateCommand(app *command.App) *cobra.Command {
+// Command returns `muster template`.
+func Command(app *command.App) *cobra.Command {
 	return kindCommand(app, templates.KindTemplate,
 		"List and launch a server's task templates; `muster server apply` makes them", (*commands).launch)
 }
 
+// ProjectCommand returns `muster project`.
 func ProjectCommand(app *command.App) *cobra.Command {
 	return kindCommand(app, templates.KindProject, "Manage a server's projects", (*commands).setProject)
 }
 
+// GroupCommand returns `muster group`.
 func GroupCommand(app *command.App) *cobra.Command {
 	return kindCommand(app, templates.KindGroup, "Manage a server's variable groups", (*commands).setGroup)
 }
 
+// CredentialCommand returns `muster credential`.
 func CredentialCommand(app *command.App) *cobra.Command {
 	return kindCommand(app, templates.KindCredential, "Manage a server's credentials", (*commands).setCredential)
 }
 
 func (t *commands) list() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the " + t.kind + "s", Args: command.Args(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the " + t.kind + "s",
+		Example: "muster " + t.kind + " list",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: t.call(func(ctx context.Context, api services, _ []string) error {
 			reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: t.kind})
 			if err != nil {
 				return err
 			}
-			rows := [][]string{slices.Concat([]string{"NAME"}, map[string][]string{
-				templates.KindTemplate: {"PROJECT", "PLAYBOOK", "YOU MAY LAUNCH", "NEXT RUN"}, templates.KindProject: {"SOURCE", "REF"},
-				templates.KindGroup: {"VARIABLES", "SECRETS"}, templates.KindCredential: {"KIND", "SECRET"},
-			}[t.kind], []string{"DESCRIPTION"})}
+			rows := [][]string{slices.Concat([]string{"NAME"}, columns[t.kind], []string{"DESCRIPTION"})}
 			for _, d := range templates.Each(reply.GetDefinitions()) {
 				rows = append(rows, slices.Concat([]string{d.GetName()}, definitionCells(d, reply.GetLaunchable()),
 					[]string{d.GetDescription()}))
@@ -124,9 +143,10 @@ func definitionCells(d templates.Definition, launchable []string) []string {
 
 func (t *commands) show() *cobra.Command {
 	return &cobra.Command{
-		Use:   "show NAME",
-		Short: "Show a " + t.kind + " as `muster server apply` takes it",
-		Args:  command.Args(cobra.ExactArgs(1)),
+		Use:     "show NAME",
+		Short:   "Show a " + t.kind + " as `muster server apply` takes it",
+		Example: "muster " + t.kind + " show " + exampleNames[t.kind],
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: t.call(func(ctx context.Context, api services, args []string) error {
 			reply, err := api.ListDefinitions(ctx, &apiv1.ListDefinitionsRequest{Kind: t.kind, Name: args[0]})
 			if err != nil {
@@ -142,7 +162,10 @@ func (t *commands) show() *cobra.Command {
 
 func (t *commands) delete() *cobra.Command {
 	return &cobra.Command{
-		Use: "delete NAME", Short: "Delete a " + t.kind + " that nothing uses", Args: command.Args(cobra.ExactArgs(1)),
+		Use:     "delete NAME",
+		Short:   "Delete a " + t.kind + " that nothing uses",
+		Example: "muster " + t.kind + " delete " + exampleNames[t.kind],
+		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: t.call(func(ctx context.Context, api services, args []string) error {
 			reply, err := api.DeleteDefinition(ctx, &apiv1.DeleteDefinitionRequest{Kind: t.kind, Name: args[0]})
 			if err != nil {

@@ -13,12 +13,14 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/secretsfile"
 )
 
+// MaskCommand returns `muster mask`.
 func MaskCommand(app *command.App) *cobra.Command {
 	var files []string
 	cmd := &cobra.Command{
-		Use:   "mask --secrets-file FILE",
-		Short: "Copy standard input to standard output, with secrets masked",
-		Args:  command.Args(cobra.NoArgs),
+		Use:     "mask --secrets-file FILE",
+		Short:   "Copy standard input to standard output, with secrets masked",
+		Example: "muster mask --secrets-file secrets.yml < build.log",
+		Args:    command.Args(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch named := secretsfile.Named(files); {
 			case named == nil:

@@ -12,8 +12,6 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 
-	"github.com/spf13/cobra"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
@@ -29,51 +27,6 @@ type vaultTool struct {
 	stdinName         string
 	prompt            bool
 	keyring           *vault.Keyring
-}
-
-func Command(app *command.App) *cobra.Command {
-	t := &vaultTool{App: app}
-	parent := command.Parent("vault", "Encrypt and decrypt files and values, as ansible-vault does")
-	parent.SetGlobalNormalizationFunc(command.OtherSpellings)
-	t.flags.Bind(parent.PersistentFlags())
-	add := func(use, short string, args cobra.PositionalArgs, fresh bool, run func(context.Context, []string) error) *cobra.Command {
-		cmd := &cobra.Command{
-			Use:   use,
-			Short: short,
-			Args:  command.Args(args),
-			RunE: func(cmd *cobra.Command, args []string) error {
-				if err := t.unlock(cmd.Context(), fresh); err != nil {
-					return err
-				}
-				return run(cmd.Context(), args)
-			},
-		}
-		if cmd.Name() != "view" && cmd.Name() != "decrypt" {
-			cmd.Flags().
-				StringVar(&t.encryptID, "encrypt-vault-id", "", "the `LABEL` to encrypt with, when there are several")
-		}
-		if strings.Contains(cmd.Name(), "crypt") {
-			cmd.Flags().StringVar(&t.output, "output", "", "write to this `FILE`, or - for standard output")
-		}
-		parent.AddCommand(cmd)
-		return cmd
-	}
-	add("create FILE", "Write a new vault in $EDITOR", cobra.ExactArgs(1), true, t.create).
-		Flags().Bool("skip-tty-check", false, "has no effect: muster needs no terminal for this")
-	add("edit FILE...", "Change a vault in $EDITOR", cobra.MinimumNArgs(1), false, t.edit)
-	add("view FILE...", "Print vaults", cobra.MinimumNArgs(1), false, t.view)
-	add("encrypt [FILE...]", "Encrypt files in place, or standard input", cobra.ArbitraryArgs, true, t.encrypt)
-	add("decrypt [FILE...]", "Decrypt files in place, or standard input", cobra.ArbitraryArgs, false, t.decrypt)
-	flags := add("encrypt_string [TEXT...]", "Encrypt values for use in YAML", cobra.ArbitraryArgs, true,
-		t.encryptStrings).Flags()
-	flags.StringArrayVarP(&t.names, "name", "n", nil, "the variable's `NAME`")
-	flags.StringVar(&t.stdinName, "stdin-name", "", "the `NAME` for the value on standard input")
-	flags.BoolVarP(&t.prompt, "prompt", "p", false, "ask for the value")
-	flags = add("rekey FILE...", "Encrypt vaults under a new password", cobra.MinimumNArgs(1), false, t.rekey).Flags()
-	flags.StringArrayVar(&t.newFlags.IDs, "new-vault-id", nil, "the new password, as `LABEL@SOURCE`")
-	flags.StringArrayVar(&t.newFlags.Files, "new-vault-password-file", nil,
-		"a `FILE` or script that gives the new password")
-	return parent
 }
 
 func (t *vaultTool) unlock(ctx context.Context, fresh bool) error {
