@@ -34,6 +34,15 @@ type evidence struct {
 	awaited []string
 }
 
+// hosts holds those that have a series, or have had one.
+func (e evidence) hosts() map[string]bool {
+	seen := map[string]bool{}
+	for _, one := range e.witnesses {
+		seen[one.name] = true
+	}
+	return seen
+}
+
 // silent returns those that have no sample since the change, or none for too long. The latter happens where series
 // are pushed, since nothing then marks their end.
 func (e evidence) silent(silence time.Duration) []witness {
@@ -60,11 +69,7 @@ func (in *inquiry) gatherEvidence(ctx context.Context) (found evidence, err erro
 		}
 	}
 	if in.query.NamesWave {
-		seen := map[string]bool{}
-		for _, one := range found.witnesses {
-			seen[one.name] = true
-		}
-		found.awaited = append(found.awaited, without(in.change.Hosts.Wave, seen)...)
+		found.awaited = append(found.awaited, without(in.change.Hosts.Wave, found.hosts())...)
 	}
 	return found, in.measureScrapes(ctx, found)
 }

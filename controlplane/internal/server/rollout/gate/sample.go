@@ -104,24 +104,35 @@ func (in *inquiry) run(ctx context.Context) (look Look, err error) {
 		return Look{Waiting: fmt.Sprintf("the query's range of %s to lie after the wave", in.query.Lookback)}, nil
 	}
 
-	sample := &apiv1.GateSample{}
+	look.Sample = &apiv1.GateSample{}
+	compared := in.gate.GetTolerance() != nil && len(missing) == 0
 	switch {
-	case in.gate.GetTolerance() != nil && len(missing) == 0:
-		sample, err = in.compare(ctx)
-		return Look{Sample: sample, Again: max(0, in.verdictDue()-in.elapsed)}, err
+	case compared:
+		look.Sample, err = in.compare(ctx)
+		look.Again = max(0, in.verdictDue()-in.elapsed)
 	case in.gate.GetTolerance() == nil && ranged:
-		sample, err = in.evaluate(ctx)
+		look.Sample, err = in.evaluate(ctx)
+	}
+	if err != nil {
+		return look, err
+	}
+	sample := look.Sample
+	if patient && !compared && len(sample.GetValues()) == 0 {
+		return Look{Waiting: "the query to give a value"}, nil
+	}
+	if sample.GetPassed() && len(missing) == 0 {
+		missing, err = in.unwatched(ctx, found)
 		if err != nil {
 			return look, err
 		}
 	}
-	if patient && len(sample.GetValues()) == 0 {
-		return Look{Waiting: "the query to give a value"}, nil
+	if patient && len(missing) > 0 {
+		return Look{Waiting: "a scrape of " + list(missing, len(missing))}, nil
 	}
 	sample.MissingHosts = missing[:min(len(missing), mostValues)]
 	sample.MissingCount = uint32(len(missing))
 	sample.Passed = sample.GetPassed() && len(missing) == 0
-	return Look{Sample: sample}, nil
+	return look, nil
 }
 
 // cutsRanges reports whether the gate shortens its ranges in place of waiting for them, as a delay asks it to.
@@ -160,6 +171,14 @@ func (in *inquiry) evaluate(ctx context.Context) (*apiv1.GateSample, error) {
 			sample.Passed = false
 		}
 		values = append(values, v)
+	}
+	if sample.GetPassed() {
+		hidden, err := in.hiddenNaNs(ctx)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, hidden...)
+		sample.Passed = len(hidden) == 0
 	}
 	keepWorst(sample, in.gate, values)
 	return sample, nil

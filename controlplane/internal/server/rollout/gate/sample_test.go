@@ -19,7 +19,9 @@ import (
 type standIn struct {
 	// before, ages and values are by host.
 	before, ages, values map[string]float64
-	warnings             []string
+	// up holds the targets, and nans the hosts that have only NaN under an aggregate.
+	up, nans map[string]float64
+	warnings []string
 	// asked is the last query for values.
 	asked string
 }
@@ -42,6 +44,10 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer = byHost(s.before)
 	case strings.HasPrefix(query, "min by (job"):
 		answer = byHost(s.ages)
+	case strings.HasPrefix(query, `{__name__="up",n=~`):
+		answer = byHost(s.up)
+	case strings.HasPrefix(query, "max by (n) ("):
+		answer = byHost(s.nans)
 	case strings.HasSuffix(query, "[5m]"):
 		scrapes := []model.SamplePair{{Timestamp: now.Add(-10 * time.Second)}, {Timestamp: now}}
 		answer = model.Matrix{{Metric: model.Metric{}, Values: scrapes}}
@@ -154,6 +160,39 @@ func TestNeitherNaNNorNothingNorAPartialAnswerPasses(t *testing.T) {
 	} {
 		if got := prometheus.look(t, "x != 1", 60, 0); got != want {
 			t.Errorf("want %s, got %s", want, got)
+		}
+	}
+}
+
+func TestAWaveWithoutSeriesPassesOnlyIfItsTargetsAreUp(t *testing.T) {
+	for want, up := range map[string]hosts{
+		"passed":                           {"a": 1, "b": 1},
+		"failed: no fresh series of b;":    {"a": 1, "b": 0},
+		"failed: no fresh series of a, b;": nil,
+	} {
+		for _, scope := range []string{"hosts", "all_hosts"} {
+			prometheus := &standIn{up: up, values: hosts{"": 0}}
+			got := prometheus.look(t, `(sum(x{n=~"{{ `+scope+` }}"}) or vector(0)) < 1`, 60, 0)
+			if !strings.HasPrefix(got, want) {
+				t.Errorf("%s: want %s, got %s", scope, want, got)
+			}
+		}
+	}
+}
+
+func TestAnAggregateHidesNoHostsNaN(t *testing.T) {
+	const own = `x{n=~"{{ hosts }}"}`
+	both := hosts{"a": 1, "b": 1}
+	for query, want := range map[string]string{
+		"max(" + own + ")":                         `failed: {n="b"} NaN`,
+		"2 * min(" + own + ")":                     `failed: {n="b"} NaN`,
+		"quantile(0.9, " + own + ")":               `failed: {n="b"} NaN`,
+		"count(" + own + ")":                       "passed",
+		own + " - on() max(" + own + " offset 1d)": "passed",
+	} {
+		prometheus := &standIn{before: both, ages: both, values: hosts{"": 0}, nans: hosts{"b": math.NaN()}}
+		if got := prometheus.look(t, query+" < 1", 60, 0); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: want %s, got %s", query, want, got)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/promql/parser/posrange"
 )
 
 // Query is PromQL whose strings may hold {{ hosts }} and {{ all_hosts }}.
@@ -29,6 +30,8 @@ type Query struct {
 	// NamesWave is set if a selector is confined to {{ hosts }}.
 	NamesWave bool
 
+	// picks holds the places in the text of the aggregates that would pass over a NaN of the present.
+	picks []posrange.PositionRange
 	// offset is that of the selectors that stand for the present. Those with a greater one refer to the past.
 	offset time.Duration
 }
@@ -81,6 +84,9 @@ func (q *Query) add(u use, all []use) {
 	if !u.optional && !narrower {
 		q.Selectors = append(q.Selectors, u.Selector)
 	}
+	if !u.optional {
+		q.picks = append(q.picks, u.picks...)
+	}
 }
 
 func losesHosts(root parser.Expr) (loses bool) {
@@ -116,7 +122,28 @@ func presentOffset(uses []use) time.Duration {
 }
 
 // Render fills in the hosts. Unless limit is 0, it cuts the ranges so that none reaches further back than that.
-func (q *Query) Render(hosts Hosts, limit time.Duration) string {
+func (q *Query) Render(hosts Hosts, limit time.Duration) string { return q.fill(hosts, limit).String() }
+
+// HiddenNaNs returns queries for the hosts that have nothing but NaN under an aggregate such as max, which
+// passes over that. A NaN beside numbers of the same host, as for a route without requests, is left alone.
+func (q *Query) HiddenNaNs(hosts Hosts, limit time.Duration) (queries []string) {
+	var names []string
+	for _, selector := range q.Selectors {
+		names = append(names, selector.HostLabels()...)
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	parser.Inspect(q.fill(hosts, limit), func(node parser.Node, _ []parser.Node) error {
+		if pick, ok := node.(*parser.AggregateExpr); ok && slices.Contains(q.picks, pick.PositionRange()) {
+			byHost := &parser.AggregateExpr{Op: parser.MAX, Expr: pick.Expr, Grouping: names}
+			queries = append(queries, fmt.Sprintf("%[1]s != %[1]s", byHost))
+		}
+		return nil
+	})
+	return queries
+}
+
+func (q *Query) fill(hosts Hosts, limit time.Duration) parser.Expr {
 	// Parse has accepted the same text.
 	root, _ := parseExpression(q.text)
 	uses, _ := findUses(root)
@@ -134,7 +161,7 @@ func (q *Query) Render(hosts Hosts, limit time.Duration) string {
 		}
 		return nil
 	})
-	return root.String()
+	return root
 }
 
 // use is a selector in its place in a query.
@@ -143,6 +170,8 @@ type use struct {
 	matrix     *parser.MatrixSelector
 	function   string
 	subqueries time.Duration
+	// picks is as in [Query], for those around it.
+	picks []posrange.PositionRange
 	// fixed is set by @ with a time, and optional where the query itself asks whether series are absent.
 	fixed, optional bool
 }
@@ -181,6 +210,10 @@ func readUse(selector *parser.VectorSelector, path []parser.Node) (use, error) {
 				u.function = node.Func.Name
 			}
 			u.optional = u.optional || node.Func.Name == "absent" || node.Func.Name == "absent_over_time"
+		case *parser.AggregateExpr:
+			if passesOverNaN(node.Op) {
+				u.picks = append(u.picks, node.PositionRange())
+			}
 		case *parser.BinaryExpr:
 			u.optional = u.optional || node.Op == parser.LUNLESS && node.RHS == child
 		}
@@ -203,6 +236,11 @@ func readUse(selector *parser.VectorSelector, path []parser.Node) (use, error) {
 		}
 	}
 	return u, nil
+}
+
+func passesOverNaN(aggregate parser.ItemType) bool {
+	picks := []parser.ItemType{parser.MAX, parser.MIN, parser.TOPK, parser.BOTTOMK, parser.QUANTILE}
+	return slices.Contains(picks, aggregate)
 }
 
 func needsTwoSamples(function string) bool {

@@ -72,6 +72,17 @@ func (s Selector) Up() Selector {
 	return s.With(model.MetricNameLabel, "up")
 }
 
+// Targets is [Selector.Up] for the hosts that the selector names, and for its job if it names one.
+func (s Selector) Targets() Selector {
+	targets := s.Up()
+	for _, matcher := range s.matchers {
+		if matcher == s.hostMatcher || matcher.Name == model.JobLabel {
+			targets.matchers = append(targets.matchers, matcher)
+		}
+	}
+	return targets
+}
+
 // widens reports whether s selects all that other does of one metric, and more.
 func (s Selector) widens(other Selector) bool {
 	if s.Metric() == "" || s.Scope != other.Scope || len(s.matchers) >= len(other.matchers) {
