@@ -51,17 +51,31 @@ func TestARestoredBackupStartsPaused(t *testing.T) {
 func TestTheSchedulesOfARevokedTokenStop(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a", map[string]string{"site.yml": webPlay + noteHost})
-	f.rollout(0, "schedule", "add", "@every 1s", "site.yml", f.as("olga", "admin"))
+	olga := f.as("olga", "admin")
+	f.rollout(0, "schedule", "add", "@every 1s", "site.yml", olga)
+	f.write("muster.yml", `
+projects: [{name: site, upload: .}]
+templates: [{name: tick, project: site, playbook: site.yml, schedules: [{cron: "@every 1s", why_run: true}]}]`)
+	f.run(0, "muster", "server", "apply", "-f", "muster.yml", olga)
+	wantAll(t, f.run(0, "muster", "server", "apply", "-f", "muster.yml"), "unchanged")
 	runs := func(by string) int { return strings.Count(f.rollout(0, "list"), " "+by+" ") }
 	eventually(t, "the schedule has run", func() bool { return runs("olga") > 0 })
 	f.run(0, "muster", "token", "revoke", "olga")
-	before := runs("olga")
+	before, ticks := runs("olga"), runs("schedule:tick")
 	f.rollout(0, "schedule", "add", "@every 1s", "site.yml")
 	eventually(t, "another schedule has run thrice", func() bool { return runs("admin") >= 3 })
 	if after := runs("olga"); after != before {
 		t.Errorf("it has run %d times since", after-before)
 	}
 	wantAll(t, f.rollout(0, "schedule", "list"), "the token olga, which has been revoked")
+
+	// A launch that had begun before the revocation may have come through.
+	if after := runs("schedule:tick"); after > ticks+1 {
+		t.Errorf("the template has run %d times since", after-ticks)
+	}
+	wantAll(t, f.run(0, "muster", "template", "list"), "the token olga, which has been revoked")
+	f.run(0, "muster", "server", "apply", "-f", "muster.yml")
+	eventually(t, "the template runs again", func() bool { return runs("schedule:tick") > ticks+1 })
 }
 
 func TestTheLogKeepsTheHeadAndTheTailOfLongOutput(t *testing.T) {

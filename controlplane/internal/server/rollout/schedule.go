@@ -112,15 +112,14 @@ func (s Service) ListSchedules(
 	return &apiv1.ListSchedulesResponse{Schedules: schedules}, nil
 }
 
-// ScheduleStopped says why a schedule that this caller has made does not run, if it does not. That of a template has
-// no creator.
+// ScheduleStopped says why a schedule that this caller has made does not run, if it does not.
 func ScheduleStopped(ctx context.Context, db store.Querier, creator string) (reason string, err error) {
 	gone, err := authz.Withdrawn(ctx, db, creator)
 	if err != nil {
 		return "", err
 	}
 	if gone != "" {
-		return "stopped, since it was made by " + gone + "; make it again", nil
+		return "stopped, since it was made by " + gone + "; save it again", nil
 	}
 	stop, err := readStop(ctx, db, stopSchedules)
 	return stop.GetReason(), err

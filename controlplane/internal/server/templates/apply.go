@@ -135,6 +135,10 @@ func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 		if err := s.planSchedules(ctx, tx, d); err != nil {
 			return "", err
 		}
+		earlier, _ := before.(*apiv1.Template)
+		if err := signSchedules(ctx, tx, d, earlier); err != nil {
+			return "", err
+		}
 	}
 	verb := "create"
 	if before != nil {

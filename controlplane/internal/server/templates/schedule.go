@@ -10,6 +10,7 @@ import (
 	"github.com/riverqueue/river"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
@@ -65,19 +66,44 @@ func (s *Service) planSchedules(ctx context.Context, tx *sql.Tx, t *apiv1.Templa
 	return err
 }
 
+// signSchedules says in whose name a template's schedules run: that of whoever last changed it. Saving it unchanged
+// takes them over only from somebody who is gone. Before may be nil.
+func signSchedules(ctx context.Context, tx *sql.Tx, t, before *apiv1.Template) error {
+	sign := func(name string) {
+		for _, schedule := range t.GetSchedules() {
+			schedule.SavedBy = name
+		}
+	}
+	if earlier := before.GetSchedules(); len(earlier) > 0 {
+		sign(earlier[0].GetSavedBy())
+		gone, err := authz.Withdrawn(ctx, tx, earlier[0].GetSavedBy())
+		if err != nil || gone == "" && proto.Equal(t, before) {
+			return err
+		}
+	}
+	sign(authz.CallerOf(ctx).Name)
+	return nil
+}
+
 func (s *Service) addScheduleStates(ctx context.Context, templates []*apiv1.Template) error {
-	stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, "")
+	rows, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules)
 	if err != nil {
 		return err
 	}
-	rows, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules)
 	for _, row := range rows {
-		if schedules := find(templates, row.Template).GetSchedules(); row.Position < len(schedules) {
-			schedules[row.Position].NextRun = row.next.Proto()
-			schedules[row.Position].LastError = cmp.Or(stopped, row.lastError)
+		schedules := find(templates, row.Template).GetSchedules()
+		if row.Position >= len(schedules) {
+			continue
 		}
+		schedule := schedules[row.Position]
+		stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, schedule.GetSavedBy())
+		if err != nil {
+			return err
+		}
+		schedule.NextRun = row.next.Proto()
+		schedule.LastError = cmp.Or(stopped, row.lastError)
 	}
-	return err
+	return nil
 }
 
 // Run queues the schedules that fall due, until ctx ends. Any number of servers may do so at once.
@@ -129,10 +155,11 @@ func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 	} else if err != nil {
 		return err
 	}
-	if stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, ""); stopped != "" || err != nil {
+	schedule := t.GetSchedules()[due.Position]
+	stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, schedule.GetSavedBy())
+	if stopped != "" || err != nil {
 		return err
 	}
-	schedule := t.GetSchedules()[due.Position]
 	ctx = authz.WithCaller(ctx, authz.Caller{Name: "schedule:" + t.GetName(), Role: authz.Operator})
 	alone := func(db store.Querier) error {
 		var going string

@@ -855,7 +855,9 @@ type TemplateSchedule struct {
 	// Set by the server.
 	NextRun *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=next_run,json=nextRun,proto3" json:"next_run,omitempty"`
 	// Set by the server if its last turn launched nothing.
-	LastError     string `protobuf:"bytes,6,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	LastError string `protobuf:"bytes,6,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	// Set by the server to whoever last saved the template. It stops when that token is revoked, or that account disabled.
+	SavedBy       string `protobuf:"bytes,7,opt,name=saved_by,json=savedBy,proto3" json:"saved_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -928,6 +930,13 @@ func (x *TemplateSchedule) GetNextRun() *timestamppb.Timestamp {
 func (x *TemplateSchedule) GetLastError() string {
 	if x != nil {
 		return x.LastError
+	}
+	return ""
+}
+
+func (x *TemplateSchedule) GetSavedBy() string {
+	if x != nil {
+		return x.SavedBy
 	}
 	return ""
 }
@@ -1640,7 +1649,7 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\apattern\x18\n" +
 	" \x01(\tB\x04\xa8\x9f\x19\x01R\apatternB\x06\n" +
 	"\x04_minB\x06\n" +
-	"\x04_max\"\xce\x02\n" +
+	"\x04_max\"\xef\x02\n" +
 	"\x10TemplateSchedule\x12\x18\n" +
 	"\x04cron\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04cron\x12!\n" +
 	"\ttime_zone\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\btimeZone\x12\x17\n" +
@@ -1648,7 +1657,8 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\aanswers\x18\x04 \x03(\v2,.muster.api.v1.TemplateSchedule.AnswersEntryB\x04\xa8\x9f\x19\x01R\aanswers\x125\n" +
 	"\bnext_run\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\anextRun\x12#\n" +
 	"\n" +
-	"last_error\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\tlastError\x1a:\n" +
+	"last_error\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\tlastError\x12\x1f\n" +
+	"\bsaved_by\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\asavedBy\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
