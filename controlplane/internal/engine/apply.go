@@ -18,7 +18,9 @@ func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcom
 	if !whole.Failed() {
 		for _, o := range outcomes {
 			ps.takeEffect(m, o.Effects)
-			ps.run.hosts.noteFacts(m.host, o)
+			if o.Called || !ps.outlastsRun(j) { // What a retry adopts, another host may have said.
+				ps.run.hosts.noteFacts(m.host, o)
+			}
 		}
 	}
 	if j.task == ps.playRun.play.Gather {

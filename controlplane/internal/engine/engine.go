@@ -104,6 +104,8 @@ type Engine struct {
 	// Scheduler and Fleet are nil outside a rollout.
 	Scheduler Scheduler
 	Fleet     Fleet
+	// RanOnce holds, for a retry, what the waves of the earlier attempts have reported.
+	RanOnce RanOnce
 }
 
 // Verdict is how a run ended.

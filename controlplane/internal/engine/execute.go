@@ -79,9 +79,9 @@ func (j *job) loops(m *member) bool { return j.task.Loop != nil && m.skippedBy =
 // execute takes one host through one task: its items, and their attempts.
 func (ps *pass) execute(j *job, m *member) taskOutcomes {
 	defer j.banner.release(m)
-	own := task.Input{Store: m.host.store}
+	own := task.Input{Store: m.host.store, Allowance: &task.Allowance{}}
 	if !j.loops(m) {
-		if o := ps.attempts(j, m, own); o != nil {
+		if o := ps.runItem(j, m, own); o != nil {
 			return taskOutcomes{o}
 		}
 		return nil
@@ -96,7 +96,7 @@ func (ps *pass) execute(j *job, m *member) taskOutcomes {
 		return taskOutcomes{resolved}
 	}
 
-	items := ps.items(j, m, resolved)
+	items := ps.items(j, m, resolved, own.Allowance)
 	if ps.run.aborted() || len(items) == 0 && j.frame.ctx.Err() != nil {
 		return nil
 	}
@@ -110,11 +110,16 @@ func (ps *pass) execute(j *job, m *member) taskOutcomes {
 }
 
 // items runs those that a loop has resolved to. Each sees what the ones before it have registered.
-func (ps *pass) items(j *job, m *member, resolved *task.Outcome) (all taskOutcomes) {
+func (ps *pass) items(j *job, m *member, resolved *task.Outcome, allowance *task.Allowance) (all taskOutcomes) {
 	store := m.host.store.Overlay()
 	run := func(i int, slot *calls.Slot) *task.Outcome {
-		return ps.attempts(j, m,
-			task.Input{ID: task.ID{Item: i + 1}, Store: store, Locals: task.LoopVariables(resolved, i), Slot: slot})
+		return ps.runItem(j, m, task.Input{
+			ID:        task.ID{Item: i + 1},
+			Store:     store,
+			Locals:    task.LoopVariables(resolved, i),
+			Slot:      slot,
+			Allowance: allowance,
+		})
 	}
 	take := func(o *task.Outcome) (more bool) {
 		if o == nil {
@@ -165,27 +170,30 @@ func (ps *pass) sendsAhead(j *job) bool {
 		return false
 	case t.Loop.Pause != nil || t.Loop.BreakWhen != nil || t.SecretResults != nil || t.Projections != nil:
 		return false
-	case ps.run.engine.Journal != nil || options.WhyRun || options.Stream || j.frame.probing:
+	case ps.run.engine.Journal != nil || options.WhyRun || options.Stream || options.Timeout > 0 || j.frame.probing:
 		return false
 	}
 	return task.EndsWithItsCall(t)
 }
 
+func partOf(item int) event.Part {
+	if item > 0 {
+		return event.Item
+	}
+	return event.Whole
+}
+
 // attempts runs one item until it needs no retry. Of the input's id, only the item counts.
 func (ps *pass) attempts(j *job, m *member, input task.Input) *task.Outcome {
 	item := input.ID.Item
-	part := event.Whole
-	if item > 0 {
-		part = event.Item
-	}
 	var previous *task.Outcome
 	phase := ""
 	for number := 1; ; number++ {
 		input.ID = ps.id(j, m, phase)
 		input.ID.Item = item
 		input.ID.Attempt = number
-		o, attempt := ps.evaluate(j, m, input, part, (*task.Attempt).Run)
-		m.note(o)
+		o, attempt := ps.evaluate(j, m, input, partOf(item), (*task.Attempt).Run)
+		m.note(j, o)
 		if o == nil && !ps.run.aborted() { // Interrupted between attempts, if not before the first.
 			return previous
 		}

@@ -57,6 +57,8 @@ type host struct {
 	// absences and history say how it must look to the hosts of other waves. See [lockstep].
 	absences []absence
 	history  []change
+	// entered is the pass in which it last began a play that waves divide.
+	entered moment
 
 	// neverRan names the handlers that were notified and never ran, and owed also those that failed.
 	neverRan, owed []string
@@ -160,6 +162,8 @@ type member struct {
 	finished, passedOver bool
 	// called and touched are as in [task.Outcome], for any of its tasks.
 	called, touched atomic.Bool
+	// worked and observed are set once it has run a resource: the latter for one that is said never to change anything.
+	worked, observed atomic.Bool
 	// lost is set while the host has not answered its last call.
 	lost atomic.Bool
 	// touchedDelegates holds the names of the other hosts that its tasks have touched.
@@ -187,7 +191,7 @@ func (m *member) active() bool {
 	return !m.halted && !m.ended && !m.host.unreachable.Load() && m.leaving == nil
 }
 
-func (m *member) note(o *task.Outcome) {
+func (m *member) note(j *job, o *task.Outcome) {
 	if o == nil {
 		return
 	}
@@ -196,6 +200,13 @@ func (m *member) note(o *task.Outcome) {
 	}
 	if o.Touched {
 		m.touched.Store(true)
+	}
+	switch {
+	case !j.task.IsResource() || j.frame.probing || o.Status == event.Skipped || o.Failed() && !o.Called:
+	case task.NeverChanges(j.task):
+		m.observed.Store(true)
+	default:
+		m.worked.Store(true)
 	}
 	own := o.Delegate == "" || o.Delegate == m.host.name
 	switch {
@@ -211,6 +222,8 @@ func (m *member) report(updated int) HostReport {
 	report := HostReport{Name: h.name, Updated: updated, Owed: slices.Concat(h.inherited, h.owed)}
 	report.Called = m.called.Load()
 	report.Touched = m.touched.Load()
+	// A command that only finds out that the host may leave has tried nothing.
+	report.Tried = report.Touched || m.worked.Load() || m.observed.Load() && !m.ended
 	for name := range m.touchedDelegates.Range {
 		report.TouchedDelegates = append(report.TouchedDelegates, name.(string))
 	}

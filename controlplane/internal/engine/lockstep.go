@@ -38,6 +38,8 @@ type lockstep struct {
 	play string
 	// gathers is set if it gathers facts, regroups if it may change groups, and delegates if it may delegate facts.
 	gathers, regroups, delegates bool
+	// free is set if its hosts walk alone, so that no position is known.
+	free bool
 
 	mu    sync.RWMutex
 	batch *batch
@@ -109,6 +111,7 @@ func (p *playRun) keepLockstep() *lockstep {
 			gathers:   p.settings.gather,
 			regroups:  anyTask(p.play, mayChangeInventory),
 			delegates: anyTask(p.play, mayDelegateFacts),
+			free:      p.settings.free,
 			assigned:  map[string][]assignment{},
 			included:  map[*playbook.Task][]string{},
 			groups: grouping{
@@ -136,7 +139,7 @@ func (l *lockstep) leaveOut(h *host, reason string) {
 	}
 }
 
-func (l *lockstep) beginPass(b *batch) {
+func (l *lockstep) beginPass(b *batch, members []*member) {
 	if l == nil {
 		return
 	}
@@ -151,7 +154,16 @@ func (l *lockstep) beginPass(b *batch) {
 	l.notifies = false
 	l.followed = b.waiting() > 0
 	l.now = position{}
+	if l.free {
+		l.now = nil
+	}
 	l.reads.beginPass()
+	for _, m := range members {
+		m.host.entered = moment{batch: b, pass: l.pass}
+	}
+	if l.free {
+		l.reads.foreseen = l.unknowableNames()
+	}
 }
 
 func (l *lockstep) newRecord() *batchRecord {
@@ -169,7 +181,9 @@ func (l *lockstep) beginTask(j *job, first *member) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.now = j.frame.position
-	l.reads.beginTask()
+	if !l.free { // Otherwise other hosts are in the middle of their tasks.
+		l.reads.beginTask()
+	}
 }
 
 // close leaves what the play has set, for the hosts that it has left out.

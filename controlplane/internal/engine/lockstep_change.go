@@ -23,6 +23,8 @@ type snapshot struct {
 	host *host
 	// own is set if the host takes part in the task, and whole if the task may change any variable.
 	own, whole bool
+	// through is set if an earlier wave of the batch has had the host, and regathered if the task gathers its facts.
+	through, regathered bool
 	// names are in the order of the task's, so that a message names the same one every time.
 	names  []string
 	values map[string]value.Value
@@ -40,10 +42,9 @@ type watch struct {
 	snapshots []*snapshot
 }
 
-// watch looks at the hosts that outcomes are about to be applied to. It returns nil if nobody will ask what they
-// change.
-func (l *lockstep) watch(j *job, learners []*member, outcomes taskOutcomes, foretells bool) *watch {
-	if l == nil || learners[0].caller != nil {
+// newWatch returns nil if nobody will ask what a task changes.
+func (l *lockstep) newWatch(j *job, m *member, foretells bool) *watch {
+	if l == nil || m.caller != nil {
 		return nil
 	}
 	l.mu.RLock()
@@ -55,6 +56,29 @@ func (l *lockstep) watch(j *job, learners []*member, outcomes taskOutcomes, fore
 	}
 	l.mu.RUnlock()
 	if !w.followed && !l.reads.anyAfter(w.moment.at) {
+		return nil
+	}
+	return w
+}
+
+// watchFacts looks at a host whose facts are about to be cleared.
+func (l *lockstep) watchFacts(j *job, m *member) *watch {
+	w := l.newWatch(j, m, true)
+	if w == nil {
+		return nil
+	}
+	var names []string
+	for _, key := range m.host.store.Facts().Names() {
+		names = append(names, factPrefix+key)
+	}
+	w.add(&snapshot{host: m.host, own: true, whole: true}, names)
+	return w
+}
+
+// watch looks at the hosts that outcomes are about to be applied to.
+func (l *lockstep) watch(j *job, learners []*member, outcomes taskOutcomes, foretells bool) *watch {
+	w := l.newWatch(j, learners[0], foretells)
+	if w == nil {
 		return nil
 	}
 	var names []string
@@ -71,7 +95,7 @@ func (l *lockstep) watch(j *job, learners []*member, outcomes taskOutcomes, fore
 		if o.FactsHost != "" {
 			names = nil
 			l.eachLearnt(o, collect)
-			w.add(&snapshot{host: l.hosts.get(o.FactsHost)}, names)
+			w.add(&snapshot{host: l.hosts.get(o.FactsHost), regathered: o.Facts.Has(gatheredMark)}, names)
 		}
 		for _, added := range o.Effects.Hosts {
 			w.add(&snapshot{host: l.hosts.get(added.Name), whole: true}, nil)
@@ -82,6 +106,7 @@ func (l *lockstep) watch(j *job, learners []*member, outcomes taskOutcomes, fore
 
 func (w *watch) add(s *snapshot, names []string) {
 	entry := w.lockstep.hosts.newEntry(s.host)
+	s.through = s.host.entered.batch == w.moment.batch && s.host.entered.pass < w.moment.pass
 	if s.whole {
 		names = slices.Concat(names, entry.ownNames())
 		s.groups = s.host.groups()
@@ -116,7 +141,7 @@ func (w *watch) end() (misread error) {
 		if s.whole {
 			moved = differing(s.groups, s.host.groups())
 		}
-		if misread == nil {
+		if misread == nil && (s.own || !l.free) {
 			misread = l.reads.check(w.moment.at, s, changes, moved)
 		}
 		w.keep(s, changes, moved)

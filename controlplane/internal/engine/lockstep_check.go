@@ -28,6 +28,9 @@ type readings struct {
 	journaled map[task.Read]bool
 	// named counts those of them that name a host, under the read that names none.
 	named map[task.Read]int
+	// foreseen stands in for positions where hosts walk alone. It holds the variables that earlier passes have come to
+	// set. A read of one that was not refused came before that.
+	foreseen map[string]bool
 }
 
 // reading is one task's.
@@ -82,8 +85,8 @@ func (l *lockstep) noteRead(read task.Read) {
 		return
 	}
 	l.mu.RLock()
-	// Without lock step, any order of the hosts is right.
-	wanted := l.followed && l.now != nil && !l.reads.covers(read)
+	// Without lock step, it is left to chance when groups change and when delegated facts arrive.
+	wanted := l.followed && (!l.free || read.Of == task.LaterHost) && !l.reads.covers(read)
 	l.mu.RUnlock()
 	if !wanted {
 		return
@@ -180,8 +183,16 @@ func (s *snapshot) readsOf(variable string) (reads []task.Read) {
 	if !s.own {
 		subjects = append(subjects, task.OtherHost)
 	}
+	names := []string{variable, everything}
+	if s.through {
+		subjects = append(subjects, task.OwnHost)
+		// Which of its own facts a host has read is not known, and gathering always changes some.
+		if isFactName(variable) && !s.regathered {
+			names = append(names, factsName)
+		}
+	}
 	for _, of := range subjects {
-		for _, name := range []string{variable, everything} {
+		for _, name := range names {
 			reads = append(reads, task.Read{Of: of, Name: name}, task.Read{Of: of, Name: name, Host: s.host.name})
 		}
 	}
@@ -206,7 +217,7 @@ func (r *readings) check(at position, s *snapshot, changes []change, moved []str
 	}
 	for _, c := range changes {
 		for _, read := range s.readsOf(c.name) {
-			if r.after(at, read, c.name) {
+			if r.after(at, read, c.name) && !r.foreseen[c.name] {
 				return misread("this task has changed %s on %s, which an earlier wave has read as it was before; "+
 					"set it in an earlier play", c.name, s.host.name)
 			}
@@ -230,5 +241,12 @@ func (ps *pass) failMisread(j *job, m *member, err error) {
 	failed := &task.Outcome{Status: event.Failed}
 	m.host.count(failed, false, false)
 	ps.halt(j, m, failed, false)
-	ps.fatal = "an earlier wave has read what a later one then changed"
+	ps.misread.Store(true)
+}
+
+// haltAfterMisread leaves hosts that walk alone to come to the end of the wave.
+func (ps *pass) haltAfterMisread(j *job) {
+	if !ps.free {
+		ps.haltAll(ps.members, j, false)
+	}
 }

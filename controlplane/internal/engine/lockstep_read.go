@@ -143,6 +143,20 @@ func (e hostEntry) noteRead(name string) {
 	}
 }
 
+// ownReads is an empty layer of a host's scope. It notes what the host reads of itself, since a later wave may yet
+// delegate a fact to it.
+type ownReads struct {
+	lockstep *lockstep
+	host     string
+}
+
+func (r ownReads) Get(name string) (value.Value, bool) {
+	r.lockstep.noteRead(task.Read{Of: task.OwnHost, Name: name, Host: r.host})
+	return nil, false
+}
+
+func (ownReads) Names() []string { return nil }
+
 // earlierValue returns what a variable was at the current task, if an earlier wave has gone on to change it since.
 func (e hostEntry) earlierValue(name string) (before value.Value, changed bool) {
 	l := e.hosts.lockstep

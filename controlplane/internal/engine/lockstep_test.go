@@ -115,6 +115,13 @@ var unforeseeable = map[string][]string{
 	"a delegated fact": {
 		"{set_fact: {x: 1}, delegate_to: a, delegate_facts: true, " + onD + "}", note("hostvars.a.x | default(0)"),
 	},
+	"a fact that is delegated to the reader": {
+		"{set_fact: {x: 1}, delegate_to: a, delegate_facts: true, " + onD + "}", note("x | default(0)"),
+	},
+	"the same among its facts": {
+		"{set_fact: {x: 1, cacheable: true}, delegate_to: a, delegate_facts: true, " + onD + "}",
+		note("ansible_facts.x | default(0)"),
+	},
 	"a computed group": {"add_host: {name: e, groups: in_d}", groupByD, note("groups.in_d")},
 	"a pattern":        {groupByD, note("query('inventory_hostnames', 'in_*')")},
 	"the order of all": {`group_by: {key: "{{ inventory_hostname in 'ad' }}"}`, note("groups.all | join")},
@@ -139,6 +146,42 @@ func wantMisread(t *testing.T, rig *enginetest.Rig, waves *evenWaves, verdict en
 		!strings.Contains(waves.last().Halt, "an earlier wave has read") {
 		t.Errorf("it ran %s, said %q, and halted with %q", rig.Notes(), said, waves.last().Halt)
 	}
+}
+
+func TestClearingFactsThatAnEarlierWaveHasReadStopsTheRun(t *testing.T) {
+	for _, fact := range []string{"ansible_hostname", "ansible_facts.hostname"} {
+		rig := project(t, "", []string{"{meta: clear_facts, " + onD + "}", note("hostvars.d." + fact + " | default(0)")})
+		waves := &evenWaves{size: 2}
+		wantMisread(t, rig, waves, run(t, rig, waves))
+	}
+}
+
+func TestFactsThatAnEarlierWaveHasClearedAreSeenAsTheyWere(t *testing.T) {
+	rig := project(t, "", []string{note("hostvars.a.ansible_hostname"), "meta: clear_facts"})
+	run(t, rig, &evenWaves{size: 2})
+	if !strings.HasSuffix(rig.Notes(), "a:a b:a c:a d:a") {
+		t.Errorf("it ran %s, and said %q", rig.Notes(), rig.Failures())
+	}
+}
+
+func TestHostsThatWalkAloneAreHeldToWhatEarlierWavesHaveRead(t *testing.T) {
+	const free = noFacts + "\n  strategy: free"
+	for _, name := range []string{"a computed name", "a computed include", "a module's fact"} {
+		rig := project(t, free, unforeseeable[name])
+		waves := &evenWaves{size: 2}
+		wantMisread(t, rig, waves, run(t, rig, waves))
+	}
+	rig := project(t, free, []string{readX, "set_fact: {x: 1}"})
+	if verdict := run(t, rig, &firstAlone{evenWaves{size: 2}}); verdict.Failed || !verdict.Complete {
+		t.Errorf("a read that comes first ran %s, and said %q", rig.Notes(), rig.Failures())
+	}
+}
+
+// firstAlone makes waves of a, and then of d.
+type firstAlone struct{ evenWaves }
+
+func (*firstAlone) BeginWave(_ context.Context, _, number int) (engine.Wave, error) {
+	return engine.Wave{Hosts: [][]string{{"a"}, {"d"}}[number]}, nil
 }
 
 // acrossBatches makes waves of a with c, and then of b with d.

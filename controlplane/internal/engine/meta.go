@@ -40,9 +40,18 @@ func (ps *pass) meta(j *job, members []*member, all []taskOutcomes) {
 		case "end_role":
 			m.leaving = j.task.Role
 		case "clear_facts":
-			m.host.store.ClearFacts()
-			m.host.gathered = false
+			ps.clearFacts(j, m)
 		}
+	}
+}
+
+func (ps *pass) clearFacts(j *job, m *member) {
+	watch := ps.playRun.lockstep.watchFacts(j, m)
+	m.host.store.ClearFacts()
+	m.host.gathered = false
+	if err := watch.end(); err != nil {
+		ps.failMisread(j, m, err)
+		ps.haltAfterMisread(j)
 	}
 }
 

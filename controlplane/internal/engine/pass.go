@@ -31,6 +31,8 @@ type pass struct {
 	// started is set once its hosts have reached the task that --start-at-task names.
 	started   atomic.Bool
 	playEnded atomic.Bool
+	// misread is set once a task has changed what an earlier wave has read.
+	misread atomic.Bool
 	// fatal says which keyword has stopped all hosts, and failedOnce which task that runs once has failed.
 	fatal, failedOnce string
 

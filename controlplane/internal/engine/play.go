@@ -35,6 +35,8 @@ type playRun struct {
 	announced int
 	// endedIn is the batch in which the playbook ended the play, if it has.
 	endedIn *batch
+	// ranOnce holds those of the current wave.
+	ranOnce RanOnce
 }
 
 // playSettings are a play's keywords, rendered.

@@ -95,6 +95,8 @@ type WaveReport struct {
 	Last bool
 	// Halt says why the run cannot go on, whatever the scheduler would allow.
 	Halt string
+	// RanOnce holds the tasks that a retry must not repeat.
+	RanOnce RanOnce
 }
 
 // HostReport is how a host stands after a wave.
@@ -105,6 +107,8 @@ type HostReport struct {
 	Updated int
 	// Called is set if it was sent a call, and Touched if a task has changed it, or may have.
 	Called, Touched bool
+	// Tried is set if a task that could change it has run, whether or not it had to.
+	Tried bool
 	// TouchedDelegates are the other hosts that its tasks have touched.
 	TouchedDelegates []string
 	// Lost and Cleared are set if it has finished only thanks to ignore_unreachable, or to clear_host_errors.

@@ -35,6 +35,9 @@ func (v *visit) scopeOf(h *host, store *vars.Store, locals *value.Map) *vars.Sco
 		}
 	}
 	add(locals)
+	if l := p.lockstep; l != nil && l.delegates && h == v.member.host {
+		scope.Layers = append(scope.Layers, ownReads{l, h.name})
+	}
 	scope.Layers = append(scope.Layers, taskMagic{v, scope, hostMagic{r.hosts, h, store}})
 	add(r.engine.Extra, v.job.frame.params, role.Params)
 	scope.Layers = append(scope.Layers, store.Layer(vars.Set), store.Layer(vars.Included))

@@ -52,7 +52,9 @@ type job struct {
 	// silent keeps it out of the report and the recap, unless it fails.
 	silent bool
 	// early is set for facts that are gathered before the first wave.
-	early  bool
+	early bool
+	// shared is set if its outcome on one host serves the whole batch.
+	shared bool
 	banner banner
 }
 
@@ -171,6 +173,7 @@ func (ps *pass) task(t *playbook.Task, members []*member, fr frame) []taskOutcom
 		ps.readVarsFiles(j, m)
 	}
 	once, shared := ps.runsOnce(j, members[0])
+	j.shared = shared
 	if earlier := ps.batch.shared[j.frame.path]; shared && earlier != nil {
 		ps.takeShared(j, members, earlier)
 		return nil
@@ -212,7 +215,7 @@ func (ps *pass) task(t *playbook.Task, members []*member, fr frame) []taskOutcom
 
 	switch {
 	case misread:
-		ps.haltAll(ps.members, j, false)
+		ps.haltAfterMisread(j)
 	case t.IsInclude():
 		ps.enforce(j, members, once)
 		ps.include(j, runners, all)

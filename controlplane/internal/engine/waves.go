@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -157,7 +157,9 @@ func (p *playRun) runWave(ctx context.Context, number int, wave Wave) WaveReport
 		updatedBefore[i] = h.updated
 	}
 
+	p.ranOnce = RanOnce{}
 	report.Halt = p.runRounds(ctx, number, wave, members)
+	report.RanOnce = p.ranOnce.kept(p.run.env.Secrets)
 	report.Last = p.endedIn != nil &&
 		!slices.ContainsFunc(p.batches[:p.endedIn.index+1], func(b *batch) bool { return b.waiting() > 0 })
 	if err := p.run.broken.Load(); err != nil {
@@ -236,7 +238,7 @@ func (p *playRun) runPass(ctx context.Context, b *batch, members []*member) (hal
 		b.started = p.run.started.Load()
 	}
 	ps.started.Store(b.started)
-	p.lockstep.beginPass(b)
+	p.lockstep.beginPass(b, members)
 	ps.converge(ctx)
 	if ps.playEnded.Load() && p.endedIn == nil {
 		p.endedIn = b
@@ -246,6 +248,8 @@ func (p *playRun) runPass(ctx context.Context, b *batch, members []*member) (hal
 	switch {
 	case p.run.over(ctx):
 		return ""
+	case ps.misread.Load():
+		return fmt.Sprintf("an earlier wave has read what a later one then changed in the play %q", p.settings.name)
 	case ps.fatal != "" && someFailed:
 		return fmt.Sprintf("%s in the play %q", ps.fatal, p.settings.name)
 	case ps.failedOnce != "" && ps.followed && !p.anyStanding(b):
@@ -312,7 +316,7 @@ func (p *playRun) gatherEarly(ctx context.Context, names []string) {
 	}
 	if len(away) > 0 && j.shown() && !p.run.over(ctx) {
 		p.run.env.Say(event.Notice, "these hosts gave no facts now, and will be asked in their own waves: %s",
-			listSome(away))
+			rolloutview.Some(away, len(away)))
 	}
 }
 
@@ -321,13 +325,4 @@ func (p *playRun) lacksFacts(h *host) bool {
 		return false
 	}
 	return !h.gathered || p.run.engine.Options.Gathering != GatherSmart
-}
-
-// listSome keeps a list of hosts short enough to read.
-func listSome(names []string) string {
-	const most = 20
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/engine/enginetest"
@@ -256,5 +257,52 @@ func TestAForecastTellsWholePlaysAndThoseThatMayChange(t *testing.T) {
 	if err != nil || !plays[0].Whole || !plays[1].Whole || plays[2].Whole || plays[1].Provisional ||
 		!plays[2].Provisional {
 		t.Errorf("got %+v, %v", plays, err)
+	}
+}
+
+func TestAReportSaysWhetherAHostWasTriedAndMayHaveChanged(t *testing.T) {
+	for tasks, want := range map[string]struct{ tried, touched bool }{
+		"{note: x}":                                                      {true, true},
+		"{note: x, changed_when: 1 > 2}":                                 {true, false},
+		"{note: x, changed_when: false}":                                 {true, false},
+		"{note: x, when: false}, {setup: }":                              {false, false},
+		"{meta: end_host}, {note: x}":                                    {false, false},
+		"{note: x, changed_when: false}, {meta: end_host}":               {false, false},
+		"{note: {fail: true}, changed_when: false}":                      {true, true},
+		"{note: {fail: true}, changed_when: false, ignore_errors: true}": {true, false},
+	} {
+		waves := &evenWaves{size: 4}
+		run(t, site(t, play+"  tasks: ["+tasks+"]"), waves)
+		if got := waves.last().Hosts[0]; got.Tried != want.tried || got.Touched != want.touched {
+			t.Errorf("%s: want %+v, got %+v", tasks, want, got)
+		}
+	}
+}
+
+func TestTheRunsTimeLimitHoldsForAllTriesAndItemsOfATask(t *testing.T) {
+	const poll = "{note: x, until: false, retries: 3, delay: 0.04"
+	for task, timesOut := range map[string]bool{
+		poll + "}":              true,
+		poll + ", timeout: 10}": false,
+		"{note: x, until: r.attempts == 2, register: r, delay: 0.04, loop: [1, 2, 3, 4]}": true,
+	} {
+		rig := site(t, "- {hosts: a, gather_facts: false, tasks: ["+task+"]}")
+		rig.Engine.Options.Timeout = 100 * time.Millisecond
+		run(t, rig, &evenWaves{size: 1})
+		if got := strings.Count(rig.Failures(), "Timed out after 0.1 second"); got > 1 || (got == 1) != timesOut {
+			t.Errorf("%s ran %s, and said %q", task, rig.Notes(), rig.Failures())
+		}
+	}
+}
+
+func TestATryThatHasTimedOutIsTheLast(t *testing.T) {
+	rig := site(t, "- {hosts: a, gather_facts: false, tasks: [{note: {fail: true}, retries: 3, delay: 0, timeout: 0.01}]}")
+	rig.Away = func(string, bool) bool {
+		time.Sleep(50 * time.Millisecond)
+		return false
+	}
+	run(t, rig, nil)
+	if rig.Notes() != "a:" || !strings.Contains(rig.Failures(), "Timed out") {
+		t.Errorf("it ran %s, and said %q", rig.Notes(), rig.Failures())
 	}
 }

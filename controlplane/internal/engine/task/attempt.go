@@ -25,6 +25,8 @@ type Input struct {
 	Slot *calls.Slot
 	// Edits is set when the debugger has the task redone.
 	Edits *Edits
+	// Allowance is the same for all items and tries of the task on the host.
+	Allowance *Allowance
 }
 
 // Attempt is one evaluation of a task, for one host and item.
@@ -104,7 +106,22 @@ func (a *Attempt) Refuse(err error) *Outcome {
 	return a.notes.outcome
 }
 
-// markTouched counts a failure as a change, unless the playbook says that the task never makes one.
+// Adopt takes the outcome of a task that has run in an earlier run, and evaluates nothing.
+func (a *Attempt) Adopt(earlier *Outcome) *Outcome {
+	o := a.notes.outcome
+	*o = *earlier
+	a.site.Walk.Announce()
+	a.env.Say(event.Notice, "this task runs once, and has done so before this retry; its result stands")
+	if a.input.ID.Item == 0 { // The summary of a loop is made of its items, so those stay as they were.
+		o.Status = event.OK
+		o.Changed = false
+		o.Result = &value.Map{}
+	}
+	return o
+}
+
+// markTouched counts a failure as a change, since the task may have got half way. One that the playbook
+// expects, of a task that it says never changes anything, is only an answer.
 func (a *Attempt) markTouched() {
 	o, task := a.notes.outcome, a.decision.task
 	o.Called = a.sequence.Sent()
@@ -112,7 +129,8 @@ func (a *Attempt) markTouched() {
 	if !task.IsResource() || a.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
 		return
 	}
-	o.Touched = o.Changed || o.Failed() && o.Called && !neverChanges(task)
+	answer := NeverChanges(task) && (o.Ignored || o.Again)
+	o.Touched = o.Changed || o.Failed() && o.Called && !answer
 }
 
 func (a *Attempt) judge() judge {
@@ -133,7 +151,13 @@ func (a *Attempt) perform() (ran bool, err error) {
 		a.render.registerUnused()
 		return false, nil
 	}
-	d := decider{render: a.render, id: a.input.ID, edits: a.input.Edits, decision: &a.decision}
+	d := decider{
+		render:    a.render,
+		id:        a.input.ID,
+		edits:     a.input.Edits,
+		allowance: a.input.Allowance,
+		decision:  &a.decision,
+	}
 	// A task that has made a call has been decided, whatever its conditions would say now.
 	earlier, resumed := a.sequence.Interrupted()
 	if !resumed {
@@ -157,20 +181,28 @@ func (a *Attempt) perform() (ran bool, err error) {
 
 	c := newCaller(a)
 	defer c.removeTempDir()
-	limit, err := c.readTimeLimit()
-	if err != nil {
+	limit, ofRun, err := c.readTimeLimit()
+	switch {
+	case err != nil:
 		return false, err
+	case ofRun:
+		return a.dispatchOnAllowance(d, c)
 	}
+	return a.dispatchWithin(seconds(limit), timeoutError(limit), d, c)
+}
+
+// dispatchWithin fails the task after so long, unless that is 0.
+func (a *Attempt) dispatchWithin(left time.Duration, limit timeoutError, d decider, c *caller) (ran bool, err error) {
 	ctx := a.ctx
-	if limit > 0 {
+	if left > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, seconds(limit), timeoutError(limit))
+		ctx, cancel = context.WithTimeoutCause(ctx, left, limit)
 		defer cancel()
 	}
 	ran, err = a.dispatch(ctx, d, c)
-	late := a.notes.timedOut || errors.Is(context.Cause(ctx), timeoutError(limit))
-	if late && (err != nil || o.Failed()) {
-		a.timeOut(timeoutError(limit), err)
+	late := a.notes.timedOut || errors.Is(context.Cause(ctx), limit)
+	if late && (err != nil || a.notes.outcome.Failed()) {
+		a.timeOut(limit, err)
 		return ran, nil
 	}
 	return ran, err

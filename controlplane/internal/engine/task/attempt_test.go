@@ -100,7 +100,7 @@ func TestAnAttemptDecidesCallsAndJudges(t *testing.T) {
 		{`{note: x, delegate_to: "{{ 'b' }}"}`, "b:x", "changed touched"},
 		{`{note: x, notify: restart, changed_when: false}`, "a:x", "ok"},
 		{`{note: x, register: r, failed_when: r.stdout == 'x'}`, "a:x", "failed touched"},
-		{`{note: {text: x, fail: true}, changed_when: false}`, "a:x", "failed"},
+		{`{note: {text: x, fail: true}, changed_when: false}`, "a:x", "failed touched"},
 		{`{note: {text: x, fail: true}, ignore_errors: true}`, "a:x", "failed ignored touched"},
 		{`{note: x, register: r, until: r.stdout == 'y', notify: restart}`, "a:x", "changed again touched"},
 		{`{note: x, notify: "{{ 'reload' }}"}`, "a:x", "failed touched"},

@@ -74,37 +74,38 @@ func carriesGuards(task *playbook.Task) bool {
 
 // readTimeLimit reads timeout, async and poll, and returns the task's limit in
 // seconds. A task that is polled needs no job: its call stays open, under the
-// limit of async. One with poll: 0 leaves a job behind.
-func (c *caller) readTimeLimit() (float64, error) {
+// limit of async. One with poll: 0 leaves a job behind. OfRun is set if the
+// run's limit holds instead.
+func (c *caller) readTimeLimit() (limit float64, ofRun bool, err error) {
 	r, task := c.attempt.render, c.decision.task
 	timeout, timeoutErr := r.Number(task.Timeout, 0)
 	async, asyncErr := r.Number(task.Async, 0)
 	poll, pollErr := r.Number(task.Poll, 1)
 	if err := cmp.Or(timeoutErr, asyncErr, pollErr); err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	entry := task.Entry
 	// A setting of ansible.cfg has no position, and gives way to the run's.
 	written := task.Timeout != nil && task.Timeout.Pos != source.Pos{}
-	if limit := c.attempt.env.Options.Timeout; limit > 0 && async <= 0 && !written && entry != nil && !entry.Waits {
-		return limit.Seconds(), nil
+	if c.attempt.env.Options.Timeout > 0 && async <= 0 && !written && entry != nil && !entry.Waits {
+		return 0, true, nil
 	}
 	if async <= 0 {
-		return timeout, nil
+		return timeout, false, nil
 	}
 	if task.Kind != playbook.Ordinary || entry.Action != nil && !entry.Detachable || entry.Program != nil {
 		wrong := source.Errorf(task.Async.Pos, "%s does not run on the node alone, so it cannot be async", task.Action)
-		return 0, wrong.WithHint("bound it with timeout")
+		return 0, false, wrong.WithHint("bound it with timeout")
 	}
 	if poll > 0 || c.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
 		if timeout > 0 {
-			return min(timeout, async), nil
+			return min(timeout, async), false, nil
 		}
-		return async, nil
+		return async, false, nil
 	}
 	dir, err := actions.JobDirectory(r.ctx, &actionHost{caller: c, entry: entry})
 	c.background = &executorv1.Job{Directory: []byte(dir), TimeoutMs: uint64(seconds(async).Milliseconds())}
-	return timeout, err
+	return timeout, false, err
 }
 
 // run reports whether there is a result to judge.

@@ -30,10 +30,12 @@ type decision struct {
 
 // decider works out whether a task runs, and with what. It reaches no node.
 type decider struct {
-	render   *Renderer
-	id       ID
-	edits    *Edits
-	decision *decision
+	render *Renderer
+	id     ID
+	edits  *Edits
+	// allowance may be nil.
+	allowance *Allowance
+	decision  *decision
 }
 
 // checkConditions waits for the attempt's turn, and returns the first condition that does not hold.
@@ -65,6 +67,7 @@ func (d decider) wait() error {
 	switch {
 	case d.id.Attempt > 1:
 		length, err = d.render.Number(task.Delay, defaultDelay)
+		length = d.allowance.take(seconds(length)).Seconds()
 	case d.id.Item > 1:
 		length, err = d.render.Number(task.Loop.Pause, 0)
 	}
@@ -95,7 +98,7 @@ func (d decider) readKeywords() error {
 	predicting := options.WhyRun || r.site.Probing
 	switch {
 	// A task that always runs, and is declared to change nothing, only observes.
-	case options.WhyRun && !check && neverChanges(task):
+	case options.WhyRun && !check && NeverChanges(task):
 	case predicting && (check == options.Check || !check):
 		d.decision.mode = executorv1.Mode_MODE_WHY_RUN
 	case check:
@@ -122,7 +125,8 @@ func (d decider) nameAction() error {
 	return nil
 }
 
-func neverChanges(task *playbook.Task) bool {
+// NeverChanges reports whether a task says `changed_when: false`.
+func NeverChanges(task *playbook.Task) bool {
 	return slices.ContainsFunc(task.ChangedWhen,
 		func(e *jinja.Expr) bool { return strings.EqualFold(e.Source(), "false") })
 }

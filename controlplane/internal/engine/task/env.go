@@ -35,6 +35,7 @@ type Options struct {
 	// WantValues asks for return values even when no task reads them.
 	WantValues bool
 	// Timeout, unless 0, is the limit of a task that sets none and does not wait for a person or the clock.
+	// It holds for all its items and tries on a host together.
 	Timeout time.Duration
 
 	// Login and Become hold what neither keywords nor variables say.

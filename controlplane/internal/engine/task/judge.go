@@ -114,7 +114,7 @@ func (j judge) conclude() error {
 		return nil
 	}
 	if o.Unpredictable { // A command that did not run has no output to judge.
-		o.setVerdict(o.Changed && !neverChanges(task), o.Failed())
+		o.setVerdict(o.Changed && !NeverChanges(task), o.Failed())
 	} else if err := j.judgeResult(); err != nil {
 		return err
 	}
@@ -165,7 +165,9 @@ func (j judge) judgeResult() error {
 		o.setVerdict(o.Changed, failed)
 		o.Result.Set("failed_when_result", value.Bool(failed))
 	}
-	if !retrying || j.render.site.Probing {
+	// As in Ansible, a try that has timed out is the last. One that async has bounded has only failed.
+	timedOut := o.Result.Has("timedout") && task.Async == nil
+	if !retrying || timedOut || j.render.site.Probing {
 		return nil
 	}
 	return j.judgeRetry()

@@ -20,7 +20,9 @@ const (
 	LaterHost Subject = "later_host"
 	// OtherHost is any other, which a later wave could only change by delegating facts to it.
 	OtherHost Subject = "other_host"
-	Groups    Subject = "groups"
+	// OwnHost is the reader itself, to which a later wave may delegate facts too.
+	OwnHost Subject = "own_host"
+	Groups  Subject = "groups"
 )
 
 // Compare orders reads.

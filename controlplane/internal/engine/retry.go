@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/value"
+)
+
+// This file keeps a retry from repeating a run_once task that has succeeded.
+
+// longestKept bounds each value that is kept of such a task's result.
+const longestKept = 256 << 10
+
+// RanOnce holds the outcomes of run_once tasks, or of their items, under names that last from run to run.
+type RanOnce map[string]*task.Outcome
+
+// outlastsRun reports whether a retry must not repeat a job. What only observes is asked again, for a fresh answer.
+func (ps *pass) outlastsRun(j *job) bool {
+	engine := &ps.run.engine
+	return j.shared && engine.Scheduler != nil && !engine.Options.Check && j.task.IsResource() &&
+		!task.NeverChanges(j.task)
+}
+
+// runItem runs one item, or a task without a loop, unless an earlier run has done so for all hosts.
+func (ps *pass) runItem(j *job, m *member, input task.Input) *task.Outcome {
+	if !ps.outlastsRun(j) {
+		return ps.attempts(j, m, input)
+	}
+	// A loop may have other items by now.
+	name := fmt.Sprintf("%+q %d %x", j.frame.path, input.ID.Item, sha256.Sum256([]byte(value.Repr(input.Locals))))
+	if earlier := ps.run.engine.RanOnce[name]; earlier != nil {
+		return ps.adopt(j, m, input, earlier)
+	}
+	o := ps.attempts(j, m, input)
+	if o != nil && !o.Failed() && !o.Again && o.Status != event.Skipped {
+		ps.playRun.ranOnce[name] = o
+	}
+	return o
+}
+
+func (ps *pass) adopt(j *job, m *member, input task.Input, earlier *task.Outcome) *task.Outcome {
+	item := input.ID.Item
+	input.ID = ps.id(j, m, "")
+	input.ID.Item = item
+	input.ID.Attempt = 1
+	o, _ := ps.evaluate(j, m, input, partOf(item), func(a *task.Attempt) *task.Outcome { return a.Adopt(earlier) })
+	return o
+}
+
+// kept returns what a retry needs of each. It has no notifications, since a handler that did not run is owed anyway.
+func (all RanOnce) kept(secrets *mask.Set) RanOnce {
+	kept := RanOnce{}
+	for name, o := range all {
+		kept[name] = &task.Outcome{
+			Status:     o.Status,
+			Changed:    o.Changed,
+			Last:       o.Last,
+			Result:     keptOf(o.Result, secrets),
+			Registered: keptOf(o.Registered, secrets),
+			Set:        keptOf(o.Set, secrets),
+			Facts:      keptOf(o.Facts, secrets),
+			FactsHost:  o.FactsHost,
+		}
+	}
+	return kept
+}
+
+// keptOf leaves out the values that hold a secret, which must end with its run, and those that are too long.
+func keptOf(m *value.Map, secrets *mask.Set) *value.Map {
+	if m == nil {
+		return nil
+	}
+	isSecret := func(key string) bool { return len(secrets.In(key)) > 0 }
+	kept := value.NewMap(m.Len())
+	for _, e := range m.Entries() {
+		inner, isMap := e.Value.(*value.Map)
+		switch {
+		case isMap && !slices.ContainsFunc(inner.Names(), isSecret):
+			kept.Put(e.Key, keptOf(inner, secrets))
+		case len(value.Repr(e.Value)) > longestKept:
+			kept.Put(e.Key, notKept("was too long"))
+		case !sameValue(e.Value, secrets.Value(e.Value).Get()):
+			kept.Put(e.Key, notKept("held a secret"))
+		default:
+			kept.Put(e.Key, e.Value)
+		}
+	}
+	return kept
+}
+
+func notKept(reason string) jinja.Unknowable {
+	return jinja.Unknowable{
+		Message: "this comes from a task that ran once before this retry, and was not kept since it " + reason,
+		Hint:    "start a new rollout, which runs that task again",
+		Exists:  true,
+	}
+}
