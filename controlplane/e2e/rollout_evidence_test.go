@@ -115,6 +115,19 @@ func TestRolloutGatesWaitForDataFromAfterTheChange(t *testing.T) {
 	wantAll(t, log, "gate waiting", "gate passed")
 }
 
+func TestRolloutGatesSeeThroughAggregatesAndDefaults(t *testing.T) {
+	t.Parallel()
+	s := newScrapedFleet(t, "500ms")
+	const nothing = `(sum(errors_total{node=~"{{ hosts }}"}) or vector(0)) < 1`
+	blind := s.start("site.yml", "-l", "db", "-e", "ratio=0", "--gate", nothing)
+	flawless := s.start("site.yml", "-l", "w3", "-e", "ratio=0", "--gate", nothing)
+	hidden := s.start("site.yml", "-l", "w1,w2", "-e", "ratio=NaN spared=w1",
+		"--gate", `max(error_ratio{node=~"{{ hosts }}"}) < 0.05`)
+	wantAll(t, s.await(hidden, "paused").GetReason(), `{node="w2"} NaN`)
+	wantAll(t, s.await(blind, "paused").GetReason(), "no fresh series of db")
+	s.await(flawless, "succeeded")
+}
+
 func TestRolloutGatesAreTriedAtTheStartAndMayBeConfined(t *testing.T) {
 	t.Parallel()
 	s := newScrapedFleet(t, "500ms")
@@ -128,6 +141,15 @@ func TestRolloutGatesAreTriedAtTheStartAndMayBeConfined(t *testing.T) {
 	wantAll(t, log, "gate skipped", "no host of the wave matches --gate-hosts", "gate passed")
 	wantNone(t, log, "cannot see")
 	wantAll(t, start(0, "--gate", errorGate), "cannot see 1 of 4 hosts, which have no series: db")
+}
+
+func TestRolloutGatesMayBeConfinedToAGroupThatAPlayMakes(t *testing.T) {
+	t.Parallel()
+	s := newScrapedFleet(t, "500ms")
+	s.write("grouped.yml", webPlay+"    - group_by: {key: 'is_{{ inventory_hostname[0] }}'}\n- import_playbook: site.yml\n")
+	args := []string{"grouped.yml", "-e", "ratio=1", "--waves", "1", "--gate", errorGate, "--gate-hosts"}
+	wantAll(t, s.await(s.start(append(args, "is_x")...), "failed").GetReason(), "--gate-hosts is_x matches no host")
+	wantAll(t, s.await(s.start(append(args, "is_w")...), "paused").GetReason(), "failed in wave 1", `node="w1"} 1`)
 }
 
 func TestRolloutPausesOnAComparisonWithTooLittleData(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -97,4 +98,26 @@ func TestARetrySoaksWhatHadNotAndItsRollbackCoversBothAttempts(t *testing.T) {
 	f.await(retry, "rolled_back")
 	f.wantOut("a", "new old")
 	f.wantOut("b", "")
+}
+
+func TestARetryMigratesOnceAndWorksWithinThePlaysAroundIt(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b lb", map[string]string{"site.yml": `
+- {hosts: lb, gather_facts: false, tasks: [{shell: echo on >> $OUT/order}]}
+- hosts: a,b
+  gather_facts: false
+  tasks:
+    - {shell: echo migrate >> $OUT/order; echo 7, run_once: true, register: schema}
+    - shell: test ! -e $OUT/broken-{{ inventory_hostname }} && echo {{ inventory_hostname ~ schema.stdout }} >> $OUT/order
+- {hosts: lb, gather_facts: false, tasks: [{shell: echo off >> $OUT/order}]}
+`})
+	f.put("broken-b", "")
+	first := f.succeed("site.yml", "--max-failures", "1")
+	second := strings.TrimSpace(f.rollout(0, "retry", first))
+	f.await(second, "failed")
+	if err := os.Remove(f.shared + "/out/broken-b"); err != nil {
+		t.Fatal(err)
+	}
+	f.rollout(0, "retry", second, "--follow")
+	f.wantOut("order", "on migrate a7 off on on b7 off")
 }

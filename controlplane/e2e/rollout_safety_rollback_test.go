@@ -141,3 +141,35 @@ func TestARollbackThatExcusesItsOwnFailureIsNotWhole(t *testing.T) {
 	})
 	wantAll(t, f.await(f.start("site.yml", "--rollback", "undo.yml"), "failed").GetReason(), "on the new release: b")
 }
+
+func TestARollbackThatSkipsEveryTaskHasRestoredNothing(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b c", map[string]string{
+		"site.yml": webPlay + "    - {command: 'false', changed_when: false}\n",
+		"undo.yml": `
+- {hosts: "a,b", tasks: [{command: "true", when: inventory_hostname == 'a'}]}
+- {hosts: c, tasks: []}`,
+	})
+	r := f.await(f.start("site.yml", "--rollback", "undo.yml"), "failed")
+	wantAll(t, r.GetReason(), "on the new release: b;", "it skipped every task that could change b")
+	f.wantHosts(r.GetId(), "a:rolled_back b:missed c:rolled_back")
+}
+
+func TestARetrysRollbackEndsTheJobsOfEarlierAttempts(t *testing.T) {
+	t.Parallel()
+	const step = "echo $$ > $OUT/pid; " + untilGo + "; echo new >> $OUT/a"
+	f := newRolloutFleet(t, "a", map[string]string{
+		"site.yml": webPlay + "    - {shell: '" + step + "', async: 60, poll: 0, run_once: true}\n" +
+			"    - wait_for: {path: $OUT/pid}\n    - fail:\n",
+		"undo.yml": lingeringRelease["undo.yml"],
+	})
+	first := f.start("site.yml", "--rollback", "undo.yml", "--on-failure", "pause")
+	f.await(first, "paused")
+	f.rollout(0, "cancel", first)
+	f.await(first, "cancelled")
+	retry := strings.TrimSpace(f.rollout(0, "retry", first))
+	f.await(retry, "paused")
+	f.rollout(0, "cancel", retry, "--rollback")
+	f.await(retry, "rolled_back")
+	f.wantOut("a", "old")
+}

@@ -205,3 +205,13 @@ func TestNoBatchBeginsOnceTheBudgetIsSpent(t *testing.T) {
 	f.await(id, "failed")
 	f.wantHosts(id, "a:failed b:succeeded c:missed")
 }
+
+func TestACanaryThatLeavesThePlayIsReplaced(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b c d", map[string]string{
+		"site.yml": webPlay + "    - {meta: end_host, when: inventory_hostname == 'a'}\n" + noteHost,
+	})
+	id := f.start("site.yml", "--waves", "1,100%", "--approve")
+	wantAll(t, f.rollout(0, "show", f.await(id, "awaiting_approval").GetId()), "--wave 3")
+	f.wantOut("order", "b")
+}

@@ -31,13 +31,28 @@ func (p progress) awaitsApproval() bool {
 }
 
 // firstPaced reports whether no wave before the current one could change a node.
-func (p progress) firstPaced() bool { return !slices.ContainsFunc(p.Waves[:p.CurrentWave], p.paced) }
+func (p progress) firstPaced() bool {
+	return !slices.ContainsFunc(p.Waves[:p.CurrentWave], func(wave *apiv1.Wave) bool { return p.paced(wave) && !idle(wave) })
+}
 
 // askAfterFailedGate has the first wave of a retry wait for somebody's word, if the release has failed a gate.
 func (p progress) askAfterFailedGate(earlier *journalv1.EarlierAttempts) {
 	if earlier.GetGateFailed() && p.paced(p.wave()) && p.firstPaced() &&
 		p.wave().GetState() == apiv1.WaveState_WAVE_STATE_PENDING {
 		p.oweApproval("this release failed a gate in rollout " + p.RetryOf + "; approve to take it further")
+	}
+}
+
+// askForUnapproved asks at once for what the first wave of a retry is expected to need, so that nobody has to wait for
+// its turn to give that.
+func (p progress) askForUnapproved(hosts *roster, play uint32) {
+	wave := p.wave()
+	if p.RetryOf == "" || !p.paced(wave) || wave.GetPlay() != play || wave.GetOwedApproval() != "" {
+		return
+	}
+	expected, _, _ := chooseHosts(p, hosts, allReady) // The play has just been divided.
+	if owed := p.owedApproval(hosts.GetEarlier(), expected); owed != "" {
+		p.oweApproval(owed)
 	}
 }
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -24,10 +25,15 @@ func (d *driver) assign(ctx context.Context, r progress, job workerv1.Job) (*wor
 		Job: job, RunId: d.id + ".run", Options: d.options, Policy: r.Policy, Nodes: hosts.GetNodes(),
 		Planned: len(r.Plays) > 0, Steering: d.steering(r), Inputs: d.inputs, Replicated: d.store.Shared,
 	}
+	release := cmp.Or(hosts.GetEarlier().GetFirst(), d.id) + ".run"
 	if job == workerv1.Job_JOB_ROLLBACK {
-		assignment.Undoes = assignment.GetRunId()
 		assignment.RunId = d.id + ".rollback"
+		assignment.JobOwner = assignment.GetRunId()
+		assignment.Undoes = release
 		assignment.Rollback = hosts.GetRollback()
+	} else {
+		assignment.JobOwner = release
+		assignment.RanOnce = hosts.GetEarlier().GetRanOnce()
 	}
 	var err error
 	if r.Launch != nil {

@@ -30,13 +30,9 @@ func (p progress) reachedAny() bool {
 // countFinished counts a host that has come to the end of the play. One whose failure was excused proves nothing.
 func (p progress) countFinished(fate *workerv1.HostReport) {
 	wave := p.wave()
-	from, _ := p.wavesOf(wave.GetPlay())
-	switch {
-	case fate.GetLost() && !fate.GetCalled() && int(p.CurrentWave) > from:
-		// It was away all along, which the playbook allows, and is no canary.
-	case fate.GetLost() || fate.GetCleared():
+	if fate.GetLost() || fate.GetCleared() {
 		wave.Excused++
-	default:
+	} else {
 		wave.Succeeded++
 	}
 }
@@ -86,8 +82,10 @@ func (p progress) overBudget() string {
 			return fmt.Sprintf("%d of %d hosts%s failed, and the budget is %d", b.failed, b.hosts, b.among, b.allowed)
 		}
 	}
+	wave := p.wave()
+	lost := wave.GetFailed() + wave.GetExcused() - wave.GetStragglers()
 	// A why-run harms nobody, and is there to hear from every host.
-	if wave := p.wave(); wave.GetFailed()+wave.GetExcused() > 0 && wave.GetSucceeded() == 0 && !p.Predicted {
+	if lost > 0 && wave.GetSucceeded() == 0 && !p.Predicted {
 		return "every host of " + p.waveName() + " failed"
 	}
 	return ""

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
@@ -64,13 +63,15 @@ func (r *roster) divide(
 			hosts[i].Standing = standing(name)
 		}
 	}
-	done := 0
+	var past placement.Past
 	for _, wave := range play.GetWaves() {
-		if len(wave.GetHosts()) > 0 {
-			done++
+		if usedItsSize(wave) {
+			past.Done++
+		} else if wave.GetNoCanary() {
+			past.Void++
 		}
 	}
-	return rules.Divide(hosts, done)
+	return rules.Divide(hosts, past)
 }
 
 func pendingWaves(play uint32, placed []placement.Wave) (waves []*apiv1.Wave) {
@@ -141,7 +142,8 @@ func (p progress) expectAfter(later []placement.Wave) {
 	p.Waves = slices.Replace(p.Waves, int(p.CurrentWave)+1, to, pendingWaves(play, later)...)
 }
 
-// settleLaterWaves corrects the forecast, where a host has given its place to another.
+// settleLaterWaves corrects the forecast, where a host has given its place to another. The rows of the current wave's
+// hosts must have been written.
 func (d *driver) settleLaterWaves(
 	ctx context.Context, tx *sql.Tx, r progress, hosts *roster, later []placement.Wave,
 ) error {
@@ -150,22 +152,22 @@ func (d *driver) settleLaterWaves(
 	}
 	before := len(r.Waves)
 	r.expectAfter(later)
+	displaced, err := d.countPending(ctx, tx, r.CurrentWave)
 	// Writing every waiting host's row at every wave would make a large rollout slow.
-	if len(r.Waves) == before && !hosts.tookOthersThanExpected(r) {
-		return nil
+	if err != nil || len(r.Waves) == before && displaced == 0 {
+		return err
 	}
 	return d.placeHosts(ctx, tx, r, hosts)
 }
 
-// tookOthersThanExpected reports whether the current wave differs from what it would be with every host ready.
-func (r *roster) tookOthersThanExpected(p progress) bool {
-	wave, play := p.wave(), r.Plays[p.wave().GetPlay()]
-	before := &journalv1.RosterPlay{Hosts: play.GetHosts(), Waves: play.GetWaves()[:len(play.GetWaves())-1]}
-	expected, err := r.divide(rulesFor(p.Policy, !p.paced(wave)), before, allReady)
-	if err != nil || len(expected) == 0 {
-		return false
+// replaceCanary corrects the forecast after a wave that was none.
+func (d *driver) replaceCanary(ctx context.Context, tx *sql.Tx, r progress, hosts *roster) error {
+	later, err := hosts.divide(placement.Of(r.Policy), hosts.Plays[r.wave().GetPlay()], allReady)
+	if err != nil {
+		return workerLost{err}
 	}
-	return !maps.Equal(setOf(namesOf(expected[0].Hosts)), setOf(r.currentWave(p).GetHosts()))
+	r.expectAfter(later)
+	return d.placeHosts(ctx, tx, r, hosts)
 }
 
 // firstWaves gives, for each host that no wave has taken yet, the index of the first that is expected to.

@@ -49,6 +49,12 @@ func (d *driver) placeHosts(ctx context.Context, tx *sql.Tx, r progress, hosts *
 		})
 }
 
+// countPending counts the hosts that were expected in a wave, and that it has not taken.
+func (d *driver) countPending(ctx context.Context, tx *sql.Tx, wave uint32) (int, error) {
+	return scanValue[int](tx.QueryRowContext(ctx,
+		`SELECT count(*) FROM rollout_hosts WHERE rollout_id = $1 AND wave = $2 AND state = 'pending'`, d.id, wave))
+}
+
 // moveHosts changes the state of those among the named hosts that are in the state from.
 func (d *driver) moveHosts(ctx context.Context, tx *sql.Tx, hosts *roster, names []string, from, to string) error {
 	return d.updateHosts(ctx, tx, d.id, `state`, `state = excluded.state WHERE rollout_hosts.state = '`+from+`'`,

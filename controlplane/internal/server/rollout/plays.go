@@ -36,6 +36,7 @@ func forecast(r progress, hosts *roster, request *workerv1.PlanRequest) error {
 	}
 	// Who is left out is decided for good only when each play begins.
 	defer func() { hosts.LeftOut = nil }()
+	hosts.takeAgain(plays)
 	var described []*apiv1.Play
 	var all []*apiv1.Wave
 	provisional := false
@@ -116,8 +117,10 @@ func (s *session) BeginPlay(
 		case !r.Plays[index].GetBegun() && !r.passed():
 			return false, errOutOfTurn
 		case !r.Plays[index].GetBegun():
-			return false, d.edit(ctx,
-				func(tx *sql.Tx, r progress, hosts *roster) error { return d.beginPlay(ctx, tx, r, hosts, play) })
+			return false, d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
+				hosts.Ungated = request.GetUngated()
+				return d.beginPlay(ctx, tx, r, hosts, play)
+			})
 		case len(admitted.GetGather()) == 0:
 		case r.Paused || r.awaitsApproval(): // Facts would only go stale meanwhile.
 			return false, await(ctx, changed, pollInterval)
@@ -145,6 +148,12 @@ func (p progress) passed() bool {
 	})
 }
 
+// ranBefore reports whether a play before this one has had hosts that it could change.
+func (p progress) ranBefore(play uint32) bool {
+	from, _ := p.wavesOf(play)
+	return slices.ContainsFunc(p.Waves[:from], func(wave *apiv1.Wave) bool { return p.paced(wave) && !wave.GetRecheck() })
+}
+
 // beginPlay divides the hosts that a play has turned out to have.
 func (d *driver) beginPlay(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, play *workerv1.Play) error {
 	if !r.goesOn() {
@@ -152,6 +161,11 @@ func (d *driver) beginPlay(ctx context.Context, tx *sql.Tx, r progress, hosts *r
 	}
 	index := play.GetIndex()
 	expected := hosts.Plays[index].GetHosts()
+	// The forecast could not know the hosts of a group that a task has made.
+	if r.RetryOf != "" && hosts.closes(play) && r.ranBefore(index) {
+		hosts.reopen(slices.DeleteFunc(slices.Clone(play.GetHosts()),
+			func(host *workerv1.Host) bool { return hosts.LeftOut[host.GetName()] != "" }))
+	}
 	admitted := hosts.admit(play)
 	waves, err := hosts.expectWaves(r.Policy, index, play.GetWhole(), admitted)
 	if err != nil {
@@ -171,6 +185,7 @@ func (d *driver) beginPlay(ctx context.Context, tx *sql.Tx, r progress, hosts *r
 	hosts.Plays[index] = admitted
 	r.beginPlay(index, describePlay(play), waves)
 	r.askAfterFailedGate(hosts.GetEarlier())
+	r.askForUnapproved(hosts, index)
 	if hosts.allHeld(admitted) {
 		r.halt(allHeld(r.Plays[index]))
 	}
@@ -196,6 +211,9 @@ func (s *session) claimToGather(
 	ctx context.Context, r progress, names []string, changed <-chan struct{},
 ) (claimed bool, err error) {
 	d := s.driver
+	if due, err := d.awaitTurn(ctx, r, changed); !due {
+		return false, err
+	}
 	if free, err := d.awaitFree(ctx, r, names, changed); !free {
 		return false, err
 	}

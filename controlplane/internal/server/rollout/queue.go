@@ -103,44 +103,49 @@ func (d *driver) closed(ctx context.Context, r progress) (reason string, err err
 	return "", err
 }
 
-// obstacle says what keeps the current wave from taking these hosts, if anything does.
-func (d *driver) obstacle(ctx context.Context, r progress, hosts []string) (reason string, err error) {
+// awaitTurn reports whether the current wave may choose its hosts. If not, it says why and waits a while.
+func (d *driver) awaitTurn(ctx context.Context, r progress, changed <-chan struct{}) (due bool, err error) {
 	// A rollback is never held up, and a why-run changes nothing.
-	if !r.wave().GetRollback() && !r.Predicted {
-		if reason, err := d.closed(ctx, r); reason != "" || err != nil {
-			return reason, err
-		}
-		elders, err := d.elders(ctx)
-		if err == nil && r.Policy.GetSupersede() {
-			err = d.supersede(ctx, r, elders)
-		}
-		if err != nil {
-			return "", err
-		}
-		if len(elders) > 0 {
-			return waitingFor + elders[0].id, nil
+	if r.wave().GetRollback() || r.Predicted {
+		return true, nil
+	}
+	reason, err := d.closed(ctx, r)
+	if err != nil {
+		return false, err
+	}
+	if reason != "" {
+		return false, d.queue(ctx, r, reason, changed)
+	}
+	elders, err := d.elders(ctx)
+	if err != nil || len(elders) == 0 {
+		return err == nil, err
+	}
+	if r.Policy.GetSupersede() {
+		if err := d.supersede(ctx, r, elders); err != nil {
+			return false, err
 		}
 	}
-	rival, err := d.rival(ctx, d.store.Reader, hosts)
-	if rival == "" {
-		return "", err
-	}
-	return waitingFor + rival, nil
+	return false, d.queue(ctx, r, waitingFor+elders[0].id, changed)
 }
 
-// awaitFree reports whether the current wave may take the hosts. If not, it says why and waits a while.
+// awaitFree reports whether no other rollout is working on the hosts. If one is, it says so and waits a while.
 func (d *driver) awaitFree(
 	ctx context.Context, r progress, hosts []string, changed <-chan struct{},
 ) (free bool, err error) {
-	reason, err := d.obstacle(ctx, r, hosts)
-	if reason == "" || err != nil {
+	rival, err := d.rival(ctx, d.store.Reader, hosts)
+	if err != nil || rival == "" {
 		return err == nil, err
 	}
+	return false, d.queue(ctx, r, waitingFor+rival, changed)
+}
+
+// queue shows why the rollout waits, or else waits a while.
+func (d *driver) queue(ctx context.Context, r progress, reason string, changed <-chan struct{}) error {
 	// A rollback keeps the reason for which it is wanted.
 	if r.Reason == reason || r.wave().GetRollback() {
-		return false, await(ctx, changed, pollInterval)
+		return await(ctx, changed, pollInterval)
 	}
-	return false, d.advance(ctx, func(_ *sql.Tx, r progress) error {
+	return d.advance(ctx, func(_ *sql.Tx, r progress) error {
 		if r.Paused || r.Cancelled {
 			return errContended
 		}

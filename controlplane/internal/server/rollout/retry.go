@@ -127,9 +127,9 @@ func (m *Manager) checkNotOvertaken(
 		return err
 	}
 	done := setOf(rest.GetDone())
-	undone := setOf(mayUndo(r.Policy, rest))
+	again := setOf(slices.Concat(mayUndo(r.Policy, rest), own.mayTakeAgain(r, done)))
 	// One that was never compiled may have any host.
-	wanted := func(name string) bool { return undone[name] || !done[name] && (r.Hosts == 0 || own.host(name) != nil) }
+	wanted := func(name string) bool { return again[name] || !done[name] && (r.Hosts == 0 || own.host(name) != nil) }
 	later, err := store.Select(ctx, tx, scanRollout, `
 		SELECT document FROM rollouts WHERE (turn, created_at) > (SELECT turn, created_at FROM rollouts WHERE id = $1) ORDER BY turn DESC`, r.Id)
 	if err != nil {

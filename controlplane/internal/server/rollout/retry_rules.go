@@ -9,6 +9,7 @@ import (
 
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 )
 
 // takeOver returns what a retry owes of the attempt that has ended, and of those before it. Done are the hosts that it
@@ -16,6 +17,8 @@ import (
 func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.EarlierAttempts {
 	earlier := &journalv1.EarlierAttempts{}
 	proto.Merge(earlier, hosts.GetEarlier())
+	earlier.First = cmp.Or(earlier.GetFirst(), r.Id)
+	proto.Merge(earlier, &journalv1.EarlierAttempts{RanOnce: hosts.GetRanOnce()})
 	if len(r.Waves) > 0 {
 		earlier.Began = cmp.Or(earlier.GetBegan(), r.Waves[0].GetStarted())
 	}
@@ -85,6 +88,55 @@ func mayUndo(policy *apiv1.RolloutPolicy, hosts *journalv1.Roster) (names []stri
 	}
 	for _, host := range hosts.GetEarlier().GetTouched() {
 		names = append(names, host.GetName())
+	}
+	return names
+}
+
+// closes reports whether a play can change nodes, and has only hosts that earlier attempts have finished. If it
+// follows a play that the retry runs, it is owed again: it may end what that needs, as "maintenance off" does.
+func (r *roster) closes(play *workerv1.Play) bool {
+	return !play.GetWhole() && !slices.ContainsFunc(play.GetHosts(), r.isOwed)
+}
+
+func (r *roster) isOwed(host *workerv1.Host) bool { return !r.isDone(host.GetName()) }
+
+// takeAgain has a retry run the hosts of the plays that it owes again. They go through their earlier plays too, such
+// as "maintenance on".
+func (r *roster) takeAgain(plays []*workerv1.Play) {
+	var again []*workerv1.Host
+	follows := false
+	for _, play := range plays {
+		if follows && r.closes(play) {
+			again = append(again, play.GetHosts()...)
+		}
+		unknown := play.GetProvisional() && len(play.GetHosts()) == 0
+		follows = follows || !play.GetWhole() && (unknown || slices.ContainsFunc(play.GetHosts(), r.isOwed))
+	}
+	r.reopen(again)
+}
+
+// reopen has hosts no longer count as done.
+func (r *roster) reopen(hosts []*workerv1.Host) {
+	names := map[string]bool{}
+	for _, host := range hosts {
+		names[host.GetName()] = true
+	}
+	r.Done = slices.DeleteFunc(r.Done, func(name string) bool { return names[name] })
+	*r = *newRoster(r.Roster)
+}
+
+// mayTakeAgain lists all hosts of which [roster.takeAgain] may choose some, in a retry of this attempt.
+func (r *roster) mayTakeAgain(p progress, done map[string]bool) (names []string) {
+	follows := false
+	for i, play := range r.GetPlays() {
+		if p.Plays[i].GetWhole() {
+			continue
+		}
+		all := slices.Concat(play.GetHosts(), play.GetLeftOut())
+		if follows && !slices.ContainsFunc(all, func(name string) bool { return !done[name] }) {
+			names = append(names, all...)
+		}
+		follows = true
 	}
 	return names
 }

@@ -133,10 +133,17 @@ func (d *driver) rollBack(ctx context.Context, r progress, changed <-chan struct
 			fault = "it stopped before the end of its last play"
 		}
 		unrestored := slices.Clone(wave.GetHeld())
+		var skipped []string
 		for i, name := range wave.GetHosts() {
+			if fates[i].GetFate() == workerv1.HostFate_HOST_FATE_SKIPPED {
+				skipped = append(skipped, name)
+			}
 			if fates[i].GetFate() != workerv1.HostFate_HOST_FATE_FINISHED {
 				unrestored = append(unrestored, name)
 			}
+		}
+		if fault == "" && len(skipped) > 0 {
+			fault = "it skipped every task that could change " + rolloutview.Some(hosts.shown(skipped), len(skipped))
 		}
 		r.rolledBack(fault, hosts.shown(unrestored))
 		return nil

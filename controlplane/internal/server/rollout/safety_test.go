@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -163,5 +164,33 @@ func TestLongJSONIsStoredAsLittleMoreThanItsText(t *testing.T) {
 	}
 	if got, err := unpackJSON(text, plain, packed); got != encoded || err != nil {
 		t.Errorf("it came back changed (%v)", err)
+	}
+}
+
+func TestARetryTakesTheHostsOfLaterPlaysAgain(t *testing.T) {
+	for plays, want := range map[string]string{
+		"lb|w1 w2|lb":    "[[lb] [w2] [lb]]",
+		"db|w1 w2|lb":    "[[] [w2] [lb]]",
+		"db|w1 w2|w1 w2": "[[] [w2] [w2]]",
+	} {
+		request := &workerv1.PlanRequest{}
+		for names := range strings.SplitSeq(plays, "|") {
+			play := &workerv1.Play{}
+			for name := range strings.FieldsSeq(names) {
+				play.Hosts = append(play.Hosts, &workerv1.Host{Name: name})
+			}
+			request.Plays = append(request.Plays, play)
+		}
+		hosts := newRoster(&journalv1.Roster{Done: []string{"db", "lb", "w1"}})
+		if err := forecast(progress{&apiv1.Rollout{}}, hosts, request); err != nil {
+			t.Fatal(err)
+		}
+		var got [][]string
+		for _, play := range hosts.GetPlays() {
+			got = append(got, play.GetHosts())
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("%s: want %s, got %v", plays, want, got)
+		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 // soaks reports whether the current wave has anything to wait for.
 func (p progress) soaks() bool {
 	wave := p.wave()
-	if !p.paced(wave) || wave.GetHeld() == wave.GetHosts() && !wave.GetRecheck() {
+	if !p.paced(wave) || idle(wave) || wave.GetHeld() == wave.GetHosts() && !wave.GetRecheck() {
 		return false
 	}
 	if len(p.Policy.GetGates()) > 0 {

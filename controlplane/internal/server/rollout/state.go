@@ -165,6 +165,9 @@ func (p progress) pass() {
 	wave.State = apiv1.WaveState_WAVE_STATE_PASSED
 	if _, to := p.wavesOf(wave.GetPlay()); int(p.CurrentWave)+1 < to {
 		p.CurrentWave++
+		if idle(wave) {
+			p.wave().ApprovedBy = wave.GetApprovedBy()
+		}
 	}
 	if by := p.PauseAfterWaveBy; by != "" {
 		p.pause("paused between waves by " + by)

@@ -95,7 +95,7 @@ func TestWavesHoldEveryHostOnceOrAreRefused(t *testing.T) {
 			return
 		}
 		left := rapid.IntRange(1, placement.MostWaves).Draw(t, "hosts")
-		waves, err := placement.Of(policy).Divide(make([]placement.Host, left), 0)
+		waves, err := placement.Of(policy).Divide(make([]placement.Host, left), placement.Past{})
 		for _, wave := range waves {
 			left -= len(wave.Hosts)
 			if len(wave.Hosts) == 0 {

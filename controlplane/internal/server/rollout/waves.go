@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
@@ -116,6 +117,9 @@ func (d *driver) beginWave(
 func (d *driver) beginNewWave(
 	ctx context.Context, r progress, changed <-chan struct{},
 ) (chosen *journalv1.RosterWave, fence int64, err error) {
+	if due, err := d.awaitTurn(ctx, r, changed); !due {
+		return nil, 0, err
+	}
 	holds, err := d.holds(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -147,9 +151,6 @@ func (d *driver) beginNewWave(
 		}
 		r.beginWave(len(chosen.GetHosts()), len(chosen.GetHeld()))
 		hosts.addWave(r.wave(), chosen)
-		if err := d.settleLaterWaves(ctx, tx, r, hosts, later); err != nil {
-			return err
-		}
 		if len(chosen.GetRounds()) > 0 {
 			chosen.MostFailures = uint32(r.failuresLeft())
 		}
@@ -160,7 +161,11 @@ func (d *driver) beginNewWave(
 			func(name string) string { return holds[name] }); err != nil {
 			return err
 		}
-		return d.enterHosts(ctx, tx, r, hosts, chosen.GetHosts(), "running", func(string) string { return "" })
+		if err := d.enterHosts(ctx, tx, r, hosts, chosen.GetHosts(), "running",
+			func(string) string { return "" }); err != nil {
+			return err
+		}
+		return d.settleLaterWaves(ctx, tx, r, hosts, later)
 	})
 	return chosen, fence, err
 }
@@ -230,6 +235,14 @@ func (d *driver) endWave(
 	r.withdrawPrompt()
 	if err := d.storeFates(ctx, tx, r, hosts, wave, report.GetHosts()); err != nil {
 		return err
+	}
+	hosts.Ungated = report.GetUngated()
+	proto.Merge(hosts.Roster, &journalv1.Roster{RanOnce: report.GetRanOnce()})
+	hosts.judgeWave(r, report.GetHosts())
+	if r.wave().GetNoCanary() && r.wave().GetSucceeded() > 0 {
+		if err := d.replaceCanary(ctx, tx, r, hosts); err != nil {
+			return err
+		}
 	}
 	if report.GetLast() {
 		r.dropRestOfPlay()

@@ -2052,6 +2052,12 @@ type Wave struct {
 	// The hosts whose failure the playbook has excused, by ignore_unreachable or clear_host_errors.
 	// They spend no budget, but a wave that has no others does not pass.
 	Excused uint32 `protobuf:"varint,21,opt,name=excused,proto3" json:"excused,omitempty"`
+	// Those of the excused that were away all along, and came after others of their play and their value of `by`.
+	// A wave of these alone does pass.
+	Stragglers uint32 `protobuf:"varint,22,opt,name=stragglers,proto3" json:"stragglers,omitempty"`
+	// Set if it was to be its play's canary, and no host has come through a task that could change it.
+	// The next wave takes its place.
+	NoCanary bool `protobuf:"varint,23,opt,name=no_canary,json=noCanary,proto3" json:"no_canary,omitempty"`
 	// Gates judge the data from here on. It is later than converged if the wave soaks afresh.
 	SoakBegan     *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=soak_began,json=soakBegan,proto3" json:"soak_began,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2233,6 +2239,20 @@ func (x *Wave) GetExcused() uint32 {
 		return x.Excused
 	}
 	return 0
+}
+
+func (x *Wave) GetStragglers() uint32 {
+	if x != nil {
+		return x.Stragglers
+	}
+	return 0
+}
+
+func (x *Wave) GetNoCanary() bool {
+	if x != nil {
+		return x.NoCanary
+	}
+	return false
 }
 
 func (x *Wave) GetSoakBegan() *timestamppb.Timestamp {
@@ -5688,7 +5708,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf8\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\a\n" +
 	"\x04Wave\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.api.v1.WaveStateR\x05state\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x14\n" +
@@ -5714,7 +5734,11 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\ttimed_out\x18\x12 \x01(\bR\btimedOut\x12\x18\n" +
 	"\arecheck\x18\x13 \x01(\bR\arecheck\x12)\n" +
 	"\rowed_approval\x18\x14 \x01(\tB\x04\xa8\x9f\x19\x02R\fowedApproval\x12\x18\n" +
-	"\aexcused\x18\x15 \x01(\rR\aexcused\x129\n" +
+	"\aexcused\x18\x15 \x01(\rR\aexcused\x12\x1e\n" +
+	"\n" +
+	"stragglers\x18\x16 \x01(\rR\n" +
+	"stragglers\x12\x1b\n" +
+	"\tno_canary\x18\x17 \x01(\bR\bnoCanary\x129\n" +
 	"\n" +
 	"soak_began\x18( \x01(\v2\x1a.google.protobuf.TimestampR\tsoakBegan\"\xf7\x02\n" +
 	"\n" +

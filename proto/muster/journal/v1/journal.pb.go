@@ -710,6 +710,8 @@ type Roster struct {
 	Earlier *EarlierAttempts `protobuf:"bytes,10,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	// The hosts that the rollback playbook selects and no play does. A task that is delegated to one may touch it.
 	Undoable []*RosterHost `protobuf:"bytes,11,rep,name=undoable,proto3" json:"undoable,omitempty"`
+	// The encoded Outcome of each run_once task that has succeeded in this attempt, by the engine's name for it.
+	RanOnce map[string][]byte `protobuf:"bytes,12,rep,name=ran_once,json=ranOnce,proto3" json:"ran_once,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The hosts that gates do not judge.
 	Ungated       []string `protobuf:"bytes,40,rep,name=ungated,proto3" json:"ungated,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -823,6 +825,13 @@ func (x *Roster) GetUndoable() []*RosterHost {
 	return nil
 }
 
+func (x *Roster) GetRanOnce() map[string][]byte {
+	if x != nil {
+		return x.RanOnce
+	}
+	return nil
+}
+
 func (x *Roster) GetUngated() []string {
 	if x != nil {
 		return x.Ungated
@@ -844,7 +853,11 @@ type EarlierAttempts struct {
 	UnprovenPlay  uint32                 `protobuf:"varint,5,opt,name=unproven_play,json=unprovenPlay,proto3" json:"unproven_play,omitempty"`
 	UnprovenSince *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=unproven_since,json=unprovenSince,proto3" json:"unproven_since,omitempty"`
 	// When the first wave of the first attempt began.
-	Began         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=began,proto3" json:"began,omitempty"`
+	Began *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=began,proto3" json:"began,omitempty"`
+	// The id of the first attempt.
+	First string `protobuf:"bytes,8,opt,name=first,proto3" json:"first,omitempty"`
+	// As in Roster.
+	RanOnce       map[string][]byte `protobuf:"bytes,9,rep,name=ran_once,json=ranOnce,proto3" json:"ran_once,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -924,6 +937,20 @@ func (x *EarlierAttempts) GetUnprovenSince() *timestamppb.Timestamp {
 func (x *EarlierAttempts) GetBegan() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Began
+	}
+	return nil
+}
+
+func (x *EarlierAttempts) GetFirst() string {
+	if x != nil {
+		return x.First
+	}
+	return ""
+}
+
+func (x *EarlierAttempts) GetRanOnce() map[string][]byte {
+	if x != nil {
+		return x.RanOnce
 	}
 	return nil
 }
@@ -1210,8 +1237,10 @@ type RosterWave struct {
 	// Those of its hosts that were sent a call.
 	Called []string `protobuf:"bytes,4,rep,name=called,proto3" json:"called,omitempty"`
 	// If its hosts go in rounds: how many are in each, and how many may fail before the rest are left alone.
-	Rounds        []uint32 `protobuf:"varint,5,rep,packed,name=rounds,proto3" json:"rounds,omitempty"`
-	MostFailures  uint32   `protobuf:"varint,6,opt,name=most_failures,json=mostFailures,proto3" json:"most_failures,omitempty"`
+	Rounds       []uint32 `protobuf:"varint,5,rep,packed,name=rounds,proto3" json:"rounds,omitempty"`
+	MostFailures uint32   `protobuf:"varint,6,opt,name=most_failures,json=mostFailures,proto3" json:"most_failures,omitempty"`
+	// As in muster.api.v1.Wave.
+	NoCanary      bool `protobuf:"varint,7,opt,name=no_canary,json=noCanary,proto3" json:"no_canary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1286,6 +1315,13 @@ func (x *RosterWave) GetMostFailures() uint32 {
 		return x.MostFailures
 	}
 	return 0
+}
+
+func (x *RosterWave) GetNoCanary() bool {
+	if x != nil {
+		return x.NoCanary
+	}
+	return false
 }
 
 // Handlers names those that are owed to one host.
@@ -1610,7 +1646,7 @@ func (x *TemplateInputs) GetStores() []*v12.Credential {
 // Read is what a template has read while a later wave could still change it.
 type Outcome_Read struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// later_host, other_host or groups.
+	// later_host, other_host, own_host or groups.
 	Of   string `protobuf:"bytes,1,opt,name=of,proto3" json:"of,omitempty"`
 	Name []byte `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Empty if it may have been any.
@@ -2092,7 +2128,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bper_host\x18\x02 \x01(\bR\aperHost\x12\x1c\n" +
 	"\taggregate\x18\x03 \x01(\bR\taggregate\"M\n" +
 	"\x10FormatOneOutcome\x129\n" +
-	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xf3\x04\n" +
+	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xf8\x05\n" +
 	"\x06Roster\x123\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x1d.muster.journal.v1.RosterHostR\x05hosts\x123\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterNodeR\x05nodes\x12\"\n" +
@@ -2105,11 +2141,15 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\brollback\x18\t \x01(\v2\x1d.muster.journal.v1.RosterWaveR\brollback\x12<\n" +
 	"\aearlier\x18\n" +
 	" \x01(\v2\".muster.journal.v1.EarlierAttemptsR\aearlier\x129\n" +
-	"\bundoable\x18\v \x03(\v2\x1d.muster.journal.v1.RosterHostR\bundoable\x12\x1e\n" +
+	"\bundoable\x18\v \x03(\v2\x1d.muster.journal.v1.RosterHostR\bundoable\x12G\n" +
+	"\bran_once\x18\f \x03(\v2&.muster.journal.v1.Roster.RanOnceEntryB\x04\xa8\x9f\x19\x01R\aranOnce\x12\x1e\n" +
 	"\aungated\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\x1a:\n" +
 	"\fLeftOutEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fRanOnceEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xf3\x03\n" +
 	"\x0fEarlierAttempts\x12 \n" +
 	"\badmitted\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\badmitted\x127\n" +
 	"\atouched\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterHostR\atouched\x12\x1f\n" +
@@ -2118,7 +2158,12 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bunproven\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\bunproven\x12#\n" +
 	"\runproven_play\x18\x05 \x01(\rR\funprovenPlay\x12A\n" +
 	"\x0eunproven_since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\runprovenSince\x120\n" +
-	"\x05began\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05began\"\xca\x02\n" +
+	"\x05began\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05began\x12\x1a\n" +
+	"\x05first\x18\b \x01(\tB\x04\xa8\x9f\x19\x01R\x05first\x12P\n" +
+	"\bran_once\x18\t \x03(\v2/.muster.journal.v1.EarlierAttempts.RanOnceEntryB\x04\xa8\x9f\x19\x01R\aranOnce\x1a:\n" +
+	"\fRanOnceEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xca\x02\n" +
 	"\n" +
 	"RosterHost\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1a\n" +
@@ -2146,7 +2191,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x05hosts\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05hosts\x12\x1c\n" +
 	"\x06gather\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\x06gather\x12\x1f\n" +
 	"\bleft_out\x18\x03 \x03(\tB\x04\xa8\x9f\x19\x01R\aleftOut\x123\n" +
-	"\x05waves\x18\x04 \x03(\v2\x1d.muster.journal.v1.RosterWaveR\x05waves\"\xb6\x02\n" +
+	"\x05waves\x18\x04 \x03(\v2\x1d.muster.journal.v1.RosterWaveR\x05waves\"\xd3\x02\n" +
 	"\n" +
 	"RosterWave\x12\x1a\n" +
 	"\x05hosts\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05hosts\x12\x18\n" +
@@ -2154,7 +2199,8 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x04owed\x18\x03 \x03(\v2'.muster.journal.v1.RosterWave.OwedEntryB\x04\xa8\x9f\x19\x01R\x04owed\x12\x1c\n" +
 	"\x06called\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\x06called\x12\x16\n" +
 	"\x06rounds\x18\x05 \x03(\rR\x06rounds\x12#\n" +
-	"\rmost_failures\x18\x06 \x01(\rR\fmostFailures\x1aT\n" +
+	"\rmost_failures\x18\x06 \x01(\rR\fmostFailures\x12\x1b\n" +
+	"\tno_canary\x18\a \x01(\bR\bnoCanary\x1aT\n" +
 	"\tOwedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.muster.journal.v1.HandlersR\x05value:\x028\x01\"&\n" +
@@ -2200,7 +2246,7 @@ func file_muster_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_muster_journal_v1_journal_proto_goTypes = []any{
 	(FileKind)(0),                 // 0: muster.journal.v1.FileKind
 	(*Page)(nil),                  // 1: muster.journal.v1.Page
@@ -2228,18 +2274,20 @@ var file_muster_journal_v1_journal_proto_goTypes = []any{
 	(*Outcome_JoinedGroup)(nil),   // 23: muster.journal.v1.Outcome.JoinedGroup
 	(*Outcome_Stats)(nil),         // 24: muster.journal.v1.Outcome.Stats
 	nil,                           // 25: muster.journal.v1.Roster.LeftOutEntry
-	nil,                           // 26: muster.journal.v1.RosterHost.LabelsEntry
-	nil,                           // 27: muster.journal.v1.RosterNode.LabelsEntry
-	nil,                           // 28: muster.journal.v1.RosterWave.OwedEntry
-	(*v1.Result)(nil),             // 29: muster.executor.v1.Result
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*v11.Map)(nil),               // 31: muster.value.v1.Map
-	(*v12.Variable)(nil),          // 32: muster.api.v1.Variable
-	(*v12.Credential)(nil),        // 33: muster.api.v1.Credential
+	nil,                           // 26: muster.journal.v1.Roster.RanOnceEntry
+	nil,                           // 27: muster.journal.v1.EarlierAttempts.RanOnceEntry
+	nil,                           // 28: muster.journal.v1.RosterHost.LabelsEntry
+	nil,                           // 29: muster.journal.v1.RosterNode.LabelsEntry
+	nil,                           // 30: muster.journal.v1.RosterWave.OwedEntry
+	(*v1.Result)(nil),             // 31: muster.executor.v1.Result
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*v11.Map)(nil),               // 33: muster.value.v1.Map
+	(*v12.Variable)(nil),          // 34: muster.api.v1.Variable
+	(*v12.Credential)(nil),        // 35: muster.api.v1.Credential
 }
 var file_muster_journal_v1_journal_proto_depIdxs = []int32{
 	3,  // 0: muster.journal.v1.Record.call:type_name -> muster.journal.v1.Call
-	29, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
+	31, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
 	19, // 2: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
 	21, // 3: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
 	22, // 4: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
@@ -2255,27 +2303,29 @@ var file_muster_journal_v1_journal_proto_depIdxs = []int32{
 	12, // 14: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
 	7,  // 15: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
 	8,  // 16: muster.journal.v1.Roster.undoable:type_name -> muster.journal.v1.RosterHost
-	8,  // 17: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
-	30, // 18: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
-	30, // 19: muster.journal.v1.EarlierAttempts.began:type_name -> google.protobuf.Timestamp
-	9,  // 20: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
-	26, // 21: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
-	27, // 22: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
-	12, // 23: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
-	28, // 24: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
-	31, // 25: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
-	0,  // 26: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
-	32, // 27: muster.journal.v1.TemplateInputs.variables:type_name -> muster.api.v1.Variable
-	33, // 28: muster.journal.v1.TemplateInputs.credentials:type_name -> muster.api.v1.Credential
-	31, // 29: muster.journal.v1.TemplateInputs.answers:type_name -> muster.value.v1.Map
-	33, // 30: muster.journal.v1.TemplateInputs.stores:type_name -> muster.api.v1.Credential
-	20, // 31: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
-	13, // 32: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	26, // 17: muster.journal.v1.Roster.ran_once:type_name -> muster.journal.v1.Roster.RanOnceEntry
+	8,  // 18: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
+	32, // 19: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
+	32, // 20: muster.journal.v1.EarlierAttempts.began:type_name -> google.protobuf.Timestamp
+	27, // 21: muster.journal.v1.EarlierAttempts.ran_once:type_name -> muster.journal.v1.EarlierAttempts.RanOnceEntry
+	9,  // 22: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
+	28, // 23: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
+	29, // 24: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
+	12, // 25: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
+	30, // 26: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
+	33, // 27: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
+	0,  // 28: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
+	34, // 29: muster.journal.v1.TemplateInputs.variables:type_name -> muster.api.v1.Variable
+	35, // 30: muster.journal.v1.TemplateInputs.credentials:type_name -> muster.api.v1.Credential
+	33, // 31: muster.journal.v1.TemplateInputs.answers:type_name -> muster.value.v1.Map
+	35, // 32: muster.journal.v1.TemplateInputs.stores:type_name -> muster.api.v1.Credential
+	20, // 33: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
+	13, // 34: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_muster_journal_v1_journal_proto_init() }
@@ -2296,7 +2346,7 @@ func file_muster_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_journal_v1_journal_proto_rawDesc), len(file_muster_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -89,6 +89,8 @@ const (
 	HostFate_HOST_FATE_UNREACHABLE HostFate = 3
 	// The playbook gave it nothing to do.
 	HostFate_HOST_FATE_PASSED_OVER HostFate = 4
+	// A rollback has skipped all that it had for the host.
+	HostFate_HOST_FATE_SKIPPED HostFate = 5
 )
 
 // Enum value maps for HostFate.
@@ -99,6 +101,7 @@ var (
 		2: "HOST_FATE_FAILED",
 		3: "HOST_FATE_UNREACHABLE",
 		4: "HOST_FATE_PASSED_OVER",
+		5: "HOST_FATE_SKIPPED",
 	}
 	HostFate_value = map[string]int32{
 		"HOST_FATE_UNSPECIFIED": 0,
@@ -106,6 +109,7 @@ var (
 		"HOST_FATE_FAILED":      2,
 		"HOST_FATE_UNREACHABLE": 3,
 		"HOST_FATE_PASSED_OVER": 4,
+		"HOST_FATE_SKIPPED":     5,
 	}
 )
 
@@ -190,8 +194,12 @@ type GetAssignmentResponse struct {
 	Passwords []*v11.Password     `protobuf:"bytes,10,rep,name=passwords,proto3" json:"passwords,omitempty"`
 	// Set if another machine may take the run over.
 	Replicated bool `protobuf:"varint,11,opt,name=replicated,proto3" json:"replicated,omitempty"`
-	// For a rollback: the id of the run that it undoes.
-	Undoes        string `protobuf:"bytes,12,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	// Owns the background jobs that the run starts. All attempts at a release have the same.
+	JobOwner string `protobuf:"bytes,13,opt,name=job_owner,json=jobOwner,proto3" json:"job_owner,omitempty"`
+	// For a rollback: the job_owner of the release that it undoes.
+	Undoes string `protobuf:"bytes,12,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	// For a retry: as in muster.journal.v1.EarlierAttempts.
+	RanOnce       map[string][]byte `protobuf:"bytes,14,rep,name=ran_once,json=ranOnce,proto3" json:"ran_once,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -303,11 +311,25 @@ func (x *GetAssignmentResponse) GetReplicated() bool {
 	return false
 }
 
+func (x *GetAssignmentResponse) GetJobOwner() string {
+	if x != nil {
+		return x.JobOwner
+	}
+	return ""
+}
+
 func (x *GetAssignmentResponse) GetUndoes() string {
 	if x != nil {
 		return x.Undoes
 	}
 	return ""
+}
+
+func (x *GetAssignmentResponse) GetRanOnce() map[string][]byte {
+	if x != nil {
+		return x.RanOnce
+	}
+	return nil
 }
 
 type Steering struct {
@@ -2075,8 +2097,10 @@ func (x *PlanResponse) GetStop() bool {
 }
 
 type BeginPlayRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Play          *Play                  `protobuf:"bytes,1,opt,name=play,proto3" json:"play,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Play  *Play                  `protobuf:"bytes,1,opt,name=play,proto3" json:"play,omitempty"`
+	// As in PlanRequest, by the groups of this moment.
+	Ungated       []string `protobuf:"bytes,2,rep,name=ungated,proto3" json:"ungated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2114,6 +2138,13 @@ func (*BeginPlayRequest) Descriptor() ([]byte, []int) {
 func (x *BeginPlayRequest) GetPlay() *Play {
 	if x != nil {
 		return x.Play
+	}
+	return nil
+}
+
+func (x *BeginPlayRequest) GetUngated() []string {
+	if x != nil {
+		return x.Ungated
 	}
 	return nil
 }
@@ -2319,7 +2350,11 @@ type EndWaveRequest struct {
 	// The playbook has ended the play, so its further waves have nothing to do.
 	Last bool `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
 	// Why the run cannot go on, whatever the failure budget.
-	Halt          string `protobuf:"bytes,5,opt,name=halt,proto3" json:"halt,omitempty"`
+	Halt string `protobuf:"bytes,5,opt,name=halt,proto3" json:"halt,omitempty"`
+	// As in BeginPlayRequest.
+	Ungated []string `protobuf:"bytes,6,rep,name=ungated,proto3" json:"ungated,omitempty"`
+	// As in muster.journal.v1.Roster, for this wave.
+	RanOnce       map[string][]byte `protobuf:"bytes,7,rep,name=ran_once,json=ranOnce,proto3" json:"ran_once,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2389,6 +2424,20 @@ func (x *EndWaveRequest) GetHalt() string {
 	return ""
 }
 
+func (x *EndWaveRequest) GetUngated() []string {
+	if x != nil {
+		return x.Ungated
+	}
+	return nil
+}
+
+func (x *EndWaveRequest) GetRanOnce() map[string][]byte {
+	if x != nil {
+		return x.RanOnce
+	}
+	return nil
+}
+
 type EndWaveResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stop          bool                   `protobuf:"varint,1,opt,name=stop,proto3" json:"stop,omitempty"`
@@ -2447,8 +2496,10 @@ type HostReport struct {
 	Cleared bool `protobuf:"varint,8,opt,name=cleared,proto3" json:"cleared,omitempty"`
 	// The other hosts that its tasks have changed, or may have.
 	TouchedDelegates []string `protobuf:"bytes,9,rep,name=touched_delegates,json=touchedDelegates,proto3" json:"touched_delegates,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// A task that could change it has run, whether or not it had to.
+	Tried         bool `protobuf:"varint,10,opt,name=tried,proto3" json:"tried,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HostReport) Reset() {
@@ -2542,6 +2593,13 @@ func (x *HostReport) GetTouchedDelegates() []string {
 		return x.TouchedDelegates
 	}
 	return nil
+}
+
+func (x *HostReport) GetTried() bool {
+	if x != nil {
+		return x.Tried
+	}
+	return false
 }
 
 type ConfirmRequest struct {
@@ -3072,7 +3130,7 @@ var File_muster_worker_v1_worker_proto protoreflect.FileDescriptor
 const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"\x1dmuster/worker/v1/worker.proto\x12\x10muster.worker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a!muster/executor/v1/executor.proto\x1a\x1fmuster/journal/v1/journal.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"\x16\n" +
-	"\x14GetAssignmentRequest\"\xbe\x04\n" +
+	"\x14GetAssignmentRequest\"\xf4\x05\n" +
 	"\x15GetAssignmentResponse\x12'\n" +
 	"\x03job\x18\x01 \x01(\x0e2\x15.muster.worker.v1.JobR\x03job\x12\x1b\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x05runId\x123\n" +
@@ -3087,8 +3145,13 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	" \x03(\v2\x1b.muster.journal.v1.PasswordR\tpasswords\x12\x1e\n" +
 	"\n" +
 	"replicated\x18\v \x01(\bR\n" +
-	"replicated\x12\x1c\n" +
-	"\x06undoes\x18\f \x01(\tB\x04\xa8\x9f\x19\x01R\x06undoes\"\\\n" +
+	"replicated\x12!\n" +
+	"\tjob_owner\x18\r \x01(\tB\x04\xa8\x9f\x19\x01R\bjobOwner\x12\x1c\n" +
+	"\x06undoes\x18\f \x01(\tB\x04\xa8\x9f\x19\x01R\x06undoes\x12U\n" +
+	"\bran_once\x18\x0e \x03(\v24.muster.worker.v1.GetAssignmentResponse.RanOnceEntryB\x04\xa8\x9f\x19\x01R\aranOnce\x1a:\n" +
+	"\fRanOnceEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\\\n" +
 	"\bSteering\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x01(\bR\tcancelled\x12\x1a\n" +
@@ -3197,9 +3260,10 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\brollback\x18\x03 \x03(\v2\x16.muster.worker.v1.PlayR\brollback\x12\x1e\n" +
 	"\aungated\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\"\"\n" +
 	"\fPlanResponse\x12\x12\n" +
-	"\x04stop\x18\x01 \x01(\bR\x04stop\">\n" +
+	"\x04stop\x18\x01 \x01(\bR\x04stop\"^\n" +
 	"\x10BeginPlayRequest\x12*\n" +
-	"\x04play\x18\x01 \x01(\v2\x16.muster.worker.v1.PlayR\x04play\"\x82\x02\n" +
+	"\x04play\x18\x01 \x01(\v2\x16.muster.worker.v1.PlayR\x04play\x12\x1e\n" +
+	"\aungated\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\"\x82\x02\n" +
 	"\x11BeginPlayResponse\x12\x12\n" +
 	"\x04stop\x18\x01 \x01(\bR\x04stop\x12\x14\n" +
 	"\x05waves\x18\x02 \x01(\rR\x05waves\x12\x1c\n" +
@@ -3215,15 +3279,20 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x11BeginWaveResponse\x12\x12\n" +
 	"\x04stop\x18\x01 \x01(\bR\x04stop\x121\n" +
 	"\x04wave\x18\x02 \x01(\v2\x1d.muster.journal.v1.RosterWaveR\x04wave\x12\x14\n" +
-	"\x05waves\x18\x03 \x01(\rR\x05waves\"\x9e\x01\n" +
+	"\x05waves\x18\x03 \x01(\rR\x05waves\"\xca\x02\n" +
 	"\x0eEndWaveRequest\x12\x12\n" +
 	"\x04play\x18\x01 \x01(\rR\x04play\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\x122\n" +
 	"\x05hosts\x18\x03 \x03(\v2\x1c.muster.worker.v1.HostReportR\x05hosts\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x18\n" +
-	"\x04halt\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\x04halt\"%\n" +
+	"\x04halt\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\x04halt\x12\x1e\n" +
+	"\aungated\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\x12N\n" +
+	"\bran_once\x18\a \x03(\v2-.muster.worker.v1.EndWaveRequest.RanOnceEntryB\x04\xa8\x9f\x19\x01R\aranOnce\x1a:\n" +
+	"\fRanOnceEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"%\n" +
 	"\x0fEndWaveResponse\x12\x12\n" +
-	"\x04stop\x18\x01 \x01(\bR\x04stop\"\xa8\x02\n" +
+	"\x04stop\x18\x01 \x01(\bR\x04stop\"\xbe\x02\n" +
 	"\n" +
 	"HostReport\x12.\n" +
 	"\x04fate\x18\x01 \x01(\x0e2\x1a.muster.worker.v1.HostFateR\x04fate\x12\x18\n" +
@@ -3235,7 +3304,9 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"shown_owed\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x02R\tshownOwed\x12\x12\n" +
 	"\x04lost\x18\a \x01(\bR\x04lost\x12\x18\n" +
 	"\acleared\x18\b \x01(\bR\acleared\x121\n" +
-	"\x11touched_delegates\x18\t \x03(\tB\x04\xa8\x9f\x19\x01R\x10touchedDelegates\"Z\n" +
+	"\x11touched_delegates\x18\t \x03(\tB\x04\xa8\x9f\x19\x01R\x10touchedDelegates\x12\x14\n" +
+	"\x05tried\x18\n" +
+	" \x01(\bR\x05tried\"Z\n" +
 	"\x0eConfirmRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04task\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x18\n" +
@@ -3267,13 +3338,14 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x0fJOB_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vJOB_PREVIEW\x10\x01\x12\v\n" +
 	"\aJOB_RUN\x10\x02\x12\x10\n" +
-	"\fJOB_ROLLBACK\x10\x03*\x89\x01\n" +
+	"\fJOB_ROLLBACK\x10\x03*\xa0\x01\n" +
 	"\bHostFate\x12\x19\n" +
 	"\x15HOST_FATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12HOST_FATE_FINISHED\x10\x01\x12\x14\n" +
 	"\x10HOST_FATE_FAILED\x10\x02\x12\x19\n" +
 	"\x15HOST_FATE_UNREACHABLE\x10\x03\x12\x19\n" +
-	"\x15HOST_FATE_PASSED_OVER\x10\x042\xb2\v\n" +
+	"\x15HOST_FATE_PASSED_OVER\x10\x04\x12\x15\n" +
+	"\x11HOST_FATE_SKIPPED\x10\x052\xb2\v\n" +
 	"\rWorkerService\x12`\n" +
 	"\rGetAssignment\x12&.muster.worker.v1.GetAssignmentRequest\x1a'.muster.worker.v1.GetAssignmentResponse\x12\\\n" +
 	"\vReadProject\x12$.muster.worker.v1.ReadProjectRequest\x1a%.muster.worker.v1.ReadProjectResponse0\x01\x12\\\n" +
@@ -3306,7 +3378,7 @@ func file_muster_worker_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_worker_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_muster_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_muster_worker_v1_worker_proto_goTypes = []any{
 	(Job)(0),                      // 0: muster.worker.v1.Job
 	(HostFate)(0),                 // 1: muster.worker.v1.HostFate
@@ -3357,115 +3429,119 @@ var file_muster_worker_v1_worker_proto_goTypes = []any{
 	(*SaveFactsResponse)(nil),     // 46: muster.worker.v1.SaveFactsResponse
 	(*EndRequest)(nil),            // 47: muster.worker.v1.EndRequest
 	(*EndResponse)(nil),           // 48: muster.worker.v1.EndResponse
-	nil,                           // 49: muster.worker.v1.Host.LabelsEntry
-	nil,                           // 50: muster.worker.v1.BeginPlayResponse.LeftOutEntry
-	(*v1.RunOptions)(nil),         // 51: muster.api.v1.RunOptions
-	(*v1.RolloutPolicy)(nil),      // 52: muster.api.v1.RolloutPolicy
-	(*v11.RosterNode)(nil),        // 53: muster.journal.v1.RosterNode
-	(*v11.RosterWave)(nil),        // 54: muster.journal.v1.RosterWave
-	(*v11.TemplateInputs)(nil),    // 55: muster.journal.v1.TemplateInputs
-	(*v11.Password)(nil),          // 56: muster.journal.v1.Password
-	(*v11.File)(nil),              // 57: muster.journal.v1.File
-	(*v12.ContentChunk)(nil),      // 58: muster.executor.v1.ContentChunk
-	(*v12.Call)(nil),              // 59: muster.executor.v1.Call
-	(*v11.Call)(nil),              // 60: muster.journal.v1.Call
-	(*v1.RolloutLogEntry)(nil),    // 61: muster.api.v1.RolloutLogEntry
-	(*durationpb.Duration)(nil),   // 62: google.protobuf.Duration
-	(*v12.Result)(nil),            // 63: muster.executor.v1.Result
-	(*v12.Output)(nil),            // 64: muster.executor.v1.Output
-	(*v12.ContentRequest)(nil),    // 65: muster.executor.v1.ContentRequest
-	(*v12.Hello)(nil),             // 66: muster.executor.v1.Hello
-	(*v1.Wait)(nil),               // 67: muster.api.v1.Wait
-	(*v11.Facts)(nil),             // 68: muster.journal.v1.Facts
-	(*v13.Map)(nil),               // 69: muster.value.v1.Map
+	nil,                           // 49: muster.worker.v1.GetAssignmentResponse.RanOnceEntry
+	nil,                           // 50: muster.worker.v1.Host.LabelsEntry
+	nil,                           // 51: muster.worker.v1.BeginPlayResponse.LeftOutEntry
+	nil,                           // 52: muster.worker.v1.EndWaveRequest.RanOnceEntry
+	(*v1.RunOptions)(nil),         // 53: muster.api.v1.RunOptions
+	(*v1.RolloutPolicy)(nil),      // 54: muster.api.v1.RolloutPolicy
+	(*v11.RosterNode)(nil),        // 55: muster.journal.v1.RosterNode
+	(*v11.RosterWave)(nil),        // 56: muster.journal.v1.RosterWave
+	(*v11.TemplateInputs)(nil),    // 57: muster.journal.v1.TemplateInputs
+	(*v11.Password)(nil),          // 58: muster.journal.v1.Password
+	(*v11.File)(nil),              // 59: muster.journal.v1.File
+	(*v12.ContentChunk)(nil),      // 60: muster.executor.v1.ContentChunk
+	(*v12.Call)(nil),              // 61: muster.executor.v1.Call
+	(*v11.Call)(nil),              // 62: muster.journal.v1.Call
+	(*v1.RolloutLogEntry)(nil),    // 63: muster.api.v1.RolloutLogEntry
+	(*durationpb.Duration)(nil),   // 64: google.protobuf.Duration
+	(*v12.Result)(nil),            // 65: muster.executor.v1.Result
+	(*v12.Output)(nil),            // 66: muster.executor.v1.Output
+	(*v12.ContentRequest)(nil),    // 67: muster.executor.v1.ContentRequest
+	(*v12.Hello)(nil),             // 68: muster.executor.v1.Hello
+	(*v1.Wait)(nil),               // 69: muster.api.v1.Wait
+	(*v11.Facts)(nil),             // 70: muster.journal.v1.Facts
+	(*v13.Map)(nil),               // 71: muster.value.v1.Map
 }
 var file_muster_worker_v1_worker_proto_depIdxs = []int32{
 	0,  // 0: muster.worker.v1.GetAssignmentResponse.job:type_name -> muster.worker.v1.Job
-	51, // 1: muster.worker.v1.GetAssignmentResponse.options:type_name -> muster.api.v1.RunOptions
-	52, // 2: muster.worker.v1.GetAssignmentResponse.policy:type_name -> muster.api.v1.RolloutPolicy
-	53, // 3: muster.worker.v1.GetAssignmentResponse.nodes:type_name -> muster.journal.v1.RosterNode
+	53, // 1: muster.worker.v1.GetAssignmentResponse.options:type_name -> muster.api.v1.RunOptions
+	54, // 2: muster.worker.v1.GetAssignmentResponse.policy:type_name -> muster.api.v1.RolloutPolicy
+	55, // 3: muster.worker.v1.GetAssignmentResponse.nodes:type_name -> muster.journal.v1.RosterNode
 	4,  // 4: muster.worker.v1.GetAssignmentResponse.steering:type_name -> muster.worker.v1.Steering
-	54, // 5: muster.worker.v1.GetAssignmentResponse.rollback:type_name -> muster.journal.v1.RosterWave
-	55, // 6: muster.worker.v1.GetAssignmentResponse.inputs:type_name -> muster.journal.v1.TemplateInputs
-	56, // 7: muster.worker.v1.GetAssignmentResponse.passwords:type_name -> muster.journal.v1.Password
-	57, // 8: muster.worker.v1.ReadFilesResponse.file:type_name -> muster.journal.v1.File
-	57, // 9: muster.worker.v1.KeepFilesRequest.file:type_name -> muster.journal.v1.File
-	56, // 10: muster.worker.v1.KeepPasswordRequest.password:type_name -> muster.journal.v1.Password
-	16, // 11: muster.worker.v1.WorkerFrame.reports:type_name -> muster.worker.v1.Report
-	19, // 12: muster.worker.v1.Report.event:type_name -> muster.worker.v1.Event
-	17, // 13: muster.worker.v1.Report.call:type_name -> muster.worker.v1.NodeCall
-	58, // 14: muster.worker.v1.Report.content:type_name -> muster.executor.v1.ContentChunk
-	18, // 15: muster.worker.v1.Report.acknowledgement:type_name -> muster.worker.v1.Acknowledgement
-	59, // 16: muster.worker.v1.NodeCall.call:type_name -> muster.executor.v1.Call
-	60, // 17: muster.worker.v1.NodeCall.record:type_name -> muster.journal.v1.Call
-	61, // 18: muster.worker.v1.Event.entry:type_name -> muster.api.v1.RolloutLogEntry
-	20, // 19: muster.worker.v1.Event.task:type_name -> muster.worker.v1.TaskMeasure
-	21, // 20: muster.worker.v1.Event.call:type_name -> muster.worker.v1.CallMeasure
-	62, // 21: muster.worker.v1.TaskMeasure.duration:type_name -> google.protobuf.Duration
-	62, // 22: muster.worker.v1.CallMeasure.duration:type_name -> google.protobuf.Duration
-	23, // 23: muster.worker.v1.ServerFrame.orders:type_name -> muster.worker.v1.Order
-	4,  // 24: muster.worker.v1.Order.steering:type_name -> muster.worker.v1.Steering
-	63, // 25: muster.worker.v1.Order.result:type_name -> muster.executor.v1.Result
-	64, // 26: muster.worker.v1.Order.output:type_name -> muster.executor.v1.Output
-	65, // 27: muster.worker.v1.Order.content_request:type_name -> muster.executor.v1.ContentRequest
-	24, // 28: muster.worker.v1.Order.refusal:type_name -> muster.worker.v1.Refusal
-	66, // 29: muster.worker.v1.GreetResponse.hello:type_name -> muster.executor.v1.Hello
-	24, // 30: muster.worker.v1.GreetResponse.refusal:type_name -> muster.worker.v1.Refusal
-	49, // 31: muster.worker.v1.Host.labels:type_name -> muster.worker.v1.Host.LabelsEntry
-	27, // 32: muster.worker.v1.Play.hosts:type_name -> muster.worker.v1.Host
-	28, // 33: muster.worker.v1.PlanRequest.plays:type_name -> muster.worker.v1.Play
-	28, // 34: muster.worker.v1.PlanRequest.rollback:type_name -> muster.worker.v1.Play
-	28, // 35: muster.worker.v1.BeginPlayRequest.play:type_name -> muster.worker.v1.Play
-	50, // 36: muster.worker.v1.BeginPlayResponse.left_out:type_name -> muster.worker.v1.BeginPlayResponse.LeftOutEntry
-	54, // 37: muster.worker.v1.BeginWaveResponse.wave:type_name -> muster.journal.v1.RosterWave
-	37, // 38: muster.worker.v1.EndWaveRequest.hosts:type_name -> muster.worker.v1.HostReport
-	1,  // 39: muster.worker.v1.HostReport.fate:type_name -> muster.worker.v1.HostFate
-	67, // 40: muster.worker.v1.ReportWaitsRequest.waits:type_name -> muster.api.v1.Wait
-	68, // 41: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
-	45, // 42: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
-	68, // 43: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
-	69, // 44: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
-	27, // 45: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
-	37, // 46: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
-	2,  // 47: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
-	5,  // 48: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
-	7,  // 49: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
-	9,  // 50: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
-	15, // 51: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
-	25, // 52: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
-	29, // 53: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
-	31, // 54: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
-	33, // 55: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
-	35, // 56: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
-	38, // 57: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
-	40, // 58: muster.worker.v1.WorkerService.ReportWaits:input_type -> muster.worker.v1.ReportWaitsRequest
-	42, // 59: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
-	44, // 60: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
-	11, // 61: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
-	13, // 62: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
-	47, // 63: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
-	3,  // 64: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
-	6,  // 65: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
-	8,  // 66: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
-	10, // 67: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
-	22, // 68: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
-	26, // 69: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
-	30, // 70: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
-	32, // 71: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
-	34, // 72: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
-	36, // 73: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
-	39, // 74: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
-	41, // 75: muster.worker.v1.WorkerService.ReportWaits:output_type -> muster.worker.v1.ReportWaitsResponse
-	43, // 76: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
-	46, // 77: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
-	12, // 78: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
-	14, // 79: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
-	48, // 80: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
-	64, // [64:81] is the sub-list for method output_type
-	47, // [47:64] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	56, // 5: muster.worker.v1.GetAssignmentResponse.rollback:type_name -> muster.journal.v1.RosterWave
+	57, // 6: muster.worker.v1.GetAssignmentResponse.inputs:type_name -> muster.journal.v1.TemplateInputs
+	58, // 7: muster.worker.v1.GetAssignmentResponse.passwords:type_name -> muster.journal.v1.Password
+	49, // 8: muster.worker.v1.GetAssignmentResponse.ran_once:type_name -> muster.worker.v1.GetAssignmentResponse.RanOnceEntry
+	59, // 9: muster.worker.v1.ReadFilesResponse.file:type_name -> muster.journal.v1.File
+	59, // 10: muster.worker.v1.KeepFilesRequest.file:type_name -> muster.journal.v1.File
+	58, // 11: muster.worker.v1.KeepPasswordRequest.password:type_name -> muster.journal.v1.Password
+	16, // 12: muster.worker.v1.WorkerFrame.reports:type_name -> muster.worker.v1.Report
+	19, // 13: muster.worker.v1.Report.event:type_name -> muster.worker.v1.Event
+	17, // 14: muster.worker.v1.Report.call:type_name -> muster.worker.v1.NodeCall
+	60, // 15: muster.worker.v1.Report.content:type_name -> muster.executor.v1.ContentChunk
+	18, // 16: muster.worker.v1.Report.acknowledgement:type_name -> muster.worker.v1.Acknowledgement
+	61, // 17: muster.worker.v1.NodeCall.call:type_name -> muster.executor.v1.Call
+	62, // 18: muster.worker.v1.NodeCall.record:type_name -> muster.journal.v1.Call
+	63, // 19: muster.worker.v1.Event.entry:type_name -> muster.api.v1.RolloutLogEntry
+	20, // 20: muster.worker.v1.Event.task:type_name -> muster.worker.v1.TaskMeasure
+	21, // 21: muster.worker.v1.Event.call:type_name -> muster.worker.v1.CallMeasure
+	64, // 22: muster.worker.v1.TaskMeasure.duration:type_name -> google.protobuf.Duration
+	64, // 23: muster.worker.v1.CallMeasure.duration:type_name -> google.protobuf.Duration
+	23, // 24: muster.worker.v1.ServerFrame.orders:type_name -> muster.worker.v1.Order
+	4,  // 25: muster.worker.v1.Order.steering:type_name -> muster.worker.v1.Steering
+	65, // 26: muster.worker.v1.Order.result:type_name -> muster.executor.v1.Result
+	66, // 27: muster.worker.v1.Order.output:type_name -> muster.executor.v1.Output
+	67, // 28: muster.worker.v1.Order.content_request:type_name -> muster.executor.v1.ContentRequest
+	24, // 29: muster.worker.v1.Order.refusal:type_name -> muster.worker.v1.Refusal
+	68, // 30: muster.worker.v1.GreetResponse.hello:type_name -> muster.executor.v1.Hello
+	24, // 31: muster.worker.v1.GreetResponse.refusal:type_name -> muster.worker.v1.Refusal
+	50, // 32: muster.worker.v1.Host.labels:type_name -> muster.worker.v1.Host.LabelsEntry
+	27, // 33: muster.worker.v1.Play.hosts:type_name -> muster.worker.v1.Host
+	28, // 34: muster.worker.v1.PlanRequest.plays:type_name -> muster.worker.v1.Play
+	28, // 35: muster.worker.v1.PlanRequest.rollback:type_name -> muster.worker.v1.Play
+	28, // 36: muster.worker.v1.BeginPlayRequest.play:type_name -> muster.worker.v1.Play
+	51, // 37: muster.worker.v1.BeginPlayResponse.left_out:type_name -> muster.worker.v1.BeginPlayResponse.LeftOutEntry
+	56, // 38: muster.worker.v1.BeginWaveResponse.wave:type_name -> muster.journal.v1.RosterWave
+	37, // 39: muster.worker.v1.EndWaveRequest.hosts:type_name -> muster.worker.v1.HostReport
+	52, // 40: muster.worker.v1.EndWaveRequest.ran_once:type_name -> muster.worker.v1.EndWaveRequest.RanOnceEntry
+	1,  // 41: muster.worker.v1.HostReport.fate:type_name -> muster.worker.v1.HostFate
+	69, // 42: muster.worker.v1.ReportWaitsRequest.waits:type_name -> muster.api.v1.Wait
+	70, // 43: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
+	45, // 44: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
+	70, // 45: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
+	71, // 46: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
+	27, // 47: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
+	37, // 48: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
+	2,  // 49: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
+	5,  // 50: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
+	7,  // 51: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
+	9,  // 52: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
+	15, // 53: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
+	25, // 54: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
+	29, // 55: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
+	31, // 56: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
+	33, // 57: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
+	35, // 58: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
+	38, // 59: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
+	40, // 60: muster.worker.v1.WorkerService.ReportWaits:input_type -> muster.worker.v1.ReportWaitsRequest
+	42, // 61: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
+	44, // 62: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
+	11, // 63: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
+	13, // 64: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
+	47, // 65: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
+	3,  // 66: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
+	6,  // 67: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
+	8,  // 68: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
+	10, // 69: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
+	22, // 70: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
+	26, // 71: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
+	30, // 72: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
+	32, // 73: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
+	34, // 74: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
+	36, // 75: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
+	39, // 76: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
+	41, // 77: muster.worker.v1.WorkerService.ReportWaits:output_type -> muster.worker.v1.ReportWaitsResponse
+	43, // 78: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
+	46, // 79: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
+	12, // 80: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
+	14, // 81: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
+	48, // 82: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
+	66, // [66:83] is the sub-list for method output_type
+	49, // [49:66] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_muster_worker_v1_worker_proto_init() }
@@ -3502,7 +3578,7 @@ func file_muster_worker_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_worker_v1_worker_proto_rawDesc), len(file_muster_worker_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   49,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -50,7 +50,7 @@ func TestDivide(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		waves, err := rules.Divide(parseHosts(test.hosts), test.done)
+		waves, err := rules.Divide(parseHosts(test.hosts), Past{Done: test.done})
 		var described []string
 		for _, wave := range waves {
 			described = append(described, strings.Join(append(names(wave.Hosts, ""), names(wave.Held, "!")...), " "))
@@ -62,7 +62,7 @@ func TestDivide(t *testing.T) {
 }
 
 func TestTooManyWavesAreRefused(t *testing.T) {
-	if _, err := (Rules{Sizes: []Share{{Number: 1}}}).Divide(make([]Host, MostWaves+1), 0); err == nil {
+	if _, err := (Rules{Sizes: []Share{{Number: 1}}}).Divide(make([]Host, MostWaves+1), Past{}); err == nil {
 		t.Error("there was no error")
 	}
 }

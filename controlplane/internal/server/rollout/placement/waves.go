@@ -8,6 +8,16 @@ import (
 // MostWaves bounds those of one play.
 const MostWaves = 1000
 
+// patientWaves is how many canaries in a row may try nothing before the next takes at least 1% of the hosts. That
+// bounds the waves of a play which skips every host.
+const patientWaves = 10
+
+// Past counts the waves that a play has had.
+type Past struct {
+	// Done have used up their sizes. Void were canaries that have tried nothing, and have not.
+	Done, Void int
+}
+
 // Standing says whether a host can be in the next wave.
 type Standing uint8
 
@@ -39,8 +49,8 @@ type Wave struct {
 }
 
 // Divide returns the waves that are left of a play, as they would be if nothing changed. Sizes
-// are as Ansible's serial takes them, and done counts the waves that have had hosts so far.
-func (r Rules) Divide(hosts []Host, done int) (waves []Wave, err error) {
+// are as Ansible's serial takes them.
+func (r Rules) Divide(hosts []Host, past Past) (waves []Wave, err error) {
 	var held []Host
 	for _, group := range groupBy(hosts, r.By) {
 		// Spreading the whole group first lets each wave begin with the value after the one that the last ended on.
@@ -49,13 +59,16 @@ func (r Rules) Divide(hosts []Host, done int) (waves []Wave, err error) {
 		ready := interleave(withStanding(group, Ready), r.Spread)
 		queue := slices.Concat(ready, withStanding(group, Unwatched), withStanding(group, Absent))
 		for len(queue) > 0 {
-			number := done + len(waves)
+			number := past.Done + len(waves)
 			if number == MostWaves {
 				return nil, fmt.Errorf(
 					"%d hosts would take more than the limit of %d waves; make the last wave larger", len(hosts),
 					MostWaves)
 			}
 			size := r.Sizes[min(number, len(r.Sizes)-1)].Of(len(hosts))
+			if number == 0 && past.Void >= patientWaves {
+				size = max(size, (len(hosts)+99)/100)
+			}
 			count := min(len(queue), max(1, size))
 			waves = append(waves, Wave{Hosts: queue[:count]})
 			queue = queue[count:]

@@ -18,8 +18,8 @@ type nodes struct {
 	server  *server
 	secrets *mask.Set
 	direct  calls.Direct
-	// run owns the background jobs that it starts, and undoes names the run whose jobs must not go on beside it.
-	run, undoes string
+	// owner marks the background jobs that the run starts, and undoes those that must not go on beside it.
+	owner, undoes string
 }
 
 func (n *nodes) Reset(target transport.Target) {
@@ -62,7 +62,7 @@ func refused(ctx context.Context, refusal *workerv1.Refusal) (err error) {
 func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Answer, error) {
 	delivery.Call.EndsJobsOf = n.undoes
 	if job := delivery.Call.GetJob(); job != nil {
-		job.Owner = n.run
+		job.Owner = n.owner
 	}
 	if delivery.Target.Kind != transport.Enrolled {
 		return n.direct.Deliver(ctx, delivery)

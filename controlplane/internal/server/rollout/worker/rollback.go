@@ -16,12 +16,19 @@ type rollbackScheduler struct {
 	hosts []string
 	// fates holds how each of those stands after the plays so far. One that is in none is passed over.
 	fates map[string]*engine.HostReport
+	// due holds those that a play has had work for. A play that cannot change a node says that its hosts need none.
+	due map[string]bool
 	// next are the hosts of the current play.
 	next []string
 }
 
 func newRollbackScheduler(s *scheduler, wave *journalv1.RosterWave) *rollbackScheduler {
-	r := &rollbackScheduler{scheduler: s, hosts: wave.GetHosts(), fates: map[string]*engine.HostReport{}}
+	r := &rollbackScheduler{
+		scheduler: s,
+		hosts:     wave.GetHosts(),
+		fates:     map[string]*engine.HostReport{},
+		due:       map[string]bool{},
+	}
 	for _, name := range r.hosts {
 		r.fates[name] = &engine.HostReport{
 			Name:  name,
@@ -39,6 +46,7 @@ func (r *rollbackScheduler) BeginPlay(_ context.Context, play engine.Play) (engi
 	for _, name := range play.Hosts {
 		if local || r.fates[name] != nil {
 			r.next = append(r.next, name)
+			r.due[name] = r.due[name] || !play.Whole
 		} else {
 			schedule.LeftOut[name] = "is not being rolled back"
 		}
@@ -65,6 +73,7 @@ func (r *rollbackScheduler) EndWave(report engine.WaveReport) error {
 			failed := fate.State == engine.HostFailed || fate.State == engine.HostUnreachable
 			host.Cleared = host.Cleared || fate.Cleared || failed
 			host.Lost = host.Lost || fate.Lost
+			host.Tried = host.Tried || fate.Tried
 			*fate = host
 		}
 	}
@@ -84,7 +93,11 @@ func (r *rollbackScheduler) reports(complete bool) (reports []*workerv1.HostRepo
 		case !complete:
 			fate.State = engine.HostInterrupted
 		}
-		reports = append(reports, describeHost(r.secrets, fate))
+		report := describeHost(r.secrets, fate)
+		if fate.State == engine.HostFinished && r.due[name] && !fate.Tried {
+			report.Fate = workerv1.HostFate_HOST_FATE_SKIPPED
+		}
+		reports = append(reports, report)
 	}
 	return reports
 }

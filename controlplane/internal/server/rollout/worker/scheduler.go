@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -17,14 +18,20 @@ type scheduler struct {
 	server  *server
 	secrets *mask.Set
 	files   *files
+	gated   gateHosts
 
 	// prompting puts one question at a time.
 	prompting sync.Mutex
 }
 
 func (s *scheduler) BeginPlay(_ context.Context, play engine.Play) (engine.Schedule, error) {
+	// With a misspelt pattern, no gate would judge anything.
+	ungated, err := s.gated.leftOut(!play.Whole && len(play.Hosts) > 0)
+	if err != nil {
+		return engine.Schedule{}, err
+	}
 	s.server.sync()
-	request := &workerv1.BeginPlayRequest{Play: describePlay(s.secrets, play)}
+	request := &workerv1.BeginPlayRequest{Play: describePlay(s.secrets, play), Ungated: ungated}
 	reply := must(s.server.client.BeginPlay(context.Background(), request))
 	if reply.GetStop() {
 		return engine.Schedule{}, engine.ErrStopped
@@ -70,14 +77,19 @@ func owedIn(wave *journalv1.RosterWave) map[string][]string {
 }
 
 func (s *scheduler) EndWave(report engine.WaveReport) error {
+	ranOnce, onceErr := encodeRanOnce(report.RanOnce)
+	ungated, gatesErr := s.gated.leftOut(false)
 	request := &workerv1.EndWaveRequest{
-		Play:   uint32(report.Play),
-		Number: uint32(report.Number),
-		Last:   report.Last,
-		Halt:   report.Halt,
+		Play:    uint32(report.Play),
+		Number:  uint32(report.Number),
+		Last:    report.Last,
+		Halt:    report.Halt,
+		RanOnce: ranOnce,
+		Ungated: ungated,
 	}
 	// Files that no task was known to write, such as those of a program that it left running.
-	if err := s.files.keep(); err != nil && request.GetHalt() == "" {
+	filesErr := s.files.keep()
+	if err := cmp.Or(onceErr, gatesErr, filesErr); err != nil && request.GetHalt() == "" {
 		request.Halt = err.Error()
 	}
 	request.Halt = valid(s.secrets.Text(request.GetHalt()))
@@ -105,6 +117,7 @@ func describeHost(secrets *mask.Set, host engine.HostReport) *workerv1.HostRepor
 		Updated:          uint32(host.Updated),
 		Called:           host.Called,
 		Touched:          host.Touched,
+		Tried:            host.Tried,
 		Owed:             host.Owed,
 		Lost:             host.Lost,
 		Cleared:          host.Cleared,

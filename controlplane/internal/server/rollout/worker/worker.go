@@ -120,10 +120,15 @@ func (w *worker) run(
 	run.Fleet = w.fleet
 	run.Nodes = &nodes{
 		server: w.server, secrets: w.secrets, direct: calls.Direct{Streams: session.Streams(), Journal: w.journal},
-		run: run.RunID, undoes: w.assignment.GetUndoes(),
+		owner: w.assignment.GetJobOwner(), undoes: w.assignment.GetUndoes(),
 	}
+	ranOnce, err := decodeRanOnce(w.assignment.GetRanOnce())
+	if err != nil {
+		return err
+	}
+	run.RanOnce = ranOnce
 
-	waves := &scheduler{pace: w.pace, server: w.server, secrets: w.secrets, files: w.files}
+	waves := &scheduler{pace: w.pace, server: w.server, secrets: w.secrets, files: w.files, gated: w.gateHosts(session)}
 	run.Scheduler = waves
 	if w.rollsBack() {
 		if err := w.journal.replayInventory(session.Inventory, run.RunID); err != nil {
@@ -171,7 +176,9 @@ func (w *worker) plan(ctx context.Context, session *runner.Session, plan *playbo
 	if err != nil {
 		return false, err
 	}
-	request.Ungated, err = w.ungated(session)
+	// An earlier play may yet make the hosts that are meant.
+	later := slices.ContainsFunc(request.GetPlays(), (*workerv1.Play).GetProvisional)
+	request.Ungated, err = w.gateHosts(session).leftOut(!later)
 	if err != nil {
 		return false, err
 	}
