@@ -23,6 +23,12 @@ const (
 	longestRow  = 1 << 10
 )
 
+// characterNames are what od -a calls the bytes up to the space.
+var characterNames = [...]string{
+	"nul", "soh", "stx", "etx", "eot", "enq", "ack", "bel", "bs", "ht", "nl", "vt", "ff", "cr", "so", "si",
+	"dle", "dc1", "dc2", "dc3", "dc4", "nak", "syn", "etb", "can", "em", "sub", "esc", "fs", "gs", "rs", "us", "sp",
+}
+
 func readCharacter(out []byte, cell string) ([]byte, bool) {
 	switch decoded, size := namedEscape(cell); {
 	case utf8.RuneCountInString(cell) == 1:
@@ -31,10 +37,10 @@ func readCharacter(out []byte, cell string) ([]byte, bool) {
 		return append(out, decoded...), true
 	case cell == "**": // The rest of the character before it.
 		return out, true
-	case cell == "sp":
-		return append(out, ' '), true
-	case cell == "nl":
-		return append(out, '\n'), true
+	case cell == "del":
+		return append(out, '\x7f'), true
+	case slices.Contains(characterNames[:], cell):
+		return append(out, byte(slices.Index(characterNames[:], cell))), true
 	case len(cell) != 3 || !isMadeOf(cell, "01234567"):
 		return out, false
 	}
@@ -115,11 +121,19 @@ func mayStartDump(line string) bool {
 			c := line[at]
 			hexadecimal = hexadecimal && (isHexDigit(c) || c == 'x' || c == ':' || c == ',')
 			if !hexadecimal && at-start >= 2 || at-start > widestCell {
-				return false
+				return start > 0 && startsWithCharacterName(line[start:])
 			}
 		}
 	}
 	return true
+}
+
+func startsWithCharacterName(cells string) bool {
+	const size = 3
+	if len(cells) <= size || cells[size] != ' ' {
+		return false
+	}
+	return cells[:size] == "del" || slices.Contains(characterNames[:], cells[:size])
 }
 
 // dumpAt returns the rows of the dump that starts in the line at at, each from its first cell on.
@@ -190,26 +204,49 @@ func (sc *scan) searchDump(m *matcher, rows []span) {
 	if rows == nil {
 		return
 	}
-	for i, read := range readings {
-		var d dump
-		indent := 0
-		for _, row := range rows {
-			cells, hasOffset := afterOffset(sc.text, row)
-			if hasOffset {
-				indent = cells.start - row.start
-			} else if isMadeOf(sc.text[row.start:min(row.end, row.start+indent)], " ") { // The same bytes, spelled again.
-				cells.start = min(row.end, row.start+indent)
+	for _, cells := range spellingsOf(sc.text, rows) {
+		for i, read := range readings {
+			var d dump
+			for _, row := range cells {
+				d.readRow(sc.text, row, read, i == 0)
 			}
-			d.readRow(sc.text, cells, read, i == 0)
+			sc.hideInDump(m, &d)
 		}
-		for _, found := range sc.search(m, &d.view) {
-			sc.hideCells(d.sources(found))
-			for _, margin := range d.margins {
-				start := margin.source.start + max(0, found.start-margin.at)
-				end := min(margin.source.end, margin.source.start+found.end-margin.at)
-				if start < end {
-					sc.spans = append(sc.spans, span{start, end})
-				}
+	}
+}
+
+// spellingsOf returns the cells of the rows. Where od spells each row's
+// bytes again beneath it, as with -a -c, every spelling has a list of its own.
+func spellingsOf(text string, rows []span) (spellings [][]span) {
+	indent, spelling := 0, 0
+	for _, row := range rows {
+		cells, hasOffset := afterOffset(text, row)
+		switch {
+		case hasOffset:
+			indent = cells.start - row.start
+			spelling = 0
+		case indent > 0 && isMadeOf(text[row.start:min(row.end, row.start+indent)], " "):
+			cells.start = min(row.end, row.start+indent)
+			spelling = min(spelling+1, heldRows)
+		default:
+			spelling = 0
+		}
+		if spelling == len(spellings) {
+			spellings = append(spellings, nil)
+		}
+		spellings[spelling] = append(spellings[spelling], cells)
+	}
+	return spellings
+}
+
+func (sc *scan) hideInDump(m *matcher, d *dump) {
+	for _, found := range sc.search(m, &d.view) {
+		sc.hideCells(d.sources(found))
+		for _, margin := range d.margins {
+			start := margin.source.start + max(0, found.start-margin.at)
+			end := min(margin.source.end, margin.source.start+found.end-margin.at)
+			if start < end {
+				sc.spans = append(sc.spans, span{start, end})
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -48,7 +49,7 @@ func formsOf(secret string) []form {
 			forms = append(forms, f)
 		}
 	}
-	add(form{text: secret, word: word, wraps: !strings.ContainsAny(secret, breakStarts) && !IsOrdinary(secret)})
+	add(form{text: secret, word: word, wraps: !strings.ContainsAny(secret, breakStarts) && !isCommonplace(secret)})
 	if len(secret) > largestWithAllForms {
 		add(form{text: jsonPlain.apply(secret)})
 		base64Forms(secret, base64.RawStdEncoding, add)
@@ -57,6 +58,9 @@ func formsOf(secret string) []form {
 
 	for _, text := range escapesOf(secret) {
 		add(form{text: text, word: word})
+	}
+	if stripped := withoutHighBits(secret); stripped != secret && !word {
+		add(form{text: stripped})
 	}
 	spellings := []string{secret}
 	if lines := linesOf(secret); lines != nil {
@@ -88,6 +92,18 @@ func formsOf(secret string) []form {
 		add(form{text: strings.ToUpper(digits), word: word, wraps: true})
 	}
 	return forms
+}
+
+// withoutHighBits returns text as od -a reads it.
+func withoutHighBits(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return text
+	}
+	stripped := []byte(text)
+	for i := range stripped {
+		stripped[i] &^= utf8.RuneSelf
+	}
+	return string(stripped)
 }
 
 // base64Forms gives the characters that the secret alone decides, for each of

@@ -94,9 +94,9 @@ func TestDisplayIsMaskedAndDataIsNot(t *testing.T) {
 		values := func(text string) *valuev1.Map {
 			return value.MapToProto(value.NewMap(1).Set(text, value.List{value.Bytes(text), value.Int(1)}))
 		}
-		const both = "sent-secret born-secret"
+		const both = "sent-secret-4471 born-secret-4471"
 		return resultFrame(&executorv1.Result{
-			CallId: both, Data: values(both), Secrets: [][]byte{[]byte("born-secret")},
+			CallId: both, Data: values(both), Secrets: [][]byte{[]byte("born-secret-4471")},
 			Display: values(shown), Warnings: []string{"plain", shown},
 			Diffs:  []*executorv1.Diff{{Before: []byte(both), AfterHeader: shown}},
 			Guards: []*executorv1.GuardReport{{Output: shown}},
@@ -107,12 +107,12 @@ func TestDisplayIsMaskedAndDataIsNot(t *testing.T) {
 			if _, err := stream.Recv(); err != nil {
 				return err
 			}
-			if err := stream.Send(result("sent-secret born-secret")); err != nil {
+			if err := stream.Send(result("sent-secret-4471 born-secret-4471")); err != nil {
 				return err
 			}
-			return status.Error(codes.Aborted, "because of born-secret")
+			return status.Error(codes.Aborted, "because of born-secret-4471")
 		})
-		call := &executorv1.Call{Secrets: [][]byte{[]byte("sent-secret")}}
+		call := &executorv1.Call{Secrets: [][]byte{[]byte("sent-secret-4471")}}
 		if err := stream.Send(&executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Call{Call: call}}); err != nil {
 			t.Fatal(err)
 		}

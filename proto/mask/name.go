@@ -35,11 +35,3 @@ func (s *Set) Host(name string) Text {
 func (s *Set) Exposed(text string) bool {
 	return slices.ContainsFunc(s.In(text), func(secret string) bool { return !IsOrdinary(secret) })
 }
-
-// HasWeak reports whether a weak secret has been given to [Set.Add] or [Set.AddAll].
-func (s *Set) HasWeak() bool {
-	s.expected.wait()
-	s.mu.RLock() // AddAll may be at work.
-	defer s.mu.RUnlock()
-	return s.hasWeak.Load()
-}

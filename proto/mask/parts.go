@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -39,22 +40,46 @@ func partsOf(secret string) []string {
 
 type parts []string
 
-// add keeps an ordinary value only if its name says that it is a password: a file of settings is full of others.
+// add keeps a commonplace value only if its name says that it is a password: a file of settings is full of others.
 func (p *parts) add(name, text string) {
 	text = strings.TrimSpace(text)
 	if !longerThan(text, shortestImplicit-1) || isMarker(text) {
 		return
 	}
-	if NamesPassword(name) || !IsOrdinary(text) && substantial(text) {
+	if NamesPassword(name) || !isCommonplace(text) && substantial(text) {
 		*p = append(*p, text)
 	}
 }
 
 // NamesPassword reports whether the name of a variable or a setting says that it holds a password or a key.
+// One of its words has to end in that, as in DB_PASS, apiKey and requirepass, and not in KEYBOARD.
 func NamesPassword(name string) bool {
-	name = strings.ToLower(name)
-	words := []string{"pass", "pw", "secret", "token", "key", "pin"}
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+	start := 0
+	before := ' '
+	for at, r := range name + " " {
+		if !unicode.IsLetter(r) || !unicode.IsLetter(before) || unicode.IsLower(before) && unicode.IsUpper(r) {
+			if meansPassword(strings.ToLower(name[start:at])) {
+				return true
+			}
+			start = at
+		}
+		before = r
+	}
+	return false
+}
+
+func meansPassword(word string) bool {
+	switch word {
+	case "pin", "pins", "pincode":
+		return true
+	case "bypass", "compass", "monkey", "donkey", "turkey", "hockey", "hotkey", "hotkeys":
+		return false
+	}
+	endings := []string{"pass", "passphrase", "passcode", "pw", "pwd", "secret", "token", "key"}
+	singular := strings.TrimSuffix(word, "s")
+	return strings.Contains(word, "passw") || slices.ContainsFunc(endings, func(ending string) bool {
+		return strings.HasSuffix(word, ending) || strings.HasSuffix(singular, ending)
+	})
 }
 
 func (p *parts) addFields(name string, v value.Value) {

@@ -1,10 +1,16 @@
 package mask
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestThePasswordInsideASecretIsHiddenAlone(t *testing.T) {
 	for _, c := range []struct{ secret, text, want string }{
 		{"db:5432:shop:app:Pg7xLm20Pa\n", "shop app Pg7xLm20Pa", "shop app §"},
+		{"KEYBOARD=german\nPASSENGER_ENV=staging\nDB_PASS=admin", "german staging admin", "german staging §"},
+		{"deploy:hunter2", "deploy hunter2", "deploy §"},
+		{"A=1\nDB_PASS=plum orbit canyon velvet", "orbit, canyon", "§, §"},
 		{"deploy:Hn4kPq81Zx", "deploy Hn4kPq81Zx", "deploy §"},
 		{"AUTH=deploy:Hn4kPq81Zx\nDEBUG=0", "deploy Hn4kPq81Zx", "deploy §"},
 		{"app:Gq7xLm20Pa@tcp(db:3306)/shop", "app Gq7xLm20Pa 3306", "app § 3306"},
@@ -34,6 +40,18 @@ func TestWhatOnlyLooksLikeALoginHasNoParts(t *testing.T) {
 	} {
 		if found := partsOf(secret); len(found) > 0 {
 			t.Errorf("partsOf(%q) = %q", secret, found)
+		}
+	}
+}
+
+func TestNamesPassword(t *testing.T) {
+	const passwords = "DB_PASS PGPASSWORD apiKey APIKEY requirepass rootpw pin2 door.pin tokens secretKeyBase MYSQL_PWD"
+	const others = "KEYBOARD PASSENGER_ENV keymap mapping ping spin bypass_cache tokenizer secretary upward"
+	for names, want := range map[string]bool{passwords: true, others: false} {
+		for name := range strings.FieldsSeq(names) {
+			if NamesPassword(name) != want {
+				t.Errorf("NamesPassword(%q) = %v", name, !want)
+			}
 		}
 	}
 }

@@ -67,13 +67,21 @@ func stretchesOf(entry string, isLine bool) []string {
 	}
 	separators := " \t\"'=,;:@?&<>(){}[]"
 	switch {
-	case strings.Contains(entry, "://") || strings.HasPrefix(entry, "/") && strings.Count(entry, "/") > 2:
+	case isURLOrPath(entry):
 		separators += "/."
 	case !isLine && !isDocument(entry):
 		return []string{entry}
 	}
 	fields := strings.FieldsFunc(entry, func(r rune) bool { return strings.ContainsRune(separators, r) })
 	return slices.DeleteFunc(fields, func(field string) bool { return !looksRandom(field) })
+}
+
+func isURLOrPath(entry string) bool {
+	return strings.Contains(entry, "://") || strings.HasPrefix(entry, "/") && strings.Count(entry, "/") > 2
+}
+
+func isOneValue(entry string) bool {
+	return !strings.ContainsAny(entry, "\r\n") && !isURLOrPath(entry) && !isDocument(entry)
 }
 
 // isDocument reports whether a secret of one line is JSON or a setting, whose values are entries of their own.
@@ -125,6 +133,14 @@ func tells(piece string) bool {
 		}
 	}
 	return distinct == fewestCharacters
+}
+
+// findPieces is a pass of its own, for where no other runs the filter that has the grams.
+func (sc *scan) findPieces(m *matcher) {
+	long := &m.filters[0]
+	for at := long.next(sc.text, sc.from); at < len(sc.text); at = long.next(sc.text, at+long.stride) {
+		sc.tryPiece(&m.pieces, at)
+	}
 }
 
 // tryPiece hides as much around the gram at at as agrees with a secret, if that is enough.

@@ -17,6 +17,8 @@ const (
 // span is the bytes from start up to end.
 type span struct{ start, end int }
 
+func (s span) size() int { return s.end - s.start }
+
 // hit is a pattern found in the text, with the node at which it ends.
 type hit struct {
 	span
@@ -88,9 +90,7 @@ func (sc *scan) findSecrets(m *matcher) {
 	}
 	text, long := sc.text, &m.filters[0]
 	if m.shared != nil && m.pieces.latest != nil { // The passes leave out the filter that has the grams.
-		for at := long.next(text, sc.from); at < len(text); at = long.next(text, at+long.stride) {
-			sc.tryPiece(&m.pieces, at)
-		}
+		sc.findPieces(m)
 	}
 	for _, f := range m.passes {
 		for at := f.next(text, sc.from); at < len(text); at = f.next(text, at+f.stride) {
@@ -106,6 +106,12 @@ func (sc *scan) findSecrets(m *matcher) {
 	}
 	if m.wraps {
 		sc.crossBreaks(m)
+	}
+	if m.pieces.latest != nil && !sc.wantHits {
+		sc.findEncodedPieces(m)
+	}
+	if m.passphrases.places != nil && !sc.wantHits {
+		sc.findPassphrases(&m.passphrases)
 	}
 	if sc.more {
 		// These heads are cut short, so the filters cannot know them.

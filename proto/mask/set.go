@@ -3,9 +3,10 @@
 // A [Set] expands each secret into the forms that programs give it (forms.go,
 // escape.go). A sampled hash filter (filter.go) finds the few places in a text
 // where a form may start, and a trie (trie.go) tells whether one does (scan.go).
-// The same filter finds pieces of secrets (piece.go). Text that is coloured,
-// escaped, dumped or in a table is decoded and searched again (view.go, rows.go).
-// Some tokens are known by their shape alone (shape.go).
+// The same filter finds pieces of secrets (piece.go, encoded.go), and another the words
+// of passphrases (passphrase.go). Text that is coloured, escaped, dumped or in a table
+// is decoded and searched again (view.go, rows.go). Some secrets are known by their
+// shape alone (shape.go, privatekey.go).
 package mask
 
 import (
@@ -40,7 +41,7 @@ type Set struct {
 	order []string
 
 	expected   expectations
-	hasWeak    atomic.Bool
+	weak       weakPasswords
 	count      atomic.Int64
 	redactions atomic.Uint64
 }
@@ -50,15 +51,12 @@ func NewSet() *Set { return &Set{} }
 
 // Add registers a secret of any length. Whitespace around it is not part of it.
 // A boolean and the marker of a locked password, such as "*", are ignored.
-func (s *Set) Add(secret string) {
-	s.noteIfWeak(secret)
-	s.add(secret)
-}
+func (s *Set) Add(secret string) { s.AddNamed("", secret) }
 
-func (s *Set) noteIfWeak(secret string) {
-	if IsOrdinary(secret) && !isMarker(strings.TrimSpace(secret)) {
-		s.hasWeak.Store(true)
-	}
+// AddNamed is [Set.Add] for the value of a variable, which [Set.Weak] names if the secret is weak.
+func (s *Set) AddNamed(name, secret string) {
+	s.weak.note(name, secret)
+	s.add(secret)
 }
 
 // AddImplicit is [Set.Add] for a value that is secret by where it came from. It
@@ -66,6 +64,15 @@ func (s *Set) noteIfWeak(secret string) {
 func (s *Set) AddImplicit(secret string) {
 	if longerThan(strings.TrimSpace(secret), shortestImplicit-1) {
 		s.add(secret)
+	}
+}
+
+// AddNumber is [Set.AddImplicit] for a number that is printed otherwise than it was written, as YAML's 0123 is 83.
+// The written spelling decides whether it is long enough. A single digit says nothing.
+func (s *Set) AddNumber(written, printed string) {
+	s.AddImplicit(written)
+	if len(written) >= shortestImplicit && len(printed) > 1 {
+		s.add(printed)
 	}
 }
 
@@ -88,7 +95,7 @@ func (s *Set) AddAll(secrets []string) {
 		defer s.mu.Unlock()
 		defer s.count.Add(-1)
 		for _, secret := range secrets {
-			s.noteIfWeak(secret)
+			s.weak.note("", secret)
 			s.insert(strings.TrimSpace(secret))
 		}
 	}()
@@ -105,11 +112,13 @@ func (s *Set) insert(secret string) {
 	s.entries[secret], s.order = true, append(s.order, secret)
 	s.matcher.add(secret, formsOf(secret))
 	s.matcher.addPieces(secret, false)
+	s.matcher.addPassphrase(secret)
 	for _, part := range partsOf(secret) {
 		if _, known := s.entries[part]; !known {
 			s.entries[part] = false
 			s.matcher.add(part, formsOf(part))
 			s.matcher.addPieces(part, strings.Contains(part, " "))
+			s.matcher.addPassphrase(part)
 		}
 	}
 	for _, line := range linesOf(secret) {

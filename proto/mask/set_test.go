@@ -164,11 +164,11 @@ func TestSecretsOfEveryLengthStayHiddenAsTheSetGrows(t *testing.T) {
 
 func TestValue(t *testing.T) {
 	const long = "a-secret-whose-base64-takes-two-lines"
-	s := setOf("first-secret", "second-secret", "482913", long)
+	s := setOf("first-4471", "second-4471", "482913", long)
 	original := value.NewMap(0).
 		Set("plain", value.List{value.Int(1), value.Bool(true), value.Null{}}).
-		Set("first-secret", value.Int(482913)).
-		Set("second-secret", value.List{value.Bytes("\xfffirst-secret"), value.Int(4829130)}).
+		Set("first-4471", value.Int(482913)).
+		Set("second-4471", value.List{value.Bytes("\xfffirst-4471"), value.Int(4829130)}).
 		Set("lines", value.Texts([]string{"start", b64(long)[:20], b64(long)[20:], ""}))
 	before := value.Repr(original)
 	want := marked(

@@ -13,10 +13,7 @@ type shape struct {
 	also     string
 }
 
-const (
-	pemStart     = "-----BEGIN "
-	longestToken = 16 << 10
-)
+const longestToken = 16 << 10
 
 var tokenShapes = [...]shape{
 	{"muster-api.", 66, "."}, {"muster-join.", 66, "."},
@@ -114,45 +111,5 @@ func (sc *scan) tryShape(s shape, start int) {
 	// A name in small letters may start as a token does, as in sk-proj-billing-….
 	if len(rest) >= s.shortest && strings.ContainsAny(rest, digits+"ABCDEFGHIJKLMNOPQRSTUVWXYZ") {
 		sc.spans = append(sc.spans, span{start, body + len(rest)})
-	}
-}
-
-// tryPrivateKey hides the body of a PEM private key. Its lines may be quoted or
-// have a prefix, and its end may be cut off, so it is followed from one run of base64 to the next.
-func (sc *scan) tryPrivateKey(start int) {
-	const longestLabel, shortestRun, widestGap = 40, 24, 200
-	text := sc.text
-	labelAt := start + len(pemStart)
-	ahead := text[labelAt:min(len(text), labelAt+longestLabel)]
-	label, _, closed := strings.Cut(ahead, "-----")
-	if !closed && len(ahead) < longestLabel && !strings.Contains(ahead, "\n") {
-		sc.wait(start)
-	}
-	if !closed || !strings.Contains(label, "PRIVATE KEY") {
-		return
-	}
-	body := labelAt + len(label) + len("-----")
-	last := body
-	run := 0
-	at := body
-	for ; at < len(text) && at-last < widestGap && at-body < longestToken; at++ {
-		if strings.HasPrefix(text[at:], "-----END") {
-			if last > body {
-				last = body + len(strings.TrimRight(text[body:at], " \t\r\n"))
-			}
-			break
-		}
-		run++
-		if c := text[at]; !isAlphanumeric(c) && c != '+' && c != '/' && c != '=' {
-			run = 0
-		}
-		if run >= shortestRun {
-			last = at + 1
-		}
-	}
-	if sc.more && at == len(text) {
-		sc.wait(start)
-	} else if last > body {
-		sc.spans = append(sc.spans, span{last - len(strings.TrimLeft(text[body:last], " \t\r\n")), last})
 	}
 }

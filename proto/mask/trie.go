@@ -34,8 +34,9 @@ type matcher struct {
 	shared   *filter
 	patterns int
 	// wraps says that some pattern may have a line break inside.
-	wraps  bool
-	pieces pieceIndex
+	wraps       bool
+	pieces      pieceIndex
+	passphrases passphraseIndex
 }
 
 type node struct {
@@ -90,6 +91,15 @@ func (m *matcher) addPieces(entry string, isLine bool) {
 	}
 	for _, stretch := range stretchesOf(entry, isLine) {
 		m.pieces.add(stretch, &m.filters[0])
+	}
+}
+
+// addPassphrase has the words of an entry masked, if it is a passphrase.
+// Other text shares those of a document or a URL.
+func (m *matcher) addPassphrase(entry string) {
+	words := passphraseWords(entry)
+	if words != nil && isOneValue(entry) && !IsOrdinary(entry) {
+		m.passphrases.add(words)
 	}
 }
 

@@ -22,15 +22,13 @@ func (s *Set) Value(v value.Value) Value {
 // Get returns the masked value, or nil for the zero Value.
 func (v Value) Get() value.Value { return v.masked }
 
-const smallNumber = 1000
-
 // hideValue shares with v whatever holds no secret.
 func (s *Set) hideValue(v value.Value) (hidden value.Value, changed bool) {
 	switch typed := v.(type) {
 	case nil, value.Null, value.Bool:
 		return v, false
 	case value.Int:
-		if -smallNumber < typed && typed < smallNumber { // An exit status or a count, whatever else it equals.
+		if -10 < typed && typed < 10 { // One digit is a count, whatever else it equals.
 			return v, false
 		}
 	case value.Bytes:
@@ -100,7 +98,10 @@ func (s *Set) hideMap(m *value.Map) (value.Value, bool) {
 	entries := m.Entries()
 	for i, e := range entries {
 		key, keyChanged := s.hideKey(e.Key)
-		item, itemChanged := s.hideValue(e.Value)
+		item, itemChanged := e.Value, false
+		if !isExitStatus(e) {
+			item, itemChanged = s.hideValue(e.Value)
+		}
 		if out == nil {
 			if !keyChanged && !itemChanged {
 				continue
@@ -121,6 +122,11 @@ func (s *Set) hideMap(m *value.Map) (value.Value, bool) {
 		return m, false
 	}
 	return out, true
+}
+
+func isExitStatus(e value.Entry) bool {
+	status, isNumber := e.Value.(value.Int)
+	return isNumber && status < 256 && value.String(e.Key) == "rc"
 }
 
 func (s *Set) hideKey(key value.Value) (hidden value.Value, changed bool) {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestWriterHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
-	s := setOf("example-token", "x7q") // In base64: ZXhhbXBsZS10b2tlbg==
+	s := setOf("example-token", "x7q", "9Wk4Pz7Lm2Vb8") // In base64: ZXhhbXBsZS10b2tlbg==
 	var out strings.Builder
 	w := s.NewWriter(&out)
 	for _, step := range []struct{ add, write, want string }{
@@ -125,7 +125,9 @@ func fill(flags []bool) {
 func checkAgainstNaive(t *testing.T, secrets []string, text string, chunk int) {
 	t.Helper()
 	s := setOf(secrets...)
-	s.matcher.pieces = pieceIndex{} // The naive masker knows only whole forms.
+	// The naive masker knows only whole forms.
+	s.matcher.pieces = pieceIndex{}
+	s.matcher.passphrases = passphraseIndex{}
 	want, earlyBreak := naiveHide(secrets, text)
 	if got := s.Hide(text); got != want {
 		t.Fatalf("with %q, Hide(%q) = %q, want %q", secrets, text, got, want)

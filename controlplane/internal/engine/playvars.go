@@ -22,7 +22,7 @@ func (p *playRun) askPrompts(ctx context.Context) error {
 		render := p.renderer(ctx)
 		if p.run.engine.Extra.Has(prompt.Name) {
 			if given, err := render.Context().Variable(prompt.Name); err == nil && prompt.Private {
-				value.EachScalar(given, p.run.env.Secrets.Add)
+				value.EachScalar(given, func(text string) { p.run.env.Secrets.AddNamed(prompt.Name, text) })
 			}
 			continue
 		}
@@ -63,7 +63,7 @@ func (p *playRun) askVariable(ctx context.Context, render *task.Renderer, prompt
 		answer = value.Text(typed)
 	}
 	if prompt.Private {
-		value.EachScalar(answer, p.run.env.Secrets.Add)
+		value.EachScalar(answer, func(text string) { p.run.env.Secrets.AddNamed(prompt.Name, text) })
 	}
 	if prompt.Encrypt == "" {
 		return answer, nil

@@ -130,9 +130,8 @@ func Open(linked Linked, request Request) (*Session, error) {
 	})
 	files := project.New(request.Keyring, request.Secrets)
 	files.Public = request.Settings.PublicVariables
-	for _, path := range request.Playbooks {
-		files.FindVaults(filepath.Dir(path))
-	}
+	request.registerLogins()
+	files.FindVaults(request.vaultPlaces())
 	s.lookups = &lookups.Registry{
 		Files:        files,
 		Secrets:      request.Secrets,
@@ -187,17 +186,12 @@ func (s *Session) Close() {
 	closing.Wait()
 }
 
-const weakWarning = "a password is weak: it is an ordinary word or a small number, which is masked in free text " +
-	"but not in names and keys; change it, or if it is no secret, list its vaulted variable in public_variables"
-
 // Emit passes on the events of the engine and of the other parts, one at a time.
 func (s *Session) Emit(e event.Event) {
 	s.emitting.Lock()
 	defer s.emitting.Unlock()
-	if _, ends := e.(event.Recap); ends && !s.warnedWeak && s.request.Secrets.HasWeak() {
-		s.warnedWeak = true
-		// As a name: the secret may be one of the warning's own words, which masking would give away.
-		s.request.Sink.Emit(event.Message{Level: event.Warning, Text: s.request.Secrets.Name(weakWarning)})
+	if _, ends := e.(event.Recap); ends {
+		s.warnOfWeakPasswords()
 	}
 	s.request.Sink.Emit(e)
 }

@@ -48,9 +48,7 @@ type templateKey struct {
 }
 
 // New returns a reader that registers what it decrypts with secrets.
-// It registers at once the login to a secret store that the environment holds.
 func New(keyring *vault.Keyring, secrets *mask.Set) *Files {
-	registerStoreLogins(secrets)
 	workDir, _ := os.Getwd() // Without it, paths are shown in full.
 	return &Files{keyring: keyring, secrets: secrets, workDir: workDir}
 }

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,20 +12,6 @@ import (
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
-
-// registerStoreLogins does not wait for a lookup to log in: local tasks inherit
-// the environment, so the facts that are gathered and cached first hold it.
-func registerStoreLogins(secrets *mask.Set) {
-	for _, prefix := range []string{"VAULT_", "BAO_"} {
-		for _, name := range []string{"TOKEN", "SECRET_ID", "JWT"} {
-			login := os.Getenv(prefix + name)
-			// A development store's token is often "root", which a run that never asks the store must go on showing.
-			if !mask.IsOrdinary(login) {
-				secrets.Add(login)
-			}
-		}
-	}
-}
 
 // What is secret in an encrypted file depends on what it is read as. [Files.decrypt] takes one of these three.
 
@@ -76,15 +61,21 @@ func (f *Files) eachVariable(node *yaml.Node, name string, visit func(name strin
 func (f *Files) isPublic(name string) bool { return slices.Contains(f.Public, name) }
 
 func (f *Files) registerScalar(name string, scalar *yaml.Node) {
-	if !scalar.IsVault() {
-		value.EachScalar(yaml.Decoder{}.Value(scalar), func(text string) { f.registerValue(name, text) })
+	if scalar.IsVault() {
+		return
+	}
+	decoded := yaml.Decoder{}.Value(scalar)
+	value.EachScalar(decoded, func(text string) { f.registerValue(name, text) })
+	if kind := decoded.Kind(); kind == value.KindInt || kind == value.KindFloat {
+		f.registerValue(name, scalar.Text)
+		f.secrets.AddNumber(scalar.Text, value.String(decoded))
 	}
 }
 
 func (f *Files) registerValue(name, text string) {
 	const shortest = 4
 	if mask.NamesPassword(name) && len(text) >= shortest {
-		f.secrets.Add(text) // So that a weak one is warned of.
+		f.secrets.AddNamed(name, text) // So that a weak one is warned of.
 	}
 	f.secrets.AddImplicit(text)
 	f.registerLiterals(text)

@@ -1,22 +1,92 @@
 package project
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/value"
 )
 
-func TestAStoreLoginIsSecretBeforeAnyLookup(t *testing.T) {
-	t.Setenv("VAULT_SECRET_ID", "7c1e90aa-made-up-41f2")
-	t.Setenv("BAO_TOKEN", "s.Qm71xKz90LpW")
-	t.Setenv("VAULT_TOKEN", "root")
+var testIdentity = vault.Identity{Password: []byte("correct horse")}
+
+func encrypted(t *testing.T, plaintext string) string {
+	t.Helper()
+	ciphertext, err := vault.EncryptWithSalt([]byte(plaintext), testIdentity, []byte("one key for all"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(ciphertext)
+}
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestVaultsAreFoundWhereverTheRunMayReadThem(t *testing.T) {
+	t.Chdir(t.TempDir())
+	found := map[string]bool{
+		"site/config/prod/db.yml": true, "site/.private/db": true, "site/roles/web/files/db.yaml": true,
+		"shared/db.vault": true, "stages/prod.yml": true, "many/db.yml": true, "linked/db.yml": true,
+		"all-roles/web/vars/main.yml": true, "nested/db.yml": true,
+		"unrelated/db.yml": false, "site/.git/db.yml": false,
+	}
+	for path := range found {
+		ciphertext := encrypted(t, "4471-of-"+path)
+		writeFile(t, path, "key: !vault |\n  "+strings.ReplaceAll(ciphertext, "\n", "\n  "))
+	}
+	writeFile(t, "site/play.yml", `
+- vars_files: [../shared/db.vault]
+  tasks:
+    - ansible.builtin.include_vars: "{{ playbook_dir }}/../stages/{{ stage }}.yml"
+    - include_vars: dir=../many
+    - include_tasks: {file: ../nested/tasks.inc}
+`)
+	writeFile(t, "nested/tasks.inc", "- include_vars: db.yml")
+	for link, target := range map[string]string{"site/link": "../linked", "site/ring": "."} {
+		if err := os.Symlink(target, link); err != nil {
+			t.Fatal(err)
+		}
+	}
 	secrets := mask.NewSet()
+	files := New(&vault.Keyring{Identities: []vault.Identity{testIdentity}}, secrets)
 
-	New(&vault.Keyring{}, secrets)
+	files.FindVaults(Places{Playbooks: []string{"site/play.yml"}, Dirs: []string{"missing", "all-roles"}})
 
-	got := secrets.Hide("7c1e90aa-made-up-41f2 s.Qm71xKz90LpW root")
-	if want := "$REDACTED$ $REDACTED$ root"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	secrets.Hide("This waits for the search.")
+	for path, want := range found {
+		if secrets.Has("4471-of-"+path) != want {
+			t.Errorf("the value in %s is a secret: %v", path, !want)
+		}
+	}
+}
+
+func TestANumberIsSecretAsWrittenAndAsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "vault.yml")
+	writeFile(t, path, encrypted(t, "pin: 0123\ndoor: 0456\nworkers: 12\n"))
+	secrets := mask.NewSet()
+	files := New(&vault.Keyring{Identities: []vault.Identity{testIdentity}}, secrets)
+
+	variables, err := files.Vars(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	shown := variables.Set("text", value.Text("0123 83 0456 12")).Set("rc", value.Int(83))
+	got := strings.ReplaceAll(value.Repr(secrets.Value(shown).Get()), mask.Placeholder, "§")
+	if want := "{'pin': '§', 'door': '§', 'workers': 12, 'text': '§ § § 12', 'rc': 83}"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if names, _ := secrets.Weak(); strings.Join(names, " ") != "pin" {
+		t.Errorf("%q are weak", names)
 	}
 }

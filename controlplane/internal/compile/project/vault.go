@@ -1,18 +1,12 @@
 package project
 
 import (
-	"bytes"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
@@ -116,7 +110,7 @@ func (f *Files) openBeneath(node *yaml.Node, name string, public bool) {
 			case mask.IsOrdinary(plaintext) && !mask.NamesPassword(name):
 				f.secrets.AddImplicit(plaintext)
 			default:
-				f.secrets.Add(plaintext)
+				f.secrets.AddNamed(name, plaintext)
 			}
 		})
 	}
@@ -125,48 +119,5 @@ func (f *Files) openBeneath(node *yaml.Node, name string, public bool) {
 	}
 	for _, pair := range node.Pairs {
 		f.openBeneath(pair.Value, pair.Key.Text, public)
-	}
-}
-
-// FindVaults registers the !vault values in the files that a playbook in dir may come to include:
-// those beside it, and those in the usual directories of variables, tasks and roles.
-func (f *Files) FindVaults(dir string) {
-	if len(f.keyring.Identities) == 0 {
-		return
-	}
-	searched := []string{"group_vars", "host_vars", "vars", "defaults", "tasks", "handlers", "roles"}
-	f.secrets.Expect(func() {
-		// The slash follows a link. What cannot be read is an error only to a task that needs it.
-		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
-			relative, _ := filepath.Rel(dir, path)
-			parts := strings.Split(relative, "/")
-			switch {
-			case err != nil || relative == ".":
-			case !entry.IsDir():
-				f.findVaultsIn(path, len(parts) > 1)
-			case !slices.Contains(searched, parts[0]),
-				parts[0] == "roles" && len(parts) > 2 && !slices.Contains(searched, parts[2]):
-				return fs.SkipDir
-			}
-			return nil
-		})
-	})
-}
-
-func (f *Files) findVaultsIn(path string, needsNoExtension bool) {
-	const largest = 16 << 20
-	if !hasVarsExtension(path) || filepath.Ext(path) == "" && !needsNoExtension {
-		return
-	}
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > largest {
-		return
-	}
-	data, err := source.ReadBytes(path)
-	if err != nil || vault.IsEncrypted(data) || !bytes.Contains(data, []byte(vaultHeader)) {
-		return
-	}
-	if file, err := source.NewFile(f.Shown(path), data); err == nil {
-		f.openInline(file)
 	}
 }

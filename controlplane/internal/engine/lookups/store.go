@@ -27,7 +27,7 @@ func secretStore(r request, _ none) (value.List, error) {
 		}
 		register := r.registry.Secrets.AddImplicit
 		if mask.NamesPassword(ref.Field) {
-			register = r.registry.Secrets.Add
+			register = func(text string) { r.registry.Secrets.AddNamed(term, text) }
 		}
 		value.EachScalar(secret, register)
 		return value.List{secret}, nil

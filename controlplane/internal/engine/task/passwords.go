@@ -33,7 +33,7 @@ func (r *Renderer) RegisterPasswords() {
 	s := &settings{render: r, scope: r.scope}
 	for _, names := range [][]string{loginPasswordNames, becomePasswordNames} {
 		for _, name := range names {
-			r.env.Secrets.Add(s.text(nil, "", name))
+			r.env.Secrets.AddNamed(name, s.text(nil, "", name))
 		}
 	}
 }

@@ -1,0 +1,175 @@
+package project
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+)
+
+// Places says where a run may come to read variables and tasks.
+type Places struct {
+	// Playbooks are searched together with their directories.
+	Playbooks []string
+	// Dirs are other directories, such as those of roles. They need not exist.
+	Dirs []string
+}
+
+// FindVaults registers, in the background, the !vault values in the files
+// beneath the places, and in the files elsewhere that those include.
+func (f *Files) FindVaults(places Places) {
+	if len(f.keyring.Identities) == 0 {
+		return
+	}
+	f.secrets.Expect(func() {
+		search := vaultSearch{files: f, seen: map[string]bool{}}
+		for _, path := range places.Playbooks {
+			search.playbookDirs = append(search.playbookDirs, filepath.Dir(path))
+		}
+		for _, path := range places.Playbooks {
+			search.file(path)
+		}
+		for _, dir := range slices.Concat(search.playbookDirs, places.Dirs) {
+			search.tree(dir)
+		}
+	})
+}
+
+// vaultSearch passes over what it cannot read, which is an error only to a task that needs it.
+type vaultSearch struct {
+	files        *Files
+	playbookDirs []string
+	// seen has the real path of each file and directory, since links may form a ring.
+	seen map[string]bool
+}
+
+// isNew returns true once for each file or directory.
+func (s *vaultSearch) isNew(path string) bool {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	// Reading the kernel's files can block, or change something.
+	isKernels := strings.HasPrefix(path+"/", "/proc/") || strings.HasPrefix(path+"/", "/sys/")
+	if err != nil || isKernels || s.seen[path] {
+		return false
+	}
+	s.seen[path] = true
+	return true
+}
+
+// tree searches the nearest directories first and gives up in the end: a playbook may lie in a home directory.
+func (s *vaultSearch) tree(top string) {
+	const mostEntries = 50_000
+	waiting := []string{top}
+	for count := 0; len(waiting) > 0 && count < mostEntries; waiting = waiting[1:] {
+		dir := waiting[0]
+		if !s.isNew(dir) {
+			continue
+		}
+		entries, _ := os.ReadDir(dir)
+		count += len(entries)
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			isDir := entry.IsDir() || entry.Type() == fs.ModeSymlink && isDirectory(path)
+			switch {
+			case isDir && !belongsToATool(path):
+				waiting = append(waiting, path)
+			case !isDir && hasVarsExtension(path):
+				s.file(path)
+			}
+		}
+	}
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// belongsToATool reports whether a directory is another program's own, and holds nothing that a playbook includes.
+func belongsToATool(dir string) bool {
+	name := filepath.Base(dir)
+	inCollection := filepath.Base(filepath.Join(dir, "../../..")) == "ansible_collections"
+	if inCollection {
+		return name != "roles" && name != "playbooks"
+	}
+	tools := []string{".git", ".hg", ".svn", ".ssh", ".cache", ".terraform", "node_modules", "site-packages"}
+	return slices.Contains(tools, name)
+}
+
+func (s *vaultSearch) file(path string) {
+	largest := int64(16 << 20)
+	if filepath.Ext(path) == "" { // A large one is a program or data.
+		largest = 1 << 20
+	}
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > largest || !s.isNew(path) {
+		return
+	}
+	data, err := source.ReadBytes(path)
+	if err != nil || vault.IsEncrypted(data) {
+		return
+	}
+	file, err := source.NewFile(s.files.Shown(path), data)
+	if err != nil {
+		return
+	}
+	s.files.openInline(file)
+	isUsed := func(keyword string) bool { return strings.Contains(file.Text, keyword) }
+	if !slices.ContainsFunc(includeKeywords, isUsed) {
+		return
+	}
+	root, err := yaml.Parse(file)
+	if err == nil && root != nil {
+		s.includes(root, filepath.Dir(path), false)
+	}
+}
+
+var includeKeywords = []string{"vars_files", "include_vars", "include_tasks", "import_tasks", "import_playbook"}
+
+// includes searches what the text beneath an include may name. Dir is that of the node's file.
+func (s *vaultSearch) includes(node *yaml.Node, dir string, included bool) {
+	if included && node.IsText() {
+		s.named(node.Text, dir)
+	}
+	for _, item := range node.Items {
+		s.includes(item, dir, included)
+	}
+	for _, pair := range node.Pairs {
+		keyword := pair.Key.Text[strings.LastIndexByte(pair.Key.Text, '.')+1:]
+		if pair.Value != nil {
+			s.includes(pair.Value, dir, included || slices.Contains(includeKeywords, keyword))
+		}
+	}
+}
+
+var (
+	playbookDirTag = regexp.MustCompile(`^\{\{\s*playbook_dir\s*\}\}/`)
+	pathArgument   = regexp.MustCompile(`(?:^|\s)(?:file|dir)=["']?([^\s"']+)`)
+)
+
+// named searches a file or a directory. A template in its name stands for any text.
+func (s *vaultSearch) named(name, dir string) {
+	pattern := templateTags.ReplaceAllString(playbookDirTag.ReplaceAllString(name, "./"), "*")
+	if argument := pathArgument.FindStringSubmatch(pattern); argument != nil {
+		pattern = argument[1]
+	}
+	for _, candidate := range append(SearchPath{dir}, s.playbookDirs...).Candidates("", pattern) {
+		matches, _ := filepath.Glob(candidate)
+		for _, path := range matches {
+			switch {
+			case path == candidate && isDirectory(path):
+				s.tree(path)
+			case path == candidate || hasVarsExtension(path):
+				s.file(path)
+			}
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package mask
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// weakPasswords remembers what to warn of.
+type weakPasswords struct {
+	mu sync.Mutex
+	// names has the empty name for those that came without one.
+	names map[string]bool
+}
+
+func (w *weakPasswords) note(name, secret string) {
+	if !IsOrdinary(secret) || isMarker(strings.TrimSpace(secret)) {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.names == nil {
+		w.names = map[string]bool{}
+	}
+	w.names[name] = true
+}
+
+// Weak reports whether a weak secret has been registered other than by [Set.AddImplicit].
+// It returns, in order, the names that such secrets were given with [Set.AddNamed].
+func (s *Set) Weak() (names []string, found bool) {
+	s.expected.wait()
+	s.mu.RLock() // AddAll may be at work.
+	defer s.mu.RUnlock()
+	s.weak.mu.Lock()
+	defer s.weak.mu.Unlock()
+	names = slices.Sorted(maps.Keys(s.weak.names))
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), len(s.weak.names) > 0
+}
