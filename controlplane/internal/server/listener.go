@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,7 @@ type port struct {
 	fleetSize                 func() int
 	log                       *slog.Logger
 	web, nodes, replicas, api *branch
+	turns                     turns
 	// webCertificate, if set, is shown in place of the authority's to those who go to web.
 	webCertificate atomic.Pointer[tls.Certificate]
 
@@ -50,6 +52,7 @@ func newPort(listener net.Listener, authority *pki.Authority, fleetSize func() i
 		authority: authority,
 		fleetSize: fleetSize,
 		log:       log,
+		turns:     make(turns, runtime.GOMAXPROCS(0)),
 		bySource:  map[netip.Prefix]int{},
 		web:       newBranch(listener.Addr()),
 		nodes:     newBranch(listener.Addr()),
@@ -71,7 +74,8 @@ func (p *port) serve(ctx context.Context) {
 			continue
 		}
 		if release, ok := p.count(conn); ok {
-			go p.route(ctx, tls.Server(countedConn{conn, release}, config), release)
+			paced := &pacedConn{Conn: countedConn{conn, release}, turns: p.turns}
+			go p.route(ctx, paced, config, release)
 		} else {
 			_ = conn.Close()
 		}
@@ -79,6 +83,9 @@ func (p *port) serve(ctx context.Context) {
 }
 
 func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	if err := hello.Conn.(*pacedConn).awaitTurn(hello.Context()); err != nil {
+		return nil, err
+	}
 	config := p.authority.ServerTLS()
 	config.NextProtos = []string{"http/1.1", "h2"}
 	if slices.Contains(hello.SupportedProtos, "http/1.1") {
@@ -90,10 +97,13 @@ func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	return config, nil
 }
 
-func (p *port) route(ctx context.Context, conn *tls.Conn, release func()) {
+func (p *port) route(ctx context.Context, paced *pacedConn, config *tls.Config, release func()) {
 	ctx, cancel := context.WithTimeout(ctx, enrolment.HandshakePatience)
 	defer cancel()
-	if err := conn.HandshakeContext(ctx); err != nil {
+	conn := tls.Server(paced, config)
+	err := conn.HandshakeContext(ctx)
+	paced.endTurn()
+	if err != nil {
 		p.log.Debug("a TLS handshake failed", "address", conn.RemoteAddr(), "error", err)
 		_ = conn.Close()
 		return
