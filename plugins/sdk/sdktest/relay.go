@@ -8,6 +8,7 @@ import (
 	"github.com/musterfleet/muster/plugins/internal/govalue"
 	"github.com/musterfleet/muster/plugins/sdk"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -40,7 +41,7 @@ func (r *relay) Run(ctx context.Context, call action.Call) (action.Result, error
 		return action.Result{}, ctx.Err()
 	}
 	h := r.test
-	name := shortName(call.Name)
+	name := ansiblename.Short(call.Name)
 	call.Module = call.Name == r.caller
 	h.mu.Lock()
 	handler := h.handlers[name]

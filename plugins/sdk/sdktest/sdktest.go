@@ -21,6 +21,7 @@ import (
 	"github.com/musterfleet/muster/plugins/internal/govalue"
 	"github.com/musterfleet/muster/plugins/sdk"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -155,7 +156,7 @@ type Handler func(ctx context.Context, args sdk.Args) (sdk.Result, error)
 func (h *Host) Handle(name string, handler Handler) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.handlers[shortName(name)] = handler
+	h.handlers[ansiblename.Short(name)] = handler
 }
 
 // Answer is [Host.Handle] for calls that all succeed with one result.
@@ -182,7 +183,7 @@ func (h *Host) Calls() (calls []Call) {
 // WantCall fails the test unless there was a call with exactly these arguments.
 func (h *Host) WantCall(name string, args sdk.Args) {
 	h.t.Helper()
-	want := recorded{shortName(name), h.convert(args)}
+	want := recorded{ansiblename.Short(name), h.convert(args)}
 	calls := snapshot(h, &h.calls)
 	if !slices.ContainsFunc(calls,
 		func(call recorded) bool { return call.name == want.name && value.Equal(call.args, want.args) }) {
@@ -194,7 +195,7 @@ func (h *Host) WantCall(name string, args sdk.Args) {
 func (h *Host) WantNoCall(name string) {
 	h.t.Helper()
 	calls := snapshot(h, &h.calls)
-	if slices.ContainsFunc(calls, func(call recorded) bool { return call.name == shortName(name) }) {
+	if slices.ContainsFunc(calls, func(call recorded) bool { return call.name == ansiblename.Short(name) }) {
 		h.t.Errorf("want no call of %s, got:%s", name, list(calls...))
 	}
 }
@@ -220,8 +221,4 @@ func snapshot[T any](h *Host, items *[]T) []T {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Clone(*items)
-}
-
-func shortName(name string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy.")
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/manual"
-	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
@@ -112,7 +112,7 @@ func choosePages(pages []manual.Page, names []string) (chosen []manual.Page, err
 		before := len(chosen)
 		for _, page := range pages {
 			known = append(known, page.Name)
-			if page.Name == catalog.ShortName(name) || slices.Contains(page.OtherNames, catalog.ShortName(name)) {
+			if page.Name == ansiblename.Short(name) || slices.Contains(page.OtherNames, ansiblename.Short(name)) {
 				chosen = append(chosen, page)
 			}
 		}

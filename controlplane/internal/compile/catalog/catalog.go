@@ -136,16 +136,6 @@ func complete(entry Entry, modules map[string]func() *Entry) *Entry {
 	return &entry
 }
 
-// ShortName strips the prefixes under which Ansible knows its own plugins.
-func ShortName(name string) string {
-	for _, prefix := range []string{"ansible.builtin.", "ansible.legacy."} {
-		if short, ok := strings.CutPrefix(name, prefix); ok {
-			return short
-		}
-	}
-	return name
-}
-
 // Find returns nil, and no error, for an unknown name. A short name is tried
 // under each of collections first.
 func (c *Catalog) Find(name string, collections []string) (*Entry, error) {

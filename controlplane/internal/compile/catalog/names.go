@@ -1,6 +1,10 @@
 package catalog
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/musterfleet/muster/proto/ansiblename"
+)
 
 // otherNames lists what else Ansible and its collections call a built-in module.
 var otherNames = map[string][]string{
@@ -23,7 +27,7 @@ func OtherNames(name string) []string { return slices.Clone(otherNames[name]) }
 
 // OwnName returns the name under which muster lists what a task calls name.
 func OwnName(name string) string {
-	name = ShortName(name)
+	name = ansiblename.Short(name)
 	for own, others := range otherNames {
 		if slices.Contains(others, name) {
 			return own

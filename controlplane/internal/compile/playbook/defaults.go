@@ -12,6 +12,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
@@ -131,7 +132,7 @@ func (u *unit) strategy(n *yaml.Node, play source.Pos, at *place) *Setting {
 	if !literal {
 		return s
 	}
-	name = strings.TrimPrefix(catalog.ShortName(name), "mitogen_")
+	name = strings.TrimPrefix(ansiblename.Short(name), "mitogen_")
 	if name == "debug" {
 		name = "linear"
 		at.Debugger = cmp.Or(at.Debugger, DebugFailed)

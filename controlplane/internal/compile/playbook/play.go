@@ -4,10 +4,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -22,7 +22,7 @@ func (u *unit) playbook(root *yaml.Node, at place) []*Play {
 			continue
 		}
 		imported := slices.IndexFunc(n.Pairs,
-			func(p yaml.Pair) bool { return catalog.ShortName(p.Key.Text) == "import_playbook" })
+			func(p yaml.Pair) bool { return ansiblename.Short(p.Key.Text) == "import_playbook" })
 		if imported >= 0 {
 			plays = append(plays, u.importPlaybook(n, n.Pairs[imported], at)...)
 		} else {
@@ -130,7 +130,7 @@ func Orders() []string {
 func (u *unit) literalChoice(n *yaml.Node, keyword string, choices []string) *Setting {
 	s := u.setting(n)
 	if text, literal := s.Literal(); literal {
-		s.Value = value.Text(u.choice(&yaml.Node{Pos: n.Pos, Text: catalog.ShortName(text)}, keyword, choices...))
+		s.Value = value.Text(u.choice(&yaml.Node{Pos: n.Pos, Text: ansiblename.Short(text)}, keyword, choices...))
 	}
 	return s
 }

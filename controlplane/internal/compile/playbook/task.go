@@ -8,6 +8,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
@@ -169,7 +170,7 @@ func (u *unit) resolve(t *Task, at place) {
 		t.resource = u.resource(path)
 		t.Kind, t.Entry = CustomResource, t.resource.Entry
 	case entry == nil:
-		hint := suggest.Hint(catalog.ShortName(t.Action),
+		hint := suggest.Hint(ansiblename.Short(t.Action),
 			slices.Concat(u.Catalog.Names(), resourceNames(at), taskKeywords))
 		if hint == "" {
 			hint = cmp.Or(u.Bridge.Hint(t.Action), "`muster doc -l` lists what there is")

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/external/secretstore"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/suggest"
@@ -168,16 +168,17 @@ var Builtins = sync.OnceValue(func() map[string]Builtin {
 	}
 })
 
-func shortName(name string) string {
+// builtinName is the key of a lookup in [Builtins].
+func builtinName(name string) string {
 	if name == "community.general.flattened" {
 		return "flattened"
 	}
-	return catalog.ShortName(name)
+	return ansiblename.Short(name)
 }
 
 // Has reports whether there is a lookup of that name.
 func (l *Registry) Has(name string) bool {
-	_, ok := Builtins()[shortName(name)]
+	_, ok := Builtins()[builtinName(name)]
 	if !ok {
 		_, ok = l.Plugin(name)
 	}
@@ -196,11 +197,11 @@ type site struct {
 }
 
 func (s site) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
-	if lookup, ok := Builtins()[shortName(name)]; ok {
-		found, err := lookup.run(request{s, shortName(name), c, terms}, options)
+	if lookup, ok := Builtins()[builtinName(name)]; ok {
+		found, err := lookup.run(request{s, builtinName(name), c, terms}, options)
 		if _, placed := err.(*source.Error); err != nil &&
 			!placed { //nolint:errorlint // Only the outermost error has the last word.
-			return nil, fmt.Errorf("the lookup %s failed: %w", shortName(name), err)
+			return nil, fmt.Errorf("the lookup %s failed: %w", builtinName(name), err)
 		}
 		return found, err
 	}

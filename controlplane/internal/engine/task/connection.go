@@ -8,10 +8,10 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -103,7 +103,7 @@ func (e *Env) usualConnection(host string) string {
 func (s *settings) target(name string) transport.Target {
 	env, task := s.render.env, s.render.site.Task
 	target, behaviour := env.Options.Login, &env.Behaviour
-	kind := catalog.ShortName(s.text(task.Connection, env.usualConnection(name), "ansible_connection"))
+	kind := ansiblename.Short(s.text(task.Connection, env.usualConnection(name), "ansible_connection"))
 	switch kind {
 	case string(transport.Enrolled):
 		return transport.Target{Kind: transport.Enrolled, Address: name}
@@ -144,7 +144,7 @@ func (s *settings) become() *executorv1.Become {
 		return nil
 	}
 	method := s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method")
-	method = catalog.ShortName(strings.TrimPrefix(method, "community.general."))
+	method = ansiblename.Short(strings.TrimPrefix(method, "community.general."))
 	flags, err := shellquote.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
 	if err != nil {
 		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))

@@ -3,9 +3,9 @@ package task
 import (
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -15,7 +15,7 @@ var shallowLookups = []string{"", "items", "list", "dict", "flattened", "indexed
 // itemsResolver lets an item be a host's variables although some are unknowable, since the task may not read those.
 func (r *Renderer) itemsResolver() resolver {
 	task := r.site.Task
-	if !slices.Contains(shallowLookups, catalog.ShortName(task.Loop.Lookup)) ||
+	if !slices.Contains(shallowLookups, ansiblename.Short(task.Loop.Lookup)) ||
 		task.IsInclude() && mayDecideForBatch(task) {
 		return (*jinja.Context).Resolve
 	}
@@ -35,7 +35,7 @@ func mayDecideForBatch(include *playbook.Task) (decides bool) {
 
 // checkOpened refuses a loop over the entries of a map when it is not known which there are.
 func checkOpened(loop *playbook.Loop, terms value.List) error {
-	if catalog.ShortName(loop.Lookup) != "dict" {
+	if ansiblename.Short(loop.Lookup) != "dict" {
 		return nil
 	}
 	for _, term := range terms {

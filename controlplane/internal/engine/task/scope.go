@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -96,7 +96,7 @@ type watchedLookups struct {
 func (w watchedLookups) Lookup(
 	c *jinja.Context, name string, terms []value.Value, options *value.Map,
 ) (value.List, error) {
-	short := catalog.ShortName(name)
+	short := ansiblename.Short(name)
 	if !slices.Contains(readingLookups, short) && !slices.Contains(listLookups, short) {
 		w.render.slot.Await()
 		w.render.mayHaveWritten.Store(true)

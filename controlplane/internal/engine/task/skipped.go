@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -51,7 +51,7 @@ type idleLookups struct{ jinja.Host }
 func (l idleLookups) Lookup(
 	c *jinja.Context, name string, terms []value.Value, options *value.Map,
 ) (value.List, error) {
-	if short := catalog.ShortName(name); short != "env" && short != "vars" && !slices.Contains(listLookups, short) {
+	if short := ansiblename.Short(name); short != "env" && short != "vars" && !slices.Contains(listLookups, short) {
 		return nil, errors.New("the task does not run")
 	}
 	return l.Host.Lookup(c, name, terms, options)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/syntax"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -29,7 +30,7 @@ func (e *Env) find(op syntax.Op, name string) *builtin {
 			return native
 		}
 	}
-	f, found := e.bridge.Function(op == syntax.Test, shortName(name))
+	f, found := e.bridge.Function(op == syntax.Test, ansiblename.Short(name))
 	if !found {
 		return nil
 	}

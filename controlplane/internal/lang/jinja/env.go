@@ -9,6 +9,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/syntax"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
@@ -60,10 +61,6 @@ func (e *Env) Extend(x Extension) {
 	}
 }
 
-func shortName(name string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy.")
-}
-
 // nativeName drops the collection from a name that is built in here.
 func nativeName(name string) string {
 	if name == "community.general.json_query" {
@@ -90,7 +87,7 @@ func (e *Env) findNative(op syntax.Op, name string) *builtin {
 	if b := table[name]; b != nil {
 		return b
 	}
-	name = shortName(name)
+	name = ansiblename.Short(name)
 	if b := table[nativeName(name)]; b != nil {
 		return b
 	}
@@ -123,7 +120,7 @@ func external(name string, f Func) *builtin {
 
 func (e *Env) unknown(op syntax.Op, name string, pos source.Pos) error {
 	table, what := e.table(op)
-	hint := suggest.Hint(shortName(name), slices.Collect(maps.Keys(table)))
+	hint := suggest.Hint(ansiblename.Short(name), slices.Collect(maps.Keys(table)))
 	if op == syntax.Filter && e.findNative(syntax.Test, name) != nil {
 		hint = `it is a test: write "is" in place of "|"`
 	} else if op == syntax.Test && e.findNative(syntax.Filter, name) != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -90,7 +91,7 @@ func (c *call) lookup(wantList bool) value.Value {
 	name := c.str(c.rest[0])
 	terms := value.Value(value.List(c.rest[1:]))
 	options := c.more.Clone()
-	if shortName(name) == "first_found" {
+	if ansiblename.Short(name) == "first_found" {
 		terms = c.withoutUndefined(terms, 0)
 		options = c.withoutUndefined(options, 0).(*value.Map)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/syntax"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -65,7 +66,7 @@ func (u *survey) ref(name string, at int, args ...value.Value) Ref {
 		}
 		u.pos, u.posAt = advance(u.pos, u.tmpl.text[u.posAt:at]), at
 	}
-	return Ref{Name: shortName(name), Pos: u.pos, Args: args, tmpl: u.tmpl, at: at}
+	return Ref{Name: ansiblename.Short(name), Pos: u.pos, Args: args, tmpl: u.tmpl, at: at}
 }
 
 func (u *survey) statements(body []*syntax.Stmt) {

@@ -16,6 +16,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -138,7 +139,7 @@ func (m *foreign) run(ctx context.Context, host action.Host, invocation action.I
 	if err != nil {
 		return action.Result{}, err
 	}
-	name := catalog.ShortName(m.name)
+	name := ansiblename.Short(m.name)
 	args := invocation.Args.Clone()
 	version := fmt.Sprintf("%d.%d.%d", release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision)
 	if m.style == python {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/proto/ansiblename"
 )
 
 const legacy = "ansible.legacy."
@@ -86,7 +87,7 @@ func (b *Bridge) collectionModule(name string, redirects int) (*catalog.Entry, e
 	case target != "":
 		entry, err := b.collectionModule(target, redirects+1)
 		if entry == nil && err == nil {
-			err = source.Errorf(source.Pos{}, "there is no module or action %q", catalog.ShortName(name)).
+			err = source.Errorf(source.Pos{}, "there is no module or action %q", ansiblename.Short(name)).
 				WithHint("it stands for " + target + "; " + b.Hint(target))
 		}
 		return entry, err
