@@ -38,7 +38,7 @@ func check(ctx context.Context, app *command.App, dir string) error {
 		return err
 	}
 	defer os.RemoveAll(project)
-	plugin, err := install.Project{Dir: project}.Install(ctx, dir, nil)
+	plugin, err := install.Project{Dir: project, Progress: displayOn(app)}.Install(ctx, dir, nil)
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,8 @@ import (
 
 // Command returns `muster plugin`.
 func Command(app *command.App) *cobra.Command {
-	return command.Parent("plugin", "Make, check, pack, install and list plugins", newCommand(app),
-		checkCommand(app), packCommand(app), installCommand(app), listCommand(app))
+	return command.Parent("plugin", "Make, check, pack, install and list plugins", newCommand(app), sdkCommand(app),
+		protoCommand(app), checkCommand(app), packCommand(app), installCommand(app), listCommand(app))
 }
 
 // argumentOr returns the argument at index, if it was given.
@@ -32,27 +32,6 @@ func argumentOr(args []string, index int, otherwise string) string {
 		return args[index]
 	}
 	return otherwise
-}
-
-func newCommand(app *command.App) *cobra.Command {
-	var checkout string
-	cmd := &cobra.Command{
-		Use:     "new NAMESPACE.NAME [DIR]",
-		Short:   "Make a Go module with an action, a test and a playbook",
-		Example: "muster plugin new acme.tools",
-		Args:    command.Args(cobra.RangeArgs(1, 2)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			dir := argumentOr(args, 1, args[0])
-			if err := install.Scaffold(cmd.Context(), args[0], dir, checkout); err != nil {
-				return err
-			}
-			return app.Print(fmt.Sprintf(
-				"Made %s. Next:\n  cd %s\n  go test ./...\n  muster plugin install .\n  muster run playbook.yml\n",
-				args[0], dir))
-		},
-	}
-	cmd.Flags().StringVar(&checkout, "sdk", "", "take the SDK from the checkout of muster at this `path`")
-	return cmd
 }
 
 func packCommand(app *command.App) *cobra.Command {
@@ -68,7 +47,7 @@ func packCommand(app *command.App) *cobra.Command {
 			if err != nil {
 				return command.UsageError(cmd, err)
 			}
-			path, err := install.Pack(cmd.Context(), argumentOr(args, 0, "."), out, platforms)
+			path, err := install.Pack(cmd.Context(), argumentOr(args, 0, "."), out, platforms, displayOn(app))
 			if err != nil {
 				return err
 			}
@@ -99,6 +78,7 @@ func installCommand(app *command.App) *cobra.Command {
 			if err != nil || len(args) == 0 && len(platforms) > 0 {
 				return command.UsageError(cmd, cmp.Or(err, errors.New("--platform needs a plugin to install")))
 			}
+			project.Progress = displayOn(app)
 			installed := make([]install.Installed, 1)
 			if len(args) == 0 {
 				installed, err = project.Restore(cmd.Context())

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/progress"
 	"github.com/musterfleet/muster/proto/execstream"
 )
 
@@ -26,7 +27,9 @@ const (
 
 // Pack writes an archive of the plugin in dir to the directory out, and returns
 // its path. Without platforms, it holds those of the manifest.
-func Pack(ctx context.Context, dir, out string, platforms []execstream.Platform) (string, error) {
+func Pack(
+	ctx context.Context, dir, out string, platforms []execstream.Platform, display *progress.Display,
+) (string, error) {
 	manifest, err := bundle.ReadManifest(dir)
 	if err != nil {
 		return "", err
@@ -39,7 +42,7 @@ func Pack(ctx context.Context, dir, out string, platforms []execstream.Platform)
 		return "", err
 	}
 	defer os.RemoveAll(staging)
-	if err := assemble(ctx, dir, platforms, staging); err != nil {
+	if err := assemble(ctx, dir, platforms, staging, display); err != nil {
 		return "", err
 	}
 	name := fmt.Sprintf("%s-%s.tar.gz", manifest.FullName(), manifest.Version)

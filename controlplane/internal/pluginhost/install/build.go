@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -11,15 +12,19 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/external/runcmd"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/gocmd"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/kit"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/progress"
 	"github.com/musterfleet/muster/proto/execstream"
 )
 
 // assemble lays out in out the package of the plugin in dir. Go code is
 // built for each platform. Anything else brings its binaries in bin/.
-func assemble(ctx context.Context, dir string, platforms []execstream.Platform, out string) (err error) {
+func assemble(
+	ctx context.Context, dir string, platforms []execstream.Platform, out string, display *progress.Display,
+) (err error) {
 	isGo := holdsGoCode(dir)
 	names, _ := fs.Glob(os.DirFS(dir), "*") // The patterns are sound.
 	nested, _ := fs.Glob(os.DirFS(dir), "*/*")
@@ -38,7 +43,7 @@ func assemble(ctx context.Context, dir string, platforms []execstream.Platform, 
 	for _, platform := range platforms {
 		target := filepath.Join(out, bundle.BinaryFile(platform))
 		if isGo {
-			err = goBuild(ctx, dir, platform, target)
+			err = goBuild(ctx, dir, platform, target, display)
 		} else if _, err = os.Stat(target); err != nil {
 			err = fmt.Errorf("%s has neither Go code to build nor a %s", dir, bundle.BinaryFile(platform))
 		}
@@ -55,12 +60,20 @@ func holdsGoCode(dir string) bool {
 }
 
 // goBuild leaves out paths and revisions, so that one toolchain always gives one digest.
-func goBuild(ctx context.Context, dir string, platform execstream.Platform, target string) error {
+func goBuild(
+	ctx context.Context, dir string, platform execstream.Platform, target string, display *progress.Display,
+) error {
+	name := dir
+	if manifest, err := bundle.ReadManifest(dir); err == nil {
+		name = manifest.FullName()
+	}
+	step := display.Begin("Building %s for %s", name, platform)
+	defer step.End()
 	environment := []string{"CGO_ENABLED=0", "GOOS=" + platform.OS, "GOARCH=" + platform.Arch}
-	_, err := runcmd.Run(ctx, dir, environment, "go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace",
+	err := gocmd.Run(ctx, step, dir, environment, "build", "-v", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace",
 		"-ldflags=-s", "-o", target, ".")
 	if err != nil {
-		return fmt.Errorf("the plugin does not build for %s: %w", platform, err)
+		return cmp.Or(kit.MissingSDK(dir), fmt.Errorf("the plugin does not build for %s: %w", platform, err))
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// schemaFaults finds what would make a plugin's offers unusable.
-func schemaFaults(d action.Description) (faults []error) {
+// SchemaFaults finds what would make a plugin's offers unusable.
+func SchemaFaults(d action.Description) (faults []error) {
 	seen := map[string]bool{}
 	for _, offer := range d.Offers {
 		what := fmt.Sprintf("the %s %q", offer.Kind, offer.Name)

@@ -1,4 +1,4 @@
-// Package install makes plugins, packs them, and installs them in a project.
+// Package install packs plugins, and installs them in a project.
 package install
 
 import (
@@ -16,12 +16,17 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/progress"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/execstream"
 )
 
 // Project is a directory of playbooks, with the plugins that they use.
-type Project struct{ Dir string }
+type Project struct {
+	Dir string
+	// Progress, unless nil, shows the slow steps of an installation.
+	Progress *progress.Display
+}
 
 // Installed is a locked plugin, as it is found on this machine.
 type Installed struct {
@@ -112,7 +117,7 @@ func (p Project) install(
 	defer os.RemoveAll(staging)
 	dir := filepath.Join(staging, "package")
 	var got Installed
-	got.Commit, err = o.fetch(ctx, platforms, filepath.Join(staging, "source"), dir)
+	got.Commit, err = o.fetch(ctx, platforms, filepath.Join(staging, "source"), dir, p.Progress)
 	if err != nil {
 		return Installed{}, err
 	}
@@ -131,7 +136,9 @@ func (p Project) install(
 		err = admit(&got.Locked)
 	}
 	if err == nil {
+		step := p.Progress.Begin("Asking %s what it offers", got.Name)
 		got.Description, err = describe(ctx, got, dir)
+		step.End()
 	}
 	if err != nil {
 		return Installed{}, err
@@ -155,7 +162,7 @@ func describe(ctx context.Context, got Installed, dir string) (description actio
 			"the manifest is for %s, but the plugin calls itself %q; give sdk.Serve the same name", got.Name,
 			description.Name)
 	}
-	if err := errors.Join(schemaFaults(description)...); err != nil {
+	if err := errors.Join(SchemaFaults(description)...); err != nil {
 		return description, err
 	}
 	data, err := description.MarshalBinary()

@@ -89,7 +89,7 @@ func TestPackingIsReproducibleAndKeepsEveryPlatform(t *testing.T) {
 	platforms, _ := bundle.ParsePlatforms([]string{bundle.ThisPlatform().String(), "plan9-mips"})
 	var archives [2][]byte
 	for i := range archives {
-		path, err := Pack(t.Context(), prebuilt(t, "x"), t.TempDir(), platforms)
+		path, err := Pack(t.Context(), prebuilt(t, "x"), t.TempDir(), platforms, nil)
 		archives[i], _ = os.ReadFile(path)
 		if err != nil || filepath.Base(path) != "acme.tools-1.0.0.tar.gz" {
 			t.Fatalf("got %s, %v", path, err)
@@ -103,7 +103,7 @@ func TestPackingIsReproducibleAndKeepsEveryPlatform(t *testing.T) {
 }
 
 func TestAFailedInstallLeavesNothing(t *testing.T) {
-	project := Project{t.TempDir()}
+	project := Project{Dir: t.TempDir()}
 	_, err := project.Install(t.Context(), prebuilt(t, "#!/bin/sh\necho '1|2|unix|/nowhere|grpc'\n"), nil)
 	wantError(t, err, "the plugin acme.tools speaks version 2 of the plugin protocol")
 	_, err = project.Install(t.Context(), prebuilt(t, "no program"), nil)
@@ -114,7 +114,7 @@ func TestAFailedInstallLeavesNothing(t *testing.T) {
 }
 
 func TestRestoreNeverRunsABinaryThatDiffersFromTheLock(t *testing.T) {
-	project := Project{t.TempDir()}
+	project := Project{Dir: t.TempDir()}
 	ran := filepath.Join(project.Dir, "ran")
 	dir := prebuilt(t, "#!/bin/sh\n: > "+ran+"\n")
 	digests, err := measure(dir)
@@ -150,7 +150,7 @@ func TestSchemaFaults(t *testing.T) {
 		Name  string `arg:"name,required" default:"x"`
 	}
 	offer := action.Offer{Kind: action.KindAction, Name: "Bad", Schema: value.SchemaOf[args]()}
-	err := errors.Join(schemaFaults(action.Description{Offers: []action.Offer{offer, offer}})...)
+	err := errors.Join(SchemaFaults(action.Description{Offers: []action.Offer{offer, offer}})...)
 	for _, want := range []string{"cannot be called so", "offered twice", `"port" does not tell`, "integer", "present", "would never apply"} {
 		wantError(t, err, want)
 	}
@@ -158,7 +158,7 @@ func TestSchemaFaults(t *testing.T) {
 
 func TestTheBundledPluginIsDocumented(t *testing.T) {
 	description := std.Plugin().Describe()
-	if err := errors.Join(append(schemaFaults(description), DocumentationFaults(description)...)...); err != nil {
+	if err := errors.Join(append(SchemaFaults(description), DocumentationFaults(description)...)...); err != nil {
 		t.Error(err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/external/runcmd"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/progress"
 	"github.com/musterfleet/muster/proto/execstream"
 )
 
@@ -45,21 +46,28 @@ func (o origin) recorded(project string) (string, error) {
 		relative, err := filepath.Rel(project, path)
 		return relative, cmp.Or(pathErr, projectErr, err)
 	}
+	return o.address(), nil
+}
+
+// address spells a repository and its revision without credentials.
+func (o origin) address() string {
 	repository := o.repository
 	if address, err := url.Parse(repository); err == nil && strings.HasPrefix(address.Scheme, "http") {
 		address.User = nil
 		repository = address.String()
 	}
-	return strings.TrimSuffix(repository+"#"+o.revision, "#"), nil
+	return strings.TrimSuffix(repository+"#"+o.revision, "#")
 }
 
 // fetch lays out the package in out, and returns its commit, if it has one. Scratch is an empty directory.
 func (o origin) fetch(
-	ctx context.Context, platforms []execstream.Platform, scratch, out string,
+	ctx context.Context, platforms []execstream.Platform, scratch, out string, display *progress.Display,
 ) (commit string, err error) {
 	dir := o.path
 	if dir == "" {
+		step := display.Begin("Cloning %s", o.address())
 		commit, err = runcmd.Clone(ctx, o.repository, o.revision, scratch)
+		step.End()
 		if err != nil {
 			return "", err
 		}
@@ -73,10 +81,11 @@ func (o origin) fetch(
 	case err != nil:
 		return "", err
 	case !info.IsDir():
+		defer display.Begin("Unpacking %s", dir).End()
 		return "", unpackFile(dir, out)
 	}
 	if _, err := bundle.ReadManifest(dir); err != nil {
 		return "", err
 	}
-	return commit, assemble(ctx, dir, platforms, out)
+	return commit, assemble(ctx, dir, platforms, out, display)
 }
