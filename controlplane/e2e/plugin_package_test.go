@@ -14,6 +14,9 @@ const thisPlatform = runtime.GOOS + "-" + runtime.GOARCH
 // goWorkspace keeps the environment, in which the go command finds its caches.
 func goWorkspace(t *testing.T) (w *workspace, checkout string) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it runs the Go compiler")
+	}
 	t.Parallel()
 	w = newWorkspace(t, nil)
 	w.env = append(os.Environ(), "PATH="+binDir+":"+os.Getenv("PATH"), "GIT_CONFIG_GLOBAL="+os.DevNull, "GOPROXY=off")
@@ -24,13 +27,19 @@ func goWorkspace(t *testing.T) (w *workspace, checkout string) {
 	return w, checkout
 }
 
+// needModuleGraph is for a new module, which reads the go.mod of more dependencies than a build of muster downloads.
+func needModuleGraph(w *workspace, checkout string) {
+	w.t.Helper()
+	if err := w.command("go", "-C", checkout, "mod", "graph").Run(); err != nil {
+		unavailable(w.t, "the module cache lacks part of the module graph; run go mod tidy")
+	}
+}
+
 func TestAScaffoldedPluginIsCheckedPackedInstalledAndRun(t *testing.T) {
 	w, checkout := goWorkspace(t)
-	// A new module reads the go.mod of every dependency, which is more than a build of muster downloads.
-	if err := w.command("go", "-C", checkout, "mod", "graph").Run(); err != nil {
-		unavailable(t, "the module cache lacks part of the module graph; run go mod tidy")
-	}
-	w.run(0, "muster", "plugin", "new", "acme.tools", "--sdk", checkout)
+	needModuleGraph(w, checkout)
+	w.run(0, "muster", "plugin", "new", "acme.tools")
+	wantNone(t, w.read("acme.tools/go.mod"), checkout)
 	w.write("acme.tools/real_test.go", `package main
 
 import (
@@ -47,10 +56,15 @@ func TestForReal(t *testing.T) {
 	}
 }
 `)
-	wantAll(t, w.run(0, "go", "test", "-C", "acme.tools", "-v", "./..."), "PASS: TestBannerNamesTheHost",
-		"PASS: TestForReal")
+	// These flags let the build cache serve a copy of the SDK in a new directory.
+	wantAll(t, w.run(0, "env", "CGO_ENABLED=0", "go", "test", "-C", "acme.tools", "-trimpath", "-tags=grpcnotrace",
+		"-vet=off", "-v", "./..."), "PASS: TestBannerNamesTheHost", "PASS: TestForReal")
 	wantAll(t, w.run(0, "muster", "plugin", "check", "acme.tools"), "acme.tools 0.1.0 passes")
-	archive := strings.TrimSpace(w.run(0, "muster", "plugin", "pack", "acme.tools", "--platform", thisPlatform))
+	packed, err := w.command("muster", "plugin", "pack", "acme.tools", "--platform", thisPlatform).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	archive := strings.TrimSpace(string(packed))
 
 	w.write("site/playbook.yml", w.read("acme.tools/playbook.yml"))
 	w.write("site/motd.j2", w.read("acme.tools/motd.j2"))
@@ -62,6 +76,7 @@ func TestForReal(t *testing.T) {
 		"acme.tools 0.1.0 ("+thisPlatform+") from ../"+archive, "actions: banner")
 
 	binary := "site/.muster/plugins/acme.tools/bin/" + thisPlatform
+	wantAll(t, w.run(0, "muster", "plugin", "check", binary), "pass  withdraw", "0 failed")
 	wantAll(t, w.read("site/muster.lock"), "lock_version: 1")
 	w.write(binary, w.read(binary)+"tampered")
 	wantAll(t, w.run(4, "muster", "run", "site/playbook.yml"), "the plugin acme.tools is refused", "SHA-256",
@@ -81,9 +96,14 @@ func TestForReal(t *testing.T) {
 					args...)...)
 		}
 		git("init", "--initial-branch", "main")
+		w.write("acme.tools/.gitignore", "cache/\n*.py\n") // The SDK has both.
 		git("add", ".")
+		if ignored := w.run(0, "git", "-C", "acme.tools", "ls-files", "--others"); ignored != "" {
+			t.Errorf("git left out:\n%s", ignored)
+		}
 		git("commit", "-m", "First")
-		w.run(0, "muster", "plugin", "install", "-p", "cloned", "file://"+w.path("acme.tools")+"#main")
+		wantAll(t, w.run(0, "muster", "plugin", "install", "-p", "cloned", "file://"+w.path("acme.tools")+"#main"),
+			"Cloning file://", "\nBuilding acme.tools for "+thisPlatform+"\n")
 		// The same source gives the same binary, wherever it is built.
 		wantAll(t, w.read("cloned/muster.lock"), "commit: ",
 			regexp.MustCompile(`bin/.*`).FindString(w.read("site/muster.lock")))
@@ -117,6 +137,7 @@ func TestTheExamplePluginRuns(t *testing.T) {
 	w.run(0, "cp", example+"/playbook.yml", example+"/motd.j2", ".")
 	w.run(0, "muster", "plugin", "check", example)
 	w.run(0, "muster", "plugin", "install", example)
+	wantAll(t, w.run(0, "muster", "plugin", "check", ".muster/plugins/acme.tools/bin/"+thisPlatform), "pass  modules")
 	w.env = append(w.env, "ACME_DATABASE=correct-horse", "HOME="+t.TempDir(), "XDG_CACHE_HOME="+t.TempDir())
 	wantAll(t, w.run(0, "muster", "run", "playbook.yml"), "front_door opens with $REDACTED$")
 	if w.read("scratch/RELEASE") != "2.1" || w.read("scratch/motd") != "Welcome to localhost.\n" {
@@ -133,12 +154,12 @@ func TestTheExamplePluginRuns(t *testing.T) {
 }
 
 func TestTheTutorialShowsOnlyCodeThatIsCompiled(t *testing.T) {
-	w, checkout := goWorkspace(t)
-	w.dir = checkout
+	t.Parallel()
+	w := &workspace{t: t, dir: repository}
 	files, _ := filepath.Glob(w.path("examples/plugins/acme.tools/*.go"))
 	var compiled string
 	for _, file := range files {
-		compiled += w.read(strings.TrimPrefix(file, checkout))
+		compiled += w.read("examples/plugins/acme.tools/" + filepath.Base(file))
 	}
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(w.read("docs/plugins.md"), -1)
 	if len(blocks) == 0 {

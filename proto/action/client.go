@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// patience is how long a cancelled invocation may neither ask for anything nor end.
-	patience = 2 * time.Second
+	// Patience is how long a cancelled invocation may neither ask for anything nor end.
+	Patience = 2 * time.Second
 	// maxOpenRequests bounds what one invocation has the control plane do at once.
 	maxOpenRequests = 1000
 )
@@ -208,7 +208,7 @@ func (s *session) send(frame *pluginv1.HostFrame) {
 func (s *session) windDown() {
 	go s.send(&pluginv1.HostFrame{Frame: &pluginv1.HostFrame_Cancel{Cancel: &pluginv1.Cancel{}}})
 	began := time.Now()
-	ticker := time.NewTicker(patience / 8)
+	ticker := time.NewTicker(Patience / 8)
 	defer ticker.Stop()
 	for {
 		select {
@@ -217,7 +217,7 @@ func (s *session) windDown() {
 		case <-ticker.C:
 		}
 		s.mu.Lock()
-		silent := len(s.open) == 0 && min(time.Since(began), time.Since(s.lastAnswer)) >= patience
+		silent := len(s.open) == 0 && min(time.Since(began), time.Since(s.lastAnswer)) >= Patience
 		s.mu.Unlock()
 		if silent && !s.cleaning.Load() {
 			s.end(&Fault{What: "hung, and did not stop when it was cancelled"})

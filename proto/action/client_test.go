@@ -68,7 +68,7 @@ func TestACancelledActionGetsABoundedTime(t *testing.T) {
 		"it hangs": {func(context.Context, Host, Invocation) (Result, error) {
 			time.Sleep(time.Hour)
 			return Result{}, nil
-		}, patience, "hung"},
+		}, Patience, "hung"},
 		"it cleans up in silence": {func(_ context.Context, _ Host, invocation Invocation) (Result, error) {
 			invocation.CleaningUp()
 			time.Sleep(CleanUpTime / 2)

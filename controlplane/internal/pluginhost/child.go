@@ -9,13 +9,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"syscall"
 )
-
-// watchdogScript kills its process group when its input ends, which the kernel
-// sees to however muster dies. Unlike a parent-death signal, that works on every
-// system, and reaches what the plugin itself has started.
-const watchdogScript = `trap '' HUP INT TERM; read -r _; kill -9 0`
 
 // child is the operating system's side of a process. It stands in for
 // go-plugin's own runner, which hands over standard input and lets a plugin
@@ -39,40 +33,29 @@ func newChild(p *process, environ []string, socketDir string) *child {
 	c.cmd = exec.CommandContext(p.life, p.program.argv[0], p.program.argv[1:]...)
 	c.cmd.Env = environ
 	// A process that left the group may hold the outputs open.
-	c.cmd.WaitDelay = exitTime / 2
+	c.cmd.WaitDelay = ExitTime / 2
 	c.handshake, c.handshakeEnd = io.Pipe()
 	return c
 }
 
 func (c *child) Start(context.Context) error {
-	watchdog := exec.Command("/bin/sh", "-c", watchdogScript)
-	// A group of their own also keeps the terminal's Ctrl-C from them.
-	watchdog.Env = []string{}
-	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := watchdog.StdinPipe()
-	if err == nil {
-		err = watchdog.Start()
-	}
+	group, err := StartGroup()
 	if err != nil {
 		return err
-	}
-	endGroup := func() {
-		_ = lifeline.Close()
-		_ = watchdog.Wait() // It dies of its own signal.
 	}
 	stdout := c.process.output.stream(nil)
 	stderr := c.process.output.stream(c.remember)
 	front := &handshakeFinder{child: c, rest: stdout}
 	c.cmd.Stdout, c.cmd.Stderr = front, stderr
-	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
+	group.Add(c.cmd)
 	if err := c.cmd.Start(); err != nil {
-		endGroup()
+		group.End()
 		return err
 	}
 	go func() {
 		_ = c.cmd.Wait() // ProcessState tells.
 		c.process.kill()
-		endGroup()
+		group.End()
 		_, _ = stdout.Write(front.line)
 		stdout.close()
 		stderr.close()
@@ -151,8 +134,8 @@ func (f *handshakeFinder) Write(text []byte) (int, error) {
 			continue
 		}
 		to := f.rest
-		parts := strings.Split(string(f.line), "|")
-		if complete && len(parts) >= 4 && isNumber(parts[0]) && isNumber(parts[1]) {
+		parts, isHandshake := SplitHandshake(string(f.line))
+		if complete && isHandshake {
 			f.child.protocolVersion, to = parts[1], f.child.handshakeEnd
 		}
 		if _, err := to.Write(f.line); err != nil {
@@ -162,6 +145,12 @@ func (f *handshakeFinder) Write(text []byte) (int, error) {
 	}
 	_, err := f.rest.Write(text)
 	return size, err
+}
+
+// SplitHandshake returns the fields of a line of output, and whether muster takes it for the handshake.
+func SplitHandshake(line string) ([]string, bool) {
+	parts := strings.Split(line, "|")
+	return parts, len(parts) >= 4 && isNumber(parts[0]) && isNumber(parts[1])
 }
 
 func isNumber(text string) bool {

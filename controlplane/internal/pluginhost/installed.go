@@ -37,7 +37,7 @@ func Describe(
 ) (description action.Description, err error) {
 	processes := newProcesses(Config{Secrets: mask.NewSet()})
 	defer processes.close()
-	ctx, cancel := context.WithTimeout(ctx, 2*startTime)
+	ctx, cancel := context.WithTimeout(ctx, 2*StartTime)
 	defer cancel()
 	program := program{plugin: manifest.FullName(), argv: []string{binary}, environment: manifest.Environment}
 	err = processes.use(ctx, program, func(on *process) (err error) {

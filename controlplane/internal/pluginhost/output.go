@@ -19,39 +19,52 @@ const (
 	longestLine = 64 << 10
 )
 
-// output takes all that one process says.
-type output struct {
-	secrets *mask.Set
-	show    func(line string)
-	onFlood func()
-
+// Meter holds one process's output to the limits.
+type Meter struct {
 	mu           sync.Mutex
 	windowStart  time.Time
 	bytes, lines int
 	overflowed   bool
 }
 
-// admit counts some output, and reports whether it is within the limits.
-func (o *output) admit(bytes, lines int) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if time.Since(o.windowStart) > floodWindow {
-		o.windowStart = time.Now()
-		o.bytes = 0
-		o.lines = 0
+// Count adds some output, and reports whether all so far is within the limits.
+func (m *Meter) Count(bytes, lines int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Since(m.windowStart) > floodWindow {
+		m.windowStart = time.Now()
+		m.bytes = 0
+		m.lines = 0
 	}
-	o.bytes, o.lines = o.bytes+bytes, o.lines+lines
-	if o.bytes > floodBytes || o.lines > floodLines {
-		o.overflowed = true
-		o.onFlood()
+	m.bytes, m.lines = m.bytes+bytes, m.lines+lines
+	if m.bytes > floodBytes || m.lines > floodLines {
+		m.overflowed = true
 	}
-	return !o.overflowed
+	return !m.overflowed
 }
 
-func (o *output) flooded() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.overflowed
+// Flooded reports whether the limits were ever passed.
+func (m *Meter) Flooded() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.overflowed
+}
+
+// output takes all that one process says.
+type output struct {
+	Meter
+	secrets *mask.Set
+	show    func(line string)
+	onFlood func()
+}
+
+// admit counts some output, and reports whether it is within the limits.
+func (o *output) admit(bytes, lines int) bool {
+	within := o.Count(bytes, lines)
+	if !within {
+		o.onFlood()
+	}
+	return within
 }
 
 // stream masks one channel of output, and only then splits it into lines.
@@ -91,7 +104,7 @@ func (s *stream) close() {
 	defer s.mu.Unlock()
 	// What is held back from a stream that was cut short may be half a secret.
 	s.closed = true
-	if !s.output.flooded() {
+	if !s.output.Flooded() {
 		_ = s.masker.Close() // The splitter never fails.
 		s.lines.flush()
 	}

@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	startTime = 30 * time.Second
-	// exitTime is how long a process gets to exit by itself.
-	exitTime = time.Second
+	// StartTime is how long a process gets to print its handshake.
+	StartTime = 30 * time.Second
+	// ExitTime is how long a process gets to exit by itself.
+	ExitTime = time.Second
 	// longestSocketParent leaves room for go-plugin's two names in the 104 bytes of a socket's path.
 	longestSocketParent = 60
 )
@@ -35,10 +36,11 @@ type program struct {
 	verify func() error
 }
 
-func (p program) environ() []string {
+// Environ returns the variables of this process whose names match one of patterns.
+func Environ(patterns []string) []string {
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return !slices.ContainsFunc(p.environment, func(pattern string) bool {
+		return !slices.ContainsFunc(patterns, func(pattern string) bool {
 			matches, _ := path.Match(pattern, name) // The manifest allows only sound patterns.
 			return matches
 		})
@@ -47,9 +49,10 @@ func (p program) environ() []string {
 
 // process is one run of a plugin, under go-plugin.
 type process struct {
-	program program
-	config  Config
-	output  *output
+	program  program
+	config   Config
+	output   *output
+	identity Identity
 	// life ends when the process has exited or is being killed.
 	life context.Context
 	kill context.CancelFunc
@@ -81,7 +84,14 @@ func newProcess(program program, config Config) *process {
 // run starts the process, and returns when it has gone.
 func (p *process) run(restart bool) {
 	defer p.kill()
-	context.AfterFunc(p.wanted, func() { time.AfterFunc(exitTime, p.kill) })
+	context.AfterFunc(p.wanted, func() { time.AfterFunc(ExitTime, p.kill) })
+	identity, err := NewIdentity()
+	if err != nil {
+		p.startErr = err
+		close(p.ready)
+		return
+	}
+	p.identity = identity
 	// go-plugin relays the outputs of a plugin that leaves them to it.
 	relayedOut := p.output.stream(nil)
 	relayedErr := p.output.stream(nil)
@@ -94,11 +104,11 @@ func (p *process) run(restart bool) {
 		},
 		Plugins:          goplugin.PluginSet{},
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
-		AutoMTLS:         true,
+		TLSConfig:        identity.TLS,
 		SkipHostEnv:      true,
-		StartTimeout:     startTime,
+		StartTimeout:     StartTime,
 		RunnerFunc:       p.newChild,
-		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketParent()},
+		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: SocketParent()},
 		GRPCDialOptions:  action.DialOptions(p.config.Secrets),
 		SyncStdout:       relayedOut,
 		SyncStderr:       relayedErr,
@@ -116,7 +126,8 @@ func (p *process) run(restart bool) {
 	}
 }
 
-func socketParent() string {
+// SocketParent is where the directory for a plugin's socket is made.
+func SocketParent() string {
 	dir := os.TempDir()
 	info, err := os.Stat(dir)
 	if err != nil || !info.IsDir() || len(dir) > longestSocketParent || strings.Contains(dir, "|") {
@@ -126,7 +137,8 @@ func socketParent() string {
 }
 
 func (p *process) newChild(_ hclog.Logger, spec *exec.Cmd, socketDir string) (runner.Runner, error) {
-	p.child = newChild(p, append(p.program.environ(), spec.Env...), socketDir)
+	environ := slices.Concat(Environ(p.program.environment), spec.Env, []string{p.identity.Variable})
+	p.child = newChild(p, environ, socketDir)
 	return p.child, nil
 }
 
@@ -165,7 +177,7 @@ func (p *process) whyNoStart(err error) string {
 	case version != "":
 		return "did not complete the handshake: " + strings.Join(strings.Fields(err.Error()), " ")
 	case strings.Contains(err.Error(), "timeout"):
-		return fmt.Sprintf("did not begin the handshake within %s", startTime)
+		return fmt.Sprintf("did not begin the handshake within %s", StartTime)
 	}
 	return "ended before the handshake " + p.child.epitaph()
 }
@@ -175,9 +187,9 @@ func (p *process) explain(fault *action.Fault) {
 	select {
 	case <-p.child.exited:
 		fault.What = "exited " + p.child.epitaph()
-	case <-time.After(exitTime):
+	case <-time.After(ExitTime):
 	}
-	if p.output.flooded() {
+	if p.output.Flooded() {
 		fault.What = floodMessage
 	}
 }

@@ -43,7 +43,7 @@ func (ps *processes) use(ctx context.Context, program program, work func(*proces
 	fault, faulty := errors.AsType[*action.Fault](err)
 	if faulty && fault.Broken {
 		p.explain(fault)
-	} else if p.output.flooded() {
+	} else if p.output.Flooded() {
 		// What it printed is lost, however the call ended.
 		err, faulty = &action.Fault{What: floodMessage}, true
 	}

@@ -75,7 +75,9 @@ func LocalExecutor() Option {
 		// It is built in muster's module, since the plugin's go.sum need not cover it, and
 		// by `go run`, which keeps the linked binary in the build cache.
 		h.task.Executor = filepath.Join(h.t.TempDir(), "muster-executor")
-		_, err = goCommand(source, []string{"GOWORK=off", "GOFLAGS="}, "run", "-exec", "cp",
+		// With the flags of `muster plugin install`, it shares that cache, wherever the SDK lies.
+		environment := []string{"GOWORK=off", "GOFLAGS=", "CGO_ENABLED=0"}
+		_, err = goCommand(source, environment, "run", "-trimpath", "-tags=grpcnotrace", "-exec", "cp",
 			"./executor/cmd/muster-executor", h.task.Executor)
 		return err
 	})

@@ -6,29 +6,68 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/conformance"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/install"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/proto/action"
 )
 
 func checkCommand(app *command.App) *cobra.Command {
-	return &cobra.Command{
-		Use:     "check [DIR]",
-		Short:   "Check a plugin's manifest, build, handshake, schemas, documentation and examples",
-		Example: "muster plugin check acme.tools",
-		Args:    command.Args(cobra.MaximumNArgs(1)),
+	var subject conformance.Subject
+	cmd := &cobra.Command{
+		Use:   "check [DIR | EXECUTABLE]",
+		Short: "Check a plugin's directory, or put an executable through the wire protocol's rules",
+		Long: "For a directory, check the manifest, build, handshake, schemas, documentation and examples.\n\n" +
+			"For an executable in any language, try each rule of the wire protocol. Its calls are in check mode,\n" +
+			"with made-up arguments, and a stand-in answers for the node.",
+		Example: "muster plugin check acme.tools\n" +
+			"muster plugin check bin/linux-amd64 --env PATH --timeout 30s",
+		Args: command.Args(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return check(cmd.Context(), app, argumentOr(args, 0, "."))
+			subject.Path = argumentOr(args, 0, ".")
+			if err := checkFlags(cmd, subject); err != nil {
+				return command.UsageError(cmd, err)
+			}
+			if isProgram(subject.Path) {
+				return checkProgram(cmd.Context(), app, subject)
+			}
+			return check(cmd.Context(), app, subject.Path)
 		},
 	}
+	command.GroupFlags(cmd.Flags(), "For an executable", func(flags *pflag.FlagSet) {
+		flags.StringSliceVar(&subject.Environment, "env", nil,
+			"pass on the variables of this `name`, as the manifest's environment would; * matches any text")
+		flags.DurationVar(&subject.CallTime, "timeout", 10*time.Second, "fail a call that takes longer than this `time`")
+	})
+	return cmd
+}
+
+func checkFlags(cmd *cobra.Command, subject conformance.Subject) error {
+	if _, err := os.Stat(subject.Path); err == nil && !isProgram(subject.Path) {
+		if cmd.Flags().Changed("env") || cmd.Flags().Changed("timeout") {
+			return fmt.Errorf("--env and --timeout are for an executable, which %s is not", subject.Path)
+		}
+	}
+	if subject.CallTime <= 0 {
+		return errors.New("--timeout must be above zero")
+	}
+	for _, pattern := range subject.Environment {
+		if !bundle.IsVariablePattern(pattern) {
+			return fmt.Errorf("--env takes a name, or a pattern such as AWS_*, which %q is not", pattern)
+		}
+	}
+	return nil
 }
 
 // check installs the plugin in a throwaway project, and compiles its examples there.

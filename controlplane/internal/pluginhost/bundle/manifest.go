@@ -96,7 +96,7 @@ func (m *Manifest) faults(root *yaml.Node) (errs []error) {
 			m.FullName(), m.Muster, release.Version)
 	}
 	for _, pattern := range m.Environment {
-		if strings.Trim(pattern, "*") == "" || !IsWord("x"+strings.ToLower(strings.ReplaceAll(pattern, "*", ""))) {
+		if !IsVariablePattern(pattern) {
 			refuse("environment", "write a name, or a pattern such as AWS_*", "%q does not name environment variables",
 				pattern)
 		}
@@ -136,6 +136,12 @@ func CheckNamespace(namespace string) error {
 func IsWord(text string) bool {
 	return text != "" && 'a' <= text[0] && text[0] <= 'z' &&
 		strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
+
+// IsVariablePattern reports whether pattern names some environment variables, and not all of them.
+func IsVariablePattern(pattern string) bool {
+	fixed := strings.ReplaceAll(pattern, "*", "")
+	return fixed != "" && IsWord("x"+strings.ToLower(fixed))
 }
 
 // IsDotted reports whether name is so many words, joined by dots.
