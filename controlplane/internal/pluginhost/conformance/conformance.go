@@ -67,6 +67,7 @@ type trial struct {
 	limits  limits
 	// scratch holds workDir, the subject's working directory, and tempDir, which the stand-in hands out.
 	scratch, workDir, tempDir string
+	socketDirs                []string
 	meter                     pluginhost.Meter
 	// plugin is nil between a rule that has spoiled a process and the next that needs one.
 	plugin      *process
@@ -83,7 +84,6 @@ func checkWithin(ctx context.Context, subject Subject, report func(Verdict), wit
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
 	t := &trial{
 		subject: subject,
 		limits:  within,
@@ -91,10 +91,10 @@ func checkWithin(ctx context.Context, subject Subject, report func(Verdict), wit
 		workDir: filepath.Join(scratch, "work"),
 		tempDir: filepath.Join(scratch, "temp"),
 	}
+	defer t.cleanUp()
 	if err := errors.Join(os.Mkdir(t.workDir, 0o700), os.Mkdir(t.tempDir, 0o700)); err != nil {
 		return err
 	}
-	defer t.discard()
 	// unmet leads from each rule that could not be kept to the failure behind that.
 	unmet := map[string]string{}
 	for _, r := range rules() {
@@ -144,6 +144,13 @@ func (t *trial) try(ctx context.Context, r rule) error {
 	}
 	t.discard()
 	return err
+}
+
+func (t *trial) cleanUp() {
+	t.discard()
+	for _, dir := range append(t.socketDirs, t.scratch) {
+		_ = os.RemoveAll(dir)
+	}
 }
 
 func (t *trial) discard() {

@@ -37,10 +37,12 @@ func (t *trial) launch(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	socketDir, err := os.MkdirTemp(t.scratch, "")
+	// A socket's path must be short, which leaves no room for it in the scratch directory.
+	socketDir, err := os.MkdirTemp(pluginhost.SocketParent(), "plugin-dir")
 	if err != nil {
 		return nil, err
 	}
+	t.socketDirs = append(t.socketDirs, socketDir)
 	p, err := t.spawn(
 		action.CookieName+"="+action.CookieValue,
 		fmt.Sprint("PLUGIN_PROTOCOL_VERSIONS=", action.ProtocolVersion),
