@@ -15,6 +15,9 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/google/renameio/v2.PendingFile).Cleanup
     misspell:
       mode: restricted
   exclusions:

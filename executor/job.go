@@ -15,6 +15,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -123,8 +125,6 @@ func endJobs(ctx context.Context, owner string) error {
 }
 
 func writeJob(path string, state *value.Map) error {
-	if err := os.WriteFile(path+".partial", value.JSONFormat{}.Append(nil, state), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".partial", path)
+	data := value.JSONFormat{}.Append(nil, state)
+	return renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -10,20 +10,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
 // WritePrivate replaces a file with one of mode 0600. A crash leaves the old file or the new.
 func WritePrivate(path string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".partial-*")
+	private := renameio.WithStaticPermissions(0o600)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), private)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	defer file.Cleanup()
+	if _, err := file.Write(data); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
+	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/shellwords"
 )
 
 // manyFlags is the most that a command may have without putting each under a heading.
@@ -48,7 +48,7 @@ func pathOf(cmd *cobra.Command) []string { return strings.Fields(cmd.CommandPath
 // exampleArguments returns what a shell would pass to muster, which may be at the end of a pipe.
 func exampleArguments(t *testing.T, example string) []string {
 	t.Helper()
-	words, err := shellquote.Split(example)
+	words, err := shellwords.Split(example)
 	start := slices.Index(words, "muster")
 	if err != nil || start < 0 {
 		t.Fatalf("%s: it is no call of muster: %v", example, err)

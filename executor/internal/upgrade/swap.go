@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/musterfleet/muster/executor/agent"
 )
 
@@ -91,16 +93,16 @@ func copyProgram(from, to string) error {
 	if err != nil {
 		return err
 	}
-	partial, err := os.CreateTemp(filepath.Dir(to), filepath.Base(to))
+	mode := renameio.WithStaticPermissions(info.Mode())
+	partial, err := renameio.NewPendingFile(to, renameio.WithTempDir(filepath.Dir(to)), mode)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name())
-	_, err = io.Copy(partial, source)
-	if err := errors.Join(err, partial.Chmod(info.Mode().Perm()), partial.Sync(), partial.Close()); err != nil {
+	defer partial.Cleanup()
+	if _, err := io.Copy(partial, source); err != nil {
 		return err
 	}
-	return os.Rename(partial.Name(), to)
+	return partial.CloseAtomicallyReplace()
 }
 
 func await(ctx context.Context, patience time.Duration, holds func() bool) bool {

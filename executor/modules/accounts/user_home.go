@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/musterfleet/muster/executor/modules/internal/account"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
@@ -143,17 +145,17 @@ func handOver(from, to string, mode fs.FileMode, owner account.Entry) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(to), ".muster-")
+	file, err := renameio.TempFile(filepath.Dir(to), to)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer file.Cleanup()
 	_, err = file.Write(data)
-	err = errors.Join(err, file.Chown(owner.ID, owner.GroupID), file.Chmod(mode), file.Sync(), file.Close())
+	err = errors.Join(err, file.Chown(owner.ID, owner.GroupID), file.Chmod(mode))
 	if err != nil {
 		return fmt.Errorf("write %s: %w", to, err)
 	}
-	return os.Rename(file.Name(), to)
+	return file.CloseAtomicallyReplace()
 }
 
 func (u *userTask) keyValues(ctx context.Context, owner account.Entry) *value.Map {

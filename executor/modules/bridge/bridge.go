@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/internal/cache"
-	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -127,10 +127,10 @@ func (a bridgeArgs) command(node *module.Node, path, dir string) (command module
 	case "key_value":
 		data = nil
 		for name, v := range a.Args.All() {
-			if shellwords.Join([]string{name}) != name { // Such modules source the file.
+			if shellwords.Quote(name) != name { // Such modules source the file.
 				return command, fmt.Errorf("%q cannot be the name of an argument of %s", name, a.Name)
 			}
-			data = fmt.Appendf(data, "%s=%s ", name, shellwords.Join([]string{value.String(v)}))
+			data = fmt.Appendf(data, "%s=%s ", name, shellwords.Quote(value.String(v)))
 		}
 	}
 	return module.Command{Argv: append(interpreter, path, file)}, os.WriteFile(file, data, 0o600)

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 

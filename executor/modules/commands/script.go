@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/internal/cache"
-	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -50,7 +50,7 @@ func planScript(_ context.Context, node *module.Node, args scriptArgs) (module.P
 		if err := cache.Write(ctx, content, path); err != nil {
 			return err
 		}
-		line := args.Executable + " " + shellwords.Join([]string{path}) + " " + args.Cmd
+		line := args.Executable + " " + shellwords.Quote(path) + " " + args.Cmd
 		return runPlainly(ctx, node, module.Command{Argv: []string{"/bin/sh", "-c", line}, Dir: args.Chdir}, values)
 	}).Returning(values)
 	if args.Creates == "" && args.Removes == "" {

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
-	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -102,7 +102,7 @@ func (r *repository) sshCommand() string {
 		options += " -o StrictHostKeyChecking=accept-new"
 	}
 	if r.KeyFile != "" {
-		options += " -o IdentitiesOnly=yes -i " + shellwords.Join([]string{r.KeyFile})
+		options += " -o IdentitiesOnly=yes -i " + shellwords.Quote(r.KeyFile)
 	}
 	if options == "" {
 		return ""

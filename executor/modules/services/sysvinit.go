@@ -13,8 +13,8 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
-	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 

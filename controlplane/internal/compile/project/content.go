@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/proto/execstream"
 )
@@ -46,20 +48,17 @@ func Replace(path string, data []byte) error {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".muster-*")
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if old, statErr := os.Stat(path); statErr == nil {
-		err = errors.Join(err, file.Chmod(old.Mode().Perm()))
-		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
-			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may give a file away.
-		}
+	defer file.Cleanup()
+	if old, err := os.Stat(path); err == nil {
+		owner := old.Sys().(*syscall.Stat_t)
+		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may give a file away.
 	}
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if _, err := file.Write(data); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return file.CloseAtomicallyReplace()
 }

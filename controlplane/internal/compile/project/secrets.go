@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -108,7 +107,7 @@ func (f *Files) registerINI(inventory string) {
 			f.registerAssignment(line)
 		default:
 			line, _, _ = strings.Cut(line, " # ")
-			words, _ := shellquote.Split(line) // The inventory refuses a line that cannot be split.
+			words, _ := shellwords.Split(line) // The inventory refuses a line that cannot be split.
 			for _, word := range words {
 				f.registerAssignment(word)
 			}

@@ -8,12 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -111,7 +110,7 @@ func notRebooted(message string) action.Result {
 // line is the shell script that restarts the node. BusyBox has no shutdown.
 func (a rebootArgs) line() string {
 	commands := []string{
-		fmt.Sprintf("shutdown -r %d %s", max(a.PreRebootDelay, 0)/60, shellquote.Join(a.Message)),
+		fmt.Sprintf("shutdown -r %d %s", max(a.PreRebootDelay, 0)/60, shellwords.Quote(a.Message)),
 		"reboot",
 	}
 	if own := strings.TrimSpace(a.RebootCommand); strings.HasPrefix(own, "/") {
@@ -122,9 +121,9 @@ func (a rebootArgs) line() string {
 	var script strings.Builder
 	for _, command := range commands {
 		fmt.Fprintf(&script, "for dir in %s; do if [ -x \"$dir\"/%s ]; then\n\"$dir\"/%s\nexit; fi; done\n",
-			shellquote.Join(a.SearchPaths...), shellquote.Join(strings.Fields(command)[0]), command)
+			shellwords.Join(a.SearchPaths), shellwords.Quote(strings.Fields(command)[0]), command)
 	}
 	missing := fmt.Sprintf("Unable to find command %q in search paths: %s", strings.Fields(commands[0])[0],
 		strings.Join(a.SearchPaths, ", "))
-	return script.String() + "echo " + shellquote.Join(missing) + " >&2; exit 127"
+	return script.String() + "echo " + shellwords.Quote(missing) + " >&2; exit 127"
 }

@@ -7,10 +7,9 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -41,7 +40,7 @@ func script(ctx context.Context, engine Engine, invocation action.Invocation, ar
 	if parts == nil {
 		return action.Result{}, errors.New("script needs the name of a file, and then its arguments")
 	}
-	name, err := shellquote.Split(parts[1])
+	name, err := shellwords.Split(parts[1])
 	if err != nil || len(name) != 1 {
 		return action.Result{}, fmt.Errorf("%s is not the name of a script", parts[1])
 	}

@@ -10,12 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -95,7 +94,7 @@ func synchronize(
 	}
 	result := action.Result{
 		Failed: ran.Failed,
-		Values: value.NewMap(3).Set("cmd", value.Text(shellquote.Join(argv...))),
+		Values: value.NewMap(3).Set("cmd", value.Text(shellwords.Join(argv))),
 	}
 	var lines []string
 	for line := range strings.Lines(ran.Values.Text("stdout")) {

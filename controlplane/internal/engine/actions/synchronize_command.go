@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/proto/shellwords"
 )
 
 // command returns rsync with all its arguments.
@@ -48,7 +47,7 @@ func (a synchronizeArgs) command(
 				return nil, fmt.Errorf("rsync can become another user only through sudo, not %s; set rsync_path",
 					route.BecomeMethod)
 			}
-			a.RsyncPath = shellquote.Join("sudo", "-n", "-u", route.BecomeUser, "rsync")
+			a.RsyncPath = shellwords.Join([]string{"sudo", "-n", "-u", route.BecomeUser, "rsync"})
 		}
 		argv = append(argv, "--rsh="+shell)
 		if !isRemote(*far) {

@@ -6,13 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/proto/ansiblename"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -145,7 +144,7 @@ func (s *settings) become() *executorv1.Become {
 	}
 	method := s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method")
 	method = ansiblename.Short(strings.TrimPrefix(method, "community.general."))
-	flags, err := shellquote.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
+	flags, err := shellwords.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
 	if err != nil {
 		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/python"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/action"
@@ -163,27 +163,8 @@ func isUnreachable(err error) bool {
 func addLines(result *value.Map) {
 	for _, name := range []string{"stdout", "stderr"} {
 		if v, _ := result.Get(name); v != nil && v.Kind() == value.KindText {
-			result.Set(name+"_lines", splitLines(value.String(v)))
+			lines := python.SplitLines(value.String(v), false)
+			result.Set(name+"_lines", value.Texts(lines))
 		}
 	}
-}
-
-// splitLines breaks lines where Python does.
-func splitLines(text string) value.List {
-	lines := value.List{}
-	for text != "" {
-		end := strings.IndexAny(text, "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029")
-		if end < 0 {
-			return append(lines, value.Text(text))
-		}
-		lines = append(lines, value.Text(text[:end]))
-		text = text[end:]
-		for _, ending := range []string{"\r\n", "\u0085", "\u2028", "\u2029", text[:1]} {
-			if rest, ok := strings.CutPrefix(text, ending); ok {
-				text = rest
-				break
-			}
-		}
-	}
-	return lines
 }

@@ -4,12 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/mask"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -51,13 +50,13 @@ func (c *caller) hideSplitSecrets(entry *catalog.Entry, args *value.Map) {
 		return
 	}
 	line := args.Text(entry.SplitArgument)
-	words, _ := shellquote.Split(line) // If it cannot be split, it is not run.
+	words, _ := shellwords.Split(line) // If it cannot be split, it is not run.
 	for _, secret := range secrets.In(line) {
 		staysWhole := slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, secret) })
 		if staysWhole || !strings.Contains(line, secret) {
 			continue
 		}
-		pieces, _ := shellquote.Split(secret)
+		pieces, _ := shellwords.Split(secret)
 		bare := strings.FieldsFunc(secret, func(r rune) bool { return strings.ContainsRune(" \t\r\n'\"\\", r) })
 		for _, piece := range slices.Concat(pieces, bare) {
 			secrets.AddImplicit(piece)

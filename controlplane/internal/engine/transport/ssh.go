@@ -13,10 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kballard/go-shellquote"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/musterfleet/muster/proto/execstream"
+	"github.com/musterfleet/muster/proto/shellwords"
 )
 
 const (
@@ -111,7 +111,7 @@ func SSHClient(target Target) ([]string, error) {
 		return nil, fmt.Errorf("%w; install an OpenSSH client", err)
 	}
 	line := target.Arguments + " " + target.CommonArguments + " " + target.ExtraArguments
-	extra, err := shellquote.Split(line)
+	extra, err := shellwords.Split(line)
 	if err != nil {
 		return nil, fmt.Errorf("the ssh arguments %q cannot be split: %w", line, err)
 	}

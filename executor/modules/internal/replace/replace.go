@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
-	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 

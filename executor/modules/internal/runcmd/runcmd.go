@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/shellwords"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 

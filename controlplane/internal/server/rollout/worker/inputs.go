@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
@@ -26,6 +24,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
+	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -144,7 +143,8 @@ func useCredentials(r *runner.Request, credentials []*apiv1.Credential) error {
 		if err := os.WriteFile(path, []byte(knownHosts), 0o600); err != nil {
 			return err
 		}
-		r.Login.Arguments = shellquote.Join("-o", fmt.Sprintf("UserKnownHostsFile=%q", path)) + " " + r.Login.Arguments
+		option := shellwords.Quote(fmt.Sprintf("UserKnownHostsFile=%q", path))
+		r.Login.Arguments = "-o " + option + " " + r.Login.Arguments
 	}
 	if len(keys) == 0 {
 		return nil

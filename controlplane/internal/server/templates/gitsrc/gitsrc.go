@@ -19,14 +19,13 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
+	"github.com/musterfleet/muster/proto/shellwords"
 )
 
 // patience is less than a client's for a call, and a job's.
@@ -164,7 +163,7 @@ func (r *repository) logIn(credential *apiv1.Credential) (stop func(), err error
 		r.options = append(r.options, "-c", "http.followRedirects=false", "-c",
 			`credential.helper=!f() { test "$1" != get || cat <&3; }; f`)
 	}
-	r.env = append(r.env, "GIT_SSH_COMMAND="+shellquote.Join(ssh...))
+	r.env = append(r.env, "GIT_SSH_COMMAND="+shellwords.Join(ssh))
 	return stop, err
 }
 

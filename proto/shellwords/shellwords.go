@@ -1,5 +1,6 @@
 // Package shellwords splits and quotes command lines as Python's shlex does:
-// quotes and backslashes count, and nothing else is special.
+// quotes and backslashes count, and nothing else is special. The control plane
+// must split a command as the node will, to know the pieces of a secret in it.
 package shellwords
 
 import (
@@ -54,12 +55,17 @@ func Split(line string) ([]string, error) {
 func Join(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = word
-		if word == "" || strings.ContainsFunc(word, needsQuotes) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
-		}
+		quoted[i] = Quote(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+// Quote writes a text so that a shell reads it as one word.
+func Quote(word string) string {
+	if word != "" && !strings.ContainsFunc(word, needsQuotes) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
 }
 
 func needsQuotes(r rune) bool {
