@@ -11,14 +11,12 @@ lint:
     # A replica relays an executor's frames as they are.
     RPC_REQUEST_RESPONSE_UNIQUE: [proto/muster/api/v1/replica.proto, proto/muster/executor/v1/executor.proto]
 breaking:
-  use: [FILE, FIELD_NO_DELETE_UNLESS_NUMBER_RESERVED]
-  # A field of the stream that nothing reads may go, if its number stays reserved.
-  ignore_only:
-    FIELD_NO_DELETE: [proto/muster/executor/v1/executor.proto]
-  # These are no part of the API. Tests hold the journal to what earlier releases have stored.
+  use: [FILE]
+  # Only the public schemas are guarded. Tests hold the others to what the last release stored, and to its executor.
   ignore:
     - proto/muster/api/v1/replica.proto
     - proto/muster/api/v1/rollout_journal.proto
     - proto/muster/api/v1/rollout_worker.proto
+    - proto/muster/executor
     - proto/muster/journal
     - proto/muster/worker

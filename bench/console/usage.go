@@ -12,7 +12,8 @@ const tick = 10 * time.Millisecond
 
 // processorTime is what the server and all of Chromium have used so far.
 func processorTime() time.Duration {
-	children, used := map[int][]int{}, map[int]time.Duration{}
+	children := map[int][]int{}
+	used := map[int]time.Duration{}
 	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range paths {
 		stat, _ := os.ReadFile(path)

@@ -50,7 +50,8 @@ func (t Task) Run(ctx context.Context, work func(action.Host, action.Invocation)
 		Secrets:     t.Secrets,
 		Sink:        discard{},
 	}
-	request.Check, request.Diff = t.Check, t.Diff
+	request.Check = t.Check
+	request.Diff = t.Diff
 	modules, err := t.modules(ctx)
 	if err != nil {
 		return err

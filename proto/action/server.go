@@ -182,7 +182,8 @@ func (h *remoteHost) ask(ctx context.Context, request *pluginv1.Request) (*plugi
 	answered := make(chan *pluginv1.Answer, 1)
 	h.mu.Lock()
 	h.lastID++
-	request.Id, h.open[h.lastID] = h.lastID, answered
+	request.Id = h.lastID
+	h.open[h.lastID] = answered
 	h.mu.Unlock()
 	if err := h.send(&pluginv1.PluginFrame{Frame: &pluginv1.PluginFrame_Request{Request: request}}); err != nil {
 		return nil, err

@@ -312,7 +312,8 @@ func (h Hooks) Chunk(ctx context.Context, request *executorv1.ContentRequest) *e
 // send leaves failures to receive, which learns their cause.
 func (c *Client) send(frame *executorv1.ControlFrame) {
 	c.mu.Lock()
-	frame.Acknowledged, c.acknowledged = c.acknowledged, nil
+	frame.Acknowledged = c.acknowledged
+	c.acknowledged = nil
 	c.mu.Unlock()
 	c.sending.Lock()
 	defer c.sending.Unlock()

@@ -77,7 +77,8 @@ func compareLines(a, b []string, tries int) []lcs.Diff {
 	const manyLines = 50
 	var changes []lcs.Diff
 	for _, c := range lcs.DiffLines(a, b) {
-		removed, added := c.End-c.Start, c.ReplEnd-c.ReplStart
+		removed := c.End - c.Start
+		added := c.ReplEnd - c.ReplStart
 		if tries == 0 || removed == 0 || added == 0 || removed+added < manyLines || removed+added == len(a)+len(b) {
 			changes = append(changes, c)
 			continue
@@ -100,7 +101,8 @@ func (s *Set) writeHunk(out *strings.Builder, old, fresh []diffLine, changes []l
 	last := changes[len(changes)-1]
 	lead := min(contextLines, first.Start)
 	trail := min(contextLines, len(old)-last.End)
-	i, j := first.Start-lead, first.ReplStart-lead
+	i := first.Start - lead
+	j := first.ReplStart - lead
 	fmt.Fprintf(out, "@@ -%s +%s @@\n", hunkRange(i, last.End+trail), hunkRange(j, last.ReplEnd+trail))
 	context := func(upTo int) {
 		for ; i < upTo; i, j = i+1, j+1 {

@@ -19,7 +19,7 @@ func (s *Set) In(text string) []string {
 	defer s.mu.RUnlock()
 	sc := scan{text: text, wantHits: true}
 	sc.findSecrets(&s.matcher)
-	if len(sc.settle()) == 0 {
+	if len(sc.hiddenSpans()) == 0 {
 		return nil
 	}
 

@@ -171,9 +171,9 @@ func isNumberedName(text string) bool {
 		strings.HasSuffix(stem, "-") && text == strings.ToLower(text) && isName(text)
 }
 
-// spares reports whether a weak secret stands in structure: in a name as the
+// isStructure reports whether a weak secret stands in structure: in a name as the
 // project wrote it, in a timestamp, or in the name of a field of JSON.
-func (sc *scan) spares(found span) bool {
+func (sc *scan) isStructure(found span) bool {
 	const longestField = 64
 	if strings.Contains(sc.written, sc.text[found.start:found.end]) || sc.inTimestamp(found) {
 		return true

@@ -183,7 +183,7 @@ func (sc *scan) tripleTells(first, second, third span) bool {
 func (sc *scan) pairTells(first, second span) bool {
 	return first.size() >= longWord && second.size() >= longWord &&
 		!strings.ContainsFunc(sc.text[first.end:second.start], isWordRune) &&
-		!sc.spares(span{first.start, second.end})
+		!sc.isStructure(span{first.start, second.end})
 }
 
 func lettersOf(text string) string {

@@ -118,8 +118,8 @@ func isPhrase(text string) bool {
 	return true
 }
 
-// tells reports whether a piece gives a secret away. Padding and rules, which have few characters, do not.
-func tells(piece string) bool {
+// revealsSecret reports whether a piece gives a secret away. Padding and rules, which have few characters, do not.
+func revealsSecret(piece string) bool {
 	const fewestCharacters = 5
 	if len(piece) < shortestPiece || len(piece) < shortestPhrase && isPhrase(piece) {
 		return false
@@ -165,7 +165,7 @@ func (sc *scan) tryPiece(x *pieceIndex, at int) {
 		for end > start && (text[end-1] == ' ' || end < len(text) && !utf8.RuneStart(text[end])) {
 			end--
 		}
-		if tells(text[start:end]) {
+		if revealsSecret(text[start:end]) {
 			sc.accept(hit{span: span{start, end}})
 			sc.pieceEnd = max(sc.pieceEnd, end)
 		}

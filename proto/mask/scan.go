@@ -211,7 +211,8 @@ func (sc *scan) walk(m *matcher, root int32, start int) {
 	for at < len(text) {
 		if rest == "" {
 			if child, found := m.edges[edge(current, text[at])]; found {
-				current, rest = child, m.nodes[child].label
+				current = child
+				rest = m.nodes[child].label
 			}
 		}
 		shared := commonPrefix(rest, text[at:])
@@ -263,7 +264,7 @@ func (sc *scan) note(h hit, n *node) {
 	case !settled || !startSettled || !endSettled || n.word && sc.awaitsRune(h.end):
 		sc.wait(h.start)
 	case cutsStart || cutsEnd:
-	case n.weak && !sc.wantHits && sc.spares(h.span):
+	case n.weak && !sc.wantHits && sc.isStructure(h.span):
 	case n.word && (!startsWord(sc.text, h.start) || !endsWord(sc.text, h.end)):
 		sc.doubtful = append(sc.doubtful, h)
 	default:
@@ -283,8 +284,8 @@ func (sc *scan) accept(h hit) {
 	sc.spans = append(sc.spans, h.span)
 }
 
-// settle returns what is to be hidden, in order and merged.
-func (sc *scan) settle() []span {
+// hiddenSpans returns what is to be hidden, in order and merged.
+func (sc *scan) hiddenSpans() []span {
 	sc.spans = merge(sc.spans)
 	if len(sc.doubtful) == 0 {
 		return sc.spans

@@ -218,7 +218,7 @@ func (s *Set) findBeside(text, written string) []span {
 	}
 	found := scan{text: text, written: written}
 	s.run(&found)
-	return found.settle()
+	return found.hiddenSpans()
 }
 
 func (s *Set) run(sc *scan) {

@@ -115,7 +115,9 @@ func (m *matcher) addPattern(entry string, f form, piece bool) {
 		m.admit(f)
 	}
 	n.weak = n.weak && f.weak
-	n.word, n.piece, n.padding = n.word && f.word, n.piece || piece, max(n.padding, f.padding)
+	n.word = n.word && f.word
+	n.piece = n.piece || piece
+	n.padding = max(n.padding, f.padding)
 	if n.owner == 0 || m.owners[n.owner-1].entry != entry {
 		m.owners = push(m.owners, owner{entry, n.owner})
 		n.owner = int32(len(m.owners))
@@ -130,7 +132,8 @@ func (m *matcher) admit(f form) {
 		own = &m.filters[i]
 	}
 	own.add(f.text)
-	own.wraps, m.wraps = own.wraps || f.wraps, m.wraps || f.wraps
+	own.wraps = own.wraps || f.wraps
+	m.wraps = m.wraps || f.wraps
 	m.patterns++
 	if len(own.patterns) > 1 && m.patterns != few {
 		if m.shared != nil && own.gram >= shortestSharedGram {

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// view is a text as it reads without what a program dressed it in. It is
+// view is a text as it reads without the codes and escapes that a program added. It is
 // searched like any text, and what is found there is hidden where it came from.
 type view struct {
 	text []byte
@@ -61,7 +61,7 @@ func (sc *scan) search(m *matcher, v *view) []span {
 	inner := scan{text: string(v.text), written: sc.written}
 	inner.findSecrets(m)
 	inner.findShapes()
-	return inner.settle()
+	return inner.hiddenSpans()
 }
 
 // seeThroughEscapes searches each line that has colour codes or numeric escapes as it reads without them.

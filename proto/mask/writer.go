@@ -70,7 +70,7 @@ func (st *stream) append(out []byte, text string, more bool) []byte {
 		sc.spans = []span{{st.from - 1, st.carried}}
 	}
 	st.set.run(&sc)
-	for _, hidden := range sc.settle() {
+	for _, hidden := range sc.hiddenSpans() {
 		if hidden.start >= sc.hold {
 			break
 		}

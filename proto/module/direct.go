@@ -17,7 +17,8 @@ func Diffing(n *Node) bool { return n.call.GetDiff() }
 
 // Skip ends the task as skipped. A why-run notes that it has not seen the real result.
 func Skip(n *Node, reason string) Plan {
-	n.result.Skipped, n.result.Blind = true, n.call.GetMode() == executorv1.Mode_MODE_WHY_RUN
+	n.result.Skipped = true
+	n.result.Unpredictable = n.call.GetMode() == executorv1.Mode_MODE_WHY_RUN
 	return Plan{}.Returning(value.NewMap(1).Set("msg", value.Text(reason)))
 }
 

@@ -33,7 +33,8 @@ func (n *Node) passGuards(ctx context.Context) (bool, error) {
 		}
 		n.result.Guards = append(n.result.Guards, report)
 		if report.GetAnswer() == guard.GetSkipWhen() {
-			n.result.Skipped, n.result.SkippedBy = true, guard.GetKeyword()
+			n.result.Skipped = true
+			n.result.SkippedBy = guard.GetKeyword()
 			return false, nil
 		}
 	}

@@ -127,7 +127,8 @@ func (n *Node) take(ctx context.Context, s step, applying bool) error {
 			return err
 		}
 	}
-	n.result.Changed, n.result.Blind = true, n.result.GetBlind() || s.unpredictable && !applying
+	n.result.Changed = true
+	n.result.Unpredictable = n.result.GetUnpredictable() || s.unpredictable && !applying
 	// A tree of a million files must not make a result of a million lines.
 	const mostListed = 100
 	if len(n.result.Changes) < mostListed {

@@ -149,7 +149,8 @@ func (r *Rig) StartServer() error {
 	defer log.Close()
 	r.Server = r.Command(r.Dir+"/muster", "server", "--data", r.Dir+"/data", "--work-dir", r.Dir, "--listen", r.address,
 		"--metrics-listen", r.metrics)
-	r.Server.Stdout, r.Server.Stderr = log, log
+	r.Server.Stdout = log
+	r.Server.Stderr = log
 	if err := r.Start(r.Server); err != nil {
 		return err
 	}
@@ -157,7 +158,8 @@ func (r *Rig) StartServer() error {
 		text, _ := os.ReadFile(log.Name())
 		bound := regexp.MustCompile(`address=(\S+) metrics=(\S+) `).FindStringSubmatch(string(text))
 		if bound != nil {
-			r.address, r.metrics = bound[1], bound[2]
+			r.address = bound[1]
+			r.metrics = bound[2]
 			r.env = append(
 				append(r.env, "MUSTER_SERVER="+r.address),
 				regexp.MustCompile(`MUSTER_TOKEN=\S+`).FindAllString(string(text), 1)...)

@@ -26,7 +26,7 @@ func Main(linked runner.Linked, args []string) int {
 		Stdout:  os.Stdout,
 		Stderr:  os.Stderr,
 		Secrets: mask.NewSet(),
-		Burst:   &report.Burst{Out: os.Stdout},
+		Batched: &report.BatchWriter{Out: os.Stdout},
 	}
 	app.Sink = &report.Terminal{Out: app.Stdout, Err: app.Stderr}
 	args, err := asLinked(app, args)
@@ -45,11 +45,11 @@ func Main(linked runner.Linked, args []string) int {
 	root := rootCommand(app, args)
 	root.SetArgs(args)
 	code := conclude(ctx, app, root.ExecuteContext(ctx))
-	app.Burst.Flush() // A finisher may write to /dev/stdout.
+	app.Batched.Flush() // A finisher may write to /dev/stdout.
 	for _, finish := range app.Finishers {
 		code = max(code, conclude(ctx, app, finish()))
 	}
-	app.Burst.Flush()
+	app.Batched.Flush()
 	return code
 }
 

@@ -28,7 +28,7 @@ func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcom
 	}
 	m.host.prediction.Add(whole)
 	for _, learner := range learners {
-		ps.teach(j, m, learner, outcomes)
+		ps.storeVariables(j, m, learner, outcomes)
 	}
 	if j.task.Role != nil && whole.Status != event.Skipped {
 		if m.ranRoles == nil {
@@ -53,8 +53,8 @@ func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcom
 // rescues reports whether a rescue takes up a failure of the job.
 func (j *job) rescues(o *task.Outcome) bool { return j.frame.rescuable && !o.Premature }
 
-// teach stores on learner the variables that a task has set when runner ran it.
-func (ps *pass) teach(j *job, runner, learner *member, outcomes taskOutcomes) {
+// storeVariables stores on learner the variables that a task has set when runner ran it.
+func (ps *pass) storeVariables(j *job, runner, learner *member, outcomes taskOutcomes) {
 	whole := outcomes.whole()
 	store := learner.host.store
 	if !whole.Failed() {
@@ -63,7 +63,7 @@ func (ps *pass) teach(j *job, runner, learner *member, outcomes taskOutcomes) {
 			if o.FactsHost != "" && o.ID.Host != runner.host.name {
 				continue
 			}
-			ps.underlay(j, runner, store, o)
+			ps.copyMergeTargets(j, runner, store, o)
 			ps.learn(store, o)
 		}
 	}
@@ -122,9 +122,9 @@ func (ps *pass) storeFor(own *vars.Store, o *task.Outcome) *vars.Store {
 	return own
 }
 
-// underlay copies the maps that a file of variables is to be merged into, such as a role's defaults, to where it will
+// copyMergeTargets copies the maps that a file of variables is to be merged into, such as a role's defaults, to where it will
 // look for them.
-func (ps *pass) underlay(j *job, m *member, store *vars.Store, o *task.Outcome) {
+func (ps *pass) copyMergeTargets(j *job, m *member, store *vars.Store, o *task.Outcome) {
 	for _, included := range o.Effects.Included {
 		if !included.Merge {
 			continue

@@ -36,11 +36,11 @@ func (ps *pass) each(j *job, members []*member) []taskOutcomes {
 		width = min(width, throttle)
 		if ps.free {
 			gate, _ := ps.throttles.LoadOrStore(j.task, make(chan struct{}, throttle))
-			defer occupy(gate.(chan struct{}))()
+			defer acquireSlot(gate.(chan struct{}))()
 		}
 	}
 	if ps.free && !ps.playRun.settings.pinned && first.caller == nil {
-		defer occupy(ps.slots)()
+		defer acquireSlot(ps.slots)()
 	}
 	var taken atomic.Int64
 	work := func() {
@@ -69,7 +69,7 @@ func (ps *pass) throttle(j *job, m *member) int {
 	return int(limit)
 }
 
-func occupy(slots chan struct{}) (release func()) {
+func acquireSlot(slots chan struct{}) (release func()) {
 	slots <- struct{}{}
 	return func() { <-slots }
 }
@@ -79,7 +79,7 @@ func (j *job) loops(m *member) bool { return j.task.Loop != nil && m.skippedBy =
 // execute takes one host through one task: its items, and their attempts.
 func (ps *pass) execute(j *job, m *member) taskOutcomes {
 	defer j.banner.release(m)
-	own := task.Input{Store: m.host.store, Allowance: &task.Allowance{}}
+	own := task.Input{Store: m.host.store, TimeLeft: &task.TimeLeft{}}
 	if !j.loops(m) {
 		if o := ps.runItem(j, m, own); o != nil {
 			return taskOutcomes{o}
@@ -96,7 +96,7 @@ func (ps *pass) execute(j *job, m *member) taskOutcomes {
 		return taskOutcomes{resolved}
 	}
 
-	items := ps.items(j, m, resolved, own.Allowance)
+	items := ps.items(j, m, resolved, own.TimeLeft)
 	if ps.run.aborted() || len(items) == 0 && j.frame.ctx.Err() != nil {
 		return nil
 	}
@@ -110,15 +110,15 @@ func (ps *pass) execute(j *job, m *member) taskOutcomes {
 }
 
 // items runs those that a loop has resolved to. Each sees what the ones before it have registered.
-func (ps *pass) items(j *job, m *member, resolved *task.Outcome, allowance *task.Allowance) (all taskOutcomes) {
+func (ps *pass) items(j *job, m *member, resolved *task.Outcome, timeLeft *task.TimeLeft) (all taskOutcomes) {
 	store := m.host.store.Overlay()
 	run := func(i int, slot *calls.Slot) *task.Outcome {
 		return ps.runItem(j, m, task.Input{
-			ID:        task.ID{Item: i + 1},
-			Store:     store,
-			Locals:    task.LoopVariables(resolved, i),
-			Slot:      slot,
-			Allowance: allowance,
+			ID:       task.ID{Item: i + 1},
+			Store:    store,
+			Locals:   task.LoopVariables(resolved, i),
+			Slot:     slot,
+			TimeLeft: timeLeft,
 		})
 	}
 	take := func(o *task.Outcome) (more bool) {
@@ -164,7 +164,8 @@ func (ps *pass) items(j *job, m *member, resolved *task.Outcome, allowance *task
 
 // sendsAhead reports whether nothing in a task, or in the run, ties an item to the result of the one before.
 func (ps *pass) sendsAhead(j *job) bool {
-	t, options := j.task, &ps.run.engine.Options
+	t := j.task
+	options := &ps.run.engine.Options
 	switch {
 	case t.Until != nil || t.Retries != nil || t.Timeout != nil || t.Debugger != "":
 		return false

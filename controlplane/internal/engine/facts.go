@@ -23,10 +23,11 @@ const gatheredMark = "module_setup"
 
 // recallFacts gives a new host what was known of it before the run.
 func (all *hosts) recallFacts(h *host) {
-	fleet, cache := all.run.engine.Fleet, all.run.engine.Options.FactCache
+	fleet := all.run.engine.Fleet
+	cache := all.run.engine.Options.FactCache
 	switch {
 	case fleet != nil && fleet.Enrolled(h.name):
-		h.store.Recall(func() *value.Map { return fleet.Facts(h.name) })
+		h.store.SetStoredFacts(func() *value.Map { return fleet.Facts(h.name) })
 	case cache != nil:
 		facts := cache.Load(h.name)
 		h.store.AddFacts(facts)
@@ -57,7 +58,7 @@ func (all *hosts) noteGathered(facts *value.Map) {
 	for name := range facts.All() {
 		all.gathered[name] = true
 	}
-	for _, name := range vars.Steering(facts) {
+	for _, name := range vars.ConnectionFacts(facts) {
 		delete(all.gathered, name)
 	}
 }

@@ -15,11 +15,11 @@ func (e Engine) Hosts(ctx context.Context, play *playbook.Play) (name string, ho
 	if err := e.Project.ReadPlaybookVars(play.Dir); err != nil {
 		return "", nil, err
 	}
-	return e.newRun().foresee(ctx, play)
+	return e.newRun().forecastPlay(ctx, play)
 }
 
-// foresee does not read the variables beside the play's playbook, which earlier plays must not see.
-func (r *run) foresee(ctx context.Context, play *playbook.Play) (name string, hosts []string, err error) {
+// forecastPlay does not read the variables beside the play's playbook, which earlier plays must not see.
+func (r *run) forecastPlay(ctx context.Context, play *playbook.Play) (name string, hosts []string, err error) {
 	p := r.newPlayRun(0, play)
 	render := p.renderer(ctx)
 	hosts, err = p.selectHosts(render)
@@ -33,7 +33,7 @@ func (e Engine) Forecast(ctx context.Context, plan *playbook.Plan) ([]Play, erro
 	// hasRun is set once an earlier play has hosts, and regroups once it may change the inventory.
 	var hasRun, regroups bool
 	for i, play := range plan.Plays {
-		name, hosts, err := r.foresee(ctx, play)
+		name, hosts, err := r.forecastPlay(ctx, play)
 		// An earlier play, or a prompt, may yet define what the pattern lacks.
 		if err != nil && !hasRun && len(play.Prompts) == 0 {
 			return nil, source.At(play.Pos, err)
@@ -56,7 +56,7 @@ func (e Engine) Forecast(ctx context.Context, plan *playbook.Plan) ([]Play, erro
 func (r *run) unreached(ctx context.Context, plays []*playbook.Play) (names []string) {
 	listed := map[string]bool{}
 	for i, play := range plays {
-		_, hosts, _ := r.foresee(ctx, play) // A pattern that cannot be rendered names nobody.
+		_, hosts, _ := r.forecastPlay(ctx, play) // A pattern that cannot be rendered names nobody.
 		for _, name := range hosts {
 			h := r.hosts.get(name)
 			if listed[name] || i == 0 && h.lastPlay == play {

@@ -40,7 +40,7 @@ func (ps *pass) addHandlers(tasks []*playbook.Task, fr frame) {
 	for _, t := range tasks {
 		h := &handler{task: t, params: fr.params}
 		if t.Name != nil {
-			h.name = ps.renderer(&job{task: t, frame: fr}, &member{host: nobody()}, nil).Name(t.Name)
+			h.name = ps.renderer(&job{task: t, frame: fr}, &member{host: placeholderHost()}, nil).Name(t.Name)
 		}
 		digest := sha256.Sum256([]byte(t.Pos.String() + " " + h.name))
 		h.key = hex.EncodeToString(digest[:8])
@@ -151,7 +151,7 @@ func (ps *pass) runHandler(h *handler, members []*member, fr frame) {
 		if interrupted && !finished {
 			m.setDue(h)
 		} else if m.caller == nil {
-			m.host.settle(h, fr.handlers, m.halted)
+			m.host.handlerRan(h, fr.handlers, m.halted)
 		}
 	}
 }

@@ -58,7 +58,7 @@ type host struct {
 	absences []absence
 	history  []change
 	// entered is the pass in which it last began a play that waves divide.
-	entered moment
+	entered passPoint
 
 	// neverRan names the handlers that were notified and never ran, and owed also those that failed.
 	neverRan, owed []string
@@ -72,8 +72,8 @@ func newHosts(r *run) *hosts {
 	return all
 }
 
-// nobody stands in for a host where a play has none yet.
-func nobody() *host {
+// placeholderHost stands in for a host where a play has none yet.
+func placeholderHost() *host {
 	return &host{inventory: (*value.Map)(nil), store: &vars.Store{}, prediction: &task.Prediction{}}
 }
 
@@ -91,7 +91,7 @@ func (all *hosts) get(name string) *host {
 	if ok && (known.listed != nil || !inInventory) {
 		return known
 	}
-	h = nobody()
+	h = placeholderHost()
 	h.name = name
 	if ok { // A task has added a former delegate to the inventory.
 		h.store = known.store

@@ -80,8 +80,8 @@ type assignment struct {
 	certain bool
 }
 
-// moment is a point in one pass of a batch.
-type moment struct {
+// passPoint is a point in one pass of a batch.
+type passPoint struct {
 	batch *batch
 	pass  int
 	at    position
@@ -159,7 +159,7 @@ func (l *lockstep) beginPass(b *batch, members []*member) {
 	}
 	l.reads.beginPass()
 	for _, m := range members {
-		m.host.entered = moment{batch: b, pass: l.pass}
+		m.host.entered = passPoint{batch: b, pass: l.pass}
 	}
 	if l.free {
 		l.reads.foreseen = l.unknowableNames()
@@ -202,7 +202,7 @@ func (l *lockstep) close(play *playbook.Play) {
 }
 
 // isAhead reports whether an earlier wave was there at a task that this one has yet to finish. It needs the lock.
-func (l *lockstep) isAhead(m moment) bool {
+func (l *lockstep) isAhead(m passPoint) bool {
 	return m.batch == l.batch && m.pass < l.pass && !m.at.before(l.now)
 }
 

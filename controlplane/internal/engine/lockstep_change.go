@@ -13,7 +13,7 @@ import (
 
 // change is what a variable of a host was before a task changed it. That is nil if it was undefined.
 type change struct {
-	moment
+	passPoint
 	name   string
 	before value.Value
 }
@@ -34,7 +34,7 @@ type snapshot struct {
 // watch is the hosts that a task's outcomes may change.
 type watch struct {
 	lockstep *lockstep
-	moment   moment
+	moment   passPoint
 	// foretells is set if other hosts may be expected to change the same.
 	foretells bool
 	// followed is as in [lockstep]. Without it, only the variables that earlier waves have read are of interest.
@@ -50,7 +50,7 @@ func (l *lockstep) newWatch(j *job, m *member, foretells bool) *watch {
 	l.mu.RLock()
 	w := &watch{
 		lockstep:  l,
-		moment:    moment{l.batch, l.pass, j.frame.position},
+		moment:    passPoint{l.batch, l.pass, j.frame.position},
 		foretells: foretells,
 		followed:  l.followed,
 	}
@@ -139,7 +139,7 @@ func (w *watch) end() (misread error) {
 		changes := w.changes(s)
 		var moved []string
 		if s.whole {
-			moved = differing(s.groups, s.host.groups())
+			moved = symmetricDifference(s.groups, s.host.groups())
 		}
 		if misread == nil && (s.own || !l.free) {
 			misread = l.reads.check(w.moment.at, s, changes, moved)
@@ -161,7 +161,7 @@ func (w *watch) changes(s *snapshot) (changes []change) {
 	}
 	for _, name := range names {
 		if before := s.values[name]; !sameValue(before, entry.current(name)) {
-			changes = append(changes, change{moment: w.moment, name: name, before: before})
+			changes = append(changes, change{passPoint: w.moment, name: name, before: before})
 		}
 	}
 	return changes
@@ -212,8 +212,8 @@ func (h *host) groups() (names []string) {
 	return append(names, "all")
 }
 
-// differing returns what is in only one of two lists.
-func differing(a, b []string) []string {
+// symmetricDifference returns what is in only one of two lists.
+func symmetricDifference(a, b []string) []string {
 	inBoth := func(name string) bool { return slices.Contains(a, name) && slices.Contains(b, name) }
 	return slices.DeleteFunc(slices.Concat(a, b), inBoth)
 }

@@ -207,7 +207,7 @@ func (r *readings) anyOf(reads []task.Read) bool {
 func (r *readings) check(at position, s *snapshot, changes []change, moved []string) error {
 	for _, group := range moved {
 		if r.ofGroupAfter(at, group) {
-			return misread(
+			return earlyReadError(
 				"this task has moved %s into or out of the group %s, which an earlier wave has read without that; "+
 					"group the hosts in an earlier play",
 				s.host.name,
@@ -218,7 +218,7 @@ func (r *readings) check(at position, s *snapshot, changes []change, moved []str
 	for _, c := range changes {
 		for _, read := range s.readsOf(c.name) {
 			if r.after(at, read, c.name) && !r.foreseen[c.name] {
-				return misread("this task has changed %s on %s, which an earlier wave has read as it was before; "+
+				return earlyReadError("this task has changed %s on %s, which an earlier wave has read as it was before; "+
 					"set it in an earlier play", c.name, s.host.name)
 			}
 		}
@@ -226,7 +226,7 @@ func (r *readings) check(at position, s *snapshot, changes []change, moved []str
 	return nil
 }
 
-func misread(format string, args ...any) error {
+func earlyReadError(format string, args ...any) error {
 	return &source.Error{
 		Message: fmt.Sprintf(format, args...),
 		Hint:    "the hosts of the earlier waves may have been given the wrong value",

@@ -14,7 +14,7 @@ func (l *lockstep) passOver(steps []playbook.Step, first int, at position) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.foresee(steps, first, at)
+	l.assignPositions(steps, first, at)
 }
 
 // passOverHandler notes one that no host of this wave has notified.
@@ -29,14 +29,14 @@ func (l *lockstep) passOverHandler(t *playbook.Task, at position) {
 	}
 }
 
-// foresee gives each task the position that the walk would. It needs the lock.
-func (l *lockstep) foresee(steps []playbook.Step, first int, at position) {
+// assignPositions gives each task the position that the walk would. It needs the lock.
+func (l *lockstep) assignPositions(steps []playbook.Step, first int, at position) {
 	for i := first; i < len(steps); i++ {
 		switch step := steps[i].(type) {
 		case *playbook.Block:
-			l.foresee(step.Body, 0, at.at(i, 0))
-			l.foresee(step.Rescue, 0, at.at(i, 1))
-			l.foresee(step.Always, 0, at.at(i, 2))
+			l.assignPositions(step.Body, 0, at.at(i, 0))
+			l.assignPositions(step.Rescue, 0, at.at(i, 1))
+			l.assignPositions(step.Always, 0, at.at(i, 2))
 		case *playbook.Task:
 			l.foreseeTask(step, at.at(i))
 		}
@@ -54,7 +54,7 @@ func (l *lockstep) foreseeTask(t *playbook.Task, at position) {
 	if t.Loop != nil {
 		firstItem = 1
 	}
-	l.foresee(t.Preloaded.Steps, 0, at.at(firstItem))
+	l.assignPositions(t.Preloaded.Steps, 0, at.at(firstItem))
 }
 
 // assignWritten notes the names that a task can be seen to set. It needs the lock.
@@ -71,7 +71,7 @@ func (l *lockstep) assignWritten(t *playbook.Task, at position) {
 	}
 	if t.Entry.JoinsGroup {
 		l.assign(groupNames, unknown)
-		l.groups.foresee(at, t.Args)
+		l.groups.noteWrittenGroups(at, t.Args)
 	}
 	if t.DelegateFacts != nil {
 		return

@@ -31,7 +31,7 @@ func (k groupKey) matches(name string) bool {
 
 // move is the hosts that one task of one pass has put in a group, or taken from it.
 type move struct {
-	moment
+	passPoint
 	hosts []string
 }
 
@@ -49,8 +49,8 @@ func (g *grouping) join(at position, groups ...string) {
 	}
 }
 
-// foresee notes the groups that the written arguments of a task name.
-func (g *grouping) foresee(at position, args *value.Map) {
+// noteWrittenGroups notes the groups that the written arguments of a task name.
+func (g *grouping) noteWrittenGroups(at position, args *value.Map) {
 	hyphenated := func(text string) string { return strings.ReplaceAll(text, " ", "-") }
 	key, _ := args.Get("key")
 	template, isTemplate := key.(*jinja.Template)
@@ -65,12 +65,12 @@ func (g *grouping) foresee(at position, args *value.Map) {
 	}
 }
 
-func (g *grouping) move(now moment, host string, groups []string) {
+func (g *grouping) move(now passPoint, host string, groups []string) {
 	for _, group := range groups {
 		moves := g.moves[group]
 		last := len(moves) - 1
 		if last < 0 || moves[last].pass != now.pass || !slices.Equal(moves[last].at, now.at) {
-			moves = append(moves, move{moment: now})
+			moves = append(moves, move{passPoint: now})
 			last++
 		}
 		moves[last].hosts = append(moves[last].hosts, host)
@@ -242,7 +242,7 @@ func (l *lockstep) checkOrder(j *job) error {
 		sameOrder(l.groupsAtStart, l.hosts.run.engine.Inventory.Groups()) {
 		return nil
 	}
-	return misread(
+	return earlyReadError(
 		"this task has changed the order of the group all, which an earlier wave has read as it was before; " +
 			"group the hosts in an earlier play",
 	)
@@ -257,7 +257,7 @@ func (l *lockstep) movedAhead(group string) map[string]bool {
 	defer l.mu.RUnlock()
 	moved := map[string]bool{}
 	for _, m := range l.groups.moves[group] {
-		if !l.isAhead(m.moment) {
+		if !l.isAhead(m.passPoint) {
 			continue
 		}
 		for _, host := range m.hosts {

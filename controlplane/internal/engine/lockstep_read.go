@@ -166,7 +166,7 @@ func (e hostEntry) earlierValue(name string) (before value.Value, changed bool) 
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, c := range e.host.history {
-		if c.name == name && l.isAhead(c.moment) {
+		if c.name == name && l.isAhead(c.passPoint) {
 			return c.before, true
 		}
 	}

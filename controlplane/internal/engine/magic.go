@@ -10,19 +10,19 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// standing lists the hosts of the play and of the batch that have not failed, whichever waves they are in.
-type standing struct {
+// remainingHosts lists the hosts of the play and of the batch that have not failed, whichever waves they are in.
+type remainingHosts struct {
 	play, batch value.List
 	// failures is the run's count of them when the lists were made.
 	failures int64
 }
 
-func (ps *pass) stillStanding() *standing {
+func (ps *pass) stillStanding() *remainingHosts {
 	failures := ps.run.hosts.failures.Load()
 	if cached := ps.standing.Load(); cached != nil && cached.failures == failures {
 		return cached
 	}
-	s := &standing{play: value.List{}, batch: value.List{}, failures: failures}
+	s := &remainingHosts{play: value.List{}, batch: value.List{}, failures: failures}
 	for _, name := range ps.playRun.names {
 		if !ps.run.hosts.get(value.String(name)).out() {
 			s.play = append(s.play, name)

@@ -62,7 +62,7 @@ func (o *operator) confirmStep(j *job, first *member) bool {
 
 // wantsDebugger leaves out a run that keeps a journal, where nobody is there to answer.
 func (ps *pass) wantsDebugger(j *job, m *member, o *task.Outcome) bool {
-	if j.task.Debugger == "" || o.Again || j.quiet(m) || ps.run.engine.Journal != nil {
+	if j.task.Debugger == "" || o.Again || j.isUnannounced(m) || ps.run.engine.Journal != nil {
 		return false
 	}
 	switch j.task.Debugger {

@@ -35,8 +35,8 @@ func recallOwed(members []*member, handlers *handlerSet) {
 	}
 }
 
-// settle notes that a handler has run. If it failed, it is owed still.
-func (h *host) settle(ran *handler, handlers *handlerSet, failed bool) {
+// handlerRan notes that a handler has run. If it failed, it is owed still.
+func (h *host) handlerRan(ran *handler, handlers *handlerSet, failed bool) {
 	paid := func(name string) bool { return handlers.answers(ran, name) }
 	h.inherited = slices.DeleteFunc(h.inherited, paid)
 	h.owed = slices.DeleteFunc(h.owed, paid)

@@ -26,7 +26,7 @@ type pass struct {
 	roles   atomic.Pointer[sharedRoles]
 	rolesMu sync.Mutex
 	// standing caches the lists of hosts that have not failed.
-	standing atomic.Pointer[standing]
+	standing atomic.Pointer[remainingHosts]
 
 	// started is set once its hosts have reached the task that --start-at-task names.
 	started   atomic.Bool
@@ -154,7 +154,8 @@ func (ps *pass) shareRoles(roles []*playbook.Role) {
 	defer ps.rolesMu.Unlock()
 	rule := ps.run.engine.Rule
 	old := ps.roles.Load()
-	defaults, variables := []*value.Map{old.defaults}, []*value.Map{old.vars}
+	defaults := []*value.Map{old.defaults}
+	variables := []*value.Map{old.vars}
 	for _, role := range roles {
 		defaults = append(defaults, role.OwnDefaults)
 		variables = append(variables, role.OwnVars)

@@ -58,7 +58,7 @@ func (p *playRun) path() string { return "p" + strconv.Itoa(p.index) }
 
 // renderer renders what a play decides before it has hosts.
 func (p *playRun) renderer(ctx context.Context) *task.Renderer {
-	return p.newPass(&batch{}).renderer(p.ownJob(frame{ctx: ctx}), &member{host: nobody()}, nil)
+	return p.newPass(&batch{}).renderer(p.ownJob(frame{ctx: ctx}), &member{host: placeholderHost()}, nil)
 }
 
 // ownJob stands in for a task where the play itself renders something.

@@ -20,7 +20,7 @@ func (b *batch) share(j *job, outcomes taskOutcomes) {
 func (ps *pass) takeShared(j *job, members []*member, outcomes taskOutcomes) {
 	watch := ps.playRun.lockstep.watch(j, members, outcomes, false)
 	for _, m := range members {
-		ps.teach(j, m, m, outcomes)
+		ps.storeVariables(j, m, m, outcomes)
 	}
 	_ = watch.end() // Earlier waves have read these values, and not the ones that they replace.
 	whole := outcomes.whole()

@@ -125,8 +125,8 @@ func (j *job) ShownName() string {
 	return ""
 }
 
-// quiet reports whether a job goes unannounced.
-func (j *job) quiet(m *member) bool { return j.silent || j.frame.probing || m.caller != nil }
+// isUnannounced reports whether a job goes unannounced.
+func (j *job) isUnannounced(m *member) bool { return j.silent || j.frame.probing || m.caller != nil }
 
 func (v *visit) Announce() *event.Task {
 	b, t := &v.job.banner, v.job.task
@@ -142,7 +142,7 @@ func (v *visit) Announce() *event.Task {
 			Handler:  t.Handler,
 		}
 		b.name.Store(&b.task.Name)
-		if !v.job.quiet(v.member) {
+		if !v.job.isUnannounced(v.member) {
 			env.Sink.Emit(event.TaskStart{Task: b.task, Hosts: b.hosts})
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
@@ -286,23 +287,27 @@ func TestTheRunsTimeLimitHoldsForAllTriesAndItemsOfATask(t *testing.T) {
 		poll + ", timeout: 10}": false,
 		"{note: x, until: r.attempts == 2, register: r, delay: 0.04, loop: [1, 2, 3, 4]}": true,
 	} {
-		rig := site(t, "- {hosts: a, gather_facts: false, tasks: ["+task+"]}")
-		rig.Engine.Options.Timeout = 100 * time.Millisecond
-		run(t, rig, &evenWaves{size: 1})
-		if got := strings.Count(rig.Failures(), "Timed out after 0.1 second"); got > 1 || (got == 1) != timesOut {
-			t.Errorf("%s ran %s, and said %q", task, rig.Notes(), rig.Failures())
-		}
+		synctest.Test(t, func(t *testing.T) {
+			rig := site(t, "- {hosts: a, gather_facts: false, tasks: ["+task+"]}")
+			rig.Engine.Options.Timeout = 100 * time.Millisecond
+			run(t, rig, &evenWaves{size: 1})
+			if got := strings.Count(rig.Failures(), "Timed out after 0.1 second"); got > 1 || (got == 1) != timesOut {
+				t.Errorf("%s ran %s, and said %q", task, rig.Notes(), rig.Failures())
+			}
+		})
 	}
 }
 
 func TestATryThatHasTimedOutIsTheLast(t *testing.T) {
-	rig := site(t, "- {hosts: a, gather_facts: false, tasks: [{note: {fail: true}, retries: 3, delay: 0, timeout: 0.01}]}")
-	rig.Away = func(string, bool) bool {
-		time.Sleep(50 * time.Millisecond)
-		return false
-	}
-	run(t, rig, nil)
-	if rig.Notes() != "a:" || !strings.Contains(rig.Failures(), "Timed out") {
-		t.Errorf("it ran %s, and said %q", rig.Notes(), rig.Failures())
-	}
+	synctest.Test(t, func(t *testing.T) {
+		rig := site(t, "- {hosts: a, gather_facts: false, tasks: [{note: {fail: true}, retries: 3, delay: 0, timeout: 0.01}]}")
+		rig.Away = func(string, bool) bool {
+			time.Sleep(50 * time.Millisecond)
+			return false
+		}
+		run(t, rig, nil)
+		if rig.Notes() != "a:" || !strings.Contains(rig.Failures(), "Timed out") {
+			t.Errorf("it ran %s, and said %q", rig.Notes(), rig.Failures())
+		}
+	})
 }

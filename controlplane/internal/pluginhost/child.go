@@ -75,7 +75,7 @@ func (c *child) remember(line string) {
 	}
 }
 
-func (c *child) epitaph() string {
+func (c *child) describeExit() string {
 	if c.lastWords == "" {
 		return fmt.Sprintf("(%s)", c.cmd.ProcessState)
 	}

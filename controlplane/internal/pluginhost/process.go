@@ -179,14 +179,14 @@ func (p *process) whyNoStart(err error) string {
 	case strings.Contains(err.Error(), "timeout"):
 		return fmt.Sprintf("did not begin the handshake within %s", StartTime)
 	}
-	return "ended before the handshake " + p.child.epitaph()
+	return "ended before the handshake " + p.child.describeExit()
 }
 
 // explain replaces what gRPC says of a broken stream with what became of the process.
 func (p *process) explain(fault *action.Fault) {
 	select {
 	case <-p.child.exited:
-		fault.What = "exited " + p.child.epitaph()
+		fault.What = "exited " + p.child.describeExit()
 	case <-time.After(ExitTime):
 	}
 	if p.output.Flooded() {

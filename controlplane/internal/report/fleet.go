@@ -139,7 +139,7 @@ func (f *Fleet) foldResult(r *event.Result) {
 	}
 	if failed && !r.Ignored {
 		f.showFailure(r, t)
-	} else if text := f.terminal.anonymous(r); text != "" {
+	} else if text := f.terminal.linesWithoutHost(r); text != "" {
 		if t.byText[text] == nil {
 			t.byText[text] = &alike{text: text}
 			t.groups = append(t.groups, t.byText[text])
@@ -147,7 +147,7 @@ func (f *Fleet) foldResult(r *event.Result) {
 		t.byText[text].hosts = append(t.byText[text].hosts, Neutralise(oneLine(r.Host)))
 	}
 	for len(f.open) > 0 && f.open[0].done >= f.open[0].expected && (!f.free || f.open[0].done >= f.standing) {
-		f.settle(1)
+		f.showOldest(1)
 	}
 }
 
@@ -175,10 +175,10 @@ func (f *Fleet) tallyOf(task *event.Task) *tally {
 	return t
 }
 
-func (f *Fleet) settleAll() { f.settle(len(f.open)) }
+func (f *Fleet) settleAll() { f.showOldest(len(f.open)) }
 
-// settle shows the results of the oldest tasks.
-func (f *Fleet) settle(count int) {
+// showOldest shows the results of the oldest tasks.
+func (f *Fleet) showOldest(count int) {
 	for _, t := range f.open[:count] {
 		f.standing -= t.stopped
 		if len(t.groups) > 0 {
@@ -198,8 +198,8 @@ func (f *Fleet) settle(count int) {
 	f.terminal.flush(f.terminal.Out)
 }
 
-// anonymous returns the lines of a result, with hostMark in place of its host.
-func (t *Terminal) anonymous(r *event.Result) string {
+// linesWithoutHost returns the lines of a result, with hostMark in place of its host.
+func (t *Terminal) linesWithoutHost(r *event.Result) string {
 	scratch := Terminal{Options: t.Options, current: r.Task, nameless: true}
 	nameless := *r
 	nameless.Host = mask.Text{}

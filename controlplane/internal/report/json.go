@@ -50,7 +50,7 @@ func (o object) texts(name string, texts []mask.Text) object {
 	if len(texts) == 0 {
 		return o
 	}
-	return o.set(name, value.Texts(strs(texts)))
+	return o.set(name, value.Texts(plainStrings(texts)))
 }
 
 // objects adds a list, whose items fill gives their fields.

@@ -53,7 +53,8 @@ func (p *Profile) add(r *event.Result) {
 	host := oneLine(r.Host)
 	times.total, times.runs = times.total+r.Duration, times.runs+1
 	if r.Duration >= times.longest {
-		times.longest, times.slowestHost = r.Duration, host
+		times.longest = r.Duration
+		times.slowestHost = host
 	}
 	p.hosts[host] += r.Duration
 }

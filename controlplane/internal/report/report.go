@@ -53,7 +53,7 @@ func message(result *event.Result) string {
 	return values.Text("msg")
 }
 
-func strs(texts []mask.Text) []string {
+func plainStrings(texts []mask.Text) []string {
 	plain := make([]string, len(texts))
 	for i, text := range texts {
 		plain[i] = text.String()

@@ -72,7 +72,7 @@ func (t *Terminal) Emit(e event.Event) {
 		t.line(grey, fmt.Sprintf("FAILED - RETRYING: [%s]: %s (%d retries left).", oneLine(e.Host),
 			oneLine(e.Task.Name), e.Left))
 	case event.Included:
-		t.included(e, strings.Join(strs(e.Hosts), ", "))
+		t.included(e, strings.Join(plainStrings(e.Hosts), ", "))
 	case event.Output:
 		t.output(e)
 	case event.Message:

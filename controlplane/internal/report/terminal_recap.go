@@ -39,7 +39,7 @@ func (t *Terminal) recapWith(e event.Recap, lines []recapLine) {
 	for _, host := range e.Hosts {
 		if len(host.Owed) > 0 && !e.Predicted {
 			t.line(magenta, fmt.Sprintf("%s: handlers that were notified and never ran: %s", oneLine(host.Host),
-				strings.Join(strs(host.Owed), ", ")))
+				strings.Join(plainStrings(host.Owed), ", ")))
 		}
 	}
 	if e.Interrupted {

@@ -24,7 +24,7 @@ func (t *Terminal) result(r *event.Result) {
 		t.diffs(r)
 		line := t.paint(toneOf(r.Status), t.headline(r)+t.values(r, failed))
 		if t.nameless {
-			line = unname(line, r)
+			line = markMissingName(line, r)
 		}
 		t.pending.WriteString(line + "\n")
 	}
@@ -39,8 +39,8 @@ func (t *Terminal) result(r *event.Result) {
 	}
 }
 
-// unname marks the empty brackets that a nameless result has after its status.
-func unname(line string, r *event.Result) string {
+// markMissingName marks the empty brackets that a nameless result has after its status.
+func markMissingName(line string, r *event.Result) string {
 	if r.Delegate.Empty() {
 		return strings.Replace(line, ": []", ": "+hostMark, 1)
 	}
@@ -74,7 +74,8 @@ func (t *Terminal) headline(r *event.Result) string {
 			tail += " (skipped due to " + r.SkippedBy.String() + ")"
 		}
 	case r.Status == event.Unreachable:
-		word, tail = "fatal", ": UNREACHABLE!"+tail
+		word = "fatal"
+		tail = ": UNREACHABLE!" + tail
 	case r.Status == event.Failed && r.Part == event.Item:
 		tail = strings.TrimPrefix(tail, " =>")
 	case r.Status == event.Failed:
@@ -140,6 +141,6 @@ func (t *Terminal) reasons(r *event.Result) {
 		t.indented(yellow, "would "+change.String())
 	}
 	if len(r.Notified) > 0 && r.Part != event.Item {
-		t.indented(yellow, "would notify "+strings.Join(strs(r.Notified), ", "))
+		t.indented(yellow, "would notify "+strings.Join(plainStrings(r.Notified), ", "))
 	}
 }

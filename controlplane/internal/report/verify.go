@@ -32,13 +32,14 @@ func (o *Offenders) Emit(e event.Event) {
 	}
 	i := slices.IndexFunc(o.list, func(known *offender) bool { return known.task.Position == r.Task.Position })
 	if i < 0 {
-		i, o.list = len(o.list), append(o.list, &offender{task: r.Task, guarded: r.Guarded, rivals: map[*offender]string{}})
+		i = len(o.list)
+		o.list = append(o.list, &offender{task: r.Task, guarded: r.Guarded, rivals: map[*offender]string{}})
 	}
 	culprit := o.list[i]
 	host := r.Host.String()
 	if len(culprit.hosts) == 0 || culprit.hosts[0] == host {
-		culprit.changes = append(culprit.changes, strs(r.Changes)...)
-		culprit.diff += strings.Join(strs(r.Diffs), "")
+		culprit.changes = append(culprit.changes, plainStrings(r.Changes)...)
+		culprit.diff += strings.Join(plainStrings(r.Diffs), "")
 	}
 	if !slices.Contains(culprit.hosts, host) {
 		culprit.hosts = append(culprit.hosts, host)
@@ -79,12 +80,12 @@ func (o *Offenders) Describe() []string {
 		if culprit.diff != "" {
 			lines = append(lines, strings.Split(strings.TrimSuffix(culprit.diff, "\n"), "\n")...)
 		}
-		paragraphs = append(paragraphs, strings.Join(append(lines, "cure: "+o.cure(culprit)), "\n    "))
+		paragraphs = append(paragraphs, strings.Join(append(lines, "cure: "+o.advice(culprit)), "\n    "))
 	}
 	return paragraphs
 }
 
-func (o *Offenders) cure(culprit *offender) string {
+func (o *Offenders) advice(culprit *offender) string {
 	for _, other := range o.list {
 		if path, fights := culprit.rivals[other]; fights {
 			return fmt.Sprintf("this task and %q at %s undo each other on %s; let one task own it", other.task.Name,

@@ -241,7 +241,8 @@ func (s *Session) LoadInventory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.Inventory, s.lookups.Inventory = loaded, loaded
+	s.Inventory = loaded
+	s.lookups.Inventory = loaded
 	if s.request.LimitPattern == "" {
 		return nil
 	}
@@ -271,8 +272,8 @@ func (s *Session) LoadInventory(ctx context.Context) error {
 // Settings returns those of ansible.cfg and the environment.
 func (s *Session) Settings() *config.Settings { return s.request.Settings }
 
-// Anticipate has the local executor start while the playbooks compile, if the first host is local.
-func (s *Session) Anticipate(ctx context.Context) {
+// StartLocalExecutorEarly has the local executor start while the playbooks compile, if the first host is local.
+func (s *Session) StartLocalExecutorEarly(ctx context.Context) {
 	connection := value.Value(value.Text(s.request.Login.Kind))
 	all, _ := s.Inventory.Groups().Get("all")
 	if names, _ := all.(value.List); len(names) > 0 {
@@ -283,7 +284,7 @@ func (s *Session) Anticipate(ctx context.Context) {
 	}
 	dir, err := filepath.Abs(filepath.Dir(s.request.Playbooks[0]))
 	if err == nil && value.String(connection) == string(transport.Local) {
-		s.pool.Anticipate(ctx, dir)
+		s.pool.StartLocalEarly(ctx, dir)
 	}
 }
 
@@ -293,7 +294,7 @@ func (s *Session) Compile() (*playbook.Plan, error) { return s.Compiler.Compile(
 // Engine returns an engine for one run. Callers may adjust it first.
 func (s *Session) Engine() engine.Engine {
 	options := s.request.Options
-	options.Magic = s.magic()
+	options.Magic = s.magicVariables()
 	compiler := s.Compiler
 	return engine.Engine{
 		Options: options, Behaviour: compiler.Behaviour, Rule: compiler.Rule, Extra: compiler.Extra,
@@ -307,7 +308,7 @@ func (s *Session) Engine() engine.Engine {
 // Streams reaches the nodes that the session logs in to itself.
 func (s *Session) Streams() calls.Streams { return poolStreams{s.pool} }
 
-func (s *Session) magic() *value.Map {
+func (s *Session) magicVariables() *value.Map {
 	version := fmt.Sprintf("%d.%d.%d", release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision)
 	runTags := s.request.Tags.Only
 	if runTags == nil {

@@ -187,7 +187,7 @@ func TestAServerNeedsTheKeyOfItsSecrets(t *testing.T) {
 	storetest.OnlySQLite(t)
 	r := newRig(t)
 	r.furnish(&apiv1.Rollout{})
-	must(r.library().RotateKey(t.Context(), &apiv1.RotateKeyRequest{}))
+	must(r.definitions().RotateKey(t.Context(), &apiv1.RotateKeyRequest{}))
 	backup := filepath.Join(t.TempDir(), "backup")
 	wantError(t, Backup(t.Context(), r.Config, backup), "")
 	r.restart(backup)

@@ -6,16 +6,16 @@ import (
 	"sync/atomic"
 )
 
-// turns lets as many TLS handshakes compute at once as there are processors. After a restart the whole fleet dials
+// handshakeLimit lets as many TLS handshakes compute at once as there are processors. After a restart the whole fleet dials
 // at once, and every other goroutine would wait behind all of its handshakes at each step. A rollout that resumes
 // could not even read its journal.
-type turns chan struct{}
+type handshakeLimit chan struct{}
 
 // pacedConn has a turn from the end of the client's hello until the answer is written. So a client that is slow to
 // send or to read holds none.
 type pacedConn struct {
 	net.Conn
-	turns   turns
+	turns   handshakeLimit
 	hasTurn atomic.Bool
 }
 

@@ -12,7 +12,7 @@ func TestAClientThatNeverReadsHoldsNoTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		defer far.Close()
-		one := make(turns, 1)
+		one := make(handshakeLimit, 1)
 		first := &pacedConn{Conn: near, turns: one}
 		second := &pacedConn{turns: one}
 		wait := func(c *pacedConn) error {

@@ -37,7 +37,7 @@ type port struct {
 	fleetSize                 func() int
 	log                       *slog.Logger
 	web, nodes, replicas, api *branch
-	turns                     turns
+	turns                     handshakeLimit
 	// webCertificate, if set, is shown in place of the authority's to those who go to web.
 	webCertificate atomic.Pointer[tls.Certificate]
 
@@ -52,7 +52,7 @@ func newPort(listener net.Listener, authority *pki.Authority, fleetSize func() i
 		authority: authority,
 		fleetSize: fleetSize,
 		log:       log,
-		turns:     make(turns, runtime.GOMAXPROCS(0)),
+		turns:     make(handshakeLimit, runtime.GOMAXPROCS(0)),
 		bySource:  map[netip.Prefix]int{},
 		web:       newBranch(listener.Addr()),
 		nodes:     newBranch(listener.Addr()),

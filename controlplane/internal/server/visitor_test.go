@@ -48,7 +48,7 @@ func (r *rig) visitor() *visitor {
 }
 
 func (r *rig) users() apiv1.UserServiceClient { return apiv1.NewUserServiceClient(r.dial(r.admin)) }
-func (r *rig) library() apiv1.LibraryServiceClient {
+func (r *rig) definitions() apiv1.LibraryServiceClient {
 	return apiv1.NewLibraryServiceClient(r.dial(r.admin))
 }
 
@@ -99,7 +99,7 @@ func (r *rig) furnish(rollout *apiv1.Rollout) {
 	must(r.users().
 		CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: "one", Role: "operator", Password: password}))
 	snapshot := must(r.Manager.Upload(r.t.Context(), []byte("files")))
-	must(r.library().ApplyDefinitions(r.t.Context(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{
+	must(r.definitions().ApplyDefinitions(r.t.Context(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{
 		Credentials: []*apiv1.Credential{{Name: "one", Kind: "webhook_secret", Secret: "a-secret-that-signs"}},
 		Projects:    []*apiv1.Project{{Name: "one", Snapshot: snapshot}},
 		Groups: []*apiv1.VariableGroup{

@@ -78,12 +78,12 @@ func (s *Server) addConsole(ctx context.Context) error {
 	s.workers = append(s.workers, service.Run)
 	s.web.HandleFunc(templates.HookRoute, service.ServeHook)
 	return console.Register(s.web, console.Config{
-		API:    s.API(),
-		Guard:  s.guard,
-		People: accounts,
-		OIDC:   s.OIDC,
-		Upload: s.Manager.Upload,
-		URL:    s.URL(),
-		Log:    s.Log,
+		API:      s.API(),
+		Guard:    s.guard,
+		Accounts: accounts,
+		OIDC:     s.OIDC,
+		Upload:   s.Manager.Upload,
+		URL:      s.URL(),
+		Log:      s.Log,
 	})
 }

@@ -63,8 +63,8 @@ func (u *unit) restart() error {
 	return err
 }
 
-// shelter returns the words to put before a command that must outlive the unit's restart.
-func (u *unit) shelter() ([]string, error) {
+// outsideUnitPrefix returns the words to put before a command that must outlive the unit's restart.
+func (u *unit) outsideUnitPrefix() ([]string, error) {
 	if u == nil || slices.Contains([]string{"process", "none"}, u.property("KillMode")) {
 		return nil, nil
 	}

@@ -39,7 +39,7 @@ func TestTheSwapLeavesAUnitThatWouldEndIt(t *testing.T) {
 					c.main, c.killMode),
 				"systemd-run": fmt.Sprint(!c.forbidden),
 			})
-			words, err := findUnit(c.groups, executor, parent).shelter()
+			words, err := findUnit(c.groups, executor, parent).outsideUnitPrefix()
 			got := strings.Join(words, " ")
 			if got != c.shelter || (err != nil) != (c.complaint != "") ||
 				!strings.Contains(fmt.Sprint(err), c.complaint) {

@@ -79,7 +79,7 @@ func (s *service) check(ctx context.Context, e agent.Executor) error {
 	case filepath.Base(s.program) == "muster":
 		return fmt.Errorf("the node runs %s, which is more than an executor; upgrade it as it was installed", s.program)
 	}
-	if _, err := s.unit.shelter(); err != nil {
+	if _, err := s.unit.outsideUnitPrefix(); err != nil {
 		return err
 	}
 	if err := s.Probe(ctx, e); err != nil {
@@ -106,7 +106,7 @@ func (s *service) replace() error {
 	if err != nil {
 		return err
 	}
-	shelter, err := s.unit.shelter()
+	shelter, err := s.unit.outsideUnitPrefix()
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,8 @@ type hostKey struct{ marker, hosts, kind, blob string }
 func parseHostKey(line string) (key hostKey) {
 	fields := strings.Fields(line)
 	if len(fields) > 0 && fields[0][0] == '@' {
-		key.marker, fields = fields[0], fields[1:]
+		key.marker = fields[0]
+		fields = fields[1:]
 	}
 	if len(fields) >= 3 && fields[0][0] != '#' {
 		key.hosts = fields[0]

@@ -51,13 +51,13 @@ func (u *unpacking) extract(ctx context.Context) error {
 		case m.difference != "":
 			return u.write(ctx, root, m, content)
 		case m.mend:
-			return u.dress(ctx, root, m)
+			return u.applyAttributes(ctx, root, m)
 		}
 		return context.Cause(ctx)
 	})
 	// Directories get their modes last, since some may not be written to.
 	for _, m := range slices.Backward(directories) {
-		err = errors.Join(err, u.dress(ctx, root, m))
+		err = errors.Join(err, u.applyAttributes(ctx, root, m))
 	}
 	return err
 }
@@ -80,7 +80,7 @@ func (u *unpacking) makeDirectory(root *os.Root, m *member) error {
 	return root.Mkdir(name, 0o700)
 }
 
-func (u *unpacking) dress(ctx context.Context, root *os.Root, m *member) error {
+func (u *unpacking) applyAttributes(ctx context.Context, root *os.Root, m *member) error {
 	name, err := u.confine(m.name, m.kind == tar.TypeDir)
 	if err != nil {
 		return err

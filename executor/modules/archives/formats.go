@@ -119,7 +119,8 @@ func visitZipped(member *zip.File, umask int64, visit visitor) error {
 	}
 	usual := int64(0o666)
 	if mode.IsDir() {
-		header.Typeflag, usual = tar.TypeDir, 0o777
+		header.Typeflag = tar.TypeDir
+		usual = 0o777
 	} else if mode&fs.ModeSymlink != 0 {
 		target, err := io.ReadAll(io.LimitReader(content, longestLink))
 		if err != nil {

@@ -150,9 +150,11 @@ func (u *unpacking) admit(ctx context.Context, m *member) error {
 		if (earlier.kind == tar.TypeDir) != (m.kind == tar.TypeDir) {
 			return fmt.Errorf("it has both a directory and something else called %q", m.name)
 		}
-		earlier.difference, earlier.mend = "", false
+		earlier.difference = ""
+		earlier.mend = false
 	}
-	u.byName[m.name], u.members[len(u.members)-1] = m, m
+	u.byName[m.name] = m
+	u.members[len(u.members)-1] = m
 	if m.kind == tar.TypeDir {
 		u.listing = append(u.listing, m.name+"/")
 	} else {

@@ -90,7 +90,8 @@ func (p *probe) python() {
 // kernelArguments gives the last value of a repeated argument in cmdline, and all of them in proc_cmdline.
 func (p *probe) kernelArguments() {
 	words, _ := shellwords.Split(p.read("/proc/cmdline"))
-	last, every := &value.Map{}, &value.Map{}
+	last := &value.Map{}
+	every := &value.Map{}
 	for _, word := range words {
 		var setting value.Value = value.Bool(true)
 		name, text, assigned := strings.Cut(word, "=")

@@ -13,7 +13,8 @@ import (
 
 // diskLinks maps a device's name to its names in one directory of /dev/disk.
 func (p *probe) diskLinks(kind string) *value.Map {
-	links, dir := &value.Map{}, "/dev/disk/by-"+kind+"/"
+	links := &value.Map{}
+	dir := "/dev/disk/by-" + kind + "/"
 	for _, name := range p.list(dir) {
 		appendTo(links, p.linkName(dir+name), value.Text(name))
 	}

@@ -170,8 +170,8 @@ func (t *fileTask) planAttributes(ctx context.Context, info fsattr.Info) (module
 	return changes.Plan(), err
 }
 
-// settle gives the times and attributes to something that was just made.
-func (t *fileTask) settle(ctx context.Context, path string, wanted fsattr.Wanted) error {
+// applyAttributes gives the times and attributes to something that was just made.
+func (t *fileTask) applyAttributes(ctx context.Context, path string, wanted fsattr.Wanted) error {
 	if err := t.times.set(path); err != nil {
 		return err
 	}
@@ -224,7 +224,7 @@ func (t *fileTask) planTouch(ctx context.Context) (plan module.Plan, err error) 
 		if err != nil {
 			return refusal(err.Error())
 		}
-		if err = errors.Join(file.Close(), t.settle(ctx, info.Path, wanted)); err != nil {
+		if err = errors.Join(file.Close(), t.applyAttributes(ctx, info.Path, wanted)); err != nil {
 			os.Remove(info.Path)
 		}
 		return err

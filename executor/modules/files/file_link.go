@@ -49,7 +49,7 @@ func (t *fileTask) planSymbolicLink(ctx context.Context) (plan module.Plan, err 
 			if err := t.placeLink(os.Symlink); err != nil || t.Follow {
 				return err
 			}
-			return t.settle(ctx, path, t.wanted)
+			return t.applyAttributes(ctx, path, t.wanted)
 		})
 	case !t.Follow:
 		plan, err = t.planAttributes(ctx, t.found)

@@ -155,7 +155,8 @@ func (e iniEditor) set(section []string) (edited []string, message string) {
 		switch at := slices.Index(missing, parsed.value); {
 		case !found || parsed.commented && !e.ModifyInactiveOption:
 		case bareMissing:
-			section[i], bareMissing = e.Option+"\n", false
+			section[i] = e.Option + "\n"
+			bareMissing = false
 		case at < 0:
 			others = append(others, i)
 		default:

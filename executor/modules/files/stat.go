@@ -93,7 +93,8 @@ func Stat() module.Module {
 }
 
 func planStat(ctx context.Context, node *module.Node, args statArgs) (plan module.Plan, err error) {
-	info, stat := fsattr.Info{Path: args.Path}, unix.Lstat
+	info := fsattr.Info{Path: args.Path}
+	stat := unix.Lstat
 	if args.Follow {
 		stat = unix.Stat
 	}

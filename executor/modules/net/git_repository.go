@@ -81,7 +81,8 @@ func (r *repository) run(ctx context.Context, args ...string) (module.Exit, erro
 		Env:  []string{"LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"},
 	}
 	if r.exists {
-		command.Dir, command.Env = r.Dest, append(command.Env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(r.Dest))
+		command.Dir = r.Dest
+		command.Env = append(command.Env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(r.Dest))
 	}
 	if ssh := r.sshCommand(); ssh != "" {
 		command.Env = append(command.Env, "GIT_SSH_COMMAND="+ssh)
@@ -161,7 +162,8 @@ func (r *repository) resolve(ctx context.Context, current string) error {
 		return err
 	}
 	r.offered = parseRefs(listing)
-	branch, tag := r.Version, "refs/tags/"+r.Version
+	branch := r.Version
+	tag := "refs/tags/" + r.Version
 	if branch == "HEAD" {
 		branch = current
 		if r.offered["refs/heads/"+branch] == "" {

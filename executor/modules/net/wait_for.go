@@ -86,7 +86,7 @@ func planWait(ctx context.Context, node *module.Node, args waitArgs) (plan modul
 		err = w.poll(ctx, began.Add(seconds(args.Timeout)))
 	}
 	if errors.Is(err, errGaveUp) {
-		return plan, failure(value.NewMap(1).Set("elapsed", elapsed(began)), "%s", cmp.Or(args.Message, w.complaint()))
+		return plan, failure(value.NewMap(1).Set("elapsed", elapsed(began)), "%s", cmp.Or(args.Message, w.timeoutMessage()))
 	}
 	return plan.Returning(w.report(ctx, node).Set("elapsed", elapsed(began))), err
 }
@@ -169,7 +169,7 @@ func (w *waiting) portIsThere(ctx context.Context) (bool, error) {
 	return w.match != nil, err
 }
 
-func (w *waiting) complaint() string {
+func (w *waiting) timeoutMessage() string {
 	subject := cmp.Or(w.Path, fmt.Sprintf("%s:%d", w.Host, w.Port))
 	switch {
 	case w.State == "drained":
@@ -189,7 +189,8 @@ func (w *waiting) complaint() string {
 var groupName = regexp.MustCompile(`\(\?P<(\w+)>`)
 
 func (w *waiting) report(ctx context.Context, node *module.Node) *value.Map {
-	groups, named := value.List{}, &value.Map{}
+	groups := value.List{}
+	named := &value.Map{}
 	for i := 1; w.match != nil && i <= w.pattern.Groups(); i++ {
 		if start, _ := w.match.Span(i); start < 0 {
 			groups = append(groups, value.Null{})

@@ -131,7 +131,8 @@ func (a *aptGet) transaction(ctx context.Context, verb string, operands ...strin
 		return module.Plan{}, err
 	}
 	var before, after []string
-	affected, versions := map[string][]string{}, map[string]string{}
+	affected := map[string][]string{}
+	versions := map[string]string{}
 	for _, step := range simulatedStep.FindAllStringSubmatch(result.Stdout, -1) {
 		action := step[1]
 		name := step[2]

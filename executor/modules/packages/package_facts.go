@@ -37,7 +37,8 @@ func planPackageFacts(ctx context.Context, node *module.Node, args packageFactsA
 	if slices.Contains(managers, "auto") {
 		managers = append(managers, facts.PackageManager(), "apt", "rpm", "apk", "pacman")
 	}
-	found, asked := &value.Map{}, map[string]bool{"auto": true}
+	found := &value.Map{}
+	asked := map[string]bool{"auto": true}
 	for _, manager := range managers {
 		if slices.Contains([]string{"dnf", "dnf5", "yum", "zypper"}, manager) {
 			manager = "rpm"

@@ -72,7 +72,8 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 	wanted := map[string]string{}
 	for _, choice := range alternativeChoice.FindAllStringSubmatch(shown.Stdout, -1) {
 		if choice[1] == args.Path || args.Path == "" && choice[2] == args.Family {
-			args.Path, priority = choice[1], choice[3]
+			args.Path = choice[1]
+			priority = choice[3]
 			for _, fellow := range alternativeFellow.FindAllStringSubmatch(choice[4], -1) {
 				fellows[fellow[1]] = fellow[2]
 			}

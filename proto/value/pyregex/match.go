@@ -21,7 +21,8 @@ func (m *Match) Span(group int) (start, end int) {
 	if group < 0 || 2*group >= len(m.spans) {
 		return -1, -1
 	}
-	start, end = m.spans[2*group], m.spans[2*group+1]
+	start = m.spans[2*group]
+	end = m.spans[2*group+1]
 	if start < 0 || m.text.offsets == nil {
 		return start, end
 	}

@@ -24,8 +24,8 @@ type App struct {
 	Sink event.Sink
 	// Fleet is set while a line of progress may be on the screen.
 	Fleet *report.Fleet
-	// Burst is the standard output of a run that nobody watches.
-	Burst *report.Burst
+	// Batched is the standard output of a run that nobody watches.
+	Batched *report.BatchWriter
 	// AnswersPiped takes answers from standard input even when it is no terminal.
 	AnswersPiped bool
 	// Finishers run last, after that error has been reported.

@@ -203,12 +203,12 @@ func (d description) gates() string {
 	rows := [][]string{{"WAVE", "GATE", "PASSED", "FAILED", "LAST SAW"}}
 	for i, wave := range d.GetWaves() {
 		for j, tally := range wave.GetGates() {
-			if gate.Standing(tally) == "" {
+			if gate.DescribeStatus(tally) == "" {
 				continue
 			}
 			rows = append(rows, []string{
 				d.layout.Place(uint32(i)).Cell(), gate.Describe(d.GetPolicy().GetGates()[j]),
-				fmt.Sprint(tally.GetPassed()), fmt.Sprint(tally.GetFailed()), gate.Standing(tally),
+				fmt.Sprint(tally.GetPassed()), fmt.Sprint(tally.GetFailed()), gate.DescribeStatus(tally),
 			})
 		}
 	}

@@ -89,7 +89,7 @@ func (r *commands) samples() *cobra.Command {
 				condition := gate.Describe(reply.GetRollout().GetPolicy().GetGates()[s.GetGate()])
 				rows = append(rows, []string{
 					remote.TimeCell(s.GetTime()), layout.Place(s.GetWave()).Cell(), condition,
-					passedCell(s), gate.Seen(s),
+					passedCell(s), gate.DescribeSample(s),
 				})
 			}
 			return r.format.Show(r.Stdout, all, rows)

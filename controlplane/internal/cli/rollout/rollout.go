@@ -48,7 +48,9 @@ func (r *commands) call(
 
 type rolloutReply interface{ GetRollout() *apiv1.Rollout }
 
-func stateCell(state fmt.Stringer) string { return strings.ReplaceAll(rollout.Word(state), "_", " ") }
+func stateCell(state fmt.Stringer) string {
+	return strings.ReplaceAll(rollout.EnumName(state), "_", " ")
+}
 
 func (r *commands) showState(reply rolloutReply) error {
 	state := reply.GetRollout()

@@ -45,9 +45,11 @@ func (f *outputFlags) wantsValues() bool { return f.format == "json" || f.junit 
 func openSinks(app *command.App, f *outputFlags, settings *config.Settings, options report.Options) error {
 	watched := os.Getenv("TERM") != "dumb" && term.IsTerminal(int(os.Stdout.Fd()))
 	options.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && watched
-	options.HideSkipped, options.HideOK = settings.HideSkipped, settings.HideOK
+	options.HideSkipped = settings.HideSkipped
+	options.HideOK = settings.HideOK
 	if !watched {
-		app.Stdout, app.Stderr = app.Burst, app.Burst.Before(app.Stderr)
+		app.Stdout = app.Batched
+		app.Stderr = app.Batched.Before(app.Stderr)
 	}
 	terminal := &report.Terminal{Out: app.Stdout, Err: app.Stderr, Options: options}
 	profile := &report.Profile{Out: app.Stdout}

@@ -86,7 +86,7 @@ func prepare(
 		return nil, nil, err
 	}
 	if toRun {
-		session.Anticipate(ctx)
+		session.StartLocalExecutorEarly(ctx)
 	}
 	plan, err := session.Compile()
 	if err != nil {

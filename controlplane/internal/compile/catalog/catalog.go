@@ -131,7 +131,8 @@ func complete(entry Entry, modules map[string]func() *Entry) *Entry {
 		entry.Doc.Returns = slices.Concat(entry.Doc.Returns, other().Doc.Returns)
 	}
 	if namesake, ok := modules[entry.Name]; ok {
-		entry.Module, entry.Doc = namesake().Module, namesake().Doc
+		entry.Module = namesake().Module
+		entry.Doc = namesake().Doc
 	}
 	return &entry
 }

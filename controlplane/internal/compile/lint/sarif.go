@@ -12,7 +12,8 @@ func object(name string, v value.Value) *value.Map { return value.NewMap(1).Set(
 
 // SARIF gives the findings as a SARIF 2.1.0 log.
 func SARIF(findings []Finding) string {
-	rules, results := value.List{}, value.List{}
+	rules := value.List{}
+	results := value.List{}
 	for _, rule := range Rules() {
 		rules = append(rules,
 			object("id", value.Text(rule.ID)).Set("shortDescription", object("text", value.Text(rule.Summary))))

@@ -43,16 +43,16 @@ func (s symbolic) Lookup(name string) (value.Value, bool) {
 	return value.Text("{{ " + name + " }}"), name != "lookup" && name != "query" && name != "q" && name != "omit"
 }
 
-// inert keeps a lint from running lookups.
-type inert struct{}
+// noLookups keeps a lint from running lookups.
+type noLookups struct{}
 
 var errInert = errors.New("not known without a run")
 
-func (inert) Lookup(*jinja.Context, string, []value.Value, *value.Map) (value.List, error) {
+func (noLookups) Lookup(*jinja.Context, string, []value.Value, *value.Map) (value.List, error) {
 	return nil, errInert
 }
-func (inert) LoadTemplate(string, *jinja.Template) (*jinja.Template, error) { return nil, errInert }
-func (inert) Warn(string)                                                   {}
+func (noLookups) LoadTemplate(string, *jinja.Template) (*jinja.Template, error) { return nil, errInert }
+func (noLookups) Warn(string)                                                   {}
 
 // paths spells the paths that v may stand for, so that equal ones compare equal: one for each item of a loop.
 func (l *linter) paths(s step, v value.Value) (paths []string) {
@@ -61,7 +61,7 @@ func (l *linter) paths(s step, v value.Value) (paths []string) {
 	}
 	scope := l.scope(s)
 	render := func(scope *vars.Scope, v value.Value) value.Value {
-		rendered, err := (&jinja.Context{Env: l.compiler.Env, Scope: symbolic{scope}, Host: inert{}}).Resolve(v)
+		rendered, err := (&jinja.Context{Env: l.compiler.Env, Scope: symbolic{scope}, Host: noLookups{}}).Resolve(v)
 		if err != nil {
 			return value.Text(strings.Join(strings.Fields(value.String(v)), " "))
 		}

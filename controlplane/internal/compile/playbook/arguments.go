@@ -12,7 +12,8 @@ import (
 
 // arguments reads a task's own arguments over those of its `args` keyword.
 func (u *unit) arguments(t *Task, own, keyword *yaml.Node) {
-	t.Args, t.ArgNodes = &value.Map{}, map[string]yaml.Pair{}
+	t.Args = &value.Map{}
+	t.ArgNodes = map[string]yaml.Pair{}
 	for _, n := range []*yaml.Node{keyword, own} {
 		switch {
 		case n.IsNull() || n.Kind == yaml.Scalar && n.Text == "":
@@ -107,7 +108,7 @@ func (u *unit) checkArguments(t *Task, at place) {
 		switch {
 		case fault.Name == "" && t.MoreArgs != nil:
 		case at.forgiven && (known || fault.Name == ""):
-			u.postpone(t, err)
+			u.failWhenReached(t, err)
 		default:
 			u.fault(t, err)
 		}

@@ -163,14 +163,15 @@ func (u *unit) fault(t *Task, err *source.Error) {
 	if !t.Conditional {
 		u.errs = append(u.errs, err)
 		if t.Entry == nil && t.Fault == nil {
-			t.Fault, u.unrunnable = err, u.unrunnable+1
+			t.Fault = err
+			u.unrunnable = u.unrunnable + 1
 		}
 		return
 	}
-	u.postpone(t, err)
+	u.failWhenReached(t, err)
 }
 
-func (u *unit) postpone(t *Task, err *source.Error) {
+func (u *unit) failWhenReached(t *Task, err *source.Error) {
 	u.warnings = append(u.warnings, err)
 	if t.Fault == nil {
 		t.Fault = err

@@ -133,7 +133,8 @@ func (u *unit) prepareInclude(t *Task, actionKey *yaml.Node, outer place) {
 	if t.inner.NoLog == nil {
 		t.inner.NoLog = t.NoLog
 	}
-	t.inner.conditional, t.inner.open = true, nil
+	t.inner.conditional = true
+	t.inner.open = nil
 
 	literal := t.Fault == nil && t.MoreArgs == nil && t.Args.Len() > 0
 	EachTemplate(t.Args, func(Analysable) { literal = false })
@@ -214,7 +215,8 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 	// Its parameters serve the imports inside it, and outrank these when it runs.
 	at.Vars = u.Rule.Combine(at.Vars, t.OwnVars)
 	if at.handler {
-		at.handler, at.Tags = false, append(slices.Clip(at.Tags), "always")
+		at.handler = false
+		at.Tags = append(slices.Clip(at.Tags), "always")
 	}
 	switch t.Kind {
 	case IncludeTasks:
@@ -244,6 +246,7 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 		u.handlers = append(u.handlers, u.handlerList(t.resource.handlers, at)...)
 		u.checkNotifications(func(visit func(*Task)) { Walk(fragment.Steps, visit) }, u.handlers)
 	}
-	fragment.Handlers, fragment.Public = u.handlers, u.roles
+	fragment.Handlers = u.handlers
+	fragment.Public = u.roles
 	return fragment
 }

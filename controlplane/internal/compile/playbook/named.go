@@ -31,7 +31,8 @@ func (c *Compiler) Named(t *Task, name string) (*Task, error) {
 	}
 	u := c.newUnit()
 	named := new(*t)
-	named.Action, named.LateAction = name, nil
+	named.Action = name
+	named.LateAction = nil
 	u.compileAction(named, t.lateArgs, t.inner)
 	if entry := named.Entry; entry != nil && entry.Action == nil && entry.Module == "" {
 		u.fail(t.ActionPos, source.Errorf(t.ActionPos, "a template cannot name %s", name).

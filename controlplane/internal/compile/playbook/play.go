@@ -94,7 +94,9 @@ func (u *unit) play(n *yaml.Node, at place) *Play {
 	}
 	imported := at.Vars
 	u.Bridge.Add(at.dir)
-	at.play, at.Search, at.resourceDirs = play, project.SearchPath{at.dir}, &[]string{}
+	at.play = play
+	at.Search = project.SearchPath{at.dir}
+	at.resourceDirs = &[]string{}
 	at.Inherited = u.configured(at.Inherited)
 	at = u.inherit(at, n)
 	play.Strategy = u.strategy(n.Get("strategy"), n.Pos, &at)
@@ -154,7 +156,11 @@ func (u *unit) gatherTask(play *yaml.Node, at place) *Task {
 // addedTask is a task that muster adds of its own accord.
 func (u *unit) addedTask(name, action string, args *value.Map, pos source.Pos, at place) *Task {
 	t := u.newTask(pos, at)
-	t.Name, t.Action, t.ActionPos, t.Args, t.Notify = &Setting{value.Text(name), pos}, action, pos, args, nil
+	t.Name = &Setting{value.Text(name), pos}
+	t.Action = action
+	t.ActionPos = pos
+	t.Args = args
+	t.Notify = nil
 	u.resolve(t, at)
 	return t
 }

@@ -41,7 +41,8 @@ func (u *unit) roleUseOf(t *Task, args *value.Map) roleUse {
 
 // listedRole compiles one entry of a play's `roles` or a role's `dependencies`.
 func (u *unit) listedRole(n *yaml.Node, at place, private bool) []Step {
-	use, nameNode := roleUse{pos: n.Pos, private: private}, n
+	use := roleUse{pos: n.Pos, private: private}
+	nameNode := n
 	var entry *Task
 	if n.Kind == yaml.Mapping {
 		nameNode = cmp.Or(n.Get("role"), n.Get("name"), n.Get("src"))

@@ -57,7 +57,11 @@ func (u *unit) blockEntry(n *yaml.Node, at place) *Task {
 		return nil
 	}
 	t := u.newTask(n.Pos, at)
-	t.Name, t.Action, t.ActionPos, t.Guards, t.Notify = u.setting(n.Get("name")), "block", n.Pos, guards, nil
+	t.Name = u.setting(n.Get("name"))
+	t.Action = "block"
+	t.ActionPos = n.Pos
+	t.Guards = guards
+	t.Notify = nil
 	u.checkTemplates(t)
 	return t
 }

@@ -30,10 +30,13 @@ func (u *unit) task(n *yaml.Node, outer place) []Step {
 		at.DelegateTo = &Setting{value.Text("localhost"), named.pos}
 	}
 	t := u.newTask(n.Pos, at)
-	t.Node, t.Action, t.ActionPos = n, named.name, named.pos
+	t.Node = n
+	t.Action = named.name
+	t.ActionPos = named.pos
 	u.taskKeywords(t, n)
 	t.Conditional = t.Conditional || t.Loop != nil
-	at.conditional, at.forgiven = t.Conditional, at.forgiven || t.FailedWhen != nil
+	at.conditional = t.Conditional
+	at.forgiven = at.forgiven || t.FailedWhen != nil
 
 	if !u.deferAction(t, named, at) {
 		u.compileAction(t, named.args, at)
@@ -121,7 +124,8 @@ func (u *unit) findAction(n *yaml.Node, at place) (namedAction, bool) {
 		u.failf(line.Pos, "%s needs a module", named.name)
 		return named, false
 	}
-	named.name, named.pos = words[0].text, line.Pos
+	named.name = words[0].text
+	named.pos = line.Pos
 	if line == chosen.Value {
 		named.args = line.WithText(strings.TrimSpace(line.Text[words[0].end:]))
 	}

@@ -57,13 +57,13 @@ func reboot(ctx context.Context, engine Engine, invocation action.Invocation, ar
 	}
 	boot, err := run(ctx, args.BootTimeCommand, 0)
 	if err != nil || boot.Failed {
-		return notRebooted("failed to get host boot time info: " + complaint(boot)), err
+		return notRebooted("failed to get host boot time info: " + failureText(boot)), err
 	}
 	began := time.Now()
 	// The node may well take the stream, the executor or the command with it.
 	order, err := run(ctx, args.line(), seconds(args.RebootTimeout))
 	if rc, _ := order.Values.Get("rc"); err == nil && order.Failed && !diedOfSignal(rc) && order.Values.Has("rc") {
-		return notRebooted("Reboot command failed. Error was: " + complaint(order)), nil
+		return notRebooted("Reboot command failed. Error was: " + failureText(order)), nil
 	}
 	if err := Sleep(ctx, seconds(args.PostRebootDelay)); err != nil {
 		return action.Result{}, err
@@ -95,7 +95,7 @@ func diedOfSignal(rc value.Value) bool {
 	return code < 0 || code > 128 && code <= 128+64
 }
 
-func complaint(result action.Result) string {
+func failureText(result action.Result) string {
 	return cmp.Or(strings.TrimSpace(result.Values.Text("stdout")+" "+result.Values.Text("stderr")), result.Message)
 }
 

@@ -14,7 +14,8 @@ const (
 
 // seal returns facts with no secret in the clear. Without a vault password, those that hold one are left out.
 func (c Files) seal(facts *value.Map) (*value.Map, error) {
-	open, hidden := &value.Map{}, &value.Map{}
+	open := &value.Map{}
+	hidden := &value.Map{}
 	for _, e := range facts.Entries() {
 		if c.holdsSecret(value.NewMap(1).Set(value.String(e.Key), e.Value)) {
 			hidden.Put(e.Key, e.Value)

@@ -25,8 +25,8 @@ type Input struct {
 	Slot *calls.Slot
 	// Edits is set when the debugger has the task redone.
 	Edits *Edits
-	// Allowance is the same for all items and tries of the task on the host.
-	Allowance *Allowance
+	// TimeLeft is the same for all items and tries of the task on the host.
+	TimeLeft *TimeLeft
 }
 
 // Attempt is one evaluation of a task, for one host and item.
@@ -123,7 +123,8 @@ func (a *Attempt) Adopt(earlier *Outcome) *Outcome {
 // markTouched counts a failure as a change, since the task may have got half way. One that the playbook
 // expects, of a task that it says never changes anything, is only an answer.
 func (a *Attempt) markTouched() {
-	o, task := a.notes.outcome, a.decision.task
+	o := a.notes.outcome
+	task := a.decision.task
 	o.Called = a.sequence.Sent()
 	o.Delegate = a.decision.delegate
 	if !task.IsResource() || a.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
@@ -152,11 +153,11 @@ func (a *Attempt) perform() (ran bool, err error) {
 		return false, nil
 	}
 	d := decider{
-		render:    a.render,
-		id:        a.input.ID,
-		edits:     a.input.Edits,
-		allowance: a.input.Allowance,
-		decision:  &a.decision,
+		render:   a.render,
+		id:       a.input.ID,
+		edits:    a.input.Edits,
+		timeLeft: a.input.TimeLeft,
+		decision: &a.decision,
 	}
 	// A task that has made a call has been decided, whatever its conditions would say now.
 	earlier, resumed := a.sequence.Interrupted()
@@ -186,7 +187,7 @@ func (a *Attempt) perform() (ran bool, err error) {
 	case err != nil:
 		return false, err
 	case ofRun:
-		return a.dispatchOnAllowance(d, c)
+		return a.dispatchInTimeLeft(d, c)
 	}
 	return a.dispatchWithin(seconds(limit), timeoutError(limit), d, c)
 }
@@ -244,7 +245,8 @@ func (a *Attempt) collectRest(ran bool, err error) (bool, error) {
 	if restErr != nil {
 		return false, restErr
 	}
-	task, o := a.decision.task, a.notes.outcome
+	task := a.decision.task
+	o := a.notes.outcome
 	// The call is all that the task does, so its result stands, though the task could not be rendered again.
 	if len(results) == 1 && a.sequence.Count() == 0 && EndsWithItsCall(task) {
 		o.SkippedBy = ""
@@ -298,7 +300,8 @@ func (e timeoutError) Error() string {
 }
 
 func (a *Attempt) timeOut(limit timeoutError, cause error) {
-	task, o := a.decision.task, a.notes.outcome
+	task := a.decision.task
+	o := a.notes.outcome
 	said := o.Result.Text("msg")
 	if cause != nil {
 		said = cause.Error()

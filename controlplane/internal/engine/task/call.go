@@ -77,7 +77,8 @@ func carriesGuards(task *playbook.Task) bool {
 // limit of async. One with poll: 0 leaves a job behind. OfRun is set if the
 // run's limit holds instead.
 func (c *caller) readTimeLimit() (limit float64, ofRun bool, err error) {
-	r, task := c.attempt.render, c.decision.task
+	r := c.attempt.render
+	task := c.decision.task
 	timeout, timeoutErr := r.Number(task.Timeout, 0)
 	async, asyncErr := r.Number(task.Async, 0)
 	poll, pollErr := r.Number(task.Poll, 1)

@@ -100,8 +100,10 @@ func (e *Env) usualConnection(host string) string {
 }
 
 func (s *settings) target(name string) transport.Target {
-	env, task := s.render.env, s.render.site.Task
-	target, behaviour := env.Options.Login, &env.Behaviour
+	env := s.render.env
+	task := s.render.site.Task
+	target := env.Options.Login
+	behaviour := &env.Behaviour
 	kind := ansiblename.Short(s.text(task.Connection, env.usualConnection(name), "ansible_connection"))
 	switch kind {
 	case string(transport.Enrolled):
@@ -138,7 +140,8 @@ func (s *settings) target(name string) transport.Target {
 }
 
 func (s *settings) become() *executorv1.Become {
-	task, defaults := s.render.site.Task, s.render.env.Options.Become
+	task := s.render.site.Task
+	defaults := s.render.env.Options.Become
 	if !value.Truthy(s.typed(value.TypeBool, task.Become, value.Bool(defaults.Enabled), "ansible_become")) {
 		return nil
 	}

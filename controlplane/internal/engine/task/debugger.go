@@ -58,7 +58,8 @@ func (d Debugger) Edit(line string) {
 
 func (d Debugger) evaluate(expression string) (value.Value, bool) {
 	a := d.Attempt
-	task, result := a.decision.task, a.notes.outcome.Result
+	task := a.decision.task
+	result := a.notes.outcome.Result
 	if a.notes.noLog {
 		a.env.Say(event.Notice, "%s", censored)
 		return nil, false

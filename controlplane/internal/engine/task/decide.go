@@ -33,9 +33,9 @@ type decider struct {
 	render *Renderer
 	id     ID
 	edits  *Edits
-	// allowance may be nil.
-	allowance *Allowance
-	decision  *decision
+	// timeLeft may be nil.
+	timeLeft *TimeLeft
+	decision *decision
 }
 
 // checkConditions waits for the attempt's turn, and returns the first condition that does not hold.
@@ -61,13 +61,14 @@ func (d decider) rereadConditions() {
 
 // wait pauses before a retry, and between the items of a loop.
 func (d decider) wait() error {
-	task, site := d.decision.task, d.render.site
+	task := d.decision.task
+	site := d.render.site
 	var length float64
 	var err error
 	switch {
 	case d.id.Attempt > 1:
 		length, err = d.render.Number(task.Delay, defaultDelay)
-		length = d.allowance.take(seconds(length)).Seconds()
+		length = d.timeLeft.take(seconds(length)).Seconds()
 	case d.id.Item > 1:
 		length, err = d.render.Number(task.Loop.Pause, 0)
 	}

@@ -46,7 +46,8 @@ func (j judge) allHold(conditions []*jinja.Expr) (bool, error) {
 
 // register names the result, or the values that projections take from it.
 func (j judge) register() {
-	o, task := j.notes.outcome, j.decision.task
+	o := j.notes.outcome
+	task := j.decision.task
 	if task.Register != "" {
 		o.Registered = value.NewMap(1).Set(task.Register, o.Result)
 	}
@@ -62,7 +63,7 @@ func (j judge) register() {
 			o.Registered.Set(projection.Name, v)
 		case o.Status == event.Skipped || o.Unpredictable:
 		case strings.Contains(projection.Expr.Source(), "register_secret"):
-			j.withhold(err)
+			j.failAndClearResult(err)
 		case !o.Failed():
 			j.notes.fail(err)
 		}
@@ -80,7 +81,7 @@ func (j judge) registerSecretResults() {
 		}
 		if o.Status != event.Skipped && j.decision.mode == executorv1.Mode_MODE_UNSPECIFIED {
 			present := strings.Join(o.Result.Names(), ", ")
-			j.withhold(errors.New("secret_results names " + path + ", which the result lacks; it has " + present))
+			j.failAndClearResult(errors.New("secret_results names " + path + ", which the result lacks; it has " + present))
 			return
 		}
 	}
@@ -89,9 +90,9 @@ func (j judge) registerSecretResults() {
 // harmlessNames are the parts of a result that cannot hold a secret which a task has made.
 var harmlessNames = []string{"msg", "rc", "changed", "failed", "unreachable", "timedout", "censored"}
 
-// withhold fails a task whose secret could not be registered, and empties the
+// failAndClearResult fails a task whose secret could not be registered, and empties the
 // result, in which that secret may still be.
-func (j judge) withhold(err error) {
+func (j judge) failAndClearResult(err error) {
 	o := j.notes.outcome
 	for _, name := range o.Result.Names() {
 		if !slices.Contains(harmlessNames, name) && !j.render.locals.Has(name) {
@@ -128,7 +129,7 @@ func (j judge) conclude() error {
 	if delegated {
 		o.FactsHost = j.decision.delegate
 	}
-	if refused := vars.Steering(o.Facts); refused != nil {
+	if refused := vars.ConnectionFacts(o.Facts); refused != nil {
 		r.env.Say(event.Warning, "%s reported facts that would change how it is reached, which are ignored: %s",
 			r.site.Host, strings.Join(refused, ", "))
 	}
@@ -145,7 +146,8 @@ func (j judge) conclude() error {
 }
 
 func (j judge) judgeResult() error {
-	o, task := j.notes.outcome, j.decision.task
+	o := j.notes.outcome
+	task := j.decision.task
 	retrying := task.Until != nil || task.Retries != nil
 	if retrying {
 		o.Result.Set("attempts", value.Int(j.attempt))
@@ -174,7 +176,8 @@ func (j judge) judgeResult() error {
 }
 
 func (j judge) judgeRetry() error {
-	o, task := j.notes.outcome, j.decision.task
+	o := j.notes.outcome
+	task := j.decision.task
 	retries, err := j.render.Number(task.Retries, defaultRetries)
 	if err != nil {
 		return err
@@ -202,7 +205,8 @@ func (j judge) judgeRetry() error {
 
 // notifications renders `notify`, and checks that something answers each entry.
 func (j judge) notifications() (all []Notified, err error) {
-	env, walk := j.render.env, j.render.site.Walk
+	env := j.render.env
+	walk := j.render.site.Walk
 	for _, entry := range j.decision.task.Notify {
 		names, err := j.render.Resolve(&entry.Handler)
 		if err != nil {
@@ -227,7 +231,8 @@ func (j judge) notifications() (all []Notified, err error) {
 
 // applyIgnoreErrors applies ignore_errors and ignore_unreachable. An interrupt is never ignored.
 func (j judge) applyIgnoreErrors() {
-	o, task := j.notes.outcome, j.decision.task
+	o := j.notes.outcome
+	task := j.decision.task
 	if !o.Failed() || o.Premature || j.render.ctx.Err() != nil {
 		return
 	}

@@ -125,7 +125,8 @@ func (r *Renderer) loopControl() (*value.Map, error) {
 
 // LoopVariables returns the variables of one item of a loop that has been resolved.
 func LoopVariables(resolved *Outcome, i int) *value.Map {
-	control, items := resolved.Params, resolved.Items
+	control := resolved.Params
+	items := resolved.Items
 	name := control.Text("loop_var")
 	locals := value.NewMap(2).Set(name, items[i]).Set("ansible_loop_var", value.Text(name))
 	if index := control.Text("index_var"); index != "" {
@@ -218,7 +219,8 @@ func (o *Outcome) addItem(item *Outcome) {
 // registerLoop is register for a whole loop. A projection that has no meaning
 // for the summary gives the list of its values for the items.
 func (j judge) registerLoop(items []*Outcome) {
-	o, task := j.notes.outcome, j.decision.task
+	o := j.notes.outcome
+	task := j.decision.task
 	o.Registered = &value.Map{}
 	if task.Register != "" {
 		o.Registered.Set(task.Register, o.Result)

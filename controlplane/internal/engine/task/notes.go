@@ -74,7 +74,7 @@ func (n *notes) absorb(result *executorv1.Result, task *playbook.Task, secrets *
 	for _, missing := range slices.Compact(result.GetAssumptions()) {
 		d.assumptions = append(d.assumptions, "assuming that an earlier task would have made "+missing)
 	}
-	o.Unpredictable = o.Unpredictable || result.GetBlind()
+	o.Unpredictable = o.Unpredictable || result.GetUnpredictable()
 	for _, path := range result.GetPaths() {
 		o.Paths = append(o.Paths, string(path))
 	}

@@ -122,7 +122,8 @@ func (r reporter) describe(result *event.Result) {
 }
 
 func (r reporter) shownValues(part event.Part) mask.Value {
-	o, secrets := r.notes.outcome, r.env.Secrets
+	o := r.notes.outcome
+	secrets := r.env.Secrets
 	entry := r.decision.task.Entry
 	RegisterPasswordsIn(secrets, o.Result)
 	shown := o.Result.Clone()
@@ -152,7 +153,8 @@ func (r reporter) shownValues(part event.Part) mask.Value {
 
 // dropLoopVariables leaves those that the task was asked to show, and the item beside an expression.
 func (r reporter) dropLoopVariables(shown *value.Map) {
-	expressions, locals := r.decision.task.Expressions, r.render.locals
+	expressions := r.decision.task.Expressions
+	locals := r.render.locals
 	for _, name := range append(locals.Names(), "changed") {
 		asked := len(expressions) == 1 && expressions[0].Source() == name
 		item := expressions != nil && name == locals.Text("ansible_loop_var")

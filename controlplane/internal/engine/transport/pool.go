@@ -68,7 +68,7 @@ type Pool struct {
 	gates map[string]*semaphore.Weighted
 	// reset holds the targets that must not get back the login of a connection-sharing ssh.
 	reset sync.Map
-	// early counts the streams that [Pool.Anticipate] is opening.
+	// early counts the streams that [Pool.StartLocalEarly] is opening.
 	early sync.WaitGroup
 }
 
@@ -101,8 +101,8 @@ func (p *Pool) Open(ctx context.Context, target Target) (*execstream.Client, err
 	return client, err
 }
 
-// Anticipate starts a local executor ahead of its first call, which then reports any failure.
-func (p *Pool) Anticipate(ctx context.Context, dir string) {
+// StartLocalEarly starts a local executor ahead of its first call, which then reports any failure.
+func (p *Pool) StartLocalEarly(ctx context.Context, dir string) {
 	p.early.Go(func() { _, _ = p.Open(ctx, Target{Kind: Local, Directory: dir}) })
 }
 

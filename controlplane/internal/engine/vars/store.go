@@ -39,8 +39,8 @@ type Store struct {
 	merged, mergedFrom *value.Map
 }
 
-// Recall lays older facts beneath those that the run gathers. Load is called when they are first needed.
-func (s *Store) Recall(load func() *value.Map) {
+// SetStoredFacts lays older facts beneath those that the run gathers. Load is called when they are first needed.
+func (s *Store) SetStoredFacts(load func() *value.Map) {
 	s.recalled = sync.OnceValue(func() *Store {
 		older := &Store{}
 		older.AddFacts(load())
@@ -48,8 +48,8 @@ func (s *Store) Recall(load func() *value.Map) {
 	})
 }
 
-// older returns the facts from before the run, or nil.
-func (s *Store) older() *Store {
+// storedFacts returns the facts from before the run, or nil.
+func (s *Store) storedFacts() *Store {
 	for s.parent != nil {
 		s = s.parent
 	}
@@ -91,7 +91,7 @@ func (s *Store) AddFacts(facts *value.Map) {
 	namespaced := s.ownFacts().Clone()
 	injected := value.NewMap(facts.Len())
 	for name, v := range facts.All() {
-		if steers(name) {
+		if isConnectionFact(name) {
 			continue
 		}
 		injected.Set(name, v)
@@ -111,18 +111,18 @@ func FactKey(name string) string {
 	return strings.TrimPrefix(name, "ansible_")
 }
 
-// Steering lists the facts that would steer muster itself. A node is not
+// ConnectionFacts lists the facts that would steer muster itself. A node is not
 // trusted to say how it is reached, or as whom.
-func Steering(facts *value.Map) (names []string) {
+func ConnectionFacts(facts *value.Map) (names []string) {
 	for name := range facts.All() {
-		if steers(name) {
+		if isConnectionFact(name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func steers(name string) bool {
+func isConnectionFact(name string) bool {
 	name, ours := strings.CutPrefix(name, "ansible_")
 	if !ours || strings.HasPrefix(name, "ssh_host_key_") && !strings.HasSuffix(name, "_checking") {
 		return false
@@ -168,7 +168,7 @@ func (s *Store) TakeNewFacts() (facts *value.Map, changed bool) {
 // Facts returns the ansible_facts variable.
 func (s *Store) Facts() *value.Map {
 	own := s.ownFacts()
-	older := s.older().ownFacts()
+	older := s.storedFacts().ownFacts()
 	if own.Len() == 0 || older.Len() == 0 {
 		return Replace.Combine(older, own)
 	}
@@ -216,15 +216,15 @@ type tierView struct {
 func (t tierView) Get(name string) (value.Value, bool) {
 	v, ok := t.store.get(t.tier, name)
 	// Every task asks how its host is reached, which no fact can say.
-	if ok || t.tier != Gathered || steers(name) {
+	if ok || t.tier != Gathered || isConnectionFact(name) {
 		return v, ok
 	}
-	return t.store.older().get(Gathered, name)
+	return t.store.storedFacts().get(Gathered, name)
 }
 
 func (t tierView) Names() (names []string) {
 	if t.tier == Gathered {
-		if older := t.store.older(); older != nil {
+		if older := t.store.storedFacts(); older != nil {
 			names = older.Layer(Gathered).Names()
 		}
 	}

@@ -42,7 +42,7 @@ func TestFactsCannotSteerTheConnection(t *testing.T) {
 	var store Store
 	store.AddFacts(facts)
 	got := store.Layer(Gathered).Names()
-	if !slices.Equal(got, facts.Names()[:4]) || !slices.Equal(Steering(facts), facts.Names()[4:]) {
+	if !slices.Equal(got, facts.Names()[:4]) || !slices.Equal(ConnectionFacts(facts), facts.Names()[4:]) {
 		t.Errorf("kept %q", got)
 	}
 	if got := store.Facts().

@@ -61,14 +61,14 @@ func (in Installer) Install(ctx context.Context, wanted Requirements) error {
 		return j.installCollections(ctx, wanted.Collections)
 	}
 	for _, one := range wanted.Collections {
-		if err := j.installCollections(ctx, []Collection{one}); !j.forgives(ctx, err) {
+		if err := j.installCollections(ctx, []Collection{one}); !j.ignoresError(ctx, err) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (j *job) forgives(ctx context.Context, err error) bool {
+func (j *job) ignoresError(ctx context.Context, err error) bool {
 	if err != nil && j.KeepGoing && ctx.Err() == nil {
 		j.Warn("%s", err)
 		return true

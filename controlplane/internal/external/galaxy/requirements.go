@@ -149,7 +149,8 @@ func roleAt(n *yaml.Node) (Role, error) {
 	name := cmp.Or(text(n.Get("name")), text(n.Get("role")))
 	src := text(n.Get("src"))
 	role := splitRole(cmp.Or(src, name, text(n)))
-	role.Pos, role.Version = n.Pos, cmp.Or(text(n.Get("version")), role.Version)
+	role.Pos = n.Pos
+	role.Version = cmp.Or(text(n.Get("version")), role.Version)
 	if src != "" {
 		role.Name = cmp.Or(name, role.Name)
 	}
@@ -213,7 +214,9 @@ func (r *reader) collection(n *yaml.Node) {
 		name, server = server, ""
 	}
 	c := splitCollection(name, kind)
-	c.Pos, c.Server, c.Version = n.Pos, server, cmp.Or(text(n.Get("version")), c.Version)
+	c.Pos = n.Pos
+	c.Server = server
+	c.Version = cmp.Or(text(n.Get("version")), c.Version)
 	r.Collections, r.errs = append(r.Collections, c), append(r.errs, c.check())
 }
 

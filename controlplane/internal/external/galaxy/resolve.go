@@ -47,7 +47,7 @@ func (j *job) resolve(ctx context.Context, wanted []Collection) (map[string]*can
 	}
 	demands, err := r.demands(ctx, wanted, "")
 	if err == nil {
-		err = r.meet(ctx, demands, 0)
+		err = r.satisfy(ctx, demands, 0)
 	}
 	return r.chosen, err
 }
@@ -74,8 +74,8 @@ func (r *resolver) demands(ctx context.Context, wanted []Collection, by string) 
 	return all, nil
 }
 
-// meet satisfies the demands from next on, and takes back a choice that leads to a conflict.
-func (r *resolver) meet(ctx context.Context, demands []demand, next int) error {
+// satisfy satisfies the demands from next on, and takes back a choice that leads to a conflict.
+func (r *resolver) satisfy(ctx context.Context, demands []demand, next int) error {
 	if next == len(demands) {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (r *resolver) meet(ctx context.Context, demands []demand, next int) error {
 		if !fits(c, own) {
 			return conflict(own)
 		}
-		return r.meet(ctx, demands, next+1)
+		return r.satisfy(ctx, demands, next+1)
 	}
 	var failure error
 	// Servers are asked only if what is at hand does not do.
@@ -135,7 +135,7 @@ func (r *resolver) choose(ctx context.Context, c *candidate, demands []demand, n
 		return err
 	}
 	r.chosen[c.name] = c
-	return r.meet(ctx, slices.Concat(demands, more), next+1)
+	return r.satisfy(ctx, slices.Concat(demands, more), next+1)
 }
 
 func fits(c *candidate, demands []demand) bool {

@@ -40,7 +40,7 @@ func (j *job) installRoles(ctx context.Context, queue []Role) error {
 		if err != nil {
 			err = source.At(role.Pos, fmt.Errorf("the role %s could not be installed: %w", role.Name, err))
 		}
-		if !j.forgives(ctx, err) {
+		if !j.ignoresError(ctx, err) {
 			return err
 		}
 		queue = append(slices.Clip(queue), needs...)

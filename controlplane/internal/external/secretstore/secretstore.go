@@ -135,7 +135,8 @@ func (s *Store) logIn(ctx context.Context) error {
 		method = "approle"
 		proof = map[string]any{"role_id": c.RoleID, "secret_id": c.SecretID}
 	case c.JWT != "":
-		method, proof = "jwt", map[string]any{"role": c.Role, "jwt": c.JWT}
+		method = "jwt"
+		proof = map[string]any{"role": c.Role, "jwt": c.JWT}
 	default:
 		s.client.SetToken(c.Token)
 		return nil

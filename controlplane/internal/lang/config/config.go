@@ -65,8 +65,8 @@ func Load() (*Settings, error) {
 	return l.Settings, nil
 }
 
-// Carry applies what [Settings.Carried] held elsewhere.
-func (s *Settings) Carry(carried []string) error {
+// ApplyCarried applies what [Settings.Carried] held elsewhere.
+func (s *Settings) ApplyCarried(carried []string) error {
 	for _, pair := range carried {
 		name, text, _ := strings.Cut(pair, "=")
 		table := s.table()
@@ -81,7 +81,8 @@ func (s *Settings) Carry(carried []string) error {
 }
 
 func (l *loader) note(key, text string) {
-	l.written[key], l.order = &entry{text: text}, append(l.order, key)
+	l.written[key] = &entry{text: text}
+	l.order = append(l.order, key)
 }
 
 // store returns what was given, as NAME=text.

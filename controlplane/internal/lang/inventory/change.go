@@ -52,7 +52,7 @@ func (inv *Inventory) AddHost(name string, groups []string, vars *value.Map) (ch
 	if !changed {
 		return false, nil
 	}
-	return true, inv.settle(touched, []*Host{h})
+	return true, inv.complete(touched, []*Host{h})
 }
 
 var errNamelessGroup = errors.New("the name of a group cannot be empty")
@@ -103,11 +103,11 @@ func (inv *Inventory) regroup(h *Host, names []string) (changed bool, err error)
 	if !changed {
 		return false, err
 	}
-	return true, errors.Join(err, inv.settle(groups, []*Host{h}))
+	return true, errors.Join(err, inv.complete(groups, []*Host{h}))
 }
 
-// settle completes the inventory after groups and hosts have been added or changed.
-func (inv *Inventory) settle(groups []*group, hosts []*Host) error {
+// complete completes the inventory after groups and hosts have been added or changed.
+func (inv *Inventory) complete(groups []*group, hosts []*Host) error {
 	defer inv.invalidate()
 	if err := inv.adopt(groups); err != nil {
 		return err

@@ -55,7 +55,8 @@ func setUnlessEmpty(m *value.Map, name string, v value.Value) {
 
 // List describes the groups and hosts as an inventory script would. Nothing may change the inventory meanwhile.
 func (d Description) List(inv *Inventory) *value.Map {
-	list, hostvars := &value.Map{}, &value.Map{}
+	list := &value.Map{}
+	hostvars := &value.Map{}
 	for _, g := range inv.groupOrder {
 		var hosts, children value.List
 		for _, h := range d.hosts(g) {
@@ -82,7 +83,8 @@ func (d Description) List(inv *Inventory) *value.Map {
 
 // Tree describes them as a YAML inventory would. Each is spelled out where it is first met.
 func (d Description) Tree(inv *Inventory) *value.Map {
-	metGroups, metHosts := map[*group]bool{}, map[*Host]bool{}
+	metGroups := map[*group]bool{}
+	metHosts := map[*Host]bool{}
 	var describe func(g *group) *value.Map
 	describe = func(g *group) *value.Map {
 		entry := &value.Map{}

@@ -70,7 +70,7 @@ func (l Loader) Load(ctx context.Context, sources []string) (*Inventory, error) 
 			return nil, err
 		}
 	}
-	if err := inv.settle(inv.groupOrder, slices.Concat(inv.hostOrder, inv.implicit)); err != nil {
+	if err := inv.complete(inv.groupOrder, slices.Concat(inv.hostOrder, inv.implicit)); err != nil {
 		return nil, err
 	}
 	for _, g := range inv.groupOrder {

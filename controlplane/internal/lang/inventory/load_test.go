@@ -254,7 +254,7 @@ func FuzzINI(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, pattern string) {
 		inv := newInventory(testLoader(new([]string)))
 		if (reader{Inventory: inv}).readINI(&source.File{Text: text}) != nil ||
-			inv.settle(inv.groupOrder, inv.hostOrder) != nil {
+			inv.complete(inv.groupOrder, inv.hostOrder) != nil {
 			return
 		}
 		_, _ = inv.Hosts(pattern)

@@ -45,7 +45,8 @@ func (inv *Inventory) AddPlaybookDir(dir string) error {
 	defer inv.invalidate()
 	err := inv.readVars(slices.Concat(inv.hostOrder, inv.implicit))
 	if err != nil {
-		inv.playbookDirs, inv.playbookPaths = inv.playbookDirs[:count], slices.DeleteFunc(inv.playbookPaths,
+		inv.playbookDirs = inv.playbookDirs[:count]
+		inv.playbookPaths = slices.DeleteFunc(inv.playbookPaths,
 			func(path string) bool { return path == dir })
 	}
 	return err

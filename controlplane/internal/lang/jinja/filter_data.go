@@ -74,7 +74,8 @@ func toJSON(c *call, indent value.Value, sortKeys bool) value.Value {
 		if len(separators) != 2 {
 			return c.fail("%s needs two separators: between items, and after a key", c.builtin.name)
 		}
-		format.ItemSeparator, format.KeySeparator = separators[0], separators[1]
+		format.ItemSeparator = separators[0]
+		format.KeySeparator = separators[1]
 	}
 	return value.Text(format.Append(nil, c.plain(c.in)))
 }

@@ -90,7 +90,9 @@ func comment(c *call) value.Value {
 }
 
 func truncate(c *call) value.Value {
-	text, length, end := []rune(c.mustBeText(c.in)), c.integer(0, 255), c.text(2, "...")
+	text := []rune(c.mustBeText(c.in))
+	length := c.integer(0, 255)
+	end := c.text(2, "...")
 	room := length - len([]rune(end))
 	leeway := c.integer(3, 5)
 	if room < 0 || leeway < 0 {

@@ -64,7 +64,8 @@ func (s Syntax) withHeader(text string) (Syntax, int, *syntax.Error) {
 			bad.Hint = "write True or False"
 		case *string:
 			if _, isText := given.(value.Text); !isText {
-				given, bad.Hint = nil, "put quotes around it"
+				given = nil
+				bad.Hint = "put quotes around it"
 			}
 			*setting = value.String(given)
 		default:

@@ -57,7 +57,8 @@ func (s *state) force(v value.Value) value.Value {
 	case *bound:
 		if v.result == nil {
 			inner := *s
-			inner.realm, inner.owned = v.realm, v.owned
+			inner.realm = v.realm
+			inner.owned = v.owned
 			v.result = inner.own(s.bind(inner.force(v.raw), v.realm))
 		}
 		return v.result

@@ -55,7 +55,8 @@ func (c *Context) run(work func(*state) value.Value) (result value.Value, err er
 		state
 		base realm
 	}{base: realm{context: c, scope: c.Scope}}
-	root.realm, root.depth = &root.base, c.depth
+	root.realm = &root.base
+	root.depth = c.depth
 	defer func() {
 		switch problem := recover().(type) {
 		case nil:

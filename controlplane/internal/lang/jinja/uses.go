@@ -64,7 +64,8 @@ func (u *survey) ref(name string, at int, args ...value.Value) Ref {
 		if at < u.posAt {
 			u.pos, u.posAt = u.tmpl.pos, 0
 		}
-		u.pos, u.posAt = advance(u.pos, u.tmpl.text[u.posAt:at]), at
+		u.pos = advance(u.pos, u.tmpl.text[u.posAt:at])
+		u.posAt = at
 	}
 	return Ref{Name: ansiblename.Short(name), Pos: u.pos, Args: args, tmpl: u.tmpl, at: at}
 }
@@ -151,7 +152,8 @@ func (u *survey) expression(e *syntax.Expr) bool {
 	case e.Op == syntax.Embedded:
 		inner := &survey{Uses: u.Uses, tmpl: u.embedded(e), pos: u.pos, locals: u.locals}
 		inner.statements(e.Body)
-		u.Uses, u.localReads = inner.Uses, u.localReads+inner.localReads
+		u.Uses = inner.Uses
+		u.localReads = u.localReads + inner.localReads
 	default:
 		u.expression(e.X)
 		u.expression(e.Y)
@@ -204,7 +206,8 @@ func (u *survey) argument(e *syntax.Expr) value.Value {
 	// The text is parsed again only if somebody renders it.
 	t := &Template{text: u.tmpl.text[e.Start:e.End], pos: u.pos, dialect: syntax.Bare}
 	if u.tmpl.dialect == syntax.Inline {
-		t.text, t.dialect = "{{ "+t.text+" }}", syntax.Inline
+		t.text = "{{ " + t.text + " }}"
+		t.dialect = syntax.Inline
 	}
 	return t
 }

@@ -66,7 +66,8 @@ func (s *state) apart(from value.Value, items value.List) value.List {
 }
 
 func (s *state) copyShared(original value.Value) value.Value {
-	w, copies := walk{state: s}, map[yaml.Identity]value.Value{}
+	w := walk{state: s}
+	copies := map[yaml.Identity]value.Value{}
 	var duplicate func(value.Value) (value.Value, bool)
 	duplicate = func(v value.Value) (value.Value, bool) {
 		id, shared := s.sharing.part(v)

@@ -106,7 +106,8 @@ func runScript(ctx context.Context, path, label string) ([]byte, error) {
 	if label != "" && strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "-client") {
 		command.Args = append(command.Args, "--vault-id", label)
 	}
-	command.Stdin, command.Stderr = os.Stdin, os.Stderr
+	command.Stdin = os.Stdin
+	command.Stderr = os.Stderr
 	output, err := command.StdoutPipe()
 	if err != nil {
 		return nil, err

@@ -89,7 +89,8 @@ const (
 func (e *emitter) write(s string) {
 	e.out.WriteString(s)
 	e.column += utf8.RuneCountInString(s)
-	e.afterSpace, e.inIndentation = false, false
+	e.afterSpace = false
+	e.inIndentation = false
 }
 
 func (e *emitter) indicator(s string, spaced bool) {
@@ -120,7 +121,8 @@ func (e *emitter) newLine() {
 		e.lineBreak('\n')
 	}
 	e.write(strings.Repeat(" ", indent-e.column))
-	e.afterSpace, e.inIndentation = true, true
+	e.afterSpace = true
+	e.inIndentation = true
 }
 
 func (e *emitter) node(v value.Value, place role) {

@@ -26,7 +26,8 @@ func syntaxError(f *source.File, err error) error {
 	opened := bad.ContextMark
 	if opened.Line > 0 &&
 		(strings.Contains(bad.ContextMsg, "quoted") || strings.Contains(bad.ContextMsg, "simple key") || f.Line(pos.Line) == "") {
-		pos.Line, pos.Column = opened.Line, opened.Column
+		pos.Line = opened.Line
+		pos.Column = opened.Column
 	}
 	message := strings.TrimSpace(bad.Message + " " + bad.ContextMsg)
 	hint := hintFor(f.Line(pos.Line))

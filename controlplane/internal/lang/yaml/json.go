@@ -29,7 +29,8 @@ func (r *jsonReader) nextPos() source.Pos {
 	for _, c := range text[r.offset:start] {
 		r.pos.Column++
 		if c == '\n' {
-			r.pos.Line, r.pos.Column = r.pos.Line+1, 1
+			r.pos.Line = r.pos.Line + 1
+			r.pos.Column = 1
 		}
 	}
 	r.offset = start
@@ -51,7 +52,8 @@ func (r *jsonReader) node(depth int) (*Node, error) {
 	case string:
 		node.Text = token
 	case nil:
-		node.Text, node.typed = "null", value.Null{}
+		node.Text = "null"
+		node.typed = value.Null{}
 	default:
 		node.Text = fmt.Sprint(token)
 		node.typed, err = value.ParseJSON([]byte(node.Text))

@@ -153,7 +153,8 @@ func (b *builder) anchored(n *yaml.Node, depth int, unsafe bool) (*Node, error) 
 	entry := &built{}
 	values := b.values
 	deepest := b.deepest
-	b.anchors[anchor{n, unsafe}], b.deepest = entry, depth
+	b.anchors[anchor{n, unsafe}] = entry
+	b.deepest = depth
 	node, err := b.fresh(n, depth, unsafe)
 	*entry = built{node, b.values - values, b.deepest - depth}
 	b.deepest = max(b.deepest, deepest)

@@ -33,7 +33,7 @@ func (in Installation) Path(name string) string {
 	return filepath.Join(in.Project, InstallDir, in.Name, name)
 }
 
-func (in Installation) mend(format string, args ...any) error {
+func (in Installation) errorWithRepairHint(format string, args ...any) error {
 	return source.Errorf(source.Pos{}, format, args...).WithHint("run `muster plugin install` in " + in.Project)
 }
 
@@ -42,11 +42,11 @@ func (in Installation) verify(name string) (execstream.Binary, error) {
 	file, err := execstream.ReadBinary(in.Path(name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return file, in.mend("the plugin %s is in %s, but %s is not installed", in.Name, LockFile, in.Path(name))
+		return file, in.errorWithRepairHint("the plugin %s is in %s, but %s is not installed", in.Name, LockFile, in.Path(name))
 	case err != nil:
 		return file, err
 	case hex.EncodeToString(file.SHA256) != in.Files[name]:
-		return file, in.mend("the plugin %s is refused: %s has the SHA-256 %x, and %s records %s", in.Name, file.Path,
+		return file, in.errorWithRepairHint("the plugin %s is refused: %s has the SHA-256 %x, and %s records %s", in.Name, file.Path,
 			file.SHA256, LockFile, in.Files[name])
 	}
 	return file, nil
@@ -80,7 +80,7 @@ func (in Installation) Load() (*Manifest, action.Description, error) {
 	}
 	data, err := source.ReadBytes(in.Path(DescriptionFile))
 	if err != nil || description.UnmarshalBinary(data) != nil || description.Name != in.Name {
-		return nil, description, in.mend("the installation of the plugin %s is damaged", in.Name)
+		return nil, description, in.errorWithRepairHint("the installation of the plugin %s is damaged", in.Name)
 	}
 	return manifest, description, nil
 }

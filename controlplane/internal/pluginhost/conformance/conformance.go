@@ -140,7 +140,7 @@ func (t *trial) try(ctx context.Context, r rule) error {
 	}
 	// A connection breaks a moment before its process is seen to end.
 	if t.plugin != nil && t.plugin.exitsWithin(t.limits.exit/4) {
-		err = fmt.Errorf("%w; the process %s", err, t.plugin.epitaph())
+		err = fmt.Errorf("%w; the process %s", err, t.plugin.describeExit())
 	}
 	t.discard()
 	return err

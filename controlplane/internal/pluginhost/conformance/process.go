@@ -107,7 +107,7 @@ func (p *process) awaitHandshake(ctx context.Context, limit time.Duration) ([]st
 	case fields := <-p.stdout.handshake:
 		return fields, nil
 	default:
-		return nil, fmt.Errorf("it printed no handshake, and %s", p.epitaph())
+		return nil, fmt.Errorf("it printed no handshake, and %s", p.describeExit())
 	}
 }
 
@@ -151,8 +151,8 @@ func (p *process) exitsWithin(limit time.Duration) bool {
 	}
 }
 
-// epitaph is for a process that has exited.
-func (p *process) epitaph() string {
+// describeExit is for a process that has exited.
+func (p *process) describeExit() string {
 	return fmt.Sprintf("ended (%s)%s", p.cmd.ProcessState, p.lastWords())
 }
 

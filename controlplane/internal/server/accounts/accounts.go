@@ -28,8 +28,8 @@ func isUserName(name string) bool {
 	return utf8.RuneCountInString(name) <= longestUserName && userNameForm.MatchString(name)
 }
 
-// People is the gRPC service, and signs people in.
-type People struct {
+// Service is the gRPC service, and signs people in.
+type Service struct {
 	apiv1.UnimplementedUserServiceServer
 	trail   *authz.Trail
 	store   *store.Store
@@ -39,8 +39,8 @@ type People struct {
 }
 
 // New returns the accounts in a trail's store.
-func New(trail *authz.Trail, registerer prometheus.Registerer) *People {
-	p := &People{
+func New(trail *authz.Trail, registerer prometheus.Registerer) *Service {
+	p := &Service{
 		trail:   trail,
 		store:   trail.Store,
 		hashing: make(chan struct{}, 2),
@@ -78,7 +78,7 @@ func findUser(ctx context.Context, db store.Querier, name string) (*apiv1.User, 
 func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
 
 // CreateUser implements the gRPC service.
-func (p *People) CreateUser(ctx context.Context, request *apiv1.CreateUserRequest) (*apiv1.CreateUserResponse, error) {
+func (p *Service) CreateUser(ctx context.Context, request *apiv1.CreateUserRequest) (*apiv1.CreateUserResponse, error) {
 	name := request.GetName()
 	if !isUserName(name) {
 		return nil, invalid(errors.New(
@@ -110,19 +110,19 @@ func (p *People) CreateUser(ctx context.Context, request *apiv1.CreateUserReques
 }
 
 // ListUsers implements the gRPC service.
-func (p *People) ListUsers(ctx context.Context, _ *apiv1.ListUsersRequest) (*apiv1.ListUsersResponse, error) {
+func (p *Service) ListUsers(ctx context.Context, _ *apiv1.ListUsersRequest) (*apiv1.ListUsersResponse, error) {
 	users, err := store.Select(ctx, p.store.Reader, scanUser, selectUsers+`ORDER BY lower(name)`)
 	return &apiv1.ListUsersResponse{Users: users}, err
 }
 
 // Any reports whether there is an account to sign in with.
-func (p *People) Any(ctx context.Context) (found bool, err error) {
+func (p *Service) Any(ctx context.Context) (found bool, err error) {
 	err = p.store.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM users)`).Scan(&found)
 	return found, err
 }
 
 // UpdateUser implements the gRPC service.
-func (p *People) UpdateUser(ctx context.Context, request *apiv1.UpdateUserRequest) (*apiv1.UpdateUserResponse, error) {
+func (p *Service) UpdateUser(ctx context.Context, request *apiv1.UpdateUserRequest) (*apiv1.UpdateUserResponse, error) {
 	type change struct {
 		column, detail string
 		to             any
@@ -176,7 +176,7 @@ func (p *People) UpdateUser(ctx context.Context, request *apiv1.UpdateUserReques
 }
 
 // ChangePassword implements the gRPC service.
-func (p *People) ChangePassword(
+func (p *Service) ChangePassword(
 	ctx context.Context, request *apiv1.ChangePasswordRequest,
 ) (*apiv1.ChangePasswordResponse, error) {
 	if err := checkPassword(request.GetPassword()); err != nil {

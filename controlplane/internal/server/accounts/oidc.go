@@ -73,7 +73,7 @@ func (f Flow) derive(purpose string) string { return authz.Hash(purpose + " " + 
 // Provider signs people in by the authorisation code flow, with PKCE.
 type Provider struct {
 	OIDC
-	People *People
+	Accounts *Service
 	// Redirect is where the provider sends the browser back to.
 	Redirect string
 }
@@ -103,7 +103,7 @@ func (p Provider) Begin(ctx context.Context, flow Flow) (string, error) {
 
 // Finish takes the query with which the browser came back, and returns the secret of a new session.
 func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, address string) (session string, err error) {
-	defer func() { p.People.count(err) }()
+	defer func() { p.Accounts.count(err) }()
 	if flow == "" || subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(flow.derive("state"))) != 1 {
 		return "", status.Error(codes.Unauthenticated,
 			"this sign-in took too long, or began in another browser; try again")
@@ -111,7 +111,7 @@ func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, addre
 		return "", status.Errorf(codes.Unauthenticated, "the provider refused the sign-in (%.40s)", query.Get("error"))
 	}
 	source := []limit{{"oidc " + authz.SourceOf(address).String(), 10 * attemptsPerSource}}
-	if err := p.People.store.Tx(ctx, func(tx *sql.Tx) error { return p.People.attempt(ctx, tx, source) }); err != nil {
+	if err := p.Accounts.store.Tx(ctx, func(tx *sql.Tx) error { return p.Accounts.attempt(ctx, tx, source) }); err != nil {
 		return "", err
 	}
 	token, claims, err := p.redeem(ctx, flow, query.Get("code"))
@@ -130,7 +130,7 @@ func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, addre
 			role = granted
 		}
 	}
-	return p.People.federate(ctx, token.Issuer+" "+token.Subject, name, role, groups, address)
+	return p.Accounts.federate(ctx, token.Issuer+" "+token.Subject, name, role, groups, address)
 }
 
 func (p Provider) redeem(ctx context.Context, flow Flow, code string) (*oidc.IDToken, *value.Map, error) {
@@ -146,7 +146,7 @@ func (p Provider) redeem(ctx context.Context, flow Flow, code string) (*oidc.IDT
 		return nil, nil, err
 	}
 	signed, _ := tokens.Extra("id_token").(string)
-	token, err := provider.VerifierContext(ctx, &oidc.Config{ClientID: p.ClientID, Now: p.People.trail.Now}).
+	token, err := provider.VerifierContext(ctx, &oidc.Config{ClientID: p.ClientID, Now: p.Accounts.trail.Now}).
 		Verify(ctx, signed)
 	if err == nil && token.Nonce != flow.derive("nonce") {
 		err = errors.New("it is for another sign-in")
@@ -176,7 +176,7 @@ func (p Provider) groupsIn(claims *value.Map) (groups []string) {
 }
 
 // federate goes by the identity. The name only labels a new account, and never leads to one that exists.
-func (p *People) federate(
+func (p *Service) federate(
 	ctx context.Context, identity, name string, role authz.Role, groups []string, address string,
 ) (session string, err error) {
 	if role == "" {

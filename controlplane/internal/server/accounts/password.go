@@ -30,7 +30,7 @@ func checkPassword(password string) error {
 	return nil
 }
 
-func (p *People) derive(ctx context.Context, password string, salt []byte, memory, time uint32) (string, error) {
+func (p *Service) derive(ctx context.Context, password string, salt []byte, memory, time uint32) (string, error) {
 	select {
 	case p.hashing <- struct{}{}:
 		defer func() { <-p.hashing }()
@@ -42,7 +42,7 @@ func (p *People) derive(ctx context.Context, password string, salt []byte, memor
 	return fmt.Sprintf(costFormat, memory, time) + base64.RawStdEncoding.EncodeToString(salt) + "$" + base64.RawStdEncoding.EncodeToString(digest), nil
 }
 
-func (p *People) hashPassword(ctx context.Context, password string) (string, error) {
+func (p *Service) hashPassword(ctx context.Context, password string) (string, error) {
 	if err := checkPassword(password); err != nil {
 		return "", err
 	}
@@ -52,7 +52,7 @@ func (p *People) hashPassword(ctx context.Context, password string) (string, err
 }
 
 // matches takes as long for an empty hash, so that the time does not tell which accounts there are.
-func (p *People) matches(ctx context.Context, password, hash string) (bool, error) {
+func (p *Service) matches(ctx context.Context, password, hash string) (bool, error) {
 	var rest string
 	memory := uint32(memoryKiB)
 	time := uint32(passes)

@@ -36,7 +36,7 @@ var (
 type account struct{ name, hash string }
 
 // SignIn returns the secret of a new session.
-func (p *People) SignIn(ctx context.Context, name, password, address string) (session string, err error) {
+func (p *Service) SignIn(ctx context.Context, name, password, address string) (session string, err error) {
 	defer func() { p.count(err) }()
 	a, err := p.authenticate(ctx, name, password, address)
 	if err != nil {
@@ -56,7 +56,7 @@ func (p *People) SignIn(ctx context.Context, name, password, address string) (se
 	return session, err
 }
 
-func (p *People) count(err error) {
+func (p *Service) count(err error) {
 	switch {
 	case err == nil:
 		p.signIns.WithLabelValues("succeeded").Inc()
@@ -72,7 +72,7 @@ func asUser(ctx context.Context, name, address string) context.Context {
 }
 
 // authenticate counts an attempt before it looks at the password, so that many at once are counted too.
-func (p *People) authenticate(ctx context.Context, name, password, address string) (a account, err error) {
+func (p *Service) authenticate(ctx context.Context, name, password, address string) (a account, err error) {
 	// What was typed as a name may be a password, so only a short digest of it is stored.
 	who := authz.Hash(strings.ToLower(name))[:8]
 	source := authz.SourceOf(address).String()
@@ -110,7 +110,7 @@ type limit struct {
 }
 
 // attempt fails past a limit, which undoes the transaction: a refused attempt writes nothing.
-func (p *People) attempt(ctx context.Context, tx *sql.Tx, limits []limit) error {
+func (p *Service) attempt(ctx context.Context, tx *sql.Tx, limits []limit) error {
 	now := p.trail.Now()
 	if _, err := tx.ExecContext(ctx, `DELETE FROM sign_in_attempts WHERE expires_at <= $1`, store.At(now)); err != nil {
 		return err
@@ -130,7 +130,7 @@ func (p *People) attempt(ctx context.Context, tx *sql.Tx, limits []limit) error 
 	return nil
 }
 
-func (p *People) begin(ctx context.Context, tx *sql.Tx, name, address, how string) (string, error) {
+func (p *Service) begin(ctx context.Context, tx *sql.Tx, name, address, how string) (string, error) {
 	session := rand.Text()
 	now := p.trail.Now()
 	_, expiredErr := tx.ExecContext(ctx, `DELETE FROM sessions WHERE expires_at <= $1`, store.At(now))
@@ -142,7 +142,7 @@ func (p *People) begin(ctx context.Context, tx *sql.Tx, name, address, how strin
 }
 
 // Identify returns who holds a session, with the role that they have now. That is none if the session is not good.
-func (p *People) Identify(ctx context.Context, session string) (caller authz.Caller, err error) {
+func (p *Service) Identify(ctx context.Context, session string) (caller authz.Caller, err error) {
 	err = p.store.Reader.QueryRowContext(
 		ctx,
 		`
@@ -159,7 +159,7 @@ func (p *People) Identify(ctx context.Context, session string) (caller authz.Cal
 }
 
 // SignOut ends a session.
-func (p *People) SignOut(ctx context.Context, session string) error {
+func (p *Service) SignOut(ctx context.Context, session string) error {
 	_, err := p.store.DB.ExecContext(ctx, `DELETE FROM sessions WHERE hash = $1`, authz.Hash(session))
 	return err
 }

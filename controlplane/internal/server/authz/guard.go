@@ -117,7 +117,8 @@ func callerAt(ctx context.Context) Caller {
 	caller := Caller{Address: HostOf(from.Addr.String())}
 	if info, _ := from.AuthInfo.(credentials.TLSInfo); len(info.State.VerifiedChains) > 0 {
 		caller.Certificate = info.State.VerifiedChains[0][0]
-		caller.Name, caller.Role = caller.Certificate.Subject.CommonName, Node
+		caller.Name = caller.Certificate.Subject.CommonName
+		caller.Role = Node
 		if pki.IsReplica(caller.Certificate) {
 			caller.Role = Replica
 		}

@@ -85,7 +85,7 @@ func standing(r watched, index int) string {
 			status = proto.CloneOf(status)
 			status.Last.Values = status.GetLast().GetValues()[:min(3, len(last.GetValues()))]
 		}
-		text := fmt.Sprintf("%.600s", gate.Standing(status))
+		text := fmt.Sprintf("%.600s", gate.DescribeStatus(status))
 		if text != "" && status.GetWaiting()+status.GetSkipped() == "" {
 			return "last saw " + text
 		}
@@ -139,12 +139,12 @@ func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
 			y:    height(seen),
 			wave: sample.GetWave(),
 			tone: toneOfSample(sample),
-			says: fmt.Sprintf("%s: %.300s", sample.GetTime().AsTime().Format("15:04:05 UTC"), gate.Seen(sample)),
+			says: fmt.Sprintf("%s: %.300s", sample.GetTime().AsTime().Format("15:04:05 UTC"), gate.DescribeSample(sample)),
 		}
 		c.last = fmt.Sprintf("%.4g", seen)
 		if !finite(seen) {
 			p.y = "95%"
-			c.last = fmt.Sprintf("%.100s", gate.Seen(sample))
+			c.last = fmt.Sprintf("%.100s", gate.DescribeSample(sample))
 		}
 		if i == 0 || samples[i-1].GetWave() != p.wave {
 			c.waves = append(c.waves, p)

@@ -22,10 +22,10 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 // Config is what the console stands on.
 type Config struct {
-	API    grpc.ClientConnInterface
-	Guard  *authz.Guard
-	People *accounts.People
-	OIDC   accounts.OIDC
+	API      grpc.ClientConnInterface
+	Guard    *authz.Guard
+	Accounts *accounts.Service
+	OIDC     accounts.OIDC
 	// Upload stores a snapshot, which the API takes only as a stream.
 	Upload func(ctx context.Context, archive []byte) (id string, err error)
 	// URL is where people reach the console.

@@ -61,7 +61,8 @@ func (n *node) system() string {
 
 func (v *visit) addRuns(nodes []*node) error {
 	for batch := range slices.Chunk(nodes, store.PageSize(0)) {
-		request, byName := &apiv1.ListNodeRunsRequest{}, map[string]*node{}
+		request := &apiv1.ListNodeRunsRequest{}
+		byName := map[string]*node{}
 		for _, n := range batch {
 			request.Nodes = append(request.Nodes, n.GetName())
 			byName[n.GetName()] = n

@@ -28,7 +28,7 @@ func onward(wanted string) string {
 }
 
 func (v *visit) signInForm() error {
-	hasAccounts, err := v.People.Any(v.ctx)
+	hasAccounts, err := v.Accounts.Any(v.ctx)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (v *visit) signInForm() error {
 
 func (v *visit) signIn() error {
 	f := v.form()
-	session, err := v.People.SignIn(v.ctx, f.text("name"), f.exact("password"), authz.HostOf(v.r.RemoteAddr))
+	session, err := v.Accounts.SignIn(v.ctx, f.text("name"), f.exact("password"), authz.HostOf(v.r.RemoteAddr))
 	return v.enter(session, v.query.Get("next"), err)
 }
 
@@ -50,7 +50,7 @@ func (v *visit) enter(session, next string, err error) error {
 }
 
 func (v *visit) signOut() error {
-	if err := v.People.SignOut(v.ctx, v.session); err != nil {
+	if err := v.Accounts.SignOut(v.ctx, v.session); err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, "", 0)
@@ -58,7 +58,7 @@ func (v *visit) signOut() error {
 }
 
 func (v *visit) provider() accounts.Provider {
-	return accounts.Provider{OIDC: v.OIDC, People: v.People, Redirect: v.URL + CallbackPath}
+	return accounts.Provider{OIDC: v.OIDC, Accounts: v.Accounts, Redirect: v.URL + CallbackPath}
 }
 
 func (v *visit) beginOIDC() error {

@@ -74,7 +74,7 @@ func (v *visit) admit(route Route) (err error) {
 	}
 	v.session = v.cookie(sessionCookie)
 	if v.session != "" {
-		v.caller, err = v.People.Identify(v.ctx, v.session)
+		v.caller, err = v.Accounts.Identify(v.ctx, v.session)
 		if err != nil {
 			return err
 		}

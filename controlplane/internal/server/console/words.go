@@ -24,7 +24,9 @@ var notices = map[string]string{
 	"password": "Your password has been changed. Sign in with the new one.",
 }
 
-func stateWords(state fmt.Stringer) string { return strings.ReplaceAll(rollout.Word(state), "_", " ") }
+func stateWords(state fmt.Stringer) string {
+	return strings.ReplaceAll(rollout.EnumName(state), "_", " ")
+}
 
 // toneOf gives the colour of a state's word.
 func toneOf(word string) string {

@@ -108,11 +108,11 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 	if err != nil || metadata.ValueFromIncomingContext(stream.Context(), enrolment.ProbeHeader) != nil {
 		return err
 	}
-	if err := f.sit(c); err != nil {
+	if err := f.register(c); err != nil {
 		return err
 	}
 	defer f.leave(c)
-	f.tend(c)
+	f.sendPending(c)
 	<-c.ctx.Done()
 	return context.Cause(c.ctx)
 }
@@ -150,8 +150,8 @@ func (c *connection) greet() error {
 	return nil
 }
 
-// sit makes c its node's stream. An older one is usually dead without knowing it yet.
-func (f *Fleet) sit(c *connection) error {
+// register makes c its node's stream. An older one is usually dead without knowing it yet.
+func (f *Fleet) register(c *connection) error {
 	// A revocation either comes before the check, or after the stream is attached.
 	f.revoking.RLock()
 	defer f.revoking.RUnlock()
@@ -167,7 +167,7 @@ func (f *Fleet) sit(c *connection) error {
 	s.connection = c
 	s.notify()
 	f.announce(c.name)
-	f.sight(c)
+	f.noteLastSeen(c)
 	f.metrics.connections.Inc()
 	return nil
 }
@@ -179,6 +179,6 @@ func (f *Fleet) leave(c *connection) {
 	if s := f.attachments[c.name]; s != nil && s.connection == c {
 		s.connection = nil
 		f.announce(c.name)
-		f.sight(c)
+		f.noteLastSeen(c)
 	}
 }

@@ -44,7 +44,7 @@ type Fleet struct {
 	mu          sync.Mutex
 	attachments map[string]*attachment
 	// sightings are the connections and disconnections that are yet to be stored.
-	sightings map[string]sighting
+	sightings map[string]lastSeen
 	// holders are the replicas whose nodes can be reached from here, and watchers those that reach the nodes here.
 	holders  map[*holder]bool
 	watchers map[*watcher]bool
@@ -77,9 +77,10 @@ func New(trail *authz.Trail, authority *pki.Authority, log *slog.Logger, registe
 		authority:   authority,
 		log:         log,
 		attachments: map[string]*attachment{},
-		sightings:   map[string]sighting{},
+		sightings:   map[string]lastSeen{},
 	}
-	f.holders, f.watchers = map[*holder]bool{}, map[*watcher]bool{}
+	f.holders = map[*holder]bool{}
+	f.watchers = map[*watcher]bool{}
 	f.registerMetrics(registerer)
 	return f
 }

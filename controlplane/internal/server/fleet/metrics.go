@@ -24,7 +24,7 @@ func (f *Fleet) registerMetrics(registerer prometheus.Registerer) {
 	}
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "muster_nodes_connected", Help: "Nodes with an open stream."},
 		func() float64 { return float64(len(f.connections())) })
-	registerer.MustRegister(census{
+	registerer.MustRegister(gaugeCollector{
 		f,
 		[...]*prometheus.Desc{
 			prometheus.NewDesc("muster_nodes_enrolled", "Nodes that have joined, and are not revoked.", nil, nil),
@@ -35,20 +35,20 @@ func (f *Fleet) registerMetrics(registerer prometheus.Registerer) {
 	})
 }
 
-// census takes its gauges in one pass over the nodes, which is most of what a scrape costs.
-type census struct {
+// gaugeCollector takes its gauges in one pass over the nodes, which is most of what a scrape costs.
+type gaugeCollector struct {
 	fleet  *Fleet
 	gauges [3]*prometheus.Desc
 }
 
-func (c census) Describe(to chan<- *prometheus.Desc) {
+func (c gaugeCollector) Describe(to chan<- *prometheus.Desc) {
 	for _, gauge := range c.gauges {
 		to <- gauge
 	}
 }
 
 // Collect gives NaN when there is no answer, so that the other metrics survive a failing database.
-func (c census) Collect(to chan<- prometheus.Metric) {
+func (c gaugeCollector) Collect(to chan<- prometheus.Metric) {
 	var answers [3]sql.NullFloat64
 	_ = c.fleet.store.Reader.QueryRow(`SELECT count(*), count(*) FILTER (WHERE hold_expires_at > $1), min(certificate_expires_at) / 1000 FROM nodes WHERE revoked_at IS NULL`,
 		store.At(c.fleet.trail.Now())).

@@ -26,15 +26,15 @@ func invalid(format string, args ...any) error {
 	return status.Errorf(codes.InvalidArgument, format, args...)
 }
 
-// spelt reports whether name has one of first, and then only first and rest.
-func spelt(name, first, rest string) bool {
+// hasOnlyCharacters reports whether name has one of first, and then only first and rest.
+func hasOnlyCharacters(name, first, rest string) bool {
 	return name != "" && len(name) <= maxNameLength && strings.Contains(first, name[:1]) &&
 		strings.Trim(name, first+rest) == ""
 }
 
 // checkNodeName keeps out what would mean something else in a host pattern, a path or a template.
 func checkNodeName(name string) error {
-	if !spelt(name, letters+digits, ".-") {
+	if !hasOnlyCharacters(name, letters+digits, ".-") {
 		return invalid("%.64q cannot name a node; use up to %d letters, digits, dots, dashes and underscores", name,
 			maxNameLength)
 	}
@@ -59,7 +59,7 @@ func checkTraits(groups []string, labels map[string]string) error {
 		return invalid("a node can have at most %d groups and %[1]d labels", maxTraits)
 	}
 	for _, group := range groups {
-		if !spelt(group, letters+digits, ".-") {
+		if !hasOnlyCharacters(group, letters+digits, ".-") {
 			return invalid("%.64q cannot name a group; use letters, digits, dots, dashes and underscores", group)
 		}
 		if group == "all" || group == "ungrouped" {
@@ -67,7 +67,7 @@ func checkTraits(groups []string, labels map[string]string) error {
 		}
 	}
 	for name, text := range labels {
-		if !spelt(name, letters, digits) {
+		if !hasOnlyCharacters(name, letters, digits) {
 			return invalid(
 				"%.64q cannot name a label; use letters, digits and underscores, and do not start with a digit", name)
 		}

@@ -79,15 +79,15 @@ func (f *Fleet) describe(names []string) []*apiv1.Seat {
 		attachments[i] = (&apiv1.Seat{Node: name})
 		if f.here(name) != nil {
 			c := f.here(name)
-			attachments[i].Hello = Brief(c.client.Hello)
+			attachments[i].Hello = TrimHello(c.client.Hello)
 			attachments[i].Address = c.address
 		}
 	}
 	return attachments
 }
 
-// Brief returns what a caller needs of a hello.
-func Brief(hello *executorv1.Hello) *executorv1.Hello {
+// TrimHello returns what a caller needs of a hello.
+func TrimHello(hello *executorv1.Hello) *executorv1.Hello {
 	return &executorv1.Hello{Instance: hello.GetInstance(), Os: hello.GetOs(), Arch: hello.GetArch()}
 }
 

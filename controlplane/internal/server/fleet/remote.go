@@ -48,11 +48,11 @@ func (f *Fleet) Follow(ctx context.Context, conn *grpc.ClientConn) {
 		delete(f.holders, h)
 		f.mu.Unlock()
 		f.log.Debug("a replica is out of reach", "replica", conn.Target(), "cause", err)
-		rest(ctx)
+		waitBeforeRetry(ctx)
 	}
 }
 
-func rest(ctx context.Context) {
+func waitBeforeRetry(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(relayRest):
@@ -154,11 +154,11 @@ func (r *remote) Call(ctx context.Context, call *executorv1.Call, hooks execstre
 			Control: &executorv1.ControlFrame{Frame: &executorv1.ControlFrame_Cancel{Cancel: &executorv1.Cancel{}}},
 		})
 	})()
-	result, err := stream.carry(carrying, r, call, hooks)
+	result, err := stream.forward(carrying, r, call, hooks)
 	if err == nil {
 		return result, nil
 	}
-	rest(ctx)
+	waitBeforeRetry(ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -197,7 +197,7 @@ func (s *relayStream) open(ctx context.Context, r *remote, call *executorv1.Call
 	})
 }
 
-func (s *relayStream) carry(
+func (s *relayStream) forward(
 	ctx context.Context, r *remote, call *executorv1.Call, hooks execstream.Hooks,
 ) (*executorv1.Result, error) {
 	if err := s.open(ctx, r, call); err != nil {

@@ -11,15 +11,15 @@ import (
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
-// sighting is stored in batches, since a whole fleet connects at once after a restart.
-type sighting struct {
+// lastSeen is stored in batches, since a whole fleet connects at once after a restart.
+type lastSeen struct {
 	address, platform      string
 	at, certificateExpires store.Time
 }
 
-// sight needs the lock.
-func (f *Fleet) sight(c *connection) {
-	f.sightings[c.name] = sighting{
+// noteLastSeen needs the lock.
+func (f *Fleet) noteLastSeen(c *connection) {
+	f.sightings[c.name] = lastSeen{
 		c.address,
 		c.platform,
 		store.At(f.trail.Now()),
@@ -31,7 +31,7 @@ func (f *Fleet) sight(c *connection) {
 // and deletes expired join tokens. It waits for no node.
 func (f *Fleet) Upkeep(ctx context.Context) error {
 	for _, c := range f.connections() {
-		f.tend(c)
+		f.sendPending(c)
 	}
 	var err error
 	if f.store.Shared {
@@ -54,7 +54,7 @@ func (f *Fleet) SaveSightings(ctx context.Context) error {
 	const together = 250
 	f.mu.Lock()
 	sightings := f.sightings
-	f.sightings = map[string]sighting{}
+	f.sightings = map[string]lastSeen{}
 	f.dropEmptyAttachments()
 	f.mu.Unlock()
 	for names := range slices.Chunk(slices.Collect(maps.Keys(sightings)), together) {
@@ -81,8 +81,8 @@ func (f *Fleet) SaveSightings(ctx context.Context) error {
 	return nil
 }
 
-// tend sends a node what it is owed, in the background, unless it has yet to read the last lot.
-func (f *Fleet) tend(c *connection) {
+// sendPending sends a node what it is owed, in the background, unless it has yet to read the last lot.
+func (f *Fleet) sendPending(c *connection) {
 	if c.tending.Swap(true) {
 		return
 	}
@@ -110,6 +110,6 @@ func (f *Fleet) renew(c *connection) error {
 	f.metrics.renewals.Inc()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.sight(c)
+	f.noteLastSeen(c)
 	return nil
 }

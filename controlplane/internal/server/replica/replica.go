@@ -56,7 +56,7 @@ type peer struct {
 // Join lists this replica, and finds the others.
 func Join(ctx context.Context, config Config) (*Set, error) {
 	s := &Set{Config: config, peers: map[string]*peer{}}
-	return s, s.beat(ctx)
+	return s, s.heartbeat(ctx)
 }
 
 // Peers returns a channel to each of the others.
@@ -72,7 +72,7 @@ func (s *Set) Peers() (all []*grpc.ClientConn) {
 // now is the database's clock, in milliseconds, so that replicas need not agree on the time.
 const now = `CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)`
 
-func (s *Set) beat(ctx context.Context) error {
+func (s *Set) heartbeat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	ours, err := store.Changed(s.Store.DB.ExecContext(ctx, `
@@ -93,11 +93,11 @@ func (s *Set) beat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.meet(others)
+	return s.updatePeers(others)
 }
 
-// meet dials the replicas that are new, and lets go of those that are no longer listed or connected.
-func (s *Set) meet(addresses []string) (err error) {
+// updatePeers dials the replicas that are new, and lets go of those that are no longer listed or connected.
+func (s *Set) updatePeers(addresses []string) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for address, p := range s.peers {
@@ -166,7 +166,7 @@ func (s *Set) Run(ctx context.Context, follow func(context.Context, *grpc.Client
 			return
 		case <-ticks:
 		}
-		switch err := s.beat(ctx); {
+		switch err := s.heartbeat(ctx); {
 		case err != nil && !failing && ctx.Err() == nil:
 			failing = true
 			s.Log.Error("the database does not answer, so rollouts wait", "error", err)

@@ -17,7 +17,7 @@ const mostPrompts = 1000
 // may.
 func (p progress) awaitsApproval() bool {
 	wave := p.wave()
-	if p.Stopped || !p.paced(wave) || wave.GetState() != apiv1.WaveState_WAVE_STATE_PENDING {
+	if p.Stopped || !p.isGuarded(wave) || wave.GetState() != apiv1.WaveState_WAVE_STATE_PENDING {
 		return false
 	}
 	play := p.playOf(wave)
@@ -32,12 +32,12 @@ func (p progress) awaitsApproval() bool {
 
 // firstPaced reports whether no wave before the current one could change a node.
 func (p progress) firstPaced() bool {
-	return !slices.ContainsFunc(p.Waves[:p.CurrentWave], func(wave *apiv1.Wave) bool { return p.paced(wave) && !idle(wave) })
+	return !slices.ContainsFunc(p.Waves[:p.CurrentWave], func(wave *apiv1.Wave) bool { return p.isGuarded(wave) && !idle(wave) })
 }
 
 // askAfterFailedGate has the first wave of a retry wait for somebody's word, if the release has failed a gate.
 func (p progress) askAfterFailedGate(earlier *journalv1.EarlierAttempts) {
-	if earlier.GetGateFailed() && p.paced(p.wave()) && p.firstPaced() &&
+	if earlier.GetGateFailed() && p.isGuarded(p.wave()) && p.firstPaced() &&
 		p.wave().GetState() == apiv1.WaveState_WAVE_STATE_PENDING {
 		p.oweApproval("this release failed a gate in rollout " + p.RetryOf + "; approve to take it further")
 	}
@@ -47,7 +47,7 @@ func (p progress) askAfterFailedGate(earlier *journalv1.EarlierAttempts) {
 // its turn to give that.
 func (p progress) askForUnapproved(hosts *roster, play uint32) {
 	wave := p.wave()
-	if p.RetryOf == "" || !p.paced(wave) || wave.GetPlay() != play || wave.GetOwedApproval() != "" {
+	if p.RetryOf == "" || !p.isGuarded(wave) || wave.GetPlay() != play || wave.GetOwedApproval() != "" {
 		return
 	}
 	expected, _, _ := chooseHosts(p, hosts, allReady) // The play has just been divided.
@@ -59,7 +59,7 @@ func (p progress) askForUnapproved(hosts *roster, play uint32) {
 // owedApproval says why the first wave of a retry may not simply take the chosen hosts, if it may not.
 func (p progress) owedApproval(earlier *journalv1.EarlierAttempts, chosen *journalv1.RosterWave) string {
 	wave := p.wave()
-	if p.Policy.GetApproval() == apiv1.Approval_APPROVAL_UNSPECIFIED || !p.paced(wave) || !p.firstPaced() {
+	if p.Policy.GetApproval() == apiv1.Approval_APPROVAL_UNSPECIFIED || !p.isGuarded(wave) || !p.firstPaced() {
 		return ""
 	}
 	if wave.GetApprovedBy() != "" || len(earlier.GetAdmitted()) == 0 {

@@ -52,7 +52,7 @@ func (p progress) budgets() []budget {
 		allowed: share.Of(int(p.Hosts)),
 		failed:  int(p.failures() - p.ForgivenFailures),
 	}
-	if !share.Percentage || p.Predicted || !p.paced(p.wave()) {
+	if !share.Percentage || p.Predicted || !p.isGuarded(p.wave()) {
 		return []budget{whole}
 	}
 	reached := budget{among: " reached so far"}

@@ -25,7 +25,7 @@ func (r *roster) judgeWave(p progress, fates []*workerv1.HostReport) {
 			}
 		}
 	}
-	if p.paced(wave) && !p.Predicted && !slices.ContainsFunc(earlier, usedItsSize) {
+	if p.isGuarded(wave) && !p.Predicted && !slices.ContainsFunc(earlier, usedItsSize) {
 		wave.NoCanary = !slices.ContainsFunc(fates, cameThrough)
 		own.NoCanary = wave.GetNoCanary()
 	}

@@ -15,18 +15,18 @@ import (
 
 // This file chooses the hosts of each wave. The choice is made anew as each begins, from how the nodes stand then.
 
-// standings says of a host whether it can be in the next wave.
-type standings func(name string) placement.Standing
+// availability says of a host whether it can be in the next wave.
+type availability func(name string) placement.Availability
 
-func allReady(string) placement.Standing { return placement.Ready }
+func allReady(string) placement.Availability { return placement.Ready }
 
-func (m *Manager) standings(hosts *roster, holds map[string]string) standings {
+func (m *Manager) availability(hosts *roster, holds map[string]string) availability {
 	enrolled := map[string]bool{}
 	for _, node := range hosts.GetNodes() {
 		enrolled[node.GetName()] = true
 	}
 	ungated := setOf(hosts.GetUngated())
-	return func(name string) placement.Standing {
+	return func(name string) placement.Availability {
 		switch {
 		case holds[name] != "":
 			return placement.Held
@@ -53,7 +53,7 @@ func (p progress) inRounds(play uint32) bool {
 
 // divide returns the waves that are left of a play.
 func (r *roster) divide(
-	rules placement.Rules, play *journalv1.RosterPlay, standing standings,
+	rules placement.Rules, play *journalv1.RosterPlay, standing availability,
 ) ([]placement.Wave, error) {
 	left := setOf(waiting(play))
 	hosts := make([]placement.Host, len(play.GetHosts()))
@@ -97,7 +97,7 @@ func (r *roster) expectWaves(
 
 // chooseHosts returns those of the current wave, which is about to begin, and the waves of its play that would follow.
 func chooseHosts(
-	r progress, hosts *roster, standing standings,
+	r progress, hosts *roster, standing availability,
 ) (chosen *journalv1.RosterWave, later []placement.Wave, err error) {
 	wave := r.wave()
 	chosen = &journalv1.RosterWave{}
@@ -111,7 +111,7 @@ func chooseHosts(
 		}
 		return chosen, nil, nil
 	}
-	rules := rulesFor(r.Policy, !r.paced(wave))
+	rules := rulesFor(r.Policy, !r.isGuarded(wave))
 	waves, err := hosts.divide(rules, hosts.Plays[wave.GetPlay()], standing)
 	if err != nil {
 		return nil, nil, err

@@ -35,7 +35,7 @@ func lockRow(ctx context.Context, id string) func(*sql.Tx) error {
 
 func refuse(r progress, what string) error {
 	return status.Errorf(codes.FailedPrecondition, "the rollout's state is %q, so %s",
-		strings.ReplaceAll(Word(r.State), "_", " "), what)
+		strings.ReplaceAll(EnumName(r.State), "_", " "), what)
 }
 
 // PauseRollout implements the gRPC service.

@@ -170,7 +170,7 @@ func (s *session) tryClaim(ctx context.Context, claimed *waveHosts, node string)
 		return fence, nil
 	}
 	// Reading first keeps many waiting tasks from queueing up to write.
-	if rival, err := d.rival(ctx, d.store.Reader, []string{node}); rival != "" || err != nil {
+	if rival, err := d.otherClaimant(ctx, d.store.Reader, []string{node}); rival != "" || err != nil {
 		return 0, cmp.Or(err, errContended)
 	}
 	err = d.write(ctx, func(tx *sql.Tx) (err error) {

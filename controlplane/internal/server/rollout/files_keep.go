@@ -113,7 +113,8 @@ func (w *fileWriter) add(request *workerv1.KeepFilesRequest) error {
 	if w.room < 0 {
 		return workspace.ErrTooLarge
 	}
-	content, sequence := w.current.content, w.current.chunks
+	content := w.current.content
+	sequence := w.current.chunks
 	w.chunks = append(w.chunks, keptChunk{content, sequence, w.driver.key.Seal(chunkPlace(content, sequence), chunk)})
 	w.current.chunks++
 	w.current.file.Size += uint64(len(chunk))

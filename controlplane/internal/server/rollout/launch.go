@@ -159,7 +159,8 @@ func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error
 		home = filepath.Join(project, worker.HomeDir)
 	}
 	cmd := exec.Command(l.program(), WorkerCommand)
-	cmd.Dir, cmd.ExtraFiles = project, []*os.File{theirs}
+	cmd.Dir = project
+	cmd.ExtraFiles = []*os.File{theirs}
 	cmd.Env = []string{
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8",
 		"HOME=" + home, "TMPDIR=" + temporary, "USER=" + l.account.Username, "LOGNAME=" + l.account.Username,

@@ -23,7 +23,7 @@ type lease struct {
 	// format is that in which the rollout is stored, and acquired when the lease was.
 	format   int
 	acquired time.Time
-	tenure
+	leaseClock
 }
 
 // nextFence returns a number above all before it. An executor remembers only
@@ -86,8 +86,8 @@ func (l *lease) advance(ctx context.Context, edit func(*sql.Tx, progress) error)
 	return err
 }
 
-// rival returns a rollout that has claimed one of the hosts, if any has.
-func (l *lease) rival(ctx context.Context, db store.Querier, hosts []string) (string, error) {
+// otherClaimant returns a rollout that has claimed one of the hosts, if any has.
+func (l *lease) otherClaimant(ctx context.Context, db store.Querier, hosts []string) (string, error) {
 	taken, err := store.Select(ctx, db, func(row store.Row) (claim [2]string, err error) {
 		err = row.Scan(&claim[0], &claim[1])
 		return claim, err
@@ -115,7 +115,7 @@ func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence in
 	if err != nil {
 		return 0, err
 	}
-	if rival, err := l.rival(ctx, tx, hosts); err != nil {
+	if rival, err := l.otherClaimant(ctx, tx, hosts); err != nil {
 		return 0, err
 	} else if rival != "" {
 		return 0, errContended

@@ -93,19 +93,19 @@ func messageEntry(text string) *apiv1.RolloutLogEntry {
 }
 
 func stateEntry(r progress) *apiv1.RolloutLogEntry {
-	text := "\nROLLOUT " + strings.ReplaceAll(Word(r.State), "_", " ")
+	text := "\nROLLOUT " + strings.ReplaceAll(EnumName(r.State), "_", " ")
 	if wave := r.wave(); wave != nil && !r.ended() && !wave.GetRollback() {
 		text += ", " + rolloutview.Arrange(r.Rollout).Place(r.CurrentWave).String()
 	}
 	if r.Reason != "" {
 		text += ": " + r.Reason
 	}
-	return ownEvent{Event: "rollout", State: Word(r.State), Wave: r.CurrentWave + 1, Text: r.Reason}.entry(text)
+	return ownEvent{Event: "rollout", State: EnumName(r.State), Wave: r.CurrentWave + 1, Text: r.Reason}.entry(text)
 }
 
 func sampleEntry(policy *apiv1.RolloutPolicy, sample *apiv1.GateSample) *apiv1.RolloutLogEntry {
 	condition := policy.GetGates()[sample.GetGate()]
-	return gateEntry(condition, sample.GetWave(), string(gate.ResultOf(sample)), gate.Seen(sample))
+	return gateEntry(condition, sample.GetWave(), string(gate.ResultOf(sample)), gate.DescribeSample(sample))
 }
 
 func gateEntry(condition *apiv1.Gate, wave uint32, state, text string) *apiv1.RolloutLogEntry {

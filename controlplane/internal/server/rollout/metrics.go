@@ -55,10 +55,10 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 			prometheus.GaugeOpts{
 				Name:        "muster_rollouts",
 				Help:        "Rollouts that have not ended, by state.",
-				ConstLabels: prometheus.Labels{"state": Word(state)},
+				ConstLabels: prometheus.Labels{"state": EnumName(state)},
 			},
 			`SELECT count(*) FROM rollouts WHERE finished_at IS NULL AND state = $1`,
-			Word(state),
+			EnumName(state),
 		)
 	}
 	gauge(
@@ -112,14 +112,14 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 // observe counts what one committed change has brought to an end.
 func (m *metrics) observe(before, after progress) {
 	if after.ended() && !before.ended() {
-		m.finished.WithLabelValues(Word(after.State)).Inc()
+		m.finished.WithLabelValues(EnumName(after.State)).Inc()
 	}
 	if before.wave().GetStarted() == nil || int(before.CurrentWave) >= len(after.Waves) {
 		return
 	}
 	wave := after.Waves[before.CurrentWave]
 	if wave.GetState() != before.wave().GetState() && wave.GetState() >= apiv1.WaveState_WAVE_STATE_PASSED {
-		m.waves.WithLabelValues(Word(wave.GetState())).Inc()
+		m.waves.WithLabelValues(EnumName(wave.GetState())).Inc()
 		m.waveDuration.Observe(time.Since(wave.GetStarted().AsTime()).Seconds())
 	}
 }

@@ -12,20 +12,20 @@ import (
 // retryInterval is how often a database that is away is tried.
 const retryInterval = 500 * time.Millisecond
 
-// tenure says how far a lease can be relied on, by this process's own steady clock.
-type tenure struct {
+// leaseClock says how far a lease can be relied on, by this process's own steady clock.
+type leaseClock struct {
 	// renewed is when the last renewal that succeeded was begun.
 	renewed atomic.Pointer[time.Time]
 	// lapses counts the renewals that failed.
 	lapses atomic.Int64
 }
 
-// firm reports whether no other replica can have taken the lease yet.
-func (t *tenure) firm() bool { return time.Since(*t.renewed.Load()) < leaseTerm-time.Second }
+// isCertain reports whether no other replica can have taken the lease yet.
+func (t *leaseClock) isCertain() bool { return time.Since(*t.renewed.Load()) < leaseTerm-time.Second }
 
 // awaitFirm holds up a replica that was paused or cut off, until it has renewed the lease or learnt that it is lost.
-func (t *tenure) awaitFirm(ctx context.Context) error {
-	for !t.firm() {
+func (t *leaseClock) awaitFirm(ctx context.Context) error {
+	for !t.isCertain() {
 		if err := await(ctx, nil, retryInterval/5); err != nil {
 			return err
 		}

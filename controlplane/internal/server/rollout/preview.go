@@ -58,7 +58,7 @@ func (s Service) PreviewRollout(
 		return err
 	}
 	for index := range r.Plays {
-		reply, err := previewPlay(r, hosts, index, s.standings(hosts, holds))
+		reply, err := previewPlay(r, hosts, index, s.availability(hosts, holds))
 		if err != nil {
 			return invalid(err)
 		}
@@ -70,7 +70,7 @@ func (s Service) PreviewRollout(
 }
 
 // previewPlay fills a play's waves as they would be if they began now.
-func previewPlay(r progress, hosts *roster, index int, standing standings) (*apiv1.PreviewRolloutResponse, error) {
+func previewPlay(r progress, hosts *roster, index int, standing availability) (*apiv1.PreviewRolloutResponse, error) {
 	reply := &apiv1.PreviewRolloutResponse{Play: r.Plays[index]}
 	waves, err := hosts.divide(rulesFor(r.Policy, r.Plays[index].GetWhole()), hosts.Plays[index], standing)
 	for _, wave := range waves {

@@ -32,16 +32,16 @@ func (d *driver) reserve(ctx context.Context, tx *sql.Tx, r progress, hosts []st
 		len(hosts), func(i int) []any { return []any{d.id, d.key.Digest([]byte(hosts[i]))} })
 }
 
-// elder is an unfinished rollout that was started before this one.
-type elder struct {
+// olderRollout is an unfinished rollout that was started before this one.
+type olderRollout struct {
 	id string
 	// planned is unset while it is being compiled, so that its hosts are not known.
 	planned bool
 }
 
-// elders lists those that share hosts with this rollout or may, the youngest first.
-func (d *driver) elders(ctx context.Context) ([]elder, error) {
-	scan := func(row store.Row) (e elder, err error) {
+// olderRollouts lists those that share hosts with this rollout or may, the youngest first.
+func (d *driver) olderRollouts(ctx context.Context) ([]olderRollout, error) {
+	scan := func(row store.Row) (e olderRollout, err error) {
 		var planned int
 		err = row.Scan(&e.id, &planned)
 		e.planned = planned == 1
@@ -56,7 +56,7 @@ func (d *driver) elders(ctx context.Context) ([]elder, error) {
 }
 
 // supersede cancels elders, the youngest first so that none of them begins meanwhile. A rollback is left to end.
-func (d *driver) supersede(ctx context.Context, r progress, elders []elder) error {
+func (d *driver) supersede(ctx context.Context, r progress, elders []olderRollout) error {
 	ctx = authz.WithCaller(ctx, authz.Caller{Name: r.StartedBy, Role: authz.Operator})
 	cancellable := func(older progress) bool { return !older.ended() && !older.Cancelled && !older.wave().GetRollback() }
 	for _, e := range elders {
@@ -116,7 +116,7 @@ func (d *driver) awaitTurn(ctx context.Context, r progress, changed <-chan struc
 	if reason != "" {
 		return false, d.queue(ctx, r, reason, changed)
 	}
-	elders, err := d.elders(ctx)
+	elders, err := d.olderRollouts(ctx)
 	if err != nil || len(elders) == 0 {
 		return err == nil, err
 	}
@@ -132,7 +132,7 @@ func (d *driver) awaitTurn(ctx context.Context, r progress, changed <-chan struc
 func (d *driver) awaitFree(
 	ctx context.Context, r progress, hosts []string, changed <-chan struct{},
 ) (free bool, err error) {
-	rival, err := d.rival(ctx, d.store.Reader, hosts)
+	rival, err := d.otherClaimant(ctx, d.store.Reader, hosts)
 	if err != nil || rival == "" {
 		return err == nil, err
 	}

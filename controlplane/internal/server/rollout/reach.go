@@ -31,7 +31,7 @@ func (s *session) Greet(ctx context.Context, request *workerv1.GreetRequest) (*w
 	case err != nil:
 		return &workerv1.GreetResponse{Refusal: refusalOf(err)}, nil
 	}
-	return &workerv1.GreetResponse{Hello: fleet.Brief(client.Greeting())}, nil
+	return &workerv1.GreetResponse{Hello: fleet.TrimHello(client.Greeting())}, nil
 }
 
 // greet claims no delegate, since only the end of a call would let go of it.
@@ -78,7 +78,7 @@ func (s *session) reach(
 		if err == nil {
 			return client, fence, d.awaitFirm(ctx)
 		}
-		if d.lapses.Load() == lapses && !d.store.Transient(err) && d.firm() {
+		if d.lapses.Load() == lapses && !d.store.Transient(err) && d.isCertain() {
 			return nil, 0, err
 		}
 		if err := await(ctx, nil, retryInterval); err != nil {

@@ -136,7 +136,7 @@ func (m *Manager) checkNotOvertaken(
 		return err
 	}
 	for _, newer := range later {
-		overtook, err := m.overtook(ctx, tx, progress{newer}, options.GetPlaybooks(), wanted)
+		overtook, err := m.deployedSince(ctx, tx, progress{newer}, options.GetPlaybooks(), wanted)
 		if err != nil {
 			return err
 		}
@@ -152,8 +152,8 @@ func (m *Manager) checkNotOvertaken(
 	return nil
 }
 
-// overtook reports whether a rollout has taken one of the playbooks to a wanted host, or may yet.
-func (m *Manager) overtook(
+// deployedSince reports whether a rollout has taken one of the playbooks to a wanted host, or may yet.
+func (m *Manager) deployedSince(
 	ctx context.Context, tx *sql.Tx, newer progress, playbooks []string, wanted func(host string) bool,
 ) (bool, error) {
 	if newer.Predicted {

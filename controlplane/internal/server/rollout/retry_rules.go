@@ -27,7 +27,7 @@ func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.Earlie
 		from, _ := r.wavesOf(uint32(i))
 		for number, taken := range play.GetWaves() {
 			wave := r.Waves[from+number]
-			if r.paced(wave) {
+			if r.isGuarded(wave) {
 				maps.Copy(admitted, setOf(slices.Concat(taken.GetHosts(), taken.GetHeld())))
 				noteSoak(earlier, r.Policy, wave, taken, done)
 			}

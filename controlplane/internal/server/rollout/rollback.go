@@ -73,7 +73,7 @@ func (d *driver) react(ctx context.Context) error {
 			return nil
 		}
 		for _, host := range others {
-			hosts.enlist(&workerv1.Host{Name: host.GetName(), Shown: host.GetShown()})
+			hosts.addHost(&workerv1.Host{Name: host.GetName(), Shown: host.GetShown()})
 			hosts.host(host.GetName()).Touched = true
 		}
 		return d.placeHosts(ctx, tx, r, hosts)

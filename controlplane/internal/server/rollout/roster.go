@@ -75,7 +75,7 @@ func (r *roster) host(name string) *journalv1.RosterHost {
 	return r.Hosts[position]
 }
 
-func (r *roster) enlist(host *workerv1.Host) {
+func (r *roster) addHost(host *workerv1.Host) {
 	if known := r.host(host.GetName()); known != nil {
 		if len(host.GetLabels()) > 0 {
 			known.Labels = host.GetLabels()
@@ -114,7 +114,7 @@ func (r *roster) admit(play *workerv1.Play) *journalv1.RosterPlay {
 			admitted.LeftOut = append(admitted.LeftOut, name)
 			continue
 		}
-		r.enlist(host)
+		r.addHost(host)
 		admitted.Hosts = append(admitted.Hosts, name)
 	}
 	return admitted

@@ -69,7 +69,7 @@ func (m *Manager) create(
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template, format, turn)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		r.GetId(), r.GetProjectId(), r.GetScheduleId(), Word(r.GetState()), store.At(r.GetCreated().AsTime()), document,
+		r.GetId(), r.GetProjectId(), r.GetScheduleId(), EnumName(r.GetState()), store.At(r.GetCreated().AsTime()), document,
 		r.GetLaunch().GetTemplate(), currentFormat, turn)
 	if err != nil {
 		return err
@@ -147,7 +147,7 @@ func (m *Manager) change(
 		m.changed.raise()
 		m.logged.raise()
 		if before.State != after.State && after.State != apiv1.RolloutState_ROLLOUT_STATE_QUEUED {
-			m.log.Info("a rollout changed state", "rollout", id, "state", Word(after.State))
+			m.log.Info("a rollout changed state", "rollout", id, "state", EnumName(after.State))
 		}
 	}
 	return after, err
@@ -169,7 +169,7 @@ func (m *Manager) save(ctx context.Context, tx *sql.Tx, before, r progress) erro
 	}
 	_, err = tx.ExecContext(ctx,
 		`UPDATE rollouts SET document = $2, state = $3, finished_at = $4, stalled = $5 WHERE id = $1`, r.Id, document,
-		Word(r.State), finished, stalled)
+		EnumName(r.State), finished, stalled)
 	if err != nil {
 		return err
 	}

@@ -192,7 +192,7 @@ func (s Service) ListRollouts(
 	rollouts, err := store.Select(ctx, s.store.Reader, scanRollout, `
 		SELECT document FROM rollouts
 		WHERE ($1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1)) AND $3 IN ('', template) AND $4 IN ('unspecified', state)
-		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit, request.GetTemplate(), Word(request.GetState()))
+		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit, request.GetTemplate(), EnumName(request.GetState()))
 	s.noteFullDisk(rollouts...)
 	return &apiv1.ListRolloutsResponse{Rollouts: rollouts}, err
 }

@@ -47,13 +47,13 @@ func (d *driver) soak(ctx context.Context, r progress, changed <-chan struct{}) 
 				return err
 			}
 		}
-		r.looked(began, looks)
+		r.recordReadings(began, looks)
 		return nil
 	})
 }
 
 // storeLook keeps a sample. Of a wait, only its beginning is worth a line of the log.
-func (d *driver) storeLook(ctx context.Context, tx *sql.Tx, r progress, index int, look gate.Look) error {
+func (d *driver) storeLook(ctx context.Context, tx *sql.Tx, r progress, index int, look gate.Reading) error {
 	condition := r.Policy.GetGates()[index]
 	var entry *apiv1.RolloutLogEntry
 	switch {
@@ -79,8 +79,8 @@ func (d *driver) storeLook(ctx context.Context, tx *sql.Tx, r progress, index in
 }
 
 // lookAtGates looks at those that are due, and returns what it found by their index.
-func (d *driver) lookAtGates(ctx context.Context, r progress, now time.Time) map[int]gate.Look {
-	looks := map[int]gate.Look{}
+func (d *driver) lookAtGates(ctx context.Context, r progress, now time.Time) map[int]gate.Reading {
+	looks := map[int]gate.Reading{}
 	due := slices.DeleteFunc(r.unfinishedGates(), func(index int) bool { return r.gateDue(index).After(now) })
 	if len(due) == 0 {
 		return looks
@@ -88,7 +88,7 @@ func (d *driver) lookAtGates(ctx context.Context, r progress, now time.Time) map
 	hosts := d.roster.Load()
 	change, skipped := hosts.changeOf(r)
 	for _, index := range due {
-		var look gate.Look
+		var look gate.Reading
 		change.ScrapeInterval = r.wave().GetGates()[index].GetScrapeInterval().AsDuration()
 		switch {
 		case skipped != "":
@@ -96,7 +96,7 @@ func (d *driver) lookAtGates(ctx context.Context, r progress, now time.Time) map
 		case d.sampler == nil:
 			look.Sample = &apiv1.GateSample{Time: timestamppb.Now(), Error: errNoPrometheus.Error()}
 		default:
-			look = d.sampler.Look(ctx, r.Policy.GetGates()[index], change)
+			look = d.sampler.Read(ctx, r.Policy.GetGates()[index], change)
 		}
 		hosts.maskNames(&look)
 		if look.Sample != nil {
@@ -154,7 +154,7 @@ func (r *roster) changeOf(p progress) (change gate.Change, skipped string) {
 }
 
 // maskNames hides the secrets that the names of hosts may hold.
-func (r *roster) maskNames(look *gate.Look) {
+func (r *roster) maskNames(look *gate.Reading) {
 	var pairs []string
 	for _, host := range r.GetHosts() {
 		if host.GetShown() != host.GetName() {

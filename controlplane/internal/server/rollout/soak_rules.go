@@ -18,7 +18,7 @@ import (
 // soaks reports whether the current wave has anything to wait for.
 func (p progress) soaks() bool {
 	wave := p.wave()
-	if !p.paced(wave) || idle(wave) || wave.GetHeld() == wave.GetHosts() && !wave.GetRecheck() {
+	if !p.isGuarded(wave) || idle(wave) || wave.GetHeld() == wave.GetHosts() && !wave.GetRecheck() {
 		return false
 	}
 	if len(p.Policy.GetGates()) > 0 {
@@ -29,7 +29,7 @@ func (p progress) soaks() bool {
 
 // mayChangeMore reports whether a later wave may change a node. A play that has no waves yet may get some.
 func (p progress) mayChangeMore() bool {
-	if slices.ContainsFunc(p.Waves[p.CurrentWave+1:], p.paced) {
+	if slices.ContainsFunc(p.Waves[p.CurrentWave+1:], p.isGuarded) {
 		return true
 	}
 	later := p.Plays[p.wave().GetPlay()+1:]
@@ -81,8 +81,8 @@ func (p progress) gateDue(index int) time.Time {
 	return cmp.Or(p.wave().GetGates()[index].GetNextSample(), p.wave().GetNextSample()).AsTime()
 }
 
-// looked takes in one round of looks at gates, which began at this time.
-func (p progress) looked(began time.Time, looks map[int]gate.Look) {
+// recordReadings takes in one round of looks at gates, which began at this time.
+func (p progress) recordReadings(began time.Time, looks map[int]gate.Reading) {
 	wave := p.wave()
 	interval := p.Policy.GetGateInterval().AsDuration()
 	var samples []*apiv1.GateSample
@@ -152,7 +152,7 @@ func (p progress) sampled(samples []*apiv1.GateSample) {
 		case gate.Failed:
 			status.Failed++
 			if status.GetFailed() > p.Policy.GetGateFailureLimit() || sample.GetComparison() != nil {
-				failure = fmt.Sprintf("the gate %s failed in %s: it saw %s", condition, p.waveName(), gate.Seen(sample))
+				failure = fmt.Sprintf("the gate %s failed in %s: it saw %s", condition, p.waveName(), gate.DescribeSample(sample))
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func comparing(t *testing.T) progress {
 
 func feedVerdict(p progress, verdict apiv1.GateVerdict) {
 	sample := &apiv1.GateSample{Comparison: &apiv1.GateComparison{Verdict: verdict}}
-	p.looked(time.Now(), map[int]gate.Look{0: {Sample: sample}})
+	p.recordReadings(time.Now(), map[int]gate.Reading{0: {Sample: sample}})
 }
 
 func TestAnInconclusiveComparisonPausesOnce(t *testing.T) {
@@ -55,7 +55,7 @@ func TestWaitingLengthensTheSoak(t *testing.T) {
 	p := planned(t, gated(0), 2)
 	runWave(p, 0)
 	now := time.Now().Add(time.Hour)
-	p.looked(now, map[int]gate.Look{0: {Waiting: "a scrape", Again: time.Second}})
+	p.recordReadings(now, map[int]gate.Reading{0: {Waiting: "a scrape", Again: time.Second}})
 	if next := p.wave().GetNextSample().AsTime().Sub(now); next != time.Second {
 		t.Errorf("the next look is in %s", next)
 	}

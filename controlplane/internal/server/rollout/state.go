@@ -15,8 +15,8 @@ import (
 // progress holds the rules by which a rollout moves. They do no I/O.
 type progress struct{ *apiv1.Rollout }
 
-// Word spells a value of one of the API's enumerations for people, and for labels.
-func Word(constant fmt.Stringer) string {
+// EnumName spells a value of one of the API's enumerations for people, and for labels.
+func EnumName(constant fmt.Stringer) string {
 	_, word, _ := strings.Cut(constant.String(), "_STATE_")
 	return strings.ToLower(word)
 }
@@ -39,8 +39,8 @@ func (p progress) playOf(wave *apiv1.Wave) *apiv1.Play {
 	return p.Plays[wave.GetPlay()]
 }
 
-// paced reports whether soaks, gates and approvals apply to a wave.
-func (p progress) paced(wave *apiv1.Wave) bool {
+// isGuarded reports whether soaks, gates and approvals apply to a wave.
+func (p progress) isGuarded(wave *apiv1.Wave) bool {
 	play := p.playOf(wave)
 	return play != nil && !play.GetWhole()
 }

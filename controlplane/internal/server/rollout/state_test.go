@@ -64,7 +64,7 @@ func runWave(p progress, failed uint32) {
 func wantState(t *testing.T, p progress, state string, wave uint32) {
 	t.Helper()
 	p.derive()
-	if Word(p.State) != state || p.CurrentWave != wave {
+	if EnumName(p.State) != state || p.CurrentWave != wave {
 		t.Fatalf("want %s in wave %d, got %v", state, wave, p.Rollout)
 	}
 }

@@ -124,7 +124,7 @@ func (d *driver) beginNewWave(
 	if err != nil {
 		return nil, 0, err
 	}
-	chosen, later, err := chooseHosts(r, d.roster.Load(), d.standings(d.roster.Load(), holds))
+	chosen, later, err := chooseHosts(r, d.roster.Load(), d.availability(d.roster.Load(), holds))
 	if err != nil {
 		return nil, 0, workerLost{err}
 	}

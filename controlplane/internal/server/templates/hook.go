@@ -96,7 +96,7 @@ func (s *Service) hook(w http.ResponseWriter, r *http.Request) (*apiv1.Rollout, 
 	// The launch goes on if the sender tires of waiting for git.
 	ctx := authz.WithCaller(context.WithoutCancel(r.Context()),
 		authz.Caller{Name: "webhook:" + t.GetName(), Role: authz.Operator, Address: authz.HostOf(r.RemoteAddr)})
-	err = s.store.Tx(ctx, func(tx *sql.Tx) error { return s.spend(ctx, tx, r.Header.Get(signatureHeader)) })
+	err = s.store.Tx(ctx, func(tx *sql.Tx) error { return s.useSignatureOnce(ctx, tx, r.Header.Get(signatureHeader)) })
 	if err != nil {
 		return nil, err
 	}
@@ -127,9 +127,9 @@ func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) 
 	return t, nil
 }
 
-// spend refuses a signature that has been seen before. It counts as seen though its launch fail,
+// useSignatureOnce refuses a signature that has been seen before. It counts as seen though its launch fail,
 // or a request that was refused could be played again at a time when it would not be.
-func (s *Service) spend(ctx context.Context, tx *sql.Tx, signature string) error {
+func (s *Service) useSignatureOnce(ctx context.Context, tx *sql.Tx, signature string) error {
 	now := s.trail.Now()
 	_, err := tx.ExecContext(ctx, `DELETE FROM webhook_signatures WHERE expires_at < $1`, store.At(now))
 	if err != nil {

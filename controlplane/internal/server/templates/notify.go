@@ -64,7 +64,7 @@ func (s *Service) Announce(ctx context.Context, tx *sql.Tx, event string, r *api
 	if status.Code(err) == codes.NotFound {
 		return nil
 	}
-	state := rollout.Word(r.GetState())
+	state := rollout.EnumName(r.GetState())
 	news := strings.ReplaceAll(state, "_", " ")
 	if event == rollout.EventStalled {
 		news = "waiting for " + rolloutview.Wait(rolloutview.Stall(r), time.Now())

@@ -48,7 +48,8 @@ func cronOf(s *apiv1.TemplateSchedule) string {
 // planSchedules makes the rows agree with a template. A schedule that is as it was keeps its next turn.
 func (s *Service) planSchedules(ctx context.Context, tx *sql.Tx, t *apiv1.Template) error {
 	for i, schedule := range t.GetSchedules() {
-		schedule.NextRun, schedule.LastError = nil, ""
+		schedule.NextRun = nil
+		schedule.LastError = ""
 		next, err := rollout.NextRun(cronOf(schedule), s.trail.Now())
 		if err != nil {
 			return invalid("%s: %s", ownerOf(t), err)

@@ -51,9 +51,11 @@ func FormatValue(v value.Value, spec string) (string, error) {
 	if spec == "" {
 		return value.String(v), nil
 	}
-	l, s := layout{precision: -1}, scanner{spec}
+	l := layout{precision: -1}
+	s := scanner{spec}
 	if _, size := utf8.DecodeRuneInString(spec); size < len(spec) && strings.IndexByte("<>^=", spec[size]) >= 0 {
-		l.fill, s.rest = spec[:size], spec[size:]
+		l.fill = spec[:size]
+		s.rest = spec[size:]
 	}
 	l.align = s.oneOf("<>^=")
 	l.sign = s.oneOf("+- ")

@@ -28,7 +28,8 @@ func (w Wrapper) Wrap(text string) []string {
 		if len(chunks) > 0 && len(chunks[0]) > w.Width {
 			if w.BreakLongWords {
 				cut := w.cut(chunks[0], w.Width-len(line))
-				last, chunks[0] = chunks[0][:cut], chunks[0][cut:]
+				last = chunks[0][:cut]
+				chunks[0] = chunks[0][cut:]
 				line = append(line, last...)
 			} else if line == nil {
 				line = chunks[0]

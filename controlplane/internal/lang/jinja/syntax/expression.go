@@ -9,7 +9,8 @@ import (
 
 // finish completes an expression whose last token has been taken.
 func (p *parser) finish(e Expr) *Expr {
-	e.Start, e.End = e.At, p.tokens[p.next-1].end
+	e.Start = e.At
+	e.End = p.tokens[p.next-1].end
 	grow := func(part *Expr) {
 		if part != nil {
 			e.Start, e.height = min(e.Start, part.Start), max(e.height, part.height+1)
@@ -271,7 +272,8 @@ func (p *parser) primary() *Expr {
 	case p.skip("("):
 		inner := p.tuple(p.expression)
 		p.expect(")")
-		inner.Start, inner.End = t.start, p.tokens[p.next-1].end
+		inner.Start = t.start
+		inner.End = p.tokens[p.next-1].end
 		return inner
 	case p.skip("["):
 		e.Op = List

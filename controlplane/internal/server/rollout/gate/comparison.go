@@ -28,7 +28,7 @@ const (
 // periods are the instants at which both groups are read.
 type periods struct{ before, after prometheus.Range }
 
-func (in *inquiry) periods() periods {
+func (in *evaluation) periods() periods {
 	// The first instant is one at which the query reads nothing from before the change.
 	watched := in.elapsed - max(in.change.Delay, in.query.Lookback+in.interval())
 	// Instants that are closer than this would read mostly the same samples.
@@ -48,12 +48,12 @@ func (in *inquiry) periods() periods {
 func points(span prometheus.Range) int { return int(span.End.Sub(span.Start)/span.Step) + 1 }
 
 // verdictDue is how long after the change a comparison has watched for a whole soak.
-func (in *inquiry) verdictDue() time.Duration {
+func (in *evaluation) verdictDue() time.Duration {
 	return in.change.Soak + max(0, in.query.Lookback-in.change.Delay)
 }
 
 // compare judges the wave against the control group, by all data since the change.
-func (in *inquiry) compare(ctx context.Context) (*apiv1.GateSample, error) {
+func (in *evaluation) compare(ctx context.Context) (*apiv1.GateSample, error) {
 	spans := in.periods()
 	wave, err := in.readGroup(ctx, in.change.Hosts.Wave, spans)
 	if err != nil {
@@ -143,8 +143,8 @@ func trace(group []compare.Series) (means []float32) {
 }
 
 // readGroup runs the query for some hosts. A host's series become one, since a release may change their labels.
-func (in *inquiry) readGroup(ctx context.Context, hosts []string, spans periods) ([]compare.Series, error) {
-	hosts = thinned(hosts, mostCompared)
+func (in *evaluation) readGroup(ctx context.Context, hosts []string, spans periods) ([]compare.Series, error) {
+	hosts = evenSample(hosts, mostCompared)
 	if len(hosts) == 0 {
 		return nil, nil
 	}
@@ -201,8 +201,8 @@ func align(values []float64, stream *model.SampleStream, span prometheus.Range) 
 	}
 }
 
-// thinned picks at most so many hosts, evenly.
-func thinned(hosts []string, most int) []string {
+// evenSample picks at most so many hosts, evenly.
+func evenSample(hosts []string, most int) []string {
 	if len(hosts) <= most {
 		return hosts
 	}

@@ -16,8 +16,8 @@ import (
 // source is where series come from. Two jobs on one host are scraped apart, and may die apart.
 type source struct{ host, job string }
 
-// witness is a host, or else a metric that belongs to no host, that owes a gate fresh data.
-type witness struct {
+// evidenceSource is a host, or else a metric that belongs to no host, that owes a gate fresh data.
+type evidenceSource struct {
 	name     string
 	selector promql.Selector
 	// labels are those of one of its series, as far as they tell its source.
@@ -29,7 +29,7 @@ type witness struct {
 
 // evidence says who has reported since a change.
 type evidence struct {
-	witnesses []witness
+	witnesses []evidenceSource
 	// awaited are worth a wait, but their silence fails nothing: hosts that never had a series, above all.
 	awaited []string
 }
@@ -45,8 +45,8 @@ func (e evidence) hosts() map[string]bool {
 
 // silent returns those that have no sample since the change, or none for too long. The latter happens where series
 // are pushed, since nothing then marks their end.
-func (e evidence) silent(silence time.Duration) []witness {
-	return slices.DeleteFunc(slices.Clone(e.witnesses), func(w witness) bool { return w.fresh && w.age <= silence })
+func (e evidence) silent(silence time.Duration) []evidenceSource {
+	return slices.DeleteFunc(slices.Clone(e.witnesses), func(w evidenceSource) bool { return w.fresh && w.age <= silence })
 }
 
 func (e evidence) missing(silence time.Duration) (names []string) {
@@ -58,7 +58,7 @@ func (e evidence) missing(silence time.Duration) (names []string) {
 }
 
 // gatherEvidence looks beneath the query, at its selectors: an aggregate or a range would hide a host that has died.
-func (in *inquiry) gatherEvidence(ctx context.Context) (found evidence, err error) {
+func (in *evaluation) gatherEvidence(ctx context.Context) (found evidence, err error) {
 	selectors, err := in.splitByMetric(ctx)
 	if err != nil {
 		return found, err
@@ -79,7 +79,7 @@ func without(hosts []string, these map[string]bool) []string {
 }
 
 // splitByMetric gives each metric a selector of its own. Functions drop the name, and the series would then collide.
-func (in *inquiry) splitByMetric(ctx context.Context) (split []promql.Selector, err error) {
+func (in *evaluation) splitByMetric(ctx context.Context) (split []promql.Selector, err error) {
 	for _, selector := range in.query.Selectors {
 		if selector.Metric() != "" {
 			split = append(split, selector)
@@ -97,7 +97,7 @@ func (in *inquiry) splitByMetric(ctx context.Context) (split []promql.Selector, 
 	return split, nil
 }
 
-func (in *inquiry) examine(ctx context.Context, selector promql.Selector, found *evidence) error {
+func (in *evaluation) examine(ctx context.Context, selector promql.Selector, found *evidence) error {
 	owner := selector.Owner(in.change.Hosts.In(selector.Scope))
 	before, err := in.sourcesBefore(ctx, selector, owner)
 	if err != nil {
@@ -120,14 +120,14 @@ func (in *inquiry) examine(ctx context.Context, selector promql.Selector, found 
 		before[from] = series.Metric
 	}
 	hosts := 0
-	whole := witness{name: selector.Metric(), selector: selector}
+	whole := evidenceSource{name: selector.Metric(), selector: selector}
 	for from, labels := range before {
 		if from.host == "" {
 			whole.labels = labels
 			continue
 		}
 		age, present := ages[from]
-		host := witness{
+		host := evidenceSource{
 			name:     from.host,
 			selector: selector,
 			labels:   labels,
@@ -154,7 +154,7 @@ func (in *inquiry) examine(ctx context.Context, selector promql.Selector, found 
 }
 
 // sourcesBefore returns those that had series when the wave began, or when the first did if they are of an earlier one.
-func (in *inquiry) sourcesBefore(
+func (in *evaluation) sourcesBefore(
 	ctx context.Context, selector promql.Selector, owner func(model.Metric) string,
 ) (map[source]model.Metric, error) {
 	instants := []time.Time{in.change.Began}
@@ -190,7 +190,7 @@ func presenceQuery(selector promql.Selector, hosts promql.Hosts) string {
 }
 
 // ageQuery asks how old each source's latest sample is. A series whose range is too empty to give a value has none.
-func (in *inquiry) ageQuery(selector promql.Selector) string {
+func (in *evaluation) ageQuery(selector promql.Selector) string {
 	series := selector.Text(in.change.Hosts)
 	ages := fmt.Sprintf("time() - timestamp(%s)", series)
 	if selector.Range > 0 {

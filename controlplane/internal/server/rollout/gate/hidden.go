@@ -17,7 +17,7 @@ import (
 // unwatched returns the hosts for which nothing vouches, if no host of the wave has a series. The query's value then
 // comes from elsewhere, as from `or vector(0)`. That is believed of a host whose targets are all up, since a count of
 // errors may well have no series before the first error.
-func (in *inquiry) unwatched(ctx context.Context, found evidence) ([]string, error) {
+func (in *evaluation) unwatched(ctx context.Context, found evidence) ([]string, error) {
 	wave := in.change.Hosts.Wave
 	named := slices.IndexFunc(in.query.Selectors, func(s promql.Selector) bool { return s.Scope != promql.Unnamed })
 	if named < 0 || len(without(wave, found.hosts())) < len(wave) {
@@ -41,7 +41,7 @@ func (in *inquiry) unwatched(ctx context.Context, found evidence) ([]string, err
 }
 
 // hiddenNaNs returns a value for each host whose NaN an aggregate has passed over.
-func (in *inquiry) hiddenNaNs(ctx context.Context) (values []*apiv1.GateValue, err error) {
+func (in *evaluation) hiddenNaNs(ctx context.Context) (values []*apiv1.GateValue, err error) {
 	var all model.Vector
 	for _, query := range in.query.HiddenNaNs(in.change.Hosts, in.limit) {
 		series, err := in.sampler.vector(ctx, query, in.clock.now)

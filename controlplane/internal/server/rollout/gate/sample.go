@@ -33,8 +33,8 @@ type Change struct {
 	ScrapeInterval time.Duration
 }
 
-// Look is a sample, or else what the gate is waiting for, or else why it has nothing to judge.
-type Look struct {
+// Reading is a sample, or else what the gate is waiting for, or else why it has nothing to judge.
+type Reading struct {
 	Sample           *apiv1.GateSample
 	Waiting, Skipped string
 	// Again, unless it is 0, says that another look is worth while after so long.
@@ -42,8 +42,8 @@ type Look struct {
 	ScrapeInterval time.Duration
 }
 
-// inquiry is one look at one gate. All its queries are about the same instant.
-type inquiry struct {
+// evaluation is one look at one gate. All its queries are about the same instant.
+type evaluation struct {
 	sampler *Sampler
 	gate    *apiv1.Gate
 	query   *promql.Query
@@ -57,13 +57,13 @@ type inquiry struct {
 	scrapeInterval time.Duration
 }
 
-// Look judges a gate by the data from after a change, if there are any yet.
-func (s *Sampler) Look(ctx context.Context, gate *apiv1.Gate, change Change) Look {
+// Read judges a gate by the data from after a change, if there are any yet.
+func (s *Sampler) Read(ctx context.Context, gate *apiv1.Gate, change Change) Reading {
 	began := timestamppb.Now()
-	in := &inquiry{sampler: s, gate: gate, change: change, scrapeInterval: change.ScrapeInterval}
+	in := &evaluation{sampler: s, gate: gate, change: change, scrapeInterval: change.ScrapeInterval}
 	look, err := in.run(ctx)
 	if err != nil {
-		look = Look{Sample: &apiv1.GateSample{Error: errorText(err)}}
+		look = Reading{Sample: &apiv1.GateSample{Error: errorText(err)}}
 	}
 	if look.Sample != nil {
 		look.Sample.Time = began
@@ -77,7 +77,7 @@ func (s *Sampler) Look(ctx context.Context, gate *apiv1.Gate, change Change) Loo
 
 func errorText(err error) string { return strings.ToValidUTF8(fmt.Sprintf("%.500s", err), "?") }
 
-func (in *inquiry) run(ctx context.Context) (look Look, err error) {
+func (in *evaluation) run(ctx context.Context) (look Reading, err error) {
 	in.query, err = in.sampler.parse(ctx, in.gate.GetQuery())
 	if err != nil {
 		return look, err
@@ -95,13 +95,13 @@ func (in *inquiry) run(ctx context.Context) (look Look, err error) {
 		return look, err
 	}
 	patient := in.elapsed < in.patience()
-	missing := found.missing(in.silence())
+	missing := found.missing(in.longestGap())
 	if awaited := slices.Concat(missing, found.awaited); patient && len(awaited) > 0 {
-		return Look{Waiting: "a scrape of " + list(awaited, len(awaited))}, nil
+		return Reading{Waiting: "a scrape of " + list(awaited, len(awaited))}, nil
 	}
 	ranged := in.limit > 0 || in.elapsed >= in.lookback()
 	if !ranged && len(missing) == 0 {
-		return Look{Waiting: fmt.Sprintf("the query's range of %s to lie after the wave", in.query.Lookback)}, nil
+		return Reading{Waiting: fmt.Sprintf("the query's range of %s to lie after the wave", in.query.Lookback)}, nil
 	}
 
 	look.Sample = &apiv1.GateSample{}
@@ -118,7 +118,7 @@ func (in *inquiry) run(ctx context.Context) (look Look, err error) {
 	}
 	sample := look.Sample
 	if patient && !compared && len(sample.GetValues()) == 0 {
-		return Look{Waiting: "the query to give a value"}, nil
+		return Reading{Waiting: "the query to give a value"}, nil
 	}
 	if sample.GetPassed() && len(missing) == 0 {
 		missing, err = in.unwatched(ctx, found)
@@ -127,7 +127,7 @@ func (in *inquiry) run(ctx context.Context) (look Look, err error) {
 		}
 	}
 	if patient && len(missing) > 0 {
-		return Look{Waiting: "a scrape of " + list(missing, len(missing))}, nil
+		return Reading{Waiting: "a scrape of " + list(missing, len(missing))}, nil
 	}
 	sample.MissingHosts = missing[:min(len(missing), mostValues)]
 	sample.MissingCount = uint32(len(missing))
@@ -137,14 +137,14 @@ func (in *inquiry) run(ctx context.Context) (look Look, err error) {
 
 // cutsRanges reports whether the gate shortens its ranges in place of waiting for them, as a delay asks it to.
 // A count over less time is smaller, so that would be unfair to a gate that wants it large.
-func (in *inquiry) cutsRanges() bool {
+func (in *evaluation) cutsRanges() bool {
 	wantsNone := in.gate.GetComparison() == "==" && in.gate.GetThreshold() == 0
 	fair := !in.query.Cumulative || wantsNone || strings.HasPrefix(in.gate.GetComparison(), "<")
 	return in.change.Delay > 0 && in.gate.GetTolerance() == nil && !in.query.Indirect && fair
 }
 
 // lookback includes the scrape to which the first step of a subquery, or a rule, reaches back.
-func (in *inquiry) lookback() time.Duration {
+func (in *evaluation) lookback() time.Duration {
 	if in.query.Indirect {
 		return in.query.Lookback + in.interval()
 	}
@@ -152,7 +152,7 @@ func (in *inquiry) lookback() time.Duration {
 }
 
 // evaluate holds every value of the query to the threshold.
-func (in *inquiry) evaluate(ctx context.Context) (*apiv1.GateSample, error) {
+func (in *evaluation) evaluate(ctx context.Context) (*apiv1.GateSample, error) {
 	series, err := in.sampler.vector(ctx, in.query.Render(in.change.Hosts, in.limit), in.clock.now)
 	if err != nil {
 		return nil, err
@@ -186,15 +186,15 @@ func (in *inquiry) evaluate(ctx context.Context) (*apiv1.GateSample, error) {
 
 func keepWorst(sample *apiv1.GateSample, gate *apiv1.Gate, values []*apiv1.GateValue) {
 	slices.SortFunc(values, func(a, b *apiv1.GateValue) int {
-		worse := cmp.Compare(merit(gate, a.GetValue()), merit(gate, b.GetValue()))
+		worse := cmp.Compare(goodness(gate, a.GetValue()), goodness(gate, b.GetValue()))
 		return cmp.Or(worse, cmp.Compare(a.GetLabels(), b.GetLabels()))
 	})
 	sample.Values = values[:min(len(values), mostValues)]
 	sample.ValueCount = uint32(len(values))
 }
 
-// merit is greater the better a value suits a gate. NaN stays NaN, which sorts first.
-func merit(gate *apiv1.Gate, v float64) float64 {
+// goodness is greater the better a value suits a gate. NaN stays NaN, which sorts first.
+func goodness(gate *apiv1.Gate, v float64) float64 {
 	distance := math.Abs(v - gate.GetThreshold())
 	switch cmp.Or(directionWord(gate), gate.GetComparison()) {
 	case "<", "<=", "rise":
@@ -214,6 +214,6 @@ func Worst(gate *apiv1.Gate, sample *apiv1.GateSample) float64 {
 	}
 	// Samples that were stored before they were sorted are in no order.
 	return slices.MinFunc(sample.GetValues(), func(a, b *apiv1.GateValue) int {
-		return cmp.Compare(merit(gate, a.GetValue()), merit(gate, b.GetValue()))
+		return cmp.Compare(goodness(gate, a.GetValue()), goodness(gate, b.GetValue()))
 	}).GetValue()
 }

@@ -79,11 +79,11 @@ func (s *standIn) look(t *testing.T, text string, seconds int, delay time.Durati
 	}
 	ended := time.Now().Add(-time.Duration(seconds) * time.Second)
 	change := Change{Hosts: promql.Only([]string{"a", "b"}), First: ended, Began: ended, Ended: ended, Delay: delay}
-	look := samplerOf(t, s).Look(t.Context(), gate, change)
+	look := samplerOf(t, s).Read(t.Context(), gate, change)
 	if look.Sample == nil {
 		return "waiting for " + look.Waiting
 	}
-	return fmt.Sprintf("%s: %s", ResultOf(look.Sample), Seen(look.Sample))
+	return fmt.Sprintf("%s: %s", ResultOf(look.Sample), DescribeSample(look.Sample))
 }
 
 type hosts = map[string]float64

@@ -18,16 +18,16 @@ const (
 	mostMeasured = 3
 )
 
-func (in *inquiry) interval() time.Duration { return cmp.Or(in.scrapeInterval, usualScrapeInterval) }
+func (in *evaluation) interval() time.Duration { return cmp.Or(in.scrapeInterval, usualScrapeInterval) }
 
-// silence is how long a live series may go without a sample. It lets one scrape fail, as at a restart.
-func (in *inquiry) silence() time.Duration { return 2*in.interval() + slack }
+// longestGap is how long a live series may go without a sample. It lets one scrape fail, as at a restart.
+func (in *evaluation) longestGap() time.Duration { return 2*in.interval() + slack }
 
 // patience is how long after a change its hosts may take to report.
-func (in *inquiry) patience() time.Duration {
-	patience := in.silence()
+func (in *evaluation) patience() time.Duration {
+	patience := in.longestGap()
 	for _, selector := range in.query.Selectors {
-		needed := in.silence() + selector.Offset
+		needed := in.longestGap() + selector.Offset
 		if selector.NeedsTwo {
 			needed += in.interval()
 		}
@@ -37,15 +37,15 @@ func (in *inquiry) patience() time.Duration {
 }
 
 // measureScrapes finds the scrape interval. It looks again at hosts that seem silent, since theirs may be longer.
-func (in *inquiry) measureScrapes(ctx context.Context, found evidence) error {
-	subjects := found.silent(in.silence())
+func (in *evaluation) measureScrapes(ctx context.Context, found evidence) error {
+	subjects := found.silent(in.longestGap())
 	if len(subjects) == 0 && in.scrapeInterval > 0 {
 		return nil
 	}
 	if len(subjects) == 0 {
 		subjects = slices.Clone(found.witnesses)
 	}
-	slices.SortFunc(subjects, func(a, b witness) int {
+	slices.SortFunc(subjects, func(a, b evidenceSource) int {
 		return cmp.Or(cmp.Compare(b.age, a.age), cmp.Compare(a.name, b.name))
 	})
 	for _, subject := range subjects[:min(len(subjects), mostMeasured)] {
@@ -63,7 +63,7 @@ func (in *inquiry) measureScrapes(ctx context.Context, found evidence) error {
 }
 
 // measureFirst takes the interval from the first selector that has a series with two samples.
-func (in *inquiry) measureFirst(ctx context.Context, selectors ...string) error {
+func (in *evaluation) measureFirst(ctx context.Context, selectors ...string) error {
 	for _, selector := range selectors {
 		answer, err := in.sampler.ask(ctx, selector+"[5m]", in.clock.now)
 		if err != nil {

@@ -35,8 +35,8 @@ func ResultOf(sample *apiv1.GateSample) Result {
 	return Failed
 }
 
-// Seen says what a sample found.
-func Seen(sample *apiv1.GateSample) string {
+// DescribeSample says what a sample found.
+func DescribeSample(sample *apiv1.GateSample) string {
 	var parts []string
 	if sample.GetMissingCount() > 0 {
 		parts = append(parts, "no fresh series of "+list(sample.GetMissingHosts(), int(sample.GetMissingCount())))
@@ -59,15 +59,15 @@ func Seen(sample *apiv1.GateSample) string {
 	return cmp.Or(strings.Join(parts, "; "), sample.GetError(), "no data")
 }
 
-// Standing says where a gate stands in a wave. It is empty until the gate has been looked at.
-func Standing(status *apiv1.GateStatus) string {
+// DescribeStatus says where a gate stands in a wave. It is empty until the gate has been looked at.
+func DescribeStatus(status *apiv1.GateStatus) string {
 	switch {
 	case status.GetSkipped() != "":
 		return "skipped: " + status.GetSkipped()
 	case status.GetWaiting() != "":
 		return "waiting for " + status.GetWaiting()
 	case status.GetLast() != nil:
-		return Seen(status.GetLast())
+		return DescribeSample(status.GetLast())
 	}
 	return ""
 }

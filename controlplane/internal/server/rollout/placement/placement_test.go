@@ -11,7 +11,7 @@ import (
 
 // parseHosts reads names whose first letter is the zone. A mark after one gives its standing.
 func parseHosts(text string) (hosts []Host) {
-	marks := map[string]Standing{"~": Unwatched, "?": Absent, "!": Held, "-": Taken}
+	marks := map[string]Availability{"~": Unwatched, "?": Absent, "!": Held, "-": Taken}
 	for word := range strings.FieldsSeq(text) {
 		hosts = append(hosts,
 			Host{Name: word[:2], Labels: map[string]string{"zone": word[:1]}, Standing: marks[word[2:]]})

@@ -18,12 +18,12 @@ type Past struct {
 	Done, Void int
 }
 
-// Standing says whether a host can be in the next wave.
-type Standing uint8
+// Availability says whether a host can be in the next wave.
+type Availability uint8
 
 // The standings.
 const (
-	Ready Standing = iota
+	Ready Availability = iota
 	// Unwatched is a host that no gate judges. It would make a poor canary, so it goes after those that are ready.
 	Unwatched
 	// Absent is a node that is not connected. It goes last.
@@ -38,7 +38,7 @@ const (
 type Host struct {
 	Name     string
 	Labels   map[string]string
-	Standing Standing
+	Standing Availability
 }
 
 // Wave is the hosts that go through a play between two soaks.
@@ -84,7 +84,7 @@ func (r Rules) Divide(hosts []Host, past Past) (waves []Wave, err error) {
 	return waves, nil
 }
 
-func withStanding(hosts []Host, standing Standing) (found []Host) {
+func withStanding(hosts []Host, standing Availability) (found []Host) {
 	for _, host := range hosts {
 		if host.Standing == standing {
 			found = append(found, host)

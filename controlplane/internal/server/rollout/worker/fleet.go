@@ -28,7 +28,7 @@ func newFleet(server *server, secrets *mask.Set) *fleet {
 	return &fleet{server: server, secrets: secrets, listed: map[string]bool{}}
 }
 
-func (f *fleet) enlist(into *inventory.Inventory, nodes []*journalv1.RosterNode, warn func(string)) error {
+func (f *fleet) addNodes(into *inventory.Inventory, nodes []*journalv1.RosterNode, warn func(string)) error {
 	// A node chooses its own name, and must not pass for a group or for the control plane.
 	taken := map[string]bool{"localhost": true, "127.0.0.1": true, "::1": true}
 	groups := make([][]string, len(nodes))

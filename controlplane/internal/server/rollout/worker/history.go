@@ -64,14 +64,14 @@ func (h *history) Emit(e event.Event) {
 		}
 	} else if stream != nil {
 		delete(h.streams, entry.GetHost())
-		h.send(stream.rest()...)
+		h.send(stream.heldBack()...)
 	}
 	h.send(out)
 }
 
 func (h *history) send(events ...*workerv1.Event) {
 	for _, e := range events {
-		h.server.tell(&workerv1.Report{Report: &workerv1.Report_Event{Event: e}})
+		h.server.report(&workerv1.Report{Report: &workerv1.Report_Event{Event: e}})
 	}
 }
 

@@ -53,7 +53,8 @@ func (w *worker) collectInputs(r *runner.Request) error {
 		return err
 	}
 	if w.rollsBack() { // Tags were chosen for the other playbooks.
-		settings.Tags, settings.SkipTags = nil, nil
+		settings.Tags = nil
+		settings.SkipTags = nil
 	}
 	configure(r, settings)
 	return useCredentials(r, inputs.GetCredentials())
@@ -99,7 +100,10 @@ func configure(r *runner.Request, s *config.Settings) {
 	r.RolesPath = s.RolesPath
 	r.CollectionsPath = s.CollectionsPath
 	r.Rule = s.HashBehaviour == "merge"
-	r.Forks, r.Gathering, r.ForceHandlers, r.Diff = s.Forks, engine.Gathering(s.Gathering), s.ForceHandlers, r.Diff ||
+	r.Forks = s.Forks
+	r.Gathering = engine.Gathering(s.Gathering)
+	r.ForceHandlers = s.ForceHandlers
+	r.Diff = r.Diff ||
 		s.Diff
 	r.Login = transport.Target{
 		Kind: transport.Kind(s.Connection), User: s.User, Port: s.Port, KeyFile: s.KeyFile, Program: s.SSHProgram,

@@ -19,7 +19,7 @@ import (
 
 // recorder takes records, and commits them in their order.
 type recorder interface {
-	tell(*workerv1.Report)
+	report(*workerv1.Report)
 	sync()
 }
 
@@ -115,7 +115,7 @@ func (j *journal) write(record *journalv1.Record) error {
 	if err != nil {
 		return fmt.Errorf("the journal cannot hold %s: %w", record.GetId(), err)
 	}
-	j.recorder.tell(&workerv1.Report{Report: &workerv1.Report_Record{Record: encoded}})
+	j.recorder.report(&workerv1.Report{Report: &workerv1.Report_Record{Record: encoded}})
 	return nil
 }
 

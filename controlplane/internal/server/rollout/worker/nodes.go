@@ -79,7 +79,7 @@ func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Ans
 	defer done()
 	// From a goroutine of its own: the server may be waiting for this call's answers to be read.
 	defer context.AfterFunc(ctx,
-		func() { n.server.tell(&workerv1.Report{Report: &workerv1.Report_Cancel{Cancel: id}}) })()
+		func() { n.server.report(&workerv1.Report{Report: &workerv1.Report_Cancel{Cancel: id}}) })()
 	output := &liveOutput{secrets: n.secrets, show: delivery.Hooks.Output}
 	defer output.close()
 	for {
@@ -89,7 +89,7 @@ func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Ans
 		case *workerv1.Order_ContentRequest:
 			chunk := n.chunk(ctx, delivery.Hooks, answer.ContentRequest)
 			chunk.CallId = id
-			n.server.tell(&workerv1.Report{Report: &workerv1.Report_Content{Content: chunk}})
+			n.server.report(&workerv1.Report{Report: &workerv1.Report_Content{Content: chunk}})
 		case *workerv1.Order_Refusal:
 			return calls.Answer{}, refused(ctx, answer.Refusal)
 		case *workerv1.Order_Result:
@@ -118,5 +118,5 @@ func (n *nodes) chunk(
 
 func (n *nodes) acknowledge(node, id string) {
 	acknowledgement := &workerv1.Acknowledgement{Node: node, CallId: id}
-	n.server.tell(&workerv1.Report{Report: &workerv1.Report_Acknowledgement{Acknowledgement: acknowledgement}})
+	n.server.report(&workerv1.Report{Report: &workerv1.Report_Acknowledgement{Acknowledgement: acknowledgement}})
 }

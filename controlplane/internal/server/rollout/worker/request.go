@@ -131,7 +131,7 @@ func (w *worker) request() runner.Request {
 		func(name string) bool { return name == EnrolledSource })
 	if len(r.Inventories) == 0 || len(r.Inventories) < len(o.GetInventories()) {
 		r.MoreHosts = func(into *inventory.Inventory, warn func(string)) error {
-			return w.fleet.enlist(into, w.assignment.GetNodes(), warn)
+			return w.fleet.addNodes(into, w.assignment.GetNodes(), warn)
 		}
 	}
 	for _, password := range o.GetVaultPasswords() {

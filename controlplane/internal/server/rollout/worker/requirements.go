@@ -23,7 +23,7 @@ func (w *worker) prepareProject(ctx context.Context, r *runner.Request) (err err
 	if err != nil {
 		return err
 	}
-	if err := r.Settings.Carry(w.assignment.GetOptions().GetSettings()); err != nil {
+	if err := r.Settings.ApplyCarried(w.assignment.GetOptions().GetSettings()); err != nil {
 		return err
 	}
 	return w.installRequirements(ctx, r)
@@ -70,6 +70,8 @@ func (w *worker) installRequirements(ctx context.Context, r *runner.Request) err
 			r.Sink.Emit(event.Message{Level: level, Text: w.secrets.Textf(format, args...)})
 		}
 	}
-	in.Secrets, in.Say, in.Warn = w.secrets, at(event.Detail), at(event.Warning)
+	in.Secrets = w.secrets
+	in.Say = at(event.Detail)
+	in.Warn = at(event.Warning)
 	return in.Install(ctx, wanted)
 }

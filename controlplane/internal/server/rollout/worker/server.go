@@ -133,9 +133,9 @@ func (s *server) take(order *workerv1.Order, steer func(*workerv1.Steering)) {
 	}
 }
 
-func (s *server) tell(report *workerv1.Report) { s.reports.Put(report) }
+func (s *server) report(report *workerv1.Report) { s.reports.Put(report) }
 
-// sync returns once all that has been told is committed.
+// sync returns once all that has been reported is committed.
 func (s *server) sync() {
 	synced := make(chan struct{})
 	s.mu.Lock()
@@ -143,7 +143,7 @@ func (s *server) sync() {
 	number := s.lastSync
 	s.syncs[number] = synced
 	s.mu.Unlock()
-	s.tell(&workerv1.Report{Report: &workerv1.Report_Sync{Sync: number}})
+	s.report(&workerv1.Report{Report: &workerv1.Report_Sync{Sync: number}})
 	<-synced
 }
 
@@ -154,7 +154,7 @@ func (s *server) call(call *workerv1.NodeCall) (answers <-chan *workerv1.Order, 
 	s.mu.Lock()
 	s.calls[id] = channel
 	s.mu.Unlock()
-	s.tell(&workerv1.Report{Report: &workerv1.Report_Call{Call: call}})
+	s.report(&workerv1.Report{Report: &workerv1.Report_Call{Call: call}})
 	return channel, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -163,5 +163,5 @@ func (s *server) call(call *workerv1.NodeCall) (answers <-chan *workerv1.Order, 
 }
 
 func (s *server) reportDrained() {
-	s.tell(&workerv1.Report{Report: &workerv1.Report_Drained{Drained: true}})
+	s.report(&workerv1.Report{Report: &workerv1.Report_Drained{Drained: true}})
 }

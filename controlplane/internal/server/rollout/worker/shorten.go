@@ -96,8 +96,8 @@ func (c *streamCap) admit(e *workerv1.Event) bool {
 	return false
 }
 
-// rest returns what has been held back.
-func (c *streamCap) rest() []*workerv1.Event {
+// heldBack returns what has been held back.
+func (c *streamCap) heldBack() []*workerv1.Event {
 	if c.dropped == 0 {
 		return c.tail
 	}

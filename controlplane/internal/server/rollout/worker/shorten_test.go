@@ -55,7 +55,7 @@ func TestALongStreamKeepsItsHeadAndItsTail(t *testing.T) {
 			stored.WriteString(line + "\n")
 		}
 	}
-	for _, e := range stream.rest() {
+	for _, e := range stream.heldBack() {
 		stored.WriteString(e.GetEntry().GetText())
 	}
 	wantHeadAndTail(t, stored.String(), 99_999)

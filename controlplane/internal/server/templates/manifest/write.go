@@ -64,7 +64,8 @@ func writeVariable(v *apiv1.Variable) value.Value {
 func writeField(field protoreflect.FieldDescriptor, v protoreflect.Value) value.Value {
 	switch {
 	case field.IsMap():
-		entries, out := map[string]string{}, &value.Map{}
+		entries := map[string]string{}
+		out := &value.Map{}
 		for key, entry := range v.Map().Range {
 			entries[key.String()] = entry.String()
 		}

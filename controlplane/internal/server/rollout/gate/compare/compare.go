@@ -87,16 +87,16 @@ func Judge(wave, control []Series, tolerance Tolerance, final bool) Result {
 	result.Change = math.Expm1(shift(gaps))
 	result.Verdict = NoWorse
 	if tolerance.Rise {
-		result.weigh(gaps, scale.margin(1), final)
+		result.testRise(gaps, scale.margin(1), final)
 	}
 	if tolerance.Fall {
-		result.weigh(gaps.mapped(func(v float64) float64 { return -v }), scale.margin(-1), final)
+		result.testRise(gaps.mapped(func(v float64) float64 { return -v }), scale.margin(-1), final)
 	}
 	return result
 }
 
-// weigh tests for a rise of the gaps by margin.
-func (r *Result) weigh(gaps Series, margin float64, final bool) {
+// testRise tests for a rise of the gaps by margin.
+func (r *Result) testRise(gaps Series, margin float64, final bool) {
 	matters := shift(gaps) >= margin
 	if !matters && !final {
 		r.Verdict = max(r.Verdict, Unclear)

@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-// The most that a [Burst] holds back.
+// The most that a [BatchWriter] holds back.
 const (
 	burstWindow = 5 * time.Millisecond
 	burstSize   = 32 << 10
 )
 
-// Burst joins writes that follow each other closely, since waking a pipe's reader twice for
+// BatchWriter joins writes that follow each other closely, since waking a pipe's reader twice for
 // each task costs a quarter of a small one. A write after a pause goes at once.
 // It must be flushed at the end.
-type Burst struct {
+type BatchWriter struct {
 	Out io.Writer
 
 	mu   sync.Mutex
@@ -24,11 +24,11 @@ type Burst struct {
 	window *time.Timer
 }
 
-func (b *Burst) Write(data []byte) (int, error) {
+func (b *BatchWriter) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.window == nil {
-		b.window = time.AfterFunc(burstWindow, b.lapse)
+		b.window = time.AfterFunc(burstWindow, b.flushOnTimer)
 	} else if len(b.held)+len(data) <= burstSize {
 		b.held = append(b.held, data...)
 		return len(data), nil
@@ -37,7 +37,7 @@ func (b *Burst) Write(data []byte) (int, error) {
 	return b.Out.Write(data)
 }
 
-func (b *Burst) lapse() {
+func (b *BatchWriter) flushOnTimer() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.held) == 0 {
@@ -49,13 +49,13 @@ func (b *Burst) lapse() {
 }
 
 // Flush writes what is held.
-func (b *Burst) Flush() {
+func (b *BatchWriter) Flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.flush()
 }
 
-func (b *Burst) flush() {
+func (b *BatchWriter) flush() {
 	if len(b.held) > 0 {
 		_, _ = b.Out.Write(b.held) // A lost reader must not stop a run half-way.
 		b.held = b.held[:0]
@@ -63,14 +63,14 @@ func (b *Burst) flush() {
 }
 
 // Before returns a writer to other that first flushes b, so that both keep their order in one file.
-func (b *Burst) Before(other io.Writer) io.Writer { return afterBurst{b, other} }
+func (b *BatchWriter) Before(other io.Writer) io.Writer { return afterBatch{b, other} }
 
-type afterBurst struct {
-	burst *Burst
+type afterBatch struct {
+	burst *BatchWriter
 	out   io.Writer
 }
 
-func (w afterBurst) Write(data []byte) (int, error) {
+func (w afterBatch) Write(data []byte) (int, error) {
 	w.burst.Flush()
 	return w.out.Write(data)
 }

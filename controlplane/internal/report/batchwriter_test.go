@@ -25,7 +25,7 @@ func (w *writeLog) Write(data []byte) (int, error) {
 func TestABurstIsJoinedAndKeepsItsOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var file writeLog
-		out := &Burst{Out: &file}
+		out := &BatchWriter{Out: &file}
 		say := func(to io.Writer, texts ...string) {
 			for _, text := range texts {
 				_, _ = io.WriteString(to, text)

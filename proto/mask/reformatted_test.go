@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// The functions here dress a text as programs do, without the help of this package.
+// The functions here reformat a text as programs do, without the help of this package.
 
 func dumped(text, offset string, width int, cell func([]byte) string, margin string) string {
 	var out strings.Builder
@@ -97,20 +97,20 @@ func TestCutsWrapsAndColoursAreHidden(t *testing.T) {
 	for range 1500 {
 		secret := "K7" + randomToken(random, 14+random.IntN(60))
 		s := setOf(secret, "another-secret-7731")
-		var dressed string
+		var reformatted string
 		switch start := random.IntN(len(secret) - shortestPiece); random.IntN(4) {
 		case 0:
-			dressed = secret[start : start+shortestPiece+random.IntN(len(secret)-shortestPiece-start)]
+			reformatted = secret[start : start+shortestPiece+random.IntN(len(secret)-shortestPiece-start)]
 		case 1:
-			dressed = strings.TrimSuffix(wrap(random, secret), "\n")
+			reformatted = strings.TrimSuffix(wrap(random, secret), "\n")
 		case 2:
 			code := pick(random, "\x1b[01;31m\x1b[K", "\x1b[m", `\u001b[0m`, `\033[1m`, "\x1b(B\x1b[m")
-			dressed = secret[:start+1] + code + secret[start+1:start+3] + code + secret[start+3:]
+			reformatted = secret[:start+1] + code + secret[start+1:start+3] + code + secret[start+3:]
 		default:
-			dressed = secret[:start] + fmt.Sprintf(pick(random, `\%03o`, `\x%02x`, `\u%04x`),
+			reformatted = secret[:start] + fmt.Sprintf(pick(random, `\%03o`, `\x%02x`, `\u%04x`),
 				secret[start]) + secret[start+1:]
 		}
-		text := "before [" + dressed + "] after\n"
+		text := "before [" + reformatted + "] after\n"
 		want := marked("before [§] after\n")
 		if got := s.Hide(text); got != want {
 			t.Fatalf("with %q, Hide(%q) = %q", secret, text, got)
