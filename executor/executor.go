@@ -33,8 +33,8 @@ type Executor struct {
 	children children
 	programs programs
 	running  sync.WaitGroup
-	// started, unless nil, is told of each command. It is set before the first call.
-	started func(pid int) (ended func())
+	// startCommand may be nil. It is set before the first call.
+	startCommand module.Starter
 
 	mu     sync.Mutex
 	calls  map[string]*call
@@ -93,7 +93,7 @@ func (e *Executor) Close() {
 }
 
 // TrackCommands has each command that a task starts reported, with the session that it leads.
-func (e *Executor) TrackCommands(started func(pid int) (ended func())) { e.started = started }
+func (e *Executor) TrackCommands(start module.Starter) { e.startCommand = start }
 
 // Secrets returns the set that the interceptors of the next stream must fill.
 func (e *Executor) Secrets() *mask.Set {
@@ -177,7 +177,7 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		Secrets: e.secrets,
 		Locks:   &e.locks,
 		Output:  output.write,
-		Started: e.started,
+		Start:   e.startCommand,
 		Fetch: func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
 			return e.fetch(ctx, c, &executorv1.ContentRequest{
 				CallId: c.id,

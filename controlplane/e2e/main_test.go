@@ -17,9 +17,11 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 )
 
-// binDir holds muster and muster-executor, built as a release builds them.
+// binDir holds muster and muster-executor.
 var binDir string
 
 const repository = "../.."
@@ -28,7 +30,11 @@ func TestMain(m *testing.M) {
 	syscall.Umask(0o022)
 	// Many of these tests wait out leases and timeouts, which would leave a core idle. The command line still wins.
 	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1))
+	flag.Parse()
 	code, err := buildAndRun(m)
+	if code == 0 && err == nil {
+		err = goleak.Find()
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
@@ -50,6 +56,9 @@ func buildAndRun(m *testing.M) (code int, err error) {
 	}
 	defer os.RemoveAll(binDir)
 	flags := releaseFlags
+	if testing.Short() {
+		flags = quickFlags
+	}
 	if racing() {
 		flags, err = prepareRaceBuild()
 		if err != nil {
@@ -66,13 +75,15 @@ func buildAndRun(m *testing.M) (code int, err error) {
 var (
 	programs     = []string{"./controlplane/cmd/muster", "./executor/cmd/muster-executor"}
 	releaseFlags = []string{"-tags", "grpcnotrace", "-ldflags=-s"}
+	// quickFlags reuse the packages that were compiled for the tests themselves.
+	quickFlags = []string{"-ldflags=-s"}
 )
 
 // buildPrograms builds the source tree into the directory bin.
 func buildPrograms(source, bin string, flags []string) error {
 	build := exec.Command("go", slices.Concat([]string{"build", "-o", bin}, flags, programs)...)
 	build.Dir = source
-	if !slices.Contains(flags, "-race") { // The detector needs cgo.
+	if slices.Equal(flags, releaseFlags) {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
 	if output, err := build.CombinedOutput(); err != nil {
@@ -80,6 +91,14 @@ func buildPrograms(source, bin string, flags []string) error {
 	}
 	// Some tests run the binaries as another user.
 	return os.Chmod(bin, 0o755)
+}
+
+// heavy keeps a test out of the quick suite, which needs only Go and writes only in temporary directories.
+func heavy(t *testing.T, reason string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("not with -short: " + reason)
+	}
 }
 
 // unavailable skips a test that this machine cannot run, but in CI fails it.
@@ -95,6 +114,7 @@ func unavailable(t *testing.T, reason string) {
 // It looks along PATH, and then in the sbin beside each of its directories, which only root has on PATH.
 func needProgram(t *testing.T, name string) string {
 	t.Helper()
+	heavy(t, "it needs "+name)
 	candidates := []string{name}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		candidates = append(candidates, filepath.Join(dir, "../sbin", name))
@@ -110,6 +130,7 @@ func needProgram(t *testing.T, name string) string {
 
 func needRoot(t *testing.T) {
 	t.Helper()
+	heavy(t, "it needs root")
 	if os.Geteuid() != 0 {
 		unavailable(t, "the test needs root")
 	}

@@ -13,6 +13,7 @@ const releasedCommit = "7f3211ae440e759c69f56c2239c411ea8029f43c"
 // releasedBinaries returns a directory with the programs of that commit, which it builds once and keeps.
 func releasedBinaries(t *testing.T) string {
 	t.Helper()
+	heavy(t, "it builds the last release")
 	check := func(err error) {
 		t.Helper()
 		if err != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/musterfleet/muster/proto/enrolment"
 	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -43,7 +44,7 @@ type Executor interface {
 	Secrets() *mask.Set
 	Idle(quiet time.Duration) bool
 	ReleaseIdle()
-	TrackCommands(started func(pid int) (ended func()))
+	TrackCommands(start module.Starter)
 }
 
 // Agent is one node. Only Dir is required.

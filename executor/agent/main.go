@@ -67,7 +67,7 @@ func Main(ctx context.Context, args []string, e Executor) error {
 	if err != nil {
 		c.Log.Warn("commands cannot be listed, so a crash would leave them running", "error", err)
 	} else {
-		e.TrackCommands(register.Add)
+		e.TrackCommands(register.Start)
 	}
 	if ended > 0 {
 		c.Log.Warn("ended the commands that the last executor left running", "count", ended)

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
@@ -42,13 +44,15 @@ func newSandbox(t *testing.T, script string) *sandbox {
 func TestMain(m *testing.M) {
 	syscall.Umask(0o022)
 	enterRoot()
-	os.Exit(runWithOwnCache(m))
+	goleak.VerifyTestMain(withOwnCache{m})
 }
 
-// runWithOwnCache keeps what scripts and bridged modules leave out of the user's cache.
-func runWithOwnCache(m *testing.M) int {
+type withOwnCache struct{ m *testing.M }
+
+// Run keeps what scripts and bridged modules leave out of the user's cache.
+func (w withOwnCache) Run() int {
 	if inRoot() {
-		return m.Run()
+		return w.m.Run()
 	}
 	dir, err := os.MkdirTemp("", "cache-")
 	if err != nil {
@@ -60,7 +64,7 @@ func runWithOwnCache(m *testing.M) int {
 			panic(err)
 		}
 	}
-	return m.Run()
+	return w.m.Run()
 }
 
 func (s *sandbox) sh(script string) string {
@@ -197,12 +201,16 @@ func needPrograms(t *testing.T, programs string) {
 	}
 }
 
-// need skips a test that the machine cannot run, except in CI.
+// need skips a test that the machine cannot run, except in CI. The quick suite needs nothing.
 func need(t *testing.T, present bool, what string) {
 	t.Helper()
-	if !present && os.Getenv("CI") == "true" {
+	switch {
+	case testing.Short():
+		t.Skipf("not with -short: it needs %s", what)
+	case present:
+	case os.Getenv("CI") == "true":
 		t.Fatalf("needs %s", what)
-	} else if !present {
+	default:
 		t.Skipf("needs %s", what)
 	}
 }

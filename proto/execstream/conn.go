@@ -1,7 +1,6 @@
 // Package execstream brings up the stream between a control plane and an executor
 // over a child process's standard input and output, and carries calls on it.
-// Executors use it too, to reach the children that they start for become. It
-// also holds what an enrolled node and its server agree on: tokens, trust and key files.
+// Executors use it too, to reach the children that they start for become.
 package execstream
 
 import (

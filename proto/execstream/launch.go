@@ -2,6 +2,7 @@ package execstream
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -230,7 +231,7 @@ type transcript struct {
 	answer  func(count int)
 
 	mu      sync.Mutex
-	text    string
+	text    []byte
 	prompts int
 }
 
@@ -238,8 +239,8 @@ func (t *transcript) Write(data []byte) (int, error) {
 	t.note(data)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if before, after, found := strings.Cut(t.text, t.prompt); found && t.prompt != "" {
-		t.text = before + after
+	if before, after, found := bytes.Cut(t.text, []byte(t.prompt)); found && t.prompt != "" {
+		t.text = append(before, after...)
 		t.prompts++
 		t.answer(t.prompts)
 	}
@@ -250,10 +251,10 @@ func (t *transcript) note(data []byte) {
 	const kept = 2 << 10
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text += string(data)
+	t.text = append(t.text, data...)
 	if len(t.text) > 32*kept {
 		// Masked before it is cut, so that no half of a secret remains.
-		t.text = t.secrets.Hide(t.text)
+		t.text = []byte(t.secrets.Hide(string(t.text)))
 		t.text = t.text[max(0, len(t.text)-kept):]
 	}
 }
@@ -268,6 +269,6 @@ func (t *transcript) String() string {
 	const shown = 5
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	lines := strings.FieldsFunc(t.secrets.Hide(t.text), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(t.secrets.Hide(string(t.text)), func(r rune) bool { return r == '\n' || r == '\r' })
 	return strings.TrimSpace(strings.Join(lines[max(0, len(lines)-shown):], "\n"))
 }

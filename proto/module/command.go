@@ -1,10 +1,8 @@
 package module
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -68,20 +66,14 @@ func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
 	cmd.Dir = command.Dir
 	cmd.Env = append(n.Environ(), command.Env...)
 	cmd.Stdin = command.Stdin
-	cmd.Stdout = stdout
-	cmd.Stderr = stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return SignalSession(cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = lingerTime
-	if err := cmd.Start(); err != nil {
-		return Exit{}, err
-	}
-	if n.services.Started != nil {
-		defer n.services.Started(cmd.Process.Pid)()
-	}
-	err = cmd.Wait()
+	err = n.runCaptured(cmd, stdout, stderr)
 	if ctx.Err() != nil {
-		_ = cmd.Cancel() // The leader may have gone before its group did.
+		if cmd.Process != nil {
+			_ = cmd.Cancel() // The leader may have gone before its group did.
+		}
 		return Exit{}, context.Cause(ctx)
 	}
 	if cmd.ProcessState == nil {
@@ -92,6 +84,30 @@ func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
 		exit.Code = -int(status.Signal())
 	}
 	return exit, nil
+}
+
+// runCaptured returns when the command has ended, and its outputs have been closed or have lingered long enough.
+func (n *Node) runCaptured(cmd *exec.Cmd, stdout, stderr *capture) error {
+	outPipe, err := pipeInto(stdout)
+	if err != nil {
+		return err
+	}
+	errPipe, err := pipeInto(stderr)
+	if err != nil {
+		outPipe.close(time.Now())
+		return err
+	}
+	cmd.Stdout = outPipe.writeEnd
+	cmd.Stderr = errPipe.writeEnd
+	ended, err := n.services.start(cmd, errPipe.writeEnd)
+	if err == nil {
+		defer ended()
+		err = cmd.Wait()
+	}
+	deadline := time.Now().Add(lingerTime)
+	outPipe.close(deadline)
+	errPipe.close(deadline)
+	return err
 }
 
 // LookPath finds a program along the task's PATH, and then in the sbin
@@ -111,32 +127,4 @@ func (n *Node) LookPath(name string) (string, error) {
 		}
 	}
 	return "", &fs.PathError{Op: "exec", Path: name, Err: syscall.ENOENT}
-}
-
-// capture keeps one output of a command, up to the limit.
-type capture struct {
-	kept  bytes.Buffer
-	live  func([]byte)
-	abort context.CancelCauseFunc
-}
-
-func (n *Node) capture(channel executorv1.Channel, live bool, abort context.CancelCauseFunc) *capture {
-	c := &capture{abort: abort}
-	if live && n.call.GetStreamOutput() && n.services.Output != nil {
-		c.live = func(text []byte) { n.services.Output(channel, text) }
-	}
-	return c
-}
-
-func (c *capture) Write(text []byte) (int, error) {
-	if c.kept.Len()+len(text) > MaxOutputSize {
-		err := fmt.Errorf("the command printed more than the limit of %d MiB; redirect its output to a file",
-			MaxOutputSize>>20)
-		c.abort(err)
-		return 0, err
-	}
-	if c.live != nil {
-		c.live(text)
-	}
-	return c.kept.Write(text)
 }

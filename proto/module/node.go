@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"os/user"
 	"strings"
 
@@ -20,8 +21,19 @@ type Services struct {
 	Fetch func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error)
 	// Output takes what commands print, while they run.
 	Output func(channel executorv1.Channel, text []byte)
-	// Started, unless nil, is told of each command, which leads a session of its own.
-	Started func(pid int) (ended func())
+	// Start, unless nil, starts each command in place of [exec.Cmd.Start].
+	Start Starter
+}
+
+// Starter starts a command that leads a session of its own, and keeps track of it until ended is called.
+// Pipe is one that only this command inherits, by which it can be found before its number is known.
+type Starter func(cmd *exec.Cmd, pipe *os.File) (ended func(), err error)
+
+func (s Services) start(cmd *exec.Cmd, pipe *os.File) (ended func(), err error) {
+	if s.Start == nil {
+		return func() {}, cmd.Start()
+	}
+	return s.Start(cmd, pipe)
 }
 
 // Node is a module's view of the machine, for the length of one call.

@@ -3,7 +3,6 @@ package module
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -41,12 +40,12 @@ func RunProgram(cmd *exec.Cmd, call *executorv1.Call, services Services) (*execu
 	cmd.Stdout = printed
 	cmd.Stderr = printed
 	cmd.ExtraFiles = []*os.File{replyEnd}
-	if err := errors.Join(cmd.Start(), replyEnd.Close()); err != nil {
+	ended, err := services.start(cmd, replyEnd)
+	_ = replyEnd.Close() // Only the program writes to it.
+	if err != nil {
 		return nil, err
 	}
-	if services.Started != nil {
-		defer services.Started(cmd.Process.Pid)()
-	}
+	defer ended()
 	reply, _ := io.ReadAll(io.LimitReader(replies, 2*MaxOutputSize)) // A short read fails to parse.
 	_ = replies.Close()
 	exit := cmd.Wait()

@@ -6,17 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/musterfleet/muster/proto/module"
 )
 
 // patience is how long commands have between SIGTERM and SIGKILL.
 const patience = 2 * time.Second
+
+// startingPrefix begins the entry of a command whose number is not known yet. The entry names a pipe of the command's.
+const startingPrefix = "starting"
 
 // Register lists the running commands, as an empty file for each. Each must lead a session of its own.
 type Register struct{ dir string }
@@ -33,9 +40,8 @@ func Open(dir string) (r *Register, ended int, err error) {
 	}
 	running := map[int]string{}
 	for _, entry := range entries {
-		digits, _, _ := strings.Cut(entry.Name(), ".")
-		if pid, err := strconv.Atoi(digits); err == nil && pid > 1 && identify(pid) == entry.Name() {
-			running[pid] = entry.Name()
+		if pid := find(entry.Name()); pid > 1 {
+			running[pid] = identify(pid)
 		}
 	}
 	end(running)
@@ -43,6 +49,39 @@ func Open(dir string) (r *Register, ended int, err error) {
 		err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
 	}
 	return &Register{dir: dir}, len(running), err
+}
+
+// find returns the number of the command that an entry names, or 0 if it has ended.
+func find(entry string) int {
+	first, rest, _ := strings.Cut(entry, ".")
+	if first == startingPrefix {
+		inode, boot, _ := strings.Cut(rest, ".")
+		if boot != bootID() {
+			return 0
+		}
+		return leaderWithPipe(inode)
+	}
+	pid, err := strconv.Atoi(first)
+	if err != nil || identify(pid) != entry {
+		return 0
+	}
+	return pid
+}
+
+// leaderWithPipe returns the leader of a session who holds a pipe, or 0.
+func leaderWithPipe(inode string) int {
+	for _, pid := range module.Processes() {
+		if session, err := unix.Getsid(pid); err != nil || session != pid {
+			continue
+		}
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // The pattern is sound.
+		for _, descriptor := range descriptors {
+			if target, _ := os.Readlink(descriptor); target == "pipe:["+inode+"]" {
+				return pid
+			}
+		}
+	}
+	return 0
 }
 
 // end ignores errors: a command may have gone by itself at any moment.
@@ -59,22 +98,40 @@ func end(running map[int]string) {
 	}
 }
 
-// Add lists a command until the function that it returns is called. A node whose disk is full must
-// still run the task that makes room, so a command that cannot be listed runs all the same.
-func (r *Register) Add(pid int) (remove func()) {
-	identity := identify(pid)
-	path := filepath.Join(r.dir, identity)
-	if identity == "" || os.WriteFile(path, nil, 0o600) != nil {
-		return func() {}
+// Start is a [module.Starter]. It lists the command first, since the executor may be killed just after the start.
+// A node whose disk is full must still run the task that makes room, so one that cannot be listed runs all the same.
+func (r *Register) Start(cmd *exec.Cmd, pipe *os.File) (ended func(), err error) {
+	starting := r.listStarting(pipe)
+	if err := cmd.Start(); err != nil {
+		_ = os.Remove(starting)
+		return nil, err
 	}
-	return func() { _ = os.Remove(path) }
+	identity := identify(cmd.Process.Pid)
+	running := filepath.Join(r.dir, identity)
+	if identity == "" || os.Rename(starting, running) != nil {
+		return func() { _ = os.Remove(starting) }, nil
+	}
+	return func() { _ = os.Remove(running) }, nil
+}
+
+// listStarting returns the path of the entry, which is empty if there is none.
+func (r *Register) listStarting(pipe *os.File) string {
+	info, err := pipe.Stat()
+	if err != nil {
+		return ""
+	}
+	inode := info.Sys().(*syscall.Stat_t).Ino
+	path := filepath.Join(r.dir, fmt.Sprintf("%s.%d.%s", startingPrefix, inode, bootID()))
+	if os.WriteFile(path, nil, 0o600) != nil {
+		return ""
+	}
+	return path
 }
 
 // identify tells a process from all that have had its number, or will. It is empty for one that has ended.
 func identify(pid int) string {
-	stat, statErr := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if statErr != nil || bootErr != nil {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
 		return ""
 	}
 	// These are the fields from the third on. The second is a name in parentheses, and may hold anything.
@@ -83,5 +140,10 @@ func identify(pid int) string {
 	if len(fields) <= startTime || fields[state] == "Z" {
 		return ""
 	}
-	return fmt.Sprintf("%d.%s.%s", pid, fields[startTime], strings.TrimSpace(string(boot)))
+	return fmt.Sprintf("%d.%s.%s", pid, fields[startTime], bootID())
 }
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without /proc, nothing is identified.
+	return strings.TrimSpace(string(id))
+})

@@ -57,6 +57,9 @@ func TestLabelAndByteOrderMarkDoNotStandInTheWay(t *testing.T) {
 }
 
 func TestAnsibleDecryptsWhatWasWritten(t *testing.T) {
+	if testing.Short() {
+		t.Skip("not with -short: it needs Ansible")
+	}
 	program, err := exec.LookPath("ansible-vault")
 	if err != nil {
 		if os.Getenv("CI") == "true" {

@@ -38,6 +38,9 @@ type Postgres struct {
 
 func findPrograms(t *testing.T) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("not with -short: it needs PostgreSQL")
+	}
 	var found []string
 	// Debian has only its own wrappers on PATH.
 	if _, err := exec.LookPath("pg_ctlcluster"); err == nil {
@@ -48,7 +51,8 @@ func findPrograms(t *testing.T) string {
 	}
 	if len(found) == 0 && os.Getenv("CI") == "true" {
 		t.Fatal("PostgreSQL is not installed")
-	} else if len(found) == 0 {
+	}
+	if len(found) == 0 {
 		t.Skip("PostgreSQL is not installed")
 	}
 	initdb, err := filepath.EvalSymlinks(found[len(found)-1])

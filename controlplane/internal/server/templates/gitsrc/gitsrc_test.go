@@ -37,6 +37,9 @@ func TestOnlyPlainAddressesAndRefsPass(t *testing.T) {
 }
 
 func TestFetchingOverHTTPWithAToken(t *testing.T) {
+	if testing.Short() {
+		t.Skip("not with -short: it needs git")
+	}
 	program, err := exec.LookPath("git")
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip("git is not installed")
