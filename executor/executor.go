@@ -92,7 +92,7 @@ func (e *Executor) Close() {
 	e.children.close()
 }
 
-// TrackCommands has each command that a task starts reported, with the session that it leads.
+// TrackCommands has the commands of tasks started by start.
 func (e *Executor) TrackCommands(start module.Starter) { e.startCommand = start }
 
 // Secrets returns the set that the interceptors of the next stream must fill.

@@ -19,6 +19,7 @@ func inMountNamespace(t *testing.T) bool {
 	if os.Getenv(marker) != "" {
 		return true
 	}
+	need(t, os.Geteuid() == 0, "root")
 	var output bytes.Buffer
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), marker+"=1")

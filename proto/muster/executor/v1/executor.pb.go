@@ -1393,7 +1393,7 @@ type Result struct {
 	Diffs  []*Diff        `protobuf:"bytes,14,rep,name=diffs,proto3" json:"diffs,omitempty"`
 	Guards []*GuardReport `protobuf:"bytes,15,rep,name=guards,proto3" json:"guards,omitempty"`
 	// In a why-run: the return values are made up, since a command did not run.
-	Blind bool `protobuf:"varint,17,opt,name=blind,proto3" json:"blind,omitempty"`
+	Unpredictable bool `protobuf:"varint,17,opt,name=unpredictable,proto3" json:"unpredictable,omitempty"`
 	// The failure is not the module's verdict: the call could not be carried out.
 	Refused bool `protobuf:"varint,18,opt,name=refused,proto3" json:"refused,omitempty"`
 	// Secrets born in this call.
@@ -1537,9 +1537,9 @@ func (x *Result) GetGuards() []*GuardReport {
 	return nil
 }
 
-func (x *Result) GetBlind() bool {
+func (x *Result) GetUnpredictable() bool {
 	if x != nil {
-		return x.Blind
+		return x.Unpredictable
 	}
 	return false
 }
@@ -1800,7 +1800,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\acall_id\x18\x01 \x01(\tB\b\xa8\x9f\x19\x01\xb0\x9f\x19\x03R\x06callId\x12;\n" +
 	"\achannel\x18\x02 \x01(\x0e2\x1b.muster.executor.v1.ChannelB\x04\xb0\x9f\x19\x03R\achannel\x12\x1c\n" +
 	"\x04text\x18\x03 \x01(\fB\b\xa8\x9f\x19\x02\xb0\x9f\x19\x02R\x04text\x12\x18\n" +
-	"\x04last\x18\x04 \x01(\bB\x04\xb0\x9f\x19\x04R\x04last\"\x90\x05\n" +
+	"\x04last\x18\x04 \x01(\bB\x04\xb0\x9f\x19\x04R\x04last\"\xa0\x05\n" +
 	"\x06Result\x12\x1d\n" +
 	"\acall_id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06callId\x12\x18\n" +
 	"\achanged\x18\x02 \x01(\bR\achanged\x12\x16\n" +
@@ -1818,8 +1818,8 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\vassumptions\x18\f \x03(\tB\x04\xa8\x9f\x19\x02R\vassumptions\x12\x1a\n" +
 	"\x05paths\x18\r \x03(\fB\x04\xa8\x9f\x19\x01R\x05paths\x12.\n" +
 	"\x05diffs\x18\x0e \x03(\v2\x18.muster.executor.v1.DiffR\x05diffs\x127\n" +
-	"\x06guards\x18\x0f \x03(\v2\x1f.muster.executor.v1.GuardReportR\x06guards\x12\x14\n" +
-	"\x05blind\x18\x11 \x01(\bR\x05blind\x12\x18\n" +
+	"\x06guards\x18\x0f \x03(\v2\x1f.muster.executor.v1.GuardReportR\x06guards\x12$\n" +
+	"\runpredictable\x18\x11 \x01(\bR\runpredictable\x12\x18\n" +
 	"\arefused\x18\x12 \x01(\bR\arefused\x12\"\n" +
 	"\asecrets\x18\x10 \x03(\fB\b\xa8\x9f\x19\x01\xb0\x9f\x19\x01R\asecrets\"\xb4\x01\n" +
 	"\x04Diff\x12)\n" +
