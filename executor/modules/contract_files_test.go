@@ -193,17 +193,17 @@ var fileCases = []contractCase{
 	},
 
 	{
-		name:     "no first line",
-		task:     `script "content": "echo \"$1\" >f", "cmd": "'a b'", "chdir": "@"`,
-		changes:  "run script 'a b'",
-		then:     `holds f 'a b\n'`,
-		restless: "nothing proves it done",
+		name:         "no first line",
+		task:         `script "content": "echo \"$1\" >f", "cmd": "'a b'", "chdir": "@"`,
+		changes:      "run script 'a b'",
+		then:         `holds f 'a b\n'`,
+		changesAgain: "nothing proves it done",
 	},
 	{
-		name:     "output as it is",
-		task:     `raw "cmd": "echo a | cat", "executable": "/bin/sh"`,
-		changes:  "run echo a | cat",
-		returns:  `"stdout": "a\n"`,
-		restless: "nothing proves it done",
+		name:         "output as it is",
+		task:         `raw "cmd": "echo a | cat", "executable": "/bin/sh"`,
+		changes:      "run echo a | cat",
+		returns:      `"stdout": "a\n"`,
+		changesAgain: "nothing proves it done",
 	},
 }

@@ -17,8 +17,8 @@ type contractCase struct {
 	returns string
 	// then is a script that must succeed afterwards.
 	then string
-	// restless says why a second run changes something too.
-	restless string
+	// changesAgain says why a second run changes something too.
+	changesAgain string
 	// root names the programs of a case that changes a system, and so runs in a throwaway root.
 	root string
 	// needs names the programs of any other case that a base system lacks.
@@ -77,10 +77,10 @@ func TestConvergenceContract(t *testing.T) {
 			s.want("find . -name '.muster-*'", "")
 
 			converged := s.snapshot()
-			if again := s.run(c.task); again.GetChanged() != (c.restless != "") {
-				t.Errorf("the second run did %q, and the case is restless because %q", again.GetChanges(), c.restless)
+			if again := s.run(c.task); again.GetChanged() != (c.changesAgain != "") {
+				t.Errorf("the second run did %q, and the case is restless because %q", again.GetChanges(), c.changesAgain)
 			}
-			if c.restless == "" {
+			if c.changesAgain == "" {
 				s.wantUntouched(converged, "the second run")
 			}
 		})

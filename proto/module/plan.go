@@ -123,9 +123,9 @@ type Missing struct {
 	plan Plan
 }
 
-// Lacking returns the error for a plan that cannot be applied until something
+// FailsWithout returns the error for a plan that cannot be applied until something
 // else exists. A run that assumes it does predicts all of p.
-func (p Plan) Lacking(missing Missing) error {
+func (p Plan) FailsWithout(missing Missing) error {
 	missing.plan = p
 	if p.Changes() {
 		missing.Then = p.steps[0].description

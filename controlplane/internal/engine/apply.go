@@ -13,7 +13,7 @@ import (
 
 // apply changes the run's state by a task's outcomes. The host m ran it, and
 // learners learn from it: m alone, or all under run_once.
-func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcomes) {
+func (ps *pass) apply(j *taskRun, m *playHost, learners []*playHost, outcomes taskOutcomes) {
 	whole := outcomes.whole()
 	if !whole.Failed() {
 		for _, o := range outcomes {
@@ -51,10 +51,10 @@ func (ps *pass) apply(j *job, m *member, learners []*member, outcomes taskOutcom
 }
 
 // rescues reports whether a rescue takes up a failure of the job.
-func (j *job) rescues(o *task.Outcome) bool { return j.frame.rescuable && !o.Premature }
+func (j *taskRun) rescues(o *task.Outcome) bool { return j.frame.rescuable && !o.Premature }
 
 // storeVariables stores on learner the variables that a task has set when runner ran it.
-func (ps *pass) storeVariables(j *job, runner, learner *member, outcomes taskOutcomes) {
+func (ps *pass) storeVariables(j *taskRun, runner, learner *playHost, outcomes taskOutcomes) {
 	whole := outcomes.whole()
 	store := learner.host.store
 	if !whole.Failed() {
@@ -70,7 +70,7 @@ func (ps *pass) storeVariables(j *job, runner, learner *member, outcomes taskOut
 	store.Put(vars.Set, whole.Registered, ps.run.engine.Rule)
 }
 
-func count(j *job, h *host, outcomes taskOutcomes) {
+func count(j *taskRun, h *host, outcomes taskOutcomes) {
 	whole := outcomes.whole()
 	switch {
 	case j.silent && !whole.Failed():
@@ -86,7 +86,7 @@ func count(j *job, h *host, outcomes taskOutcomes) {
 }
 
 // halt takes a failed host out of the flow, until a rescue or for good.
-func (ps *pass) halt(j *job, m *member, o *task.Outcome, rescuable bool) {
+func (ps *pass) halt(j *taskRun, m *playHost, o *task.Outcome, rescuable bool) {
 	m.halted = true
 	switch {
 	case o.Status == event.Unreachable:
@@ -101,7 +101,7 @@ func (ps *pass) halt(j *job, m *member, o *task.Outcome, rescuable bool) {
 }
 
 // describeFailure sets the variables that a rescue may read.
-func (ps *pass) describeFailure(j *job, m *member, o *task.Outcome) {
+func (ps *pass) describeFailure(j *taskRun, m *playHost, o *task.Outcome) {
 	name, _ := j.task.Name.Literal()
 	if name == "" {
 		name, _ = ps.renderer(j, m, nil).Text(j.task.Name)
@@ -124,7 +124,7 @@ func (ps *pass) storeFor(own *vars.Store, o *task.Outcome) *vars.Store {
 
 // copyMergeTargets copies the maps that a file of variables is to be merged into, such as a role's defaults, to where it will
 // look for them.
-func (ps *pass) copyMergeTargets(j *job, m *member, store *vars.Store, o *task.Outcome) {
+func (ps *pass) copyMergeTargets(j *taskRun, m *playHost, store *vars.Store, o *task.Outcome) {
 	for _, included := range o.Effects.Included {
 		if !included.Merge {
 			continue
@@ -160,7 +160,7 @@ func (ps *pass) learn(store *vars.Store, o *task.Outcome) {
 }
 
 // takeEffect makes the changes that reach beyond one host.
-func (ps *pass) takeEffect(m *member, effects actions.Effects) {
+func (ps *pass) takeEffect(m *playHost, effects actions.Effects) {
 	r := ps.run
 	if err := effects.ChangeInventory(r.engine.Inventory, m.host.name); err != nil {
 		r.abort(err)

@@ -23,7 +23,7 @@ type taskOutcomes []*task.Outcome
 func (o taskOutcomes) whole() *task.Outcome { return o[len(o)-1] }
 
 // each executes a job on hosts, as many at once as forks and throttle allow.
-func (ps *pass) each(j *job, members []*member) []taskOutcomes {
+func (ps *pass) each(j *taskRun, members []*playHost) []taskOutcomes {
 	all := make([]taskOutcomes, len(members))
 	if len(members) == 0 {
 		return all
@@ -61,7 +61,7 @@ func (ps *pass) each(j *job, members []*member) []taskOutcomes {
 	return all
 }
 
-func (ps *pass) throttle(j *job, m *member) int {
+func (ps *pass) throttle(j *taskRun, m *playHost) int {
 	if j.task.Throttle == nil {
 		return 0
 	}
@@ -74,10 +74,10 @@ func acquireSlot(slots chan struct{}) (release func()) {
 	return func() { <-slots }
 }
 
-func (j *job) loops(m *member) bool { return j.task.Loop != nil && m.skippedBy == "" }
+func (j *taskRun) loops(m *playHost) bool { return j.task.Loop != nil && m.skippedBy == "" }
 
 // execute takes one host through one task: its items, and their attempts.
-func (ps *pass) execute(j *job, m *member) taskOutcomes {
+func (ps *pass) execute(j *taskRun, m *playHost) taskOutcomes {
 	defer j.banner.release(m)
 	own := task.Input{Store: m.host.store, TimeLeft: &task.TimeLeft{}}
 	if !j.loops(m) {
@@ -110,7 +110,7 @@ func (ps *pass) execute(j *job, m *member) taskOutcomes {
 }
 
 // items runs those that a loop has resolved to. Each sees what the ones before it have registered.
-func (ps *pass) items(j *job, m *member, resolved *task.Outcome, timeLeft *task.TimeLeft) (all taskOutcomes) {
+func (ps *pass) items(j *taskRun, m *playHost, resolved *task.Outcome, timeLeft *task.TimeLeft) (all taskOutcomes) {
 	store := m.host.store.Overlay()
 	run := func(i int, slot *calls.Slot) *task.Outcome {
 		return ps.runItem(j, m, task.Input{
@@ -163,7 +163,7 @@ func (ps *pass) items(j *job, m *member, resolved *task.Outcome, timeLeft *task.
 }
 
 // sendsAhead reports whether nothing in a task, or in the run, ties an item to the result of the one before.
-func (ps *pass) sendsAhead(j *job) bool {
+func (ps *pass) sendsAhead(j *taskRun) bool {
 	t := j.task
 	options := &ps.run.engine.Options
 	switch {
@@ -185,7 +185,7 @@ func partOf(item int) event.Part {
 }
 
 // attempts runs one item until it needs no retry. Of the input's id, only the item counts.
-func (ps *pass) attempts(j *job, m *member, input task.Input) *task.Outcome {
+func (ps *pass) attempts(j *taskRun, m *playHost, input task.Input) *task.Outcome {
 	item := input.ID.Item
 	var previous *task.Outcome
 	phase := ""
@@ -220,7 +220,7 @@ func (ps *pass) attempts(j *job, m *member, input task.Input) *task.Outcome {
 // evaluate returns an outcome from the journal, or else makes the attempt, reports it and journals it.
 // The report goes first: a crash between the two then repeats it, instead of losing why a host failed.
 func (ps *pass) evaluate(
-	j *job, m *member, input task.Input, part event.Part, do func(*task.Attempt) *task.Outcome,
+	j *taskRun, m *playHost, input task.Input, part event.Part, do func(*task.Attempt) *task.Outcome,
 ) (*task.Outcome, *task.Attempt) {
 	r := ps.run
 	if o := r.outcomes.recorded(input.ID); o != nil {
@@ -267,7 +267,7 @@ func (ps *pass) evaluate(
 }
 
 // journaledPart reports whether an earlier process had begun the job on a host.
-func (ps *pass) journaledPart(j *job, m *member) bool {
+func (ps *pass) journaledPart(j *taskRun, m *playHost) bool {
 	outcomes := ps.run.outcomes
 	if j.loops(m) {
 		return outcomes.recorded(ps.id(j, m, ":items")) != nil
@@ -278,7 +278,7 @@ func (ps *pass) journaledPart(j *job, m *member) bool {
 }
 
 // journaledWhole reports whether an earlier process had finished the job on a host.
-func (ps *pass) journaledWhole(j *job, m *member) bool {
+func (ps *pass) journaledWhole(j *taskRun, m *playHost) bool {
 	outcomes := ps.run.outcomes
 	id := ps.id(j, m, "")
 	if j.loops(m) {

@@ -40,7 +40,7 @@ func (ps *pass) addHandlers(tasks []*playbook.Task, fr frame) {
 	for _, t := range tasks {
 		h := &handler{task: t, params: fr.params}
 		if t.Name != nil {
-			h.name = ps.renderer(&job{task: t, frame: fr}, &member{host: placeholderHost()}, nil).Name(t.Name)
+			h.name = ps.renderer(&taskRun{task: t, frame: fr}, &playHost{host: placeholderHost()}, nil).Name(t.Name)
 		}
 		digest := sha256.Sum256([]byte(t.Pos.String() + " " + h.name))
 		h.key = hex.EncodeToString(digest[:8])
@@ -86,7 +86,7 @@ func (s *handlerSet) find(notified string) (found []*handler) {
 
 // pending returns the keys of the handlers that are due on a host. Notices find
 // their handlers only now, since a later include may replace one.
-func (s *handlerSet) pending(m *member) map[string]bool {
+func (s *handlerSet) pending(m *playHost) map[string]bool {
 	for _, notice := range m.notices {
 		for _, h := range s.find(notice) {
 			m.setDue(h)
@@ -96,7 +96,7 @@ func (s *handlerSet) pending(m *member) map[string]bool {
 	return m.due
 }
 
-func (s *handlerSet) pendingNames(m *member) (names []string) {
+func (s *handlerSet) pendingNames(m *playHost) (names []string) {
 	due := s.pending(m)
 	for _, h := range s.all() {
 		if due[h.key] {
@@ -106,7 +106,7 @@ func (s *handlerSet) pendingNames(m *member) (names []string) {
 	return names
 }
 
-func (m *member) setDue(h *handler) {
+func (m *playHost) setDue(h *handler) {
 	if m.due == nil {
 		m.due = map[string]bool{}
 	}
@@ -115,9 +115,9 @@ func (m *member) setDue(h *handler) {
 
 // flush runs the notified handlers once, in the order in which they are written.
 // One that a later handler notifies waits for the next flush, as in Ansible.
-func (ps *pass) flush(members []*member, fr frame) {
+func (ps *pass) flush(members []*playHost, fr frame) {
 	for i, h := range fr.handlers.all() {
-		notified := where(members, func(m *member) bool { return fr.handlers.pending(m)[h.key] })
+		notified := where(members, func(m *playHost) bool { return fr.handlers.pending(m)[h.key] })
 		if len(notified) == 0 {
 			ps.playRun.lockstep.passOverHandler(h.task, fr.position.at(i))
 		}
@@ -125,8 +125,8 @@ func (ps *pass) flush(members []*member, fr frame) {
 	}
 }
 
-func (ps *pass) runHandler(h *handler, members []*member, fr frame) {
-	members = where(members, (*member).active)
+func (ps *pass) runHandler(h *handler, members []*playHost, fr frame) {
+	members = where(members, (*playHost).active)
 	if len(members) == 0 {
 		return
 	}
@@ -162,11 +162,11 @@ func notifiesAt(t *playbook.Task, timing playbook.Timing) bool {
 
 // notifyBefore predicts the task, and runs its `before` handlers where it is
 // about to change something. It returns the hosts that came through them.
-func (ps *pass) notifyBefore(j *job, members []*member) []*member {
+func (ps *pass) notifyBefore(j *taskRun, members []*playHost) []*playHost {
 	if !notifiesAt(j.task, playbook.Before) || j.frame.probing {
 		return members
 	}
-	probe := &job{task: j.task, frame: j.frame.below("probe"), silent: true}
+	probe := &taskRun{task: j.task, frame: j.frame.below("probe"), silent: true}
 	probe.frame.probing = true
 	earlier := make([]*task.Prediction, len(members))
 	for i, m := range members {
@@ -182,17 +182,17 @@ func (ps *pass) notifyBefore(j *job, members []*member) []*member {
 		m.host.prediction = earlier[i]
 	}
 	ps.runTimed(playbook.Before, members, predicted, j.frame.below("before"))
-	return where(members, (*member).active)
+	return where(members, (*playHost).active)
 }
 
-func (ps *pass) notifyImmediately(j *job, members []*member, all []taskOutcomes) {
+func (ps *pass) notifyImmediately(j *taskRun, members []*playHost, all []taskOutcomes) {
 	if notifiesAt(j.task, playbook.Immediately) {
 		ps.runTimed(playbook.Immediately, members, all, j.frame.below("after").at(0))
 	}
 }
 
-func (ps *pass) runTimed(timing playbook.Timing, members []*member, all []taskOutcomes, fr frame) {
-	due := map[*handler][]*member{}
+func (ps *pass) runTimed(timing playbook.Timing, members []*playHost, all []taskOutcomes, fr frame) {
+	due := map[*handler][]*playHost{}
 	for i, outcomes := range all {
 		if outcomes == nil || outcomes.whole().Status != event.Changed {
 			continue
@@ -210,7 +210,7 @@ func (ps *pass) runTimed(timing playbook.Timing, members []*member, all []taskOu
 	}
 	for _, h := range fr.handlers.all() {
 		// Running it now does not settle a notification that was to wait.
-		delayed := where(due[h], func(m *member) bool { return m.due[h.key] })
+		delayed := where(due[h], func(m *playHost) bool { return m.due[h.key] })
 		ps.runHandler(h, due[h], fr)
 		for _, m := range delayed {
 			m.setDue(h)

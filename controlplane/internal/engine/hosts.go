@@ -151,8 +151,8 @@ func (h *host) count(o *task.Outcome, resource, rescuable bool) {
 	}
 }
 
-// member is a host within one pass of a play, or within a custom resource.
-type member struct {
+// playHost is a host within one pass of a play, or within a custom resource.
+type playHost struct {
 	host *host
 	// halted is set by a failure, until a rescue takes it up.
 	halted bool
@@ -187,11 +187,11 @@ type member struct {
 	caller *task.Attempt
 }
 
-func (m *member) active() bool {
+func (m *playHost) active() bool {
 	return !m.halted && !m.ended && !m.host.unreachable.Load() && m.leaving == nil
 }
 
-func (m *member) note(j *job, o *task.Outcome) {
+func (m *playHost) note(j *taskRun, o *task.Outcome) {
 	if o == nil {
 		return
 	}
@@ -217,7 +217,7 @@ func (m *member) note(j *job, o *task.Outcome) {
 	}
 }
 
-func (m *member) report(updated int) HostReport {
+func (m *playHost) report(updated int) HostReport {
 	h := m.host
 	report := HostReport{Name: h.name, Updated: updated, Owed: slices.Concat(h.inherited, h.owed)}
 	report.Called = m.called.Load()
@@ -247,8 +247,8 @@ func (m *member) report(updated int) HostReport {
 	return report
 }
 
-func where(members []*member, keep func(*member) bool) []*member {
-	drop := func(m *member) bool { return !keep(m) }
+func where(members []*playHost, keep func(*playHost) bool) []*playHost {
+	drop := func(m *playHost) bool { return !keep(m) }
 	if !slices.ContainsFunc(members, drop) {
 		return members
 	}

@@ -15,7 +15,7 @@ import (
 type inclusion struct {
 	segment  string
 	outcome  *task.Outcome
-	members  []*member
+	members  []*playHost
 	fragment *playbook.Fragment
 }
 
@@ -25,7 +25,7 @@ func newInclusion(o *task.Outcome) *inclusion {
 }
 
 // include takes each group of hosts through what it resolved to.
-func (ps *pass) include(j *job, members []*member, all []taskOutcomes) {
+func (ps *pass) include(j *taskRun, members []*playHost, all []taskOutcomes) {
 	var inclusions []*inclusion
 	bySegment := map[string]*inclusion{}
 	for i, outcomes := range all {
@@ -58,7 +58,7 @@ func (ps *pass) include(j *job, members []*member, all []taskOutcomes) {
 }
 
 // adoptIncluded gives a later wave the roles and handlers of an include that has run once.
-func (ps *pass) adoptIncluded(j *job, outcomes taskOutcomes) {
+func (ps *pass) adoptIncluded(j *taskRun, outcomes taskOutcomes) {
 	for _, o := range outcomes {
 		if o.Include == nil {
 			continue
@@ -69,7 +69,7 @@ func (ps *pass) adoptIncluded(j *job, outcomes taskOutcomes) {
 	}
 }
 
-func (ps *pass) load(j *job, in *inclusion) bool {
+func (ps *pass) load(j *taskRun, in *inclusion) bool {
 	fragment, err := ps.run.engine.Project.LoadInclude(j.task, in.outcome.Include, in.outcome.Sources)
 	if err != nil {
 		ps.run.abort(err)
@@ -80,7 +80,7 @@ func (ps *pass) load(j *job, in *inclusion) bool {
 }
 
 // enter shows the play what an inclusion brings, and returns the frame of its steps.
-func (ps *pass) enter(j *job, in *inclusion) frame {
+func (ps *pass) enter(j *taskRun, in *inclusion) frame {
 	fr := j.frame.below(in.segment).at(in.outcome.ID.Item)
 	fr.params = ps.run.engine.Rule.Combine(fr.params, j.task.OwnVars, in.outcome.Params)
 	fr.depth++
@@ -105,7 +105,7 @@ func (fr frame) identity(role *playbook.Role) string {
 	return role.Identity
 }
 
-func (ps *pass) reportInclusion(j *job, in *inclusion) {
+func (ps *pass) reportInclusion(j *taskRun, in *inclusion) {
 	if in.members[0].caller != nil || j.frame.probing || !j.shown() {
 		return
 	}

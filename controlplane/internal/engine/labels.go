@@ -20,7 +20,7 @@ func (p *playRun) labels(ctx context.Context, hosts []string) map[string]map[str
 	j := p.ownJob(frame{ctx: ctx})
 	all := make(map[string]map[string]string, len(hosts))
 	for _, host := range hosts {
-		variables := ps.renderer(j, &member{host: p.run.hosts.get(host)}, nil).Context()
+		variables := ps.renderer(j, &playHost{host: p.run.hosts.get(host)}, nil).Context()
 		all[host] = map[string]string{}
 		for _, name := range wanted {
 			if text := labelOf(variables, name); text != "" {

@@ -139,7 +139,7 @@ func (l *lockstep) leaveOut(h *host, reason string) {
 	}
 }
 
-func (l *lockstep) beginPass(b *batch, members []*member) {
+func (l *lockstep) beginPass(b *batch, members []*playHost) {
 	if l == nil {
 		return
 	}
@@ -174,7 +174,7 @@ func (l *lockstep) newRecord() *batchRecord {
 	return record
 }
 
-func (l *lockstep) beginTask(j *job, first *member) {
+func (l *lockstep) beginTask(j *taskRun, first *playHost) {
 	if l == nil || first.caller != nil {
 		return
 	}
@@ -207,7 +207,7 @@ func (l *lockstep) isAhead(m passPoint) bool {
 }
 
 // endTask notes what a task has set, and what it may set on hosts that it has not reached.
-func (l *lockstep) endTask(j *job, runners []*member, all []taskOutcomes, shared bool) {
+func (l *lockstep) endTask(j *taskRun, runners []*playHost, all []taskOutcomes, shared bool) {
 	if l == nil {
 		return
 	}

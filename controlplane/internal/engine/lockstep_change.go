@@ -43,7 +43,7 @@ type watch struct {
 }
 
 // newWatch returns nil if nobody will ask what a task changes.
-func (l *lockstep) newWatch(j *job, m *member, foretells bool) *watch {
+func (l *lockstep) newWatch(j *taskRun, m *playHost, foretells bool) *watch {
 	if l == nil || m.caller != nil {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (l *lockstep) newWatch(j *job, m *member, foretells bool) *watch {
 }
 
 // watchFacts looks at a host whose facts are about to be cleared.
-func (l *lockstep) watchFacts(j *job, m *member) *watch {
+func (l *lockstep) watchFacts(j *taskRun, m *playHost) *watch {
 	w := l.newWatch(j, m, true)
 	if w == nil {
 		return nil
@@ -76,7 +76,7 @@ func (l *lockstep) watchFacts(j *job, m *member) *watch {
 }
 
 // watch looks at the hosts that outcomes are about to be applied to.
-func (l *lockstep) watch(j *job, learners []*member, outcomes taskOutcomes, foretells bool) *watch {
+func (l *lockstep) watch(j *taskRun, learners []*playHost, outcomes taskOutcomes, foretells bool) *watch {
 	w := l.newWatch(j, learners[0], foretells)
 	if w == nil {
 		return nil

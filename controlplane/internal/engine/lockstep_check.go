@@ -234,7 +234,7 @@ func earlyReadError(format string, args ...any) error {
 }
 
 // failMisread fails a host's task after all. Nothing ignores or rescues that, since the harm is on other hosts.
-func (ps *pass) failMisread(j *job, m *member, err error) {
+func (ps *pass) failMisread(j *taskRun, m *playHost, err error) {
 	input := task.Input{ID: ps.id(j, m, ":misread"), Store: m.host.store}
 	refuse := func(a *task.Attempt) *task.Outcome { return a.Refuse(source.At(j.task.Pos, err)) }
 	ps.evaluate(j, m, input, event.Whole, refuse)
@@ -245,7 +245,7 @@ func (ps *pass) failMisread(j *job, m *member, err error) {
 }
 
 // haltAfterMisread leaves hosts that walk alone to come to the end of the wave.
-func (ps *pass) haltAfterMisread(j *job) {
+func (ps *pass) haltAfterMisread(j *taskRun) {
 	if !ps.free {
 		ps.haltAll(ps.members, j, false)
 	}

@@ -234,7 +234,7 @@ func sameOrder(before, after *value.Map) bool {
 }
 
 // checkOrder follows a task that has put hosts in groups. In the last wave, the order of all is the one without waves.
-func (l *lockstep) checkOrder(j *job) error {
+func (l *lockstep) checkOrder(j *taskRun) error {
 	if l == nil || l.followed || j.frame.position == nil || j.task.Entry == nil || !j.task.Entry.JoinsGroup {
 		return nil
 	}

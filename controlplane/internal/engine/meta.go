@@ -8,8 +8,8 @@ import (
 )
 
 // meta carries out a meta task for the hosts whose conditions held.
-func (ps *pass) meta(j *job, members []*member, all []taskOutcomes) {
-	var chosen []*member
+func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
+	var chosen []*playHost
 	verb := j.task.Args.Text("verb")
 	for i, outcomes := range all {
 		if outcomes != nil && outcomes.whole().Status == event.OK {
@@ -45,7 +45,7 @@ func (ps *pass) meta(j *job, members []*member, all []taskOutcomes) {
 	}
 }
 
-func (ps *pass) clearFacts(j *job, m *member) {
+func (ps *pass) clearFacts(j *taskRun, m *playHost) {
 	watch := ps.playRun.lockstep.watchFacts(j, m)
 	m.host.store.ClearFacts()
 	m.host.gathered = false
@@ -56,7 +56,7 @@ func (ps *pass) clearFacts(j *job, m *member) {
 }
 
 // endBatch lets the first wave that gets here decide for the later ones, which then end at the same point.
-func (ps *pass) endBatch(j *job, chosen []*member, wanted, wholePlay bool) {
+func (ps *pass) endBatch(j *taskRun, chosen []*playHost, wanted, wholePlay bool) {
 	if !ps.free && j.frame.position != nil {
 		b := ps.batch
 		if b.decidedEnds[j.frame.path] {
@@ -83,7 +83,7 @@ func (ps *pass) endBatch(j *job, chosen []*member, wanted, wholePlay bool) {
 }
 
 // refreshInventory ends the play for the hosts that are gone. New ones wait for the next play.
-func (ps *pass) refreshInventory(j *job) {
+func (ps *pass) refreshInventory(j *taskRun) {
 	if err := ps.run.engine.Project.RefreshInventory(j.frame.ctx); err != nil {
 		ps.run.abort(source.At(j.task.Pos, err))
 	}

@@ -43,7 +43,7 @@ func (o *operator) ask(ctx context.Context, question string, private bool) (answ
 }
 
 // confirmStep asks, under --step, whether to run a task.
-func (o *operator) confirmStep(j *job, first *member) bool {
+func (o *operator) confirmStep(j *taskRun, first *playHost) bool {
 	if !o.stepping.Load() || j.silent || first.caller != nil {
 		return true
 	}
@@ -61,7 +61,7 @@ func (o *operator) confirmStep(j *job, first *member) bool {
 }
 
 // wantsDebugger leaves out a run that keeps a journal, where nobody is there to answer.
-func (ps *pass) wantsDebugger(j *job, m *member, o *task.Outcome) bool {
+func (ps *pass) wantsDebugger(j *taskRun, m *playHost, o *task.Outcome) bool {
 	if j.task.Debugger == "" || o.Again || j.isUnannounced(m) || ps.run.engine.Journal != nil {
 		return false
 	}
@@ -77,7 +77,7 @@ func (ps *pass) wantsDebugger(j *job, m *member, o *task.Outcome) bool {
 }
 
 // debug talks to the operator about one attempt, and reports whether to redo the task.
-func (o *operator) debug(j *job, m *member, debugger task.Debugger) (redo bool) {
+func (o *operator) debug(j *taskRun, m *playHost, debugger task.Debugger) (redo bool) {
 	o.talking.Lock()
 	defer o.talking.Unlock()
 	for !o.run.over(j.frame.ctx) {

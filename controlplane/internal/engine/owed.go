@@ -23,7 +23,7 @@ func (s *handlerSet) answers(h *handler, name string) bool {
 }
 
 // recallOwed notifies the handlers that an earlier run has left owed.
-func recallOwed(members []*member, handlers *handlerSet) {
+func recallOwed(members []*playHost, handlers *handlerSet) {
 	for _, m := range members {
 		for _, name := range m.host.inherited {
 			for _, h := range handlers.all() {

@@ -16,7 +16,7 @@ type pass struct {
 	run     *run
 	playRun *playRun
 	batch   *batch
-	members []*member
+	members []*playHost
 	// free is set when each host walks alone.
 	free bool
 	// followed is set when a later wave holds more of the batch.
@@ -92,7 +92,7 @@ func (ps *pass) walkApart(fr frame) {
 			ps.slots <- struct{}{}
 		}
 		walks.Go(func() {
-			ps.sections([]*member{m}, fr)
+			ps.sections([]*playHost{m}, fr)
 			ps.endReplay(m)
 			if pinned {
 				<-ps.slots
@@ -102,7 +102,7 @@ func (ps *pass) walkApart(fr frame) {
 	walks.Wait()
 }
 
-func (ps *pass) endReplay(m *member) {
+func (ps *pass) endReplay(m *playHost) {
 	if m.replaying {
 		m.replaying = false
 		ps.replaying.Done()
@@ -111,18 +111,18 @@ func (ps *pass) endReplay(m *member) {
 
 // awaitReplay keeps a host that walks alone from evaluating anything before the
 // others are back where they were, with all that they had set.
-func (ps *pass) awaitReplay(j *job, m *member) {
+func (ps *pass) awaitReplay(j *taskRun, m *playHost) {
 	if m.replaying && !ps.journaledWhole(j, m) {
 		ps.endReplay(m)
 		ps.replaying.Wait()
 	}
 }
 
-func (ps *pass) sections(members []*member, fr frame) {
+func (ps *pass) sections(members []*playHost, fr frame) {
 	p := ps.playRun
-	if lacking := where(members, func(m *member) bool { return p.lacksFacts(m.host) }); len(lacking) > 0 {
+	if lacking := where(members, func(m *playHost) bool { return p.lacksFacts(m.host) }); len(lacking) > 0 {
 		ps.task(p.play.Gather, lacking, fr)
-		for _, m := range where(lacking, (*member).active) {
+		for _, m := range where(lacking, (*playHost).active) {
 			m.host.gathered = true
 		}
 	}

@@ -58,13 +58,13 @@ func (p *playRun) path() string { return "p" + strconv.Itoa(p.index) }
 
 // renderer renders what a play decides before it has hosts.
 func (p *playRun) renderer(ctx context.Context) *task.Renderer {
-	return p.newPass(&batch{}).renderer(p.ownJob(frame{ctx: ctx}), &member{host: placeholderHost()}, nil)
+	return p.newPass(&batch{}).renderer(p.ownJob(frame{ctx: ctx}), &playHost{host: placeholderHost()}, nil)
 }
 
 // ownJob stands in for a task where the play itself renders something.
-func (p *playRun) ownJob(fr frame) *job {
+func (p *playRun) ownJob(fr frame) *taskRun {
 	inherited := playbook.Inherited{Search: project.SearchPath{p.play.Dir}}
-	return &job{task: &playbook.Task{Inherited: inherited}, frame: fr}
+	return &taskRun{task: &playbook.Task{Inherited: inherited}, frame: fr}
 }
 
 // open decides the play's answers, hosts and settings, and reports whether the run goes on.

@@ -102,7 +102,7 @@ func (p *playRun) askUntilConfirmed(
 
 // readVarsFiles reads the vars files whose names are templates. One that needs
 // a variable that is still undefined, a fact for instance, waits for a later task.
-func (ps *pass) readVarsFiles(j *job, m *member) {
+func (ps *pass) readVarsFiles(j *taskRun, m *playHost) {
 	if m.varsFilesSettled {
 		return
 	}
@@ -133,7 +133,7 @@ func (ps *pass) readVarsFiles(j *job, m *member) {
 	}
 }
 
-func (ps *pass) findVarsFile(j *job, m *member, file playbook.VarsFile) *task.Outcome {
+func (ps *pass) findVarsFile(j *taskRun, m *playHost, file playbook.VarsFile) *task.Outcome {
 	c := ps.renderer(j, m, nil).Context()
 	var err error
 	for _, alternative := range file.Names {

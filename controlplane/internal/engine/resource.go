@@ -24,7 +24,7 @@ func (v *visit) RunResource(
 		name: outer.name, listed: outer.listed, inventory: outer.inventory,
 		store: input.Store.Overlay(), prediction: outer.prediction.Clone(),
 	}
-	inside := &member{host: inner, caller: call, varsFiles: v.member.varsFiles, varsFilesSettled: true}
+	inside := &playHost{host: inner, caller: call, varsFiles: v.member.varsFiles, varsFilesSettled: true}
 
 	fr := v.job.frame.below(fmt.Sprintf("%d.%d", input.ID.Item, input.ID.Attempt))
 	fr.ctx = ctx
@@ -38,7 +38,7 @@ func (v *visit) RunResource(
 	}
 	ps.addHandlers(steps.Handlers, fr)
 
-	members := []*member{inside}
+	members := []*playHost{inside}
 	ps.steps(steps.Steps, members, fr)
 	ps.flush(members, fr)
 

@@ -21,14 +21,14 @@ const longestKept = 256 << 10
 type RanOnce map[string]*task.Outcome
 
 // outlastsRun reports whether a retry must not repeat a job. What only observes is asked again, for a fresh answer.
-func (ps *pass) outlastsRun(j *job) bool {
+func (ps *pass) outlastsRun(j *taskRun) bool {
 	engine := &ps.run.engine
 	return j.shared && engine.Scheduler != nil && !engine.Options.Check && j.task.IsResource() &&
 		!task.NeverChanges(j.task)
 }
 
 // runItem runs one item, or a task without a loop, unless an earlier run has done so for all hosts.
-func (ps *pass) runItem(j *job, m *member, input task.Input) *task.Outcome {
+func (ps *pass) runItem(j *taskRun, m *playHost, input task.Input) *task.Outcome {
 	if !ps.outlastsRun(j) {
 		return ps.attempts(j, m, input)
 	}
@@ -44,7 +44,7 @@ func (ps *pass) runItem(j *job, m *member, input task.Input) *task.Outcome {
 	return o
 }
 
-func (ps *pass) adopt(j *job, m *member, input task.Input, earlier *task.Outcome) *task.Outcome {
+func (ps *pass) adopt(j *taskRun, m *playHost, input task.Input, earlier *task.Outcome) *task.Outcome {
 	item := input.ID.Item
 	input.ID = ps.id(j, m, "")
 	input.ID.Item = item

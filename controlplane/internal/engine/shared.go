@@ -9,7 +9,7 @@ import (
 
 // This file holds what one host's task means for the others of its batch, in this wave and in later ones.
 
-func (b *batch) share(j *job, outcomes taskOutcomes) {
+func (b *batch) share(j *taskRun, outcomes taskOutcomes) {
 	if b.shared == nil {
 		b.shared = map[string]taskOutcomes{}
 	}
@@ -17,7 +17,7 @@ func (b *batch) share(j *job, outcomes taskOutcomes) {
 }
 
 // takeShared gives the hosts of a later wave the outcome of a task that has run once.
-func (ps *pass) takeShared(j *job, members []*member, outcomes taskOutcomes) {
+func (ps *pass) takeShared(j *taskRun, members []*playHost, outcomes taskOutcomes) {
 	watch := ps.playRun.lockstep.watch(j, members, outcomes, false)
 	for _, m := range members {
 		ps.storeVariables(j, m, m, outcomes)
@@ -33,11 +33,11 @@ func (ps *pass) takeShared(j *job, members []*member, outcomes taskOutcomes) {
 }
 
 // enforce stops the hosts that did not fail, where the play asks for that.
-func (ps *pass) enforce(j *job, members []*member, once bool) {
+func (ps *pass) enforce(j *taskRun, members []*playHost, once bool) {
 	if ps.free || members[0].caller != nil {
 		return
 	}
-	failed := slices.IndexFunc(members, func(m *member) bool { return m.halted })
+	failed := slices.IndexFunc(members, func(m *playHost) bool { return m.halted })
 	if failed < 0 {
 		if ps.batch.fatal[j.frame.path] { // A host of an earlier wave has failed here.
 			ps.haltAll(members, j, true)
@@ -71,8 +71,8 @@ func (ps *pass) enforce(j *job, members []*member, once bool) {
 }
 
 // haltAll stops hosts for another's failure.
-func (ps *pass) haltAll(members []*member, j *job, rescuable bool) {
-	for _, m := range where(members, (*member).active) {
+func (ps *pass) haltAll(members []*playHost, j *taskRun, rescuable bool) {
+	for _, m := range where(members, (*playHost).active) {
 		ps.halt(j, m, &task.Outcome{Status: event.Failed}, rescuable)
 	}
 }

@@ -20,12 +20,12 @@ import (
 // visit is a job on one host. It implements [task.Walk].
 type visit struct {
 	pass   *pass
-	job    *job
-	member *member
+	job    *taskRun
+	member *playHost
 	site   task.Site
 }
 
-func (ps *pass) site(j *job, m *member) *task.Site {
+func (ps *pass) site(j *taskRun, m *playHost) *task.Site {
 	play := ps.playRun.play
 	v := &visit{pass: ps, job: j, member: m}
 	v.site = task.Site{
@@ -38,7 +38,7 @@ func (ps *pass) site(j *job, m *member) *task.Site {
 }
 
 // renderer renders a job's keywords outside any attempt.
-func (ps *pass) renderer(j *job, m *member, locals *value.Map) *task.Renderer {
+func (ps *pass) renderer(j *taskRun, m *playHost, locals *value.Map) *task.Renderer {
 	return task.NewRenderer(j.frame.ctx, ps.run.env, ps.site(j, m), m.host.store, locals)
 }
 
@@ -91,7 +91,7 @@ func (v *visit) Ask(
 // banner announces a task once. The first host names it, after its arguments
 // have registered their secrets, and the other hosts wait for that.
 type banner struct {
-	first *member
+	first *playHost
 	hosts int
 	// ready closes when the first host has announced the task, or will not do so soon.
 	ready     chan struct{}
@@ -102,23 +102,23 @@ type banner struct {
 	name atomic.Pointer[mask.Text]
 }
 
-func (b *banner) init(members []*member) {
+func (b *banner) init(members []*playHost) {
 	b.first = members[0]
 	b.hosts = len(members)
 	b.ready = make(chan struct{})
 }
 
-func (b *banner) release(m *member) {
+func (b *banner) release(m *playHost) {
 	if m == b.first {
 		b.readyOnce.Do(func() { close(b.ready) })
 	}
 }
 
 // shown reports, once the job has ended, whether any of it was new to this process.
-func (j *job) shown() bool { return j.banner.task != nil }
+func (j *taskRun) shown() bool { return j.banner.task != nil }
 
 // ShownName implements [Task].
-func (j *job) ShownName() string {
+func (j *taskRun) ShownName() string {
 	if name := j.banner.name.Load(); name != nil {
 		return name.String()
 	}
@@ -126,7 +126,9 @@ func (j *job) ShownName() string {
 }
 
 // isUnannounced reports whether a job goes unannounced.
-func (j *job) isUnannounced(m *member) bool { return j.silent || j.frame.probing || m.caller != nil }
+func (j *taskRun) isUnannounced(m *playHost) bool {
+	return j.silent || j.frame.probing || m.caller != nil
+}
 
 func (v *visit) Announce() *event.Task {
 	b, t := &v.job.banner, v.job.task

@@ -45,8 +45,8 @@ func (fr frame) at(indexes ...int) frame {
 // metByAll reports whether every host that stays in the play comes this way. Includes and handlers add depth.
 func (fr frame) metByAll() bool { return fr.depth == 0 && !fr.rescuable && !fr.rescuing }
 
-// job is one task on its way over a set of hosts.
-type job struct {
+// taskRun is one task on its way over a set of hosts.
+type taskRun struct {
 	task  *playbook.Task
 	frame frame
 	// silent keeps it out of the report and the recap, unless it fails.
@@ -58,20 +58,20 @@ type job struct {
 	banner banner
 }
 
-func newJob(t *playbook.Task, fr frame) *job {
-	return &job{task: t, frame: fr.below(strconv.Itoa(t.Number)), silent: t.Kind == playbook.Meta}
+func newJob(t *playbook.Task, fr frame) *taskRun {
+	return &taskRun{task: t, frame: fr.below(strconv.Itoa(t.Number)), silent: t.Kind == playbook.Meta}
 }
 
 // id names what the job decides for a host. A phase tells the task's own outcome from those that lead to it.
-func (ps *pass) id(j *job, m *member, phase string) task.ID {
+func (ps *pass) id(j *taskRun, m *playHost, phase string) task.ID {
 	return task.ID{Run: ps.run.engine.RunID, Host: m.host.name, Path: j.frame.path + phase}
 }
 
 // steps takes hosts through steps together: no host starts a task before all
 // have finished the one before. A strategy without lock step calls it per host.
-func (ps *pass) steps(steps []playbook.Step, members []*member, fr frame) {
+func (ps *pass) steps(steps []playbook.Step, members []*playHost, fr frame) {
 	for i, step := range steps {
-		members = where(members, (*member).active)
+		members = where(members, (*playHost).active)
 		if len(members) == 0 || ps.run.over(fr.ctx) {
 			ps.playRun.lockstep.passOver(steps, i, fr.position)
 			return
@@ -85,9 +85,9 @@ func (ps *pass) steps(steps []playbook.Step, members []*member, fr frame) {
 	}
 }
 
-func (ps *pass) block(block *playbook.Block, members []*member, fr frame) {
+func (ps *pass) block(block *playbook.Block, members []*playHost, fr frame) {
 	if role := block.Role; role != nil {
-		members = where(members, func(m *member) bool { return role.Repeats || !m.ranRoles[fr.identity(role)] })
+		members = where(members, func(m *playHost) bool { return role.Repeats || !m.ranRoles[fr.identity(role)] })
 		if len(members) == 0 {
 			return
 		}
@@ -96,14 +96,14 @@ func (ps *pass) block(block *playbook.Block, members []*member, fr frame) {
 	if block.Entry != nil {
 		leave := ps.enterGuarded(block.Entry, members, fr)
 		defer leave()
-		members = where(members, (*member).active)
+		members = where(members, (*playHost).active)
 	}
 
 	body := fr.at(0)
 	body.rescuable = fr.rescuable || len(block.Rescue) > 0
 	ps.steps(block.Body, members, body)
 	if len(block.Rescue) > 0 {
-		rescued := where(members, func(m *member) bool { return m.halted && !m.host.out() })
+		rescued := where(members, func(m *playHost) bool { return m.halted && !m.host.out() })
 		for _, m := range rescued {
 			m.halted = false
 		}
@@ -117,7 +117,7 @@ func (ps *pass) block(block *playbook.Block, members []*member, fr frame) {
 }
 
 // leaveRole lets the hosts for which end_role has ended a role go on after it.
-func leaveRole(role *playbook.Role, members []*member) {
+func leaveRole(role *playbook.Role, members []*playHost) {
 	for _, m := range members {
 		if m.leaving == role {
 			m.leaving = nil
@@ -126,8 +126,8 @@ func leaveRole(role *playbook.Role, members []*member) {
 }
 
 // despiteFailure lets halted hosts take part in work, and halts them again after it.
-func despiteFailure(members []*member, work func()) {
-	halted := where(members, func(m *member) bool { return m.halted })
+func despiteFailure(members []*playHost, work func()) {
+	halted := where(members, func(m *playHost) bool { return m.halted })
 	for _, m := range halted {
 		m.halted = false
 	}
@@ -139,10 +139,10 @@ func despiteFailure(members []*member, work func()) {
 
 // enterGuarded evaluates a block's guards. Hosts that they skip still pass
 // through its tasks, which register as skipped, until leave is called.
-func (ps *pass) enterGuarded(entry *playbook.Task, members []*member, fr frame) (leave func()) {
+func (ps *pass) enterGuarded(entry *playbook.Task, members []*playHost, fr frame) (leave func()) {
 	j := newJob(entry, fr)
 	j.silent = true
-	members = where(members, func(m *member) bool { return m.skippedBy == "" })
+	members = where(members, func(m *playHost) bool { return m.skippedBy == "" })
 	if len(members) > 0 && !ps.ended(j, members) {
 		ps.playRun.lockstep.beginTask(j, members[0])
 		for i, outcomes := range ps.each(j, members) {
@@ -160,7 +160,7 @@ func (ps *pass) enterGuarded(entry *playbook.Task, members []*member, fr frame) 
 }
 
 // task runs one task on hosts, and reports for each how it ended.
-func (ps *pass) task(t *playbook.Task, members []*member, fr frame) []taskOutcomes {
+func (ps *pass) task(t *playbook.Task, members []*playHost, fr frame) []taskOutcomes {
 	if len(members) == 0 || !t.Handler && !ps.reached(t) {
 		return nil
 	}
@@ -229,7 +229,7 @@ func (ps *pass) task(t *playbook.Task, members []*member, fr frame) []taskOutcom
 }
 
 // ended reports whether end_play or end_batch, on other hosts, keeps these from a task.
-func (ps *pass) ended(j *job, members []*member) bool {
+func (ps *pass) ended(j *taskRun, members []*playHost) bool {
 	if ps.free {
 		// What the host did before it heard of the end must still be collected.
 		return ps.playEnded.Load() && !ps.journaledPart(j, members[0])
@@ -244,7 +244,7 @@ func (ps *pass) ended(j *job, members []*member) bool {
 }
 
 // runsOnce reports whether only the first host runs a task, and whether its outcome then serves later waves too.
-func (ps *pass) runsOnce(j *job, first *member) (once, shared bool) {
+func (ps *pass) runsOnce(j *taskRun, first *playHost) (once, shared bool) {
 	// The task renders the keyword again, and fails if it cannot.
 	asked := ps.decideFlag(j, first, ":once", j.task.RunOnce)
 	if asked && ps.free {
@@ -259,7 +259,7 @@ func (ps *pass) runsOnce(j *job, first *member) (once, shared bool) {
 
 // decideFlag renders a keyword that steers the walk. One that is a template is journaled, so a resumed run takes the
 // same way.
-func (ps *pass) decideFlag(j *job, m *member, phase string, keyword *playbook.Setting) bool {
+func (ps *pass) decideFlag(j *taskRun, m *playHost, phase string, keyword *playbook.Setting) bool {
 	if keyword == nil {
 		return false
 	}

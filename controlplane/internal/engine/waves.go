@@ -148,12 +148,12 @@ func (p *playRun) leaveOut(reasons map[string]string) {
 func (p *playRun) runWave(ctx context.Context, number int, wave Wave) WaveReport {
 	p.leaveOut(wave.LeftOut)
 	report := WaveReport{Play: p.index, Number: number}
-	members := make([]*member, len(wave.Hosts))
+	members := make([]*playHost, len(wave.Hosts))
 	updatedBefore := make([]int, len(wave.Hosts))
 	for i, name := range wave.Hosts {
 		h := p.run.hosts.get(name)
 		h.inherit(wave.Owed[name])
-		members[i] = &member{host: h}
+		members[i] = &playHost{host: h}
 		updatedBefore[i] = h.updated
 	}
 
@@ -172,14 +172,14 @@ func (p *playRun) runWave(ctx context.Context, number int, wave Wave) WaveReport
 }
 
 // runRounds returns why the run must stop, if it must.
-func (p *playRun) runRounds(ctx context.Context, number int, wave Wave, members []*member) (halt string) {
+func (p *playRun) runRounds(ctx context.Context, number int, wave Wave, members []*playHost) (halt string) {
 	sizes := wave.Rounds
 	if len(sizes) == 0 {
 		sizes = []int{len(members)}
 	}
 	all := members
 	spent := func() bool {
-		return len(wave.Rounds) > 0 && len(where(all, func(m *member) bool { return m.host.out() })) > wave.MostFailures
+		return len(wave.Rounds) > 0 && len(where(all, func(m *playHost) bool { return m.host.out() })) > wave.MostFailures
 	}
 	for i := 0; i < len(sizes) && halt == ""; i++ {
 		halt = p.runRound(ctx, members[:sizes[i]], spent, number == 0 && i == 0, len(wave.LeftOut) > 0)
@@ -189,7 +189,7 @@ func (p *playRun) runRounds(ctx context.Context, number int, wave Wave, members 
 	return halt
 }
 
-func passOver(members []*member) {
+func passOver(members []*playHost) {
 	for _, m := range members {
 		m.passedOver = true
 	}
@@ -197,9 +197,9 @@ func passOver(members []*member) {
 
 // runRound takes hosts through the play, in one pass for each batch that they belong to.
 func (p *playRun) runRound(
-	ctx context.Context, members []*member, spent func() bool, first, someLeftOut bool,
+	ctx context.Context, members []*playHost, spent func() bool, first, someLeftOut bool,
 ) (halt string) {
-	byBatch := map[*batch][]*member{}
+	byBatch := map[*batch][]*playHost{}
 	for _, m := range members {
 		byBatch[m.host.waitsIn] = append(byBatch[m.host.waitsIn], m)
 	}
@@ -225,7 +225,7 @@ func (p *playRun) runRound(
 func (p *playRun) endedBefore(b *batch) bool { return p.endedIn != nil && p.endedIn.index < b.index }
 
 // runPass returns why the run must stop, if it must.
-func (p *playRun) runPass(ctx context.Context, b *batch, members []*member) (halt string) {
+func (p *playRun) runPass(ctx context.Context, b *batch, members []*playHost) (halt string) {
 	for _, m := range members {
 		m.host.waitsIn = nil
 		m.host.lastPlay = p.play
@@ -244,7 +244,7 @@ func (p *playRun) runPass(ctx context.Context, b *batch, members []*member) (hal
 		p.endedIn = b
 	}
 
-	someFailed := slices.ContainsFunc(members, func(m *member) bool { return m.host.out() })
+	someFailed := slices.ContainsFunc(members, func(m *playHost) bool { return m.host.out() })
 	switch {
 	case p.run.over(ctx):
 		return ""
@@ -277,11 +277,11 @@ func (p *playRun) allFailed(b *batch) (halt string) {
 
 // gatherEarly gathers facts before the first wave. A host that fails is tried again in its own.
 func (p *playRun) gatherEarly(ctx context.Context, names []string) {
-	var members []*member
+	var members []*playHost
 	everyone := &batch{}
 	for _, name := range names {
 		if h := p.run.hosts.get(name); p.lacksFacts(h) {
-			members = append(members, &member{host: h})
+			members = append(members, &playHost{host: h})
 			everyone.hosts = append(everyone.hosts, h)
 		}
 	}

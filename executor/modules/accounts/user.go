@@ -114,7 +114,7 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 	plan = plan.And(password, u.planKey())
 	if u.missing != nil {
 		u.missing.Tolerated = !exists
-		return plan, plan.Lacking(*u.missing)
+		return plan, plan.FailsWithout(*u.missing)
 	}
 	return plan.Reporting(func(bool) (*value.Map, error) { return u.values(ctx, exists), nil }), nil
 }

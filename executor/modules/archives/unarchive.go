@@ -71,7 +71,7 @@ func planUnarchive(ctx context.Context, node *module.Node, args unarchiveArgs) (
 	if dest, err := fsattr.ObserveTarget(args.Dest); err != nil {
 		return plan, err
 	} else if dest.State() != fsattr.Directory {
-		return plan, change.Lacking(module.Missing{
+		return plan, change.FailsWithout(module.Missing{
 			Err:  fmt.Errorf("dest '%s' must be an existing dir", args.Dest),
 			Path: args.Dest,
 			What: "directory " + args.Dest,
@@ -130,7 +130,7 @@ func (a unarchiveArgs) open(ctx context.Context, node *module.Node, change modul
 		return nil, err
 	case !info.Exists():
 		fault := &module.Failure{Message: fmt.Sprintf("Source '%s' does not exist", a.Src)}
-		return nil, change.Lacking(module.Missing{Err: fault, Path: a.Src, What: "file " + a.Src})
+		return nil, change.FailsWithout(module.Missing{Err: fault, Path: a.Src, What: "file " + a.Src})
 	case !info.Is(syscall.S_IFREG):
 		return nil, fmt.Errorf("%s is not a regular file", a.Src)
 	}

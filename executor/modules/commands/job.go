@@ -40,7 +40,7 @@ func (j *job) plan(node *module.Node) (module.Plan, error) {
 		values := j.result(message).Set("rc", value.Null{}).Set("reason", value.Text(err.Error()))
 		failure := &module.Failure{Message: message, Values: values}
 		if errors.Is(err, fs.ErrNotExist) {
-			return module.Plan{}, plan.Lacking(
+			return module.Plan{}, plan.FailsWithout(
 				module.Missing{Err: failure, Path: j.Chdir, What: "directory " + j.Chdir})
 		}
 		return module.Plan{}, failure

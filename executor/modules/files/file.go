@@ -192,7 +192,7 @@ func (t *fileTask) planExisting(ctx context.Context) (plan module.Plan, err erro
 		if t.wanted.Asks() || t.times != (times{}) {
 			plan = module.Change("set the attributes of %s", info.Path).On(info.Path)
 		}
-		return module.Plan{}, plan.Lacking(module.Missing{Err: fault, Path: info.Path, What: "file " + info.Path})
+		return module.Plan{}, plan.FailsWithout(module.Missing{Err: fault, Path: info.Path, What: "file " + info.Path})
 	}
 	plan, err = t.planAttributes(ctx, info)
 	return t.finish(ctx, plan, "path", info.Path), err

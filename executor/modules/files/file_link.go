@@ -67,7 +67,7 @@ func (t *fileTask) planSymbolicLink(ctx context.Context) (plan module.Plan, err 
 	case dangling && srcGiven && !t.Force:
 		fault := t.failLink(ctx, "src file does not exist, use 'force=yes' if you really want to create the link: %s",
 			destination)
-		return plan, plan.Lacking(module.Missing{Err: fault, Path: destination, What: "file " + destination})
+		return plan, plan.FailsWithout(module.Missing{Err: fault, Path: destination, What: "file " + destination})
 	case dangling && t.Follow && t.wanted.Asks():
 		t.node.Warn("%s points to nothing, so its attributes were not set; follow: false sets them on the link itself",
 			path)
@@ -112,7 +112,7 @@ func (t *fileTask) planHardLink(ctx context.Context) (plan module.Plan, err erro
 		switch {
 		case !source.Exists():
 			fault := t.failLink(ctx, "src does not exist")
-			return plan, t.finishLink(ctx, plan).Lacking(module.Missing{Err: fault, Path: t.Src, What: "file " + t.Src})
+			return plan, t.finishLink(ctx, plan).FailsWithout(module.Missing{Err: fault, Path: t.Src, What: "file " + t.Src})
 		case t.Force || state == fsattr.Absent || state == fsattr.Link:
 		case state == fsattr.Hard:
 			return plan, t.failLink(ctx, "Cannot link, different hard link exists at destination")

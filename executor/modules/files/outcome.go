@@ -33,7 +33,7 @@ func requireParent(plan module.Plan, path string, fail func(dir string) error) e
 	case parent.Exists():
 		return fail(dir)
 	}
-	return plan.Lacking(module.Missing{Err: fail(dir), Path: dir, What: "directory " + dir, Tolerated: true})
+	return plan.FailsWithout(module.Missing{Err: fail(dir), Path: dir, What: "directory " + dir, Tolerated: true})
 }
 
 // attributeReturns documents what [fsattr.Describe] adds.

@@ -67,7 +67,7 @@ func (f *textFile) lines() []string { return slices.Collect(strings.Lines(f.text
 // absent is the error for a file that the module may not create. The format takes its path.
 func (f *textFile) absent(format string) error {
 	return module.Change("change the content of %s", f.path).On(f.path).
-		Lacking(module.Missing{Err: withCode(257, failure(format, f.path)), Path: f.path, What: "file " + f.path})
+		FailsWithout(module.Missing{Err: withCode(257, failure(format, f.path)), Path: f.path, What: "file " + f.path})
 }
 
 func withCode(rc int, fault *module.Failure) error {

@@ -116,7 +116,7 @@ func planWrite(node *module.Node, file *replace.File) (module.Plan, error) {
 	plan, err := file.Plan(node)
 	dir := replace.Parent(file.Old.Path)
 	if parent, _ := fsattr.ObserveTarget(dir); err == nil && parent.State() != fsattr.Directory {
-		return plan, plan.Lacking(module.Missing{
+		return plan, plan.FailsWithout(module.Missing{
 			Err:       failure(nil, "Destination %s does not exist", dir),
 			Path:      dir,
 			What:      "directory " + dir,

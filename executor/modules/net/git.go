@@ -133,10 +133,10 @@ func (r *repository) planClone(ctx context.Context) (plan module.Plan, err error
 	plan = module.Change("clone %s into %s", web.Redact(r.Repo), r.Dest).On(r.Dest)
 	if err := r.resolve(ctx, ""); err != nil {
 		if filepath.IsAbs(r.Repo) && !module.Exists(r.Repo) {
-			return plan, plan.Lacking(module.Missing{Err: err, Path: r.Repo, What: "repository " + r.Repo})
+			return plan, plan.FailsWithout(module.Missing{Err: err, Path: r.Repo, What: "repository " + r.Repo})
 		}
 		if _, missing := r.node.LookPath(r.Executable); missing != nil {
-			return plan, plan.Lacking(module.Missing{Err: err, What: "program git"})
+			return plan, plan.FailsWithout(module.Missing{Err: err, What: "program git"})
 		}
 		return plan, err
 	}

@@ -136,7 +136,7 @@ func planSelection(ctx context.Context, node *module.Node, args selectionArgs) (
 		).Showing(conffile.Diff(args.Name, old+"\n", args.Selection+"\n"))
 	}
 	if !known {
-		return plan, plan.Lacking(module.Missing{
+		return plan, plan.FailsWithout(module.Missing{
 			What: "package " + args.Name,
 			Err: &module.Failure{
 				Message: fmt.Sprintf("Failed to find package '%s' to perform selection '%s'.", args.Name,

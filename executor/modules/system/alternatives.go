@@ -114,7 +114,7 @@ func planAlternatives(ctx context.Context, node *module.Node, args alternativesA
 			module.Change("choose %s automatically", args.Name).By(runcmd.Step(node, program, "--auto", args.Name)))
 	}
 	if !conffile.Exists(args.Path) {
-		return plan, plan.Lacking(module.Missing{
+		return plan, plan.FailsWithout(module.Missing{
 			Err:  fmt.Errorf("the path %q does not exist", args.Path),
 			Path: args.Path,
 			What: "file " + args.Path,

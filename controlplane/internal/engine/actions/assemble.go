@@ -19,7 +19,7 @@ type assembleArgs struct {
 	Rest *value.Map `arg:",rest"`
 }
 
-func assembleEntry() catalog.Entry { return halfEntry("assemble", assemble) }
+func assembleEntry() catalog.Entry { return actionWithModule("assemble", assemble) }
 
 func assemble(
 	ctx context.Context, engine Engine, invocation action.Invocation, args assembleArgs,

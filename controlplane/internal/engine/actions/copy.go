@@ -28,7 +28,7 @@ type copyArgs struct {
 }
 
 func copyEntry() catalog.Entry {
-	e := halfEntry("copy", runCopy)
+	e := actionWithModule("copy", runCopy)
 	e.OneCall = true
 	return e
 }

@@ -21,7 +21,7 @@ type scriptArgs struct {
 	Rest    *value.Map `arg:",rest"`
 }
 
-func scriptEntry() catalog.Entry { return halfEntry("script", script) }
+func scriptEntry() catalog.Entry { return actionWithModule("script", script) }
 
 var firstWord = regexp.MustCompile(`(?s)^\s*((?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+)\s*(.*?)\s*$`)
 

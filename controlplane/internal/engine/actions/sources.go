@@ -12,8 +12,8 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// halfEntry is the control plane's half of a module, whose schema and documentation it takes.
-func halfEntry[A any](
+// actionWithModule is the control plane's half of a module, whose schema and documentation it takes.
+func actionWithModule[A any](
 	name string, run func(context.Context, Engine, action.Invocation, A) (action.Result, error),
 ) catalog.Entry {
 	e := entry(name, module.Doc{}, catalog.Traits{CarriesGuards: true}, run)

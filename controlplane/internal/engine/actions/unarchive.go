@@ -18,7 +18,7 @@ type unarchiveArgs struct {
 	Rest      *value.Map `arg:",rest"`
 }
 
-func unarchiveEntry() catalog.Entry { return halfEntry("unarchive", unarchive) }
+func unarchiveEntry() catalog.Entry { return actionWithModule("unarchive", unarchive) }
 
 func unarchive(
 	ctx context.Context, engine Engine, invocation action.Invocation, args unarchiveArgs,

@@ -18,7 +18,7 @@ type uriArgs struct {
 }
 
 func uriEntry() catalog.Entry {
-	e := halfEntry("uri", uri)
+	e := actionWithModule("uri", uri)
 	e.Detachable = true
 	return e
 }

@@ -277,7 +277,7 @@ func (a *Attempt) keepFiles() {
 }
 
 // markUnpredictable corrects a why-run's task that was skipped, or failed before any
-// call, on the strength of a command's output that had to be made up.
+// call, because a why-run has no real output for an earlier command.
 func (a *Attempt) markUnpredictable() {
 	if !a.render.readGuess.Load() || a.sequence.Count() > 0 {
 		return

@@ -46,7 +46,7 @@ type Fleet struct {
 	// sightings are the connections and disconnections that are yet to be stored.
 	sightings map[string]lastSeen
 	// holders are the replicas whose nodes can be reached from here, and watchers those that reach the nodes here.
-	holders  map[*holder]bool
+	holders  map[*peerReplica]bool
 	watchers map[*watcher]bool
 }
 
@@ -79,7 +79,7 @@ func New(trail *authz.Trail, authority *pki.Authority, log *slog.Logger, registe
 		attachments: map[string]*attachment{},
 		sightings:   map[string]lastSeen{},
 	}
-	f.holders = map[*holder]bool{}
+	f.holders = map[*peerReplica]bool{}
 	f.watchers = map[*watcher]bool{}
 	f.registerMetrics(registerer)
 	return f
@@ -113,7 +113,7 @@ func (f *Fleet) Reach(name string) Link {
 	defer f.mu.Unlock()
 	if c := f.here(name); c != nil {
 		return c.client
-	} else if r := f.elsewhere(name); r != nil {
+	} else if r := f.onOtherReplica(name); r != nil {
 		return r
 	}
 	return nil

@@ -66,7 +66,7 @@ func (f *Fleet) scanNode(row store.Row) (Node, error) {
 		n.Address = c.address
 		n.Platform = c.platform
 		n.lastSeen = store.At(now)
-	} else if r := f.elsewhere(n.Name); r != nil {
+	} else if r := f.onOtherReplica(n.Name); r != nil {
 		platform := execstream.Platform{OS: r.Greeting().GetOs(), Arch: r.Greeting().GetArch()}
 		n.Connected = true
 		n.Address = r.attachment.GetAddress()

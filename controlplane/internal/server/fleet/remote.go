@@ -21,8 +21,8 @@ const (
 	relayPatience    = 10 * time.Second
 )
 
-// holder is another replica, for as long as one stream tells of its attachments.
-type holder struct {
+// peerReplica is another replica, for as long as one stream tells of its attachments.
+type peerReplica struct {
 	relay apiv1.RelayServiceClient
 	// attachments is guarded by the fleet's lock.
 	attachments map[string]*remote
@@ -33,7 +33,7 @@ type holder struct {
 
 // remote is a node that is attached to another replica.
 type remote struct {
-	holder     *holder
+	holder     *peerReplica
 	attachment *apiv1.Seat
 	// heard tells the newer attachment, when two replicas believe that they have the node.
 	heard time.Time
@@ -42,7 +42,7 @@ type remote struct {
 // Follow keeps track of the nodes that another replica holds, until ctx ends.
 func (f *Fleet) Follow(ctx context.Context, conn *grpc.ClientConn) {
 	for ctx.Err() == nil {
-		h := &holder{relay: apiv1.NewRelayServiceClient(conn), attachments: map[string]*remote{}}
+		h := &peerReplica{relay: apiv1.NewRelayServiceClient(conn), attachments: map[string]*remote{}}
 		err := f.follow(ctx, h)
 		f.mu.Lock()
 		delete(f.holders, h)
@@ -59,7 +59,7 @@ func waitBeforeRetry(ctx context.Context) {
 	}
 }
 
-func (f *Fleet) follow(ctx context.Context, h *holder) error {
+func (f *Fleet) follow(ctx context.Context, h *peerReplica) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	changes, err := h.relay.WatchSeats(ctx, &apiv1.WatchSeatsRequest{}, grpc.WaitForReady(true))
@@ -76,7 +76,7 @@ func (f *Fleet) follow(ctx context.Context, h *holder) error {
 	}
 }
 
-func (f *Fleet) note(h *holder, change *apiv1.WatchSeatsResponse) {
+func (f *Fleet) note(h *peerReplica, change *apiv1.WatchSeatsResponse) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.holders[h] = true
@@ -99,8 +99,8 @@ func (f *Fleet) note(h *holder, change *apiv1.WatchSeatsResponse) {
 	}
 }
 
-// elsewhere needs the lock.
-func (f *Fleet) elsewhere(name string) (newest *remote) {
+// onOtherReplica needs the lock.
+func (f *Fleet) onOtherReplica(name string) (newest *remote) {
 	for h := range f.holders {
 		if r := h.attachments[name]; r != nil && (newest == nil || r.heard.After(newest.heard)) {
 			newest = r
@@ -117,7 +117,7 @@ func (r *remote) Acknowledge(id string) {
 	r.holder.held = append(r.holder.held, &apiv1.AcknowledgeRequest_Held{Node: r.attachment.GetNode(), CallId: id})
 }
 
-func (h *holder) acknowledge(ctx context.Context) {
+func (h *peerReplica) acknowledge(ctx context.Context) {
 	for ticks := time.Tick(acknowledgeEvery); ; {
 		select {
 		case <-ctx.Done():

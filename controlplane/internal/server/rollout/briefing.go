@@ -11,8 +11,8 @@ import (
 
 const projectChunk = 1 << 20
 
-// briefing serves what every worker needs first.
-type briefing struct {
+// assignmentServer serves what every worker needs first.
+type assignmentServer struct {
 	workerv1.UnimplementedWorkerServiceServer
 	manager    *Manager
 	project    string
@@ -43,14 +43,14 @@ func (d *driver) assign(ctx context.Context, r progress, job workerv1.Job) (*wor
 }
 
 // GetAssignment implements the gRPC service.
-func (b briefing) GetAssignment(
+func (b assignmentServer) GetAssignment(
 	context.Context, *workerv1.GetAssignmentRequest,
 ) (*workerv1.GetAssignmentResponse, error) {
 	return b.assignment, nil
 }
 
 // ReadProject implements the gRPC service.
-func (b briefing) ReadProject(_ *workerv1.ReadProjectRequest, stream workerv1.WorkerService_ReadProjectServer) error {
+func (b assignmentServer) ReadProject(_ *workerv1.ReadProjectRequest, stream workerv1.WorkerService_ReadProjectServer) error {
 	archive, err := b.manager.project(stream.Context(), b.project)
 	if err != nil {
 		return err

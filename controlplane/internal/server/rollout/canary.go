@@ -25,8 +25,8 @@ func (r *roster) judgeWave(p progress, fates []*workerv1.HostReport) {
 			}
 		}
 	}
-	if p.isGuarded(wave) && !p.Predicted && !slices.ContainsFunc(earlier, usedItsSize) {
-		wave.NoCanary = !slices.ContainsFunc(fates, cameThrough)
+	if p.isGuarded(wave) && !p.Predicted && !slices.ContainsFunc(earlier, countedAsWave) {
+		wave.NoCanary = !slices.ContainsFunc(fates, triedTheChange)
 		own.NoCanary = wave.GetNoCanary()
 	}
 }
@@ -40,13 +40,13 @@ func (r *roster) followsItsGroup(wave *journalv1.RosterWave, earlier []*journalv
 	})
 }
 
-// usedItsSize reports whether a wave counts as one of those that the policy lists.
-func usedItsSize(wave *journalv1.RosterWave) bool {
+// countedAsWave reports whether a wave counts as one of those that the policy lists.
+func countedAsWave(wave *journalv1.RosterWave) bool {
 	return len(wave.GetHosts()) > 0 && !wave.GetNoCanary()
 }
 
-// cameThrough reports whether a host has tried the release, and survived it.
-func cameThrough(fate *workerv1.HostReport) bool {
+// triedTheChange reports whether a host has tried the release, and survived it.
+func triedTheChange(fate *workerv1.HostReport) bool {
 	finished := fate.GetFate() == workerv1.HostFate_HOST_FATE_FINISHED
 	return finished && fate.GetTried() && !fate.GetLost() && !fate.GetCleared()
 }

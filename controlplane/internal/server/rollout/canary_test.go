@@ -53,7 +53,7 @@ func (z zoned) run(t *testing.T, fate *workerv1.HostReport) int {
 		fates = append(fates, fate)
 	}
 	z.hosts.judgeWave(z.progress, fates)
-	z.converged("")
+	z.waveTasksEnded("")
 	return len(fates)
 }
 

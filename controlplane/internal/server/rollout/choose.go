@@ -65,10 +65,10 @@ func (r *roster) divide(
 	}
 	var past placement.Past
 	for _, wave := range play.GetWaves() {
-		if usedItsSize(wave) {
+		if countedAsWave(wave) {
 			past.Done++
 		} else if wave.GetNoCanary() {
-			past.Void++
+			past.WithoutCanary++
 		}
 	}
 	return rules.Divide(hosts, past)
@@ -142,9 +142,9 @@ func (p progress) expectAfter(later []placement.Wave) {
 	p.Waves = slices.Replace(p.Waves, int(p.CurrentWave)+1, to, pendingWaves(play, later)...)
 }
 
-// settleLaterWaves corrects the forecast, where a host has given its place to another. The rows of the current wave's
+// updateForecast corrects the forecast, where a host has given its place to another. The rows of the current wave's
 // hosts must have been written.
-func (d *driver) settleLaterWaves(
+func (d *driver) updateForecast(
 	ctx context.Context, tx *sql.Tx, r progress, hosts *roster, later []placement.Wave,
 ) error {
 	if r.wave().GetRollback() {

@@ -30,15 +30,15 @@ func (m *Manager) drive(ctx context.Context, id string) error {
 	if l == nil || err != nil {
 		return err
 	}
-	err = m.hold(ctx, l)
+	err = m.driveWhileLeased(ctx, l)
 	if m.draining.Load() {
 		return l.release(ctx)
 	}
 	return err
 }
 
-// hold returns when the rollout has ended, or the lease is lost, or the server has drained.
-func (m *Manager) hold(ctx context.Context, l *lease) error {
+// driveWhileLeased returns when the rollout has ended, or the lease is lost, or the server has drained.
+func (m *Manager) driveWhileLeased(ctx context.Context, l *lease) error {
 	var keeper sync.WaitGroup
 	defer keeper.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -117,17 +117,17 @@ func (d *driver) step(ctx context.Context, r progress, changed <-chan struct{}) 
 	case rollback && r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING:
 		return d.rollBack(ctx, r, changed)
 	case r.Cancelled && len(r.Plays) == 0:
-		return d.react(ctx)
+		return d.endOrRollBack(ctx)
 	case !d.roster.Load().GetWoundUp():
 		return d.run(ctx, r)
 	case r.Cancelled:
-		return d.react(ctx)
+		return d.endOrRollBack(ctx)
 	case r.Paused:
 		return await(ctx, changed, pollInterval)
 	case rollback:
 		return d.rollBack(ctx, r, changed)
 	}
-	return d.react(ctx)
+	return d.endOrRollBack(ctx)
 }
 
 // run has a worker take the playbooks from their start, or from the journal, to their end.
@@ -150,11 +150,11 @@ func (d *driver) run(ctx context.Context, r progress) error {
 	if err != nil {
 		return err
 	}
-	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error { return d.windUp(ctx, tx, r, hosts, ending) })
+	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error { return d.finishRun(ctx, tx, r, hosts, ending) })
 }
 
-// windUp says of each host how far it has come, now that no play will follow.
-func (d *driver) windUp(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, ending *workerv1.EndRequest) error {
+// finishRun says of each host how far it has come, now that no play will follow.
+func (d *driver) finishRun(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, ending *workerv1.EndRequest) error {
 	hosts.WoundUp = true
 	if r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING {
 		// The worker could not say, so any host of the wave may have been touched.

@@ -230,7 +230,7 @@ func (s *session) claimToGather(
 		return err
 	})
 	if err == nil {
-		s.lineUp(r.CurrentWave, names, fence)
+		s.setWaveHosts(r.CurrentWave, names, fence)
 	}
 	return err == nil, err
 }

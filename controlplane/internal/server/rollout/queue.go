@@ -86,8 +86,8 @@ func (d *driver) supersede(ctx context.Context, r progress, elders []olderRollou
 	return nil
 }
 
-// closed says what keeps any wave from beginning now, if anything does.
-func (d *driver) closed(ctx context.Context, r progress) (reason string, err error) {
+// blockedReason says what keeps any wave from beginning now, if anything does.
+func (d *driver) blockedReason(ctx context.Context, r progress) (reason string, err error) {
 	freeze, err := d.freeze(ctx)
 	if err != nil {
 		return "", err
@@ -109,7 +109,7 @@ func (d *driver) awaitTurn(ctx context.Context, r progress, changed <-chan struc
 	if r.wave().GetRollback() || r.Predicted {
 		return true, nil
 	}
-	reason, err := d.closed(ctx, r)
+	reason, err := d.blockedReason(ctx, r)
 	if err != nil {
 		return false, err
 	}

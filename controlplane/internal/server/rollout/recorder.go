@@ -90,7 +90,7 @@ func (r *recorder) run(ctx context.Context, relay *relay) error {
 			return err
 		}
 		r.follow(ctx, b)
-		relay.release(b.calls)
+		relay.sendCommitted(b.calls)
 		if b.drained && d.draining.Load() {
 			return errDrained
 		}

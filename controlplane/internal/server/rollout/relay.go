@@ -156,8 +156,8 @@ func (r *relay) record(request *request, client fleet.Link) {
 	r.recorder.enqueue(queued{record: encoded, call: request})
 }
 
-// release sends the calls whose records have been committed.
-func (r *relay) release(requests []*request) {
+// sendCommitted sends the calls whose records have been committed.
+func (r *relay) sendCommitted(requests []*request) {
 	for _, request := range requests {
 		r.start(request, r.deliver)
 	}

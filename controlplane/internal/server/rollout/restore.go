@@ -84,6 +84,6 @@ func (d *driver) leaveJournal(ctx context.Context) error {
 		case hosts.GetWoundUp():
 			return nil
 		}
-		return d.windUp(ctx, tx, r, hosts, &workerv1.EndRequest{})
+		return d.finishRun(ctx, tx, r, hosts, &workerv1.EndRequest{})
 	})
 }

@@ -57,8 +57,8 @@ func (r *roster) othersTouched() []*journalv1.RosterHost {
 	return slices.Concat(r.GetEarlier().GetTouched(), slices.DeleteFunc(slices.Clone(r.GetUndoable()), untouched))
 }
 
-// react ends a rollout whose run has stopped short, or begins its rollback.
-func (d *driver) react(ctx context.Context) error {
+// endOrRollBack ends a rollout whose run has stopped short, or begins its rollback.
+func (d *driver) endOrRollBack(ctx context.Context) error {
 	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
 		if r.Paused && !r.Cancelled {
 			return errContended

@@ -49,7 +49,7 @@ func TestAWhyRunHearsEveryHostAndFailsIfOneDid(t *testing.T) {
 func TestARolloutThatReachedNoHostFails(t *testing.T) {
 	p := planned(t, nil, 1)
 	p.beginWave(0, 1)
-	p.converged("")
+	p.waveTasksEnded("")
 	p.runEnded("", true)
 	wantState(t, p, "failed", 0)
 }

@@ -20,7 +20,7 @@ const (
 	longestReason  = 16 << 10
 )
 
-// workerLost says that a worker ended without a last word, or must be ended.
+// workerLost says that a worker exited without calling End, or must be ended.
 type workerLost struct{ error }
 
 // errOutOfTurn answers a request that no sound worker makes.
@@ -28,9 +28,9 @@ var errOutOfTurn = workerLost{errors.New("it has asked for something out of turn
 
 // session is the life of one worker, and serves it.
 type session struct {
-	briefing
+	assignmentServer
 	driver *driver
-	// ctx ends with the session, and end ends it. The cause is errEnded if the worker has said its last word.
+	// ctx ends with the session, and end ends it. The cause is errEnded if the worker has called End.
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	ending atomic.Pointer[workerv1.EndRequest]
@@ -88,7 +88,7 @@ func (l *waveHosts) fenceOf(node string) int64 {
 
 func (l *waveHosts) empty() bool { return len(l.fences) == 0 }
 
-func (s *session) lineUp(wave uint32, names []string, fence int64) {
+func (s *session) setWaveHosts(wave uint32, names []string, fence int64) {
 	s.waveHosts.Store(newWaveHosts(s.driver.roster.Load(), wave, names, fence))
 }
 
@@ -143,11 +143,11 @@ func (d *driver) serve(
 		return nil, err
 	}
 	s := &session{
-		briefing: briefing{manager: d.Manager, project: r.ProjectId, assignment: assignment},
-		driver:   d,
-		grace:    r.Policy.GetGrace().AsDuration(),
-		resumed:  len(r.Plays) > 0,
-		template: r.Launch.GetTemplate(),
+		assignmentServer: assignmentServer{manager: d.Manager, project: r.ProjectId, assignment: assignment},
+		driver:           d,
+		grace:            r.Policy.GetGrace().AsDuration(),
+		resumed:          len(r.Plays) > 0,
+		template:         r.Launch.GetTemplate(),
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)

@@ -134,8 +134,8 @@ func (p progress) dropRestOfPlay() {
 	p.Waves = slices.Delete(p.Waves, int(p.CurrentWave)+1, to)
 }
 
-// converged decides what follows the tasks of a wave. Halt is set if the run cannot go on, whatever the budget.
-func (p progress) converged(halt string) {
+// waveTasksEnded decides what follows the tasks of a wave. Halt is set if the run cannot go on, whatever the budget.
+func (p progress) waveTasksEnded(halt string) {
 	wave := p.wave()
 	wave.Converged = timestamppb.Now()
 	p.Waits = nil
@@ -208,7 +208,7 @@ func (p progress) cause() string {
 	return ""
 }
 
-// runEnded takes in the worker's last word. Fault is set if the run as a whole broke.
+// runEnded takes in the worker's final report. Fault is set if the run as a whole broke.
 func (p progress) runEnded(fault string, complete bool) {
 	wave := p.wave()
 	earlier := p.cause()

@@ -58,7 +58,7 @@ func runWave(p progress, failed uint32) {
 	p.beginWave(int(p.wave().GetHosts()), 0)
 	p.wave().Failed = failed
 	p.wave().Succeeded = p.wave().GetHosts() - failed
-	p.converged("")
+	p.waveTasksEnded("")
 }
 
 func wantState(t *testing.T, p progress, state string, wave uint32) {
@@ -190,7 +190,7 @@ func TestWhatStopsARunStopsARolloutWhateverItsBudget(t *testing.T) {
 	p := planned(t,
 		&apiv1.RolloutPolicy{Waves: []string{"1"}, MaxFailures: "100%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 3)
 	p.beginWave(1, 0)
-	p.converged("a host failed under any_errors_fatal")
+	p.waveTasksEnded("a host failed under any_errors_fatal")
 	p.runEnded("", false)
 	wantState(t, p, "paused", 0)
 	p.resume()
@@ -227,7 +227,7 @@ func TestApprovingTheRestCoversOnePlayAndThePromptsAnsweredInIt(t *testing.T) {
 	p.beginWave(1, 0)
 	p.ask(&apiv1.Prompt{Id: "1", Task: "check"})
 	p.approve("somebody", true)
-	p.converged("")
+	p.waveTasksEnded("")
 	wantState(t, p, "running", 1)
 	p.beginWave(1, 0)
 	p.ask(&apiv1.Prompt{Id: "2", Task: "check"})
@@ -235,7 +235,7 @@ func TestApprovingTheRestCoversOnePlayAndThePromptsAnsweredInIt(t *testing.T) {
 	p.ask(&apiv1.Prompt{Id: "3", Task: "drop the tables"})
 	wantState(t, p, "awaiting_approval", 1)
 	p.approve("somebody", false)
-	p.converged("")
+	p.waveTasksEnded("")
 	beginAsForecast(p, 1)
 	wantState(t, p, "awaiting_approval", 2)
 }

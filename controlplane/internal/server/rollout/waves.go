@@ -54,7 +54,7 @@ func (s *session) BeginWave(
 			if begun == nil {
 				return false, err
 			}
-			s.lineUp(index, begun.GetHosts(), fence)
+			s.setWaveHosts(index, begun.GetHosts(), fence)
 			// Beginning it may have changed how many follow.
 			r, err = load(ctx, d.store.Reader, d.id)
 			if err != nil {
@@ -74,7 +74,7 @@ func (s *session) dropClaimsToGather(ctx context.Context) error {
 		return nil
 	}
 	d := s.driver
-	s.lineUp(s.waveHosts.Load().wave, nil, 0)
+	s.setWaveHosts(s.waveHosts.Load().wave, nil, 0)
 	return s.schedule(ctx, func(progress, <-chan struct{}) (bool, error) {
 		return true, d.advance(ctx, func(tx *sql.Tx, _ progress) error { return d.releaseClaims(ctx, tx) })
 	})
@@ -165,7 +165,7 @@ func (d *driver) beginNewWave(
 			func(string) string { return "" }); err != nil {
 			return err
 		}
-		return d.settleLaterWaves(ctx, tx, r, hosts, later)
+		return d.updateForecast(ctx, tx, r, hosts, later)
 	})
 	return chosen, fence, err
 }
@@ -199,7 +199,7 @@ func (r *roster) addWave(wave *apiv1.Wave, chosen *journalv1.RosterWave) {
 func (s *session) EndWave(ctx context.Context, request *workerv1.EndWaveRequest) (*workerv1.EndWaveResponse, error) {
 	d := s.driver
 	reply := &workerv1.EndWaveResponse{}
-	s.lineUp(s.waveHosts.Load().wave, nil, 0)
+	s.setWaveHosts(s.waveHosts.Load().wave, nil, 0)
 	return reply, s.schedule(ctx, func(r progress, changed <-chan struct{}) (done bool, err error) {
 		index, err := r.waveAt(request.GetPlay(), request.GetNumber())
 		if err != nil {
@@ -254,6 +254,6 @@ func (d *driver) endWave(
 	if halt == "" && hosts.allHeld(hosts.Plays[r.wave().GetPlay()]) {
 		halt = allHeld(r.playOf(r.wave()))
 	}
-	r.converged(halt)
+	r.waveTasksEnded(halt)
 	return d.releaseClaims(ctx, tx)
 }

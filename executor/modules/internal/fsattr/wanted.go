@@ -85,7 +85,7 @@ func (w Wanted) Require(plan module.Plan, tolerated bool) (module.Plan, error) {
 	}
 	missing := *w.missing
 	missing.Tolerated = tolerated
-	return module.Plan{}, plan.Lacking(missing)
+	return module.Plan{}, plan.FailsWithout(missing)
 }
 
 // WithMode returns w with another mode.

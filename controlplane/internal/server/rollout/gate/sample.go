@@ -94,7 +94,7 @@ func (in *evaluation) run(ctx context.Context) (look Reading, err error) {
 	if err != nil {
 		return look, err
 	}
-	patient := in.elapsed < in.patience()
+	patient := in.elapsed < in.longestWait()
 	missing := found.missing(in.longestGap())
 	if awaited := slices.Concat(missing, found.awaited); patient && len(awaited) > 0 {
 		return Reading{Waiting: "a scrape of " + list(awaited, len(awaited))}, nil

@@ -23,8 +23,8 @@ func (in *evaluation) interval() time.Duration { return cmp.Or(in.scrapeInterval
 // longestGap is how long a live series may go without a sample. It lets one scrape fail, as at a restart.
 func (in *evaluation) longestGap() time.Duration { return 2*in.interval() + slack }
 
-// patience is how long after a change its hosts may take to report.
-func (in *evaluation) patience() time.Duration {
+// longestWait is how long after a change its hosts may take to report.
+func (in *evaluation) longestWait() time.Duration {
 	patience := in.longestGap()
 	for _, selector := range in.query.Selectors {
 		needed := in.longestGap() + selector.Offset

@@ -8,14 +8,14 @@ import (
 // MostWaves bounds those of one play.
 const MostWaves = 1000
 
-// patientWaves is how many canaries in a row may try nothing before the next takes at least 1% of the hosts. That
+// maxWavesWithoutCanary is how many canaries in a row may try nothing before the next takes at least 1% of the hosts. That
 // bounds the waves of a play which skips every host.
-const patientWaves = 10
+const maxWavesWithoutCanary = 10
 
 // Past counts the waves that a play has had.
 type Past struct {
 	// Done have used up their sizes. Void were canaries that have tried nothing, and have not.
-	Done, Void int
+	Done, WithoutCanary int
 }
 
 // Availability says whether a host can be in the next wave.
@@ -66,7 +66,7 @@ func (r Rules) Divide(hosts []Host, past Past) (waves []Wave, err error) {
 					MostWaves)
 			}
 			size := r.Sizes[min(number, len(r.Sizes)-1)].Of(len(hosts))
-			if number == 0 && past.Void >= patientWaves {
+			if number == 0 && past.WithoutCanary >= maxWavesWithoutCanary {
 				size = max(size, (len(hosts)+99)/100)
 			}
 			count := min(len(queue), max(1, size))
