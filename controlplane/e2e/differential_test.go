@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	expressionSeed  = flag.Uint64("seed", 1, "seeds the expressions and the cases that are compared with Ansible")
+	expressionSeed  = flag.Uint64("seed", 1, "seeds the expressions and the playbooks that are compared")
 	caseCount       = flag.Int("cases", 12, "how many cases Ansible runs, at several seconds each")
 	expressionCount = flag.Int("expressions", 1500, "how many expressions")
 )
@@ -82,6 +82,9 @@ func TestGeneratedExpressionsGiveWhatAnsibleGives(t *testing.T) {
 	}
 	fails := func(answer string) bool { return strings.HasPrefix(answer, `"!`) }
 	for i, expression := range expressions {
+		if fails(ours[i]) && fails(theirs[i]) {
+			t.Logf("PAIR %s\t%s\t%s", ours[i], theirs[i], expression)
+		}
 		if ours[i] != theirs[i] && (!fails(ours[i]) || !fails(theirs[i])) {
 			t.Errorf("%s\nmuster  %.400s\nAnsible %.400s", expression, ours[i], theirs[i])
 		}
@@ -116,9 +119,7 @@ func TestCasesPassUnderAnsibleToo(t *testing.T) {
 	if err != nil || len(cases) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
-	rand.New(rand.NewPCG(*expressionSeed, 0)).
-		Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
-	cases = cases[:min(*caseCount, len(cases))]
+	cases = todaysShare(t, cases, *caseCount)
 	w := newWorkspace(t, map[string]string{"bin/muster": recorder})
 	if err := os.Chmod(w.path("bin/muster"), 0o755); err != nil {
 		t.Fatal(err)

@@ -39,7 +39,19 @@ func racing() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
+// fewerIfRacing chooses the size of a test. The detector makes the programs several times slower.
+func fewerIfRacing(usual, racingSize int) int {
+	if racing() {
+		return racingSize
+	}
+	return usual
+}
+
 func raceReportDir() string { return filepath.Join(binDir, "races") }
+
+// sqliteUnchecked leaves the detector out of SQLite, which is translated C and many times slower under it.
+// CI gives go test the same flag, so that the two builds share their packages.
+const sqliteUnchecked = "-gcflags=modernc.org/...=-race=false"
 
 // prepareRaceBuild returns the flags of go build that add the detector and the hook.
 func prepareRaceBuild() ([]string, error) {
@@ -64,7 +76,7 @@ func prepareRaceBuild() ([]string, error) {
 		os.Mkdir(raceReportDir(), 0o777),
 		os.Chmod(raceReportDir(), 0o777), // Workers run as another user.
 	)
-	return []string{"-race", "-overlay", overlayFile}, err
+	return []string{"-race", sqliteUnchecked, "-ldflags=-s", "-overlay", overlayFile}, err
 }
 
 // reportedRaces holds what the detector has found in any process of the binaries.

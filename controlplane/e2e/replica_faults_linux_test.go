@@ -16,11 +16,10 @@ var (
 	faultRounds = flag.Int("faults.rounds", len(faults), "how many rollouts to disturb; each has one fault")
 )
 
-const (
-	faultNodes = 1000
-	// resumeLimit is the promise: so long after its replica's death, a rollout is running again.
-	resumeLimit = 30 * time.Second
-)
+var faultNodes = fewerIfRacing(1000, 100)
+
+// resumeLimit is the promise: so long after its replica's death, a rollout is running again.
+const resumeLimit = 30 * time.Second
 
 // Each command leaves a line in the round's ledger, however often it runs.
 const (

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/base64"
+	"flag"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -53,16 +54,18 @@ const crashPlaybook = `
 `
 
 const (
-	crashLines     = "item1 item2 item3 item4 size1500000 rescued same handled"
-	givenSecret    = "given-on-the-command-line-7731"
-	vaultedSecret  = "kept-in-a-vault-9920"
-	vaultPassword  = "the-vault-password-4417"
-	bornSecret     = "born-on-the-node-5512"
-	crashFleets    = 4
-	killsPerServer = 50
+	crashLines    = "item1 item2 item3 item4 size1500000 rescued same handled"
+	givenSecret   = "given-on-the-command-line-7731"
+	vaultedSecret = "kept-in-a-vault-9920"
+	vaultPassword = "the-vault-password-4417"
+	bornSecret    = "born-on-the-node-5512"
+	crashFleets   = 4
 )
 
+var killsPerServer = flag.Int("crash.kills", fewerIfRacing(50, 12), "how often each of four servers is killed")
+
 func TestRolloutsSurviveKillsAndCutsAndKeepTheirSecrets(t *testing.T) {
+	heavy(t, "it kills servers")
 	// These wait more than they work, so they run at once whatever -parallel says.
 	var fleets sync.WaitGroup
 	for seed := range uint64(crashFleets) {
@@ -87,7 +90,7 @@ func crashOneFleet(t *testing.T, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 6))
 	var faults faultCounts
 	var replies strings.Builder
-	for round := 0; faults.servers < killsPerServer && !t.Failed(); round++ {
+	for round := 0; faults.servers < *killsPerServer && !t.Failed(); round++ {
 		id := f.start("site.yml", "--waves", "1,100%", "--max-failures", "100%", "--grace", "10m", "-v", "--stream",
 			"--diff", "--vault-password-file", "password", "--secrets-file", "secrets", "--on-failure", "pause", "-e",
 			fmt.Sprintf("round=%d pace=%s given=%s", round, []string{"linear", "free"}[round%2], givenSecret))

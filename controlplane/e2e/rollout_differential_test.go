@@ -23,7 +23,7 @@ import (
 
 // -seed chooses the cases. The last three flags narrow down one that fails.
 var (
-	playbookCount = flag.Int("playbooks", 30, "how many generated playbooks are compared between run and rollout")
+	playbookCount = flag.Int("playbooks", fewerIfRacing(30, 12), "how many generated playbooks are compared between run and rollout")
 	maxPlays      = flag.Int("plays", 5, "the most plays in one of them")
 	fixedWaves    = flag.String("waves", "", "the waves of every compared rollout, in place of random ones")
 	killSignals   = flag.String("kills", "KILL,TERM", "the signals that its server may get: KILL, TERM, both or none")
@@ -34,6 +34,7 @@ const casesAtOnce = 6
 
 // On the nodes, a rollout does what muster run does, whatever its waves and however often its server is killed.
 func TestRolloutsDoWhatRunDoes(t *testing.T) {
+	heavy(t, "it kills servers")
 	var cases errgroup.Group
 	cases.SetLimit(casesAtOnce)
 	add := func(name string, stream int, compare func(*testing.T, *rand.Rand)) {
@@ -51,7 +52,12 @@ func TestRolloutsDoWhatRunDoes(t *testing.T) {
 			compareGenerated(t, random, strategy)
 		})
 	}
-	for i, path := range languageCases(t) {
+	language := languageCases(t)
+	today := todaysShare(t, language, fewerIfRacing(len(language), 12))
+	for i, path := range language {
+		if !slices.Contains(today, path) {
+			continue
+		}
 		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
 		add("language-"+name, -1-i,
 			func(t *testing.T, random *rand.Rand) { compareLanguageCase(t, random, name, path) })

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -75,9 +76,21 @@ func sharedDirectory(t *testing.T) string {
 	return dir
 }
 
+// quickRollouts are the tests with a fleet that the quick suite runs, as a sign that rollouts work at all.
+var quickRollouts = []string{
+	"TestRolloutKeepsPlaysInOrder",
+	"TestRolloutRunsARunOnceTaskOnce",
+	"TestRolloutRetryRunsOnlyWhatFailedAndTheHandlersOwed",
+	"TestAFailedCanaryStopsARolloutWhateverItsBudget",
+	"TestARollbackNamesTheHostsThatItLeftAndKeepsTheFirstCause",
+}
+
 // prepareRolloutFleet starts nothing.
 func prepareRolloutFleet(t *testing.T, files map[string]string) *rolloutFleet {
 	t.Helper()
+	if !slices.Contains(quickRollouts, t.Name()) {
+		heavy(t, "it starts a server with nodes")
+	}
 	f := &rolloutFleet{
 		workspace: newWorkspace(t, nil),
 		state:     newWorkspace(t, nil),

@@ -127,6 +127,9 @@ func soak(wave, control []Series) Verdict {
 
 // A false alarm is any wave of a healthy rollout that does not pass. A bad release must fail at the canary.
 func TestSeededRollouts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("not with -short: it judges 4,500 waves")
+	}
 	const rollouts = 500
 	for name, f := range map[string]fleet{
 		"noisy":     {noise: 0.3},
