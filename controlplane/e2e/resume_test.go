@@ -225,6 +225,7 @@ func newJournal(failAt int, storeLast bool) *memoryJournal {
 }
 
 func TestARunResumesFromEveryJournalWrite(t *testing.T) {
+	heavy(t, "it crashes a run at every write")
 	t.Parallel()
 	r := newResumable(t, resumeProject)
 	whole := newJournal(0, false)

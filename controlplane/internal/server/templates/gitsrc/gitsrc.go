@@ -135,7 +135,7 @@ func Fetch(
 
 func (r *repository) logIn(credential *apiv1.Credential) (stop func(), err error) {
 	ssh := []string{"ssh", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20"}
-	stop := func() {}
+	stop = func() {}
 	if hosts := credential.GetKnownHosts(); hosts != "" {
 		path := filepath.Join(r.dir, "known_hosts")
 		if err := os.WriteFile(path, []byte(hosts+"\n"), 0o600); err != nil {
