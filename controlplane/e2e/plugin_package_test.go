@@ -30,7 +30,9 @@ func goWorkspace(t *testing.T) (w *workspace, checkout string) {
 // needModuleGraph is for a new module, which reads the go.mod of more dependencies than a build of muster downloads.
 func needModuleGraph(w *workspace, checkout string) {
 	w.t.Helper()
-	if err := w.command("go", "-C", checkout, "mod", "graph").Run(); err != nil {
+	graph := w.command("go", "-C", checkout, "mod", "graph")
+	forMacOS := w.command("env", "GOOS=darwin", "go", "-C", checkout, "list", "-deps", "./plugins/sdk/sdktest")
+	if graph.Run() != nil || forMacOS.Run() != nil {
 		unavailable(w.t, "the module cache lacks part of the module graph; run go mod tidy")
 	}
 }
@@ -40,6 +42,7 @@ func TestAScaffoldedPluginIsCheckedPackedInstalledAndRun(t *testing.T) {
 	needModuleGraph(w, checkout)
 	w.run(0, "muster", "plugin", "new", "acme.tools")
 	wantNone(t, w.read("acme.tools/go.mod"), checkout)
+	w.run(0, "env", "GOOS=darwin", "go", "-C", "acme.tools", "list", "-deps", "-test", ".")
 	w.write("acme.tools/real_test.go", `package main
 
 import (

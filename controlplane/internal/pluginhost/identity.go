@@ -19,8 +19,8 @@ type Identity struct {
 	Variable string
 }
 
-// NewIdentity makes a key on the curve P-256. go-plugin's own is on P-521, whose
-// signatures gRPC's C library, and so Python, Ruby and C++, does not accept.
+// NewIdentity makes a key on the curve P-256. go-plugin's own is on P-521, which
+// some builds of gRPC for other languages do not accept.
 func NewIdentity() (Identity, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

@@ -48,7 +48,7 @@ func checkCommand(app *command.App) *cobra.Command {
 	command.GroupFlags(cmd.Flags(), "For an executable", func(flags *pflag.FlagSet) {
 		flags.StringSliceVar(&subject.Environment, "env", nil,
 			"pass on the variables of this `name`, as the manifest's environment would; * matches any text")
-		flags.DurationVar(&subject.CallTime, "timeout", 10*time.Second, "fail a call that takes longer than this `time`")
+		flags.DurationVar(&subject.CallTime, "timeout", 10*time.Second, "the `time` that one call may take")
 	})
 	return cmd
 }

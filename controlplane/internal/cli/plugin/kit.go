@@ -29,7 +29,7 @@ func newCommand(app *command.App) *cobra.Command {
 				args[0], dir))
 		},
 	}
-	cmd.Flags().StringVar(&checkout, "sdk", "", "take the SDK from the checkout of muster at this `path`, and copy none")
+	cmd.Flags().StringVar(&checkout, "sdk", "", "use the SDK of the checkout at this `path`, and copy none")
 	return cmd
 }
 

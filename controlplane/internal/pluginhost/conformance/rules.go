@@ -57,7 +57,7 @@ func rules() []rule {
 	}, {
 		name:   "requests",
 		demand: "Its requests have ids of their own, and are of kinds that it may make.",
-		hint:   "count ids from 1 on each stream; a filter, a test or a lookup may ask only for variable, secret and log",
+		hint:   "count ids from 1 on each stream; filters, tests and lookups may ask only for variable, secret and log",
 		needs:  "calls",
 		try:    (*trial).asksProperly,
 	}, {

@@ -81,7 +81,7 @@ func checkReplaceable(target string) error {
 func MissingSDK(dir string) error {
 	module, err := readGoMod(dir)
 	if err != nil {
-		return nil //nolint:nilerr // The go command has more to say of that.
+		return nil // The go command has more to say of that.
 	}
 	for _, replace := range module.Replace {
 		place := replace.New.Path

@@ -73,11 +73,15 @@ func (s sdk) adopt(ctx context.Context, dir string, display *progress.Display) e
 	}
 	step := display.Begin("Fetching the SDK's dependencies")
 	defer step.End()
-	// Unlike `go mod tidy`, this fetches nothing for the tests of dependencies.
-	err := gocmd.Run(ctx, step, dir, []string{"GOWORK=off"}, "list", "-mod=mod", "-deps", "-test", "./...")
-	if err != nil {
-		return source.Errorf(source.Pos{}, "%s is written, but its dependencies could not be fetched: %s", dir, err).
-			WithHint("mend that, then run `muster plugin sdk " + dir + "`")
+	// The module may be tested on either system, and each has dependencies of its own.
+	for _, system := range []string{"linux", "darwin"} {
+		// Unlike `go mod tidy`, this fetches nothing for the tests of dependencies.
+		environment := []string{"GOWORK=off", "GOOS=" + system, "GOARCH=arm64"}
+		err := gocmd.Run(ctx, step, dir, environment, "list", "-mod=mod", "-deps", "-test", "./...")
+		if err != nil {
+			return source.Errorf(source.Pos{}, "%s is written, but its dependencies were not fetched: %s", dir, err).
+				WithHint("mend that, then run `muster plugin sdk " + dir + "`")
+		}
 	}
 	return nil
 }
