@@ -183,6 +183,8 @@ func (t *trial) refusesUnknownNames(ctx context.Context) error {
 }
 
 func (t *trial) takesLargeMessages(ctx context.Context) error {
+	// A process that has grown so large would be slow to exit.
+	defer t.discard()
 	const envelope = 1 << 10
 	start := unknownStart()
 	start.Input = &valuev1.Value{Of: &valuev1.Value_Binary{Binary: make([]byte, t.limits.messageSize-envelope)}}

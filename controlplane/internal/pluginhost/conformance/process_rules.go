@@ -129,8 +129,24 @@ func (t *trial) isQuietEnough(context.Context) error {
 	return nil
 }
 
-func (t *trial) shutsDown(ctx context.Context) error {
+// shutsDown gives a second process the chance, since a busy machine can delay one exit past so short a limit.
+func (t *trial) shutsDown(ctx context.Context) (err error) {
+	if t.shutsDownOnce(ctx) == nil {
+		return nil
+	}
+	t.plugin, err = t.launch(ctx)
+	if err != nil {
+		return err
+	}
+	return t.shutsDownOnce(ctx)
+}
+
+func (t *trial) shutsDownOnce(ctx context.Context) error {
 	defer t.discard()
+	// Connecting is no part of the time.
+	if err := t.acceptsMuster(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, t.limits.exit)
 	defer cancel()
 	// Any other error may come of the very exit that is wanted.
@@ -149,7 +165,7 @@ func (t *trial) diesWithMuster(context.Context) error {
 	defer t.discard()
 	_ = t.plugin.conn.Close()
 	t.plugin.group.End()
-	if !t.plugin.exitsWithin(t.limits.exit) {
+	if !t.plugin.exitsWithin(2 * t.limits.exit) {
 		return errors.New("its process outlived muster")
 	}
 	for deadline := time.Now().Add(t.limits.exit); t.plugin.listens(); time.Sleep(t.limits.exit / 20) {

@@ -34,6 +34,7 @@ func (t *trial) whileWaiting(ctx context.Context, offer action.Offer, try func(*
 func (t *trial) servesManyAtOnce(ctx context.Context) error {
 	return t.eachOffer(func(offer action.Offer) error {
 		return t.whileWaiting(ctx, offer, func(first *call, held *pluginv1.Request) error {
+			first.timer.Stop() // It is the check that keeps it waiting, and so the others.
 			calls := []*call{first}
 			for len(calls) < crowd {
 				c, err := t.begin(ctx, goodStart(offer))
@@ -41,10 +42,8 @@ func (t *trial) servesManyAtOnce(ctx context.Context) error {
 					return fmt.Errorf("with %d calls open, %w", len(calls), err)
 				}
 				defer c.close()
+				c.timer.Stop()
 				calls = append(calls, c)
-			}
-			for _, c := range calls {
-				c.timer.Stop() // It is the check that keeps them waiting.
 			}
 			// The calls of one action may take turns, so the one that must get past them is another.
 			if err := t.serves(ctx); err != nil {
