@@ -33,7 +33,8 @@ func TestMain(m *testing.M) {
 	flag.Parse()
 	code, err := buildAndRun(m)
 	if code == 0 && err == nil {
-		err = goleak.Find()
+		// The clock that times regular expressions stops by itself.
+		err = goleak.Find(goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

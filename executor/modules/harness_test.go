@@ -44,7 +44,8 @@ func newSandbox(t *testing.T, script string) *sandbox {
 func TestMain(m *testing.M) {
 	syscall.Umask(0o022)
 	enterRoot()
-	goleak.VerifyTestMain(withOwnCache{m})
+	// The clock that times regular expressions stops by itself.
+	goleak.VerifyTestMain(withOwnCache{m}, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
 }
 
 type withOwnCache struct{ m *testing.M }
