@@ -42,6 +42,7 @@ func benchmarks() []benchmark {
 			hostvarsTemplate,
 		},
 		{"inventory", "loading 10,000 hosts, beside ansible-playbook", largeInventory},
+		{"earlier", "this build beside the one in the directory $MUSTER_EARLIER", besideEarlier},
 		{"growth", "time and memory at ten times the hosts, and at ten times the tasks", growth},
 	}
 }

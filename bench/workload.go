@@ -104,13 +104,11 @@ func snapshot(root string) map[string]string {
 	return state
 }
 
-func sshWorkload(l *lab) {
-	const hosts = 20
-	l.writeWorkload(50)
-	port, stop := l.startSSHD()
-	defer stop()
+const sshHosts = 20
+
+func (l *lab) writeSSHInventory(port int) {
 	var inventory strings.Builder
-	for i := range hosts { // Distinct arguments, so that no tool can serve two hosts over one connection.
+	for i := range sshHosts { // Distinct arguments, so that no tool can serve two hosts over one connection.
 		fmt.Fprintf(&inventory, "node%d ansible_ssh_extra_args=\"-o SendEnv=NODE%[1]d\"\n", i)
 	}
 	l.write("ssh.ini", inventory.String()+fmt.Sprintf(`[all:vars]
@@ -120,13 +118,20 @@ ansible_ssh_private_key_file=%[2]s/id
 ansible_ssh_common_args=-o UserKnownHostsFile=%[2]s/known_hosts
 ansible_control_path=%[2]s/{{ inventory_hostname }}.sock
 `, port, l.dir))
+}
+
+func sshWorkload(l *lab) {
+	l.writeWorkload(50)
+	port, stop := l.startSSHD()
+	defer stop()
+	l.writeSSHInventory(port)
 	l.write("ansible.cfg", fmt.Sprintf(
 		"[defaults]\nforks = %d\n[connection]\npipelining = true\n[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s\n",
-		hosts))
+		sshHosts))
 	l.compare("ssh.ini", "node0", func() {
 		var all sync.WaitGroup
-		failures := make([]error, hosts)
-		for i := range hosts {
+		failures := make([]error, sshHosts)
+		for i := range sshHosts {
 			all.Go(func() {
 				failures[i] = l.command("ssh", "-p", fmt.Sprint(port), "-i", "id", "-o", "UserKnownHostsFile=known_hosts", "127.0.0.1", "true").
 					Run()

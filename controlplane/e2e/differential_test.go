@@ -82,10 +82,11 @@ func TestGeneratedExpressionsGiveWhatAnsibleGives(t *testing.T) {
 	}
 	fails := func(answer string) bool { return strings.HasPrefix(answer, `"!`) }
 	for i, expression := range expressions {
+		agree := ours[i] == theirs[i]
 		if fails(ours[i]) && fails(theirs[i]) {
-			t.Logf("PAIR %s\t%s\t%s", ours[i], theirs[i], expression)
+			agree = sameError(errorIn(t, ours[i]), errorIn(t, theirs[i]))
 		}
-		if ours[i] != theirs[i] && (!fails(ours[i]) || !fails(theirs[i])) {
+		if !agree {
 			t.Errorf("%s\nmuster  %.400s\nAnsible %.400s", expression, ours[i], theirs[i])
 		}
 	}
@@ -93,6 +94,19 @@ func TestGeneratedExpressionsGiveWhatAnsibleGives(t *testing.T) {
 	if failures > len(expressions)/5 {
 		t.Errorf("%d of %d expressions fail, which compares too little", failures, len(expressions))
 	}
+}
+
+// errorIn returns the message of a failed answer, which is JSON twice over.
+func errorIn(t *testing.T, answer string) string {
+	t.Helper()
+	var marked, message string
+	if err := json.Unmarshal([]byte(answer), &marked); err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(marked, "! ")), &message); err != nil {
+		t.Fatal(err)
+	}
+	return message
 }
 
 // recorder stands in for muster in a case. It runs $TOOL, and notes each exit code and recap in $RECORD.
