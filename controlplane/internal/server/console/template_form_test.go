@@ -10,7 +10,7 @@ func TestTheFormReadsEveryFieldOfAPolicy(t *testing.T) {
 	values := url.Values{}
 	for name, text := range map[string]string{
 		"waves": "1, 50%", "max_failures": "1", "soak": "1m", "rollback": "undo.yml",
-		"approval": "APPROVAL_FIRST", "on_failure": "REACTION_PAUSE", "grace": "1m", "delegates": "lb",
+		"approval": "APPROVAL_ANYONE", "on_failure": "REACTION_PAUSE", "grace": "1m", "delegates": "lb",
 		"gates": "up > 0", "gate_delay": "1m", "gate_interval": "1m", "gate_failures": "1", "gate_errors": "1",
 		"gate_hosts": "web", "spread": "zone", "by": "region", "max_per": "rack=1", "windows": "09:00-17:00",
 		"supersede": "true", "task_timeout": "1m", "wave_timeout": "1h", "stall_after": "1m",
