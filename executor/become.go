@@ -157,8 +157,9 @@ func explainBecome(become *executorv1.Become, err error) error {
 		err = fmt.Errorf("%s is not installed on the node", method)
 	case login == nil:
 	case len(become.GetPassword()) == 0 && (login.Prompts > 0 || strings.Contains(login.Said, "password is required") || strings.Contains(login.Said, "Authentication required")):
+		//nolint:staticcheck // Playbooks match on this wording.
 		err = fmt.Errorf("Missing %s password; pass -K or set ansible_become_password",
-			method) //nolint:staticcheck // Playbooks match on this wording.
+			method)
 	case login.Prompts > 1 || login.Prompts == 1 && strings.Contains(login.Said, "Authentication fail"):
 		err = fmt.Errorf("Incorrect %s password", method) //nolint:staticcheck // Playbooks match on this wording.
 	case strings.Contains(login.Said, "must have a tty"):

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -240,7 +241,7 @@ func (t *transcript) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if before, after, found := bytes.Cut(t.text, []byte(t.prompt)); found && t.prompt != "" {
-		t.text = append(before, after...)
+		t.text = slices.Concat(before, after)
 		t.prompts++
 		t.answer(t.prompts)
 	}

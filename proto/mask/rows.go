@@ -107,7 +107,7 @@ func (sc *scan) searchTable(m *matcher, rows []span) {
 			from := row.start + at - len(cell)
 			columns[column].copyFrom(sc.text, span{from, from + len(strings.TrimRight(cell, " "))})
 			columns[column].add(span{}, '\n')
-			column = column + 1
+			column++
 			start = at + len(string(r))
 		}
 	}

@@ -228,8 +228,8 @@ func (sc *scan) walk(m *matcher, root int32, start int) {
 			continue
 		}
 		rest = rest[shared:]
-		at = at + shared
-		matched = matched + shared
+		at += shared
+		matched += shared
 		afterBreak = false
 		if n := &m.nodes[current]; rest == "" {
 			if n.owner != 0 {

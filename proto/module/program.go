@@ -51,8 +51,9 @@ func RunProgram(cmd *exec.Cmd, call *executorv1.Call, services Services) (*execu
 	exit := cmd.Wait()
 	result := &executorv1.Result{}
 	if err := proto.Unmarshal(reply, result); err != nil || result.GetCallId() != call.GetId() {
+		//nolint:errorlint // exit may be nil.
 		return nil, fmt.Errorf("the module %s ended without a result (%v): %s", call.GetModule(), exit,
-			strings.TrimSpace(printed.kept.String())) //nolint:errorlint // exit may be nil.
+			strings.TrimSpace(printed.kept.String()))
 	}
 	return result, nil
 }

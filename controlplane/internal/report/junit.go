@@ -82,13 +82,13 @@ func (j *JUnit) add(r *event.Result) {
 	switch {
 	case r.Status == event.Skipped:
 		c.Skipped = &junitMessage{Message: cmp.Or(r.SkippedBy.String(), "when")}
-		suite.Skipped = suite.Skipped + 1
+		suite.Skipped++
 	case r.Status == event.Failed && !r.Ignored:
 		c.Failure = &junitMessage{message(r), values}
-		suite.Failures = suite.Failures + 1
+		suite.Failures++
 	case r.Status == event.Unreachable && !r.Ignored:
 		c.Error = &junitMessage{message(r), values}
-		suite.Errors = suite.Errors + 1
+		suite.Errors++
 	default:
 		c.Output = values
 	}

@@ -82,8 +82,9 @@ func choose(subsets []string) ([]collector, error) {
 			if hint == "" {
 				hint = "the main ones are all, min, hardware, network and virtual"
 			}
+			//nolint:staticcheck // Playbooks match on it.
 			return nil, fmt.Errorf("Bad subset '%s' given to gather_subset; %s", subset,
-				hint) //nolint:staticcheck // Playbooks match on it.
+				hint)
 		}
 	}
 	var chosen []collector

@@ -52,8 +52,9 @@ func IniFile() module.Module {
 func planIni(ctx context.Context, node *module.Node, args iniArgs) (plan module.Plan, err error) {
 	if args.State == "present" && args.Option != "" && !args.AllowNoValue && args.Value == nil &&
 		len(args.Values) == 0 {
+		//nolint:staticcheck,revive // Playbooks match on it.
 		return plan, errors.New(
-			"Parameter 'value(s)' must be defined if state=present and allow_no_value=False.") //nolint:staticcheck,revive // Playbooks match on it.
+			"Parameter 'value(s)' must be defined if state=present and allow_no_value=False.")
 	}
 	file, err := openText(ctx, node, args.Path, "utf-8", replace.Options{Backup: args.Backup}, args.Args)
 	if err != nil {

@@ -244,8 +244,9 @@ func (a *aptGet) planDebFile(ctx context.Context, path string) (plan module.Plan
 		case order == 0:
 			return plan, nil
 		case order < 0 && !a.Force && !a.AllowDowngrade:
+			//nolint:staticcheck // Playbooks match on it.
 			return plan, errors.New(
-				"A later version is already installed; set allow_downgrade to replace it") //nolint:staticcheck // Playbooks match on it.
+				"A later version is already installed; set allow_downgrade to replace it")
 		}
 	}
 	return a.transaction(ctx, "install", path)

@@ -77,7 +77,7 @@ func nextPacket(data []byte) (tag byte, body, rest []byte, err error) {
 	switch {
 	case head[0]&0xc0 == 0x80 && head[0]&3 != 3:
 		width := uint64(1) << (head[0] & 3)
-		tag = tag >> 2
+		tag >>= 2
 		start = 1 + width
 		size = uint64(binary.BigEndian.Uint32(head[1:])) >> (32 - 8*width)
 	case head[0] < 0xc0:

@@ -114,9 +114,10 @@ func install(ctx context.Context, app *command.App, f *galaxyFlags, names []stri
 func (f *galaxyFlags) wanted(names []string) (wanted galaxy.Requirements, err error) {
 	if f.requirements != "" {
 		wanted, err = galaxy.Read(f.requirements)
-		if f.only == "role" {
+		switch f.only {
+		case "role":
 			wanted.Collections = nil
-		} else if f.only == "collection" {
+		case "collection":
 			wanted.Roles = nil
 		}
 	}

@@ -30,7 +30,7 @@ type staticFlags struct {
 func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
 	flags := cmd.Flags()
 	flags.SetNormalizeFunc(command.OtherSpellings)
-	f.ProjectFlags.Bind(flags)
+	f.Bind(flags)
 	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
 		flags.StringVar(&f.format, "output", formats[0], "the `FORMAT`: one of "+strings.Join(formats, ", "))
 	})

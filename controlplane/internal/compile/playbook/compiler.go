@@ -164,7 +164,7 @@ func (u *unit) fault(t *Task, err *source.Error) {
 		u.errs = append(u.errs, err)
 		if t.Entry == nil && t.Fault == nil {
 			t.Fault = err
-			u.unrunnable = u.unrunnable + 1
+			u.unrunnable++
 		}
 		return
 	}

@@ -199,8 +199,8 @@ type site struct {
 func (s site) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
 	if lookup, ok := Builtins()[builtinName(name)]; ok {
 		found, err := lookup.run(request{s, builtinName(name), c, terms}, options)
-		if _, placed := err.(*source.Error); err != nil &&
-			!placed { //nolint:errorlint // Only the outermost error has the last word.
+		_, placed := err.(*source.Error) //nolint:errorlint // Only the outermost error's position counts.
+		if err != nil && !placed {
 			return nil, fmt.Errorf("the lookup %s failed: %w", builtinName(name), err)
 		}
 		return found, err

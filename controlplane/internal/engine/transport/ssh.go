@@ -45,8 +45,9 @@ func (p *Pool) dialSSH(ctx context.Context, target Target) (*execstream.Client, 
 		// A wrong password is not tried again, which could lock the account.
 		asked := attempt <= target.Retries && !strings.Contains(login.Said, "Permission denied")
 		if !shed && !asked {
+			//nolint:staticcheck // Playbooks match on this wording.
 			return nil, fmt.Errorf("Failed to connect to the host via ssh: %w%s", err,
-				loginHint(target, login)) //nolint:staticcheck // Playbooks match on this wording.
+				loginHint(target, login))
 		}
 		backoff := firstBackoff << min(attempt-1, dialAttempts)
 		if shed {

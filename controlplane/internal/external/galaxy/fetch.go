@@ -107,8 +107,8 @@ func (j *job) unpack(archive io.Reader, name string) (dir string, err error) {
 	}
 	var size, entries int64
 	err = tarball.Unpack(archive, dir, 0o700, func(header *tar.Header) error {
-		size = size + min(header.Size, maxArchiveBytes+1)
-		entries = entries + 1
+		size += min(header.Size, maxArchiveBytes+1)
+		entries++
 		if size > maxArchiveBytes || entries > maxArchiveEntries {
 			return fmt.Errorf("it unpacks to more than the limit of %d GiB or %d files", maxArchiveBytes>>30,
 				maxArchiveEntries)

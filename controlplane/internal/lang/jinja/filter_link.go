@@ -60,7 +60,7 @@ func (l linker) word(word string) string {
 	for _, pair := range [][2]string{{"(", ")"}, {"&lt;", "&gt;"}} {
 		for strings.Count(address, pair[0]) > strings.Count(address, pair[1]) && strings.Contains(tail, pair[1]) {
 			end := strings.Index(tail, pair[1]) + len(pair[1])
-			address = address + tail[:end]
+			address += tail[:end]
 			tail = tail[end:]
 		}
 	}

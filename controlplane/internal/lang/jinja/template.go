@@ -157,7 +157,7 @@ func textFrom(pos source.Pos) string {
 
 func advance(pos source.Pos, over string) source.Pos {
 	if end := strings.LastIndexByte(over, '\n'); end >= 0 {
-		pos.Line = pos.Line + strings.Count(over, "\n")
+		pos.Line += strings.Count(over, "\n")
 		pos.Column = 1
 		over = over[end+1:]
 	}

@@ -153,7 +153,7 @@ func (u *survey) expression(e *syntax.Expr) bool {
 		inner := &survey{Uses: u.Uses, tmpl: u.embedded(e), pos: u.pos, locals: u.locals}
 		inner.statements(e.Body)
 		u.Uses = inner.Uses
-		u.localReads = u.localReads + inner.localReads
+		u.localReads += inner.localReads
 	default:
 		u.expression(e.X)
 		u.expression(e.Y)

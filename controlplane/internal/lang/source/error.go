@@ -118,7 +118,7 @@ func (p Pos) excerpt(hide func(string) string) string {
 	column := min(utf8.RuneCountInString(before), len(line))
 	start := max(0, min(column-excerptWidth/2, len(line)-excerptWidth))
 	line = line[start:min(len(line), start+excerptWidth)]
-	column = column - start
+	column -= start
 
 	text := fmt.Sprintf("\n%5d | %s", p.Line, string(line))
 	if p.Column == 0 || !strings.HasPrefix(hidden, before) {

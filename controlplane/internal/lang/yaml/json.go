@@ -29,7 +29,7 @@ func (r *jsonReader) nextPos() source.Pos {
 	for _, c := range text[r.offset:start] {
 		r.pos.Column++
 		if c == '\n' {
-			r.pos.Line = r.pos.Line + 1
+			r.pos.Line++
 			r.pos.Column = 1
 		}
 	}

@@ -87,8 +87,9 @@ func (h *helper) ask(ctx context.Context, python string, collections []string, r
 	} else if !answered {
 		err := errors.Join(h.answers.Err(), h.stop())
 		said := strings.TrimSpace(string(h.said.text))
+		//nolint:errorlint // It may be nil.
 		return nil, fmt.Errorf("the Python helper ended (%v): %s", err,
-			said[strings.LastIndexByte(said, '\n')+1:]) //nolint:errorlint // It may be nil.
+			said[strings.LastIndexByte(said, '\n')+1:])
 	}
 	parsed, err := value.ParseJSON(h.answers.Bytes())
 	answer, _ := parsed.(*value.Map)

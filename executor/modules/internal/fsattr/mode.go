@@ -105,7 +105,7 @@ func (m Mode) Apply(perm Perm, directory bool) Perm {
 		bits := c.bits(perm, directory)
 		who := c.who
 		if who == 0 {
-			bits = bits &^ Umask()
+			bits &^= Umask()
 			who = allBits
 		}
 		bits &= who

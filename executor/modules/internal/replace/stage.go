@@ -45,8 +45,9 @@ func stage(ctx context.Context, dir, dest string, fill func(context.Context, io.
 	}
 	temp, err := os.CreateTemp(dir, tempPrefix+"*"+extension)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		//nolint:staticcheck // Playbooks match on it.
 		return "", fmt.Errorf("Destination %s %w (%w)", dir, errNotWritable,
-			errors.Unwrap(err)) //nolint:staticcheck // Playbooks match on it.
+			errors.Unwrap(err))
 	} else if err != nil {
 		return "", err
 	}

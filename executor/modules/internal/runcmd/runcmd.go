@@ -41,8 +41,9 @@ func (r Result) Err() error {
 func Exec(ctx context.Context, node *module.Node, command module.Command) (Result, error) {
 	if _, err := node.LookPath(command.Argv[0]); err != nil {
 		return Result{}, &module.Missing{
+			//nolint:staticcheck // Playbooks match on it.
 			Err: fmt.Errorf("Failed to find required executable %q; install it first",
-				command.Argv[0]), //nolint:staticcheck // Playbooks match on it.
+				command.Argv[0]),
 			What: "program " + command.Argv[0],
 			Then: "run " + command.Argv[0],
 		}

@@ -194,8 +194,8 @@ func (c call) total() value.Value {
 	allWhole := true
 	for _, item := range c.list(0) {
 		n, isWhole := item.(value.Int)
-		total = total + c.number(item)
-		whole = whole + n
+		total += c.number(item)
+		whole += n
 		allWhole = allWhole && isWhole
 	}
 	switch count := len(c.list(0)); {

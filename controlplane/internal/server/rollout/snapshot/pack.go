@@ -94,8 +94,8 @@ type writer struct {
 type tally struct{ entries, bytes int64 }
 
 func (t *tally) count(size int64) error {
-	t.entries = t.entries + 1
-	t.bytes = t.bytes + min(size, maxUnpacked+1)
+	t.entries++
+	t.bytes += min(size, maxUnpacked+1)
 	if t.entries > maxEntries || t.bytes > maxUnpacked {
 		return errTooLarge
 	}
