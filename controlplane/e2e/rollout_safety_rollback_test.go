@@ -132,6 +132,22 @@ func TestARollbackCoversTheHostsThatTasksWereDelegatedTo(t *testing.T) {
 	f.wantOut("c", "")
 }
 
+func TestARollbackNamesTheDelegatesThatItLeftAlone(t *testing.T) {
+	t.Parallel()
+	const delegated = "    - {command: 'true', delegate_to: db1}\n"
+	f := newRolloutFleet(t, "a", map[string]string{
+		"site.yml":  webPlay + delegated + "    - fail:\n",
+		"undo.yml":  webPlay + noteTask("old"),
+		"whole.yml": webPlay + delegated,
+	})
+	f.enrol("db", "db1")
+	reason := func(rollback string) string {
+		return f.await(f.start("site.yml", "--delegates", "db", "--rollback", rollback), "rolled_back").GetReason()
+	}
+	wantAll(t, reason("undo.yml"), "the rollback did nothing on db1")
+	wantNone(t, reason("whole.yml"), "db1")
+}
+
 func TestARollbackThatExcusesItsOwnFailureIsNotWhole(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b", map[string]string{
@@ -151,7 +167,7 @@ func TestARollbackThatSkipsEveryTaskHasRestoredNothing(t *testing.T) {
 - {hosts: c, tasks: []}`,
 	})
 	r := f.await(f.start("site.yml", "--rollback", "undo.yml"), "failed")
-	wantAll(t, r.GetReason(), "on the new release: b;", "it skipped every task that could change b")
+	wantAll(t, r.GetReason(), "on the new release: b;", "it skipped or failed every task that could change b")
 	f.wantHosts(r.GetId(), "a:rolled_back b:missed c:rolled_back")
 }
 

@@ -18,7 +18,7 @@ func (ps *pass) apply(j *taskRun, m *playHost, learners []*playHost, outcomes ta
 	if !whole.Failed() {
 		for _, o := range outcomes {
 			ps.takeEffect(m, o.Effects)
-			if o.Called || !ps.outlastsRun(j) { // What a retry adopts, another host may have said.
+			if o.Called || !ps.changesOnce(j) { // What a retry adopts, another host may have said.
 				ps.run.hosts.noteFacts(m.host, o)
 			}
 		}
@@ -50,7 +50,7 @@ func (ps *pass) apply(j *taskRun, m *playHost, learners []*playHost, outcomes ta
 	}
 }
 
-// rescues reports whether a rescue takes up a failure of the job.
+// rescues reports whether a rescue takes up a failure of the task.
 func (j *taskRun) rescues(o *task.Outcome) bool { return j.frame.rescuable && !o.Premature }
 
 // storeVariables stores on learner the variables that a task has set when runner ran it.

@@ -138,6 +138,8 @@ type run struct {
 	broken atomic.Pointer[error]
 	// started is set once the task that --start-at-task names has been reached.
 	started atomic.Bool
+	// answeredOnce holds the run_once tasks that have only observed, since the last one that may have changed something.
+	answeredOnce RanOnce
 
 	statsMu sync.Mutex
 	stats   value.Map
@@ -180,7 +182,7 @@ func (e Engine) newRun() *run {
 		e.Options.Diff = true
 	}
 	sink := &serialSink{sink: e.Sink}
-	r := &run{engine: e, scheduler: e.Scheduler}
+	r := &run{engine: e, scheduler: e.Scheduler, answeredOnce: RanOnce{}}
 	if r.scheduler == nil {
 		r.scheduler = &unscheduled{}
 	}

@@ -22,7 +22,7 @@ type taskOutcomes []*task.Outcome
 
 func (o taskOutcomes) whole() *task.Outcome { return o[len(o)-1] }
 
-// each executes a job on hosts, as many at once as forks and throttle allow.
+// each executes a task on hosts, as many at once as forks and throttle allow.
 func (ps *pass) each(j *taskRun, members []*playHost) []taskOutcomes {
 	all := make([]taskOutcomes, len(members))
 	if len(members) == 0 {
@@ -266,7 +266,7 @@ func (ps *pass) evaluate(
 	return o, attempt
 }
 
-// journaledPart reports whether an earlier process had begun the job on a host.
+// journaledPart reports whether an earlier process had begun the task on a host.
 func (ps *pass) journaledPart(j *taskRun, m *playHost) bool {
 	outcomes := ps.run.outcomes
 	if j.loops(m) {
@@ -277,7 +277,7 @@ func (ps *pass) journaledPart(j *taskRun, m *playHost) bool {
 	return outcomes.recorded(id) != nil || outcomes.begun(id)
 }
 
-// journaledWhole reports whether an earlier process had finished the job on a host.
+// journaledWhole reports whether an earlier process had finished the task on a host.
 func (ps *pass) journaledWhole(j *taskRun, m *playHost) bool {
 	outcomes := ps.run.outcomes
 	id := ps.id(j, m, "")

@@ -138,7 +138,7 @@ func (ps *pass) runHandler(h *handler, members []*playHost, fr frame) {
 	}
 	fr.path += "(" + h.key + ")"
 	fr.params = h.params
-	if ps.ended(newJob(h.task, fr), members) {
+	if ps.ended(newTaskRun(h.task, fr), members) {
 		return
 	}
 	for _, m := range members {

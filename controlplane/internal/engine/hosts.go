@@ -158,12 +158,13 @@ type playHost struct {
 	halted bool
 	// ended is set by end_host, end_batch and end_play.
 	ended bool
+	// left is set by end_host alone.
+	left bool
 	// finished is set when the walk has come to its end, and passedOver if the play had ended before it began.
 	finished, passedOver bool
 	// called and touched are as in [task.Outcome], for any of its tasks.
 	called, touched atomic.Bool
-	// worked and observed are set once it has run a resource: the latter for one that is said never to change anything.
-	worked, observed atomic.Bool
+	work            work
 	// lost is set while the host has not answered its last call.
 	lost atomic.Bool
 	// touchedDelegates holds the names of the other hosts that its tasks have touched.
@@ -201,14 +202,8 @@ func (m *playHost) note(j *taskRun, o *task.Outcome) {
 	if o.Touched {
 		m.touched.Store(true)
 	}
-	switch {
-	case !j.task.IsResource() || j.frame.probing || o.Status == event.Skipped || o.Failed() && !o.Called:
-	case task.NeverChanges(j.task):
-		m.observed.Store(true)
-	default:
-		m.worked.Store(true)
-	}
 	own := o.Delegate == "" || o.Delegate == m.host.name
+	m.work.note(j, o, own)
 	switch {
 	case own && (o.Called || o.Status == event.Unreachable):
 		m.lost.Store(o.Status == event.Unreachable)
@@ -222,8 +217,8 @@ func (m *playHost) report(updated int) HostReport {
 	report := HostReport{Name: h.name, Updated: updated, Owed: slices.Concat(h.inherited, h.owed)}
 	report.Called = m.called.Load()
 	report.Touched = m.touched.Load()
-	// A command that only finds out that the host may leave has tried nothing.
-	report.Tried = report.Touched || m.worked.Load() || m.observed.Load() && !m.ended
+	report.Tried = m.work.tried(m.ended)
+	report.Left = m.left
 	for name := range m.touchedDelegates.Range {
 		report.TouchedDelegates = append(report.TouchedDelegates, name.(string))
 	}

@@ -17,7 +17,7 @@ func (p *playRun) labels(ctx context.Context, hosts []string) map[string]map[str
 		return nil
 	}
 	ps := p.newPass(&batch{})
-	j := p.ownJob(frame{ctx: ctx})
+	j := p.ownTaskRun(frame{ctx: ctx})
 	all := make(map[string]map[string]string, len(hosts))
 	for _, host := range hosts {
 		variables := ps.renderer(j, &playHost{host: p.run.hosts.get(host)}, nil).Context()

@@ -246,7 +246,7 @@ func (l *lockstep) endTask(j *taskRun, runners []*playHost, all []taskOutcomes, 
 	default:
 		l.foreseeTask(j.task, at)
 	}
-	if !shared && j.task.Register != "" && j.frame.metByAll() {
+	if !shared && j.task.Register != "" && j.frame.reachedByAllHosts() {
 		l.assign(j.task.Register, assignment{at: at, certain: true})
 	}
 }

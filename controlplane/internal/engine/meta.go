@@ -36,6 +36,7 @@ func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
 	for _, m := range chosen {
 		switch verb {
 		case "end_host":
+			m.left = true
 			m.ended = true
 		case "end_role":
 			m.leaving = j.task.Role

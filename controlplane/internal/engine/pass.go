@@ -21,6 +21,8 @@ type pass struct {
 	free bool
 	// followed is set when a later wave holds more of the batch.
 	followed bool
+	// hostsHaveWorked is set once a followed pass in lock step has come to a task that may change each host.
+	hostsHaveWorked bool
 
 	// roles holds the variables of the roles that the whole play sees.
 	roles   atomic.Pointer[sharedRoles]
@@ -58,7 +60,7 @@ func (ps *pass) converge(ctx context.Context) {
 	}
 	ps.addHandlers(p.play.Handlers, fr)
 	for _, m := range ps.members {
-		ps.renderer(p.ownJob(fr), m, nil).RegisterPasswords()
+		ps.renderer(p.ownTaskRun(fr), m, nil).RegisterPasswords()
 	}
 	p.announce(len(ps.members))
 	if ps.free {

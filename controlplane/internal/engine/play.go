@@ -58,11 +58,11 @@ func (p *playRun) path() string { return "p" + strconv.Itoa(p.index) }
 
 // renderer renders what a play decides before it has hosts.
 func (p *playRun) renderer(ctx context.Context) *task.Renderer {
-	return p.newPass(&batch{}).renderer(p.ownJob(frame{ctx: ctx}), &playHost{host: placeholderHost()}, nil)
+	return p.newPass(&batch{}).renderer(p.ownTaskRun(frame{ctx: ctx}), &playHost{host: placeholderHost()}, nil)
 }
 
-// ownJob stands in for a task where the play itself renders something.
-func (p *playRun) ownJob(fr frame) *taskRun {
+// ownTaskRun stands in for a task where the play itself renders something.
+func (p *playRun) ownTaskRun(fr frame) *taskRun {
 	inherited := playbook.Inherited{Search: project.SearchPath{p.play.Dir}}
 	return &taskRun{task: &playbook.Task{Inherited: inherited}, frame: fr}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
@@ -20,16 +21,20 @@ const longestKept = 256 << 10
 // RanOnce holds the outcomes of run_once tasks, or of their items, under names that last from run to run.
 type RanOnce map[string]*task.Outcome
 
-// outlastsRun reports whether a retry must not repeat a job. What only observes is asked again, for a fresh answer.
-func (ps *pass) outlastsRun(j *taskRun) bool {
+// mayOutlastRun reports whether a retry may take a task's outcome instead of running it.
+func (ps *pass) mayOutlastRun(j *taskRun) bool {
 	engine := &ps.run.engine
-	return j.shared && engine.Scheduler != nil && !engine.Options.Check && j.task.IsResource() &&
-		!task.NeverChanges(j.task)
+	return j.shared && engine.Scheduler != nil && !engine.Options.Check
+}
+
+// changesOnce reports whether a retry must not repeat a task.
+func (ps *pass) changesOnce(j *taskRun) bool {
+	return ps.mayOutlastRun(j) && j.task.IsResource() && !task.NeverChanges(j.task)
 }
 
 // runItem runs one item, or a task without a loop, unless an earlier run has done so for all hosts.
 func (ps *pass) runItem(j *taskRun, m *playHost, input task.Input) *task.Outcome {
-	if !ps.outlastsRun(j) {
+	if !ps.mayOutlastRun(j) {
 		return ps.attempts(j, m, input)
 	}
 	// A loop may have other items by now.
@@ -39,9 +44,27 @@ func (ps *pass) runItem(j *taskRun, m *playHost, input task.Input) *task.Outcome
 	}
 	o := ps.attempts(j, m, input)
 	if o != nil && !o.Failed() && !o.Again && o.Status != event.Skipped {
-		ps.playRun.ranOnce[name] = o
+		ps.keepForRetry(j, name, o)
 	}
 	return o
+}
+
+// keepForRetry keeps a change, and the answers that it may rest on, such as the name of the release that it built.
+// Any other answer is asked for again, as is one that cannot be kept whole.
+func (ps *pass) keepForRetry(j *taskRun, name string, o *task.Outcome) {
+	r := ps.run
+	keepable := func(m *value.Map) bool { return m == nil || sameValue(m, keptOf(m, r.env.Secrets)) }
+	switch {
+	case ps.changesOnce(j):
+		ps.playRun.ranOnce[name] = o
+		maps.Copy(ps.playRun.ranOnce, r.answeredOnce)
+		clear(r.answeredOnce)
+	case o.Facts.Len() > 0 || !keepable(o.Set) || !keepable(o.Registered):
+	case j.task.Entry != nil && j.task.Entry.SetsArguments:
+		ps.playRun.ranOnce[name] = o
+	case o.Called && o.Registered.Len() > 0:
+		r.answeredOnce[name] = o
+	}
 }
 
 func (ps *pass) adopt(j *taskRun, m *playHost, input task.Input, earlier *task.Outcome) *task.Outcome {

@@ -37,6 +37,9 @@ func TestARetryRepeatsOnlyTheRunOnceTasksThatFailedOrObserve(t *testing.T) {
 		"d:2 d:12":       {`{note: {text: "{{ item }}", fail: "{{ first and item == 2 }}"}, loop: [1, 2]` + once, note("r.results | map(attribute='stdout') | join")},
 		"d:new":          {`{note: "{{ item }}", loop: "{{ ['old' if first else 'new'] }}"` + once},
 		"d:late":         {"{note: late, when: not first" + once},
+		"d:True/same":    {`{set_fact: {id: "{{ first }}"}` + once, note("id }}/{{ 'same'")},
+		"d:built-True":   {`{note: "{{ first }}", changed_when: false` + once, "{note: build, run_once: true}", note("'built-' ~ r.stdout")},
+		"d:after":        {"{note: build, run_once: true}", "{note: after, changed_when: false" + once},
 		"d:True":         {"{note: swordfish" + once, note("r is changed")},
 	} {
 		if rig := retry(t, tasks...); rig.Notes() != want || rig.Failures() != "" {

@@ -107,8 +107,8 @@ type HostReport struct {
 	Updated int
 	// Called is set if it was sent a call, and Touched if a task has changed it, or may have.
 	Called, Touched bool
-	// Tried is set if a task that could change it has run, whether or not it had to.
-	Tried bool
+	// Tried is set if a task that could change it has succeeded, whether or not it had to. Left is set by end_host.
+	Tried, Left bool
 	// TouchedDelegates are the other hosts that its tasks have touched.
 	TouchedDelegates []string
 	// Lost and Cleared are set if it has finished only thanks to ignore_unreachable, or to clear_host_errors.

@@ -17,7 +17,7 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// visit is a job on one host. It implements [task.Walk].
+// visit is a task on one host. It implements [task.Walk].
 type visit struct {
 	pass   *pass
 	job    *taskRun
@@ -37,7 +37,7 @@ func (ps *pass) site(j *taskRun, m *playHost) *task.Site {
 	return &v.site
 }
 
-// renderer renders a job's keywords outside any attempt.
+// renderer renders a task's keywords outside any attempt.
 func (ps *pass) renderer(j *taskRun, m *playHost, locals *value.Map) *task.Renderer {
 	return task.NewRenderer(j.frame.ctx, ps.run.env, ps.site(j, m), m.host.store, locals)
 }
@@ -114,7 +114,7 @@ func (b *banner) release(m *playHost) {
 	}
 }
 
-// shown reports, once the job has ended, whether any of it was new to this process.
+// shown reports, once the task has ended, whether any of it was new to this process.
 func (j *taskRun) shown() bool { return j.banner.task != nil }
 
 // ShownName implements [Task].
@@ -125,7 +125,7 @@ func (j *taskRun) ShownName() string {
 	return ""
 }
 
-// isUnannounced reports whether a job goes unannounced.
+// isUnannounced reports whether a task goes unannounced.
 func (j *taskRun) isUnannounced(m *playHost) bool {
 	return j.silent || j.frame.probing || m.caller != nil
 }

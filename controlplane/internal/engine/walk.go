@@ -42,8 +42,8 @@ func (fr frame) at(indexes ...int) frame {
 	return fr
 }
 
-// metByAll reports whether every host that stays in the play comes this way. Includes and handlers add depth.
-func (fr frame) metByAll() bool { return fr.depth == 0 && !fr.rescuable && !fr.rescuing }
+// reachedByAllHosts reports whether every host that stays in the play comes this way. Includes and handlers add depth.
+func (fr frame) reachedByAllHosts() bool { return fr.depth == 0 && !fr.rescuable && !fr.rescuing }
 
 // taskRun is one task on its way over a set of hosts.
 type taskRun struct {
@@ -58,11 +58,11 @@ type taskRun struct {
 	banner banner
 }
 
-func newJob(t *playbook.Task, fr frame) *taskRun {
+func newTaskRun(t *playbook.Task, fr frame) *taskRun {
 	return &taskRun{task: t, frame: fr.below(strconv.Itoa(t.Number)), silent: t.Kind == playbook.Meta}
 }
 
-// id names what the job decides for a host. A phase tells the task's own outcome from those that lead to it.
+// id names what the task decides for a host. A phase tells the task's own outcome from those that lead to it.
 func (ps *pass) id(j *taskRun, m *playHost, phase string) task.ID {
 	return task.ID{Run: ps.run.engine.RunID, Host: m.host.name, Path: j.frame.path + phase}
 }
@@ -140,7 +140,7 @@ func despiteFailure(members []*playHost, work func()) {
 // enterGuarded evaluates a block's guards. Hosts that they skip still pass
 // through its tasks, which register as skipped, until leave is called.
 func (ps *pass) enterGuarded(entry *playbook.Task, members []*playHost, fr frame) (leave func()) {
-	j := newJob(entry, fr)
+	j := newTaskRun(entry, fr)
 	j.silent = true
 	members = where(members, func(m *playHost) bool { return m.skippedBy == "" })
 	if len(members) > 0 && !ps.ended(j, members) {
@@ -164,7 +164,7 @@ func (ps *pass) task(t *playbook.Task, members []*playHost, fr frame) []taskOutc
 	if len(members) == 0 || !t.Handler && !ps.reached(t) {
 		return nil
 	}
-	j := newJob(t, fr)
+	j := newTaskRun(t, fr)
 	if ps.ended(j, members) || !ps.run.operator.confirmStep(j, members[0]) {
 		return nil
 	}
@@ -178,6 +178,7 @@ func (ps *pass) task(t *playbook.Task, members []*playHost, fr frame) []taskOutc
 		ps.takeShared(j, members, earlier)
 		return nil
 	}
+	ps.warnIfAheadOfHosts(j, members[0])
 	runners := members
 	if once {
 		runners = members[:1]

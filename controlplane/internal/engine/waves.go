@@ -292,10 +292,10 @@ func (p *playRun) gatherEarly(ctx context.Context, names []string) {
 	ps.free = false
 	ps.members = members
 	fr := frame{ctx: ctx, path: p.path() + "early", handlers: &handlerSet{}}
-	j := newJob(p.play.Gather, fr)
+	j := newTaskRun(p.play.Gather, fr)
 	j.early = true
 	for _, m := range members {
-		ps.renderer(p.ownJob(fr), m, nil).RegisterPasswords()
+		ps.renderer(p.ownTaskRun(fr), m, nil).RegisterPasswords()
 		ps.readVarsFiles(j, m)
 	}
 	p.announce(len(members))

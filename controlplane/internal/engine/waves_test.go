@@ -269,6 +269,10 @@ func TestAReportSaysWhetherAHostWasTriedAndMayHaveChanged(t *testing.T) {
 		"{note: x, when: false}, {setup: }":                              {false, false},
 		"{meta: end_host}, {note: x}":                                    {false, false},
 		"{note: x, changed_when: false}, {meta: end_host}":               {false, false},
+		"{note: x, changed_when: false}, {note: y, when: false}":         {false, false},
+		"{note: x, delegate_to: d}":                                      {true, true},
+		"{note: x, delegate_to: d}, {note: y, when: false}":              {false, true},
+		"{note: {fail: true}, ignore_errors: true}":                      {false, true},
 		"{note: {fail: true}, changed_when: false}":                      {true, true},
 		"{note: {fail: true}, changed_when: false, ignore_errors: true}": {true, false},
 	} {
@@ -276,6 +280,17 @@ func TestAReportSaysWhetherAHostWasTriedAndMayHaveChanged(t *testing.T) {
 		run(t, site(t, play+"  tasks: ["+tasks+"]"), waves)
 		if got := waves.last().Hosts[0]; got.Tried != want.tried || got.Touched != want.touched {
 			t.Errorf("%s: want %+v, got %+v", tasks, want, got)
+		}
+	}
+}
+
+func TestARunOnceTaskThatWavesTakeAheadOfHostsIsWarnedOf(t *testing.T) {
+	const once = "{note: unlock, run_once: true}"
+	for tasks, warns := range map[string]bool{"{note: deploy}, " + once: true, once + ", " + once + ", {note: x}": false} {
+		rig := site(t, play+"  tasks: ["+tasks+"]")
+		run(t, rig, &evenWaves{size: 1})
+		if said := rig.Messages(); strings.Contains(said, "move it to a later play") != warns {
+			t.Errorf("%s said %q", tasks, said)
 		}
 	}
 }

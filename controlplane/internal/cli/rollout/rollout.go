@@ -133,8 +133,10 @@ func (r *commands) retry() *cobra.Command {
 	var follow bool
 	var secrets []string
 	cmd := &cobra.Command{
-		Use:     "retry ID",
-		Short:   "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed",
+		Use:   "retry ID",
+		Short: "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed",
+		Long: "Start a rollout over the hosts that one failed on or missed, with the handlers that they are owed.\n" +
+			"Later plays run again too, and their hosts then repeat their earlier plays. A run_once change is not repeated.",
 		Example: "muster rollout retry ID --follow",
 		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, args []string) error {

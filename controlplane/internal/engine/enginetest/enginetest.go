@@ -43,10 +43,11 @@ type Rig struct {
 	// Away reports whether a call to a node finds it unreachable. It may be nil.
 	Away func(host string, impatient bool) bool
 
-	mu    sync.Mutex
-	notes []string
-	said  []string
-	plays int
+	mu       sync.Mutex
+	notes    []string
+	said     []string
+	messages []string
+	plays    int
 }
 
 // New compiles the file site.yml among files, for the hosts a to d. One host works at a time, so that notes have one
@@ -94,6 +95,9 @@ func (r *Rig) Notes() string { return strings.Join(r.notes, " ") }
 // Failures returns the messages of the tasks that have failed.
 func (r *Rig) Failures() string { return strings.Join(r.said, "\n") }
 
+// Messages returns the notices and warnings.
+func (r *Rig) Messages() string { return strings.Join(r.messages, "\n") }
+
 // Plays returns how often a play has been announced.
 func (r *Rig) Plays() int { return r.plays }
 
@@ -101,6 +105,9 @@ func (r *Rig) Plays() int { return r.plays }
 func (r *Rig) Emit(e event.Event) {
 	if _, ok := e.(event.PlayStart); ok {
 		r.plays++
+	}
+	if message, ok := e.(event.Message); ok {
+		r.messages = append(r.messages, message.Text.String())
 	}
 	if result, ok := e.(*event.Result); ok && result.Status >= event.Failed {
 		values, _ := result.Values.Get().(*value.Map)

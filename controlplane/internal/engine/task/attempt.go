@@ -111,7 +111,8 @@ func (a *Attempt) Adopt(earlier *Outcome) *Outcome {
 	o := a.notes.outcome
 	*o = *earlier
 	a.site.Walk.Announce()
-	a.env.Say(event.Notice, "this task runs once, and has done so before this retry; its result stands")
+	a.env.Say(event.Notice,
+		"this task runs once, and has done so before this retry; its result stands, and only a new rollout runs it again")
 	if a.input.ID.Item == 0 { // The summary of a loop is made of its items, so those stay as they were.
 		o.Status = event.OK
 		o.Changed = false

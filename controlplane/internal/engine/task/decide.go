@@ -68,7 +68,6 @@ func (d decider) wait() error {
 	switch {
 	case d.id.Attempt > 1:
 		length, err = d.render.Number(task.Delay, defaultDelay)
-		length = d.timeLeft.take(seconds(length)).Seconds()
 	case d.id.Item > 1:
 		length, err = d.render.Number(task.Loop.Pause, 0)
 	}
@@ -76,7 +75,7 @@ func (d decider) wait() error {
 		return err
 	}
 	site.Walk.Announce()
-	return site.Walk.Sleep(d.render.ctx, seconds(length))
+	return site.Walk.Sleep(d.render.ctx, d.timeLeft.take(seconds(length)))
 }
 
 func (d decider) readKeywords() error {

@@ -86,6 +86,9 @@ func (p progress) overBudget() string {
 	lost := wave.GetFailed() + wave.GetExcused() - wave.GetStragglers()
 	// A why-run harms nobody, and is there to hear from every host.
 	if lost > 0 && wave.GetSucceeded() == 0 && !p.Predicted {
+		if wave.GetFailed() == 0 { // They were away, or their errors were cleared.
+			return "no host of " + p.waveName() + " came through its tasks"
+		}
 		return "every host of " + p.waveName() + " failed"
 	}
 	return ""

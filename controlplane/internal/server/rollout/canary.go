@@ -25,10 +25,19 @@ func (r *roster) judgeWave(p progress, fates []*workerv1.HostReport) {
 			}
 		}
 	}
+	wave.Touched = slices.ContainsFunc(fates, (*workerv1.HostReport).GetTouched) ||
+		r.touchedEarlier(own.GetHosts())
 	if p.isGuarded(wave) && !p.Predicted && !slices.ContainsFunc(earlier, countedAsWave) {
 		wave.NoCanary = !slices.ContainsFunc(fates, triedTheChange)
 		own.NoCanary = wave.GetNoCanary()
 	}
+}
+
+// touchedEarlier reports whether an earlier attempt has touched one of the hosts, which may thus hold the release.
+func (r *roster) touchedEarlier(names []string) bool {
+	wanted := setOf(names)
+	return slices.ContainsFunc(r.GetEarlier().GetTouched(),
+		func(host *journalv1.RosterHost) bool { return wanted[host.GetName()] })
 }
 
 // followsItsGroup reports whether an earlier wave has had hosts with the same value of a label, which may be empty.
@@ -54,5 +63,5 @@ func triedTheChange(fate *workerv1.HostReport) bool {
 // idle reports whether the playbook has had nothing to do on any host of a canary. It then has nothing to soak, and
 // the wave that takes its place needs no approval of its own.
 func idle(wave *apiv1.Wave) bool {
-	return wave.GetNoCanary() && wave.GetFailed()+wave.GetExcused() == 0
+	return wave.GetNoCanary() && !wave.GetTouched() && wave.GetFailed()+wave.GetExcused() == 0
 }

@@ -68,7 +68,21 @@ func TestAZoneThatIsWhollyAwayDoesNotPass(t *testing.T) {
 	if z.goesOn() {
 		t.Error("the run goes on")
 	}
-	wantReason(t, z.progress, "every host of wave 3 failed")
+	wantReason(t, z.progress, "no host of wave 3 came through its tasks")
+}
+
+func TestAWaveWithoutACanarySoaksIfAHostMayHoldTheRelease(t *testing.T) {
+	policy := &apiv1.RolloutPolicy{Waves: []string{"1", "100%"}}
+	leftEarly := newZoned(t, policy, 2)
+	leftEarly.run(t, &workerv1.HostReport{Fate: finished, Touched: true})
+	retried := newZoned(t, policy, 2)
+	retried.hosts.Earlier = &journalv1.EarlierAttempts{Touched: retried.hosts.GetHosts()}
+	retried.run(t, &workerv1.HostReport{Fate: finished})
+	for _, z := range []zoned{leftEarly, retried} {
+		if first := z.Waves[0]; !first.GetNoCanary() || idle(first) {
+			t.Errorf("got %v", first)
+		}
+	}
 }
 
 func TestACanaryThatTriedNothingGivesItsPlaceToTheNext(t *testing.T) {

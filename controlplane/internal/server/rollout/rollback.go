@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
@@ -35,20 +36,37 @@ func (r *roster) noteUndoable(plays []*workerv1.Play) {
 	}
 }
 
-// touchDelegates passes over one that the rollback playbook does not select. Its tasks reach that by delegating in
-// turn.
-func (r *roster) touchDelegates(names []string) {
-	for _, name := range names {
+// touchDelegates only notes one that the rollback playbook does not select, since its tasks may delegate to it in turn.
+func (r *roster) touchDelegates(delegates []*workerv1.Host) {
+	for _, delegate := range delegates {
+		name := delegate.GetName()
 		host := r.host(name)
 		i := slices.IndexFunc(r.GetUndoable(),
 			func(other *journalv1.RosterHost) bool { return other.GetName() == name })
-		if i >= 0 {
-			host = r.Undoable[i]
-		}
-		if host != nil {
+		switch {
+		case i >= 0:
+			r.Undoable[i].Touched = true
+		case host != nil:
 			host.Touched = true
+		case !inventory.IsLocal(name) && !slices.Contains(r.OtherDelegates, shownName(delegate)):
+			r.OtherDelegates = append(r.OtherDelegates, shownName(delegate))
 		}
 	}
+}
+
+// delegatesLeftAlone says which of the release's delegates no task of the rollback has changed, if there are any.
+func (r *roster) delegatesLeftAlone(rollback []*workerv1.HostReport) string {
+	left := setOf(r.GetOtherDelegates())
+	for _, report := range rollback {
+		for _, delegate := range report.GetTouchedDelegates() {
+			delete(left, shownName(delegate))
+		}
+	}
+	if len(left) == 0 {
+		return ""
+	}
+	names := slices.Sorted(maps.Keys(left))
+	return "the rollback did nothing on " + rolloutview.Some(names, len(names)) + ", where delegated tasks had made changes"
 }
 
 // othersTouched lists the hosts that a rollback is for, though they may be in none of this rollout's waves.
@@ -143,8 +161,9 @@ func (d *driver) rollBack(ctx context.Context, r progress, changed <-chan struct
 			}
 		}
 		if fault == "" && len(skipped) > 0 {
-			fault = "it skipped every task that could change " + rolloutview.Some(hosts.shown(skipped), len(skipped))
+			fault = "it skipped or failed every task that could change " + rolloutview.Some(hosts.shown(skipped), len(skipped))
 		}
+		r.Reason = joinReasons(r.Reason, hosts.delegatesLeftAlone(fates))
 		r.rolledBack(fault, hosts.shown(unrestored))
 		return nil
 	})

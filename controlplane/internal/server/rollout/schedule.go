@@ -46,9 +46,10 @@ func (s Service) CreateSchedule(
 		return nil, err
 	}
 	next, err := NextRun(request.GetCron(), s.trail.Now())
-	if p := r.GetPolicy(); !wanted.GetOptions().GetWhyRun() {
+	switch {
+	case !wanted.GetOptions().GetWhyRun():
 		err = errors.New("only a why-run can be scheduled; add --why-run")
-	} else if len(p.GetGates()) > 0 || p.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED || p.GetRollbackPlaybook() != "" || p.GetOnFailure() != apiv1.Reaction_REACTION_UNSPECIFIED || p.GetMaxFailures() != "0" {
+	case guardsChanges(r.GetPolicy()):
 		err = errors.New(
 			"a scheduled why-run changes nothing, so it takes no gate, approval, failure budget, rollback or reaction")
 	}
@@ -80,6 +81,15 @@ func (s Service) CreateSchedule(
 			sealed)
 		return errors.Join(err, s.trail.Record(ctx, tx, "schedule.create", schedule.GetId(), schedule.GetCron()))
 	})
+}
+
+// guardsChanges reports whether a policy has a rule that only a real run needs.
+func guardsChanges(p *apiv1.RolloutPolicy) bool {
+	return len(p.GetGates()) > 0 ||
+		p.GetApproval() != apiv1.Approval_APPROVAL_UNSPECIFIED ||
+		p.GetRollbackPlaybook() != "" ||
+		p.GetOnFailure() != apiv1.Reaction_REACTION_UNSPECIFIED ||
+		p.GetMaxFailures() != "0"
 }
 
 const selectSchedules = `SELECT id, name, cron, created_by, next_run_at FROM schedules `
@@ -119,7 +129,7 @@ func ScheduleStopped(ctx context.Context, db store.Querier, creator string) (rea
 		return "", err
 	}
 	if gone != "" {
-		return "stopped, since it was made by " + gone + "; save it again", nil
+		return "stopped, since it was made by " + gone + "; somebody else must save or add it again", nil
 	}
 	stop, err := readStop(ctx, db, stopSchedules)
 	return stop.GetReason(), err

@@ -101,7 +101,9 @@ func (s *Service) addScheduleStates(ctx context.Context, templates []*apiv1.Temp
 		if err != nil {
 			return err
 		}
-		schedule.NextRun = row.next.Proto()
+		if stopped == "" {
+			schedule.NextRun = row.next.Proto()
+		}
 		schedule.LastError = cmp.Or(stopped, row.lastError)
 	}
 	return nil

@@ -712,6 +712,8 @@ type Roster struct {
 	Undoable []*RosterHost `protobuf:"bytes,11,rep,name=undoable,proto3" json:"undoable,omitempty"`
 	// The encoded Outcome of each run_once task that has succeeded in this attempt, by the engine's name for it.
 	RanOnce map[string][]byte `protobuf:"bytes,12,rep,name=ran_once,json=ranOnce,proto3" json:"ran_once,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The shown names of the touched delegates that the rollback playbook does not select.
+	OtherDelegates []string `protobuf:"bytes,13,rep,name=other_delegates,json=otherDelegates,proto3" json:"other_delegates,omitempty"`
 	// The hosts that gates do not judge.
 	Ungated       []string `protobuf:"bytes,40,rep,name=ungated,proto3" json:"ungated,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -828,6 +830,13 @@ func (x *Roster) GetUndoable() []*RosterHost {
 func (x *Roster) GetRanOnce() map[string][]byte {
 	if x != nil {
 		return x.RanOnce
+	}
+	return nil
+}
+
+func (x *Roster) GetOtherDelegates() []string {
+	if x != nil {
+		return x.OtherDelegates
 	}
 	return nil
 }
@@ -2128,7 +2137,7 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\bper_host\x18\x02 \x01(\bR\aperHost\x12\x1c\n" +
 	"\taggregate\x18\x03 \x01(\bR\taggregate\"M\n" +
 	"\x10FormatOneOutcome\x129\n" +
-	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xf8\x05\n" +
+	"\x06notify\x18\f \x03(\v2!.muster.journal.v1.Outcome.NoticeR\x06notify\"\xa7\x06\n" +
 	"\x06Roster\x123\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x1d.muster.journal.v1.RosterHostR\x05hosts\x123\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x1d.muster.journal.v1.RosterNodeR\x05nodes\x12\"\n" +
@@ -2142,7 +2151,8 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\aearlier\x18\n" +
 	" \x01(\v2\".muster.journal.v1.EarlierAttemptsR\aearlier\x129\n" +
 	"\bundoable\x18\v \x03(\v2\x1d.muster.journal.v1.RosterHostR\bundoable\x12G\n" +
-	"\bran_once\x18\f \x03(\v2&.muster.journal.v1.Roster.RanOnceEntryB\x04\xa8\x9f\x19\x01R\aranOnce\x12\x1e\n" +
+	"\bran_once\x18\f \x03(\v2&.muster.journal.v1.Roster.RanOnceEntryB\x04\xa8\x9f\x19\x01R\aranOnce\x12-\n" +
+	"\x0fother_delegates\x18\r \x03(\tB\x04\xa8\x9f\x19\x02R\x0eotherDelegates\x12\x1e\n" +
 	"\aungated\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\aungated\x1a:\n" +
 	"\fLeftOutEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -2495,7 +2495,7 @@ type HostReport struct {
 	Lost    bool `protobuf:"varint,7,opt,name=lost,proto3" json:"lost,omitempty"`
 	Cleared bool `protobuf:"varint,8,opt,name=cleared,proto3" json:"cleared,omitempty"`
 	// The other hosts that its tasks have changed, or may have.
-	TouchedDelegates []string `protobuf:"bytes,9,rep,name=touched_delegates,json=touchedDelegates,proto3" json:"touched_delegates,omitempty"`
+	TouchedDelegates []*Host `protobuf:"bytes,9,rep,name=touched_delegates,json=touchedDelegates,proto3" json:"touched_delegates,omitempty"`
 	// A task that could change it has run, whether or not it had to.
 	Tried         bool `protobuf:"varint,10,opt,name=tried,proto3" json:"tried,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2588,7 +2588,7 @@ func (x *HostReport) GetCleared() bool {
 	return false
 }
 
-func (x *HostReport) GetTouchedDelegates() []string {
+func (x *HostReport) GetTouchedDelegates() []*Host {
 	if x != nil {
 		return x.TouchedDelegates
 	}
@@ -3292,7 +3292,7 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"%\n" +
 	"\x0fEndWaveResponse\x12\x12\n" +
-	"\x04stop\x18\x01 \x01(\bR\x04stop\"\xbe\x02\n" +
+	"\x04stop\x18\x01 \x01(\bR\x04stop\"\xd0\x02\n" +
 	"\n" +
 	"HostReport\x12.\n" +
 	"\x04fate\x18\x01 \x01(\x0e2\x1a.muster.worker.v1.HostFateR\x04fate\x12\x18\n" +
@@ -3303,8 +3303,8 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"shown_owed\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x02R\tshownOwed\x12\x12\n" +
 	"\x04lost\x18\a \x01(\bR\x04lost\x12\x18\n" +
-	"\acleared\x18\b \x01(\bR\acleared\x121\n" +
-	"\x11touched_delegates\x18\t \x03(\tB\x04\xa8\x9f\x19\x01R\x10touchedDelegates\x12\x14\n" +
+	"\acleared\x18\b \x01(\bR\acleared\x12C\n" +
+	"\x11touched_delegates\x18\t \x03(\v2\x16.muster.worker.v1.HostR\x10touchedDelegates\x12\x14\n" +
 	"\x05tried\x18\n" +
 	" \x01(\bR\x05tried\"Z\n" +
 	"\x0eConfirmRequest\x12\x14\n" +
@@ -3496,52 +3496,53 @@ var file_muster_worker_v1_worker_proto_depIdxs = []int32{
 	37, // 39: muster.worker.v1.EndWaveRequest.hosts:type_name -> muster.worker.v1.HostReport
 	52, // 40: muster.worker.v1.EndWaveRequest.ran_once:type_name -> muster.worker.v1.EndWaveRequest.RanOnceEntry
 	1,  // 41: muster.worker.v1.HostReport.fate:type_name -> muster.worker.v1.HostFate
-	69, // 42: muster.worker.v1.ReportWaitsRequest.waits:type_name -> muster.api.v1.Wait
-	70, // 43: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
-	45, // 44: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
-	70, // 45: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
-	71, // 46: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
-	27, // 47: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
-	37, // 48: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
-	2,  // 49: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
-	5,  // 50: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
-	7,  // 51: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
-	9,  // 52: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
-	15, // 53: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
-	25, // 54: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
-	29, // 55: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
-	31, // 56: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
-	33, // 57: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
-	35, // 58: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
-	38, // 59: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
-	40, // 60: muster.worker.v1.WorkerService.ReportWaits:input_type -> muster.worker.v1.ReportWaitsRequest
-	42, // 61: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
-	44, // 62: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
-	11, // 63: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
-	13, // 64: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
-	47, // 65: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
-	3,  // 66: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
-	6,  // 67: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
-	8,  // 68: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
-	10, // 69: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
-	22, // 70: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
-	26, // 71: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
-	30, // 72: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
-	32, // 73: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
-	34, // 74: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
-	36, // 75: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
-	39, // 76: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
-	41, // 77: muster.worker.v1.WorkerService.ReportWaits:output_type -> muster.worker.v1.ReportWaitsResponse
-	43, // 78: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
-	46, // 79: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
-	12, // 80: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
-	14, // 81: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
-	48, // 82: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
-	66, // [66:83] is the sub-list for method output_type
-	49, // [49:66] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	27, // 42: muster.worker.v1.HostReport.touched_delegates:type_name -> muster.worker.v1.Host
+	69, // 43: muster.worker.v1.ReportWaitsRequest.waits:type_name -> muster.api.v1.Wait
+	70, // 44: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
+	45, // 45: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
+	70, // 46: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
+	71, // 47: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
+	27, // 48: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
+	37, // 49: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
+	2,  // 50: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
+	5,  // 51: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
+	7,  // 52: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
+	9,  // 53: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
+	15, // 54: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
+	25, // 55: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
+	29, // 56: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
+	31, // 57: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
+	33, // 58: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
+	35, // 59: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
+	38, // 60: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
+	40, // 61: muster.worker.v1.WorkerService.ReportWaits:input_type -> muster.worker.v1.ReportWaitsRequest
+	42, // 62: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
+	44, // 63: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
+	11, // 64: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
+	13, // 65: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
+	47, // 66: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
+	3,  // 67: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
+	6,  // 68: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
+	8,  // 69: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
+	10, // 70: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
+	22, // 71: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
+	26, // 72: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
+	30, // 73: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
+	32, // 74: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
+	34, // 75: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
+	36, // 76: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
+	39, // 77: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
+	41, // 78: muster.worker.v1.WorkerService.ReportWaits:output_type -> muster.worker.v1.ReportWaitsResponse
+	43, // 79: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
+	46, // 80: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
+	12, // 81: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
+	14, // 82: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
+	48, // 83: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
+	67, // [67:84] is the sub-list for method output_type
+	50, // [50:67] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_muster_worker_v1_worker_proto_init() }

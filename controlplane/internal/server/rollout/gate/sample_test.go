@@ -187,6 +187,7 @@ func TestAnAggregateHidesNoHostsNaN(t *testing.T) {
 		"max(" + own + ")":                         `failed: {n="b"} NaN`,
 		"2 * min(" + own + ")":                     `failed: {n="b"} NaN`,
 		"quantile(0.9, " + own + ")":               `failed: {n="b"} NaN`,
+		"(count(" + own + " > 1) or vector(0))":    `failed: {n="b"} NaN`,
 		"count(" + own + ")":                       "passed",
 		own + " - on() max(" + own + " offset 1d)": "passed",
 	} {

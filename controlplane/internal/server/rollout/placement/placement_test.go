@@ -43,6 +43,7 @@ func TestDivide(t *testing.T) {
 		{"spread replaces a host from its own zone", "2", "zone", "", "a1? a2 b1 b2 b3", 0, "b1 a2|b2 b3|a1"},
 		{"by", "1,100%", "", "zone", "a1 b1 a2 b2 a3", 0, "a1|a2 a3|b1 b2"},
 		{"by stays in its zone", "1,100%", "", "zone", "a1- b1 a2? b2", 1, "a2|b1 b2"},
+		{"a zone that no gate judges goes last", "1,100%", "", "zone", "a1~ a2~ b1~ b2", 0, "b2|b1|a1 a2"},
 		{"a held zone takes no canary away", "1,100%", "", "zone", "a1! a2! b1 b2", 0, "b1|b2 a1! a2!"},
 	} {
 		rules, err := Parse(

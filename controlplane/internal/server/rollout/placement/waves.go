@@ -14,14 +14,14 @@ const maxWavesWithoutCanary = 10
 
 // Past counts the waves that a play has had.
 type Past struct {
-	// Done have used up their sizes. Void were canaries that have tried nothing, and have not.
+	// Done have used up their sizes. WithoutCanary have tried nothing, and have not.
 	Done, WithoutCanary int
 }
 
 // Availability says whether a host can be in the next wave.
 type Availability uint8
 
-// The standings.
+// The ways in which a host can stand.
 const (
 	Ready Availability = iota
 	// Unwatched is a host that no gate judges. It would make a poor canary, so it goes after those that are ready.
@@ -52,7 +52,7 @@ type Wave struct {
 // are as Ansible's serial takes them.
 func (r Rules) Divide(hosts []Host, past Past) (waves []Wave, err error) {
 	var held []Host
-	for _, group := range groupBy(hosts, r.By) {
+	for _, group := range watchedFirst(groupBy(hosts, r.By)) {
 		// Spreading the whole group first lets each wave begin with the value after the one that the last ended on.
 		group = interleave(group, r.Spread)
 		held = append(held, withStanding(group, Held)...)
@@ -82,6 +82,20 @@ func (r Rules) Divide(hosts []Host, past Past) (waves []Wave, err error) {
 	}
 	waves[len(waves)-1].Held = held
 	return waves, nil
+}
+
+// watchedFirst puts off the groups in which no gate would judge any host, unless they have begun.
+func watchedFirst(groups [][]Host) [][]Host {
+	var first, last [][]Host
+	for _, group := range groups {
+		has := func(standing Availability) bool { return len(withStanding(group, standing)) > 0 }
+		if has(Unwatched) && !has(Ready) && !has(Taken) {
+			last = append(last, group)
+		} else {
+			first = append(first, group)
+		}
+	}
+	return slices.Concat(first, last)
 }
 
 func withStanding(hosts []Host, standing Availability) (found []Host) {

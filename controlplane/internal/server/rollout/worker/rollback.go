@@ -74,6 +74,7 @@ func (r *rollbackScheduler) EndWave(report engine.WaveReport) error {
 			host.Cleared = host.Cleared || fate.Cleared || failed
 			host.Lost = host.Lost || fate.Lost
 			host.Tried = host.Tried || fate.Tried
+			host.TouchedDelegates = slices.Concat(fate.TouchedDelegates, host.TouchedDelegates)
 			*fate = host
 		}
 	}

@@ -117,11 +117,11 @@ func describeHost(secrets *mask.Set, host engine.HostReport) *workerv1.HostRepor
 		Updated:          uint32(host.Updated),
 		Called:           host.Called,
 		Touched:          host.Touched,
-		Tried:            host.Tried,
+		Tried:            host.Tried && !host.Left,
 		Owed:             host.Owed,
 		Lost:             host.Lost,
 		Cleared:          host.Cleared,
-		TouchedDelegates: host.TouchedDelegates,
+		TouchedDelegates: describeHosts(secrets, host.TouchedDelegates),
 	}
 	for _, name := range host.Owed {
 		report.ShownOwed = append(report.ShownOwed, valid(secrets.Name(name)))

@@ -30,7 +30,7 @@ type Query struct {
 	// NamesWave is set if a selector is confined to {{ hosts }}.
 	NamesWave bool
 
-	// picks holds the places in the text of the aggregates that would pass over a NaN of the present.
+	// picks holds the places in the text of the present values in which the query would pass over a NaN.
 	picks []posrange.PositionRange
 	// offset is that of the selectors that stand for the present. Those with a greater one refer to the past.
 	offset time.Duration
@@ -124,8 +124,8 @@ func presentOffset(uses []use) time.Duration {
 // Render fills in the hosts. Unless limit is 0, it cuts the ranges so that none reaches further back than that.
 func (q *Query) Render(hosts Hosts, limit time.Duration) string { return q.fill(hosts, limit).String() }
 
-// HiddenNaNs returns queries for the hosts that have nothing but NaN under an aggregate such as max, which
-// passes over that. A NaN beside numbers of the same host, as for a route without requests, is left alone.
+// HiddenNaNs returns queries for the hosts that have nothing but NaN under a comparison, or an aggregate such as max,
+// which passes over that. A NaN beside numbers of the same host, as for a route without requests, is left alone.
 func (q *Query) HiddenNaNs(hosts Hosts, limit time.Duration) (queries []string) {
 	var names []string
 	for _, selector := range q.Selectors {
@@ -134,8 +134,9 @@ func (q *Query) HiddenNaNs(hosts Hosts, limit time.Duration) (queries []string) 
 	slices.Sort(names)
 	names = slices.Compact(names)
 	parser.Inspect(q.fill(hosts, limit), func(node parser.Node, _ []parser.Node) error {
-		if pick, ok := node.(*parser.AggregateExpr); ok && slices.Contains(q.picks, pick.PositionRange()) {
-			byHost := &parser.AggregateExpr{Op: parser.MAX, Expr: pick.Expr, Grouping: names}
+		pick, ok := node.(parser.Expr)
+		if ok && pick.Type() == parser.ValueTypeVector && slices.Contains(q.picks, pick.PositionRange()) {
+			byHost := &parser.AggregateExpr{Op: parser.MAX, Expr: pick, Grouping: names}
 			queries = append(queries, fmt.Sprintf("%[1]s != %[1]s", byHost))
 		}
 		return nil
@@ -212,9 +213,12 @@ func readUse(selector *parser.VectorSelector, path []parser.Node) (use, error) {
 			u.optional = u.optional || node.Func.Name == "absent" || node.Func.Name == "absent_over_time"
 		case *parser.AggregateExpr:
 			if passesOverNaN(node.Op) {
-				u.picks = append(u.picks, node.PositionRange())
+				u.picks = append(u.picks, child.PositionRange())
 			}
 		case *parser.BinaryExpr:
+			if node.Op.IsComparisonOperator() {
+				u.picks = append(u.picks, child.PositionRange())
+			}
 			u.optional = u.optional || node.Op == parser.LUNLESS && node.RHS == child
 		}
 		child = ancestor
