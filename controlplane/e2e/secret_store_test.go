@@ -115,6 +115,7 @@ func TestTheLookupReadsARealVault(t *testing.T) {
 	}
 	refused("refuses to read old/kv/db", "old/kv/db#password", asRole...)
 	refused("refuses the login", password, append(asRole, "VAULT_SECRET_ID=example-wrong-1180")...)
+	refused("leave out data/", "secret/data/shop/db#password", asRole...)
 	refused("has no secret at secret/shop/other", "secret/shop/other#password", asRole...)
 	refused("only password", "secret/shop/db#pasword", asRole...)
 	refused("not trusted", password, asRoot[:2]...)

@@ -21,10 +21,16 @@ func secretStore(r request, _ none) (value.List, error) {
 		if err != nil {
 			return nil, err
 		}
-		secret, err := store.Read(cmp.Or(r.context.Ctx, context.Background()), ref)
+		ctx := cmp.Or(r.context.Ctx, context.Background())
+		secret, err := store.Read(ctx, ref)
 		if err != nil {
 			return nil, err
 		}
+		all, err := store.Read(ctx, secretstore.Reference{Path: ref.Path}) // The store is not asked again.
+		if err != nil {
+			return nil, err
+		}
+		registerFields(r.registry.Secrets, all)
 		register := r.registry.Secrets.AddImplicit
 		if mask.NamesPassword(ref.Field) {
 			register = func(text string) { r.registry.Secrets.AddNamed(term, text) }
@@ -32,6 +38,19 @@ func secretStore(r request, _ none) (value.List, error) {
 		value.EachScalar(secret, register)
 		return value.List{secret}, nil
 	})
+}
+
+// registerFields makes secrets of the fields that came with the one that
+// was asked for. An ordinary value, such as a user's name, counts only as a password.
+func registerFields(secrets *mask.Set, secret value.Value) {
+	fields, _ := secret.(*value.Map)
+	for name, field := range fields.All() {
+		value.EachScalar(field, func(text string) {
+			if !mask.IsOrdinary(text) || mask.NamesPassword(name) {
+				secrets.AddImplicit(text)
+			}
+		})
+	}
 }
 
 // openStore returns the run's one store, which asks for each secret once, however many hosts want it.

@@ -202,9 +202,10 @@ func (s *Store) readKV(ctx context.Context, path string) (*value.Map, error) {
 func (s *Store) explain(err error, wanted string) error {
 	refusal, answered := errors.AsType[*api.ResponseError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	path := strings.TrimPrefix(wanted, "to read ")
 	switch {
 	case errors.Is(err, errMissing):
-		return s.errorf("has no secret at %s", strings.TrimPrefix(wanted, "to read "))
+		return s.errorf("has no secret at %s%s", path, dataHint(path))
 	case errors.Is(err, context.DeadlineExceeded):
 		return s.errorf("did not answer within %s", s.config.Timeout)
 	case untrusted:
@@ -216,7 +217,16 @@ func (s *Store) explain(err error, wanted string) error {
 	if strings.Contains(reason, "is sealed") {
 		return s.errorf("is sealed; unseal it, and try again")
 	}
-	return s.errorf("refuses %s: %.200s (status %d)", wanted, reason, refusal.StatusCode)
+	return s.errorf("refuses %s: %.200s (status %d)%s", wanted, reason, refusal.StatusCode, dataHint(path))
+}
+
+// dataHint is for a path that is written as the HTTP API of KV 2 has it.
+func dataHint(path string) string {
+	mount, rest, found := strings.Cut(path, "/data/")
+	if !found {
+		return ""
+	}
+	return "; leave out data/, as for `vault kv get`: " + mount + "/" + rest
 }
 
 func (s *Store) errorf(format string, args ...any) error {
