@@ -93,7 +93,7 @@ func endsWord(text string, at int) bool {
 }
 
 // startsWord is like endsWord, but knows that the letters and digits that end
-// an escape (\n, %20) or a colour code are no part of a word.
+// an escape (\n, %20), a colour code or an option such as -p are no part of a word.
 func startsWord(text string, at int) bool {
 	if endsWord(text, at) {
 		return true
@@ -102,6 +102,8 @@ func startsWord(text string, at int) bool {
 	n := len(before)
 	switch {
 	case n >= 2 && before[n-2] == '\\' && strings.IndexByte("nrt", before[n-1]) >= 0:
+		return true
+	case n >= 2 && before[n-2] == '-' && (n == 2 || strings.IndexByte(" \t\n'\"", before[n-3]) >= 0):
 		return true
 	case n >= 3 && before[n-3] == '%' && strings.Trim(before[n-2:], upperHex+"abcdef") == "":
 		return true

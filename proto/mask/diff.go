@@ -22,8 +22,8 @@ type diffLine struct {
 }
 
 // Diff returns a unified diff, or nothing when the sides are equal. The real
-// lines are compared, so a change inside a secret shows as a change. What a
-// secret replaces is hidden like the secret.
+// lines are compared, so a change inside a secret shows as a change. What a password
+// or a strong secret replaces is hidden like the secret.
 func (s *Set) Diff(beforeHeader, afterHeader, before, after string) Text {
 	if before == after {
 		return Text{}
@@ -31,7 +31,9 @@ func (s *Set) Diff(beforeHeader, afterHeader, before, after string) Text {
 	oldRaw, old := s.diffLines(before)
 	freshRaw, fresh := s.diffLines(after)
 	changes := compareLines(oldRaw, freshRaw, refinements)
-	hideReplaced(old, fresh, changes)
+	passwords := s.onlyPasswords(fresh)
+	hideReplaced(old, passwords, changes)
+	hideNamesakes(old, passwords, changes)
 
 	var out strings.Builder
 	out.WriteString(s.diffHeader("--- before", beforeHeader))

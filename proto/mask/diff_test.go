@@ -28,7 +28,9 @@ func TestDiffLayout(t *testing.T) {
 
 func TestDiffHidesWhatASecretReplaces(t *testing.T) {
 	const oldKey = "-----BEGIN KEY-----\nolder+body/one\nolder+body/two\nolder3\nQQ==\n-----END KEY-----"
-	s := setOf("summer-2026-pw", "spring-2026-pw", testKey)
+	s := setOf("summer-2026-pw", "spring-2026-pw", testKey, "admin")
+	s.AddImplicit("deploy")
+	s.AddImplicit("0600")
 	for _, c := range []struct{ name, before, after, want string }{
 		{"shared ends", "port=1\npassword=summer-2025-pw\n", "port=2\npassword=summer-2026-pw\n", "-port=1|-password=§|+port=2|+password=§"},
 		{"both secret", "p=spring-2026-pw a\n", "p=summer-2026-pw b\n", "-p=§ a|+p=§ b"},
@@ -41,6 +43,15 @@ func TestDiffHidesWhatASecretReplaces(t *testing.T) {
 		{"whole file", "old\n", "summer-2026-pw\n", "-§|+§"},
 		{"neighbours", "hello\np=old\nset a 1\n", "bye\np=summer-2026-pw\nset a 2\n", "-hello|-p=§|-set a 1|+bye|+p=§|+set a 2"},
 		{"same first word", "set a 1\nset p old\n", "set a 2\nset p summer-2026-pw\n", "-set a 1|-set p §|+set a 2|+set p §"},
+		{
+			"laid out anew", `{"user": "x", "password": "o\"ld", "a": 1}` + "\n",
+			"\"user\": \"x\",\n\"password\": \"summer-2026-pw\"\n",
+			`-{"user": "x", "password": "§", "a": 1}|+"user": "x",|+"password": "§"`,
+		},
+		{"weak value", "user = old\n", "user = deploy\n", "-user = old|+user = §"},
+		{"weak value as a password", "pass = old\n", "pass = deploy\n", "-pass = §|+pass = §"},
+		{"weak password", "me:old@h\n", "me:admin@h\n", "-me:§@h|+me:§@h"},
+		{"mode", `"mode": "0644"` + "\n", `"mode": "0600"` + "\n", `-"mode": "0644"|+"mode": "0600"`},
 		{"key", "a=1\n" + oldKey + "\n", "a=2\n" + testKey + "\n", "-a=1|+a=2| §|-§|-§|-§|-§|+§|+§|+§| §"},
 		{"key as context", testKey + "\na=1\n", testKey + "\na=2\n", " §| §| §|-a=1|+a=2"},
 	} {

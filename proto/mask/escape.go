@@ -85,6 +85,18 @@ func sizedNumber(verb string) func([]byte, rune) []byte {
 	}
 }
 
+// metaNotation spells a byte as M-C or M-^_.
+func metaNotation(out []byte, r rune) []byte {
+	if r >= utf8.RuneSelf {
+		out = append(out, "M-"...)
+		r -= utf8.RuneSelf
+	}
+	if beyondASCII(r) {
+		return append(out, '^', byte(r)^'@')
+	}
+	return append(out, byte(r))
+}
+
 func percent(digits, safe string, named map[rune]string) escaping {
 	return escaping{
 		named:    named,
@@ -142,6 +154,10 @@ var (
 		{prefixed: "\"\\$`"},
 		{prefixed: " !\"$&'()*,;<>?[\\]^`{|}"},
 		{prefixed: " !\"#$&'()*;<>?[\\]^`{|}~"},
+		// Compose and make.
+		{named: map[rune]string{'$': "$$"}},
+		// cat -v.
+		{numbered: func(r rune) bool { return r > '~' }, number: metaNotation, bytewise: true},
 		// XML and HTML.
 		markup(`"`, `'`), markup("&quot;", `'`), markup("&quot;", "&apos;"), markup("&quot;", "&#39;"),
 		markup("&quot;", "&#039;"), markup("&quot;", "&#x27;"), markup("&#34;", "&#39;"),

@@ -41,10 +41,11 @@ type form struct {
 }
 
 func formsOf(secret string) []form {
-	word := !longerThan(secret, longestWord)
+	short := !longerThan(secret, longestWord)
+	word := short || IsOrdinary(secret)
 	forms := make([]form, 0, 12)
 	add := func(f form) {
-		f.wraps = f.wraps && !f.word && len(f.text) >= shortestWrapped
+		f.wraps = f.wraps && (!f.word || !short) && len(f.text) >= shortestWrapped
 		if !slices.Contains(forms, f) {
 			forms = append(forms, f)
 		}
@@ -59,7 +60,7 @@ func formsOf(secret string) []form {
 	for _, text := range escapesOf(secret) {
 		add(form{text: text, word: word})
 	}
-	if stripped := withoutHighBits(secret); stripped != secret && !word {
+	if stripped := withoutHighBits(secret); stripped != secret && !short {
 		add(form{text: stripped})
 	}
 	spellings := []string{secret}
@@ -75,7 +76,7 @@ func formsOf(secret string) []form {
 		}
 	}
 	// YAML folds a long line by putting a line break in place of a space.
-	if len(secret) > shortestWrapped && !word && strings.Count(secret, " ") <= mostFolds && len(spellings) == 1 {
+	if len(secret) > shortestWrapped && !short && strings.Count(secret, " ") <= mostFolds && len(spellings) == 1 {
 		for i := range len(secret) {
 			if secret[i] == ' ' {
 				add(form{text: secret[:i] + secret[i+1:], wraps: true})
@@ -88,8 +89,8 @@ func formsOf(secret string) []form {
 	}
 	if len(secret) >= shortestEncoded {
 		digits := hex.EncodeToString([]byte(secret))
-		add(form{text: digits, word: word, wraps: true})
-		add(form{text: strings.ToUpper(digits), word: word, wraps: true})
+		add(form{text: digits, word: short, wraps: true})
+		add(form{text: strings.ToUpper(digits), word: short, wraps: true})
 	}
 	return forms
 }

@@ -73,7 +73,7 @@ func (d *direction) register(secret string) error {
 				maxPeerSecretBytes>>20)
 		}
 	}
-	d.set.Add(secret)
+	d.set.Adopt(secret)
 	return nil
 }
 

@@ -39,6 +39,14 @@ func (s *Set) In(text string) []string {
 			told[line] = true
 		}
 	}
+	for entry, found := range present {
+		if !found {
+			continue
+		}
+		for _, variant := range variantsOf(entry) {
+			told[variant] = told[variant] || variant != entry
+		}
+	}
 	wholes = append(wholes, slices.DeleteFunc(parts, func(part string) bool { return told[part] })...)
 	slices.Sort(wholes)
 	return slices.Compact(wholes)

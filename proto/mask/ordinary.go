@@ -172,10 +172,13 @@ func isNumberedName(text string) bool {
 }
 
 // isStructure reports whether a weak secret stands in structure: in a name as the
-// project wrote it, in a timestamp, or in the name of a field of JSON.
+// project wrote it, in a timestamp, as a file's mode, or in the name of a field of JSON.
 func (sc *scan) isStructure(found span) bool {
 	const longestField = 64
 	if strings.Contains(sc.written, sc.text[found.start:found.end]) || sc.inTimestamp(found) {
+		return true
+	}
+	if strings.HasSuffix(sc.text[:found.start], `"mode": "`) && isFileMode(sc.text[found.start:found.end]) {
 		return true
 	}
 	inName := func(r rune) bool { return isWordRune(r) || r == '_' || r == '-' || r == '.' }
@@ -192,4 +195,8 @@ func (sc *scan) isStructure(found span) bool {
 	before, quoted := strings.CutSuffix(before, `"`)
 	before = strings.TrimRight(before, "\\ \t")
 	return quoted && (before == "" || strings.ContainsAny(before[len(before)-1:], "{,\n"))
+}
+
+func isFileMode(text string) bool {
+	return len(text) == len("0644") && text[0] == '0' && isMadeOf(text, "01234567")
 }

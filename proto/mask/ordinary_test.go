@@ -62,14 +62,21 @@ func TestEverydayNamesAreMaskedOnlyInFreeText(t *testing.T) {
 func TestWeakNamesTheVariables(t *testing.T) {
 	s := setOf("*", "strong-4471")
 	s.AddImplicit("production")
+	s.Adopt("x86_64")
+	s.AddVariable("password_max_days", "90")
+	s.AddVariable("use_password", "1")
 	s.AddNamed("api_key", "strong-4472")
 	if names, found := s.Weak(); found {
 		t.Errorf("%q are weak", names)
 	}
 	s.Add("admin")
 	s.AddNamed("pin", "0123")
+	s.AddVariable("ftp_password", "x7Q")
+	if got := s.Hide("x7Q ax7Q x86_64 90 1"); got != marked("§ ax7Q § 90 1") {
+		t.Errorf("Hide gives %q", got)
+	}
 	s.AddNamed("db_password", "admin")
-	if names, found := s.Weak(); !found || strings.Join(names, " ") != "db_password pin" {
+	if names, found := s.Weak(); !found || strings.Join(names, " ") != "db_password ftp_password pin" {
 		t.Errorf("Weak gives %q, %v", names, found)
 	}
 }

@@ -1,11 +1,13 @@
 package mask
 
 import (
+	"encoding/base64"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -13,10 +15,14 @@ import (
 // partsOf returns the values inside a structured secret, which a program may print alone:
 // those of NAME=value and name: value lines, the fields of JSON and of a table, and passwords in logins and URLs.
 func partsOf(secret string) []string {
-	if len(secret) > largestWithAllForms || !strings.ContainsAny(secret, "=:[,;\t <") {
+	if len(secret) > largestWithAllForms {
 		return nil
 	}
 	var found parts
+	found.addDecoded("", secret)
+	if !strings.ContainsAny(secret, "=:[,;\t <") || isIdentifier(secret) {
+		return found
+	}
 	found.addURLPasswords(secret)
 	if strings.ContainsAny(secret[:1], "{[") {
 		parsed, err := value.ParseJSON([]byte(secret))
@@ -43,12 +49,61 @@ type parts []string
 // add keeps a commonplace value only if its name says that it is a password: a file of settings is full of others.
 func (p *parts) add(name, text string) {
 	text = strings.TrimSpace(text)
-	if !longerThan(text, shortestImplicit-1) || isMarker(text) {
+	if isMarker(text) {
 		return
 	}
-	if NamesPassword(name) || !isCommonplace(text) && substantial(text) {
+	if isPassword(name, text) || !isPlainSetting(text) && substantial(text) {
 		*p = append(*p, text)
+		p.addDecoded(name, text)
 	}
+}
+
+// isPlainSetting reports whether text is commonplace, or a keyword such as service_account.
+func isPlainSetting(text string) bool {
+	return isCommonplace(text) || strings.Contains(text, "_") && isPhrase(text) && isName(text)
+}
+
+// isOrdinaryLine reports whether a line of a secret is one that any file
+// of settings may have: the head of a section, or a plain value that is no password.
+func isOrdinaryLine(line string) bool {
+	if strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]") {
+		return IsOrdinary(line[1 : len(line)-1])
+	}
+	name, text, found := cutSetting(line)
+	isAll := strings.HasSuffix(strings.TrimRight(line, `"',`), text) // A comment may say anything.
+	return found && isAll && text != "" && isPhrase(name) && !NamesPassword(name) && isPlainSetting(text)
+}
+
+// addDecoded takes the text that a value is the base64 of, as in the secrets of Docker and Kubernetes.
+func (p *parts) addDecoded(name, encoded string) {
+	const shortest, group = 8, 4
+	if len(encoded) < shortest || len(encoded)%group != 0 {
+		return
+	}
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	text := strings.TrimSpace(string(decoded))
+	if err != nil || text == "" || strings.ContainsFunc(text, isBinary) {
+		return
+	}
+	p.add(name, text)
+	*p = append(*p, partsOf(text)...)
+}
+
+func isBinary(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) && !unicode.IsSpace(r) }
+
+// isPassword reports whether a value is a password by its name. A very short
+// one needs more, since token_ttl: 1h and password_max_days: 90 are none.
+func isPassword(name, text string) bool {
+	if !NamesPassword(name) {
+		return false
+	}
+	if longerThan(text, shortestImplicit-1) {
+		return true
+	}
+	name = strings.ToLower(strings.TrimRight(name, digits))
+	endings := []string{"password", "passwd", "pass", "pw", "pwd", "pin", "secret"}
+	isLast := slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	return len(text) > 1 && (isLast || !IsOrdinary(text))
 }
 
 // NamesPassword reports whether the name of a variable or a setting says that it holds a password or a key.
@@ -70,7 +125,7 @@ func NamesPassword(name string) bool {
 
 func meansPassword(word string) bool {
 	switch word {
-	case "pin", "pins", "pincode":
+	case "pin", "pins", "pincode", "salt":
 		return true
 	case "bypass", "compass", "monkey", "donkey", "turkey", "hockey", "hotkey", "hotkeys":
 		return false
@@ -86,6 +141,9 @@ func (p *parts) addFields(name string, v value.Value) {
 	switch v := v.(type) {
 	case *value.Map:
 		for key, item := range v.All() {
+			if LooksLikeToken(key) {
+				p.add("", key)
+			}
 			p.addFields(key, item)
 		}
 	case value.List:
@@ -168,7 +226,7 @@ func (p *parts) addLogin(text string) {
 	const pgpassFields = 5
 	user, password, found := strings.Cut(text, ":")
 	if !found || strings.HasPrefix(password, "//") || strings.ContainsAny(text, " \t\r\n") ||
-		strings.Contains(user, "=") {
+		strings.Contains(user, "=") || isIdentifier(text) {
 		return
 	}
 	if fields := strings.SplitN(text, ":", pgpassFields); len(fields) == pgpassFields {
@@ -218,7 +276,7 @@ func closingQuote(text string) int {
 
 // addCells takes the fields of a line of CSV, .pgpass and the like. Words apart from each other are prose.
 func (p *parts) addCells(line string) {
-	if strings.ContainsAny(line, " =") || strings.Contains(line, "://") {
+	if strings.ContainsAny(line, " =") || strings.Contains(line, "://") || isIdentifier(line) {
 		return
 	}
 	cells := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(",;:\t", r) })

@@ -9,6 +9,12 @@ func TestThePasswordInsideASecretIsHiddenAlone(t *testing.T) {
 	for _, c := range []struct{ secret, text, want string }{
 		{"db:5432:shop:app:Pg7xLm20Pa\n", "shop app Pg7xLm20Pa", "shop app §"},
 		{"KEYBOARD=german\nPASSENGER_ENV=staging\nDB_PASS=admin", "german staging admin", "german staging §"},
+		{`{"auth": "` + b64("deploy:Dkr7Pw9Qz4Lm") + `"}`, "deploy Dkr7Pw9Qz4Lm", "deploy §"},
+		{"kind: Secret\ndata:\n  password: " + b64("sunshine"), "Secret sunshine", "Secret §"},
+		{b64("A=1\nKEY=Dkr7Pw9Qz4Lm"), "Dkr7Pw9Qz4Lm", "§"},
+		{`{"Kt7Yp2Qw9Zx4Lm8Nb3": "service_account"}`, "Kt7Yp2Qw9Zx4Lm8Nb3 service_account", "§ service_account"},
+		{"SESSION_SALT=marmalade\nFTP_PASS=x7Q\nTOKEN_TTL=1h", "marmalade x7Q 1h", "§ § 1h"},
+		{"[client]\nLOG_LEVEL=info\nPIN=8080", "[client] LOG_LEVEL=info PIN=8080", "[client] LOG_LEVEL=info §"},
 		{"deploy:hunter2", "deploy hunter2", "deploy §"},
 		{"A=1\nDB_PASS=plum orbit canyon velvet", "orbit, canyon", "§, §"},
 		{"deploy:Hn4kPq81Zx", "deploy Hn4kPq81Zx", "deploy §"},

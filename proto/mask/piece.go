@@ -60,19 +60,22 @@ func (x *pieceIndex) unfinished(text string) int {
 }
 
 // stretchesOf returns the text of which pieces are masked. That is all of a password or a
-// token. Of a URL or of a document's line it is only what looks random, since other text shares the rest.
+// token. Of a URL, an identifier or a document's line it is only what looks random, since other text shares the rest.
 func stretchesOf(entry string, isLine bool) []string {
 	if len(entry) <= shortestPiece || len(entry) > largestWithAllForms || strings.ContainsAny(entry, "\r\n") {
 		return nil
 	}
 	separators := " \t\"'=,;:@?&<>(){}[]"
 	switch {
-	case isURLOrPath(entry):
+	case isURLOrPath(entry) || isIdentifier(entry):
 		separators += "/."
 	case !isLine && !isDocument(entry):
 		return []string{entry}
 	}
-	fields := strings.FieldsFunc(entry, func(r rune) bool { return strings.ContainsRune(separators, r) })
+	fields := fieldsOf(entry, separators)
+	for i, field := range fields {
+		fields[i] = withoutKeyHeader(field)
+	}
 	return slices.DeleteFunc(fields, func(field string) bool { return !looksRandom(field) })
 }
 
@@ -81,7 +84,7 @@ func isURLOrPath(entry string) bool {
 }
 
 func isOneValue(entry string) bool {
-	return !strings.ContainsAny(entry, "\r\n") && !isURLOrPath(entry) && !isDocument(entry)
+	return !strings.ContainsAny(entry, "\r\n") && !isURLOrPath(entry) && !isDocument(entry) && !isIdentifier(entry)
 }
 
 // isDocument reports whether a secret of one line is JSON or a setting, whose values are entries of their own.

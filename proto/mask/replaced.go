@@ -10,6 +10,101 @@ import (
 // mostRivals bounds how many added lines with one key a removed line is held against.
 const mostRivals = 256
 
+// onlyPasswords returns lines without the weak secrets that are no passwords. What those replace is no secret.
+func (s *Set) onlyPasswords(lines []diffLine) []diffLine {
+	lines = slices.Clone(lines)
+	for i := range lines {
+		line := &lines[i]
+		if line.hidden == nil || line.continues || i > 0 && lines[i-1].continues {
+			continue
+		}
+		var kept []span
+		for _, found := range line.hidden {
+			text := line.text[found.start:found.end]
+			if !IsOrdinary(text) || s.weak.has(text) || NamesPassword(nameBefore(line.text[:found.start])) {
+				kept = append(kept, found)
+			}
+		}
+		line.hidden = kept
+	}
+	return lines
+}
+
+// assigners stand between the name of a setting and its value.
+const assigners = " \t\"'=:>"
+
+func inSettingName(r rune) bool { return isWordRune(r) || strings.ContainsRune("_.-", r) }
+
+// nameBefore returns the name of the setting whose value follows text, or nothing.
+func nameBefore(text string) string {
+	named := strings.TrimRight(text, assigners)
+	if named == text {
+		return ""
+	}
+	return named[len(strings.TrimRightFunc(named, inSettingName)):]
+}
+
+// hideNamesakes hides, anywhere in the removed lines, the value of a setting
+// that now holds a secret. Lines do not pair when a file is laid out anew.
+func hideNamesakes(old, fresh []diffLine, changes []lcs.Diff) {
+	names := map[string]bool{}
+	for _, c := range changes {
+		for _, line := range fresh[c.ReplStart:c.ReplEnd] {
+			for _, found := range line.hidden {
+				names[nameBefore(line.text[:found.start])] = true
+			}
+		}
+	}
+	delete(names, "")
+	if len(names) == 0 {
+		return
+	}
+	for _, c := range changes {
+		for i := c.Start; i < c.End; i++ {
+			old[i].hideValuesOf(names)
+		}
+	}
+}
+
+func (l *diffLine) hideValuesOf(names map[string]bool) {
+	for rest := l.text; rest != ""; {
+		rest = strings.TrimLeftFunc(rest, func(r rune) bool { return !inSettingName(r) })
+		after := strings.TrimLeftFunc(rest, inSettingName)
+		name := rest[:len(rest)-len(after)]
+		if strings.HasSuffix(l.text[:len(l.text)-len(rest)], "</") {
+			name = ""
+		}
+		rest = strings.TrimLeft(after, assigners)
+		between := after[:len(after)-len(rest)]
+		isEmpty := strings.HasSuffix(between, `""`) || strings.HasSuffix(between, "''")
+		start := len(l.text) - len(rest)
+		if names[name] && strings.ContainsAny(between, "=:>") && !isEmpty && !covers(l.hidden, start) {
+			size := valueSize(rest, between[len(between)-1])
+			l.hide(start, start+size)
+			rest = rest[size:]
+		}
+	}
+}
+
+// valueSize returns the length of the value that text starts with, which follows opener.
+func valueSize(text string, opener byte) int {
+	closers := " \t"
+	switch opener {
+	case '"', '\'':
+		closers = string(opener)
+	case '>':
+		closers = "<"
+	}
+	for at := 0; at < len(text); at++ {
+		if text[at] == '\\' {
+			at++
+		} else if strings.IndexByte(closers, text[at]) >= 0 {
+			return at
+		}
+	}
+	return len(text)
+}
+
 // hideReplaced hides, in the removed lines, the values that secrets took the
 // place of. Nobody registered those, so lines are paired by how they start, and
 // a line that may be an old secret is hidden rather than shown.
@@ -70,7 +165,7 @@ func (l *diffLine) lead() string {
 // key is the first name in the line, as in "# db.password = x".
 func (l *diffLine) key() string {
 	name := strings.TrimLeftFunc(l.lead(), func(r rune) bool { return !isWordRune(r) })
-	end := strings.IndexFunc(name, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune("_.-", r) })
+	end := strings.IndexFunc(name, func(r rune) bool { return !inSettingName(r) })
 	if end < 0 {
 		return name
 	}

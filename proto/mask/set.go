@@ -3,6 +3,7 @@
 // A [Set] expands each secret into the forms that programs give it (forms.go,
 // escape.go). A sampled hash filter (filter.go) finds the few places in a text
 // where a form may start, and a trie (trie.go) tells whether one does (scan.go).
+// What a shell cuts a secret into is matched in the same way (variant.go).
 // The same filter finds pieces of secrets (piece.go, encoded.go), and another the words
 // of passphrases (passphrase.go). Text that is coloured, escaped, dumped or in a table
 // is decoded and searched again (view.go, rows.go). Some secrets are known by their
@@ -36,6 +37,8 @@ type Set struct {
 	mu sync.RWMutex
 	// entries holds the secrets (true) and their substantial lines and parts (false).
 	entries map[string]bool
+	// varied holds the entries whose variants are masked.
+	varied  map[string]bool
 	matcher matcher
 	// order lists the secrets as they came.
 	order []string
@@ -57,6 +60,19 @@ func (s *Set) Add(secret string) { s.AddNamed("", secret) }
 func (s *Set) AddNamed(name, secret string) {
 	s.weak.note(name, secret)
 	s.add(secret)
+}
+
+// Adopt is [Set.Add] for a secret that was registered before, here or in another
+// process. Nothing says that it is a password, so [Set.Weak] does not count it.
+func (s *Set) Adopt(secret string) { s.add(secret) }
+
+// AddVariable is [Set.AddNamed] if the name says that the value is a password, and otherwise [Set.AddImplicit].
+func (s *Set) AddVariable(name, secret string) {
+	if isPassword(name, strings.TrimSpace(secret)) {
+		s.AddNamed(name, secret)
+	} else {
+		s.AddImplicit(secret)
+	}
 }
 
 // AddImplicit is [Set.Add] for a value that is secret by where it came from. It
@@ -83,7 +99,7 @@ func (s *Set) add(secret string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.insert(secret)
+	s.insert(secret, 0)
 }
 
 // AddAll is [Set.Add] for many secrets. It returns at once, and whoever uses the
@@ -94,14 +110,15 @@ func (s *Set) AddAll(secrets []string) {
 	go func() {
 		defer s.mu.Unlock()
 		defer s.count.Add(-1)
-		for _, secret := range secrets {
+		for i, secret := range secrets {
 			s.weak.note("", secret)
-			s.insert(strings.TrimSpace(secret))
+			s.insert(strings.TrimSpace(secret), len(secrets)-1-i)
 		}
 	}()
 }
 
-func (s *Set) insert(secret string) {
+// insert adds a secret, after which so many others are known to follow.
+func (s *Set) insert(secret string, following int) {
 	if isMarker(secret) || secret == Placeholder || s.entries[secret] {
 		return
 	}
@@ -113,7 +130,11 @@ func (s *Set) insert(secret string) {
 	s.matcher.add(secret, formsOf(secret))
 	s.matcher.addPieces(secret, false)
 	s.matcher.addPassphrase(secret)
-	for _, part := range partsOf(secret) {
+	parts := partsOf(secret)
+	if len(s.order)+following <= mostVaried {
+		s.addVariants(secret, parts)
+	}
+	for _, part := range parts {
 		if _, known := s.entries[part]; !known {
 			s.entries[part] = false
 			s.matcher.add(part, formsOf(part))
@@ -122,7 +143,7 @@ func (s *Set) insert(secret string) {
 		}
 	}
 	for _, line := range linesOf(secret) {
-		if _, known := s.entries[line]; known || !substantial(line) {
+		if _, known := s.entries[line]; known || !substantial(line) || isOrdinaryLine(line) {
 			continue
 		}
 		s.entries[line] = false

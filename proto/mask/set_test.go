@@ -29,12 +29,17 @@ const testKey = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\nBKcwggSj
 func TestHide(t *testing.T) {
 	const awkward = `p'a"s\s <é&> /+$😀`
 	for _, c := range []struct{ secrets, text, want string }{
-		{"  hunter22\n", "a hunter22 b xhunter22x", "a § b x§x"},
+		{"  hunt3r22\n", "a hunt3r22 b xhunt3r22x", "a § b x§x"},
+		{"postgres|changed", "postgres postgresql-16 unchanged /postgres/", "§ postgresql-16 unchanged /§/"},
+		{"changeme", "mysql -pchangeme '-pchangeme' re-xchangeme", "mysql -p§ '-p§' re-xchangeme"},
+		{"Größe-9481-ñu", "GrM-CM-6M-CM-^_e-9481-M-CM-1u", "§"},
+		{"Jd8#kQ2m$x", "Jd8#kQ2m$$x", "§"},
+		{"plum orbit canyon velvet", "plumorbitcanyonvelvet PLUM ORBIT CANYON VELVET", "§ §"},
 		{"x7q", "pin=x7q build=ax7qz x7qé _x7q_ x7q", "pin=§ build=ax7qz x7qé _§_ §"},
 		{"x7q", "a\\nx7q %20x7q \x1b[1;31mx7q mx7q", "a\\n§ %20§ \x1b[1;31m§ mx7q"},
 		{"éééééé", "éééééés éééééé", "éééééés §"},
 		{"alpha-bravo|bravo-charlie", "both alpha-bravo-charlie done", "both § done"},
-		{"alpha-bravo|x7q", "alpha-bravoalpha-bravo x7qalpha-bravox7q ax7qalpha-bravo", "§ § ax7q§"},
+		{"alpha-br4vo|x7q", "alpha-br4voalpha-br4vo x7qalpha-br4vox7q ax7qalpha-br4vo", "§ § ax7q§"},
 		{"REDACTED|RED|ACTED$ and|$", "§ and REDACTED $", "§ and § §"},
 		{"a§b-secret", "a§b-secret", "§"},
 		{"hunter2", "aHVudGVyMg== aHVudGVyMg 68756e74657232 68756E74657232", "§ § § §"},

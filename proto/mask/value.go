@@ -99,7 +99,7 @@ func (s *Set) hideMap(m *value.Map) (value.Value, bool) {
 	for i, e := range entries {
 		key, keyChanged := s.hideKey(e.Key)
 		item, itemChanged := e.Value, false
-		if !isExitStatus(e) {
+		if !isExitStatus(e) && !isModeField(e) {
 			item, itemChanged = s.hideValue(e.Value)
 		}
 		if out == nil {
@@ -127,6 +127,11 @@ func (s *Set) hideMap(m *value.Map) (value.Value, bool) {
 func isExitStatus(e value.Entry) bool {
 	status, isNumber := e.Value.(value.Int)
 	return isNumber && status < 256 && value.String(e.Key) == "rc"
+}
+
+func isModeField(e value.Entry) bool {
+	mode, isText := e.Value.(value.Text)
+	return isText && isFileMode(string(mode)) && value.String(e.Key) == "mode"
 }
 
 func (s *Set) hideKey(key value.Value) (hidden value.Value, changed bool) {

@@ -11,22 +11,32 @@ import (
 type weakPasswords struct {
 	mu sync.Mutex
 	// names has the empty name for those that came without one.
-	names map[string]bool
+	names  map[string]bool
+	values map[string]bool
 }
 
 func (w *weakPasswords) note(name, secret string) {
-	if !IsOrdinary(secret) || isMarker(strings.TrimSpace(secret)) {
+	secret = strings.TrimSpace(secret)
+	if isMarker(secret) || longerThan(secret, shortestImplicit-1) && !IsOrdinary(secret) {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.names == nil {
 		w.names = map[string]bool{}
+		w.values = map[string]bool{}
 	}
 	w.names[name] = true
+	w.values[secret] = true
 }
 
-// Weak reports whether a weak secret has been registered other than by [Set.AddImplicit].
+func (w *weakPasswords) has(secret string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.values[secret]
+}
+
+// Weak reports whether a weak or very short secret has been registered as a password.
 // It returns, in order, the names that such secrets were given with [Set.AddNamed].
 func (s *Set) Weak() (names []string, found bool) {
 	s.expected.wait()

@@ -18,7 +18,7 @@ func TestWriterHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
 		{write: "and goes on\n", want: "example\r\nand goes on\n"},
 		{write: "here is split=exam", want: "here is spl"},
 		{write: "ple-token", want: "it="},
-		{write: "example-token.\n", want: "§.\n"},
+		{write: " example-token.\n", want: "§ §.\n"},
 		{write: "x7q", want: ""},
 		{write: "z x7q\n", want: "x7qz §\n"},
 		{write: "wrapped ZXhhb\n", want: "wrapped "},
@@ -62,8 +62,13 @@ func naiveHide(secrets []string, text string) (masked string, earlyBreak bool) {
 		for _, part := range partsOf(secret) {
 			forms = append(forms, formsOf(part)...)
 		}
+		for _, entry := range append(partsOf(secret), secret) {
+			for _, variant := range variantsOf(entry) {
+				forms = append(forms, variantForm(variant))
+			}
+		}
 		for _, line := range linesOf(secret) {
-			if substantial(line) {
+			if substantial(line) && !isOrdinaryLine(line) {
 				forms = append(forms, formsOf(line)...)
 			}
 		}

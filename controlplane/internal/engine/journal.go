@@ -41,7 +41,7 @@ func (s *outcomes) recorded(id task.ID) *task.Outcome {
 		return nil
 	}
 	for _, secret := range o.Secrets {
-		s.run.env.Secrets.Add(secret)
+		s.run.env.Secrets.Adopt(secret)
 	}
 	s.run.hosts.lockstep.noteJournaled(o.Reads)
 	return o

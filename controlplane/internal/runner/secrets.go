@@ -35,6 +35,7 @@ func (r Request) vaultPlaces() project.Places {
 	if len(r.Playbooks) == 0 {
 		return places
 	}
+	places.Inventories = r.Inventories
 	for _, inventory := range r.Inventories {
 		for _, dir := range []string{inventory, filepath.Dir(inventory)} {
 			places.Dirs = append(places.Dirs, filepath.Join(dir, "group_vars"), filepath.Join(dir, "host_vars"))
@@ -69,6 +70,6 @@ func weakWarning(names []string) string {
 	if where == "" {
 		where = "given by a secrets file, a flag or a task"
 	}
-	return "a password is weak (" + where + "): an ordinary word, name or small number is masked in free text " +
+	return "a password is weak (" + where + "): a short or ordinary value is masked as a whole word in free text " +
 		"but not in names and keys; change it, or if it is no secret, list its vaulted variable in public_variables"
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ type Files struct {
 	digests  cache[string, Digest]
 	versions versions
 	inline   inlineVaults
+	// turns keeps decryption in the background to the number of processors.
+	turns chan struct{}
 }
 
 type templateKey struct {
@@ -50,7 +53,7 @@ type templateKey struct {
 // New returns a reader that registers what it decrypts with secrets.
 func New(keyring *vault.Keyring, secrets *mask.Set) *Files {
 	workDir, _ := os.Getwd() // Without it, paths are shown in full.
-	return &Files{keyring: keyring, secrets: secrets, workDir: workDir}
+	return &Files{keyring: keyring, secrets: secrets, workDir: workDir, turns: make(chan struct{}, runtime.NumCPU())}
 }
 
 // Decoder turns nodes of trusted files into values.

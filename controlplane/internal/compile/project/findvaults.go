@@ -19,9 +19,11 @@ type Places struct {
 	Playbooks []string
 	// Dirs are other directories, such as those of roles. They need not exist.
 	Dirs []string
+	// Inventories are files or directories whose vaults hold variables, whatever their names.
+	Inventories []string
 }
 
-// FindVaults registers, in the background, the !vault values in the files
+// FindVaults registers, in the background, the encrypted files and the !vault values
 // beneath the places, and in the files elsewhere that those include.
 func (f *Files) FindVaults(places Places) {
 	if len(f.keyring.Identities) == 0 {
@@ -32,11 +34,16 @@ func (f *Files) FindVaults(places Places) {
 		for _, path := range places.Playbooks {
 			search.playbookDirs = append(search.playbookDirs, filepath.Dir(path))
 		}
-		for _, path := range places.Playbooks {
-			search.file(path)
+		for _, path := range slices.Concat(places.Playbooks, places.Inventories) {
+			search.file(path, f.registerVariables)
+		}
+		for _, dir := range places.Inventories {
+			if isDirectory(dir) {
+				search.tree(dir, f.registerInInventory)
+			}
 		}
 		for _, dir := range slices.Concat(search.playbookDirs, places.Dirs) {
-			search.tree(dir)
+			search.tree(dir, f.registerByPlace)
 		}
 	})
 }
@@ -47,6 +54,8 @@ type vaultSearch struct {
 	playbookDirs []string
 	// seen has the real path of each file and directory, since links may form a ring.
 	seen map[string]bool
+	// encrypted counts the bytes of the encrypted files so far.
+	encrypted int64
 }
 
 // isNew returns true once for each file or directory.
@@ -65,7 +74,8 @@ func (s *vaultSearch) isNew(path string) bool {
 }
 
 // tree searches the nearest directories first and gives up in the end: a playbook may lie in a home directory.
-func (s *vaultSearch) tree(top string) {
+// Choose says how to register an encrypted file, given its path from the name of top on.
+func (s *vaultSearch) tree(top string, choose func(path string) (register func(plaintext string))) {
 	const mostEntries = 50_000
 	waiting := []string{top}
 	for count := 0; len(waiting) > 0 && count < mostEntries; waiting = waiting[1:] {
@@ -81,11 +91,19 @@ func (s *vaultSearch) tree(top string) {
 			switch {
 			case isDir && !belongsToATool(path):
 				waiting = append(waiting, path)
-			case !isDir && hasVarsExtension(path):
-				s.file(path)
+			case !isDir && (hasVarsExtension(path) || isRegularVault(path)):
+				beneath, _ := filepath.Rel(top, path)
+				s.file(path, choose(filepath.Join(filepath.Base(top), beneath)))
 			}
 		}
 	}
+}
+
+// isRegularVault opens no pipe or device, which could block.
+func isRegularVault(path string) bool {
+	const smallestVault = 256
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() >= smallestVault && IsVault(path)
 }
 
 func isDirectory(path string) bool {
@@ -104,7 +122,19 @@ func belongsToATool(dir string) bool {
 	return slices.Contains(tools, name)
 }
 
-func (s *vaultSearch) file(path string) {
+// encryptedFile has a file registered before any task reads it: a node that was deployed before may print what it holds.
+func (s *vaultSearch) encryptedFile(ciphertext []byte, register func(plaintext string)) {
+	const largest, mostInAll = 1 << 20, 16 << 20
+	size := int64(len(ciphertext))
+	if size > largest || s.encrypted+size > mostInAll {
+		return
+	}
+	s.encrypted += size
+	s.files.inBackground(func() { _, _ = s.files.decrypt(ciphertext, register) })
+}
+
+// file searches a file for !vault values and includes, or if it is encrypted, gives its content to register.
+func (s *vaultSearch) file(path string, register func(plaintext string)) {
 	largest := int64(16 << 20)
 	if filepath.Ext(path) == "" { // A large one is a program or data.
 		largest = 1 << 20
@@ -114,7 +144,11 @@ func (s *vaultSearch) file(path string) {
 		return
 	}
 	data, err := source.ReadBytes(path)
-	if err != nil || vault.IsEncrypted(data) {
+	if err != nil {
+		return
+	}
+	if vault.IsEncrypted(data) {
+		s.encryptedFile(data, register)
 		return
 	}
 	file, err := source.NewFile(s.files.Shown(path), data)
@@ -166,9 +200,9 @@ func (s *vaultSearch) named(name, dir string) {
 		for _, path := range matches {
 			switch {
 			case path == candidate && isDirectory(path):
-				s.tree(path)
+				s.tree(path, s.files.registerByPlace)
 			case path == candidate || hasVarsExtension(path):
-				s.file(path)
+				s.file(path, s.files.registerVariables)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,7 +42,40 @@ func (f *Files) registerVariables(plaintext string) {
 	}
 }
 
+// registerByPlace chooses one of the three for a file that nothing has read yet, by its name and its directories.
+func (f *Files) registerByPlace(path string) func(plaintext string) {
+	extension := filepath.Ext(path)
+	if extension == ".j2" {
+		return f.registerLiterals
+	}
+	for _, dir := range slices.Backward(strings.Split(filepath.Dir(path), "/")) {
+		switch dir {
+		case "templates":
+			return f.registerLiterals
+		case "files":
+			return f.registerWhole
+		case "group_vars", "host_vars", "vars", "defaults":
+			if hasVarsExtension(path) {
+				return f.registerVariables
+			}
+		}
+	}
+	if extension == ".yml" || extension == ".yaml" {
+		return f.registerVariables
+	}
+	return f.registerWhole
+}
+
+// registerInInventory is [Files.registerByPlace] for a directory of inventories.
+func (f *Files) registerInInventory(path string) func(plaintext string) {
+	if hasVarsExtension(path) || filepath.Ext(path) == ".ini" {
+		return f.registerVariables
+	}
+	return f.registerByPlace(path)
+}
+
 // eachVariable visits the scalars beneath node that are not declared public, each with the key that it stands under.
+// A key that is a token counts as a scalar.
 func (f *Files) eachVariable(node *yaml.Node, name string, visit func(name string, scalar *yaml.Node)) {
 	if node.IsNull() || f.isPublic(name) {
 		return
@@ -53,6 +87,10 @@ func (f *Files) eachVariable(node *yaml.Node, name string, visit func(name strin
 		f.eachVariable(item, name, visit)
 	}
 	for _, pair := range node.Pairs {
+		isVariableOrHost := name == "" || name == "hosts" || name == "children"
+		if !isVariableOrHost && mask.LooksLikeToken(pair.Key.Text) {
+			visit("", pair.Key)
+		}
 		f.eachVariable(pair.Value, pair.Key.Text, visit)
 	}
 }
@@ -72,11 +110,7 @@ func (f *Files) registerScalar(name string, scalar *yaml.Node) {
 }
 
 func (f *Files) registerValue(name, text string) {
-	const shortest = 4
-	if mask.NamesPassword(name) && len(text) >= shortest {
-		f.secrets.AddNamed(name, text) // So that a weak one is warned of.
-	}
-	f.secrets.AddImplicit(text)
+	f.secrets.AddVariable(name, text)
 	f.registerLiterals(text)
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
@@ -88,5 +89,34 @@ func TestANumberIsSecretAsWrittenAndAsRead(t *testing.T) {
 	}
 	if names, _ := secrets.Weak(); strings.Join(names, " ") != "pin" {
 		t.Errorf("%q are weak", names)
+	}
+}
+
+func TestEncryptedFilesAreKnownBeforeTheyAreRead(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for path, plaintext := range map[string]string{
+		"app.env":                 "API_KEY=En6Vq7Fx4Zp5Kg\n",
+		"tls_key":                 "Tl5Kq8Vx3Zn6\n",
+		"roles/web/files/k8s.yml": "kind: Secret\ntoken: Ro5Lq8Vx3Zn6\n",
+		"templates/app.conf":      "{{ listen_address_v4 }} Te4Mp7La2Te9",
+		"host_vars/other":         "release: shop-4471\npw: x7Q\ntokens: {Kt7Yp2Qw9Zx4Lm8Nb3: ci}\n",
+		"hosts.ini":               "node-4471-a ansible_password=In3Ve8Nt5Or\nnode-4471-b\n",
+		"large.bin":               strings.Repeat("La7Rg3Fi9Le2\n", 30_000),
+	} {
+		writeFile(t, path, encrypted(t, plaintext))
+	}
+	if err := syscall.Mkfifo("pipe.env", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	secrets := mask.NewSet()
+	files := New(&vault.Keyring{Identities: []vault.Identity{testIdentity}}, secrets)
+	files.Public = []string{"release"}
+
+	files.FindVaults(Places{Playbooks: []string{"play.yml"}, Inventories: []string{"hosts.ini"}})
+
+	const hidden = "En6Vq7Fx4Zp5Kg Tl5Kq8Vx3Zn6 Ro5Lq8Vx3Zn6 Te4Mp7La2Te9 x7Q Kt7Yp2Qw9Zx4Lm8Nb3 In3Ve8Nt5Or "
+	const shown = "Secret listen_address_v4 shop-4471 node-4471-b La7Rg3Fi9Le2"
+	if got := secrets.Hide(hidden + shown); got != strings.Repeat(mask.Placeholder+" ", 7)+shown {
+		t.Errorf("got %s", got)
 	}
 }

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"runtime"
 	"strings"
 	"sync"
 
@@ -36,8 +35,6 @@ type inlineVaults struct {
 	mu sync.Mutex
 	// openers maps each ciphertext to what decrypts it, once.
 	openers map[string]func() ([]byte, error)
-	// turns keeps decryption in the background to the number of processors.
-	turns chan struct{}
 }
 
 // vaultValue is a !vault scalar. Reading it fails only if it cannot be opened,
@@ -73,18 +70,22 @@ func (f *Files) opener(ciphertext string, register func(plaintext string)) func(
 	}
 	if inline.openers == nil {
 		inline.openers = map[string]func() ([]byte, error){}
-		inline.turns = make(chan struct{}, runtime.NumCPU())
 	}
 	open := sync.OnceValues(func() ([]byte, error) { return f.decrypt([]byte(ciphertext), register) })
 	inline.openers[ciphertext] = open
 	if len(f.keyring.Identities) > 0 {
-		f.secrets.Expect(func() {
-			inline.turns <- struct{}{}
-			_, _ = open() // It is an error only to a task that reads the value.
-			<-inline.turns
-		})
+		f.inBackground(func() { _, _ = open() }) // It is an error only to a task that reads the value.
 	}
 	return open
+}
+
+// inBackground has output wait for a decryption, of which each processor does one at a time.
+func (f *Files) inBackground(decrypt func()) {
+	f.secrets.Expect(func() {
+		f.turns <- struct{}{}
+		decrypt()
+		<-f.turns
+	})
 }
 
 // openInline finds the !vault values of a file by their names, which say whether one is public, or a password.
@@ -107,8 +108,8 @@ func (f *Files) openBeneath(node *yaml.Node, name string, public bool) {
 		f.opener(node.Text, func(plaintext string) {
 			switch {
 			case public:
-			case mask.IsOrdinary(plaintext) && !mask.NamesPassword(name):
-				f.secrets.AddImplicit(plaintext)
+			case mask.IsOrdinary(plaintext):
+				f.secrets.AddVariable(name, plaintext)
 			default:
 				f.secrets.AddNamed(name, plaintext)
 			}

@@ -64,6 +64,6 @@ func (c Files) unseal(stored *value.Map) *value.Map {
 	parsed, _ := value.ParseJSON(plaintext) // What is damaged has no facts.
 	content, _ := parsed.(*value.Map)
 	secrets, _ := content.Get("secrets")
-	value.EachScalar(secrets, c.Secrets.Add)
+	value.EachScalar(secrets, c.Secrets.Adopt)
 	return stored.Update(content.Map("facts"))
 }

@@ -37,6 +37,7 @@ func secretsIn(known *mask.Set, call *executorv1.Call, request action.Call) (sec
 	}
 	slices.Sort(found)
 	for _, secret := range slices.Compact(found) {
+		known.Sending(secret)
 		secrets = append(secrets, []byte(secret))
 	}
 	return secrets

@@ -3,6 +3,7 @@ package jinja
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/value"
@@ -78,8 +79,20 @@ func (u *undefined) explain() error {
 		if u.scope != nil {
 			e.Hint = suggest.Hint(u.variable, u.scope.Names())
 		}
+		if u.mayBeInPassword() {
+			e.Hint = "if the braces are part of a password, write !unsafe before the value"
+		}
 	}
 	return e
+}
+
+// mayBeInPassword reports whether the template is an encrypted value that has a tag in the middle of its one word.
+func (u *undefined) mayBeInPassword() bool {
+	t := u.tmpl
+	if t == nil || t.pos.File == nil || !t.pos.File.Confidential {
+		return false
+	}
+	return !strings.HasPrefix(t.text, "{{") && !strings.ContainsAny(t.text, " /\n")
 }
 
 func keyNames(v value.Value) []string {

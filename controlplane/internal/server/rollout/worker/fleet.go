@@ -67,7 +67,7 @@ func (f *fleet) Enrolled(host string) bool { return f.listed[host] }
 func (f *fleet) Facts(host string) *value.Map {
 	stored := must(f.server.client.ReadFacts(context.Background(), &workerv1.ReadFactsRequest{Node: host})).GetFacts()
 	for _, secret := range stored.GetSecrets() {
-		f.secrets.Add(string(secret))
+		f.secrets.Adopt(string(secret))
 	}
 	return value.MapFromProto(stored.GetFacts())
 }

@@ -81,7 +81,7 @@ func (j *journal) load(encoded []byte) error {
 		j.loadCall(id, content.Call)
 	case *journalv1.Record_Secret:
 		j.knownSecrets[string(content.Secret)] = true
-		j.secrets.Add(string(content.Secret))
+		j.secrets.Adopt(string(content.Secret))
 	case *journalv1.Record_FileContent:
 		j.fileContents = append(j.fileContents, content.FileContent)
 	case *journalv1.Record_ScriptOutput:
