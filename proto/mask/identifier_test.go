@@ -13,6 +13,7 @@ func TestAnIdentifierGivesPiecesOnlyOfWhatLooksRandom(t *testing.T) {
 			"arn:aws:iam::123456789012:role/shop-production-deployer",
 			"arn:aws:iam::999999999999:role/other aws iam role /opt/shop-production-web", "",
 		},
+		{header[12:] + key, header + "Bbbbbbbbbbbbbbbb", key[10:30]},
 		{"cn=admin,dc=example,dc=com", "uid=bob,dc=example,dc=com", ""},
 		{header + key + " al@desk.example.com", header + "Bbbbbbbbbbbbbbbb bob@desk.example.com", key[10:30]},
 	} {

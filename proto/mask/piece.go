@@ -70,7 +70,7 @@ func stretchesOf(entry string, isLine bool) []string {
 	case isURLOrPath(entry) || isIdentifier(entry):
 		separators += "/."
 	case !isLine && !isDocument(entry):
-		return []string{entry}
+		return []string{withoutKeyHeader(entry)}
 	}
 	fields := fieldsOf(entry, separators)
 	for i, field := range fields {

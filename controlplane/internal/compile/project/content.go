@@ -36,9 +36,10 @@ func ReadRange(path string, offset int64, length int) ([]byte, error) {
 	return data[:n], err
 }
 
+const enoughForHeader = 64
+
 // IsVault reports whether the file at path is encrypted.
 func IsVault(path string) bool {
-	const enoughForHeader = 64
 	head, err := ReadRange(path, 0, enoughForHeader)
 	return err == nil && vault.IsEncrypted(head)
 }

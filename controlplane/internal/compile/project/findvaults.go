@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
@@ -91,7 +92,7 @@ func (s *vaultSearch) tree(top string, choose func(path string) (register func(p
 			switch {
 			case isDir && !belongsToATool(path):
 				waiting = append(waiting, path)
-			case !isDir && (hasVarsExtension(path) || isRegularVault(path)):
+			case !isDir && (hasVarsExtension(path) || isEncrypted(path, entry.Type())):
 				beneath, _ := filepath.Rel(top, path)
 				s.file(path, choose(filepath.Join(filepath.Base(top), beneath)))
 			}
@@ -99,11 +100,24 @@ func (s *vaultSearch) tree(top string, choose func(path string) (register func(p
 	}
 }
 
-// isRegularVault opens no pipe or device, which could block.
-func isRegularVault(path string) bool {
-	const smallestVault = 256
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Size() >= smallestVault && IsVault(path)
+// isEncrypted is [IsVault] for every file of a tree. It opens no pipe or
+// device, and goes without an [os.File], which would double the time.
+func isEncrypted(path string, kind fs.FileMode) bool {
+	if kind == fs.ModeSymlink {
+		info, err := os.Stat(path)
+		return err == nil && info.Mode().IsRegular() && IsVault(path)
+	}
+	if !kind.IsRegular() {
+		return false
+	}
+	file, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(file)
+	var head [enoughForHeader]byte
+	size, err := syscall.Read(file, head[:])
+	return err == nil && vault.IsEncrypted(head[:size])
 }
 
 func isDirectory(path string) bool {
@@ -122,7 +136,7 @@ func belongsToATool(dir string) bool {
 	return slices.Contains(tools, name)
 }
 
-// encryptedFile has a file registered before any task reads it: a node that was deployed before may print what it holds.
+// encryptedFile has a file registered before any task reads it, since a node may print it from an earlier run.
 func (s *vaultSearch) encryptedFile(ciphertext []byte, register func(plaintext string)) {
 	const largest, mostInAll = 1 << 20, 16 << 20
 	size := int64(len(ciphertext))
