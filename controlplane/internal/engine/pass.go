@@ -35,6 +35,8 @@ type pass struct {
 	playEnded atomic.Bool
 	// misread is set once a task has changed what an earlier wave has read.
 	misread atomic.Bool
+	// otherFirstHost is set once [pass.checkFirstHost] has refused a task.
+	otherFirstHost bool
 	// fatal says which keyword has stopped all hosts, and failedOnce which task that runs once has failed.
 	fatal, failedOnce string
 

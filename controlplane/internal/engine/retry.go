@@ -37,8 +37,7 @@ func (ps *pass) runItem(j *taskRun, m *playHost, input task.Input) *task.Outcome
 	if !ps.mayOutlastRun(j) {
 		return ps.attempts(j, m, input)
 	}
-	// A loop may have other items by now.
-	name := fmt.Sprintf("%+q %d %x", j.frame.path, input.ID.Item, sha256.Sum256([]byte(value.Repr(input.Locals))))
+	name := keptName(j, input)
 	if earlier := ps.run.engine.RanOnce[name]; earlier != nil {
 		return ps.adopt(j, m, input, earlier)
 	}
@@ -47,6 +46,11 @@ func (ps *pass) runItem(j *taskRun, m *playHost, input task.Input) *task.Outcome
 		ps.keepForRetry(j, name, o)
 	}
 	return o
+}
+
+// keptName includes the item, since a loop may have others by the time of a retry.
+func keptName(j *taskRun, input task.Input) string {
+	return fmt.Sprintf("%+q %d %x", j.frame.path, input.ID.Item, sha256.Sum256([]byte(value.Repr(input.Locals))))
 }
 
 // keepForRetry keeps a change, and the answers that it may rest on, such as the name of the release that it built.

@@ -16,20 +16,6 @@ func (b *batch) share(j *taskRun, outcomes taskOutcomes) {
 	b.shared[j.frame.path] = outcomes
 }
 
-// warnIfAheadOfHosts warns of a task that runs once, and that the playbook puts after work which later waves have yet to do.
-func (ps *pass) warnIfAheadOfHosts(j *taskRun, first *playHost) {
-	if ps.free || !ps.followed || first.caller != nil {
-		return
-	}
-	if !j.shared && j.task.IsResource() && !task.NeverChanges(j.task) {
-		ps.hostsHaveWorked = true
-	}
-	if j.shared && j.task.RunOnce != nil && ps.hostsHaveWorked {
-		ps.run.env.Say(event.Warning, "%s: this runs once, now, before later waves have run the tasks ahead of it; "+
-			"if it must follow them on every host, move it to a later play", j.task.Pos)
-	}
-}
-
 // takeShared gives the hosts of a later wave the outcome of a task that has run once.
 func (ps *pass) takeShared(j *taskRun, members []*playHost, outcomes taskOutcomes) {
 	watch := ps.playRun.lockstep.watch(j, members, outcomes, false)

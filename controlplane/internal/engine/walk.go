@@ -178,6 +178,13 @@ func (ps *pass) task(t *playbook.Task, members []*playHost, fr frame) []taskOutc
 		ps.takeShared(j, members, earlier)
 		return nil
 	}
+	if err := ps.checkFirstHost(j, members[0]); err != nil {
+		ps.otherFirstHost = true
+		j.banner.init(members[:1])
+		ps.failMisread(j, members[0], err)
+		ps.haltAfterMisread(j)
+		return nil
+	}
 	ps.warnIfAheadOfHosts(j, members[0])
 	runners := members
 	if once {

@@ -248,6 +248,8 @@ func (p *playRun) runPass(ctx context.Context, b *batch, members []*playHost) (h
 	switch {
 	case p.run.over(ctx):
 		return ""
+	case ps.otherFirstHost:
+		return fmt.Sprintf("a task of the play %q that runs once depends on which host is first", p.settings.name)
 	case ps.misread.Load():
 		return fmt.Sprintf("an earlier wave has read what a later one then changed in the play %q", p.settings.name)
 	case ps.fatal != "" && someFailed:

@@ -295,6 +295,23 @@ func TestARunOnceTaskThatWavesTakeAheadOfHostsIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestARunOnceChangeIsNotDecidedOtherwiseForAnotherFirstHost(t *testing.T) {
+	const probe = "{note: probe, changed_when: false, register: r}, "
+	for condition, fails := range map[string]bool{
+		"inventory_hostname == groups.all[0]": true,
+		"inventory_hostname == 'b'":           true,
+		"r is defined":                        false,
+		"r.stdout == 'probe'":                 false,
+	} {
+		rig := site(t, play+"  tasks: ["+probe+`{note: migrate, run_once: true, when: "`+condition+`"}]`)
+		run(t, rig, &evenWaves{size: 1, leftOut: map[string]string{"a": "is held"}})
+		refused := strings.Contains(rig.Failures(), "than for a, which is first in the play")
+		if refused != fails || strings.Contains(rig.Notes(), "migrate") == fails {
+			t.Errorf("%s: it ran %s, and said %q", condition, rig.Notes(), rig.Failures())
+		}
+	}
+}
+
 func TestTheRunsTimeLimitHoldsForAllTriesAndItemsOfATask(t *testing.T) {
 	const poll = "{note: x, until: false, retries: 3, delay: 0.04"
 	for task, timesOut := range map[string]bool{

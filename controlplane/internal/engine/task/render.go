@@ -60,6 +60,14 @@ func (r *Renderer) lookups(search project.SearchPath) jinja.Host {
 	return watchedLookups{r.env.Project.Lookups(search), r}
 }
 
+// WouldRun tries the task's conditions without running a lookup. Known is false if they cannot be decided that way.
+func (r *Renderer) WouldRun() (runs, known bool) {
+	c := r.Context()
+	c.Host = nil
+	unmet, err := firstFalse(c, r.site.Task.When)
+	return unmet == nil, err == nil
+}
+
 // Resolve renders a keyword. One that is unset or omitted gives null.
 func (r *Renderer) Resolve(s *playbook.Setting) (value.Value, error) {
 	return r.resolveWith(s, (*jinja.Context).Resolve)

@@ -30,7 +30,22 @@ func (r *roster) judgeWave(p progress, fates []*workerv1.HostReport) {
 	if p.isGuarded(wave) && !p.Predicted && !slices.ContainsFunc(earlier, countedAsWave) {
 		wave.NoCanary = !slices.ContainsFunc(fates, triedTheChange)
 		own.NoCanary = wave.GetNoCanary()
+		wave.Unjudged = !wave.GetNoCanary() && r.missedTheGates(r.Plays[wave.GetPlay()], own, fates)
 	}
+}
+
+// missedTheGates reports whether gates judge some hosts of a play, but none that has tried the change in this wave.
+// Those go first, so they are held or away, or the play has had nothing to do on them.
+func (r *roster) missedTheGates(
+	play *journalv1.RosterPlay, wave *journalv1.RosterWave, fates []*workerv1.HostReport,
+) bool {
+	ungated := setOf(r.GetUngated())
+	for i, name := range wave.GetHosts() {
+		if !ungated[name] && triedTheChange(fates[i]) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(play.GetHosts(), func(name string) bool { return !ungated[name] })
 }
 
 // touchedEarlier reports whether an earlier attempt has touched one of the hosts, which may thus hold the release.

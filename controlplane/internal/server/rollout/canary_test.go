@@ -85,6 +85,17 @@ func TestAWaveWithoutACanarySoaksIfAHostMayHoldTheRelease(t *testing.T) {
 	}
 }
 
+func TestACanaryThatNoGateJudgesPausesAPlayThatHasHostsWhichOneDoes(t *testing.T) {
+	for ungated, pauses := range map[int]bool{0: false, 1: true, 2: false} {
+		z := newZoned(t, &apiv1.RolloutPolicy{Waves: []string{"1", "100%"}}, 2)
+		z.hosts.Ungated = z.hosts.Plays[0].GetHosts()[:ungated]
+		z.run(t, tried)
+		if z.Paused != pauses {
+			t.Errorf("with %d hosts outside the gates: %v", ungated, z.Rollout)
+		}
+	}
+}
+
 func TestACanaryThatTriedNothingGivesItsPlaceToTheNext(t *testing.T) {
 	z := newZoned(t, &apiv1.RolloutPolicy{
 		Waves:    []string{"1", "100%"},

@@ -151,6 +151,8 @@ func (p progress) waveTasksEnded(halt string) {
 		p.halt(joinReasons(spent, halt))
 	case spent != "":
 		p.fail(spent, apiv1.Reaction_REACTION_STOP)
+	case wave.GetUnjudged():
+		p.fail("no gate can judge "+p.waveName()+", since none of --gate-hosts has tried the change", apiv1.Reaction_REACTION_PAUSE)
 	default:
 		p.beginSoak()
 	}
@@ -234,8 +236,20 @@ func (p progress) runEnded(fault string, complete bool) {
 	case p.failures() > 0:
 		p.end(apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED, fmt.Sprintf("%d of %d hosts failed", p.failures(), p.Hosts))
 	default:
-		p.end(apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED, "")
+		p.end(apiv1.RolloutState_ROLLOUT_STATE_SUCCEEDED, p.heldNote())
 	}
+}
+
+// heldNote says how many hosts were left out under a hold, if any were.
+func (p progress) heldNote() string {
+	var held uint32
+	for _, wave := range p.Waves {
+		held += wave.GetHeld()
+	}
+	if held == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d hosts were held, and left out", held, p.Hosts)
 }
 
 // askCancel has the run stop. The driver carries that out.

@@ -2060,6 +2060,8 @@ type Wave struct {
 	NoCanary bool `protobuf:"varint,23,opt,name=no_canary,json=noCanary,proto3" json:"no_canary,omitempty"`
 	// Set if a task has changed one of its hosts, or may have.
 	Touched bool `protobuf:"varint,24,opt,name=touched,proto3" json:"touched,omitempty"`
+	// Set if it holds its play's canary, and gates judge other hosts of the play but not that one.
+	Unjudged bool `protobuf:"varint,25,opt,name=unjudged,proto3" json:"unjudged,omitempty"`
 	// Gates judge the data from here on. It is later than converged if the wave soaks afresh.
 	SoakBegan     *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=soak_began,json=soakBegan,proto3" json:"soak_began,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2260,6 +2262,13 @@ func (x *Wave) GetNoCanary() bool {
 func (x *Wave) GetTouched() bool {
 	if x != nil {
 		return x.Touched
+	}
+	return false
+}
+
+func (x *Wave) GetUnjudged() bool {
+	if x != nil {
+		return x.Unjudged
 	}
 	return false
 }
@@ -5717,7 +5726,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcf\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\a\n" +
 	"\x04Wave\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.muster.api.v1.WaveStateR\x05state\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x14\n" +
@@ -5748,7 +5757,8 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"stragglers\x18\x16 \x01(\rR\n" +
 	"stragglers\x12\x1b\n" +
 	"\tno_canary\x18\x17 \x01(\bR\bnoCanary\x12\x18\n" +
-	"\atouched\x18\x18 \x01(\bR\atouched\x129\n" +
+	"\atouched\x18\x18 \x01(\bR\atouched\x12\x1a\n" +
+	"\bunjudged\x18\x19 \x01(\bR\bunjudged\x129\n" +
 	"\n" +
 	"soak_began\x18( \x01(\v2\x1a.google.protobuf.TimestampR\tsoakBegan\"\xf7\x02\n" +
 	"\n" +
