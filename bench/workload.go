@@ -133,7 +133,8 @@ func sshWorkload(l *lab) {
 		failures := make([]error, sshHosts)
 		for i := range sshHosts {
 			all.Go(func() {
-				failures[i] = l.command("ssh", "-p", fmt.Sprint(port), "-i", "id", "-o", "UserKnownHostsFile=known_hosts", "127.0.0.1", "true").
+				failures[i] = l.command("ssh", "-p", fmt.Sprint(port), "-i", "id", "-o",
+					"UserKnownHostsFile=known_hosts", "127.0.0.1", "true").
 					Run()
 			})
 		}

@@ -156,7 +156,7 @@ func explainBecome(become *executorv1.Become, err error) error {
 	case errors.Is(err, exec.ErrNotFound):
 		err = fmt.Errorf("%s is not installed on the node", method)
 	case login == nil:
-	case len(become.GetPassword()) == 0 && (login.Prompts > 0 || strings.Contains(login.Said, "password is required") || strings.Contains(login.Said, "Authentication required")):
+	case len(become.GetPassword()) == 0 && wantedPassword(login.Prompts, login.Said):
 		//nolint:staticcheck // Playbooks match on this wording.
 		err = fmt.Errorf("Missing %s password; pass -K or set ansible_become_password",
 			method)
@@ -166,4 +166,10 @@ func explainBecome(become *executorv1.Become, err error) error {
 		err = fmt.Errorf("%w; remove requiretty from sudoers for this user", err)
 	}
 	return fmt.Errorf("cannot become %s: %w", become.GetUser(), err)
+}
+
+func wantedPassword(prompts int, said string) bool {
+	return prompts > 0 ||
+		strings.Contains(said, "password is required") ||
+		strings.Contains(said, "Authentication required")
 }

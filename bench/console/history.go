@@ -36,7 +36,9 @@ func rollOut(r *rig.Rig, hosts, lines int) (id string, err error) {
 	for i := 0; 3*i*hosts < lines; i++ {
 		play += fmt.Sprintf(reportTask, i+1)
 	}
-	for name, content := range map[string]string{"site.yml": play + playEnd, "hosts": fmt.Sprintf("web-[00001:%05d] ansible_connection=local\n", hosts)} {
+	for name, content := range map[string]string{
+		"site.yml": play + playEnd, "hosts": fmt.Sprintf("web-[00001:%05d] ansible_connection=local\n", hosts),
+	} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(r.Dir, "project", name), []byte(content), 0o644))
 	}
 	if err != nil {

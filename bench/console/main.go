@@ -63,7 +63,10 @@ func measure(ctx context.Context, hosts, lines int, screenshots string) error {
 		{"the log's end (target: 1 s)", "/log", shows("ROLLOUT succeeded")},
 		{"the log's start", "/log?after=0", shows("PLAY [all]")},
 		{"the failed hosts", "/hosts?state=failed", "document.querySelector('tbody .badge')"},
-		{"a search through the whole log", "/log?q=PLAY+%5Ball", "document.getElementById('earlier').hidden && " + shows("PLAY [all]")},
+		{
+			"a search through the whole log", "/log?q=PLAY+%5Ball", "document.getElementById('earlier').hidden && " +
+				shows("PLAY [all]"),
+		},
 	} {
 		var times, work []time.Duration
 		for range repeats {

@@ -20,9 +20,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/musterfleet/muster/proto/enrolment"
-
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
+	"github.com/musterfleet/muster/proto/enrolment"
 )
 
 const consolePassword = "correct horse battery"

@@ -19,10 +19,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-
-	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 // rolloutFleet is a real server with real executors. Its workspace is the project.

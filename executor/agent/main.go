@@ -117,7 +117,8 @@ func (c *command) join(ctx context.Context) (err error) {
 	}
 	if c.token == "" {
 		return errors.New(
-			"there is no join token; make one with `muster node token`, and give it with --token-file or $" + tokenVariable)
+			"there is no join token; make one with `muster node token`, and give it with --token-file or $" +
+				tokenVariable)
 	}
 	before, err := readIdentity(c.Dir)
 	enrolled := err == nil

@@ -50,7 +50,9 @@ func DialOptions(secrets *mask.Set) []grpc.DialOption {
 
 // onlyInvoke spares go-plugin's own streams, whose fields declare no kinds.
 func onlyInvoke(intercept grpc.StreamClientInterceptor) grpc.StreamClientInterceptor {
-	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return func(
+		ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+	) (grpc.ClientStream, error) {
 		if method != pluginv1.PluginService_Invoke_FullMethodName {
 			return open(ctx, desc, conn, method, options...)
 		}

@@ -59,7 +59,11 @@ func Explain(address string, err error) error {
 		return err
 	}
 	cause := status.Convert(err).Message()
-	for _, wrapping := range []string{"desc = ", "transport: ", "Error while dialing: ", "dial tcp " + address + ": ", "authentication handshake failed: "} {
+	wrappings := []string{
+		"desc = ", "transport: ", "Error while dialing: ", "dial tcp " + address + ": ",
+		"authentication handshake failed: ",
+	}
+	for _, wrapping := range wrappings {
 		if _, rest, wrapped := strings.Cut(cause, wrapping); wrapped {
 			cause = rest
 		}

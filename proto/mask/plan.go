@@ -75,7 +75,8 @@ func newPlan(message protoreflect.MessageDescriptor, made map[protoreflect.FullN
 
 func optionsOf(field protoreflect.FieldDescriptor) (valuev1.Kind, valuev1.Role) {
 	options := field.Options()
-	return proto.GetExtension(options, valuev1.E_Kind).(valuev1.Kind), proto.GetExtension(options, valuev1.E_Role).(valuev1.Role)
+	return proto.GetExtension(options, valuev1.E_Kind).(valuev1.Kind), proto.GetExtension(options,
+		valuev1.E_Role).(valuev1.Role)
 }
 
 // elementOf describes what a field holds: for a map, its values.

@@ -39,7 +39,9 @@ const (
 
 // String names the kind for an error message, with its article.
 func (k Kind) String() string {
-	return [...]string{"null", "a boolean", "an integer", "a number", "text", "bytes", "a list", "a map", "an object"}[k]
+	return [...]string{
+		"null", "a boolean", "an integer", "a number", "text", "bytes", "a list", "a map", "an object",
+	}[k]
 }
 
 type (

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/release"
 )

@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"

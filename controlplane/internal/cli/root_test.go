@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/cobra"
+
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 )
 
 func TestEveryGroupOfCommandsRefusesAnUnknownOne(t *testing.T) {

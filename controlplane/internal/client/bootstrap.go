@@ -88,7 +88,9 @@ func (b *Bootstrap) Prepare(
 }
 
 // makeToken makes one for the host's own name and groups alone, so that no host can enrol as another.
-func (b *Bootstrap) makeToken(ctx context.Context, nodes apiv1.NodeServiceClient, host *inventory.Host) (string, error) {
+func (b *Bootstrap) makeToken(
+	ctx context.Context, nodes apiv1.NodeServiceClient, host *inventory.Host,
+) (string, error) {
 	groups := slices.Clone(b.Groups)
 	for _, group := range host.GroupNames() {
 		if name := value.String(group); name != "ungrouped" {

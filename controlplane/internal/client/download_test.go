@@ -16,7 +16,6 @@ import (
 	"testing/fstest"
 
 	"google.golang.org/grpc"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 

@@ -244,7 +244,7 @@ func (l *lockstep) endTask(j *taskRun, runners []*playHost, all []taskOutcomes, 
 	case included:
 		l.assignWritten(j.task, at)
 	default:
-		l.foreseeTask(j.task, at)
+		l.noteTaskAhead(j.task, at)
 	}
 	if !shared && j.task.Register != "" && j.frame.reachedByAllHosts() {
 		l.assign(j.task.Register, assignment{at: at, certain: true})

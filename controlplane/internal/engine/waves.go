@@ -179,7 +179,8 @@ func (p *playRun) runRounds(ctx context.Context, number int, wave Wave, members 
 	}
 	all := members
 	spent := func() bool {
-		return len(wave.Rounds) > 0 && len(where(all, func(m *playHost) bool { return m.host.out() })) > wave.MostFailures
+		return len(wave.Rounds) > 0 &&
+			len(where(all, func(m *playHost) bool { return m.host.out() })) > wave.MostFailures
 	}
 	for i := 0; i < len(sizes) && halt == ""; i++ {
 		halt = p.runRound(ctx, members[:sizes[i]], spent, number == 0 && i == 0, len(wave.LeftOut) > 0)

@@ -65,7 +65,9 @@ func (h *Host) function(kind action.Kind, name string) (jinja.Func, bool) {
 	if found.plugin == nil && loadErr == nil {
 		return nil, false
 	}
-	return func(c *jinja.Context, input value.Value, positional []value.Value, named *value.Map) (result value.Value, err error) {
+	return func(
+		c *jinja.Context, input value.Value, positional []value.Value, named *value.Map,
+	) (result value.Value, err error) {
 		if loadErr != nil {
 			return nil, loadErr
 		}

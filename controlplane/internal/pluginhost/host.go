@@ -78,7 +78,9 @@ func (h *Host) readLocks() (map[string]func() (*plugin, error), error) {
 		for _, locked := range lock.Plugins {
 			if loaders[locked.Name] == nil {
 				loaders[locked.Name] = sync.OnceValues(
-					func() (*plugin, error) { return h.loadInstalled(bundle.Installation{Project: project, Locked: locked}) })
+					func() (*plugin, error) {
+						return h.loadInstalled(bundle.Installation{Project: project, Locked: locked})
+					})
 			}
 		}
 	}

@@ -65,7 +65,9 @@ func (p *plugin) action(offer action.Offer) *action.Action {
 		Doc:       offer.Doc,
 		Schema:    offer.Schema,
 		Resumable: offer.Resumable,
-		Run: func(ctx context.Context, host action.Host, invocation action.Invocation) (result action.Result, err error) {
+		Run: func(
+			ctx context.Context, host action.Host, invocation action.Invocation,
+		) (result action.Result, err error) {
 			err = p.call(ctx, offer.Name, func(on *process) error {
 				result, err = on.client.Run(ctx, offer.Name, meteredHost{host, on}, invocation)
 				return err

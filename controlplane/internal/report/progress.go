@@ -89,7 +89,8 @@ func (f *Fleet) draw() {
 			parts = append(parts, fmt.Sprint(count.n, " ", count.word))
 		}
 	}
-	line := strings.Join(append(parts, time.Since(t.began).Round(time.Second).String()), ", ") + ": " + Neutralise(oneLine(t.task.Name))
+	line := strings.Join(append(parts, time.Since(t.began).Round(time.Second).String()), ", ") + ": " +
+		Neutralise(oneLine(t.task.Name))
 	line = fit(line, f.width()-1)
 	if line != f.shown {
 		f.shown = line

@@ -71,7 +71,8 @@ func (t *Terminal) recapLine(host recapLine) {
 		count int
 		tone  colour
 	}{
-		{"ok", host.OK, green}, {"changed", host.Changed, yellow}, {"unreachable", host.Unreachable, red}, {"failed", host.Failed, red},
+		{"ok", host.OK, green}, {"changed", host.Changed, yellow}, {"unreachable", host.Unreachable, red},
+		{"failed", host.Failed, red},
 		{"skipped", host.Skipped, cyan}, {"rescued", host.Rescued, green}, {"ignored", host.Ignored, magenta},
 	} {
 		if column.count == 0 {

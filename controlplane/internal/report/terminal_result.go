@@ -54,7 +54,9 @@ func (t *Terminal) details(r *event.Result) {
 }
 
 func toneOf(status event.Status) colour {
-	return [...]colour{event.OK: green, event.Changed: yellow, event.Skipped: cyan, event.Failed: red, event.Unreachable: red}[status]
+	return [...]colour{
+		event.OK: green, event.Changed: yellow, event.Skipped: cyan, event.Failed: red, event.Unreachable: red,
+	}[status]
 }
 
 func (t *Terminal) headline(r *event.Result) string {

@@ -210,7 +210,9 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 		host := s.lookups.At(project.SearchPath{filepath.Dir(pos.File.Path)})
 		return func(variables *value.Map) (value.Value, error) {
 			scope := &vars.Scope{Layers: []vars.Layer{variables}}
-			return (&jinja.Context{Ctx: ctx, Env: s.Compiler.Env, Scope: scope, Host: host, Secrets: s.request.Secrets}).Eval(
+			return (&jinja.Context{
+				Ctx: ctx, Env: s.Compiler.Env, Scope: scope, Host: host, Secrets: s.request.Secrets,
+			}).Eval(
 				expression)
 		}
 	}

@@ -24,10 +24,9 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/pki"
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-
-	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 // callEmpty calls any kind of method with an empty message.

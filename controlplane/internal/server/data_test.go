@@ -11,9 +11,8 @@ import (
 	"testing"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
 func wantPrivate(t *testing.T, dir string) {

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 	"github.com/musterfleet/muster/executor"
 	"github.com/musterfleet/muster/executor/agent"
 	"github.com/musterfleet/muster/executor/modules"
@@ -26,8 +27,6 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
-
-	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 )
 
 const day = 24 * time.Hour

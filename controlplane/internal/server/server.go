@@ -97,7 +97,10 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Server{Config: config, Metrics: prometheus.NewRegistry(), web: http.NewServeMux()}
-	for _, step := range []func(context.Context) error{s.checkWeb, s.lock, s.openData, s.listen, s.joinReplicas, s.addServices, s.recordSharedKeys, s.makeFirstToken} {
+	steps := []func(context.Context) error{
+		s.checkWeb, s.lock, s.openData, s.listen, s.joinReplicas, s.addServices, s.recordSharedKeys, s.makeFirstToken,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}

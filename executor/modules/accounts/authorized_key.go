@@ -102,7 +102,8 @@ func (a authorizedKeyArgs) keys(ctx context.Context, node *module.Node) (keys []
 		if !valid {
 			return nil, fmt.Errorf("invalid key specified: line %d of key is not an SSH public key", i+1)
 		}
-		key.options, key.comment = strings.TrimSpace(*cmp.Or(a.KeyOptions, &key.options)), strings.TrimSpace(*cmp.Or(a.Comment, &key.comment))
+		key.options, key.comment = strings.TrimSpace(*cmp.Or(a.KeyOptions,
+			&key.options)), strings.TrimSpace(*cmp.Or(a.Comment, &key.comment))
 		if err := runcmd.OneLine("key_options and comment", key.options, key.comment); err != nil {
 			return nil, err
 		}

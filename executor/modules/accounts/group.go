@@ -103,7 +103,8 @@ func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan mod
 		plan = module.Change("create group %s", args.Name).By(run("addgroup", id, runcmd.Flag(args.System, "-S")))
 	case present && !exists:
 		plan = module.Change("create group %s", args.Name).
-			By(run("groupadd", id, runcmd.Flag(args.System, "-r"), numbered("-K", "GID_MIN=", args.GIDMin), numbered("-K", "GID_MAX=", args.GIDMax)))
+			By(run("groupadd", id, runcmd.Flag(args.System, "-r"), numbered("-K", "GID_MIN=", args.GIDMin),
+				numbered("-K", "GID_MAX=", args.GIDMax)))
 	case present && args.GID != nil && *args.GID != have.ID:
 		plan = module.Change("change the gid of %s from %d to %d", args.Name, have.ID, *args.GID).
 			By(run("groupmod", id))

@@ -156,7 +156,8 @@ func (u *userTask) planCreation(ctx context.Context) module.Plan {
 	plan := module.Change("create user %s", u.Name)
 	comment := *cmp.Or(u.Comment, new(""))
 	if onBusyBox(u.node) {
-		return plan.By(u.run("adduser", []string{"-D"}, numbered("-u", "", u.UID), runcmd.Option("-G", u.primary.Name), runcmd.Option("-g", comment), runcmd.Option("-h", u.Home),
+		return plan.By(u.run("adduser", []string{"-D"}, numbered("-u", "", u.UID), runcmd.Option("-G", u.primary.Name),
+			runcmd.Option("-g", comment), runcmd.Option("-h", u.Home),
 			runcmd.Option("-s", u.Shell),
 			runcmd.Flag(!u.CreateHome, "-H"), runcmd.Option("-k", u.Skeleton), runcmd.Flag(u.System, "-S")),
 		).

@@ -75,7 +75,9 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 		}
 	}
 	var options []string
-	for i, wanted := range []*int{u.ExpireMin, u.ExpireMax, u.ExpireWarn, u.ExpireDisable, lastDay} { // In the order of /etc/shadow.
+	for i, wanted := range []*int{
+		u.ExpireMin, u.ExpireMax, u.ExpireWarn, u.ExpireDisable, lastDay,
+	} { // In the order of /etc/shadow.
 		if wanted != nil && (!exists || strconv.Itoa(*wanted) != cmp.Or(shadow[3+i], "-1")) {
 			options = append(options, numbered([]string{"-m", "-M", "-W", "-I", "-E"}[i], "", wanted)...)
 		}

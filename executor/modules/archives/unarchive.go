@@ -102,7 +102,9 @@ func planUnarchive(ctx context.Context, node *module.Node, args unarchiveArgs) (
 				}
 			}
 			return nil
-		}).Showing(func() module.Diff { return module.Diff{BeforeHeader: args.Dest, AfterHeader: args.Dest, After: stale} })
+		}).Showing(func() module.Diff {
+			return module.Diff{BeforeHeader: args.Dest, AfterHeader: args.Dest, After: stale}
+		})
 	}
 	return u.wanted.Require(plan.Reporting(func(bool) (*value.Map, error) {
 		values := value.NewMap(12).

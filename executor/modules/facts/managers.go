@@ -17,9 +17,11 @@ func (p *probe) packageManager() {
 		return
 	}
 	for _, manager := range [...]struct{ name, path, family string }{
-		{"apt", "/usr/bin/apt-get", "Debian"}, {"dnf", "/usr/bin/dnf", "RedHat"}, {"dnf", "/usr/bin/microdnf", "RedHat"},
+		{"apt", "/usr/bin/apt-get", "Debian"}, {"dnf", "/usr/bin/dnf", "RedHat"},
+		{"dnf", "/usr/bin/microdnf", "RedHat"},
 		{"yum", "/usr/bin/yum", "RedHat"}, {"zypper", "/usr/bin/zypper", "Suse"}, {"apk", "/sbin/apk", "Alpine"},
-		{"pacman", "/usr/bin/pacman", "Archlinux"}, {"portage", "/usr/bin/emerge", "Gentoo"}, {"xbps", "/usr/bin/xbps-install", ""},
+		{"pacman", "/usr/bin/pacman", "Archlinux"}, {"portage", "/usr/bin/emerge", "Gentoo"},
+		{"xbps", "/usr/bin/xbps-install", ""},
 		{"opkg", "/bin/opkg", ""}, {"homebrew", "/opt/homebrew/bin/brew", ""}, {"homebrew", "/usr/local/bin/brew", ""},
 	} {
 		if (name == "unknown" || manager.family == family) && p.exists(manager.path) {

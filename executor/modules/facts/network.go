@@ -85,7 +85,8 @@ func (p *probe) addAddress(device *value.Map, a address) {
 
 func describeDefault(device *value.Map, a address, r route) *value.Map {
 	described := a.describe().
-		Update(textMap("interface", device.Text("device"), "macaddress", device.Text("macaddress"), "type", device.Text("type")))
+		Update(textMap("interface", device.Text("device"), "macaddress", device.Text("macaddress"), "type",
+			device.Text("type")))
 	mtu, _ := device.Get("mtu")
 	described.Set("mtu", mtu)
 	if r.gateway.IsValid() {

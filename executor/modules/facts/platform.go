@@ -81,7 +81,8 @@ func (p *probe) python() {
 		p.set("python_version", version)
 		p.facts.Set("python", textMap("executable", path, "type", "cpython").Set("has_sslcontext", value.Bool(true)).
 			Set("version_info", value.List{major, minor, micro, level, serial}).
-			Set("version", value.NewMap(5).Set("major", major).Set("minor", minor).Set("micro", micro).Set("releaselevel", level).Set("serial", serial)),
+			Set("version", value.NewMap(5).Set("major", major).Set("minor", minor).Set("micro", micro).
+				Set("releaselevel", level).Set("serial", serial)),
 		)
 		return
 	}

@@ -24,7 +24,8 @@ func (p *probe) user() {
 			Home:    home,
 		}
 	}
-	p.facts.Update(textMap("user_id", user.Name, "user_gecos", user.Gecos, "user_dir", user.Home, "user_shell", user.Shell)).
+	p.facts.Update(textMap("user_id", user.Name, "user_gecos", user.Gecos, "user_dir", user.Home, "user_shell",
+		user.Shell)).
 		Set("user_uid", value.Int(user.ID)).
 		Set("user_gid", value.Int(user.GroupID)).
 		Set("real_user_id", value.Int(os.Getuid())).

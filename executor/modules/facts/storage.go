@@ -86,7 +86,8 @@ func (p *probe) disks() {
 		devices.Set(name, p.volume(dir, links).Set("partitions", partitions).Update(p.attachment(dir, links)).
 			Set("vendor", textOrNull(p.read(dir+"/device/vendor"))).
 			Set("model", textOrNull(p.read(dir+"/device/model"))).
-			Update(textMap("removable", p.read(dir+"/removable"), "rotational", p.read(dir+"/queue/rotational"), "sectorsize", sectorSize,
+			Update(textMap("removable", p.read(dir+"/removable"), "rotational", p.read(dir+"/queue/rotational"),
+				"sectorsize", sectorSize,
 				"scheduler_mode", scheduler, "support_discard", p.read(dir+"/queue/discard_granularity"))),
 		)
 	}

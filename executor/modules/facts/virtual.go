@@ -67,11 +67,15 @@ func (p *probe) container() string {
 }
 
 func (p *probe) hypervisor() string {
-	identity := p.read(firmwareDirectory+"product_name") + "\n" + p.read(firmwareDirectory+"sys_vendor") + "\n" + p.read(firmwareDirectory+"bios_vendor")
+	identity := p.read(firmwareDirectory+"product_name") + "\n" + p.read(firmwareDirectory+"sys_vendor") + "\n" +
+		p.read(firmwareDirectory+"bios_vendor")
 	for _, sign := range [...]struct{ text, name string }{
-		{"oVirt", "oVirt"}, {"RHEV", "RHEV"}, {"VMware", "VMware"}, {"OpenStack", "openstack"}, {"HVM domU", "xen"}, {"Xen", "xen"},
-		{"innotek", "virtualbox"}, {"KubeVirt", "KubeVirt"}, {"Parallels", "parallels"}, {"Virtual Machine\nMicrosoft", "VirtualPC"},
-		{"KVM", "kvm"}, {"Bochs", "kvm"}, {"QEMU", "kvm"}, {"Amazon EC2", "kvm"}, {"DigitalOcean", "kvm"}, {"Google", "kvm"},
+		{"oVirt", "oVirt"}, {"RHEV", "RHEV"}, {"VMware", "VMware"}, {"OpenStack", "openstack"}, {"HVM domU", "xen"},
+		{"Xen", "xen"},
+		{"innotek", "virtualbox"}, {"KubeVirt", "KubeVirt"}, {"Parallels", "parallels"},
+		{"Virtual Machine\nMicrosoft", "VirtualPC"},
+		{"KVM", "kvm"}, {"Bochs", "kvm"}, {"QEMU", "kvm"}, {"Amazon EC2", "kvm"}, {"DigitalOcean", "kvm"},
+		{"Google", "kvm"},
 		{"Hetzner", "kvm"}, {"Scaleway", "kvm"}, {"Nutanix", "kvm"}, {"Vultr", "kvm"},
 	} {
 		if strings.Contains(identity, sign.text) {

@@ -23,7 +23,8 @@ func (p *probe) logicalVolumes() {
 		return
 	}
 	p.facts.Set("lvm", value.NewMap(3).
-		Set("vgs", p.lvmTable("vgs", "vg_name,vg_size,vg_free,lv_count,pv_count", "size_g", "free_g", "num_lvs", "num_pvs")).
+		Set("vgs", p.lvmTable("vgs", "vg_name,vg_size,vg_free,lv_count,pv_count", "size_g", "free_g", "num_lvs",
+			"num_pvs")).
 		Set("lvs", p.lvmTable("lvs", "lv_name,lv_size,vg_name", "size_g", "vg")).
 		Set("pvs", p.lvmTable("pvs", "pv_name,pv_size,pv_free,vg_name", "size_g", "free_g", "vg")))
 }
@@ -53,7 +54,8 @@ func (p *probe) hasPhysicalVolume() bool {
 // lvmTable maps the first column of a report to the others, under the given names.
 func (p *probe) lvmTable(program, columns string, names ...string) *value.Map {
 	table := &value.Map{}
-	for line := range strings.Lines(p.output(program, "--noheadings", "--nosuffix", "--units", "g", "--separator", "|", "--options", columns)) {
+	for line := range strings.Lines(p.output(program, "--noheadings", "--nosuffix", "--units", "g", "--separator", "|",
+		"--options", columns)) {
 		if fields := strings.Split(strings.TrimSpace(line), "|"); len(fields) == len(names)+1 {
 			row := &value.Map{}
 			for i, name := range names {
@@ -83,7 +85,9 @@ func (p *probe) attachment(dir string, links *value.Map) *value.Map {
 	}
 	// The page of a SCSI disk that holds its serial number starts with a header of four bytes.
 	page, _ := os.ReadFile(p.root + dir + "/device/vpd_pg80")
-	for _, serial := range []string{p.read(dir + "/device/serial"), strings.Trim(string(page[min(4, len(page)):]), " \x00")} {
+	for _, serial := range []string{
+		p.read(dir + "/device/serial"), strings.Trim(string(page[min(4, len(page)):]), " \x00"),
+	} {
 		if serial != "" {
 			found.Set("serial", value.Text(serial))
 		}

@@ -48,7 +48,9 @@ func planAssemble(ctx context.Context, node *module.Node, args assembleArgs) (pl
 		return plan, err
 	case !info.Exists():
 		return plan, module.Change("assemble %s from %s", args.Dest, args.Src).On(args.Dest).
-			FailsWithout(module.Missing{Err: failure("Source (%s) does not exist", args.Src), Path: args.Src, What: "directory " + args.Src})
+			FailsWithout(module.Missing{
+				Err: failure("Source (%s) does not exist", args.Src), Path: args.Src, What: "directory " + args.Src,
+			})
 	case info.State() != fsattr.Directory:
 		return plan, failure("Source (%s) is not a directory", args.Src)
 	}

@@ -93,7 +93,9 @@ func planCopy(ctx context.Context, node *module.Node, args copyArgs) (module.Pla
 	switch {
 	case !info.Exists():
 		return module.Plan{}, module.Change("copy %s to %s", args.Src, args.Dest).On(args.Dest).
-			FailsWithout(module.Missing{Err: failure("Source %s not found", args.Src), Path: args.Src, What: "file " + args.Src})
+			FailsWithout(module.Missing{
+				Err: failure("Source %s not found", args.Src), Path: args.Src, What: "file " + args.Src,
+			})
 	case info.State() == fsattr.Directory:
 		return t.planTree(ctx, info)
 	case !info.Is(syscall.S_IFREG):

@@ -112,7 +112,8 @@ func (t *fileTask) planHardLink(ctx context.Context) (plan module.Plan, err erro
 		switch {
 		case !source.Exists():
 			fault := t.failLink(ctx, "src does not exist")
-			return plan, t.finishLink(ctx, plan).FailsWithout(module.Missing{Err: fault, Path: t.Src, What: "file " + t.Src})
+			return plan, t.finishLink(ctx, plan).
+				FailsWithout(module.Missing{Err: fault, Path: t.Src, What: "file " + t.Src})
 		case t.Force || state == fsattr.Absent || state == fsattr.Link:
 		case state == fsattr.Hard:
 			return plan, t.failLink(ctx, "Cannot link, different hard link exists at destination")

@@ -156,7 +156,9 @@ func (s *search) consider(ctx context.Context, name string, info fsattr.Info) er
 	}
 	values := describeInode(info).Set("pw_name", s.name(ctx, account.Users, info.Uid)).
 		Set("gr_name", s.name(ctx, account.Groups, info.Gid))
-	for _, name := range []string{"exists", "blocks", "block_size", "device_type", "readable", "writeable", "executable"} {
+	for _, name := range []string{
+		"exists", "blocks", "block_size", "device_type", "readable", "writeable", "executable",
+	} {
 		values.Delete(name)
 	}
 	if s.GetChecksum && isRegular(info) {

@@ -49,7 +49,9 @@ func planSlurp(ctx context.Context, _ *module.Node, args slurpArgs) (plan module
 	switch content, err := readWhole(ctx, args.Src); {
 	case errors.Is(err, fs.ErrNotExist):
 		return plan, report(
-			"").FailsWithout(module.Missing{Err: failure("File not found: %s", args.Src), Path: args.Src, What: "file " + args.Src})
+			"").FailsWithout(module.Missing{
+			Err: failure("File not found: %s", args.Src), Path: args.Src, What: "file " + args.Src,
+		})
 	case errors.Is(err, fs.ErrPermission):
 		return plan, failure("File is not readable: %s", args.Src)
 	case errors.Is(err, syscall.EISDIR):

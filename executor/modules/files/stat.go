@@ -129,7 +129,9 @@ func describeInode(info fsattr.Info) *value.Map {
 	values.Set("uid", value.Int(info.Uid)).Set("gid", value.Int(info.Gid)).Set("size", value.Int(info.Size)).
 		Set("inode", value.Int(info.Ino)).Set("dev", value.Int(info.Dev)).Set("nlink", value.Int(info.Nlink)).
 		Set("atime", seconds(info.Atim)).Set("mtime", seconds(info.Mtim)).Set("ctime", seconds(info.Ctim))
-	for bit, name := range [...]string{"xoth", "woth", "roth", "xgrp", "wgrp", "rgrp", "xusr", "wusr", "rusr", "", "isgid", "isuid"} {
+	for bit, name := range [...]string{
+		"xoth", "woth", "roth", "xgrp", "wgrp", "rgrp", "xusr", "wusr", "rusr", "", "isgid", "isuid",
+	} {
 		if name != "" {
 			values.Set(name, value.Bool(info.Perm()>>bit&1 != 0))
 		}

@@ -200,7 +200,8 @@ func (d *download) ask(ctx context.Context) (*web.Response, error) {
 	}
 	d.values.Set("status_code", value.Int(response.Status))
 	if response.Status != http.StatusOK &&
-		(response.Status != http.StatusNotModified || !d.file.Old.Exists() || d.request.Header.Get("If-Modified-Since") == "") {
+		(response.Status != http.StatusNotModified || !d.file.Old.Exists() ||
+			d.request.Header.Get("If-Modified-Since") == "") {
 		response.Close()
 		return nil, failure(d.values.Set("response", value.Text(response.Message())), "Request failed")
 	}

@@ -192,7 +192,11 @@ func (r *repository) resolve(ctx context.Context, current string) error {
 func (r *repository) fetchedName() string {
 	from, to, _ := strings.Cut(strings.TrimPrefix(r.Refspec, "+"), ":")
 	prefix, suffix, wild := strings.Cut(to, "*")
-	for _, local := range []string{r.Version, "refs/heads/" + r.Version, "refs/remotes/" + r.Version, "refs/remotes/" + r.Remote + "/" + r.Version, "refs/" + r.Version} {
+	localNames := []string{
+		r.Version, "refs/heads/" + r.Version, "refs/remotes/" + r.Version, "refs/remotes/" + r.Remote + "/" + r.Version,
+		"refs/" + r.Version,
+	}
+	for _, local := range localNames {
 		middle, starts := strings.CutPrefix(local, prefix)
 		if middle, ends := strings.CutSuffix(middle, suffix); from != "" &&
 			(to == "" && r.Version == "FETCH_HEAD" || to != "" && starts && ends && (wild || middle == "")) {

@@ -32,7 +32,12 @@ func (r *repository) clone(ctx context.Context) error {
 	if r.Depth > 0 && r.depthOption() == nil {
 		r.node.Warn("depth is ignored, since version is neither a branch nor a tag and there is no refspec")
 	}
-	for _, option := range [][2]string{{"--branch", r.wanted.branch + r.wanted.tag}, {"--reference", r.Reference}, {"--separate-git-dir", r.SeparateGitDir}} {
+	options := [][2]string{
+		{"--branch", r.wanted.branch + r.wanted.tag},
+		{"--reference", r.Reference},
+		{"--separate-git-dir", r.SeparateGitDir},
+	}
+	for _, option := range options {
 		if option[1] != "" {
 			args = append(args, option[:]...)
 		}

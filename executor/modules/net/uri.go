@@ -130,7 +130,7 @@ func (a uriArgs) request(ctx context.Context, node *module.Node, old fsattr.Info
 		Timeout:    seconds(a.Timeout),
 		CAPath:     a.CAPath,
 		UnixSocket: a.UnixSocket,
-		Redirects:  map[string]web.Redirects{"all": web.FollowAll, "yes": web.FollowAll, "safe": web.FollowSafe, "none": web.FollowNone, "no": web.FollowNone}[a.FollowRedirects],
+		Redirects:  redirectRules[a.FollowRedirects],
 	}
 	if !methodName.MatchString(request.Method) {
 		return request, errors.New("method must be a single word, such as GET or POST")
@@ -254,4 +254,8 @@ func (a uriArgs) readContent(header http.Header, body io.Reader, values *value.M
 		}
 	}
 	return nil
+}
+
+var redirectRules = map[string]web.Redirects{
+	"all": web.FollowAll, "yes": web.FollowAll, "safe": web.FollowSafe, "none": web.FollowNone, "no": web.FollowNone,
 }

@@ -25,7 +25,9 @@ import (
 
 // body returns what the request carries, and sets its type in header.
 func (a uriArgs) body(ctx context.Context, node *module.Node, header http.Header) (*io.SectionReader, error) {
-	kind := map[string]string{"json": "application/json", "form-urlencoded": "application/x-www-form-urlencoded"}[a.BodyFormat]
+	kind := map[string]string{
+		"json": "application/json", "form-urlencoded": "application/x-www-form-urlencoded",
+	}[a.BodyFormat]
 	if kind == "" && (a.Body != nil || a.Src != "") { // What Python's client says of any body.
 		kind = "application/x-www-form-urlencoded"
 	}

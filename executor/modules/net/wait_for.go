@@ -86,7 +86,8 @@ func planWait(ctx context.Context, node *module.Node, args waitArgs) (plan modul
 		err = w.poll(ctx, began.Add(seconds(args.Timeout)))
 	}
 	if errors.Is(err, errGaveUp) {
-		return plan, failure(value.NewMap(1).Set("elapsed", elapsed(began)), "%s", cmp.Or(args.Message, w.timeoutMessage()))
+		return plan, failure(value.NewMap(1).Set("elapsed", elapsed(began)), "%s",
+			cmp.Or(args.Message, w.timeoutMessage()))
 	}
 	return plan.Returning(w.report(ctx, node).Set("elapsed", elapsed(began))), err
 }
@@ -207,7 +208,12 @@ func (w *waiting) report(ctx context.Context, node *module.Node) *value.Map {
 		Set("state", value.Text(w.State)).
 		Set("match_groups", groups).
 		Set("match_groupdict", named)
-	for _, e := range []value.Entry{{Key: value.Text("port"), Value: value.Int(w.Port)}, {Key: value.Text("path"), Value: value.Text(w.Path)}, {Key: value.Text("search_regex"), Value: value.Text(w.SearchRegex)}} {
+	awaited := []value.Entry{
+		{Key: value.Text("port"), Value: value.Int(w.Port)},
+		{Key: value.Text("path"), Value: value.Text(w.Path)},
+		{Key: value.Text("search_regex"), Value: value.Text(w.SearchRegex)},
+	}
+	for _, e := range awaited {
 		values.Put(e.Key, e.Value)
 		if !value.Truthy(e.Value) {
 			values.Put(e.Key, value.Null{})

@@ -109,7 +109,8 @@ func (f deb822Fields) text() string {
 var outsideSlug = regexp.MustCompile(`[^a-z0-9-]+`)
 
 func planDeb822(ctx context.Context, node *module.Node, args deb822Args) (plan module.Plan, err error) {
-	slug := outsideSlug.ReplaceAllString(strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(*args.Name)), "")
+	slug := outsideSlug.ReplaceAllString(strings.NewReplacer("_", "-", " ", "-").
+		Replace(strings.ToLower(*args.Name)), "")
 	if err := runcmd.FileName("name", slug); err != nil {
 		return plan, err
 	}

@@ -95,9 +95,11 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 	}
 	line := strings.Join([]string{args.Name, args.Question, args.Type, answer}, " ") + "\n"
 	return module.Change("answer %s", args.Question).
-			By(runcmd.Feed(node, line, append([]string{"debconf-set-selections"}, runcmd.Flag(args.Unseen, "-u")...)...)).
+			By(runcmd.Feed(node, line,
+				append([]string{"debconf-set-selections"}, runcmd.Flag(args.Unseen, "-u")...)...)).
 			Showing(conffile.Diff(args.Question, old+"\n", answer+"\n")).
-			Returning(value.NewMap(2).Set("current", returns.Texts(args.Question, answer)).Set("previous", returns.Texts(args.Question, old))),
+			Returning(value.NewMap(2).Set("current", returns.Texts(args.Question, answer)).
+				Set("previous", returns.Texts(args.Question, old))),
 		nil
 }
 

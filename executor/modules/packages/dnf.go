@@ -68,7 +68,9 @@ type dnfTask struct {
 func (d dnfTask) command(words ...string) module.Command {
 	programs := []string{d.UseBackend, "dnf", "dnf5", "yum"}
 	argv := []string{
-		programs[max(slices.IndexFunc(programs, func(name string) bool { return name != "auto" && runcmd.Has(d.node, name) }), 0)],
+		programs[max(slices.IndexFunc(programs, func(name string) bool {
+			return name != "auto" && runcmd.Has(d.node, name)
+		}), 0)],
 	}
 	if argv[0] == "auto" {
 		argv[0] = "dnf"
@@ -247,8 +249,10 @@ func (d dnfTask) list(ctx context.Context) (module.Plan, error) {
 		`%{name} %{epoch} %{version} %{release} %{arch} %{repoid}\n`,
 	}
 	queries := map[string][][]string{
-		"installed": {append(words, "--installed")}, "available": {append(words, "--available")}, "updates": {append(words, "--upgrades")},
-		"upgrades": {append(words, "--upgrades")}, "repos": {{"repolist", "--quiet"}}, "repositories": {{"repolist", "--quiet"}},
+		"installed": {append(words, "--installed")}, "available": {append(words, "--available")},
+		"updates":  {append(words, "--upgrades")},
+		"upgrades": {append(words, "--upgrades")}, "repos": {{"repolist", "--quiet"}},
+		"repositories": {{"repolist", "--quiet"}},
 	}[d.List]
 	if queries == nil {
 		queries = [][]string{append(words, "--installed", d.List), append(words, "--available", d.List)}

@@ -195,7 +195,10 @@ func planRPMKey(ctx context.Context, node *module.Node, args rpmKeyArgs) (plan m
 	if expected := trimmed(args.Fingerprint); !isID && expected != nil {
 		offered = slices.DeleteFunc(offered, func(k pgpKey) bool {
 			return !slices.ContainsFunc(expected,
-				func(text string) bool { wanted, _ := parseKeyID(text); return slices.Contains(k.fingerprints, wanted) })
+				func(text string) bool {
+					wanted, _ := parseKeyID(text)
+					return slices.Contains(k.fingerprints, wanted)
+				})
 		})
 		if len(offered) == 0 {
 			return plan, fmt.Errorf("the key's fingerprint is %s, which fingerprint does not list", id)

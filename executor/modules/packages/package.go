@@ -75,7 +75,10 @@ func patiently(ctx context.Context, node *module.Node, seconds int, command modu
 }
 
 func lockedOut(stderr string) bool {
-	for _, sign := range []string{"Could not get lock", "locked by another process", "Unable to lock database: temporary", "Resource temporarily unavailable"} {
+	for _, sign := range []string{
+		"Could not get lock", "locked by another process", "Unable to lock database: temporary",
+		"Resource temporarily unavailable",
+	} {
 		if strings.Contains(stderr, sign) {
 			return true
 		}

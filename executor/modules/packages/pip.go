@@ -52,7 +52,8 @@ func (a pipArgs) specifiers() (specs []string, err error) {
 	for _, name := range trimmed(a.Name) {
 		last := len(specs) - 1
 		if last >= 0 &&
-			(strings.ContainsAny(name[:1], "<>=!") || strings.HasPrefix(name, "~=") || strings.Count(specs[last], "[") > strings.Count(specs[last], "]")) {
+			(strings.ContainsAny(name[:1], "<>=!") || strings.HasPrefix(name, "~=") ||
+				strings.Count(specs[last], "[") > strings.Count(specs[last], "]")) {
 			specs[last] += "," + name
 		} else {
 			specs = append(specs, name)
@@ -113,12 +114,19 @@ func planPip(ctx context.Context, node *module.Node, args pipArgs) (plan module.
 			)
 		}
 	}
-	verb := map[string][]string{"present": {"install"}, "latest": {"install", "-U"}, "absent": {"uninstall", "-y"}, "forcereinstall": {"install", "-U", "--force-reinstall"}}[args.State]
+	verbs := map[string][]string{
+		"present":        {"install"},
+		"latest":         {"install", "-U"},
+		"absent":         {"uninstall", "-y"},
+		"forcereinstall": {"install", "-U", "--force-reinstall"},
+	}
+	verb := verbs[args.State]
 	argv := slices.Concat(program, verb, extra, runcmd.Option("-r", args.Requirements))
 	for _, spec := range specs {
 		argv = append(append(argv, runcmd.Flag(args.Editable && args.State != "absent", "-e")...), spec)
 	}
-	values := returns.Texts("cmd", shellwords.Join(argv), "state", args.State, "virtualenv", args.Virtualenv, "version", args.Version, "requirements", args.Requirements).
+	values := returns.Texts("cmd", shellwords.Join(argv), "state", args.State, "virtualenv", args.Virtualenv, "version",
+		args.Version, "requirements", args.Requirements).
 		Set("name", value.Texts(args.Name))
 	change := module.Change("%s %s", verb[0], cmp.Or(strings.Join(specs, ", "), args.Requirements))
 	install := func(ctx context.Context) (runcmd.Result, error) { return args.run(ctx, node, argv...) }

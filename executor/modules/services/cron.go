@@ -177,7 +177,8 @@ func (a cronArgs) edit(lines []string) ([]string, error) {
 		when := either(a.SpecialTime != "", "@"+a.SpecialTime, a.schedule())
 		entry = []string{
 			jobMarker + a.Name,
-			either(a.Disabled, "#", "") + when + either(a.CronFile != "", " "+a.User, "") + " " + strings.Trim(*a.Job, "\r\n"),
+			either(a.Disabled, "#", "") + when + either(a.CronFile != "", " "+a.User, "") + " " +
+				strings.Trim(*a.Job, "\r\n"),
 		}
 	}
 	if at := slices.Index(lines, jobMarker+a.Name); at >= 0 {

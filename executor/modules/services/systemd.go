@@ -61,7 +61,8 @@ func (s systemctl) change(verb string) module.Plan {
 }
 
 func (s systemctl) reload(ctx context.Context) error {
-	for _, verb := range append(runcmd.Flag(s.DaemonReload, "daemon-reload"), runcmd.Flag(s.DaemonReexec, "daemon-reexec")...) {
+	for _, verb := range append(runcmd.Flag(s.DaemonReload, "daemon-reload"),
+		runcmd.Flag(s.DaemonReexec, "daemon-reexec")...) {
 		if result, err := s.run(ctx, verb); err != nil || result.Code != 0 {
 			return errors.Join(err, result.Err())
 		}

@@ -83,7 +83,8 @@ func planHostname(ctx context.Context, node *module.Node, args hostnameArgs) (pl
 	}
 	short, domain, _ := strings.Cut(args.Name, ".")
 	return plan.Returning(returns.Texts("name", args.Name)).
-			WithFacts(returns.Texts("ansible_hostname", short, "ansible_nodename", args.Name, "ansible_fqdn", args.Name, "ansible_domain", domain)),
+			WithFacts(returns.Texts("ansible_hostname", short, "ansible_nodename", args.Name, "ansible_fqdn", args.Name,
+				"ansible_domain", domain)),
 		err
 }
 

@@ -147,7 +147,8 @@ func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (pl
 		return plan, errors.New("either chain or flush must be given")
 	case args.Flush && args.Policy != "":
 		return plan, errors.New("flush and policy are mutually exclusive")
-	case args.MatchSet != "" && !slices.Contains([]string{"src", "dst", "src,dst", "dst,src", "src,src", "dst,dst"}, args.MatchSetFlags):
+	case args.MatchSet != "" &&
+		!slices.Contains([]string{"src", "dst", "src,dst", "dst,src", "src,src", "dst,dst"}, args.MatchSetFlags):
 		return plan, errors.New("match_set needs match_set_flags: src, dst or two of them with a comma")
 	}
 	operands := append(strings.Fields(args.SetCounters), args.Chain, args.RuleNum, args.Wait)
@@ -158,7 +159,8 @@ func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (pl
 		node.Lock(ctx, "/run/xtables.lock")); err != nil {
 		return plan, err
 	}
-	for _, program := range append(runcmd.Flag(args.IPVersion != "ipv6", "iptables"), runcmd.Flag(args.IPVersion != "ipv4", "ip6tables")...) {
+	for _, program := range append(runcmd.Flag(args.IPVersion != "ipv6", "iptables"),
+		runcmd.Flag(args.IPVersion != "ipv4", "ip6tables")...) {
 		change, err := args.plan(ctx, node, program)
 		plan = plan.And(change)
 		if err != nil {
@@ -167,7 +169,8 @@ func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (pl
 	}
 	return plan.Returning(returns.Texts("rule", strings.Join(args.words(args.IPVersion == "ipv6"), " "), "chain",
 		args.Chain, "table", args.Table, "state", args.State, "ip_version",
-		args.IPVersion).Set("flush", value.Bool(args.Flush)).Set("chain_management", value.Bool(args.ChainManagement))), nil
+		args.IPVersion).Set("flush", value.Bool(args.Flush)).
+		Set("chain_management", value.Bool(args.ChainManagement))), nil
 }
 
 func (a iptablesArgs) plan(ctx context.Context, node *module.Node, program string) (plan module.Plan, err error) {

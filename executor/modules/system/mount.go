@@ -152,7 +152,8 @@ func (a mountArgs) planKernel(
 		return runcmd.Step(node, argv...)(ctx)
 	})
 	remount := module.Change("remount %s", a.Path).
-		By(runcmd.Step(node, slices.Concat([]string{"mount"}, table, []string{"-o", strings.TrimSuffix("remount,"+givenOptions, ","), a.Path})...))
+		By(runcmd.Step(node, slices.Concat([]string{"mount"}, table,
+			[]string{"-o", strings.TrimSuffix("remount,"+givenOptions, ","), a.Path})...))
 	device, _ := filepath.EvalSymlinks(a.Src) // Not every source is a path.
 	switch {
 	case a.State == "present" || a.State == "absent_from_fstab":
@@ -171,7 +172,8 @@ func (a mountArgs) planKernel(
 		}
 	case source == "":
 		plan = attach
-	case a.State == "ephemeral" && source != escapeField.Replace(a.Src) && source != device && !strings.Contains(a.Opts, "bind") && !strings.HasPrefix(source, "/dev/loop"):
+	case a.State == "ephemeral" && source != escapeField.Replace(a.Src) && source != device &&
+		!strings.Contains(a.Opts, "bind") && !strings.HasPrefix(source, "/dev/loop"):
 		return plan, fmt.Errorf("%s is already mounted from %s; unmount it first", a.Path, source)
 	case replaced:
 		plan = unmount.And(attach)

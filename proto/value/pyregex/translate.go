@@ -270,7 +270,9 @@ func (t *translator) escape(inClass bool) error {
 
 func (t *translator) asciiClass(index int, inClass bool) {
 	const last = "\U0010FFFF"
-	ranges := [...]string{"0-9", "0-9A-Z_a-z", `\t-\r `, `\x00-/:-` + last, `\x00-/:-@\[-\^\x60{-` + last, `\x00-\x08\x0e-\x1f!-` + last}[index]
+	ranges := [...]string{
+		"0-9", "0-9A-Z_a-z", `\t-\r `, `\x00-/:-` + last, `\x00-/:-@\[-\^\x60{-` + last, `\x00-\x08\x0e-\x1f!-` + last,
+	}[index]
 	if !inClass {
 		ranges = "[" + ranges + "]"
 	}

@@ -5,12 +5,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

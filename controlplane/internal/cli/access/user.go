@@ -5,13 +5,12 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -57,7 +56,8 @@ func (u *userCommands) newPassword(ctx context.Context, path string) (string, er
 func userRows(users ...*apiv1.User) [][]string {
 	rows := [][]string{{"NAME", "ROLE", "SIGNS IN", "GROUPS", "LAST SIGNED IN"}}
 	for _, user := range users {
-		how := remote.Either(user.GetDisabled(), "disabled", remote.Either(user.GetFederated(), "OpenID Connect", "password"))
+		how := remote.Either(user.GetDisabled(), "disabled",
+			remote.Either(user.GetFederated(), "OpenID Connect", "password"))
 		rows = append(rows, []string{
 			user.GetName(),
 			user.GetRole(),

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/run"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/manual"
+	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
@@ -35,7 +34,8 @@ func DocCommand(app *command.App) *cobra.Command {
 				return command.UsageError(cmd, errors.New("give names, or -l to list them"))
 			}
 			if kind != "" && !slices.Contains(manual.Kinds(), kind) {
-				return command.UsageError(cmd, fmt.Errorf("--type must be one of %s", strings.Join(manual.Kinds(), ", ")))
+				return command.UsageError(cmd,
+					fmt.Errorf("--type must be one of %s", strings.Join(manual.Kinds(), ", ")))
 			}
 			session, err := runner.Open(app.Linked,
 				runner.Request{Playbooks: []string{dir + "/-"}, Secrets: app.Secrets, Sink: app.Sink})

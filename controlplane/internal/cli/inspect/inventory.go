@@ -7,13 +7,11 @@ import (
 	"io"
 	"os"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/run"
-
-	"github.com/spf13/cobra"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
@@ -74,7 +72,8 @@ func InventoryCommand(app *command.App) *cobra.Command {
 	f.BindInventory(flags)
 	command.GroupFlags(flags, run.HostsGroup, func(flags *pflag.FlagSet) {
 		flags.StringArrayVarP(&f.ExtraVars, "extra-vars", "e", nil, "`VARS` for constructed sources that ask for them")
-		flags.StringVar(&f.playbookDir, "playbook-dir", "", "also read the group_vars and host_vars in this `DIRECTORY`")
+		flags.StringVar(&f.playbookDir, "playbook-dir", "",
+			"also read the group_vars and host_vars in this `DIRECTORY`")
 	})
 	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
 		flags.BoolVarP(&f.yaml, "yaml", "y", false, "write YAML")

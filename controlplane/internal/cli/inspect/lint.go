@@ -3,11 +3,10 @@ package inspect
 import (
 	"fmt"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/run"
-
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 	"github.com/musterfleet/muster/controlplane/internal/compile/lint"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 )

@@ -63,12 +63,16 @@ func Pages(session *runner.Session, dirs []string) (pages []Page, err error) {
 	for _, dir := range dirs {
 		for _, pattern := range []string{"resources/*", "roles/*/resources/*"} {
 			paths, _ := filepath.Glob(filepath.Join(dir, pattern)) // A directory whose name is no pattern holds none.
-			for _, path := range slices.DeleteFunc(paths, func(path string) bool { return !playbook.IsResourceFile(path) }) {
+			for _, path := range slices.DeleteFunc(paths, func(path string) bool {
+				return !playbook.IsResourceFile(path)
+			}) {
 				pages = append(pages, resourcePage(compiler, path, ""))
 			}
 		}
 	}
-	for kind, docs := range map[string][]jinja.Doc{"filter": append(compiler.Env.Filters(), runner.VaultFilters()...), "test": compiler.Env.Tests()} {
+	for kind, docs := range map[string][]jinja.Doc{
+		"filter": append(compiler.Env.Filters(), runner.VaultFilters()...), "test": compiler.Env.Tests(),
+	} {
 		for _, doc := range docs {
 			pages = append(pages, Page{Name: doc.Name, Kind: kind, Summary: doc.Summary})
 		}

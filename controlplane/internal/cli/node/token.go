@@ -6,12 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

@@ -5,17 +5,14 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/musterfleet/muster/controlplane/internal/client"
+	"google.golang.org/grpc"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	"github.com/musterfleet/muster/controlplane/internal/cli/rollout"
-
-	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
-
+	"github.com/musterfleet/muster/controlplane/internal/client"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -42,7 +39,8 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	command.GroupFlags(flags, rollout.StartGroup, func(flags *pflag.FlagSet) {
-		flags.StringVar(&u.executors, "executors", "", "the `DIR` that holds the new executors (default that of muster)")
+		flags.StringVar(&u.executors, "executors", "",
+			"the `DIR` that holds the new executors (default that of muster)")
 		flags.StringVarP(&u.limit, "limit", "l", "", "only the nodes that match this `PATTERN`")
 		flags.BoolVar(&u.follow, "follow", false, rollout.FollowHelp)
 	})

@@ -8,11 +8,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
@@ -82,7 +81,9 @@ func check(ctx context.Context, app *command.App, dir string) error {
 		return err
 	}
 	session, err := runner.Open(app.Linked,
-		runner.Request{Playbooks: []string{filepath.Join(project, "examples.yml")}, Secrets: app.Secrets, Sink: app.Sink})
+		runner.Request{
+			Playbooks: []string{filepath.Join(project, "examples.yml")}, Secrets: app.Secrets, Sink: app.Sink,
+		})
 	if err != nil {
 		return err
 	}

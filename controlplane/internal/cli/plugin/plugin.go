@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/install"
@@ -91,14 +90,16 @@ func installCommand(app *command.App) *cobra.Command {
 				return err
 			}
 			if len(installed) == 0 {
-				return command.UsageError(cmd, fmt.Errorf("no plugin is pinned in %s; name one to install", project.Dir))
+				return command.UsageError(cmd,
+					fmt.Errorf("no plugin is pinned in %s; name one to install", project.Dir))
 			}
 			return app.Print(listPlugins(installed))
 		},
 	}
 	bindProject(cmd, &project)
 	cmd.Flags().
-		StringSliceVar(&wanted, "platform", nil, "build source code for these `OS-ARCH` too, for nodes that run its modules")
+		StringSliceVar(&wanted, "platform", nil,
+			"build source code for these `OS-ARCH` too, for nodes that run its modules")
 	return cmd
 }
 
@@ -145,7 +146,9 @@ func listPlugins(installed []install.Installed) string {
 }
 
 func listOffers(description action.Description) (text string) {
-	for _, kind := range []action.Kind{action.KindAction, action.KindModule, action.KindFilter, action.KindTest, action.KindLookup} {
+	for _, kind := range []action.Kind{
+		action.KindAction, action.KindModule, action.KindFilter, action.KindTest, action.KindLookup,
+	} {
 		var names []string
 		for _, offer := range description.Offers {
 			if offer.Kind == kind {

@@ -13,13 +13,12 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/proto/value"
 )
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/server/templates/manifest"
 )
@@ -46,8 +45,10 @@ func NamedSecret(ctx context.Context, app *command.App, argument string) (name, 
 	name, rest, hasValue := strings.Cut(argument, "=")
 	path, isFile := strings.CutPrefix(rest, "@")
 	if hasValue && !isFile {
-		return "", "", command.Exit(command.ExitUsage, source.Errorf(source.Pos{}, "other users could see the value of %s in ps", name).
-			WithHint(fmt.Sprintf("write %[1]s=@FILE, %[1]s=@- for standard input, or %[1]s alone to be asked", name)))
+		return "", "", command.Exit(command.ExitUsage,
+			source.Errorf(source.Pos{}, "other users could see the value of %s in ps", name).
+				WithHint(fmt.Sprintf("write %[1]s=@FILE, %[1]s=@- for standard input, or %[1]s alone to be asked",
+					name)))
 
 	}
 	secret, err = ReadSecret(ctx, app, name, path)

@@ -8,14 +8,12 @@ import (
 	"os"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/client"
-
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/client"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/enrolment"
 )
@@ -27,7 +25,8 @@ type Flags struct{ server, token, tokenFile, caFile string }
 // Bind defines the flags.
 func (f *Flags) Bind(flags *pflag.FlagSet) {
 	command.GroupFlags(flags, "Reaching the server", func(flags *pflag.FlagSet) {
-		flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+client.DefaultServer+")")
+		flags.StringVar(&f.server, "server", "", "the server's `HOST:PORT` (default $MUSTER_SERVER, or "+
+			client.DefaultServer+")")
 		flags.StringVar(&f.tokenFile, "token-file", "",
 			"read the API token from this `FILE`, or - for standard input (default $MUSTER_TOKEN_FILE)")
 		flags.StringVar(&f.token, "token", "",

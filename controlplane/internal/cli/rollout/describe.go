@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
@@ -142,7 +141,8 @@ func (d description) waves() string {
 			number += " (soak only)"
 		}
 		rows = append(rows, []string{
-			remote.Either(wave.GetRollback(), "rollback", number), stateCell(wave.GetState()), fmt.Sprint(wave.GetHosts()),
+			remote.Either(wave.GetRollback(), "rollback", number), stateCell(wave.GetState()),
+			fmt.Sprint(wave.GetHosts()),
 			fmt.Sprint(wave.GetSucceeded()), fmt.Sprint(wave.GetChanged()), fmt.Sprint(wave.GetFailed()),
 			fmt.Sprint(wave.GetHeld()), remote.TimeCell(wave.GetSoakUntil()), wave.GetApprovedBy(),
 		})

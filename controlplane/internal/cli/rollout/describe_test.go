@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview/viewtest"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )

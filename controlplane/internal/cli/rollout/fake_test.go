@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/musterfleet/muster/controlplane/internal/client"
+	"github.com/spf13/cobra"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
-	"github.com/spf13/cobra"
-
+	"github.com/musterfleet/muster/controlplane/internal/client"
 	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"

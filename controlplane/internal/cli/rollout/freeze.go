@@ -3,11 +3,10 @@ package rollout
 import (
 	"context"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

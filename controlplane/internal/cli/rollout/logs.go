@@ -3,10 +3,9 @@ package rollout
 import (
 	"context"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/run"
+	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
-	"github.com/spf13/pflag"
-
+	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -124,7 +122,8 @@ func (f *PolicyFlags) Read() (*apiv1.RolloutPolicy, error) {
 	}
 	p.OnFailure = apiv1.Reaction(apiv1.Reaction_value["REACTION_"+strings.ToUpper(f.onFailure)])
 	if p.OnFailure == 0 && f.onFailure != "" {
-		return nil, command.Exit(command.ExitUsage, fmt.Errorf("--on-failure must be pause, rollback or stop, not %q", f.onFailure))
+		return nil, command.Exit(command.ExitUsage,
+			fmt.Errorf("--on-failure must be pause, rollback or stop, not %q", f.onFailure))
 	}
 	for _, text := range f.gates {
 		condition, err := gate.Parse(text)

@@ -8,14 +8,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/musterfleet/muster/controlplane/internal/client"
-
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
+	"github.com/musterfleet/muster/controlplane/internal/client"
 	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -54,7 +52,9 @@ func (r *commands) preview(
 	return remote.ShowValue(r.Stdout, value.NewMap(1).Set("plays", listed))
 }
 
-func readPreview(ctx context.Context, api apiv1.RolloutServiceClient, request *apiv1.StartRolloutRequest) ([]*previewedPlay, error) {
+func readPreview(
+	ctx context.Context, api apiv1.RolloutServiceClient, request *apiv1.StartRolloutRequest,
+) ([]*previewedPlay, error) {
 	stream, err := api.PreviewRollout(ctx, &apiv1.PreviewRolloutRequest{Rollout: request})
 	if err != nil {
 		return nil, err

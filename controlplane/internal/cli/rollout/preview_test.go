@@ -7,11 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 

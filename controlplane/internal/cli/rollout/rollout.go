@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -160,7 +159,9 @@ func (r *commands) retry() *cobra.Command {
 }
 
 // askAgain puts to a terminal the secret questions whose answers a rollout has dropped.
-func askAgain(ctx context.Context, app *command.App, api apiv1.RolloutServiceClient, id string, answers map[string]string) error {
+func askAgain(
+	ctx context.Context, app *command.App, api apiv1.RolloutServiceClient, id string, answers map[string]string,
+) error {
 	reply, err := api.GetRollout(ctx, &apiv1.GetRolloutRequest{Id: id})
 	for _, name := range reply.GetRollout().GetLaunch().GetSecretAnswers() {
 		if err == nil && answers[name] == "" {

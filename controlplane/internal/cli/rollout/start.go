@@ -6,15 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/run"
-
-	"github.com/spf13/cobra"
-
+	"github.com/musterfleet/muster/controlplane/internal/client"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -36,7 +33,8 @@ func (f *startFlags) bind(cmd *cobra.Command) {
 		flags.StringVar(&f.rollout.Name, "name", "", "a `NAME` to list it under (default its playbooks)")
 		flags.StringVar(&f.rollout.Project, "project", "",
 			"the `DIR` to upload (default the current one if it holds the playbook, or else the playbook's)")
-		flags.StringArrayVar(&f.rollout.Env, "env", nil, "let lookup('env') read your variable of this `NAME`; may be repeated")
+		flags.StringArrayVar(&f.rollout.Env, "env", nil,
+			"let lookup('env') read your variable of this `NAME`; may be repeated")
 	})
 	f.policy.Bind(flags)
 	f.run.BindRun(flags)
@@ -106,6 +104,8 @@ func (f *startFlags) upload(
 }
 
 func completeVariables(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	names := slices.DeleteFunc(client.VariableNames(), func(name string) bool { return !strings.HasPrefix(name, typed) })
+	names := slices.DeleteFunc(client.VariableNames(), func(name string) bool {
+		return !strings.HasPrefix(name, typed)
+	})
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -9,13 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/musterfleet/muster/controlplane/internal/runner"
-
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
-	"github.com/spf13/cobra"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
 )
 
 type execFlags struct {
@@ -39,7 +37,8 @@ func ExecCommand(app *command.App) *cobra.Command {
 			// To ansible, -t names a directory. As a tag it would leave out the one task, without a word.
 			if len(f.project.tags) > 0 && !slices.Contains(f.project.tags, "all") &&
 				!slices.Contains(f.project.tags, "untagged") {
-				return command.UsageError(cmd, errors.New("the task of exec has no tags, and -t is not ansible's --tree"))
+				return command.UsageError(cmd,
+					errors.New("the task of exec has no tags, and -t is not ansible's --tree"))
 			}
 			return runAdHoc(cmd.Context(), app, f, args[0])
 		},

@@ -3,10 +3,9 @@ package run
 import (
 	"fmt"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/pflag"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 )
@@ -32,7 +31,8 @@ type ProjectFlags struct {
 func (f *ProjectFlags) Bind(flags *pflag.FlagSet) {
 	f.bindHosts(flags)
 	command.GroupFlags(flags, TasksGroup, func(flags *pflag.FlagSet) {
-		flags.StringArrayVarP(&f.ExtraVars, "extra-vars", "e", nil, "`VARS` that beat all others: key=value, JSON or @FILE")
+		flags.StringArrayVarP(&f.ExtraVars, "extra-vars", "e", nil,
+			"`VARS` that beat all others: key=value, JSON or @FILE")
 		flags.StringSliceVarP(&f.tags, "tags", "t", nil, "only the tasks with these `TAGS`")
 		flags.StringSliceVar(&f.skipTags, "skip-tags", nil, "not the tasks with these `TAGS`")
 		flags.StringArrayVarP(&f.modulePaths, "module-path", "M", nil,

@@ -10,13 +10,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
@@ -113,7 +112,9 @@ func openMetrics(app *command.App, f *outputFlags) (*report.Metrics, error) {
 	registry := prometheus.NewRegistry()
 	metrics := report.NewMetrics(registry, app.Secrets.Redactions)
 	if f.metricsFile != "" {
-		app.Finishers = append(app.Finishers, func() error { return prometheus.WriteToTextfile(f.metricsFile, registry) })
+		app.Finishers = append(app.Finishers, func() error {
+			return prometheus.WriteToTextfile(f.metricsFile, registry)
+		})
 	}
 	if f.metricsListen == "" {
 		return metrics, nil

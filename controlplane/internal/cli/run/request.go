@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/proto/mask"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
@@ -21,6 +19,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/proto/mask"
 )
 
 func firstList(lists ...[]string) []string {
@@ -77,7 +76,9 @@ func trimmed(words []string) []string {
 }
 
 // engineOptions lays the flags over the settings, and reads the passwords.
-func engineOptions(ctx context.Context, app *command.App, f *convergeFlags, settings *config.Settings) (o engine.Options, err error) {
+func engineOptions(
+	ctx context.Context, app *command.App, f *convergeFlags, settings *config.Settings,
+) (o engine.Options, err error) {
 	o = f.Options
 	o.Forks = cmp.Or(o.Forks, settings.Forks)
 	o.Gathering = engine.Gathering(settings.Gathering)
@@ -113,7 +114,9 @@ func engineOptions(ctx context.Context, app *command.App, f *convergeFlags, sett
 	return o, err
 }
 
-func readPassword(ctx context.Context, app *command.App, file string, ask bool, question string) (password string, err error) {
+func readPassword(
+	ctx context.Context, app *command.App, file string, ask bool, question string,
+) (password string, err error) {
 	switch {
 	case file == "-":
 		password, err = command.ReadLine(app.Stdin)

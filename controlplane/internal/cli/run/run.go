@@ -2,11 +2,10 @@
 package run
 
 import (
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
-	"github.com/spf13/cobra"
 )
 
 // Command returns `muster run`.

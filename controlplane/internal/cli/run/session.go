@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
@@ -132,7 +131,9 @@ func Converge(ctx context.Context, e engine.Engine, plan *playbook.Plan) (engine
 }
 
 // OpenStatic readies a session that contacts no node, and keeps its warnings off standard output.
-func OpenStatic(ctx context.Context, app *command.App, flags *ProjectFlags, playbooks []string) (*runner.Session, error) {
+func OpenStatic(
+	ctx context.Context, app *command.App, flags *ProjectFlags, playbooks []string,
+) (*runner.Session, error) {
 	settings, err := config.Load()
 	if err != nil {
 		return nil, err

@@ -11,18 +11,15 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/musterfleet/muster/controlplane/internal/client"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	"github.com/musterfleet/muster/controlplane/internal/cli/template"
-	"github.com/musterfleet/muster/controlplane/internal/lang/timespan"
-
-	"github.com/spf13/cobra"
-
+	"github.com/musterfleet/muster/controlplane/internal/client"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/lang/timespan"
 	"github.com/musterfleet/muster/controlplane/internal/server"
 	"github.com/musterfleet/muster/proto/value"
 )

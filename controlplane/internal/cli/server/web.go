@@ -6,12 +6,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	"github.com/musterfleet/muster/controlplane/internal/server"
 	"github.com/musterfleet/muster/controlplane/internal/server/demo"
 )
@@ -37,12 +36,14 @@ func (f *webFlags) bind(flags *pflag.FlagSet, config *server.Config) {
 		flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "",
 			"let people sign in through the OpenID Connect provider at this `URL`")
 		flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "the client `ID` that it has given this server")
-		flags.StringVar(&f.secretFile, "oidc-client-secret-file", "", "the `FILE` with that client's secret, if it has one")
+		flags.StringVar(&f.secretFile, "oidc-client-secret-file", "",
+			"the `FILE` with that client's secret, if it has one")
 		flags.StringArrayVar(&f.roles, "oidc-role", nil,
 			"give the members of a group a role, as `GROUP=ROLE`; the group * is everybody")
 		flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups",
 			"the `CLAIM` of the ID token that lists groups")
-		flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", nil, "`SCOPES` to ask for beside openid, profile and email")
+		flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", nil,
+			"`SCOPES` to ask for beside openid, profile and email")
 	})
 }
 

@@ -1,10 +1,9 @@
 package server
 
 import (
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 )

@@ -7,16 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/client"
-
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
+	"github.com/musterfleet/muster/controlplane/internal/client"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -69,7 +67,9 @@ func takeFlags(flags *pflag.FlagSet, into map[string]*string) {
 func (t *commands) setProject() *cobra.Command {
 	var dir string
 	cmd := t.set(
-		func(ctx context.Context, api services, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
+		func(
+			ctx context.Context, api services, name string, stored *apiv1.Definitions, flags *pflag.FlagSet,
+		) (err error) {
 			p := only(&stored.Projects)
 			p.Name = name
 			if dir != "" {
@@ -104,7 +104,9 @@ func (t *commands) setCredential() *cobra.Command {
 	var secretFile, hostsFile string
 	var ask bool
 	cmd := t.set(
-		func(ctx context.Context, _ services, name string, stored *apiv1.Definitions, flags *pflag.FlagSet) (err error) {
+		func(
+			ctx context.Context, _ services, name string, stored *apiv1.Definitions, flags *pflag.FlagSet,
+		) (err error) {
 			c := only(&stored.Credentials)
 			takeFlags(flags, map[string]*string{
 				"description": &c.Description,

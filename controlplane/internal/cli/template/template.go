@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
-
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	"github.com/musterfleet/muster/controlplane/internal/server/templates"
@@ -115,7 +114,8 @@ func definitionCells(d templates.Definition, launchable []string) []string {
 		var next []string
 		for _, s := range d.GetSchedules() {
 			next = append(next,
-				remote.TimeCell(s.GetNextRun())+remote.Either(s.GetLastError() != "", " (last: "+s.GetLastError()+")", ""))
+				remote.TimeCell(s.GetNextRun())+
+					remote.Either(s.GetLastError() != "", " (last: "+s.GetLastError()+")", ""))
 		}
 		return []string{
 			d.GetProject(),

@@ -26,7 +26,9 @@ func Command(app *command.App) *cobra.Command {
 }
 
 // unlocked makes a RunE that reads the passwords before it does its work.
-func (t *vaultTool) unlocked(fresh bool, work func(context.Context, []string) error) func(*cobra.Command, []string) error {
+func (t *vaultTool) unlocked(
+	fresh bool, work func(context.Context, []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if err := t.unlock(cmd.Context(), fresh); err != nil {
 			return err

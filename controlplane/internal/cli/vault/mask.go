@@ -6,10 +6,9 @@ import (
 	"os/signal"
 	"slices"
 
-	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/spf13/cobra"
 
+	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/lang/secretsfile"
 )
 

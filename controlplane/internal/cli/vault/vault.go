@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"

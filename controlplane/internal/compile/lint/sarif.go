@@ -28,7 +28,8 @@ func SARIF(findings []Finding) string {
 			level = "error"
 		}
 		place := object("artifactLocation", object("uri", value.Text(uri.String()))).
-			Set("region", object("startLine", value.Int(max(1, f.Line))).Set("startColumn", value.Int(max(1, f.Column))))
+			Set("region", object("startLine", value.Int(max(1, f.Line))).
+				Set("startColumn", value.Int(max(1, f.Column))))
 		results = append(results, object("ruleId", value.Text(f.Rule)).Set("level", level).
 			Set("message", object("text", value.Text(f.Message+". Cure: "+f.Cure))).
 			Set("locations", value.List{object("physicalLocation", place)}))

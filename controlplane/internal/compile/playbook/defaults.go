@@ -21,7 +21,8 @@ import (
 func (u *unit) configured(in Inherited) Inherited {
 	b := u.Behaviour
 	for slot, v := range map[**Setting]value.Value{
-		&in.AnyErrorsFatal: value.Bool(b.AnyErrorsFatal), &in.NoLog: value.Bool(b.NoLog), &in.Timeout: value.Float(b.TaskTimeout),
+		&in.AnyErrorsFatal: value.Bool(b.AnyErrorsFatal), &in.NoLog: value.Bool(b.NoLog),
+		&in.Timeout:   value.Float(b.TaskTimeout),
 		&in.BecomeExe: value.Text(b.BecomeExe), &in.BecomeFlags: value.Text(b.BecomeFlags),
 	} {
 		if *slot == nil && value.Truthy(v) {

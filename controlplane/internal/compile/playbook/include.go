@@ -30,7 +30,7 @@ func (u *unit) importSteps(t *Task, at place) []Step {
 			u.failf(pair.Key.Pos, "%s cannot loop", t.Action).
 				hint("use " + strings.Replace(t.Entry.Name, "import", "include", 1))
 
-		} else if slices.Contains([]string{"register", "until", "retries", "delay", "changed_when", "failed_when", "async", "poll", "secret_results"}, name) {
+		} else if slices.Contains(resultKeywords, name) {
 			u.warnings = append(u.warnings, source.Errorf(pair.Key.Pos, "%s has no effect on %s", name, t.Action).
 				WithHint("put it on the imported tasks"))
 		}
@@ -249,4 +249,9 @@ func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
 	fragment.Handlers = u.handlers
 	fragment.Public = u.roles
 	return fragment
+}
+
+// resultKeywords are about a task's result, which an import does not have.
+var resultKeywords = []string{
+	"register", "until", "retries", "delay", "changed_when", "failed_when", "async", "poll", "secret_results",
 }

@@ -128,7 +128,8 @@ func (u *unit) role(use roleUse, at place) []Step {
 	}
 	role.OwnDefaults = u.Rule.Combine(neededDefaults, defaults)
 	role.OwnVars = u.Rule.Combine(neededVars, variables)
-	role.Defaults, role.Vars = u.Rule.Combine(neededDefaults, role.Defaults), u.Rule.Combine(parent.Vars, role.OwnVars, use.vars)
+	role.Defaults, role.Vars = u.Rule.Combine(neededDefaults, role.Defaults), u.Rule.Combine(parent.Vars, role.OwnVars,
+		use.vars)
 	if use.options == nil && role.Parent == nil {
 		at.play.Listed = append(at.play.Listed, role)
 	}

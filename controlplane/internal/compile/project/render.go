@@ -75,7 +75,9 @@ func (s templateScope) managedNotice() value.Value {
 		text = strftime.Format(text, info.ModTime())
 	}
 	fields := []string{"{{", "{", "}}", "}"}
-	for field, name := range map[string]string{"{file}": "template_path", "{host}": "template_host", "{uid}": "template_uid"} {
+	for field, name := range map[string]string{
+		"{file}": "template_path", "{host}": "template_host", "{uid}": "template_uid",
+	} {
 		v, _ := s.Lookup(name)
 		fields = append(fields, field, strings.ReplaceAll(value.String(v), "{", "{{ '{' }}"))
 	}

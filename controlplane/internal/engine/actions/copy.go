@@ -97,7 +97,9 @@ func preserving(args *value.Map, source fs.FileInfo) *value.Map {
 		return args
 	}
 	mode := source.Mode().Perm()
-	for special, bit := range map[fs.FileMode]fs.FileMode{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {
+	for special, bit := range map[fs.FileMode]fs.FileMode{
+		fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000,
+	} {
 		if source.Mode()&special != 0 {
 			mode |= bit
 		}
@@ -168,7 +170,9 @@ func (t *treeCopy) directory(ctx context.Context, path, name string, above []fs.
 func (t *treeCopy) entry(ctx context.Context, path, name string, isLink bool, above []fs.FileInfo) error {
 	info, err := os.Stat(path)
 	if isLink &&
-		(!t.LocalFollow || err != nil || slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) })) {
+		(!t.LocalFollow || err != nil || slices.ContainsFunc(above, func(dir fs.FileInfo) bool {
+			return os.SameFile(dir, info)
+		})) {
 		target, err := os.Readlink(path)
 		if err == nil {
 			err = t.place(ctx, filepath.Dir(name), "directory", nil)

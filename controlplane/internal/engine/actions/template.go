@@ -88,7 +88,8 @@ func encode(text, name string) ([]byte, error) {
 		return []byte(text), nil
 	}
 	// Python's spellings, as the registry has them.
-	registered := strings.NewReplacer("latin-", "latin", "-le", "le", "-be", "be", "cp125", "windows-125", "iso8859", "iso-8859").
+	registered := strings.NewReplacer("latin-", "latin", "-le", "le", "-be", "be", "cp125", "windows-125", "iso8859",
+		"iso-8859").
 		Replace(name)
 	if name == "ascii" {
 		registered = "us-ascii"

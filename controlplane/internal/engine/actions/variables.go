@@ -141,7 +141,8 @@ func (args includeVarsArgs) wants(name string) (bool, error) {
 	}
 	known := slices.Contains(args.Extensions, strings.TrimPrefix(filepath.Ext(name), "."))
 	if !known && !args.IgnoreUnknown {
-		return false, source.Errorf(source.Pos{}, "%s has none of the extensions %s", name, strings.Join(args.Extensions, ", ")).
+		return false, source.Errorf(source.Pos{}, "%s has none of the extensions %s", name,
+			strings.Join(args.Extensions, ", ")).
 			WithHint("set ignore_unknown_extensions")
 	}
 	return known, nil

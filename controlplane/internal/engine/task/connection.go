@@ -154,8 +154,9 @@ func (s *settings) become() *executorv1.Become {
 	password := s.text(nil, defaults.Password, becomePasswordNames...)
 	s.render.env.Secrets.Add(password)
 	return &executorv1.Become{
-		Method:     method,
-		User:       s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_"+method+"_user", "ansible_become_user"),
+		Method: method,
+		User: s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_"+method+"_user",
+			"ansible_become_user"),
 		Executable: s.text(task.BecomeExe, "", "ansible_"+method+"_exe", "ansible_become_exe"),
 		Flags:      flags,
 		Password:   []byte(password),

@@ -81,7 +81,8 @@ func (j judge) registerSecretResults() {
 		}
 		if o.Status != event.Skipped && j.decision.mode == executorv1.Mode_MODE_UNSPECIFIED {
 			present := strings.Join(o.Result.Names(), ", ")
-			j.failAndClearResult(errors.New("secret_results names " + path + ", which the result lacks; it has " + present))
+			j.failAndClearResult(errors.New("secret_results names " + path + ", which the result lacks; it has " +
+				present))
 			return
 		}
 	}

@@ -141,7 +141,9 @@ func droppedEarly(login *execstream.LoginError) bool {
 	said := func(phrase string) bool { return strings.Contains(login.Said, phrase) }
 	return slices.ContainsFunc([]string{"exchange_identification", "Exceeded MaxStartups", "Connection reset by"},
 		said) &&
-		!slices.ContainsFunc([]string{"Connection refused", "Permission denied", "verification failed", "resolve hostname"}, said)
+		!slices.ContainsFunc([]string{
+			"Connection refused", "Permission denied", "verification failed", "resolve hostname",
+		}, said)
 }
 
 func loginHint(target Target, login *execstream.LoginError) string {

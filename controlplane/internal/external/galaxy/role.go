@@ -200,7 +200,8 @@ func (j *job) dependencies(dir string) (needs []Role, err error) {
 			// A bare name is a role of the project, and one with two dots is in a collection.
 			role, err := roleAt(n)
 			if err == nil &&
-				(role.Git || isURL(role.Source) || strings.Count(role.Source, ".") == 1 && !strings.ContainsAny(role.Source, "/{")) {
+				(role.Git || isURL(role.Source) ||
+					strings.Count(role.Source, ".") == 1 && !strings.ContainsAny(role.Source, "/{")) {
 				needs = append(needs, role)
 			}
 		}

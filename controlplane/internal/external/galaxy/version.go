@@ -21,7 +21,8 @@ func parseRange(text string) (r versionRange, err error) {
 		operator := strings.TrimSpace(strings.TrimSuffix(part, version))
 		switch {
 		case part == "" || version == "*":
-		case !semver.IsValid("v"+version) || !slices.Contains([]string{"", "=", "==", "!=", "<", "<=", ">", ">="}, operator):
+		case !semver.IsValid("v"+version) ||
+			!slices.Contains([]string{"", "=", "==", "!=", "<", "<=", ">", ">="}, operator):
 			return nil, source.Errorf(source.Pos{}, "%q is not a range of versions", text).
 				WithHint(`write it as "1.2.0", or as ">=1.2.0,<2.0.0"`)
 		default:
@@ -35,7 +36,8 @@ func (r versionRange) admits(version string) bool {
 	return !slices.ContainsFunc(r, func(c condition) bool {
 		order := compareVersions(version, c.version)
 		return !map[string]bool{
-			"": order == 0, "=": order == 0, "==": order == 0, "!=": order != 0, "<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0,
+			"": order == 0, "=": order == 0, "==": order == 0, "!=": order != 0, "<": order < 0, "<=": order <= 0,
+			">": order > 0, ">=": order >= 0,
 		}[c.operator]
 	})
 }

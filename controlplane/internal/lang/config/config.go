@@ -113,8 +113,10 @@ func (l *loader) readGalaxyServer(name string) error {
 	server := &GalaxyServer{Name: name}
 	var table []Setting
 	for key, into := range map[string]field{
-		"url": text(&server.URL), "token": text(&server.Token), "username": text(&server.Username), "password": text(&server.Password),
-		"auth_url": text(&server.AuthURL), "client_id": text(&server.ClientID), "validate_certs": unless(&server.Insecure),
+		"url": text(&server.URL), "token": text(&server.Token), "username": text(&server.Username),
+		"password": text(&server.Password),
+		"auth_url": text(&server.AuthURL), "client_id": text(&server.ClientID),
+		"validate_certs": unless(&server.Insecure),
 	} {
 		table = append(table, Setting{
 			Section:  "galaxy_server." + name,

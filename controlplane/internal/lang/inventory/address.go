@@ -30,7 +30,8 @@ func parseAddress(text string) (address, error) {
 	inner, ok := strings.CutPrefix(name, "[")
 	if ok && strings.HasSuffix(inner, "]") && strings.Count(inner, ":") != 1 && !isRange(inner[:len(inner)-1]) {
 		name = inner[:len(inner)-1]
-	} else if len(splitOutsideBrackets(text, func(r rune) bool { return r == ':' })) != 2 || strings.Contains(text, "::") {
+	} else if len(splitOutsideBrackets(text, func(r rune) bool { return r == ':' })) != 2 ||
+		strings.Contains(text, "::") {
 		return address{name: text}, nil
 	}
 	port, err := strconv.ParseUint(text[colon+1:], 10, 16)

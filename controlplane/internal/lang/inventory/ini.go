@@ -44,7 +44,8 @@ func (r reader) readINI(file *source.File) error {
 		if isComment(line) {
 			continue
 		}
-		pos.Column = 1 + utf8.RuneCountInString(raw) - utf8.RuneCountInString(strings.TrimLeftFunc(raw, unicode.IsSpace))
+		pos.Column = 1 + utf8.RuneCountInString(raw) - utf8.RuneCountInString(strings.TrimLeftFunc(raw,
+			unicode.IsSpace))
 		if err := ini.readLine(line, pos); err != nil {
 			return source.At(pos, err)
 		}

@@ -117,7 +117,8 @@ func mergeNetworks(c *call) value.Value {
 		if n := len(merged); n > 0 && merged[n-1].Overlaps(next) {
 			continue
 		}
-		for n := len(merged); n > 0 && merged[n-1].Bits() == next.Bits() && next.Bits() > 0 && wider(merged[n-1]) == wider(next); n-- {
+		for n := len(merged); n > 0 && merged[n-1].Bits() == next.Bits() && next.Bits() > 0 &&
+			wider(merged[n-1]) == wider(next); n-- {
 			merged, next = merged[:n-1], wider(next)
 		}
 		merged = append(merged, next)

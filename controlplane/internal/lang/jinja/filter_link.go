@@ -80,9 +80,11 @@ func (l linker) link(address string) string {
 			shown = append(shown[:l.limit], []rune("...")...)
 		}
 		return `<a href="` + target + `"` + l.attributes + ">" + string(shown) + "</a>"
-	case links().mail.MatchString(mailbox) && (mailbox != address || !strings.Contains(address, ":") && !strings.HasPrefix(address, "www.") && address[0] != '@'):
+	case links().mail.MatchString(mailbox) && (mailbox != address || isBareMailbox(address)):
 		return `<a href="mailto:` + mailbox + `">` + mailbox + "</a>"
-	case slices.ContainsFunc(l.schemes, func(scheme string) bool { return address != scheme && strings.HasPrefix(address, scheme) }):
+	case slices.ContainsFunc(l.schemes, func(scheme string) bool {
+		return address != scheme && strings.HasPrefix(address, scheme)
+	}):
 		return `<a href="` + address + `"` + l.attributes + ">" + address + "</a>"
 	}
 	return address
@@ -108,4 +110,8 @@ func lipsum(c *call) value.Value {
 		return value.Text(strings.Join(paragraphs, "\n\n"))
 	}
 	return markup("<p>" + strings.Join(paragraphs, "</p>\n<p>") + "</p>")
+}
+
+func isBareMailbox(address string) bool {
+	return !strings.Contains(address, ":") && !strings.HasPrefix(address, "www.") && address[0] != '@'
 }

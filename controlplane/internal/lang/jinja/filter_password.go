@@ -37,7 +37,8 @@ func passwordHash(c *call) value.Value {
 	rounds := c.integer(3, scheme.rounds)
 	salt := c.text(1, rand.Text()[:max(0, min(c.integer(2, scheme.saltSize), scheme.saltSize))])
 	switch {
-	case len(salt) > scheme.saltSize || !isCrypt && len(salt) != scheme.saltSize || strings.Trim(salt, python.Alphanumerics+"./") != "":
+	case len(salt) > scheme.saltSize || !isCrypt && len(salt) != scheme.saltSize ||
+		strings.Trim(salt, python.Alphanumerics+"./") != "":
 		return c.fail("the salt for %s is up to %d letters, digits, dots and slashes (for bcrypt, exactly that many)",
 			name, scheme.saltSize)
 	case isCrypt && (rounds < 1000 || rounds > maxRounds), !isCrypt && (rounds < 4 || rounds > 18):

@@ -28,7 +28,8 @@ func compareVersions(c *call) bool {
 		map[string]string{"eq": "==", "ne": "!=", "<>": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}[operator],
 		operator)
 	key := map[string]func(string) value.List{
-		"loose": c.looseVersion, "strict": c.strictVersion, "semver": c.semanticVersion, "semantic": c.semanticVersion, "pep440": c.pythonVersion,
+		"loose": c.looseVersion, "strict": c.strictVersion, "semver": c.semanticVersion, "semantic": c.semanticVersion,
+		"pep440": c.pythonVersion,
 	}[c.choice(3, "loose", "strict", "semver", "semantic", "pep440")]
 	switch {
 	case c.given(2) && c.given(3):
@@ -90,7 +91,8 @@ func (c *call) semanticVersion(text string) value.List {
 
 func (c *call) pythonVersion(text string) value.List {
 	part := c.versionParts(`v?(?:(\d+)!)?(\d+(?:\.\d+)*)(?:[-_.]?(alpha|a|beta|b|preview|pre|c|rc)[-_.]?(\d*))?`+
-		`(-(\d+)|[-_.]?(?:post|rev|r)[-_.]?(\d*))?([-_.]?dev[-_.]?(\d*))?(?:\+([a-z0-9._-]+))?`, strings.ToLower(strings.TrimSpace(text)))
+		`(-(\d+)|[-_.]?(?:post|rev|r)[-_.]?(\d*))?([-_.]?dev[-_.]?(\d*))?(?:\+([a-z0-9._-]+))?`,
+		strings.ToLower(strings.TrimSpace(text)))
 	release := mapItems(strings.Split(part(2), "."), numberOrText)
 	for len(release) > 0 && release[len(release)-1] == value.Int(0) {
 		release = release[:len(release)-1]

@@ -25,7 +25,8 @@ func syntaxError(f *source.File, err error) error {
 	// What was left open is more use than the place where that was noticed.
 	opened := bad.ContextMark
 	if opened.Line > 0 &&
-		(strings.Contains(bad.ContextMsg, "quoted") || strings.Contains(bad.ContextMsg, "simple key") || f.Line(pos.Line) == "") {
+		(strings.Contains(bad.ContextMsg, "quoted") || strings.Contains(bad.ContextMsg, "simple key") ||
+			f.Line(pos.Line) == "") {
 		pos.Line = opened.Line
 		pos.Column = opened.Column
 	}

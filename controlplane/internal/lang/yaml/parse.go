@@ -29,7 +29,8 @@ func Parse(f *source.File) (*Node, error) {
 	case len(documents) == 0:
 		return &Node{Pos: source.Pos{File: f, Line: 1, Column: 1}, typed: value.Null{}}, nil
 	case len(documents) > 1:
-		return nil, source.Errorf(documents[1].Pos, "a second YAML document starts here, but the file may hold only one").
+		return nil, source.Errorf(documents[1].Pos,
+			"a second YAML document starts here, but the file may hold only one").
 			WithHint(`remove the "---" before it`)
 	}
 	return documents[0], nil

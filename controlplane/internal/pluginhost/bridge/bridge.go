@@ -113,6 +113,10 @@ func (b *Bridge) index(dirs []string) *localPlugins {
 	return p
 }
 
+var ignoredExtensions = []string{
+	".pyc", ".pyo", ".swp", ".bak", ".orig", ".rpm", ".md", ".txt", ".rst", ".yml", ".yaml", ".ini",
+}
+
 // filesIn lists the files in and beneath dirs, without documentation and leftovers.
 func filesIn(dirs []string) (files []string) {
 	for _, dir := range dirs {
@@ -127,7 +131,7 @@ func filesIn(dirs []string) (files []string) {
 				case hidden && entry.IsDir():
 					return fs.SkipDir
 				case hidden || entry.IsDir() || strings.HasSuffix(name, "~"):
-				case !slices.Contains([]string{".pyc", ".pyo", ".swp", ".bak", ".orig", ".rpm", ".md", ".txt", ".rst", ".yml", ".yaml", ".ini"}, filepath.Ext(name)) && isFile(path):
+				case !slices.Contains(ignoredExtensions, filepath.Ext(name)) && isFile(path):
 					files = append(files, path)
 				}
 				return nil

@@ -99,7 +99,8 @@ func (b *Bridge) read(name, path, importName string) (*foreign, error) {
 	m.payload = sync.OnceValues(func() ([]byte, error) { return []byte(text), nil })
 	switch {
 	case filepath.Ext(path) == ".ps1":
-		return nil, source.Errorf(source.Pos{}, "%s cannot run: it is a PowerShell module, and muster has no executor for Windows", name).
+		return nil, source.Errorf(source.Pos{},
+			"%s cannot run: it is a PowerShell module, and muster has no executor for Windows", name).
 			WithHint("keep these hosts with Ansible")
 	case m.style != python && m.style != binary && len(m.interpreter) == 0:
 		return nil, source.Errorf(source.Pos{}, "the module %s does not say what runs it", path).
@@ -107,7 +108,8 @@ func (b *Bridge) read(name, path, importName string) (*foreign, error) {
 	case m.style != python:
 		return m, nil
 	case b.ansible().site == "":
-		return nil, source.Errorf(source.Pos{}, "%s cannot run: it is a Python module, which needs Ansible's module_utils, and no Ansible was found", name).
+		return nil, source.Errorf(source.Pos{},
+			"%s cannot run: it is a Python module, which needs Ansible's module_utils, and no Ansible was found", name).
 			WithHint(installHint)
 	}
 	text = strings.ReplaceAll(text, commonMarker, "from ansible.module_utils.basic import *")

@@ -89,7 +89,8 @@ func (b *Bridge) inCollection(f functionName, redirects int) bool {
 	short = short[strings.LastIndexByte(short, '.')+1:]
 	return err != nil ||
 		slices.ContainsFunc(pythonIn([]string{b.pluginDir(collection, f.kind)}), func(path string) bool {
-			documented := collection != builtin && (stem(path) == short || isFile(filepath.Join(filepath.Dir(path), short+".yml")))
+			documented := collection != builtin &&
+				(stem(path) == short || isFile(filepath.Join(filepath.Dir(path), short+".yml")))
 			return documented || slices.Contains(offeredIn(b.source(path)), short)
 		})
 }

@@ -15,7 +15,8 @@ import (
 // pythonVariable names the Python that has Ansible, where PATH does not lead to it.
 const pythonVariable = "MUSTER_ANSIBLE_PYTHON"
 
-const installHint = "install ansible-core on this machine so that `ansible` is on PATH, or set " + pythonVariable + " to the Python that has it"
+const installHint = "install ansible-core on this machine so that `ansible` is on PATH, or set " + pythonVariable +
+	" to the Python that has it"
 
 // installation is the user's Ansible.
 type installation struct {

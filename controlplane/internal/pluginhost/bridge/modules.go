@@ -49,7 +49,9 @@ func (b *Bridge) shortModule(name string) (*catalog.Entry, error) {
 }
 
 func actionPlugin(name, path string) error {
-	return source.Errorf(source.Pos{}, "%s cannot run: it is a Python action plugin (%s), and the bridge runs only modules, filters and tests", name, path).
+	return source.Errorf(source.Pos{},
+		"%s cannot run: it is a Python action plugin (%s), and the bridge runs only modules, filters and tests", name,
+		path).
 		WithHint("use tasks that do the same, or port it with `muster plugin new`")
 }
 
@@ -62,7 +64,9 @@ func (b *Bridge) RefuseLookup(name string, pos source.Pos) *source.Error {
 	if !isFile(path) {
 		return nil
 	}
-	return source.Errorf(pos, "%s cannot run: it is a Python lookup plugin (%s), and the bridge runs only modules, filters and tests", name, path).
+	return source.Errorf(pos,
+		"%s cannot run: it is a Python lookup plugin (%s), and the bridge runs only modules, filters and tests", name,
+		path).
 		WithHint("use the lookup pipe or a task that does the same, or port it with `muster plugin new`")
 }
 

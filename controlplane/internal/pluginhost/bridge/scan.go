@@ -19,7 +19,9 @@ var (
 
 // importsIn lists the absolute names that a file of the package may import.
 func importsIn(text, within string) (names []string) {
-	for _, match := range importStatement.FindAllStringSubmatch(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(comment.ReplaceAllString(text, "")), -1) {
+	code := comment.ReplaceAllString(text, "")
+	code = strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(code)
+	for _, match := range importStatement.FindAllStringSubmatch(code, -1) {
 		from := match[1]
 		if relative := strings.TrimLeft(from, "."); relative != from {
 			parts := strings.Split(within, ".")

@@ -42,11 +42,13 @@ func (in Installation) verify(name string) (execstream.Binary, error) {
 	file, err := execstream.ReadBinary(in.Path(name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return file, in.errorWithRepairHint("the plugin %s is in %s, but %s is not installed", in.Name, LockFile, in.Path(name))
+		return file, in.errorWithRepairHint("the plugin %s is in %s, but %s is not installed", in.Name, LockFile,
+			in.Path(name))
 	case err != nil:
 		return file, err
 	case hex.EncodeToString(file.SHA256) != in.Files[name]:
-		return file, in.errorWithRepairHint("the plugin %s is refused: %s has the SHA-256 %x, and %s records %s", in.Name, file.Path,
+		return file, in.errorWithRepairHint("the plugin %s is refused: %s has the SHA-256 %x, and %s records %s",
+			in.Name, file.Path,
 			file.SHA256, LockFile, in.Files[name])
 	}
 	return file, nil
@@ -55,7 +57,8 @@ func (in Installation) verify(name string) (execstream.Binary, error) {
 // Binary verifies the one for a platform.
 func (in Installation) Binary(platform execstream.Platform) (execstream.Binary, error) {
 	if in.Files[BinaryFile(platform)] == "" {
-		return execstream.Binary{}, source.Errorf(source.Pos{}, "the plugin %s has no binary for %s, only for %s", in.Name, platform, strings.Join(in.Platforms(), ", ")).
+		return execstream.Binary{}, source.Errorf(source.Pos{}, "the plugin %s has no binary for %s, only for %s",
+			in.Name, platform, strings.Join(in.Platforms(), ", ")).
 			WithHint(fmt.Sprintf("run `muster plugin install --platform %s %s` in %s, or install an archive that has one", platform, in.Source, in.Project))
 	}
 	return in.verify(BinaryFile(platform))

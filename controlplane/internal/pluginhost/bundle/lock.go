@@ -66,7 +66,8 @@ func parseLock(file *source.File) (Lock, error) {
 		foreign := slices.ContainsFunc(slices.Collect(maps.Keys(locked.Files)),
 			func(name string) bool { return !IsPackageFile(name) })
 		if !IsDotted(locked.Name, 2) || seen[locked.Name] || foreign || locked.Files[ManifestFile] == "" {
-			return Lock{}, source.Errorf(root.Get("plugins").Pos, "the entry for %q is repeated or damaged", locked.Name).
+			return Lock{}, source.Errorf(root.Get("plugins").Pos, "the entry for %q is repeated or damaged",
+				locked.Name).
 				WithHint("remove it, and install the plugin again")
 		}
 		seen[locked.Name] = true

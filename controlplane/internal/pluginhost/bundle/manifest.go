@@ -162,7 +162,10 @@ func inRange(version, comparisons string) (bool, error) {
 		bound := strings.TrimLeft(comparison, "<>=!")
 		operator, bound := comparison[:len(comparison)-len(bound)], "v"+strings.TrimSpace(bound)
 		order := semver.Compare("v"+version, bound)
-		met, known := map[string]bool{">=": order >= 0, ">": order > 0, "<=": order <= 0, "<": order < 0, "==": order == 0, "!=": order != 0}[operator]
+		answers := map[string]bool{
+			">=": order >= 0, ">": order > 0, "<=": order <= 0, "<": order < 0, "==": order == 0, "!=": order != 0,
+		}
+		met, known := answers[operator]
 		if !known || !semver.IsValid(bound) {
 			return false, fmt.Errorf("%q is not a comparison with a version", comparison)
 		}

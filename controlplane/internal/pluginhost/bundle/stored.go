@@ -29,7 +29,8 @@ func parseStored[T any](file *source.File, what, versionKey string) (stored T, r
 	if version, err := strconv.Atoi(numbered.Text); err != nil || version < 1 {
 		return stored, nil, source.Errorf(numbered.Pos, "%s must be a whole number from 1", versionKey)
 	} else if version > formatVersion {
-		return stored, nil, source.Errorf(numbered.Pos, "%s has %s %d, and this muster reads only up to %d", what, versionKey, version, formatVersion).
+		return stored, nil, source.Errorf(numbered.Pos, "%s has %s %d, and this muster reads only up to %d", what,
+			versionKey, version, formatVersion).
 			WithHint("upgrade muster")
 	}
 	data, _ := yaml.Decoder{}.Value(root).(*value.Map)

@@ -68,7 +68,8 @@ func fieldFaults(schema *value.Schema) (faults []string) {
 			faults = append(faults, fmt.Sprintf("%q is required, so its default would never apply", field.Name))
 		case field.Default != "":
 			alone := value.Schema{Fields: []value.Field{field}}
-			if _, wrong := alone.Check("its default", value.NewMap(1).Set(field.Name, value.Text(field.Default))); len(wrong) > 0 {
+			if _, wrong := alone.Check("its default", value.NewMap(1).
+				Set(field.Name, value.Text(field.Default))); len(wrong) > 0 {
 				faults = append(faults, wrong[0].Error())
 			}
 		}

@@ -149,8 +149,10 @@ func (p Project) install(
 // describe starts the package in dir, and stores its description there.
 func describe(ctx context.Context, got Installed, dir string) (description action.Description, err error) {
 	if got.Files[bundle.BinaryFile(bundle.ThisPlatform())] == "" {
-		return description, source.Errorf(source.Pos{}, "the plugin %s has no binary for this machine, which is %s", got.Name, bundle.ThisPlatform()).
-			WithHint("install it from its source, or from an archive packed with --platform " + bundle.ThisPlatform().String())
+		return description, source.Errorf(source.Pos{}, "the plugin %s has no binary for this machine, which is %s",
+			got.Name, bundle.ThisPlatform()).
+			WithHint("install it from its source, or from an archive packed with --platform " +
+				bundle.ThisPlatform().String())
 	}
 	description, err = pluginhost.Describe(ctx, got.Manifest,
 		filepath.Join(dir, bundle.BinaryFile(bundle.ThisPlatform())))

@@ -44,7 +44,8 @@ func (o OIDC) Check() error {
 	switch {
 	case o.Issuer == "" && o.ClientID+o.ClientSecret == "" && len(o.Roles) == 0:
 		return nil
-	case err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
+	case err != nil || issuer.Host == "" ||
+		issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
 		return errors.New("--oidc-issuer must be an https URL")
 	case o.ClientID == "":
 		return errors.New("--oidc-issuer needs --oidc-client-id")
@@ -111,7 +112,9 @@ func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, addre
 		return "", status.Errorf(codes.Unauthenticated, "the provider refused the sign-in (%.40s)", query.Get("error"))
 	}
 	source := []limit{{"oidc " + authz.SourceOf(address).String(), 10 * attemptsPerSource}}
-	if err := p.Accounts.store.Tx(ctx, func(tx *sql.Tx) error { return p.Accounts.attempt(ctx, tx, source) }); err != nil {
+	if err := p.Accounts.store.Tx(ctx, func(tx *sql.Tx) error {
+		return p.Accounts.attempt(ctx, tx, source)
+	}); err != nil {
 		return "", err
 	}
 	token, claims, err := p.redeem(ctx, flow, query.Get("code"))
@@ -195,7 +198,8 @@ func (p *Service) federate(
 			}
 		}
 		var disabled bool
-		switch err := tx.QueryRowContext(ctx, `UPDATE users SET role = $2, user_groups = $3 WHERE identity = $1 RETURNING name, disabled_at IS NOT NULL`,
+		switch err := tx.QueryRowContext(ctx,
+			`UPDATE users SET role = $2, user_groups = $3 WHERE identity = $1 RETURNING name, disabled_at IS NOT NULL`,
 			identity, string(role), store.JSON(&groups)).Scan(&name, &disabled); {
 		case errors.Is(err, sql.ErrNoRows):
 			return status.Errorf(codes.PermissionDenied,

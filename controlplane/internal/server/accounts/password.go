@@ -39,7 +39,8 @@ func (p *Service) derive(ctx context.Context, password string, salt []byte, memo
 	}
 	// Keyboards differ in how they spell an accent.
 	digest := argon2.IDKey([]byte(norm.NFC.String(password)), salt, time, memory, 1, 32)
-	return fmt.Sprintf(costFormat, memory, time) + base64.RawStdEncoding.EncodeToString(salt) + "$" + base64.RawStdEncoding.EncodeToString(digest), nil
+	encode := base64.RawStdEncoding.EncodeToString
+	return fmt.Sprintf(costFormat, memory, time) + encode(salt) + "$" + encode(digest), nil
 }
 
 func (p *Service) hashPassword(ctx context.Context, password string) (string, error) {

@@ -45,7 +45,8 @@ func (p *Service) SignIn(ctx context.Context, name, password, address string) (s
 	err = p.store.Tx(ctx, func(tx *sql.Tx) error {
 		// The password may have been changed while it was checked.
 		if same, err := store.Changed(
-			tx.ExecContext(ctx, `UPDATE users SET name = name WHERE name = $1 AND password_hash = $2`, a.name, a.hash)); err != nil {
+			tx.ExecContext(ctx, `UPDATE users SET name = name WHERE name = $1 AND password_hash = $2`, a.name,
+				a.hash)); err != nil {
 			return err
 		} else if !same {
 			return errWrongPassword
@@ -81,7 +82,8 @@ func (p *Service) authenticate(ctx context.Context, name, password, address stri
 		return a, err
 	}
 	if isUserName(name) {
-		err = p.store.Reader.QueryRowContext(ctx, `SELECT name, password_hash FROM users WHERE lower(name) = lower($1) AND disabled_at IS NULL`, name).
+		err = p.store.Reader.QueryRowContext(ctx,
+			`SELECT name, password_hash FROM users WHERE lower(name) = lower($1) AND disabled_at IS NULL`, name).
 			Scan(&a.name, &a.hash)
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return a, err
@@ -146,7 +148,8 @@ func (p *Service) Identify(ctx context.Context, session string) (caller authz.Ca
 	err = p.store.Reader.QueryRowContext(
 		ctx,
 		`
-		SELECT u.name, u.role, u.identity IS NOT NULL, u.user_groups FROM sessions s JOIN users u ON u.name = s.user_name
+		SELECT u.name, u.role, u.identity IS NOT NULL, u.user_groups FROM sessions s
+		JOIN users u ON u.name = s.user_name
 		WHERE s.hash = $1 AND s.expires_at > $2 AND u.disabled_at IS NULL`,
 		authz.Hash(session),
 		store.At(p.trail.Now()),

@@ -202,7 +202,8 @@ func (g *Guard) watchStream(
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				if _, _, err := g.identify(ctx, metadata.ValueFromIncomingContext(ctx, "authorization")); status.Code(err) == codes.Unauthenticated {
+				if _, _, err := g.identify(ctx, metadata.ValueFromIncomingContext(ctx,
+					"authorization")); status.Code(err) == codes.Unauthenticated {
 					cancel(err)
 				}
 			}

@@ -69,7 +69,8 @@ func (s *Service) CreateToken(
 	secret := enrolment.APIToken.New(s.Authority)
 	err = s.Store.Tx(ctx, func(tx *sql.Tx) error {
 		created, err := store.Changed(tx.ExecContext(ctx, `
-			INSERT INTO tokens (name, hash, role, created_by, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
+			INSERT INTO tokens (name, hash, role, created_by, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT DO NOTHING`,
 			name, Hash(secret), token.GetRole(), token.GetCreatedBy(), now, expires))
 		if err != nil {
 			return err

@@ -139,7 +139,8 @@ func plot(condition *apiv1.Gate, samples []*apiv1.GateSample) chart {
 			y:    height(seen),
 			wave: sample.GetWave(),
 			tone: toneOfSample(sample),
-			says: fmt.Sprintf("%s: %.300s", sample.GetTime().AsTime().Format("15:04:05 UTC"), gate.DescribeSample(sample)),
+			says: fmt.Sprintf("%s: %.300s", sample.GetTime().AsTime().Format("15:04:05 UTC"),
+				gate.DescribeSample(sample)),
 		}
 		c.last = fmt.Sprintf("%.4g", seen)
 		if !finite(seen) {

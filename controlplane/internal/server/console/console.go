@@ -136,7 +136,8 @@ func Register(mux *http.ServeMux, config Config) error {
 func (c *console) serve(route Route, w http.ResponseWriter, r *http.Request) {
 	for name, text := range map[string]string{
 		"Content-Security-Policy": contentPolicy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
-		"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store",
+		"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin",
+		"Cache-Control": "no-store",
 	} {
 		w.Header().Set(name, text)
 	}

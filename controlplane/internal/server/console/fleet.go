@@ -26,7 +26,8 @@ func (n *node) connection() string { return either(n.GetConnected(), "connected"
 // drift is empty unless a why-run has looked since the node was last changed.
 func (n *node) drift() string {
 	switch {
-	case n.whyRun == nil || n.run.GetUpdated() > 0 && n.run.GetFinished().AsTime().After(n.whyRun.GetFinished().AsTime()):
+	case n.whyRun == nil ||
+		n.run.GetUpdated() > 0 && n.run.GetFinished().AsTime().After(n.whyRun.GetFinished().AsTime()):
 		return ""
 	case n.whyRun.GetUpdated() > 0:
 		return "drifted"

@@ -151,8 +151,10 @@ func (f *Fleet) SaveFacts(ctx context.Context, byNode map[string]StoredFacts) er
 				continue
 			}
 			_, err = tx.ExecContext(ctx, `
-				INSERT INTO node_facts (name, facts, sealed_facts) SELECT name, $2, $3 FROM nodes WHERE name = $1 AND revoked_at IS NULL
-				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts, sealed_facts = excluded.sealed_facts`, name, stored, facts.Sealed)
+				INSERT INTO node_facts (name, facts, sealed_facts) SELECT name, $2, $3 FROM nodes WHERE name = $1
+				AND revoked_at IS NULL
+				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts, sealed_facts = excluded.sealed_facts`, name,
+				stored, facts.Sealed)
 			if err != nil {
 				return err
 			}

@@ -203,6 +203,8 @@ func IsReplica(certificate *x509.Certificate) bool {
 // ReplicaTLS returns the settings with which this server connects to another of the same authority.
 func (a *Authority) ReplicaTLS() *tls.Config {
 	config := a.Fingerprint().ClientTLS(a.config.Now)
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return a.current.Load().replica, nil }
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return a.current.Load().replica, nil
+	}
 	return config
 }

@@ -32,7 +32,9 @@ func (p progress) awaitsApproval() bool {
 
 // firstPaced reports whether no wave before the current one could change a node.
 func (p progress) firstPaced() bool {
-	return !slices.ContainsFunc(p.Waves[:p.CurrentWave], func(wave *apiv1.Wave) bool { return p.isGuarded(wave) && !idle(wave) })
+	return !slices.ContainsFunc(p.Waves[:p.CurrentWave], func(wave *apiv1.Wave) bool {
+		return p.isGuarded(wave) && !idle(wave)
+	})
 }
 
 // askAfterFailedGate has the first wave of a retry wait for somebody's word, if the release has failed a gate.

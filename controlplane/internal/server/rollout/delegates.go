@@ -197,7 +197,8 @@ func (d *driver) checkDeadlock(ctx context.Context, node string) error {
 		err = row.Scan(&edge.waiter, &edge.holder, &edge.turn)
 		return edge, err
 	}, `SELECT w.rollout_id, c.rollout_id, r.turn
-		FROM delegate_waits w JOIN claims c ON c.host = w.host JOIN rollouts r ON r.id = w.rollout_id WHERE c.rollout_id <> w.rollout_id`)
+		FROM delegate_waits w JOIN claims c ON c.host = w.host JOIN rollouts r ON r.id = w.rollout_id
+		WHERE c.rollout_id <> w.rollout_id`)
 	if err != nil || !mustYield(edges, d.id) {
 		return err
 	}

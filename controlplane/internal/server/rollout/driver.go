@@ -150,11 +150,15 @@ func (d *driver) run(ctx context.Context, r progress) error {
 	if err != nil {
 		return err
 	}
-	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error { return d.finishRun(ctx, tx, r, hosts, ending) })
+	return d.edit(ctx, func(tx *sql.Tx, r progress, hosts *roster) error {
+		return d.finishRun(ctx, tx, r, hosts, ending)
+	})
 }
 
 // finishRun says of each host how far it has come, now that no play will follow.
-func (d *driver) finishRun(ctx context.Context, tx *sql.Tx, r progress, hosts *roster, ending *workerv1.EndRequest) error {
+func (d *driver) finishRun(
+	ctx context.Context, tx *sql.Tx, r progress, hosts *roster, ending *workerv1.EndRequest,
+) error {
 	hosts.WoundUp = true
 	if r.wave().GetState() == apiv1.WaveState_WAVE_STATE_RUNNING {
 		// The worker could not say, so any host of the wave may have been touched.

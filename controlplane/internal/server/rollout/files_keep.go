@@ -155,7 +155,8 @@ func (w *fileWriter) insert(ctx context.Context, tx *sql.Tx, r progress) error {
 	}
 	var entries int
 	err = tx.QueryRowContext(ctx, `
-		SELECT count(*), count(CASE WHEN kind = $2 THEN 1 END), CAST(coalesce(sum(size), 0) AS BIGINT) FROM `+visibleFiles,
+		SELECT count(*), count(CASE WHEN kind = $2 THEN 1 END), CAST(coalesce(sum(size), 0) AS BIGINT) FROM `+
+		visibleFiles,
 		d.id, int(journalv1.FileKind_FILE_KIND_REGULAR)).Scan(&entries, &r.KeptFiles, &r.KeptBytes)
 	// A retry may add as much again to what it has inherited, and entries that were deleted have rows too.
 	if err == nil && (r.KeptBytes > 3*workspace.MaxBytes || entries > 5*workspace.MaxEntries) {
@@ -173,12 +174,14 @@ func (w *fileWriter) insertFile(ctx context.Context, tx *sql.Tx, kept *keptFile)
 	}
 	_, err = tx.ExecContext(ctx, `
 		DELETE FROM rollout_file_chunks WHERE rollout_id = $1 AND content <> $3
-		AND content = (SELECT content FROM rollout_files WHERE rollout_id = $1 AND inherited = 0 AND path = $2)`, d.id, path, kept.content)
+		AND content = (SELECT content FROM rollout_files WHERE rollout_id = $1 AND inherited = 0 AND path = $2)`, d.id,
+		path, kept.content)
 	if err != nil {
 		return err
 	}
 	_, err = tx.ExecContext(ctx, `
-		INSERT INTO rollout_files (rollout_id, inherited, path, kind, size, content, sealed_file) VALUES ($1, 0, $2, $3, $4, $5, $6)
+		INSERT INTO rollout_files (rollout_id, inherited, path, kind, size, content, sealed_file)
+		VALUES ($1, 0, $2, $3, $4, $5, $6)
 		ON CONFLICT (rollout_id, inherited, path) DO UPDATE
 		SET kind = excluded.kind, size = excluded.size, content = excluded.content, sealed_file = excluded.sealed_file`,
 		d.id, path, int(kept.file.GetKind()), int64(kept.file.GetSize()), kept.content, sealed)
@@ -189,7 +192,8 @@ func (w *fileWriter) insertFile(ctx context.Context, tx *sql.Tx, kept *keptFile)
 func (d *driver) dropLooseChunks(ctx context.Context) error {
 	return d.write(ctx, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `
-			DELETE FROM rollout_file_chunks WHERE rollout_id = $1 AND content NOT IN (SELECT content FROM rollout_files WHERE rollout_id = $1)`, d.id)
+			DELETE FROM rollout_file_chunks WHERE rollout_id = $1
+			AND content NOT IN (SELECT content FROM rollout_files WHERE rollout_id = $1)`, d.id)
 		return err
 	})
 }

@@ -122,7 +122,9 @@ func (d *driver) storeFates(
 		message = CASE WHEN excluded.state IN ('succeeded', 'pending') THEN '' ELSE rollout_hosts.message END`
 	err := d.updateHosts(ctx, tx, d.id, `state, updated, owed`, set, len(fates), func(i int) []any {
 		shown := fates[i].GetShownOwed()
-		return []any{hosts.positions[wave.GetHosts()[i]], 0, EnumName(states[i]), fates[i].GetUpdated(), store.JSON(&shown)}
+		return []any{
+			hosts.positions[wave.GetHosts()[i]], 0, EnumName(states[i]), fates[i].GetUpdated(), store.JSON(&shown),
+		}
 	})
 	if err != nil || r.Predicted {
 		return err

@@ -56,9 +56,11 @@ func (m *Manager) openQueue() (err error) {
 		poll = 250 * time.Millisecond
 	}
 	m.jobs, err = river.NewClient(m.store.Queue(), &river.Config{
-		Logger:               slog.New(warningsOnly{m.log.Handler()}),
-		Workers:              workers,
-		Queues:               map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16}},
+		Logger:  slog.New(warningsOnly{m.log.Handler()}),
+		Workers: workers,
+		Queues: map[string]river.QueueConfig{
+			river.QueueDefault: {MaxWorkers: 4}, outboundQueue: {MaxWorkers: 16},
+		},
 		FetchCooldown:        20 * time.Millisecond,
 		FetchPollInterval:    poll,
 		RescueStuckJobsAfter: 2 * river.JobTimeoutDefault,

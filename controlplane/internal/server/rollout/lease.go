@@ -30,7 +30,9 @@ type lease struct {
 // the highest that it has seen, so all rollouts draw from one counter. The clock
 // keeps that from going backwards when a backup is restored.
 func nextFence(ctx context.Context, tx *sql.Tx) (fence int64, err error) {
-	err = tx.QueryRowContext(ctx, `UPDATE last_fence SET fence = CASE WHEN fence < $1 THEN $1 ELSE fence + 1 END RETURNING fence`, time.Now().UnixMicro()).
+	err = tx.QueryRowContext(ctx,
+		`UPDATE last_fence SET fence = CASE WHEN fence < $1 THEN $1 ELSE fence + 1 END RETURNING fence`,
+		time.Now().UnixMicro()).
 		Scan(&fence)
 	return fence, err
 }

@@ -11,9 +11,8 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
-	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
 // replicas are managers of one database, on a clock that the test moves.

@@ -51,6 +51,7 @@ func (s Service) ListNodeRuns(
 		run.Finished = finished.Proto()
 		run.State = hostState(state)
 		return &run, err
-	}, `SELECT node, predicted = 1, rollout_id, finished_at, state, updated FROM node_runs WHERE node IN (`+strings.Join(places, ", ")+`) ORDER BY node, predicted`, names...)
+	}, `SELECT node, predicted = 1, rollout_id, finished_at, state, updated FROM node_runs WHERE node IN (`+
+		strings.Join(places, ", ")+`) ORDER BY node, predicted`, names...)
 	return &apiv1.ListNodeRunsResponse{Runs: runs}, err
 }

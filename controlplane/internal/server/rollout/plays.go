@@ -151,7 +151,9 @@ func (p progress) passed() bool {
 // ranBefore reports whether a play before this one has had hosts that it could change.
 func (p progress) ranBefore(play uint32) bool {
 	from, _ := p.wavesOf(play)
-	return slices.ContainsFunc(p.Waves[:from], func(wave *apiv1.Wave) bool { return p.isGuarded(wave) && !wave.GetRecheck() })
+	return slices.ContainsFunc(p.Waves[:from], func(wave *apiv1.Wave) bool {
+		return p.isGuarded(wave) && !wave.GetRecheck()
+	})
 }
 
 // beginPlay divides the hosts that a play has turned out to have.

@@ -98,7 +98,9 @@ func (m *Manager) compile(
 		Policy:  r.GetPolicy(),
 		Nodes:   nodes,
 	}
-	p := &preview{assignmentServer: assignmentServer{manager: m, project: r.GetProjectId(), assignment: assignment}, end: end}
+	p := &preview{
+		assignmentServer: assignmentServer{manager: m, project: r.GetProjectId(), assignment: assignment}, end: end,
+	}
 	if err := m.launcher.serve(ctx, end, id, p); !errors.Is(err, errEnded) {
 		return nil, status.Errorf(codes.Aborted, "the process that compiles the project was lost: %s", err)
 	}

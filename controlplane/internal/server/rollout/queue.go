@@ -58,7 +58,9 @@ func (d *driver) olderRollouts(ctx context.Context) ([]olderRollout, error) {
 // supersede cancels elders, the youngest first so that none of them begins meanwhile. A rollback is left to end.
 func (d *driver) supersede(ctx context.Context, r progress, elders []olderRollout) error {
 	ctx = authz.WithCaller(ctx, authz.Caller{Name: r.StartedBy, Role: authz.Operator})
-	cancellable := func(older progress) bool { return !older.ended() && !older.Cancelled && !older.wave().GetRollback() }
+	cancellable := func(older progress) bool {
+		return !older.ended() && !older.Cancelled && !older.wave().GetRollback()
+	}
 	for _, e := range elders {
 		older, err := load(ctx, d.store.Reader, e.id)
 		if err != nil {

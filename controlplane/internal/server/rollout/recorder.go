@@ -236,7 +236,8 @@ func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool)
 	// The first cause stays. What fails after it, in a rescue or the rollback, is added once, while there is room.
 	const set = `message = CASE
 		WHEN rollout_hosts.message = '' THEN excluded.message
-		WHEN length(rollout_hosts.message) > 2000 OR replace(rollout_hosts.message, excluded.message, '') <> rollout_hosts.message
+		WHEN length(rollout_hosts.message) > 2000
+		OR replace(rollout_hosts.message, excluded.message, '') <> rollout_hosts.message
 			THEN rollout_hosts.message
 		ELSE rollout_hosts.message || '; then ' || excluded.message END`
 	err := d.updateHosts(ctx, tx, d.id, `state, message`, set, len(failed), func(i int) []any {

@@ -131,7 +131,8 @@ func (m *Manager) checkNotOvertaken(
 	// One that was never compiled may have any host.
 	wanted := func(name string) bool { return again[name] || !done[name] && (r.Hosts == 0 || own.host(name) != nil) }
 	later, err := store.Select(ctx, tx, scanRollout, `
-		SELECT document FROM rollouts WHERE (turn, created_at) > (SELECT turn, created_at FROM rollouts WHERE id = $1) ORDER BY turn DESC`, r.Id)
+		SELECT document FROM rollouts WHERE (turn, created_at) > (SELECT turn, created_at FROM rollouts WHERE id = $1)
+		ORDER BY turn DESC`, r.Id)
 	if err != nil {
 		return err
 	}

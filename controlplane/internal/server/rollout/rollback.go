@@ -66,7 +66,8 @@ func (r *roster) delegatesLeftAlone(rollback []*workerv1.HostReport) string {
 		return ""
 	}
 	names := slices.Sorted(maps.Keys(left))
-	return "the rollback did nothing on " + rolloutview.Some(names, len(names)) + ", where delegated tasks had made changes"
+	return "the rollback did nothing on " + rolloutview.Some(names, len(names)) +
+		", where delegated tasks had made changes"
 }
 
 // othersTouched lists the hosts that a rollback is for, though they may be in none of this rollout's waves.
@@ -161,7 +162,8 @@ func (d *driver) rollBack(ctx context.Context, r progress, changed <-chan struct
 			}
 		}
 		if fault == "" && len(skipped) > 0 {
-			fault = "it skipped or failed every task that could change " + rolloutview.Some(hosts.shown(skipped), len(skipped))
+			fault = "it skipped or failed every task that could change " +
+				rolloutview.Some(hosts.shown(skipped), len(skipped))
 		}
 		r.Reason = joinReasons(r.Reason, hosts.delegatesLeftAlone(fates))
 		r.rolledBack(fault, hosts.shown(unrestored))

@@ -69,7 +69,8 @@ func (m *Manager) create(
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template, format, turn)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		r.GetId(), r.GetProjectId(), r.GetScheduleId(), EnumName(r.GetState()), store.At(r.GetCreated().AsTime()), document,
+		r.GetId(), r.GetProjectId(), r.GetScheduleId(), EnumName(r.GetState()), store.At(r.GetCreated().AsTime()),
+		document,
 		r.GetLaunch().GetTemplate(), currentFormat, turn)
 	if err != nil {
 		return err
@@ -240,7 +241,8 @@ func (m *Manager) prune(ctx context.Context, before time.Time) error {
 	// A new upload has an hour to be put to use.
 	_, err = m.store.DB.ExecContext(ctx, `
 		DELETE FROM projects WHERE uploaded_at < $1 AND id NOT IN (
-			SELECT project_id FROM rollouts UNION SELECT project_id FROM schedules UNION SELECT snapshot FROM definitions WHERE snapshot IS NOT NULL)`,
+			SELECT project_id FROM rollouts UNION SELECT project_id FROM schedules UNION SELECT snapshot
+			FROM definitions WHERE snapshot IS NOT NULL)`,
 		store.At(m.trail.Now().Add(-time.Hour)))
 	return err
 }

@@ -180,7 +180,8 @@ func (m *Manager) runSchedule(ctx context.Context, id string) error {
 		var creator string
 		err := tx.QueryRowContext(ctx, `
 			SELECT sealed_request, created_by FROM schedules
-			WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM rollouts WHERE finished_at IS NULL AND schedule_id = $1)`, id).Scan(&sealed, &creator)
+			WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM rollouts WHERE finished_at IS NULL AND schedule_id = $1)`, id).
+			Scan(&sealed, &creator)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		} else if err != nil {
@@ -213,7 +214,8 @@ func recordDrift(ctx context.Context, tx *sql.Tx, r progress) error {
 	_, insertErr := tx.ExecContext(ctx, `
 		INSERT INTO drift (schedule_id, host, rollout_id, checked_at, state, resources)
 		SELECT s.id, h.name, r.id, r.finished_at, h.state, h.updated
-		FROM rollouts r JOIN schedules s ON s.id = r.schedule_id JOIN rollout_hosts h ON h.rollout_id = r.id WHERE r.id = $1`, r.Id)
+		FROM rollouts r JOIN schedules s ON s.id = r.schedule_id JOIN rollout_hosts h ON h.rollout_id = r.id
+		WHERE r.id = $1`, r.Id)
 	return errors.Join(deleteErr, insertErr)
 }
 

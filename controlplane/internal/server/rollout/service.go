@@ -84,7 +84,8 @@ func (m *Manager) Upload(ctx context.Context, archive []byte) (id string, err er
 	id = m.key.Digest(archive)
 	return id, m.store.Tx(ctx, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `
-			INSERT INTO projects (id, uploaded_at, sealed_archive) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET uploaded_at = excluded.uploaded_at`,
+			INSERT INTO projects (id, uploaded_at, sealed_archive) VALUES ($1, $2, $3) ON CONFLICT (id)
+			DO UPDATE SET uploaded_at = excluded.uploaded_at`,
 			id, store.At(m.trail.Now()), m.key.Seal("project "+id, archive))
 		return errors.Join(err, m.trail.Record(ctx, tx, "project.upload", id, ""))
 	})
@@ -117,7 +118,9 @@ func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutReque
 	switch {
 	case err != nil:
 		return nil, invalid(err)
-	case len(playbooks) == 0 || slices.ContainsFunc(playbooks, func(path string) bool { return !filepath.IsLocal(path) }):
+	case len(playbooks) == 0 || slices.ContainsFunc(playbooks, func(path string) bool {
+		return !filepath.IsLocal(path)
+	}):
 		return nil, invalid(errors.New("a rollout needs playbooks, named by their paths within the project"))
 	case policy.GetSupersede() && (request.GetOptions().GetCheck() || request.GetOptions().GetWhyRun()):
 		return nil, invalid(errors.New("a why-run changes nothing, so it supersedes no rollout; drop --supersede"))
@@ -191,8 +194,10 @@ func (s Service) ListRollouts(
 	}
 	rollouts, err := store.Select(ctx, s.store.Reader, scanRollout, `
 		SELECT document FROM rollouts
-		WHERE ($1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1)) AND $3 IN ('', template) AND $4 IN ('unspecified', state)
-		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit, request.GetTemplate(), EnumName(request.GetState()))
+		WHERE ($1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1))
+		AND $3 IN ('', template) AND $4 IN ('unspecified', state)
+		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit, request.GetTemplate(),
+		EnumName(request.GetState()))
 	s.noteFullDisk(rollouts...)
 	return &apiv1.ListRolloutsResponse{Rollouts: rollouts}, err
 }

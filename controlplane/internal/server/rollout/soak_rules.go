@@ -152,7 +152,8 @@ func (p progress) sampled(samples []*apiv1.GateSample) {
 		case gate.Failed:
 			status.Failed++
 			if status.GetFailed() > p.Policy.GetGateFailureLimit() || sample.GetComparison() != nil {
-				failure = fmt.Sprintf("the gate %s failed in %s: it saw %s", condition, p.waveName(), gate.DescribeSample(sample))
+				failure = fmt.Sprintf("the gate %s failed in %s: it saw %s", condition, p.waveName(),
+					gate.DescribeSample(sample))
 			}
 		}
 	}

@@ -152,7 +152,8 @@ func (p progress) waveTasksEnded(halt string) {
 	case spent != "":
 		p.fail(spent, apiv1.Reaction_REACTION_STOP)
 	case wave.GetUnjudged():
-		p.fail("no gate can judge "+p.waveName()+", since none of --gate-hosts has tried the change", apiv1.Reaction_REACTION_PAUSE)
+		p.fail("no gate can judge "+p.waveName()+", since none of --gate-hosts has tried the change",
+			apiv1.Reaction_REACTION_PAUSE)
 	default:
 		p.beginSoak()
 	}

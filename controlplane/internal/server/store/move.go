@@ -61,7 +61,8 @@ func (s *Store) copyInto(ctx context.Context, tx pgx.Tx) (rows int64, err error)
 	}
 	// A table was made after those that it refers to.
 	tables, err := Select(ctx, s.Reader, scanText, `
-		SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'river%' AND name NOT LIKE 'goose%' ORDER BY rowid`)
+		SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'river%'
+		AND name NOT LIKE 'goose%' ORDER BY rowid`)
 	if err != nil {
 		return 0, err
 	}

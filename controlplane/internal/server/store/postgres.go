@@ -84,7 +84,9 @@ func (l Location) OpenExisting() (*Store, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectPatience
 	}
-	config.DialFunc = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}}).DialContext
+	keepAlive := net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}
+	dialer := &net.Dialer{KeepAliveConfig: keepAlive}
+	config.DialFunc = dialer.DialContext
 	for name, setting := range sessionSettings {
 		if config.RuntimeParams[name] == "" {
 			config.RuntimeParams[name] = setting

@@ -43,7 +43,8 @@ func (s *Store) Restored(ctx context.Context) (restored bool, err error) {
 		return true, nil
 	}
 	if s.Shared {
-		err = s.DB.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM database_identity WHERE identity <> `+identity+`)`).
+		err = s.DB.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM database_identity WHERE identity <> `+identity+
+			`)`).
 			Scan(&restored)
 	}
 	return restored, err

@@ -101,7 +101,9 @@ func OpenExisting(dir string) (*Store, error) {
 	}
 	open := func(options string, connections int) (*sql.DB, error) {
 		db, err := sql.Open("sqlite",
-			(&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")&" + options}).String())
+			(&url.URL{
+				Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")&" + options,
+			}).String())
 		if err == nil {
 			db.SetMaxOpenConns(connections)
 			db.SetMaxIdleConns(connections)

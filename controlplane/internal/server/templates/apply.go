@@ -153,7 +153,8 @@ func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 	}
 	if _, err := tx.ExecContext(ctx, `
 		INSERT INTO definitions (kind, name, snapshot, document) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (kind, name) DO UPDATE SET snapshot = excluded.snapshot, document = excluded.document`, KindOf(d), d.GetName(), snapshot, document); err != nil {
+		ON CONFLICT (kind, name) DO UPDATE SET snapshot = excluded.snapshot, document = excluded.document`, KindOf(d),
+		d.GetName(), snapshot, document); err != nil {
 		return "", err
 	}
 	if err := s.secrets.Replace(ctx, tx, ownerOf(d), secrets); err != nil {

@@ -163,7 +163,8 @@ func checkTemplate(t *apiv1.Template) error {
 		return errors.New("it needs a project")
 	case !filepath.IsLocal(t.GetPlaybook()):
 		return errors.New("it needs a playbook, named by its path within the project")
-	case max(len(t.GetSurvey()), len(t.GetSchedules()), len(t.GetNotifications()), len(t.GetGroups()), len(t.GetCredentials())) > mostItems:
+	case max(len(t.GetSurvey()), len(t.GetSchedules()), len(t.GetNotifications()), len(t.GetGroups()),
+		len(t.GetCredentials())) > mostItems:
 		return fmt.Errorf("it may have at most %d each of questions, schedules, notifications, groups and credentials",
 			mostItems)
 	}

@@ -95,7 +95,8 @@ func load(ctx context.Context, db store.Querier, kind, name string) (*apiv1.Defi
 			d = appendNew(&all.Templates)
 		}
 		return d, proto.Unmarshal(document, d)
-	}, `SELECT kind, document FROM definitions WHERE $1 IN ('', kind) AND $2 IN ('', name) ORDER BY lower(name), name`, kind, name)
+	}, `SELECT kind, document FROM definitions WHERE $1 IN ('', kind) AND $2 IN ('', name) ORDER BY lower(name), name`,
+		kind, name)
 	if err == nil && name != "" && len(found) == 0 {
 		err = notFound(kind, name)
 	}

@@ -55,8 +55,10 @@ func (s *Service) planSchedules(ctx context.Context, tx *sql.Tx, t *apiv1.Templa
 			return invalid("%s: %s", ownerOf(t), err)
 		}
 		_, err = tx.ExecContext(ctx, `
-			INSERT INTO template_schedules (template, position, cron, next_run_at) VALUES ($1, $2, $3, $4) ON CONFLICT (template, position)
-			DO UPDATE SET cron = excluded.cron, next_run_at = excluded.next_run_at, last_error = '' WHERE template_schedules.cron <> excluded.cron`,
+			INSERT INTO template_schedules (template, position, cron, next_run_at) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (template, position)
+			DO UPDATE SET cron = excluded.cron, next_run_at = excluded.next_run_at, last_error = ''
+			WHERE template_schedules.cron <> excluded.cron`,
 			t.GetName(), i, cronOf(schedule), store.At(next))
 		if err != nil {
 			return err
@@ -167,7 +169,8 @@ func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 	alone := func(db store.Querier) error {
 		var going string
 		// An earlier attempt may have launched one, which may have ended by now.
-		err := db.QueryRowContext(ctx, `SELECT id FROM rollouts WHERE template = $1 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
+		err := db.QueryRowContext(ctx,
+			`SELECT id FROM rollouts WHERE template = $1 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
 			t.GetName(), job.Attempt, store.At(job.CreatedAt)).
 			Scan(&going)
 		if errors.Is(err, sql.ErrNoRows) {

@@ -82,7 +82,9 @@ func (c call) onAnything() value.Value {
 		return append(slices.DeleteFunc(c.args, value.IsNull), value.Null{})[0]
 	case "type":
 		return value.Text(
-			[...]string{"null", "boolean", "number", "number", "string", "string", "array", "object", "expref"}[c.first().Kind()])
+			[...]string{
+				"null", "boolean", "number", "number", "string", "string", "array", "object", "expref",
+			}[c.first().Kind()])
 	case "to_array":
 		if c.first().Kind() != value.KindList {
 			return value.List{c.first()}
@@ -127,7 +129,9 @@ func (c call) onLists() value.Value {
 	switch operation, byKey := strings.CutSuffix(c.name, "_by"); {
 	case c.name == "map":
 		return onList(
-			func(out value.List, item value.Value) value.List { return append(out, argument[query](c, 0)(item)) })(c.list(1))
+			func(out value.List, item value.Value) value.List {
+				return append(out, argument[query](c, 0)(item))
+			})(c.list(1))
 	case c.name == "join":
 		var parts []string
 		for i := range c.list(1) {

@@ -18,8 +18,10 @@ const (
 
 func power(kind string) int {
 	return map[string]int{
-		"|": pipePower, "||": orPower, "&&": andPower, "[]": flattenPower, "[?": filterPower, ".": dotPower, "[": bracketPower,
-		"==": comparePower, "!=": comparePower, "<": comparePower, "<=": comparePower, ">": comparePower, ">=": comparePower,
+		"|": pipePower, "||": orPower, "&&": andPower, "[]": flattenPower, "[?": filterPower, ".": dotPower,
+		"[":  bracketPower,
+		"==": comparePower, "!=": comparePower, "<": comparePower, "<=": comparePower, ">": comparePower,
+		">=": comparePower,
 	}[kind]
 }
 
@@ -61,7 +63,8 @@ func pipe(first, second query) query {
 func (p *parser) prefix() query {
 	if p.at("[]") || p.at("[?") ||
 		p.at("[") &&
-			(p.tokens[1].kind == number || p.tokens[1].kind == ":" || p.tokens[1].kind == "*" && p.tokens[2].kind == "]") {
+			(p.tokens[1].kind == number || p.tokens[1].kind == ":" ||
+				p.tokens[1].kind == "*" && p.tokens[2].kind == "]") {
 		return p.infix(current)
 	}
 	switch t := p.take(); t.kind {

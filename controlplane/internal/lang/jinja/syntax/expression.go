@@ -89,7 +89,8 @@ func (p *parser) comparison() *Expr {
 		switch {
 		case p.skip("not", "in"):
 			name = "not in"
-		case t.kind != stringToken && t.kind != closer && slices.Contains([]string{"==", "!=", "<", "<=", ">", ">=", "in"}, name):
+		case t.kind != stringToken && t.kind != closer &&
+			slices.Contains([]string{"==", "!=", "<", "<=", ">", ">=", "in"}, name):
 			p.take()
 		case steps == nil:
 			return first

@@ -221,7 +221,8 @@ func (l *lexer) token(literalBackslash bool) int {
 	case first == '_' || unicode.IsLetter(first):
 		size := len(rest) - len(strings.TrimLeftFunc(rest, isWordCharacter))
 		l.emit(word, size, rest[:size])
-	case len(rest) > 1 && (rest[1] == '=' && strings.ContainsRune("=!<>", first) || rest[:2] == "//" || rest[:2] == "**"):
+	case len(rest) > 1 &&
+		(rest[1] == '=' && strings.ContainsRune("=!<>", first) || rest[:2] == "//" || rest[:2] == "**"):
 		l.emit(operator, 2, rest[:2])
 	case strings.ContainsRune("+-*/%~<>=.:|,([{)]}", first):
 		l.emit(operator, 1, rest[:1])

@@ -46,7 +46,9 @@ func (e evidence) hosts() map[string]bool {
 // silent returns those that have no sample since the change, or none for too long. The latter happens where series
 // are pushed, since nothing then marks their end.
 func (e evidence) silent(silence time.Duration) []evidenceSource {
-	return slices.DeleteFunc(slices.Clone(e.witnesses), func(w evidenceSource) bool { return w.fresh && w.age <= silence })
+	return slices.DeleteFunc(slices.Clone(e.witnesses), func(w evidenceSource) bool {
+		return w.fresh && w.age <= silence
+	})
 }
 
 func (e evidence) missing(silence time.Duration) (names []string) {

@@ -44,7 +44,8 @@ func (f *fleet) addNodes(into *inventory.Inventory, nodes []*journalv1.RosterNod
 	for i, node := range nodes {
 		if taken[node.GetName()] {
 			warn(
-				"the enrolled node " + node.GetName() + " is left out, because its name is that of a group or of the local host")
+				"the enrolled node " + node.GetName() +
+					" is left out, because its name is that of a group or of the local host")
 			continue
 		}
 		labels := &value.Map{}

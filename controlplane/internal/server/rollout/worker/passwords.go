@@ -46,7 +46,8 @@ func (f *files) keepPassword(password lookups.NewPassword) (string, error) {
 		return password.Line, nil
 	case inProject:
 		return "", fmt.Errorf("%s does not exist, and nothing would keep a new password after this rollout; "+
-			"make the file in your project first, or launch the playbook from a template, which keeps such files", relative)
+			"make the file in your project first, or launch the playbook from a template, which keeps such files",
+			relative)
 	case endsWithRun || f.assignment.GetReplicated():
 		return "", fmt.Errorf("%s does not exist, and the next rollout would not find a new password there; "+
 			"name a file within the project, and make it first or launch the playbook from a template, which keeps such files", password.Path)

@@ -84,13 +84,17 @@ func Start(t *testing.T, settings ...string) *Postgres {
 	if os.Geteuid() == 0 {
 		p.check(os.Chown(p.dir, nobody, nobody))
 	}
-	output, err := p.command("initdb", "--no-sync", "--auth=trust", "--username=muster", "--encoding=UTF8", "--locale=C", ".").
+	output, err := p.command("initdb", "--no-sync", "--auth=trust", "--username=muster", "--encoding=UTF8",
+		"--locale=C", ".").
 		CombinedOutput()
 	if err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	// No test crashes the machine, so what a process has written need not reach the disk.
-	for _, setting := range append([]string{fmt.Sprint("port=", port), "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=500"}, settings...) {
+	for _, setting := range append([]string{
+		fmt.Sprint("port=", port), "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off",
+		"max_connections=500",
+	}, settings...) {
 		p.flags = append(p.flags, "-c", setting)
 	}
 	p.URL = fmt.Sprintf("postgres://muster@127.0.0.1:%d/postgres?sslmode=disable", port)
@@ -119,7 +123,8 @@ func (p *Postgres) Resume() {
 	p.t.Helper()
 	p.process = p.command("postgres", append([]string{"-D", "."}, p.flags...)...)
 	p.check(p.process.Start())
-	for deadline := time.Now().Add(time.Minute); execute(p.t, p.URL, "SELECT 1") != nil; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); execute(p.t, p.URL,
+		"SELECT 1") != nil; time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.t.Fatal("PostgreSQL did not start")
 		}

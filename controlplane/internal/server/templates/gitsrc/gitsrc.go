@@ -58,7 +58,8 @@ const longestRef = 255
 
 // Check refuses whatever git or ssh could take for an option, a refspec or a helper to run.
 func Check(address, ref string) error {
-	if ref != "" && (utf8.RuneCountInString(ref) > longestRef || !refName.MatchString(ref) || strings.Contains(ref, "..")) {
+	if ref != "" && (utf8.RuneCountInString(ref) > longestRef || !refName.MatchString(ref) ||
+		strings.Contains(ref, "..")) {
 		return fmt.Errorf("%.100q is not the name of a branch, a tag or a commit", ref)
 	}
 	wrong := errors.New(

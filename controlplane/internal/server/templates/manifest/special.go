@@ -52,7 +52,9 @@ func (r *Reader) special(into proto.Message) map[string]func(*yaml.Node) error {
 			return err
 		}
 	case *apiv1.VariableGroup:
-		for _, kind := range []string{templateinput.Text, templateinput.Secret, templateinput.Environment, templateinput.SecretEnvironment} {
+		for _, kind := range []string{
+			templateinput.Text, templateinput.Secret, templateinput.Environment, templateinput.SecretEnvironment,
+		} {
 			readers[sections[kind]] = func(node *yaml.Node) error {
 				return eachPair(node, sections[kind], func(name string, node *yaml.Node) error {
 					v := &apiv1.Variable{Name: name, Kind: kind}

@@ -25,7 +25,7 @@ func (l *lockstep) passOverHandler(t *playbook.Task, at position) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.notifies {
-		l.foreseeTask(t, at)
+		l.noteTaskAhead(t, at)
 	}
 }
 
@@ -38,13 +38,13 @@ func (l *lockstep) assignPositions(steps []playbook.Step, first int, at position
 			l.assignPositions(step.Rescue, 0, at.at(i, 1))
 			l.assignPositions(step.Always, 0, at.at(i, 2))
 		case *playbook.Task:
-			l.foreseeTask(step, at.at(i))
+			l.noteTaskAhead(step, at.at(i))
 		}
 	}
 }
 
-// foreseeTask needs the lock.
-func (l *lockstep) foreseeTask(t *playbook.Task, at position) {
+// noteTaskAhead needs the lock.
+func (l *lockstep) noteTaskAhead(t *playbook.Task, at position) {
 	l.notifies = l.notifies || len(t.Notify) > 0
 	l.assignWritten(t, at)
 	if !t.IsInclude() || t.Preloaded == nil {

@@ -50,7 +50,9 @@ func (b assignmentServer) GetAssignment(
 }
 
 // ReadProject implements the gRPC service.
-func (b assignmentServer) ReadProject(_ *workerv1.ReadProjectRequest, stream workerv1.WorkerService_ReadProjectServer) error {
+func (b assignmentServer) ReadProject(
+	_ *workerv1.ReadProjectRequest, stream workerv1.WorkerService_ReadProjectServer,
+) error {
 	archive, err := b.manager.project(stream.Context(), b.project)
 	if err != nil {
 		return err
@@ -70,7 +72,8 @@ func (s *session) ReadJournal(_ *workerv1.ReadJournalRequest, stream workerv1.Wo
 	d := s.driver
 	for sequence := 0; ; {
 		pages, err := store.Select(stream.Context(), d.store.Reader, scanValue[[]byte], `
-			SELECT sealed_page FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence >= $3 ORDER BY sequence LIMIT $4`,
+			SELECT sealed_page FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence >= $3
+			ORDER BY sequence LIMIT $4`,
 			d.id, wholeRun, sequence, pagesInQuery)
 		if err != nil || len(pages) == 0 {
 			return err
