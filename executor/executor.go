@@ -48,6 +48,8 @@ type Executor struct {
 
 // call is the state of one call, guarded by the executor's mutex.
 type call struct {
+	sending sync.Mutex
+
 	id     string
 	cancel context.CancelCauseFunc
 	// ended closes when it has a result, and cancelled says whether it was cut short.
@@ -128,15 +130,17 @@ func (e *Executor) ReleaseIdle() {
 	e.children = children{secrets: e.secrets}
 }
 
-// accept starts a call, unless it is known. It returns the result if there is one already.
-func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Result {
+// accept starts a call, unless it is known. If it has a result already, that is sent again.
+func (e *Executor) accept(s *session, request *executorv1.Call) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
-		return module.Refuse(request, errors.New("the executor is shutting down"))
+		go s.sendResult(module.Refuse(request, errors.New("the executor is shutting down")))
+		return
 	}
 	if err := execstream.CheckFence(request, &e.fence); err != nil {
-		return module.Refuse(request, err)
+		go s.sendResult(module.Refuse(request, err))
+		return
 	}
 	if known, ok := e.calls[request.GetId()]; ok {
 		known.session = s
@@ -144,12 +148,16 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 			close(known.repeated)
 			known.repeated = nil
 		}
-		return known.result
+		if known.result != nil {
+			go known.sendResult(s, known.result)
+		}
+		return
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	c := &call{id: request.GetId(), cancel: cancel, session: s, ended: make(chan struct{})}
 	before := e.calls[request.GetAfter()]
-	e.calls[c.id], request.After = c, ""
+	e.calls[c.id] = c
+	request.After = ""
 	e.running.Go(func() {
 		defer cancel(nil)
 		if before != nil {
@@ -162,7 +170,6 @@ func (e *Executor) accept(s *session, request *executorv1.Call) *executorv1.Resu
 		result := e.run(ctx, c, request)
 		e.finish(c, result, ctx.Err() != nil)
 	})
-	return nil
 }
 
 func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *executorv1.Result {
@@ -227,6 +234,13 @@ func (e *Executor) finish(c *call, result *executorv1.Result, cancelled bool) {
 	close(c.ended)
 	s := c.session
 	e.mu.Unlock()
+	c.sendResult(s, result)
+}
+
+// sendResult lets one stream at a time have the result, since each masks it in place.
+func (c *call) sendResult(s *session, result *executorv1.Result) {
+	c.sending.Lock()
+	defer c.sending.Unlock()
 	s.sendResult(result)
 }
 

@@ -45,9 +45,7 @@ func (e *Executor) Serve(stream execstream.NodeStream) error {
 		e.forget(frame.GetAcknowledged())
 		switch frame := frame.GetFrame().(type) {
 		case *executorv1.ControlFrame_Call:
-			if result := e.accept(s, frame.Call); result != nil {
-				go s.sendResult(result)
-			}
+			e.accept(s, frame.Call)
 		case *executorv1.ControlFrame_Cancel:
 			e.cancel(frame.Cancel.GetCallId())
 		case *executorv1.ControlFrame_Content:

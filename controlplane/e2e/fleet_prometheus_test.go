@@ -96,7 +96,7 @@ func TestFleetIsDiscoveredByARealPrometheus(t *testing.T) {
 	_, exporter, _ := strings.Cut(s.metrics, ":")
 	w.write(
 		"prometheus.yml",
-		strings.NewReplacer("127.0.0.1:7420", s.address, "127.0.0.1:7421", s.metrics, "9100", exporter, "15s", "200ms").
+		strings.NewReplacer("127.0.0.1:7420", s.address, "127.0.0.1:7421", s.metrics, "9100", exporter, "15s", "2s").
 			Replace(w.read("prometheus.yml")),
 	)
 	address := fmt.Sprintf("127.0.0.1:%d", freePort(t))

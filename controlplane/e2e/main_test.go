@@ -150,6 +150,9 @@ func newWorkspace(t *testing.T, files map[string]string) *workspace {
 	t.Helper()
 	w := &workspace{t: t, dir: t.TempDir()}
 	w.env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "LANG=C.UTF-8"}
+	if racing() {
+		w.env = append(w.env, "GORACE="+raceOptions())
+	}
 	for name, content := range files {
 		w.write(name, content)
 	}

@@ -148,6 +148,9 @@ func TestHostsRunTogetherUnlessForksSaysOtherwise(t *testing.T) {
 // Every run, and every local executor, pays for what packages do as they start.
 func TestPackagesAllocateLittleAtTheStart(t *testing.T) {
 	t.Parallel()
+	if racing() {
+		t.Skip("the detector allocates too; the quick suite runs this test")
+	}
 	const most = 512 << 10
 	trace := newWorkspace(t, nil).run(0, "env", "GODEBUG=inittrace=1", "muster", "--version")
 	packages := regexp.MustCompile(`(?m)^init (\S+) .* (\d+) bytes`).FindAllStringSubmatch(trace, -1)

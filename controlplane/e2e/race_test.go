@@ -39,7 +39,7 @@ func racing() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// fewerIfRacing chooses the size of a test. The detector makes the programs several times slower.
+// fewerIfRacing chooses how much work a test does. The detector makes the programs several times slower.
 func fewerIfRacing(usual, racingSize int) int {
 	if racing() {
 		return racingSize
@@ -49,9 +49,15 @@ func fewerIfRacing(usual, racingSize int) int {
 
 func raceReportDir() string { return filepath.Join(binDir, "races") }
 
+// raceOptions is the value of GORACE. A program that is given it need not start over, which saves half its start.
+func raceOptions() string {
+	return "atexit_sleep_ms=0 log_path=" + filepath.Join(raceReportDir(), "report")
+}
+
 // sqliteUnchecked leaves the detector out of SQLite, which is translated C and many times slower under it.
+// Its other packages must keep it, or the generic code of sync.Map would lose it too.
 // CI gives go test the same flag, so that the two builds share their packages.
-const sqliteUnchecked = "-gcflags=modernc.org/...=-race=false"
+const sqliteUnchecked = "-gcflags=modernc.org/sqlite/lib=-race=false"
 
 // prepareRaceBuild returns the flags of go build that add the detector and the hook.
 func prepareRaceBuild() ([]string, error) {
@@ -69,9 +75,8 @@ func prepareRaceBuild() ([]string, error) {
 		return nil, err
 	}
 	overlayFile := filepath.Join(binDir, "overlay.json")
-	options := "atexit_sleep_ms=0 log_path=" + filepath.Join(raceReportDir(), "report")
 	err = errors.Join(
-		os.WriteFile(hook, fmt.Appendf(nil, raceHook, options), 0o644),
+		os.WriteFile(hook, fmt.Appendf(nil, raceHook, raceOptions()), 0o644),
 		os.WriteFile(overlayFile, overlay, 0o644),
 		os.Mkdir(raceReportDir(), 0o777),
 		os.Chmod(raceReportDir(), 0o777), // Workers run as another user.

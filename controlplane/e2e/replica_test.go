@@ -13,9 +13,15 @@ import (
 
 func TestTheServersTestsOnPostgreSQL(t *testing.T) {
 	t.Parallel()
-	storetest.Repeat(t,
-		"^Test(Rollout[A-Z]|RolloutsTake|Template|Console|Apply|ASoak|ARetry|OfTwo|ARollbackNames|Windows|ACancel|TheLog)",
-		builtVariable+"="+binDir)
+	// Each group is about a quarter of the work.
+	groups := []string{
+		"Rollout[A-G]|Apply|Windows",
+		"Rollout[H-Q]|RolloutsTake|TheLog",
+		"Rollout[R-Z]|OfTwo|ACancel",
+		"Template|Console|ASoak|ARetry|ARollbackNames",
+	}
+	groups = todaysShare(t, groups, fewerIfRacing(len(groups), 1))
+	storetest.Repeat(t, "^Test("+strings.Join(groups, "|")+")", builtVariable+"="+binDir)
 }
 
 // secondReplica is a server beside a fleet's first. The fleet's nodes do not know its address.

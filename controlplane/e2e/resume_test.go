@@ -241,7 +241,11 @@ func TestARunResumesFromEveryJournalWrite(t *testing.T) {
 		t.Fatalf("the uninterrupted run left %q, %v\n%s", wantState, err, want.said)
 	}
 
-	for failAt := 1; failAt <= whole.writes; failAt++ {
+	step := 1
+	if racing() { // Three days then cover every write.
+		step = 3
+	}
+	for failAt := 1 + *day%step; failAt <= whole.writes; failAt += step {
 		for _, storeLast := range []bool{false, true} {
 			id := fmt.Sprint(failAt, storeLast)
 			journal := newJournal(failAt, storeLast)

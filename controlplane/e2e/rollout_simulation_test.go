@@ -17,7 +17,7 @@ import (
 
 var (
 	simulationSeed     = flag.Uint64("simulation.seed", 1, "the seed of the simulation of rollouts")
-	simulationRollouts = flag.Int("simulation.rollouts", 100, "how many rollouts the simulation runs")
+	simulationRollouts = flag.Int("simulation.rollouts", fewerIfRacing(100, 40), "how many rollouts the simulation runs")
 )
 
 var simulatedNodes = []string{"n1", "n2", "n3", "n4", "n5"}

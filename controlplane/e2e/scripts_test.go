@@ -41,5 +41,8 @@ func setUpCase(env *testscript.Env, bin string) error {
 	env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
 	env.Setenv("HOME", home)
 	env.Setenv("LANG", "C.UTF-8")
+	if racing() {
+		env.Setenv("GORACE", raceOptions())
+	}
 	return os.Mkdir(home, 0o755)
 }

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -86,6 +87,9 @@ func isName(text string) bool {
 		if word != "" {
 			words = append(words, word)
 		}
+	}
+	if len(text) >= shortestPiece && slices.ContainsFunc(words, NamesPassword) { // As in example-db-password.
+		return false
 	}
 	return len(words) > 0 && len(labels) <= mostLabels && digitCount <= mostDigits &&
 		len(words) <= mostWords && countLong(words) < fewestInPassphrase

@@ -13,7 +13,7 @@ func TestIsOrdinary(t *testing.T) {
 		localhost:8080 db.example.com America/New_York en_US.UTF-8 php8.2-fpm ec2-user us-east-1a k8s-prod x86_64
 		shop_production nginx:1.25.3 postgres16 node101 10.0.0.0/24 10.0.0.5:5432 mail.corp.example.com:25
 		~/.ssh/config registry.example.de/shop/payments my-web-app hunter2`
-	const strong = `Summer2024 482913 example-db-4471 correct-horse-battery xkqjzvbw sEcReT p@ss
+	const strong = `Summer2024 482913 example-db-password example-db-4471 correct-horse-battery xkqjzvbw sEcReT p@ss
 		https://me:word@example.test https://example.test/hooks/T0K7mQ2vLp /K7mQ2vLp9RtZ4w
 		plum.orbit.canyon.velvet plum/orbit/canyon cat-dog-sun-hat 123-456-789 1234-5678 s3cret Admin@123
 		me:word@example.test K7m-Q2v-Lp9`

@@ -34,6 +34,8 @@ func TestABurstIsJoinedAndKeepsItsOrder(t *testing.T) {
 		expect := func(when string, writes ...string) {
 			t.Helper()
 			synctest.Wait()
+			file.mu.Lock()
+			defer file.mu.Unlock()
 			if !slices.Equal(file.writes, writes) {
 				t.Errorf("%s: wrote %.20q, want %.20q", when, file.writes, writes)
 			}

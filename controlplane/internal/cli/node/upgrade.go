@@ -44,13 +44,14 @@ func (n *nodeCommands) upgrade() *cobra.Command {
 		flags.StringVarP(&u.limit, "limit", "l", "", "only the nodes that match this `PATTERN`")
 		flags.BoolVar(&u.follow, "follow", false, rollout.FollowHelp)
 	})
+	// This sets the policy to its defaults, so it comes before the waves get theirs.
+	var ofRollout cobra.Command
+	u.policy.Bind(ofRollout.Flags())
 	command.GroupFlags(flags, rollout.WavesGroup, func(flags *pflag.FlagSet) {
 		flags.StringSliceVar(&u.policy.Policy.Waves, "waves", []string{"1", "10%", "25%"},
 			"the `SIZES` of the waves; the last repeats")
 	})
 	// Of a rollout's policy, it takes all that does not need a playbook of the user's.
-	var ofRollout cobra.Command
-	u.policy.Bind(ofRollout.Flags())
 	for _, name := range []string{
 		"max-failures", "soak", "approve", "approve-by-other", "on-failure",
 		"gate", "compare", "gate-hosts", "gate-delay", "gate-interval", "gate-failures", "gate-errors", "grace",

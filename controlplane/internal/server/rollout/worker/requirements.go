@@ -42,11 +42,8 @@ func (w *worker) installRequirements(ctx context.Context, r *runner.Request) err
 			if err != nil {
 				return err
 			}
-			wanted.Roles, wanted.Collections = append(
-				wanted.Roles,
-				more.Roles...), append(
-				wanted.Collections,
-				more.Collections...)
+			wanted.Roles = append(wanted.Roles, more.Roles...)
+			wanted.Collections = append(wanted.Collections, more.Collections...)
 		}
 	}
 	if len(wanted.Roles)+len(wanted.Collections) == 0 {
