@@ -145,9 +145,9 @@ func (f *Flags) RequestForServer(ctx context.Context, app *command.App, playbook
 	if err != nil {
 		return runner.Request{}, err
 	}
-	request.Verbosity = f.project.verbosity
 	// Without an inventory it goes to the enrolled nodes, not to those of /etc/ansible/hosts.
 	request.Inventories = firstList(f.project.inventories, settings.Inventory)
 	request.Options, err = engineOptions(ctx, &apart, &f.Converge, settings)
+	request.Verbosity = f.project.verbosity // It is one of the options, so it is set after them.
 	return request, err
 }

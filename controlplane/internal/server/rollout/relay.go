@@ -147,8 +147,13 @@ func (r *relay) awaitNode(request *request) {
 func (r *relay) record(request *request, client fleet.Link) {
 	stored := request.wanted.GetRecord()
 	stored.Instance = client.Greeting().GetInstance()
+	call, err := proto.Marshal(stored)
+	if err != nil {
+		r.session.end(workerLost{err})
+		return
+	}
 	encoded, err := proto.Marshal(
-		&journalv1.Record{Id: request.wanted.GetAttempt(), Record: &journalv1.Record_Call{Call: stored}})
+		&journalv1.Record{Id: request.wanted.GetAttempt(), Record: &journalv1.Record_Call{Call: call}})
 	if err != nil {
 		r.session.end(workerLost{err})
 		return

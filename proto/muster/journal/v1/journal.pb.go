@@ -195,7 +195,7 @@ func (x *Record) GetOutcome() []byte {
 	return nil
 }
 
-func (x *Record) GetCall() *Call {
+func (x *Record) GetCall() []byte {
 	if x != nil {
 		if x, ok := x.Record.(*Record_Call); ok {
 			return x.Call
@@ -241,7 +241,8 @@ type Record_Outcome struct {
 }
 
 type Record_Call struct {
-	Call *Call `protobuf:"bytes,3,opt,name=call,proto3,oneof"`
+	// An encoded Call, which is decoded only if no outcome follows.
+	Call []byte `protobuf:"bytes,3,opt,name=call,proto3,oneof"`
 }
 
 type Record_Secret struct {
@@ -2058,11 +2059,11 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"\x1fmuster/journal/v1/journal.proto\x12\x11muster.journal.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bmuster/api/v1/library.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"&\n" +
 	"\x04Page\x12\x1e\n" +
-	"\arecords\x18\x01 \x03(\fB\x04\xa8\x9f\x19\x01R\arecords\"\xf1\x01\n" +
+	"\arecords\x18\x01 \x03(\fB\x04\xa8\x9f\x19\x01R\arecords\"\xde\x01\n" +
 	"\x06Record\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12 \n" +
-	"\aoutcome\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\aoutcome\x12-\n" +
-	"\x04call\x18\x03 \x01(\v2\x17.muster.journal.v1.CallH\x00R\x04call\x12\x1e\n" +
+	"\aoutcome\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\aoutcome\x12\x1a\n" +
+	"\x04call\x18\x03 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\x04call\x12\x1e\n" +
 	"\x06secret\x18\x04 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\x06secret\x12)\n" +
 	"\ffile_content\x18\x05 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\vfileContent\x12+\n" +
 	"\rscript_output\x18\x06 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\fscriptOutputB\b\n" +
@@ -2296,46 +2297,45 @@ var file_muster_journal_v1_journal_proto_goTypes = []any{
 	(*v12.Credential)(nil),        // 35: muster.api.v1.Credential
 }
 var file_muster_journal_v1_journal_proto_depIdxs = []int32{
-	3,  // 0: muster.journal.v1.Record.call:type_name -> muster.journal.v1.Call
-	31, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
-	19, // 2: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	21, // 3: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
-	22, // 4: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
-	23, // 5: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
-	24, // 6: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
-	20, // 7: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
-	18, // 8: muster.journal.v1.Outcome.reads:type_name -> muster.journal.v1.Outcome.Read
-	19, // 9: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	8,  // 10: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
-	10, // 11: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
-	11, // 12: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
-	25, // 13: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
-	12, // 14: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
-	7,  // 15: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
-	8,  // 16: muster.journal.v1.Roster.undoable:type_name -> muster.journal.v1.RosterHost
-	26, // 17: muster.journal.v1.Roster.ran_once:type_name -> muster.journal.v1.Roster.RanOnceEntry
-	8,  // 18: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
-	32, // 19: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
-	32, // 20: muster.journal.v1.EarlierAttempts.began:type_name -> google.protobuf.Timestamp
-	27, // 21: muster.journal.v1.EarlierAttempts.ran_once:type_name -> muster.journal.v1.EarlierAttempts.RanOnceEntry
-	9,  // 22: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
-	28, // 23: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
-	29, // 24: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
-	12, // 25: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
-	30, // 26: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
-	33, // 27: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
-	0,  // 28: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
-	34, // 29: muster.journal.v1.TemplateInputs.variables:type_name -> muster.api.v1.Variable
-	35, // 30: muster.journal.v1.TemplateInputs.credentials:type_name -> muster.api.v1.Credential
-	33, // 31: muster.journal.v1.TemplateInputs.answers:type_name -> muster.value.v1.Map
-	35, // 32: muster.journal.v1.TemplateInputs.stores:type_name -> muster.api.v1.Credential
-	20, // 33: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
-	13, // 34: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	31, // 0: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
+	19, // 1: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	21, // 2: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
+	22, // 3: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
+	23, // 4: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
+	24, // 5: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
+	20, // 6: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
+	18, // 7: muster.journal.v1.Outcome.reads:type_name -> muster.journal.v1.Outcome.Read
+	19, // 8: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	8,  // 9: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
+	10, // 10: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
+	11, // 11: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
+	25, // 12: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
+	12, // 13: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
+	7,  // 14: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
+	8,  // 15: muster.journal.v1.Roster.undoable:type_name -> muster.journal.v1.RosterHost
+	26, // 16: muster.journal.v1.Roster.ran_once:type_name -> muster.journal.v1.Roster.RanOnceEntry
+	8,  // 17: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
+	32, // 18: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
+	32, // 19: muster.journal.v1.EarlierAttempts.began:type_name -> google.protobuf.Timestamp
+	27, // 20: muster.journal.v1.EarlierAttempts.ran_once:type_name -> muster.journal.v1.EarlierAttempts.RanOnceEntry
+	9,  // 21: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
+	28, // 22: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
+	29, // 23: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
+	12, // 24: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
+	30, // 25: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
+	33, // 26: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
+	0,  // 27: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
+	34, // 28: muster.journal.v1.TemplateInputs.variables:type_name -> muster.api.v1.Variable
+	35, // 29: muster.journal.v1.TemplateInputs.credentials:type_name -> muster.api.v1.Credential
+	33, // 30: muster.journal.v1.TemplateInputs.answers:type_name -> muster.value.v1.Map
+	35, // 31: muster.journal.v1.TemplateInputs.stores:type_name -> muster.api.v1.Credential
+	20, // 32: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
+	13, // 33: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_muster_journal_v1_journal_proto_init() }

@@ -34,6 +34,8 @@ type journal struct {
 	calls        map[string]map[int]calls.Record
 	knownSecrets map[string]bool
 	fileContents [][]byte
+	// encodedCalls holds, while the journal is being read, the calls of the attempts that have no outcome yet.
+	encodedCalls map[string][][]byte
 	// order holds the ids of the outcomes, for a rollback.
 	order []string
 
@@ -46,7 +48,7 @@ func newJournal(to recorder, secrets *mask.Set) *journal {
 	return &journal{
 		recorder: to, secrets: secrets,
 		outcomes: map[string][]byte{}, calls: map[string]map[int]calls.Record{},
-		knownSecrets: map[string]bool{}, scripts: map[string][][]byte{},
+		knownSecrets: map[string]bool{}, scripts: map[string][][]byte{}, encodedCalls: map[string][][]byte{},
 	}
 }
 
@@ -63,6 +65,20 @@ func (j *journal) read(from *server) error {
 			}
 		}
 	}
+	return j.decodeCalls()
+}
+
+func (j *journal) decodeCalls() error {
+	for attempt, all := range j.encodedCalls {
+		for _, encoded := range all {
+			var call journalv1.Call
+			if err := proto.Unmarshal(encoded, &call); err != nil {
+				return fmt.Errorf("the journal's record %s is damaged: %w", attempt, err)
+			}
+			j.loadCall(attempt, &call)
+		}
+	}
+	clear(j.encodedCalls)
 	return nil
 }
 
@@ -76,9 +92,9 @@ func (j *journal) load(encoded []byte) error {
 	case *journalv1.Record_Outcome:
 		j.outcomes[id] = content.Outcome
 		j.order = append(j.order, id)
-		delete(j.calls, id)
+		delete(j.encodedCalls, id)
 	case *journalv1.Record_Call:
-		j.loadCall(id, content.Call)
+		j.encodedCalls[id] = append(j.encodedCalls[id], content.Call)
 	case *journalv1.Record_Secret:
 		j.knownSecrets[string(content.Secret)] = true
 		j.secrets.Adopt(string(content.Secret))
@@ -161,7 +177,11 @@ func encodeCall(key calls.Key, record calls.Record) *journalv1.Call {
 }
 
 func (j *journal) RecordCall(key calls.Key, record calls.Record) error {
-	err := j.write(&journalv1.Record{Id: key.Attempt, Record: &journalv1.Record_Call{Call: encodeCall(key, record)}})
+	encoded, err := proto.Marshal(encodeCall(key, record))
+	if err != nil {
+		return fmt.Errorf("the journal cannot hold %s: %w", key.Attempt, err)
+	}
+	err = j.write(&journalv1.Record{Id: key.Attempt, Record: &journalv1.Record_Call{Call: encoded}})
 	if err == nil && record.Result == nil {
 		j.recorder.sync()
 	}
