@@ -32,5 +32,5 @@ func besideEarlier(l *lab) {
 	port, stop := l.startSSHD()
 	defer stop()
 	l.writeSSHInventory(port)
-	compare("20 SSH hosts x 50 converged tasks", 5, "-i", "ssh.ini", "site.yml")
+	compare("20 SSH hosts x 50 converged tasks", 9, "-i", "ssh.ini", "site.yml")
 }

@@ -26,6 +26,9 @@ var errCancelled = errors.New("the task was cancelled")
 type Executor struct {
 	executorv1.UnimplementedExecutorServiceServer
 
+	// processors is nil where the executor shares its process.
+	processors *oneProcessor
+
 	instance string
 	modules  map[string]module.Module
 	secrets  *mask.Set
@@ -167,7 +170,9 @@ func (e *Executor) accept(s *session, request *executorv1.Call) {
 				return
 			}
 		}
+		endCall := e.processors.beginCall()
 		result := e.run(ctx, c, request)
+		endCall()
 		e.finish(c, result, ctx.Err() != nil)
 	})
 }

@@ -69,6 +69,7 @@ func operate(work func(context.Context, *Executor) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), ending...)
 	defer stop()
 	e := New(modules.All(), mask.NewSet())
+	e.processors = keepToOneProcessor()
 	err := work(ctx, e)
 
 	closed := make(chan struct{})
