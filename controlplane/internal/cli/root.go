@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
@@ -41,11 +40,6 @@ func Main(linked runner.Linked, args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-
-	// A small heap is otherwise collected so often that a short run takes a tenth longer. A higher GOGC would
-	// let a large one grow too. The block is never touched, so it takes no memory.
-	ballast := make([]byte, 12<<20)
-	defer runtime.KeepAlive(ballast)
 
 	root := rootCommand(app, args)
 	root.SetArgs(args)
