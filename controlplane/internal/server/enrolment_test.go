@@ -151,6 +151,20 @@ func TestRevokingCutsANodeOff(t *testing.T) {
 	wantCode(t, second(r.attach(oldCertificate, validHello())), codes.PermissionDenied)
 }
 
+func TestANodeThatIsRevokedBeforeItsHelloIsNotAttached(t *testing.T) {
+	r := newRig(t)
+	agents := executorv1.NewAgentServiceClient(r.dial("", certificateOf(r.enrol("web1"))))
+	stream := must(agents.Attach(t.Context()))
+	// The first stream has its certificate checked in the meantime.
+	must(r.attach(certificateOf(r.enrol("web2")), validHello()))
+	must(r.nodes.RevokeNode(t.Context(), &apiv1.RevokeNodeRequest{Name: "web1"}))
+
+	hello := &executorv1.NodeFrame{Frame: &executorv1.NodeFrame_Hello{Hello: validHello()}}
+	_ = stream.Send(&executorv1.AgentFrame{Node: hello}) // Recv says why it failed.
+	wantCode(t, second(stream.Recv()), codes.PermissionDenied)
+	wantEqual(t, "the revoked node's client", r.Fleet.Client("web1"), nil)
+}
+
 func TestCertificatesRenewByThemselves(t *testing.T) {
 	r := newRig(t, func(c *Config) {
 		c.Lifetimes = pki.Lifetimes{Authority: 30 * day, Server: 9 * day, Node: 9 * day}

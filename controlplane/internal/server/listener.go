@@ -52,7 +52,7 @@ func newPort(listener net.Listener, authority *pki.Authority, fleetSize func() i
 		authority: authority,
 		fleetSize: fleetSize,
 		log:       log,
-		turns:     make(handshakeLimit, runtime.GOMAXPROCS(0)),
+		turns:     make(handshakeLimit, max(1, runtime.GOMAXPROCS(0)/2)),
 		bySource:  map[netip.Prefix]int{},
 		web:       newBranch(listener.Addr()),
 		nodes:     newBranch(listener.Addr()),

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/x509"
+	"database/sql"
 	"errors"
 	"strings"
 	"sync"
@@ -21,8 +22,12 @@ import (
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
-// sendPatience is how long a node may leave a frame unread before it is dropped.
-const sendPatience = 2 * time.Minute
+const (
+	// sendPatience is how long a node may leave a frame unread before it is dropped.
+	sendPatience = 2 * time.Minute
+	// mostVerifying leaves most of the database's connections to rollouts and operators while a whole fleet returns.
+	mostVerifying = 2
+)
 
 var (
 	errRevoked = status.Error(codes.PermissionDenied,
@@ -97,6 +102,7 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 	c.ctx, c.end = context.WithCancelCause(stream.Context())
 	defer c.end(errClosed)
 
+	revocations := f.revocations.Load()
 	if err := f.verify(c); err != nil {
 		return err
 	}
@@ -108,7 +114,7 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 	if err != nil || metadata.ValueFromIncomingContext(stream.Context(), enrolment.ProbeHeader) != nil {
 		return err
 	}
-	if err := f.register(c); err != nil {
+	if err := f.register(c, revocations); err != nil {
 		return err
 	}
 	defer f.leave(c)
@@ -119,8 +125,17 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 
 // verify checks that the certificate's key is the one that holds its name now.
 func (f *Fleet) verify(c *connection) error {
-	node, err := f.Node(c.ctx, c.name)
-	if errors.Is(err, ErrNotEnrolled) || err == nil && node.key != c.key {
+	select {
+	case f.verifying <- struct{}{}:
+		defer func() { <-f.verifying }()
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
+	}
+	var key enrolment.Fingerprint
+	row := f.store.Reader.QueryRowContext(c.ctx,
+		`SELECT key_fingerprint FROM nodes WHERE name = $1 AND revoked_at IS NULL`, c.name)
+	err := row.Scan(&key)
+	if errors.Is(err, sql.ErrNoRows) || err == nil && key != c.key {
 		return errRevoked
 	}
 	return err
@@ -151,12 +166,14 @@ func (c *connection) greet() error {
 }
 
 // register makes c its node's stream. An older one is usually dead without knowing it yet.
-func (f *Fleet) register(c *connection) error {
+func (f *Fleet) register(c *connection, revocationsWhenVerified uint64) error {
 	// A revocation either comes before the check, or after the stream is attached.
 	f.revoking.RLock()
 	defer f.revoking.RUnlock()
-	if err := f.verify(c); err != nil {
-		return err
+	if f.revocations.Load() != revocationsWhenVerified {
+		if err := f.verify(c); err != nil {
+			return err
+		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

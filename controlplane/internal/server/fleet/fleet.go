@@ -40,6 +40,10 @@ type Fleet struct {
 	size      atomic.Int64
 	// revoking is held to revoke a node, and read-held to attach one.
 	revoking sync.RWMutex
+	// revocations counts the times that revoking has been held to revoke.
+	revocations atomic.Uint64
+	// verifying holds a token for each certificate that is being looked up.
+	verifying chan struct{}
 
 	mu          sync.Mutex
 	attachments map[string]*attachment
@@ -76,6 +80,7 @@ func New(trail *authz.Trail, authority *pki.Authority, log *slog.Logger, registe
 		trail:       trail,
 		authority:   authority,
 		log:         log,
+		verifying:   make(chan struct{}, mostVerifying),
 		attachments: map[string]*attachment{},
 		sightings:   map[string]lastSeen{},
 	}

@@ -193,6 +193,7 @@ func (r Relay) RecheckNodes(ctx context.Context, _ *apiv1.RecheckNodesRequest) (
 func (f *Fleet) recheck(ctx context.Context) error {
 	f.revoking.Lock()
 	defer f.revoking.Unlock()
+	defer f.revocations.Add(1)
 	nodes, err := f.Nodes(ctx)
 	if err != nil {
 		return err

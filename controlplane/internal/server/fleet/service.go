@@ -171,6 +171,7 @@ func (s Service) RevokeNode(ctx context.Context, request *apiv1.RevokeNodeReques
 func (s Service) revoke(ctx context.Context, name string) error {
 	s.revoking.Lock()
 	defer s.revoking.Unlock()
+	defer s.revocations.Add(1)
 	_, err := s.change(ctx, name, "node.revoke", func(n *Node) (string, error) {
 		n.revoked = store.At(s.trail.Now())
 		return "", nil
