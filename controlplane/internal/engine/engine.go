@@ -44,7 +44,7 @@ type Project interface {
 // Fleet knows which hosts are enrolled nodes, and their last facts.
 type Fleet interface {
 	Enrolled(host string) bool
-	// Facts is asked only when a template may read them.
+	// Facts is asked only when a template may read them or a task may hide them, and for many hosts at once.
 	Facts(host string) *value.Map
 }
 

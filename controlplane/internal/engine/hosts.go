@@ -59,6 +59,8 @@ type host struct {
 	history  []change
 	// entered is the pass in which it last began a play that waves divide.
 	entered passPoint
+	// factsFetched is set once [lockstep.fetchStoredFacts] has done so.
+	factsFetched bool
 
 	// neverRan names the handlers that were notified and never ran, and owed also those that failed.
 	neverRan, owed []string

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -73,6 +75,40 @@ func (l *lockstep) watchFacts(j *taskRun, m *playHost) *watch {
 	}
 	w.add(&snapshot{host: m.host, own: true, whole: true}, names)
 	return w
+}
+
+// factsAtOnce is how many hosts' stored facts are asked for together.
+const factsAtOnce = 256
+
+// fetchStoredFacts gets those that a task's variables may hide, before its hosts are watched. They are watched one
+// by one, and each would otherwise wait for the server by itself.
+func (l *lockstep) fetchStoredFacts(j *taskRun, runners []*playHost, all []taskOutcomes) {
+	if len(runners) < 2 {
+		return
+	}
+	w := l.newWatch(j, runners[0], false)
+	if w == nil || !w.followed {
+		return
+	}
+	var fetches errgroup.Group
+	fetches.SetLimit(factsAtOnce)
+	for i, outcomes := range all {
+		h := runners[i].host
+		if outcomes == nil || h.factsFetched {
+			continue
+		}
+		sets := false
+		l.eachSet(outcomes, func(string, value.Value, bool) { sets = true })
+		if !sets {
+			continue
+		}
+		h.factsFetched = true
+		fetches.Go(func() error {
+			h.store.FetchStoredFacts()
+			return nil
+		})
+	}
+	_ = fetches.Wait() // None fails.
 }
 
 // watch looks at the hosts that outcomes are about to be applied to.

@@ -193,6 +193,7 @@ func (ps *pass) task(t *playbook.Task, members []*playHost, fr frame) []taskOutc
 	runners = ps.notifyBefore(j, runners)
 	ps.playRun.lockstep.beginTask(j, members[0])
 	all := ps.each(j, runners)
+	ps.playRun.lockstep.fetchStoredFacts(j, runners, all)
 	gathering := t == ps.playRun.play.Gather
 	misread := false
 	for i, outcomes := range all {

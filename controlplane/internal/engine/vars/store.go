@@ -48,6 +48,9 @@ func (s *Store) SetStoredFacts(load func() *value.Map) {
 	})
 }
 
+// FetchStoredFacts loads them ahead of their first use.
+func (s *Store) FetchStoredFacts() { s.storedFacts() }
+
 // storedFacts returns the facts from before the run, or nil.
 func (s *Store) storedFacts() *Store {
 	for s.parent != nil {
