@@ -28,7 +28,7 @@ func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.Earlie
 		for number, taken := range play.GetWaves() {
 			wave := r.Waves[from+number]
 			if r.isGuarded(wave) {
-				maps.Copy(admitted, setOf(slices.Concat(taken.GetHosts(), taken.GetHeld())))
+				maps.Copy(admitted, setOf(r.admittedBy(wave, taken)))
 				noteSoak(earlier, r.Policy, wave, taken, done)
 			}
 		}
@@ -51,6 +51,15 @@ func takeOver(r progress, hosts *roster, done map[string]bool) *journalv1.Earlie
 			func(host *journalv1.RosterHost) bool { return done[host.GetName()] })
 	}
 	return earlier
+}
+
+// admittedBy lists the hosts that a wave has let the release reach. Held hosts are listed with a play's last wave,
+// and that may be its canary, which would not have had room for them.
+func (p progress) admittedBy(wave *apiv1.Wave, taken *journalv1.RosterWave) []string {
+	if wave.GetApprovedBy() == "" && p.playOf(wave).GetRestApprovedBy() == "" {
+		return taken.GetHosts()
+	}
+	return slices.Concat(taken.GetHosts(), taken.GetHeld())
 }
 
 // noteSoak takes in one wave that has begun. They must come in their order.

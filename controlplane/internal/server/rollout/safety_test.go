@@ -141,6 +141,19 @@ func TestARetryOwesTheSoakOfAWaveThatFailedItsGate(t *testing.T) {
 	}
 }
 
+func TestAHeldHostIsAdmittedOnlyByAnApproval(t *testing.T) {
+	for approvedBy, want := range map[string]string{"": "h0", "somebody": "h0 h1"} {
+		p := planned(t, &apiv1.RolloutPolicy{Waves: []string{"1"}, Approval: apiv1.Approval_APPROVAL_ANYONE}, 2)
+		p.wave().ApprovedBy = approvedBy
+		runWave(p, 0)
+		only := &journalv1.RosterWave{Hosts: []string{"h0"}, Held: []string{"h1"}}
+		hosts := newRoster(&journalv1.Roster{Plays: []*journalv1.RosterPlay{{Waves: []*journalv1.RosterWave{only}}}})
+		if got := strings.Join(takeOver(p, hosts, nil).GetAdmitted(), " "); got != want {
+			t.Errorf("approved by %q, a retry may take %q unasked, want %q", approvedBy, got, want)
+		}
+	}
+}
+
 func TestOnlyTheYoungestOfARingYields(t *testing.T) {
 	edges := []waitEdge{{"a", "b", 1}, {"b", "c", 3}, {"c", "a", 2}, {"d", "a", 4}}
 	for id, want := range map[string]bool{"a": false, "b": true, "c": false, "d": false, "e": false} {
