@@ -25,7 +25,7 @@ import (
 const (
 	// sendPatience is how long a node may leave a frame unread before it is dropped.
 	sendPatience = 2 * time.Minute
-	// mostVerifying leaves most of the database's connections to rollouts and operators while a whole fleet returns.
+	// mostVerifying leaves the rest of the database's connections to rollouts and operators while a fleet returns.
 	mostVerifying = 2
 )
 
@@ -125,12 +125,10 @@ func (f *Fleet) attach(stream grpc.ServerStream) error {
 
 // verify checks that the certificate's key is the one that holds its name now.
 func (f *Fleet) verify(c *connection) error {
-	select {
-	case f.verifying <- struct{}{}:
-		defer func() { <-f.verifying }()
-	case <-c.ctx.Done():
+	if f.verifying.Acquire(c.ctx, 1) != nil {
 		return context.Cause(c.ctx)
 	}
+	defer f.verifying.Release(1)
 	var key enrolment.Fingerprint
 	row := f.store.Reader.QueryRowContext(c.ctx,
 		`SELECT key_fingerprint FROM nodes WHERE name = $1 AND revoked_at IS NULL`, c.name)

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/pki"
@@ -42,8 +43,8 @@ type Fleet struct {
 	revoking sync.RWMutex
 	// revocations counts the times that revoking has been held to revoke.
 	revocations atomic.Uint64
-	// verifying holds a token for each certificate that is being looked up.
-	verifying chan struct{}
+	// verifying limits how many certificates are looked up at once.
+	verifying *semaphore.Weighted
 
 	mu          sync.Mutex
 	attachments map[string]*attachment
@@ -80,7 +81,7 @@ func New(trail *authz.Trail, authority *pki.Authority, log *slog.Logger, registe
 		trail:       trail,
 		authority:   authority,
 		log:         log,
-		verifying:   make(chan struct{}, mostVerifying),
+		verifying:   semaphore.NewWeighted(mostVerifying),
 		attachments: map[string]*attachment{},
 		sightings:   map[string]lastSeen{},
 	}
