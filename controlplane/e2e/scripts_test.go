@@ -26,6 +26,8 @@ func TestScripts(t *testing.T) {
 				needProgram(t, "python3")
 			case "with-ansible":
 				needProgram(t, "ansible")
+			case "python":
+				needCollections(t)
 			}
 			testscript.Run(t, testscript.Params{
 				Files: files,

@@ -29,15 +29,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
-
-	"github.com/hashicorp/go-hclog"
-	goplugin "github.com/hashicorp/go-plugin"
-	"google.golang.org/grpc"
 
 	"github.com/musterfleet/muster/plugins/internal/feature"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/action/serve"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -59,7 +55,7 @@ func Serve(name string, features ...Feature) {
 		fmt.Fprintf(os.Stderr, "%s is a muster plugin, and only muster runs it. Try: muster plugin check .\n", name)
 		os.Exit(1)
 	default:
-		serveControlPlane(plugin)
+		serve.Plugin(plugin)
 	}
 }
 
@@ -67,39 +63,4 @@ func serveModule(plugin action.Plugin) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	return module.ServeProgram(ctx, plugin.Modules)
-}
-
-func serveControlPlane(plugin action.Plugin) {
-	// go-plugin swaps the outputs for a relay, which loses a process's last words.
-	stdout, stderr := os.Stdout, os.Stderr
-	restore := sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
-	restoring := grpc.StreamInterceptor(
-		func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			restore()
-			return handle(server, stream)
-		},
-	)
-	goplugin.Serve(&goplugin.ServeConfig{
-		HandshakeConfig: goplugin.HandshakeConfig{
-			ProtocolVersion:  action.ProtocolVersion,
-			MagicCookieKey:   action.CookieName,
-			MagicCookieValue: action.CookieValue,
-		},
-		Plugins: goplugin.PluginSet{"muster": overGRPC{}},
-		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return action.NewServer(plugin, append(options, restoring)...)
-		},
-		Logger: hclog.New(&hclog.LoggerOptions{Level: hclog.Warn, Output: stderr, DisableTime: true}),
-	})
-}
-
-// overGRPC has go-plugin choose gRPC. The service is already on the server.
-type overGRPC struct {
-	goplugin.NetRPCUnsupportedPlugin
-}
-
-func (overGRPC) GRPCServer(*goplugin.GRPCBroker, *grpc.Server) error { return nil }
-
-func (overGRPC) GRPCClient(_ context.Context, _ *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
-	return action.NewClient(conn), nil
 }

@@ -117,6 +117,8 @@ const (
 	Info Level = iota
 	// Warning is always shown.
 	Warning
+	// Notice is always shown, and is no warning.
+	Notice
 )
 
 // New makes an action whose arguments are the struct A, as [value.Schema] describes.

@@ -277,8 +277,18 @@ func (s *session) serve(ctx context.Context, request *pluginv1.Request, answer *
 		level := Info
 		if of.Log.GetWarning() {
 			level = Warning
+		} else if of.Log.GetNotice() {
+			level = Notice
 		}
 		return s.scope.Log(ctx, level, string(of.Log.GetMessage()))
+	case *pluginv1.Request_Query:
+		querier, ours := s.scope.(Querier)
+		if !ours {
+			return errors.New("only muster's own host of Python plugins may send a query")
+		}
+		v, err := querier.Query(ctx, value.FromProto(of.Query))
+		answer.Value = value.ToProto(v)
+		return err
 	}
 	host, isAction := s.scope.(Host)
 	if !isAction {

@@ -63,6 +63,11 @@ type Scope interface {
 	Log(ctx context.Context, level Level, message string) error
 }
 
+// Querier is a [Scope] that answers the private questions of muster's own host of Python plugins.
+type Querier interface {
+	Query(ctx context.Context, question value.Value) (value.Value, error)
+}
+
 // Description is what can be known of a plugin without running it.
 type Description struct {
 	Name   string

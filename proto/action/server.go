@@ -246,11 +246,17 @@ func (h *remoteHost) RegisterSecret(ctx context.Context, secret string) error {
 }
 
 func (h *remoteHost) Log(ctx context.Context, level Level, message string) error {
-	log := &pluginv1.Log{Message: []byte(message), Warning: level == Warning}
+	log := &pluginv1.Log{Message: []byte(message), Warning: level == Warning, Notice: level == Notice}
 	_, err := h.ask(context.WithoutCancel(ctx), &pluginv1.Request{Of: &pluginv1.Request_Log{Log: log}})
 	return err
 }
 
 func (h *remoteHost) TempDir(ctx context.Context) (string, error) {
 	return h.askText(ctx, &pluginv1.Request{Of: &pluginv1.Request_TempDir{TempDir: &pluginv1.TempDir{}}})
+}
+
+// Query implements [Querier].
+func (h *remoteHost) Query(ctx context.Context, question value.Value) (value.Value, error) {
+	answer, err := h.ask(ctx, &pluginv1.Request{Of: &pluginv1.Request_Query{Query: value.ToProto(question)}})
+	return value.FromProto(answer.GetValue()), err
 }

@@ -1,5 +1,5 @@
 // Command muster runs Ansible playbooks. It can also start itself as an
-// executor, as the bundled plugin, and as ssh's password helper.
+// executor, as the bundled plugin, as the host of Python plugins, and as ssh's password helper.
 package main
 
 //go:generate sh -c "go run . doc --list --markdown >../../../docs/reference.md"
@@ -12,6 +12,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/cli"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/pythonhost"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/executor"
 	"github.com/musterfleet/muster/executor/modules"
@@ -22,6 +23,10 @@ func main() {
 	args := os.Args[1:]
 	if len(args) > 0 && args[0] == pluginhost.BundledCommand {
 		std.Serve()
+		return
+	}
+	if len(args) > 1 && args[0] == pluginhost.PythonCommand {
+		pythonhost.Serve(args[1])
 		return
 	}
 	for _, role := range []func([]string) (bool, error){executor.Main, transport.Askpass} {

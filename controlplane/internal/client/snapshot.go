@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,10 +59,8 @@ func placeFiles(run runner.Request, packer *snapshot.Packer) runner.Request {
 	for i, name := range run.Inventories {
 		run.Inventories[i] = placeInventory(name, packer)
 	}
-	for _, dirs := range []*[]string{
-		&run.RolesPath, &run.CollectionsPath,
-		&run.Bridge.Library, &run.Bridge.ModuleUtils, &run.Bridge.FilterPlugins, &run.Bridge.TestPlugins,
-	} {
+	lists := []*[]string{&run.RolesPath, &run.CollectionsPath}
+	for _, dirs := range slices.AppendSeq(lists, maps.Values(run.PluginPaths.ByKind())) {
 		*dirs = slices.DeleteFunc(*dirs, func(dir string) bool { return !exists(dir) })
 	}
 	return run
@@ -88,7 +87,7 @@ func placeInventory(name string, packer *snapshot.Packer) string {
 		return name
 	}
 	placed := "./" + packer.Place(name)
-	for _, beside := range []string{"group_vars", "host_vars"} {
+	for _, beside := range []string{"group_vars", "host_vars", "vars_plugins"} {
 		if dir := filepath.Join(filepath.Dir(name), beside); exists(dir) {
 			packer.Place(dir)
 		}

@@ -40,12 +40,17 @@ func (all *hosts) recallFacts(h *host) {
 func (all *hosts) noteFacts(h *host, o *task.Outcome) {
 	fleet := all.run.engine.Fleet
 	name := cmp.Or(o.FactsHost, h.name)
-	if o.Facts.Len() == 0 || fleet == nil || !fleet.Enrolled(name) {
+	facts := o.Facts
+	// The server is the cache of its nodes, so it keeps what a fact cache would.
+	if o.Effects.Cacheable && all.run.engine.Options.FactCache != nil {
+		facts = vars.Replace.Combine(facts, o.Set)
+	}
+	if facts.Len() == 0 || fleet == nil || !fleet.Enrolled(name) {
 		return
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.reported[name] = append(all.reported[name], o.Facts)
+	all.reported[name] = append(all.reported[name], facts)
 }
 
 // noteGathered keeps the names of a host's facts, which a host that has none would be expected to have too.

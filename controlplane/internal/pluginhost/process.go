@@ -32,6 +32,8 @@ type program struct {
 	argv   []string
 	// environment holds the names, or patterns of names, of the variables that it gets.
 	environment []string
+	// settings are further variables, as NAME=value.
+	settings []string
 	// verify, unless nil, comes before each start.
 	verify func() error
 }
@@ -137,7 +139,7 @@ func SocketParent() string {
 }
 
 func (p *process) newChild(_ hclog.Logger, spec *exec.Cmd, socketDir string) (runner.Runner, error) {
-	environ := slices.Concat(Environ(p.program.environment), spec.Env, []string{p.identity.Variable})
+	environ := slices.Concat(Environ(p.program.environment), p.program.settings, spec.Env, []string{p.identity.Variable})
 	p.child = newChild(p, environ, socketDir)
 	return p.child, nil
 }

@@ -23,6 +23,18 @@ func (f Fanout) Emit(e event.Event) {
 	}
 }
 
+// Printed passes on only what callbacks print, with warnings and errors, for a run whose output a callback writes.
+type Printed struct{ Sink event.Sink }
+
+// Emit implements [event.Sink].
+func (p Printed) Emit(e event.Event) {
+	message, isMessage := e.(event.Message)
+	_, printed := e.(event.Printed)
+	if printed || isMessage && message.Level >= event.Warning {
+		p.Sink.Emit(e)
+	}
+}
+
 func steersTerminal(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' ||
 		r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)

@@ -77,6 +77,8 @@ func (t *Terminal) Emit(e event.Event) {
 		t.output(e)
 	case event.Message:
 		t.message(e)
+	case event.Printed:
+		t.pending.WriteString(Neutralise(e.Text.String()))
 	case event.Recap:
 		t.recap(e)
 	}

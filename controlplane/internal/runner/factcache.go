@@ -2,28 +2,37 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/factcache"
-	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// UseFactCache keeps facts between runs, if the settings ask for that. The request must have its secrets and keyring.
-func (r *Request) UseFactCache(settings config.FactCache) error {
-	if !settings.InFiles() {
-		return nil
-	}
-	if settings.Dir == "" {
+// OpenFactCache keeps facts between runs, if the settings ask for that.
+func (s *Session) OpenFactCache(ctx context.Context) error {
+	r := &s.request
+	settings := r.Settings.FactCache
+	sealer := factcache.Sealer{Secrets: r.Secrets, Keyring: r.Keyring}
+	switch {
+	case ansiblename.Short(settings.Kind) == "memory":
+	case !settings.InFiles():
+		store, err := s.bridge.OpenFactCache(ctx, settings.Kind)
+		if err != nil {
+			return err
+		}
+		r.FactCache = factcache.Plugin{Store: store, Sealer: sealer, Warn: s.warn}
+	case settings.Dir == "":
 		return errors.New("fact_caching = jsonfile needs a directory; name one as fact_caching_connection")
-	}
-	r.FactCache = factcache.Files{
-		Dir:      settings.Dir,
-		Prefix:   settings.Prefix,
-		Lifetime: time.Duration(settings.Seconds) * time.Second,
-		Secrets:  r.Secrets,
-		Keyring:  r.Keyring,
+	default:
+		r.FactCache = factcache.Files{
+			Dir:      settings.Dir,
+			Prefix:   settings.Prefix,
+			Lifetime: time.Duration(settings.Seconds) * time.Second,
+			Sealer:   sealer,
+		}
 	}
 	return nil
 }

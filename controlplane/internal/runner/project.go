@@ -93,6 +93,7 @@ func (p sessionProject) ReadPlaybookVars(dir string) error {
 }
 
 func (p sessionProject) RefreshInventory(ctx context.Context) error {
+	p.session.inventories.Fresh.Store(true)
 	return p.session.Inventory.Refresh(ctx)
 }
 

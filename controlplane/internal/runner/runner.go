@@ -63,7 +63,11 @@ type Request struct {
 	Tags                       playbook.TagFilter
 	Rule                       vars.Rule
 	RolesPath, CollectionsPath []string
-	Bridge                     bridge.Options
+	PluginPaths                config.PluginPaths
+	// StdoutCallback, if set, is the callback that writes the output in place of muster.
+	StdoutCallback string
+	// FlushCaches has inventory plugins pass over their caches.
+	FlushCaches bool
 	// Settings may be nil for the defaults. What the fields above say beats them.
 	Settings *config.Settings
 
@@ -93,12 +97,14 @@ type Session struct {
 	// Inventory is empty until LoadInventory is called.
 	Inventory *inventory.Inventory
 
-	request    Request
-	pool       *transport.Pool
-	bridge     *bridge.Bridge
-	lookups    *lookups.Registry
-	emitting   sync.Mutex
-	warnedWeak bool
+	request     Request
+	pool        *transport.Pool
+	bridge      *bridge.Bridge
+	inventories *bridge.Inventories
+	callbacks   *bridge.Callbacks
+	lookups     *lookups.Registry
+	emitting    sync.Mutex
+	warnedWeak  bool
 }
 
 // Open reads the extra variables, and starts nothing.
@@ -163,10 +169,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 		s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, filepath.Join(dir, "collections"))
 	}
 	s.Compiler.CollectionsPath = append(s.Compiler.CollectionsPath, request.CollectionsPath...)
-	request.Bridge.Interpreter = request.Settings.Interpreter
-	s.bridge = bridge.New(request.Bridge, s.Compiler.CollectionsPath, s.Compiler.Catalog)
-	s.Compiler.Bridge = s.bridge
-	env.UseBridge(s.bridge)
+	s.openBridge()
 
 	var err error
 	s.Compiler.Extra, err = request.extraVars(files)
@@ -180,8 +183,11 @@ func Open(linked Linked, request Request) (*Session, error) {
 // Close ends the session's plugins and connections.
 func (s *Session) Close() {
 	var closing sync.WaitGroup
-	closing.Go(s.Plugins.Close)
-	closing.Go(s.bridge.Close)
+	closing.Go(func() {
+		s.FinishCallbacks()
+		s.Plugins.Close()
+		s.bridge.Close()
+	})
 	s.pool.Close()
 	closing.Wait()
 }
@@ -194,6 +200,9 @@ func (s *Session) Emit(e event.Event) {
 		s.warnOfWeakPasswords()
 	}
 	s.request.Sink.Emit(e)
+	if s.callbacks != nil {
+		s.callbacks.Emit(e)
+	}
 }
 
 // Say emits a message.
@@ -217,14 +226,20 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 		}
 	}
 	settings := s.request.Settings
+	s.inventories = &bridge.Inventories{
+		Bridge: s.bridge, Ctx: ctx, Extra: s.Compiler.Extra, Sources: sources, Record: s.request.RunScript,
+	}
+	s.inventories.Fresh.Store(s.request.FlushCaches)
 	return inventory.Loader{
-		Decoder:  files.Decoder(),
-		ReadVars: files.Vars,
-		ReadFile: files.Source,
-		Compile:  compile,
-		Warn:     s.warn,
-		Extra:    s.Compiler.Extra,
-		Rule:     s.request.Rule,
+		Plugins:     s.inventories,
+		LocalPython: bridge.Python(),
+		Decoder:     files.Decoder(),
+		ReadVars:    files.Vars,
+		ReadFile:    files.Source,
+		Compile:     compile,
+		Warn:        s.warn,
+		Extra:       s.Compiler.Extra,
+		Rule:        s.request.Rule,
 		SafeGroupNames: settings.GroupNames == "always" ||
 			settings.GroupNames == "silently",
 		Mismatch:        settings.PatternMismatch,
@@ -291,7 +306,10 @@ func (s *Session) StartLocalExecutorEarly(ctx context.Context) {
 }
 
 // Compile compiles the request's playbooks.
-func (s *Session) Compile() (*playbook.Plan, error) { return s.Compiler.Compile(s.request.Playbooks) }
+func (s *Session) Compile() (*playbook.Plan, error) {
+	plan, err := s.Compiler.Compile(s.request.Playbooks)
+	return plan, cmp.Or(err, s.bridge.CheckReplacements())
+}
 
 // Engine returns an engine for one run. Callers may adjust it first.
 func (s *Session) Engine() engine.Engine {

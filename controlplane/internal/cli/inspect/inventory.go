@@ -47,6 +47,7 @@ func InventoryCommand(app *command.App) *cobra.Command {
 			}
 			defer session.Close()
 			if dir := cmp.Or(f.playbookDir, session.Settings().PlaybookDir); dir != "" {
+				session.Compiler.Bridge.Add(dir)
 				if err := session.Inventory.AddPlaybookDir(dir); err != nil {
 					return run.BadInput(err)
 				}

@@ -88,6 +88,11 @@ func runAdHoc(ctx context.Context, app *command.App, f *execFlags, pattern strin
 	if err != nil {
 		return BadInput(err)
 	}
+	if !f.listHosts && settings.Plugins.AdHocCallbacks {
+		if err := session.StartCallbacks(ctx); err != nil {
+			return BadInput(err)
+		}
+	}
 	if !f.listHosts {
 		_, err = Converge(ctx, session.Engine(), plan)
 		return err

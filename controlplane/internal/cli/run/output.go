@@ -59,12 +59,15 @@ func openSinks(app *command.App, f *outputFlags, settings *config.Settings, opti
 		profile.Out = app.Stderr
 	case f.format != "text":
 		return command.Exit(command.ExitUsage, fmt.Errorf("--output must be text or json, not %q", f.format))
+	case settings.Plugins.PythonStdout() != "":
+		sinks = report.Fanout{report.Printed{Sink: terminal}}
+		profile.Out = app.Stderr
 	case watched && !f.unfolded:
 		app.Fleet = report.NewFleet(terminal, screenWidth)
 		sinks = report.Fanout{app.Fleet}
 		app.Finishers = append(app.Finishers, app.Fleet.Close)
 	}
-	if f.profile || settings.Profiles() {
+	if f.profile || settings.Plugins.Profiles() {
 		sinks = append(sinks, profile)
 	}
 	// A reader that goes away, as `head` does, must not kill a run half-way.
@@ -136,7 +139,12 @@ func openMetrics(app *command.App, f *outputFlags) (*report.Metrics, error) {
 type errorsOnly struct{ event.Sink }
 
 func (s errorsOnly) Emit(e event.Event) {
-	if message, ok := e.(event.Message); ok && message.Level >= event.Warning {
-		s.Sink.Emit(e)
+	switch e := e.(type) {
+	case event.Message:
+		if e.Level >= event.Warning {
+			s.Sink.Emit(e)
+		}
+	case event.Printed:
+		s.Sink.Emit(event.Message{Level: event.Error, Text: e.Text})
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
-	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/proto/mask"
 )
@@ -52,10 +51,8 @@ func newRequest(
 		Sink:            app.Sink,
 		Ask:             app.Ask,
 	}
-	request.Bridge = bridge.Options{
-		Library:     slices.Concat(filepath.SplitList(strings.Join(f.modulePaths, ":")), settings.Library),
-		ModuleUtils: settings.ModuleUtils, FilterPlugins: settings.FilterPlugins, TestPlugins: settings.TestPlugins,
-	}
+	request.PluginPaths = settings.PluginPaths
+	request.PluginPaths.Library = slices.Concat(filepath.SplitList(strings.Join(f.modulePaths, ":")), settings.Library)
 	request.Verbosity = max(f.verbosity, settings.Verbosity)
 	const systemInventory = "/etc/ansible/hosts"
 	if _, err := os.Stat(systemInventory); err == nil && request.Inventories == nil {
@@ -148,6 +145,7 @@ func (f *Flags) RequestForServer(ctx context.Context, app *command.App, playbook
 	// Without an inventory it goes to the enrolled nodes, not to those of /etc/ansible/hosts.
 	request.Inventories = firstList(f.project.inventories, settings.Inventory)
 	request.Options, err = engineOptions(ctx, &apart, &f.Converge, settings)
+	request.StdoutCallback = os.Getenv("ANSIBLE_STDOUT_CALLBACK")
 	request.Verbosity = f.project.verbosity // It is one of the options, so it is set after them.
 	return request, err
 }

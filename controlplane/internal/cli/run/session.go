@@ -31,6 +31,9 @@ func Open(ctx context.Context, app *command.App, flags *Flags, playbooks []strin
 		AdHoc:     flags.adHoc,
 		OneLine:   flags.oneLine,
 	}
+	if flags.adHoc && !settings.Plugins.AdHocCallbacks || flags.output.format != "text" {
+		settings.Plugins.Stdout = ""
+	}
 	if err := openSinks(app, &flags.output, settings, shown); err != nil {
 		return nil, err
 	}
@@ -42,17 +45,19 @@ func Open(ctx context.Context, app *command.App, flags *Flags, playbooks []strin
 	if err != nil {
 		return nil, err
 	}
-	err = request.UseFactCache(settings.FactCache)
-	if err != nil {
-		return nil, err
-	}
+	request.StdoutCallback = settings.Plugins.PythonStdout()
+	request.FlushCaches = flags.flushCache
 	request.Verbosity = verbosity
 	request.WantValues = flags.output.wantsValues() || flags.adHoc
 	session, err := openProject(ctx, app, request, settings)
-	if err != nil || !flags.flushCache {
-		return session, err
+	if err != nil {
+		return nil, err
 	}
-	if err := session.FlushFacts(); err != nil {
+	err = session.OpenFactCache(ctx)
+	if err == nil && flags.flushCache {
+		err = session.FlushFacts()
+	}
+	if err != nil {
 		session.Close()
 		return nil, err
 	}
@@ -88,6 +93,9 @@ func prepare(
 		session.StartLocalExecutorEarly(ctx)
 	}
 	plan, err := session.Compile()
+	if err == nil && toRun {
+		err = session.StartCallbacks(ctx)
+	}
 	if err != nil {
 		session.Close()
 		return nil, nil, BadInput(err)

@@ -28,6 +28,22 @@ func (f *Files) decrypt(ciphertext []byte, register func(plaintext string)) ([]b
 	return plaintext, err
 }
 
+// Decrypt opens a vault that a plugin has read, be it a file of any kind or one value.
+func (f *Files) Decrypt(ciphertext []byte) ([]byte, error) {
+	return f.decrypt(ciphertext, func(plaintext string) {
+		root, err := yaml.Parse(&source.File{Text: plaintext, Confidential: true})
+		switch {
+		case !strings.Contains(strings.TrimSpace(plaintext), "\n"):
+			f.secrets.Add(plaintext)
+			f.registerVariables(plaintext)
+		case err == nil && root != nil && root.Kind == yaml.Mapping:
+			f.registerVariables(plaintext)
+		default:
+			f.registerLiterals(plaintext)
+		}
+	})
+}
+
 const vaultHeader = "$ANSIBLE_VAULT;"
 
 // inlineVaults holds the !vault values that the run has come across.

@@ -24,6 +24,15 @@ type Effects struct {
 	Quiet bool
 }
 
+// Add appends the changes of an action that another one has called.
+func (e *Effects) Add(more Effects) {
+	e.Included = append(e.Included, more.Included...)
+	e.Hosts = append(e.Hosts, more.Hosts...)
+	e.Groups = append(e.Groups, more.Groups...)
+	e.Stats = append(e.Stats, more.Stats...)
+	e.Fetched = append(e.Fetched, more.Fetched...)
+}
+
 // ChangeInventory adds the hosts, and puts the task's own host in the groups.
 func (e Effects) ChangeInventory(into *inventory.Inventory, host string) error {
 	for _, added := range e.Hosts {

@@ -1,4 +1,4 @@
-// Package factcache keeps facts between runs, as one JSON file for each host.
+// Package factcache keeps facts between runs, as one JSON file for each host or in a cache plugin.
 package factcache
 
 import (
@@ -11,8 +11,6 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
-	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -21,9 +19,7 @@ type Files struct {
 	Dir, Prefix string
 	// Lifetime is how long facts stay fresh; 0 is for ever.
 	Lifetime time.Duration
-	Secrets  *mask.Set
-	// Keyring encrypts the facts that hold secrets.
-	Keyring *vault.Keyring
+	Sealer
 }
 
 func (c Files) path(host string) string {

@@ -2,6 +2,7 @@ package factcache
 
 import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
+	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -12,8 +13,15 @@ const (
 	gatheredKey = "module_setup"
 )
 
+// Sealer keeps secrets out of a cache.
+type Sealer struct {
+	Secrets *mask.Set
+	// Keyring encrypts the facts that hold secrets.
+	Keyring *vault.Keyring
+}
+
 // seal returns facts with no secret in the clear. Without a vault password, those that hold one are left out.
-func (c Files) seal(facts *value.Map) (*value.Map, error) {
+func (c Sealer) seal(facts *value.Map) (*value.Map, error) {
 	open := &value.Map{}
 	hidden := &value.Map{}
 	for _, e := range facts.Entries() {
@@ -35,10 +43,10 @@ func (c Files) seal(facts *value.Map) (*value.Map, error) {
 	return open.Set(sealedKey, value.Text(sealed)), err
 }
 
-func (c Files) holdsSecret(v value.Value) bool { return !value.Equal(c.Secrets.Value(v).Get(), v) }
+func (c Sealer) holdsSecret(v value.Value) bool { return !value.Equal(c.Secrets.Value(v).Get(), v) }
 
 // secretsIn returns what the next run must know so as to mask facts.
-func (c Files) secretsIn(facts *value.Map) []string {
+func (c Sealer) secretsIn(facts *value.Map) []string {
 	secrets := c.Secrets.In(value.String(facts)) // The spelling of the whole has the keys too.
 	value.EachScalar(facts, func(text string) {
 		found := c.Secrets.In(text)
@@ -51,7 +59,7 @@ func (c Files) secretsIn(facts *value.Map) []string {
 }
 
 // unseal is the inverse of seal, as far as this run's passwords allow.
-func (c Files) unseal(stored *value.Map) *value.Map {
+func (c Sealer) unseal(stored *value.Map) *value.Map {
 	if !stored.Has(sealedKey) {
 		return stored
 	}

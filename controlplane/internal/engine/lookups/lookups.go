@@ -23,6 +23,13 @@ import (
 // Func is a lookup from a plugin.
 type Func = func(c *jinja.Context, terms []value.Value, options *value.Map) (value.List, error)
 
+// Python finds the lookups that were written for Ansible.
+type Python interface {
+	// OverridesLookup reports whether the project has its own, which comes before a built-in one.
+	OverridesLookup(name string) bool
+	Lookup(name string) (Func, bool)
+}
+
 // Registry holds every lookup. It is safe for concurrent use.
 type Registry struct {
 	Files     *project.Files
@@ -30,6 +37,8 @@ type Registry struct {
 	Inventory *inventory.Inventory
 	// Plugin finds the lookups that are not built in.
 	Plugin func(name string) (Func, bool)
+	// Python may be nil.
+	Python Python
 	Warn   func(message string)
 	// Setting serves the config lookup.
 	Setting func(name string) (value.Value, bool)
@@ -180,9 +189,31 @@ func builtinName(name string) string {
 func (l *Registry) Has(name string) bool {
 	_, ok := Builtins()[builtinName(name)]
 	if !ok {
-		_, ok = l.Plugin(name)
+		_, ok = l.external(name)
 	}
 	return ok
+}
+
+// InPython reports whether a lookup runs in Python.
+func (l *Registry) InPython(name string) bool {
+	if l.overridden(name) {
+		return true
+	}
+	_, builtIn := Builtins()[builtinName(name)]
+	_, fromPlugin := l.Plugin(name)
+	return !builtIn && !fromPlugin && l.Has(name)
+}
+
+func (l *Registry) overridden(name string) bool {
+	return l.Python != nil && l.Python.OverridesLookup(name)
+}
+
+func (l *Registry) external(name string) (Func, bool) {
+	lookup, ok := l.Plugin(name)
+	if !ok && l.Python != nil {
+		return l.Python.Lookup(name)
+	}
+	return lookup, ok
 }
 
 // Names lists the built-in lookups.
@@ -197,7 +228,7 @@ type site struct {
 }
 
 func (s site) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
-	if lookup, ok := Builtins()[builtinName(name)]; ok {
+	if lookup, ok := Builtins()[builtinName(name)]; ok && !s.registry.overridden(name) {
 		found, err := lookup.run(request{s, builtinName(name), c, terms}, options)
 		_, placed := err.(*source.Error) //nolint:errorlint // Only the outermost error's position counts.
 		if err != nil && !placed {
@@ -205,7 +236,7 @@ func (s site) Lookup(c *jinja.Context, name string, terms []value.Value, options
 		}
 		return found, err
 	}
-	if lookup, ok := s.registry.Plugin(name); ok {
+	if lookup, ok := s.registry.external(name); ok {
 		return lookup(c, terms, options)
 	}
 	return nil, source.Errorf(source.Pos{}, "there is no lookup %q", name).WithHint(suggest.Hint(name, Names()))

@@ -31,6 +31,9 @@ var _ actions.Engine = (*actionHost)(nil)
 func (h *actionHost) Context(ctx context.Context) *jinja.Context {
 	c := h.caller.attempt.render.Context()
 	c.Ctx = ctx
+	if h.caller.scope != nil {
+		c.Scope = h.caller.scope
+	}
 	return c
 }
 
@@ -86,8 +89,11 @@ func (h *actionHost) Log(_ context.Context, level action.Level, message string) 
 		return nil
 	}
 	weight := event.Detail
-	if level == action.Warning {
+	switch level {
+	case action.Warning:
 		weight = event.Warning
+	case action.Notice:
+		weight = event.Notice
 	}
 	h.caller.env.Say(weight, "%s [%s]: %s", h.entry.Name, h.caller.site.Host, message)
 	return nil

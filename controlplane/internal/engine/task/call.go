@@ -33,6 +33,10 @@ type caller struct {
 	connection func() (*connection, error)
 	// background is set for a task with poll: 0.
 	background *executorv1.Job
+	// scope, if set, replaces the task's variables for an action that another one calls.
+	scope jinja.Scope
+	// muted keeps the output of its calls from being shown while it is written.
+	muted bool
 
 	// mu guards what follows: a plugin may make calls from several goroutines.
 	mu sync.Mutex
@@ -230,7 +234,7 @@ func (c *caller) newCall(
 		StrictSecrets: options.StrictSecrets,
 		FailureData:   c.site.Rescuable,
 		// Output that is about to become a secret cannot be shown while it is written.
-		StreamOutput: options.Stream && !noLog && task.SecretResults == nil && task.Projections == nil,
+		StreamOutput: options.Stream && !noLog && !c.muted && task.SecretResults == nil && task.Projections == nil,
 	}
 	shown := options.WantValues || options.Verbosity > 0 || task.FailedWhen != nil || task.Until != nil
 	switch {

@@ -142,26 +142,11 @@ func (l *loader) listIgnored() {
 			l.Ignored = append(l.Ignored, key)
 		}
 	}
-	if kind := l.FactCache.Kind; !l.FactCache.InFiles() && kind != "memory" {
-		l.Ignored = append(l.Ignored, "the fact cache "+kind)
-	}
-	for _, callback := range l.Callbacks {
-		if !profiles(callback) {
-			l.Ignored = append(l.Ignored, "the callback "+callback)
-		}
-	}
 }
 
-// InFiles reports whether the cache is the one kind that muster has.
+// InFiles reports whether the cache is the one kind that muster has without Python.
 func (c FactCache) InFiles() bool {
 	return strings.TrimPrefix(c.Kind, "ansible.builtin.") == "jsonfile"
-}
-
-// Profiles reports whether a callback asks for the times of tasks.
-func (s *Settings) Profiles() bool { return slices.ContainsFunc(s.Callbacks, profiles) }
-
-func profiles(callback string) bool {
-	return strings.TrimPrefix(callback, "ansible.posix.") == "profile_tasks"
 }
 
 func (l *loader) locate() string {

@@ -20,10 +20,10 @@ type Settings struct {
 	Carried []string
 	Behaviour
 
-	Inventory, RolesPath, CollectionsPath            []string
-	Library, ModuleUtils, FilterPlugins, TestPlugins []string
-	PlaybookDir                                      string
-	Tags, SkipTags                                   []string
+	Inventory, RolesPath, CollectionsPath []string
+	PluginPaths
+	PlaybookDir    string
+	Tags, SkipTags []string
 
 	VaultIdentities                                      []string
 	VaultPasswordFile, VaultIdentity, VaultEncryptWith   string
@@ -43,7 +43,6 @@ type Settings struct {
 	NoColour, ForceColour, HideSkipped, HideOK bool
 	LogPath, RetryDir                          string
 	RetryFiles                                 bool
-	Callbacks                                  []string
 
 	FactCache FactCache
 	Galaxy    Galaxy
@@ -62,6 +61,8 @@ type Behaviour struct {
 
 	PatternMismatch, GroupNames        string
 	IgnoredExtensions, IgnoredPatterns []string
+
+	Plugins PluginChoices
 
 	// PublicVariables are no secrets, though a vault holds them.
 	PublicVariables []string
@@ -103,24 +104,8 @@ const defaults, ssh, become = "defaults", "ssh_connection", "privilege_escalatio
 func (s *Settings) Table() []Setting { return slices.Concat(s.local(), s.table()) }
 
 func (s *Settings) local() []Setting {
-	return []Setting{
+	return append(s.PluginPaths.settings(), []Setting{
 		{"DEFAULT_HOST_LIST", defaults, "inventory", "ANSIBLE_INVENTORY", list(&s.Inventory, ",", true)},
-		{"DEFAULT_MODULE_PATH", defaults, "library", "ANSIBLE_LIBRARY", list(&s.Library, ":", true)},
-		{
-			"DEFAULT_MODULE_UTILS_PATH",
-			defaults,
-			"module_utils",
-			"ANSIBLE_MODULE_UTILS",
-			list(&s.ModuleUtils, ":", true),
-		},
-		{
-			"DEFAULT_FILTER_PLUGIN_PATH",
-			defaults,
-			"filter_plugins",
-			"ANSIBLE_FILTER_PLUGINS",
-			list(&s.FilterPlugins, ":", true),
-		},
-		{"DEFAULT_TEST_PLUGIN_PATH", defaults, "test_plugins", "ANSIBLE_TEST_PLUGINS", list(&s.TestPlugins, ":", true)},
 		{"DEFAULT_ROLES_PATH", defaults, "roles_path", "ANSIBLE_ROLES_PATH", list(&s.RolesPath, ":", true)},
 		{
 			"COLLECTIONS_PATHS",
@@ -249,13 +234,6 @@ func (s *Settings) local() []Setting {
 			unless(&s.HideSkipped),
 		},
 		{"display_ok_hosts", defaults, "display_ok_hosts", "ANSIBLE_DISPLAY_OK_HOSTS", unless(&s.HideOK)},
-		{
-			"CALLBACKS_ENABLED",
-			defaults,
-			"callbacks_enabled",
-			"ANSIBLE_CALLBACKS_ENABLED",
-			list(&s.Callbacks, ",", false),
-		},
 		{"DEFAULT_LOG_PATH", defaults, "log_path", "ANSIBLE_LOG_PATH", path(&s.LogPath)},
 		{"RETRY_FILES_ENABLED", defaults, "retry_files_enabled", "ANSIBLE_RETRY_FILES_ENABLED", flag(&s.RetryFiles)},
 		{
@@ -282,11 +260,11 @@ func (s *Settings) local() []Setting {
 			number(&s.Galaxy.Seconds),
 		},
 		{"GALAXY_IGNORE_CERTS", "galaxy", "ignore_certs", "ANSIBLE_GALAXY_IGNORE", flag(&s.Galaxy.Insecure)},
-	}
+	}...)
 }
 
 func (b *Behaviour) table() []Setting {
-	return []Setting{
+	return append(b.Plugins.settings(), []Setting{
 		{"PUBLIC_VARIABLES", "muster", "public_variables", "", list(&b.PublicVariables, ",", false)},
 		{"ANY_ERRORS_FATAL", defaults, "any_errors_fatal", "ANSIBLE_ANY_ERRORS_FATAL", flag(&b.AnyErrorsFatal)},
 		{"DEFAULT_NO_LOG", defaults, "no_log", "ANSIBLE_NO_LOG", flag(&b.NoLog)},
@@ -351,20 +329,14 @@ func (b *Behaviour) table() []Setting {
 			list(&b.IgnoredPatterns, ",", false),
 		},
 		{"INVENTORY_IGNORE_PATTERNS", "inventory", "ignore_patterns", "", list(&b.IgnoredPatterns, ",", false)},
-	}
+	}...)
 }
 
 // Defaults returns the settings where nothing says otherwise.
 func Defaults() *Settings {
 	home := project.ExpandHome(cmp.Or(os.Getenv("ANSIBLE_HOME"), "~/.ansible"))
-	plugins := func(kind string) []string {
-		return []string{filepath.Join(home, "plugins", kind), "/usr/share/ansible/plugins/" + kind}
-	}
 	return &Settings{
-		Library:         plugins("modules"),
-		ModuleUtils:     plugins("module_utils"),
-		FilterPlugins:   plugins("filter"),
-		TestPlugins:     plugins("test"),
+		PluginPaths:     defaultPluginPaths(home),
 		RolesPath:       []string{filepath.Join(home, "roles"), "/usr/share/ansible/roles", "/etc/ansible/roles"},
 		CollectionsPath: []string{filepath.Join(home, "collections"), "/usr/share/ansible/collections"},
 		Timeout:         10,
@@ -380,6 +352,7 @@ func Defaults() *Settings {
 			Managed:         "Ansible managed",
 			PatternMismatch: "warning",
 			GroupNames:      "never",
+			Plugins:         PluginChoices{Vars: []string{"host_group_vars"}},
 		},
 		FactCache: FactCache{Kind: "memory", Seconds: 86400},
 		Galaxy:    Galaxy{URL: "https://galaxy.ansible.com", Seconds: 60},

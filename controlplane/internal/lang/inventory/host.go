@@ -130,18 +130,22 @@ func (h *Host) resolve(dirs []*varsDir) *view {
 	for _, g := range groups {
 		add(&g.vars)
 	}
+	var sources []*varsSource
 	for _, dir := range dirs {
-		add(dir.groups.vars[inv.all.name])
+		sources = append(sources, dir.sources...)
 	}
-	for _, dir := range dirs {
+	for _, from := range sources {
+		add(from.groups[inv.all.name])
+	}
+	for _, from := range sources {
 		for _, g := range groups {
-			add(dir.groups.vars[g.name])
+			add(from.groups[g.name])
 		}
 	}
 	add(h.origin)
 	add(h.vars)
-	for _, dir := range dirs {
-		add(dir.hosts.vars[h.Name])
+	for _, from := range sources {
+		add(from.hosts[h.Name])
 	}
 	if inv.loader.Rule == vars.Merge {
 		v.layers = []*value.Map{vars.Merge.Combine(v.layers...)}

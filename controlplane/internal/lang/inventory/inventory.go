@@ -48,6 +48,9 @@ func newInventory(l Loader) *Inventory {
 	link(inv.all, inv.ungrouped)
 	for _, name := range localNames {
 		vars := value.NewMap(1).Set("ansible_connection", value.Text("local"))
+		if l.LocalPython != "" {
+			vars.Set("ansible_python_interpreter", value.Text(l.LocalPython))
+		}
 		inv.implicit = append(inv.implicit, &Host{Name: name, inv: inv, vars: vars, implicit: true})
 	}
 	return inv

@@ -33,6 +33,10 @@ type Loader struct {
 	Compile func(text string, pos source.Pos) Expression
 	// RunScript, if set, may answer for an inventory script in place of run, which starts it.
 	RunScript func(command string, run func() ([]byte, error)) ([]byte, error)
+	// Plugins, if set, runs the inventory and vars plugins that were written for Ansible.
+	Plugins Plugins
+	// LocalPython, if set, is the interpreter of the implicit localhost.
+	LocalPython string
 	// Warn, if set, is told of what is odd but does no harm.
 	Warn func(message string)
 
@@ -85,6 +89,10 @@ func (inv *Inventory) loadSource(ctx context.Context, name string) error {
 	info, err := os.Stat(name)
 	switch {
 	case err != nil && strings.Contains(name, ","):
+		claimed, err := reader{inv, originOf(value.Text(name), value.Null{})}.offerToPlugins(ctx, name)
+		if claimed || err != nil {
+			return err
+		}
 		return inv.loadList(name)
 	case errors.Is(err, fs.ErrNotExist):
 		return missingSource(name, err)
@@ -184,6 +192,9 @@ func (inv *Inventory) loadFile(ctx context.Context, path string) error {
 		return err
 	}
 	r := reader{inv, originOf(value.Text(absolute), value.Text(filepath.Dir(absolute)))}
+	if claimed, err := r.offerToPlugins(ctx, absolute); claimed || err != nil {
+		return err
+	}
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 		// Some file systems call every file executable.
 		if err := r.readScript(ctx, path, absolute); !errors.Is(err, syscall.ENOEXEC) {
@@ -201,7 +212,7 @@ func (inv *Inventory) loadFile(ctx context.Context, path string) error {
 		return source.Errorf(source.Pos{File: file}, "TOML inventories are not supported").
 			WithHint("write it as INI or YAML")
 	case isYAML(file):
-		return r.readYAML(file)
+		return r.readYAML(ctx, file)
 	}
 	return r.readINI(file)
 }

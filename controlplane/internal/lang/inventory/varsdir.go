@@ -20,7 +20,14 @@ var varsExtensions = []string{"", ".yml", ".yaml", ".json"}
 type varsDir struct {
 	path          string
 	groups, hosts varsFolder
+	// plugins holds what each vars plugin has said of this directory, by its name.
+	plugins map[string]*varsSource
+	// sources are the files and the plugins, from the weakest to the strongest.
+	sources []*varsSource
 }
+
+// varsSource holds the variables of groups and of hosts, by their names.
+type varsSource struct{ groups, hosts map[string]*value.Map }
 
 // varsFolder is one group_vars or host_vars. It is listed once, so that a host
 // without a file costs no system call.
@@ -67,15 +74,16 @@ func (inv *Inventory) addVarsDir(list *[]*varsDir, path string) error {
 		*list = append(*list, inv.sourceDirs[i])
 		return nil
 	}
-	dir := &varsDir{path: absolute}
+	dir := &varsDir{path: absolute, plugins: map[string]*varsSource{}}
 	if err := errors.Join(dir.groups.list(path, "group_vars"), dir.hosts.list(path, "host_vars")); err != nil {
 		return err
 	}
-	if len(dir.groups.entries)+len(dir.hosts.entries) > 0 {
-		*list = append(*list, dir)
-	}
+	dir.sources = []*varsSource{dir.files()}
+	*list = append(*list, dir)
 	return nil
 }
+
+func (d *varsDir) files() *varsSource { return &varsSource{groups: d.groups.vars, hosts: d.hosts.vars} }
 
 func (f *varsFolder) list(dir, name string) error {
 	*f = varsFolder{path: filepath.Join(dir, name), entries: map[string]bool{}, vars: map[string]*value.Map{}}
@@ -103,16 +111,38 @@ func (inv *Inventory) readVars(hosts []*Host) error {
 		}
 	}
 	groups := reach(direct, parentsOf)
+	plugins, err := inv.loader.varsPlugins()
+	if err != nil {
+		return err
+	}
 	for _, dir := range inv.varsDirs() {
-		for _, g := range groups {
-			if err := dir.groups.read(g.name, inv.loader); err != nil {
+		var sources []*varsSource
+		for _, plugin := range plugins {
+			from := dir.files()
+			if plugin == FilesPlugin {
+				err = dir.readFiles(groups, hosts, inv.loader)
+			} else {
+				from, err = inv.askVarsPlugin(plugin, dir, groups, hosts)
+			}
+			if err != nil {
 				return err
 			}
+			sources = append(sources, from)
 		}
-		for _, h := range hosts {
-			if err := dir.hosts.read(h.Name, inv.loader); err != nil {
-				return err
-			}
+		dir.sources = sources
+	}
+	return nil
+}
+
+func (d *varsDir) readFiles(groups []*group, hosts []*Host, l Loader) error {
+	for _, g := range groups {
+		if err := d.groups.read(g.name, l); err != nil {
+			return err
+		}
+	}
+	for _, h := range hosts {
+		if err := d.hosts.read(h.Name, l); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
@@ -9,7 +10,7 @@ import (
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
 
-func (r reader) readYAML(file *source.File) error {
+func (r reader) readYAML(ctx context.Context, file *source.File) error {
 	root, err := yaml.Parse(file)
 	if err != nil {
 		return err
@@ -17,8 +18,7 @@ func (r reader) readYAML(file *source.File) error {
 	if plugin := root.Get("plugin"); plugin.IsText() && isConstructed(plugin.Text) {
 		return r.readConstructed(root)
 	} else if plugin.IsText() {
-		return source.Errorf(plugin.Pos, "the inventory plugin %q is not supported", plugin.Text).
-			WithHint("use an executable script that prints the output of: ansible-inventory --list")
+		return r.readWithPlugin(ctx, plugin)
 	}
 	groups, err := pairsOf(root, "an inventory", "all: {hosts: {web1: }}")
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/syntax"
-	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -15,8 +14,11 @@ type Bridge interface {
 	// Overrides reports whether the project has its own, which comes before a built-in one. It must be quick.
 	Overrides(isTest bool, name string) bool
 	// Function is asked last, and without an ansible.builtin. or ansible.legacy. prefix.
-	Function(isTest bool, name string) (Func, bool)
+	Function(isTest bool, name string) (BridgedFunc, bool)
 }
+
+// BridgedFunc is such a filter or test. Its operand is the first of args, whose items it reads through the loan.
+type BridgedFunc func(loan *Loan, args value.List, kwargs *value.Map) (value.Value, error)
 
 // UseBridge must precede any other use of e.
 func (e *Env) UseBridge(b Bridge) { e.bridge = b }
@@ -34,32 +36,25 @@ func (e *Env) find(op syntax.Op, name string) *builtin {
 	if !found {
 		return nil
 	}
-	return &builtin{name: name, rest: true, takesMore: true, bridged: true, run: func(c *call) value.Value {
-		result, err := f(c.outside(), c.dated(c.in), mapItems(c.rest, c.dated), c.dated(c.more.Clone()).(*value.Map))
-		c.check(err)
-		return result
-	}}
+	run := func(c *call) value.Value { return c.callBridged(f, op == syntax.Filter) }
+	return &builtin{name: name, rest: true, takesMore: true, bridged: true, mode: raw | neutral, run: run}
 }
 
-// dated is plain data in which timestamps stay what they are, since Python has a type for them.
-func (s *state) dated(v value.Value) value.Value {
-	var convert func(value.Value) value.Value
-	convert = func(v value.Value) value.Value {
-		switch v := v.(type) {
-		case yaml.Timestamp:
-			return v
-		case value.List:
-			return mapItems(v, convert)
-		case *value.Map:
-			m := value.NewMap(v.Len())
-			for _, e := range v.Entries() {
-				m.Put(e.Key, convert(e.Value))
-			}
-			return m
-		}
-		return s.plain(v)
+// callBridged makes secrets of what a filter has made of those that it read.
+func (c *call) callBridged(f BridgedFunc, derives bool) value.Value {
+	inner := *c.state
+	inner.depth = c.deeper()
+	loan := &Loan{state: &inner}
+	apply := func(operand value.Value) value.Value {
+		result, err := f(loan, append(value.List{operand}, c.rest...), c.more)
+		c.check(err)
+		return c.force(result)
 	}
-	return convert(s.data(v))
+	result := apply(c.in)
+	if derives && c.hasSecrets() && !isUndefined(c.in) {
+		c.deriveSecrets(bare(loan.asRead(c.in)), result, apply)
+	}
+	return result
 }
 
 // Bridged lists the filters and tests in u that run in Python.

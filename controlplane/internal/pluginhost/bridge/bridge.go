@@ -1,6 +1,6 @@
-// Package bridge finds the modules, filters and tests that were written for
-// Ansible, and runs them with the user's own installation of it. Finding reads
-// files only: Python starts when one of them is used.
+// Package bridge finds the modules and plugins that were written for Ansible,
+// and runs them with the user's own installation of it. Finding reads files
+// only: Python starts when one of them is used.
 package bridge
 
 import (
@@ -12,13 +12,35 @@ import (
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost"
+	"github.com/musterfleet/muster/controlplane/internal/report/event"
+	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/value"
 )
 
-// Options are the places that the user has configured, beside those of playbooks and roles.
+// Options are what the bridge needs of its session.
 type Options struct {
-	Library, ModuleUtils, FilterPlugins, TestPlugins []string
+	// Paths are the places that the user has configured, beside those of playbooks and roles.
+	Paths    config.PluginPaths
+	Settings *config.Settings
 	// Interpreter is the nodes' Python where no variable names one.
 	Interpreter string
+	// PlaybookDir is that of the first playbook, if there is one.
+	PlaybookDir string
+	// Environment is laid over that of this process, as NAME=value.
+	Environment []string
+	// CommandLine holds what plugins read from Ansible's context.CLIARGS.
+	CommandLine *value.Map
+
+	Plugins *pluginhost.Host
+	Files   *project.Files
+	Env     *jinja.Env
+	Lookups func(project.SearchPath) jinja.Host
+	Secrets *mask.Set
+	Emit    func(event.Event)
 }
 
 // Bridge serves one session. It is safe for concurrent use. Close it.
@@ -27,7 +49,7 @@ type Bridge struct {
 	collections []string
 	native      *catalog.Catalog
 	ansible     func() installation
-	helper      helper
+	host        *pythonHost
 
 	mu sync.RWMutex
 	// dirs are those of the playbooks and the roles, in the order in which they were met.
@@ -39,6 +61,8 @@ type Bridge struct {
 	routings memo[string, routing]
 	sources  memo[string, string]
 	located  memo[functionName, bool]
+	// inCollections holds the plugins that have a file each.
+	inCollections memo[functionName, locatedOrNot]
 }
 
 // New starts nothing. Collections are the directories that hold ansible_collections.
@@ -47,18 +71,37 @@ func New(options Options, collections []string, native *catalog.Catalog) *Bridge
 	for _, root := range collections {
 		b.collections = append(b.collections, filepath.Clean(strings.TrimSuffix(root, "ansible_collections")))
 	}
+	b.host = newPythonHost(b)
 	b.local = sync.OnceValue(func() *localPlugins { return b.index(nil) })
 	return b
 }
 
-// Close ends the helper process, if there is one.
-func (b *Bridge) Close() { b.helper.close() }
+// Close removes what Python has left. It follows the closing of the plugins.
+func (b *Bridge) Close() { b.host.close() }
+
+func (b *Bridge) say(level event.Level, message string) {
+	b.options.Emit(event.Message{Level: level, Text: b.options.Secrets.Text(message)})
+}
+
+// directoryOf names the directory in which a playbook or a role ships a kind of plugin.
+func directoryOf(kind string) string {
+	switch kind {
+	case "modules":
+		return "library"
+	case "module_utils":
+		return kind
+	}
+	return kind + "_plugins"
+}
 
 // Add makes what a playbook's or a role's directory ships known from now on, as Ansible does.
 func (b *Bridge) Add(dir string) {
-	ships := func(kind string) bool { return isDir(filepath.Join(dir, kind)) }
-	if !slices.ContainsFunc([]string{"library", "module_utils", "action_plugins", "filter_plugins", "test_plugins"},
-		ships) {
+	entries, _ := os.ReadDir(dir) // What cannot be read ships nothing.
+	ships := func(entry fs.DirEntry) bool {
+		name := entry.Name()
+		return name == "library" || name == "module_utils" || strings.HasSuffix(name, "_plugins")
+	}
+	if !slices.ContainsFunc(entries, ships) {
 		return
 	}
 	b.mu.Lock()
@@ -77,31 +120,39 @@ func (b *Bridge) plugins() *localPlugins {
 
 // localPlugins is what lies outside collections.
 type localPlugins struct {
-	// modules, actions and lookups map names to files.
-	modules, actions, lookups map[string]string
-	moduleUtils               []string
+	dirs []string
+	// modules maps names to files, and named does so for each kind of plugin that has a file for each name.
+	modules     map[string]string
+	named       map[string]map[string]string
+	moduleUtils []string
 	// files holds the filter and test plugins, by kind, and offered the names that they spell out.
 	files   map[string][]string
 	offered map[functionName]bool
 }
 
 func (b *Bridge) index(dirs []string) *localPlugins {
-	places := func(kind string, configured []string) (all []string) {
-		for _, dir := range dirs {
-			all = append(all, filepath.Join(dir, kind))
-		}
-		return append(all, configured...)
-	}
 	p := &localPlugins{
-		modules:     byName(filesIn(places("library", b.options.Library))),
-		actions:     byName(pythonIn(places("action_plugins", nil))),
-		lookups:     byName(pythonIn(places("lookup_plugins", nil))),
-		moduleUtils: places("module_utils", b.options.ModuleUtils),
-		offered:     map[functionName]bool{},
-		files: map[string][]string{
-			filter: pythonIn(places("filter_plugins", b.options.FilterPlugins)),
-			test:   pythonIn(places("test_plugins", b.options.TestPlugins)),
-		},
+		dirs:    dirs,
+		named:   map[string]map[string]string{},
+		files:   map[string][]string{},
+		offered: map[functionName]bool{},
+	}
+	for kind, configured := range b.options.Paths.ByKind() {
+		var places []string
+		for _, dir := range dirs {
+			places = append(places, filepath.Join(dir, directoryOf(kind)))
+		}
+		places = append(places, *configured...)
+		switch kind {
+		case "modules":
+			p.modules = byName(filesIn(places))
+		case "module_utils":
+			p.moduleUtils = places
+		case filter, test:
+			p.files[kind] = pythonIn(places)
+		default:
+			p.named[kind] = byName(pluginsIn(places))
+		}
 	}
 	for kind, files := range p.files {
 		for _, path := range files {
@@ -143,6 +194,13 @@ func filesIn(dirs []string) (files []string) {
 
 func pythonIn(dirs []string) []string {
 	return slices.DeleteFunc(filesIn(dirs), func(path string) bool { return filepath.Ext(path) != ".py" })
+}
+
+// pluginsIn lists the Python files in dirs. What lies deeper is only there to be imported.
+func pluginsIn(dirs []string) []string {
+	return slices.DeleteFunc(pythonIn(dirs), func(path string) bool {
+		return !slices.ContainsFunc(dirs, func(dir string) bool { return filepath.Clean(dir) == filepath.Dir(path) })
+	})
 }
 
 // byName lets the first file of a name win, unless that is for Windows.

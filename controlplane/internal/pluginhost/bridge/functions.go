@@ -3,12 +3,14 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -34,45 +36,58 @@ func (b *Bridge) Overrides(isTest bool, name string) bool {
 }
 
 // Function implements [jinja.Bridge]. Python is asked only about a name that no plugin spells out.
-func (b *Bridge) Function(isTest bool, name string) (jinja.Func, bool) {
+func (b *Bridge) Function(isTest bool, name string) (jinja.BridgedFunc, bool) {
 	f := nameOf(isTest, name)
 	local := b.plugins()
-	request := value.NewMap(5).
-		Set("kind", value.Text(f.kind)).
-		Set("name", value.Text(name)).
-		Set("paths", value.Texts(local.files[f.kind]))
-	if collection, _ := split(name); collection != "" && !local.offered[f] {
-		request.Set("paths", value.List{})
-	}
-	switch files := len(local.files[f.kind]); {
+	paths := local.files[f.kind]
+	asked := name
+	switch {
 	case local.offered[f]:
 	case b.located.get(f, func() bool { return b.inCollection(f, 0) }):
-		if !strings.Contains(name, ".") {
-			request.Set("name", value.Text(builtin+"."+name))
+		if strings.Contains(name, ".") {
+			paths = nil
+		} else {
+			asked = builtin + "." + name
 		}
-	case files == 0 || strings.Contains(name, "."):
-		return nil, false
-	case !b.located.get(functionName{f.kind, fmt.Sprint(files, " ", name)}, func() bool {
-		answer, err := b.ask(context.Background(), request)
-		return err != nil || answer.Bool("found") // Using it then says which plugin is broken.
-	}):
+	case len(paths) == 0 || strings.Contains(name, ".") || !b.isComputed(f, paths):
 		return nil, false
 	}
-	return func(c *jinja.Context, operand value.Value, args []value.Value, kwargs *value.Map) (value.Value, error) {
-		call := request.Clone().Set("args", toWire(append(value.List{operand}, args...))).Set("kwargs", toWire(kwargs))
-		answer, err := b.ask(cmp.Or(c.Ctx, context.Background()), call)
+	return func(loan *jinja.Loan, args value.List, kwargs *value.Map) (value.Value, error) {
+		talk := b.converse(loan)
+		within := loan.Context()
+		details := functionDetails(f, paths).Set("args", args).Set("kwargs", kwargs.Clone()).
+			Set("context", jinja.Scoped{Scope: within.Scope})
+		wire, err := talk.run(cmp.Or(within.Ctx, context.Background()), f.kind, asked, details)
+		if _, placed := errors.AsType[*source.Error](err); placed {
+			return nil, err
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the Python %s %s failed: %w", f.kind, name, err)
-		} else if !answer.Bool("found") {
+		}
+		results, found := wire.(value.List)
+		if !found {
 			return nil, fmt.Errorf("no %s named '%s'", f.kind, name)
 		}
-		result, _ := answer.Get("result")
-		return fromWire(result), nil
+		result := talk.decode(at(results, 0))
+		if givesSecrets(f.kind, name) {
+			registerFetched(b.options.Secrets, "", result)
+		}
+		return result, nil
 	}, true
 }
 
-func (b *Bridge) ask(ctx context.Context, request *value.Map) (*value.Map, error) {
-	return b.helper.ask(ctx, b.ansible().python, b.collections, request)
+func functionDetails(f functionName, paths []string) *value.Map {
+	return value.NewMap(5).Set("kind", value.Text(f.kind)).Set("paths", value.Texts(paths))
+}
+
+// isComputed reports whether one of the plugins offers a name that it does not spell out.
+func (b *Bridge) isComputed(f functionName, paths []string) bool {
+	return b.located.get(functionName{f.kind, fmt.Sprint(len(paths), " ", f.name)}, func() bool {
+		// A filter that is running may be the one that asks.
+		ctx := context.WithValue(context.Background(), insideJob{}, true)
+		wire, err := b.converse(nil).run(ctx, f.kind, f.name, functionDetails(f, paths))
+		return err != nil || !value.IsNull(wire) // Using it then says which plugin is broken.
+	})
 }
 
 // inCollection reports whether a collection, or Ansible itself, has the function or the reason why it is gone.

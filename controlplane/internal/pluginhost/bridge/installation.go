@@ -30,7 +30,7 @@ var launcherPython = regexp.MustCompile(`^#!(?:/bin/sh\n'''exec' ["']?| ?\S*/env
 // Python returns the interpreter of the user's Ansible, or any Python, or "". It starts none.
 func Python() string {
 	name := os.Getenv(pythonVariable)
-	if script, err := exec.LookPath("ansible"); name == "" && err == nil {
+	if script, err := ansibleCommand(); name == "" && err == nil {
 		head, _ := project.ReadRange(script, 0, 4096) // What cannot be read names nothing.
 		if match := launcherPython.FindSubmatch(head); match != nil {
 			name = string(match[1])
@@ -38,6 +38,28 @@ func Python() string {
 	}
 	path, _ := exec.LookPath(cmp.Or(name, "python3"))
 	return path
+}
+
+// commandVariable tells a worker, whose PATH is plain, which Ansible its server has.
+const commandVariable = "MUSTER_SERVER_ANSIBLE"
+
+// WorkerEnvironment returns the variables by which a worker finds the Ansible of this process.
+func WorkerEnvironment() (environ []string) {
+	if name := os.Getenv(pythonVariable); name != "" {
+		environ = append(environ, pythonVariable+"="+name)
+	}
+	if script, err := exec.LookPath("ansible"); err == nil {
+		environ = append(environ, commandVariable+"="+script)
+	}
+	return environ
+}
+
+func ansibleCommand() (string, error) {
+	// The server's may be out of the reach of the workers' user.
+	if script, err := exec.LookPath(os.Getenv(commandVariable)); err == nil {
+		return script, nil
+	}
+	return exec.LookPath("ansible")
 }
 
 func findInstallation() installation {
@@ -67,7 +89,7 @@ func findInstallation() installation {
 		}
 	}
 	// Behind a version manager's shim, or in an editable install, only Python itself knows.
-	if _, err := exec.LookPath("ansible"); err == nil || os.Getenv(pythonVariable) != "" {
+	if _, err := ansibleCommand(); err == nil || os.Getenv(pythonVariable) != "" {
 		ask := exec.Command(found.python, "-c",
 			"import sys; del sys.path[0]; import ansible.module_utils as m; print(m.__path__[0])")
 		if said, err := ask.Output(); err == nil {

@@ -20,91 +20,102 @@ type found struct {
 	err   error
 }
 
+// search says what a name may stand for.
+type search uint8
+
+const (
+	actionsAndModules search = iota
+	modulesOnly
+	// pythonModulesOnly passes over muster's own.
+	pythonModulesOnly
+)
+
 // Module returns what a task's name stands for, or nil and no error if the bridge
 // has nothing to offer. As in Ansible, the task's collections come first, then
-// the project's own modules, and then what is built in.
+// the project's own actions and modules, and then what is built in.
 func (b *Bridge) Module(name string, collections []string) (*catalog.Entry, error) {
-	candidates := catalog.Candidates(name, collections)
-	for _, candidate := range candidates {
+	return b.findModule(name, collections, actionsAndModules)
+}
+
+func (b *Bridge) findModule(name string, collections []string, among search) (*catalog.Entry, error) {
+	for _, candidate := range catalog.Candidates(name, collections) {
 		short := strings.TrimPrefix(candidate, legacy)
 		if !strings.Contains(short, ".") {
-			return b.shortModule(short)
+			return b.shortModule(short, among)
 		}
-		if entry, err := b.collectionModule(candidate, 0); entry != nil || err != nil {
+		if entry, err := b.collectionModule(candidate, among, 0); entry != nil || err != nil {
 			return entry, err
 		}
 	}
 	return nil, nil
 }
 
-func (b *Bridge) shortModule(name string) (*catalog.Entry, error) {
-	local := b.plugins()
-	if path := local.actions[name]; path != "" {
-		return nil, actionPlugin(name, path)
+func (b *Bridge) shortModule(name string, among search) (*catalog.Entry, error) {
+	if among == actionsAndModules && b.OverridesAction(name) {
+		plugin, err := b.findPlugin("action", name)
+		if err != nil {
+			return nil, err
+		}
+		module, _ := b.shortModule(name, modulesOnly) // The action may never run it.
+		return b.actionEntry(legacy+name, plugin, module), nil
 	}
-	if path := local.modules[name]; path != "" {
+	if path := b.plugins().modules[name]; path != "" {
 		return b.entry(legacy+name, path, "ansible.modules."+strings.ReplaceAll(name, ".", "_"), "")
 	}
-	return b.collectionModule(builtin+"."+name, 0)
+	return b.collectionModule(builtin+"."+name, among, 0)
 }
 
-func actionPlugin(name, path string) error {
-	return source.Errorf(source.Pos{},
-		"%s cannot run: it is a Python action plugin (%s), and the bridge runs only modules, filters and tests", name,
-		path).
-		WithHint("use tasks that do the same, or port it with `muster plugin new`")
-}
-
-// RefuseLookup says why a lookup cannot run if it is a Python plugin, and is nil otherwise.
-func (b *Bridge) RefuseLookup(name string, pos source.Pos) *source.Error {
-	path := b.plugins().lookups[strings.TrimPrefix(name, legacy)]
-	if collection, short := split(name); path == "" && collection != "" && b.collectionDir(collection) != "" {
-		path = filepath.Join(b.pluginDir(collection, "lookup"), strings.ReplaceAll(short, ".", "/")+".py")
-	}
-	if !isFile(path) {
-		return nil
-	}
-	return source.Errorf(pos,
-		"%s cannot run: it is a Python lookup plugin (%s), and the bridge runs only modules, filters and tests", name,
-		path).
-		WithHint("use the lookup pipe or a task that does the same, or port it with `muster plugin new`")
-}
-
-func (b *Bridge) collectionModule(name string, redirects int) (*catalog.Entry, error) {
-	if native, err := b.native.Find(name, nil); native != nil || err != nil {
+func (b *Bridge) collectionModule(name string, among search, redirects int) (*catalog.Entry, error) {
+	if native, err := b.native.Find(name, nil); (native != nil || err != nil) && among != pythonModulesOnly {
 		return native, err
 	}
 	collection, short := split(name)
 	if collection == "" || b.collectionDir(collection) == "" {
 		return nil, nil
 	}
-	asModule, moduleErr := b.route(collection, "modules", short)
-	asAction, actionErr := b.route(collection, "action", short)
-	relative := strings.ReplaceAll(short, ".", "/")
-	path := moduleFile(filepath.Join(b.pluginDir(collection, "modules"), relative))
-	action := filepath.Join(b.pluginDir(collection, "action"), relative+".py")
-	switch target := asModule.redirect; {
-	case moduleErr != nil || actionErr != nil:
-		return nil, cmp.Or(moduleErr, actionErr)
+	route, err := b.route(collection, "modules", short)
+	switch {
+	case err != nil:
+		return nil, err
 	case redirects == mostRedirects:
 		return nil, fmt.Errorf("the redirects of %s run in a circle", name)
-	case target != "":
-		entry, err := b.collectionModule(target, redirects+1)
+	case route.redirect != "":
+		entry, err := b.collectionModule(route.redirect, among, redirects+1)
 		if entry == nil && err == nil {
 			err = source.Errorf(source.Pos{}, "there is no module or action %q", ansiblename.Short(name)).
-				WithHint("it stands for " + target + "; " + b.Hint(target))
+				WithHint("it stands for " + route.redirect + "; " + b.Hint(route.redirect))
 		}
 		return entry, err
-	case isFile(action):
-		return nil, actionPlugin(name, action)
-	case asModule.action+asAction.redirect != "":
-		return nil, actionPlugin(name, cmp.Or(asModule.action, asAction.redirect))
-	case path == "":
+	}
+	module, err := b.moduleIn(collection, short, route.deprecation)
+	if err != nil || among != actionsAndModules {
+		return module, err
+	}
+	plugin, err := b.follow("action", cmp.Or(route.action, name), 0)
+	if err != nil || plugin.path == "" {
+		return module, err
+	}
+	plugin.deprecation = cmp.Or(plugin.deprecation, route.deprecation)
+	return b.actionEntry(name, plugin, module), nil
+}
+
+// moduleIn returns nil if the collection has no such file.
+func (b *Bridge) moduleIn(collection, short, deprecation string) (*catalog.Entry, error) {
+	name := collection + "." + short
+	path := moduleFile(filepath.Join(b.pluginDir(collection, "modules"), strings.ReplaceAll(short, ".", "/")))
+	switch {
+	case path == "" || b.isOnlyDocumentation(collection, short, path):
 		return nil, nil
 	case collection == builtin:
-		return b.entry(name, path, "ansible.modules."+short, asModule.deprecation)
+		return b.entry(name, path, "ansible.modules."+short, deprecation)
 	}
-	return b.entry(name, path, "ansible_collections."+collection+".plugins.modules."+short, asModule.deprecation)
+	return b.entry(name, path, "ansible_collections."+collection+".plugins.modules."+short, deprecation)
+}
+
+// isOnlyDocumentation reports whether the file of a module merely describes the action of its name.
+func (b *Bridge) isOnlyDocumentation(collection, short, path string) bool {
+	action := filepath.Join(b.pluginDir(collection, "action"), strings.ReplaceAll(short, ".", "/")+".py")
+	return filepath.Ext(path) == ".py" && isFile(action) && styleOf(b.source(path)) == keyValue
 }
 
 // moduleFile finds the file that has this path but for its extension. Beside one for Windows, a .py is only its

@@ -40,7 +40,7 @@ func (b *Bridge) collectionDir(collection string) string {
 	case site == "":
 	case collection == builtin:
 		return filepath.Join(site, "ansible")
-	case isDir(filepath.Join(site, relative)):
+	case !b.options.Settings.Plugins.NoSiteCollections && isDir(filepath.Join(site, relative)):
 		return filepath.Join(site, relative)
 	}
 	return ""

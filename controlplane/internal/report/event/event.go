@@ -157,6 +157,9 @@ type Message struct {
 	Text  mask.Text
 }
 
+// Printed is what a callback has written to standard output.
+type Printed struct{ Text mask.Text }
+
 // Call says that a module or a plugin has answered.
 type Call struct {
 	Name     mask.Text
@@ -196,6 +199,7 @@ func (Retry) event()         {}
 func (Included) event()      {}
 func (Output) event()        {}
 func (Message) event()       {}
+func (Printed) event()       {}
 func (Call) event()          {}
 func (PluginRestart) event() {}
 func (Recap) event()         {}

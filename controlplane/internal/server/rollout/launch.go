@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/workspace"
 )
@@ -165,6 +166,7 @@ func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8",
 		"HOME=" + home, "TMPDIR=" + temporary, "USER=" + l.account.Username, "LOGNAME=" + l.account.Username,
 	}
+	cmd.Env = append(cmd.Env, bridge.WorkerEnvironment()...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: l.credential}
 	if err := cmd.Start(); err != nil {
 		return nil, nil, errors.Join(

@@ -5484,13 +5484,21 @@ func (x *ListDriftResponse) GetDrift() []*Drift {
 
 // Where the modules, filters and tests are that were written for Ansible.
 type BridgeOptions struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Library       []string               `protobuf:"bytes,1,rep,name=library,proto3" json:"library,omitempty"`
-	ModuleUtils   []string               `protobuf:"bytes,2,rep,name=module_utils,json=moduleUtils,proto3" json:"module_utils,omitempty"`
-	FilterPlugins []string               `protobuf:"bytes,3,rep,name=filter_plugins,json=filterPlugins,proto3" json:"filter_plugins,omitempty"`
-	TestPlugins   []string               `protobuf:"bytes,4,rep,name=test_plugins,json=testPlugins,proto3" json:"test_plugins,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Library          []string               `protobuf:"bytes,1,rep,name=library,proto3" json:"library,omitempty"`
+	ModuleUtils      []string               `protobuf:"bytes,2,rep,name=module_utils,json=moduleUtils,proto3" json:"module_utils,omitempty"`
+	FilterPlugins    []string               `protobuf:"bytes,3,rep,name=filter_plugins,json=filterPlugins,proto3" json:"filter_plugins,omitempty"`
+	TestPlugins      []string               `protobuf:"bytes,4,rep,name=test_plugins,json=testPlugins,proto3" json:"test_plugins,omitempty"`
+	ActionPlugins    []string               `protobuf:"bytes,5,rep,name=action_plugins,json=actionPlugins,proto3" json:"action_plugins,omitempty"`
+	LookupPlugins    []string               `protobuf:"bytes,6,rep,name=lookup_plugins,json=lookupPlugins,proto3" json:"lookup_plugins,omitempty"`
+	CallbackPlugins  []string               `protobuf:"bytes,7,rep,name=callback_plugins,json=callbackPlugins,proto3" json:"callback_plugins,omitempty"`
+	VarsPlugins      []string               `protobuf:"bytes,8,rep,name=vars_plugins,json=varsPlugins,proto3" json:"vars_plugins,omitempty"`
+	InventoryPlugins []string               `protobuf:"bytes,9,rep,name=inventory_plugins,json=inventoryPlugins,proto3" json:"inventory_plugins,omitempty"`
+	CachePlugins     []string               `protobuf:"bytes,10,rep,name=cache_plugins,json=cachePlugins,proto3" json:"cache_plugins,omitempty"`
+	// The callback that writes the text of the rollout's log, in place of muster.
+	StdoutCallback string `protobuf:"bytes,11,opt,name=stdout_callback,json=stdoutCallback,proto3" json:"stdout_callback,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *BridgeOptions) Reset() {
@@ -5549,6 +5557,55 @@ func (x *BridgeOptions) GetTestPlugins() []string {
 		return x.TestPlugins
 	}
 	return nil
+}
+
+func (x *BridgeOptions) GetActionPlugins() []string {
+	if x != nil {
+		return x.ActionPlugins
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetLookupPlugins() []string {
+	if x != nil {
+		return x.LookupPlugins
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetCallbackPlugins() []string {
+	if x != nil {
+		return x.CallbackPlugins
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetVarsPlugins() []string {
+	if x != nil {
+		return x.VarsPlugins
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetInventoryPlugins() []string {
+	if x != nil {
+		return x.InventoryPlugins
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetCachePlugins() []string {
+	if x != nil {
+		return x.CachePlugins
+	}
+	return nil
+}
+
+func (x *BridgeOptions) GetStdoutCallback() string {
+	if x != nil {
+		return x.StdoutCallback
+	}
+	return ""
 }
 
 var File_muster_api_v1_rollout_proto protoreflect.FileDescriptor
@@ -5967,12 +6024,20 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x10ListDriftRequest\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\rR\x06offset\"?\n" +
 	"\x11ListDriftResponse\x12*\n" +
-	"\x05drift\x18\x01 \x03(\v2\x14.muster.api.v1.DriftR\x05drift\"\xae\x01\n" +
+	"\x05drift\x18\x01 \x03(\v2\x14.muster.api.v1.DriftR\x05drift\"\xef\x03\n" +
 	"\rBridgeOptions\x12\x1e\n" +
 	"\alibrary\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\alibrary\x12'\n" +
 	"\fmodule_utils\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\vmoduleUtils\x12+\n" +
 	"\x0efilter_plugins\x18\x03 \x03(\tB\x04\xa8\x9f\x19\x01R\rfilterPlugins\x12'\n" +
-	"\ftest_plugins\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\vtestPlugins*M\n" +
+	"\ftest_plugins\x18\x04 \x03(\tB\x04\xa8\x9f\x19\x01R\vtestPlugins\x12+\n" +
+	"\x0eaction_plugins\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\ractionPlugins\x12+\n" +
+	"\x0elookup_plugins\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x01R\rlookupPlugins\x12/\n" +
+	"\x10callback_plugins\x18\a \x03(\tB\x04\xa8\x9f\x19\x01R\x0fcallbackPlugins\x12'\n" +
+	"\fvars_plugins\x18\b \x03(\tB\x04\xa8\x9f\x19\x01R\vvarsPlugins\x121\n" +
+	"\x11inventory_plugins\x18\t \x03(\tB\x04\xa8\x9f\x19\x01R\x10inventoryPlugins\x12)\n" +
+	"\rcache_plugins\x18\n" +
+	" \x03(\tB\x04\xa8\x9f\x19\x01R\fcachePlugins\x12-\n" +
+	"\x0fstdout_callback\x18\v \x01(\tB\x04\xa8\x9f\x19\x01R\x0estdoutCallback*M\n" +
 	"\bApproval\x12\x18\n" +
 	"\x14APPROVAL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fAPPROVAL_ANYONE\x10\x01\x12\x12\n" +

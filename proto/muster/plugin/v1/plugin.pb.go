@@ -1034,6 +1034,7 @@ type Request struct {
 	//	*Request_Secret
 	//	*Request_Log
 	//	*Request_TempDir
+	//	*Request_Query
 	Of            isRequest_Of `protobuf_oneof:"of"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1155,6 +1156,15 @@ func (x *Request) GetTempDir() *TempDir {
 	return nil
 }
 
+func (x *Request) GetQuery() *v1.Value {
+	if x != nil {
+		if x, ok := x.Of.(*Request_Query); ok {
+			return x.Query
+		}
+	}
+	return nil
+}
+
 type isRequest_Of interface {
 	isRequest_Of()
 }
@@ -1194,6 +1204,11 @@ type Request_TempDir struct {
 	TempDir *TempDir `protobuf:"bytes,9,opt,name=temp_dir,json=tempDir,proto3,oneof"`
 }
 
+type Request_Query struct {
+	// Only muster's own host of Python plugins may ask this. Its form is private, and changes with any release.
+	Query *v1.Value `protobuf:"bytes,10,opt,name=query,proto3,oneof"`
+}
+
 func (*Request_Variable) isRequest_Of() {}
 
 func (*Request_Render) isRequest_Of() {}
@@ -1209,6 +1224,8 @@ func (*Request_Secret) isRequest_Of() {}
 func (*Request_Log) isRequest_Of() {}
 
 func (*Request_TempDir) isRequest_Of() {}
+
+func (*Request_Query) isRequest_Of() {}
 
 type Render struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1390,7 +1407,9 @@ type Log struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Message []byte                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	// Shown without -v.
-	Warning       bool `protobuf:"varint,2,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning bool `protobuf:"varint,2,opt,name=warning,proto3" json:"warning,omitempty"`
+	// Shown without -v, though it is no warning.
+	Notice        bool `protobuf:"varint,3,opt,name=notice,proto3" json:"notice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1435,6 +1454,13 @@ func (x *Log) GetMessage() []byte {
 func (x *Log) GetWarning() bool {
 	if x != nil {
 		return x.Warning
+	}
+	return false
+}
+
+func (x *Log) GetNotice() bool {
+	if x != nil {
+		return x.Notice
 	}
 	return false
 }
@@ -1721,7 +1747,7 @@ const file_muster_plugin_v1_plugin_proto_rawDesc = "" +
 	"\aoutcome\x18\x04 \x01(\v2\x19.muster.plugin.v1.OutcomeH\x00R\aoutcomeB\a\n" +
 	"\x05frame\"\f\n" +
 	"\n" +
-	"CleaningUp\"\x89\x03\n" +
+	"CleaningUp\"\xbf\x03\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\"\n" +
 	"\bvariable\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\bvariable\x122\n" +
@@ -1731,7 +1757,9 @@ const file_muster_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x03run\x18\x06 \x01(\v2\x15.muster.plugin.v1.RunH\x00R\x03run\x12\"\n" +
 	"\x06secret\x18\a \x01(\fB\b\xa8\x9f\x19\x01\xb0\x9f\x19\x01H\x00R\x06secret\x12)\n" +
 	"\x03log\x18\b \x01(\v2\x15.muster.plugin.v1.LogH\x00R\x03log\x126\n" +
-	"\btemp_dir\x18\t \x01(\v2\x19.muster.plugin.v1.TempDirH\x00R\atempDirB\x04\n" +
+	"\btemp_dir\x18\t \x01(\v2\x19.muster.plugin.v1.TempDirH\x00R\atempDir\x124\n" +
+	"\x05query\x18\n" +
+	" \x01(\v2\x16.muster.value.v1.ValueB\x04\xa8\x9f\x19\x01H\x00R\x05queryB\x04\n" +
 	"\x02of\"v\n" +
 	"\x06Render\x12\x18\n" +
 	"\x04file\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x04file\x12\x18\n" +
@@ -1743,10 +1771,11 @@ const file_muster_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x03Run\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x04name\x128\n" +
 	"\targuments\x18\x02 \x01(\v2\x14.muster.value.v1.MapB\x04\xa8\x9f\x19\x01R\targuments\x12#\n" +
-	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"?\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"W\n" +
 	"\x03Log\x12\x1e\n" +
 	"\amessage\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x02R\amessage\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\bR\awarning\"\t\n" +
+	"\awarning\x18\x02 \x01(\bR\awarning\x12\x16\n" +
+	"\x06notice\x18\x03 \x01(\bR\x06notice\"\t\n" +
 	"\aTempDir\"\xda\x01\n" +
 	"\x06Result\x12\x18\n" +
 	"\achanged\x18\x01 \x01(\bR\achanged\x12\x16\n" +
@@ -1835,21 +1864,22 @@ var file_muster_plugin_v1_plugin_proto_depIdxs = []int32{
 	16, // 19: muster.plugin.v1.Request.run:type_name -> muster.plugin.v1.Run
 	17, // 20: muster.plugin.v1.Request.log:type_name -> muster.plugin.v1.Log
 	18, // 21: muster.plugin.v1.Request.temp_dir:type_name -> muster.plugin.v1.TempDir
-	21, // 22: muster.plugin.v1.Render.variables:type_name -> muster.value.v1.Map
-	21, // 23: muster.plugin.v1.Run.arguments:type_name -> muster.value.v1.Map
-	21, // 24: muster.plugin.v1.Result.values:type_name -> muster.value.v1.Map
-	21, // 25: muster.plugin.v1.Result.facts:type_name -> muster.value.v1.Map
-	19, // 26: muster.plugin.v1.Outcome.result:type_name -> muster.plugin.v1.Result
-	22, // 27: muster.plugin.v1.Outcome.value:type_name -> muster.value.v1.Value
-	1,  // 28: muster.plugin.v1.PluginService.Describe:input_type -> muster.plugin.v1.DescribeRequest
-	7,  // 29: muster.plugin.v1.PluginService.Invoke:input_type -> muster.plugin.v1.HostFrame
-	2,  // 30: muster.plugin.v1.PluginService.Describe:output_type -> muster.plugin.v1.Description
-	11, // 31: muster.plugin.v1.PluginService.Invoke:output_type -> muster.plugin.v1.PluginFrame
-	30, // [30:32] is the sub-list for method output_type
-	28, // [28:30] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	22, // 22: muster.plugin.v1.Request.query:type_name -> muster.value.v1.Value
+	21, // 23: muster.plugin.v1.Render.variables:type_name -> muster.value.v1.Map
+	21, // 24: muster.plugin.v1.Run.arguments:type_name -> muster.value.v1.Map
+	21, // 25: muster.plugin.v1.Result.values:type_name -> muster.value.v1.Map
+	21, // 26: muster.plugin.v1.Result.facts:type_name -> muster.value.v1.Map
+	19, // 27: muster.plugin.v1.Outcome.result:type_name -> muster.plugin.v1.Result
+	22, // 28: muster.plugin.v1.Outcome.value:type_name -> muster.value.v1.Value
+	1,  // 29: muster.plugin.v1.PluginService.Describe:input_type -> muster.plugin.v1.DescribeRequest
+	7,  // 30: muster.plugin.v1.PluginService.Invoke:input_type -> muster.plugin.v1.HostFrame
+	2,  // 31: muster.plugin.v1.PluginService.Describe:output_type -> muster.plugin.v1.Description
+	11, // 32: muster.plugin.v1.PluginService.Invoke:output_type -> muster.plugin.v1.PluginFrame
+	31, // [31:33] is the sub-list for method output_type
+	29, // [29:31] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_muster_plugin_v1_plugin_proto_init() }
@@ -1877,6 +1907,7 @@ func file_muster_plugin_v1_plugin_proto_init() {
 		(*Request_Secret)(nil),
 		(*Request_Log)(nil),
 		(*Request_TempDir)(nil),
+		(*Request_Query)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -28,14 +28,15 @@ type history struct {
 
 func newHistory(server *server, secrets *mask.Set, options *apiv1.RunOptions) *history {
 	h := &history{server: server, secrets: secrets, streams: map[string]*streamCap{}}
-	h.reporters = report.Fanout{
-		&report.Terminal{
-			Out:     &h.text,
-			Err:     &h.text,
-			Options: report.Options{Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()},
-		},
-		report.JSON{Out: &h.json},
+	var text event.Sink = &report.Terminal{
+		Out:     &h.text,
+		Err:     &h.text,
+		Options: report.Options{Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()},
 	}
+	if stdoutCallback(options) != "" {
+		text = report.Printed{Sink: text}
+	}
+	h.reporters = report.Fanout{text, report.JSON{Out: &h.json}}
 	return h
 }
 

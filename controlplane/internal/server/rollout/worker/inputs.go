@@ -99,6 +99,7 @@ func variablesOf(inputs *journalv1.TemplateInputs, files *project.Files) (*value
 func configure(r *runner.Request, s *config.Settings) {
 	r.RolesPath = s.RolesPath
 	r.CollectionsPath = s.CollectionsPath
+	r.PluginPaths = s.PluginPaths
 	r.Rule = s.HashBehaviour == "merge"
 	r.Forks = s.Forks
 	r.Gathering = engine.Gathering(s.Gathering)

@@ -12,9 +12,9 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
-	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/placement"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -65,8 +65,17 @@ func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions
 			ConnectTimeout:   durationpb.New(r.Login.ConnectTimeout),
 		},
 		Bridge: &apiv1.BridgeOptions{
-			Library: placed(r.Bridge.Library), ModuleUtils: placed(r.Bridge.ModuleUtils),
-			FilterPlugins: placed(r.Bridge.FilterPlugins), TestPlugins: placed(r.Bridge.TestPlugins),
+			Library:          placed(r.PluginPaths.Library),
+			ModuleUtils:      placed(r.PluginPaths.ModuleUtils),
+			FilterPlugins:    placed(r.PluginPaths.FilterPlugins),
+			TestPlugins:      placed(r.PluginPaths.TestPlugins),
+			ActionPlugins:    placed(r.PluginPaths.ActionPlugins),
+			LookupPlugins:    placed(r.PluginPaths.LookupPlugins),
+			CallbackPlugins:  placed(r.PluginPaths.CallbackPlugins),
+			VarsPlugins:      placed(r.PluginPaths.VarsPlugins),
+			InventoryPlugins: placed(r.PluginPaths.InventoryPlugins),
+			CachePlugins:     placed(r.PluginPaths.CachePlugins),
+			StdoutCallback:   r.StdoutCallback,
 		},
 		Become: &apiv1.BecomeOptions{
 			Enabled:  r.Become.Enabled,
@@ -99,17 +108,15 @@ func (w *worker) request() runner.Request {
 			Options: taskOptions(o), Forks: int(o.GetForks()), StartAtTask: o.GetStartAtTask(),
 			ForceHandlers: o.GetForceHandlers(), Gathering: engine.Gathering(o.GetGathering()),
 		},
-		Playbooks:       o.GetPlaybooks(),
-		ExtraVars:       o.GetExtraVars(),
-		LimitPattern:    o.GetLimit(),
-		Tags:            playbook.TagFilter{Only: o.GetTags(), Skip: o.GetSkipTags()},
-		Rule:            vars.Rule(o.GetMergeHashes()),
-		RolesPath:       o.GetRolesPath(),
-		CollectionsPath: o.GetCollectionsPath(),
-		Bridge: bridge.Options{
-			Library: o.GetBridge().GetLibrary(), ModuleUtils: o.GetBridge().GetModuleUtils(),
-			FilterPlugins: o.GetBridge().GetFilterPlugins(), TestPlugins: o.GetBridge().GetTestPlugins(),
-		},
+		Playbooks:         o.GetPlaybooks(),
+		ExtraVars:         o.GetExtraVars(),
+		LimitPattern:      o.GetLimit(),
+		Tags:              playbook.TagFilter{Only: o.GetTags(), Skip: o.GetSkipTags()},
+		Rule:              vars.Rule(o.GetMergeHashes()),
+		RolesPath:         o.GetRolesPath(),
+		CollectionsPath:   o.GetCollectionsPath(),
+		PluginPaths:       pluginPaths(o.GetBridge()),
+		StdoutCallback:    stdoutCallback(o),
 		Keyring:           &vault.Keyring{},
 		Secrets:           w.secrets,
 		Sink:              history,
@@ -186,4 +193,25 @@ func callerEnvironment(o *apiv1.RunOptions) *lookups.CallerEnvironment {
 		caller.Passed[name] = text
 	}
 	return caller
+}
+
+func pluginPaths(o *apiv1.BridgeOptions) config.PluginPaths {
+	return config.PluginPaths{
+		Library:          o.GetLibrary(),
+		ModuleUtils:      o.GetModuleUtils(),
+		FilterPlugins:    o.GetFilterPlugins(),
+		TestPlugins:      o.GetTestPlugins(),
+		ActionPlugins:    o.GetActionPlugins(),
+		LookupPlugins:    o.GetLookupPlugins(),
+		CallbackPlugins:  o.GetCallbackPlugins(),
+		VarsPlugins:      o.GetVarsPlugins(),
+		InventoryPlugins: o.GetInventoryPlugins(),
+		CachePlugins:     o.GetCachePlugins(),
+	}
+}
+
+// stdoutCallback is only ever the caller's. That of ansible.cfg would take from the log the hosts and tasks of its lines.
+func stdoutCallback(o *apiv1.RunOptions) string {
+	choices := config.PluginChoices{Stdout: o.GetBridge().GetStdoutCallback()}
+	return choices.PythonStdout()
 }

@@ -5,6 +5,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -114,6 +115,15 @@ func (w *worker) run(
 	if err := w.files.restoreOwn(); err != nil {
 		return err
 	}
+	// muster's own files would end with the rollout, while a plugin's store may be anywhere.
+	if !session.Settings().FactCache.InFiles() {
+		if err := session.OpenFactCache(ctx); err != nil {
+			return err
+		}
+	}
+	if err := session.StartCallbacks(ctx); err != nil {
+		return err
+	}
 	run := session.Engine()
 	run.RunID = w.assignment.GetRunId()
 	run.Journal = w.journal
@@ -145,6 +155,10 @@ func (w *worker) run(
 	verdict, err := run.Run(ctx, plan)
 	if err != nil {
 		session.Say(event.Error, "%s", source.Explain(err, w.secrets.Hide))
+	}
+	// Callbacks and a cache write their files after the last task.
+	if session.FinishCallbacks() || run.Options.FactCache != nil {
+		err = errors.Join(err, w.files.keep())
 	}
 	ending.Complete = verdict.Complete
 	ending.Unreached = describeHosts(w.secrets, verdict.Unreached)

@@ -1,0 +1,120 @@
+"""Actions."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ansible.errors import AnsibleAction, AnsibleActionSkip, AnsibleConnectionFailure
+from ansible.playbook.play_context import PlayContext
+from ansible.playbook.task import Task as AnsibleTask
+
+from . import connection, primitives, runtime, values
+from .templar import Templar
+
+
+class Role:
+    """What actions read of a task's role."""
+
+    def __init__(self, name: str, path: str, collection: str) -> None:
+        self._role_name = name
+        self._role_path = path
+        self._role_collection = collection or None
+
+    def get_name(self, include_role_fqcn: bool = True) -> str:
+        if include_role_fqcn and self._role_collection:
+            return f"{self._role_collection}.{self._role_name}"
+        return self._role_name
+
+
+class Task(AnsibleTask):  # type: ignore[misc]
+    # A process runs one task, so its copies can share what Ansible does not copy.
+    described: dict[str, Any]
+
+    def get_search_path(self) -> list[str]:
+        return list(self.described["search"])
+
+    def get_path(self) -> str:
+        return str(self.described["position"])
+
+    @property
+    def resolved_action(self) -> str:
+        return str(self.described["resolved_action"])
+
+    @resolved_action.setter
+    def resolved_action(self, _name: str) -> None:
+        """Older releases set it as they make a task."""
+
+
+class Prepared:
+    """What all uses of a plugin start from. It is made once, before they are forked."""
+
+    def __init__(self) -> None:
+        primitives.install()
+        self.task = Task()
+        self.task._finalized = self.task._squashed = True
+        self.task.copy()  # It fills the class's caches.
+        self.play_context = PlayContext()
+        self.shell = connection.new_shell()
+        for name in ("copy", "template", "ansible.legacy.copy", "ansible.builtin.copy"):
+            runtime.plugin_loaders.action_loader.find_plugin_with_context(name)
+
+
+@functools.lru_cache(None)
+def prepared() -> Prepared:
+    return Prepared()
+
+
+def prepare(name: str) -> None:
+    prepared()
+    runtime.find_class("action", name)
+
+
+def new_action(name: str, details: dict[str, Any]) -> Any:
+    Task.described = details
+    task = prepared().task
+    for keyword, setting in details["keywords"].items():
+        setattr(task, keyword, setting)
+    task._uuid = details["id"]
+    if details["role"]:
+        task._role = Role(*details["role"])
+
+    route = details["route"]
+    play_context = prepared().play_context
+    play_context.connection = route["connection"]
+    play_context.remote_addr = route["host"]
+    play_context.port = route["port"]
+    play_context.remote_user = route["remote_user"]
+    play_context.private_key_file = route["private_key_file"]
+    for keyword in ("check_mode", "diff", "no_log", "become", "become_user", "become_method"):
+        setattr(play_context, keyword, details["keywords"][keyword])
+
+    loader = task._loader = runtime.new_loader(details["basedir"])
+    return runtime.plugin_loaders.action_loader.get_with_context(
+        name,
+        task=task,
+        connection=connection.Connection(play_context, prepared().shell, route),
+        play_context=play_context,
+        loader=loader,
+        templar=Templar(loader, details["variables"]),
+        shared_loader_obj=runtime.plugin_loaders,
+    ).object
+
+
+def run(name: str, details: dict[str, Any]) -> values.Wire:
+    """Returns how the action ended, and its result."""
+    action = new_action(name, details)
+    try:
+        ending, result = "returned", action.run(task_vars=details["variables"])
+    except AnsibleAction as error:
+        ending, result = "raised", dict(error.result)
+        if isinstance(error, AnsibleActionSkip) or not result.get("failed"):
+            ending = "returned"
+    except AnsibleConnectionFailure as error:
+        ending, result = "unreachable", {"msg": str(error)}
+    finally:
+        action.cleanup()
+        action._loader.cleanup_all_tmp_files()
+    if not isinstance(result, dict):
+        raise runtime.PluginError(f"it returned {type(result).__name__} in place of a dict")
+    return [ending, values.encode(result)]
