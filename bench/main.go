@@ -35,6 +35,8 @@ func benchmarks() []benchmark {
 		{"secrets", "a run with 1,000 secrets, beside one with none", secretsOverhead},
 		{"vaults", "a project with 1,000 inline vault values, until its first task and until its end", inlineVaults},
 		{"plugin", "a plugin action beside the module that it calls, and on 1,000 hosts", pluginOverhead},
+		{"bridged", "200 tasks of a Python module, beside ansible-playbook and Mitogen", bridgedModules},
+		{"action", "200 tasks of a Python action that calls a native module, beside ansible-playbook", pythonAction},
 		{"plan", "muster plan on 2,000 tasks and 5,000 hosts, beside ansible-playbook --list-tasks", largePlan},
 		{
 			"hostvars",

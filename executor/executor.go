@@ -204,6 +204,7 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	m, native := e.modules[request.GetModule()]
 	switch {
 	case needsChild(request.GetBecome()):
+		passLoginPath(request)
 		result, err = e.children.forward(ctx, request, services)
 	case request.GetProgram() != nil:
 		result, err = e.programs.run(ctx, request, services)

@@ -86,8 +86,43 @@ func (n *Node) Run(ctx context.Context, command Command) (Exit, error) {
 	return exit, nil
 }
 
-// runCaptured returns when the command has ended, and its outputs have been closed or have lingered long enough.
+// Capture is [Node.Run] for a process that is started in another way. Run must give it the two outputs, wait for
+// its exit status, and kill it when the context ends. It is not a method, because it is no part of the SDK.
+func Capture(
+	ctx context.Context, n *Node, run func(ctx context.Context, stdout, stderr *os.File) (code int, err error),
+) (Exit, error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	stdout := n.capture(executorv1.Channel_CHANNEL_STDOUT, false, abort)
+	stderr := n.capture(executorv1.Channel_CHANNEL_STDERR, false, abort)
+	var code int
+	err := withPipes(stdout, stderr, func(outPipe, errPipe *os.File) (err error) {
+		code, err = run(ctx, outPipe, errPipe)
+		return err
+	})
+	if ctx.Err() != nil {
+		return Exit{}, context.Cause(ctx)
+	}
+	return Exit{Code: code, Stdout: stdout.kept.Bytes(), Stderr: stderr.kept.Bytes()}, err
+}
+
 func (n *Node) runCaptured(cmd *exec.Cmd, stdout, stderr *capture) error {
+	ended := func() {}
+	defer func() { ended() }()
+	return withPipes(stdout, stderr, func(outPipe, errPipe *os.File) error {
+		cmd.Stdout = outPipe
+		cmd.Stderr = errPipe
+		untrack, err := n.services.start(cmd, errPipe)
+		if err != nil {
+			return err
+		}
+		ended = untrack
+		return cmd.Wait()
+	})
+}
+
+// withPipes returns when run has, and the outputs have been closed or have lingered long enough.
+func withPipes(stdout, stderr *capture, run func(outPipe, errPipe *os.File) error) error {
 	outPipe, err := pipeInto(stdout)
 	if err != nil {
 		return err
@@ -97,13 +132,7 @@ func (n *Node) runCaptured(cmd *exec.Cmd, stdout, stderr *capture) error {
 		outPipe.close(time.Now())
 		return err
 	}
-	cmd.Stdout = outPipe.writeEnd
-	cmd.Stderr = errPipe.writeEnd
-	ended, err := n.services.start(cmd, errPipe.writeEnd)
-	if err == nil {
-		defer ended()
-		err = cmd.Wait()
-	}
+	err = run(outPipe.writeEnd, errPipe.writeEnd)
 	deadline := time.Now().Add(lingerTime)
 	outPipe.close(deadline)
 	errPipe.close(deadline)

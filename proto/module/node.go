@@ -46,8 +46,10 @@ type Node struct {
 
 // Environ returns the environment of the task: the executor's own, then the
 // task's `environment`. Of two equal names, the later counts.
-func (n *Node) Environ() []string {
-	env := os.Environ()
+func (n *Node) Environ() []string { return append(os.Environ(), TaskEnviron(n)...) }
+
+// TaskEnviron returns the task's `environment` alone. It is not a method, because it is no part of the SDK.
+func TaskEnviron(n *Node) (env []string) {
 	for _, pair := range n.call.GetEnvironment() {
 		env = append(env, string(pair))
 	}

@@ -3,6 +3,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -21,6 +22,9 @@ import (
 
 // Files holds content by its digest. The zero value is ready.
 type Files struct {
+	// Kind begins the names of the files. It is "module" if empty.
+	Kind string
+
 	// mu makes concurrent calls share one transfer.
 	mu       sync.Mutex
 	verified map[string]string
@@ -30,7 +34,7 @@ type Files struct {
 func (f *Files) Install(ctx context.Context, program *module.Content) (string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	name := "module-" + hex.EncodeToString(program.SHA256)
+	name := cmp.Or(f.Kind, "module") + "-" + hex.EncodeToString(program.SHA256)
 	if path, ok := f.verified[name]; ok && unix.Access(path, unix.R_OK) == nil {
 		return path, nil
 	}

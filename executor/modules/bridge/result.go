@@ -27,7 +27,8 @@ func parseResult(output []byte) (result *value.Map, after []byte) {
 }
 
 // conclude turns what the module printed into the plan that it has carried out, or would.
-func (a bridgeArgs) conclude(node *module.Node, exit module.Exit) (plan module.Plan, err error) {
+// Discovered holds the facts that the bridge itself has found.
+func (a bridgeArgs) conclude(node *module.Node, exit module.Exit, discovered *value.Map) (plan module.Plan, err error) {
 	values, junk := parseResult(exit.Stdout)
 	if values == nil {
 		said := strings.TrimSpace(cmp.Or(string(exit.Stderr), string(exit.Stdout)))
@@ -58,6 +59,9 @@ func (a bridgeArgs) conclude(node *module.Node, exit module.Exit) (plan module.P
 	skipped := flag(take("skipped"))
 	diffs := items(take("diff"))
 	facts, _ := take("ansible_facts").(*value.Map)
+	if discovered != nil {
+		facts = facts.Clone().Update(discovered)
+	}
 	values.Delete("invocation")
 	if values.Map("exception").Len() > 0 { // In recent releases it only repeats msg.
 		values.Delete("exception")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/musterfleet/muster/executor/internal/discovery"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -58,7 +59,11 @@ func planSetup(ctx context.Context, node *module.Node, args setupArgs) (module.P
 	if len(args.Filter) == 0 {
 		facts.Set("gather_subset", value.Texts(args.GatherSubset)).Set("module_setup", value.Bool(true))
 	}
-	return module.Plan{}.WithFacts(facts), nil
+	search, wanted, err := discovery.OfContent(node.Content())
+	if wanted {
+		facts.Update(search.Facts(search.Find()))
+	}
+	return module.Plan{}.WithFacts(facts), err
 }
 
 func (a setupArgs) wants(name string) bool {

@@ -35,6 +35,9 @@ type Engine interface {
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
 	// NodeVariable reads a connection variable of the host that the calls go to. It is empty if not set.
 	NodeVariable(name string) (string, error)
+	// NodePython returns the Python that is set for the host that the calls go to. If that is for the node to find,
+	// it returns "" and how to search, which is empty for the usual way. Afresh ignores what it has found before.
+	NodePython(afresh bool) (command string, search *value.Map, err error)
 	// Route says how the task reaches its node.
 	Route() (Route, error)
 	// Probe runs a module for the action's own use: also in check mode, and without
@@ -71,8 +74,8 @@ func expressionsOf(name string, v value.Value) (Expressions, error) {
 func All() []catalog.Entry {
 	return append(controlEntries(), debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(),
 		includeVarsEntry(), validateEntry(), addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(),
-		templateEntry(), gatherFactsEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(), scriptEntry(),
-		unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry())
+		templateEntry(), gatherFactsEntry(), setupEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(),
+		scriptEntry(), unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry())
 }
 
 func entry[A any](

@@ -133,7 +133,7 @@ func (m *foreign) describe(path string) string {
 func (m *foreign) run(ctx context.Context, host action.Host, invocation action.Invocation) (action.Result, error) {
 	engine := host.(actions.Engine)
 	m.registerSecrets(invocation.Args, func(secret string) { _ = engine.RegisterSecret(ctx, secret) })
-	interpreter, err := m.interpreterOn(engine)
+	interpreter, search, err := m.interpreterOn(engine)
 	if err != nil {
 		return action.Result{}, err
 	}
@@ -161,6 +161,9 @@ func (m *foreign) run(ctx context.Context, host action.Host, invocation action.I
 		Set("interpreter", value.Text(interpreter)).
 		Set("predicts", value.Bool(m.predicts)).
 		Set("args", args)
+	if search.Len() > 0 { // An executor of the last release takes none.
+		call.Set("discovery", search)
+	}
 	return engine.Run(ctx, action.Call{
 		Name:      builtin + "._bridge",
 		Module:    true,
@@ -188,12 +191,13 @@ func (m *foreign) registerSecrets(v value.Value, register func(string)) {
 	}
 }
 
-// interpreterOn lets a variable replace the program in the first line. It returns "" for the node to find a Python.
-func (m *foreign) interpreterOn(engine actions.Engine) (string, error) {
+// interpreterOn lets a variable replace the program in the first line. It returns "" for the node to find a Python,
+// and how to search.
+func (m *foreign) interpreterOn(engine actions.Engine) (command string, search *value.Map, err error) {
 	words := m.interpreter
 	switch {
 	case m.style == binary:
-		return "", nil
+		return "", nil, nil
 	case m.style == python && (len(words) == 0 || filepath.Base(words[0]) == "env"):
 		words = []string{"python"}
 	}
@@ -201,13 +205,9 @@ func (m *foreign) interpreterOn(engine actions.Engine) (string, error) {
 	if m.style == python && strings.HasPrefix(program, "python") {
 		program = "python"
 	}
+	if program == "python" {
+		return engine.NodePython(false)
+	}
 	chosen, err := engine.NodeVariable("ansible_" + program + "_interpreter")
-	if program != "python" {
-		return strings.Join(append([]string{cmp.Or(chosen, words[0])}, words[1:]...), " "), err
-	}
-	chosen = cmp.Or(chosen, m.bridge.options.Interpreter)
-	if chosen == "auto" || strings.HasPrefix(chosen, "auto_") {
-		return "", err
-	}
-	return chosen, err
+	return strings.Join(append([]string{cmp.Or(chosen, words[0])}, words[1:]...), " "), nil, err
 }

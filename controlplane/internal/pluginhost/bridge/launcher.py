@@ -1,4 +1,5 @@
-"""Runs the module in this zip. Its arguments wait on standard input."""
+"""Runs the module in this zip. Its arguments wait on standard input. Python 2 must be able to read this file."""
+
 import atexit
 import json
 import runpy
@@ -6,16 +7,24 @@ import sys
 
 
 def launch(name):
+    # type: (str) -> None
     report = sys.argv.pop()
-    from ansible.module_utils.basic import AnsibleModule
+    from ansible.module_utils import basic  # type: ignore
 
-    made, construct = [], AnsibleModule.__init__
+    basic._ANSIBLE_ARGS = getattr(sys.stdin, "buffer", sys.stdin).read()  # type: ignore
+    basic._ANSIBLE_PROFILE = "legacy"
+    made = []  # type: list[object]
+    construct = basic.AnsibleModule.__init__
 
     def note_secrets():
-        with open(report, "w") as out:
-            json.dump([str(secret) for module in made for secret in getattr(module, "no_log_values", ())], out)
+        # type: () -> None
+        secrets = [str(secret) for module in made for secret in getattr(module, "no_log_values", ())]
+        if secrets:
+            with open(report, "w") as out:
+                json.dump(secrets, out)
 
     def remembering(self, *args, **kwargs):
+        # type: (object, *object, **object) -> None
         made.append(self)
         try:
             construct(self, *args, **kwargs)
@@ -23,13 +32,14 @@ def launch(name):
             note_secrets()
 
     def note_later_secrets():
+        # type: () -> None
         try:
             note_secrets()
-        except OSError:  # The module may have given up its rights, or removed the directory.
+        except EnvironmentError:  # The module may have given up its rights, or removed the directory.
             pass
+        del made[:]  # What they hold must be finalised, also in a process that skips the interpreter's end.
 
-    AnsibleModule.__init__ = remembering
+    basic.AnsibleModule.__init__ = remembering
     atexit.register(note_later_secrets)
     # A module that restarts itself under another Python looks for these two.
     runpy.run_module(name, {"_module_fqn": name, "_modlib_path": sys.path[0]}, "__main__", alter_sys=True)
-

@@ -3,7 +3,9 @@ package bridge
 import (
 	"archive/zip"
 	"bytes"
+	"crypto/sha256"
 	_ "embed"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"io/fs"
@@ -29,11 +31,12 @@ type payload struct {
 	// files holds the sources by their paths in the zip.
 	files map[string]string
 	seen  map[string]bool
+	// common is the digest of the files that every module gets. Those with the same share a warm interpreter.
+	common string
 }
 
 func (b *Bridge) gather(importName, text string, withCore bool) *payload {
 	p := &payload{bridge: b, main: importName, withCore: withCore, files: map[string]string{}, seen: map[string]bool{}}
-	p.add(importName, text, false)
 	if withCore {
 		p.need(coreUtils + ".basic")
 		// Recent releases import parts of this package by computed names.
@@ -47,8 +50,19 @@ func (b *Bridge) gather(importName, text string, withCore bool) *payload {
 				return nil
 			},
 		)
+		p.common = p.digest()
 	}
+	p.add(importName, text, false)
 	return p
+}
+
+func (p *payload) digest() string {
+	digest := sha256.New()
+	fmt.Fprintln(digest, p.bridge.version())
+	for _, name := range slices.Sorted(maps.Keys(p.files)) {
+		fmt.Fprintf(digest, "%q %d\n%s", name, len(p.files[name]), p.files[name])
+	}
+	return hex.EncodeToString(digest.Sum(nil))
 }
 
 func (p *payload) add(name, text string, isPackage bool) {
@@ -117,6 +131,9 @@ func (p *payload) zip() ([]byte, error) {
 	}
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
+	if err := archive.SetComment(p.common); err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.files)) {
 		w, err := archive.Create(name)
 		if err != nil {
