@@ -46,7 +46,7 @@ func newLaunch(node *module.Node, call Call, common string) (launch, error) {
 	for _, pair := range module.TaskEnviron(node) {
 		switch {
 		case strings.Contains(pair, "\x00") || strings.HasPrefix(pair, "="):
-			return launch{}, errors.New("Python cannot set such a variable") //nolint:staticcheck // It is a name.
+			return launch{}, errors.New("a child cannot set such a variable")
 		case wrapped || startUpVariable.MatchString(pair): // A wrapper may read or change any variable.
 			how.early = append(how.early, pair)
 		default:

@@ -31,7 +31,7 @@ func serverProgram() *module.Content {
 // digests remembers which common module_utils each payload holds. A payload's path stands for its content.
 type digests struct{ byPath sync.Map }
 
-// of returns the digest that the control plane has left as the zip's comment, or "".
+// of returns the digest that the control plane has put in the zip, or "".
 func (d *digests) of(payload string) string {
 	if digest, known := d.byPath.Load(payload); known {
 		return digest.(string)
@@ -41,6 +41,7 @@ func (d *digests) of(payload string) string {
 		return ""
 	}
 	defer archive.Close()
-	d.byPath.Store(payload, archive.Comment)
-	return archive.Comment
+	digest, _ := fs.ReadFile(archive, "common.sha256") // The last release puts none.
+	d.byPath.Store(payload, string(digest))
+	return string(digest)
 }

@@ -11,7 +11,7 @@ def launch(name):
     report = sys.argv.pop()
     from ansible.module_utils import basic  # type: ignore
 
-    basic._ANSIBLE_ARGS = getattr(sys.stdin, "buffer", sys.stdin).read()  # type: ignore
+    basic._ANSIBLE_ARGS = getattr(sys.stdin, "buffer", sys.stdin).read()
     basic._ANSIBLE_PROFILE = "legacy"
     made = []  # type: list[object]
     construct = basic.AnsibleModule.__init__

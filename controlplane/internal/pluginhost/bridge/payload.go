@@ -123,6 +123,7 @@ func (p *payload) need(name string) {
 // zip gives the same bytes for the same sources, so a node keeps it from run to run.
 func (p *payload) zip() ([]byte, error) {
 	p.files["__main__.py"] = fmt.Sprintf("%s\nlaunch(%q)\n", launcher, p.main)
+	p.files["common.sha256"] = p.common
 	p.files["ansible/__init__.py"] = fmt.Sprintf("__version__ = %q\n", p.bridge.version())
 	for _, file := range slices.Collect(maps.Keys(p.files)) {
 		for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
@@ -131,9 +132,6 @@ func (p *payload) zip() ([]byte, error) {
 	}
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
-	if err := archive.SetComment(p.common); err != nil {
-		return nil, err
-	}
 	for _, name := range slices.Sorted(maps.Keys(p.files)) {
 		w, err := archive.Create(name)
 		if err != nil {

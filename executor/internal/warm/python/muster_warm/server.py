@@ -7,11 +7,13 @@ the path of a payload, with four descriptors. The first is a socket on which the
 
 import array
 import gc
+import locale
 import os
 import select
 import signal
 import socket
 import sys
+import threading
 from typing import Dict, List, NoReturn
 
 from muster_warm import child
@@ -131,6 +133,16 @@ def say(status: int, text: str) -> None:
         pass
 
 
+def preload_locale() -> None:
+    """Every module turns to the user's locale, whose dozen files the C library reads only once."""
+    before = locale.setlocale(locale.LC_ALL)
+    try:
+        locale.setlocale(locale.LC_ALL, "")
+    except locale.Error:  # The module will choose another.
+        return
+    locale.setlocale(locale.LC_ALL, before)
+
+
 def main() -> None:
     program, payload = sys.argv[1:]
     control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET, 0, CONTROL)
@@ -139,6 +151,9 @@ def main() -> None:
     importer = Importer(payload)
     importer.install()
     __import__("ansible.module_utils.basic")
+    if threading.active_count() > 1:  # Something in site-packages has started one, and no child would have it.
+        os._exit(1)
+    preload_locale()
     gc.collect()
     server = Server(control, surroundings, importer)
     # A supervisor may send this to every process of the executor's service.
