@@ -10,7 +10,8 @@ import (
 func TestFind(t *testing.T) {
 	root := t.TempDir()
 	for name, mode := range map[string]os.FileMode{
-		"a/python3.11": 0o700, "b/python3.12": 0o700, "a/python3.13": 0o600, "shims/python3.14": 0o700, "a/other": 0o700,
+		"a/python3.11": 0o700, "b/python3.12": 0o700, "a/python3.13": 0o600,
+		"shims/python3.14": 0o700, "a/other": 0o700,
 	} {
 		path := filepath.Join(root, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -30,7 +31,7 @@ func TestFind(t *testing.T) {
 		"the known one stays":        {Search{Known: root + "/a/python3.11"}, "/a/python3.11"},
 		"a known one that has gone":  {Search{Known: root + "/b/python3.11"}, "/b/python3.12"},
 		"a known one, no candidate":  {Search{Known: root + "/a/other"}, "/b/python3.12"},
-		"given candidates, in order": {Search{Candidates: []string{"none", root + "/a/other", "python3.12"}}, "/a/other"},
+		"given candidates, in order": {Search{Candidates: []string{"no", root + "/a/other", "python3"}}, "/a/other"},
 		"a shim that is asked for":   {Search{Candidates: []string{"python3.14", "other"}}, "/shims/python3.14"},
 		"none":                       {Search{Candidates: []string{"none"}}, ""},
 	} {

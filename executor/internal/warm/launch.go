@@ -15,8 +15,9 @@ import (
 
 var (
 	// startUpVariable matches those that Python, its C libraries or the common module_utils read only once.
-	startUpVariable = regexp.MustCompile(`^(?:_*PYTHON|__PYVENV|LC_|LD_|GLIBC_|MALLOC_|OPENSSL_|SETUPTOOLS_|COVERAGE_|` +
-		`_?ANSIBLE_|(?:LANG|LANGUAGE|LOCPATH|GCONV_PATH|HOME|PATH|VIRTUAL_ENV|UNIXCONFDIR|UNIXUSRLIBDIR)=)`)
+	startUpVariable = regexp.MustCompile(
+		`^(?:_*PYTHON|__PYVENV|LC_|LD_|GLIBC_|MALLOC_|OPENSSL_|SETUPTOOLS_|COVERAGE_|` +
+			`_?ANSIBLE_|(?:LANG|LANGUAGE|LOCPATH|GCONV_PATH|HOME|PATH|VIRTUAL_ENV|UNIXCONFDIR|UNIXUSRLIBDIR)=)`)
 	pythonName = regexp.MustCompile(`^(?:platform-)?(?:python|pypy)[\d.]*$`)
 )
 
