@@ -35,7 +35,8 @@ func LintCommand(app *command.App) *cobra.Command {
 					return run.BadInput(err)
 				}
 			}
-			findings := lint.Run(session.Compiler, plan, source.Split(faults))
+			ahead := flags.lookAhead(cmd.Context(), session, plan)
+			findings := lint.Run(session.Compiler, plan, ahead, append(source.Split(faults), ahead.Errors...))
 			switch flags.format {
 			case "json":
 				err = app.PrintJSON(findings)

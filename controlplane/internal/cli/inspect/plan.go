@@ -3,6 +3,7 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,16 +14,21 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/run"
+	"github.com/musterfleet/muster/controlplane/internal/compile/lookahead"
 	"github.com/musterfleet/muster/controlplane/internal/compile/outline"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine"
+	"github.com/musterfleet/muster/controlplane/internal/engine/task"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
+	"github.com/musterfleet/muster/controlplane/internal/runner"
 )
 
 // staticFlags are those of the commands that contact no node.
 type staticFlags struct {
 	run.ProjectFlags
-	format string
+	format, connection string
 }
 
 func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
@@ -34,7 +40,7 @@ func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
 	})
 	// So that a run's command line can be planned as it is.
 	command.GroupFlags(flags, run.HostsGroup, func(flags *pflag.FlagSet) {
-		flags.StringP("connection", "c", "", "the `TYPE` has no effect here, since no node is contacted")
+		flags.StringVarP(&f.connection, "connection", "c", "", "the `TYPE` of connection that a run would use")
 	})
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !slices.Contains(formats, f.format) {
@@ -43,6 +49,22 @@ func (f *staticFlags) bind(cmd *cobra.Command, formats ...string) {
 		}
 		return nil
 	}
+}
+
+// lookAhead takes the connection and the become method as a run with these flags would.
+func (f *staticFlags) lookAhead(ctx context.Context, session *runner.Session, plan *playbook.Plan) *lookahead.Findings {
+	settings := session.Settings()
+	e := session.Engine()
+	e.Options.Login.Kind = transport.Kind(cmp.Or(f.connection, settings.Connection))
+	e.Options.Become = task.Become{Enabled: settings.Become, Method: settings.BecomeMethod}
+	e.Options.Gathering = engine.Gathering(settings.Gathering)
+	return lookahead.Look(ctx, session.Compiler, e, plan)
+}
+
+// apartFrom drops the warnings that repeat each other, or one of the errors.
+func apartFrom(err error, warnings []*source.Error) []*source.Error {
+	errs := source.Distinct(source.Split(err))
+	return source.Distinct(slices.Concat(errs, warnings))[len(errs):]
 }
 
 // PlanCommand returns `muster plan`.
@@ -62,7 +84,9 @@ func PlanCommand(app *command.App) *cobra.Command {
 			}
 			defer session.Close()
 			plan, err := session.Compile()
-			warnings := slices.Concat(plan.Warnings, variableFaults(session.Compiler, plan))
+			ahead := flags.lookAhead(cmd.Context(), session, plan)
+			err = errors.Join(err, ahead.Err())
+			warnings := apartFrom(err, slices.Concat(plan.Warnings, ahead.Warnings, variableFaults(session.Compiler, plan)))
 			for _, warning := range warnings {
 				session.Say(event.Warning, "%s", source.Explain(warning, app.Secrets.Hide))
 			}
@@ -72,7 +96,7 @@ func PlanCommand(app *command.App) *cobra.Command {
 					return err
 				}
 			}
-			described := outline.New(cmd.Context(), session.Engine(), plan, warnings)
+			described := outline.New(cmd.Context(), session.Engine(), plan, ahead, warnings)
 			switch {
 			case graph && flags.format == "json":
 				return command.UsageError(cmd, errors.New("--graph and --output json exclude each other"))

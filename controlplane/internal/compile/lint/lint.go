@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/lookahead"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
@@ -62,6 +63,7 @@ type step struct {
 type linter struct {
 	compiler *playbook.Compiler
 	plan     *playbook.Plan
+	ahead    *lookahead.Findings
 	steps    []step
 	findings []Finding
 	noqa     *regexp.Regexp
@@ -69,10 +71,13 @@ type linter struct {
 
 // Run returns the findings in a plan, in the order of their places. Faults are
 // the errors that the compiler returned with it.
-func Run(compiler *playbook.Compiler, plan *playbook.Plan, faults []*source.Error) []Finding {
+func Run(
+	compiler *playbook.Compiler, plan *playbook.Plan, ahead *lookahead.Findings, faults []*source.Error,
+) []Finding {
 	l := &linter{
 		compiler: compiler,
 		plan:     plan,
+		ahead:    ahead,
 		findings: []Finding{},
 		noqa:     regexp.MustCompile(`#\s*noqa\b:?([\w\s,-]*)`),
 	}
@@ -108,11 +113,11 @@ func (l *linter) collect(steps []playbook.Step, outer step) {
 		case *playbook.Task:
 			inner.Task = s
 			l.steps = append(l.steps, inner)
-			if s.Preloaded != nil {
+			for _, fragment := range l.ahead.Fragments(s) {
 				inner.guarded = outer.guarded || s.Guards != nil
 				inner.around = append(slices.Clip(outer.around), s)
-				l.collect(s.Preloaded.Steps, inner)
-				l.collectHandlers(s.Preloaded.Handlers, inner)
+				l.collect(fragment.Steps, inner)
+				l.collectHandlers(fragment.Handlers, inner)
 			}
 		}
 	}

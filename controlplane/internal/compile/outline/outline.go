@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/lookahead"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
@@ -18,6 +19,8 @@ import (
 type Outline struct {
 	Plays    []Play    `json:"plays"`
 	Warnings []Warning `json:"warnings"`
+	// UnseenIncludes counts the steps that have Unseen.
+	UnseenIncludes int `json:"unseen_includes"`
 }
 
 // Warning is a fault that matters only if its task is reached.
@@ -56,6 +59,9 @@ type Step struct {
 	// Deferred lists what is only known at converge time.
 	Deferred []string `json:"at_converge_time,omitempty"`
 	Fault    string   `json:"fails_if_reached,omitempty"`
+	// Included names the files or roles that an include is known to bring in, and Unseen says why there may be others.
+	Included []string `json:"included,omitempty"`
+	Unseen   string   `json:"unseen,omitempty"`
 	Steps    []Step   `json:"steps,omitempty"`
 	Rescue   []Step   `json:"rescue,omitempty"`
 	Always   []Step   `json:"always,omitempty"`
@@ -77,11 +83,14 @@ type Notification struct {
 type builder struct {
 	secrets *mask.Set
 	env     *jinja.Env
+	ahead   *lookahead.Findings
 }
 
 // New describes a plan, for the hosts of e's inventory.
-func New(ctx context.Context, e engine.Engine, plan *playbook.Plan, warnings []*source.Error) Outline {
-	b := builder{e.Secrets, e.Jinja}
+func New(
+	ctx context.Context, e engine.Engine, plan *playbook.Plan, ahead *lookahead.Findings, warnings []*source.Error,
+) Outline {
+	b := builder{secrets: e.Secrets, env: e.Jinja, ahead: ahead}
 	outline := Outline{Plays: []Play{}, Warnings: []Warning{}}
 	for _, play := range plan.Plays {
 		name, hosts, err := e.Hosts(ctx, play)
@@ -98,8 +107,16 @@ func New(ctx context.Context, e engine.Engine, plan *playbook.Plan, warnings []*
 			described.HostsUnknown = b.hide(source.At(play.Pos, err).Message)
 		}
 		described.Steps = b.steps(slices.Concat(play.Sections[:]...))
+		if ahead.Faults[play.Gather] != nil {
+			described.Steps = slices.Insert(described.Steps, 0, b.task(play.Gather))
+		}
 		outline.Plays = append(outline.Plays, described)
 	}
+	outline.eachStep(func(step Step) {
+		if step.Unseen != "" {
+			outline.UnseenIncludes++
+		}
+	})
 	for _, w := range warnings {
 		outline.Warnings = append(outline.Warnings, Warning{b.name(w.Pos.String()), b.hide(w.Message), b.hide(w.Hint)})
 	}
@@ -182,13 +199,30 @@ func (b builder) task(t *playbook.Task) Step {
 	if t.Kind == playbook.IncludeTasks || t.Kind == playbook.IncludeRole {
 		step.Deferred = append(step.Deferred, "include "+written(value.Text(t.Args.Text("file")+t.Args.Text("name"))))
 	}
-	if t.Fault != nil {
-		step.Fault = b.hide(source.At(t.Pos, t.Fault).Message)
-	}
 	b.support(t, &step)
-	if t.Preloaded != nil {
-		step.Steps = b.steps(t.Preloaded.Steps)
-		step.Handlers = b.tasks(t.Preloaded.Handlers)
+	if reason := b.ahead.Unseen[t]; reason != "" {
+		step.Unseen = written(value.Text(reason))
+	}
+	for _, fragment := range b.ahead.Fragments(t) {
+		if t.IsInclude() && t.Preloaded == nil {
+			step.Included = append(step.Included, written(value.Text(fragment.Name)))
+		}
+		step.Steps = append(step.Steps, b.steps(fragment.Steps)...)
+		step.Handlers = append(step.Handlers, b.tasks(fragment.Handlers)...)
 	}
 	return step
+}
+
+// eachStep visits the steps of all plays, and those inside them.
+func (o Outline) eachStep(visit func(Step)) {
+	var walk func(steps []Step)
+	walk = func(steps []Step) {
+		for _, step := range steps {
+			visit(step)
+			walk(slices.Concat(step.Steps, step.Rescue, step.Always, step.Handlers))
+		}
+	}
+	for _, play := range o.Plays {
+		walk(slices.Concat(play.Steps, play.Handlers))
+	}
 }

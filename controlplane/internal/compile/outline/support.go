@@ -1,11 +1,11 @@
 package outline
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
-	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 )
 
 // Support says by what means a task runs.
@@ -31,10 +31,17 @@ func (b builder) support(t *playbook.Task, step *Step) {
 			}
 		}
 	})
-	switch {
-	case t.Fault != nil:
+	switch fault := b.ahead.Faults[t]; {
+	case fault != nil:
 		step.Support = CannotRun
-		step.Remedy = b.hide(source.At(t.Pos, t.Fault).Hint)
+		step.Fault = b.hide(fault.Message)
+		if fault.Pos.File != nil && fault.Pos.File != t.Pos.File {
+			step.Fault += " (" + b.name(fault.Pos.String()) + ")"
+		}
+		step.Remedy = b.hide(fault.Hint)
+		if step.Remedy == "" && errors.Is(fault, playbook.ErrUnknownFunction) {
+			step.Remedy = "install the collection or the plugin that has it, and Ansible if it is written in Python"
+		}
 	case step.Bridged != nil:
 		step.Support = Bridged
 	default:
@@ -45,16 +52,7 @@ func (b builder) support(t *playbook.Task, step *Step) {
 // supportSummary counts the tasks of each kind.
 func (o Outline) supportSummary() string {
 	counts := map[Support]int{}
-	var tally func(steps []Step)
-	tally = func(steps []Step) {
-		for _, step := range steps {
-			counts[step.Support]++
-			tally(slices.Concat(step.Steps, step.Rescue, step.Always, step.Handlers))
-		}
-	}
-	for _, play := range o.Plays {
-		tally(slices.Concat(play.Steps, play.Handlers))
-	}
+	o.eachStep(func(step Step) { counts[step.Support]++ })
 	return fmt.Sprintf("tasks: %d native, %d bridged, %d that cannot run\n", counts[Native], counts[Bridged],
 		counts[CannotRun])
 }

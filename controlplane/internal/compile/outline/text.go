@@ -15,6 +15,9 @@ func (o Outline) Text() string {
 		w.WriteString("\n")
 	}
 	w.WriteString(o.supportSummary())
+	if o.UnseenIncludes > 0 {
+		fmt.Fprintf(w, "%s could not be seen, and what is inside is not counted\n", count(o.UnseenIncludes, "include"))
+	}
 	fmt.Fprintf(w, "%s in %s; ~ marks what is only known at converge time\n", count(w.resources, "resource"),
 		count(len(o.Plays), "play"))
 	return w.String()
@@ -79,6 +82,12 @@ func (w *textWriter) steps(steps []Step, indent string, numbered bool) {
 func (s Step) notes() (lines []string) {
 	for _, deferred := range s.Deferred {
 		lines = append(lines, "~ "+deferred)
+	}
+	for _, name := range s.Included {
+		lines = append(lines, "includes "+name)
+	}
+	if s.Unseen != "" {
+		lines = append(lines, "not seen: "+s.Unseen)
 	}
 	for _, guard := range s.Guards {
 		lines = append(lines, "~ "+guard.Keyword+": "+guard.Test)

@@ -62,7 +62,7 @@ type unit struct {
 	included project.Version
 	// budget counts down the tasks of a unit and of all that it preloads.
 	budget *int
-	// unrunnable counts the errors that are a task's module or action.
+	// unrunnable counts the errors that are a module, an action or a function that does not exist.
 	unrunnable int
 	// handlers and roles collect what roles bring in.
 	handlers []*Task
@@ -115,6 +115,11 @@ func (c *Compiler) Compile(paths []string) (*Plan, error) {
 	}
 	plan.Warnings = source.Distinct(u.warnings)
 	plan.Variables = u.variables
+	for _, fault := range u.errs {
+		if errors.Is(fault, ErrUnknownFunction) {
+			u.unrunnable++
+		}
+	}
 	plan.Whole = u.unrunnable == len(u.errs)
 	return plan, u.err()
 }

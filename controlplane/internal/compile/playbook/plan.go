@@ -15,7 +15,7 @@ type Plan struct {
 	Plays []*Play
 	// Warnings are faults that matter only if their task is reached.
 	Warnings []*source.Error
-	// Whole is set if the only errors are modules or actions that cannot run, so that the plan can still be listed.
+	// Whole is set if the only errors are modules, actions or functions that are missing, so it can still be listed.
 	Whole bool
 	// Variables are the maps written under `vars`, for static checks.
 	Variables []*yaml.Node

@@ -70,8 +70,7 @@ func EachTemplate(v value.Value, visit func(Analysable)) {
 // A conditional task keeps no fault for them: evaluation finds the same, and
 // only on the branch that it takes.
 func (u *unit) checkTemplates(t *Task) {
-	if t.Loop != nil && t.Loop.Lookup != "" && !u.HasLookup(t.Loop.Lookup) {
-		err := u.unknownLookup(t.Loop.Lookup, t.Loop.Items.Pos)
+	if err := u.CheckLoop(t); err != nil {
 		if len(t.When) == 0 && err.Hint != "" && !u.dynamic {
 			u.errs = append(u.errs, err)
 		} else {
@@ -103,7 +102,23 @@ func (c *Compiler) Check(template Analysable) (faults []*source.Error) {
 			faults = append(faults, c.unknownLookup(lookup.Name, lookup.Locate()))
 		}
 	}
+	for _, fault := range faults {
+		fault.Cause = errors.Join(fault.Cause, ErrUnknownFunction)
+	}
 	return faults
+}
+
+// ErrUnknownFunction is the cause of the error for a filter, a test or a lookup that does not exist.
+var ErrUnknownFunction = errors.New("unknown function")
+
+// CheckLoop returns the error for a with_ keyword whose lookup does not exist.
+func (c *Compiler) CheckLoop(t *Task) *source.Error {
+	if t.Loop == nil || t.Loop.Lookup == "" || c.HasLookup(t.Loop.Lookup) {
+		return nil
+	}
+	fault := c.unknownLookup(t.Loop.Lookup, t.Loop.Items.Pos)
+	fault.Cause = errors.Join(fault.Cause, ErrUnknownFunction)
+	return fault
 }
 
 func (c *Compiler) unknownLookup(name string, pos source.Pos) *source.Error {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -40,6 +42,8 @@ type Attempt struct {
 	sequence *calls.Sequence
 	decision decision
 	notes    *notes
+	// unsupported is set once the task has needed a connection that muster lacks.
+	unsupported atomic.Pointer[source.Error]
 }
 
 // NewAttempt prepares an attempt. The walk then has it run, resolve a loop or summarise one, and report.
@@ -61,8 +65,14 @@ func NewAttempt(ctx context.Context, env *Env, site *Site, input Input) *Attempt
 // Input returns what the attempt has started from.
 func (a *Attempt) Input() Input { return a.input }
 
-// Broken returns the error of a write to the journal that failed. The attempt's outcome is then void.
-func (a *Attempt) Broken() error { return a.sequence.Broken() }
+// Broken returns what must stop the run: a write to the journal that failed, or a connection that muster lacks.
+// The attempt's outcome is then void.
+func (a *Attempt) Broken() error {
+	if err := a.unsupported.Load(); err != nil {
+		return err
+	}
+	return a.sequence.Broken()
+}
 
 // Finish follows the journaling of the outcome.
 func (a *Attempt) Finish() { a.sequence.Finish() }

@@ -47,7 +47,7 @@ type caller struct {
 func newCaller(a *Attempt) *caller {
 	return &caller{
 		attempt: a, env: a.env, site: a.site, decision: &a.decision, notes: a.notes, slot: a.input.Slot,
-		connection: sync.OnceValues(func() (*connection, error) { return a.render.connection(a.decision.delegate) }),
+		connection: sync.OnceValues(a.connection),
 	}
 }
 

@@ -3,7 +3,6 @@ package task
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
@@ -67,6 +66,20 @@ func (r *Renderer) settingsOf(delegate string) (s *settings, host string) {
 		return &settings{render: r, scope: r.scope}, r.site.Host
 	}
 	return &settings{render: r, scope: r.site.Walk.DelegateScope(delegate, r.locals)}, delegate
+}
+
+// connection keeps an unknown kind from passing for a host that is down, which a playbook may ignore.
+func (a *Attempt) connection() (*connection, error) {
+	conn, err := a.render.connection(a.decision.delegate)
+	if err != nil {
+		return nil, err
+	}
+	if fault := CheckConnection(string(conn.target.Kind), a.site.Task.Pos); fault != nil {
+		fault.Message += ", and " + cmp.Or(a.decision.delegate, a.site.Host) + " needs it"
+		a.unsupported.Store(fault)
+		return nil, fault
+	}
+	return conn, nil
 }
 
 func (r *Renderer) connection(delegate string) (*connection, error) {
@@ -146,7 +159,7 @@ func (s *settings) become() *executorv1.Become {
 		return nil
 	}
 	method := s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method")
-	method = ansiblename.Short(strings.TrimPrefix(method, "community.general."))
+	method = becomeMethodName(method)
 	flags, err := shellwords.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
 	if err != nil {
 		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))

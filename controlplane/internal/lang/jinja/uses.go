@@ -32,7 +32,11 @@ func (r Ref) Locate() source.Pos {
 }
 
 // Uses lists what a template refers to, in order. Variables are the free ones.
-type Uses struct{ Variables, Filters, Tests, Lookups []Ref }
+type Uses struct {
+	Variables, Filters, Tests, Lookups []Ref
+	// Templates names those that it includes, imports or extends, in the form of [Ref.Args].
+	Templates []value.Value
+}
 
 // Uses returns what e refers to, or its syntax error.
 func (e *Expr) Uses() (Uses, error) { return e.template.Uses() }
@@ -72,7 +76,13 @@ func (u *survey) ref(name string, at int, args ...value.Value) Ref {
 
 func (u *survey) statements(body []*syntax.Stmt) {
 	for _, stmt := range body {
-		u.expression(stmt.X)
+		switch stmt.Tag {
+		case syntax.Include, syntax.Import, syntax.FromImport, syntax.Extends:
+			name := u.argument(stmt.X)
+			u.Templates = append(u.Templates, name)
+		default:
+			u.expression(stmt.X)
+		}
 		switch stmt.Tag {
 		case syntax.If:
 			u.statements(stmt.Body)
