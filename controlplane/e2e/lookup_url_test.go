@@ -17,6 +17,8 @@ func TestTheURLLookup(t *testing.T) {
 		switch _, password, _ := r.BasicAuth(); {
 		case r.URL.Path == "/keys":
 			fmt.Fprint(w, "one\r\n{{ 1 + 1 }}\n")
+		case r.URL.Path == "/agent":
+			fmt.Fprint(w, r.UserAgent())
 		case password != "url-pw-4410":
 			w.WriteHeader(http.StatusUnauthorized)
 		default:
@@ -24,15 +26,16 @@ func TestTheURLLookup(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	w := newWorkspace(t, map[string]string{"play.yml": `
+	w := newWorkspace(t, map[string]string{"ansible.cfg": "[url_lookup]\nagent = configured\n", "play.yml": `
 - hosts: all
   gather_facts: false
   tasks:
     - debug: {msg: "{{ query('url', base ~ '/keys') | join('|') }} {{ lookup('url', base ~ '/keys', split_lines=false) | length }}"}
     - debug: {msg: "{{ lookup('url', base, username='u', password=pw) }} after {{ pw }}"}
+    - debug: {msg: "{{ lookup('url', base ~ '/agent') }} or {{ lookup('url', base ~ '/agent', http_agent='own') }}"}
     - debug: {msg: "{{ lookup('url', base) }}"}
 `})
 	wantAll(t,
 		w.run(2, "muster", "run", "-i", "h,", "-c", "local", "play.yml", "-e", "pw=url-pw-4410 base="+server.URL),
-		"one|{{ 1 + 1 }} 17", "elsewhere saw [] after $REDACTED$", "401 Unauthorized")
+		"one|{{ 1 + 1 }} 17", "elsewhere saw [] after $REDACTED$", "configured or own", "401 Unauthorized")
 }

@@ -47,6 +47,12 @@ type Options struct {
 	AdHoc, OneLine bool
 	// HideSkipped and HideOK leave out those results, and the banner of a task that has no others.
 	HideSkipped, HideOK bool
+	// YAML writes results as YAML, not as JSON.
+	YAML bool
+	// Pretty, unless nil, says whether JSON always takes several lines, and whether YAML may tidy text to be read.
+	Pretty *bool
+	// Indent is that of nested results, or 0 for the usual.
+	Indent int
 }
 
 type outputKey struct {

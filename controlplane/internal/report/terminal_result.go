@@ -100,12 +100,7 @@ func (t *Terminal) values(r *event.Result, failed bool) string {
 	if r.Task.Action.String() == "setup" && t.Verbosity < 3 && !failed && !t.AdHoc {
 		return "" // Facts would drown the rest.
 	}
-	format := value.JSONFormat{
-		SortKeys:  true,
-		Multiline: (r.Speaks || t.Verbosity >= 3 || t.AdHoc) && !t.OneLine,
-		Indent:    "    ",
-	}
-	return " => " + string(format.Append(nil, values))
+	return " => " + t.formatted(values, r.Speaks || t.Verbosity >= 3 || t.AdHoc)
 }
 
 func (t *Terminal) diffs(r *event.Result) {

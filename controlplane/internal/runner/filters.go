@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
@@ -9,7 +10,10 @@ import (
 )
 
 // extensions adds the vault filters to those of plugins.
-type extensions struct{ jinja.Extension }
+type extensions struct {
+	jinja.Extension
+	vaultSalt string
+}
 
 // VaultFilters describes the filters that are not part of the template engine.
 func VaultFilters() []jinja.Doc {
@@ -22,7 +26,7 @@ func VaultFilters() []jinja.Doc {
 func (e extensions) Filter(name string) (jinja.Func, bool) {
 	switch name {
 	case "vault":
-		return encryptFilter, true
+		return e.encryptFilter, true
 	case "unvault":
 		return decryptFilter, true
 	}
@@ -53,7 +57,9 @@ func filterArgs[A any](name string, positions []string, args []value.Value, kwar
 	return value.Decode[A](name, named, nil)
 }
 
-func encryptFilter(c *jinja.Context, operand value.Value, args []value.Value, kwargs *value.Map) (value.Value, error) {
+func (e extensions) encryptFilter(
+	c *jinja.Context, operand value.Value, args []value.Value, kwargs *value.Map,
+) (value.Value, error) {
 	options, err := filterArgs[vaultArgs]("vault", []string{"secret", "salt", "vault_id", "wrap_object"}, args, kwargs)
 	if err != nil {
 		return nil, err
@@ -64,8 +70,9 @@ func encryptFilter(c *jinja.Context, operand value.Value, args []value.Value, kw
 	if options.Wrap {
 		return text, nil
 	}
+	salt := cmp.Or(options.Salt, e.vaultSalt)
 	encrypted, err := vault.EncryptWithSalt([]byte(value.String(text)),
-		vault.Identity{Label: options.VaultID, Password: []byte(options.Secret)}, []byte(options.Salt))
+		vault.Identity{Label: options.VaultID, Password: []byte(options.Secret)}, []byte(salt))
 	return value.Text(encrypted), err
 }
 

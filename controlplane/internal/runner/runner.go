@@ -145,7 +145,8 @@ func Open(linked Linked, request Request) (*Session, error) {
 	}
 	env := jinja.NewEnv()
 	files.Managed = request.Settings.Managed
-	env.Extend(extensions{s.Plugins})
+	files.UniqueKeys = request.Settings.DuplicateKeys == "error"
+	env.Extend(extensions{s.Plugins, request.Settings.VaultSalt})
 	s.Compiler = &playbook.Compiler{
 		Files:       files,
 		Catalog:     catalog.New(linked.Modules, actions.All(), s.Plugins),
@@ -231,6 +232,7 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 		IgnoredEndings:  settings.IgnoredExtensions,
 		IgnoredPatterns: settings.IgnoredPatterns,
 		RunScript:       s.request.RunScript,
+		UseExtraVars:    settings.InventoryUsesExtraVars,
 	}.Load(ctx, sources)
 }
 

@@ -140,6 +140,7 @@ func (f *galaxyFlags) installer(configured galaxy.Installer) galaxy.Installer {
 	in.RolesPath = configured.RolesPath
 	in.CollectionsPath = configured.CollectionsPath
 	in.Servers = configured.Servers
+	in.Unsupported = configured.Unsupported
 	in.Insecure = in.Insecure || configured.Insecure
 	in.Timeout = cmp.Or(time.Duration(f.seconds)*time.Second, configured.Timeout)
 	if f.path != "" && f.only == "collection" {

@@ -46,6 +46,7 @@ func InventoryCommand(app *command.App) *cobra.Command {
 				return err
 			}
 			defer session.Close()
+			f.export = f.export || session.Settings().ExportInventory
 			if dir := cmp.Or(f.playbookDir, session.Settings().PlaybookDir); dir != "" {
 				if err := session.Inventory.AddPlaybookDir(dir); err != nil {
 					return run.BadInput(err)

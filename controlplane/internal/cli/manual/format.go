@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,10 +85,15 @@ func Markdown(pages []Page) string {
 		"\n## Keywords\n\n| of | keywords |\n|---|---|\n| a play | %s |\n| a block | %s |\n| a task | %s, `with_LOOKUP` |\n",
 		quoted(play), quoted(block), quoted(task))
 	out.WriteString(
-		"\n## Settings\n\nA flag beats the variable, which beats `ansible.cfg`. `-v` names all other settings, which are ignored.\n\n| ansible.cfg | variable | for the `config` lookup |\n|---|---|---|\n")
+		"\n## Settings\n\nA flag beats the variable, which beats `ansible.cfg`. [Migrating](migrating.md#ansiblecfg) " +
+			"says what becomes of the others.\n\n| ansible.cfg | variable | for the `config` lookup |\n|---|---|---|\n")
 	for _, setting := range config.Defaults().Table() {
 		fmt.Fprintf(&out, "| `[%s] %s` | %s | `%s` |\n", setting.Section, setting.Key,
 			strings.TrimSuffix("`"+setting.Variable+"`", "``"), setting.Name)
+	}
+	out.WriteString("\n### Settings that stop a run\n\n| setting | allowed values | what to do |\n|---|---|---|\n")
+	for _, refusal := range config.Refusals() {
+		fmt.Fprintf(&out, "| %s | %s | %s |\n", quoted(refusal.Keys), cmp.Or(refusal.Allowed, "none"), refusal.Hint)
 	}
 	return out.String()
 }

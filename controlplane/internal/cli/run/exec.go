@@ -72,6 +72,7 @@ func runAdHoc(ctx context.Context, app *command.App, f *execFlags, pattern strin
 	defer session.Close()
 	settings := session.Settings()
 	f.task.Module = cmp.Or(f.task.Module, settings.AdHocModule)
+	f.task.Arguments = cmp.Or(f.task.Arguments, settings.AdHocArguments)
 	if f.listHosts {
 		f.task.Module = "ping"
 		f.task.Arguments = ""

@@ -46,6 +46,9 @@ func openSinks(app *command.App, f *outputFlags, settings *config.Settings, opti
 	options.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && watched
 	options.HideSkipped = settings.HideSkipped
 	options.HideOK = settings.HideOK
+	options.YAML = settings.Results.Format == "yaml"
+	options.Pretty = settings.Results.Pretty
+	options.Indent = settings.Results.Indent
 	if !watched {
 		app.Stdout = app.Batched
 		app.Stderr = app.Batched.Before(app.Stderr)

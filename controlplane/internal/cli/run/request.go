@@ -35,6 +35,9 @@ func firstList(lists ...[]string) []string {
 func newRequest(
 	ctx context.Context, app *command.App, f *ProjectFlags, settings *config.Settings, playbooks []string,
 ) (runner.Request, error) {
+	if settings.Unsupported != nil {
+		return runner.Request{}, BadInput(settings.Unsupported)
+	}
 	request := runner.Request{
 		Playbooks:    playbooks,
 		Inventories:  firstList(f.inventories, settings.Inventory),
@@ -109,7 +112,8 @@ func engineOptions(
 	if err == nil {
 		o.Become.Password, err = readPassword(ctx, app, cmp.Or(f.becomePasswordFile, settings.BecomePasswordFile),
 			f.askBecomePass || settings.AskBecomePass, "BECOME password: ")
-		o.Become.Password = cmp.Or(o.Become.Password, o.Login.Password)
+		o.Become.Password = cmp.Or(o.Become.Password, settings.BecomePassword, o.Login.Password)
+		app.Secrets.Add(settings.BecomePassword)
 	}
 	return o, err
 }

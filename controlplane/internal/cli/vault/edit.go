@@ -79,7 +79,7 @@ func (t *vaultTool) editAs(identity vault.Identity, path string, before []byte) 
 	if err != nil || before != nil && bytes.Equal(before, after) && t.encryptID == "" {
 		return err
 	}
-	encrypted, err := vault.Encrypt(after, identity)
+	encrypted, err := vault.EncryptWithSalt(after, identity, t.salt)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ type vaultTool struct {
 	names             []string
 	stdinName         string
 	prompt            bool
+	salt              []byte
 	keyring           *vault.Keyring
 }
 
@@ -34,6 +35,7 @@ func (t *vaultTool) unlock(ctx context.Context, fresh bool) error {
 		return err
 	}
 	t.encryptID = cmp.Or(t.encryptID, settings.VaultEncryptWith)
+	t.salt = []byte(settings.VaultSalt)
 	t.flags.Prompt = t.flags.Prompt || len(t.flags.Specs(settings)) == 0
 	t.keyring, err = t.Keyring(ctx, &t.flags, settings, fresh)
 	return err
@@ -115,7 +117,7 @@ func (t *vaultTool) encrypt(_ context.Context, paths []string) error {
 		if vault.IsEncrypted(data) {
 			return nil, errors.New("it is already encrypted; use rekey to change its password")
 		}
-		return vault.Encrypt(data, identity)
+		return vault.EncryptWithSalt(data, identity, t.salt)
 	})
 }
 
@@ -143,7 +145,7 @@ func (t *vaultTool) rekey(ctx context.Context, paths []string) error {
 		if err != nil {
 			return nil, err
 		}
-		return vault.Encrypt(plaintext, identity)
+		return vault.EncryptWithSalt(plaintext, identity, t.salt)
 	})
 }
 
@@ -168,7 +170,7 @@ func (t *vaultTool) encryptStrings(ctx context.Context, texts []string) error {
 		if text == "" {
 			return errors.New("there is nothing to encrypt")
 		}
-		encrypted, err := vault.Encrypt([]byte(text), identity)
+		encrypted, err := vault.EncryptWithSalt([]byte(text), identity, t.salt)
 		if err != nil {
 			return err
 		}

@@ -22,8 +22,7 @@ func (u *unit) configured(in Inherited) Inherited {
 	b := u.Behaviour
 	for slot, v := range map[**Setting]value.Value{
 		&in.AnyErrorsFatal: value.Bool(b.AnyErrorsFatal), &in.NoLog: value.Bool(b.NoLog),
-		&in.Timeout:   value.Float(b.TaskTimeout),
-		&in.BecomeExe: value.Text(b.BecomeExe), &in.BecomeFlags: value.Text(b.BecomeFlags),
+		&in.Timeout: value.Float(b.TaskTimeout),
 	} {
 		if *slot == nil && value.Truthy(v) {
 			*slot = &Setting{Value: v}

@@ -28,6 +28,8 @@ type Files struct {
 	Managed string
 	// Public names the variables that are no secrets, though a vault holds them.
 	Public []string
+	// UniqueKeys is as in [source.File].
+	UniqueKeys bool
 
 	keyring *vault.Keyring
 	secrets *mask.Set
@@ -86,6 +88,7 @@ func (f *Files) sourceOf(path string, stored []byte) (*source.File, error) {
 	file, err := source.NewFile(f.Shown(path), data)
 	if err == nil {
 		file.Confidential = encrypted
+		file.UniqueKeys = f.UniqueKeys
 		f.openInline(file)
 	}
 	return file, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/action"
@@ -24,6 +25,8 @@ type Engine interface {
 	// Inventory is for reading. Changes go through Affect.
 	Inventory() *inventory.Inventory
 	Versions() Versions
+	// Behaviour is what ansible.cfg says.
+	Behaviour() *config.Behaviour
 	// Sleep waits, and does not hold up a server that is stopping.
 	Sleep(ctx context.Context, length time.Duration) error
 	// ManyCalls must come before the first of several forwarded calls, so that a loop's next item waits for all of

@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -13,10 +14,10 @@ import (
 )
 
 // JobDirectory is where a host keeps the results of background jobs.
-func JobDirectory(ctx context.Context, host action.Host) (string, error) {
-	dir, defined, err := host.Var(ctx, "ansible_async_dir")
+func JobDirectory(ctx context.Context, engine Engine) (string, error) {
+	dir, defined, err := engine.Var(ctx, "ansible_async_dir")
 	if !defined {
-		return "~/.ansible_async", err
+		return cmp.Or(engine.Behaviour().AsyncDir, "~/.ansible_async"), err
 	}
 	return value.String(dir), nil
 }

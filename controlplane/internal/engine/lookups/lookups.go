@@ -84,8 +84,9 @@ func (r request) each(one func(term string) (value.List, error)) (value.List, er
 }
 
 func builtin[O any](summary string, run func(request, O) (value.List, error)) Builtin {
-	return Builtin{summary, value.SchemaOf[O](), func(r request, raw *value.Map) (value.List, error) {
-		options, err := value.Decode[O]("the lookup "+r.name, raw, nil)
+	schema := value.SchemaOf[O]()
+	return Builtin{summary, schema, func(r request, raw *value.Map) (value.List, error) {
+		options, err := value.Decode[O]("the lookup "+r.name, r.configured(schema, raw), nil)
 		if err != nil {
 			return nil, err
 		}

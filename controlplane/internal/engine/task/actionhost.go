@@ -7,6 +7,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
@@ -147,6 +148,8 @@ func (h *actionHost) Route() (actions.Route, error) {
 		BecomeUser: conn.become.GetUser(), BecomeMethod: conn.become.GetMethod(),
 	}, own.err
 }
+
+func (h *actionHost) Behaviour() *config.Behaviour { return &h.caller.env.Behaviour }
 
 func (h *actionHost) NodeVariable(name string) (string, error) {
 	s, _ := h.caller.attempt.render.settingsOf(h.caller.decision.delegate)

@@ -160,7 +160,9 @@ func (s *settings) become() *executorv1.Become {
 	}
 	method := s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method")
 	method = becomeMethodName(method)
-	flags, err := shellwords.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
+	configured := s.render.env.Behaviour.Method(method)
+	line := s.text(task.BecomeFlags, configured.Flags, "ansible_"+method+"_flags", "ansible_become_flags")
+	flags, err := shellwords.Split(line)
 	if err != nil {
 		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))
 	}
@@ -168,9 +170,9 @@ func (s *settings) become() *executorv1.Become {
 	s.render.env.Secrets.Add(password)
 	return &executorv1.Become{
 		Method: method,
-		User: s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_"+method+"_user",
+		User: s.text(task.BecomeUser, cmp.Or(defaults.User, configured.User, "root"), "ansible_"+method+"_user",
 			"ansible_become_user"),
-		Executable: s.text(task.BecomeExe, "", "ansible_"+method+"_exe", "ansible_become_exe"),
+		Executable: s.text(task.BecomeExe, configured.Exe, "ansible_"+method+"_exe", "ansible_become_exe"),
 		Flags:      flags,
 		Password:   []byte(password),
 	}

@@ -28,6 +28,8 @@ type Installer struct {
 	Upgrade, Prereleases, NoDependencies bool
 	// KeepGoing reports what cannot be installed, and goes on with the rest.
 	KeepGoing bool
+	// Unsupported, if set, is why no collection may be installed.
+	Unsupported error
 
 	Secrets   *mask.Set
 	Say, Warn func(format string, args ...any)
@@ -44,6 +46,9 @@ type job struct {
 // Install fetches the requirements, and what they depend on. A role or a
 // collection that is replaced stays whole until its successor is.
 func (in Installer) Install(ctx context.Context, wanted Requirements) error {
+	if in.Unsupported != nil && len(wanted.Collections) > 0 {
+		return in.Unsupported
+	}
 	scratch, err := os.MkdirTemp("", "muster-galaxy-")
 	if err != nil {
 		return err

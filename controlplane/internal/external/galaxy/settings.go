@@ -12,6 +12,7 @@ func Configured(settings *config.Settings) Installer {
 	in := Installer{
 		RolesPath:       settings.RolesPath,
 		CollectionsPath: settings.CollectionsPath,
+		Unsupported:     g.Unsupported,
 		Insecure:        g.Insecure,
 		Timeout:         time.Duration(g.Seconds) * time.Second,
 	}

@@ -43,19 +43,26 @@ func Load() (*Settings, error) {
 			return nil, err
 		}
 	}
+	if home := l.given("[defaults] home"); home != "" && os.Getenv("ANSIBLE_HOME") == "" {
+		l.moveHome(absolute(home, filepath.Dir(l.File)))
+	}
 	for _, pair := range os.Environ() {
 		name, text, _ := strings.Cut(pair, "=")
 		if strings.HasPrefix(name, "ANSIBLE_") && name != "ANSIBLE_CONFIG" && name != "ANSIBLE_HOME" && text != "" {
 			l.note(name, text)
 		}
 	}
-	if _, err := l.store(l.local()); err != nil {
+	if _, err := l.store(slices.Concat(l.local(), l.ofCommands())); err != nil {
 		return nil, err
 	}
-	l.Carried, err = l.store(l.table())
+	l.rankBecome()
+	l.Carried, err = l.store(l.carried())
 	if err != nil {
 		return nil, err
 	}
+	l.spreadBecomeUser()
+	l.readBecomePassword()
+	l.refuse()
 	for _, name := range l.Galaxy.names {
 		if err := l.readGalaxyServer(name); err != nil {
 			return nil, err
@@ -69,7 +76,7 @@ func Load() (*Settings, error) {
 func (s *Settings) ApplyCarried(carried []string) error {
 	for _, pair := range carried {
 		name, text, _ := strings.Cut(pair, "=")
-		table := s.table()
+		table := s.carried()
 		i := slices.IndexFunc(table, func(setting Setting) bool { return setting.Name == name })
 		if i < 0 {
 			return fmt.Errorf("this release of muster has no setting %s", name)
@@ -78,6 +85,14 @@ func (s *Settings) ApplyCarried(carried []string) error {
 		}
 	}
 	return nil
+}
+
+// moveHome starts again from the defaults under another home directory.
+func (l *loader) moveHome(home string) {
+	moved := defaultsUnder(home)
+	moved.File = l.File
+	moved.Ignored = l.Ignored
+	l.Settings = moved
 }
 
 func (l *loader) note(key, text string) {
@@ -93,7 +108,8 @@ func (l *loader) store(table []Setting) (given []string, err error) {
 			if e.text == "" {
 				continue
 			} else if err := setting.store(e.text, filepath.Dir(l.File)); err != nil {
-				return nil, source.Errorf(lineOf(l.file, setting.Key), "%s %s, not %q", setting.Key, err, e.text)
+				pos := lineOf(l.file, setting.Section, setting.Key)
+				return nil, source.Errorf(pos, "%s %s, not %q", setting.Key, err, e.text)
 			}
 			given = append(given, setting.Name+"="+e.text)
 		}
@@ -130,7 +146,7 @@ func (l *loader) readGalaxyServer(name string) error {
 	}
 	l.Galaxy.Servers = append(l.Galaxy.Servers, server)
 	if server.URL == "" {
-		return source.Errorf(lineOf(l.file, "server_list"), "the Galaxy server %s has no url", name).
+		return source.Errorf(lineOf(l.file, "galaxy", "server_list"), "the Galaxy server %s has no url", name).
 			WithHint("give it one under [galaxy_server." + name + "]")
 	}
 	return nil
@@ -211,13 +227,20 @@ func (l *loader) readFile() (err error) {
 	return nil
 }
 
-func lineOf(file *source.File, key string) source.Pos {
+func lineOf(file *source.File, section, key string) source.Pos {
 	if file == nil {
 		return source.Pos{}
 	}
-	lines := strings.Split(strings.ToLower(file.Text), "\n")
-	return source.Pos{File: file, Line: 1 + slices.IndexFunc(lines, func(line string) bool {
-		name, _, _ := strings.Cut(line, "=")
-		return strings.TrimSpace(name) == key
-	})}
+	inSection := false
+	for i, line := range strings.Split(file.Text, "\n") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
+			inSection = strings.HasPrefix(line, "["+section+"]")
+		}
+		end := strings.IndexAny(line, "=:")
+		if inSection && end > 0 && strings.EqualFold(strings.TrimSpace(line[:end]), key) {
+			return source.Pos{File: file, Line: i + 1}
+		}
+	}
+	return source.Pos{File: file}
 }

@@ -16,6 +16,8 @@ type Settings struct {
 	File string
 	// Ignored names the settings that muster has no use for.
 	Ignored []string
+	// Unsupported is the error for those that muster cannot honour, and that must therefore stop a run.
+	Unsupported error
 	// Carried holds, as NAME=text, the settings of [Behaviour] that were given. A rollout takes them along.
 	Carried []string
 	Behaviour
@@ -39,6 +41,9 @@ type Settings struct {
 	Become                                     bool
 	BecomeMethod, BecomeUser                   string
 
+	BecomePassword, AdHocArguments string
+	ExportInventory                bool
+
 	Verbosity                                  int
 	NoColour, ForceColour, HideSkipped, HideOK bool
 	LogPath, RetryDir                          string
@@ -59,6 +64,12 @@ type Behaviour struct {
 	Managed, Shell, Interpreter, RemoteTemp                string
 	PrivateRoleVars, NoInjectedFacts, AllowMissingHandlers bool
 	LoginRetries                                           int
+
+	Sudo, Su, Doas                     BecomeMethod
+	AsyncDir, VaultSalt, DuplicateKeys string
+	InventoryUsesExtraVars             bool
+	URLLookup                          URLLookup
+	Results                            Results
 
 	PatternMismatch, GroupNames        string
 	IgnoredExtensions, IgnoredPatterns []string
@@ -81,7 +92,9 @@ type Galaxy struct {
 	Seconds  int
 	// Servers, if any, replace URL.
 	Servers []*GalaxyServer
-	names   []string
+	// Unsupported is the error for the settings that must stop an installation of collections.
+	Unsupported error
+	names       []string
 }
 
 // GalaxyServer is one [galaxy_server.NAME] section.
@@ -100,7 +113,7 @@ type Setting struct {
 const defaults, ssh, become = "defaults", "ssh_connection", "privilege_escalation"
 
 // Table lists the settings, each tied to its field of s.
-func (s *Settings) Table() []Setting { return slices.Concat(s.local(), s.table()) }
+func (s *Settings) Table() []Setting { return slices.Concat(s.local(), s.ofCommands(), s.carried()) }
 
 func (s *Settings) local() []Setting {
 	return []Setting{
@@ -355,8 +368,10 @@ func (b *Behaviour) table() []Setting {
 }
 
 // Defaults returns the settings where nothing says otherwise.
-func Defaults() *Settings {
-	home := project.ExpandHome(cmp.Or(os.Getenv("ANSIBLE_HOME"), "~/.ansible"))
+func Defaults() *Settings { return defaultsUnder(cmp.Or(os.Getenv("ANSIBLE_HOME"), "~/.ansible")) }
+
+func defaultsUnder(home string) *Settings {
+	home = project.ExpandHome(home)
 	plugins := func(kind string) []string {
 		return []string{filepath.Join(home, "plugins", kind), "/usr/share/ansible/plugins/" + kind}
 	}

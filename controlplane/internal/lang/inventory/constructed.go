@@ -17,7 +17,7 @@ type constructedOptions struct {
 	Strict           bool         `arg:"strict"`
 	LeadingSeparator bool         `arg:"leading_separator" default:"true"`
 	UseVarsFiles     bool         `arg:"use_vars_plugins"`
-	UseExtraVars     bool         `arg:"use_extra_vars"`
+	UseExtraVars     *bool        `arg:"use_extra_vars"`
 	Compose          *value.Map   `arg:"compose"`
 	Groups           *value.Map   `arg:"groups"`
 	KeyedGroups      []keyedGroup `arg:"keyed_groups"`
@@ -69,7 +69,7 @@ func (c construction) evaluate(n *yaml.Node, h *Host) (value.Value, error) {
 	}
 	inline := h.resolve(dirs)
 	variables := inline.merged().Set("inventory_hostname", value.Text(h.Name)).Set("group_names", inline.groupNames)
-	if c.UseExtraVars {
+	if *cmp.Or(c.UseExtraVars, &c.loader.UseExtraVars) {
 		variables.Update(c.loader.Extra)
 	}
 	v, err := c.expressions[n](variables)

@@ -39,6 +39,8 @@ type Loader struct {
 	// Extra holds the variables of -e, for the constructed sources that ask for them.
 	Extra *value.Map
 	Rule  vars.Rule
+	// UseExtraVars gives them to the sources that do not say.
+	UseExtraVars bool
 	// SafeGroupNames replaces what could not be in a variable's name.
 	SafeGroupNames bool
 	// Mismatch is error, warning or ignore, for a pattern that matches nothing.

@@ -22,6 +22,8 @@ type File struct {
 	Text string
 	// Confidential keeps the text out of errors, as for a decrypted vault.
 	Confidential bool
+	// UniqueKeys makes an error of a YAML map that has a key twice.
+	UniqueKeys bool
 }
 
 // NewFile decodes data, which is UTF-8 unless a byte order mark says otherwise.

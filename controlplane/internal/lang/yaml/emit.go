@@ -35,6 +35,8 @@ type Format struct {
 	Style                      byte
 	SortKeys, ASCII            bool
 	ExplicitStart, ExplicitEnd bool
+	// Blocks writes text of several lines as a literal block, where one can hold it.
+	Blocks bool
 	// Anchored, if set, says which lists and maps become aliases when they occur again.
 	Anchored func(Identity) bool
 }
@@ -245,6 +247,9 @@ type spelling struct {
 
 func (e *emitter) spell(v value.Value) spelling {
 	s := spelling{text: value.String(v), style: e.Style}
+	if e.Blocks && strings.Contains(s.text, "\n") {
+		s.style = '|'
+	}
 	switch v := v.(type) {
 	case nil, value.Null:
 		s.text, s.tag = "null", "!!null"

@@ -221,6 +221,11 @@ func (b *builder) mapping(node *Node, n *yaml.Node, depth int, keysOnly bool) er
 			}
 		}
 	}
+	if b.file.UniqueKeys {
+		if err := checkUnique(pairs); err != nil {
+			return err
+		}
+	}
 	if merged != nil {
 		pairs = append(merged, pairs...)
 	}
@@ -231,6 +236,18 @@ func (b *builder) mapping(node *Node, n *yaml.Node, depth int, keysOnly bool) er
 			node.Items = append(node.Items, pair.Key)
 		}
 		node.Kind, node.Pairs = Sequence, nil
+	}
+	return nil
+}
+
+func checkUnique(pairs []Pair) error {
+	seen := value.NewMap(len(pairs))
+	for _, pair := range pairs {
+		if _, repeated := seen.Lookup(pair.Key.key()); repeated {
+			return source.Errorf(pair.Key.Pos, "the map has this key twice, and duplicate_dict_key is error").
+				WithHint("remove one of them")
+		}
+		seen.Put(pair.Key.key(), value.Null{})
 	}
 	return nil
 }

@@ -52,6 +52,10 @@ func (w *worker) collectInputs(r *runner.Request) error {
 	if err != nil {
 		return err
 	}
+	if settings.Unsupported != nil {
+		return settings.Unsupported
+	}
+	w.secrets.Add(settings.BecomePassword)
 	if w.rollsBack() { // Tags were chosen for the other playbooks.
 		settings.Tags = nil
 		settings.SkipTags = nil
@@ -111,6 +115,7 @@ func configure(r *runner.Request, s *config.Settings) {
 		SkipHostKeyCheck: !s.HostKeyChecking, ConnectTimeout: time.Duration(s.Timeout) * time.Second,
 	}
 	r.Become = task.Become{Enabled: r.Become.Enabled || s.Become, User: s.BecomeUser, Method: s.BecomeMethod}
+	r.Become.Password = s.BecomePassword
 	if len(r.Tags.Only) == 0 {
 		r.Tags.Only = s.Tags
 	}
