@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/lint"
+	"github.com/musterfleet/muster/controlplane/internal/compile/lookahead"
 	"github.com/musterfleet/muster/controlplane/internal/compile/outline"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
@@ -47,9 +48,10 @@ func compile(t *testing.T, dir, text string) {
 			t.Errorf("%s: the error %q has no place", text, fault)
 		}
 	}
-	lint.Run(session.Compiler, plan, source.Split(err))
+	ahead := lookahead.Look(t.Context(), session.Compiler, session.Engine(), plan)
+	lint.Run(session.Compiler, plan, ahead, source.Split(err))
 	if err == nil {
-		described := outline.New(context.Background(), session.Engine(), plan, plan.Warnings)
+		described := outline.New(context.Background(), session.Engine(), plan, ahead, plan.Warnings)
 		if described.Text() == "" || described.Mermaid() == "" {
 			t.Errorf("%s has no outline", text)
 		}

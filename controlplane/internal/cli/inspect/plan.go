@@ -86,7 +86,8 @@ func PlanCommand(app *command.App) *cobra.Command {
 			plan, err := session.Compile()
 			ahead := flags.lookAhead(cmd.Context(), session, plan)
 			err = errors.Join(err, ahead.Err())
-			warnings := apartFrom(err, slices.Concat(plan.Warnings, ahead.Warnings, variableFaults(session.Compiler, plan)))
+			warnings := slices.Concat(plan.Warnings, ahead.Warnings, variableFaults(session.Compiler, plan))
+			warnings = apartFrom(err, warnings)
 			for _, warning := range warnings {
 				session.Say(event.Warning, "%s", source.Explain(warning, app.Secrets.Hide))
 			}

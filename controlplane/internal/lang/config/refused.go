@@ -56,10 +56,12 @@ func Refusals() []Refusal {
 			"muster renders them; remove it"),
 		refuse("[defaults] collections_on_ansible_version_mismatch, ANSIBLE_COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH",
 			"warning and ignore", among("warning, ignore"), "muster does not check requires_ansible; remove it"),
-		refuse("[defaults] poll_interval, ANSIBLE_POLL_INTERVAL", "any but 0", func(text string) bool { return text != "0" },
+		refuse("[defaults] poll_interval, ANSIBLE_POLL_INTERVAL", "any but 0",
+			func(text string) bool { return text != "0" },
 			"give `poll: 0` to the tasks that are to be left running"),
 		refuse("[selinux] special_context_filesystems, ANSIBLE_SELINUX_SPECIAL_FS", "the default ones",
-			among("fuse, nfs, vboxsf, ramfs, 9p, vfat"), "remove it, and give the tasks on such file systems no SELinux context"),
+			among("fuse, nfs, vboxsf, ramfs, 9p, vfat"),
+			"remove it, and give the tasks on such file systems no SELinux context"),
 		refuse("[privilege_escalation] become_allow_same_user, ANSIBLE_BECOME_ALLOW_SAME_USER", "false", is(false),
 			"a task that runs as its become user already starts no sudo; remove it, or call sudo in the task"),
 		refuse("[sudo_become_plugin] chdir, ANSIBLE_SUDO_CHDIR", "", never, "add --chdir to become_flags"),
@@ -76,7 +78,8 @@ func Refusals() []Refusal {
 			asSSH+"set private_key_file under [defaults]"),
 		refuse("[paramiko_connection] host_key_checking, ANSIBLE_PARAMIKO_HOST_KEY_CHECKING", "false", is(false),
 			asSSH+"set host_key_checking under [defaults]"),
-		refuse("[url_lookup] unix_socket, ANSIBLE_LOOKUP_URL_UNIX_SOCKET", "", never, "remove it, and use the uri module"),
+		refuse("[url_lookup] unix_socket, ANSIBLE_LOOKUP_URL_UNIX_SOCKET", "", never,
+			"remove it, and use the uri module"),
 		refuse("[url_lookup] use_gssapi, ANSIBLE_LOOKUP_URL_USE_GSSAPI", "false", is(false),
 			"remove it, and run curl --negotiate through the pipe lookup"),
 		refuse("[url_lookup] ciphers, ANSIBLE_LOOKUP_URL_CIPHERS", "", never, "remove it; muster offers Go's ciphers"),
@@ -114,7 +117,8 @@ func inOrder(wanted string) func(string) bool {
 
 func among(allowed string) func(string) bool {
 	return func(text string) bool {
-		return !slices.ContainsFunc(items(text), func(item string) bool { return !slices.Contains(items(allowed), item) })
+		foreign := func(item string) bool { return !slices.Contains(items(allowed), item) }
+		return !slices.ContainsFunc(items(text), foreign)
 	}
 }
 
