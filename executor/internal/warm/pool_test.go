@@ -126,8 +126,8 @@ func TestAnInterruptedCallLeavesNoProcess(t *testing.T) {
 		want      error
 	}{
 		{cancel, context.Canceled},
-		{func() { _ = r.pool.kept[0].server.control.Close() }, errLost}, // As when the executor is killed.
-		{func() { _ = r.pool.kept[0].server.process.Process.Kill() }, errLost},
+		{func() { _ = r.server().control.Close() }, errLost}, // As when the executor is killed.
+		{func() { _ = r.server().process.Process.Kill() }, errLost},
 	} {
 		pid, result := r.hang(ctx)
 		way.interrupt()

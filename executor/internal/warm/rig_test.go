@@ -50,6 +50,16 @@ func (r *rig) kept() int {
 	return len(r.pool.kept)
 }
 
+// server returns the only interpreter.
+func (r *rig) server() *server {
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	s := r.pool.kept[0]
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	return s.server
+}
+
 func (r *rig) write(name, content string) string {
 	path := filepath.Join(r.dir, name)
 	r.check(os.MkdirAll(filepath.Dir(path), 0o700))

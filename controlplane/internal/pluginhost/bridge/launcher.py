@@ -35,8 +35,8 @@ def launch(name):
         # type: () -> None
         try:
             note_secrets()
-        except EnvironmentError:  # The module may have given up its rights, or removed the directory.
-            pass
+        except EnvironmentError:  # noqa: UP024  # Python 2 raises IOError.
+            pass  # The module may have given up its rights, or removed the directory.
         del made[:]  # What they hold must be finalised, also in a process that skips the interpreter's end.
 
     basic.AnsibleModule.__init__ = remembering
