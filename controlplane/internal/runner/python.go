@@ -21,7 +21,7 @@ func (s *Session) openBridge() {
 		dirs = append(dirs, r.Settings.PlaybookDir)
 	}
 	options := bridge.Options{
-		Paths: r.PluginPaths, Settings: r.Settings, Interpreter: r.Settings.Interpreter,
+		Paths: r.PluginPaths, Settings: r.Settings,
 		Environment: r.pluginEnvironment(), CommandLine: r.commandLine(),
 		Plugins: s.Plugins, Files: compiler.Files, Env: compiler.Env, Lookups: s.lookups.At,
 		Secrets: r.Secrets, Emit: s.Emit,
@@ -35,6 +35,7 @@ func (s *Session) openBridge() {
 		s.bridge.Add(dir)
 	}
 	compiler.Bridge = s.bridge
+	compiler.LookupInPython = s.lookups.InPython
 	compiler.Env.UseBridge(s.bridge)
 	s.lookups.Python = s.bridge
 }

@@ -24,6 +24,8 @@ type Findings struct {
 	Faults map[*playbook.Task]*source.Error
 	// Warnings holds the faults that matter only on some path, and Errors those that are sure to stop a run.
 	Warnings, Errors []*source.Error
+	// LookupInPython reports whether a lookup runs through the bridge.
+	LookupInPython func(name string) bool
 
 	fragments map[*playbook.Task][]*playbook.Fragment
 }
@@ -83,9 +85,10 @@ const mostTasks = 200_000
 // Look goes through a plan, for the hosts of e's inventory. Nothing else may use the compiler meanwhile.
 func Look(ctx context.Context, compiler *playbook.Compiler, e engine.Engine, plan *playbook.Plan) *Findings {
 	found := &Findings{
-		Unseen:    map[*playbook.Task]string{},
-		Faults:    map[*playbook.Task]*source.Error{},
-		fragments: map[*playbook.Task][]*playbook.Fragment{},
+		LookupInPython: compiler.LookupInPython,
+		Unseen:         map[*playbook.Task]string{},
+		Faults:         map[*playbook.Task]*source.Error{},
+		fragments:      map[*playbook.Task][]*playbook.Fragment{},
 	}
 	w := &walker{
 		ctx: ctx, compiler: compiler, engine: e, found: found, lookups: compiler.Host, budget: mostTasks,

@@ -22,15 +22,12 @@ func (b builder) support(t *playbook.Task, step *Step) {
 	if t.Entry != nil && t.Entry.Bridged != "" {
 		step.Bridged = []string{b.hide(t.Entry.Bridged)}
 	}
-	t.Templates(func(template playbook.Analysable) {
-		uses, _ := template.Uses() // The compiler has reported one that does not parse.
-		for _, function := range b.env.Bridged(uses) {
-			note := b.hide("the Python " + function + "; the control plane needs Python")
-			if !slices.Contains(step.Bridged, note) {
-				step.Bridged = append(step.Bridged, note)
-			}
+	for _, function := range b.pythonFunctions(t) {
+		note := b.hide("the Python " + function + "; the control plane needs Python")
+		if !slices.Contains(step.Bridged, note) {
+			step.Bridged = append(step.Bridged, note)
 		}
-	})
+	}
 	switch fault := b.ahead.Faults[t]; {
 	case fault != nil:
 		step.Support = CannotRun
@@ -47,6 +44,27 @@ func (b builder) support(t *playbook.Task, step *Step) {
 	default:
 		step.Support = Native
 	}
+}
+
+// pythonFunctions names the filters, tests and lookups of a task that run through the bridge.
+func (b builder) pythonFunctions(t *playbook.Task) (functions []string) {
+	var lookups []string
+	if t.Loop != nil && t.Loop.Lookup != "" {
+		lookups = append(lookups, t.Loop.Lookup)
+	}
+	t.Templates(func(template playbook.Analysable) {
+		uses, _ := template.Uses() // The compiler has reported one that does not parse.
+		functions = append(functions, b.env.Bridged(uses)...)
+		for _, lookup := range uses.Lookups {
+			lookups = append(lookups, lookup.Name)
+		}
+	})
+	for _, name := range lookups {
+		if b.ahead.LookupInPython(name) {
+			functions = append(functions, "lookup "+name)
+		}
+	}
+	return functions
 }
 
 // supportSummary counts the tasks of each kind.

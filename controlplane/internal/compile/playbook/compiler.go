@@ -38,6 +38,8 @@ type Compiler struct {
 	// HasLookup reports whether a lookup exists, and LookupNames lists them for hints.
 	HasLookup   func(name string) bool
 	LookupNames func() []string
+	// LookupInPython reports whether one runs through the bridge.
+	LookupInPython func(name string) bool
 
 	Extra                      *value.Map
 	Rule                       vars.Rule

@@ -26,8 +26,6 @@ type Options struct {
 	// Paths are the places that the user has configured, beside those of playbooks and roles.
 	Paths    config.PluginPaths
 	Settings *config.Settings
-	// Interpreter is the nodes' Python where no variable names one.
-	Interpreter string
 	// PlaybookDir is that of the first playbook, if there is one.
 	PlaybookDir string
 	// Environment is laid over that of this process, as NAME=value.

@@ -9,7 +9,7 @@ import sys
 def launch(name):
     # type: (str) -> None
     report = sys.argv.pop()
-    from ansible.module_utils import basic  # type: ignore
+    from ansible.module_utils import basic
 
     basic._ANSIBLE_ARGS = getattr(sys.stdin, "buffer", sys.stdin).read()
     basic._ANSIBLE_PROFILE = "legacy"

@@ -21,6 +21,9 @@ import (
 const makeDirectory = `umask 077; d=${XDG_CACHE_HOME:-$HOME/.cache}/muster; ` +
 	`{ mkdir -p "$d" && test -O "$d" && mktemp -d "$d/action-XXXXXXXXXX"; } 2>/dev/null || mktemp -d`
 
+// halves are the modules whose src lies on the node, while that of the action of their name lies on the control plane.
+var halves = []string{"copy", "assemble", "unarchive", "uri", "synchronize", "template", "script", "fetch"}
+
 // cleanUpTime bounds the removal of an action's temporary directories.
 const cleanUpTime = 10 * time.Second
 
@@ -91,8 +94,7 @@ func (n *nodeCalls) runModule(ctx context.Context, details *value.Map) (value.Va
 		return n.run(ctx, entry, args, details)
 	}
 	native, nativeArgs, misfit := n.admit(entry, args, details.Bool("lenient"))
-	// The node's half of such an action is no module of Ansible's.
-	if misfit == nil && native.Action == nil {
+	if misfit == nil && !slices.Contains(halves, native.Name) {
 		return n.run(ctx, native, nativeArgs, details)
 	}
 	original, err := n.bridge.findModule(name, n.task.Task.Collections, pythonModulesOnly)

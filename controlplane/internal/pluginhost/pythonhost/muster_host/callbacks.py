@@ -1,4 +1,4 @@
-"""Callbacks. Each has a process of its own, which fetches muster's masked events and makes Ansible's objects of them."""
+"""Callbacks. Each has a process of its own, which makes Ansible's objects of muster's masked events."""
 
 from __future__ import annotations
 
@@ -155,7 +155,9 @@ class Dispatcher:
             self.send_result("v2_on_file_diff", event, data)
         if event["part"] == "item":
             data["_ansible_item_label"] = event["label"]
-            self.items.setdefault(key, []).append({**data, "failed": status == "failed", "skipped": status == "skipped"})
+            self.items.setdefault(key, []).append(
+                {**data, "failed": status == "failed", "skipped": status == "skipped"}
+            )
             task.loop = None
             self.send_result(ITEM[status], event, data)
             return
@@ -195,7 +197,9 @@ def load(name: str, details: dict[str, Any]) -> Any:
     """Returns None for a callback that Ansible would not run."""
     plugin_class = runtime.find_class("callback", name)
     if not details["stdout"]:
-        waits = getattr(plugin_class, "CALLBACK_NEEDS_ENABLED", getattr(plugin_class, "CALLBACK_NEEDS_WHITELIST", False))
+        waits = getattr(
+            plugin_class, "CALLBACK_NEEDS_ENABLED", getattr(plugin_class, "CALLBACK_NEEDS_WHITELIST", False)
+        )
         if getattr(plugin_class, "CALLBACK_TYPE", "") == "stdout" or (waits and not details["enabled"]):
             return None
     plugin = runtime.plugin_loaders.callback_loader.get(name)

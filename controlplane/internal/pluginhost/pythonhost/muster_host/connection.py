@@ -86,7 +86,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     def reset(self) -> None:
         values.ask("reset")
 
-    def run(self, command: str, stdin: bytes | str | None, **details: object) -> dict[str, Any]:
+    def run(self, command: str, stdin: bytes | str | None, **details: Any) -> dict[str, Any]:
         result: dict[str, Any] = values.ask("command", command=command, stdin=stdin, **details)
         return result
 

@@ -16,8 +16,8 @@ def becomes(action: Any) -> bool:
     return bool(action._connection.become)
 
 
-def call(action: Any, verb: str, name: str, args: dict[str, Any], **details: object) -> dict[str, Any]:
-    """The action's copy of the task decides, since plugins change it to run a step for real, or with other variables."""
+def call(action: Any, verb: str, name: str, args: dict[str, Any], **details: Any) -> dict[str, Any]:
+    """The action's copy of the task decides, since plugins change it, as to run a step for real."""
     environment: dict[str, Any] = {}
     for layer in action._task.environment or []:
         environment.update(action._templar.template(layer))

@@ -8,7 +8,7 @@ import os
 import re
 import secrets
 import warnings
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable
 
 from . import channel
 
@@ -96,12 +96,12 @@ def ciphertext_of(value: object) -> str | None:
     return ciphertext.decode() if isinstance(ciphertext, bytes) else str(ciphertext)
 
 
-def templating(variables: Any) -> ContextManager[object]:
+def templating(variables: Any) -> contextlib.AbstractContextManager[object]:
     """Ansible's own filters and lookups, which plugins import, expect to be inside a template."""
     if not TAGGED:
         return contextlib.nullcontext()
     engine = _engine.TemplateEngine(loader=new_loader(), variables=variables)
-    context: ContextManager[object] = _utils.TemplateContext(
+    context: contextlib.AbstractContextManager[object] = _utils.TemplateContext(
         template_value="", templar=engine, options=_engine.TemplateOptions.DEFAULT
     )
     return context

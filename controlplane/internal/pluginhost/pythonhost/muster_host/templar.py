@@ -6,7 +6,8 @@ import collections.abc
 import contextlib
 import functools
 import os
-from typing import Any, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import ansible.template
 
@@ -85,7 +86,7 @@ class Templar(AnsibleTemplar):  # type: ignore[misc,valid-type]
     @contextlib.contextmanager
     def set_temporary_context(self, **changes: Any) -> Iterator[None]:
         earlier = self.__dict__
-        self.__dict__ = vars(self.copy_with_new_env(**changes))
+        self.__dict__ = self.copy_with_new_env(**changes).__dict__
         try:
             yield
         finally:

@@ -12,7 +12,8 @@ import copy
 import datetime
 import numbers
 import sys
-from typing import Any, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from . import channel, runtime
 

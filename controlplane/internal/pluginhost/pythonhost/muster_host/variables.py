@@ -16,7 +16,7 @@ def runs_at(plugin: Any, stage: str) -> bool:
         chosen = None
     if chosen:
         return chosen in ("all", stage)
-    return (stage == "inventory") == (constants.RUN_VARS_PLUGINS == "start")
+    return (stage == "inventory") == bool(constants.RUN_VARS_PLUGINS == "start")
 
 
 def run(name: str, details: dict[str, Any]) -> values.Wire:
