@@ -139,7 +139,6 @@ func TestWhatHashiVaultFetchesIsASecret(t *testing.T) {
 	if exec.Command(python, "-c", "import hvac").Run() != nil {
 		unavailable(t, "Ansible's Python lacks hvac")
 	}
-	v.env = append(v.env, "PYTHONPATH="+os.Getenv("PYTHONPATH"))
 	output, got := fetchSecret(v.workspace,
 		"lookup('community.hashi_vault.vault_kv2_get', 'shop/db', engine_mount_point='secret').secret.password")
 	wantAll(t, got, storedPassword)

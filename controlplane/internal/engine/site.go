@@ -143,6 +143,9 @@ func (v *visit) Announce() *event.Task {
 			Position: env.Secrets.Name(t.Pos.String()),
 			Handler:  t.Handler,
 		}
+		if t.Role != nil {
+			b.task.Role = env.Secrets.Name(t.Role.FullName())
+		}
 		b.name.Store(&b.task.Name)
 		if !v.job.isUnannounced(v.member) {
 			env.Sink.Emit(event.TaskStart{Task: b.task, Hosts: b.hosts})

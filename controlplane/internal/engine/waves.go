@@ -131,7 +131,13 @@ func (p *playRun) announce(hosts int) {
 		written = value.String(p.play.Name.Value)
 	}
 	name := r.env.Secrets.Rendered(p.settings.name, written)
-	r.env.Sink.Emit(event.PlayStart{Name: name, Hosts: hosts, Free: p.settings.free && hosts > 0})
+	start := event.PlayStart{Name: name, Hosts: hosts, Free: p.settings.free && hosts > 0}
+	if r.env.Options.WantValues && hosts > 0 {
+		for _, host := range p.names {
+			start.Names = append(start.Names, r.env.Secrets.Host(value.String(host)))
+		}
+	}
+	r.env.Sink.Emit(start)
 	r.outcomes.record(id, &task.Outcome{})
 }
 

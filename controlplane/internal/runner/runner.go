@@ -310,7 +310,7 @@ func (s *Session) StartLocalExecutorEarly(ctx context.Context) {
 // Compile compiles the request's playbooks.
 func (s *Session) Compile() (*playbook.Plan, error) {
 	plan, err := s.Compiler.Compile(s.request.Playbooks)
-	return plan, cmp.Or(err, s.bridge.CheckReplacements())
+	return plan, cmp.Or(err, s.bridge.CheckPlugins())
 }
 
 // Engine returns an engine for one run. Callers may adjust it first.

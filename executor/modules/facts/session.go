@@ -50,7 +50,9 @@ func (p *probe) capabilities() {
 		sys_pacct sys_admin sys_boot sys_nice sys_resource sys_time sys_tty_config mknod lease audit_write audit_control
 		setfcap mac_override mac_admin syslog wake_alarm block_suspend audit_read perfmon bpf checkpoint_restore`
 	permitted, err := strconv.ParseUint(settings(p.read("/proc/self/status"), ":")["CapPrm"], 16, 64)
-	if err != nil {
+	// Ansible knows them only through capsh, and roles act on its not knowing.
+	_, missing := p.node.LookPath("capsh")
+	if err != nil || missing != nil {
 		p.facts.Update(textMap("system_capabilities", "N/A", "system_capabilities_enforced", "N/A"))
 		return
 	}

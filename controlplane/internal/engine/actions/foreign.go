@@ -30,12 +30,16 @@ type Foreign interface {
 
 // Circumstances are a task's keywords, rendered.
 type Circumstances struct {
-	Task        *playbook.Task
-	Name        string
-	Route       Route
-	Delegate    string
-	Environment *value.Map
-	NoLog       bool
+	Task  *playbook.Task
+	Name  string
+	Route Route
+	// Address is the ansible_host of the host that the calls go to, if it has one.
+	Address string
+	// Delegate is that host, if the task names one, and DelegateScope holds its variables.
+	Delegate      string
+	DelegateScope jinja.Scope
+	Environment   *value.Map
+	NoLog         bool
 	// Async and Poll are in seconds.
 	Async, Poll float64
 }
@@ -62,4 +66,6 @@ type Remarks struct {
 	Diffs    []*executorv1.Diff
 	Warnings []string
 	Facts    *value.Map
+	// Hidden has no_log apply to the task.
+	Hidden bool
 }

@@ -30,10 +30,13 @@ func (h *actionHost) Circumstances() (actions.Circumstances, error) {
 	}
 	async, asyncErr := r.Number(task.Async, 0)
 	poll, pollErr := r.Number(task.Poll, 1)
+	address, addressErr := h.NodeVariable("ansible_host")
+	runner, _ := r.settingsOf(c.decision.delegate)
 	return actions.Circumstances{
-		Task: task, Name: r.Name(task.Name), Route: route, Delegate: c.decision.delegate,
+		Task: task, Name: r.Name(task.Name), Route: route, Address: address,
+		Delegate: c.decision.delegate, DelegateScope: runner.scope,
 		Environment: environment, NoLog: c.notes.noLog, Async: async, Poll: poll,
-	}, cmp.Or(asyncErr, pollErr)
+	}, cmp.Or(asyncErr, pollErr, addressErr)
 }
 
 func (h *actionHost) RunAside(ctx context.Context, call actions.Aside) (action.Result, actions.Remarks, error) {
@@ -116,6 +119,7 @@ func (h *actionHost) Remark(remarks actions.Remarks) {
 	n := h.caller.notes
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	n.noLog = n.noLog || remarks.Hidden
 	if !n.noLog && h.caller.decision.diff {
 		n.details.diffs = append(n.details.diffs, remarks.Diffs...)
 	}

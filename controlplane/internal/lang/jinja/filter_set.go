@@ -1,8 +1,9 @@
 package jinja
 
 import (
+	"cmp"
 	"crypto/rand"
-	"math"
+	"math/big"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/python"
@@ -207,7 +208,7 @@ func (c *call) generator(i int) *python.Random {
 }
 
 func random(c *call) value.Value {
-	end, isNumber := smallInt(c.in)
+	end, isNumber := bigInt(c.in)
 	if !isNumber {
 		items := c.unforced(c.in)
 		if len(items) == 0 || c.given(0) || c.given(1) {
@@ -215,16 +216,17 @@ func random(c *call) value.Value {
 		}
 		return items[c.generator(2).Below(len(items))]
 	}
-	start := c.integer(0, 0)
-	step := c.integer(1, 0)
-	if step == 0 {
-		step = 1
+	start := big.NewInt(int64(c.integer(0, 0)))
+	step := big.NewInt(int64(cmp.Or(c.integer(1, 0), 1)))
+	count, rest := new(big.Int).QuoRem(new(big.Int).Sub(end, start), step, new(big.Int))
+	if rest.Sign() == step.Sign() {
+		count.Add(count, big.NewInt(1))
 	}
-	count := math.Ceil((float64(end) - float64(start)) / float64(step))
-	if count <= 0 || count >= math.MaxInt64 {
+	if count.Sign() <= 0 {
 		return c.fail("random has no number to choose in that range")
 	}
-	return value.Int(start + step*c.generator(2).Below(int(count)))
+	drawn := c.generator(2).BelowBig(count)
+	return value.FromBig(drawn.Add(start, drawn.Mul(drawn, step)))
 }
 
 func shuffle(c *call) value.Value {

@@ -3,7 +3,9 @@ package jinja
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/syntax"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
@@ -29,6 +31,44 @@ func (l *Loan) Context() *Context {
 	c := l.state.context.With(l.state.scope)
 	c.depth = l.state.depth + 1
 	return c
+}
+
+// Variables returns what Jinja's context holds: the scope, under the names that the template has set outside any block.
+func (l *Loan) Variables() Scoped {
+	top := l.state.locals
+	for top != nil && top.outer != nil {
+		top = top.outer
+	}
+	return Scoped{Scope: withLocals{l.state.scope, top}}
+}
+
+type withLocals struct {
+	// scope may be nil.
+	scope  Scope
+	locals *frame
+}
+
+func (w withLocals) Lookup(name string) (value.Value, bool) {
+	v, ok := w.locals.lookup(name)
+	if ok || w.scope == nil {
+		return v, ok
+	}
+	return w.scope.Lookup(name)
+}
+
+func (w withLocals) Names() (names []string) {
+	if w.scope != nil {
+		names = slices.Clone(w.scope.Names())
+	}
+	if w.locals == nil {
+		return names
+	}
+	for _, local := range w.locals.names {
+		if !slices.Contains(names, local.name) {
+			names = append(names, local.name)
+		}
+	}
+	return names
 }
 
 // Within has what is rendered through the loan run under ctx, until restore is called.
@@ -144,6 +184,18 @@ func WhyUndefined(v value.Value) error {
 
 // Undefined returns an undefined value.
 func Undefined(message string) value.Value { return &undefined{message: cmp.Or(message, "undefined")} }
+
+// Tuple returns a tuple, which is a list once it leaves the evaluator.
+func Tuple(items value.List) value.Value { return tuple(items) }
+
+// Duration returns the difference of two times.
+func Duration(length time.Duration) value.Value { return duration(length.Microseconds()) }
+
+// AsDuration is the inverse of [Duration].
+func AsDuration(v value.Value) (time.Duration, bool) {
+	length, is := v.(duration)
+	return time.Duration(length) * time.Microsecond, is
+}
 
 // Ordinary returns a defined value in the form that code outside the evaluator knows. Its items may still wait.
 func Ordinary(v value.Value) (ordinary value.Value, isTuple bool) {

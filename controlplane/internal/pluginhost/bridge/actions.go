@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
@@ -91,7 +93,12 @@ func (a *pythonAction) run(ctx context.Context, host action.Host, invocation act
 	talk.more = node.answer
 	talk.log = engine.Log
 
-	details := a.describe(task, invocation).Set("variables", written{variables.Scope}).
+	scope := variables.Scope
+	if task.Delegate != "" {
+		delegated := value.NewMap(1).Set(task.Delegate, jinja.Scoped{Scope: task.DelegateScope, Own: true})
+		scope = overlay{under: scope, set: value.NewMap(1).Set("ansible_delegated_vars", delegated)}
+	}
+	details := a.describe(task, invocation).Set("variables", written{scope}).
 		Set("basedir", playbookDir(variables))
 	wire, err := talk.run(ctx, "action", a.plugin.name, details)
 	if _, placed := errors.AsType[*source.Error](err); err != nil && !placed && ctx.Err() == nil {
@@ -121,11 +128,11 @@ func orNull(text string) value.Value {
 
 // describe gives what Python makes its Task, PlayContext and connection of.
 func (a *pythonAction) describe(task actions.Circumstances, invocation action.Invocation) *value.Map {
-	written := task.Task
+	t := task.Task
 	route := task.Route
 	keywords := value.NewMap(16).
 		Set("name", value.Text(task.Name)).
-		Set("action", value.Text(written.Action)).
+		Set("action", value.Text(t.Action)).
 		Set("args", invocation.Args.Clone()).
 		Set("check_mode", value.Bool(invocation.Check)).
 		Set("diff", value.Bool(invocation.Diff)).
@@ -137,25 +144,33 @@ func (a *pythonAction) describe(task actions.Circumstances, invocation action.In
 		Set("become_method", orNull(route.BecomeMethod)).
 		Set("delegate_to", orNull(task.Delegate)).
 		Set("environment", value.List{task.Environment}).
-		Set("register", orNull(written.Register)).
-		Set("tags", value.Texts(written.Tags)).
-		Set("collections", value.Texts(written.Collections))
+		Set("register", orNull(t.Register)).
+		Set("tags", value.Texts(t.Tags)).
+		Set("collections", value.Texts(t.Collections))
 	var role value.Value = value.Null{}
-	if r := written.Role; r != nil {
-		role = value.Texts([]string{r.Name, r.Path, r.Collection})
+	if r := t.Role; r != nil {
+		role = value.NewMap(6).
+			Set("name", value.Text(r.Name)).
+			Set("path", value.Text(r.Path)).
+			Set("collection", orNull(r.Collection)).
+			Set("defaults", unread{r.Defaults}).
+			Set("vars", unread{r.Vars}).
+			Set("params", unread{r.Params})
 	}
 	position := ""
-	if file := written.Pos.File; file != nil {
-		position = fmt.Sprintf("%s:%d", file.Path, written.Pos.Line)
+	if file := t.Pos.File; file != nil {
+		path, _ := filepath.Abs(file.Path) // It was read, so the working directory is known.
+		position = fmt.Sprintf("%s:%d", path, t.Pos.Line)
 	}
 	return value.NewMap(10).
 		Set("keywords", keywords).
 		Set("id", value.Text(invocation.TaskID)).
 		Set("role", role).
+		Set("own", value.NewMap(1).Set("vars", unread{t.Vars})).
 		Set("position", value.Text(position)).
-		Set("search", value.Texts(written.Search)).
+		Set("search", value.Texts(t.Search)).
 		Set("resolved_action", value.Text(strings.TrimPrefix(a.name, legacy))).
-		Set("route", describeRoute(route, cmp.Or(task.Delegate, invocation.Host)))
+		Set("route", describeRoute(route, cmp.Or(task.Address, task.Delegate, invocation.Host)))
 }
 
 func describeRoute(route actions.Route, host string) *value.Map {

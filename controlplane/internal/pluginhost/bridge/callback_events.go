@@ -29,7 +29,7 @@ func (c *callbackEvents) describe(e event.Event) *value.Map {
 	of := func(kind string) *value.Map { return value.NewMap(4).Set("kind", value.Text(kind)) }
 	switch e := e.(type) {
 	case event.PlayStart:
-		return of("play").Set("name", shown(e.Name)).Set("hosts", value.Int(e.Hosts)).
+		return of("play").Set("name", shown(e.Name)).Set("hosts", allShown(e.Names)).
 			Set("free", value.Bool(e.Free)).Set("check", value.Bool(c.check))
 	case event.TaskStart:
 		return of("task").Set("task", c.task(e.Task))
@@ -58,6 +58,7 @@ func (c *callbackEvents) task(task *event.Task) *value.Map {
 		c.tasks[task] = value.NewMap(5).
 			Set("id", value.Int(len(c.tasks))).
 			Set("name", shown(task.Name)).
+			Set("role", shown(task.Role)).
 			Set("action", shown(task.Action)).
 			Set("position", value.Text(column.ReplaceAllString(task.Position.String(), "$1"))).
 			Set("handler", value.Bool(task.Handler))
@@ -69,11 +70,6 @@ func (c *callbackEvents) result(described *value.Map, e *event.Result) *value.Ma
 	masked, _ := e.Values.Get().(*value.Map)
 	values, _ := untrusted(masked.Clone()).(*value.Map)
 	values.Set("changed", value.Bool(e.Changed))
-	switch e.Status {
-	case event.Failed, event.Skipped:
-		values.Set(e.Status.String(), value.Bool(true))
-	default:
-	}
 	parts := map[event.Part]value.Text{event.Whole: "whole", event.Item: "item", event.Summary: "summary"}
 	return described.
 		Set("task", c.task(e.Task)).

@@ -7,9 +7,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -19,6 +21,8 @@ const (
 	mostQueued = 200_000
 	// batchSize keeps a batch small, so that taking the next one is a sign of life.
 	batchSize = 50
+	// startTime is the longest that a run waits for its callbacks to load.
+	startTime = 2 * time.Second
 	// catchUpTime is how long a callback may take once the run has ended.
 	// The one for standard output has that long for each batch, since the output is the run's result.
 	catchUpTime = 10 * time.Second
@@ -26,7 +30,12 @@ const (
 
 var (
 	requiresEnabling = regexp.MustCompile(`(?m)^\s+(?:REQUIRES|CALLBACK_NEEDS)_(?:ENABLED|WHITELIST)\s*=\s*True`)
-	writesStdout     = regexp.MustCompile(`(?m)^\s+CALLBACK_TYPE\s*=\s*['"]stdout['"]`)
+	// steering matches colours and moves of the cursor. A callback's cannot be told from a node's.
+	steering = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\r`)
+	// changesRun matches the ways in which a callback sets variables.
+	changesRun = regexp.MustCompile(`\.(?:vars|_?extra_vars)(?:\[[^\n]*\]\s*=[^=]|\.update\()|` +
+		`\.set_(?:variable|host_variable|host_facts|nonpersistent_facts)\(`)
+	writesStdout = regexp.MustCompile(`(?m)^\s+CALLBACK_TYPE\s*=\s*['"]stdout['"]`)
 )
 
 // Callbacks feeds masked events to callback plugins. Each has a process and a queue of its own, and holds nobody up.
@@ -76,20 +85,60 @@ func (b *Bridge) StartCallbacks(ctx context.Context, stdout string, playbooks []
 			all.start(ctx, b, plugin.name, false, true)
 		}
 	}
-	local := b.plugins().named["callback"]
-	for _, name := range slices.Sorted(maps.Keys(local)) {
-		text := b.source(local[name])
-		if !requiresEnabling.MatchString(text) && !writesStdout.MatchString(text) {
-			all.start(ctx, b, name, false, false)
-		}
+	for _, name := range b.unaskedCallbacks() {
+		all.start(ctx, b, name, false, false)
 	}
 	if all.feeds == nil {
 		return nil, nil
 	}
+	all.awaitStart(ctx)
 	for _, path := range playbooks[:min(1, len(playbooks))] {
 		all.push(value.NewMap(2).Set("kind", value.Text("playbook")).Set("path", value.Text(path)))
 	}
 	return all, nil
+}
+
+// unaskedCallbacks lists those of the project that need no enabling.
+func (b *Bridge) unaskedCallbacks() (names []string) {
+	local := b.plugins().named["callback"]
+	for _, name := range slices.Sorted(maps.Keys(local)) {
+		text := b.source(local[name])
+		if !requiresEnabling.MatchString(text) && !writesStdout.MatchString(text) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// checkCallbacks refuses one of the project's that would set variables, since a callback here only listens.
+func (b *Bridge) checkCallbacks() error {
+	choices := b.options.Settings.Plugins
+	for _, name := range slices.Concat(b.unaskedCallbacks(), choices.PythonCallbacks(), []string{choices.Stdout}) {
+		path := b.plugins().named["callback"][name]
+		text := b.source(path)
+		if at := changesRun.FindStringIndex(text); at != nil {
+			pos := source.Pos{File: &source.File{Path: path, Text: text}, Line: 1 + strings.Count(text[:at[0]], "\n")}
+			return source.Errorf(pos, "the callback %s sets variables, and under muster a callback only listens", name).
+				WithHint("set them in a vars plugin or with -e, and then leave this callback out")
+		}
+	}
+	return nil
+}
+
+// awaitStart lets the callbacks that time the run hear of its first tasks as they happen.
+func (c *Callbacks) awaitStart(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, startTime)
+	defer cancel()
+	for _, f := range c.feeds {
+		if f.stdout {
+			continue
+		}
+		select {
+		case <-f.alive:
+		case <-f.done:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // start returns nil for a callback that runs already.
@@ -155,7 +204,7 @@ func (f *feed) answer(ctx context.Context, verb string, details *value.Map) (val
 	}
 	if printed := details.Text("printed"); printed != "" {
 		options := f.bridge.options
-		options.Emit(event.Printed{Text: options.Secrets.Text(printed)})
+		options.Emit(event.Printed{Text: options.Secrets.Text(steering.ReplaceAllString(printed, ""))})
 	}
 	signal(f.alive)
 	for {

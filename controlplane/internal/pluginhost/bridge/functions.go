@@ -56,7 +56,7 @@ func (b *Bridge) Function(isTest bool, name string) (jinja.BridgedFunc, bool) {
 		talk := b.converse(loan)
 		within := loan.Context()
 		details := functionDetails(f, paths).Set("args", args).Set("kwargs", kwargs.Clone()).
-			Set("context", jinja.Scoped{Scope: within.Scope})
+			Set("context", loan.Variables())
 		wire, err := talk.run(cmp.Or(within.Ctx, context.Background()), f.kind, asked, details)
 		if _, placed := errors.AsType[*source.Error](err); placed {
 			return nil, err

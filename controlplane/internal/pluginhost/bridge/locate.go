@@ -89,8 +89,8 @@ var doneNatively = map[string][]string{
 	"strategy":   {"linear", "free", "host_pinned"},
 }
 
-// CheckReplacements refuses a project whose own plugin would take the place of one of those under Ansible.
-func (b *Bridge) CheckReplacements() error {
+// CheckPlugins refuses a project with a plugin that would change its run under Ansible, and cannot do so here.
+func (b *Bridge) CheckPlugins() error {
 	for _, kind := range []string{"connection", "become", "strategy"} {
 		for _, name := range doneNatively[kind] {
 			if path := b.plugins().named[kind][name]; path != "" {
@@ -100,5 +100,5 @@ func (b *Bridge) CheckReplacements() error {
 			}
 		}
 	}
-	return nil
+	return b.checkCallbacks()
 }

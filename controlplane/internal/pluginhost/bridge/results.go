@@ -90,7 +90,8 @@ func conclude(engine actions.Foreign, ending string, values *value.Map) (action.
 		return v
 	}
 	var remarks actions.Remarks
-	for _, diff := range oneOrMore(take("diff")) {
+	diffs, _ := values.Get("diff")
+	for _, diff := range oneOrMore(diffs) {
 		if sides, _ := diff.(*value.Map); sides.Len() > 0 {
 			remarks.Diffs = append(remarks.Diffs, diffOf(sides))
 		}
@@ -100,6 +101,7 @@ func conclude(engine actions.Foreign, ending string, values *value.Map) (action.
 		remarks.Warnings = append(remarks.Warnings, cmp.Or(said.Text("msg"), value.String(note)))
 	}
 	remarks.Facts, _ = take("ansible_facts").(*value.Map)
+	remarks.Hidden = values.Bool("_ansible_no_log")
 	engine.Remark(remarks)
 	values.Delete("invocation")
 	for _, name := range values.Names() {

@@ -26,7 +26,7 @@ type written struct{ scope jinja.Scope }
 // Kind implements [value.Value].
 func (written) Kind() value.Kind { return value.KindOpaque }
 
-// unread is a value of such variables that Python has yet to ask for.
+// unread is an item of a map that Python is to get as it is written, if it asks for it.
 type unread struct{ value.Value }
 
 func (c *conversation) hold(v value.Value) value.Int {
@@ -51,6 +51,9 @@ func (c *conversation) encode(v value.Value, asWritten bool) (value.Value, error
 		return encodeText(v.Source(), true), nil
 	case jinja.Trusted:
 		return encodeText(v.Text, true), nil
+	}
+	if length, is := jinja.AsDuration(v); is {
+		return tagged("microseconds", value.Int(length.Microseconds())), nil
 	}
 	v, isTuple := jinja.Ordinary(v)
 	switch v := v.(type) {
@@ -176,6 +179,8 @@ func waits(v value.Value, asWritten bool) bool {
 	switch v := v.(type) {
 	case nil, written:
 		return false
+	case unread:
+		return true
 	case *jinja.Template:
 		return !asWritten
 	case value.List:
@@ -222,6 +227,12 @@ func (c *conversation) untag(tag string, body value.Value) value.Value {
 		return c.bridge.options.Files.Decoder().Vault(string(text), source.Pos{})
 	case "omit":
 		return jinja.Omit
+	case "tuple":
+		items, _ := c.decode(parts).(value.List)
+		return jinja.Tuple(items)
+	case "microseconds":
+		count, _ := body.(value.Int)
+		return jinja.Duration(time.Duration(count) * time.Microsecond)
 	case "undefined":
 		if number, lent := at(parts, 0).(value.Int); lent {
 			return c.heldAt(number)

@@ -35,6 +35,8 @@ func (s Status) String() string {
 type PlayStart struct {
 	Name  mask.Text
 	Hosts int
+	// Names lists the hosts of the whole play, but only in a run that wants return values.
+	Names []mask.Text
 	// Free is set when each host goes through the tasks at its own pace.
 	Free bool
 }
@@ -42,6 +44,8 @@ type PlayStart struct {
 // Task names a task.
 type Task struct {
 	Name mask.Text
+	// Role is the one that it is in, whose name its own begins with.
+	Role mask.Text
 	// Action is the module or action that it names.
 	Action mask.Text
 	// Position is file:line:column.

@@ -80,3 +80,17 @@ func (r *Random) Below(n int) int {
 		}
 	}
 }
+
+// BelowBig is [Random.Below] for a number of any size.
+func (r *Random) BelowBig(n *big.Int) *big.Int {
+	for size := n.BitLen(); ; {
+		drawn := new(big.Int)
+		for done := 0; done < size; done += 32 {
+			part := big.NewInt(int64(r.word() >> max(0, 32-(size-done))))
+			drawn.Or(drawn, part.Lsh(part, uint(done)))
+		}
+		if drawn.Cmp(n) < 0 {
+			return drawn
+		}
+	}
+}

@@ -16,15 +16,49 @@ from .templar import Templar
 class Role:
     """What actions read of a task's role."""
 
-    def __init__(self, name: str, path: str, collection: str) -> None:
-        self._role_name = name
-        self._role_path = path
-        self._role_collection = collection or None
+    def __init__(self, described: dict[str, Any]) -> None:
+        self._role_name: str = described["name"]
+        self._role_path = described["path"]
+        self._role_collection = described["collection"]
+        self.described = described
+
+    def get_default_vars(self, dep_chain: object = None) -> Any:
+        return self.described["defaults"]
+
+    def get_vars(self, *_args: object, **_kwargs: object) -> Any:
+        return self.described["vars"]
+
+    def get_role_params(self, dep_chain: object = None) -> Any:
+        return self.described["params"]
 
     def get_name(self, include_role_fqcn: bool = True) -> str:
         if include_role_fqcn and self._role_collection:
             return f"{self._role_collection}.{self._role_name}"
         return self._role_name
+
+
+class Play:
+    """What actions read of a task's play."""
+
+    def __init__(self, variables: Any) -> None:
+        self.variables = variables
+
+    @property
+    def name(self) -> str:
+        return str(self.variables["ansible_play_name"])
+
+    def get_name(self) -> str:
+        return self.name
+
+
+class Block:
+    """Stands for what lies between a task and its play. The task's keywords hold all that it inherits."""
+
+    def __init__(self, play: Play) -> None:
+        self._play = play
+
+    def copy(self, *_args: object, **_kwargs: object) -> Block:
+        return self
 
 
 class Task(AnsibleTask):  # type: ignore[misc]
@@ -33,6 +67,16 @@ class Task(AnsibleTask):  # type: ignore[misc]
 
     def get_search_path(self) -> list[str]:
         return list(self.described["search"])
+
+    def get_vars(self) -> Any:
+        return self.described["own"]["vars"].copy()
+
+    def get_play(self) -> Play:
+        play: Play = self._parent._play
+        return play
+
+    def get_dep_chain(self) -> list[Role] | None:
+        return [self._role] if self._role else None
 
     def get_path(self) -> str:
         return str(self.described["position"])
@@ -76,8 +120,8 @@ def new_action(name: str, details: dict[str, Any]) -> Any:
     for keyword, setting in details["keywords"].items():
         setattr(task, keyword, setting)
     task._uuid = details["id"]
-    if details["role"]:
-        task._role = Role(*details["role"])
+    task._role = Role(details["role"]) if details["role"] else None
+    task._parent = Block(Play(details["variables"]))
 
     route = details["route"]
     play_context = prepared().play_context
@@ -117,4 +161,6 @@ def run(name: str, details: dict[str, Any]) -> values.Wire:
         action._loader.cleanup_all_tmp_files()
     if not isinstance(result, dict):
         raise runtime.PluginError(f"it returned {type(result).__name__} in place of a dict")
+    if action._task.no_log:
+        result["_ansible_no_log"] = True
     return [ending, values.encode(result)]

@@ -16,7 +16,6 @@ from ansible.playbook.handler import Handler
 from ansible.playbook.included_file import IncludedFile
 from ansible.playbook.play import Play as AnsiblePlay
 from ansible.playbook.task import Task as AnsibleTask
-from ansible.vars.manager import VariableManager
 
 from . import channel, runtime, values
 
@@ -66,6 +65,26 @@ class Play(Placed, AnsiblePlay):  # type: ignore[misc]
     pass
 
 
+class Role:
+    def __init__(self, name: str) -> None:
+        self._role_name = name
+
+    def get_name(self, include_role_fqcn: bool = True) -> str:
+        return self._role_name
+
+
+class VariableManager:
+    """Knows only the variables that events tell of."""
+
+    def __init__(self, play: str, hosts: list[str]) -> None:
+        self.extra_vars: dict[str, Any] = {}
+        self.known = {"ansible_play_name": play, "ansible_play_batch": hosts, "ansible_play_hosts": hosts}
+
+    def get_vars(self, play: object = None, host: Any = None, *_args: object, **_kwargs: object) -> dict[str, Any]:
+        own = {"inventory_hostname": host.name} if host else {}
+        return {**self.known, **own, "hostvars": {}}
+
+
 class Dispatcher:
     """Calls the methods of one callback."""
 
@@ -73,7 +92,9 @@ class Dispatcher:
         self.name = name
         self.plugin = plugin
         self.loader = runtime.new_loader()
-        self.variables = VariableManager(loader=self.loader)
+        # latest is the task that has started last, and tries counts those that a host has failed.
+        self.latest: dict[str, Any] | None = None
+        self.tries: dict[tuple[int, str], int] = {}
         self.tasks: dict[int, Any] = {}
         self.hosts: dict[str, Any] = {}
         self.items: dict[tuple[int, str], list[dict[str, Any]]] = {}
@@ -98,7 +119,9 @@ class Dispatcher:
     def task(self, described: dict[str, Any]) -> Any:
         if described["id"] not in self.tasks:
             task = HandlerTask() if described["handler"] else Task()
-            task.name = described["name"]
+            task.name = described["name"].removeprefix(described["role"] + " : ")
+            task._role = Role(described["role"]) if described["role"] else None
+            task._finalized = task._squashed = True
             task.action = described["action"]
             task.args = {}
             task.position = described["position"]
@@ -131,12 +154,13 @@ class Dispatcher:
         play.strategy = "free" if event["free"] else "linear"
         play.check_mode = event["check"]
         play._loader = self.loader
-        play._variable_manager = self.variables
+        play._variable_manager = VariableManager(event["name"], event["hosts"])
         self.call("v2_playbook_on_play_start", play)
-        if event["hosts"] == 0:
+        if not event["hosts"]:
             self.call("v2_playbook_on_no_hosts_matched")
 
     def on_task(self, event: dict[str, Any]) -> None:
+        self.latest = event["task"]
         task = self.task(event["task"])
         if event["task"]["handler"]:
             self.call("v2_playbook_on_handler_task_start", task)
@@ -146,6 +170,7 @@ class Dispatcher:
     def on_result(self, event: dict[str, Any]) -> None:
         task, status, data = self.task(event["task"]), event["status"], event["values"]
         key = event["task"]["id"], event["host"]
+        self.tries.pop(key, None)
         if key not in self.items:
             self.call("v2_runner_on_start", self.host(event["host"]), task)
         if event["speaks"]:
@@ -173,12 +198,17 @@ class Dispatcher:
             self.call("v2_playbook_on_notify", handler, self.host(event["host"]))
 
     def on_retry(self, event: dict[str, Any]) -> None:
-        self.send_result("v2_runner_retry", event, {"retries": event["left"], "attempts": 0})
+        key = event["task"]["id"], event["host"]
+        tries = self.tries[key] = self.tries.get(key, 0) + 1
+        self.send_result("v2_runner_retry", event, {"retries": tries + event["left"], "attempts": tries})
 
     def on_include(self, event: dict[str, Any]) -> None:
         labels = {"_ansible_item_label": event["label"]} if event["label"] else {}
-        included = IncludedFile(event["name"], {}, labels, Task())
+        included = IncludedFile(event["name"], {}, labels, self.task(self.latest) if self.latest else Task())
         for name in event["hosts"]:
+            if self.latest:
+                data = {"changed": False, "include": event["name"], "include_args": {}}
+                self.send_result("v2_runner_on_ok", {"task": self.latest, "host": name}, data)
             included.add_host(self.host(name))
         self.call("v2_playbook_on_include", included)
 

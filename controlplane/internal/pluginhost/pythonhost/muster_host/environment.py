@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from typing import Any, Callable
 
 import jinja2
+import jinja2.nativetypes
 
-from . import values
+from . import runtime, values
 
 
 class Functions(dict):  # type: ignore[type-arg]
@@ -40,10 +42,28 @@ def look_up(name: str, *terms: object, **options: object) -> Any:
     return apply("function", "lookup", None, name, *terms, **options)
 
 
+def join_nodes(nodes: Iterable[Any]) -> Any:
+    """Keeps the type of a lone expression, and as Ansible does, never reads text as a literal."""
+    parts = [node for node in nodes if node is not None]
+    if len(parts) == 1 and not isinstance(parts[0], jinja2.Undefined):
+        return parts[0]
+    return "".join(str(part) for part in parts) if parts else None
+
+
+class TypedEnvironment(jinja2.nativetypes.NativeEnvironment):
+    concat = staticmethod(join_nodes)
+
+
+class TypedTemplate(jinja2.nativetypes.NativeTemplate):
+    environment_class = TypedEnvironment
+
+
+TypedEnvironment.template_class = TypedTemplate
+
+
 def new_environment(search: list[str]) -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(search), undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
+    kind = TypedEnvironment if runtime.TAGGED else jinja2.Environment
+    environment = kind(loader=jinja2.FileSystemLoader(search), undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters = Functions("filter")
     environment.tests = Functions("test")
     query = functools.partial(look_up, wantlist=True)

@@ -51,7 +51,9 @@ def guarded(plugin: object, arguments: list[Any], call: Callable[[], Any]) -> va
                 return values.encode(argument)
     values.accepts_undefined = not runtime.TAGGED or getattr(plugin, "accept_lazy_markers", False)
     try:
-        return values.encode(call())
+        result = call()
+        values.keeps_tuples = True
+        return values.encode(result)
     except Exception as error:
         if not runtime.is_undefined_error(error):
             raise
@@ -59,6 +61,7 @@ def guarded(plugin: object, arguments: list[Any], call: Callable[[], Any]) -> va
         return values.encode(source if isinstance(source, runtime.Undefined) else runtime.undefined(str(error)))
     finally:
         values.accepts_undefined = True
+        values.keeps_tuples = False
 
 
 def run(name: str, details: dict[str, Any]) -> values.Wire:
@@ -75,5 +78,10 @@ def run(name: str, details: dict[str, Any]) -> values.Wire:
         from . import environment
 
         leading.append(environment.leading_argument(wanted, details["context"]))
+
+    def call() -> object:
+        result = function(*leading, *args, **kwargs)
+        return bool(result) if details["kind"] == "test" else result
+
     with runtime.templating(details["context"]):
-        return [guarded(function, [*args, *kwargs.values()], lambda: function(*leading, *args, **kwargs))]
+        return [guarded(function, [*args, *kwargs.values()], call)]

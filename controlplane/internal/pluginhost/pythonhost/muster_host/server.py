@@ -39,6 +39,7 @@ def main(control: socket.socket) -> None:
         runtime.start(lambda ciphertext: bytes(values.ask("decrypt", ciphertext=ciphertext)))
         runtime.set_command_line(json.loads(os.environ.pop("MUSTER_COMMAND_LINE")))
         values.teach_yaml()
+        values.teach_ansible()
         importlib.import_module("muster_host.functions")
     except BaseException as error:
         traceback.print_exc()
@@ -90,7 +91,8 @@ def serve(connection: socket.socket) -> None:
                 body = work(kind, name, details)
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 if runtime.HAS_ANSIBLE and runtime.Display().verbosity > 2:
-                    traceback.print_exc()
+                    # Without the message, which no_log may have to hide.
+                    traceback.print_tb(error.__traceback__)
                 verb, body = "failed", runtime.describe(error)
             flush_output()
             conversation.send(verb, body)

@@ -60,7 +60,7 @@ class Templar(AnsibleTemplar):  # type: ignore[misc,valid-type]
 
     @property
     def _engine(self) -> Any:
-        return AnsibleTemplar(self.loader, self.variables)._engine
+        return Engine(self)
 
     @functools.cached_property
     def environment(self) -> Any:
@@ -176,10 +176,36 @@ class Templar(AnsibleTemplar):  # type: ignore[misc,valid-type]
     templatable = is_template
 
 
+class Engine:
+    """What Ansible's own plugins use beneath a templar. muster renders for them too."""
+
+    def __init__(self, templar: Templar) -> None:
+        self.templar = templar
+
+    def template(self, variable: Any, *, options: Any = None, **rest: Any) -> Any:
+        if rest:
+            return self.own().template(variable, **rest, **({"options": options} if options else {}))
+        if options is None:
+            return self.templar.template(variable)
+        return self.templar.template(
+            variable,
+            preserve_trailing_newlines=options.preserve_trailing_newlines,
+            escape_backslashes=options.escape_backslashes,
+            overrides={name: getattr(options.overrides, name) for name in SYNTAX},
+        )
+
+    def own(self) -> Any:
+        return AnsibleTemplar(self.templar.loader, self.templar.variables)._engine
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.own(), name)
+
+
 def as_paths(paths: Any) -> list[str]:
     if isinstance(paths, (str, os.PathLike)):
-        paths = [paths]
-    return [os.path.abspath(path) for path in paths]
+        return [os.path.abspath(paths)]
+    # Jinja never reaches the later entries of many a plugin's list, so they may be anything.
+    return [path for entry in paths or [] for path in as_paths(entry)]
 
 
 def known_overrides(overrides: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import datetime
 import numbers
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Callable
 
 from . import channel, runtime
 
@@ -21,6 +21,8 @@ Wire = Any
 
 # accepts_undefined is set while a plugin runs that reads undefined items without failing.
 accepts_undefined = True
+# keeps_tuples is set while a result is encoded that a template goes on with. Elsewhere they become lists.
+keeps_tuples = False
 # lent maps the id of each undefined value that muster has sent to its number there, and keeps it alive.
 lent: dict[int, tuple[int, object]] = {}
 
@@ -45,7 +47,14 @@ ABSENT = object()
 def ask(verb: str, trusting: bool = False, **details: object) -> Any:
     """Trusting says that text counts as a template by default, in the releases of Ansible that have no tags."""
     assert channel.current
-    outcome, body = channel.current.ask([verb, encode(details, trusting)])
+    global keeps_tuples
+    # A generator may ask while it is being encoded.
+    earlier, keeps_tuples = keeps_tuples, False
+    try:
+        question = encode(details, trusting)
+    finally:
+        keeps_tuples = earlier
+    outcome, body = channel.current.ask([verb, question])
     if outcome == "undefined":
         raise runtime.UndefinedError(body)
     if outcome == "refused":
@@ -226,11 +235,64 @@ class Scope(collections.abc.Mapping):  # type: ignore[type-arg]
     def __len__(self) -> int:
         return len(ask("names", scope=self.scope))
 
+    def raw_get(self, host: str) -> Any:
+        """Returns the variables of a host in hostvars, as they are written."""
+        if host not in self:
+            return runtime.undefined(f"hostvars[{host!r}] is undefined")
+        return Variables(self[host].scope)
+
     def __deepcopy__(self, _memo: object) -> Scope:
         return self
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+
+def without_lazy_maps(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_lazy_maps(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_lazy_maps(item) for item in value]
+    return value
+
+
+class ForAnsible(collections.abc.Mapping):  # type: ignore[type-arg]
+    """Variables as Ansible's own template engine needs them, which renders only what lies in a plain dict."""
+
+    def __init__(self, variables: LazyDict, render: Callable[[dict[str, Any]], Any]) -> None:
+        self.variables = variables
+        self.render = render
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.variables
+
+    def __getitem__(self, name: str) -> Any:
+        return self.render({name: without_lazy_maps(self.variables[name])})[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.variables)
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+
+def teach_ansible() -> None:
+    """Lets a plugin give these variables to a templar of its own, or to one of Ansible's lookups."""
+    if not runtime.TAGGED:
+        return
+    from ansible._internal._templating import _jinja_bits
+
+    own = _jinja_bits._flatten_and_lazify_vars
+
+    def layers(mapping: Any) -> Iterable[Any]:
+        if isinstance(mapping, LazyDict):
+            return [ForAnsible(mapping, lambda plain: next(iter(own(plain))))]
+        if isinstance(mapping, (Scope, ForAnsible)):
+            return [mapping]
+        found: Iterable[Any] = own(mapping)
+        return found
+
+    _jinja_bits._flatten_and_lazify_vars = layers
 
 
 def teach_yaml() -> None:
@@ -265,6 +327,7 @@ DECODERS: dict[str, Any] = {
     "date": datetime.date.fromisoformat,
     "time": datetime.datetime.fromisoformat,
     "tuple": tuple,
+    "microseconds": lambda count: datetime.timedelta(microseconds=count),
     "omit": lambda _: runtime.OMIT,
     "waiting": Waiting,
     "failure": Failure,
@@ -309,7 +372,8 @@ def encode(value: Any, trusting: bool = False) -> Wire:
     if isinstance(value, collections.abc.Mapping):
         return encode_pairs(value.items(), trusting)
     if isinstance(value, (list, tuple)):
-        return [encode(item, trusting) for item in value]
+        items = [encode(item, trusting) for item in value]
+        return {"tuple": items} if keeps_tuples and isinstance(value, tuple) else items
     return encode_rare(value, trusting)
 
 
@@ -326,6 +390,8 @@ def encode_rare(value: Any, trusting: bool) -> Wire:
         return {"float": repr(float(value))}
     if isinstance(value, datetime.date):
         return {"time" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    if isinstance(value, datetime.timedelta) and keeps_tuples:
+        return {"microseconds": value // datetime.timedelta(microseconds=1)}
     ciphertext = runtime.ciphertext_of(value)
     if ciphertext is not None:
         return {"vault": ciphertext}
