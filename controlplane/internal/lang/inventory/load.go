@@ -200,8 +200,7 @@ func (inv *Inventory) loadFile(ctx context.Context, path string) error {
 		return source.Errorf(source.Pos{File: file, Line: 1}, "this inventory is a script, but is not executable").
 			WithHint("run: chmod +x " + path)
 	case filepath.Ext(path) == ".toml":
-		return source.Errorf(source.Pos{File: file}, "TOML inventories are not supported").
-			WithHint("write it as INI or YAML")
+		return r.readTOML(file)
 	case isYAML(file):
 		return r.readYAML(file)
 	}

@@ -220,7 +220,7 @@ func TestBadSources(t *testing.T) {
 		{"i", "h[1:2", "no closing bracket"},
 		{"i", "#!/bin/sh", "chmod +x i"},
 		{"i.ini", "all:", "looks like YAML"},
-		{"i.toml", "[a]", "TOML"},
+		{"i.toml", "a = 1", "must be a table"},
 		{"i.yml", "plugin: amazon.aws.aws_ec2", `i.yml:1:9: the inventory plugin "amazon.aws.aws_ec2"`},
 		{"i.yml", "- a", "i.yml:1:1: an inventory must be a map"},
 		{"i.yml", "all: {hosts: [a]}", "i.yml:1:14: hosts must be a map"},

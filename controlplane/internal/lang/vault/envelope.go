@@ -50,6 +50,7 @@ func parseEnvelope(data []byte) (envelope, error) {
 	if !IsEncrypted(data) {
 		return envelope{}, fmt.Errorf("cannot decrypt: this is not a vault, which starts with %s", magic)
 	}
+	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")) // Lines may end in CR alone.
 	header, body, _ := bytes.Cut(skipLead(data), []byte("\n"))
 	fields := strings.Split(strings.TrimSpace(string(header)), ";")
 	switch {
