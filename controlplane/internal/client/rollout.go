@@ -31,7 +31,7 @@ func (r Rollout) Upload(ctx context.Context, api apiv1.RolloutServiceClient) (*a
 	if err != nil {
 		return nil, err
 	}
-	packer, err := packerAround(r.Run.Playbooks[0], r.Project)
+	packer, err := r.packer()
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,11 @@ func (r Rollout) Upload(ctx context.Context, api apiv1.RolloutServiceClient) (*a
 	if policy.GetRollbackPlaybook() != "" {
 		policy.RollbackPlaybook = packer.Place(policy.GetRollbackPlaybook())
 	}
-	options := worker.Options(placeFiles(r.Run, packer), packer.Place)
+	run := r.Run
+	run.Playbooks = nil
+	playbooks := r.placePlaybooks(packer)
+	options := worker.Options(placeFiles(run, packer), packer.Place)
+	options.Playbooks = playbooks
 	options.Environment = passed
 	options.WithheldEnvironment = withheld
 	options.Login.PrivateKey, err = takeKey(r.Run.Login.KeyFile, packer)

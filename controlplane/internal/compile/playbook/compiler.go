@@ -98,7 +98,7 @@ func (c *Compiler) Compile(paths []string) (*Plan, error) {
 	u := c.newUnit()
 	plan := &Plan{}
 	for _, path := range paths {
-		absolute, err := filepath.Abs(path)
+		absolute, err := c.playbookPath(path)
 		if err != nil {
 			return plan, err
 		}

@@ -40,10 +40,8 @@ func (u *unit) importPlaybook(n *yaml.Node, target yaml.Pair, at place) []*Play 
 		return nil
 	}
 	path, err := project.SearchPath{at.dir}.Find("", name)
-	if dir, _, short, ok := u.inCollection(name, "playbooks"); ok && err != nil {
-		if found, ok := withExtension(filepath.Join(dir, short)); ok {
-			path, err = found, nil
-		}
+	if inCollection, found := FindInCollection(name, u.CollectionsPath); found && err != nil {
+		path, err = inCollection, nil
 	}
 	if err != nil {
 		u.fail(target.Value.Pos, err)
@@ -97,6 +95,7 @@ func (u *unit) play(n *yaml.Node, at place) *Play {
 	at.play = play
 	at.Search = project.SearchPath{at.dir}
 	at.resourceDirs = &[]string{}
+	at.Collections = slices.Concat(ownCollection(at.dir), at.Collections)
 	at.Inherited = u.configured(at.Inherited)
 	at = u.inherit(at, n)
 	play.Strategy = u.strategy(n.Get("strategy"), n.Pos, &at)
