@@ -21,11 +21,11 @@ func TestBecomeThroughSuAndDoas(t *testing.T) {
 		code                   int
 		want                   string
 	}{
-		{"su", "bob", "root-pw-2291", 0, `"stdout": "root"`},
+		{"su", "bob", "root-pw-2291", 0, "rc=0 >>\nroot\n"},
 		{"su", "bob", "", 2, "Missing su password"},
 		{"su", "bob", "not-the-one", 2, "Incorrect su password"},
-		{"doas", "bob", "", 0, `"stdout": "root"`},
-		{"community.general.doas", "alice", "alice-pw-7731", 0, `"stdout": "root"`},
+		{"doas", "bob", "", 0, "rc=0 >>\nroot\n"},
+		{"community.general.doas", "alice", "alice-pw-7731", 0, "rc=0 >>\nroot\n"},
 		{"doas", "alice", "", 2, "Missing doas password"},
 		{"doas", "alice", "not-the-one", 2, "Incorrect doas password"},
 	} {

@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
-	"github.com/musterfleet/muster/controlplane/internal/lang/config"
-	"github.com/musterfleet/muster/controlplane/internal/release"
 )
 
 // linkedCommands gives the command that muster runs when it is called by one of Ansible's names.
@@ -18,6 +14,7 @@ var linkedCommands = map[string]string{
 	"ansible-inventory": "inventory",
 	"ansible-vault":     "vault",
 	"ansible-galaxy":    "galaxy",
+	"ansible-pull":      "pull",
 	"ansible-doc":       "doc",
 }
 
@@ -31,14 +28,7 @@ func asLinked(app *command.App, args []string) (rest []string, err error) {
 	}
 	switch {
 	case linked && slices.Contains(args, "--version"):
-		settings, err := config.Load()
-		if err != nil {
-			return nil, err
-		}
-		return nil, app.Print(fmt.Sprintf(
-			"%s [core %d.%d.%d]\n  config file = %s\n  executable location = %s\n  muster version = %s\n", name,
-			release.AnsibleMajor, release.AnsibleMinor, release.AnsibleRevision, cmp.Or(settings.File, "None"),
-			app.Linked.Self, release.Version))
+		return nil, printAnsibleVersion(app, name)
 	case meant != "":
 		return append([]string{meant}, args[1:]...), nil
 	}

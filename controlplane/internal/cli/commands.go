@@ -9,6 +9,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/cli/inspect"
 	"github.com/musterfleet/muster/controlplane/internal/cli/node"
 	"github.com/musterfleet/muster/controlplane/internal/cli/plugin"
+	"github.com/musterfleet/muster/controlplane/internal/cli/pull"
 	"github.com/musterfleet/muster/controlplane/internal/cli/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 	"github.com/musterfleet/muster/controlplane/internal/cli/server"
@@ -34,6 +35,7 @@ var topCommands = []struct {
 		{"run", run.Command},
 		{"verify", run.VerifyCommand},
 		{"exec", run.ExecCommand},
+		{"pull", pull.Command},
 	}},
 	{"Look at a project, contacting no host", []topCommand{
 		{"plan", inspect.PlanCommand},

@@ -11,3 +11,9 @@ const (
 	AnsibleMinor    = 20
 	AnsibleRevision = 3
 )
+
+// The releases of the libraries whose behaviour muster's templates and YAML follow.
+const (
+	Jinja  = "3.1.6"
+	PyYAML = "6.0.3"
+)

@@ -26,6 +26,9 @@ func (t *Terminal) result(r *event.Result) {
 		if t.nameless {
 			line = markMissingName(line, r)
 		}
+		if t.AdHoc && !r.Step {
+			line = t.adHocLine(r)
+		}
 		t.pending.WriteString(line + "\n")
 	}
 	if !r.Explanation.Empty() {

@@ -1,4 +1,4 @@
-// Package galaxy has the commands that install roles and collections.
+// Package galaxy has the commands that install and list roles and collections.
 package galaxy
 
 import (
@@ -29,11 +29,13 @@ type galaxyFlags struct {
 
 // Command returns `muster galaxy`.
 func Command(app *command.App) *cobra.Command {
-	parent := command.Parent("galaxy", "Install roles and collections, as ansible-galaxy does",
-		installCommand(app, "", "Install roles, or the roles and collections of a requirements file"))
+	parent := command.Parent("galaxy", "Install and list roles and collections, as ansible-galaxy does",
+		installCommand(app, "", "Install roles, or the roles and collections of a requirements file"),
+		listCommand(app, "role", "muster galaxy list"))
 	for _, kind := range []string{"role", "collection"} {
-		parent.AddCommand(command.Parent(kind, "Install only "+kind+"s",
-			installCommand(app, kind, "Install "+kind+"s from git, archives or a Galaxy server")))
+		parent.AddCommand(command.Parent(kind, "Install or list only "+kind+"s",
+			installCommand(app, kind, "Install "+kind+"s from git, archives or a Galaxy server"),
+			listCommand(app, kind, "muster galaxy "+kind+" list")))
 	}
 	return parent
 }

@@ -18,9 +18,9 @@ import (
 
 type execFlags struct {
 	Flags
-	task        runner.AdHoc
-	playbookDir string
-	listHosts   bool
+	task              runner.AdHoc
+	playbookDir, tree string
+	listHosts         bool
 }
 
 // ExecCommand returns `muster exec`.
@@ -34,11 +34,10 @@ func ExecCommand(app *command.App) *cobra.Command {
 			"muster exec -i hosts.ini web -m service -a 'name=nginx state=restarted' --become",
 		Args: command.Args(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// To ansible, -t names a directory. As a tag it would leave out the one task, without a word.
+			// A tag would leave out the one task, without a word.
 			if len(f.project.tags) > 0 && !slices.Contains(f.project.tags, "all") &&
 				!slices.Contains(f.project.tags, "untagged") {
-				return command.UsageError(cmd,
-					errors.New("the task of exec has no tags, and -t is not ansible's --tree"))
+				return command.UsageError(cmd, errors.New("the task of exec has no tags"))
 			}
 			return runAdHoc(cmd.Context(), app, f, args[0])
 		},
@@ -56,6 +55,7 @@ func ExecCommand(app *command.App) *cobra.Command {
 	f.Bind(flags)
 	command.GroupFlags(flags, command.OutputGroup, func(flags *pflag.FlagSet) {
 		flags.BoolVarP(&f.oneLine, "one-line", "o", false, "keep each result to one line")
+		flags.StringVarP(&f.tree, "tree", "t", "", "also write each host's result to a file in this `DIRECTORY`")
 	})
 	command.GroupFlags(flags, HostsGroup, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&f.listHosts, "list-hosts", false, "only list the hosts")
@@ -90,7 +90,12 @@ func runAdHoc(ctx context.Context, app *command.App, f *execFlags, pattern strin
 		return BadInput(err)
 	}
 	if !f.listHosts {
-		_, err = Converge(ctx, session.Engine(), plan)
+		e := session.Engine()
+		e.Sink, err = withTree(app, e.Sink, f.tree)
+		if err != nil {
+			return err
+		}
+		_, err = Converge(ctx, e, plan)
 		return err
 	}
 	_, hosts, err := session.Engine().Hosts(ctx, plan.Plays[0])

@@ -25,6 +25,8 @@ type ProjectFlags struct {
 
 	inventories, tags, skipTags, secretsFiles, modulePaths []string
 	verbosity                                              int
+	// adHoc leaves -t to --tree.
+	adHoc bool
 }
 
 // Bind defines the flags.
@@ -33,7 +35,11 @@ func (f *ProjectFlags) Bind(flags *pflag.FlagSet) {
 	command.GroupFlags(flags, TasksGroup, func(flags *pflag.FlagSet) {
 		flags.StringArrayVarP(&f.ExtraVars, "extra-vars", "e", nil,
 			"`VARS` that beat all others: key=value, JSON or @FILE")
-		flags.StringSliceVarP(&f.tags, "tags", "t", nil, "only the tasks with these `TAGS`")
+		tagsLetter := "t"
+		if f.adHoc {
+			tagsLetter = ""
+		}
+		flags.StringSliceVarP(&f.tags, "tags", tagsLetter, nil, "only the tasks with these `TAGS`")
 		flags.StringSliceVar(&f.skipTags, "skip-tags", nil, "not the tasks with these `TAGS`")
 		flags.StringArrayVarP(&f.modulePaths, "module-path", "M", nil,
 			"`DIRECTORIES` of modules that were written for Ansible, separated by colons")
@@ -143,6 +149,7 @@ func (f *Flags) Bind(flags *pflag.FlagSet) {
 // BindRun leaves out where the events go.
 func (f *Flags) BindRun(flags *pflag.FlagSet) {
 	flags.SetNormalizeFunc(command.OtherSpellings)
+	f.project.adHoc = f.adHoc
 	f.project.Bind(flags)
 	f.Converge.bind(flags)
 	if !f.adHoc {
