@@ -89,6 +89,11 @@ func runAdHoc(ctx context.Context, app *command.App, f *execFlags, pattern strin
 	if err != nil {
 		return BadInput(err)
 	}
+	if !f.listHosts && settings.Plugins.AdHocCallbacks {
+		if err := session.StartCallbacks(ctx); err != nil {
+			return BadInput(err)
+		}
+	}
 	if !f.listHosts {
 		e := session.Engine()
 		e.Sink, err = withTree(app, e.Sink, f.tree)
