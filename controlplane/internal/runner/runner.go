@@ -247,6 +247,7 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 		IgnoredEndings:  settings.IgnoredExtensions,
 		IgnoredPatterns: settings.IgnoredPatterns,
 		RunScript:       s.request.RunScript,
+		Precedence:      settings.Precedence,
 		UseExtraVars:    settings.InventoryUsesExtraVars,
 	}.Load(ctx, sources)
 }

@@ -46,7 +46,7 @@ func openSinks(app *command.App, f *outputFlags, settings *config.Settings, opti
 	options.Colour = settings.ForceColour || !settings.NoColour && os.Getenv("NO_COLOR") == "" && watched
 	options.HideSkipped = settings.HideSkipped
 	options.HideOK = settings.HideOK
-	options.YAML = settings.Results.Format == "yaml" || settings.Plugins.ShowsYAML()
+	options.YAML = settings.ShowsYAML()
 	options.Pretty = settings.Results.Pretty
 	options.Indent = settings.Results.Indent
 	if !watched {

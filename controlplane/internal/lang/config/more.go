@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ type Results struct {
 	Indent int
 }
 
+// ShowsYAML reports whether results are to be written as YAML.
+func (b *Behaviour) ShowsYAML() bool { return b.Results.Format == "yaml" || b.Plugins.ShowsYAML() }
+
 // URLLookup holds, by name, the options of the url lookup that have been given other defaults.
 type URLLookup map[string]string
 
@@ -28,6 +32,7 @@ func (b *Behaviour) further() []Setting {
 	return []Setting{
 		{"reconnection_retries", "connection", "retries", "", number(&b.LoginRetries)},
 		{"remote_tmp", defaults, "remote_tmp", "ANSIBLE_REMOTE_TEMP", text(&b.RemoteTemp)},
+		{"VARIABLE_PRECEDENCE", defaults, "precedence", "ANSIBLE_PRECEDENCE", precedence(&b.Precedence)},
 		{"async_dir", defaults, "async_dir", "ANSIBLE_ASYNC_DIR", text(&b.AsyncDir)},
 		{"VAULT_ENCRYPT_SALT", defaults, "vault_encrypt_salt", "ANSIBLE_VAULT_ENCRYPT_SALT", text(&b.VaultSalt)},
 		{
@@ -87,6 +92,26 @@ func (u *URLLookup) field(option string) field {
 			return nil
 		},
 		load: func() value.Value { return text(new((*u)[option])).load() },
+	}
+}
+
+func precedence(into *[]string) field {
+	const known = "all_inventory, groups_inventory, all_plugins_inventory, all_plugins_play, " +
+		"groups_plugins_inventory, groups_plugins_play"
+	return field{
+		store: func(text, _ string) error {
+			if !among(known)(text) {
+				return errors.New("must list some of " + known)
+			}
+			*into = items(text)
+			return nil
+		},
+		load: func() value.Value {
+			if *into == nil {
+				return value.Texts(items(known))
+			}
+			return value.Texts(*into)
+		},
 	}
 }
 

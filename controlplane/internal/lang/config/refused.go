@@ -27,14 +27,10 @@ func refuse(keys, allowed string, harmless func(string) bool, hint string) Refus
 // Refusals lists the settings that stop a run.
 func Refusals() []Refusal {
 	const (
-		precedence = "all_inventory, groups_inventory, all_plugins_inventory, all_plugins_play, " +
-			"groups_plugins_inventory, groups_plugins_play"
 		usualExtensions = ".yml, .yaml, .json"
 		asSSH           = "paramiko is served by ssh here; "
 	)
 	return []Refusal{
-		refuse("[defaults] precedence, ANSIBLE_PRECEDENCE", "the default order", inOrder(precedence),
-			"remove it, and move the variables to where the usual order lets them win"),
 		refuse("[defaults] playbook_vars_root, ANSIBLE_PLAYBOOK_VARS_ROOT", "top", among("top"),
 			"remove it, and keep group_vars and host_vars beside the inventory"),
 		refuse("[defaults] jinja2_extensions, ANSIBLE_JINJA2_EXTENSIONS", "do and loopcontrols",
@@ -109,10 +105,6 @@ func items(text string) (all []string) {
 		all = append(all, ansiblename.Short(item))
 	}
 	return all
-}
-
-func inOrder(wanted string) func(string) bool {
-	return func(text string) bool { return slices.Equal(items(text), items(wanted)) }
 }
 
 func among(allowed string) func(string) bool {

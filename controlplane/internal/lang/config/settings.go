@@ -67,6 +67,7 @@ type Behaviour struct {
 	Sudo, Su, Doas                     BecomeMethod
 	AsyncDir, VaultSalt, DuplicateKeys string
 	InventoryUsesExtraVars             bool
+	Precedence                         []string
 	URLLookup                          URLLookup
 	Results                            Results
 

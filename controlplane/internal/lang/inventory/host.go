@@ -126,26 +126,15 @@ func (h *Host) resolve(dirs []*varsDir) *view {
 			v.layers = append(v.layers, layer)
 		}
 	}
-	add(&inv.all.vars)
-	for _, g := range groups {
-		add(&g.vars)
-	}
-	var sources []*varsSource
-	for _, dir := range dirs {
-		sources = append(sources, dir.sources...)
-	}
-	for _, from := range sources {
-		add(from.groups[inv.all.name])
-	}
-	for _, from := range sources {
-		for _, g := range groups {
-			add(from.groups[g.name])
-		}
+	for _, layer := range inv.groupLayers(groups, dirs) {
+		add(layer)
 	}
 	add(h.origin)
 	add(h.vars)
-	for _, from := range sources {
-		add(from.hosts[h.Name])
+	for _, dir := range dirs {
+		for _, from := range dir.sources {
+			add(from.hosts[h.Name])
+		}
 	}
 	if inv.loader.Rule == vars.Merge {
 		v.layers = []*value.Map{vars.Merge.Combine(v.layers...)}

@@ -45,6 +45,8 @@ type Loader struct {
 	Rule  vars.Rule
 	// UseExtraVars gives them to the sources that do not say.
 	UseExtraVars bool
+	// Precedence, if set, reorders the variables of groups.
+	Precedence []string
 	// SafeGroupNames replaces what could not be in a variable's name.
 	SafeGroupNames bool
 	// Mismatch is error, warning or ignore, for a pattern that matches nothing.

@@ -83,6 +83,9 @@ func (c *Context) Resolve(v value.Value) (value.Value, error) {
 	}
 	return c.run(func(s *state) value.Value {
 		if t, ok := v.(*Template); ok {
+			if t.isVerbatim() {
+				return value.Text(t.text)
+			}
 			return s.plain(s.render(t))
 		}
 		return s.plain(v)
@@ -177,6 +180,9 @@ func (e *Expr) isWrapped() bool {
 // Render renders a template to text. To keep the type of a lone expression, as
 // the template lookup does, give the template to [Context.Resolve].
 func (c *Context) Render(t *Template) (string, error) {
+	if t.isVerbatim() {
+		return t.text, nil
+	}
 	var text string
 	_, err := c.run(func(s *state) value.Value {
 		text = s.printed(s.render(t))

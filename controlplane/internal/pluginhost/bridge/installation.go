@@ -48,7 +48,7 @@ func WorkerEnvironment() (environ []string) {
 	if name := os.Getenv(pythonVariable); name != "" {
 		environ = append(environ, pythonVariable+"="+name)
 	}
-	if script, err := exec.LookPath("ansible"); err == nil {
+	if script, err := findAnsible(); err == nil {
 		environ = append(environ, commandVariable+"="+script)
 	}
 	return environ
@@ -59,7 +59,7 @@ func ansibleCommand() (string, error) {
 	if script, err := exec.LookPath(os.Getenv(commandVariable)); err == nil {
 		return script, nil
 	}
-	return exec.LookPath("ansible")
+	return findAnsible()
 }
 
 func findInstallation() installation {

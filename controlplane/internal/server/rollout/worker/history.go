@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/mask"
@@ -20,6 +21,7 @@ type history struct {
 	server     *server
 	secrets    *mask.Set
 	reporters  report.Fanout
+	terminal   *report.Terminal
 	text, json strings.Builder
 	redactions uint64
 	// streams holds, by host, those of the tasks that are running.
@@ -28,16 +30,24 @@ type history struct {
 
 func newHistory(server *server, secrets *mask.Set, options *apiv1.RunOptions) *history {
 	h := &history{server: server, secrets: secrets, streams: map[string]*streamCap{}}
-	var text event.Sink = &report.Terminal{
+	h.terminal = &report.Terminal{
 		Out:     &h.text,
 		Err:     &h.text,
 		Options: report.Options{Verbosity: int(options.GetVerbosity()), Reasons: options.GetWhyRun()},
 	}
+	var text event.Sink = h.terminal
 	if stdoutCallback(options) != "" {
 		text = report.Printed{Sink: text}
 	}
 	h.reporters = report.Fanout{text, report.JSON{Out: &h.json}}
 	return h
+}
+
+// useFormat writes results as the settings say, which are known only once the project has been read.
+func (h *history) useFormat(settings *config.Settings) {
+	h.terminal.YAML = settings.ShowsYAML()
+	h.terminal.Pretty = settings.Results.Pretty
+	h.terminal.Indent = settings.Results.Indent
 }
 
 // Emit implements [event.Sink].

@@ -102,7 +102,7 @@ func (w *worker) request() runner.Request {
 	o := w.assignment.GetOptions()
 	login := o.GetLogin()
 	become := o.GetBecome()
-	history := newHistory(w.server, w.secrets, o)
+	w.history = newHistory(w.server, w.secrets, o)
 	r := runner.Request{
 		Options: engine.Options{
 			Options: taskOptions(o), Forks: int(o.GetForks()), StartAtTask: o.GetStartAtTask(),
@@ -119,7 +119,7 @@ func (w *worker) request() runner.Request {
 		StdoutCallback:    stdoutCallback(o),
 		Keyring:           &vault.Keyring{},
 		Secrets:           w.secrets,
-		Sink:              history,
+		Sink:              w.history,
 		KeepFiles:         w.files.keep,
 		KeepPassword:      w.files.keepPassword,
 		CallerEnvironment: callerEnvironment(o),

@@ -26,6 +26,7 @@ func (w *worker) prepareProject(ctx context.Context, r *runner.Request) (err err
 	if err := r.Settings.ApplyCarried(w.assignment.GetOptions().GetSettings()); err != nil {
 		return err
 	}
+	w.history.useFormat(r.Settings)
 	return w.installRequirements(ctx, r)
 }
 

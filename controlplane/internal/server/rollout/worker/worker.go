@@ -28,6 +28,7 @@ type worker struct {
 
 	pace    *pace
 	journal *journal
+	history *history
 	fleet   *fleet
 	files   *files
 }
