@@ -2,10 +2,10 @@ package executor
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,7 +36,7 @@ func starter(request *executorv1.Call) module.Module {
 			return module.Plan{}, errors.New(
 				"refused by --strict-secrets: a background job leaves its result, and any secret in it, in a file; use a poll above 0")
 		}
-		id := "j" + rand.Text()
+		id := fmt.Sprintf("j%d.%d", rand.Uint64(), os.Getpid())
 		path := filepath.Join(node.ExpandPath(string(request.GetJob().GetDirectory())), id)
 		return module.Change("start the job %s", id).By(func(context.Context) error { return startJob(request, path) }).
 			Returning(jobState(false).Set("ansible_job_id", value.Text(id)).Set("results_file", value.Text(path))), nil

@@ -14,6 +14,8 @@ type Plan struct {
 	diffs   []func() Diff
 	returns []func(applied bool) (*value.Map, error)
 	facts   *value.Map
+	// shapeDiff may be nil.
+	shapeDiff func(asked bool, shown value.List) value.Value
 }
 
 type step struct {
@@ -68,6 +70,9 @@ func (p Plan) And(others ...Plan) Plan {
 		p.steps = append(p.steps, other.steps...)
 		p.diffs = append(p.diffs, other.diffs...)
 		p.returns = append(p.returns, other.returns...)
+		if other.shapeDiff != nil {
+			p.shapeDiff = other.shapeDiff
+		}
 		if other.facts != nil {
 			p.facts = p.facts.Clone().Update(other.facts)
 		}

@@ -1,7 +1,6 @@
 package module
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -152,6 +151,7 @@ func (n *Node) report(plan Plan, applied bool) (*value.Map, error) {
 		}
 		values.Update(more)
 	}
+	n.addDiff(plan, values)
 	return values, nil
 }
 
@@ -170,17 +170,7 @@ func (n *Node) fail(err error) *value.Map {
 
 func (n *Node) attachDiffs(plan Plan) {
 	for _, compute := range plan.diffs {
-		d := compute()
-		switch {
-		case d.Omitted != "":
-		case max(len(d.Before), len(d.After)) > MaxDiffSize:
-			d.Omitted = fmt.Sprintf("larger than %d KiB", MaxDiffSize>>10)
-		case bytes.IndexByte(d.Before, 0) >= 0 || bytes.IndexByte(d.After, 0) >= 0:
-			d.Omitted = "binary content"
-		}
-		if d.Omitted != "" {
-			d.Before, d.After = nil, nil
-		}
+		d := compute().bounded()
 		n.result.Diffs = append(n.result.Diffs, &executorv1.Diff{
 			BeforeHeader: d.BeforeHeader,
 			AfterHeader:  d.AfterHeader,

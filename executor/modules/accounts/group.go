@@ -86,6 +86,9 @@ func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan mod
 	if args.NonUnique && args.GID == nil {
 		return plan, errors.New("non_unique needs a gid")
 	}
+	if args.Local && (args.GIDMin != nil || args.GIDMax != nil) {
+		return plan, errors.New("gid_min and gid_max can not be used with local")
+	}
 	have, exists, err := observe(ctx, node, account.Groups, args.Name, args.Local)
 	if err != nil {
 		return plan, err

@@ -7,7 +7,6 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -59,6 +58,8 @@ func hashHost(name string, salt []byte) string {
 	return "|1|" + base64.StdEncoding.EncodeToString(salt) + "|" + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
+func (k hostKey) isHashed() bool { return strings.HasPrefix(k.hosts, "|") }
+
 func (k hostKey) names(host string) bool {
 	if parts := strings.Split(k.hosts, "|"); len(parts) == 4 {
 		salt, _ := base64.StdEncoding.DecodeString(parts[2]) // A bad salt matches nothing.
@@ -72,6 +73,10 @@ func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs)
 	present := args.State == "present"
 	if args.Key == "" && present {
 		return module.Plan{}, errors.New("key is needed unless state is absent")
+	}
+	if args.Key != "" && strings.Contains(host, ",") {
+		return module.Plan{}, &module.Failure{Message: "Comma separated list of names is not supported. " +
+			"Please pass a single name to lookup in the known_hosts file."}
 	}
 	file, err := conffile.Edit(ctx, node, args.Path)
 	if err != nil {
@@ -89,15 +94,16 @@ func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs)
 		key := parseHostKey(line)
 		found := false
 		if !key.names(host) {
-			return module.Plan{}, fmt.Errorf("key must start with the host %s, followed by a key's type and the key",
-				args.Name)
+			return module.Plan{}, &module.Failure{Message: "Host parameter does not match hashed host field in supplied key"}
 		}
 		lines = slices.DeleteFunc(lines, func(line string) bool {
 			old := parseHostKey(line)
 			rival := old.names(host) && old.kind == key.kind && old.marker == key.marker
-			same := old.blob == key.blob
+			// A line that hides the name when it should not, or the other way round, is written anew.
+			respelled := present && old.isHashed() != (args.HashHost || key.isHashed())
+			same := old.blob == key.blob && !respelled
 			found = found || rival && same
-			return rival && (present && !same && key.marker == "" || !present && same)
+			return rival && (present && !same && (key.marker == "" || old.blob == key.blob) || !present && same)
 		})
 		if args.HashHost {
 			salt := make([]byte, sha1.Size)
@@ -109,6 +115,12 @@ func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs)
 		}
 	}
 	plan, err := file.WriteLines(ctx, lines)
+	plan = plan.ReturningDiff(func(bool, value.List) value.Value {
+		if !plan.Changes() {
+			return file.Comparison(file.Text)
+		}
+		return file.Comparison(conffile.Join(lines))
+	})
 	return plan.Reporting(func(bool) (*value.Map, error) {
 		values := returns.Texts("name", args.Name, "path", args.Path, "state", args.State).
 			Set("hash_host", value.Bool(args.HashHost))

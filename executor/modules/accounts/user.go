@@ -83,6 +83,8 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 	switch {
 	case err != nil:
 		return plan, err
+	case args.Local && args.Umask != "":
+		return plan, errors.New("'umask' can not be used with 'local'")
 	case args.Append && args.Groups == nil:
 		return plan, errors.New("append needs groups")
 	case args.Password != nil && strings.ContainsAny(*args.Password, ":\r\n"):

@@ -86,14 +86,17 @@ func (a keyArgs) path(home string) string {
 	return filepath.Join(home, cmp.Or(a.KeyFile, ".ssh/id_"+a.KeyType))
 }
 
+// keyExists reports whether either half of a key is there. A public one alone may be all that is left of a key in use.
+func keyExists(path string) bool { return conffile.Exists(path) || conffile.Exists(path+".pub") }
+
 func (u *userTask) planKey() module.Plan {
-	if !u.GenerateKey || !u.Force && conffile.Exists(u.path(cmp.Or(u.Home, u.have.Home, "/home/"+u.Name))) {
+	if !u.GenerateKey || !u.Force && keyExists(u.path(cmp.Or(u.Home, u.have.Home, "/home/"+u.Name))) {
 		return module.Plan{}
 	}
 	return module.Change("generate an SSH key for %s", u.Name).By(func(ctx context.Context) error {
 		owner, _ := account.Users.ByName(ctx, u.node, u.Name)
 		path := u.path(owner.Home)
-		if !u.Force && conffile.Exists(path) {
+		if !u.Force && keyExists(path) {
 			return nil // It came with the home.
 		}
 		// The key is made apart, so that root follows no link that the user has laid.

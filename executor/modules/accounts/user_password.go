@@ -45,9 +45,8 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 		hash = *u.Password
 		if len(hash) != 13 && !strings.HasPrefix(hash, "$") && strings.Trim(hash, "!*") != "" &&
 			!strings.HasPrefix(hash, "!") {
-			u.node.Warn(
-				"the password of %s does not look like a hash, so nobody can log in with it; use the password_hash filter",
-				u.Name)
+			u.node.Warn("The input password appears not to have been hashed. " +
+				"The 'password' argument must be encrypted for this module to work properly.")
 		}
 	}
 	switch locked := strings.HasPrefix(hash, "!"); {

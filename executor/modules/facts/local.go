@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/musterfleet/muster/proto/configparser"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -22,19 +23,21 @@ func (p *probe) localFacts() {
 		path := filepath.Join(p.factPath, file)
 		fact, err := p.localFact(path)
 		if err != nil {
-			message := fmt.Sprintf("error loading facts from %s: %v", path, err)
-			p.warnings = append(p.warnings, message)
-			fact = value.Text(message)
+			p.warnings = append(p.warnings, err.Error())
+			fact = value.Text(err.Error())
 		}
 		local.Set(name, fact)
 	}
 	p.facts.Set("local", local)
 }
 
+// localFact starts each error as Ansible does, since the error becomes the fact.
+//
+//nolint:staticcheck // Hence the capitals.
 func (p *probe) localFact(path string) (value.Value, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("Could not stat fact (%s): %w", path, err)
 	}
 	var data []byte
 	switch {
@@ -47,48 +50,42 @@ func (p *probe) localFact(path string) (value.Value, error) {
 		exit, err = p.node.Run(p.ctx, module.Command{Argv: []string{path}})
 		data = exit.Stdout
 		if exit.Code != 0 {
-			err = fmt.Errorf("it exited with %d: %s", exit.Code, strings.TrimSpace(string(exit.Stderr)))
+			stderr := strings.TrimSpace(string(exit.Stderr))
+			return nil, fmt.Errorf("Failure executing fact script (%s), rc: %d, err: %s", path, exit.Code, stderr)
 		}
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("error loading facts from %s: %w", path, err)
 	}
 	text := strings.TrimPrefix(string(data), "\ufeff")
 	if fact, err := value.ParseJSON([]byte(text)); err == nil {
 		return fact, nil
 	}
-	return parseINI(text)
+	fact, err := parseINI(text)
+	if err != nil {
+		return nil, fmt.Errorf("error loading facts as ini or JSON from %s: %w", path, err)
+	}
+	return fact, nil
 }
 
-// parseINI reads what Python's configparser does: names in lower case, values
-// as text, indented lines as continuations, and DEFAULT in every section.
 func parseINI(text string) (value.Value, error) {
-	sections := &value.Map{}
-	var section *value.Map
-	key, keyIndent := "", 0
-	for i, raw := range strings.Split(text, "\n") {
-		line := strings.TrimSpace(raw)
-		indent := len(raw) - len(strings.TrimLeft(raw, " \t"))
-		separator := strings.IndexAny(line, "=:")
-		switch {
-		case line == "" || line[0] == '#' || line[0] == ';':
-		case key != "" && indent > keyIndent:
-			section.Set(key, value.Text(section.Text(key)+"\n"+line))
-		case line[0] == '[' && strings.HasSuffix(line, "]"):
-			section, key = &value.Map{}, ""
-			sections.Set(line[1:len(line)-1], section)
-		case section == nil || separator <= 0:
-			return nil, fmt.Errorf("it is not JSON, and line %d is not INI", i+1)
-		default:
-			key = strings.ToLower(strings.TrimSpace(line[:separator]))
-			keyIndent = indent
-			section.Set(key, value.Text(strings.TrimSpace(line[separator+1:])))
-		}
+	var dialect configparser.Dialect
+	sections, err := dialect.Parse(text)
+	if err != nil {
+		return nil, err
 	}
-	defaults := sections.Map("DEFAULT")
-	sections.Delete("DEFAULT")
+	sections.Delete(configparser.Defaults)
 	for _, name := range sections.Names() {
-		sections.Set(name, defaults.Clone().Update(sections.Map(name)))
+		written := sections.Map(name)
+		filled := value.NewMap(written.Len())
+		for key, v := range written.All() {
+			v, err = dialect.Interpolate(written, v)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", key, err)
+			}
+			filled.Set(key, v)
+		}
+		sections.Set(name, filled)
 	}
 	return sections, nil
 }

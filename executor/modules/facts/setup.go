@@ -49,7 +49,10 @@ func planSetup(ctx context.Context, node *module.Node, args setupArgs) (module.P
 			return module.Plan{}, err
 		}
 		for name, fact := range found.All() {
-			name = factPrefix + strings.ReplaceAll(name, "-", "_")
+			name = strings.ReplaceAll(name, "-", "_")
+			if !c.byName {
+				name = factPrefix + name
+			}
 			if args.wants(name) {
 				facts.Set(name, fact)
 			}

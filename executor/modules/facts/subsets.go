@@ -13,6 +13,8 @@ type collector struct {
 	// names are the words of gather_subset that mean it.
 	names   []string
 	minimal bool
+	// byName keeps it out of all. Its facts have no ansible_ before their names.
+	byName  bool
 	collect func(*probe)
 	// needs is the subsets that come with it.
 	needs []string
@@ -59,13 +61,15 @@ func collectors() []collector {
 		optional("loadavg", (*probe).loadAverage),
 		optional("iscsi nvme fibre_channel_wwn", (*probe).storageNames),
 		optional("systemd", (*probe).systemd),
+		{names: []string{"facter"}, byName: true, collect: (*probe).facter},
+		{names: []string{"ohai"}, byName: true, collect: (*probe).ohai},
 	}
 }
 
 // choose applies gather_subset. A subset that is named wins over any exclusion.
 func choose(subsets []string) ([]collector, error) {
 	all := collectors()
-	known := []string{"all", "min", "facter", "ohai"}
+	known := []string{"all", "min"}
 	for _, c := range all {
 		known = append(known, c.names...)
 	}
@@ -73,10 +77,6 @@ func choose(subsets []string) ([]collector, error) {
 	for _, subset := range subsets {
 		subset = strings.TrimSpace(subset)
 		asked[subset] = true
-		if subset == "facter" || subset == "ohai" {
-			return nil, fmt.Errorf(
-				"the subset %s is not supported; run that program with command, or from a file in fact_path", subset)
-		}
 		if !strings.HasPrefix(subset, "!") && !slices.Contains(known, subset) {
 			hint := suggest.Hint(subset, known)
 			if hint == "" {
@@ -92,7 +92,7 @@ func choose(subsets []string) ([]collector, error) {
 		mentioned := func(prefix string) bool {
 			return slices.ContainsFunc(c.names, func(name string) bool { return asked[prefix+name] })
 		}
-		implied := c.minimal && !asked["!min"] || !c.minimal && asked["all"] && !asked["!all"]
+		implied := c.minimal && !asked["!min"] || !c.minimal && !c.byName && asked["all"] && !asked["!all"]
 		if mentioned("") || implied && !mentioned("!") {
 			chosen = append(chosen, c)
 			for _, need := range c.needs {

@@ -75,6 +75,7 @@ func planBlock(ctx context.Context, node *module.Node, args blockArgs) (plan mod
 	default:
 		message = "Block inserted"
 	}
+	file.shapeDiff = bothDiffs
 	return file.plan(ctx, after, message, file.reportBackup)
 }
 

@@ -196,6 +196,15 @@ func (t *copyTask) planContent(
 		plan = plan.Showing(
 			func() module.Diff { return attributes.Diff("", value.NewMap(1).Set("path", value.Text(old.Path))) })
 	}
+	plan = plan.ReturningDiff(func(asked bool, shown value.List) value.Value {
+		switch {
+		case t.RemoteSrc && !asked:
+			return nil
+		case same && asked:
+			return attributes.Sides(value.NewMap(1).Set("path", value.Text(old.Path)))
+		}
+		return shown
+	})
 	return plan.And(attributes.Plan()), err
 }
 

@@ -140,9 +140,19 @@ func (t *fileTask) subject() (fsattr.Info, error) {
 	return t.found, nil
 }
 
+// sides shapes the diff of the result, which has maps where others have text.
+func (t *fileTask) sides(path string) func(bool, value.List) value.Value {
+	return func(asked bool, _ value.List) value.Value {
+		if !asked {
+			return nil
+		}
+		return t.shown.Sides(value.NewMap(1).Set("path", value.Text(path)))
+	}
+}
+
 // finish adds the diff, and the return values under the given name for the path.
 func (t *fileTask) finish(ctx context.Context, plan module.Plan, key, path string) module.Plan {
-	return plan.Showing(func() module.Diff {
+	return plan.ReturningDiff(t.sides(path)).Showing(func() module.Diff {
 		return t.shown.Diff("", value.NewMap(1).Set("path", value.Text(path)))
 	}).Reporting(func(bool) (*value.Map, error) {
 		return fsattr.Describe(ctx, t.node, path, value.NewMap(10).Set(key, value.Text(path))), nil

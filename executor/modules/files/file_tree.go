@@ -89,6 +89,9 @@ func (t *fileTask) planRemoval(ctx context.Context) (plan module.Plan) {
 		plan = module.Change("remove %s %s", noun, path).On(path).
 			By(func(context.Context) error { return os.RemoveAll(path) })
 	}
+	if plan.Changes() {
+		plan = plan.ReturningDiff(t.sides(t.Path))
+	}
 	return plan.Showing(func() module.Diff {
 		if t.found.State() == fsattr.Directory {
 			contents, fits := listTree(ctx, t.found.Path)

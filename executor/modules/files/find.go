@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/musterfleet/muster/executor/modules/internal/account"
 	"github.com/musterfleet/muster/executor/modules/internal/checksum"
@@ -105,6 +106,9 @@ func planFind(ctx context.Context, node *module.Node, args findArgs) (plan modul
 }
 
 func (s *search) skip(path string, reason error) {
+	if errors.Is(reason, syscall.EACCES) { // Playbooks match on Python's words.
+		reason = failure("[Errno 13] Permission denied: '%s'", path)
+	}
 	s.skipped.Set(path, value.Text(reason.Error()))
 	s.node.Warn("Skipped '%s' path due to this access issue: %v", path, reason)
 }
@@ -126,6 +130,8 @@ func (s *search) directory(ctx context.Context, trail []fsattr.Info) error {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
+		case errors.As(err, new(undecodable)):
+			s.skip(trail[0].Path, err)
 		case err != nil && !os.IsPermission(err) && !os.IsNotExist(err):
 			return err
 		case err != nil:
@@ -139,10 +145,15 @@ func (s *search) directory(ctx context.Context, trail []fsattr.Info) error {
 			beneath = append(beneath, info)
 		}
 	}
-	if !s.Recurse || s.Depth > 0 && len(trail) >= s.Depth {
+	if !s.Recurse {
 		return nil
 	}
 	for _, info := range beneath {
+		if s.Depth > 0 && len(trail) >= s.Depth { // Ansible counts one level more than it searches.
+			entries, _ := os.ReadDir(info.Path)
+			s.examined += len(entries)
+			continue
+		}
 		if err := s.directory(ctx, append(trail, info)); err != nil {
 			return err
 		}

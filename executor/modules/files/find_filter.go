@@ -11,9 +11,11 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/wildcard"
+	"github.com/musterfleet/muster/proto/charset"
 	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
@@ -124,17 +126,30 @@ func (f *findFilter) accepts(ctx context.Context, name string, info fsattr.Info)
 	return f.holdsMatch(ctx, info)
 }
 
+// undecodable says why a file cannot be read as text. It counts against the whole path that is being searched.
+type undecodable string
+
+func (u undecodable) Error() string { return string(u) }
+
+func (f *findFilter) badText(info fsattr.Info) error {
+	const format = "Failed to read the file %s due to an encoding error. current encoding: %s"
+	return undecodable(fmt.Sprintf(format, info.Path, f.Encoding))
+}
+
 func (f *findFilter) holdsMatch(ctx context.Context, info fsattr.Info) (bool, error) {
+	set, err := charset.Find(f.Encoding)
+	if err != nil {
+		return false, undecodable("unknown encoding: " + f.Encoding)
+	}
 	if f.ReadWholeFile {
 		text, err := readText(ctx, info, f.Encoding)
 		if err != nil {
 			return false, err
 		}
+		if !utf8.ValidString(text) {
+			return false, f.badText(info)
+		}
 		return matches(ctx, f.contains, withLF(strings.TrimPrefix(text, byteOrderMark)))
-	}
-	set, err := charset(f.Encoding)
-	if err != nil {
-		return false, err
 	}
 	file, err := os.Open(info.Path)
 	if err != nil {
@@ -144,6 +159,9 @@ func (f *findFilter) holdsMatch(ctx context.Context, info fsattr.Info) (bool, er
 	lines := bufio.NewScanner(set.NewDecoder().Reader(file))
 	lines.Buffer(nil, maxWholeFile)
 	for ctx.Err() == nil && lines.Scan() {
+		if !utf8.Valid(lines.Bytes()) {
+			return false, f.badText(info)
+		}
 		match, err := f.contains.Match(strings.TrimPrefix(lines.Text(), byteOrderMark) + "\n")
 		if match != nil || err != nil {
 			return match != nil, err

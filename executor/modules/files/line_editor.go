@@ -35,8 +35,15 @@ func newLineEditor(node *module.Node, args lineArgs) (e *lineEditor, err error) 
 	case args.Line == nil && args.Regexp == nil && args.SearchString == nil:
 		return nil, errors.New("one of line, search_string, or regexp is required with state=absent")
 	}
-	if args.Regexp != nil && *args.Regexp == "" || args.SearchString != nil && *args.SearchString == "" {
-		node.Warn("an empty regexp or search_string matches every line; if that is meant, write regexp: '^'")
+	// Playbooks find these whole among a result's warnings.
+	const matchesAll = "The %s is an empty string, which will match every line in the file. " +
+		"This may have unintended consequences, such as replacing the last line in the file rather than appending.%s"
+	if args.Regexp != nil && *args.Regexp == "" {
+		node.Warn(matchesAll, "regular expression",
+			" If this is desired, use '^' to match every line in the file and avoid this warning.")
+	}
+	if args.SearchString != nil && *args.SearchString == "" {
+		node.Warn(matchesAll, "search string", "")
 	}
 	e = &lineEditor{lineArgs: args}
 	if args.Regexp != nil {

@@ -70,6 +70,7 @@ func planLine(ctx context.Context, node *module.Node, args lineArgs) (plan modul
 	if err != nil {
 		return plan, err
 	}
+	file.shapeDiff = bothDiffs
 	return file.plan(ctx, strings.Join(edit.lines, ""), edit.message, func(values *value.Map) {
 		values.Set("backup", value.Text(file.BackupPath))
 		if args.State == "absent" {

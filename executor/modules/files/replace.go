@@ -39,6 +39,9 @@ func planReplace(ctx context.Context, node *module.Node, args replaceArgs) (plan
 	if err != nil {
 		return plan, fmt.Errorf("regexp: %w", err)
 	}
+	if _, _, err := pattern.Replace("", args.Replace, 0); err != nil { // It is wrong whatever the file holds.
+		return plan, failure("Unable to process replace due to error: %v", err)
+	}
 	file, err := openText(ctx, node, args.Path, args.Encoding, args.Options, args.Args)
 	if err != nil {
 		return plan, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
+	"github.com/musterfleet/muster/proto/charset"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -25,6 +26,8 @@ type textFile struct {
 	written, text, mark string
 	// supplied is what the task puts into the file, and may hold a secret.
 	supplied string
+	// shapeDiff, if set, makes the result's diff of that of the content and that of the attributes.
+	shapeDiff func(content, attributes *value.Map) value.Value
 }
 
 // openText locks and reads the file that path leads to.
@@ -80,7 +83,8 @@ func withCode(rc int, fault *module.Failure) error {
 func (f *textFile) plan(
 	ctx context.Context, after, message string, report func(*value.Map),
 ) (plan module.Plan, err error) {
-	if message != "" {
+	rewritten := message != ""
+	if rewritten {
 		plan, err = f.planWrite(f.mark + after)
 		if err != nil {
 			return plan, err
@@ -108,12 +112,42 @@ func (f *textFile) plan(
 			return plan, err
 		}
 	}
+	if f.shapeDiff != nil {
+		if !rewritten {
+			after = f.text
+		}
+		plan = plan.ReturningDiff(func(asked bool, _ value.List) value.Value {
+			return f.shapeDiff(f.contentDiff(asked, after), f.attributeDiff(attributes))
+		})
+	}
 	return f.Wanted.Require(plan.Reporting(func(bool) (*value.Map, error) {
 		values := value.NewMap(3).Set("msg", value.Text(message))
 		report(values)
 		return values, nil
 	}), !f.Old.Exists())
 }
+
+// contentDiff has empty sides unless the task asks for a diff.
+func (f *textFile) contentDiff(asked bool, after string) *value.Map {
+	header := f.path + " (content)"
+	diff := module.Diff{BeforeHeader: header, AfterHeader: header}
+	if asked {
+		diff.Before = []byte(f.text)
+		diff.After = []byte(withLF(after))
+	}
+	return diff.Value()
+}
+
+func (f *textFile) attributeDiff(changes fsattr.Changes) *value.Map {
+	diff := &value.Map{}
+	if changes != nil {
+		diff = changes.Sides(nil)
+	}
+	header := value.Text(f.path + " (file attributes)")
+	return diff.Set("before_header", header).Set("after_header", header)
+}
+
+func bothDiffs(content, attributes *value.Map) value.Value { return value.List{content, attributes} }
 
 func (f *textFile) reportBackup(values *value.Map) {
 	if f.BackupPath != "" {
@@ -122,7 +156,7 @@ func (f *textFile) reportBackup(values *value.Map) {
 }
 
 func (f *textFile) planWrite(after string) (module.Plan, error) {
-	set, err := charset(f.encoding)
+	set, err := charset.Find(f.encoding)
 	if err != nil {
 		return module.Plan{}, err
 	}
@@ -147,7 +181,7 @@ func (f *textFile) planWrite(after string) (module.Plan, error) {
 }
 
 func readText(ctx context.Context, info fsattr.Info, encoding string) (text string, err error) {
-	set, err := charset(encoding)
+	set, err := charset.Find(encoding)
 	if err != nil || !info.Exists() {
 		return "", err
 	}

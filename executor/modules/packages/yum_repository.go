@@ -13,6 +13,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 // yumSettings are written in this order.
@@ -141,5 +142,6 @@ func planYumRepository(ctx context.Context, node *module.Node, args yumRepositor
 	} else {
 		plan, err = file.Write(ctx, text, args.Args)
 	}
+	plan = plan.ReturningDiff(func(bool, value.List) value.Value { return file.Comparison(text) })
 	return plan.Returning(returns.Texts("repo", args.Name, "state", args.State)), err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 // File is a file as it was observed. One that is absent is empty.
@@ -115,6 +116,15 @@ func (f *File) WriteLines(ctx context.Context, lines []string) (module.Plan, err
 		return module.Plan{}, nil
 	}
 	return f.Write(ctx, Join(lines), fsattr.Args{})
+}
+
+// Comparison is the diff of a result that always has one.
+func (f *File) Comparison(after string) *value.Map {
+	diff := Diff(f.Old.Path, f.Text, after)()
+	if !f.Old.Exists() {
+		diff.BeforeHeader = os.DevNull
+	}
+	return diff.Value()
 }
 
 // Remove plans the file's removal, if it exists.

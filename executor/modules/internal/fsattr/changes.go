@@ -36,8 +36,8 @@ func (changes Changes) Plan() (plan module.Plan) {
 	return plan
 }
 
-// Diff shows the differences as two JSON documents, each starting from the entries of common.
-func (changes Changes) Diff(header string, common *value.Map) module.Diff {
+// Sides returns the maps before and after, each starting from the entries of common.
+func (changes Changes) Sides(common *value.Map) *value.Map {
 	before := common.Clone()
 	after := common.Clone()
 	for _, c := range changes {
@@ -48,6 +48,13 @@ func (changes Changes) Diff(header string, common *value.Map) module.Diff {
 			after.Set(c.Key, c.After)
 		}
 	}
+	return value.NewMap(2).Set("before", before).Set("after", after)
+}
+
+// Diff shows the differences as two JSON documents, each starting from the entries of common.
+func (changes Changes) Diff(header string, common *value.Map) module.Diff {
+	sides := changes.Sides(common)
+	before, after := sides.Map("before"), sides.Map("after")
 	format := value.JSONFormat{Multiline: true, Indent: "    ", SortKeys: true}
 	return module.Diff{
 		BeforeHeader: header, AfterHeader: header,

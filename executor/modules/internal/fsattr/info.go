@@ -3,6 +3,7 @@ package fsattr
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -123,7 +124,7 @@ func Describe(ctx context.Context, node *module.Node, path string, values *value
 	values.Set("uid", value.Int(info.Uid)).Set("gid", value.Int(info.Gid)).
 		Set("owner", value.Text(account.Users.Name(ctx, node, int(info.Uid)))).
 		Set("group", value.Text(account.Groups.Name(ctx, node, int(info.Gid)))).
-		Set("mode", value.Text(info.Perm().String())).Set("state", value.Text(info.State()))
+		Set("mode", value.Text(fmt.Sprintf("0%03o", uint32(info.Perm())))).Set("state", value.Text(info.State()))
 	if label := Label(path); label != "" {
 		values.Set("secontext", value.Text(label))
 	}

@@ -1,4 +1,5 @@
-package files
+// Package charset knows text encodings by their names in Python.
+package charset
 
 import (
 	"fmt"
@@ -6,12 +7,13 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 )
 
-// charset finds an encoding by one of its names in Python. UTF-8 passes every
+// Find finds an encoding by one of its names in Python. UTF-8 passes every
 // byte through, so that an edit keeps those that are not valid.
-func charset(name string) (encoding.Encoding, error) {
+func Find(name string) (encoding.Encoding, error) {
 	if name == "utf-8" {
 		return encoding.Nop, nil
 	}
@@ -30,6 +32,10 @@ func charset(name string) (encoding.Encoding, error) {
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), nil
 	case "latin1", "latin", "l1":
 		return charmap.ISO8859_1, nil
+	case "gbk", "gb2312", "cp936":
+		return simplifiedchinese.GBK, nil
+	case "gb18030":
+		return simplifiedchinese.GB18030, nil
 	case "latin2":
 		return charmap.ISO8859_2, nil
 	case "latin9":
@@ -42,5 +48,5 @@ func charset(name string) (encoding.Encoding, error) {
 		}
 	}
 	return nil, fmt.Errorf(
-		"the encoding %q is not supported; utf-8, utf-16 and single-byte ones such as latin-1 and cp1252 are", name)
+		"the encoding %q is not supported; utf-8, utf-16, gbk and single-byte ones such as latin-1 and cp1252 are", name)
 }
