@@ -30,7 +30,7 @@ func (ps *pass) apply(j *taskRun, m *playHost, learners []*playHost, outcomes ta
 	for _, learner := range learners {
 		ps.storeVariables(j, m, learner, outcomes)
 	}
-	if j.task.Role != nil && whole.Status != event.Skipped {
+	if j.task.Role != nil && whole.Status != event.Skipped && whole.Status != event.Unreachable {
 		if m.ranRoles == nil {
 			m.ranRoles = map[string]bool{}
 		}

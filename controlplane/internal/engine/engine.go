@@ -150,6 +150,7 @@ type run struct {
 func (e Engine) Run(ctx context.Context, plan *playbook.Plan) (Verdict, error) {
 	began := time.Now()
 	r := e.newRun()
+	r.warnOfGroupNames()
 	begun, complete := 0, true
 	for complete && begun < len(plan.Plays) {
 		complete = r.runPlay(ctx, begun, plan.Plays[begun])

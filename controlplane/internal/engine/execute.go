@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
@@ -112,13 +113,15 @@ func (ps *pass) execute(j *taskRun, m *playHost) taskOutcomes {
 // items runs those that a loop has resolved to. Each sees what the ones before it have registered.
 func (ps *pass) items(j *taskRun, m *playHost, resolved *task.Outcome, timeLeft *task.TimeLeft) (all taskOutcomes) {
 	store := m.host.store.Overlay()
+	var added []actions.AddedHost
 	run := func(i int, slot *calls.Slot) *task.Outcome {
 		return ps.runItem(j, m, task.Input{
-			ID:       task.ID{Item: i + 1},
-			Store:    store,
-			Locals:   task.LoopVariables(resolved, i),
-			Slot:     slot,
-			TimeLeft: timeLeft,
+			ID:         task.ID{Item: i + 1},
+			Store:      store,
+			Locals:     task.LoopVariables(resolved, i),
+			Slot:       slot,
+			AddedHosts: added,
+			TimeLeft:   timeLeft,
 		})
 	}
 	take := func(o *task.Outcome) (more bool) {
@@ -128,6 +131,9 @@ func (ps *pass) items(j *taskRun, m *playHost, resolved *task.Outcome, timeLeft 
 		all = append(all, o)
 		if o.Last || o.Status == event.Unreachable && !o.Ignored {
 			return false
+		}
+		if o.Effects.Hosts != nil { // Such items are never sent ahead, so nothing else reads it now.
+			added = append(added, o.Effects.Hosts...)
 		}
 		m.host.prediction.Add(o)
 		if !o.Failed() && o.FactsHost == "" {

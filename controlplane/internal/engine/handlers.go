@@ -73,7 +73,7 @@ func (s *handlerSet) find(notified string) (found []*handler) {
 		switch {
 		case !named && h.task.Answers(h.name, notified):
 			named = true
-		case slices.Contains(h.task.Listen, notified) && (h.name == "" || !listening[h.name]):
+		case h.task.Listens(notified) && (h.name == "" || !listening[h.name]):
 			listening[h.name] = true
 		default:
 			continue

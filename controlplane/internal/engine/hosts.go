@@ -251,3 +251,16 @@ func where(members []*playHost, keep func(*playHost) bool) []*playHost {
 	}
 	return slices.DeleteFunc(slices.Clone(members), drop)
 }
+
+// warnOfGroupNames speaks as force_valid_group_names says, in the words that scripts look for.
+func (r *run) warnOfGroupNames() {
+	const found = "Invalid characters were found in group names"
+	name := r.engine.Inventory.OddGroupName()
+	switch rule := r.engine.Behaviour.GroupNames; {
+	case name == "":
+	case rule == "never":
+		r.env.Say(event.Detail, "%s but not replaced, as in %q", found, name)
+	case rule == "always":
+		r.env.Say(event.Warning, "%s and automatically replaced, as in %q", found, name)
+	}
+}

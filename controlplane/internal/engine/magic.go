@@ -121,7 +121,7 @@ func (m taskMagic) Get(name string) (value.Value, bool) {
 		"ansible_collection_name",
 		"ansible_parent_role_names",
 		"ansible_parent_role_paths":
-		return roleMagic(t.Role, name)
+		return t.Role.Variable(name)
 	}
 	return m.host.Get(name)
 }
@@ -143,32 +143,6 @@ func roleNames(own []*playbook.Role, variable string) value.List {
 		}
 	}
 	return names
-}
-
-func roleMagic(role *playbook.Role, name string) (value.Value, bool) {
-	switch {
-	case role == nil:
-		return nil, false
-	case name == "role_name":
-		return value.Text(role.Name), true
-	case name == "ansible_role_name":
-		return value.Text(role.FullName()), true
-	case name == "role_path":
-		return value.Text(role.Path), true
-	case name == "ansible_collection_name" && role.Collection == "":
-		return value.Null{}, true
-	case name == "ansible_collection_name":
-		return value.Text(role.Collection), true
-	}
-	var parents value.List
-	for parent := role.Parent; parent != nil; parent = parent.Parent {
-		if name == "ansible_parent_role_paths" {
-			parents = append(parents, value.Text(parent.Path))
-		} else {
-			parents = append(parents, value.Text(parent.FullName()))
-		}
-	}
-	return parents, parents != nil
 }
 
 // Names leaves out `vars`, which would hold itself.

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
@@ -17,6 +19,7 @@ func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
 			verb = outcomes.whole().Result.Text("msg")
 		}
 	}
+	ps.reportMeta(j, members, all)
 	if verb == "end_play" || verb == "end_batch" {
 		// As with run_once, the first host decides.
 		ps.endBatch(j, chosen, len(chosen) > 0 && chosen[0] == members[0], verb == "end_play")
@@ -43,6 +46,31 @@ func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
 		case "clear_facts":
 			ps.clearFacts(j, m)
 		}
+	}
+}
+
+// reportMeta says under -vv what a meta task does, in Ansible's words.
+func (ps *pass) reportMeta(j *taskRun, members []*playHost, all []taskOutcomes) {
+	if ps.run.engine.Options.Verbosity < 2 || !j.shown() || j.frame.probing {
+		return
+	}
+	var last string
+	for i, outcomes := range all {
+		if outcomes == nil || outcomes.whole().Failed() {
+			continue
+		}
+		result := outcomes.whole().Result
+		text := cmp.Or(result.Text("skip_reason"), result.Text("msg"))
+		switch text {
+		case "end_host":
+			text = "ending play for " + members[i].host.name
+		case "end_play", "end_batch", "end_role":
+			text = "ending " + strings.TrimPrefix(text, "end_")
+		}
+		if text != last {
+			ps.run.env.Say(event.Detail, "META: %s", text)
+		}
+		last = text
 	}
 }
 

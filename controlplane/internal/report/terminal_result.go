@@ -97,7 +97,8 @@ func (t *Terminal) values(r *event.Result, failed bool) string {
 	if r.Status == event.Skipped && !r.SkippedBy.Empty() {
 		return "" // The guard's own line says more.
 	}
-	if r.Task.Action.String() == "setup" && t.Verbosity < 3 && !failed && !t.AdHoc {
+	gathers := r.Task.Action.String() == "setup" || r.Task.Action.String() == "gather_facts"
+	if gathers && t.Verbosity < 3 && !failed && !t.AdHoc {
 		return "" // Facts would drown the rest.
 	}
 	format := value.JSONFormat{

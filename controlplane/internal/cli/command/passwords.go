@@ -52,11 +52,13 @@ func (app *App) Keyring(
 	for _, spec := range f.Specs(settings) {
 		identity, err := vault.ReadIdentity(ctx, spec,
 			func(label string) ([]byte, error) { return app.askVaultPassword(ctx, label, fresh) })
+		if err == nil {
+			identity, err = keyring.Add(identity)
+		}
 		if err != nil {
 			return nil, err
 		}
 		app.Secrets.Add(string(identity.Password))
-		keyring.Identities = append(keyring.Identities, identity)
 	}
 	return keyring, nil
 }

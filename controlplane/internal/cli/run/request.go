@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -125,6 +126,9 @@ func readPassword(
 		var identity vault.Identity
 		identity, err = vault.ReadIdentity(ctx, "@"+file, nil)
 		password = string(identity.Password)
+		if vault.IsEncrypted(identity.Password) {
+			return "", errors.New("the password file " + file + " is a vault; name one that holds the password in the clear")
+		}
 	case ask:
 		password, err = app.AskPassword(ctx, question)
 	}

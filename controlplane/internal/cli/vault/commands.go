@@ -20,6 +20,7 @@ func Command(app *command.App) *cobra.Command {
 	parent := command.Parent("vault", "Encrypt and decrypt files and values, as ansible-vault does")
 	parent.SetGlobalNormalizationFunc(command.OtherSpellings)
 	t.flags.Bind(parent.PersistentFlags())
+	parent.PersistentFlags().CountP("verbose", "v", "has no effect; scripts written for ansible-vault pass it")
 	parent.AddCommand(t.createCommand(), t.editCommand(), t.viewCommand(), t.encryptCommand(), t.decryptCommand(),
 		t.encryptStringCommand(), t.rekeyCommand())
 	return parent

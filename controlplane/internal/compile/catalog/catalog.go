@@ -77,6 +77,12 @@ type Traits struct {
 	Waits bool
 	// LeavesNoFacts is set for a module that is known never to report any.
 	LeavesNoFacts bool
+	// IgnoresUnknown is set if it passes over the arguments that it does not have, as Ansible's action does.
+	IgnoresUnknown bool
+	// StandsIn is set for an action that runs modules in the task's stead, with their module_defaults.
+	StandsIn bool
+	// GathersFacts lets it run without the entries of `environment` that need facts.
+	GathersFacts bool
 	// ShellArgument names the argument that takes the host's shell by default.
 	ShellArgument string
 	// SplitArgument names an argument that the module splits into words, and returns so.
@@ -86,6 +92,8 @@ type Traits struct {
 // moduleTraits holds the traits of the modules that have any.
 var moduleTraits = map[string]Traits{
 	"command": {LeavesNoFacts: true, SplitArgument: "cmd"},
+	"raw":     {IgnoresUnknown: true},
+	"setup":   {GathersFacts: true},
 	"shell":   {LeavesNoFacts: true, ShellArgument: "executable"},
 }
 

@@ -95,24 +95,74 @@ func (t *Task) ArgPos(fault *value.ArgError) source.Pos {
 }
 
 // checkArguments checks what is literal.
-func (u *unit) checkArguments(t *Task, at place) {
+func (u *unit) checkArguments(t *Task) {
 	args := t.Defaults.Clone().Update(t.Args)
 	if _, given := t.ArgNodes[t.Entry.Expression]; given {
 		args.Set(t.Entry.Expression, jinja.Omit)
 	}
 	RegisterSecrets(t.Entry.Schema, args, u.Secrets)
 	_, faults := t.Entry.Schema.Check(t.Action, args)
+	if u.spareUnknown(t, args, faults) {
+		return
+	}
 	for _, fault := range faults {
-		err := source.Errorf(t.ArgPos(fault), "%s", fault.Message).WithHint(fault.Hint)
-		_, known := t.Entry.Schema.Field(fault.Name)
+		err := t.ArgumentError(fault)
 		switch {
 		case fault.Name == "" && t.MoreArgs != nil:
-		case at.forgiven && (known || fault.Name == ""):
+		case t.FailedWhen != nil:
 			u.failWhenReached(t, err)
 		default:
 			u.fault(t, err)
 		}
 	}
+}
+
+// ArgumentFault is the cause of an error in a task's own arguments.
+type ArgumentFault struct{ *value.ArgError }
+
+// ArgumentError places a fault in the task's arguments.
+func (t *Task) ArgumentError(fault *value.ArgError) *source.Error {
+	err := source.Errorf(t.ArgPos(fault), "%s", fault.Message).WithHint(fault.Hint)
+	err.Cause = ArgumentFault{fault}
+	return err
+}
+
+// spareUnknown only warns of faults that are all unknown arguments which may never reach the module.
+func (u *unit) spareUnknown(t *Task, args *value.Map, faults []*value.ArgError) bool {
+	if len(faults) == 0 {
+		return false
+	}
+	rest := args.Clone()
+	for name, v := range args.All() {
+		if _, known := t.Entry.Schema.Field(name); !known && (t.Entry.IgnoresUnknown || mayBeOmit(v)) {
+			rest.Delete(name)
+		}
+	}
+	_, left := t.Entry.Schema.Check(t.Action, rest)
+	if len(left) > 0 {
+		return false
+	}
+	for _, fault := range faults {
+		err := t.ArgumentError(fault)
+		if t.Entry.IgnoresUnknown {
+			err.Message += ", and passes over it"
+			err.Cause = catalog.ErrDeprecated
+		} else {
+			err.Message += ", so it must render to omit"
+		}
+		u.warnings = append(u.warnings, err)
+	}
+	return true
+}
+
+// mayBeOmit reports whether v is a template with no text around its tags.
+func mayBeOmit(v value.Value) bool {
+	template, isTemplate := v.(*jinja.Template)
+	if !isTemplate {
+		return false
+	}
+	prefix, suffix := template.Ends()
+	return prefix == "" && suffix == ""
 }
 
 // RegisterSecrets registers the arguments that a schema marks secret, and the
@@ -129,12 +179,12 @@ func RegisterURLPasswords(v value.Value, secrets jinja.Secrets) {
 }
 
 // checkCopySource finds a copy that has nothing to copy.
-func (u *unit) checkCopySource(t *Task, at place) {
+func (u *unit) checkCopySource(t *Task) {
 	args := t.Defaults.Clone().Update(t.Args)
 	_, faults := t.Entry.Schema.Check(t.Action, args)
 	src, _ := args.Get("src")
 	switch name, literal := value.AsText(src); {
-	case t.MoreArgs != nil || at.forgiven || len(faults) > 0:
+	case t.MoreArgs != nil || t.forgiven || t.FailedWhen != nil || len(faults) > 0:
 	case src == nil && !args.Has("content"):
 		u.fault(t, source.Errorf(t.ActionPos, "%s needs src or content", t.Action))
 	case literal && !args.Bool("remote_src"):

@@ -80,9 +80,9 @@ type place struct {
 	// preloading those that lead here in any way.
 	open, preloading []string
 	conditional      bool
-	// forgiven is set where a failure is expected and handled.
-	forgiven bool
-	handler  bool
+	// rescued is set inside a block that has a rescue.
+	rescued bool
+	handler bool
 	// resourceDirs are the directories of the play's roles.
 	resourceDirs *[]string
 }
@@ -157,10 +157,34 @@ type recorded struct{ err *source.Error }
 
 func (r recorded) hint(text string) { r.err.Hint = text }
 
-// fault records what is wrong with a task. It stops the compile unless the task
-// may never be reached: published roles are full of branches for other systems.
+// errOfTask is the cause of an error in a keyword that the task would find too, and fail on.
+var errOfTask = errors.New("fails its task")
+
+func (r recorded) failsOnlyItsTask() { r.err.Cause = errOfTask }
+
+// spareKeywords makes warnings of such errors, from the given one on, unless they would surely stop the run.
+func (u *unit) spareKeywords(t *Task, from int) {
+	if t.failureStopsRun() {
+		return
+	}
+	own := slices.Clone(u.errs[from:])
+	u.errs = u.errs[:from]
+	for _, err := range own {
+		if errors.Is(err, errOfTask) {
+			u.warnings = append(u.warnings, err)
+		} else {
+			u.errs = append(u.errs, err)
+		}
+	}
+}
+
+// failureStopsRun reports whether the task is sure to be reached, with nothing to take up its failure.
+func (t *Task) failureStopsRun() bool { return !t.Conditional && !t.forgiven }
+
+// fault records what is wrong with a task. It stops the compile only if it would surely stop the run: published
+// roles are full of branches for other systems. Nothing forgives a module that does not exist, as in Ansible.
 func (u *unit) fault(t *Task, err *source.Error) {
-	if !t.Conditional {
+	if t.failureStopsRun() || !t.Conditional && t.Entry == nil {
 		u.errs = append(u.errs, err)
 		if t.Entry == nil && t.Fault == nil {
 			t.Fault = err
@@ -184,19 +208,19 @@ func (u *unit) setting(n *yaml.Node) *Setting {
 	if n.IsNull() {
 		return nil
 	}
-	return &Setting{u.decode(n), n.Pos}
+	return &Setting{Value: u.decode(n), Pos: n.Pos}
 }
 
 // static renders a value with the variables that are known before any host is.
 func (u *unit) static(v value.Value, at place) (value.Value, error) {
 	scope := &vars.Scope{Rule: u.Rule}
 	magic := value.NewMap(3).Set("playbook_dir", value.Text(at.dir))
-	role := at.Role
-	if role == nil {
-		role = &Role{}
-	} else {
-		magic.Set("role_path", value.Text(role.Path)).Set("role_name", value.Text(role.Name))
+	for _, name := range RoleVariables {
+		if v, defined := at.Role.Variable(name); defined {
+			magic.Set(name, v)
+		}
 	}
+	role := cmp.Or(at.Role, &Role{})
 	scope.Layers = []vars.Layer{magic, u.Extra, role.Params, at.Vars, role.Vars}
 	if at.play != nil {
 		magic.Set("playbook_dir", value.Text(at.play.Dir))

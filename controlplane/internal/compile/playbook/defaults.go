@@ -79,6 +79,7 @@ var olderGroups = map[string]string{
 
 // actionGroup lists the members of a group in a collection's meta/runtime.yml.
 func (u *unit) actionGroup(key *yaml.Node, name string, at place, seen map[string]bool) (members []string) {
+	extending := len(seen) > 0
 	for _, full := range catalog.Candidates(name, at.Collections) {
 		full = cmp.Or(olderGroups[full], full)
 		dir, collection, short, installed := u.inCollection(full, "meta")
@@ -108,8 +109,12 @@ func (u *unit) actionGroup(key *yaml.Node, name string, at place, seen map[strin
 		}
 		return members
 	}
-	u.warnings = append(u.warnings, source.Errorf(key.Pos, "no installed collection has the action group %q", name).
-		WithHint("install it with `muster galaxy install`"))
+	// A group that only extends this one does without it, as in Ansible.
+	if extending {
+		return nil
+	}
+	u.failf(key.Pos, "no installed collection has the action group %q", name).
+		hint("install it with `muster galaxy install`")
 	return nil
 }
 
@@ -128,7 +133,7 @@ func Strategies() []string { return []string{"linear", "free", "host_pinned"} }
 
 // strategy also takes Mitogen's names, which only make Ansible faster, and debug, which is linear under the debugger.
 func (u *unit) strategy(n *yaml.Node, play source.Pos, at *place) *Setting {
-	s := cmp.Or(u.setting(n), &Setting{value.Text(cmp.Or(u.Behaviour.Strategy, "linear")), play})
+	s := cmp.Or(u.setting(n), &Setting{Value: value.Text(cmp.Or(u.Behaviour.Strategy, "linear")), Pos: play})
 	name, literal := s.Literal()
 	if !literal {
 		return s
@@ -141,5 +146,5 @@ func (u *unit) strategy(n *yaml.Node, play source.Pos, at *place) *Setting {
 	if !slices.Contains(Strategies(), name) {
 		u.choice(&yaml.Node{Pos: s.Pos, Text: name}, "strategy", Strategies()...)
 	}
-	return &Setting{value.Text(name), s.Pos}
+	return &Setting{Value: value.Text(name), Pos: s.Pos}
 }

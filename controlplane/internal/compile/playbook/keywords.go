@@ -61,8 +61,8 @@ func (u *unit) inherit(at place, n *yaml.Node) place {
 
 	for _, pair := range n.Pairs {
 		name, node := pair.Key.Text, pair.Value
-		if target, typ := at.slot(name); target != nil && !node.IsNull() {
-			*target = u.typed(node, name, typ)
+		if target, typ := at.slot(name); target != nil {
+			*target = u.override(*target, node, name, typ)
 		}
 		switch name {
 		case "when":
@@ -76,7 +76,11 @@ func (u *unit) inherit(at place, n *yaml.Node) place {
 				at.Environment = append(slices.Clip(at.Environment), u.typed(item, name, value.TypeMap))
 			}
 		case "notify":
+			outer := at.Notify
 			at.Notify = u.notifications(node)
+			if node.IsText() {
+				at.Notify[0].Outer = outer
+			}
 		case "module_defaults":
 			at.moduleDefaults = u.moduleDefaults(node, at)
 		case "debugger":
@@ -84,10 +88,30 @@ func (u *unit) inherit(at place, n *yaml.Node) place {
 				string(DebugUnreachable), string(DebugSkipped)))
 		}
 	}
-	if text, literal := at.IgnoreErrors.Literal(); at.IgnoreErrors != nil && (!literal || text != "False") {
-		at.forgiven = true
-	}
 	return at
+}
+
+// override returns what a keyword is for a step that writes it.
+func (u *unit) override(outer *Setting, n *yaml.Node, keyword string, typ value.Type) *Setting {
+	own := u.typed(n, keyword, typ)
+	switch {
+	case own == nil && nullInherits(keyword):
+		return outer
+	case own != nil && keyword != "delegate_to": // An omitted delegate is none at all.
+		own.Outer = outer
+		own.NullInherits = nullInherits(keyword)
+	}
+	return own
+}
+
+// nullInherits reports whether a keyword that is null keeps the value of its block or play. In Ansible none does,
+// but a slip in one of these two would change a node in a check, or show a secret.
+func nullInherits(keyword string) bool { return keyword == "check_mode" || keyword == "no_log" }
+
+// forgives reports whether the failure of a task that is written here may be ignored or rescued.
+func (at place) forgives() bool {
+	text, literal := at.IgnoreErrors.Literal()
+	return at.rescued || at.IgnoreErrors != nil && (!literal || text == "True")
 }
 
 // slot returns where a plain keyword is kept, and its type.
@@ -151,10 +175,10 @@ func (u *unit) typed(n *yaml.Node, keyword string, typ value.Type) *Setting {
 	}
 	converted, ok := value.Convert(s.Value, typ)
 	if !ok || typ == value.TypeText && n.Kind != yaml.Scalar {
-		u.failf(n.Pos, "%s must be %s, not %s", keyword, typ.Article(), value.Repr(s.Value))
+		u.failf(n.Pos, "%s must be %s, not %s", keyword, typ.Article(), value.Repr(s.Value)).failsOnlyItsTask()
 		return s
 	}
-	return &Setting{converted, n.Pos}
+	return &Setting{Value: converted, Pos: n.Pos}
 }
 
 func (u *unit) conditions(n *yaml.Node, keyword string) []*jinja.Expr {
@@ -223,7 +247,7 @@ func (u *unit) notifications(n *yaml.Node) []Notification {
 			}
 		}
 		if !handler.IsNull() {
-			notifications = append(notifications, Notification{*u.setting(handler), timing})
+			notifications = append(notifications, Notification{Handler: *u.setting(handler), Timing: timing})
 		}
 	}
 	return notifications

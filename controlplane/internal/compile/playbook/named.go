@@ -14,14 +14,15 @@ func (u *unit) deferAction(t *Task, named namedAction, at place) bool {
 	if !strings.Contains(named.name, "{{") || named.key.Text == named.name {
 		return false
 	}
-	t.LateAction = &Setting{u.decode(named.key.WithText(named.name)), named.pos}
+	t.LateAction = &Setting{Value: u.decode(named.key.WithText(named.name)), Pos: named.pos}
 	t.Args = &value.Map{}
 	t.inner = at
 	t.lateArgs = named.args
 	return true
 }
 
-// Named compiles a task that has a [Task.LateAction], for the name that this gave.
+// Named compiles a task that has a [Task.LateAction], for the name that this gave, or one
+// whose action stands in for modules, for one of those.
 func (c *Compiler) Named(t *Task, name string) (*Task, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -33,6 +34,11 @@ func (c *Compiler) Named(t *Task, name string) (*Task, error) {
 	named := new(*t)
 	named.Action = name
 	named.LateAction = nil
+	if t.LateAction == nil { // The action chooses the arguments.
+		named.Node = nil
+		named.MoreArgs = nil
+		named.Entry = nil
+	}
 	u.compileAction(named, t.lateArgs, t.inner)
 	if entry := named.Entry; entry != nil && entry.Action == nil && entry.Module == "" {
 		u.fail(t.ActionPos, source.Errorf(t.ActionPos, "a template cannot name %s", name).
@@ -53,6 +59,6 @@ func (u *unit) compileAction(t *Task, args *yaml.Node, at place) {
 	u.arguments(t, args, t.Node.Get("args"))
 	u.checkTemplates(t)
 	if t.Entry != nil {
-		u.checkArguments(t, at)
+		u.checkArguments(t)
 	}
 }

@@ -2,6 +2,8 @@
 package playbook
 
 import (
+	"slices"
+
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
@@ -25,6 +27,10 @@ type Plan struct {
 type Setting struct {
 	Value value.Value
 	Pos   source.Pos
+	// Outer is what the keyword would have inherited. It holds if Value renders to omit.
+	Outer *Setting
+	// NullInherits makes it hold for null too.
+	NullInherits bool
 }
 
 // Play applies steps to hosts.
@@ -147,6 +153,8 @@ const (
 type Notification struct {
 	Handler Setting
 	Timing  Timing
+	// Outer is what the step would have inherited. It holds if the whole keyword renders to omit.
+	Outer []Notification
 }
 
 // Guard is one of not_if, only_if, creates and removes, with all its tests.
@@ -208,7 +216,9 @@ type Task struct {
 
 	// Conditional is set when only the run can tell whether the task is reached.
 	Conditional bool
-	// Fault is why it will fail if it is.
+	// forgiven is set if ignore_errors or a rescue may take up its failure.
+	forgiven bool
+	// Fault is why it will fail if it is reached.
 	Fault error
 	// Preloaded is what an include or a custom resource holds, if that is known already.
 	Preloaded *Fragment
@@ -306,6 +316,39 @@ func (r *Role) FullName() string {
 	return r.Collection + "." + r.Name
 }
 
+// RoleVariables are those that describe the role of a task.
+var RoleVariables = []string{
+	"role_name", "ansible_role_name", "role_path", "ansible_collection_name", "ansible_parent_role_names",
+	"ansible_parent_role_paths",
+}
+
+// Variable returns one of [RoleVariables]. A nil role has none.
+func (r *Role) Variable(name string) (value.Value, bool) {
+	switch {
+	case r == nil:
+		return nil, false
+	case name == "role_name":
+		return value.Text(r.Name), true
+	case name == "ansible_role_name":
+		return value.Text(r.FullName()), true
+	case name == "role_path":
+		return value.Text(r.Path), true
+	case name == "ansible_collection_name" && r.Collection == "":
+		return value.Null{}, true
+	case name == "ansible_collection_name":
+		return value.Text(r.Collection), true
+	}
+	var parents value.List
+	for parent := r.Parent; parent != nil; parent = parent.Parent {
+		if name == "ansible_parent_role_paths" {
+			parents = append(parents, value.Text(parent.Path))
+		} else {
+			parents = append(parents, value.Text(parent.FullName()))
+		}
+	}
+	return parents, parents != nil
+}
+
 // Dependencies lists the roles that r depends on, directly or not.
 func (r *Role) Dependencies() (all []*Role) {
 	for _, dependency := range r.dependencies {
@@ -323,6 +366,11 @@ func (t *Task) IsResource() bool {
 func (t *Task) Answers(name, notified string) bool {
 	return name != "" &&
 		(notified == name || t.Role != nil && (notified == t.Qualify(name) || notified == t.Role.Name+" : "+name))
+}
+
+// Listens reports whether a handler listens to a topic, which may have the name of its role before it.
+func (t *Task) Listens(notified string) bool {
+	return slices.ContainsFunc(t.Listen, func(topic string) bool { return t.Answers(topic, notified) })
 }
 
 // IsInclude reports whether the task is include_tasks or include_role.

@@ -150,13 +150,14 @@ func (u *unit) gatherTask(play *yaml.Node, at place) *Task {
 			args.Set(name, u.decode(n))
 		}
 	}
-	return u.addedTask("Gathering Facts", "setup", args, play.Pos, at)
+	at.RunOnce = nil // Each host has facts of its own.
+	return u.addedTask("Gathering Facts", "gather_facts", args, play.Pos, at)
 }
 
 // addedTask is a task that muster adds of its own accord.
 func (u *unit) addedTask(name, action string, args *value.Map, pos source.Pos, at place) *Task {
 	t := u.newTask(pos, at)
-	t.Name = &Setting{value.Text(name), pos}
+	t.Name = &Setting{Value: value.Text(name), Pos: pos}
 	t.Action = action
 	t.ActionPos = pos
 	t.Args = args

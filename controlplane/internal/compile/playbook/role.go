@@ -171,7 +171,7 @@ func (u *unit) findRole(use roleUse, at place) *Role {
 	for _, path := range project.SearchPath(dirs).Candidates("", use.name) {
 		if isDir(path) && use.name != "" {
 			name := use.name
-			if filepath.IsAbs(project.ExpandHome(name)) {
+			if project.ExpandHome(name) != name {
 				name = filepath.Base(path)
 			}
 			return &Role{Name: name, Path: path}

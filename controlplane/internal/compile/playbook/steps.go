@@ -36,9 +36,11 @@ func (u *unit) block(n *yaml.Node, at place) []Step {
 	at = u.inherit(at, n)
 	block := &Block{Entry: u.blockEntry(n, at)}
 	body := at
-	body.forgiven = at.forgiven || !n.Get("rescue").IsNull()
+	body.rescued = at.rescued || !n.Get("rescue").IsNull()
 	block.Body = u.steps(n.Get("block"), "block", body)
-	block.Rescue = u.steps(n.Get("rescue"), "rescue", at)
+	rescue := at
+	rescue.conditional = true
+	block.Rescue = u.steps(n.Get("rescue"), "rescue", rescue)
 	block.Always = u.steps(n.Get("always"), "always", at)
 	return block.unlessEmpty()
 }
@@ -109,7 +111,9 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 			topics := slices.Clone(h.Listen)
 			topics = append(topics, name)
 			if h.Role != nil {
-				topics = append(topics, h.Qualify(name), h.Role.Name+" : "+name)
+				for _, topic := range topics {
+					topics = append(topics, h.Qualify(topic), h.Role.Name+" : "+topic)
+				}
 			}
 			for _, topic := range topics {
 				answers[topic] = append(answers[topic], h)
@@ -130,7 +134,7 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 				u.unknownHandler(t, notification.Handler, answers, unsure)
 			}
 			for _, h := range answers[name] {
-				if literal && h.Fault != nil && !t.Conditional && len(h.When) == 0 && h.Loop == nil &&
+				if literal && h.Fault != nil && !t.Conditional && !h.forgiven && len(h.When) == 0 && h.Loop == nil &&
 					slices.Contains(handlers, h) {
 					u.fail(h.Pos, h.Fault)
 				}

@@ -16,7 +16,10 @@ import (
 func (u *unit) newTask(pos source.Pos, at place) *Task {
 	u.tasks++
 	*u.budget--
-	return &Task{Inherited: at.Inherited, Number: u.tasks, Pos: pos, Conditional: at.conditional, Handler: at.handler}
+	return &Task{
+		Inherited: at.Inherited, Number: u.tasks, Pos: pos,
+		Conditional: at.conditional, forgiven: at.forgives(), Handler: at.handler,
+	}
 }
 
 // task compiles one task, which an import turns into many and tags into none.
@@ -25,9 +28,10 @@ func (u *unit) task(n *yaml.Node, outer place) []Step {
 	if !ok {
 		return nil
 	}
+	earlierErrors := len(u.errs)
 	at := u.inherit(outer, withoutKey(n, named.key))
 	if named.local {
-		at.DelegateTo = &Setting{value.Text("localhost"), named.pos}
+		at.DelegateTo = &Setting{Value: value.Text("localhost"), Pos: named.pos}
 	}
 	t := u.newTask(n.Pos, at)
 	t.Node = n
@@ -36,7 +40,7 @@ func (u *unit) task(n *yaml.Node, outer place) []Step {
 	u.taskKeywords(t, n)
 	t.Conditional = t.Conditional || t.Loop != nil
 	at.conditional = t.Conditional
-	at.forgiven = at.forgiven || t.FailedWhen != nil
+	u.spareKeywords(t, earlierErrors)
 
 	if !u.deferAction(t, named, at) {
 		u.compileAction(t, named.args, at)
@@ -50,7 +54,7 @@ func (u *unit) task(n *yaml.Node, outer place) []Step {
 		case "meta":
 			t.Kind = Meta
 		case "copy":
-			u.checkCopySource(t, at)
+			u.checkCopySource(t)
 		case "template":
 			u.checkTemplateFile(t)
 		}
@@ -189,6 +193,9 @@ func (u *unit) resolve(t *Task, at place) {
 	}
 	if t.Entry != nil {
 		t.Defaults = u.defaultsOf(t.Entry, at)
+		if t.Entry.StandsIn {
+			t.inner = at
+		}
 	}
 }
 
@@ -265,8 +272,9 @@ func (u *unit) loop(n *yaml.Node) *Loop {
 		if with {
 			loop.Lookup = lookup
 		} else if kind := loop.Items.Value.Kind(); kind != value.KindList && kind != value.KindOpaque {
-			u.failf(pair.Value.Pos, "loop needs a list, not %s", kind).
-				hint(`write a variable as "{{ name }}", and a map as "{{ name | dict2items }}"`)
+			wrong := u.failf(pair.Value.Pos, "loop needs a list, not %s", kind)
+			wrong.hint(`write a variable as "{{ name }}", and a map as "{{ name | dict2items }}"`)
+			wrong.failsOnlyItsTask()
 		}
 	}
 	control := n.Get("loop_control")

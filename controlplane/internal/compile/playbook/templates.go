@@ -67,12 +67,12 @@ func EachTemplate(v value.Value, visit func(Analysable)) {
 }
 
 // checkTemplates parses the task's templates, and resolves the names in them.
-// A conditional task keeps no fault for them: evaluation finds the same, and
+// A task that is conditional or forgiven keeps no fault for them: evaluation finds the same, and
 // only on the branch that it takes.
 func (u *unit) checkTemplates(t *Task) {
 	if t.Loop != nil && t.Loop.Lookup != "" && !u.HasLookup(t.Loop.Lookup) {
 		err := u.unknownLookup(t.Loop.Lookup, t.Loop.Items.Pos)
-		if len(t.When) == 0 && err.Hint != "" && !u.dynamic {
+		if len(t.When) == 0 && err.Hint != "" && !u.dynamic && !t.forgiven {
 			u.errs = append(u.errs, err)
 		} else {
 			u.warnings = append(u.warnings, err)
@@ -82,10 +82,10 @@ func (u *unit) checkTemplates(t *Task) {
 }
 
 func (u *unit) templateFaults(t *Task, faults []*source.Error) {
-	if t.Conditional {
-		u.warnings = append(u.warnings, faults...)
-	} else {
+	if t.failureStopsRun() {
 		u.errs = append(u.errs, faults...)
+	} else {
+		u.warnings = append(u.warnings, faults...)
 	}
 }
 

@@ -58,7 +58,7 @@ func New(keyring *vault.Keyring, secrets *mask.Set) *Files {
 
 // Decoder turns nodes of trusted files into values.
 func (f *Files) Decoder() yaml.Decoder {
-	return yaml.Decoder{Text: jinja.Trust, Vault: f.vaulted}
+	return yaml.Decoder{Text: jinja.Trust, Key: jinja.TrustKey, Vault: f.vaulted}
 }
 
 // Shown returns path as messages name it: relative, when it is beneath the working directory.
@@ -143,10 +143,18 @@ func (f *Files) variablesIn(path string, root *yaml.Node) (*value.Map, error) {
 	if root.IsNull() {
 		return nil, nil
 	}
-	variables, ok := f.Decoder().Value(root).(*value.Map)
-	if !ok {
-		return nil, source.Errorf(root.Pos, "a file of variables must hold a map of names to values").
-			WithHint("write each as `name: value`")
+	maps := []*yaml.Node{root}
+	if len(root.Items) > 0 { // Older files hold a list of maps.
+		maps = root.Items
+	}
+	var variables *value.Map
+	for _, n := range maps {
+		more, ok := f.Decoder().Value(n).(*value.Map)
+		if !ok {
+			return nil, source.Errorf(root.Pos, "a file of variables must hold a map of names to values").
+				WithHint("write each as `name: value`")
+		}
+		variables = vars.Replace.Combine(variables, more)
 	}
 	f.varsRead.Store(path, root)
 	return variables, nil

@@ -40,12 +40,16 @@ type inlineVaults struct {
 // vaultValue is a !vault scalar. Reading it fails only if it cannot be opened,
 // so a run needs only the passwords of the values that it uses.
 type vaultValue struct {
-	open func() ([]byte, error)
-	pos  source.Pos
+	ciphertext string
+	open       func() ([]byte, error)
+	pos        source.Pos
 }
 
 func (*vaultValue) Kind() value.Kind { return value.KindOpaque }
 func (*vaultValue) String() string   { return "!vault" }
+
+// Ciphertext implements [jinja.Sealed].
+func (v *vaultValue) Ciphertext() string { return v.ciphertext }
 
 func (v *vaultValue) Force() (value.Value, error) {
 	plaintext, err := v.open()
@@ -56,7 +60,7 @@ func (v *vaultValue) Force() (value.Value, error) {
 }
 
 func (f *Files) vaulted(ciphertext string, pos source.Pos) value.Value {
-	return &vaultValue{f.opener(ciphertext, f.secrets.Add), pos}
+	return &vaultValue{ciphertext, f.opener(ciphertext, f.secrets.Add), pos}
 }
 
 // opener has a value that is new to the run decrypted in the background, since a node may print it before any

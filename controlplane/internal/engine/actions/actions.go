@@ -8,6 +8,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/action"
@@ -35,6 +36,15 @@ type Engine interface {
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
 	// NodeVariable reads a connection variable of the host that the calls go to. It is empty if not set.
 	NodeVariable(name string) (string, error)
+	// RunInstead runs a module as if the task had named it, with args over its module_defaults.
+	RunInstead(ctx context.Context, name string, args *value.Map) (action.Result, error)
+	// ReplaceFacts takes the place of all that the task's calls have reported.
+	ReplaceFacts(facts *value.Map)
+	// Hide keeps the task's result from being shown, as no_log does.
+	Hide()
+	// AddedHosts are those of the loop's earlier items, which the inventory does not have yet.
+	AddedHosts() []AddedHost
+	Behaviour() *config.Behaviour
 	// Route says how the task reaches its node.
 	Route() (Route, error)
 	// Probe runs a module for the action's own use: also in check mode, and without

@@ -37,6 +37,12 @@ func validate(ctx context.Context, engine Engine, _ action.Invocation, args vali
 		}
 	}
 	given.Update(args.Provided)
+	for i, field := range schema.Fields {
+		// Null is a value of these types.
+		if given.Has(field.Name) && (field.Type == value.TypeRaw || field.Type == value.TypeText) {
+			schema.Fields[i].Required = false
+		}
+	}
 	schema.EachSecret(given, func(v value.Value) { value.EachScalar(v, engine.Context(ctx).Secrets.Add) })
 	_, faults := schema.Check("the spec", given)
 	if len(faults) == 0 {

@@ -39,5 +39,13 @@ func assemble(
 	if err != nil {
 		return action.Result{}, err
 	}
-	return send(ctx, engine, args.Rest, &action.Content{Data: joined})
+	result, err := send(ctx, engine, args.Rest, &action.Content{Data: joined})
+	// Where copy gives a list of diffs, assemble gives the one.
+	diffs, _ := result.Values.Get("diff")
+	if list, isList := diffs.(value.List); isList && len(list) > 0 {
+		result.Values.Set("diff", list[0])
+	} else {
+		result.Values.Delete("diff")
+	}
+	return result, err
 }

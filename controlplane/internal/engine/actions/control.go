@@ -1,10 +1,7 @@
 package actions
 
 import (
-	"context"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
-	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -69,20 +66,4 @@ func controlEntries() []catalog.Entry {
 			"- include_role: {name: web, tasks_from: reload}\n"),
 		control[metaArgs]("meta", "Steer the run itself.", "- meta: flush_handlers\n"),
 	}
-}
-
-type gatherFactsArgs struct {
-	Rest *value.Map `arg:",rest" of:"setup"`
-}
-
-func gatherFactsEntry() catalog.Entry {
-	doc := module.Doc{
-		Summary:  "Gather facts, as a play does at its start.",
-		Examples: "- gather_facts:\n",
-		ReadOnly: true,
-	}
-	return entry("gather_facts", doc, catalog.Traits{CarriesGuards: true},
-		func(ctx context.Context, engine Engine, _ action.Invocation, args gatherFactsArgs) (action.Result, error) {
-			return engine.Run(ctx, action.Call{Name: "setup", Args: args.Rest, Forwarded: true})
-		})
 }

@@ -38,6 +38,9 @@ func runCopy(ctx context.Context, engine Engine, invocation action.Invocation, a
 	case args.Content != nil && strings.HasSuffix(args.Dest, "/"):
 		return action.Result{}, errors.New("can not use content with a dir as dest")
 	case args.Content != nil:
+		if args.Rest.Text("mode") == "preserve" { // That of the temporary file which Ansible copies.
+			args.Rest.Set("mode", value.Text("0600"))
+		}
 		return send(ctx, engine, args.Rest.Set("dest", value.Text(args.Dest)),
 			&action.Content{Data: contentBytes(args.Content)})
 	case args.Src == "":

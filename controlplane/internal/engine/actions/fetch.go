@@ -30,7 +30,8 @@ type fetchArgs struct {
 }
 
 func fetchEntry() catalog.Entry {
-	return entry("fetch", module.Doc{}, catalog.Traits{CarriesGuards: true, WritesHere: true}, fetch)
+	traits := catalog.Traits{CarriesGuards: true, WritesHere: true, IgnoresUnknown: true}
+	return entry("fetch", module.Doc{}, traits, fetch)
 }
 
 func fetch(ctx context.Context, engine Engine, invocation action.Invocation, args fetchArgs) (action.Result, error) {

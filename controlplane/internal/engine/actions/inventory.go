@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
@@ -30,19 +31,31 @@ func addHost(_ context.Context, engine Engine, _ action.Invocation, args addHost
 	for i, group := range args.Groups {
 		args.Groups[i] = strings.TrimSpace(group)
 	}
-	host, listed := engine.Inventory().Host(args.Name)
+	name, port, err := inventory.SplitPort(args.Name)
+	if err != nil {
+		return action.Result{}, err
+	}
+	variables := args.Vars.Clone()
+	if port != 0 {
+		variables.Set("ansible_ssh_port", value.Int(port))
+	}
+	host, listed := engine.Inventory().Host(name)
 	changed := !listed ||
-		slices.ContainsFunc(args.Groups, func(group string) bool { return !isMember(engine, args.Name, group) }) ||
-		slices.ContainsFunc(args.Vars.Entries(), func(e value.Entry) bool {
+		slices.ContainsFunc(args.Groups, func(group string) bool { return !isMember(engine, name, group) }) ||
+		slices.ContainsFunc(variables.Entries(), func(e value.Entry) bool {
 			old, defined := host.Var(value.String(e.Key))
 			return !defined || !value.Equal(old, e.Value)
 		})
+	repeated := slices.ContainsFunc(engine.AddedHosts(), func(earlier AddedHost) bool {
+		return earlier.Name == args.Name && slices.Equal(earlier.Groups, args.Groups) &&
+			value.Equal(earlier.Vars, args.Vars)
+	})
 	engine.Affect(func(e *Effects) { e.Hosts = append(e.Hosts, AddedHost(args)) })
 	added := value.NewMap(3).
-		Set("host_name", value.Text(args.Name)).
+		Set("host_name", value.Text(name)).
 		Set("groups", value.Texts(args.Groups)).
-		Set("host_vars", args.Vars)
-	return action.Result{Changed: changed, Values: value.NewMap(1).Set("add_host", added)}, nil
+		Set("host_vars", variables)
+	return action.Result{Changed: changed && !repeated, Values: value.NewMap(1).Set("add_host", added)}, nil
 }
 
 func isMember(engine Engine, name, group string) bool {

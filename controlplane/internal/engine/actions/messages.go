@@ -49,9 +49,7 @@ func debug(ctx context.Context, engine Engine, invocation action.Invocation, arg
 	c := engine.Context(ctx)
 	for _, expression := range expressions {
 		name, v, err := show(c, expression)
-		if errors.Is(err, jinja.ErrUndefined) {
-			v = value.Text("<< error 1 - " + source.At(source.Pos{}, err).Message + " >>")
-		} else if err != nil {
+		if err != nil {
 			return action.Result{}, err
 		}
 		values.Set(name, v)
@@ -79,6 +77,9 @@ func show(c *jinja.Context, expression *jinja.Expr) (name string, v value.Value,
 		expression = jinja.NewExpr(string(path), source.Pos{})
 	}
 	v, err = c.Eval(expression)
+	if errors.Is(err, jinja.ErrUndefined) { // That is an answer, unlike a template that cannot give the name.
+		return name, value.Text("<< error 1 - " + source.At(source.Pos{}, err).Message + " >>"), nil
+	}
 	return name, v, err
 }
 
@@ -107,7 +108,7 @@ func assert(ctx context.Context, engine Engine, _ action.Invocation, args assert
 			return action.Result{}, err
 		} else if failed != nil {
 			values := value.NewMap(3).
-				Set("assertion", value.Text(failed.Source())).
+				Set("assertion", failed.AsWritten()).
 				Set("evaluated_to", value.Bool(false))
 			return action.Result{Failed: true, Values: values.Set("msg", or(args.FailMsg, "Assertion failed"))}, nil
 		}

@@ -38,7 +38,7 @@ func script(ctx context.Context, engine Engine, invocation action.Invocation, ar
 	}
 	parts := firstWord.FindStringSubmatch(args.Cmd)
 	if parts == nil {
-		return action.Result{}, errors.New("script needs the name of a file, and then its arguments")
+		return action.Result{}, errors.New("one of the following is required: cmd, or the name of a file as free text")
 	}
 	name, err := shellwords.Split(parts[1])
 	if err != nil || len(name) != 1 {

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
@@ -83,6 +85,9 @@ func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args i
 	}
 	included := IncludedVars{Name: args.Name, Merge: args.HashBehaviour == "merge"}
 	for _, path := range paths {
+		if project.IsVault(path) {
+			engine.Hide()
+		}
 		version, err := engine.Versions().Remember(path)
 		if err != nil {
 			return action.Result{}, err
@@ -99,27 +104,46 @@ func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args i
 	return action.Result{Values: values.Set("ansible_facts", playbook.AsWritten(variables))}, nil
 }
 
-func (args includeVarsArgs) list(root string) (paths []string, err error) {
-	err = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if entry.IsDir() {
-			depth := strings.Count(strings.TrimSuffix(path[len(root):], "/"), "/")
-			if args.Depth > 0 && depth >= args.Depth {
-				return fs.SkipDir
-			}
-			return nil
-		}
-		wanted, err := args.wants(entry.Name())
-		if wanted {
-			paths = append(paths, path)
-		}
-		return err
-	})
+func (args includeVarsArgs) list(root string) ([]string, error) {
+	paths, err := args.beneath(root, nil)
 	// A directory's own files come before those of its subdirectories.
 	slices.SortStableFunc(paths, func(a, b string) int { return strings.Compare(filepath.Dir(a), filepath.Dir(b)) })
 	return paths, err
+}
+
+// beneath follows links to directories, but not to one of those above, which lead to dir.
+func (args includeVarsArgs) beneath(dir string, above []fs.FileInfo) (paths []string, err error) {
+	self, err := os.Stat(dir)
+	if err != nil {
+		return nil, err
+	}
+	looped := slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(self, other) })
+	if looped || args.Depth > 0 && len(above) >= args.Depth {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			inner, err := args.beneath(path, append(slices.Clip(above), self))
+			if err != nil {
+				return nil, err
+			}
+			paths = append(paths, inner...)
+			continue
+		}
+		wanted, err := args.wants(entry.Name())
+		if err != nil {
+			return nil, err
+		}
+		if wanted {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
 }
 
 func (args includeVarsArgs) wants(name string) (bool, error) {

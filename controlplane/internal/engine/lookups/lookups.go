@@ -102,6 +102,9 @@ func inline[O any](summary string, run func(r request, term string, options O) (
 		}
 		return r.each(func(line string) (value.List, error) {
 			term, given := splitOptions(line, schema, raw.Clone())
+			if r.name != "ini" { // That one takes quotes for part of a value.
+				unquote(given, raw)
+			}
 			options, err := value.Decode[O]("the lookup "+r.name, given, nil)
 			if err != nil {
 				return nil, err
@@ -198,7 +201,7 @@ type site struct {
 
 func (s site) Lookup(c *jinja.Context, name string, terms []value.Value, options *value.Map) (value.List, error) {
 	if lookup, ok := Builtins()[builtinName(name)]; ok {
-		found, err := lookup.run(request{s, builtinName(name), c, terms}, options)
+		found, err := lookup.serve(request{s, builtinName(name), c, terms}, options)
 		_, placed := err.(*source.Error) //nolint:errorlint // Only the outermost error's position counts.
 		if err != nil && !placed {
 			return nil, fmt.Errorf("the lookup %s failed: %w", builtinName(name), err)

@@ -115,7 +115,15 @@ func subelements(r request, options subelementsOptions) (pairs value.List, err e
 	if len(r.terms) < 2 || len(r.terms) > 3 {
 		return nil, errors.New("it needs a list of maps, and the key of a list in each")
 	}
-	if flags, ok := r.terms[len(r.terms)-1].(*value.Map); ok {
+	kind := r.terms[0].Kind()
+	if kind != value.KindList && kind != value.KindMap || r.terms[1].Kind() != value.KindText {
+		return nil, errors.New("it needs a list or a map first, and then a key as text")
+	}
+	if len(r.terms) == 3 {
+		flags, isMap := r.terms[2].(*value.Map)
+		if !isMap {
+			return nil, errors.New("its third term must be a map of options")
+		}
 		options, err = value.Decode[subelementsOptions]("subelements", flags, nil)
 		if err != nil {
 			return nil, err

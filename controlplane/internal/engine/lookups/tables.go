@@ -1,20 +1,27 @@
 package lookups
 
 import (
-	"encoding/csv"
 	"fmt"
 	"strings"
 
-	"gopkg.in/ini.v1"
-
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/proto/charset"
+	"github.com/musterfleet/muster/proto/configparser"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/pyregex"
 )
 
-func (r request) readText(name string) (*source.File, error) {
+func (r request) readText(name, encoding string) (*source.File, error) {
 	text, err := r.read(name)
+	if err != nil {
+		return nil, err
+	}
+	set, err := charset.Find(encoding)
+	if err != nil {
+		return nil, err
+	}
+	text, err = set.NewDecoder().String(text)
 	if err != nil {
 		return nil, err
 	}
@@ -35,27 +42,21 @@ type csvOptions struct {
 	Column    int         `arg:"col" default:"1" doc:"The column to give, counted from 0."`
 	KeyColumn int         `arg:"keycol" default:"0" doc:"The column that holds the term."`
 	Default   value.Value `arg:"default" doc:"What to give when no row has the term."`
-	Encoding  string      `arg:"encoding" choices:"utf-8,utf8,UTF-8" doc:"The file's character set."`
+	Encoding  string      `arg:"encoding" default:"utf-8" doc:"The file's character set."`
 }
 
 func csvfile(r request, key string, options csvOptions) (value.List, error) {
-	file, err := r.readText(options.File)
+	file, err := r.readText(options.File, options.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	reader := csv.NewReader(strings.NewReader(file.Text))
-	reader.Comma = '\t'
-	reader.FieldsPerRecord = -1
-	reader.LazyQuotes = true
+	comma := '\t'
 	if delimiter := []rune(options.Delimiter); len(delimiter) == 1 {
-		reader.Comma = delimiter[0]
+		comma = delimiter[0]
 	} else if options.Delimiter != "TAB" && options.Delimiter != `\t` {
 		return nil, fmt.Errorf("the delimiter must be one character or TAB, not %q", options.Delimiter)
 	}
-	rows, err := reader.ReadAll()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", options.File, err)
-	}
+	rows := csvRows(file.Text, comma)
 	has := func(row []string, column int) bool { return 0 <= column && column < len(row) }
 	for _, row := range rows {
 		if !has(row, options.KeyColumn) || row[options.KeyColumn] != key {
@@ -79,55 +80,73 @@ type iniOptions struct {
 	Regexp        bool        `arg:"re" doc:"Read the term as a regular expression, and give every value whose key matches."`
 	Default       value.Value `arg:"default" doc:"What to give when the key is missing."`
 	CaseSensitive bool        `arg:"case_sensitive" doc:"Tell keys apart by case."`
+	Interpolation bool        `arg:"interpolation" default:"true" doc:"Fill %(key)s from the section, and read %% as %."`
 	AllowNoValue  bool        `arg:"allow_no_value" alias:"allow_none" doc:"Accept keys without a value."`
-	Encoding      string      `arg:"encoding" choices:"utf-8,utf8,UTF-8" doc:"The file's character set."`
+	Encoding      string      `arg:"encoding" default:"utf-8" doc:"The file's character set."`
 }
 
 func iniValue(r request, key string, options iniOptions) (value.List, error) {
-	file, err := r.readText(options.File)
+	file, err := r.readText(options.File, options.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := ini.LoadSources(ini.LoadOptions{
-		InsensitiveKeys: !options.CaseSensitive, AllowBooleanKeys: options.AllowNoValue, IgnoreInlineComment: true,
-		IgnoreContinuation: true, PreserveSurroundedQuote: true, AllowPythonMultilineValues: true,
-	}, []byte(file.Text))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", options.File, err)
-	}
+	dialect := configparser.Dialect{KeepCase: options.CaseSensitive, AllowNoValue: options.AllowNoValue}
 	if options.Type == "properties" {
-		options.Section = ini.DefaultSection
+		options.Section = "java_properties"
+		dialect.FirstSection = options.Section
 	}
-	section, err := parsed.GetSection(options.Section)
+	sections, err := dialect.Parse(file.Text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", options.File, err)
 	}
-	if options.Regexp {
-		values, err := matchingValues(section, key)
-		return r.fieldsOf(options.File, values...), err
+	section := sections.Map(options.Section)
+	if section == nil {
+		return nil, fmt.Errorf("%s: No section '%s'", options.File, options.Section)
 	}
-	for _, holder := range []*ini.Section{section, parsed.Section(ini.DefaultSection)} {
-		if holder.HasKey(key) {
-			return r.fieldsOf(options.File, value.Text(holder.Key(key).String())), nil
+	keys, err := options.keys(section, key)
+	if err != nil {
+		return nil, err
+	}
+	if keys == nil && !options.Regexp {
+		if options.Default == nil {
+			options.Default = value.Text("")
+		}
+		return value.List{options.Default}, nil
+	}
+	values := make(value.List, len(keys))
+	for i, key := range keys {
+		values[i], _ = section.Get(key)
+		if options.Interpolation {
+			values[i], err = dialect.Interpolate(section, values[i])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s: %w; interpolation=false reads it as it is", options.File, key, err)
 		}
 	}
-	if options.Default == nil {
-		options.Default = value.Text("")
-	}
-	return value.List{options.Default}, nil
+	return r.fieldsOf(options.File, values...), nil
 }
 
-func matchingValues(section *ini.Section, pattern string) (values value.List, err error) {
-	re, err := pyregex.Compile(pattern, 0)
+// keys lists those of the section that the term means.
+func (options iniOptions) keys(section *value.Map, term string) (keys []string, err error) {
+	if !options.Regexp {
+		if !options.CaseSensitive {
+			term = strings.ToLower(term)
+		}
+		if section.Has(term) {
+			keys = append(keys, term)
+		}
+		return keys, nil
+	}
+	re, err := pyregex.Compile(term, 0)
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range section.Keys() {
-		if match, err := re.Match(key.Name()); err != nil {
+	for key := range section.All() {
+		if match, err := re.Match(key); err != nil {
 			return nil, err
 		} else if match != nil {
-			values = append(values, value.Text(key.String()))
+			keys = append(keys, key)
 		}
 	}
-	return values, nil
+	return keys, nil
 }

@@ -1,13 +1,16 @@
 package lookups
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/pyregex"
 )
@@ -71,6 +74,11 @@ func variables(r request, fallback value.Value) (value.List, error) {
 }
 
 func varnames(r request, _ none) (value.List, error) {
+	for _, term := range r.terms {
+		if term.Kind() != value.KindText {
+			return nil, fmt.Errorf("it needs regular expressions as text, not %s", term.Kind())
+		}
+	}
 	return r.each(func(pattern string) (names value.List, err error) {
 		re, err := pyregex.Compile(pattern, 0)
 		if err != nil {
@@ -87,14 +95,14 @@ func varnames(r request, _ none) (value.List, error) {
 	})
 }
 
-func inventoryHostnames(r request, _ none) (value.List, error) {
-	return r.each(func(pattern string) (names value.List, err error) {
-		hosts, err := r.registry.Inventory.Hosts(pattern)
-		for _, host := range hosts {
-			names = append(names, value.Text(host.Name))
-		}
-		return names, err
-	})
+// inventoryHostnames takes its terms for the parts of one pattern.
+func inventoryHostnames(r request, _ none) (names value.List, err error) {
+	hosts, err := r.registry.Inventory.Matching(strings.Join(r.texts(), ","))
+	names = value.List{}
+	for _, host := range hosts {
+		names = append(names, value.Text(host.Name))
+	}
+	return names, err
 }
 
 type configOptions struct {
@@ -103,8 +111,29 @@ type configOptions struct {
 	PluginName string `arg:"plugin_name" doc:"Goes with plugin_type."`
 }
 
+// optionVariables gives the variables of the plugin options that are not named after them.
+var optionVariables = map[string]string{"remote_user": "user", "executable": "shell_executable"}
+
+// pluginVariable reads the variable that overrides an option of a plugin, such as ansible_port.
+func (r request) pluginVariable(options configOptions, option string) (v value.Value, set bool, err error) {
+	if options.PluginName == "" || r.context.Scope == nil {
+		return nil, false, nil
+	}
+	option = cmp.Or(optionVariables[option], option)
+	for _, name := range []string{"ansible_" + ansiblename.Short(options.PluginName) + "_" + option, "ansible_" + option} {
+		if _, set := r.context.Scope.Lookup(name); set {
+			v, err := r.context.Variable(name)
+			return v, true, err
+		}
+	}
+	return nil, false, nil
+}
+
 func setting(r request, options configOptions) (value.List, error) {
 	return r.each(func(name string) (value.List, error) {
+		if v, set, err := r.pluginVariable(options, name); set || err != nil {
+			return value.List{v}, err
+		}
 		v, known := r.registry.Setting(name)
 		switch {
 		case known:

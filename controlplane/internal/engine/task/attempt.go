@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
@@ -23,6 +24,8 @@ type Input struct {
 	Locals *value.Map
 	// Slot is set for an item of a loop that may be sent ahead.
 	Slot *calls.Slot
+	// AddedHosts are those of the loop's earlier items.
+	AddedHosts []actions.AddedHost
 	// Edits is set when the debugger has the task redone.
 	Edits *Edits
 	// TimeLeft is the same for all items and tries of the task on the host.
@@ -166,6 +169,7 @@ func (a *Attempt) perform() (ran bool, err error) {
 		unmet, err := d.checkConditions()
 		if unmet != nil {
 			a.notes.skipFor(unmet)
+			a.explainSkippedMeta()
 		}
 		if unmet != nil || err != nil {
 			a.render.registerUnused()
@@ -190,7 +194,11 @@ func (a *Attempt) perform() (ran bool, err error) {
 	case ofRun:
 		return a.dispatchInTimeLeft(d, c)
 	}
-	return a.dispatchWithin(seconds(limit), timeoutError(limit), d, c)
+	ran, err = a.dispatchWithin(seconds(limit), timeoutError(limit), d, c)
+	if c.polledFor > 0 && a.sequence.Count() > 0 && o.SkippedBy == "" {
+		a.describePolled(c, limit)
+	}
+	return ran, err
 }
 
 // dispatchWithin fails the task after so long, unless that is 0.
@@ -227,6 +235,10 @@ func (a *Attempt) dispatch(ctx context.Context, d decider, c *caller) (ran bool,
 		}
 	}
 	switch {
+	case isArgumentFault(argsErr) && task.Entry.Module != "" && task.FailedWhen != nil:
+		// In Ansible this is the module's own failure, for failed_when to judge. It must not pass unseen.
+		a.notes.details.warnings = append(a.notes.details.warnings, "the module did not run: "+argsErr.Error())
+		return true, argsErr
 	case argsErr != nil:
 		return false, argsErr
 	case task.Entry == nil: // The guards of a block.

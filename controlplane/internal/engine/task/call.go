@@ -33,6 +33,8 @@ type caller struct {
 	connection func() (*connection, error)
 	// background is set for a task with poll: 0.
 	background *executorv1.Job
+	// polledFor is the async of any other task, in seconds.
+	polledFor float64
 
 	// mu guards what follows: a plugin may make calls from several goroutines.
 	mu sync.Mutex
@@ -95,10 +97,11 @@ func (c *caller) readTimeLimit() (limit float64, ofRun bool, err error) {
 		return timeout, false, nil
 	}
 	if task.Kind != playbook.Ordinary || entry.Action != nil && !entry.Detachable || entry.Program != nil {
-		wrong := source.Errorf(task.Async.Pos, "%s does not run on the node alone, so it cannot be async", task.Action)
-		return 0, false, wrong.WithHint("bound it with timeout")
+		wrong := source.Errorf(task.Async.Pos, "This action (%s) does not support async.", task.Action)
+		return 0, false, verbatim{wrong.WithHint("it does not run on the node alone; bound it with timeout")}
 	}
 	if poll > 0 || c.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
+		c.polledFor = async
 		if timeout > 0 {
 			return min(timeout, async), false, nil
 		}

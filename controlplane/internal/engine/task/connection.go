@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/ansiblename"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/shellwords"
@@ -74,15 +76,32 @@ func (r *Renderer) connection(delegate string) (*connection, error) {
 	conn := &connection{target: s.target(host), become: s.become()}
 	conn.addEnvironment(r.env.Options.Environment)
 	for _, setting := range r.site.Task.Environment {
-		variables, err := r.typed(setting, value.TypeMap, (*value.Map)(nil))
-		// Gathering must be able to run before the facts that the environment needs exist.
-		if err != nil && !r.site.Gathering {
+		variables, err := r.environment(setting)
+		if err != nil {
 			return nil, err
 		}
 		playbook.RegisterURLPasswords(variables, r.env.Secrets)
-		conn.addEnvironment(variables.(*value.Map))
+		conn.addEnvironment(variables)
 	}
 	return conn, s.err
+}
+
+// environment renders one map of the keyword. Facts are gathered without the entries that may need them.
+func (r *Renderer) environment(setting *playbook.Setting) (*value.Map, error) {
+	variables, err := r.typed(setting, value.TypeMap, (*value.Map)(nil))
+	entry := r.site.Task.Entry
+	gathers := entry != nil && entry.GathersFacts && errors.Is(err, jinja.ErrUndefined)
+	if err == nil || !r.site.Gathering && !gathers {
+		return variables.(*value.Map), err
+	}
+	written, _ := setting.Value.(*value.Map)
+	rendered := &value.Map{}
+	for name, v := range written.All() {
+		if one, err := r.Context().Resolve(value.NewMap(1).Set(name, v)); err == nil {
+			rendered.Update(one.(*value.Map))
+		}
+	}
+	return rendered, nil
 }
 
 func (c *connection) addEnvironment(variables *value.Map) {

@@ -61,6 +61,20 @@ func (a *Attempt) resolveMeta(c *caller, verb string) error {
 	return nil
 }
 
+// explainSkippedMeta words the reason as Ansible does, since scripts look for it.
+func (a *Attempt) explainSkippedMeta() {
+	task := a.decision.task
+	if task.Kind != playbook.Meta {
+		return
+	}
+	verb := task.Args.Text("verb")
+	reason := verb + " conditional evaluated to False"
+	if verb == "end_host" {
+		reason += ", continuing execution for " + a.site.Host
+	}
+	a.notes.outcome.Result.Set("skip_reason", value.Text(reason))
+}
+
 func (a *Attempt) runResource(ctx context.Context, args *value.Map) (action.Result, error) {
 	steps, err := a.load(nil, nil)
 	if err != nil {

@@ -2,13 +2,13 @@ package task
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
-	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -79,7 +79,8 @@ func (d decider) wait() error {
 }
 
 func (d decider) readKeywords() error {
-	if err := d.decision.task.Fault; err != nil {
+	// A fault in the arguments is found again once they are rendered, where failed_when may overrule it.
+	if err := d.decision.task.Fault; err != nil && !isArgumentFault(err) {
 		return err
 	}
 	if err := d.nameAction(); err != nil {
@@ -91,7 +92,7 @@ func (d decider) readKeywords() error {
 	_, onceErr := r.Flag(task.RunOnce, false)
 	_, hiddenErr := r.Flag(task.NoLog, false)
 	diff, diffErr := r.Flag(task.Diff, options.Diff)
-	delegate, delegateErr := r.Text(task.DelegateTo)
+	delegate, delegateErr := r.Delegate()
 	d.decision.diff = diff
 	d.decision.delegate = delegate
 
@@ -169,15 +170,32 @@ func (d decider) renderArguments() (*value.Map, error) {
 	if _, given := task.ArgNodes[task.Entry.Expression]; given {
 		args.Set(task.Entry.Expression, actions.Expressions(task.Expressions))
 	}
+	if task.Entry.IgnoresUnknown {
+		dropUnknown(task.Entry.Schema, args)
+	}
 	playbook.RegisterSecrets(task.Entry.Schema, args, d.render.env.Secrets)
 	checked, faults := task.Entry.Schema.Check(task.Action, args)
 	if len(faults) > 0 {
-		return nil, source.Errorf(task.ArgPos(faults[0]), "%s", faults[0].Message).WithHint(faults[0].Hint)
+		return nil, task.ArgumentError(faults[0])
 	}
 	if task.Kind != playbook.Ordinary {
 		return checked, nil
 	}
 	return args, nil // Defaults are for the module to fill in; they need not travel.
+}
+
+func dropUnknown(schema *value.Schema, args *value.Map) {
+	for _, name := range args.Names() {
+		if _, known := schema.Field(name); !known {
+			args.Delete(name)
+		}
+	}
+}
+
+// isArgumentFault reports whether err says that the task's own arguments do not fit their schema.
+func isArgumentFault(err error) bool {
+	_, is := errors.AsType[playbook.ArgumentFault](err)
+	return is
 }
 
 // shellDefault names the shell that a variable or ansible.cfg has chosen.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
@@ -141,7 +142,7 @@ func (j judge) conclude() error {
 		}
 	}
 	if o.Status == event.Changed && !o.Again {
-		o.Notify, err = j.notifications()
+		o.Notify, err = j.notifications(task.Notify)
 	}
 	return err
 }
@@ -156,6 +157,7 @@ func (j judge) judgeResult() error {
 	if task.ChangedWhen != nil {
 		changed, err := j.allHold(task.ChangedWhen)
 		if err != nil {
+			o.Result.Set("changed_when_result", value.Text(err.Error()))
 			return err
 		}
 		o.setVerdict(changed, o.Failed())
@@ -163,6 +165,7 @@ func (j judge) judgeResult() error {
 	if task.FailedWhen != nil && !o.Result.Has("timedout") {
 		failed, err := j.allHold(task.FailedWhen)
 		if err != nil {
+			o.Result.Set("failed_when_result", value.Text(err.Error()))
 			return err
 		}
 		o.setVerdict(o.Changed, failed)
@@ -198,20 +201,25 @@ func (j judge) judgeRetry() error {
 		o.Again = true
 		o.setVerdict(o.Changed, o.Failed())
 	default:
-		o.setVerdict(o.Changed, true)
+		// As in Ansible, failed_when has the last word on the host, and the result says failed all the same.
+		o.setVerdict(o.Changed, o.Failed() || !o.Result.Has("failed_when_result"))
+		o.Result.Set("failed", value.Bool(true))
 		o.Result.Set("attempts", value.Int(retries))
 	}
 	return nil
 }
 
 // notifications renders `notify`, and checks that something answers each entry.
-func (j judge) notifications() (all []Notified, err error) {
+func (j judge) notifications(entries []playbook.Notification) (all []Notified, err error) {
 	env := j.render.env
 	walk := j.render.site.Walk
-	for _, entry := range j.decision.task.Notify {
+	for _, entry := range entries {
 		names, err := j.render.Resolve(&entry.Handler)
 		if err != nil {
 			return nil, err
+		}
+		if value.IsNull(names) && entry.Outer != nil {
+			return j.notifications(entry.Outer)
 		}
 		first := len(all)
 		value.EachScalar(names, func(name string) { all = append(all, Notified{name, entry.Timing}) })

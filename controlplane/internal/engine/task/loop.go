@@ -27,6 +27,9 @@ func (a *Attempt) ResolveLoop() *Outcome {
 		}
 	}
 	if err == nil {
+		items, err = a.render.renderKeys(items)
+	}
+	if err == nil {
 		o.Params, err = a.render.loopControl()
 	}
 	if err == nil && a.render.mayHaveWritten.Load() {
@@ -41,6 +44,17 @@ func (a *Attempt) ResolveLoop() *Outcome {
 	}
 	o.Items = append(value.List{}, items...)
 	return o
+}
+
+// renderKeys renders the templates that were keys of a map, and that a loop has made values of, as dict2items does.
+func (r *Renderer) renderKeys(items value.List) (value.List, error) {
+	woken, found := jinja.WakeKeys(items)
+	if !found {
+		return items, nil
+	}
+	rendered, err := r.itemsResolver()(r.Context(), woken)
+	items, _ = rendered.(value.List)
+	return items, err
 }
 
 func (r *Renderer) loopItems() (value.List, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/mask"
+	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -91,6 +92,9 @@ func (n *notes) absorb(result *executorv1.Result, task *playbook.Task, secrets *
 	for _, name := range verdictNames {
 		values.Delete(name)
 	}
+	if result.GetData() != nil {
+		addRemarks(values, result)
+	}
 	if result.GetFacts() != nil {
 		facts := value.MapFromProto(result.GetFacts())
 		o.Facts = o.Facts.Clone().Update(facts)
@@ -100,6 +104,24 @@ func (n *notes) absorb(result *executorv1.Result, task *playbook.Task, secrets *
 		Changed: result.GetChanged(), Failed: result.GetFailed(), Skipped: result.GetSkipped(),
 		Message: values.Text("msg"), Values: values,
 	}, nil
+}
+
+// addRemarks lets a play read a call's warnings, and its diffs unless the module has given them a shape of its own.
+func addRemarks(values *value.Map, result *executorv1.Result) {
+	if warnings := result.GetWarnings(); len(warnings) > 0 {
+		values.Set("warnings", value.Texts(warnings))
+	}
+	var diffs value.List
+	for _, d := range result.GetDiffs() {
+		diffs = append(diffs, module.DiffOf(d).Value())
+	}
+	switch {
+	case values.Has("diff"):
+	case len(diffs) == 1:
+		values.Set("diff", diffs[0])
+	case len(diffs) > 1:
+		values.Set("diff", diffs)
+	}
 }
 
 // record makes the result of a module or an action the outcome.
@@ -125,7 +147,7 @@ func (n *notes) record(result action.Result, rule vars.Rule) {
 
 func (n *notes) skipFor(condition *jinja.Expr) {
 	n.outcome.skip("Conditional result was False")
-	n.outcome.Result.Set("false_condition", value.Text(condition.Source()))
+	n.outcome.Result.Set("false_condition", condition.AsWritten())
 }
 
 // fail makes err the outcome. What the task had already changed stays on record.
@@ -153,6 +175,12 @@ func (n *notes) fail(err error) {
 		n.details.fault = err
 	}
 }
+
+// verbatim is an error whose message playbooks compare whole, so its place and hint are only shown beside it.
+type verbatim struct{ placed *source.Error }
+
+func (v verbatim) Error() string { return v.placed.Message }
+func (v verbatim) Unwrap() error { return v.placed }
 
 func isUnreachable(err error) bool {
 	_, down := errors.AsType[*transport.UnreachableError](err)

@@ -68,7 +68,7 @@ func (r *Renderer) WouldRun() (runs, known bool) {
 	return unmet == nil, err == nil
 }
 
-// Resolve renders a keyword. One that is unset or omitted gives null.
+// Resolve renders a keyword. One that is omitted gives what it inherits, and null if that is nothing.
 func (r *Renderer) Resolve(s *playbook.Setting) (value.Value, error) {
 	return r.resolveWith(s, (*jinja.Context).Resolve)
 }
@@ -90,8 +90,8 @@ func (r *Renderer) resolveWith(s *playbook.Setting, resolve resolver) (value.Val
 	if err != nil {
 		return value.Null{}, source.At(s.Pos, err)
 	}
-	if v.Kind() == value.KindOpaque {
-		return value.Null{}, nil
+	if v.Kind() == value.KindOpaque || s.NullInherits && value.IsNull(v) {
+		return r.resolveWith(s.Outer, resolve)
 	}
 	return v, nil
 }
@@ -134,6 +134,21 @@ func (r *Renderer) Choice(s *playbook.Setting, keyword string, choices []string)
 		return "", wrong.WithHint(suggest.Hint(text, choices))
 	}
 	return text, err
+}
+
+// Delegate renders delegate_to. It is empty for a task that is not delegated.
+func (r *Renderer) Delegate() (string, error) {
+	s := r.site.Task.DelegateTo
+	name, err := r.Text(s)
+	if s == nil || name != "" || err != nil || s.Value.Kind() != value.KindOpaque {
+		return name, err
+	}
+	// Only omit means the task's own host. A variable that has no value must not send the task there.
+	if v, err := r.Context().Resolve(s.Value); err != nil || v.Kind() == value.KindOpaque {
+		return "", nil //nolint:nilerr // It has rendered where its custom resource is called.
+	}
+	return "", source.Errorf(s.Pos, "Empty hostname produced from delegate_to").
+		WithHint("to run the task on its own host, have the template give omit")
 }
 
 // Name renders a name, and falls back on how it is written.

@@ -127,6 +127,10 @@ func (r reporter) shownValues(part event.Part) mask.Value {
 	entry := r.decision.task.Entry
 	RegisterPasswordsIn(secrets, o.Result)
 	shown := o.Result.Clone()
+	if entry != nil && !entry.Speaks { // These are shown in their own ways.
+		shown.Delete("diff")
+		shown.Delete("warnings")
+	}
 	// Lines are split again after masking, and each item has been shown by itself.
 	for _, name := range []string{"failed", "skipped", "stdout_lines", "stderr_lines"} {
 		shown.Delete(name)

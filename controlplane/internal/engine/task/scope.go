@@ -34,8 +34,35 @@ func (s taskScope) Lookup(name string) (value.Value, bool) {
 		return password{s, name}, true
 	case ok || r.site.Host == "":
 		return v, ok
+	case name == delegatedVariables && r.site.Task.DelegateTo != nil:
+		return delegated{r}, true
 	}
 	return s.loginDefault(name)
+}
+
+const delegatedVariables = "ansible_delegated_vars"
+
+// delegated is that variable. It reads through hostvars, which knows what waves allow.
+type delegated struct{ render *Renderer }
+
+func (delegated) Kind() value.Kind { return value.KindOpaque }
+
+func (d delegated) Force() (value.Value, error) {
+	r := d.render
+	all := &value.Map{}
+	// The keyword itself sees it empty.
+	written, err := r.With(value.NewMap(1).Set(delegatedVariables, all)).Resolve(r.site.Task.DelegateTo.Value)
+	name, isText := value.AsText(written)
+	if err != nil || !isText {
+		return all, err
+	}
+	hostvars, _ := r.scope.Lookup("hostvars")
+	if hosts, ok := hostvars.(jinja.Scoped); ok {
+		if variables, listed := hosts.Scope.Lookup(string(name)); listed {
+			return all.Set(string(name), variables), nil
+		}
+	}
+	return all.Set(string(name), value.NewMap(1).Set("inventory_hostname", name)), nil
 }
 
 func (s taskScope) loginDefault(name string) (value.Value, bool) {

@@ -60,6 +60,9 @@ type Behaviour struct {
 	PrivateRoleVars, NoInjectedFacts, AllowMissingHandlers bool
 	LoginRetries                                           int
 
+	// FactsModules gather facts. None means setup.
+	FactsModules []string
+
 	PatternMismatch, GroupNames        string
 	IgnoredExtensions, IgnoredPatterns []string
 

@@ -55,6 +55,12 @@ func (inv *Inventory) AddHost(name string, groups []string, vars *value.Map) (ch
 	return true, inv.complete(touched, []*Host{h})
 }
 
+// SplitPort reads the name that add_host is given. The port is 0 if there is none.
+func SplitPort(name string) (host string, port int, err error) {
+	at, err := parseAddress(name)
+	return at.name, int(at.port), err
+}
+
 var errNamelessGroup = errors.New("the name of a group cannot be empty")
 
 // AddToGroup does the work of group_by: it puts a host in a group, and that

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -19,26 +20,40 @@ type group struct {
 	parents, children []*group
 	// vars are those that the inventory sources themselves give.
 	vars value.Map
+	rule vars.Rule
 	// depth is the longest way up to the group all.
 	depth, priority int
 }
 
 // group finds a group, or makes it.
 func (inv *Inventory) group(name string) *group {
+	if inv.groups[name] == nil && inv.oddGroup == "" && safeName(name) != name {
+		inv.oddGroup = name
+	}
 	if inv.loader.SafeGroupNames {
 		name = safeName(name)
 	}
 	g := inv.groups[name]
 	if g == nil {
-		g = &group{name: name, priority: 1}
+		g = &group{name: name, priority: 1, rule: inv.loader.Rule}
 		inv.groups[name] = g
 		inv.groupOrder = append(inv.groupOrder, g)
 	}
 	return g
 }
 
+// OddGroupName returns the first name of a group, as written, that could not be a variable's. It is empty if none is so.
+func (inv *Inventory) OddGroupName() string {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	return inv.oddGroup
+}
+
 func (g *group) setVar(name string, v value.Value) error {
 	if name != priorityVar {
+		if old, isSet := g.vars.Get(name); isSet && g.rule == vars.Merge {
+			v, _ = g.rule.Combine(value.NewMap(1).Set(name, old), value.NewMap(1).Set(name, v)).Get(name)
+		}
 		g.vars.Set(name, v)
 		return nil
 	}

@@ -34,6 +34,7 @@ type contents struct {
 	hostOrder      []*Host
 	groups         map[string]*group
 	groupOrder     []*group
+	oddGroup       string
 	all, ungrouped *group
 	// implicit has a host for each name of the local machine. The first that is
 	// asked for, or that the inventory lists, becomes local and answers to them all.

@@ -35,6 +35,12 @@ func (inv *Inventory) Hosts(pattern string) ([]*Host, error) {
 	return hosts, err
 }
 
+// Matching is [Inventory.Hosts] for a question, to which no host is as good an answer as any.
+func (inv *Inventory) Matching(pattern string) ([]*Host, error) {
+	hosts, _, err := inv.match(splitPattern(pattern))
+	return hosts, err
+}
+
 func (inv *Inventory) match(terms []string) (hosts []*Host, warnings []string, err error) {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()

@@ -87,6 +87,10 @@ func (r reader) readYAMLHosts(g *group, section yaml.Pair) error {
 		return err
 	}
 	for _, host := range hosts {
+		if !host.Key.IsText() {
+			return source.Errorf(host.Key.Pos, "Host pattern %s must be a string", host.Key.Text).
+				WithHint("put quotes around it")
+		}
 		vars := value.Value(nil)
 		ok := true
 		if !host.Value.IsNull() {

@@ -36,6 +36,9 @@ type Lazy interface {
 	Force() (value.Value, error)
 }
 
+// Sealed is a [Lazy] that is encrypted.
+type Sealed interface{ Ciphertext() string }
+
 // Secrets is the set of values that must not be shown.
 type Secrets interface {
 	Add(secret string)

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/syntax"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -31,7 +32,7 @@ func (s *state) eval(e *syntax.Expr) value.Value {
 	case syntax.Call:
 		return s.evalCall(e, nil)
 	case syntax.Filter, syntax.Test:
-		return s.evalFilter(e, s.eval(e.X))
+		return s.evalFilter(e, s.operand(e))
 	case syntax.Not:
 		return value.Bool(!s.truth(s.eval(e.X)))
 	case syntax.And, syntax.Or:
@@ -148,6 +149,18 @@ func (s *state) arguments(written []*syntax.Expr) (args []value.Value, named *va
 		}
 	}
 	return args, named
+}
+
+// operand evaluates what a filter or a test is given. Unvault brings a password of its own for a !vault value.
+func (s *state) operand(e *syntax.Expr) value.Value {
+	if e.Op != syntax.Filter || ansiblename.Short(e.Name) != "unvault" {
+		return s.eval(e.X)
+	}
+	before := s.takesSealed
+	s.takesSealed = true
+	operand := s.eval(e.X)
+	s.takesSealed = before
+	return operand
 }
 
 func (s *state) evalFilter(e *syntax.Expr, operand value.Value) value.Value {

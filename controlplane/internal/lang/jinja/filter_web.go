@@ -87,7 +87,10 @@ func urlSplit(c *call) value.Value {
 	if c.text(0, "") == "" {
 		return parts
 	}
-	part, _ := parts.Get(c.choice(0, parts.Names()...))
+	part, known := parts.Get(c.text(0, ""))
+	if !known {
+		c.failHint("use one of: "+strings.Join(parts.Names(), ", "), "urlsplit: unknown URL component: %s", c.text(0, ""))
+	}
 	return part
 }
 

@@ -17,6 +17,7 @@ const headerPrefix = "#jinja2:"
 // Syntax is how a template is written. Empty strings mean the defaults.
 type Syntax struct {
 	VariableStart, VariableEnd, BlockStart, BlockEnd, CommentStart, CommentEnd, Newline string
+	LineStatement, LineComment                                                          string
 	TrimBlocks, LstripBlocks                                                            bool
 }
 
@@ -29,6 +30,7 @@ func (s Syntax) options() syntax.Options {
 		BlockStart: cmp.Or(s.BlockStart, "{%"), BlockEnd: cmp.Or(s.BlockEnd, "%}"),
 		CommentStart: cmp.Or(s.CommentStart, "{#"), CommentEnd: cmp.Or(s.CommentEnd, "#}"),
 		Newline: cmp.Or(s.Newline, "\n"), TrimBlocks: s.TrimBlocks, LstripBlocks: s.LstripBlocks,
+		LineStatement: s.LineStatement, LineComment: s.LineComment,
 	}
 }
 
@@ -43,6 +45,7 @@ func (s Syntax) withHeader(text string) (Syntax, int, *syntax.Error) {
 		"block_start_string": &s.BlockStart, "block_end_string": &s.BlockEnd,
 		"comment_start_string": &s.CommentStart, "comment_end_string": &s.CommentEnd,
 		"newline_sequence": &s.Newline, "trim_blocks": &s.TrimBlocks, "lstrip_blocks": &s.LstripBlocks,
+		"line_statement_prefix": &s.LineStatement, "line_comment_prefix": &s.LineComment,
 		// Ansible keeps the last newline either way.
 		"keep_trailing_newline": new(bool),
 	}

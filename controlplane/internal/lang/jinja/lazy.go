@@ -64,6 +64,9 @@ func (s *state) force(v value.Value) value.Value {
 		return v.result
 	case Lazy:
 		forced, err := v.Force()
+		if sealed, ok := v.(Sealed); ok && err != nil && s.takesSealed {
+			return value.Text(sealed.Ciphertext())
+		}
 		s.check(err)
 		return s.force(forced)
 	}

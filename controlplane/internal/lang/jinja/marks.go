@@ -1,6 +1,8 @@
 package jinja
 
 import (
+	"slices"
+
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -9,7 +11,7 @@ import (
 // Whatever hands the value on keeps the mark, and whatever builds text makes a
 // [value.Text]. The wire has no room for a mark, so no node or plugin can give one.
 
-// Trusted is text that the project's author wrote, with no template in it.
+// Trusted is text that the project's author wrote, with no template in it unless it is the key of a map.
 // `when: "{{ name }}"` takes it for a condition.
 type Trusted struct {
 	Text string
@@ -36,6 +38,47 @@ func Trust(text string, pos source.Pos) value.Value {
 		return Defer(text, pos)
 	}
 	return Trusted{Text: text, Pos: pos}
+}
+
+// TrustKey returns the key of a map as the project's author wrote it. A template stays text, until [WakeKeys].
+func TrustKey(text string, pos source.Pos) value.Value {
+	if holdsTemplate(text) {
+		return Trusted{Text: text, Pos: pos}
+	}
+	return value.Text(text)
+}
+
+// WakeKeys makes templates again of the keys that have become values in v, and reports whether there were any.
+func WakeKeys(v value.Value) (woken value.Value, found bool) {
+	switch v := v.(type) {
+	case Trusted:
+		if holdsTemplate(v.Text) {
+			return Defer(v.Text, v.Pos), true
+		}
+	case value.List:
+		list := v
+		for i, item := range v {
+			if item, changed := WakeKeys(item); changed {
+				if !found {
+					list, found = slices.Clone(v), true
+				}
+				list[i] = item
+			}
+		}
+		return list, found
+	case *value.Map:
+		m := v
+		for _, e := range v.Entries() {
+			if item, changed := WakeKeys(e.Value); changed {
+				if !found {
+					m, found = v.Clone(), true
+				}
+				m.Put(e.Key, item)
+			}
+		}
+		return m, found
+	}
+	return v, false
 }
 
 // keepIfSame returns the original, with its mark, when it is text and an operation has left it as it was.

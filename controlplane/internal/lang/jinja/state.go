@@ -43,6 +43,8 @@ type state struct {
 	sharing *sharing
 	read    map[reading]value.Value
 	page    *page
+	// takesSealed makes a [Sealed] value that cannot be opened read as its ciphertext.
+	takesSealed bool
 	// parent is the template that this one extends.
 	parent *Template
 }

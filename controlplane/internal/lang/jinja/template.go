@@ -181,5 +181,13 @@ func NewExpr(text string, pos source.Pos) *Expr {
 // Source returns the text as written.
 func (e *Expr) Source() string { return e.template.text }
 
+// AsWritten returns a condition that does not hold as a result quotes it: its text, or the boolean that it was.
+func (e *Expr) AsWritten() value.Value {
+	if e.Source() == "False" {
+		return value.Bool(false)
+	}
+	return value.Text(e.Source())
+}
+
 // Pos returns where the text starts.
 func (e *Expr) Pos() source.Pos { return e.template.pos }

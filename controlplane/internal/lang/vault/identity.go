@@ -56,6 +56,20 @@ func ReadIdentity(ctx context.Context, spec string, prompt func(label string) ([
 	return id, nil
 }
 
+// Add takes in an identity. One whose password is itself a vault is first opened with those before it.
+func (k *Keyring) Add(id Identity) (Identity, error) {
+	if IsEncrypted(id.Password) {
+		password, _, err := k.Decrypt(id.Password)
+		if err != nil {
+			return Identity{}, fmt.Errorf(
+				"a vault password file is itself a vault; name its own password first, with --vault-id: %w", err)
+		}
+		id.Password = bytes.Trim(password, blanks)
+	}
+	k.Identities = append(k.Identities, id)
+	return id, nil
+}
+
 func readSource(ctx context.Context, path, label string) ([]byte, error) {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		home, err := os.UserHomeDir()
@@ -79,11 +93,6 @@ func readSource(ctx context.Context, path, label string) ([]byte, error) {
 	}
 	defer file.Close()
 	password, err := readLimited(file, path)
-	if IsEncrypted(password) {
-		return nil, fmt.Errorf(
-			"the vault password file %s is itself a vault; name a file that holds the password in the clear, or a script",
-			path)
-	}
 	return bytes.Trim(password, blanks), err
 }
 

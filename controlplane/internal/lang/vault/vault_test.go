@@ -155,7 +155,7 @@ func TestReadIdentity(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("HOME", dir)
-	for name, content := range map[string]string{"file": " secret \r\n", "a@b": "at", "blank": "\n", "vault": magic} {
+	for name, content := range map[string]string{"file": " secret \r\n", "a@b": "at", "blank": "\n"} {
 		write(t, dir, name, content, 0o600)
 	}
 	for name, content := range map[string]string{
@@ -174,7 +174,6 @@ func TestReadIdentity(t *testing.T) {
 		"dev@prompt":         "dev=typed for dev",
 		"missing":            `"missing" does not exist`,
 		"blank":              "is empty",
-		"vault":              "itself a vault",
 		"fails":              "ended with exit status 3",
 		"endless":            "limit of 1 MiB",
 		"text":               "chmod -x",

@@ -68,6 +68,8 @@ func (n *Node) Get(key string) *Node {
 type Decoder struct {
 	// Text makes the value of trusted text that is not a key.
 	Text func(text string, pos source.Pos) value.Value
+	// Key does the same for a key.
+	Key func(text string, pos source.Pos) value.Value
 	// Vault makes the value of a !vault scalar.
 	Vault func(ciphertext string, pos source.Pos) value.Value
 }
@@ -86,7 +88,7 @@ func (d Decoder) Value(n *Node) value.Value {
 	case n.Kind == Mapping:
 		m := value.NewMap(len(n.Pairs))
 		for _, pair := range n.Pairs {
-			m.Put(pair.Key.key(), d.Value(pair.Value))
+			m.Put(d.key(pair.Key), d.Value(pair.Value))
 		}
 		return m
 	case n.typed != nil:
@@ -97,6 +99,13 @@ func (d Decoder) Value(n *Node) value.Value {
 		return d.Text(n.Text, n.Pos)
 	}
 	return value.Text(n.Text)
+}
+
+func (d Decoder) key(n *Node) value.Value {
+	if d.Key != nil && n.IsText() && !n.unsafe {
+		return d.Key(n.Text, n.Pos)
+	}
+	return n.key()
 }
 
 // key is the value of a scalar as a key. A date stays text, so that it can be found again.

@@ -63,6 +63,9 @@ func (l *lexer) skipSpace() {
 func (l *lexer) template() {
 	for {
 		start, opener := l.nextOpener()
+		if l.linePrefix(start) {
+			continue
+		}
 		l.textUpTo(start, opener)
 		switch {
 		case opener == "":
@@ -193,6 +196,9 @@ func (l *lexer) raw(start int) {
 // expression reads tokens up to a closing delimiter, or to the end when there is none.
 func (l *lexer) expression(start int, end string, isBlock bool) {
 	for brackets := 0; ; {
+		if end == lineEnd && brackets <= 0 && l.closeLine() {
+			return
+		}
 		l.skipSpace()
 		at := l.at
 		switch {

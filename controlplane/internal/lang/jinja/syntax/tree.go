@@ -110,7 +110,9 @@ func (e *Error) Error() string { return e.Message }
 // Options say how a template is written. No field may be left empty.
 type Options struct {
 	VariableStart, VariableEnd, BlockStart, BlockEnd, CommentStart, CommentEnd, Newline string
-	TrimBlocks, LstripBlocks                                                            bool
+	// LineStatement and LineComment are prefixes, and empty unless a header sets them.
+	LineStatement, LineComment string
+	TrimBlocks, LstripBlocks   bool
 }
 
 // Dialect is where a template comes from, which decides small things in Ansible.
