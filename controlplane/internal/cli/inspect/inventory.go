@@ -46,7 +46,9 @@ func InventoryCommand(app *command.App) *cobra.Command {
 				return err
 			}
 			defer session.Close()
+			f.export = f.export || session.Settings().ExportInventory
 			if dir := cmp.Or(f.playbookDir, session.Settings().PlaybookDir); dir != "" {
+				session.Compiler.Bridge.Add(dir)
 				if err := session.Inventory.AddPlaybookDir(dir); err != nil {
 					return run.BadInput(err)
 				}

@@ -25,6 +25,8 @@ type Engine interface {
 	// Inventory is for reading. Changes go through Affect.
 	Inventory() *inventory.Inventory
 	Versions() Versions
+	// Behaviour is what ansible.cfg says.
+	Behaviour() *config.Behaviour
 	// Sleep waits, and does not hold up a server that is stopping.
 	Sleep(ctx context.Context, length time.Duration) error
 	// ManyCalls must come before the first of several forwarded calls, so that a loop's next item waits for all of
@@ -36,6 +38,9 @@ type Engine interface {
 	Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error)
 	// NodeVariable reads a connection variable of the host that the calls go to. It is empty if not set.
 	NodeVariable(name string) (string, error)
+	// NodePython returns the Python that is set for the host that the calls go to. If that is for the node to find,
+	// it returns "" and how to search, which is empty for the usual way. Afresh ignores what it has found before.
+	NodePython(afresh bool) (command string, search *value.Map, err error)
 	// RunInstead runs a module as if the task had named it, with args over its module_defaults.
 	RunInstead(ctx context.Context, name string, args *value.Map) (action.Result, error)
 	// ReplaceFacts takes the place of all that the task's calls have reported.
@@ -81,8 +86,8 @@ func expressionsOf(name string, v value.Value) (Expressions, error) {
 func All() []catalog.Entry {
 	return append(controlEntries(), debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(),
 		includeVarsEntry(), validateEntry(), addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(),
-		templateEntry(), gatherFactsEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(), scriptEntry(),
-		unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry())
+		templateEntry(), gatherFactsEntry(), setupEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(),
+		scriptEntry(), unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry())
 }
 
 func entry[A any](

@@ -7,6 +7,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
+	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
@@ -31,6 +32,9 @@ var _ actions.Engine = (*actionHost)(nil)
 func (h *actionHost) Context(ctx context.Context) *jinja.Context {
 	c := h.caller.attempt.render.Context()
 	c.Ctx = ctx
+	if h.caller.scope != nil {
+		c.Scope = h.caller.scope
+	}
 	return c
 }
 
@@ -86,8 +90,11 @@ func (h *actionHost) Log(_ context.Context, level action.Level, message string) 
 		return nil
 	}
 	weight := event.Detail
-	if level == action.Warning {
+	switch level {
+	case action.Warning:
 		weight = event.Warning
+	case action.Notice:
+		weight = event.Notice
 	}
 	h.caller.env.Say(weight, "%s [%s]: %s", h.entry.Name, h.caller.site.Host, message)
 	return nil
@@ -147,6 +154,8 @@ func (h *actionHost) Route() (actions.Route, error) {
 		BecomeUser: conn.become.GetUser(), BecomeMethod: conn.become.GetMethod(),
 	}, own.err
 }
+
+func (h *actionHost) Behaviour() *config.Behaviour { return &h.caller.env.Behaviour }
 
 func (h *actionHost) NodeVariable(name string) (string, error) {
 	s, _ := h.caller.attempt.render.settingsOf(h.caller.decision.delegate)

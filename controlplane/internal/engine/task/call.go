@@ -35,6 +35,10 @@ type caller struct {
 	background *executorv1.Job
 	// polledFor is the async of any other task, in seconds.
 	polledFor float64
+	// scope, if set, replaces the task's variables for an action that another one calls.
+	scope jinja.Scope
+	// muted keeps the output of its calls from being shown while it is written.
+	muted bool
 
 	// mu guards what follows: a plugin may make calls from several goroutines.
 	mu sync.Mutex
@@ -49,7 +53,7 @@ type caller struct {
 func newCaller(a *Attempt) *caller {
 	return &caller{
 		attempt: a, env: a.env, site: a.site, decision: &a.decision, notes: a.notes, slot: a.input.Slot,
-		connection: sync.OnceValues(func() (*connection, error) { return a.render.connection(a.decision.delegate) }),
+		connection: sync.OnceValues(a.connection),
 	}
 }
 
@@ -233,7 +237,7 @@ func (c *caller) newCall(
 		StrictSecrets: options.StrictSecrets,
 		FailureData:   c.site.Rescuable,
 		// Output that is about to become a secret cannot be shown while it is written.
-		StreamOutput: options.Stream && !noLog && task.SecretResults == nil && task.Projections == nil,
+		StreamOutput: options.Stream && !noLog && !c.muted && task.SecretResults == nil && task.Projections == nil,
 	}
 	shown := options.WantValues || options.Verbosity > 0 || task.FailedWhen != nil || task.Until != nil
 	switch {

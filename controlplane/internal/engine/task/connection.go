@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
@@ -69,6 +68,20 @@ func (r *Renderer) settingsOf(delegate string) (s *settings, host string) {
 		return &settings{render: r, scope: r.scope}, r.site.Host
 	}
 	return &settings{render: r, scope: r.site.Walk.DelegateScope(delegate, r.locals)}, delegate
+}
+
+// connection keeps an unknown kind from passing for a host that is down, which a playbook may ignore.
+func (a *Attempt) connection() (*connection, error) {
+	conn, err := a.render.connection(a.decision.delegate)
+	if err != nil {
+		return nil, err
+	}
+	if fault := CheckConnection(string(conn.target.Kind), a.site.Task.Pos); fault != nil {
+		fault.Message += ", and " + cmp.Or(a.decision.delegate, a.site.Host) + " needs it"
+		a.unsupported.Store(fault)
+		return nil, fault
+	}
+	return conn, nil
 }
 
 func (r *Renderer) connection(delegate string) (*connection, error) {
@@ -165,8 +178,10 @@ func (s *settings) become() *executorv1.Become {
 		return nil
 	}
 	method := s.text(task.BecomeMethod, cmp.Or(defaults.Method, "sudo"), "ansible_become_method")
-	method = ansiblename.Short(strings.TrimPrefix(method, "community.general."))
-	flags, err := shellwords.Split(s.text(task.BecomeFlags, "", "ansible_"+method+"_flags", "ansible_become_flags"))
+	method = becomeMethodName(method)
+	configured := s.render.env.Behaviour.Method(method)
+	line := s.text(task.BecomeFlags, configured.Flags, "ansible_"+method+"_flags", "ansible_become_flags")
+	flags, err := shellwords.Split(line)
 	if err != nil {
 		s.err = cmp.Or(s.err, fmt.Errorf("become_flags: %w", err))
 	}
@@ -174,9 +189,9 @@ func (s *settings) become() *executorv1.Become {
 	s.render.env.Secrets.Add(password)
 	return &executorv1.Become{
 		Method: method,
-		User: s.text(task.BecomeUser, cmp.Or(defaults.User, "root"), "ansible_"+method+"_user",
+		User: s.text(task.BecomeUser, cmp.Or(defaults.User, configured.User, "root"), "ansible_"+method+"_user",
 			"ansible_become_user"),
-		Executable: s.text(task.BecomeExe, "", "ansible_"+method+"_exe", "ansible_become_exe"),
+		Executable: s.text(task.BecomeExe, configured.Exe, "ansible_"+method+"_exe", "ansible_become_exe"),
 		Flags:      flags,
 		Password:   []byte(password),
 	}
