@@ -65,23 +65,41 @@ func (s *handlerSet) all() []*handler {
 	return s.list
 }
 
-// find returns the last handler of that name, and all that listen to it.
+// find returns the handler of that name, and all that listen to it.
 func (s *handlerSet) find(notified string) (found []*handler) {
+	var answering []*handler
+	for _, h := range s.all() {
+		if h.task.Answers(h.name, notified) || h.task.Listens(notified) {
+			answering = append(answering, h)
+		}
+	}
+	if len(answering) < 2 {
+		return answering
+	}
 	named := false
 	listening := map[string]bool{}
-	for _, h := range slices.Backward(s.all()) {
-		switch {
-		case !named && h.task.Answers(h.name, notified):
-			named = true
-		case h.task.Listens(notified) && (h.name == "" || !listening[h.name]):
-			listening[h.name] = true
-		default:
-			continue
+	for _, h := range byPrecedence(answering) {
+		isNamed := !named && h.task.Answers(h.name, notified)
+		listens := h.task.Listens(notified) && (h.name == "" || !listening[h.name])
+		named = named || isNamed
+		listening[h.name] = listening[h.name] || listens
+		if isNamed || listens {
+			found = append(found, h)
 		}
-		found = append(found, h)
 	}
-	slices.Reverse(found)
-	return found
+	return slices.DeleteFunc(answering, func(h *handler) bool { return !slices.Contains(found, h) })
+}
+
+// byPrecedence orders handlers as Ansible searches them: the last group first, and each from its start.
+func byPrecedence(handlers []*handler) (ordered []*handler) {
+	end := len(handlers)
+	for start := end - 1; start >= 0; start-- {
+		if start == 0 || handlers[start-1].task.HandlerGroup != handlers[start].task.HandlerGroup {
+			ordered = append(ordered, handlers[start:end]...)
+			end = start
+		}
+	}
+	return ordered
 }
 
 // pending returns the keys of the handlers that are due on a host. Notices find

@@ -211,6 +211,8 @@ type Task struct {
 	SecretResults                  []string
 	Handler                        bool
 	Listen                         []string
+	// HandlerGroup is the same for the handlers of one block, and for those that stand together between blocks.
+	HandlerGroup *yaml.Node
 	// OwnVars are the task's `vars` alone, which an include hands on as parameters.
 	OwnVars *value.Map
 

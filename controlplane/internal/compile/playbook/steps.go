@@ -15,17 +15,26 @@ import (
 func (u *unit) steps(n *yaml.Node, name string, at place) []Step {
 	var steps []Step
 	for _, item := range u.items(n, name) {
-		switch {
-		case item.IsNull():
-		case item.Kind != yaml.Mapping:
-			u.failf(item.Pos, "a task must be a map").hint("write it as `- module: arguments`")
-		case item.Get("block") != nil || item.Get("rescue") != nil || item.Get("always") != nil:
-			steps = append(steps, u.block(item, at)...)
-		default:
-			steps = append(steps, u.task(item, at)...)
-		}
+		steps = append(steps, u.step(item, at)...)
 	}
 	return steps
+}
+
+func (u *unit) step(n *yaml.Node, at place) []Step {
+	switch {
+	case n.IsNull():
+		return nil
+	case n.Kind != yaml.Mapping:
+		u.failf(n.Pos, "a task must be a map").hint("write it as `- module: arguments`")
+		return nil
+	case isBlock(n):
+		return u.block(n, at)
+	}
+	return u.task(n, at)
+}
+
+func isBlock(n *yaml.Node) bool {
+	return n.Get("block") != nil || n.Get("rescue") != nil || n.Get("always") != nil
 }
 
 func (u *unit) block(n *yaml.Node, at place) []Step {
@@ -74,11 +83,13 @@ func (u *unit) handlerList(n *yaml.Node, at place) []*Task {
 	at.conditional = true
 	at.Notify = nil
 	var handlers []*Task
+	var group *yaml.Node
 	var flatten func([]Step)
 	flatten = func(steps []Step) {
 		for _, step := range steps {
 			switch step := step.(type) {
 			case *Task:
+				step.HandlerGroup = group
 				handlers = append(handlers, step)
 			case *Block:
 				if step.Entry != nil {
@@ -92,7 +103,12 @@ func (u *unit) handlerList(n *yaml.Node, at place) []*Task {
 			}
 		}
 	}
-	flatten(u.steps(n, "handlers", at))
+	for _, item := range u.items(n, "handlers") {
+		if group == nil || isBlock(group) || isBlock(item) {
+			group = item
+		}
+		flatten(u.step(item, at))
+	}
 	return handlers
 }
 

@@ -49,7 +49,6 @@ type Engine interface {
 	Hide()
 	// AddedHosts are those of the loop's earlier items, which the inventory does not have yet.
 	AddedHosts() []AddedHost
-	Behaviour() *config.Behaviour
 	// Route says how the task reaches its node.
 	Route() (Route, error)
 	// Probe runs a module for the action's own use: also in check mode, and without

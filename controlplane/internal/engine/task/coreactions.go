@@ -6,7 +6,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
-	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -58,5 +57,3 @@ func (h *actionHost) Hide() {
 }
 
 func (h *actionHost) AddedHosts() []actions.AddedHost { return h.caller.attempt.input.AddedHosts }
-
-func (h *actionHost) Behaviour() *config.Behaviour { return &h.caller.env.Behaviour }

@@ -29,6 +29,7 @@ func (b *Behaviour) further() []Setting {
 		{"reconnection_retries", "connection", "retries", "", number(&b.LoginRetries)},
 		{"remote_tmp", defaults, "remote_tmp", "ANSIBLE_REMOTE_TEMP", text(&b.RemoteTemp)},
 		{"async_dir", defaults, "async_dir", "ANSIBLE_ASYNC_DIR", text(&b.AsyncDir)},
+		{"FACTS_MODULES", defaults, "facts_modules", "ANSIBLE_FACTS_MODULES", list(&b.FactsModules, ",", false)},
 		{"VAULT_ENCRYPT_SALT", defaults, "vault_encrypt_salt", "ANSIBLE_VAULT_ENCRYPT_SALT", text(&b.VaultSalt)},
 		{
 			"DUPLICATE_YAML_DICT_KEY", defaults, "duplicate_dict_key", "ANSIBLE_DUPLICATE_YAML_DICT_KEY",

@@ -41,8 +41,6 @@ func Refusals() []Refusal {
 			among("jinja2.ext.do, jinja2.ext.loopcontrols, jinja2.ext.ExprStmtExtension, "+
 				"jinja2.ext.LoopControlExtension"),
 			"only jinja2.ext.do and jinja2.ext.loopcontrols are built in; remove the others"),
-		refuse("[defaults] facts_modules, ANSIBLE_FACTS_MODULES", "smart and setup", among("smart, setup"),
-			"remove it, and call those modules in pre_tasks"),
 		refuse("[defaults] plugin_filters_cfg", "", never,
 			"muster would run the modules that the file rejects; remove it, and check for them in review"),
 		refuse("[defaults] yaml_valid_extensions, ANSIBLE_YAML_FILENAME_EXT", usualExtensions, exactly(usualExtensions),
