@@ -15,17 +15,26 @@ import (
 func (u *unit) steps(n *yaml.Node, name string, at place) []Step {
 	var steps []Step
 	for _, item := range u.items(n, name) {
-		switch {
-		case item.IsNull():
-		case item.Kind != yaml.Mapping:
-			u.failf(item.Pos, "a task must be a map").hint("write it as `- module: arguments`")
-		case item.Get("block") != nil || item.Get("rescue") != nil || item.Get("always") != nil:
-			steps = append(steps, u.block(item, at)...)
-		default:
-			steps = append(steps, u.task(item, at)...)
-		}
+		steps = append(steps, u.step(item, at)...)
 	}
 	return steps
+}
+
+func (u *unit) step(n *yaml.Node, at place) []Step {
+	switch {
+	case n.IsNull():
+		return nil
+	case n.Kind != yaml.Mapping:
+		u.failf(n.Pos, "a task must be a map").hint("write it as `- module: arguments`")
+		return nil
+	case isBlock(n):
+		return u.block(n, at)
+	}
+	return u.task(n, at)
+}
+
+func isBlock(n *yaml.Node) bool {
+	return n.Get("block") != nil || n.Get("rescue") != nil || n.Get("always") != nil
 }
 
 func (u *unit) block(n *yaml.Node, at place) []Step {
@@ -36,9 +45,11 @@ func (u *unit) block(n *yaml.Node, at place) []Step {
 	at = u.inherit(at, n)
 	block := &Block{Entry: u.blockEntry(n, at)}
 	body := at
-	body.forgiven = at.forgiven || !n.Get("rescue").IsNull()
+	body.rescued = at.rescued || !n.Get("rescue").IsNull()
 	block.Body = u.steps(n.Get("block"), "block", body)
-	block.Rescue = u.steps(n.Get("rescue"), "rescue", at)
+	rescue := at
+	rescue.conditional = true
+	block.Rescue = u.steps(n.Get("rescue"), "rescue", rescue)
 	block.Always = u.steps(n.Get("always"), "always", at)
 	return block.unlessEmpty()
 }
@@ -72,11 +83,13 @@ func (u *unit) handlerList(n *yaml.Node, at place) []*Task {
 	at.conditional = true
 	at.Notify = nil
 	var handlers []*Task
+	var group *yaml.Node
 	var flatten func([]Step)
 	flatten = func(steps []Step) {
 		for _, step := range steps {
 			switch step := step.(type) {
 			case *Task:
+				step.HandlerGroup = group
 				handlers = append(handlers, step)
 			case *Block:
 				if step.Entry != nil {
@@ -90,7 +103,12 @@ func (u *unit) handlerList(n *yaml.Node, at place) []*Task {
 			}
 		}
 	}
-	flatten(u.steps(n, "handlers", at))
+	for _, item := range u.items(n, "handlers") {
+		if group == nil || isBlock(group) || isBlock(item) {
+			group = item
+		}
+		flatten(u.step(item, at))
+	}
 	return handlers
 }
 
@@ -109,7 +127,9 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 			topics := slices.Clone(h.Listen)
 			topics = append(topics, name)
 			if h.Role != nil {
-				topics = append(topics, h.Qualify(name), h.Role.Name+" : "+name)
+				for _, topic := range topics {
+					topics = append(topics, h.Qualify(topic), h.Role.Name+" : "+topic)
+				}
 			}
 			for _, topic := range topics {
 				answers[topic] = append(answers[topic], h)
@@ -130,7 +150,7 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 				u.unknownHandler(t, notification.Handler, answers, unsure)
 			}
 			for _, h := range answers[name] {
-				if literal && h.Fault != nil && !t.Conditional && len(h.When) == 0 && h.Loop == nil &&
+				if literal && h.Fault != nil && !t.Conditional && !h.forgiven && len(h.When) == 0 && h.Loop == nil &&
 					slices.Contains(handlers, h) {
 					u.fail(h.Pos, h.Fault)
 				}

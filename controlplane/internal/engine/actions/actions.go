@@ -41,6 +41,14 @@ type Engine interface {
 	// NodePython returns the Python that is set for the host that the calls go to. If that is for the node to find,
 	// it returns "" and how to search, which is empty for the usual way. Afresh ignores what it has found before.
 	NodePython(afresh bool) (command string, search *value.Map, err error)
+	// RunInstead runs a module as if the task had named it, with args over its module_defaults.
+	RunInstead(ctx context.Context, name string, args *value.Map) (action.Result, error)
+	// ReplaceFacts takes the place of all that the task's calls have reported.
+	ReplaceFacts(facts *value.Map)
+	// Hide keeps the task's result from being shown, as no_log does.
+	Hide()
+	// AddedHosts are those of the loop's earlier items, which the inventory does not have yet.
+	AddedHosts() []AddedHost
 	// Route says how the task reaches its node.
 	Route() (Route, error)
 	// Probe runs a module for the action's own use: also in check mode, and without

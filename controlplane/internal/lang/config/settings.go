@@ -64,6 +64,9 @@ type Behaviour struct {
 	PrivateRoleVars, NoInjectedFacts, AllowMissingHandlers bool
 	LoginRetries                                           int
 
+	// FactsModules gather facts. None means setup.
+	FactsModules []string
+
 	Sudo, Su, Doas                     BecomeMethod
 	AsyncDir, VaultSalt, DuplicateKeys string
 	InventoryUsesExtraVars             bool
