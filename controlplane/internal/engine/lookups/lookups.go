@@ -253,6 +253,7 @@ func (s site) LoadTemplate(name string, from *jinja.Template) (*jinja.Template, 
 		search = append(slices.Clip(search), filepath.Dir(from.Pos().File.Path))
 		syntax = from.Syntax()
 	}
+	syntax.Included = true
 	path, err := search.Find("templates", name)
 	if err != nil {
 		return nil, err

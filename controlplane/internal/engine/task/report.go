@@ -135,10 +135,6 @@ func (r reporter) shownValues(part event.Part) mask.Value {
 	for _, name := range []string{"failed", "skipped", "stdout_lines", "stderr_lines"} {
 		shown.Delete(name)
 	}
-	// It is shown by itself, where the secret that a change replaces is masked too.
-	if r.notes.details.diffs != nil {
-		shown.Delete("diff")
-	}
 	switch {
 	case part == event.Summary:
 		shown.Delete("results")

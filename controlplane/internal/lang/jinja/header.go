@@ -19,6 +19,8 @@ type Syntax struct {
 	VariableStart, VariableEnd, BlockStart, BlockEnd, CommentStart, CommentEnd, Newline string
 	LineStatement, LineComment                                                          string
 	TrimBlocks, LstripBlocks                                                            bool
+	// Included is set for a template that another one includes, imports or extends. There a header is just text.
+	Included bool
 }
 
 // DefaultSyntax is Ansible's: the usual delimiters, and trim_blocks.

@@ -96,7 +96,7 @@ func (t *Template) parse() {
 		style = *t.style
 	}
 	var bad *syntax.Error
-	if strings.HasPrefix(t.text, headerPrefix) {
+	if strings.HasPrefix(t.text, headerPrefix) && !style.Included {
 		style, start, bad = style.withHeader(t.text)
 		t.style = new(style)
 	}

@@ -63,7 +63,7 @@ class Block:
 
 class Task(AnsibleTask):  # type: ignore[misc]
     # A process runs one task, so its copies can share what Ansible does not copy.
-    described: dict[str, Any]
+    described: dict[str, Any] = {"resolved_action": ""}
 
     def get_search_path(self) -> list[str]:
         return list(self.described["search"])

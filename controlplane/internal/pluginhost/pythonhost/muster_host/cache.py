@@ -7,6 +7,9 @@ from typing import Any
 
 from . import runtime, values
 
+# GATHERED spares a host the gathering of facts under Ansible, as module_setup does under muster.
+GATHERED = "_ansible_facts_gathered"
+
 
 @functools.lru_cache(None)
 def opened(name: str) -> Any:
@@ -22,11 +25,16 @@ def run(name: str, details: dict[str, Any]) -> values.Wire:
         return None
     if "facts" not in details:
         try:
-            return values.encode(cache.get(host))
+            facts = dict(cache.get(host) or {})
         except KeyError:
             return None
-    if details["facts"]:
-        cache.set(host, details["facts"])
+        facts.pop(GATHERED, None)
+        return values.encode(facts)
+    facts = details["facts"]
+    if facts.get("module_setup"):
+        facts[GATHERED] = True
+    if facts:
+        cache.set(host, facts)
     elif cache.contains(host):
         cache.delete(host)
     return None

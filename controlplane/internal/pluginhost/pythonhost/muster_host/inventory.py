@@ -17,6 +17,7 @@ def seeded(known: dict[str, Any]) -> Any:
     for name, _, _, _ in known["groups"]:
         data.add_group(name)
     for name, variables in known["hosts"]:
+        data.localhost = None  # It would warn of the several names that muster has for the implicit one.
         data.add_host(name)
         data.hosts[name].vars.update(variables)
     for name, variables, hosts, children in known["groups"]:
