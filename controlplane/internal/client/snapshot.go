@@ -87,7 +87,7 @@ func placeInventory(name string, packer *snapshot.Packer) string {
 		return name
 	}
 	placed := "./" + packer.Place(name)
-	for _, beside := range []string{"group_vars", "host_vars", "vars_plugins"} {
+	for _, beside := range []string{"group_vars", "host_vars"} {
 		if dir := filepath.Join(filepath.Dir(name), beside); exists(dir) {
 			packer.Place(dir)
 		}

@@ -138,6 +138,8 @@ func (ps *pass) items(j *taskRun, m *playHost, resolved *task.Outcome, timeLeft 
 		m.host.prediction.Add(o)
 		if !o.Failed() && o.FactsHost == "" {
 			ps.learn(store, o)
+		} else if !o.Failed() { // The later items see what is meant for a delegate too.
+			store.Put(vars.Set, o.Set, ps.run.engine.Rule)
 		}
 		store.Put(vars.Set, o.Registered, vars.Replace)
 		return true

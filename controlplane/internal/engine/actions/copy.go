@@ -154,6 +154,9 @@ func (t *treeCopy) directory(ctx context.Context, path, name string, above []fs.
 		return err
 	}
 	above = append(slices.Clip(above), self)
+	if name == "" && len(entries) == 0 { // With nothing to put there, dest is not made.
+		return nil
+	}
 	// A file brings its directories with it, which otherwise must be asked for.
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Type().IsRegular() }) {
 		if err := t.place(ctx, name, "directory", nil); err != nil {

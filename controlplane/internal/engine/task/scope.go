@@ -88,8 +88,6 @@ func (s taskScope) loginDefault(name string) (value.Value, bool) {
 		return or("ansible_ssh_user", site.Task.RemoteUser, login.User)
 	case "ansible_ssh_user":
 		return or("ansible_user", site.Task.RemoteUser, login.User)
-	case "ansible_python_interpreter":
-		return or(name, nil, env.Behaviour.Interpreter)
 	case "ansible_port":
 		return or("ansible_ssh_port", site.Task.Port, login.Port)
 	case "ansible_ssh_port":

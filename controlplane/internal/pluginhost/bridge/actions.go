@@ -15,6 +15,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -26,7 +27,17 @@ var (
 
 // OverridesAction implements [playbook.Bridge].
 func (b *Bridge) OverridesAction(name string) bool {
-	return b.plugins().named["action"][strings.TrimPrefix(name, legacy)] != ""
+	return b.plugins().named["action"][strings.TrimPrefix(name, legacy)] != "" || b.callsProjectsCopy(name)
+}
+
+// callsProjectsCopy reports whether Ansible's own action must run, since it hands its file to a copy that the project
+// has replaced.
+func (b *Bridge) callsProjectsCopy(name string) bool {
+	local := b.plugins().named["action"]
+	if local["copy"] == "" || ansiblename.Short(name) != "template" {
+		return false
+	}
+	return local["template"] == "" || strings.HasPrefix(name, builtin)
 }
 
 // pythonAction is an action plugin that was written for Ansible.

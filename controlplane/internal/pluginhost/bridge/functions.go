@@ -49,7 +49,13 @@ func (b *Bridge) Function(isTest bool, name string) (jinja.BridgedFunc, bool) {
 		} else {
 			asked = builtin + "." + name
 		}
-	case len(paths) == 0 || strings.Contains(name, ".") || !b.isComputed(f, paths):
+	case strings.Contains(name, "."):
+		paths = nil
+		collection, _ := split(name)
+		if dir := b.pluginDir(collection, f.kind); collection == "" || !isDir(dir) || !b.isComputed(f, nil) {
+			return nil, false
+		}
+	case len(paths) == 0 || !b.isComputed(f, paths):
 		return nil, false
 	}
 	return func(loan *jinja.Loan, args value.List, kwargs *value.Map) (value.Value, error) {

@@ -34,6 +34,13 @@ const (
 // has nothing to offer. As in Ansible, the task's collections come first, then
 // the project's own actions and modules, and then what is built in.
 func (b *Bridge) Module(name string, collections []string) (*catalog.Entry, error) {
+	if b.callsProjectsCopy(name) {
+		plugin, err := b.needPlugin("action", builtin+".template")
+		if err != nil {
+			return nil, err
+		}
+		return b.actionEntry(plugin.name, plugin, nil), nil
+	}
 	return b.findModule(name, collections, actionsAndModules)
 }
 

@@ -44,8 +44,7 @@ func (n *nodeCalls) answer(ctx context.Context, verb string, details *value.Map)
 	case "action":
 		return n.runAction(ctx, details)
 	case "is_native":
-		entry, _ := n.bridge.native.Find(details.Text("name"), nil) // An error means that it is not.
-		return value.Bool(entry != nil && entry.Expression == "" && (entry.Action != nil || entry.Module != "")), nil
+		return value.Bool(n.isNative(builtin + "." + details.Text("name"))), nil
 	case "command":
 		return n.runCommand(ctx, details)
 	case "put":
@@ -68,6 +67,15 @@ func (n *nodeCalls) answer(ctx context.Context, verb string, details *value.Map)
 		return value.Null{}, n.engine.ResetConnection()
 	}
 	return nil, fmt.Errorf("an action cannot ask for %s", verb)
+}
+
+// isNative reports whether muster can stand in for an action of Ansible's.
+func (n *nodeCalls) isNative(name string) bool {
+	entry, _ := n.bridge.native.Find(name, nil) // An error means that it cannot.
+	if entry == nil || entry.Expression != "" || n.bridge.callsProjectsCopy(name) {
+		return false
+	}
+	return entry.Action != nil || entry.Module != ""
 }
 
 // isOurs reports whether text names a temporary directory, which the login user may be unable to reach.

@@ -70,6 +70,11 @@ func (w *worker) expectDone() (value.Value, error) {
 			return body, nil
 		case verb == "failed":
 			return nil, errors.New(value.String(body))
+		case verb == "ask":
+			refusal := value.Texts([]string{"refused", "a plugin cannot reach variables or vaults while it is imported"})
+			_ = w.send(refusal) // Reading tells why it failed.
+		default:
+			fmt.Fprintln(os.Stderr, value.String(body))
 		}
 	}
 }
