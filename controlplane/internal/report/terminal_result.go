@@ -10,8 +10,9 @@ import (
 
 func (t *Terminal) result(r *event.Result) {
 	failed := r.Status == event.Failed || r.Status == event.Unreachable
+	hidden := r.Status == event.Skipped && t.HideSkipped || r.Status == event.OK && t.HideOK
 	switch {
-	case r.Status == event.Skipped && t.HideSkipped, r.Status == event.OK && t.HideOK:
+	case hidden && !t.AdHoc:
 		return
 	case r.Step && !r.Speaks && t.Verbosity == 0:
 		// The custom resource reports for its steps, but only they can tell what differs.

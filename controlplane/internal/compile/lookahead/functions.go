@@ -1,6 +1,7 @@
 package lookahead
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -71,7 +72,7 @@ func (s search) follow(template playbook.Analysable) {
 	s.templates[template] = true
 	a := s.walker.analyse(template)
 	for _, fault := range a.faults {
-		s.walker.warn(s.task, fault)
+		s.report(fault)
 	}
 	for _, variable := range a.uses.Variables {
 		if !s.variables[variable.Name] {
@@ -112,6 +113,15 @@ func (s search) followFile(v *view, written value.Value, from *jinja.Template) {
 	if err == nil {
 		s.follow(template)
 	} else if fault := source.At(source.Pos{}, err); fault.Pos.File != nil {
-		s.walker.warn(s.task, fault)
+		s.report(fault)
+	}
+}
+
+// report only warns of a syntax error: that is a fault of the project, and nothing that muster lacks.
+func (s search) report(fault *source.Error) {
+	found := s.walker.found
+	found.Warnings = append(found.Warnings, fault)
+	if errors.Is(fault, playbook.ErrUnknownFunction) {
+		s.walker.mark(s.task, fault)
 	}
 }

@@ -34,6 +34,10 @@ func waitForConnection(
 	if invocation.Check {
 		return action.Result{Skipped: true}, nil
 	}
+	// No wait mends a connection that muster lacks.
+	if _, err := engine.Route(); err != nil {
+		return action.Result{}, err
+	}
 	began := time.Now()
 	if err := Sleep(ctx, seconds(args.Delay)); err != nil {
 		return action.Result{}, err

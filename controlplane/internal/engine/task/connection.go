@@ -10,6 +10,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
+	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/ansiblename"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/shellwords"
@@ -76,7 +77,12 @@ func (a *Attempt) connection() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	if fault := CheckConnection(string(conn.target.Kind), a.site.Task.Pos); fault != nil {
+	fault := CheckConnection(string(conn.target.Kind), a.site.Task.Pos)
+	if conn.target.Kind == transport.Enrolled && a.env.Enrolled == nil {
+		fault = source.Errorf(a.site.Task.Pos, `the connection "enrolled" works only through its server`).
+			WithHint("use `muster rollout start`")
+	}
+	if fault != nil {
 		fault.Message += ", and " + cmp.Or(a.decision.delegate, a.site.Host) + " needs it"
 		a.unsupported.Store(fault)
 		return nil, fault
