@@ -17,6 +17,8 @@ type ArgError struct {
 	Unknown bool
 	Message string
 	Hint    string
+	// Customary, if set, is how Ansible's modules word the fault. Playbooks match on it.
+	Customary string
 }
 
 func (e *ArgError) Error() string {
@@ -83,7 +85,10 @@ func (s *Schema) checkPresence(owner string, args *Map) (faults []*ArgError) {
 		}
 		v, present := args.Get(field.Name)
 		if !present && field.Required {
-			faults = append(faults, &ArgError{Message: fmt.Sprintf("%s needs the argument %q", owner, field.Name)})
+			faults = append(faults, &ArgError{
+				Message:   fmt.Sprintf("%s needs the argument %q", owner, field.Name),
+				Customary: "missing required arguments: " + field.Name,
+			})
 		}
 		if !present || v.Kind() == KindOpaque { // A template may yet be omitted.
 			continue
@@ -92,7 +97,8 @@ func (s *Schema) checkPresence(owner string, args *Map) (faults []*ArgError) {
 			if rival, taken := given[group]; taken {
 				faults = append(faults, &ArgError{
 					Name: field.Name, Unknown: true, Hint: "remove one of them",
-					Message: fmt.Sprintf("%s: %q and %q are mutually exclusive", owner, rival, field.Name),
+					Message:   fmt.Sprintf("%s: %q and %q are mutually exclusive", owner, rival, field.Name),
+					Customary: "parameters are mutually exclusive: " + rival + "|" + field.Name,
 				})
 			} else if given == nil {
 				given = map[string]string{}

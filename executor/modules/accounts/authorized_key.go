@@ -50,7 +50,7 @@ func authorizedKey() module.Module {
 type publicKey struct{ options, kind, blob, comment string }
 
 var publicKeyForm = regexp.MustCompile(
-	`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*))?$`)
+	`^(?:((?:[^\s"#]|"(?:\\.|[^"\\])*")(?:[^\s"]|"(?:\\.|[^"\\])*")*)\s+)??((?:ssh|ecdsa|sk|rsa|webauthn)-[\w@.-]+)\s+([\w+/=]+)(?:\s+(.*))?$`)
 
 func parsePublicKey(line string) (publicKey, bool) {
 	parts := publicKeyForm.FindStringSubmatch(strings.TrimSpace(line))
@@ -110,6 +110,8 @@ func (a authorizedKeyArgs) keys(ctx context.Context, node *module.Node) (keys []
 		if again, _ := parsePublicKey(key.String()); again != key {
 			return nil, errors.New("key_options must be joined by commas, with spaces only inside double quotes")
 		}
+		// As in Ansible, the last line of one key counts.
+		keys = slices.DeleteFunc(keys, func(earlier publicKey) bool { return earlier.blob == key.blob })
 		keys = append(keys, key)
 	}
 	return keys, nil

@@ -79,6 +79,7 @@ func planIni(ctx context.Context, node *module.Node, args iniArgs) (plan module.
 		}
 	}
 	file.supplied = strings.Join(editor.Values, "\n")
+	file.mark = "" // As in Ansible, a file that is written loses it.
 	file.shapeDiff = func(content, _ *value.Map) value.Value { return content }
 	return file.plan(ctx, after, message, func(values *value.Map) {
 		file.reportBackup(values.Set("msg", value.Text(cmp.Or(message, "OK"))).Set("path", value.Text(args.Path)))

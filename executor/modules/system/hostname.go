@@ -2,6 +2,7 @@
 package system
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 // All returns the modules of this family.
@@ -110,8 +112,33 @@ func timezone() module.Module {
 	})
 }
 
+const localtime, zones = "/etc/localtime", "/usr/share/zoneinfo/"
+
+// currentZone names the node's zone, given the text of /etc/timezone. It is n/a if the files do not agree on one.
+func currentZone(written string) string {
+	const unknown = "n/a"
+	name := strings.TrimSpace(written)
+	if name == "" && conffile.Exists("/etc/debian_version") {
+		return unknown
+	}
+	if target, err := os.Readlink(localtime); err == nil {
+		_, name, _ = strings.Cut(target, "/zoneinfo/")
+	}
+	inUse, inUseErr := os.ReadFile(localtime)
+	named, namedErr := os.ReadFile(zones + name)
+	if inUseErr != nil || namedErr != nil || !bytes.Equal(inUse, named) {
+		return unknown
+	}
+	return name
+}
+
+func zoneDiff(before, after string) func(bool, value.List) value.Value {
+	return func(bool, value.List) value.Value {
+		return value.NewMap(2).Set("before", returns.Texts("name", before)).Set("after", returns.Texts("name", after))
+	}
+}
+
 func planTimezone(ctx context.Context, node *module.Node, args timezoneArgs) (plan module.Plan, err error) {
-	const localtime = "/etc/localtime"
 	if args.Name == "" && args.HWClock == "" {
 		return plan, errors.New("one of the following is required: name, hwclock")
 	}
@@ -119,7 +146,7 @@ func planTimezone(ctx context.Context, node *module.Node, args timezoneArgs) (pl
 		return plan, err
 	}
 	if args.Name != "" {
-		zone := "/usr/share/zoneinfo/" + args.Name
+		zone := zones + args.Name
 		if info, err := os.Stat(zone); err != nil || info.IsDir() || !filepath.IsLocal(args.Name) {
 			return plan, &module.Missing{
 				Err:  fmt.Errorf("given timezone %q is not available; is tzdata installed?", args.Name),
@@ -141,7 +168,10 @@ func planTimezone(ctx context.Context, node *module.Node, args timezoneArgs) (pl
 				})
 		}
 		file, err := conffile.Read(node, "/etc/timezone")
-		if err == nil && file.Old.Exists() {
+		if err == nil {
+			plan = plan.ReturningDiff(zoneDiff(currentZone(file.Text), args.Name))
+		}
+		if err == nil && (file.Old.Exists() || conffile.Exists("/etc/debian_version")) {
 			var write module.Plan
 			write, err = file.WriteLines(ctx, []string{args.Name})
 			plan = plan.And(write)

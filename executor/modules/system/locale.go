@@ -57,13 +57,14 @@ func planLocales(ctx context.Context, node *module.Node, args localeArgs) (plan 
 		conffile.LinesOf("/usr/local/share/i18n/SUPPORTED")...)
 	for _, name := range args.Name {
 		same := sameLocale(name)
-		if slices.ContainsFunc(conffile.Lines(out), same) == (args.State == "present") {
-			continue
-		}
+		installed := slices.ContainsFunc(conffile.Lines(out), same)
 		at := slices.IndexFunc(supported, same)
-		if at < 0 {
-			return plan, fmt.Errorf("the locale %q is not available; /usr/share/i18n/SUPPORTED lists those that are",
-				name)
+		if at < 0 && (!installed || args.State == "absent") {
+			return plan, fmt.Errorf("the following locales you have entered are not available on your system: %s; "+
+				"/usr/share/i18n/SUPPORTED lists those that are", name)
+		}
+		if installed == (args.State == "present") {
+			continue
 		}
 		line := supported[at]
 		stale = true

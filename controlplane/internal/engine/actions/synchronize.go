@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -77,6 +78,13 @@ func synchronize(
 	if err != nil {
 		return action.Result{}, err
 	}
+	args.Src = unquoted(args.Src)
+	args.Dest = unquoted(args.Dest)
+	for _, dir := range args.LinkDest {
+		if strings.HasPrefix(filepath.Dir(args.Dest)+"/", filepath.Clean(dir)+"/") {
+			return action.Result{}, fmt.Errorf("dest lies inside %s, so hard links to that would cause recursion", dir)
+		}
+	}
 	argv, err := args.command(ctx, engine, route, invocation.Check)
 	if err != nil {
 		return action.Result{}, err
@@ -100,8 +108,9 @@ func synchronize(
 	for line := range strings.Lines(ran.Values.Text("stdout")) {
 		item, marked := strings.CutPrefix(strings.TrimRight(line, "\n"), changeMark)
 		// Linking to an unchanged file is listed with a dot.
-		result.Changed = result.Changed || marked && (args.LinkDest == nil || !strings.HasPrefix(item, "."))
-		if item != "" && !args.Quiet {
+		unchanged := args.LinkDest != nil && strings.HasPrefix(item, ".")
+		result.Changed = result.Changed || marked && !unchanged
+		if item != "" && !args.Quiet && !unchanged {
 			lines = append(lines, item)
 			result.Message = result.Message + item + "\n"
 		}
@@ -114,6 +123,14 @@ func synchronize(
 	}
 	result.Values.Set("stdout_lines", value.Texts(lines))
 	return result, nil
+}
+
+// unquoted takes off the quotes that older playbooks put around a path, for the shell that once read it.
+func unquoted(path string) string {
+	if len(path) > 2 && path[0] == '\'' && strings.IndexByte(path[1:], '\'') == len(path)-2 {
+		return path[1 : len(path)-1]
+	}
+	return path
 }
 
 func runHere(ctx context.Context, argv []string, password string) (action.Result, error) {

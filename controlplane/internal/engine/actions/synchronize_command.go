@@ -112,6 +112,7 @@ func (a synchronizeArgs) options(check bool) []string {
 	add(a.Dirs, "--dirs")
 	add(a.Partial, "--partial")
 	add(a.LinkDest != nil, "--hard-links")
+	add(a.LinkDest != nil, "-ii") // Otherwise rsync does not mention a link that it makes.
 	for _, dir := range a.LinkDest {
 		add(true, "--link-dest="+dir)
 	}

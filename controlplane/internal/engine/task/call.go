@@ -101,8 +101,9 @@ func (c *caller) readTimeLimit() (limit float64, ofRun bool, err error) {
 		return timeout, false, nil
 	}
 	if task.Kind != playbook.Ordinary || entry.Action != nil && !entry.Detachable || entry.Program != nil {
-		wrong := source.Errorf(task.Async.Pos, "This action (%s) does not support async.", task.Action)
-		return 0, false, verbatim{wrong.WithHint("it does not run on the node alone; bound it with timeout")}
+		wrong := source.Errorf(task.Async.Pos, "%s does not run on the node alone, so it cannot be async", task.Action)
+		message := "This action (" + task.Action + ") does not support async."
+		return 0, false, verbatim{message, wrong.WithHint("bound it with timeout")}
 	}
 	if poll > 0 || c.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
 		c.polledFor = async

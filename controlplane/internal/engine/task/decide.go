@@ -175,6 +175,9 @@ func (d decider) renderArguments() (*value.Map, error) {
 	}
 	playbook.RegisterSecrets(task.Entry.Schema, args, d.render.env.Secrets)
 	checked, faults := task.Entry.Schema.Check(task.Action, args)
+	if len(faults) > 0 && faults[0].Customary != "" && task.Entry.Module != "" {
+		return nil, verbatim{faults[0].Customary, task.ArgumentError(faults[0])}
+	}
 	if len(faults) > 0 {
 		return nil, task.ArgumentError(faults[0])
 	}

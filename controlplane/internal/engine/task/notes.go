@@ -176,10 +176,13 @@ func (n *notes) fail(err error) {
 	}
 }
 
-// verbatim is an error whose message playbooks compare whole, so its place and hint are only shown beside it.
-type verbatim struct{ placed *source.Error }
+// verbatim is an error whose message playbooks compare whole, so the fault with its place is only shown beside it.
+type verbatim struct {
+	message string
+	placed  *source.Error
+}
 
-func (v verbatim) Error() string { return v.placed.Message }
+func (v verbatim) Error() string { return v.message }
 func (v verbatim) Unwrap() error { return v.placed }
 
 func isUnreachable(err error) bool {

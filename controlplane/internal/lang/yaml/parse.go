@@ -16,8 +16,8 @@ import (
 const (
 	// maxAliased bounds the values that aliases may add to a file.
 	maxAliased = 2_000_000
-	// maxTightComments bounds the comments without a space before them, as each costs another pass.
-	maxTightComments = 20
+	// maxReread bounds the bytes parsed again for comments without a space before them, as each costs another pass.
+	maxReread = 16 << 20
 )
 
 // Parse reads a file that holds one YAML or JSON document. An empty file gives a null scalar.
@@ -66,7 +66,7 @@ func load(f *source.File) ([]*yaml.Node, error) {
 		}
 		// Ansible takes a comment right after a closing quote or bracket; the library wants a space.
 		bad, ok := errors.AsType[*yaml.LoadError](err)
-		if !ok || attempt == maxTightComments ||
+		if !ok || attempt > 20 && attempt*len(text) > maxReread ||
 			!strings.Contains(bad.Message, "comment without preceding whitespace") {
 			return nil, syntaxError(f, err)
 		}
