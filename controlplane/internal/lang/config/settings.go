@@ -70,6 +70,7 @@ type Behaviour struct {
 	Sudo, Su, Doas                     BecomeMethod
 	AsyncDir, VaultSalt, DuplicateKeys string
 	InventoryUsesExtraVars             bool
+	Precedence                         []string
 	URLLookup                          URLLookup
 	Results                            Results
 

@@ -45,6 +45,8 @@ type Loader struct {
 	Rule  vars.Rule
 	// UseExtraVars gives them to the sources that do not say.
 	UseExtraVars bool
+	// Precedence, if set, reorders the variables of groups.
+	Precedence []string
 	// SafeGroupNames replaces what could not be in a variable's name.
 	SafeGroupNames bool
 	// Mismatch is error, warning or ignore, for a pattern that matches nothing.
@@ -211,8 +213,7 @@ func (inv *Inventory) loadFile(ctx context.Context, path string) error {
 		return source.Errorf(source.Pos{File: file, Line: 1}, "this inventory is a script, but is not executable").
 			WithHint("run: chmod +x " + path)
 	case filepath.Ext(path) == ".toml":
-		return source.Errorf(source.Pos{File: file}, "TOML inventories are not supported").
-			WithHint("write it as INI or YAML")
+		return r.readTOML(file)
 	case isYAML(file):
 		return r.readYAML(ctx, file)
 	}
