@@ -22,8 +22,9 @@ func All() []module.Module {
 }
 
 type packageArgs struct {
-	Use  string     `arg:"use" default:"auto" doc:"The module to use: apt, dnf or apk. It takes all other arguments, such as name and state."`
-	Rest *value.Map `arg:",rest"`
+	Use      string     `arg:"use" default:"auto" doc:"The module to use: apt, dnf or apk. It takes all other arguments, such as name and state."`
+	Defaults *value.Map `arg:"_defaults" doc:"The module_defaults of each of those modules."`
+	Rest     *value.Map `arg:",rest"`
 }
 
 func generic() module.Module {
@@ -44,13 +45,16 @@ func planPackage(ctx context.Context, node *module.Node, args packageArgs) (modu
 	if name == "auto" {
 		name = facts.PackageManager()
 	}
+	delegate := func(manager module.Module) (module.Plan, error) {
+		return module.Delegate(ctx, node, manager, args.Defaults.Map(manager.Name).Clone().Update(args.Rest))
+	}
 	switch name {
 	case "apt":
-		return module.Delegate(ctx, node, apt(), args.Rest)
+		return delegate(apt())
 	case "dnf", "dnf5", "yum":
-		return module.Delegate(ctx, node, dnf(), args.Rest)
+		return delegate(dnf())
 	case "apk":
-		return module.Delegate(ctx, node, apk(), args.Rest)
+		return delegate(apk())
 	}
 	return module.Plan{}, fmt.Errorf(
 		"package does not know the package manager %q; name that manager's own module, or set use to apt, dnf or apk",

@@ -83,6 +83,10 @@ type Traits struct {
 	StandsIn bool
 	// GathersFacts lets it run without the entries of `environment` that need facts.
 	GathersFacts bool
+	// Managers lists the modules among which it chooses on the node. It gets their module_defaults as the argument
+	// _defaults, and ManagerVariable, if that is set for the host, as the default of the argument use.
+	Managers        []string
+	ManagerVariable string
 	// ShellArgument names the argument that takes the host's shell by default.
 	ShellArgument string
 	// SplitArgument names an argument that the module splits into words, and returns so.
@@ -92,6 +96,7 @@ type Traits struct {
 // moduleTraits holds the traits of the modules that have any.
 var moduleTraits = map[string]Traits{
 	"command": {LeavesNoFacts: true, SplitArgument: "cmd"},
+	"package": {Managers: []string{"apt", "dnf", "apk"}, ManagerVariable: "ansible_package_use"},
 	"raw":     {IgnoresUnknown: true},
 	"setup":   {GathersFacts: true},
 	"shell":   {LeavesNoFacts: true, ShellArgument: "executable"},

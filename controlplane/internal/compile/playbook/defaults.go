@@ -124,6 +124,15 @@ func (u *unit) defaultsOf(entry *catalog.Entry, at place) (defaults *value.Map) 
 			defaults = defaults.Clone().Update(u.decode(n).(*value.Map))
 		}
 	}
+	ofManagers := &value.Map{}
+	for _, name := range entry.Managers {
+		if own := u.defaultsOf(&catalog.Entry{Name: name}, at); own != nil {
+			ofManagers.Set(name, own)
+		}
+	}
+	if ofManagers.Len() > 0 {
+		defaults = defaults.Clone().Set("_defaults", ofManagers)
+	}
 	return defaults
 }
 

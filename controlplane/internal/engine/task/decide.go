@@ -147,7 +147,7 @@ func (d decider) renderArguments() (*value.Map, error) {
 		own = own.Clone().Update(&d.edits.args)
 	}
 	args := value.NewMap(task.Args.Len() + task.Defaults.Len())
-	for _, layer := range []*value.Map{d.shellDefault(), task.Defaults, more.(*value.Map), own} {
+	for _, layer := range []*value.Map{d.shellDefault(), d.managerDefault(), task.Defaults, more.(*value.Map), own} {
 		if layer.Len() == 0 {
 			continue
 		}
@@ -215,6 +215,19 @@ func (d decider) shellDefault() *value.Map {
 		return nil
 	}
 	return value.NewMap(1).Set(argument, shell)
+}
+
+// managerDefault names the package manager that a variable has chosen.
+func (d decider) managerDefault() *value.Map {
+	variable := d.decision.task.Entry.ManagerVariable
+	if variable == "" {
+		return nil
+	}
+	manager, set := d.render.scope.Lookup(variable)
+	if !set {
+		return nil
+	}
+	return value.NewMap(1).Set("use", manager)
 }
 
 // registerWhatRenders finds the secret arguments of a task that fails on another one.
