@@ -35,7 +35,7 @@ func defaultPluginPaths(home string) (paths PluginPaths) {
 	return paths
 }
 
-func (p *PluginPaths) settings() []Setting {
+func (p *PluginPaths) pathSettings() []Setting {
 	setting := func(name, key string, into *[]string) Setting {
 		return Setting{name, defaults, key, "ANSIBLE_" + strings.ToUpper(key), list(into, ":", true)}
 	}

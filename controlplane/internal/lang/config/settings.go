@@ -121,7 +121,7 @@ const defaults, ssh, become = "defaults", "ssh_connection", "privilege_escalatio
 func (s *Settings) Table() []Setting { return slices.Concat(s.local(), s.ofCommands(), s.carried()) }
 
 func (s *Settings) local() []Setting {
-	return append(s.PluginPaths.settings(), []Setting{
+	return append(s.pathSettings(), []Setting{
 		{"DEFAULT_HOST_LIST", defaults, "inventory", "ANSIBLE_INVENTORY", list(&s.Inventory, ",", true)},
 		{"DEFAULT_ROLES_PATH", defaults, "roles_path", "ANSIBLE_ROLES_PATH", list(&s.RolesPath, ":", true)},
 		{

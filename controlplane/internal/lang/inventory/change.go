@@ -58,7 +58,7 @@ func (inv *Inventory) AddHost(name string, groups []string, vars *value.Map) (ch
 // SplitPort reads the name that add_host is given. The port is 0 if there is none.
 func SplitPort(name string) (host string, port int, err error) {
 	at, err := parseAddress(name)
-	return at.name, int(at.port), err
+	return at.name, at.port, err
 }
 
 var errNamelessGroup = errors.New("the name of a group cannot be empty")
