@@ -22,7 +22,11 @@ driver:
 platforms: [{name: instance}]
 `,
 		"molecule/default/converge.yml": "- {hosts: all, roles: [acme.web]}",
-		"molecule/default/verify.yml":   "- {hosts: instance, tasks: [assert: {that: (playbook_dir ~ '/made') is file}]}",
+		"molecule/default/verify.yml": `
+- hosts: instance
+  tasks:
+    - assert: {that: (playbook_dir ~ '/made') is file}
+`,
 	})
 	links := t.TempDir()
 	for _, name := range []string{"", "-playbook", "-inventory", "-galaxy", "-vault", "-doc", "-pull"} {

@@ -49,7 +49,8 @@ func pythonVersion() string {
 	if python == "" {
 		return "None"
 	}
-	version, err := runcmd.Run(context.Background(), "", nil, python, "-I", "-S", "-c", "import sys; print(sys.version)")
+	const program = "import sys; print(sys.version)"
+	version, err := runcmd.Run(context.Background(), "", nil, python, "-I", "-S", "-c", program)
 	if err != nil {
 		return "None"
 	}
