@@ -194,3 +194,22 @@ keyed_groups: [{key: icinga2_attributes.zone, prefix: zone}]
 		"-a", "msg='{{ ansible_host }} {{ icinga2_attributes.vars.note }}'")
 	wantAll(t, output, "web1", "127.0.0.1 {{ 1 }}")
 }
+
+func TestASlowCallbackHoldsUpNoTask(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "ansible")
+	w := newWorkspace(t, map[string]string{
+		"site.yml": "- hosts: all\n  gather_facts: false\n  tasks:\n    - ping:\n    - copy: {content: done, dest: done}\n",
+		"callback_plugins/slow.py": `import os, time
+from ansible.plugins.callback import CallbackBase
+
+class CallbackModule(CallbackBase):
+    def v2_playbook_on_play_start(self, play):
+        while not os.path.exists("done"):
+            time.sleep(0.01)
+        os._exit(1)
+`,
+	})
+	output := w.run(0, "muster", "run", "-i", "a,", "-c", "local", "site.yml")
+	wantAll(t, output, "failed=0", "the callback slow failed: its Python process died")
+}

@@ -31,7 +31,8 @@ const (
 var (
 	requiresEnabling = regexp.MustCompile(`(?m)^\s+(?:REQUIRES|CALLBACK_NEEDS)_(?:ENABLED|WHITELIST)\s*=\s*True`)
 	// steering matches colours and moves of the cursor. A callback's cannot be told from a node's.
-	steering = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\r`)
+	steering     = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\r`)
+	ownVariables = regexp.MustCompile(`\bself\.(?:vars|_?extra_vars)\b`)
 	// changesRun matches the ways in which a callback sets variables.
 	changesRun = regexp.MustCompile(`\.(?:vars|_?extra_vars)(?:\[[^\n]*\]\s*=[^=]|\.update\()|` +
 		`\.set_(?:variable|host_variable|host_facts|nonpersistent_facts)\(`)
@@ -116,13 +117,23 @@ func (b *Bridge) checkCallbacks() error {
 	for _, name := range slices.Concat(b.unaskedCallbacks(), choices.PythonCallbacks(), []string{choices.Stdout}) {
 		path := b.plugins().named["callback"][name]
 		text := b.source(path)
-		if at := changesRun.FindStringIndex(text); at != nil {
-			pos := source.Pos{File: &source.File{Path: path, Text: text}, Line: 1 + strings.Count(text[:at[0]], "\n")}
+		if line := lineThatSetsVariables(text); line > 0 {
+			pos := source.Pos{File: &source.File{Path: path, Text: text}, Line: line}
 			return source.Errorf(pos, "the callback %s sets variables, and under muster a callback only listens", name).
 				WithHint("set them in a vars plugin or with -e, and then leave this callback out")
 		}
 	}
 	return nil
+}
+
+// lineThatSetsVariables returns 0 if there is none. What a callback keeps under self is its own.
+func lineThatSetsVariables(text string) int {
+	code := ownVariables.ReplaceAllString(comment.ReplaceAllString(text, ""), "")
+	at := changesRun.FindStringIndex(code)
+	if at == nil {
+		return 0
+	}
+	return 1 + strings.Count(code[:at[0]], "\n")
 }
 
 // awaitStart lets the callbacks that time the run hear of its first tasks as they happen.
