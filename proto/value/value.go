@@ -203,6 +203,25 @@ func EachScalar(v Value, visit func(string)) {
 	}
 }
 
+// MapLeaves returns a copy of v in which change has replaced all that is no list or map. Keys stay as they are.
+func MapLeaves(v Value, change func(Value) Value) Value {
+	switch v := v.(type) {
+	case List:
+		list := make(List, len(v))
+		for i, item := range v {
+			list[i] = MapLeaves(item, change)
+		}
+		return list
+	case *Map:
+		m := NewMap(v.Len())
+		for _, e := range v.Entries() {
+			m.Put(e.Key, MapLeaves(e.Value, change))
+		}
+		return m
+	}
+	return change(v)
+}
+
 // Dig follows a dotted path of keys and list positions, such as "json.items.0".
 func Dig(v Value, path string) (Value, bool) {
 	for part := range strings.SplitSeq(path, ".") {

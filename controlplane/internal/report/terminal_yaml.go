@@ -22,7 +22,7 @@ func (o Options) formatted(values *value.Map, spread bool) string {
 	format := yaml.Format{Indent: indent, Flow: yaml.FlowNever, SortKeys: true, Blocks: true}
 	var shown value.Value = values
 	if o.Pretty == nil || *o.Pretty {
-		shown = readable(withoutLines(values))
+		shown = value.MapLeaves(withoutLines(values), readable)
 	}
 	text := strings.TrimSuffix(format.Emit(shown), "\n")
 	return strings.ReplaceAll("\n"+text, "\n", "\n    ")
@@ -41,20 +41,6 @@ func withoutLines(values *value.Map) *value.Map {
 
 // readable gives up what would keep text of several lines from being written as a block.
 func readable(v value.Value) value.Value {
-	switch v := v.(type) {
-	case value.List:
-		list := make(value.List, len(v))
-		for i, item := range v {
-			list[i] = readable(item)
-		}
-		return list
-	case *value.Map:
-		m := value.NewMap(v.Len())
-		for _, e := range v.Entries() {
-			m.Put(e.Key, readable(e.Value))
-		}
-		return m
-	}
 	text, isText := value.AsText(v)
 	if !isText || !strings.Contains(string(text), "\n") {
 		return v

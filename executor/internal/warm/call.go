@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/socketpair"
 )
 
 // killPatience is how long a killed child may take to end, before its call returns anyway.
@@ -54,7 +55,7 @@ func (s *server) run(ctx context.Context, node *module.Node, call Call, env []st
 
 // send asks for a child with these standard streams, and returns the socket on which its fate is told.
 func (s *server) send(payload string, streams ...*os.File) (*net.UnixConn, error) {
-	status, theirs, err := socketPair()
+	status, theirs, err := socketpair.New(syscall.SOCK_SEQPACKET)
 	if err != nil {
 		return nil, err
 	}

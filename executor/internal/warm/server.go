@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/proto/module"
+	"github.com/musterfleet/muster/proto/socketpair"
 )
 
 // startPatience is how long an interpreter may take to load the common module_utils.
@@ -26,7 +27,7 @@ type server struct {
 }
 
 func startServer(ctx context.Context, how launch, program, payload string) (*server, error) {
-	control, theirs, err := socketPair()
+	control, theirs, err := socketpair.New(syscall.SOCK_SEQPACKET)
 	if err != nil {
 		return nil, err
 	}
@@ -64,29 +65,6 @@ func (s *server) stop() {
 	s.control.Close()
 	_ = s.process.Process.Kill()         // It may have ended already.
 	go func() { _ = s.process.Wait() }() // A wrapper of another user cannot be killed, and ends in its own time.
-}
-
-// socketPair returns the two ends of a socket of packets: one for this process, and one to pass on.
-func socketPair() (*net.UnixConn, *os.File, error) {
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_SEQPACKET, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, err
-	}
-	ours := os.NewFile(uintptr(pair[0]), "socket")
-	defer ours.Close()
-	theirs := os.NewFile(uintptr(pair[1]), "socket")
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		theirs.Close()
-		return nil, nil, err
-	}
-	return conn.(*net.UnixConn), theirs, nil
 }
 
 // expect reads one packet, which must be the word and a number.

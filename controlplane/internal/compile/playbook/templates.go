@@ -155,22 +155,10 @@ func (u *unit) checkTemplateFile(t *Task) {
 
 // AsWritten turns the templates in v into their text.
 func AsWritten(v value.Value) value.Value {
-	switch v := v.(type) {
-	case value.List:
-		list := make(value.List, len(v))
-		for i, item := range v {
-			list[i] = AsWritten(item)
+	return value.MapLeaves(v, func(leaf value.Value) value.Value {
+		if leaf.Kind() == value.KindOpaque {
+			return value.Text(value.String(leaf))
 		}
-		return list
-	case *value.Map:
-		m := value.NewMap(v.Len())
-		for _, e := range v.Entries() {
-			m.Put(e.Key, AsWritten(e.Value))
-		}
-		return m
-	}
-	if v.Kind() == value.KindOpaque {
-		return value.Text(value.String(v))
-	}
-	return v
+		return leaf
+	})
 }

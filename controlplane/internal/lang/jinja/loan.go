@@ -218,21 +218,15 @@ func Ordinary(v value.Value) (ordinary value.Value, isTuple bool) {
 // Restyle has the trusted text in v read in another syntax. With escapes, a backslash in a literal between {{ and }}
 // is just a backslash, as in a playbook.
 func Restyle(v value.Value, style Syntax, escapes bool) value.Value {
-	switch v := v.(type) {
-	case Trusted:
-		return inStyle(v, v.Text, v.Pos, style, escapes)
-	case *Template:
-		return inStyle(value.Text(v.text), v.text, v.pos, style, escapes)
-	case value.List:
-		return mapItems(v, func(item value.Value) value.Value { return Restyle(item, style, escapes) })
-	case *value.Map:
-		m := value.NewMap(v.Len())
-		for _, e := range v.Entries() {
-			m.Put(e.Key, Restyle(e.Value, style, escapes))
+	return value.MapLeaves(v, func(leaf value.Value) value.Value {
+		switch leaf := leaf.(type) {
+		case Trusted:
+			return inStyle(leaf, leaf.Text, leaf.Pos, style, escapes)
+		case *Template:
+			return inStyle(value.Text(leaf.text), leaf.text, leaf.pos, style, escapes)
 		}
-		return m
-	}
-	return v
+		return leaf
+	})
 }
 
 func inStyle(literal value.Value, text string, pos source.Pos, style Syntax, escapes bool) value.Value {

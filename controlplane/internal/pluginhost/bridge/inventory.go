@@ -68,26 +68,17 @@ func (i *Inventories) ask(ctx context.Context, kind, plugin, about string, detai
 
 // decrypted leaves nothing that Python would have to ask for. What cannot be opened becomes null.
 func decrypted(v value.Value) value.Value {
-	switch v := v.(type) {
-	case jinja.Lazy:
-		if forced, err := v.Force(); err == nil {
-			return forced
+	return value.MapLeaves(v, func(leaf value.Value) value.Value {
+		lazy, isLazy := leaf.(jinja.Lazy)
+		if !isLazy {
+			return leaf
 		}
-		return value.Null{}
-	case value.List:
-		list := make(value.List, len(v))
-		for i, item := range v {
-			list[i] = decrypted(item)
+		forced, err := lazy.Force()
+		if err != nil {
+			return value.Null{}
 		}
-		return list
-	case *value.Map:
-		m := value.NewMap(v.Len())
-		for _, e := range v.Entries() {
-			m.Put(e.Key, decrypted(e.Value))
-		}
-		return m
-	}
-	return v
+		return forced
+	})
 }
 
 // ReadSource implements [inventory.Plugins].

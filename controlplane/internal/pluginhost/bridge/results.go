@@ -20,25 +20,13 @@ func (c *conversation) data(v value.Value) (*value.Map, error) {
 }
 
 func untrusted(v value.Value) value.Value {
-	switch v := v.(type) {
-	case *jinja.Template:
-		return value.Text(v.Source())
-	case jinja.Trusted:
-		return value.Text(v.Text)
-	case value.List:
-		list := make(value.List, len(v))
-		for i, item := range v {
-			list[i] = untrusted(item)
+	return value.MapLeaves(v, func(leaf value.Value) value.Value {
+		switch leaf.(type) {
+		case *jinja.Template, jinja.Trusted:
+			return value.Text(value.String(leaf))
 		}
-		return list
-	case *value.Map:
-		m := value.NewMap(v.Len())
-		for _, e := range v.Entries() {
-			m.Put(e.Key, untrusted(e.Value))
-		}
-		return m
-	}
-	return v
+		return leaf
+	})
 }
 
 // asDictionary is the result of a call as Ansible's actions read it.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/socketpair"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -23,24 +24,11 @@ type worker struct {
 
 // newWorker returns a worker, and the end of its socket that is for its process.
 func newWorker() (*worker, *os.File, error) {
-	syscall.ForkLock.RLock()
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(ends[0])
-		syscall.CloseOnExec(ends[1])
-	}
-	syscall.ForkLock.RUnlock()
+	conn, theirs, err := socketpair.New(syscall.SOCK_STREAM)
 	if err != nil {
 		return nil, nil, err
 	}
-	ours := os.NewFile(uintptr(ends[0]), "python")
-	theirs := os.NewFile(uintptr(ends[1]), "python")
-	defer ours.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	w := &worker{conn: conn.(*net.UnixConn), lines: bufio.NewScanner(conn)}
+	w := &worker{conn: conn, lines: bufio.NewScanner(conn)}
 	w.lines.Buffer(nil, action.MaxFrameSize)
 	return w, theirs, nil
 }

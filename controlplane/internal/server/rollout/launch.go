@@ -17,6 +17,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/workspace"
+	"github.com/musterfleet/muster/proto/socketpair"
 )
 
 // WorkerCommand is the hidden command with which the muster binary becomes a worker.
@@ -150,7 +151,7 @@ func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error
 	if err != nil {
 		return nil, nil, err
 	}
-	ours, theirs, err := socketPair()
+	ours, theirs, err := socketpair.New(syscall.SOCK_STREAM)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -180,27 +181,6 @@ func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error
 		_ = ours.Close()
 		return cmd.Wait()
 	}, nil
-}
-
-func socketPair() (net.Conn, *os.File, error) {
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, err
-	}
-	ours := os.NewFile(uintptr(pair[0]), "worker")
-	theirs := os.NewFile(uintptr(pair[1]), "server")
-	defer ours.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return conn, theirs, nil
 }
 
 // close leaves only the directories of rollouts that will be resumed.
