@@ -48,5 +48,5 @@ func Find(name string) (encoding.Encoding, error) {
 		}
 	}
 	return nil, fmt.Errorf(
-		"the encoding %q is not supported; utf-8, utf-16, gbk and single-byte ones such as latin-1 and cp1252 are", name)
+		"the encoding %q is not supported; utf-8, utf-16, gbk and single-byte ones such as latin-1 are", name)
 }

@@ -94,7 +94,8 @@ func planKnownHosts(ctx context.Context, node *module.Node, args knownHostsArgs)
 		key := parseHostKey(line)
 		found := false
 		if !key.names(host) {
-			return module.Plan{}, &module.Failure{Message: "Host parameter does not match hashed host field in supplied key"}
+			const message = "Host parameter does not match hashed host field in supplied key"
+			return module.Plan{}, &module.Failure{Message: message}
 		}
 		lines = slices.DeleteFunc(lines, func(line string) bool {
 			old := parseHostKey(line)

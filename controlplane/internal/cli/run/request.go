@@ -128,7 +128,7 @@ func readPassword(
 		identity, err = vault.ReadIdentity(ctx, "@"+file, nil)
 		password = string(identity.Password)
 		if vault.IsEncrypted(identity.Password) {
-			return "", errors.New("the password file " + file + " is a vault; name one that holds the password in the clear")
+			return "", errors.New(file + " is a vault; name a file that holds the password in the clear")
 		}
 	case ask:
 		password, err = app.AskPassword(ctx, question)

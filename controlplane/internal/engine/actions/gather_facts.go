@@ -25,7 +25,7 @@ type gatherFactsArgs struct {
 
 func gatherFactsEntry() catalog.Entry {
 	doc := module.Doc{
-		Summary:  "Gather facts, as a play does at its start: with setup, or the modules that ansible_facts_modules names.",
+		Summary:  "Gather facts, as a play does at its start: with setup, or the modules in ansible_facts_modules.",
 		Examples: "- gather_facts:\n",
 		ReadOnly: true,
 	}

@@ -120,7 +120,8 @@ func (r request) pluginVariable(options configOptions, option string) (v value.V
 		return nil, false, nil
 	}
 	option = cmp.Or(optionVariables[option], option)
-	for _, name := range []string{"ansible_" + ansiblename.Short(options.PluginName) + "_" + option, "ansible_" + option} {
+	plugin := ansiblename.Short(options.PluginName)
+	for _, name := range []string{"ansible_" + plugin + "_" + option, "ansible_" + option} {
 		if _, set := r.context.Scope.Lookup(name); set {
 			v, err := r.context.Variable(name)
 			return v, true, err

@@ -42,7 +42,7 @@ func (inv *Inventory) group(name string) *group {
 	return g
 }
 
-// OddGroupName returns the first name of a group, as written, that could not be a variable's. It is empty if none is so.
+// OddGroupName returns the first name of a group, as written, that could not be a variable's. It may be empty.
 func (inv *Inventory) OddGroupName() string {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()

@@ -89,7 +89,8 @@ func urlSplit(c *call) value.Value {
 	}
 	part, known := parts.Get(c.text(0, ""))
 	if !known {
-		c.failHint("use one of: "+strings.Join(parts.Names(), ", "), "urlsplit: unknown URL component: %s", c.text(0, ""))
+		hint := "use one of: " + strings.Join(parts.Names(), ", ")
+		c.failHint(hint, "urlsplit: unknown URL component: %s", c.text(0, ""))
 	}
 	return part
 }
