@@ -37,6 +37,9 @@ func needsChild(become *executorv1.Become) bool {
 	if become == nil {
 		return false
 	}
+	if become.GetEvenIfSameUser() {
+		return true
+	}
 	current, err := user.Current()
 	return err != nil || become.GetUser() != current.Username && become.GetUser() != current.Uid
 }

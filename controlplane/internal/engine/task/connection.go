@@ -200,5 +200,7 @@ func (s *settings) become() *executorv1.Become {
 		Executable: s.text(task.BecomeExe, configured.Exe, "ansible_"+method+"_exe", "ansible_become_exe"),
 		Flags:      flags,
 		Password:   []byte(password),
+
+		EvenIfSameUser: s.render.env.Behaviour.BecomeSameUser,
 	}
 }

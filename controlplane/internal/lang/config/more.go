@@ -35,6 +35,10 @@ func (b *Behaviour) further() []Setting {
 		{"VARIABLE_PRECEDENCE", defaults, "precedence", "ANSIBLE_PRECEDENCE", precedence(&b.Precedence)},
 		{"async_dir", defaults, "async_dir", "ANSIBLE_ASYNC_DIR", text(&b.AsyncDir)},
 		{"FACTS_MODULES", defaults, "facts_modules", "ANSIBLE_FACTS_MODULES", list(&b.FactsModules, ",", false)},
+		{
+			"BECOME_ALLOW_SAME_USER", "privilege_escalation", "become_allow_same_user", "ANSIBLE_BECOME_ALLOW_SAME_USER",
+			flag(&b.BecomeSameUser),
+		},
 		{"VAULT_ENCRYPT_SALT", defaults, "vault_encrypt_salt", "ANSIBLE_VAULT_ENCRYPT_SALT", text(&b.VaultSalt)},
 		{
 			"DUPLICATE_YAML_DICT_KEY", defaults, "duplicate_dict_key", "ANSIBLE_DUPLICATE_YAML_DICT_KEY",

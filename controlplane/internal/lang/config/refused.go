@@ -56,8 +56,6 @@ func Refusals() []Refusal {
 		refuse("[selinux] special_context_filesystems, ANSIBLE_SELINUX_SPECIAL_FS", "the default ones",
 			among("fuse, nfs, vboxsf, ramfs, 9p, vfat"),
 			"remove it, and give the tasks on such file systems no SELinux context"),
-		refuse("[privilege_escalation] become_allow_same_user, ANSIBLE_BECOME_ALLOW_SAME_USER", "false", is(false),
-			"a task that runs as its become user already starts no sudo; remove it, or call sudo in the task"),
 		refuse("[sudo_become_plugin] chdir, ANSIBLE_SUDO_CHDIR", "", never, "add --chdir to become_flags"),
 		refuse("[ssh_connection] pkcs11_provider, ANSIBLE_PKCS11_PROVIDER", "", never,
 			"add `-o PKCS11Provider=...` to ssh_common_args"),

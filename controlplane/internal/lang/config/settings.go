@@ -67,6 +67,7 @@ type Behaviour struct {
 	// FactsModules gather facts. None means setup.
 	FactsModules []string
 
+	BecomeSameUser                     bool
 	Sudo, Su, Doas                     BecomeMethod
 	AsyncDir, VaultSalt, DuplicateKeys string
 	InventoryUsesExtraVars             bool

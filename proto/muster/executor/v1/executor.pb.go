@@ -796,9 +796,11 @@ type Become struct {
 	// Replaces the method's program.
 	Executable string `protobuf:"bytes,4,opt,name=executable,proto3" json:"executable,omitempty"`
 	// Replace the method's default flags.
-	Flags         []string `protobuf:"bytes,5,rep,name=flags,proto3" json:"flags,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Flags []string `protobuf:"bytes,5,rep,name=flags,proto3" json:"flags,omitempty"`
+	// Runs the method even if the executor is that user already.
+	EvenIfSameUser bool `protobuf:"varint,6,opt,name=even_if_same_user,json=evenIfSameUser,proto3" json:"even_if_same_user,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Become) Reset() {
@@ -864,6 +866,13 @@ func (x *Become) GetFlags() []string {
 		return x.Flags
 	}
 	return nil
+}
+
+func (x *Become) GetEvenIfSameUser() bool {
+	if x != nil {
+		return x.EvenIfSameUser
+	}
+	return false
 }
 
 // Guard is one test that decides whether the module runs.
@@ -1760,7 +1769,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\tdirectory\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\tdirectory\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x04R\ttimeoutMs\x12\x1a\n" +
-	"\x05owner\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05owner\"\xa4\x01\n" +
+	"\x05owner\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05owner\"\xcf\x01\n" +
 	"\x06Become\x12\x1c\n" +
 	"\x06method\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +
 	"\x04user\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04user\x12 \n" +
@@ -1768,7 +1777,8 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"executable\x12\x1a\n" +
-	"\x05flags\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\x05flags\"\xe8\x01\n" +
+	"\x05flags\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\x05flags\x12)\n" +
+	"\x11even_if_same_user\x18\x06 \x01(\bR\x0eevenIfSameUser\"\xe8\x01\n" +
 	"\x05Guard\x12\x1e\n" +
 	"\akeyword\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\akeyword\x12\x1b\n" +
 	"\tskip_when\x18\x02 \x01(\bR\bskipWhen\x12 \n" +
