@@ -155,9 +155,9 @@ func TestAccountsKnownOnlyToGetent(t *testing.T) {
 	}
 	need(t, os.Getuid() == 0, "root, to change an owner")
 	s.wantValues(s.run(task, fake).values,
-		`"uid": 54321, "owner": "remote", "gid": 54322, "group": "staffers", "mode": "4755"`)
+		`"uid": 54321, "owner": "remote", "gid": 54322, "group": "staffers", "mode": "04755"`)
 	s.wantValues(s.run(`copy "content": "x", "dest": "@/f"`, fake).values,
-		`"owner": "remote", "group": "staffers", "mode": "4755"`)
+		`"owner": "remote", "group": "staffers", "mode": "04755"`)
 	s.wantValues(s.run(`file "path": "@/f", "owner": 54399`, fake).values, `"owner": "54399"`)
 }
 
