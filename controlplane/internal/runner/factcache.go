@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/factcache"
-	"github.com/musterfleet/muster/proto/ansiblename"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -17,7 +16,7 @@ func (s *Session) OpenFactCache(ctx context.Context) error {
 	settings := r.Settings.FactCache
 	sealer := factcache.Sealer{Secrets: r.Secrets, Keyring: r.Keyring}
 	switch {
-	case ansiblename.Short(settings.Kind) == "memory":
+	case settings.InMemory():
 	case !settings.InFiles():
 		store, err := s.bridge.OpenFactCache(ctx, settings.Kind)
 		if err != nil {

@@ -77,6 +77,9 @@ func (r *Request) commandLine() *value.Map {
 		Set("flush_cache", value.Bool(r.FlushCaches))
 }
 
+// CheckChosenPlugins refuses the settings that name a plugin which a run would miss. It starts no Python.
+func (s *Session) CheckChosenPlugins() error { return s.bridge.CheckChosen() }
+
 // StartCallbacks has the callback plugins hear all events from now on. It must precede [Session.Engine].
 func (s *Session) StartCallbacks(ctx context.Context) error {
 	callbacks, err := s.bridge.StartCallbacks(ctx, s.request.StdoutCallback, s.request.Playbooks)

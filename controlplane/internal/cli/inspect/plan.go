@@ -84,6 +84,7 @@ func PlanCommand(app *command.App) *cobra.Command {
 			}
 			defer session.Close()
 			plan, err := session.Compile()
+			err = cmp.Or(err, session.CheckChosenPlugins())
 			ahead := flags.lookAhead(cmd.Context(), session, plan)
 			err = errors.Join(err, ahead.Err())
 			warnings := slices.Concat(plan.Warnings, ahead.Warnings, variableFaults(session.Compiler, plan))

@@ -105,6 +105,10 @@ func (u *unit) play(n *yaml.Node, at place) *Play {
 	u.handlers, u.roles = nil, nil
 	u.varsFiles(n.Get("vars_files"), at)
 	play.Gather = u.gatherTask(n, at)
+	// A play that has tags gathers only when they are chosen.
+	if len(play.Tags) > 0 && !u.Tags.selects(play.Tags) {
+		play.GatherFacts = &Setting{Value: value.Bool(false), Pos: n.Pos}
+	}
 
 	// Roles come first, so that every section finds their custom resources.
 	var roles []Step

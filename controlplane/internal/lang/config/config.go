@@ -160,6 +160,9 @@ func (l *loader) listIgnored() {
 	}
 }
 
+// InMemory reports whether facts end with the run.
+func (c FactCache) InMemory() bool { return strings.TrimPrefix(c.Kind, "ansible.builtin.") == "memory" }
+
 // InFiles reports whether the cache is the one kind that muster has without Python.
 func (c FactCache) InFiles() bool {
 	return strings.TrimPrefix(c.Kind, "ansible.builtin.") == "jsonfile"

@@ -177,6 +177,7 @@ func (a *pythonAction) describe(task actions.Circumstances, invocation action.In
 		Set("keywords", keywords).
 		Set("id", value.Text(invocation.TaskID)).
 		Set("role", role).
+		Set("loops", value.Bool(t.Loop != nil)).
 		Set("own", value.NewMap(1).Set("vars", unread{t.Vars})).
 		Set("position", value.Text(position)).
 		Set("search", value.Texts(t.Search)).

@@ -82,6 +82,22 @@ func (b *Bridge) needPlugin(kind, name string) (located, error) {
 	return found, err
 }
 
+// CheckChosen refuses a fact cache or a callback for standard output that is not there.
+func (b *Bridge) CheckChosen() error {
+	settings := b.options.Settings
+	if name := settings.Plugins.PythonStdout(); name != "" {
+		if _, err := b.needPlugin("callback", name); err != nil {
+			return fmt.Errorf("stdout_callback: %w", err)
+		}
+	}
+	if cache := settings.FactCache; !cache.InFiles() && !cache.InMemory() {
+		if _, err := b.needPlugin("cache", cache.Kind); err != nil {
+			return fmt.Errorf("fact_caching: %w", err)
+		}
+	}
+	return nil
+}
+
 // doneNatively lists, for the kinds of plugin that muster cannot run, the names whose work it does itself.
 var doneNatively = map[string][]string{
 	"connection": {"ssh", "local"},

@@ -6,6 +6,7 @@ import functools
 from typing import Any
 
 from ansible.errors import AnsibleAction, AnsibleActionSkip, AnsibleConnectionFailure
+from ansible.playbook.loop_control import LoopControl
 from ansible.playbook.play_context import PlayContext
 from ansible.playbook.task import Task as AnsibleTask
 
@@ -46,6 +47,10 @@ class Play:
     @property
     def name(self) -> str:
         return str(self.variables["ansible_play_name"])
+
+    @property
+    def hosts(self) -> Any:
+        return self.variables["ansible_play_hosts_all"]
 
     def get_name(self) -> str:
         return self.name
@@ -120,6 +125,9 @@ def new_action(name: str, details: dict[str, Any]) -> Any:
     for keyword, setting in details["keywords"].items():
         setattr(task, keyword, setting)
     task._uuid = details["id"]
+    if details["loops"]:
+        task.loop_control = LoopControl()
+        task.loop_control.loop_var = details["variables"]["ansible_loop_var"]
     task._role = Role(details["role"]) if details["role"] else None
     task._parent = Block(Play(details["variables"]))
 
@@ -149,6 +157,8 @@ def run(name: str, details: dict[str, Any]) -> values.Wire:
     """Returns how the action ended, and its result."""
     action = new_action(name, details)
     try:
+        if action._task.async_val and not action._supports_async:
+            raise runtime.PluginError("it does not support async")
         ending, result = "returned", action.run(task_vars=details["variables"])
     except AnsibleAction as error:
         ending, result = "raised", dict(error.result)

@@ -82,7 +82,8 @@ class VariableManager:
 
     def get_vars(self, play: object = None, host: Any = None, *_args: object, **_kwargs: object) -> dict[str, Any]:
         own = {"inventory_hostname": host.name} if host else {}
-        return {**self.known, **own, "hostvars": {}}
+        known = {**self.known, **own, "ansible_play_hosts_all": self.known["ansible_play_hosts"], "hostvars": {}}
+        return {**known, "vars": known}
 
 
 class Dispatcher:

@@ -42,9 +42,9 @@ def look_up(name: str, *terms: object, **options: object) -> Any:
     return apply("function", "lookup", None, name, *terms, **options)
 
 
-def join_nodes(nodes: Iterable[Any]) -> Any:
+def join_nodes(values: Iterable[Any]) -> Any:
     """Keeps the type of a lone expression, and as Ansible does, never reads text as a literal."""
-    parts = [node for node in nodes if node is not None]
+    parts = [node for node in values if node is not None]
     if len(parts) == 1 and not isinstance(parts[0], jinja2.Undefined):
         return parts[0]
     return "".join(str(part) for part in parts) if parts else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import collections.abc
 import contextlib
 import functools
@@ -113,7 +114,7 @@ class Templar(AnsibleTemplar):  # type: ignore[misc,valid-type]
         if isinstance(variable, str) and not self.is_possibly_template(variable, overrides):
             return variable
         try:
-            return values.ask(
+            result = values.ask(
                 "template",
                 trusting=True,
                 value=variable,
@@ -129,6 +130,7 @@ class Templar(AnsibleTemplar):  # type: ignore[misc,valid-type]
             if fail_on_undefined is False:
                 return variable
             raise
+        return as_literal(result) if convert_data and not runtime.TAGGED else result
 
     def do_template(self, data: Any, preserve_trailing_newlines: bool = True, *args: Any, **kwargs: Any) -> Any:
         kwargs.setdefault("convert_data", False)
@@ -199,6 +201,18 @@ class Engine:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.own(), name)
+
+
+def as_literal(result: Any) -> Any:
+    """Before ansible-core 2.19, text that spells a list, a map or a boolean becomes one."""
+    if not isinstance(result, str) or not (result.startswith(("[", "{")) or result in ("True", "False")):
+        return result
+    try:
+        literal = ast.literal_eval(result)
+    except (ValueError, SyntaxError, TypeError):
+        return result
+    # Braces in it may be a node's, and would count as trusted once they lie in a new string.
+    return result if runtime.TAG_OPENING.search(repr(literal)) else literal
 
 
 def as_paths(paths: Any) -> list[str]:
