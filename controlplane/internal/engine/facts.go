@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
@@ -18,8 +19,10 @@ type FactCache interface {
 	Save(host string, facts *value.Map) error
 }
 
-// gatheredMark is a fact of every host whose facts have been gathered.
-const gatheredMark = "module_setup"
+// wereGathered reports whether facts come from a gathering, and not only from tasks that report a few.
+func wereGathered(facts *value.Map) bool {
+	return facts.Bool("module_setup") || facts.Bool(actions.GatheredFact)
+}
 
 // recallFacts gives a new host what was known of it before the run.
 func (all *hosts) recallFacts(h *host) {
@@ -31,7 +34,7 @@ func (all *hosts) recallFacts(h *host) {
 	case cache != nil:
 		facts := cache.Load(h.name)
 		h.store.AddFacts(facts)
-		h.gathered = facts.Bool(gatheredMark)
+		h.gathered = wereGathered(facts)
 		h.store.TakeNewFacts()
 	}
 }

@@ -131,7 +131,7 @@ func (l *lockstep) watch(j *taskRun, learners []*playHost, outcomes taskOutcomes
 		if o.FactsHost != "" {
 			names = nil
 			l.eachLearnt(o, collect)
-			w.add(&snapshot{host: l.hosts.get(o.FactsHost), regathered: o.Facts.Has(gatheredMark)}, names)
+			w.add(&snapshot{host: l.hosts.get(o.FactsHost), regathered: wereGathered(o.Facts)}, names)
 		}
 		for _, added := range o.Effects.Hosts {
 			w.add(&snapshot{host: l.hosts.get(added.Name), whole: true}, nil)

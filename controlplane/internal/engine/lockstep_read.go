@@ -76,7 +76,7 @@ func (m absence) lookup(name string, defined bool) (value.Value, bool) {
 
 // lacksFacts reports whether the play would have gathered the host's facts, and none are at hand.
 func (m absence) lacksFacts() bool {
-	return m.lockstep.gathers && !m.host.gathered && !m.host.store.Facts().Has(gatheredMark)
+	return m.lockstep.gathers && !m.host.gathered && !wereGathered(m.host.store.Facts())
 }
 
 func (m absence) noFacts() jinja.Unknowable {

@@ -18,6 +18,9 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
+// GatheredFact marks facts that other modules than setup have gathered. Setup leaves a mark of its own.
+const GatheredFact = "_ansible_facts_gathered"
+
 type gatherFactsArgs struct {
 	Parallel bool       `arg:"parallel" default:"false" doc:"Run the modules of ansible_facts_modules at the same time, each for at most gather_timeout."`
 	Rest     *value.Map `arg:",rest" of:"setup"`
@@ -40,7 +43,7 @@ func gatherFacts(
 	if err != nil {
 		return action.Result{}, err
 	}
-	if len(names) == 1 {
+	if len(names) == 1 && ansiblename.Short(names[0]) == "setup" {
 		return args.run(ctx, engine, names[0])
 	}
 	engine.ManyCalls()
@@ -65,7 +68,7 @@ func gatherFacts(
 		}
 		facts = mergeFacts(facts, result.Values.Map("ansible_facts"))
 	}
-	engine.ReplaceFacts(facts)
+	engine.ReplaceFacts(facts.Set(GatheredFact, value.Bool(true)))
 	return action.Result{}, nil
 }
 
