@@ -176,8 +176,8 @@ func TestACollectionsInventoryPluginAsksItsService(t *testing.T) {
 			return
 		}
 		host := map[string]any{"name": "web1", "attrs": map[string]any{
-			"name": "web1", "display_name": "web1", "address": "127.0.0.1", "address6": "", "state": 0, "state_type": 1,
-			"groups": []string{"web"}, "templates": []string{}, "zone": "east", "vars": map[string]any{"note": "{{ 1 }}"},
+			"name": "web1", "display_name": "{{ 1 }}", "address": "127.0.0.1", "address6": "", "state": 0, "state_type": 1,
+			"groups": []string{"web"}, "templates": []string{}, "zone": "east",
 		}}
 		_ = json.NewEncoder(w).Encode(map[string]any{"results": []any{host}})
 	}))
@@ -191,7 +191,7 @@ inventory_attr: name
 keyed_groups: [{key: icinga2_attributes.zone, prefix: zone}]
 `})
 	output := w.run(0, "muster", "exec", "-i", "fleet.icinga2.yml", "zone_east:&web", "-m", "debug",
-		"-a", "msg='{{ ansible_host }} {{ icinga2_attributes.vars.note }}'")
+		"-a", "msg='{{ ansible_host }} {{ display_name }}'")
 	wantAll(t, output, "web1", "127.0.0.1 {{ 1 }}")
 }
 
@@ -212,4 +212,15 @@ class CallbackModule(CallbackBase):
 	})
 	output := w.run(0, "muster", "run", "-i", "a,", "-c", "local", "site.yml")
 	wantAll(t, output, "failed=0", "the callback slow failed: its Python process died")
+}
+
+func TestAPythonActionReachesAnSSHHost(t *testing.T) {
+	t.Parallel()
+	needCollections(t)
+	server := startSSHD(t, "", "")
+	w := exampleActions(t)
+	w.write("hosts.ini", server.inventory(1))
+	w.run(0, "muster", "run", "-i", "hosts.ini", "site.yml")
+	wantAll(t, w.read("out/data"), "version 2")
+	wantAll(t, w.read("out/settings.yml"), "name: node1")
 }
