@@ -1,17 +1,20 @@
 package factcache
 
 import (
+	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-const (
-	// sealedKey holds a vault with the facts that have secrets in them, and with those secrets.
-	sealedKey = "__muster_vault"
-	// gatheredKey spares a host the gathering of facts, so it must go if any of them is missing.
-	gatheredKey = "module_setup"
-)
+// sealedKey holds a vault with the facts that have secrets in them, and with those secrets.
+const sealedKey = "__muster_vault"
+
+// markIncomplete takes away the marks that spare a host the gathering of facts.
+func markIncomplete(facts *value.Map) {
+	facts.Delete("module_setup")
+	facts.Delete(actions.GatheredFact)
+}
 
 // Sealer keeps secrets out of a cache.
 type Sealer struct {
@@ -35,7 +38,7 @@ func (c Sealer) seal(facts *value.Map) (*value.Map, error) {
 		return facts, nil
 	}
 	if len(c.Keyring.Identities) == 0 {
-		open.Delete(gatheredKey)
+		markIncomplete(open)
 		return open, nil
 	}
 	content := value.NewMap(2).Set("facts", hidden).Set("secrets", value.Texts(c.secretsIn(hidden)))
@@ -66,7 +69,7 @@ func (c Sealer) unseal(stored *value.Map) *value.Map {
 	plaintext, _, err := c.Keyring.Decrypt([]byte(stored.Text(sealedKey)))
 	stored.Delete(sealedKey)
 	if err != nil {
-		stored.Delete(gatheredKey)
+		markIncomplete(stored)
 		return stored
 	}
 	parsed, _ := value.ParseJSON(plaintext) // What is damaged has no facts.
