@@ -79,11 +79,7 @@ func (p *plugin) action(offer action.Offer) *action.Action {
 
 // call lends use a process, and names the plugin in whatever fault it shows.
 func (p *plugin) call(ctx context.Context, name string, use func(*process) error) error {
-	err := p.processes.use(ctx, p.program, use)
-	// Its process died while idle, and has heard nothing of this call.
-	if fault, ok := errors.AsType[*action.Fault](err); ok && fault.Unsent {
-		err = p.processes.use(ctx, p.program, use)
-	}
+	err := p.processes.useLive(ctx, p.program, use)
 	if errors.Is(err, action.ErrCancelled) {
 		return fmt.Errorf("%s.%s was cancelled", p.description.Name, name)
 	}

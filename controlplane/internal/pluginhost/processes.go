@@ -25,6 +25,15 @@ func newProcesses(config Config) *processes {
 	return &processes{config: config, current: map[string]*process{}, users: map[*process]int{}}
 }
 
+// useLive is [processes.use], tried once more if the process died while idle and has heard nothing of this call.
+func (ps *processes) useLive(ctx context.Context, program program, work func(*process) error) error {
+	err := ps.use(ctx, program, work)
+	if fault, ok := errors.AsType[*action.Fault](err); ok && fault.Unsent {
+		return ps.use(ctx, program, work)
+	}
+	return err
+}
+
 // use calls work with a process of program that has started.
 func (ps *processes) use(ctx context.Context, program program, work func(*process) error) error {
 	p, err := ps.acquire(program)

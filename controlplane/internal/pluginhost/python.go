@@ -33,10 +33,7 @@ func (h *Host) Python(interpreter string, settings []string) PythonJob {
 			result, err = on.client.Apply(ctx, action.KindLookup, PythonFunction, scope, job, nil)
 			return err
 		}
-		err = h.processes.use(ctx, host, work)
-		if fault, ok := errors.AsType[*action.Fault](err); ok && fault.Unsent {
-			err = h.processes.use(ctx, host, work)
-		}
+		err = h.processes.useLive(ctx, host, work)
 		if fault, ok := errors.AsType[*action.Fault](err); ok {
 			return nil, fmt.Errorf("the host of Python plugins %s", fault.What)
 		}

@@ -66,6 +66,4 @@ type Remarks struct {
 	Diffs    []*executorv1.Diff
 	Warnings []string
 	Facts    *value.Map
-	// Hidden has no_log apply to the task.
-	Hidden bool
 }

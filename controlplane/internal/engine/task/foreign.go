@@ -119,7 +119,6 @@ func (h *actionHost) Remark(remarks actions.Remarks) {
 	n := h.caller.notes
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.noLog = n.noLog || remarks.Hidden
 	if !n.noLog && h.caller.decision.diff {
 		n.details.diffs = append(n.details.diffs, remarks.Diffs...)
 	}

@@ -89,7 +89,9 @@ func conclude(engine actions.Foreign, ending string, values *value.Map) (action.
 		remarks.Warnings = append(remarks.Warnings, cmp.Or(said.Text("msg"), value.String(note)))
 	}
 	remarks.Facts, _ = take("ansible_facts").(*value.Map)
-	remarks.Hidden = values.Bool("_ansible_no_log")
+	if values.Bool("_ansible_no_log") {
+		engine.Hide()
+	}
 	engine.Remark(remarks)
 	values.Delete("invocation")
 	for _, name := range values.Names() {
