@@ -12,7 +12,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/musterfleet/muster/executor/modules/bridge"
 	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/module"
@@ -208,13 +207,12 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		result, err = e.children.forward(ctx, request, services)
 	case request.GetProgram() != nil:
 		result, err = e.programs.run(ctx, request, services)
-	case native && request.GetJob() != nil:
-		if request.GetModule() == bridge.Name { // The job has no stream to fetch it over.
-			_, err = e.programs.Install(ctx, module.NewContent(request.GetContent(), services))
-		}
-		if err == nil {
-			result = module.Run(ctx, starter(request), request, services)
-		}
+	case request.GetModule() == execstream.AwaitJob:
+		result, err = awaitJob(ctx, jobPath(request))
+	case request.GetModule() == execstream.EndJob:
+		result, err = endJob(ctx, jobPath(request))
+	case native && (request.GetJob() != nil || request.GetPolledJob() != nil):
+		result, err = e.runAsJob(ctx, m, request, services)
 	case native || request.GetModule() == "":
 		result = module.Run(ctx, m, request, services)
 	default:
@@ -227,6 +225,7 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	if err != nil {
 		return module.Refuse(request, err)
 	}
+	result.CallId = request.GetId()
 	return result
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/executor/modules/bridge"
 	"github.com/musterfleet/muster/proto/module"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -24,6 +25,35 @@ import (
 // jobCommand makes a process run the call on its standard input, and leave the
 // result as JSON in the file that the next argument names. The last is its owner, for [endJobs].
 const jobCommand = "internal-job"
+
+// runAsJob runs a call that has async.
+func (e *Executor) runAsJob(
+	ctx context.Context, m module.Module, request *executorv1.Call, services module.Services,
+) (*executorv1.Result, error) {
+	content := request.GetContent()
+	// A job has no stream to fetch content over.
+	needsStream := uint64(len(content.GetInline())) < content.GetSize()
+	if m.Name == bridge.Name {
+		if _, err := e.programs.Install(ctx, module.NewContent(content, services)); err != nil {
+			return nil, err
+		}
+		needsStream = false
+	}
+	switch {
+	case request.GetJob() != nil:
+		return module.Run(ctx, starter(request), request, services), nil
+	case needsStream:
+		return module.Run(ctx, m, request, services), nil
+	}
+	file, err := createJobFile(jobPath(request))
+	if err != nil { // The user may have no home.
+		result := module.Run(ctx, m, request, services)
+		warning := "the task ran, but would have ended with its connection; set ansible_async_dir: " + err.Error()
+		result.Warnings = append(result.Warnings, warning)
+		return result, nil
+	}
+	return attendJob(ctx, file, request, services)
+}
 
 // starter stands in for the module of a call that is to run in the background:
 // once the guards have passed, it hands the call to a process that outlives this one.
@@ -53,6 +83,14 @@ func startJob(request *executorv1.Call, path string) error {
 	call.Reply = executorv1.Reply_REPLY_DATA
 	call.Guards = nil
 	call.Job = nil
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), writeJob(path, jobState(false))); err != nil {
+		return err
+	}
+	return detach(call, []string{jobCommand, path, request.GetJob().GetOwner()})
+}
+
+// detach starts this program in a session of its own, with the call on its standard input.
+func detach(call *executorv1.Call, args []string, inherited ...*os.File) error {
 	input, err := proto.Marshal(call)
 	if err != nil {
 		return err
@@ -61,10 +99,8 @@ func startJob(request *executorv1.Call, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), writeJob(path, jobState(false))); err != nil {
-		return err
-	}
-	cmd := exec.Command(self, jobCommand, path, request.GetJob().GetOwner())
+	cmd := exec.Command(self, args...)
+	cmd.ExtraFiles = inherited
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
@@ -80,7 +116,8 @@ func startJob(request *executorv1.Call, path string) error {
 	return err
 }
 
-func runJob(path string) error {
+// runDetached runs the call that [detach] has sent, and hands its result to keep.
+func runDetached(output func(executorv1.Channel, []byte), keep func(*executorv1.Result) error) error {
 	input, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		return err
@@ -93,7 +130,13 @@ func runJob(path string) error {
 		for _, secret := range call.GetSecrets() {
 			e.secrets.Add(string(secret))
 		}
-		result := module.Run(ctx, e.modules[call.GetModule()], call, module.Services{Secrets: e.secrets})
+		services := module.Services{Secrets: e.secrets, Output: output}
+		return keep(module.Run(ctx, e.modules[call.GetModule()], call, services))
+	})
+}
+
+func runJob(path string) error {
+	return runDetached(func(executorv1.Channel, []byte) {}, func(result *executorv1.Result) error {
 		return writeJob(path, value.MapFromProto(result.GetData()).Update(jobState(true)).
 			Set("changed", value.Bool(result.GetChanged())).
 			Set("failed", value.Bool(result.GetFailed())).Set("warnings", value.Texts(result.GetWarnings())))
@@ -101,12 +144,16 @@ func runJob(path string) error {
 }
 
 // endJobs returns once no job of an owner runs any more, among those that this user may end.
-// It finds them by their arguments, since they outlive the executor that started them.
 func endJobs(ctx context.Context, owner string) error {
+	return endJobsWhere(ctx, func(_, itsOwner string) bool { return itsOwner == owner })
+}
+
+// endJobsWhere finds jobs by their arguments, since they outlive the executor that started them.
+func endJobsWhere(ctx context.Context, matches func(path, owner string) bool) error {
 	isJob := func(pid int) bool {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // It is empty once the process has ended.
 		args := strings.Split(string(line), "\x00")
-		return len(args) > 3 && args[1] == jobCommand && args[3] == owner
+		return len(args) > 3 && (args[1] == jobCommand || args[1] == polledJobCommand) && matches(args[2], args[3])
 	}
 	for _, pid := range module.Processes() {
 		if !isJob(pid) || syscall.Kill(pid, syscall.SIGTERM) != nil {

@@ -33,6 +33,8 @@ func Main(args []string) (handled bool, err error) {
 		return true, verify(args[1])
 	case len(args) == 3 && args[0] == jobCommand:
 		return true, runJob(args[1])
+	case len(args) == 3 && args[0] == polledJobCommand:
+		return true, runPolledJob()
 	case len(args) > 0 && args[0] == upgrade.Command:
 		return true, operate(func(ctx context.Context, e *Executor) error { return upgrade.Main(ctx, args[1:], e) })
 	case len(args) > 0 && (args[0] == agent.JoinCommand || args[0] == agent.RunCommand):

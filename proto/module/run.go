@@ -42,6 +42,12 @@ func Run(ctx context.Context, m Module, call *executorv1.Call, services Services
 	return node.result
 }
 
+// ExpandPath is [Node.ExpandPath], for a call that runs no module.
+func ExpandPath(call *executorv1.Call, path string) string {
+	node := &Node{call: call}
+	return node.ExpandPath(path)
+}
+
 // Refuse returns the result of a call that could not be run.
 func Refuse(call *executorv1.Call, err error) *executorv1.Result {
 	values := value.NewMap(1).Set("msg", value.Text(err.Error()))

@@ -205,8 +205,8 @@ func (a *Attempt) perform() (ran bool, err error) {
 		return a.dispatchInTimeLeft(d, c)
 	}
 	ran, err = a.dispatchWithin(seconds(limit), timeoutError(limit), d, c)
-	if c.polledFor > 0 && a.sequence.Count() > 0 && o.SkippedBy == "" {
-		a.describePolled(c, limit)
+	if c.polled != nil && o.SkippedBy == "" {
+		c.polled.describe(o.Result, limit)
 	}
 	return ran, err
 }

@@ -33,8 +33,8 @@ type caller struct {
 	connection func() (*connection, error)
 	// background is set for a task with poll: 0.
 	background *executorv1.Job
-	// polledFor is the async of any other task, in seconds.
-	polledFor float64
+	// polled is set for any other task with async.
+	polled *polling
 	// scope, if set, replaces the task's variables for an action that another one calls.
 	scope jinja.Scope
 	// muted keeps the output of its calls from being shown while it is written.
@@ -79,8 +79,8 @@ func carriesGuards(task *playbook.Task) bool {
 }
 
 // readTimeLimit reads timeout, async and poll, and returns the task's limit in
-// seconds. A task that is polled needs no job: its call stays open, under the
-// limit of async. One with poll: 0 leaves a job behind. OfRun is set if the
+// seconds. The call of a task that is polled stays open while its job runs, under
+// the limit of async. One with poll: 0 leaves its job behind. OfRun is set if the
 // run's limit holds instead.
 func (c *caller) readTimeLimit() (limit float64, ofRun bool, err error) {
 	r := c.attempt.render
@@ -105,14 +105,14 @@ func (c *caller) readTimeLimit() (limit float64, ofRun bool, err error) {
 		message := "This action (" + task.Action + ") does not support async."
 		return 0, false, verbatim{message, wrong.WithHint("bound it with timeout")}
 	}
-	if poll > 0 || c.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
-		c.polledFor = async
-		if timeout > 0 {
-			return min(timeout, async), false, nil
-		}
-		return async, false, nil
-	}
 	dir, err := actions.JobDirectory(r.ctx, &actionHost{caller: c, entry: entry})
+	if poll > 0 || c.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
+		c.polled = &polling{limit: async, directory: dir}
+		if timeout > 0 {
+			return min(timeout, async), false, err
+		}
+		return async, false, err
+	}
 	c.background = &executorv1.Job{Directory: []byte(dir), TimeoutMs: uint64(seconds(async).Milliseconds())}
 	return timeout, false, err
 }
@@ -205,7 +205,7 @@ func (c *caller) roundTrip(ctx context.Context, entry *catalog.Entry, request ac
 	}
 
 	began := time.Now()
-	result, err := c.attempt.sequence.Send(ctx, sending)
+	result, err := c.send(ctx, sending)
 	if err == nil && entry.Name != "" {
 		c.env.Sink.Emit(event.Call{Name: c.env.Secrets.Name(entry.Name), Duration: time.Since(began)})
 	}

@@ -93,6 +93,7 @@ func (c *caller) aside(call actions.Aside) (*caller, error) {
 	}
 	if call.Background {
 		aside.background = c.background
+		aside.polled = c.polled
 	}
 	return aside, nil
 }

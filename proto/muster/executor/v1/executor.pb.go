@@ -519,6 +519,8 @@ type Call struct {
 	FailureData bool `protobuf:"varint,21,opt,name=failure_data,json=failureData,proto3" json:"failure_data,omitempty"`
 	// Start the module in the background, and answer with the id of that job.
 	Job *Job `protobuf:"bytes,22,opt,name=job,proto3" json:"job,omitempty"`
+	// Run the module as a job that outlives this executor, and answer with its result.
+	PolledJob *Job `protobuf:"bytes,50,opt,name=polled_job,json=polledJob,proto3" json:"polled_job,omitempty"`
 	// The id of a call that must end before this one starts, if the executor still
 	// holds it. When that one is cancelled, so is this.
 	After string `protobuf:"bytes,40,opt,name=after,proto3" json:"after,omitempty"`
@@ -712,6 +714,13 @@ func (x *Call) GetJob() *Job {
 	return nil
 }
 
+func (x *Call) GetPolledJob() *Job {
+	if x != nil {
+		return x.PolledJob
+	}
+	return nil
+}
+
 func (x *Call) GetAfter() string {
 	if x != nil {
 		return x.After
@@ -732,7 +741,9 @@ type Job struct {
 	Directory []byte `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
 	TimeoutMs uint64 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	// Names the run that it belongs to.
-	Owner         string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The id of a polled job. The sender chooses it, so that it can ask again after a connection has broken.
+	Id            string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -784,6 +795,13 @@ func (x *Job) GetTimeoutMs() uint64 {
 func (x *Job) GetOwner() string {
 	if x != nil {
 		return x.Owner
+	}
+	return ""
+}
+
+func (x *Job) GetId() string {
+	if x != nil {
+		return x.Id
 	}
 	return ""
 }
@@ -1736,7 +1754,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12\x14\n" +
 	"\x02os\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x02os\x12\x18\n" +
 	"\x04arch\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04arch\x12\x1e\n" +
-	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodulesJ\x04\b\x14\x10\x15R\forders_calls\"\xbc\a\n" +
+	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodulesJ\x04\b\x14\x10\x15R\forders_calls\"\xf4\a\n" +
 	"\x04Call\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05fence\x18\x02 \x01(\x04R\x05fence\x12\x1c\n" +
@@ -1761,15 +1779,18 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x06assume\x18\x13 \x01(\bR\x06assume\x12+\n" +
 	"\x0eexpected_paths\x18\x14 \x03(\fB\x04\xa8\x9f\x19\x01R\rexpectedPaths\x12!\n" +
 	"\ffailure_data\x18\x15 \x01(\bR\vfailureData\x12)\n" +
-	"\x03job\x18\x16 \x01(\v2\x17.muster.executor.v1.JobR\x03job\x12\x1a\n" +
+	"\x03job\x18\x16 \x01(\v2\x17.muster.executor.v1.JobR\x03job\x126\n" +
+	"\n" +
+	"polled_job\x182 \x01(\v2\x17.muster.executor.v1.JobR\tpolledJob\x12\x1a\n" +
 	"\x05after\x18( \x01(\tB\x04\xa8\x9f\x19\x01R\x05after\x12&\n" +
 	"\fends_jobs_of\x18) \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
-	"endsJobsOf\"d\n" +
+	"endsJobsOf\"z\n" +
 	"\x03Job\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\tdirectory\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x04R\ttimeoutMs\x12\x1a\n" +
-	"\x05owner\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05owner\"\xcf\x01\n" +
+	"\x05owner\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05owner\x12\x14\n" +
+	"\x02id\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"\xcf\x01\n" +
 	"\x06Become\x12\x1c\n" +
 	"\x06method\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06method\x12\x18\n" +
 	"\x04user\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04user\x12 \n" +
@@ -1912,20 +1933,21 @@ var file_muster_executor_v1_executor_proto_depIdxs = []int32{
 	11, // 12: muster.executor.v1.Call.content:type_name -> muster.executor.v1.Content
 	11, // 13: muster.executor.v1.Call.program:type_name -> muster.executor.v1.Content
 	7,  // 14: muster.executor.v1.Call.job:type_name -> muster.executor.v1.Job
-	10, // 15: muster.executor.v1.Guard.contains:type_name -> muster.executor.v1.LineTest
-	2,  // 16: muster.executor.v1.Output.channel:type_name -> muster.executor.v1.Channel
-	19, // 17: muster.executor.v1.Result.data:type_name -> muster.value.v1.Map
-	19, // 18: muster.executor.v1.Result.display:type_name -> muster.value.v1.Map
-	19, // 19: muster.executor.v1.Result.facts:type_name -> muster.value.v1.Map
-	17, // 20: muster.executor.v1.Result.diffs:type_name -> muster.executor.v1.Diff
-	18, // 21: muster.executor.v1.Result.guards:type_name -> muster.executor.v1.GuardReport
-	3,  // 22: muster.executor.v1.ExecutorService.Session:input_type -> muster.executor.v1.ControlFrame
-	4,  // 23: muster.executor.v1.ExecutorService.Session:output_type -> muster.executor.v1.NodeFrame
-	23, // [23:24] is the sub-list for method output_type
-	22, // [22:23] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	7,  // 15: muster.executor.v1.Call.polled_job:type_name -> muster.executor.v1.Job
+	10, // 16: muster.executor.v1.Guard.contains:type_name -> muster.executor.v1.LineTest
+	2,  // 17: muster.executor.v1.Output.channel:type_name -> muster.executor.v1.Channel
+	19, // 18: muster.executor.v1.Result.data:type_name -> muster.value.v1.Map
+	19, // 19: muster.executor.v1.Result.display:type_name -> muster.value.v1.Map
+	19, // 20: muster.executor.v1.Result.facts:type_name -> muster.value.v1.Map
+	17, // 21: muster.executor.v1.Result.diffs:type_name -> muster.executor.v1.Diff
+	18, // 22: muster.executor.v1.Result.guards:type_name -> muster.executor.v1.GuardReport
+	3,  // 23: muster.executor.v1.ExecutorService.Session:input_type -> muster.executor.v1.ControlFrame
+	4,  // 24: muster.executor.v1.ExecutorService.Session:output_type -> muster.executor.v1.NodeFrame
+	24, // [24:25] is the sub-list for method output_type
+	23, // [23:24] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_muster_executor_v1_executor_proto_init() }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -61,7 +62,7 @@ func refused(ctx context.Context, refusal *workerv1.Refusal) (err error) {
 // trip.
 func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Answer, error) {
 	delivery.Call.EndsJobsOf = n.undoes
-	if job := delivery.Call.GetJob(); job != nil {
+	if job := cmp.Or(delivery.Call.GetJob(), delivery.Call.GetPolledJob()); job != nil {
 		job.Owner = n.owner
 	}
 	if delivery.Target.Kind != transport.Enrolled {
