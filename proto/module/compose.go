@@ -11,6 +11,9 @@ func Delegate(ctx context.Context, n *Node, to Module, args *value.Map) (Plan, e
 	return to.plan(ctx, n, args)
 }
 
+// Given returns the arguments of the call as they were written, without the defaults of their schema.
+func Given(n *Node) *value.Map { return value.MapFromProto(n.call.GetArguments()) }
+
 // Apply makes a plan's changes at once, for a step that can only be planned after the one before it.
 func Apply(ctx context.Context, p Plan) error {
 	for _, s := range p.steps {

@@ -26,6 +26,7 @@ type serviceArgs struct {
 	Runlevel  string   `arg:"runlevel" default:"default" doc:"The OpenRC runlevel that enabled concerns."`
 	Runlevels []string `arg:"runlevels" doc:"The System V runlevels that enabled concerns."`
 	Use       string   `arg:"use" default:"auto" doc:"The service manager: systemd, sysvinit or openrc."`
+	managerDefaults
 }
 
 func service() module.Module {
@@ -61,6 +62,9 @@ func manager(use string) string {
 
 func planService(ctx context.Context, node *module.Node, args serviceArgs) (module.Plan, error) {
 	use := manager(args.Use)
+	if merged := args.under(node, use); merged != nil {
+		return module.Delegate(ctx, node, service(), merged)
+	}
 	if use == "systemd" {
 		if args.Pattern != "" || args.Arguments != "" {
 			node.Warn("systemd has no use for pattern and arguments")

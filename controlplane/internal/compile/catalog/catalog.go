@@ -98,6 +98,7 @@ var moduleTraits = map[string]Traits{
 	"command": {LeavesNoFacts: true, SplitArgument: "cmd"},
 	"package": {Managers: []string{"apt", "dnf", "apk"}, ManagerVariable: "ansible_package_use"},
 	"raw":     {IgnoresUnknown: true},
+	"service": {Managers: []string{"systemd_service", "sysvinit"}},
 	"setup":   {GathersFacts: true},
 	"shell":   {LeavesNoFacts: true, ShellArgument: "executable"},
 }
