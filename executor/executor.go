@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/musterfleet/muster/proto/execstream"
@@ -32,7 +33,9 @@ type Executor struct {
 	modules  map[string]module.Module
 	secrets  *mask.Set
 	locks    module.Locks
-	children children
+	children *children
+	// room has a place for each call that the limit on open files lets run.
+	room *semaphore.Weighted
 	programs programs
 	running  sync.WaitGroup
 	// startCommand may be nil. It is set before the first call.
@@ -75,9 +78,10 @@ func New(modules []module.Module, secrets *mask.Set) *Executor {
 		instance: rand.Text(),
 		modules:  map[string]module.Module{},
 		secrets:  secrets,
+		children: newChildren(secrets),
+		room:     semaphore.NewWeighted(callsAtOnce()),
 		calls:    map[string]*call{},
 	}
-	e.children.secrets = secrets
 	for _, m := range modules {
 		e.modules[m.Name] = m
 	}
@@ -94,6 +98,11 @@ func (e *Executor) Close() {
 	e.mu.Unlock()
 	e.running.Wait()
 	e.children.close()
+	for _, m := range e.modules {
+		if m.Close != nil {
+			m.Close()
+		}
+	}
 }
 
 // TrackCommands has the commands of tasks started by start.
@@ -129,7 +138,7 @@ func (e *Executor) ReleaseIdle() {
 	defer e.mu.Unlock()
 	e.secrets = mask.NewSet()
 	e.finished = time.Time{}
-	e.children = children{secrets: e.secrets}
+	e.children = newChildren(e.secrets)
 }
 
 // accept starts a call, unless it is known. If it has a result already, that is sent again.
@@ -169,9 +178,14 @@ func (e *Executor) accept(s *session, request *executorv1.Call) {
 				return
 			}
 		}
+		if e.room.Acquire(ctx, 1) != nil {
+			e.finish(c, module.Refuse(request, errCancelled), true)
+			return
+		}
 		endCall := e.processors.beginCall()
 		result := e.run(ctx, c, request)
 		endCall()
+		e.room.Release(1)
 		e.finish(c, result, ctx.Err() != nil)
 	})
 }
@@ -201,6 +215,9 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	var result *executorv1.Result
 	var err error
 	m, native := e.modules[request.GetModule()]
+	if !m.Doc.ReadOnly {
+		e.children.makeWay(request.GetBecome())
+	}
 	switch {
 	case needsChild(request.GetBecome()):
 		passLoginPath(request)
@@ -218,6 +235,9 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	default:
 		err = fmt.Errorf("this node's executor has no module %q; build it from the same release as muster",
 			request.GetModule())
+	}
+	if result.GetChanged() || result.GetFailed() {
+		e.children.noteChange()
 	}
 	if err == nil && proto.Size(result) > execstream.MaxFrameSize-1<<20 {
 		err = fmt.Errorf("the task ran, but its result is larger than the limit of %d MiB", execstream.MaxFrameSize>>20)

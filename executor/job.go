@@ -95,7 +95,7 @@ func detach(call *executorv1.Call, args []string, inherited ...*os.File) error {
 	if err != nil {
 		return err
 	}
-	self, err := os.Executable()
+	self, err := ownProgram()
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -45,6 +47,10 @@ func Main(args []string) (handled bool, err error) {
 
 func serve() error {
 	enrolment.ForgetTokens()
+	if err := restoreLanguage(); err != nil {
+		return err
+	}
+	leaveUnreadableDirectory()
 	in, err := takeOver(unix.Stdin)
 	if err != nil {
 		return err
@@ -55,6 +61,30 @@ func serve() error {
 	}
 	return operate(
 		func(ctx context.Context, e *Executor) error { return execstream.Serve(ctx, in, out, e, e.Secrets()) })
+}
+
+// leaveUnreadableDirectory moves out of a working directory that this user may not read, such as the private home of
+// the user who logged in. Programs like find fail there.
+func leaveUnreadableDirectory() {
+	current, _ := os.Getwd() // One that has no name cannot be read either.
+	for _, dir := range []string{current, os.Getenv("HOME"), os.TempDir(), "/"} {
+		if unix.Access(dir, unix.R_OK|unix.X_OK) != nil {
+			continue
+		}
+		if dir != current && os.Chdir(dir) == nil {
+			_ = os.Setenv("PWD", dir) // The name is valid.
+		}
+		return
+	}
+}
+
+// ownProgram returns the path of this program, also in a chroot that has no /proc.
+func ownProgram() (string, error) {
+	self, err := os.Executable()
+	if err != nil && strings.Contains(os.Args[0], "/") {
+		return filepath.Abs(os.Args[0])
+	}
+	return self, err
 }
 
 // operate gives work the process's executor, and a context that a signal ends.
@@ -105,9 +135,9 @@ func takeOver(fd int) (*os.File, error) {
 }
 
 func verify(want string) error {
-	self, err := os.Executable()
+	self, err := ownProgram()
 	if err != nil {
-		self = os.Args[0]
+		return err
 	}
 	binary, err := execstream.ReadBinary(self)
 	if err != nil {

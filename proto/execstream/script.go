@@ -14,6 +14,7 @@ const (
 // marker; other lines are a banner's or a shell profile's.
 const (
 	marker       = "muster-link: "
+	saidShell    = "shell"
 	saidPlatform = "platform"
 	saidUpload   = "upload"
 	saidNowhere  = "nowhere"
@@ -32,7 +33,7 @@ say() { echo; echo "` + marker + `$*"; };
 if [ -x "$1" ]; then exec "$1" ` + ServeCommand + `; fi;
 say ` + saidPlatform + ` $(uname -sm);
 read -r sum size || exit 1;
-u=${LOGNAME:-$USER};
+u=${LOGNAME:-${USER:-$(id -u)}};
 case $2 in "~"/*) t=$HOME/${2#??};; *) t=$2;; esac;
 set -- "${t:+$t/muster-$u}" "${HOME:+$HOME/.cache/muster}" "/var/tmp/muster-$u" "${TMPDIR:-/tmp}/muster-$u" "/dev/shm/muster-$u";
 own() { if [ -h "$1" ]; then false; else [ -O "$1" ]; fi; };
@@ -47,23 +48,46 @@ for d; do
   if [ -x "$t" ]; then
    bye() { rm -f "$t"; exit 1; }; trap bye HUP INT TERM PIPE;
    say ` + saidUpload + `;
-   if head -c "$size" >"$t" && "$t" ` + VerifyCommand + ` "$sum" && mv -f "$t" "$f" && echo >"$f.ok"; then
-    find "$d" -name "executor-*" -mtime +30 -exec rm -f {} + 2>/dev/null;
-    umask "$mask"; exec "$f" ` + ServeCommand + `;
-   fi;
-   say ` + saidRejected + ` "$d"; bye;
+   head -c "$size" >"$t" && "$t" ` + VerifyCommand + ` "$sum" && mv -f "$t" "$f" && echo >"$f.ok" ||
+    { say ` + saidRejected + ` $? "$d"; bye; };
+   find "$d" -name "executor-*" -mtime +30 -exec rm -f {} + 2>/dev/null;
+   umask "$mask"; exec "$f" ` + ServeCommand + `;
   fi;
   rm -f "$t";
  fi;
 done;
 say ` + saidNowhere + ` "$@"; exit 1`
 
-// Bootstrap returns the command that starts an executor for [Launch]. It tries
-// the binary at direct, and otherwise a cached or uploaded one, kept beneath
-// directory if that is usable. Both may be empty.
-func Bootstrap(direct, directory string) []string {
-	return []string{"/bin/sh", "-c", strings.ReplaceAll(script, "\n", " "), "muster", direct, directory}
+// Bootstrap starts an executor for [Launcher.Launch].
+type Bootstrap struct {
+	// Direct is a binary to try first. Otherwise a cached or uploaded one is used, which is kept beneath Directory
+	// if that is usable. Both may be empty.
+	Direct, Directory string
 }
+
+// Command returns the program and its arguments.
+func (b Bootstrap) Command() []string {
+	return []string{"/bin/sh", "-c", oneLine(script), "muster", b.Direct, b.Directory}
+}
+
+// scriptTag begins the line that [Receiver] runs.
+const scriptTag = "muster-script"
+
+// Receiver returns a command that runs the [Launcher.Deferred] script, which it reads from standard input. It passes
+// over other lines, such as a password that nothing took.
+//
+// Its text has no dollar sign, which `sudo -i` would let the user's shell expand: printf makes one of each \44.
+func Receiver() []string {
+	const receive = `tag=; until test "\44tag" = ` + scriptTag + `; do read -r tag line || exit; done; eval "\44line"`
+	return []string{"/bin/sh", "-c", "echo; echo " + marker + saidShell + "; eval `printf '" + receive + "'`"}
+}
+
+// line is what [Receiver] reads.
+func (b Bootstrap) line() string {
+	return "\n" + scriptTag + " " + oneLine("set -- "+Quote([]string{b.Direct, b.Directory})+";"+script) + "\n"
+}
+
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", " ") }
 
 // Quote joins words into a line that a shell splits back into the same words.
 func Quote(words []string) string {

@@ -14,6 +14,8 @@ import (
 type Module struct {
 	Name string
 	Doc  Doc
+	// Close, if set, ends the processes that it keeps between calls. No call is running then.
+	Close func()
 
 	schema func() *value.Schema
 	plan   func(context.Context, *Node, *value.Map) (Plan, error)

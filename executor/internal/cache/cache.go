@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -84,6 +85,9 @@ func Directory() (string, error) {
 	if cache, err := os.UserCacheDir(); err == nil {
 		candidates = append([]string{filepath.Join(cache, "muster")}, candidates...)
 	}
+	if parent := ChosenParent(); parent != "" {
+		candidates = append(candidates, filepath.Join(parent, private))
+	}
 	for _, dir := range candidates {
 		var info unix.Stat_t
 		if os.MkdirAll(dir, 0o700) == nil && unix.Lstat(dir, &info) == nil &&
@@ -91,7 +95,19 @@ func Directory() (string, error) {
 			return dir, nil
 		}
 	}
-	return "", fmt.Errorf("each of %v is noexec, read-only or another user's", candidates)
+	return "", fmt.Errorf("each of %v is noexec, read-only or another user's; set ansible_remote_tmp to one that "+
+		"is not, or XDG_CACHE_HOME for an executor that is local or enrolled", candidates)
+}
+
+// ChosenParent returns the directory beneath which this executor was uploaded, such as that of ansible_remote_tmp.
+// It is empty for one that lies in a home directory, or that was installed.
+func ChosenParent() string {
+	dir, name := filepath.Split(os.Args[0])
+	parent, private := filepath.Split(filepath.Clean(dir))
+	if !strings.HasPrefix(name, "executor-") || !strings.HasPrefix(private, "muster-") {
+		return ""
+	}
+	return filepath.Clean(parent)
 }
 
 func allowsExec(dir string) bool {

@@ -81,6 +81,22 @@ func (p *Pool) Run(ctx context.Context, node *module.Node, call Call) (module.Ex
 	return module.Exit{}, ErrUnavailable
 }
 
+// Close ends the interpreters that have no calls, and waits until they have gone.
+func (p *Pool) Close() {
+	var ended []<-chan struct{}
+	p.mu.Lock()
+	for _, s := range slices.Clone(p.kept) {
+		if s.users == 0 && s.server != nil {
+			ended = append(ended, s.server.ended)
+		}
+		p.drop(s)
+	}
+	p.mu.Unlock()
+	for _, gone := range ended {
+		<-gone
+	}
+}
+
 func (p *Pool) try(ctx context.Context, node *module.Node, how launch, call Call) (module.Exit, error) {
 	s := p.acquire(how.key())
 	defer p.release(s)

@@ -24,6 +24,8 @@ const startPatience = 30 * time.Second
 type server struct {
 	process *exec.Cmd
 	control *net.UnixConn
+	// ended closes when it has been stopped, and has gone.
+	ended chan struct{}
 }
 
 func startServer(ctx context.Context, how launch, program, payload string) (*server, error) {
@@ -44,7 +46,7 @@ func startServer(ctx context.Context, how launch, program, payload string) (*ser
 		control.Close()
 		return nil, err
 	}
-	s := &server{process: cmd, control: control}
+	s := &server{process: cmd, control: control, ended: make(chan struct{})}
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
 	pid, err := expect(ctx, control, "ready")
@@ -63,8 +65,11 @@ func startServer(ctx context.Context, how launch, program, payload string) (*ser
 // stop ends an interpreter that has no calls.
 func (s *server) stop() {
 	s.control.Close()
-	_ = s.process.Process.Kill()         // It may have ended already.
-	go func() { _ = s.process.Wait() }() // A wrapper of another user cannot be killed, and ends in its own time.
+	_ = s.process.Process.Kill() // It may have ended already.
+	go func() {
+		_ = s.process.Wait() // A wrapper of another user cannot be killed, and ends in its own time.
+		close(s.ended)
+	}()
 }
 
 // expect reads one packet, which must be the word and a number.

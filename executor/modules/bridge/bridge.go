@@ -38,7 +38,7 @@ type bridgeArgs struct {
 func Module() module.Module {
 	files := &cache.Files{}
 	pool := warm.NewPool()
-	return module.New(Name, func(ctx context.Context, node *module.Node, args bridgeArgs) (module.Plan, error) {
+	m := module.New(Name, func(ctx context.Context, node *module.Node, args bridgeArgs) (module.Plan, error) {
 		return args.plan(ctx, node, files, pool)
 	}).Documented(module.Doc{
 		Summary:  "Run a module that was written for Ansible.",
@@ -51,6 +51,8 @@ func Module() module.Module {
 			},
 		},
 	})
+	m.Close = pool.Close
+	return m
 }
 
 // plan lets the module do its work, since only it can tell what would change.

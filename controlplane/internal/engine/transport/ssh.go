@@ -101,7 +101,7 @@ func (p *Pool) gate(address string) *semaphore.Weighted {
 
 func sshCommand(target Target) ([]string, error) {
 	argv, err := SSHClient(target)
-	return append(argv, "--", target.Address, execstream.Quote(execstream.Bootstrap("", target.CacheDirectory))), err
+	return append(argv, "--", target.Address, execstream.Quote(execstream.Bootstrap{Directory: target.CacheDirectory}.Command())), err
 }
 
 // SSHClient returns ssh and its options for a target. The user's arguments come
