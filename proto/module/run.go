@@ -134,8 +134,6 @@ func (n *Node) take(ctx context.Context, s step, applying bool) error {
 	}
 	n.result.Changed = true
 	n.result.Unpredictable = n.result.GetUnpredictable() || s.unpredictable && !applying
-	// A tree of a million files must not make a result of a million lines.
-	const mostListed = 100
 	if len(n.result.Changes) < mostListed {
 		n.result.Changes = append(n.result.Changes, s.description)
 		if s.path != "" {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/musterfleet/muster/executor/modules/internal/account"
+	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -90,17 +92,34 @@ func (u *unpacking) applyAttributes(ctx context.Context, root *os.Root, m *membe
 			return err
 		}
 	}
-	return m.wanted.Apply(ctx, filepath.Join(u.dest, name))
+	return u.at(root, name, func(place fsattr.Info) error { return m.wanted.ApplyAt(ctx, place) })
 }
 
-// write makes the member under a temporary name, so the old file is whole until the new one is.
+// at calls act with the place of a name, in its open directory.
+func (u *unpacking) at(root *os.Root, name string, act func(place fsattr.Info) error) error {
+	file, err := root.OpenFile(path.Dir(name), os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	dir := fsattr.DirOf(file, filepath.Join(u.dest, path.Dir(name)))
+	defer dir.Close()
+	place, err := dir.Observe(path.Base(name))
+	if err != nil {
+		return err
+	}
+	return act(place)
+}
+
+// write makes a member that replaces something under a temporary name, so the old file is whole until the new one is.
 func (u *unpacking) write(ctx context.Context, root *os.Root, m *member, content io.Reader) error {
 	name, err := u.confine(m.name, false)
 	if err != nil {
 		return err
 	}
 	temp := path.Join(path.Dir(name), ".muster-"+rand.Text()[:12])
-	defer func() { _ = root.Remove(temp) }() // It is gone if all went well.
+	if _, err := root.Lstat(name); err != nil && m.kind == tar.TypeReg { // SELinux labels new files by their names.
+		temp = name
+	}
 	switch m.kind {
 	case tar.TypeReg:
 		if err = writeFile(root, temp, content, m.difference != "missing"); err == nil && !u.touch {
@@ -115,18 +134,23 @@ func (u *unpacking) write(ctx context.Context, root *os.Root, m *member, content
 			err = root.Link(target, temp)
 		}
 	default:
-		err = unix.Mknod(filepath.Join(u.dest, temp), uint32(formatOf(m.kind))|0o600, int(m.device))
+		err = u.at(root, temp, func(place fsattr.Info) error {
+			return unix.Mknod(place.Route(), uint32(formatOf(m.kind))|0o600, int(m.device))
+		})
 	}
 	if err == nil && m.kind != tar.TypeLink {
-		err = m.wanted.WithoutFlags().Apply(ctx, filepath.Join(u.dest, temp))
+		err = u.at(root, temp, func(place fsattr.Info) error { return m.wanted.WithoutFlags().ApplyAt(ctx, place) })
 	}
-	if err == nil {
+	if err == nil && temp != name {
 		err = root.Rename(temp, name)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		_ = root.Remove(temp) // It may never have been made.
 	}
 	if fault, ok := errors.AsType[*os.PathError](err); ok {
 		fault.Path = m.name
 	} else if err == nil && u.wanted.Attributes != "" {
-		return m.wanted.Apply(ctx, filepath.Join(u.dest, name))
+		return u.at(root, name, func(place fsattr.Info) error { return m.wanted.ApplyAt(ctx, place) })
 	}
 	return err
 }

@@ -218,7 +218,7 @@ func (u *unpacking) compare(ctx context.Context, m *member, size int64, content 
 			m.difference = "another target"
 		}
 	case m.kind != tar.TypeReg:
-	case old.Size != size || !u.holds(old.Path, content):
+	case old.Size != size || !u.holds(old, content):
 		m.difference = "other content"
 	case !u.touch && modified(old) != m.modified:
 		m.difference = "another time"
@@ -236,9 +236,9 @@ func modified(info fsattr.Info) int64 {
 	return seconds
 }
 
-// holds reports whether the file at path, which has the right size, has this content.
-func (u *unpacking) holds(path string, content io.Reader) bool {
-	file, err := os.Open(path)
+// holds reports whether a file, which has the right size, has this content.
+func (u *unpacking) holds(old fsattr.Info, content io.Reader) bool {
+	file, err := old.Open(os.O_RDONLY)
 	if err != nil {
 		return false
 	}

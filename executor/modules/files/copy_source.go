@@ -38,7 +38,7 @@ func sentSource(content *module.Content) source {
 }
 
 func localSource(info fsattr.Info) source {
-	return source{size: info.Size, copyTo: replace.From(info.Path)}
+	return source{size: info.Size, copyTo: replace.FromObserved(info)}
 }
 
 // matches reports whether old is a regular file with this content, reading as little as it can.
@@ -56,7 +56,7 @@ func (s source) matches(ctx context.Context, old fsattr.Info) (same bool, err er
 			return false, err
 		}
 	}
-	current, err := sum256(ctx, replace.From(old.Path))
+	current, err := sum256(ctx, replace.FromObserved(old))
 	return bytes.Equal(current, s.sha256), err
 }
 

@@ -2,7 +2,7 @@ package files
 
 import (
 	"context"
-	"os"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +18,7 @@ import (
 // written takes its source's mode, and the task's mode is for the top alone.
 type treeCopy struct {
 	*copyTask
-	plan module.Plan
+	take func(module.Plan) error
 	// ancestors are the source directories being walked, to catch a link back into one.
 	ancestors []inode
 	root      fsattr.Info
@@ -36,24 +36,27 @@ func (t *copyTask) planTree(ctx context.Context, src fsattr.Info) (plan module.P
 	if err != nil {
 		return plan, err
 	}
-	tree := treeCopy{copyTask: t}
-	tree.root, err = fsattr.ObserveTarget(dest)
+	root, err := fsattr.ObserveTarget(dest)
 	if err != nil {
 		return plan, err
 	}
-	if !tree.root.Exists() {
-		tree.plan, err = planDirectories(replace.Parent(tree.root.Path), t.directories())
+	if !root.Exists() {
+		plan, err = planDirectories(replace.Parent(root.Path), t.directories())
 		if err != nil {
 			return plan, err
 		}
 	}
-	if err := tree.directory(ctx, src, tree.root, t.wanted); err != nil {
+	copying, err := module.Sweep(ctx, func(ctx context.Context, take func(module.Plan) error) error {
+		tree := treeCopy{copyTask: t, take: take}
+		return tree.directory(ctx, src, root, t.wanted)
+	})
+	if err != nil {
 		return plan, err
 	}
-	return t.wanted.Require(tree.plan.Reporting(func(bool) (*value.Map, error) {
+	return t.wanted.Require(plan.And(copying).Reporting(func(bool) (*value.Map, error) {
 		values := t.identify(t.Dest).Set("checksum", value.Null{}).Set("md5sum", value.Null{})
 		return fsattr.Describe(ctx, t.node, t.Dest, values), nil
-	}), !tree.root.Exists())
+	}), !root.Exists())
 }
 
 func (c *treeCopy) directory(ctx context.Context, src, dest fsattr.Info, wanted fsattr.Wanted) error {
@@ -66,47 +69,92 @@ func (c *treeCopy) directory(ctx context.Context, src, dest fsattr.Info, wanted 
 	c.ancestors = append(c.ancestors, inodeOf(src))
 	defer func() { c.ancestors = c.ancestors[:len(c.ancestors)-1] }()
 
-	if !dest.Exists() {
+	isNew := !dest.Exists()
+	if isNew {
 		// It stays private while it fills: its final mode may forbid writing to it.
-		c.plan = c.plan.And(planDirectory(dest.Path, wanted.Ownership().WithMode(fsattr.Exactly(0o700))))
+		if err := c.take(planDirectory(dest, wanted.Ownership().WithMode(fsattr.Exactly(0o700)))); err != nil {
+			return err
+		}
 	}
-	err := eachEntry(ctx, src.Path, func(name string, entry fsattr.Info) error {
-		return c.entry(ctx, entry, inside(dest.Path, name))
-	})
+	dest, err := dest.Again()
 	if err != nil {
 		return err
 	}
-	if dest.Exists() {
+	if len(c.ancestors) == 1 {
+		c.root = dest
+	}
+	if err := c.entries(ctx, src, dest); err != nil {
+		return err
+	}
+	if !isNew {
 		return c.attributes(ctx, dest, wanted)
 	}
 	perm := wanted.Mode.Apply(c.DirectoryMode.Apply(src.Perm(), true), true)
-	c.plan = c.plan.And(module.Change("give %s mode %s", dest.Path, perm).By(func(ctx context.Context) error {
-		return wanted.WithMode(fsattr.Exactly(perm)).Apply(ctx, dest.Path)
+	return c.take(module.Change("give %s mode %s", dest.Path, perm).By(func(ctx context.Context) error {
+		return wanted.WithMode(fsattr.Exactly(perm)).ApplyAt(ctx, dest)
 	}))
-	return nil
 }
 
-func (c *treeCopy) entry(ctx context.Context, src fsattr.Info, path string) error {
-	dest, err := fsattr.Observe(path)
-	if err == nil && c.LocalFollow != nil && *c.LocalFollow {
-		src, err = src.Target()
-	}
-	wanted := c.wanted.Ownership()
-	switch {
-	case err != nil:
+func (c *treeCopy) entries(ctx context.Context, src, dest fsattr.Info) error {
+	from, err := src.OpenDir()
+	if err != nil {
 		return err
-	case src.Same(c.root): // A copy inside its own source is not copied again.
-		return nil
-	case src.State() == fsattr.Directory:
-		dest, err = dest.Target()
+	}
+	defer from.Close()
+	to, err := dest.Enter()
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	return from.Each(ctx, func(entry fsattr.Info) error {
+		place, err := to.Observe(entry.Name())
 		if err != nil {
 			return err
 		}
-		return c.directory(ctx, src, dest, wanted)
+		err = c.entry(ctx, entry, place)
+		if fsattr.Gone(err) {
+			if now, _ := entry.Again(); !now.Exists() { // It has vanished from the source.
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+// throughLink calls next with what is at a place, or with what a link there leads to.
+func throughLink(place fsattr.Info, next func(fsattr.Info) error) error {
+	if place.State() != fsattr.Link {
+		return next(place)
+	}
+	target, dir, err := place.Follow()
+	if errors.Is(err, fsattr.ErrPlanted) {
+		return failure("will not follow the link %s: %v", place.Path, err)
+	}
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return next(target)
+}
+
+func (c *treeCopy) entry(ctx context.Context, src, dest fsattr.Info) error {
+	if c.LocalFollow == nil || !*c.LocalFollow {
+		return c.copy(ctx, src, dest)
+	}
+	return throughLink(src, func(src fsattr.Info) error { return c.copy(ctx, src, dest) })
+}
+
+func (c *treeCopy) copy(ctx context.Context, src, dest fsattr.Info) error {
+	wanted := c.wanted.Ownership()
+	switch {
+	case src.Same(c.root): // A copy inside its own source is not copied again.
+		return nil
+	case src.State() == fsattr.Directory:
+		return throughLink(dest, func(dest fsattr.Info) error { return c.directory(ctx, src, dest, wanted) })
 	case dest.Exists() && !c.Force:
 		return nil
 	case dest.State() == fsattr.Directory:
-		return failure("Destination %s is a directory, and its source is not", path)
+		return failure("Destination %s is a directory, and its source is not", dest.Path)
 	case src.State() == fsattr.Link:
 		return c.link(ctx, src, dest, wanted)
 	case !src.Exists():
@@ -129,31 +177,33 @@ func (c *treeCopy) entry(ctx context.Context, src fsattr.Info, path string) erro
 		Fill:    content.copyTo,
 	}
 	write, err := file.Plan(c.node)
-	c.plan = c.plan.And(write)
-	return err
-}
-
-func (c *treeCopy) link(ctx context.Context, src, dest fsattr.Info, wanted fsattr.Wanted) error {
-	text, err := os.Readlink(src.Path)
 	if err != nil {
 		return err
 	}
-	if current, _ := os.Readlink(dest.Path); current == text {
+	return c.take(write)
+}
+
+func (c *treeCopy) link(ctx context.Context, src, dest fsattr.Info, wanted fsattr.Wanted) error {
+	text, err := src.Readlink()
+	if err != nil {
+		return err
+	}
+	if current, _ := dest.Readlink(); current == text {
 		return c.attributes(ctx, dest, wanted)
 	}
-	c.plan = c.plan.And(
-		module.Change("create link %s to %s", dest.Path, text).On(dest.Path).By(func(ctx context.Context) error {
-			if err := placeLink(os.Symlink, text, dest); err != nil {
-				return err
-			}
-			return wanted.Apply(ctx, dest.Path)
-		}),
-	)
-	return nil
+	change := module.Change("create link %s to %s", dest.Path, text).On(dest.Path)
+	return c.take(change.By(func(ctx context.Context) error {
+		if err := placeLink(symbolicLink, text, dest); err != nil {
+			return err
+		}
+		return wanted.ApplyAt(ctx, dest)
+	}))
 }
 
 func (c *treeCopy) attributes(ctx context.Context, dest fsattr.Info, wanted fsattr.Wanted) error {
 	changes, err := wanted.Compare(ctx, dest)
-	c.plan = c.plan.And(changes.Located().Plan())
-	return err
+	if err != nil {
+		return err
+	}
+	return c.take(changes.Located().Plan())
 }

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
@@ -33,20 +34,22 @@ func planDirectories(path string, wanted fsattr.Wanted) (plan module.Plan, err e
 		break
 	}
 	for _, dir := range slices.Backward(absent) {
-		plan = plan.And(planDirectory(dir, wanted))
+		plan = plan.And(planDirectory(fsattr.Info{Path: dir}, wanted))
 	}
 	return plan, nil
 }
 
-func planDirectory(path string, wanted fsattr.Wanted) module.Plan {
+func planDirectory(place fsattr.Info, wanted fsattr.Wanted) module.Plan {
+	path := place.Path
 	return module.Change("create directory %s", path).On(path).By(func(ctx context.Context) error {
-		if err := os.Mkdir(path, 0o777); err != nil {
+		dir, name := place.At()
+		if err := unix.Mkdirat(dir, name, 0o777); err != nil {
 			// Another call may have made the same ancestor meanwhile.
-			if info, _ := fsattr.Observe(path); !errors.Is(err, fs.ErrExist) || info.State() != fsattr.Directory {
-				return failure("There was an issue creating %s as requested: %v", path, errors.Unwrap(err))
+			if info, _ := place.Again(); !errors.Is(err, fs.ErrExist) || info.State() != fsattr.Directory {
+				return failure("There was an issue creating %s as requested: %v", path, err)
 			}
 		}
-		return wanted.Apply(ctx, path)
+		return wanted.ApplyAt(ctx, place)
 	})
 }
 
@@ -59,25 +62,4 @@ func withoutSlash(path string) string {
 		return trimmed
 	}
 	return path
-}
-
-// eachEntry observes the entries of a directory, in the order of their names.
-func eachEntry(ctx context.Context, dir string, visit func(name string, info fsattr.Info) error) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		info, err := fsattr.Observe(inside(dir, entry.Name()))
-		if err == nil && info.Exists() {
-			err = visit(entry.Name(), info)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -182,7 +182,7 @@ func (t *fileTask) planAttributes(ctx context.Context, info fsattr.Info) (module
 
 // applyAttributes gives the times and attributes to something that was just made.
 func (t *fileTask) applyAttributes(ctx context.Context, path string, wanted fsattr.Wanted) error {
-	if err := t.times.set(path); err != nil {
+	if err := t.times.set(fsattr.Info{Path: path}); err != nil {
 		return err
 	}
 	return wanted.Apply(ctx, path)

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"os"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
-	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -46,7 +47,7 @@ func (t *fileTask) planSymbolicLink(ctx context.Context) (plan module.Plan, err 
 			t.showNewState()
 		}
 		plan = module.Change(description, path, t.Src).On(path).By(func(ctx context.Context) error {
-			if err := t.placeLink(os.Symlink); err != nil || t.Follow {
+			if err := t.placeLink(symbolicLink); err != nil || t.Follow {
 				return err
 			}
 			return t.applyAttributes(ctx, path, t.wanted)
@@ -108,7 +109,7 @@ func (t *fileTask) planHardLink(ctx context.Context) (plan module.Plan, err erro
 	if !source.Same(t.found) {
 		t.showNewState()
 		plan = module.Change("create hard link %s to %s", t.Path, t.Src).On(t.found.Path).
-			By(func(context.Context) error { return t.placeLink(os.Link) })
+			By(func(context.Context) error { return t.placeLink(hardLink) })
 		switch {
 		case !source.Exists():
 			fault := t.failLink(ctx, "src does not exist")
@@ -152,7 +153,7 @@ func (t *fileTask) finishLink(ctx context.Context, plan module.Plan) module.Plan
 	return t.finish(ctx, plan, "dest", t.Path).Returning(value.NewMap(1).Set("src", src))
 }
 
-func (t *fileTask) placeLink(link func(src, path string) error) error {
+func (t *fileTask) placeLink(link linker) error {
 	if err := placeLink(link, t.Src, t.found); err != nil {
 		return failure("Error while linking: %v", err)
 	}
@@ -160,23 +161,49 @@ func (t *fileTask) placeLink(link func(src, path string) error) error {
 }
 
 // placeLink puts a link where old is. The path is never without one, unless old is a directory.
-func placeLink(link func(src, path string) error, src string, old fsattr.Info) error {
+func placeLink(link linker, src string, old fsattr.Info) error {
 	if !old.Exists() {
-		return link(src, old.Path)
+		return link(src, old)
 	}
-	temp := inside(replace.Parent(old.Path), ".muster-"+rand.Text())
+	old, dir, err := old.Hold()
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	temp, err := dir.Observe(".muster-" + rand.Text())
+	if err != nil {
+		return err
+	}
 	if err := link(src, temp); err != nil {
 		return err
 	}
-	var err error
 	if old.State() == fsattr.Directory {
-		err = os.Remove(old.Path)
+		err = old.Remove()
 	}
 	if err == nil {
-		err = os.Rename(temp, old.Path)
+		err = temp.RenameTo(old)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(temp))
+		return errors.Join(err, temp.Remove())
+	}
+	return nil
+}
+
+// linker makes a link to src at a place.
+type linker func(src string, place fsattr.Info) error
+
+func symbolicLink(src string, place fsattr.Info) error {
+	dir, name := place.At()
+	if err := unix.Symlinkat(src, dir, name); err != nil {
+		return &os.LinkError{Op: "symlink", Old: src, New: place.Path, Err: err}
+	}
+	return nil
+}
+
+func hardLink(src string, place fsattr.Info) error {
+	dir, name := place.At()
+	if err := unix.Linkat(unix.AT_FDCWD, src, dir, name, 0); err != nil {
+		return &os.LinkError{Op: "link", Old: src, New: place.Path, Err: err}
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"io/fs"
 	"strings"
 	"time"
 
@@ -65,7 +64,7 @@ func (t times) compare(info fsattr.Info) (changes fsattr.Changes) {
 		changes = append(changes, fsattr.Change{
 			Path: info.Path, Description: "set the " + noun + " time to " + when,
 			Key: key, Before: seconds(current), After: seconds(unix.NsecToTimespec(wanted.at.UnixNano())),
-			Apply: func() error { return t.set(info.Path) },
+			Apply: func() error { return t.set(info) },
 		})
 	}
 	add("mtime", "modification", t.modification, info.Mtim)
@@ -73,22 +72,19 @@ func (t times) compare(info fsattr.Info) (changes fsattr.Changes) {
 	return changes
 }
 
-func (t times) set(path string) error {
+func (t times) set(place fsattr.Info) error {
 	if t == (times{}) {
 		return nil
 	}
-	var wanted []unix.Timespec // Nil means now, and needs only the right to write.
+	var wanted []unix.Timespec
 	if !t.access.now || !t.modification.now {
-		info, err := fsattr.Observe(path)
+		info, err := place.Again()
 		if err != nil {
 			return err
 		}
 		wanted = []unix.Timespec{t.access.or(info.Atim), t.modification.or(info.Mtim)}
 	}
-	if err := unix.UtimesNanoAt(unix.AT_FDCWD, path, wanted, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return &fs.PathError{Op: "set the times of", Path: path, Err: err}
-	}
-	return nil
+	return place.SetTimes(wanted)
 }
 
 func (s stamp) or(current unix.Timespec) unix.Timespec {

@@ -22,14 +22,14 @@ func (t *fileTask) planDirectory(ctx context.Context) (plan module.Plan, err err
 		plan, err = planDirectories(info.Path, t.wanted)
 		if t.times != (times{}) {
 			plan = plan.And(module.Change("set the times of %s", info.Path).
-				By(func(context.Context) error { return t.times.set(info.Path) }))
+				By(func(context.Context) error { return t.times.set(info) }))
 		}
 	case fsattr.Directory:
 		plan, err = t.planAttributes(ctx, info)
 		if err == nil && t.Recurse {
-			walk := treeWalk{task: t, seen: map[inode]bool{inodeOf(info): true}}
-			err = walk.descend(ctx, info.Path)
-			plan = plan.And(walk.changes.Plan())
+			var beneath module.Plan
+			beneath, err = t.planBeneath(ctx, info, plan.Changes())
+			plan = plan.And(beneath)
 		}
 	default:
 		return plan, t.fail(ctx, "%s already exists as a %s", info.Path, info.State())
@@ -38,45 +38,6 @@ func (t *fileTask) planDirectory(ctx context.Context) (plan module.Plan, err err
 		return t.finish(ctx, plan, "path", info.Path), err
 	}
 	return t.finish(ctx, plan, "path", t.Path), err
-}
-
-type inode struct{ device, number uint64 }
-
-func inodeOf(info fsattr.Info) inode {
-	return inode{uint64(info.Dev), info.Ino} //nolint:unconvert // Its type differs between platforms.
-}
-
-// treeWalk compares everything beneath a directory, each file once however many links lead to it.
-type treeWalk struct {
-	task    *fileTask
-	seen    map[inode]bool
-	changes fsattr.Changes
-}
-
-func (w *treeWalk) descend(ctx context.Context, dir string) error {
-	return eachEntry(ctx, dir, func(_ string, info fsattr.Info) error { return w.visit(ctx, info) })
-}
-
-func (w *treeWalk) visit(ctx context.Context, info fsattr.Info) error {
-	if w.seen[inodeOf(info)] {
-		return nil
-	}
-	w.seen[inodeOf(info)] = true
-	changes, err := w.task.compare(ctx, info)
-	if err != nil {
-		return err
-	}
-	w.changes = append(w.changes, changes.Located()...)
-	switch {
-	case info.State() == fsattr.Directory:
-		return w.descend(ctx, info.Path)
-	case info.State() == fsattr.Link && w.task.Follow:
-		// A link that leads nowhere has nothing more to converge.
-		if target, err := info.Target(); err == nil && target.Exists() {
-			return w.visit(ctx, target)
-		}
-	}
-	return nil
 }
 
 func (t *fileTask) planRemoval(ctx context.Context) (plan module.Plan) {
@@ -108,12 +69,18 @@ func (t *fileTask) planRemoval(ctx context.Context) (plan module.Plan) {
 func listTree(ctx context.Context, root string) (contents *value.Map, fits bool) {
 	var directories, files []string
 	size := 0
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	tree, err := os.OpenRoot(root)
+	if err != nil {
+		return &value.Map{}, true // Removing it will say what is wrong.
+	}
+	defer tree.Close()
+	_ = fs.WalkDir(tree.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		path := filepath.Join(root, name)
 		size += len(path)
 		switch {
 		case size > module.MaxDiffSize || ctx.Err() != nil:
 			return filepath.SkipAll
-		case err != nil || path == root: // What cannot be read is left out; removing it will say why.
+		case err != nil || name == ".": // What cannot be read is left out; removing it will say why.
 		case entry.IsDir():
 			directories = append(directories, path)
 		default:

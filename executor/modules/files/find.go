@@ -64,8 +64,10 @@ func Find() module.Module {
 // search is one call of the find module.
 type search struct {
 	*findFilter
-	node     *module.Node
-	found    value.List
+	node  *module.Node
+	found value.List
+	// top is the one of paths that is being searched.
+	top      string
 	examined int
 	skipped  *value.Map
 	// names remembers accounts, which are few among many files.
@@ -87,11 +89,11 @@ func planFind(ctx context.Context, node *module.Node, args findArgs) (plan modul
 	}
 	message := "All paths examined"
 	for _, path := range args.Paths {
+		s.top = path
 		top, err := fsattr.ObserveTarget(path)
-		top.Path = path
 		if err != nil || top.State() != fsattr.Directory {
 			s.skip(path, errors.New("'"+path+"' is not a directory"))
-		} else if err := s.directory(ctx, []fsattr.Info{top}); errors.Is(err, errEnough) {
+		} else if err := s.directory(ctx, path, []fsattr.Info{top}); errors.Is(err, errEnough) {
 			message = "Limit of matches reached"
 			break
 		} else if err != nil {
@@ -113,48 +115,59 @@ func (s *search) skip(path string, reason error) {
 	s.node.Warn("Skipped '%s' path due to this access issue: %v", path, reason)
 }
 
-// directory searches the last of trail, which holds the directories that lead to it.
-func (s *search) directory(ctx context.Context, trail []fsattr.Info) error {
-	dir := trail[len(trail)-1].Path
-	entries, err := os.ReadDir(dir)
+// directory searches the last of trail, which holds the directories that lead to it. Results call it path.
+func (s *search) directory(ctx context.Context, path string, trail []fsattr.Info) error {
+	dir, err := trail[len(trail)-1].OpenDir()
+	tooDeep := s.Depth > 0 && len(trail) > s.Depth
 	if err != nil {
-		s.skip(dir, err)
+		if !tooDeep {
+			s.skip(path, err)
+		}
+		return nil
 	}
-	s.examined += len(entries)
-	var beneath []fsattr.Info
-	for _, entry := range entries {
-		info, err := fsattr.Observe(inside(dir, entry.Name()))
+	defer dir.Close()
+	dir.Path = path
+	names, err := dir.Names()
+	s.examined += len(names)
+	if tooDeep { // Ansible counts one level more than it searches.
+		return nil
+	}
+	if err != nil {
+		s.skip(path, err)
+	}
+	type subdirectory struct {
+		path string
+		info fsattr.Info
+	}
+	var beneath []subdirectory
+	for _, name := range names {
+		info, err := dir.Observe(name)
 		if err == nil && info.Exists() {
-			err = s.consider(ctx, entry.Name(), info)
+			err = s.consider(ctx, name, info)
 		}
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case errors.As(err, new(undecodable)):
-			s.skip(trail[0].Path, err)
+			s.skip(s.top, err)
 		case err != nil && !os.IsPermission(err) && !os.IsNotExist(err):
 			return err
 		case err != nil:
 			s.skip(info.Path, err)
 		}
+		target := info
 		if s.Follow {
-			target, _ := info.Target() // A loop of links leads to no directory.
-			info.Stat_t = target.Stat_t
+			target, _ = info.Target() // A loop of links leads to no directory.
 		}
-		if info.State() == fsattr.Directory && !slices.ContainsFunc(trail, info.Same) {
-			beneath = append(beneath, info)
+		if target.State() == fsattr.Directory && !slices.ContainsFunc(trail, target.Same) {
+			beneath = append(beneath, subdirectory{info.Path, target})
 		}
 	}
 	if !s.Recurse {
 		return nil
 	}
-	for _, info := range beneath {
-		if s.Depth > 0 && len(trail) >= s.Depth { // Ansible counts one level more than it searches.
-			entries, _ := os.ReadDir(info.Path)
-			s.examined += len(entries)
-			continue
-		}
-		if err := s.directory(ctx, append(trail, info)); err != nil {
+	for _, sub := range beneath {
+		if err := s.directory(ctx, sub.path, append(trail, sub.info)); err != nil {
 			return err
 		}
 	}
@@ -173,7 +186,7 @@ func (s *search) consider(ctx context.Context, name string, info fsattr.Info) er
 		values.Delete(name)
 	}
 	if s.GetChecksum && isRegular(info) {
-		sum, err := checksum.Of(ctx, s.ChecksumAlgorithm, replace.From(info.Path))
+		sum, err := checksum.Of(ctx, s.ChecksumAlgorithm, replace.FromObserved(info))
 		if err != nil {
 			return err
 		}

@@ -151,7 +151,7 @@ func (f *findFilter) holdsMatch(ctx context.Context, info fsattr.Info) (bool, er
 		}
 		return matches(ctx, f.contains, withLF(strings.TrimPrefix(text, byteOrderMark)))
 	}
-	file, err := os.Open(info.Path)
+	file, err := info.Open(os.O_RDONLY)
 	if err != nil {
 		return false, err
 	}

@@ -97,7 +97,7 @@ func (e flagEdit) compare(info Info) (Changes, error) {
 		return nil, nil
 	}
 	change := textChange(info.Path, "attributes", cmp.Or(current.String(), "none"), cmp.Or(wanted.String(), "none"),
-		func() error { return pathError("chattr", info.Path, writeFlags(info.Path, wanted)) })
+		func() error { return pathError("chattr", info.Path, writeFlags(info, wanted)) })
 	return Changes{change}, pathError("chattr", info.Path, err)
 }
 
@@ -109,22 +109,22 @@ func (i Info) Flags() (flags Flags, generation uint32, err error) {
 	if !i.hasFlags() {
 		return 0, 0, unix.ENOTSUP
 	}
-	return readFlags(i.Path)
+	return readFlags(i)
 }
 
 // RestoreFlags gives a replaced file the flags that it had, edited as wanted.
 // They come after the rename, which some of them forbid.
-func (w Wanted) RestoreFlags(path string, had Flags) error {
+func (w Wanted) RestoreFlags(file Info, had Flags) error {
 	if had&^kernelFlags == 0 && w.flags.operator == 0 {
 		return nil
 	}
-	current, _, _ := readFlags(path) // Where there are none, writing says so.
+	current, _, _ := readFlags(file) // Where there are none, writing says so.
 	wanted := w.flags.apply(current | had&^kernelFlags)
 	if wanted == current {
 		return nil
 	}
-	if err := writeFlags(path, wanted); w.flags.operator != 0 {
-		return pathError("chattr", path, err)
+	if err := writeFlags(file, wanted); w.flags.operator != 0 {
+		return pathError("chattr", file.Path, err)
 	}
 	return nil
 }

@@ -5,12 +5,13 @@ import "golang.org/x/sys/unix"
 // getVersion is FS_IOC_GETVERSION, which differs from FS_IOC_GETFLAGS only in its type letter.
 const getVersion = unix.FS_IOC_GETFLAGS&^0xff00 | 'v'<<8
 
-func openForFlags(path string) (int, error) {
-	return unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+func openForFlags(info Info) (int, error) {
+	dir, name := info.At()
+	return unix.Openat(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
-func readFlags(path string) (Flags, uint32, error) {
-	fd, err := openForFlags(path)
+func readFlags(info Info) (Flags, uint32, error) {
+	fd, err := openForFlags(info)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -20,8 +21,8 @@ func readFlags(path string) (Flags, uint32, error) {
 	return Flags(flags), generation, err
 }
 
-func writeFlags(path string, flags Flags) error {
-	fd, err := openForFlags(path)
+func writeFlags(info Info, flags Flags) error {
+	fd, err := openForFlags(info)
 	if err != nil {
 		return err
 	}

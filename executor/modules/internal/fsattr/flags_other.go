@@ -4,6 +4,6 @@ package fsattr
 
 import "errors"
 
-func readFlags(string) (Flags, uint32, error) { return 0, 0, errors.ErrUnsupported }
+func readFlags(Info) (Flags, uint32, error) { return 0, 0, errors.ErrUnsupported }
 
-func writeFlags(string, Flags) error { return errors.ErrUnsupported }
+func writeFlags(Info, Flags) error { return errors.ErrUnsupported }

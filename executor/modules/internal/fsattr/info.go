@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -32,19 +31,31 @@ const (
 type Info struct {
 	Path string
 	unix.Stat_t
+	// dir and name are set for what was observed through a [Dir].
+	dir  *Dir
+	name string
 }
 
 // Observe looks at path, without following a link at its end.
 func Observe(path string) (Info, error) {
-	info := Info{Path: path}
-	err := unix.Lstat(path, &info.Stat_t)
-	for errors.Is(err, unix.EINTR) { // Network file systems let signals through.
-		err = unix.Lstat(path, &info.Stat_t)
+	return Info{Path: path}.Again()
+}
+
+// Again looks at the same place once more.
+func (i Info) Again() (Info, error) {
+	i = i.Vacant()
+	dir, name := i.At()
+	err := uninterrupted(func() error { return unix.Fstatat(dir, name, &i.Stat_t, unix.AT_SYMLINK_NOFOLLOW) })
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return i, nil
 	}
-	if err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
-		return info, nil
-	}
-	return info, &fs.PathError{Op: "stat", Path: path, Err: err}
+	return i, pathError("stat", i.Path, err)
+}
+
+// Vacant returns the same place, as if nothing were there.
+func (i Info) Vacant() Info {
+	i.Stat_t = unix.Stat_t{}
+	return i
 }
 
 // ObserveTarget looks at what path leads to.
@@ -57,13 +68,16 @@ func ObserveTarget(path string) (Info, error) {
 }
 
 // Target follows i for as long as it is a link. The end need not exist.
-func (i Info) Target() (Info, error) {
+func (i Info) Target() (Info, error) { return i.follow(func(Info) {}) }
+
+func (i Info) follow(passing func(link Info)) (Info, error) {
 	const mostLinks = 40
 	for range mostLinks {
 		if i.State() != Link {
 			return i, nil
 		}
-		text, err := os.Readlink(i.Path)
+		passing(i)
+		text, err := i.Readlink()
 		if err != nil {
 			return i, err
 		}

@@ -15,15 +15,15 @@ import (
 
 const aclAttribute = "system.posix_acl_access"
 
-// ApplyToTemp gives the private file at temp the attributes that it must have when it
-// takes the place of old: the wanted ones, and for the rest those of old. It is
+// ApplyToTemp gives a private file, which is open at temp, the attributes that it must have
+// when it takes the place of old: the wanted ones, and for the rest those of old. It is
 // at no point open to anybody that the final mode shuts out.
-func (w Wanted) ApplyToTemp(ctx context.Context, temp string, old Info) error {
-	if err := w.giveAway(temp, old); err != nil {
+func (w Wanted) ApplyToTemp(ctx context.Context, file *os.File, temp, old Info) error {
+	if err := w.giveAway(file, old); err != nil {
 		return pathError("chown", old.Path, errors.Unwrap(err))
 	}
-	if inherited := Label(temp); inherited != "" {
-		label := Label(old.Path)
+	if inherited := Label(temp.Route()); inherited != "" {
+		label := Label(old.Route())
 		if !old.Exists() {
 			label = w.policyLabel(ctx, old.Path)
 		}
@@ -36,11 +36,11 @@ func (w Wanted) ApplyToTemp(ctx context.Context, temp string, old Info) error {
 	}
 	perm := w.FilePerm(old)
 	if old.Exists() {
-		if err := copyExtended(old.Path, temp, perm); err != nil {
+		if err := copyExtended(old, int(file.Fd()), perm); err != nil {
 			return err
 		}
 	}
-	err := chmod(temp, perm)
+	err := pathError("chmod", old.Path, unix.Fchmod(int(file.Fd()), uint32(perm)))
 	if !w.Mode.Given() && (errors.Is(err, unix.EPERM) || errors.Is(err, errors.ErrUnsupported)) {
 		return nil // FAT and some network mounts have no modes, and none was asked for.
 	}
@@ -49,9 +49,9 @@ func (w Wanted) ApplyToTemp(ctx context.Context, temp string, old Info) error {
 
 // giveAway sets the wanted owner and group, and takes from old only those that
 // were not asked for: an owner who is losing the file must not get to read it.
-func (w Wanted) giveAway(temp string, old Info) error {
+func (w Wanted) giveAway(temp *os.File, old Info) error {
 	if w.uid != keep || w.gid != keep {
-		if err := os.Lchown(temp, w.uid, w.gid); err != nil {
+		if err := temp.Chown(w.uid, w.gid); err != nil {
 			return err
 		}
 	}
@@ -66,28 +66,29 @@ func (w Wanted) giveAway(temp string, old Info) error {
 	}
 	uid := inherit(w.uid, old.Uid)
 	gid := inherit(w.gid, old.Gid)
-	err := os.Lchown(temp, uid, gid)
+	err := temp.Chown(uid, gid)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		// Only root can give a file away. For others it becomes theirs, in the old group if they may.
-		_ = os.Lchown(temp, keep, gid)
+		_ = temp.Chown(keep, gid)
 		return nil
 	}
 	return err
 }
 
-func copyExtended(from, to string, perm Perm) error {
+func copyExtended(old Info, to int, perm Perm) error {
+	from := old.Route()
 	list, err := sized(func(buffer []byte) (int, error) { return unix.Llistxattr(from, buffer) })
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	} else if err != nil {
-		return pathError("list the extended attributes of", from, err)
+		return pathError("list the extended attributes of", old.Path, err)
 	}
 	names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
 	if i := slices.Index(names, aclAttribute); i >= 0 {
 		// Last, because it may take away the right to set the others.
 		names = append(slices.Delete(names, i, i+1), aclAttribute)
 	} else {
-		_ = unix.Lremovexattr(to, aclAttribute) // There is one only if the directory has a default ACL.
+		_ = unix.Fremovexattr(to, aclAttribute) // There is one only if the directory has a default ACL.
 	}
 	for _, name := range names {
 		// The label is set apart, and IMA and EVM vouch for the old content.
@@ -99,11 +100,11 @@ func copyExtended(from, to string, perm Perm) error {
 			limitACL(data, perm)
 		}
 		if err == nil {
-			err = unix.Lsetxattr(to, name, data, 0)
+			err = unix.Fsetxattr(to, name, data, 0)
 		}
 		if err != nil &&
 			(name == aclAttribute || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported)) {
-			return pathError("keep the attribute "+name+" of", from, err)
+			return pathError("keep the attribute "+name+" of", old.Path, err)
 		}
 	}
 	return nil

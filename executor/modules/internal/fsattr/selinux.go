@@ -66,26 +66,27 @@ func overlayLabel(current, policy string, wanted [4]string) string {
 	return strings.Join(parts, ":")
 }
 
-func (w Wanted) compareLabel(ctx context.Context, path string) (Changes, error) {
+func (w Wanted) compareLabel(ctx context.Context, info Info) (Changes, error) {
 	if w.labelParts() == [4]string{} {
 		return nil, nil
 	}
-	current := Label(path)
+	current := Label(info.Route())
 	if current == "" {
 		return nil, nil
 	}
-	label := w.label(ctx, path, current)
+	label := w.label(ctx, info.Path, current)
 	if label == current {
 		return nil, context.Cause(ctx)
 	}
-	return Changes{textChange(path, "secontext", current, label, func() error { return setLabel(path, label) })}, nil
+	relabel := func() error { return setLabel(info, label) }
+	return Changes{textChange(info.Path, "secontext", current, label, relabel)}, nil
 }
 
-func setLabel(path, label string) error {
+func setLabel(info Info, label string) error {
 	// NFS and its kin have one label for the whole mount.
-	err := unix.Lsetxattr(path, labelAttribute, []byte(label+"\x00"), 0)
+	err := unix.Lsetxattr(info.Route(), labelAttribute, []byte(label+"\x00"), 0)
 	if err != nil && !errors.Is(err, unix.ENOTSUP) {
-		return fmt.Errorf("invalid selinux context %s for %s: %w", label, path, err)
+		return fmt.Errorf("invalid selinux context %s for %s: %w", label, info.Path, err)
 	}
 	return nil
 }

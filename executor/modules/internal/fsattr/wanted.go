@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strconv"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/musterfleet/muster/executor/modules/internal/account"
 	"github.com/musterfleet/muster/proto/module"
@@ -116,18 +116,19 @@ func (w Wanted) CheckExposure(old Info, text []byte) error {
 
 // Compare lists how what is there differs from w.
 func (w Wanted) Compare(ctx context.Context, info Info) (Changes, error) {
-	changes, err := w.compareLabel(ctx, info.Path)
+	changes, err := w.compareLabel(ctx, info)
 	if err != nil {
 		return nil, err
 	}
 	perm := w.Mode.Apply(info.Perm(), info.State() == Directory)
 	chown := func(uid, gid int) func() error {
 		return func() error {
-			err := os.Lchown(info.Path, uid, gid)
+			dir, name := info.At()
+			err := unix.Fchownat(dir, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
 			if err == nil && w.Mode.Given() && perm&info.Perm()&setIDBits != 0 {
-				return chmod(info.Path, perm) // A change of owner clears these bits.
+				return chmod(info, perm) // A change of owner clears these bits.
 			}
-			return err
+			return pathError("chown", info.Path, err)
 		}
 	}
 	if w.uid != keep && w.uid != int(info.Uid) {
@@ -155,7 +156,7 @@ func (w Wanted) Compare(ctx context.Context, info Info) (Changes, error) {
 	}
 	if perm != info.Perm() {
 		changes = append(changes, textChange(info.Path, "mode", info.Perm().String(), perm.String(),
-			func() error { return chmod(info.Path, perm) }))
+			func() error { return chmod(info, perm) }))
 	}
 	flags, err := w.flags.compare(info)
 	if w.flags.operator == '-' { // An immutable file accepts no other change until it is freed.
@@ -173,7 +174,12 @@ func idValue(id int, name string) value.Value {
 
 // Apply gives the attributes to something that was just made.
 func (w Wanted) Apply(ctx context.Context, path string) error {
-	info, err := Observe(path)
+	return w.ApplyAt(ctx, Info{Path: path})
+}
+
+// ApplyAt is [Wanted.Apply] for whatever is at a place by now.
+func (w Wanted) ApplyAt(ctx context.Context, place Info) error {
+	info, err := place.Again()
 	if err != nil {
 		return err
 	}
@@ -190,11 +196,12 @@ func (w Wanted) Apply(ctx context.Context, path string) error {
 }
 
 // chmod refuses a link: one that appeared since the path was observed could lead anywhere.
-func chmod(path string, perm Perm) error {
-	if info, err := Observe(path); err == nil && info.State() == Link {
-		return fmt.Errorf("%s became a link while its mode was being changed", path)
+func chmod(info Info, perm Perm) error {
+	err := info.setMode(perm)
+	if errors.Is(err, unix.ELOOP) {
+		return fmt.Errorf("%s became a link while its mode was being changed: %w", info.Path, err)
 	}
-	return pathError("chmod", path, syscall.Chmod(path, uint32(perm)))
+	return pathError("chmod", info.Path, err)
 }
 
 func pathError(operation, path string, err error) error {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/shellwords"
@@ -62,29 +64,43 @@ func (f *File) blameDestination(err error) error {
 }
 
 func (f *File) write(ctx context.Context, node *module.Node) error {
-	path, like := f.Old.Path, f.Old
-	if like.State() == fsattr.Link { // A file that replaces a link inherits nothing from it.
-		like = fsattr.Info{Path: path}
+	old, dir, err := f.Old.Hold()
+	if err != nil {
+		return err
 	}
-	temp, err := stage(ctx, Parent(path), path, f.Fill)
+	defer dir.Close()
+	like := old
+	if like.State() == fsattr.Link { // A file that replaces a link inherits nothing from it.
+		like = like.Vacant()
+	}
+	temp, err := stage(ctx, dir, old.Path, f.Fill)
 	beside := !errors.Is(err, errNotWritable)
 	if !beside && f.Wanted.UnsafeWrites && like.Exists() {
-		temp, err = stage(ctx, os.TempDir(), path, f.Fill)
+		var elsewhere *fsattr.Dir
+		_, elsewhere, err = fsattr.Info{Path: filepath.Join(os.TempDir(), tempPrefix)}.Hold()
+		if err != nil {
+			return err
+		}
+		defer elsewhere.Close()
+		temp, err = stage(ctx, elsewhere, old.Path, f.Fill)
 	}
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp)
+	defer temp.discard()
 	if beside {
-		if err := f.Wanted.ApplyToTemp(ctx, temp, like); err != nil {
+		if err := f.Wanted.ApplyToTemp(ctx, temp.file, temp.place, like); err != nil {
 			return err
 		}
 	}
-	if err := f.validate(ctx, node, temp); err != nil {
+	if err := temp.file.Close(); err != nil {
+		return err
+	}
+	if err := f.validate(ctx, node, temp.place.Path); err != nil {
 		return err
 	}
 	if f.Backup {
-		f.BackupPath, err = backUp(ctx, f.Old, f.Wanted.Nothing())
+		f.BackupPath, err = backUp(ctx, dir, old, f.Wanted.Nothing())
 		if err != nil {
 			return err
 		}
@@ -93,26 +109,23 @@ func (f *File) write(ctx context.Context, node *module.Node) error {
 		return context.Cause(ctx)
 	}
 	if !beside {
-		return f.overwrite(ctx, temp)
+		return f.overwrite(ctx, temp, old)
 	}
-	return f.commit(ctx, temp, like)
+	return f.commit(ctx, dir, temp, like)
 }
 
-func (f *File) commit(ctx context.Context, temp string, like fsattr.Info) error {
+func (f *File) commit(ctx context.Context, dir *fsattr.Dir, temp *staged, like fsattr.Info) error {
 	flags, _, _ := like.Flags() // Without flags there are none to keep.
-	err := os.Rename(temp, like.Path)
+	err := temp.place.RenameTo(like)
 	mounted := errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EXDEV)
 	switch {
 	case err != nil && like.Exists() && (mounted || f.Wanted.UnsafeWrites):
-		return f.overwrite(ctx, temp)
+		return f.overwrite(ctx, temp, like)
 	case err != nil:
-		return &fs.PathError{Op: "replace", Path: like.Path, Err: errors.Unwrap(err)}
+		return err
 	}
-	if dir, err := os.Open(Parent(like.Path)); err == nil {
-		_ = dir.Sync() // Some file systems cannot sync a directory, and the file is in place by now.
-		dir.Close()
-	}
-	return f.Wanted.RestoreFlags(like.Path, flags)
+	dir.Sync()
+	return f.Wanted.RestoreFlags(like, flags)
 }
 
 func (f *File) validate(ctx context.Context, node *module.Node, temp string) error {
@@ -145,29 +158,32 @@ func (f *File) validate(ctx context.Context, node *module.Node, temp string) err
 	return &module.Failure{Message: "failed to validate", Values: values}
 }
 
-func backUp(ctx context.Context, old fsattr.Info, unchanged fsattr.Wanted) (string, error) {
+func backUp(ctx context.Context, dir *fsattr.Dir, old fsattr.Info, unchanged fsattr.Wanted) (string, error) {
 	source, err := old.Target()
 	if err != nil || !source.Is(syscall.S_IFREG) {
 		return "", err
 	}
-	temp, err := stage(ctx, Parent(old.Path), old.Path, From(source.Path))
+	temp, err := stage(ctx, dir, old.Path, FromObserved(source))
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(temp)
-	if err := unchanged.ApplyToTemp(ctx, temp, source); err != nil {
+	defer temp.discard()
+	if err := unchanged.ApplyToTemp(ctx, temp.file, temp.place, source); err != nil {
 		return "", err
 	}
-	if err := os.Chtimes(temp, time.Unix(source.Atim.Unix()), time.Unix(source.Mtim.Unix())); err != nil {
+	if err := temp.file.Close(); err != nil {
+		return "", err
+	}
+	if err := temp.place.SetTimes([]unix.Timespec{source.Atim, source.Mtim}); err != nil {
 		return "", err
 	}
 	// One executor can back up a file twice in a second, so its process ID is only where the numbers start.
 	for number := os.Getpid(); ; number++ {
-		name := fmt.Sprintf("%s.%d.%s~", old.Path, number, time.Now().Format("2006-01-02@15:04:05"))
-		if taken, err := fsattr.Observe(name); err != nil {
+		suffix := fmt.Sprintf(".%d.%s~", number, time.Now().Format("2006-01-02@15:04:05"))
+		if taken, err := dir.Observe(old.Name() + suffix); err != nil {
 			return "", err
 		} else if !taken.Exists() {
-			return name, os.Rename(temp, name)
+			return old.Path + suffix, temp.place.RenameTo(taken)
 		}
 	}
 }

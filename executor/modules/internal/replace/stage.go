@@ -2,6 +2,7 @@ package replace
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -37,37 +38,59 @@ func Parent(path string) string {
 	return "."
 }
 
+// staged is a private file that holds new content.
+type staged struct {
+	place fsattr.Info
+	// file stays open until it has its attributes. Those are set through it, and not by a name that could be swapped.
+	file *os.File
+}
+
+// discard removes the file, unless it has been renamed.
+func (s *staged) discard() {
+	_ = s.file.Close() // It is closed already if all went well.
+	_ = s.place.Remove()
+}
+
 // stage writes the content for dest to a new private file in dir, and syncs it.
-func stage(ctx context.Context, dir, dest string, fill func(context.Context, io.Writer) error) (string, error) {
+func stage(
+	ctx context.Context, dir *fsattr.Dir, dest string, fill func(context.Context, io.Writer) error,
+) (*staged, error) {
 	extension := filepath.Ext(dest) // Some validators go by it.
-	if len(extension) > longestExtension || strings.Contains(extension, "*") {
+	if len(extension) > longestExtension {
 		extension = ""
 	}
-	temp, err := os.CreateTemp(dir, tempPrefix+"*"+extension)
+	place, _ := dir.Observe(tempPrefix + rand.Text()[:12] + extension) // Creating it fails for the same reasons.
+	file, err := place.Open(os.O_WRONLY | os.O_CREATE | os.O_EXCL)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		//nolint:staticcheck // Playbooks match on it.
-		return "", fmt.Errorf("Destination %s %w (%w)", dir, errNotWritable,
-			errors.Unwrap(err))
+		return nil, fmt.Errorf("Destination %s %w (%w)", Parent(place.Path), errNotWritable, errors.Unwrap(err))
 	} else if err != nil {
-		return "", err
+		return nil, err
 	}
-	if err = fill(ctx, temp); err == nil {
-		err = temp.Sync()
-	}
-	if closing := temp.Close(); err == nil {
-		err = closing
+	temp := &staged{place: place, file: file}
+	if err = fill(ctx, file); err == nil {
+		err = file.Sync()
 	}
 	if err != nil {
-		os.Remove(temp.Name())
-		return "", err
+		temp.discard()
+		return nil, err
 	}
-	return temp.Name(), nil
+	return temp, nil
 }
 
 // From returns a function that streams the file at path, and stops when its context ends.
 func From(path string) func(context.Context, io.Writer) error {
+	return stream(func() (*os.File, error) { return os.Open(path) })
+}
+
+// FromObserved is [From] for a regular file, and refuses a link that has taken its place.
+func FromObserved(info fsattr.Info) func(context.Context, io.Writer) error {
+	return stream(func() (*os.File, error) { return info.Open(os.O_RDONLY) })
+}
+
+func stream(open func() (*os.File, error)) func(context.Context, io.Writer) error {
 	return func(ctx context.Context, w io.Writer) error {
-		file, err := os.Open(path)
+		file, err := open()
 		if err != nil {
 			return err
 		}
@@ -88,26 +111,26 @@ var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // overwrite copies the staged content into the destination itself. Once begun
 // it ignores cancellation, which would leave half a file.
-func (f *File) overwrite(ctx context.Context, temp string) error {
-	final := f.Wanted.WithMode(fsattr.Exactly(f.Wanted.FilePerm(f.Old)))
-	source, err := os.Open(temp)
+func (f *File) overwrite(ctx context.Context, temp *staged, old fsattr.Info) error {
+	final := f.Wanted.WithMode(fsattr.Exactly(f.Wanted.FilePerm(old)))
+	source, err := temp.place.Open(os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	dest, err := os.OpenFile(f.Old.Path, os.O_WRONLY|syscall.O_NOFOLLOW, 0)
+	dest, err := old.Open(os.O_WRONLY)
 	if err != nil {
 		return err
 	}
 	defer dest.Close()
 	// The mode may be closing, so it goes first.
-	if err := final.Ownership().WithMode(final.Mode).Apply(ctx, f.Old.Path); err != nil {
+	if err := final.Ownership().WithMode(final.Mode).ApplyAt(ctx, old); err != nil {
 		return err
 	}
-	if err := copyOver(dest, source, f.Old.Size); err != nil {
+	if err := copyOver(dest, source, old.Size); err != nil {
 		return err
 	}
-	return final.Apply(ctx, f.Old.Path)
+	return final.ApplyAt(ctx, old)
 }
 
 func copyOver(dest, source *os.File, oldSize int64) error {
