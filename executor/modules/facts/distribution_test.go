@@ -1,40 +1,106 @@
 package facts
 
 import (
+	"cmp"
+	"flag"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
-	"testing/fstest"
+
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/musterfleet/muster/proto/value"
 )
 
+var ansiblePython = flag.String("ansible", "", "as root, prove the expected facts with this Python, which has Ansible")
+
+var distributionFacts = strings.Fields(`distribution os_family distribution_version distribution_major_version
+	distribution_minor_version distribution_release distribution_file_variety distribution_file_path
+	distribution_file_search_string distribution_file_parsed`)
+
+const askAnsible = `
+import encodings.ascii, os, sys
+from ansible.module_utils.facts.system.distribution import Distribution
+
+
+class Module:
+    def debug(self, text: str) -> None: ...
+    def get_bin_path(self, name: str) -> None: ...
+
+
+os.chroot(sys.argv[1])
+facts = Distribution(Module()).get_distribution_facts()
+print("|".join(str(facts.get(name, "-")) for name in sys.argv[2:]))
+`
+
 func TestDistributions(t *testing.T) {
-	for want, files := range map[string]map[string]string{
-		"Debian|Debian|12.11|12|bookworm": {"os-release": "ID=debian\nVERSION_ID=\"12\"\nVERSION_CODENAME=bookworm", "debian_version": "12.11\n"},
-		"Ubuntu|Debian|24.04|24|noble":    {"os-release": "ID=ubuntu\r\nID_LIKE=debian\r\nVERSION_ID=\"24.04\"\r\nVERSION_CODENAME=noble\r\n"},
-		"Rocky|RedHat|9.4|9|Blue Onyx":    {"os-release": "ID=\"rocky\"\nVERSION=\"9.4 (Blue Onyx)\"\nVERSION_ID=\"9.4\""},
-		"CentOS|RedHat|7.9|7|Core":        {"os-release": "ID=centos\nVERSION=\"7 (Core)\"\nVERSION_ID=7", "redhat-release": "CentOS Linux release 7.9.2009 (Core)"},
-		"Alpine|Alpine|3.20.3|3|NA":       {"os-release": "ID=alpine\nVERSION_ID=3.20.3"},
-		"openSUSE Leap|Suse|15.6|15|6":    {"os-release": "ID=\"opensuse-leap\"\nVERSION_ID=\"15.6\""},
-		"Archlinux|Archlinux|NA|NA|NA":    {"os-release": "ID=arch\nBUILD_ID=rolling"},
-		"Derived|Debian|2|2|NA":           {"os-release": "ID=derived\nID_LIKE=\"ubuntu debian\"\nVERSION_ID=2"},
-	} {
-		p := &probe{root: t.TempDir(), facts: &value.Map{}}
-		tree := fstest.MapFS{}
-		for name, text := range files {
-			tree["etc/"+name] = &fstest.MapFile{Data: []byte(text)}
-		}
-		if err := os.CopyFS(p.root, tree); err != nil {
-			t.Fatal(err)
-		}
-		p.distribution()
-		var got []string
-		for name := range strings.FieldsSeq("distribution os_family distribution_version distribution_major_version distribution_release") {
-			got = append(got, p.facts.Text(name))
-		}
-		if strings.Join(got, "|") != want {
-			t.Errorf("got %q, want %s", got, want)
+	archive, err := txtar.ParseFile("testdata/distributions.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	if err := txtar.Write(archive, dir); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range (&probe{}).list(dir) {
+		p := &probe{root: filepath.Join(dir, name), facts: &value.Map{}}
+		if got, want := describeSystem(t, p), p.read("/want"); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, want)
 		}
 	}
+}
+
+func describeSystem(t *testing.T, p *probe) string {
+	t.Helper()
+	if *ansiblePython != "" {
+		out, err := exec.Command(*ansiblePython, append([]string{"-c", askAnsible, p.root}, distributionFacts...)...).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.TrimSpace(string(out))
+	}
+	p.distribution()
+	var got []string
+	for _, name := range distributionFacts {
+		switch fact, _ := p.facts.Get(name); fact := fact.(type) {
+		case value.Text:
+			got = append(got, string(fact))
+		case value.Bool:
+			got = append(got, value.Repr(fact))
+		default:
+			got = append(got, "-")
+		}
+	}
+	return strings.Join(got, "|")
+}
+
+func systemWith(t *testing.T, name, text string) *probe {
+	t.Helper()
+	p := &probe{root: t.TempDir(), facts: &value.Map{}}
+	if err := cmp.Or(os.Mkdir(p.root+"/etc", 0o755), os.WriteFile(p.root+"/etc/"+name, []byte(text), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestOSReleaseAsWindowsSavesIt(t *testing.T) {
+	s := systemWith(t, "os-release", "\ufeffID=ubuntu\r\n\r\nNAME=Ubuntu\r\nVERSION_ID=\"24.04\"\r\nVERSION_CODENAME=noble\r\n").system()
+	if s.name != "Ubuntu" || s.version != "24.04" || s.codename != "noble" {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func FuzzSystem(f *testing.F) {
+	f.Add("ID=debian\nPRETTY_NAME=\"Debian 12 (bookworm)\"")
+	f.Add("openSUSE 13.2 (x86_64)\nCODENAME = x")
+	f.Add("(")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, name := range []string{"os-release", "redhat-release", "SuSE-release"} {
+			if s := systemWith(t, name, text).system(); s.name == "" || s.version == "" {
+				t.Errorf("%s gave %+v", name, s)
+			}
+		}
+	})
 }

@@ -9,8 +9,7 @@ import (
 
 // packageManager goes by the family first: other systems' managers are often installed as tools.
 func (p *probe) packageManager() {
-	release, _ := p.osRelease()
-	family := identify(release).family
+	family := p.packagingFamily()
 	name := "unknown"
 	if family == "RedHat" && p.exists("/run/ostree-booted") {
 		p.set("pkg_mgr", "atomic_container")
@@ -21,8 +20,11 @@ func (p *probe) packageManager() {
 		{"dnf", "/usr/bin/microdnf", "RedHat"},
 		{"yum", "/usr/bin/yum", "RedHat"}, {"zypper", "/usr/bin/zypper", "Suse"}, {"apk", "/sbin/apk", "Alpine"},
 		{"pacman", "/usr/bin/pacman", "Archlinux"}, {"portage", "/usr/bin/emerge", "Gentoo"},
+		{"urpmi", "/usr/sbin/urpmi", "Mandrake"}, {"swupd", "/usr/bin/swupd", "ClearLinux"},
+		{"sorcery", "/usr/sbin/sorcery", "SMGL"}, {"apt_rpm", "/usr/bin/apt-get", "Altlinux"},
 		{"xbps", "/usr/bin/xbps-install", ""},
 		{"opkg", "/bin/opkg", ""}, {"homebrew", "/opt/homebrew/bin/brew", ""}, {"homebrew", "/usr/local/bin/brew", ""},
+		{"macports", "/opt/local/bin/port", ""},
 	} {
 		if (name == "unknown" || manager.family == family) && p.exists(manager.path) {
 			name = manager.name
@@ -35,6 +37,20 @@ func (p *probe) packageManager() {
 		}
 	}
 	p.set("pkg_mgr", name)
+}
+
+// packagingFamily is os_family, but counts a derivative that has a family of its own with what it is like.
+func (p *probe) packagingFamily() string {
+	release := p.osRelease()
+	likes := map[string]string{
+		"debian": "Debian", "ubuntu": "Debian", "rhel": "RedHat", "fedora": "RedHat", "suse": "Suse", "arch": "Archlinux",
+	}
+	for id := range strings.FieldsSeq(release["ID"] + " " + release["ID_LIKE"]) {
+		if family, known := likes[id]; known {
+			return family
+		}
+	}
+	return familyOf(p.system().name)
 }
 
 func (p *probe) serviceManager() { p.set("service_mgr", p.initSystem()) }
@@ -115,6 +131,5 @@ func ServiceManager() string { return (&probe{}).initSystem() }
 
 // Codename returns the name of the distribution's release, or "".
 func Codename() string {
-	release, _ := (&probe{}).osRelease()
-	return codenameOf(release)
+	return codenameOf((&probe{}).osRelease())
 }

@@ -42,26 +42,6 @@ func (p *probe) platform() {
 	}
 }
 
-// qualify finds the name's address in /etc/hosts, and then that address's
-// first name with a dot. DNS is never asked: a dead resolver would stall every run.
-func (p *probe) qualify(name string) string {
-	var entries [][]string
-	for line := range strings.Lines(p.read("/etc/hosts")) {
-		line, _, _ = strings.Cut(line, "#")
-		if fields := strings.Fields(line); len(fields) > 1 {
-			entries = append(entries, fields)
-		}
-	}
-	own := slices.IndexFunc(entries, func(entry []string) bool {
-		return slices.ContainsFunc(entry[1:], func(alias string) bool { return strings.EqualFold(alias, name) })
-	})
-	if own < 0 {
-		return name
-	}
-	names := entries[slices.IndexFunc(entries, func(entry []string) bool { return entry[0] == entries[own][0] })][1:]
-	return names[max(0, slices.IndexFunc(names, func(alias string) bool { return strings.Contains(alias, ".") }))]
-}
-
 // python describes the system's interpreter, for roles that choose packages by it. Muster itself needs none.
 func (p *probe) python() {
 	for _, name := range []string{"/usr/bin/python3", "python3", "/usr/libexec/platform-python", "python"} {
