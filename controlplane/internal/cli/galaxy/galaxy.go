@@ -99,6 +99,12 @@ func install(ctx context.Context, app *command.App, f *galaxyFlags, names []stri
 		return err
 	}
 	in := f.installer(galaxy.Configured(settings))
+	if first := &in.Servers[0]; first.Name == "" && first.Token == "" {
+		first.Token, err = galaxy.SavedToken(settings.Galaxy.TokenPath)
+		if err != nil {
+			return err
+		}
+	}
 	in.Secrets = app.Secrets
 	in.Say = func(format string, args ...any) {
 		_ = app.Print(fmt.Sprintf(format, args...) + "\n") // A lost reader must not stop it half-way.

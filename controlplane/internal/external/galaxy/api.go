@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/musterfleet/muster/proto/mask"
 )
 
 // The limits on what a server says.
@@ -25,9 +27,11 @@ type Server struct {
 	Name, URL          string
 	Token              string
 	Username, Password string
-	// AuthURL, if set, trades Token for an access token, as ClientID.
-	AuthURL, ClientID string
-	Insecure          bool
+	// AuthURL, if set, trades ClientSecret, or else Token, for an access token, as ClientID.
+	AuthURL, ClientID, ClientSecret string
+	Insecure                        bool
+	// Seconds, if set, replaces the installer's Timeout.
+	Seconds int
 }
 
 var errNotFound = errors.New("not found")
@@ -38,20 +42,36 @@ type api struct {
 	client  *http.Client
 	timeout time.Duration
 	// roots maps v1, v2 and v3 to their URLs, once the server has been asked.
-	roots         map[string]string
-	authorization string
+	roots map[string]string
+	// access is the header that AuthURL gave, good until renewAt unless that is zero.
+	access  string
+	renewAt time.Time
+	// outage is why the server was given up. It is not waited for again.
+	outage  error
+	secrets *mask.Set
+	warn    func(format string, args ...any)
 }
 
 func (j *job) newAPI(server Server) *api {
 	j.Secrets.Add(server.Token)
 	j.Secrets.Add(server.Password)
+	j.Secrets.Add(server.ClientSecret)
 	j.hideCredentials(server.URL)
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: j.Insecure || server.Insecure}
-	a := &api{Server: server, client: &http.Client{Transport: transport}, timeout: cmp.Or(j.Timeout, time.Minute)}
+	a := &api{
+		Server:  server,
+		client:  &http.Client{Transport: transport},
+		timeout: cmp.Or(time.Duration(server.Seconds)*time.Second, j.Timeout, time.Minute),
+		secrets: j.Secrets,
+		warn:    j.Warn,
+	}
 	a.client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
 		if !a.owns(next.URL) {
 			next.Header.Del("Authorization")
+		}
+		if next.Method == http.MethodPost && next.URL.Host != via[0].URL.Host {
+			return errors.New("it redirects the sign-in to another host")
 		}
 		if len(via) >= 10 {
 			return errors.New("it redirects more than 10 times")
@@ -67,75 +87,22 @@ func (a *api) owns(address *url.URL) bool {
 	return err == nil && own.Host == address.Host && own.Scheme == address.Scheme
 }
 
-func (a *api) get(ctx context.Context, address string) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, err
+func decode(body io.Reader, address string, reply any) error {
+	if err := json.NewDecoder(io.LimitReader(body, maxReplyBytes)).Decode(reply); err != nil {
+		return fmt.Errorf("%s does not answer as a Galaxy server does: %w", address, err)
 	}
-	switch {
-	case !a.owns(request.URL):
-	case a.authorization != "":
-		request.Header.Set("Authorization", a.authorization)
-	case a.Username != "":
-		request.SetBasicAuth(a.Username, a.Password)
-	}
-	return a.send(request)
-}
-
-// send gives up on a server that is silent for too long, however long the whole reply takes.
-func (a *api) send(request *http.Request) (io.ReadCloser, error) {
-	ctx, cancel := context.WithCancelCause(request.Context())
-	silence := time.AfterFunc(a.timeout, func() { cancel(fmt.Errorf("there was no answer for %s", a.timeout)) })
-	response, err := a.client.Do(request.WithContext(ctx)) //nolint:bodyclose // The watched body closes it.
-	if err != nil {
-		silence.Stop()
-		return nil, err
-	}
-	body := watchedBody{response.Body, silence, a.timeout}
-	switch response.StatusCode {
-	case http.StatusOK:
-		return body, nil
-	case http.StatusNotFound:
-		err = fmt.Errorf("%s was %w", request.URL.Redacted(), errNotFound)
-	case http.StatusUnauthorized, http.StatusForbidden:
-		err = fmt.Errorf("%s answers %s; check the server's token", request.URL.Redacted(), response.Status)
-	default:
-		err = fmt.Errorf("%s answers %s", request.URL.Redacted(), response.Status)
-	}
-	_ = body.Close() // The status says all.
-	return nil, err
-}
-
-type watchedBody struct {
-	body    io.ReadCloser
-	silence *time.Timer
-	timeout time.Duration
-}
-
-func (b watchedBody) Read(into []byte) (int, error) {
-	b.silence.Reset(b.timeout)
-	return b.body.Read(into)
-}
-
-func (b watchedBody) Close() error {
-	b.silence.Stop()
-	return b.body.Close()
-}
-
-func decode[T any](body io.ReadCloser, address string) (reply T, err error) {
-	defer body.Close()
-	if err := json.NewDecoder(io.LimitReader(body, maxReplyBytes)).Decode(&reply); err != nil {
-		return reply, fmt.Errorf("%s does not answer as a Galaxy server does: %w", address, err)
-	}
-	return reply, nil
+	return nil
 }
 
 func getJSON[T any](ctx context.Context, a *api, address string) (reply T, err error) {
-	body, err := a.get(ctx, address)
-	if err != nil {
-		return reply, err
+	if a.outage != nil {
+		return reply, a.outage
 	}
-	return decode[T](body, address)
+	err = a.get(ctx, address, func(body io.Reader) error { return decode(body, address, &reply) })
+	if isOutage(err) {
+		a.outage = err
+	}
+	return reply, err
 }
 
 // getAll follows the pages of a list, in the form of any version of the API.
@@ -172,9 +139,6 @@ func resolveURL(base, reference string) string {
 // root returns the URL of the first of some versions of the API that the server has.
 func (a *api) root(ctx context.Context, versions ...string) (string, error) {
 	if a.roots == nil {
-		if err := a.signIn(ctx); err != nil {
-			return "", err
-		}
 		if err := a.discover(ctx); err != nil {
 			return "", err
 		}
@@ -187,34 +151,6 @@ func (a *api) root(ctx context.Context, versions ...string) (string, error) {
 	return "", fmt.Errorf("the API %s of %s was %w", versions[0], a.URL, errNotFound)
 }
 
-func (a *api) signIn(ctx context.Context) error {
-	if a.AuthURL == "" {
-		if a.Token != "" {
-			a.authorization = "Token " + a.Token
-		}
-		return nil
-	}
-	form := url.Values{
-		"grant_type":    {"refresh_token"},
-		"client_id":     {cmp.Or(a.ClientID, "cloud-services")},
-		"refresh_token": {a.Token},
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.AuthURL, strings.NewReader(form.Encode()))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	body, err := a.send(request)
-	if err != nil {
-		return err
-	}
-	reply, err := decode[struct {
-		Token string `json:"access_token"`
-	}](body, a.AuthURL)
-	a.authorization = "Bearer " + reply.Token
-	return err
-}
-
 // discover finds the API, whose URL may be given with or without its /api/.
 func (a *api) discover(ctx context.Context) error {
 	type index struct {
@@ -222,9 +158,15 @@ func (a *api) discover(ctx context.Context) error {
 	}
 	base := strings.TrimSuffix(a.URL, "/") + "/"
 	reply, err := getJSON[index](ctx, a, base)
+	if isOutage(err) || errors.Is(err, errSignIn) {
+		return err
+	}
 	if reply.Versions == nil && !strings.HasSuffix(base, "/api/") {
 		base += "api/"
 		reply, err = getJSON[index](ctx, a, base)
+	}
+	if isOutage(err) {
+		return err
 	}
 	if reply.Versions == nil {
 		// Not wrapped: a wrong address must not pass for a missing collection.

@@ -25,7 +25,9 @@ type candidate struct {
 	tree      string
 	installed bool
 
-	server           *api
+	server *api
+	// mirrors are the later servers that have the same release.
+	mirrors          []*api
 	download, digest string
 }
 
@@ -128,7 +130,10 @@ func (j *job) installCollections(ctx context.Context, wanted []Collection) error
 	// Nothing is replaced until all has arrived.
 	for _, name := range names {
 		if c := chosen[name]; c.tree == "" {
-			c.tree, err = j.download(ctx, c.server, c.download, c.digest)
+			err := j.fromAnyMirror(ctx, c, func() (err error) {
+				c.tree, err = j.download(ctx, c.server, c.download, c.digest)
+				return err
+			})
 			if err != nil {
 				return fmt.Errorf("the collection %s could not be installed: %w", name, err)
 			}
@@ -164,6 +169,23 @@ func (a *api) versions(ctx context.Context, name string) (all []*candidate, err 
 		all = append(all, &candidate{name: name, version: entry.Version, server: a})
 	}
 	return all, err
+}
+
+// fromAnyMirror describes a release and calls use, with the next mirror for as long as either fails.
+func (j *job) fromAnyMirror(ctx context.Context, c *candidate, use func() error) error {
+	for {
+		err := c.describe(ctx)
+		if err == nil {
+			err = use()
+		}
+		if err == nil || len(c.mirrors) == 0 || ctx.Err() != nil {
+			return err
+		}
+		j.passOver(c.server, c.name, err)
+		c.server = c.mirrors[0]
+		c.mirrors = c.mirrors[1:]
+		c.download = ""
+	}
 }
 
 // describe asks for a release's archive and dependencies.

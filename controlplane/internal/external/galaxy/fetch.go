@@ -70,11 +70,14 @@ func (j *job) archive(ctx context.Context, location string) (dir string, err err
 // download unpacks what a URL gives, and checks it against digest unless that is empty.
 func (j *job) download(ctx context.Context, from *api, address, digest string) (dir string, err error) {
 	j.hideCredentials(address)
-	body, err := from.get(ctx, address)
-	if err != nil {
-		return "", err
-	}
-	defer body.Close()
+	err = from.get(ctx, address, func(body io.Reader) error {
+		dir, err = j.unpackChecked(body, address, digest)
+		return err
+	})
+	return dir, err
+}
+
+func (j *job) unpackChecked(body io.Reader, address, digest string) (dir string, err error) {
 	sum := sha256.New()
 	content := io.TeeReader(io.LimitReader(body, maxArchiveBytes), sum)
 	dir, err = j.unpack(content, address)

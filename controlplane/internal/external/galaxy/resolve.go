@@ -115,7 +115,7 @@ func (r *resolver) choose(ctx context.Context, c *candidate, demands []demand, n
 		return fmt.Errorf("no versions that fit together were found within the limit of %d tries; pin some of them",
 			maxTries)
 	}
-	if err := c.describe(ctx); err != nil {
+	if err := r.fromAnyMirror(ctx, c, func() error { return nil }); err != nil {
 		return err
 	}
 	var needs []Collection
@@ -177,22 +177,9 @@ func (r *resolver) onServers(ctx context.Context, demands []demand) ([]*candidat
 		return nil, nil
 	}
 	if r.listed[wanted.Name] == nil {
-		var all []*candidate
-		var asked []string
-		for _, server := range r.serversFor(wanted.Server) {
-			versions, err := server.versions(ctx, wanted.Name)
-			if err != nil && !errors.Is(err, errNotFound) {
-				return nil, source.At(wanted.Pos,
-					fmt.Errorf("the collection %s could not be looked up: %w", wanted.Name, err))
-			}
-			all = append(all, versions...)
-			asked = append(asked, server.URL)
-		}
-		if all == nil {
-			return nil, conflictError{
-				source.Errorf(wanted.Pos, "the collection %s, for %s, was not found on %s", wanted.Name,
-					cmp.Or(wanted.by, "the requirements"), strings.Join(asked, " or ")),
-			}
+		all, err := r.releases(ctx, wanted)
+		if err != nil {
+			return nil, err
 		}
 		if installed := r.installed(wanted.Name); installed != nil && r.Upgrade && !r.forced(demands) {
 			all = slices.Insert(all, 0, installed)
@@ -203,6 +190,49 @@ func (r *resolver) onServers(ctx context.Context, demands []demand) ([]*candidat
 	early := r.Prereleases || slices.ContainsFunc(demands, func(d demand) bool { return d.versions.pins() })
 	return slices.DeleteFunc(slices.Clone(r.listed[wanted.Name]),
 		func(c *candidate) bool { return isPrerelease(c.version) && !early && !c.installed }), nil
+}
+
+// releases asks every server. One that fails matters only if no other has the collection.
+func (j *job) releases(ctx context.Context, wanted demand) (all []*candidate, err error) {
+	servers := j.serversFor(wanted.Server)
+	failures := make([]error, len(servers))
+	var asked []string
+	byVersion := map[string]*candidate{}
+	for i, server := range servers {
+		asked = append(asked, server.URL)
+		versions, err := server.versions(ctx, wanted.Name)
+		if err != nil && !errors.Is(err, errNotFound) {
+			failures[i] = err
+			continue
+		}
+		for _, release := range versions {
+			if first := byVersion[release.version]; first != nil {
+				first.mirrors = append(first.mirrors, server)
+				continue
+			}
+			byVersion[release.version] = release
+			all = append(all, release)
+		}
+	}
+	if err := errors.Join(failures...); err != nil && (all == nil || ctx.Err() != nil) {
+		return nil, source.At(wanted.Pos, fmt.Errorf("the collection %s could not be looked up: %w", wanted.Name, err))
+	}
+	if all == nil {
+		return nil, conflictError{
+			source.Errorf(wanted.Pos, "the collection %s, for %s, was not found on %s", wanted.Name,
+				cmp.Or(wanted.by, "the requirements"), strings.Join(asked, " or ")),
+		}
+	}
+	for i, err := range failures {
+		if err != nil {
+			j.passOver(servers[i], wanted.Name, err)
+		}
+	}
+	return all, nil
+}
+
+func (j *job) passOver(server *api, name string, err error) {
+	j.Warn("the server %s was passed over for %s: %s", cmp.Or(server.Name, server.URL), name, err)
 }
 
 func (j *job) serversFor(named string) []*api {

@@ -128,19 +128,33 @@ func (j *job) fetchRole(ctx context.Context, role Role) (tree, version string, e
 	case !strings.Contains(role.Source, "."):
 		err = errors.New("a role on Galaxy is called OWNER.NAME")
 	default:
-		err = errors.New("there is no server to ask")
-		for _, server := range j.apis {
-			var address string
-			address, version, err = server.findRole(ctx, role)
-			if err == nil {
-				tree, err = j.download(ctx, server, address, "")
-				return tree, version, err
-			} else if !errors.Is(err, errNotFound) {
-				break
-			}
-		}
+		return j.roleFromServers(ctx, role)
 	}
 	return tree, role.Version, err
+}
+
+// roleFromServers takes the role from the first server that gives it.
+func (j *job) roleFromServers(ctx context.Context, role Role) (tree, version string, err error) {
+	var failures []error
+	err = errors.New("there is no server to ask")
+	for i, server := range j.apis {
+		var address string
+		address, version, err = server.findRole(ctx, role)
+		if errors.Is(err, errNotFound) {
+			continue
+		}
+		if err == nil {
+			tree, err = j.download(ctx, server, address, "")
+		}
+		if err == nil || ctx.Err() != nil {
+			return tree, version, err
+		}
+		failures = append(failures, err)
+		if i < len(j.apis)-1 {
+			j.passOver(server, role.Source, err)
+		}
+	}
+	return "", role.Version, cmp.Or(errors.Join(failures...), err)
 }
 
 // findRole returns the archive of the wanted version, or else of the newest, or else of the role's branch.

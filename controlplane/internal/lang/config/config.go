@@ -132,6 +132,7 @@ func (l *loader) readGalaxyServer(name string) error {
 		"url": text(&server.URL), "token": text(&server.Token), "username": text(&server.Username),
 		"password": text(&server.Password),
 		"auth_url": text(&server.AuthURL), "client_id": text(&server.ClientID),
+		"client_secret": text(&server.ClientSecret), "timeout": number(&server.Seconds),
 		"validate_certs": unless(&server.Insecure),
 	} {
 		table = append(table, Setting{

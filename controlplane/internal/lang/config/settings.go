@@ -96,6 +96,8 @@ type Galaxy struct {
 	URL      string
 	Insecure bool
 	Seconds  int
+	// TokenPath is the file with the token for a server that has no section.
+	TokenPath string
 	// Servers, if any, replace URL.
 	Servers []*GalaxyServer
 	// Unsupported is the error for the settings that must stop an installation of collections.
@@ -105,8 +107,10 @@ type Galaxy struct {
 
 // GalaxyServer is one [galaxy_server.NAME] section.
 type GalaxyServer struct {
-	Name, URL, Token, Username, Password, AuthURL, ClientID string
-	Insecure                                                bool
+	Name, URL, Token, Username, Password, AuthURL, ClientID, ClientSecret string
+
+	Insecure bool
+	Seconds  int
 }
 
 // Setting says where one setting may be written.
@@ -278,6 +282,7 @@ func (s *Settings) local() []Setting {
 			number(&s.Galaxy.Seconds),
 		},
 		{"GALAXY_IGNORE_CERTS", "galaxy", "ignore_certs", "ANSIBLE_GALAXY_IGNORE", flag(&s.Galaxy.Insecure)},
+		{"GALAXY_TOKEN_PATH", "galaxy", "token_path", "ANSIBLE_GALAXY_TOKEN_PATH", path(&s.Galaxy.TokenPath)},
 	}...)
 }
 
@@ -375,7 +380,11 @@ func defaultsUnder(home string) *Settings {
 			Plugins:         PluginChoices{Vars: []string{"host_group_vars"}},
 		},
 		FactCache: FactCache{Kind: "memory", Seconds: 86400},
-		Galaxy:    Galaxy{URL: "https://galaxy.ansible.com", Seconds: 60},
+		Galaxy: Galaxy{
+			URL:       "https://galaxy.ansible.com",
+			Seconds:   60,
+			TokenPath: filepath.Join(home, "galaxy_token"),
+		},
 	}
 }
 
