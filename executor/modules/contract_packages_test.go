@@ -41,10 +41,17 @@ printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >tiny-1.
 python3 -m zipfile -c /opt/tiny-1-py3-none-any.whl *`
 )
 
-// Debian has no apk, so this one was written after its manual.
+const keyInOldKeyring = "rm -f /etc/apt/trusted.gpg.d/*; cp " + debianKey + " /etc/apt/trusted.gpg\n"
+
+func aptRelease(version string) string {
+	return `printf 'Package: apt\nStatus: install ok installed\nVersion: ` + version + `\n' >/var/lib/dpkg/status`
+}
+
+// Debian has no apk. TestApkSituations takes a real one.
 var apkStandIn = "mkdir -p /etc/apk; echo 'musl curl=8.1-r0' >/etc/apk/world\n" + standIn("apk", `case "$*" in
 *"add jq --simulate") echo '(1/1) Installing jq (1.7.1-r0)';;
 *"add jq") echo jq >>/etc/apk/world;;
+*"info --installed curl") grep -q curl /etc/apk/world;;
 *"del --purge curl --simulate") echo '(1/1) Purging curl (8.1-r0)';;
 *"del --purge curl") echo musl >/etc/apk/world;;
 *) exit 9;; esac`)
@@ -171,6 +178,34 @@ var packageCases = []contractCase{
 		then:    "gpg --show-keys k.asc | grep " + keyID,
 	},
 	{
+		name:    "where apt looks",
+		root:    "apt-get",
+		given:   "rm -f /etc/apt/trusted.gpg /etc/apt/trusted.gpg.d/*",
+		task:    `apt_key "file": "` + debianKey + `"`,
+		changes: "create file /etc/apt/trusted.gpg.d/F8D2585B8783D481.gpg",
+		then:    "cmp /etc/apt/trusted.gpg.d/* " + debianKey + "; test ! -e /etc/apt/trusted.gpg",
+	},
+	{
+		name:  "in the old keyring of an old apt",
+		root:  "apt-get",
+		given: keyInOldKeyring + aptRelease("2.6.1"),
+		task:  `apt_key "file": "` + debianKey + `"`,
+	},
+	{
+		name:    "in the old keyring of a new apt",
+		root:    "apt-get",
+		given:   keyInOldKeyring + aptRelease("3.0.3"),
+		task:    `apt_key "file": "` + debianKey + `"`,
+		changes: "create file /etc/apt/trusted.gpg.d/F8D2585B8783D481.gpg",
+	},
+	{
+		name:    "out of the old keyring",
+		root:    "apt-get",
+		given:   keyInOldKeyring + aptRelease("3.0.3"),
+		task:    `apt_key "id": "` + keyID + `", "state": "absent"`,
+		changes: "remove file /etc/apt/trusted.gpg",
+	},
+	{
 		name:    "one of two",
 		root:    "gpg",
 		given:   "cat " + rsaKey + " " + debianKey + " >k.gpg",
@@ -192,7 +227,7 @@ var packageCases = []contractCase{
 		root:    "dnf rpmbuild createrepo_c",
 		given:   oldRPM,
 		task:    `dnf "name": "app", "state": "latest"`,
-		changes: "upgrade app",
+		changes: "install app",
 		then:    "rpm -q app-2",
 	},
 	{
@@ -202,6 +237,14 @@ var packageCases = []contractCase{
 		task:    `package "use": "yum", "name": "app,other", "state": "absent"`,
 		changes: "remove app",
 		then:    "! rpm -q app",
+	},
+	{
+		name:    "install",
+		root:    "zypper rpmbuild createrepo_c",
+		given:   "echo '%_dbpath /var/lib/rpm' >~/.rpmmacros" + rpms + "zypper -q addrepo -G /srv/rpms own; zypper -q refresh",
+		task:    `zypper "name": "app"`,
+		changes: "install app",
+		then:    "rpm -q app-2",
 	},
 	{
 		name:    "import",

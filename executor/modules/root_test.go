@@ -1,6 +1,7 @@
 package modules_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,10 +16,12 @@ import (
 // rootVariable tells a child of the test binary where its throwaway root is.
 const rootVariable = "MUSTER_TEST_ROOT"
 
-// overlayScript lays a writable layer, which dies with the namespace, over this machine's root.
+var baseRoot = flag.String("root", "/", "lay the throwaway roots over this directory, which holds another system")
+
+// overlayScript lays a writable layer, which dies with the namespace, over the root $1.
 const overlayScript = `
 mount -t tmpfs layers "$0" && cd "$0" && mkdir upper work root
-mount -t overlay root -o lowerdir=/,upperdir=upper,workdir=work root
+mount -t overlay root -o "lowerdir=$1,upperdir=upper,workdir=work" root && shift
 mount --rbind /dev root/dev && mount -t proc proc root/proc && mount -t tmpfs run root/run
 mkdir root/.changes && mount --bind upper root/.changes
 exec "$@"`
@@ -39,7 +42,8 @@ func enterRoot() {
 
 // movedToRoot runs the test again in a throwaway root with its own processes, network and
 // host name, unless this is that run. The programs are those that the test needs.
-func movedToRoot(t *testing.T, programs string) bool {
+// The flags are for that run.
+func movedToRoot(t *testing.T, programs string, flags ...string) bool {
 	t.Helper()
 	if inRoot() {
 		return false
@@ -54,10 +58,15 @@ func movedToRoot(t *testing.T, programs string) bool {
 	dir := t.TempDir()
 	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	cmd := exec.Command("unshare", "--mount", "--pid", "--net", "--uts", "--ipc", "--kill-child", "sh", "-ec",
-		overlayScript, dir, self, "-test.v", "-test.run", only)
+		overlayScript, dir, *baseRoot, self, "-test.v", "-test.run", only)
+	cmd.Args = append(cmd.Args, flags...)
 	cmd.Env = []string{rootVariable + "=" + dir, "HOME=/root", "PATH=/stand-ins:/usr/sbin:/usr/bin:/sbin:/bin"}
-	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
+	out, err := cmd.CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 		t.Fatalf("in a throwaway root: %v\n%s", err, out)
+	}
+	if len(flags) > 0 {
+		t.Logf("in a throwaway root:\n%s", out)
 	}
 	return true
 }

@@ -34,7 +34,13 @@ func apk() module.Module {
 	})
 }
 
-var apkStep = regexp.MustCompile(`(?m)^\( *\d+/\d+\) \S+ (\S+)`)
+const apkDatabase = "/lib/apk/db/installed"
+
+var (
+	apkStep = regexp.MustCompile(`(?m)^\( *\d+/\d+\) \S+ (\S+)`)
+	// apkClosing is all that follows the first paragraph.
+	apkClosing = regexp.MustCompile(`(?s)\n\n.*`)
+)
 
 func (a apkArgs) command(words ...string) module.Command {
 	argv := slices.Concat([]string{"apk", "--wait", "60"}, runcmd.Flag(a.NoCache, "--no-cache"),
@@ -45,16 +51,27 @@ func (a apkArgs) command(words ...string) module.Command {
 	return module.Command{Argv: append(argv, words...)}
 }
 
-// pending returns the names that the world file does not have as wanted.
-func (a apkArgs) pending(names []string, removing bool) []string {
+// notInWorld returns the names that were never asked for.
+func (a apkArgs) notInWorld(names []string) []string {
 	world := strings.Fields(conffile.Join(conffile.LinesOf(a.World)))
-	return slices.DeleteFunc(names, func(name string) bool {
-		listed := slices.ContainsFunc(world, func(entry string) bool {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.ContainsFunc(world, func(entry string) bool {
 			rest, found := strings.CutPrefix(entry, name)
 			return found && (rest == "" || strings.ContainsAny(rest[:1], "@=<>~"))
 		})
-		return listed != removing
 	})
+}
+
+// installed returns the names that are on the node, whether asked for or as dependencies.
+func (a apkArgs) installed(ctx context.Context, node *module.Node, names []string) (found []string, err error) {
+	for _, name := range names {
+		result, err := runcmd.Exec(ctx, node, a.command("info", "--installed", name))
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, runcmd.Flag(result.Code == 0, name)...)
+	}
+	return found, nil
 }
 
 func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.Plan, err error) {
@@ -70,39 +87,55 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 			return plan, err
 		}
 	}
-	words := []string{"add"}
 	switch {
 	case args.Upgrade:
-		words = append([]string{"upgrade"}, runcmd.Flag(args.Available, "--available")...)
+		return args.transaction(ctx, node, append([]string{"upgrade"}, runcmd.Flag(args.Available, "--available")...), nil)
 	case names == nil && args.UpdateCache:
 		return module.Change("renew the indexes"), nil
-	case args.State == "absent" || args.State == "removed":
-		words = []string{"del", "--purge"}
-		names = args.pending(names, true)
-	case args.State == "latest":
-		words = append(words, "--upgrade")
+	}
+	verb := []string{"add"}
+	switch args.State {
+	case "absent", "removed":
+		verb = []string{"del", "--purge"}
+		names, err = args.installed(ctx, node, names)
+	case "latest":
+		verb = append(verb, "--upgrade")
 	default:
-		names = args.pending(names, false)
+		names = args.notInWorld(names)
 	}
-	if len(names) == 0 && !args.Upgrade {
-		return plan, nil
+	if err != nil || len(names) == 0 {
+		return plan, err
 	}
-	words = append(words, names...)
-	asked, err := runcmd.Exec(ctx, node, args.command(append(words, "--simulate")...))
+	return args.transaction(ctx, node, verb, names)
+}
+
+// transaction asks apk what it would do, and plans that.
+func (a apkArgs) transaction(ctx context.Context, node *module.Node, verb, names []string) (plan module.Plan, err error) {
+	words := slices.Concat(verb, names)
+	asked, err := runcmd.Exec(ctx, node, a.command(append(words, "--simulate")...))
 	if err == nil && strings.Contains(asked.Stderr, "no such package") {
 		return plan, unavailable(asked.Err(), names)
+	}
+	if err := cmp.Or(err, asked.Err()); err != nil {
+		return plan, err
 	}
 	var affected []string
 	for _, step := range apkStep.FindAllStringSubmatch(asked.Stdout, -1) {
 		affected = append(affected, step[1])
 	}
-	if err := cmp.Or(err, asked.Err()); err != nil ||
-		affected == nil && len(args.pending(slices.Clone(names), words[0] == "del")) == 0 {
-		return plan, err
+	// apk succeeds even then, having only struck the name from the world.
+	if _, kept, found := strings.Cut(asked.Stdout, "not removed due to:"); found {
+		return plan, &module.Failure{
+			Message: "apk cannot remove what other packages need; remove those too:" + apkClosing.ReplaceAllString(kept, ""),
+			Values:  asked.Values(),
+		}
+	}
+	if affected == nil && (verb[0] != "add" || len(a.notInWorld(names)) == 0) {
+		return plan, nil
 	}
 	plan = module.Change("run apk %s", strings.Join(words, " ")).Showing(conffile.Diff("packages", "", asked.Stdout))
-	return running(plan, func(ctx context.Context) (runcmd.Result, error) {
-		return runcmd.Exec(ctx, node, args.command(words...))
-	}).
-		Returning(value.NewMap(1).Set("packages", value.Texts(affected))), nil
+	plan = running(plan, func(ctx context.Context) (runcmd.Result, error) {
+		return runcmd.Exec(ctx, node, a.command(words...))
+	})
+	return plan.Returning(value.NewMap(1).Set("packages", value.Texts(affected))), nil
 }

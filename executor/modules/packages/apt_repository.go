@@ -169,7 +169,7 @@ func (a aptRepositoryArgs) trustPPA(ctx context.Context, node *module.Node, owne
 		ID:            archive.Text("signing_key_fingerprint"),
 		Keyserver:     "hkps://keyserver.ubuntu.com",
 		State:         "present",
-		Keyring:       fmt.Sprintf("%s.d/%s_ubuntu_%s.gpg", aptKeyring, owner, name),
+		Keyring:       fmt.Sprintf("%s/%s_ubuntu_%s.gpg", aptKeyrings, owner, name),
 		ValidateCerts: a.ValidateCerts,
 	})
 	if err != nil {

@@ -1,10 +1,12 @@
 package packages
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,11 +45,11 @@ type dnfArgs struct {
 	Releasever      string   `arg:"releasever" doc:"The release to install from."`
 	SkipBroken      bool     `arg:"skip_broken" default:"false" doc:"Leave out packages that cannot be installed."`
 	SSLVerify       bool     `arg:"sslverify" default:"true" doc:"Check the certificates of repositories."`
-	ValidateCerts   bool     `arg:"validate_certs" default:"true" doc:"The same, for an .rpm file's URL."`
+	ValidateCerts   bool     `arg:"validate_certs" default:"true" doc:"Check the certificate of an .rpm file's URL."`
 	UpdateCache     bool     `arg:"update_cache" alias:"expire-cache" default:"false" doc:"Renew the metadata first. That is not a change."`
-	UpdateOnly      bool     `arg:"update_only" default:"false" doc:"With latest, leave out packages that are not installed."`
+	UpdateOnly      bool     `arg:"update_only" default:"false" doc:"Leave out packages that are not installed."`
 	LockTimeout     int      `arg:"lock_timeout" default:"30" doc:"The seconds to wait for rpm's lock. dnf waits for its own without a limit."`
-	UseBackend      string   `arg:"use_backend" default:"auto" choices:"auto,dnf,dnf4,dnf5,yum,yum4" doc:"The program to run, if the node has it."`
+	UseBackend      string   `arg:"use_backend" alias:"use" default:"auto" choices:"auto,dnf,dnf4,dnf5,yum,yum4" doc:"Which dnf to use, if the node has it."`
 	AutoInstallDeps bool     `arg:"auto_install_module_deps" default:"true" doc:"Has no effect: no bindings are needed."`
 }
 
@@ -56,225 +58,297 @@ func dnf() module.Module {
 		Summary:  "Install, upgrade or remove RPM packages.",
 		Examples: "- dnf: {name: [nginx], state: latest, enablerepo: epel}\n",
 		Returns: outputReturns(
-			returns.Doc("results", value.TypeList, "What was installed and removed, or what list found.")),
+			returns.Doc("results", value.TypeList, "What was installed and removed, or what list found."),
+			returns.Doc("failures", value.TypeList, "After a failure, the packages that no repository has.")),
 	})
 }
 
+// dnfBackend is one generation of the package manager.
+type dnfBackend interface {
+	// refresh renews the metadata.
+	refresh(ctx context.Context) error
+	list(ctx context.Context) (listing, error)
+	// resolve changes nothing but the cache.
+	resolve(ctx context.Context) (transaction, error)
+}
+
+// transaction is what the solver would do. Packages are spelled name-[epoch:]version-release.arch.
+type transaction struct {
+	Added, Removed []string
+	// Unavailable holds the names that were skipped because no repository has them.
+	Unavailable []string
+	// summary describes a transaction whose packages are not known.
+	summary string
+	commit  func(context.Context) (runcmd.Result, error)
+}
+
+// listing answers the argument list.
+type listing struct {
+	Repos []string
+	// Rows holds each package's name, epoch, version, release, architecture and repository.
+	Rows [][6]string
+}
+
+// dnfTask has its arguments in one spelling, and its names sorted by kind.
 type dnfTask struct {
 	dnfArgs
 	node *module.Node
+	// everything is a request to upgrade all that is installed.
+	everything bool
+	// groups lack their @, and files are all on the node.
+	packages, groups, files []string
 }
 
-func (d dnfTask) command(words ...string) module.Command {
-	programs := []string{d.UseBackend, "dnf", "dnf5", "yum"}
-	argv := []string{
-		programs[max(slices.IndexFunc(programs, func(name string) bool {
-			return name != "auto" && runcmd.Has(d.node, name)
-		}), 0)],
+func commaSeparated(items []string) []string {
+	return trimmed(strings.Split(strings.Join(items, ","), ","))
+}
+
+func newDnfTask(node *module.Node, args dnfArgs) (dnfTask, error) {
+	d := dnfTask{dnfArgs: args, node: node}
+	d.Name = commaSeparated(d.Name)
+	d.EnableRepo = commaSeparated(d.EnableRepo)
+	d.DisableRepo = commaSeparated(d.DisableRepo)
+	d.Exclude = commaSeparated(d.Exclude)
+	switch {
+	case d.State == "removed" || d.State == "" && d.Autoremove:
+		d.State = "absent"
+	case d.State == "installed" || d.State == "":
+		d.State = "present"
 	}
-	if argv[0] == "auto" {
-		argv[0] = "dnf"
+	switch d.List {
+	case "updates":
+		d.List = "upgrades"
+	case "repositories":
+		d.List = "repos"
 	}
-	argv = append(argv, words[0])
-	add := func(option string, settings ...string) {
-		for _, setting := range trimmed(settings) {
-			argv = append(argv, option+"="+setting)
+	if err := d.check(); err != nil {
+		return d, err
+	}
+	d.everything = d.State == "latest" && slices.Equal(d.Name, []string{"*"})
+	for _, name := range d.Name {
+		switch {
+		case d.everything:
+		case d.State == "absent" && (strings.Contains(name, "://") || strings.HasSuffix(name, ".rpm")):
+			return d, errors.New("to remove a package, give its name instead of its path or URL")
+		case strings.Contains(name, "://") || strings.HasSuffix(name, ".rpm"):
+			d.files = append(d.files, name)
+		case strings.HasPrefix(name, "@"):
+			d.groups = append(d.groups, strings.TrimSpace(name[1:]))
+		case strings.Contains(name, " ") && !strings.ContainsAny(name, "<>="):
+			return d, fmt.Errorf("name holds %q; give several packages as a list, or with commas between them", name)
+		default:
+			d.packages = append(d.packages, name)
 		}
 	}
-	add("--config", d.ConfFile)
-	add("--releasever", d.Releasever)
-	add("--installroot", runcmd.Flag(d.InstallRoot != "/", d.InstallRoot)...)
-	add("--disablerepo", d.DisableRepo...)
-	add("--enablerepo", d.EnableRepo...)
-	add("--disableplugin", d.DisablePlugin...)
-	add("--enableplugin", d.EnablePlugin...)
-	add("--exclude", d.Exclude...)
-	add("--disableexcludes", d.DisableExcludes)
-	add("--setopt=sslverify", runcmd.Flag(!d.SSLVerify || !d.ValidateCerts, "0")...)
-	add("--setopt=install_weak_deps", fmt.Sprint(d.InstallWeakDeps))
-	add("--setopt=clean_requirements_on_remove", fmt.Sprint(d.Autoremove))
-	add("--setopt=localpkg_gpgcheck", fmt.Sprint(!d.DisableGPGCheck))
-	if d.Best != nil || d.NoBest != nil {
-		add("--setopt=best", fmt.Sprint(d.Best != nil && *d.Best || d.NoBest != nil && !*d.NoBest))
-	}
-	if words[0] == "install" || words[0] == "upgrade" {
-		add("--destdir", runcmd.Flag(d.DownloadOnly, d.DownloadDir)...)
-		argv = slices.Concat(argv, runcmd.Flag(d.AllowErasing, "--allowerasing"),
-			runcmd.Flag(d.SkipBroken, "--skip-broken"), runcmd.Flag(d.DownloadOnly, "--downloadonly"),
-			runcmd.Flag(d.Security && words[0] == "upgrade", "--security"),
-			runcmd.Flag(d.Bugfix && words[0] == "upgrade", "--bugfix"))
-	}
-	return module.Command{
-		Argv: slices.Concat(argv, runcmd.Flag(d.CacheOnly, "--cacheonly"),
-			runcmd.Flag(d.DisableGPGCheck, "--nogpgcheck"), words[1:]),
-	}
+	return d, runcmd.Operands("a group's name", d.groups...)
 }
 
-// query returns the installed packages that rpm finds.
-func (d dnfTask) query(ctx context.Context, words ...string) ([]string, error) {
-	result, err := runcmd.Try(ctx, d.node, append([]string{"rpm", "--root", d.InstallRoot, "--query"}, words...)...)
-	if err != nil || result.Code != 0 {
-		return nil, err
+func (d dnfTask) check() error {
+	if d.Autoremove && d.State != "absent" {
+		return errors.New("autoremove must stand alone, or with the state absent")
 	}
-	return conffile.Lines(result.Stdout), nil
-}
-
-func (d dnfTask) installed(ctx context.Context, name string) (bool, error) {
-	if strings.HasSuffix(name, ".rpm") {
-		own, _ := d.query(ctx, "--nosignature", "--package", name)
-		if len(own) == 1 { // dnf will say what is wrong with the file.
-			name = own[0]
-		} else {
-			name = strings.TrimSuffix(filepath.Base(name), ".rpm")
+	if d.ConfFile != "" && !conffile.Exists(d.ConfFile) {
+		return missingFile(d.ConfFile, "read the settings in")
+	}
+	if info, err := os.Stat(d.InstallRoot); err != nil || !info.IsDir() {
+		return &module.Missing{
+			Err:  fmt.Errorf("installroot must be a directory, and %s is none", d.InstallRoot),
+			Path: d.InstallRoot,
+			What: "directory " + d.InstallRoot,
+			Then: "install packages there",
 		}
 	}
-	found, err := d.query(ctx, name)
-	if err == nil && found == nil {
-		found, err = d.query(ctx, "--whatprovides", name)
+	return cmp.Or(runcmd.Operands("name", d.Name...), runcmd.Operands("list", d.List))
+}
+
+func (d dnfTask) best() (best, given bool) {
+	if d.NoBest != nil {
+		return !*d.NoBest, true
 	}
-	return found != nil, err
+	return d.Best != nil && *d.Best, d.Best != nil
+}
+
+// advisories lists the kinds of advisory to which upgrades are limited.
+func (d dnfTask) advisories() []string {
+	return append(runcmd.Flag(d.Security, "security"), runcmd.Flag(d.Bugfix, "bugfix")...)
+}
+
+// backend goes by what a program is, not by its name: dnf and yum may each be any generation.
+func (d dnfTask) backend() dnfBackend {
+	preferred := map[string][]string{"dnf5": {"dnf5"}, "dnf4": {"dnf-3"}, "yum4": {"dnf-3"}}[d.UseBackend]
+	for _, name := range append(preferred, "dnf", "dnf5", "dnf-3", "yum") {
+		path, err := d.node.LookPath(name)
+		if err != nil {
+			continue
+		}
+		target, _ := filepath.EvalSymlinks(path) // It was just found.
+		switch python := pythonOf(target); {
+		case filepath.Base(target) == "dnf5":
+			return dnf5{dnfProgram: dnfProgram{d, path}}
+		case python != "" && strings.HasPrefix(filepath.Base(target), "dnf"):
+			return dnf4{d, python}
+		case name == "yum":
+			return yum3{dnfProgram{d, path}}
+		}
+	}
+	return dnf5{dnfProgram: dnfProgram{d, "dnf5"}}
+}
+
+// pythonOf returns the interpreter of a Python script, or "".
+func pythonOf(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	first, _ := bufio.NewReader(file).ReadSlice('\n')
+	line, isScript := strings.CutPrefix(string(first), "#!")
+	for word := range strings.FieldsSeq(line) {
+		if isScript && strings.Contains(word, "python") {
+			return word
+		}
+	}
+	return ""
 }
 
 func planDnf(ctx context.Context, node *module.Node, args dnfArgs) (plan module.Plan, err error) {
-	d := dnfTask{args, node}
-	names := trimmed(args.Name)
-	removing := d.State == "absent" || d.State == "removed" || d.State == "" && d.Autoremove
-	if err := cmp.Or(runcmd.Operands("name", append(names, d.List)...), node.Lock(ctx, "/var/lib/rpm")); err != nil {
+	d, err := newDnfTask(node, args)
+	if err != nil {
 		return plan, err
 	}
-	if d.UpdateCache && !module.Predicting(node) {
-		result, err := runcmd.Exec(ctx, node, d.command("makecache", "--assumeyes", "--setopt=*.metadata_expire=0"))
-		if err != nil || result.Code != 0 {
-			return plan, errors.Join(err, result.Err())
-		}
+	if err := node.Lock(ctx, rpmDirectory); err != nil {
+		return plan, err
 	}
-	if d.List != "" {
-		return d.list(ctx)
-	}
-	operands := map[string][]string{}
-	for _, name := range names {
-		have, err := d.installed(ctx, name)
-		switch vague := strings.ContainsAny(name, "@*?[<>="); {
-		case err != nil:
-			return plan, err
-		case removing:
-			operands["remove"] = append(operands["remove"], runcmd.Flag(have || vague, name)...)
-		case d.State == "latest" && (have || name == "*"):
-			operands["upgrade"] = append(operands["upgrade"], name)
-		case !have && (d.State != "latest" || !d.UpdateOnly):
-			operands["install"] = append(operands["install"], name)
-		}
-	}
-	results := value.NewMap(2).Set("results", value.List{}).Set("rc", value.Int(0))
-	for _, verb := range []string{"install", "upgrade", "remove", "autoremove"} {
-		if operands[verb] == nil && (verb != "autoremove" || !d.Autoremove || names != nil) {
-			continue
-		}
-		step, err := d.transaction(ctx, verb, operands[verb], results)
-		plan = plan.And(step)
-		if err != nil {
+	if d.UpdateCache && !module.WhyRunning(node) {
+		if err := d.backend().refresh(ctx); err != nil {
 			return plan, err
 		}
 	}
-	if !plan.Changes() {
-		results.Set("msg", value.Text("Nothing to do"))
+	switch {
+	case d.List != "":
+		return d.planList(ctx)
+	case d.UpdateCache && d.Name == nil:
+		return plan.Returning(dnfValues("Cache updated", nil)), nil
+	case d.plainlyConverged(ctx):
+		return plan.Returning(dnfValues("Nothing to do", nil)), nil
 	}
-	return plan.Returning(results), nil
+	d.files, err = localRPMs(ctx, node, d.files, d.ValidateCerts)
+	if err != nil {
+		return plan, err
+	}
+	resolved, err := d.backend().resolve(ctx)
+	if err != nil {
+		return plan, err
+	}
+	return d.planTransaction(resolved), nil
 }
 
-// transaction asks dnf what it would do, and plans that.
-func (d dnfTask) transaction(
-	ctx context.Context, verb string, operands []string, results *value.Map,
-) (plan module.Plan, err error) {
-	asked, err := runcmd.Exec(ctx, d.node, d.command(append([]string{verb, "--assumeno"}, operands...)...))
-	said := asked.Stdout + asked.Stderr
-	declined := strings.Contains(said, "Operation aborted") || strings.Contains(said, "Exiting on user command")
-	switch {
-	case err != nil:
-		return plan, err
-	case !declined && asked.Code != 0 && strings.Contains(said, "No match for argument"):
-		return plan, unavailable(asked.Err(), operands)
-	case !declined:
-		return plan, asked.Err()
-	case strings.Contains(said, "\nDowngrading:") && !d.AllowDowngrade:
-		if len(operands) == 1 {
-			return plan, nil // A newer version satisfies the task.
-		}
-		var kept []string
-		for _, operand := range operands {
-			alone, err := d.transaction(ctx, verb, []string{operand}, results)
-			kept = append(kept, runcmd.Flag(alone.Changes(), operand)...)
-			if err != nil {
-				return plan, err
-			}
-		}
-		operands = kept
-		if kept == nil {
-			return plan, nil
-		}
+// plainlyConverged spares the commonest tasks the seconds that it takes dnf to read its repositories.
+func (d dnfTask) plainlyConverged(ctx context.Context) bool {
+	vague := func(name string) bool {
+		return strings.ContainsAny(name, "@*?[<>=:/(") || strings.HasSuffix(name, ".rpm")
 	}
-	_, table, _ := strings.Cut(asked.Stdout, "Dependencies resolved.\n")
-	plan = module.Change("%s", strings.TrimSpace(verb+" "+strings.Join(operands, ", "))).
-		Showing(conffile.Diff("packages", "", cmp.Or(table, asked.Stdout)))
-	return running(plan, func(ctx context.Context) (runcmd.Result, error) {
-		before, err := d.query(ctx, "--all")
+	if d.Autoremove || d.UpdateOnly || slices.ContainsFunc(d.Name, vague) {
+		return false
+	}
+	if d.Name == nil {
+		return true
+	}
+	rpm := rpmDatabase{d.node, d.InstallRoot}
+	switch d.State {
+	case "present":
+		found, err := rpm.query(ctx, "%{NAME}", d.Name...)
+		return err == nil && !slices.ContainsFunc(d.Name, func(name string) bool { return !slices.Contains(found, name) })
+	case "absent":
+		named, err := rpm.query(ctx, "%{NAME}", d.Name...)
+		providers, _ := rpm.query(ctx, "%{NAME}", append([]string{"--whatprovides"}, d.Name...)...)
+		return err == nil && named == nil && providers == nil
+	}
+	return false
+}
+
+func (d dnfTask) planTransaction(t transaction) module.Plan {
+	if len(t.Added)+len(t.Removed) == 0 && t.summary == "" {
+		return module.Plan{}.Returning(dnfValues("Nothing to do", noPackageLines(t.Unavailable)))
+	}
+	verb := "install"
+	if d.DownloadOnly {
+		verb = "download"
+		t.Removed = nil
+	}
+	plan := planPackages(verb, t.Added, t.Removed)
+	if !plan.Changes() {
+		plan = module.Change("%s", t.summary)
+	}
+	rpm := rpmDatabase{d.node, d.InstallRoot}
+	plan = running(plan, func(ctx context.Context) (runcmd.Result, error) {
+		if d.DownloadOnly {
+			return t.commit(ctx)
+		}
+		before, err := rpm.installed(ctx)
 		if err != nil {
 			return runcmd.Result{}, err
 		}
-		result, err := patiently(ctx, d.node, d.LockTimeout,
-			d.command(append([]string{verb, "--assumeyes"}, operands...)...))
-		after, _ := d.query(ctx, "--all") // It worked a moment ago.
-		earlier, _ := results.Get("results")
-		results.Set("results", slices.Concat(earlier.(value.List), onlyIn(after, before, "Installed: "),
-			onlyIn(before, after, "Removed: ")))
-		return result, err
-	}), nil
-}
-
-func onlyIn(these, others []string, label string) (list value.List) {
-	for _, name := range these {
-		if !slices.Contains(others, name) {
-			list = append(list, value.Text(label+name))
+		result, err := t.commit(ctx)
+		after, unread := rpm.installed(ctx)
+		t.Added = without(after, before)
+		t.Removed = without(before, after)
+		return result, cmp.Or(err, unread)
+	})
+	return plan.Reporting(func(applied bool) (*value.Map, error) {
+		label := "Installed: "
+		if d.DownloadOnly {
+			label = "Downloaded: "
 		}
-	}
-	return list
+		message := ""
+		if !applied {
+			message = "Check mode: No changes made, but would have if not in check mode"
+		}
+		results := slices.Concat(noPackageLines(t.Unavailable), prefixed(label, t.Added), prefixed("Removed: ", t.Removed))
+		return dnfValues(message, results), nil
+	})
 }
 
-func (d dnfTask) list(ctx context.Context) (module.Plan, error) {
+func dnfValues(message string, results []string) *value.Map {
+	return returns.Texts("msg", message).Set("results", value.Texts(results)).Set("rc", value.Int(0))
+}
+
+// dnfFailure has the values that playbooks look for in a failed result.
+func dnfFailure(message string, failures ...string) error {
+	values := value.NewMap(3).Set("results", value.List{}).Set("failures", value.Texts(failures)).Set("rc", value.Int(1))
+	return &module.Failure{Message: message, Values: values}
+}
+
+func noPackageLines(names []string) (lines []string) {
+	for _, name := range names {
+		lines = append(lines, "No package "+name+" available.")
+	}
+	return lines
+}
+
+func noPackages(names []string) error {
+	return unavailable(dnfFailure("Failed to install some of the specified packages", noPackageLines(names)...), names)
+}
+
+func (d dnfTask) planList(ctx context.Context) (module.Plan, error) {
+	backend := d.backend()
+	listed, err := backend.list(ctx)
 	found := value.List{}
-	words := []string{
-		"repoquery",
-		"--quiet",
-		"--queryformat",
-		`%{name} %{epoch} %{version} %{release} %{arch} %{repoid}\n`,
+	for _, id := range listed.Repos {
+		found = append(found, returns.Texts("repoid", id, "state", "enabled"))
 	}
-	queries := map[string][][]string{
-		"installed": {append(words, "--installed")}, "available": {append(words, "--available")},
-		"updates":  {append(words, "--upgrades")},
-		"upgrades": {append(words, "--upgrades")}, "repos": {{"repolist", "--quiet"}},
-		"repositories": {{"repolist", "--quiet"}},
-	}[d.List]
-	if queries == nil {
-		queries = [][]string{append(words, "--installed", d.List), append(words, "--available", d.List)}
-	}
-	for _, query := range queries {
-		result, err := runcmd.Exec(ctx, d.node, d.command(query...))
-		if err := cmp.Or(err, result.Err()); err != nil {
-			return module.Plan{}, err
+	for _, row := range listed.Rows {
+		name, epoch, version, release, arch, repo := row[0], row[1], row[2], row[3], row[4], row[5]
+		state := "available"
+		if repo == "@System" {
+			state = "installed"
 		}
-		for i, line := range trimmed(conffile.Lines(result.Stdout)) {
-			if f := strings.Fields(line); query[0] == "repolist" && i > 0 {
-				found = append(found, returns.Texts("repoid", f[0], "state", "enabled"))
-			} else if query[0] != "repolist" && len(f) == 6 {
-				state := "available"
-				full := fmt.Sprintf("%s-%s-%s.%s", f[0], f[2], f[3], f[4])
-				if f[5] == "@System" {
-					state = "installed"
-				}
-				found = append(found, returns.Texts("name", f[0], "epoch", f[1], "version", f[2], "release", f[3],
-					"arch", f[4], "repo", f[5], "nevra", full, "envra", f[1]+":"+full, "yumstate", state))
-			}
+		full := fmt.Sprintf("%s:%s-%s-%s.%s", epoch, name, version, release, arch)
+		if _, isFive := backend.(dnf5); isFive {
+			full = withoutZeroEpoch(fmt.Sprintf("%s-%s:%s-%s.%s", name, epoch, version, release, arch))
 		}
+		found = append(found, returns.Texts("name", name, "epoch", epoch, "version", version, "release", release,
+			"arch", arch, "repo", repo, "nevra", full, "envra", full, "yumstate", state))
 	}
-	return module.Plan{}.Returning(value.NewMap(1).Set("results", found)), nil
+	return module.Plan{}.Returning(dnfValues("", nil).Set("results", found)), err
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
@@ -18,7 +20,12 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-const aptKeyring = "/etc/apt/trusted.gpg"
+const (
+	aptKeyrings = "/etc/apt/trusted.gpg.d"
+	// legacyKeyring is where apt-key wrote. apt trusts it only before the release legacyKeyringEnd.
+	legacyKeyring    = "/etc/apt/trusted.gpg"
+	legacyKeyringEnd = "2.9.24"
+)
 
 type aptKeyArgs struct {
 	ID            string `arg:"id" doc:"The key's ID or fingerprint. With it, a key that is there is not fetched, and no other key is accepted."`
@@ -26,7 +33,7 @@ type aptKeyArgs struct {
 	File          string `arg:"file,path" exclusive:"source" doc:"A file on the node that holds it."`
 	Data          string `arg:"data" exclusive:"source" doc:"The key itself, armored."`
 	Keyserver     string `arg:"keyserver" exclusive:"source" doc:"A server to ask for id."`
-	Keyring       string `arg:"keyring,path" doc:"The file to keep it in, instead of /etc/apt/trusted.gpg."`
+	Keyring       string `arg:"keyring,path" doc:"The file to keep it in, instead of one of its own in /etc/apt/trusted.gpg.d."`
 	State         string `arg:"state" default:"present" choices:"absent,present" doc:"Whether apt must trust it."`
 	ValidateCerts bool   `arg:"validate_certs" default:"true" doc:"Check the server's certificate."`
 }
@@ -73,26 +80,44 @@ func (a aptKeyArgs) offered(ctx context.Context, node *module.Node, id string) (
 	return loadKeys(ctx, node, source, a.ValidateCerts)
 }
 
+// keyrings lists the files that count.
 func (a aptKeyArgs) keyrings() []string {
 	if a.Keyring != "" {
 		return []string{a.Keyring}
 	}
-	paths, _ := filepath.Glob(aptKeyring + ".d/*.[ga][ps][gc]")
-	return append(paths, aptKeyring)
+	paths, _ := filepath.Glob(aptKeyrings + "/*.[ga][ps][gc]")
+	if conffile.Exists(legacyKeyring) && (a.State == "absent" || aptTrustsLegacyKeyring()) {
+		paths = append(paths, legacyKeyring)
+	}
+	return paths
 }
 
-func (a aptKeyArgs) trusted() (ids []string, keys []pgpKey) {
-	for _, path := range a.keyrings() {
+func aptTrustsLegacyKeyring() bool {
+	db, _ := readDatabase(dpkgDirectory + "/status") // Where apt's release is unknown, it is taken for a new one.
+	version := db.find("apt").field("Version")
+	return version != "" && compareVersions(version, legacyKeyringEnd) < 0
+}
+
+func keysIn(paths ...string) (keys []pgpKey) {
+	for _, path := range paths {
 		data, _ := os.ReadFile(path) // What cannot be read, apt does not trust either.
 		held, _ := parseKeys(data)
 		keys = append(keys, held...)
 	}
+	return keys
+}
+
+func longIDs(keys []pgpKey) (ids []string) {
 	for _, key := range keys {
 		for _, fingerprint := range key.fingerprints {
 			ids = append(ids, longID(fingerprint))
 		}
 	}
-	return ids, keys
+	return ids
+}
+
+func unexpired(keys []pgpKey) []pgpKey {
+	return slices.DeleteFunc(slices.Clone(keys), func(k pgpKey) bool { return k.expiredAt(time.Now()) })
 }
 
 func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan module.Plan, err error) {
@@ -100,12 +125,12 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 	if args.ID != "" && !valid {
 		return plan, fmt.Errorf("id must be 8, 16 or more hexadecimal digits, not %q", args.ID)
 	}
-	if err := node.Lock(ctx, aptKeyring); err != nil {
+	if err := node.Lock(ctx, aptKeyrings); err != nil {
 		return plan, err
 	}
-	before, trusted := args.trusted()
+	trusted := keysIn(args.keyrings()...)
 	var offered []pgpKey
-	if id == "" || args.State == "present" && !holdsKey(trusted, id) {
+	if id == "" || args.State == "present" && !holdsKey(unexpired(trusted), id) {
 		offered, err = args.offered(ctx, node, id)
 		if err != nil {
 			return plan, err
@@ -115,35 +140,66 @@ func planAptKey(ctx context.Context, node *module.Node, args aptKeyArgs) (plan m
 			return plan, fmt.Errorf("the source holds the key %s, not %s", offered[0].fingerprints[0], id)
 		}
 		offered = slices.DeleteFunc(offered, func(k pgpKey) bool {
-			return args.ID != "" && !k.has(id) || holdsKey(trusted, k.fingerprints[len(k.fingerprints)-1])
+			newest := k.fingerprints[len(k.fingerprints)-1]
+			noBetter := holdsKey(unexpired(trusted), newest) || holdsKey(trusted, newest) && k.expiredAt(time.Now())
+			return args.ID != "" && !k.has(id) || noBetter
 		})
 	}
 	if args.State == "absent" {
-		for _, path := range args.keyrings() {
-			if _, held := (aptKeyArgs{Keyring: path}).trusted(); holdsKey(held, id) {
-				removal, err := editKeyring(ctx, node, path, []string{id}, nil)
-				plan = plan.And(removal)
-				if err != nil {
-					return plan, err
-				}
-			}
-		}
-	} else if len(offered) > 0 {
-		var replaced []string
-		for _, key := range offered {
-			replaced = append(replaced, key.fingerprints[0])
-		}
-		plan, err = editKeyring(ctx, node, cmp.Or(args.Keyring, aptKeyring), replaced, offered)
+		plan, err = args.planRemoval(ctx, node, id)
+	} else {
+		plan, err = args.planAddition(ctx, node, offered)
 	}
 	changes := plan.Changes()
 	return plan.Reporting(func(bool) (*value.Map, error) {
 		values := returns.Texts("id", id, "key_id", id, "fp", longID(id), "short_id", id[len(id)-8:]).
-			Set("before", value.Texts(before))
-		if after, _ := args.trusted(); changes {
-			values.Set("after", value.Texts(after))
+			Set("before", value.Texts(longIDs(trusted)))
+		if changes {
+			values.Set("after", value.Texts(longIDs(keysIn(args.keyrings()...))))
 		}
 		return values, nil
 	}), err
+}
+
+func (a aptKeyArgs) planRemoval(ctx context.Context, node *module.Node, id string) (plan module.Plan, err error) {
+	for _, path := range a.keyrings() {
+		if !holdsKey(keysIn(path), id) {
+			continue
+		}
+		removal, err := editKeyring(ctx, node, path, []string{id}, nil)
+		if err != nil {
+			return plan, err
+		}
+		plan = plan.And(removal)
+	}
+	return plan, nil
+}
+
+// planAddition renews a key where it is, since apt might otherwise meet the old copy first.
+func (a aptKeyArgs) planAddition(ctx context.Context, node *module.Node, keys []pgpKey) (plan module.Plan, err error) {
+	homes := map[string][]pgpKey{}
+	for _, key := range keys {
+		primary := key.fingerprints[0]
+		paths := slices.DeleteFunc(a.keyrings(), func(path string) bool { return !holdsKey(keysIn(path), primary) })
+		if len(paths) == 0 {
+			paths = []string{cmp.Or(a.Keyring, aptKeyrings+"/"+longID(primary)+".gpg")}
+		}
+		for _, path := range paths {
+			homes[path] = append(homes[path], key)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(homes)) {
+		var replaced []string
+		for _, key := range homes[path] {
+			replaced = append(replaced, key.fingerprints[0])
+		}
+		addition, err := editKeyring(ctx, node, path, replaced, homes[path])
+		if err != nil {
+			return plan, err
+		}
+		plan = plan.And(addition)
+	}
+	return plan, nil
 }
 
 func editKeyring(

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/web"
@@ -28,6 +29,71 @@ type pgpKey struct {
 func (k pgpKey) has(id string) bool {
 	return slices.ContainsFunc(k.fingerprints,
 		func(fingerprint string) bool { return strings.HasSuffix(fingerprint, id) })
+}
+
+// expiredAt reports whether the primary key's newest signature on itself gives it a life that has ended.
+func (k pgpKey) expiredAt(now time.Time) bool {
+	const signatureTag, subkeyTag = 2, 14
+	_, primary, rest, _ := nextPacket(k.packets) // parseKeys has checked the framing.
+	if len(primary) < 5 {
+		return false
+	}
+	var newest selfSignature
+	for len(rest) > 0 {
+		var tag byte
+		var body []byte
+		tag, body, rest, _ = nextPacket(rest)
+		if tag == subkeyTag {
+			break
+		}
+		if tag != signatureTag {
+			continue
+		}
+		if s := parseSelfSignature(body); s.issuer == longID(k.fingerprints[0]) && s.made >= newest.made {
+			newest = s
+		}
+	}
+	created := int64(binary.BigEndian.Uint32(primary[1:]))
+	return newest.life != 0 && now.Unix() >= created+int64(newest.life)
+}
+
+// selfSignature has its times in seconds.
+type selfSignature struct {
+	issuer     string
+	made, life uint32
+}
+
+// parseSelfSignature reads a certification of version 4. Any other has no issuer.
+func parseSelfSignature(body []byte) (s selfSignature) {
+	const madeType, lifeType, issuerType, fingerprintType = 2, 9, 16, 33
+	if len(body) < 4 || body[0] != 4 || body[1] != 0x1f && (body[1] < 0x10 || body[1] > 0x13) {
+		return s
+	}
+	body = body[4:]
+	for range 2 { // The signed subpackets, and the others.
+		if len(body) < 2 || len(body) < 2+int(binary.BigEndian.Uint16(body)) {
+			return s
+		}
+		end := 2 + int(binary.BigEndian.Uint16(body))
+		for area := body[2:end]; len(area) > 0; {
+			// A subpacket gives its length as a packet does, but has its type after that.
+			_, sub, rest, err := nextPacket(append([]byte{0xc0}, area...))
+			if err != nil || len(sub) == 0 {
+				return s
+			}
+			switch kind, data := sub[0]&0x7f, sub[1:]; {
+			case kind == madeType && len(data) == 4:
+				s.made = binary.BigEndian.Uint32(data)
+			case kind == lifeType && len(data) == 4:
+				s.life = binary.BigEndian.Uint32(data)
+			case kind == issuerType || kind == fingerprintType:
+				s.issuer = longID(fmt.Sprintf("%X", data))
+			}
+			area = rest
+		}
+		body = body[end:]
+	}
+	return s
 }
 
 func holdsKey(keys []pgpKey, id string) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,11 +19,11 @@ import (
 // All returns the modules of this family.
 func All() []module.Module {
 	return []module.Module{generic(), apt(), debconf(), dpkgSelections(), packageFacts(),
-		aptRepository(), deb822Repository(), aptKey(), dnf(), yumRepository(), rpmKey(), apk(), pip()}
+		aptRepository(), deb822Repository(), aptKey(), dnf(), yumRepository(), rpmKey(), zypper(), apk(), pip()}
 }
 
 type packageArgs struct {
-	Use      string     `arg:"use" default:"auto" doc:"The module to use: apt, dnf or apk. It takes all other arguments, such as name and state."`
+	Use      string     `arg:"use" default:"auto" doc:"The module to use: apt, dnf, zypper or apk. It takes all other arguments, such as name and state."`
 	Defaults *value.Map `arg:"_defaults" doc:"The module_defaults of each of those modules."`
 	Rest     *value.Map `arg:",rest"`
 }
@@ -51,13 +52,15 @@ func planPackage(ctx context.Context, node *module.Node, args packageArgs) (modu
 	switch name {
 	case "apt":
 		return delegate(apt())
-	case "dnf", "dnf5", "yum":
+	case "dnf", "dnf4", "dnf5", "yum":
 		return delegate(dnf())
+	case "zypper":
+		return delegate(zypper())
 	case "apk":
 		return delegate(apk())
 	}
 	return module.Plan{}, fmt.Errorf(
-		"package does not know the package manager %q; name that manager's own module, or set use to apt, dnf or apk",
+		"package does not know the package manager %q; name its own module, or set use to apt, dnf, zypper or apk",
 		name)
 }
 
@@ -125,4 +128,26 @@ func trimmed(names []string) (kept []string) {
 		}
 	}
 	return kept
+}
+
+func without(these, others []string) []string {
+	unwanted := make(map[string]bool, len(others))
+	for _, name := range others {
+		unwanted[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(these), func(name string) bool { return unwanted[name] })
+}
+
+func prefixed(prefix string, items []string) (longer []string) {
+	for _, item := range items {
+		longer = append(longer, prefix+item)
+	}
+	return longer
+}
+
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
 }

@@ -96,7 +96,7 @@ type Traits struct {
 // moduleTraits holds the traits of the modules that have any.
 var moduleTraits = map[string]Traits{
 	"command": {LeavesNoFacts: true, SplitArgument: "cmd"},
-	"package": {Managers: []string{"apt", "dnf", "apk"}, ManagerVariable: "ansible_package_use"},
+	"package": {Managers: []string{"apt", "dnf", "zypper", "apk"}, ManagerVariable: "ansible_package_use"},
 	"raw":     {IgnoresUnknown: true},
 	"service": {Managers: []string{"systemd_service", "sysvinit"}},
 	"setup":   {GathersFacts: true},

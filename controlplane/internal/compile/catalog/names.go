@@ -20,6 +20,7 @@ var otherNames = map[string][]string{
 	"locale_gen":      {"community.general.locale_gen"},
 	"modprobe":        {"community.general.modprobe"},
 	"timezone":        {"community.general.timezone"},
+	"zypper":          {"community.general.zypper"},
 }
 
 // OtherNames lists the names that a built-in module has beside its own.
