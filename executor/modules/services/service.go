@@ -4,13 +4,11 @@ package services
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
-	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -24,7 +22,7 @@ type serviceArgs struct {
 	systemdArgs
 	scriptArgs
 	Runlevel  string   `arg:"runlevel" default:"default" doc:"The OpenRC runlevel that enabled concerns."`
-	Runlevels []string `arg:"runlevels" doc:"The System V runlevels that enabled concerns."`
+	Runlevels []string `arg:"runlevels" doc:"The runlevels that enabled concerns, if they are several or those of System V."`
 	Use       string   `arg:"use" default:"auto" doc:"The service manager: systemd, sysvinit or openrc."`
 	managerDefaults
 }
@@ -136,62 +134,4 @@ func unknownService(name string) error {
 		What: "service " + name,
 		Then: "set up " + name,
 	}
-}
-
-type noArgs struct{}
-
-func serviceFacts() module.Module {
-	return module.New("service_facts", planServiceFacts).Documented(module.Doc{
-		Summary:  "List the services and their states as the fact services.",
-		Examples: "- service_facts:\n",
-		ReadOnly: true,
-		Returns: []module.Return{
-			returns.Doc("ansible_facts.services", value.TypeMap,
-				"For each service, its name, source, state and status."),
-		},
-	})
-}
-
-func planServiceFacts(ctx context.Context, node *module.Node, _ noArgs) (module.Plan, error) {
-	found := &value.Map{}
-	// A listing fails when any one service does, and is good all the same.
-	rows := func(columns int, argv ...string) (rows [][]string) {
-		result, _ := runcmd.Try(ctx, node, argv...)
-		for _, line := range conffile.Lines(result.Stdout) {
-			rows = append(rows, strings.Fields(line))
-		}
-		return slices.DeleteFunc(rows, func(row []string) bool { return len(row) < columns })
-	}
-	if manager("auto") == "openrc" {
-		for _, row := range rows(3, "rc-status", "--servicelist", "--nocolor") {
-			found.Set(row[0], returns.Texts("name", row[0], "state", row[2], "source", "openrc"))
-		}
-	} else {
-		for _, row := range rows(4, "service", "--status-all") {
-			found.Set(row[3],
-				returns.Texts("name", row[3], "state", either(row[1] == "+", "running", "stopped"), "source", "sysv"))
-		}
-	}
-	if manager("auto") == "systemd" {
-		for _, row := range rows(4, "systemctl", "list-units", "--type=service", "--all", "--plain", "--no-legend") {
-			status := either(row[1] == "loaded", row[2], row[1])
-			found.Set(row[0], returns.Texts("name", row[0], "state", either(row[3] == "running", "running", "stopped"),
-				"status", status, "source", "systemd"))
-		}
-		for _, row := range rows(2, "systemctl", "list-unit-files", "--type=service", "--all", "--no-legend") {
-			if !found.Has(row[0]) {
-				state := either(strings.Contains(row[0], "@."), "unknown", "inactive")
-				if row[1] == "alias" && state == "inactive" { // The unit was listed above, under its own name only.
-					for _, shown := range rows(1, "systemctl", "show", "--property=ActiveState", "--", row[0]) {
-						state = strings.TrimPrefix(shown[0], "ActiveState=")
-					}
-				}
-				found.Set(row[0], returns.Texts("name", row[0], "state", state, "source", "systemd"))
-			}
-			if unit := found.Map(row[0]); unit.Text("status") != "failed" {
-				unit.Set("status", value.Text(row[1]))
-			}
-		}
-	}
-	return module.Plan{}.WithFacts(value.NewMap(1).Set("services", found)), context.Cause(ctx)
 }

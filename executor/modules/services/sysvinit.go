@@ -83,33 +83,31 @@ func (a sysvinitArgs) bootsAsWanted() bool {
 	return !slices.ContainsFunc(a.Runlevels, differs) && (len(a.Runlevels) > 0 || !differs("?"))
 }
 
-func planOpenRC(ctx context.Context, node *module.Node, args sysvinitArgs, level string) (plan module.Plan, err error) {
-	if err := cmp.Or(args.check(), runcmd.FileName("runlevel", level)); err != nil {
-		return plan, err
-	}
-	enabled := conffile.Exists(filepath.Join("/etc/runlevels", level, args.Name))
-	if args.Enabled != nil && *args.Enabled != enabled {
-		plan = module.Change("%s %s", either(enabled, "disable", "enable"), args.Name).
-			By(runcmd.Step(node, "rc-update", either(enabled, "delete", "add"), args.Name, level))
-	}
-	return args.planState(ctx, node, plan)
+// stepValues is what status says of enabling, or of the change of state, before a program has run for it.
+func stepValues(changed bool) *value.Map {
+	return value.NewMap(4).Set("changed", value.Bool(changed)).
+		Set("rc", value.Null{}).Set("stdout", value.Null{}).Set("stderr", value.Null{})
 }
 
 // planState adds to plan what the script must do.
 func (a sysvinitArgs) planState(ctx context.Context, node *module.Node, plan module.Plan) (module.Plan, error) {
 	extra, err := shellwords.Split(a.Arguments)
-	plan = plan.Returning(a.values(a.Name, &value.Map{}))
+	status := value.NewMap(2).Set("enabled", stepValues(plan.Changes()))
+	plan = plan.Returning(a.values(a.Name, status))
 	if err != nil || a.State == "" {
 		return plan, err
 	}
 	running, err := a.running(ctx, node)
 	verb := a.verb(running)
+	outcome := stepValues(verb != "")
+	status.Set(a.State, outcome)
 	if err != nil || verb == "" {
 		return plan, err
 	}
 	run := func(ctx context.Context, verb string) error {
 		result, err := runcmd.Exec(ctx, node,
 			module.Command{Argv: append([]string{a.script(), verb}, extra...), Dir: "/"})
+		outcome.Update(result.Values())
 		return cmp.Or(err, result.Err())
 	}
 	return plan.And(module.Change("%s %s", verb, a.Name).By(func(ctx context.Context) error {
@@ -127,13 +125,17 @@ func (a sysvinitArgs) planState(ctx context.Context, node *module.Node, plan mod
 	})), nil
 }
 
+func (a sysvinitArgs) patternRuns() bool {
+	processes, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	return slices.ContainsFunc(processes, func(path string) bool {
+		line, _ := os.ReadFile(path) // The process may have ended.
+		return bytes.Contains(bytes.ReplaceAll(line, []byte{0}, []byte{' '}), []byte(a.Pattern))
+	})
+}
+
 func (a sysvinitArgs) running(ctx context.Context, node *module.Node) (bool, error) {
 	if a.Pattern != "" {
-		processes, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-		return slices.ContainsFunc(processes, func(path string) bool {
-			line, _ := os.ReadFile(path) // The process may have ended.
-			return bytes.Contains(bytes.ReplaceAll(line, []byte{0}, []byte{' '}), []byte(a.Pattern))
-		}), nil
+		return a.patternRuns(), nil
 	}
 	result, err := runcmd.Try(ctx, node, a.script(), "status")
 	said := strings.ToLower(strings.ReplaceAll(result.Stdout, a.Name, ""))
