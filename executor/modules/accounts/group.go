@@ -77,11 +77,6 @@ func observe(
 	return entry, exists, context.Cause(ctx)
 }
 
-// onBusyBox reports whether the node lacks the shadow tools, as Alpine does.
-func onBusyBox(node *module.Node) bool {
-	return !runcmd.Has(node, "useradd") && runcmd.Has(node, "busybox")
-}
-
 func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan module.Plan, err error) {
 	if args.NonUnique && args.GID == nil {
 		return plan, errors.New("non_unique needs a gid")
@@ -103,14 +98,23 @@ func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan mod
 	case !present && exists:
 		plan = module.Change("remove group %s", args.Name).By(run("groupdel", runcmd.Flag(args.Force, "-f")))
 	case present && !exists && onBusyBox(node):
+		if args.GIDMin != nil || args.GIDMax != nil || args.NonUnique {
+			return plan, needsShadow("apply gid_min, gid_max or non_unique")
+		}
 		plan = module.Change("create group %s", args.Name).By(run("addgroup", id, runcmd.Flag(args.System, "-S")))
+	case present && !exists && args.Local && runcmd.Has(node, "lgroupadd") && !args.NonUnique:
+		// groupadd refuses a name or a number that a directory service has.
+		plan = module.Change("create group %s", args.Name).By(run("lgroupadd", id, runcmd.Flag(args.System, "-r")))
 	case present && !exists:
 		plan = module.Change("create group %s", args.Name).
 			By(run("groupadd", id, runcmd.Flag(args.System, "-r"), numbered("-K", "GID_MIN=", args.GIDMin),
 				numbered("-K", "GID_MAX=", args.GIDMax)))
 	case present && args.GID != nil && *args.GID != have.ID:
-		plan = module.Change("change the gid of %s from %d to %d", args.Name, have.ID, *args.GID).
-			By(run("groupmod", id))
+		renumber := run("groupmod", id)
+		if onBusyBox(node) {
+			renumber = args.renumberInFiles(node, have.ID)
+		}
+		plan = module.Change("change the gid of %s from %d to %d", args.Name, have.ID, *args.GID).By(renumber)
 	}
 	return plan.Reporting(func(bool) (*value.Map, error) {
 		values := returns.Texts("name", args.Name, "state", args.State)
@@ -119,6 +123,21 @@ func planGroup(ctx context.Context, node *module.Node, args groupArgs) (plan mod
 		}
 		return values, nil
 	}), nil
+}
+
+// renumberInFiles does as groupmod would, which takes along the users whose primary group this is.
+func (a groupArgs) renumberInFiles(node *module.Node, old int) func(context.Context) error {
+	const gidInGroup, gidInPasswd = 2, 3
+	gid := strconv.Itoa(*a.GID)
+	return func(ctx context.Context) error {
+		if other, taken := account.Groups.ByID(ctx, node, *a.GID); taken && !a.NonUnique {
+			return fmt.Errorf("the gid %s is that of %s; set non_unique to share it", gid, other.Name)
+		}
+		if err := editRecords(node, "/etc/group", 0, a.Name, map[int]string{gidInGroup: gid})(ctx); err != nil {
+			return err
+		}
+		return editRecords(node, "/etc/passwd", gidInPasswd, strconv.Itoa(old), map[int]string{gidInPasswd: gid})(ctx)
+	}
 }
 
 type getentArgs struct {

@@ -103,6 +103,9 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 				Returning(value.NewMap(2).Set("force", value.Bool(u.Force)).Set("remove", value.Bool(u.Remove))),
 			nil
 	}
+	if err := u.checkBusyBox(exists); err != nil {
+		return plan, err
+	}
 	u.resolveGroups(ctx)
 	if exists {
 		plan = u.planModification()
@@ -166,6 +169,15 @@ func (u *userTask) planCreation(ctx context.Context) module.Plan {
 			And(u.planMembership(nil))
 	}
 	_, nameTaken := account.Groups.ByName(ctx, u.node, u.Name)
+	if u.Local && runcmd.Has(u.node, "luseradd") && !u.NonUnique && u.UIDMin == nil && u.UIDMax == nil && u.SEUser == "" {
+		// useradd refuses a name or a number that a directory service has.
+		nameTaken = record("/etc/group", u.Name) != nil
+		create := u.run("luseradd", numbered("-u", "", u.UID), runcmd.Option("-g", u.Group),
+			runcmd.Flag(u.Group == "" && nameTaken, "-n"), runcmd.Option("-c", comment), runcmd.Option("-d", u.Home),
+			runcmd.Option("-s", u.Shell), runcmd.Flag(!u.CreateHome, "-M"), runcmd.Option("-k", u.Skeleton),
+			runcmd.Flag(u.System, "-r"))
+		return plan.By(create).And(u.planMembership(nil))
+	}
 	home := []string{"-M"}
 	if u.CreateHome {
 		home = slices.Concat([]string{"-m"}, runcmd.Option("-k", u.Skeleton),
@@ -180,9 +192,11 @@ func (u *userTask) planCreation(ctx context.Context) module.Plan {
 
 func (u *userTask) planModification() (plan module.Plan) {
 	var options, names, before, after []string
+	fields := map[int]string{}
 	differ := func(name, old, wanted string, given bool, option ...string) {
 		if given && old != wanted {
 			options = append(append(options, option...), wanted)
+			fields[slices.Index([]string{"name", "password", "uid", "group", "comment", "home", "shell"}, name)] = wanted
 			names = append(names, name)
 			before = append(before, name+": "+old)
 			after = append(after, name+": "+wanted)
@@ -199,7 +213,11 @@ func (u *userTask) planModification() (plan module.Plan) {
 	differ("home", u.have.Home, u.Home, u.Home != "", append(runcmd.Flag(u.MoveHome, "-m"), "-d")...)
 	differ("shell", u.have.Shell, u.Shell, u.Shell != "", "-s")
 	if options != nil {
-		plan = module.Change("change the %s of %s", strings.Join(names, ", "), u.Name).By(u.run("usermod", options)).
+		modify := u.run("usermod", options)
+		if onBusyBox(u.node) {
+			modify = editRecords(u.node, "/etc/passwd", 0, u.Name, fields)
+		}
+		plan = module.Change("change the %s of %s", strings.Join(names, ", "), u.Name).By(modify).
 			Showing(conffile.Diff("user "+u.Name, conffile.Join(before), conffile.Join(after)))
 	}
 	var current []string
@@ -226,7 +244,11 @@ func (u *userTask) planMembership(current []string) (plan module.Plan) {
 	if u.Groups == nil || u.Append {
 		return plan
 	}
-	for _, name := range without(current, u.groups) {
+	kept := u.groups
+	if onBusyBox(u.node) { // Its adduser lists a user among the members of the primary group too.
+		kept = append(slices.Clone(kept), groupNamed(u.have.GroupID))
+	}
+	for _, name := range without(current, kept) {
 		leave := runcmd.Step(u.node, "gpasswd", "-d", u.Name, name)
 		if onBusyBox(u.node) {
 			leave = runcmd.Step(u.node, "delgroup", u.Name, name)

@@ -74,15 +74,21 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 		}
 	}
 	var options []string
+	fields := map[int]string{}
 	for i, wanted := range []*int{
 		u.ExpireMin, u.ExpireMax, u.ExpireWarn, u.ExpireDisable, lastDay,
 	} { // In the order of /etc/shadow.
 		if wanted != nil && (!exists || strconv.Itoa(*wanted) != cmp.Or(shadow[3+i], "-1")) {
 			options = append(options, numbered([]string{"-m", "-M", "-W", "-I", "-E"}[i], "", wanted)...)
+			fields[3+i] = strings.TrimPrefix(strconv.Itoa(max(*wanted, -1)), "-1")
 		}
 	}
 	if options != nil {
-		plan = plan.And(module.Change("change when %s and its password expire", u.Name).By(u.run("chage", options)))
+		age := u.run("chage", options)
+		if onBusyBox(u.node) {
+			age = editRecords(u.node, "/etc/shadow", 0, u.Name, fields)
+		}
+		plan = plan.And(module.Change("change when %s and its password expire", u.Name).By(age))
 	}
 	return plan, nil
 }
