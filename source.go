@@ -15,7 +15,7 @@ import "embed"
 //go:embed proto/muster/api/v1/*.go proto/muster/executor/v1/*.go proto/muster/plugin/v1/* proto/muster/value/v1/*
 //go:embed proto/muster/executor/v1/executor.proto
 //go:embed executor/*.go executor/*/*.go executor/*/*/*.go executor/*/*/*/*.go
-//go:embed executor/internal/warm/python/*.py executor/internal/warm/python/*/*.py
+//go:embed executor/internal/warm/python/*.py executor/internal/warm/python/*/*.py executor/modules/packages/*.py
 //go:embed controlplane/testhost/*.go controlplane/internal/runner/*.go controlplane/internal/release/*.go
 //go:embed controlplane/internal/compile/catalog/*.go controlplane/internal/compile/playbook/*.go
 //go:embed controlplane/internal/compile/project/*.go
