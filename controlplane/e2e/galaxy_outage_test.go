@@ -67,7 +67,7 @@ func TestGalaxyTriesAgain(t *testing.T) {
 	})
 	w := newWorkspace(t, map[string]string{"ansible.cfg": galaxyServers(address), "r.yml": oneOfEach})
 	out := w.run(0, "muster", "galaxy", "install", "-r", "r.yml")
-	wantAll(t, out, "429 Too Many Requests; trying again", "installed acme.common", "installed acme.base 2.0.0")
+	wantAll(t, out, "429 Too Many Requests; trying again", "installed acme.common", "installed acme.base (2.0.0)")
 	wantAll(t, w.run(0, "muster", "galaxy", "install", address+"/direct.tar.gz"), "trying again", "installed direct")
 }
 
@@ -91,7 +91,7 @@ func TestGalaxyGoesPastAFailingServer(t *testing.T) {
 		"r.yml":       oneOfEach,
 	})
 	out := w.run(0, "muster", "galaxy", "install", "-r", "r.yml")
-	wantAll(t, out, "installed acme.common", "installed acme.base 2.0.0", "s0 was passed over for acme.base",
+	wantAll(t, out, "installed acme.common", "installed acme.base (2.0.0)", "s0 was passed over for acme.base",
 		"s1 was passed over for acme.common", "s2 was passed over for acme.base")
 	if asked.Load() != 7 {
 		t.Errorf("the server that is down was asked %d times, want 7", asked.Load())

@@ -121,6 +121,11 @@ func newDnfTask(node *module.Node, args dnfArgs) (dnfTask, error) {
 	case "repositories":
 		d.List = "repos"
 	}
+	for _, path := range []*string{&d.ConfFile, &d.InstallRoot, &d.DownloadDir} {
+		if absolute, err := filepath.Abs(*path); err == nil && *path != "" {
+			*path = absolute // dnf5 is asked from another directory, and rpm takes no other root.
+		}
+	}
 	if err := d.check(); err != nil {
 		return d, err
 	}

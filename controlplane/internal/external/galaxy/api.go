@@ -165,7 +165,7 @@ func (a *api) discover(ctx context.Context) error {
 		base += "api/"
 		reply, err = getJSON[index](ctx, a, base)
 	}
-	if isOutage(err) {
+	if isOutage(err) || errors.Is(err, errUnauthorized) {
 		return err
 	}
 	if reply.Versions == nil {
