@@ -178,21 +178,14 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 	if err != nil {
 		return plan, err
 	}
-	// A user who points .ssh elsewhere must not be handed that place.
-	target, _ := dir.Target()
-	if dir.State() == fsattr.Link && !args.Follow && dir.Uid != 0 && int(target.Uid) != owner.ID {
-		return plan, fmt.Errorf("%s is a link to something that %s does not own; set follow to write there", dir.Path,
-			args.User)
+	var file *conffile.File
+	if args.Follow {
+		file, err = conffile.Read(node, path)
+	} else {
+		file, err = readKeyFile(ctx, node, path, owner)
 	}
-	file, err := conffile.Read(node, path)
 	if err != nil {
 		return plan, err
-	}
-	if link, _ := fsattr.Observe(path); link.State() == fsattr.Link && !args.Follow {
-		if link.Uid != 0 && int(file.Old.Uid) != owner.ID {
-			file.Text = "" // Nor what a link to another's file would show.
-		}
-		file.Old = link
 	}
 	plan = plan.Reporting(func(bool) (*value.Map, error) { return args.values(ctx, node, path), nil })
 	lines := args.edit(conffile.Lines(file.Text), keys)
@@ -203,7 +196,7 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 		Mode:  fsattr.Exactly(0o700),
 		Owner: strconv.Itoa(owner.ID),
 		Group: strconv.Itoa(owner.GroupID),
-	}
+	}.WithPolicyLabel()
 	if args.ManageDir && dir.State() == fsattr.Directory {
 		wanted, err := private.Resolve(ctx, node)
 		if err != nil {
@@ -222,11 +215,29 @@ func planAuthorizedKey(ctx context.Context, node *module.Node, args authorizedKe
 			On(path).
 			Showing(conffile.Diff(path, "", conffile.Join(lines))).
 			By(func(ctx context.Context) error {
-				if err := makePrivateDirectory(dir.Path, owner); err != nil {
-					return err
-				}
-				return module.Apply(ctx, write)
+				return createKeyFile(ctx, node, path, conffile.Join(lines), owner, private)
 			})), err
 	}
 	return plan.And(write), err
+}
+
+// createKeyFile also makes the file's directory.
+func createKeyFile(
+	ctx context.Context, node *module.Node, path, text string, owner account.Entry, attributes fsattr.Args,
+) error {
+	if err := makePrivateDirectory(filepath.Dir(path), owner); err != nil {
+		return err
+	}
+	if err := fsattr.RestoreLabel(ctx, node, filepath.Dir(path)); err != nil {
+		return err
+	}
+	place, err := holdKeyFile(ctx, path, owner)
+	if err != nil {
+		return err
+	}
+	write, err := conffile.Observed(node, place.Vacant(), "").Write(ctx, text, attributes)
+	if err != nil {
+		return err
+	}
+	return module.Apply(ctx, write)
 }

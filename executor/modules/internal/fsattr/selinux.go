@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -75,11 +76,46 @@ func (w Wanted) compareLabel(ctx context.Context, info Info) (Changes, error) {
 		return nil, nil
 	}
 	label := w.label(ctx, info.Path, current)
-	if label == current {
+	if label == current || !takesLabels(info) {
 		return nil, context.Cause(ctx)
 	}
 	relabel := func() error { return setLabel(info, label) }
 	return Changes{textChange(info.Path, "secontext", current, label, relabel)}, nil
+}
+
+// takesLabels is false on NFS, FAT and mounts with context=, which have one label for all their files.
+func takesLabels(info Info) bool {
+	mounts, _ := os.ReadFile("/proc/self/mountinfo") // Without it, setting the label will tell.
+	device := uint64(info.Dev)                       //nolint:unconvert // It is shorter on macOS.
+	return mountTakesLabels(string(mounts), fmt.Sprintf("%d:%d", unix.Major(device), unix.Minor(device)))
+}
+
+// mountTakesLabels looks for the option seclabel, with which the kernel marks such file systems.
+func mountTakesLabels(mountInfo, device string) bool {
+	for line := range strings.Lines(mountInfo) {
+		if fields := strings.Fields(line); len(fields) > 2 && fields[2] == device {
+			return slices.Contains(strings.Split(fields[len(fields)-1], ","), "seclabel")
+		}
+	}
+	return true // A subvolume of Btrfs has a device that no mount shows.
+}
+
+// WithPolicyLabel returns a with the label that the policy gives to the path.
+func (a Args) WithPolicyLabel() Args {
+	a.SEUser = policyDefault
+	a.SERole = policyDefault
+	a.SEType = policyDefault
+	a.SELevel = policyDefault
+	return a
+}
+
+// RestoreLabel gives something that was just made the policy's label. The kernel gave it that of its directory.
+func RestoreLabel(ctx context.Context, node *module.Node, path string) error {
+	wanted, err := Args{}.WithPolicyLabel().Resolve(ctx, node)
+	if err != nil {
+		return err
+	}
+	return wanted.Apply(ctx, path)
 }
 
 func setLabel(info Info, label string) error {
