@@ -23,6 +23,8 @@ type contractCase struct {
 	root string
 	// needs names the programs of any other case that a base system lacks.
 	needs string
+	// guest is for a case whose programs are too intrusive to ask of any machine. The tests with -guest supply them.
+	guest bool
 }
 
 const (
@@ -40,6 +42,10 @@ var contractCases = slices.Concat(
 	serviceCases,
 	accountCases,
 	systemCases,
+	firewallCases,
+	selinuxCases,
+	securityCases,
+	overrideCases,
 )
 
 // Why-run and check mode change nothing, why-run predicts the real run, and a second run has nothing to do.
@@ -48,6 +54,9 @@ func TestConvergenceContract(t *testing.T) {
 		name, _, _ := strings.Cut(c.task, " ")
 		t.Run(name+"/"+c.name, func(t *testing.T) {
 			needPrograms(t, c.needs)
+			if c.guest && !inGuest() {
+				t.Skip("only in the guest's files; see CONTRIBUTING.md")
+			}
 			if c.root != "" && movedToRoot(t, c.root) {
 				return
 			}

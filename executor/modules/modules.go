@@ -5,21 +5,28 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/executor/modules/accounts"
+	"github.com/musterfleet/muster/executor/modules/acl"
 	"github.com/musterfleet/muster/executor/modules/archives"
 	"github.com/musterfleet/muster/executor/modules/bridge"
 	"github.com/musterfleet/muster/executor/modules/commands"
 	"github.com/musterfleet/muster/executor/modules/facts"
 	"github.com/musterfleet/muster/executor/modules/files"
+	"github.com/musterfleet/muster/executor/modules/firewalls"
 	"github.com/musterfleet/muster/executor/modules/net"
 	"github.com/musterfleet/muster/executor/modules/packages"
+	"github.com/musterfleet/muster/executor/modules/patch"
+	"github.com/musterfleet/muster/executor/modules/selinux"
 	"github.com/musterfleet/muster/executor/modules/services"
+	"github.com/musterfleet/muster/executor/modules/sshkeys"
 	"github.com/musterfleet/muster/executor/modules/system"
 	"github.com/musterfleet/muster/proto/module"
 )
 
 // All returns every built-in module.
 func All() []module.Module {
-	return slices.Concat(accounts.All(), packages.All(), services.All(), system.All(), []module.Module{
+	families := slices.Concat(accounts.All(), firewalls.All(), packages.All(), selinux.All(), services.All(), system.All())
+	return slices.Concat(families, []module.Module{
+		acl.Module(),
 		archives.Unarchive(),
 		bridge.Module(),
 		commands.Command(),
@@ -43,6 +50,8 @@ func All() []module.Module {
 		net.Git(),
 		net.URI(),
 		net.WaitFor(),
+		patch.Module(),
 		ping(),
+		sshkeys.Keypair(),
 	})
 }

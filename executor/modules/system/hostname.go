@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
+	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
@@ -29,6 +30,8 @@ func All() []module.Module {
 		mount(),
 		alternatives(),
 		iptables(),
+		dpkgDivert(),
+		pamLimits(),
 	}
 }
 
@@ -158,13 +161,16 @@ func planTimezone(ctx context.Context, node *module.Node, args timezoneArgs) (pl
 			plan = module.Change("set the time zone to %s", args.Name).
 				On(localtime).
 				Showing(conffile.Diff(localtime, old+"\n", zone+"\n")).
-				By(func(context.Context) error {
+				By(func(ctx context.Context) error {
 					const staged = "/etc/.muster-localtime"
 					_ = os.Remove(staged) // A killed run may have left it.
 					if err := os.Symlink(zone, staged); err != nil {
 						return err
 					}
-					return os.Rename(staged, localtime)
+					if err := os.Rename(staged, localtime); err != nil {
+						return err
+					}
+					return fsattr.RestoreLabel(ctx, node, localtime)
 				})
 		}
 		file, err := conffile.Read(node, "/etc/timezone")

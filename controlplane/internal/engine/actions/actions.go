@@ -86,7 +86,8 @@ func All() []catalog.Entry {
 	return append(controlEntries(), debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(),
 		includeVarsEntry(), validateEntry(), addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(),
 		templateEntry(), gatherFactsEntry(), setupEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(),
-		scriptEntry(), unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry())
+		scriptEntry(), unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry(),
+		patchEntry())
 }
 
 func entry[A any](
