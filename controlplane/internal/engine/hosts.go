@@ -111,11 +111,10 @@ func (all *hosts) get(name string) *host {
 	return h
 }
 
-// clearErrors lets failed hosts take part in later plays.
-func (all *hosts) clearErrors() {
-	all.mu.RLock()
-	defer all.mu.RUnlock()
-	for _, h := range all.byName {
+// clearErrors lets the failed hosts among these take part in later plays.
+func (all *hosts) clearErrors(names value.List) {
+	for _, name := range names {
+		h := all.get(value.String(name))
 		h.failed.Store(false)
 		h.unreachable.Store(false)
 	}
@@ -158,6 +157,9 @@ type playHost struct {
 	host *host
 	// halted is set by a failure, until a rescue takes it up.
 	halted bool
+	// clearings counts the times that it has run clear_host_errors, and recovered is set if one of them let it go on.
+	clearings int
+	recovered bool
 	// ended is set by end_host, end_batch and end_play.
 	ended bool
 	// left is set by end_host alone.
@@ -234,7 +236,7 @@ func (m *playHost) report(updated int) HostReport {
 	case m.finished:
 		report.State = HostFinished
 		report.Lost = m.lost.Load()
-		report.Cleared = m.halted
+		report.Cleared = m.halted || m.recovered
 		// A handler that the playbook itself has dropped, as end_host does, is not owed.
 		if !m.halted {
 			h.owed = nil

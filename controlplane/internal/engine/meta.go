@@ -32,7 +32,7 @@ func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
 	case "flush_handlers":
 		ps.flush(chosen, j.frame)
 	case "clear_host_errors":
-		ps.run.hosts.clearErrors()
+		ps.run.hosts.clearErrors(ps.playRun.names)
 	case "refresh_inventory":
 		ps.refreshInventory(j)
 	}
@@ -41,6 +41,8 @@ func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
 		case "end_host":
 			m.left = true
 			m.ended = true
+		case "clear_host_errors":
+			m.clearings++
 		case "end_role":
 			m.leaving = j.task.Role
 		case "clear_facts":

@@ -125,15 +125,21 @@ func leaveRole(role *playbook.Role, members []*playHost) {
 	}
 }
 
-// despiteFailure lets halted hosts take part in work, and halts them again after it.
+// despiteFailure lets halted hosts take part in work, and halts them again after it, unless it has cleared their errors.
 func despiteFailure(members []*playHost, work func()) {
 	halted := where(members, func(m *playHost) bool { return m.halted })
-	for _, m := range halted {
+	clearings := make([]int, len(halted))
+	for i, m := range halted {
 		m.halted = false
+		clearings[i] = m.clearings
 	}
 	work()
-	for _, m := range halted {
-		m.halted = true
+	for i, m := range halted {
+		if m.clearings > clearings[i] {
+			m.recovered = true
+		} else {
+			m.halted = true
+		}
 	}
 }
 
