@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -38,4 +41,35 @@ func TestTheURLLookup(t *testing.T) {
 	wantAll(t,
 		w.run(2, "muster", "run", "-i", "h,", "-c", "local", "play.yml", "-e", "pw=url-pw-4410 base="+server.URL),
 		"one|{{ 1 + 1 }} 17", "elsewhere saw [] after $REDACTED$", "configured or own", "401 Unauthorized")
+}
+
+func TestTheURLLookupUsesASocketAndNetrc(t *testing.T) {
+	t.Parallel()
+	dir, err := os.MkdirTemp("", "url") // The path of a socket must be short.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	socket := filepath.Join(dir, "socket")
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		fmt.Fprintf(w, "<%s:%s>", user, password)
+	}))
+	server.Listener.Close()
+	server.Listener, err = net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server.Start()
+	defer server.Close()
+	w := newWorkspace(t, map[string]string{"netrc": "machine localhost login deploy password netrc-pw-7731\n", "play.yml": `
+- hosts: all
+  gather_facts: false
+  tasks:
+    - debug: {msg: "with {{ lookup('url', 'http://localhost/', unix_socket=socket) }}"}
+    - debug: {msg: "without {{ lookup('url', 'http://localhost/', unix_socket=socket, use_netrc=false) }}"}
+`})
+	w.env = append(w.env, "NETRC="+w.path("netrc"))
+	wantAll(t, w.run(0, "muster", "run", "-i", "h,", "-c", "local", "play.yml", "-e", "socket="+socket),
+		"with <deploy:$REDACTED$>", "without <:>")
 }

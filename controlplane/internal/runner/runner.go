@@ -144,6 +144,7 @@ func Open(linked Linked, request Request) (*Session, error) {
 		Plugin:       s.Plugins.Lookup,
 		Warn:         s.warn,
 		Setting:      request.Settings.Lookup,
+		Origin:       request.Settings.Origin,
 		Environment:  request.Environment,
 		Caller:       request.CallerEnvironment,
 		KeepPassword: request.KeepPassword,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -49,16 +50,28 @@ func (app *App) Keyring(
 	ctx context.Context, f *VaultFlags, settings *config.Settings, fresh bool,
 ) (*vault.Keyring, error) {
 	keyring := &vault.Keyring{MatchLabels: settings.MatchVaultName}
+	var unread []error
 	for _, spec := range f.Specs(settings) {
 		identity, err := vault.ReadIdentity(ctx, spec,
 			func(label string) ([]byte, error) { return app.askVaultPassword(ctx, label, fresh) })
 		if err == nil {
 			identity, err = keyring.Add(identity)
 		}
-		if err != nil {
+		if err != nil && (ctx.Err() != nil || strings.HasSuffix(spec, "prompt")) {
 			return nil, err
 		}
+		if err != nil {
+			unread = append(unread, err)
+			continue
+		}
 		app.Secrets.Add(string(identity.Password))
+	}
+	// A shared list may name passwords that only colleagues have. But the one that is left must not encrypt by default.
+	if len(unread) > 0 && (len(keyring.Identities) == 0 || fresh && settings.VaultEncryptWith == "") {
+		return nil, unread[0]
+	}
+	for _, err := range unread {
+		fmt.Fprintf(app.Stderr, "[WARNING]: going on without a vault password: %s\n", app.Secrets.Text(err.Error()))
 	}
 	return keyring, nil
 }

@@ -35,6 +35,7 @@ func (t *vaultTool) unlock(ctx context.Context, fresh bool) error {
 		return err
 	}
 	t.encryptID = cmp.Or(t.encryptID, settings.VaultEncryptWith)
+	settings.VaultEncryptWith = t.encryptID
 	t.salt = []byte(settings.VaultSalt)
 	t.flags.Prompt = t.flags.Prompt || len(t.flags.Specs(settings)) == 0
 	t.keyring, err = t.Keyring(ctx, &t.flags, settings, fresh)

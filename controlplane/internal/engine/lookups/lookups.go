@@ -40,8 +40,9 @@ type Registry struct {
 	// Python may be nil.
 	Python Python
 	Warn   func(message string)
-	// Setting serves the config lookup.
+	// Setting and Origin serve the config lookup.
 	Setting func(name string) (value.Value, bool)
+	Origin  func(name string) string
 	// Environment is laid over that of the process.
 	Environment *value.Map
 	// Caller is nil unless the run was started from another process.

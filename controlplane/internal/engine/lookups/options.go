@@ -9,10 +9,7 @@ import (
 )
 
 // unsupported lists the options that Ansible's lookups have and these lack. To pass over one would change a result.
-var unsupported = map[string][]string{
-	"config": {"show_origin"},
-	"url":    {"ciphers", "unix_socket", "use_gssapi", "use_netrc"},
-}
+var unsupported = map[string][]string{"url": {"use_gssapi"}}
 
 // serve runs the lookup. Like Ansible, it passes over an option that no such lookup has, but it says so.
 func (b Builtin) serve(r request, options *value.Map) (value.List, error) {

@@ -7,12 +7,16 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/proto/httpauth"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -30,16 +34,20 @@ type urlOptions struct {
 	Force         bool              `arg:"force" default:"false" doc:"Ask caches for a fresh copy."`
 	Timeout       float64           `arg:"timeout" default:"10" doc:"Seconds to wait for the whole answer."`
 	Redirects     string            `arg:"follow_redirects" default:"urllib2" choices:"urllib2,all,safe,yes,none,no" doc:"Whether to follow redirects."`
+	UnixSocket    string            `arg:"unix_socket" doc:"A socket to connect to, instead of the URL's host."`
+	Ciphers       []string          `arg:"ciphers" doc:"The suites to offer for TLS 1.2, each by its name."`
+	UseNetrc      bool              `arg:"use_netrc" default:"true" doc:"Take missing credentials from ~/.netrc, or the file that NETRC names."`
 }
 
 func fetchURL(r request, options urlOptions) (value.List, error) {
-	r.registry.Secrets.Add(options.Password)
 	client, err := options.client()
 	if err != nil {
 		return nil, err
 	}
 	defer client.CloseIdleConnections()
 	return r.each(func(address string) (lines value.List, err error) {
+		options := options.withNetrc(address)
+		r.registry.Secrets.Add(options.Password)
 		text, err := options.get(cmp.Or(r.context.Ctx, context.Background()), client, address, options.ForceAuth)
 		if !options.SplitLines {
 			return value.List{value.Text(text)}, err
@@ -51,11 +59,38 @@ func fetchURL(r request, options urlOptions) (value.List, error) {
 	})
 }
 
+// withNetrc fills in the login for an address, unless there is one.
+func (o urlOptions) withNetrc(address string) urlOptions {
+	target, err := url.Parse(address)
+	if err != nil || !o.UseNetrc || o.Username != "" || target.User != nil {
+		return o
+	}
+	for name := range o.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return o
+		}
+	}
+	home, _ := os.UserHomeDir()
+	text, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc"))) // Most users have none.
+	o.Username, o.Password = httpauth.NetrcLogin(string(text), target.Hostname())
+	o.ForceAuth = true
+	return o
+}
+
 func (o urlOptions) client() (*http.Client, error) {
+	suites, err := httpauth.CipherSuites(o.Ciphers)
+	if err != nil {
+		return nil, err
+	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = (&tls.Config{InsecureSkipVerify: !o.ValidateCerts})
-	if !o.UseProxy {
+	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: !o.ValidateCerts, CipherSuites: suites}
+	if !o.UseProxy || o.UnixSocket != "" {
 		transport.Proxy = nil
+	}
+	if o.UnixSocket != "" {
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", o.UnixSocket)
+		}
 	}
 	if o.CAPath != "" {
 		authorities, err := os.ReadFile(o.CAPath)

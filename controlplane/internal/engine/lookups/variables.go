@@ -109,36 +109,43 @@ type configOptions struct {
 	OnMissing  string `arg:"on_missing" default:"error" choices:"error,warn,skip" doc:"What to do about a setting that muster does not have."`
 	PluginType string `arg:"plugin_type" choices:"connection,shell,callback" doc:"With plugin_name, for the settings of ssh, sh and the default callback."`
 	PluginName string `arg:"plugin_name" doc:"Goes with plugin_type."`
+	ShowOrigin bool   `arg:"show_origin" default:"false" doc:"Give each value in a pair, with where it comes from."`
 }
 
 // optionVariables gives the variables of the plugin options that are not named after them.
 var optionVariables = map[string]string{"remote_user": "user", "executable": "shell_executable"}
 
-// pluginVariable reads the variable that overrides an option of a plugin, such as ansible_port.
-func (r request) pluginVariable(options configOptions, option string) (v value.Value, set bool, err error) {
+// pluginVariable names the variable that overrides an option of a plugin, such as ansible_port, if one is set.
+func (r request) pluginVariable(options configOptions, option string) string {
 	if options.PluginName == "" || r.context.Scope == nil {
-		return nil, false, nil
+		return ""
 	}
 	option = cmp.Or(optionVariables[option], option)
 	plugin := ansiblename.Short(options.PluginName)
 	for _, name := range []string{"ansible_" + plugin + "_" + option, "ansible_" + option} {
 		if _, set := r.context.Scope.Lookup(name); set {
-			v, err := r.context.Variable(name)
-			return v, true, err
+			return name
 		}
 	}
-	return nil, false, nil
+	return ""
 }
 
 func setting(r request, options configOptions) (value.List, error) {
+	found := func(v value.Value, origin string) value.List {
+		if options.ShowOrigin {
+			v = value.List{v, value.Text(origin)}
+		}
+		return value.List{v}
+	}
 	return r.each(func(name string) (value.List, error) {
-		if v, set, err := r.pluginVariable(options, name); set || err != nil {
-			return value.List{v}, err
+		if variable := r.pluginVariable(options, name); variable != "" {
+			v, err := r.context.Variable(variable)
+			return found(v, "var: "+variable), err
 		}
 		v, known := r.registry.Setting(name)
 		switch {
 		case known:
-			return value.List{v}, nil
+			return found(v, r.registry.Origin(name)), nil
 		case options.OnMissing == "error":
 			return nil, fmt.Errorf("muster has no setting %s; the reference lists those that it has", name)
 		case options.OnMissing == "warn":

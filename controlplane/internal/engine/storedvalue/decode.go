@@ -73,6 +73,9 @@ func (d *decoder) value(depth int) (value.Value, error) {
 	case tagVaulted:
 		content, err := d.sized()
 		return jinja.Vaulted(content), err
+	case tagDated:
+		content, err := d.sized()
+		return jinja.Dated(content), err
 	case tagUnknowable:
 		return d.unknowable()
 	case tagBytes:

@@ -43,6 +43,9 @@ func appendValue(data []byte, v value.Value) []byte {
 	case jinja.Vaulted:
 		data = appendTag(data, tagVaulted)
 		return appendSized(data, v)
+	case jinja.Dated:
+		data = appendTag(data, tagDated)
+		return appendSized(data, v)
 	case jinja.Unknowable:
 		data = appendTag(data, tagUnknowable)
 		data = appendSized(data, v.Message)

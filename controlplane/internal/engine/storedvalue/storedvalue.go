@@ -26,6 +26,7 @@ const (
 	// Marked text is laid out as text is.
 	tagTrusted tag = 10
 	tagVaulted tag = 11
+	tagDated   tag = 13
 
 	tagUnknowable tag = 12 // a message and a hint, each laid out as text is, and a boolean
 )

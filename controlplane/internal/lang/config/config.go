@@ -83,6 +83,7 @@ func (s *Settings) ApplyCarried(carried []string) error {
 		} else if err := table[i].store(text, ""); err != nil {
 			return fmt.Errorf("%s %w, not %q", name, err, text)
 		}
+		s.noteOrigin(name, "the command that started the rollout")
 	}
 	return nil
 }
@@ -112,6 +113,7 @@ func (l *loader) store(table []Setting) (given []string, err error) {
 				return nil, source.Errorf(pos, "%s %s, not %q", setting.Key, err, e.text)
 			}
 			given = append(given, setting.Name+"="+e.text)
+			l.noteOrigin(setting.Name, l.File)
 		}
 	}
 	for _, setting := range table {
@@ -120,6 +122,7 @@ func (l *loader) store(table []Setting) (given []string, err error) {
 				return nil, fmt.Errorf("%s %w, not %q", setting.Variable, err, e.text)
 			}
 			e.used, given = true, append(given, setting.Name+"="+e.text)
+			l.noteOrigin(setting.Name, "env: "+setting.Variable)
 		}
 	}
 	return given, nil

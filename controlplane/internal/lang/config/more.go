@@ -80,6 +80,9 @@ func (b *Behaviour) urlSettings() (table []Setting) {
 		{"follow_redirects", "follow_redirects", "FOLLOW_REDIRECTS"},
 		{"ca_path", "ca_path", "CA_PATH"},
 		{"unredirected_headers", "unredirected_headers", "UNREDIR_HEADERS"},
+		{"unix_socket", "unix_socket", "UNIX_SOCKET"},
+		{"ciphers", "ciphers", "CIPHERS"},
+		{"use_netrc", "use_netrc", "USE_NETRC"},
 	} {
 		option, key, variable := names[0], names[1], "ANSIBLE_LOOKUP_URL_"+names[2]
 		table = append(table, Setting{"url." + option, "url_lookup", key, variable, b.URLLookup.field(option)})

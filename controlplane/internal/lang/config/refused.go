@@ -70,11 +70,8 @@ func Refusals() []Refusal {
 			asSSH+"set private_key_file under [defaults]"),
 		refuse("[paramiko_connection] host_key_checking, ANSIBLE_PARAMIKO_HOST_KEY_CHECKING", "false", is(false),
 			asSSH+"set host_key_checking under [defaults]"),
-		refuse("[url_lookup] unix_socket, ANSIBLE_LOOKUP_URL_UNIX_SOCKET", "", never,
-			"remove it, and use the uri module"),
 		refuse("[url_lookup] use_gssapi, ANSIBLE_LOOKUP_URL_USE_GSSAPI", "false", is(false),
 			"remove it, and run curl --negotiate through the pipe lookup"),
-		refuse("[url_lookup] ciphers, ANSIBLE_LOOKUP_URL_CIPHERS", "", never, "remove it; muster offers Go's ciphers"),
 	}
 }
 

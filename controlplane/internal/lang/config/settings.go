@@ -20,6 +20,8 @@ type Settings struct {
 	Unsupported error
 	// Carried holds, as NAME=text, the settings of [Behaviour] that were given. A rollout takes them along.
 	Carried []string
+	// origins says where each setting that was given came from.
+	origins map[string]string
 	Behaviour
 
 	Inventory, RolesPath, CollectionsPath []string

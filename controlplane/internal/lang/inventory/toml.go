@@ -11,6 +11,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/suggest"
 )
@@ -175,12 +176,16 @@ func (o tomlOrder) value(path toml.Key, decoded any) value.Value {
 	return value.Text(fmt.Sprint(decoded))
 }
 
-// tomlTime writes a date or a time in ISO 8601. The library tells which parts it has by the name of its zone.
-func tomlTime(t time.Time) value.Text {
-	layouts := map[string]string{
-		"date-local":     time.DateOnly,
-		"time-local":     "15:04:05.999999",
-		"datetime-local": "2006-01-02T15:04:05.999999",
+// tomlTime makes a date as YAML would, or text of a time of day. The library tells which it is by the name of its zone.
+func tomlTime(t time.Time) value.Value {
+	zoneless := time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), time.UTC)
+	switch t.Location().String() {
+	case "time-local":
+		return value.Text(t.Format("15:04:05.999999"))
+	case "date-local":
+		return yaml.Timestamp{Time: zoneless, DateOnly: true}
+	case "datetime-local":
+		return yaml.Timestamp{Time: zoneless}
 	}
-	return value.Text(t.Format(cmp.Or(layouts[t.Location().String()], "2006-01-02T15:04:05.999999-07:00")))
+	return yaml.Timestamp{Time: t, Zoned: true}
 }

@@ -187,6 +187,10 @@ func formatTime(c *call) value.Value {
 }
 
 func parseTime(c *call) value.Value {
+	if t, parsed := c.in.(yaml.Timestamp); parsed { // Playbooks from before 2.19 parse what set_fact has stored.
+		t.DateOnly = false
+		return t
+	}
 	t, zoned, err := python.Strptime(c.text(0, "%Y-%m-%d %H:%M:%S"), c.mustBeText(c.in))
 	c.check(err)
 	if !zoned {

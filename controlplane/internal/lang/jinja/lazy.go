@@ -54,6 +54,8 @@ func (s *state) force(v value.Value) value.Value {
 		return value.Null{}
 	case *Template:
 		return s.forceTemplate(v)
+	case Dated:
+		return v.revive()
 	case *bound:
 		if v.result == nil {
 			inner := *s
@@ -255,7 +257,12 @@ func (r *reducer) reduce(v value.Value) (value.Value, bool) {
 		if r.to != asPlain {
 			return v, false
 		}
-		next = value.Text(x.ISO("T"))
+		return Dated(x.ISO("T")), true
+	case Dated:
+		if r.to == asPlain {
+			return v, false
+		}
+		next = x.revive()
 	case duration:
 		if r.to != asPlain {
 			return v, false

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
+	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -31,6 +32,21 @@ type Vaulted string
 func (Vaulted) Kind() value.Kind { return value.KindText }
 
 func (v Vaulted) String() string { return string(v) }
+
+// Dated is a date that has left a template. It is text in ISO 8601 to all but the next template.
+type Dated string
+
+// Kind implements [value.Value].
+func (Dated) Kind() value.Kind { return value.KindText }
+
+func (d Dated) String() string { return string(d) }
+
+func (d Dated) revive() value.Value {
+	if t := yaml.ParseTimestamp(string(d)); t != nil {
+		return t
+	}
+	return value.Text(d)
+}
 
 // Trust returns what the project's author wrote as a [*Template], or as [Trusted] when there is nothing to render.
 func Trust(text string, pos source.Pos) value.Value {

@@ -50,6 +50,8 @@ func bare(v value.Value) value.Value {
 		return value.Text(x.Text)
 	case Vaulted:
 		return value.Text(x)
+	case Dated:
+		return value.Text(x)
 	case grouping:
 		return tuple(x)
 	}

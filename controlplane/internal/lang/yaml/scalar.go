@@ -46,7 +46,7 @@ func (n *Node) resolve(tag string, plain bool) error {
 	case "!!float":
 		n.typed = parseFloat(n.Text)
 	case "!!timestamp":
-		n.typed = parseTimestamp(n.Text)
+		n.typed = ParseTimestamp(n.Text)
 	case "!!binary":
 		if data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(n.Text), "")); err == nil {
 			n.typed = value.Bytes(data)
@@ -78,7 +78,7 @@ func resolvePlain(text string) value.Value {
 	case floatForm.MatchString(text):
 		return parseFloat(text)
 	}
-	return parseTimestamp(text)
+	return ParseTimestamp(text)
 }
 
 func cutSign(text string) (digits string, negative bool) {

@@ -65,8 +65,8 @@ func (t Timestamp) ISO(separator string) string {
 	return date + separator + t.Time.Format(clock)
 }
 
-// parseTimestamp returns nil when text is no timestamp.
-func parseTimestamp(text string) value.Value {
+// ParseTimestamp returns nil when text is no timestamp.
+func ParseTimestamp(text string) value.Value {
 	parts := timestampForm.FindStringSubmatch(text)
 	if parts == nil || len(text) < len(time.DateOnly) {
 		return nil

@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/musterfleet/muster/proto/httpauth"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -33,7 +34,7 @@ func (r *Request) adoptCredentials(node *module.Node, target *url.URL) {
 	if r.Username == "" && r.UseNetrc && r.Header.Get("Authorization") == "" {
 		path, _ := node.LookupEnv("NETRC")
 		text, _ := os.ReadFile(cmp.Or(path, node.ExpandPath("~/.netrc"))) // Most users have none.
-		r.Username, r.Password = netrcLogin(string(text), target.Hostname())
+		r.Username, r.Password = httpauth.NetrcLogin(string(text), target.Hostname())
 		r.ForceBasicAuth = true
 	}
 	if r.ForceBasicAuth && r.Username != "" {
@@ -44,34 +45,6 @@ func (r *Request) adoptCredentials(node *module.Node, target *url.URL) {
 
 func (r *Request) basic() string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(r.Username+":"+r.Password))
-}
-
-func netrcLogin(text, host string) (login, password string) {
-	var words []string
-	for line := range strings.Lines(text) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			words = append(words, strings.Fields(line)...)
-		}
-	}
-	for ours := false; len(words) > 1; words = words[1:] {
-		keyword := words[0]
-		if keyword == "machine" || keyword == "default" {
-			if ours {
-				break
-			}
-			ours = keyword == "default" || words[1] == host
-		}
-		if keyword == "default" {
-			continue
-		}
-		words = words[1:]
-		if ours && keyword == "login" {
-			login = strings.Trim(words[0], `"`)
-		} else if ours && keyword == "password" {
-			password = strings.Trim(words[0], `"`)
-		}
-	}
-	return login, password
 }
 
 // authenticated sends the request, and once more if the server asks for credentials that there are.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/musterfleet/muster/proto/httpauth"
 	"github.com/musterfleet/muster/proto/module"
 )
 
@@ -112,22 +113,6 @@ func (r Request) tlsConfig(node *module.Node) (config *tls.Config, err error) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM form", roots)
 		}
 	}
-	config.CipherSuites, err = cipherSuites(r.Ciphers)
+	config.CipherSuites, err = httpauth.CipherSuites(r.Ciphers)
 	return config, err
-}
-
-func cipherSuites(names []string) (ids []uint16, err error) {
-	// What is left of a name is the same in OpenSSL's spelling and in IANA's.
-	essence := strings.NewReplacer("TLS_RSA_", "", "TLS_", "", "WITH", "", "CBC", "", "POLY1305_SHA256", "POLY1305",
-		"_", "", "-", "").Replace
-	known := append(tls.CipherSuites(), tls.InsecureCipherSuites()...)
-	for name := range strings.FieldsFuncSeq(strings.Join(names, ":"), func(r rune) bool { return r == ':' }) {
-		at := slices.IndexFunc(known, func(suite *tls.CipherSuite) bool { return essence(suite.Name) == essence(name) })
-		if at < 0 {
-			return nil, fmt.Errorf(
-				"ciphers: %q is not a supported suite; name single suites, such as ECDHE-RSA-AES128-GCM-SHA256", name)
-		}
-		ids = append(ids, known[at].ID)
-	}
-	return ids, nil
 }
