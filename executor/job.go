@@ -41,7 +41,9 @@ func (e *Executor) runAsJob(
 	}
 	switch {
 	case request.GetJob() != nil:
-		return module.Run(ctx, starter(request), request, services), nil
+		starting := proto.CloneOf(request)
+		starting.Mode = executorv1.Mode_MODE_UNSPECIFIED // In check mode too there is a job, which only looks.
+		return module.Run(ctx, starter(request), starting, services), nil
 	case needsStream:
 		return module.Run(ctx, m, request, services), nil
 	}
@@ -137,9 +139,17 @@ func runDetached(output func(executorv1.Channel, []byte), keep func(*executorv1.
 
 func runJob(path string) error {
 	return runDetached(func(executorv1.Channel, []byte) {}, func(result *executorv1.Result) error {
-		return writeJob(path, value.MapFromProto(result.GetData()).Update(jobState(true)).
-			Set("changed", value.Bool(result.GetChanged())).
-			Set("failed", value.Bool(result.GetFailed())).Set("warnings", value.Texts(result.GetWarnings())))
+		state := value.MapFromProto(result.GetData()).Update(jobState(true))
+		state.Set("changed", value.Bool(result.GetChanged()))
+		state.Set("failed", value.Bool(result.GetFailed()))
+		state.Set("warnings", value.Texts(result.GetWarnings()))
+		if result.GetSkipped() {
+			state.Set("skipped", value.Bool(true))
+		}
+		if result.GetFacts() != nil {
+			state.Set("ansible_facts", value.MapFromProto(result.GetFacts()))
+		}
+		return writeJob(path, state)
 	})
 }
 

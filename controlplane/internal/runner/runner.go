@@ -244,12 +244,13 @@ func (s *Session) readInventory(ctx context.Context, sources []string) (*invento
 		Rule:        s.request.Rule,
 		SafeGroupNames: settings.GroupNames == "always" ||
 			settings.GroupNames == "silently",
-		Mismatch:        settings.PatternMismatch,
-		IgnoredEndings:  settings.IgnoredExtensions,
-		IgnoredPatterns: settings.IgnoredPatterns,
-		RunScript:       s.request.RunScript,
-		Precedence:      settings.Precedence,
-		UseExtraVars:    settings.InventoryUsesExtraVars,
+		Mismatch:         settings.PatternMismatch,
+		NoEmptyDirectory: settings.NoEmptyInventory,
+		IgnoredEndings:   settings.IgnoredExtensions,
+		IgnoredPatterns:  settings.IgnoredPatterns,
+		RunScript:        s.request.RunScript,
+		Precedence:       settings.Precedence,
+		UseExtraVars:     settings.InventoryUsesExtraVars,
 	}.Load(ctx, sources)
 }
 

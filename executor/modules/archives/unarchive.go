@@ -106,11 +106,15 @@ func planUnarchive(ctx context.Context, node *module.Node, args unarchiveArgs) (
 			return module.Diff{BeforeHeader: args.Dest, AfterHeader: args.Dest, After: stale}
 		})
 	}
-	return u.wanted.Require(plan.Reporting(func(bool) (*value.Map, error) {
+	return u.wanted.Require(plan.Reporting(func(applied bool) (*value.Map, error) {
 		values := value.NewMap(12).
 			Set("dest", value.Text(args.Dest)).
 			Set("src", value.Text(src)).
 			Set("handler", value.Text(u.archive.handler))
+		if applied && plan.Changes() { // Ansible says here how tar or unzip fared.
+			values.Set("extract_results", value.NewMap(4).Set("cmd", value.List{}).Set("rc", value.Int(0)).
+				Set("out", value.Text("")).Set("err", value.Text("")))
+		}
 		if args.ListFiles {
 			values.Set("files", value.Texts(u.listing))
 		}

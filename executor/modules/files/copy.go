@@ -279,6 +279,9 @@ func (t *copyTask) report(ctx context.Context, file *replace.File, src source, s
 		return nil, err
 	}
 	values.Set("checksum", hexSum(checksum))
+	if !same && !t.RemoteSrc { // Ansible too names the file that was staged on the node, and that is gone by now.
+		values.Set("src", value.Text(file.StagedPath))
+	}
 	if withMD5 {
 		values.Set("md5sum", hexSum(md5sum))
 	} else {

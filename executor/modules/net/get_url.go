@@ -120,6 +120,9 @@ func planGetURL(ctx context.Context, node *module.Node, args getURLArgs) (plan m
 				d.values.Set(pair[0], value.Text(sum))
 			}
 		}
+		if d.file.StagedPath != "" { // As in Ansible, it is gone by now.
+			d.values.Set("src", value.Text(d.file.StagedPath))
+		}
 		if d.file.BackupPath != "" {
 			d.values.Set("backup_file", value.Text(d.file.BackupPath))
 		}

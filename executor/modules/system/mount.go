@@ -129,7 +129,8 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 	}
 	return plan.And(kernel).Reporting(func(bool) (*value.Map, error) {
 		return returns.Texts("name", args.Path, "src", args.Src, "fstype", args.FSType, "opts", args.Opts,
-			"dump", args.Dump, "passno", args.Passno, "fstab", file.Old.Path, "backup_file", file.BackupPath), nil
+			"dump", args.Dump, "passno", args.Passno, "fstab", file.Old.Path, "backup_file", file.BackupPath,
+			"boot", map[bool]string{true: "yes", false: "no"}[args.Boot]), nil
 	}), err
 }
 

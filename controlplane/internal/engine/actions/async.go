@@ -72,6 +72,7 @@ func asyncStatus(ctx context.Context, engine Engine, _ action.Invocation, args a
 	return action.Result{
 		Changed: state.Bool("changed"),
 		Failed:  state.Bool("failed"),
+		Skipped: state.Bool("skipped"),
 		Values:  values.Update(state),
 	}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -71,6 +72,8 @@ func contentBytes(content value.Value) []byte {
 	switch content := content.(type) {
 	case value.Bytes:
 		return content
+	case jinja.Dated: // As Python prints it.
+		return []byte(strings.Replace(string(content), "T", " ", 1))
 	case value.List, *value.Map:
 		return value.JSONFormat{ASCII: true}.Append(nil, content)
 	}

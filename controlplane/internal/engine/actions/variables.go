@@ -71,6 +71,12 @@ func includeVarsEntry() catalog.Entry {
 	return entry("include_vars", doc, catalog.Traits{SearchDirectory: "vars", ReadsVariables: true}, includeVars)
 }
 
+// notFound is a failure that failed_when may overrule, as playbooks do for a file that is optional.
+func notFound(err error) action.Result {
+	values := value.NewMap(2).Set("message", value.Text(err.Error())).Set("ansible_included_var_files", value.List{})
+	return action.Result{Failed: true, Message: err.Error(), Values: values}
+}
+
 func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args includeVarsArgs) (action.Result, error) {
 	if args.File+args.Dir == "" {
 		return action.Result{}, errors.New("include_vars needs a file or a dir")
@@ -81,7 +87,7 @@ func includeVars(ctx context.Context, engine Engine, _ action.Invocation, args i
 		paths, err = args.list(path)
 	}
 	if err != nil {
-		return action.Result{}, err
+		return notFound(err), nil
 	}
 	included := IncludedVars{Name: args.Name, Merge: args.HashBehaviour == "merge"}
 	for _, path := range paths {

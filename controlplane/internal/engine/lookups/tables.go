@@ -1,6 +1,7 @@
 package lookups
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -46,6 +47,9 @@ type csvOptions struct {
 }
 
 func csvfile(r request, key string, options csvOptions) (value.List, error) {
+	if key == "" {
+		return nil, errors.New("Search key is required but was not found") //nolint:staticcheck // Playbooks match on it.
+	}
 	file, err := r.readText(options.File, options.Encoding)
 	if err != nil {
 		return nil, err
@@ -122,6 +126,9 @@ func iniValue(r request, key string, options iniOptions) (value.List, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s: %w; interpolation=false reads it as it is", options.File, key, err)
 		}
+	}
+	if !options.Regexp && value.IsNull(values[0]) { // The key has no value.
+		return nil, nil
 	}
 	return r.fieldsOf(options.File, values...), nil
 }

@@ -106,7 +106,7 @@ func (c *caller) readTimeLimit() (limit float64, ofRun bool, err error) {
 		return 0, false, verbatim{message, wrong.WithHint("bound it with timeout")}
 	}
 	dir, err := actions.JobDirectory(r.ctx, &actionHost{caller: c, entry: entry})
-	if poll > 0 || c.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
+	if poll > 0 || c.decision.mode == executorv1.Mode_MODE_WHY_RUN {
 		c.polled = &polling{limit: async, directory: dir}
 		if timeout > 0 {
 			return min(timeout, async), false, err

@@ -42,7 +42,7 @@ type polling struct {
 // send makes a call, as a job if the task is polled.
 func (c *caller) send(ctx context.Context, request calls.Request) (*executorv1.Result, error) {
 	call := request.Call
-	observes := call.GetMode() != executorv1.Mode_MODE_UNSPECIFIED || call.GetModule() == ""
+	observes := call.GetMode() == executorv1.Mode_MODE_WHY_RUN || call.GetModule() == ""
 	// A job's result passes through a file.
 	mustStayInMemory := call.GetStrictSecrets() && len(call.GetSecrets())+len(call.GetSecretResults()) > 0
 	if c.polled == nil || observes || mustStayInMemory {
@@ -126,14 +126,10 @@ func (p *polling) describe(result *value.Map, limit float64) {
 		}
 		result.Set("msg", value.Text(message))
 	}
-	if p.id == "" {
-		return
+	job := value.NewMap(4).Set("started", value.Bool(true)).Set("finished", value.Bool(!late))
+	if p.id != "" {
+		job.Set("ansible_job_id", value.Text(p.id)).Set("results_file", value.Text(p.file))
 	}
-	job := value.NewMap(4).
-		Set("ansible_job_id", value.Text(p.id)).
-		Set("results_file", value.Text(p.file)).
-		Set("started", value.Bool(true)).
-		Set("finished", value.Bool(!late))
 	if late {
 		result.Set("async_result", job)
 		return

@@ -72,10 +72,12 @@ type Behaviour struct {
 	BecomeSameUser                     bool
 	Sudo, Su, Doas                     BecomeMethod
 	AsyncDir, VaultSalt, DuplicateKeys string
-	InventoryUsesExtraVars             bool
-	Precedence                         []string
-	URLLookup                          URLLookup
-	Results                            Results
+	// NoEmptyInventory makes an error of an inventory directory that holds no source.
+	NoEmptyInventory       bool
+	InventoryUsesExtraVars bool
+	Precedence             []string
+	URLLookup              URLLookup
+	Results                Results
 
 	PatternMismatch, GroupNames        string
 	IgnoredExtensions, IgnoredPatterns []string
@@ -344,6 +346,13 @@ func (b *Behaviour) table() []Setting {
 			"inventory_ignore_extensions",
 			"ANSIBLE_INVENTORY_IGNORE",
 			list(&b.IgnoredExtensions, ",", false),
+		},
+		{
+			"INVENTORY_ANY_UNPARSED_IS_FAILED",
+			"inventory",
+			"any_unparsed_is_failed",
+			"ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED",
+			flag(&b.NoEmptyInventory),
 		},
 		{"INVENTORY_IGNORE_EXTS", "inventory", "ignore_extensions", "", list(&b.IgnoredExtensions, ",", false)},
 		{

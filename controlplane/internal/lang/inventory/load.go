@@ -54,6 +54,8 @@ type Loader struct {
 	// IgnoredEndings, if set, replaces the usual list of what to skip in a directory. IgnoredPatterns adds regular
 	// expressions.
 	IgnoredEndings, IgnoredPatterns []string
+	// NoEmptyDirectory makes an error of a directory that holds no source.
+	NoEmptyDirectory bool
 }
 
 // Expression gives its value for the variables of one host.
@@ -114,7 +116,16 @@ func (inv *Inventory) loadSource(ctx context.Context, name string) error {
 	if err := inv.addVarsDir(&inv.sourceDirs, dir); err != nil {
 		return err
 	}
-	return walkFiles(name, nil, isSource, func(path string) error { return inv.loadFile(ctx, path) })
+	empty := true
+	err = walkFiles(name, nil, isSource, func(path string) error {
+		empty = false
+		return inv.loadFile(ctx, path)
+	})
+	if err == nil && empty && inv.loader.NoEmptyDirectory {
+		return source.Errorf(source.Pos{}, "the inventory %s holds no source", name).
+			WithHint("put one there, or turn any_unparsed_is_failed off")
+	}
+	return err
 }
 
 func missingSource(path string, cause error) error {

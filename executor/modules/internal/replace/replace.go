@@ -39,6 +39,8 @@ type File struct {
 	Edit bool
 	// BackupPath is set by a write that made a backup.
 	BackupPath string
+	// StagedPath is where a write held the content before it went live.
+	StagedPath string
 }
 
 // Plan returns the change that writes the file.
@@ -88,6 +90,7 @@ func (f *File) write(ctx context.Context, node *module.Node) error {
 		return err
 	}
 	defer temp.discard()
+	f.StagedPath = temp.place.Path
 	if beside {
 		if err := f.Wanted.ApplyToTemp(ctx, temp.file, temp.place, like); err != nil {
 			return err

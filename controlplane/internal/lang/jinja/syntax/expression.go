@@ -245,6 +245,9 @@ func (p *parser) arguments() (args []*Expr) {
 		case p.skip("**"):
 			args = append(args, p.finish(Expr{Op: SpreadMap, At: t.start, X: p.expression()}))
 		case t.kind == word && p.skip(t.text, "="):
+			if slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Op == Keyword && arg.Name == t.text }) {
+				fail(t.start, "", "the argument %s is given twice", t.text)
+			}
 			args = append(args, p.finish(Expr{Op: Keyword, At: t.start, Name: t.text, X: p.expression()}))
 			named = true
 		case named:

@@ -56,6 +56,8 @@ def run(name: str, details: dict[str, Any]) -> values.Wire:
     source = details["source"]
     runtime.find_class("inventory", name)
     plugin = runtime.plugin_loaders.inventory_loader.get(name)
+    if "." not in name:  # The source may call it by its long name.
+        plugin._redirected_names = [*(getattr(plugin, "_redirected_names", None) or [name]), f"ansible.legacy.{name}"]
     if not plugin.verify_file(source):
         return None
     # Ansible would read them from its own command line.
