@@ -38,10 +38,16 @@ var openRCSituations = []situation{
 		args: `"name": "db", "state": "restarted"`, want: elsewhere, then: "! cmp -s /run/app.pid /run/old",
 	},
 	{name: "reload", has: "db", args: `"name": "db", "state": "reloaded"`, want: elsewhere, then: "rm /run/reloaded"},
-	{name: "start after a crash", has: "db", given: crashDB, args: `"name": "db", "state": "started"`, want: "+db", usual: true},
+	{
+		name: "start after a crash", has: "db", given: crashDB, args: `"name": "db", "state": "started"`, want: "+db",
+		usual: true,
+	},
 	{name: "enable", args: `"name": "db", "enabled": true`, want: "+default/db"},
 	{name: "enable at boot", args: `"name": "db", "enabled": true, "runlevel": "boot"`, want: "+boot/db"},
-	{name: "disable", given: "rc-update -q add db default", args: `"name": "db", "enabled": false`, want: "-default/db"},
+	{
+		name: "disable", given: "rc-update -q add db default", args: `"name": "db", "enabled": false`,
+		want: "-default/db",
+	},
 }
 
 func TestOpenRCSituations(t *testing.T) {

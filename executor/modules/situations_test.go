@@ -62,9 +62,9 @@ const (
 // movedWithSituations is [movedToRoot] for a test that reads the flags above.
 func movedWithSituations(t *testing.T, programs string) bool {
 	t.Helper()
-	flags := []string{"-situations=" + *situationNames, "-tools=" + *toolsDirectory, fmt.Sprint("-ansible=", *underAnsible)}
+	flags := []string{"-situations=" + *situationNames, "-tools=" + *toolsDirectory}
 	if *underAnsible && !inRoot() {
-		flags = append(flags, ansibleLibrary(t))
+		flags = append(flags, "-ansible", ansibleLibrary(t))
 	}
 	if *baseRoot != "/" {
 		programs = ""
@@ -99,7 +99,8 @@ func ansibleLibrary(t *testing.T) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { os.RemoveAll(inside) })
-	copying := exec.Command("sh", "-ec", `tar -c ansible ansible_collections/community/general | tar -x -C "$0"`, inside)
+	const script = `tar -c ansible ansible_collections/community/general | tar -x -C "$0"`
+	copying := exec.Command("sh", "-ec", script, inside)
 	copying.Dir = library
 	if out, err := copying.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -29,10 +29,16 @@ var zypperSituations = []situation{
 	{name: "version", args: `"name": "web=1.0"`, want: "+web-1.0"},
 	{name: "version downgrades", has: "web-2.0", args: `"name": "web=1.0"`, want: webDown},
 	{name: "range", args: `"name": "web<2.0"`, want: "+web-1.0"},
-	{name: "swap", has: "curl-minimal-1.0", args: `"name": ["-curl-minimal", "curl"]`, want: "+curl-1.0 -curl-minimal-1.0"},
+	{
+		name: "swap", has: "curl-minimal-1.0", args: `"name": ["-curl-minimal", "curl"]`,
+		want: "+curl-1.0 -curl-minimal-1.0",
+	},
 	{name: "absent", has: "web-1.0 tz-1.0", args: `"name": ["web", "unheard"], "state": "absent"`, want: "-web-1.0"},
 	{name: "absent already", args: `"name": "web", "state": "absent"`, want: nothing},
-	{name: "absent with dependents", has: "app-1.0 lib-1.0 tz-1.0", args: `"name": "lib", "state": "absent"`, want: "-app-1.0 -lib-1.0"},
+	{
+		name: "absent with dependents", has: "app-1.0 lib-1.0 tz-1.0", args: `"name": "lib", "state": "absent"`,
+		want: "-app-1.0 -lib-1.0",
+	},
 	{name: "provider stays", has: "curl-minimal-1.0", args: `"name": "curl", "state": "absent"`, want: nothing},
 	{
 		name: "clean_deps", has: "tz-1.0", given: "zypper -qn install --no-recommends app", want: "-app-1.0 -lib-2.0",
@@ -40,7 +46,10 @@ var zypperSituations = []situation{
 	},
 	{name: "file", args: `"name": "` + ownRPMs + `web-1.0-1.noarch.rpm", "disable_gpg_check": true`, want: "+web-1.0"},
 	{name: "file absent", args: `"name": "` + ownRPMs + `web-1.0-1.noarch.rpm", "state": "absent"`, want: refused},
-	{name: "signed metadata", given: signedForZypper, args: `"name": "sealed", "auto_import_keys": true`, want: "+sealed-1.0"},
+	{
+		name: "signed metadata", given: signedForZypper, args: `"name": "sealed", "auto_import_keys": true`,
+		want: "+sealed-1.0",
+	},
 	{name: "update_cache", args: `"name": "web", "update_cache": true`, want: "+web-2.0"},
 	{name: "extra words", args: `"name": "web", "extra_args_precommand": "--plus-content testing"`, want: "+web-3.0"},
 }
@@ -50,7 +59,8 @@ func TestZypperSituations(t *testing.T) {
 		return
 	}
 	// Debian keeps rpm's database in the home directory, where zypper does not look.
-	newSandbox(t, "echo '%_dbpath /var/lib/rpm' >~/.rpmmacros\n"+rpmRepositories)
+	// Newer releases of zypper also insist that glibc is installed.
+	newSandbox(t, "echo '%_dbpath /var/lib/rpm' >~/.rpmmacros; : >/etc/zypp/systemCheck\n"+rpmRepositories)
 	python := "ansible_collections.community.general.plugins.modules.zypper"
 	manager{module: "zypper", python: python, reset: zypperReset, list: rpmList}.try(t, zypperSituations)
 }

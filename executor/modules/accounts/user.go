@@ -169,7 +169,8 @@ func (u *userTask) planCreation(ctx context.Context) module.Plan {
 			And(u.planMembership(nil))
 	}
 	_, nameTaken := account.Groups.ByName(ctx, u.node, u.Name)
-	if u.Local && runcmd.Has(u.node, "luseradd") && !u.NonUnique && u.UIDMin == nil && u.UIDMax == nil && u.SEUser == "" {
+	needsUseradd := u.NonUnique || u.UIDMin != nil || u.UIDMax != nil || u.SEUser != ""
+	if u.Local && !needsUseradd && runcmd.Has(u.node, "luseradd") {
 		// useradd refuses a name or a number that a directory service has.
 		nameTaken = record("/etc/group", u.Name) != nil
 		create := u.run("luseradd", numbered("-u", "", u.UID), runcmd.Option("-g", u.Group),
@@ -196,7 +197,7 @@ func (u *userTask) planModification() (plan module.Plan) {
 	differ := func(name, old, wanted string, given bool, option ...string) {
 		if given && old != wanted {
 			options = append(append(options, option...), wanted)
-			fields[slices.Index([]string{"name", "password", "uid", "group", "comment", "home", "shell"}, name)] = wanted
+			fields[slices.Index(passwdFields, name)] = wanted
 			names = append(names, name)
 			before = append(before, name+": "+old)
 			after = append(after, name+": "+wanted)

@@ -12,6 +12,8 @@ import (
 	"github.com/musterfleet/muster/proto/module"
 )
 
+var passwdFields = []string{"name", "password", "uid", "group", "comment", "home", "shell"}
+
 // onBusyBox reports whether the node lacks the shadow tools, as Alpine does.
 func onBusyBox(node *module.Node) bool {
 	return !runcmd.Has(node, "useradd") && runcmd.Has(node, "busybox")
@@ -27,7 +29,9 @@ func needsShadow(what string) error {
 
 // editRecords stands in for usermod, groupmod and chage, which BusyBox lacks.
 // It sets fields, by their index, in each line whose field at key is wanted.
-func editRecords(node *module.Node, path string, key int, wanted string, set map[int]string) func(context.Context) error {
+func editRecords(
+	node *module.Node, path string, key int, wanted string, set map[int]string,
+) func(context.Context) error {
 	return func(ctx context.Context) error {
 		file, err := conffile.Read(node, path)
 		if err != nil {

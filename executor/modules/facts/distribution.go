@@ -76,7 +76,7 @@ func signs() []sign {
 	return slices.Concat([]sign{
 		{variety: "Altlinux", path: "/etc/altlinux-release", refine: namedByBanner("ALT")},
 		{variety: "OracleLinux", path: "/etc/oracle-release", refine: namedByBanner("Oracle Linux")},
-		{variety: "Slackware", path: "/etc/slackware-version", holds: "Slackware", refine: versionAfter(`(\w+\.\w+\+?)`)},
+		{variety: "Slackware", path: "/etc/slackware-version", holds: "Slackware", refine: slackware},
 		{variety: "CentOS", path: "/etc/centos-release", holds: "CentOS Stream", refine: centOSStream},
 		{variety: "CentOS", path: "/etc/centos-release", holds: "TencentOS Server", named: "TencentOS"},
 		{variety: "RedHat", path: "/etc/redhat-release", refine: namedByBanner("Red Hat")},
@@ -84,7 +84,7 @@ func signs() []sign {
 		{variety: "OpenWrt", path: "/etc/openwrt_release", holds: "OpenWrt", refine: distribSettings},
 		{variety: "Amazon", path: osReleasePath, holds: "Amazon", refine: amazon},
 		{variety: "Amazon", path: "/etc/system-release", holds: "Amazon", refine: oldAmazon},
-		{variety: "Alpine", path: "/etc/alpine-release", refine: versionAfter(`(.+)`)},
+		{variety: "Alpine", path: "/etc/alpine-release", refine: alpine},
 		{variety: "Archlinux", path: "/etc/arch-release", holds: anything},
 		{variety: "Archlinux", path: osReleasePath, holds: "Arch Linux"},
 		{variety: "SUSE", path: osReleasePath, holds: "(?i)suse", refine: suse},

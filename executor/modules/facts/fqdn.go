@@ -42,7 +42,8 @@ func (p *probe) namesInHosts(name string) []string {
 		}
 	}
 	// The resolver prefers IPv6's loopback to all others, even on a node where getent would hide it.
-	if slices.Contains(addresses, "::1") && strings.Contains(p.read("/proc/net/if_inet6"), strings.Repeat("0", 31)+"1") {
+	loopback := strings.Repeat("0", 31) + "1"
+	if slices.Contains(addresses, "::1") && strings.Contains(p.read("/proc/net/if_inet6"), loopback) {
 		return namesAt["::1"]
 	}
 	if addresses = slices.Compact(addresses); len(addresses) == 1 {
@@ -61,8 +62,8 @@ func (p *probe) namesFromResolver(name string) []string {
 	}
 	names := limited.lookUpNames(name)
 	if limited.ctx.Err() != nil {
-		p.warnings = append(p.warnings, "fqdn and domain come from the host name alone, as the resolver did not answer "+
-			"in time; list the name in /etc/hosts, or raise gather_timeout")
+		p.warnings = append(p.warnings, "fqdn and domain come from the host name alone, as the resolver did not "+
+			"answer in time; list the name in /etc/hosts, or raise gather_timeout")
 	}
 	return names
 }

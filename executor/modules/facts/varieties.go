@@ -30,9 +30,9 @@ func namedByBanner(vendor string) func(*probe, *system) {
 	}
 }
 
-func versionAfter(pattern string) func(*probe, *system) {
-	return func(_ *probe, s *system) { s.version = cmp.Or(s.find(pattern), s.version) }
-}
+func slackware(_ *probe, s *system) { s.version = cmp.Or(s.find(`(\w+\.\w+\+?)`), s.version) }
+
+func alpine(_ *probe, s *system) { s.version = s.text }
 
 func namedByOSRelease(_ *probe, s *system) {
 	s.name = cmp.Or(s.setting("NAME"), s.name)

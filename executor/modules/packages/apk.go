@@ -89,7 +89,8 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 	}
 	switch {
 	case args.Upgrade:
-		return args.transaction(ctx, node, append([]string{"upgrade"}, runcmd.Flag(args.Available, "--available")...), nil)
+		verb := append([]string{"upgrade"}, runcmd.Flag(args.Available, "--available")...)
+		return args.transaction(ctx, node, verb, nil)
 	case names == nil && args.UpdateCache:
 		return module.Change("renew the indexes"), nil
 	}
@@ -110,7 +111,9 @@ func planApk(ctx context.Context, node *module.Node, args apkArgs) (plan module.
 }
 
 // transaction asks apk what it would do, and plans that.
-func (a apkArgs) transaction(ctx context.Context, node *module.Node, verb, names []string) (plan module.Plan, err error) {
+func (a apkArgs) transaction(
+	ctx context.Context, node *module.Node, verb, names []string,
+) (plan module.Plan, err error) {
 	words := slices.Concat(verb, names)
 	asked, err := runcmd.Exec(ctx, node, a.command(append(words, "--simulate")...))
 	if err == nil && strings.Contains(asked.Stderr, "no such package") {
@@ -125,8 +128,9 @@ func (a apkArgs) transaction(ctx context.Context, node *module.Node, verb, names
 	}
 	// apk succeeds even then, having only struck the name from the world.
 	if _, kept, found := strings.Cut(asked.Stdout, "not removed due to:"); found {
+		kept = apkClosing.ReplaceAllString(kept, "")
 		return plan, &module.Failure{
-			Message: "apk cannot remove what other packages need; remove those too:" + apkClosing.ReplaceAllString(kept, ""),
+			Message: "apk cannot remove what other packages need; remove those too:" + kept,
 			Values:  asked.Values(),
 		}
 	}

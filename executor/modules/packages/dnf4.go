@@ -63,12 +63,13 @@ func (d dnf4) request(action string) map[string]any {
 		repoSettings["metadata_expire"] = 0
 	}
 	list := func(items ...string) []string { return append([]string{}, trimmed(items)...) } // Never null.
+	additions := map[string]any{"excludepkgs": list(d.Exclude...), "disable_excludes": list(d.DisableExcludes)}
 	return map[string]any{
 		"action":          action,
 		"conf_file":       d.ConfFile,
 		"releasever":      d.Releasever,
 		"settings":        settings,
-		"additions":       map[string]any{"excludepkgs": list(d.Exclude...), "disable_excludes": list(d.DisableExcludes)},
+		"additions":       additions,
 		"repo_settings":   repoSettings,
 		"disable_plugins": list(d.DisablePlugin...),
 		"enable_plugins":  list(d.EnablePlugin...),

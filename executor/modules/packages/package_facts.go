@@ -85,7 +85,8 @@ func listPackages(ctx context.Context, node *module.Node, manager string) (list 
 		for _, line := range lines {
 			// Ansible spells a missing epoch or architecture as Python does.
 			if f := strings.Fields(strings.ReplaceAll(line, "(none)", "None")); len(f) == 5 {
-				list = append(list, returns.Texts("name", f[0], "version", f[1], "release", f[2], "arch", f[3], "epoch", f[4]))
+				entry := returns.Texts("name", f[0], "version", f[1], "release", f[2], "arch", f[3], "epoch", f[4])
+				list = append(list, entry)
 			}
 		}
 		return list, err

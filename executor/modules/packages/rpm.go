@@ -104,7 +104,8 @@ func splitRPMVersion(text string) (epoch, version, release string) {
 func compareRPMVersions(a, b string) int {
 	epochA, versionA, releaseA := splitRPMVersion(a)
 	epochB, versionB, releaseB := splitRPMVersion(b)
-	return cmp.Or(compareSegments(epochA, epochB), compareSegments(versionA, versionB), compareSegments(releaseA, releaseB))
+	return cmp.Or(compareSegments(epochA, epochB), compareSegments(versionA, versionB),
+		compareSegments(releaseA, releaseB))
 }
 
 var rpmSegment = regexp.MustCompile(`[0-9]+|[a-zA-Z]+|[~^]`)
@@ -137,11 +138,18 @@ func compareSegments(a, b string) int {
 }
 
 func missingFile(path, use string) error {
-	return &module.Missing{Err: fmt.Errorf("there is no file %s", path), Path: path, What: "file " + path, Then: use + " it"}
+	return &module.Missing{
+		Err:  fmt.Errorf("there is no file %s", path),
+		Path: path,
+		What: "file " + path,
+		Then: use + " it",
+	}
 }
 
 // localRPMs returns an absolute path for each path or URL. What it downloads lasts as long as ctx.
-func localRPMs(ctx context.Context, node *module.Node, sources []string, validateCerts bool) (paths []string, err error) {
+func localRPMs(
+	ctx context.Context, node *module.Node, sources []string, validateCerts bool,
+) (paths []string, err error) {
 	for _, source := range sources {
 		path := strings.TrimPrefix(source, "file://")
 		if strings.Contains(path, "://") {

@@ -30,7 +30,8 @@ func planOpenRC(ctx context.Context, node *module.Node, args sysvinitArgs, level
 		}
 		enabled := conffile.Exists(filepath.Join(openRCLevels, level, args.Name))
 		if args.Enabled != nil && *args.Enabled != enabled {
-			plan = plan.And(module.Change("%s %s in the runlevel %s", either(enabled, "disable", "enable"), args.Name, level).
+			verb := either(enabled, "disable", "enable")
+			plan = plan.And(module.Change("%s %s in the runlevel %s", verb, args.Name, level).
 				By(runcmd.Step(node, "rc-update", either(enabled, "delete", "add"), args.Name, level)))
 		}
 	}
