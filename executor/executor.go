@@ -35,7 +35,7 @@ type Executor struct {
 	locks    module.Locks
 	children *children
 	// room has a place for each call that the limit on open files lets run.
-	room *semaphore.Weighted
+	room     *semaphore.Weighted
 	programs programs
 	running  sync.WaitGroup
 	// startCommand may be nil. It is set before the first call.

@@ -154,7 +154,9 @@ echo 'root ALL=(ALL) ALL' >>/etc/sudoers`)
     - {who: , become_user: app}
     - user: {name: app, home: /home/moved, move_home: true}
     - {ping: , become_user: app}
-    - command: /usr/sbin/userdel app
+    - command: /usr/sbin/usermod --uid 4711 app
+    - {ping: , become_user: app}
+    - {command: /usr/sbin/userdel app, vars: {ansible_user: alice, ansible_become_password: alice-pw-7731}}
 
     - lineinfile: {path: /etc/sudoers, regexp: ^bob, state: absent}
     - {ping: , register: revoked, ignore_errors: true}

@@ -93,6 +93,17 @@ func (s *sshd) inventory(hosts int) string {
 	return out.String()
 }
 
+// askingInventory is [sshd.inventory] for an ssh that may ask questions.
+func (s *sshd) askingInventory(hosts int) string {
+	return strings.Replace(s.inventory(hosts), "-o BatchMode=yes", "", 1)
+}
+
+// runWithoutTerminal keeps muster from asking whoever runs the tests.
+func (w *workspace) runWithoutTerminal(code int, args ...string) string {
+	w.t.Helper()
+	return w.run(code, needProgram(w.t, "setsid"), append([]string{"--wait", "muster"}, args...)...)
+}
+
 func (s *sshd) logins() int { return strings.Count(s.read("log"), "Accepted ") }
 
 // throwawayAccounts is a set-up script that gives the namespace its own /etc,

@@ -99,6 +99,7 @@ func (t Task) modules(ctx context.Context) (modules []module.Module, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	defer client.Release()
 	for _, name := range client.Greeting().GetModules() {
 		if name == "command" || name == "shell" {
 			modules = append(modules, module.New[commandArgs](name, nil))

@@ -34,6 +34,8 @@ type Launcher struct {
 	Deferred *Bootstrap
 	// Overhear, if set, is given all that the process prints until the node first speaks, and its standard input.
 	Overhear func(text []byte, input io.WriteCloser)
+	// Started, if set, is given the id of the process.
+	Started func(pid int)
 	// LoggedIn, if set, is called when the node first speaks.
 	LoggedIn func()
 }
@@ -63,6 +65,9 @@ func (l Launcher) Launch(ctx context.Context, cmd *exec.Cmd) (*Client, error) {
 	p, err := l.start(cmd)
 	if err != nil {
 		return nil, err
+	}
+	if l.Started != nil {
+		l.Started(cmd.Process.Pid)
 	}
 	stop := context.AfterFunc(ctx, func() { p.end(0) })
 	err = l.handshake(p)

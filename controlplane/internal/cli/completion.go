@@ -8,6 +8,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
@@ -26,7 +27,7 @@ func offerCompletions(app *command.App, cmd *cobra.Command) {
 		"tags":          completing(app, tagNames),
 		"skip-tags":     completing(app, tagNames),
 		"start-at-task": completing(app, taskNames),
-		"connection":    fixed("ssh", "local"),
+		"connection":    fixed(transport.Names()...),
 		"become-method": fixed("sudo", "su", "doas"),
 	} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && strings.HasPrefix(flag.Value.Type(), "string") {

@@ -21,6 +21,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
@@ -95,6 +96,8 @@ type Engine struct {
 	Project Project
 	Nodes   calls.Nodes
 	Sink    event.Sink
+	// Clients runs the programs that reach a node by themselves.
+	Clients transport.Clients
 	// Ask may be nil when nobody is there to answer.
 	Ask Ask
 
@@ -190,7 +193,7 @@ func (e Engine) newRun() *run {
 	r.env = &task.Env{
 		Options: e.Options.Options, Behaviour: e.Behaviour, Rule: e.Rule,
 		Jinja: e.Jinja, Secrets: e.Secrets, Inventory: e.Inventory,
-		Project: e.Project, Sink: sink,
+		Project: e.Project, Clients: e.Clients, Sink: sink,
 		Calls: &calls.Layer{Nodes: e.Nodes, Journal: e.Journal, Files: e.Project},
 	}
 	if e.Fleet != nil {

@@ -76,6 +76,8 @@ type Request struct {
 	Sink    event.Sink
 	// Ask may be nil when nobody is there to answer.
 	Ask engine.Ask
+	// AskLogin puts the questions of ssh. It is nil when there is no terminal.
+	AskLogin transport.Ask
 
 	// What follows is set where the project's directory and environment are not the operator's own.
 
@@ -118,7 +120,15 @@ func Open(linked Linked, request Request) (*Session, error) {
 	if request.Forks < 1 {
 		request.Forks = DefaultForks
 	}
-	s := &Session{request: request, pool: transport.NewPool(request.Secrets, &transport.Executors{Self: linked.Self})}
+	limits := transport.LimitsFor(request.Forks)
+	request.Forks = limits.Forks
+	s := &Session{request: request}
+	s.pool = transport.NewPool(transport.Config{
+		Secrets:     request.Secrets,
+		Executors:   &transport.Executors{Self: linked.Self},
+		Ask:         request.AskLogin,
+		MostStreams: limits.Streams,
+	})
 	var dirs []string
 	for _, path := range append(slices.Clone(request.Playbooks), "./-") {
 		if dir, err := filepath.Abs(filepath.Dir(path)); err == nil && !slices.Contains(dirs, dir) {
@@ -326,6 +336,7 @@ func (s *Session) Engine() engine.Engine {
 		Jinja: compiler.Env, Secrets: s.request.Secrets, Inventory: s.Inventory,
 		Project: sessionProject{session: s, compiler: compiler, files: compiler.Files},
 		Nodes:   calls.Direct{Streams: s.Streams()},
+		Clients: s.pool,
 		Sink:    s, Ask: s.request.Ask,
 	}
 }

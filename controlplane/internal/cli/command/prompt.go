@@ -12,6 +12,8 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/report"
 )
 
+const controllingTerminal = "/dev/tty"
+
 // Ask puts a question to whoever is at the terminal. Answered is false when standard input is none.
 func (app *App) Ask(ctx context.Context, question string, private bool) (answer string, answered bool, err error) {
 	if !app.AnswersPiped && !term.IsTerminal(int(app.Stdin.Fd())) {
@@ -20,23 +22,42 @@ func (app *App) Ask(ctx context.Context, question string, private bool) (answer 
 	if app.Fleet != nil {
 		defer app.Fleet.Pause()()
 	}
-	answer, err = app.readAnswer(ctx, app.Stdin, question, private)
+	answer, err = readAnswer(ctx, app.Stdin, app.Stderr, question, private)
 	return answer, true, err
 }
 
 // AskPassword reads from the controlling terminal, or failing that one line of standard input.
 func (app *App) AskPassword(ctx context.Context, question string) (string, error) {
 	input := app.Stdin
-	if tty, err := os.Open("/dev/tty"); err == nil {
+	if tty, err := os.Open(controllingTerminal); err == nil {
 		defer tty.Close()
 		input = tty
 	}
-	password, err := app.readAnswer(ctx, input, question, true)
+	password, err := readAnswer(ctx, input, app.Stderr, question, true)
 	app.Secrets.Add(password)
 	return password, err
 }
 
-func (app *App) readAnswer(ctx context.Context, input *os.File, question string, private bool) (string, error) {
+// HasTerminal reports whether the process has a controlling terminal.
+func HasTerminal() bool {
+	tty, err := os.Open(controllingTerminal)
+	return err == nil && tty.Close() == nil
+}
+
+// AskAtTerminal asks at the controlling terminal, as ssh does, wherever the standard streams lead.
+func (app *App) AskAtTerminal(ctx context.Context, question string, private bool) (string, error) {
+	tty, err := os.OpenFile(controllingTerminal, os.O_RDWR, 0)
+	if err != nil {
+		return "", err
+	}
+	defer tty.Close()
+	if app.Fleet != nil {
+		defer app.Fleet.Pause()()
+	}
+	return readAnswer(ctx, tty, tty, question, private)
+}
+
+func readAnswer(ctx context.Context, input *os.File, output io.Writer, question string, private bool) (string, error) {
 	fd := int(input.Fd())
 	read := func() (string, error) { return ReadLine(input) }
 	if state, err := term.GetState(fd); err == nil && private {
@@ -48,7 +69,7 @@ func (app *App) readAnswer(ctx context.Context, input *os.File, question string,
 		}
 	}
 	if private {
-		defer fmt.Fprintln(app.Stderr)
+		defer fmt.Fprintln(output)
 	}
 	type reply struct {
 		answer string
@@ -59,7 +80,7 @@ func (app *App) readAnswer(ctx context.Context, input *os.File, question string,
 		answer, err := read()
 		replies <- reply{answer, err}
 	}()
-	fmt.Fprint(app.Stderr, report.Neutralise(question))
+	fmt.Fprint(output, report.Neutralise(question))
 	select {
 	case r := <-replies:
 		if r.err != nil {

@@ -55,6 +55,9 @@ func newRequest(
 		Sink:            app.Sink,
 		Ask:             app.Ask,
 	}
+	if command.HasTerminal() {
+		request.AskLogin = app.AskAtTerminal
+	}
 	request.PluginPaths = settings.PluginPaths
 	request.PluginPaths.Library = slices.Concat(filepath.SplitList(strings.Join(f.modulePaths, ":")), settings.Library)
 	request.Verbosity = max(f.verbosity, settings.Verbosity)
@@ -85,7 +88,7 @@ func engineOptions(
 	o.Gathering = engine.Gathering(settings.Gathering)
 	o.Diff = o.Diff || settings.Diff
 	o.ForceHandlers = o.ForceHandlers || settings.ForceHandlers
-	o.Login = transport.Target{
+	o.Login = transport.Login{
 		Kind:             transport.Kind(cmp.Or(f.connection, settings.Connection)),
 		User:             cmp.Or(o.Login.User, settings.User),
 		Port:             settings.Port,

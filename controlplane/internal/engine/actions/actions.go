@@ -64,6 +64,8 @@ type Route struct {
 	Delegated    bool
 	// BecomeUser is empty without become.
 	BecomeUser, BecomeMethod string
+	// Clients runs the programs that reach a node by themselves.
+	Clients transport.Clients
 }
 
 // Expressions is an argument of bare expressions, which only a playbook can write.

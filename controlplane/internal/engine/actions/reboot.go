@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
-	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/action"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
+
+// bootID is the default of boot_time_command.
+const bootID = "cat /proc/sys/kernel/random/boot_id"
 
 type rebootArgs struct {
 	RebootCommand   string   `arg:"reboot_command" doc:"The command to use instead of shutdown. With it, msg and pre_reboot_delay have no effect."`
@@ -44,8 +46,12 @@ func reboot(ctx context.Context, engine Engine, invocation action.Invocation, ar
 	switch route, err := engine.Route(); {
 	case err != nil:
 		return action.Result{}, err
-	case route.Runner.Kind == transport.Local:
-		return notRebooted("Running reboot with local connection would reboot the control node."), nil
+	case route.Runner.Kind.SharesFiles():
+		const refusal = "Running reboot with %s connection would reboot the control node."
+		return notRebooted(fmt.Sprintf(refusal, route.Runner.Kind)), nil
+	case route.Runner.Kind.IsContainer() && args.BootTimeCommand == bootID:
+		return notRebooted("A container has the boot id of its host, so its restart would not be noticed. " +
+			"Restart it from outside and use wait_for_connection, or set boot_time_command."), nil
 	case invocation.Check:
 		return action.Result{
 			Changed: true,

@@ -1,7 +1,6 @@
 package actions
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
@@ -85,18 +83,7 @@ func synchronize(
 			return action.Result{}, fmt.Errorf("dest lies inside %s, so hard links to that would cause recursion", dir)
 		}
 	}
-	argv, err := args.command(ctx, engine, route, invocation.Check)
-	if err != nil {
-		return action.Result{}, err
-	}
-	var ran action.Result
-	if route.Host != route.Runner && route.Runner.Kind == transport.Local ||
-		route.Host.Kind == transport.SSH && !route.Delegated {
-		ran, err = runHere(ctx, argv, route.Host.Password)
-	} else {
-		ran, err = engine.Probe(ctx, "command",
-			value.NewMap(2).Set("argv", value.Texts(argv)).Set("expand_argument_vars", value.Bool(false)), 0)
-	}
+	ran, argv, err := args.run(ctx, engine, route, invocation.Check)
 	if err != nil {
 		return action.Result{}, err
 	}
@@ -133,28 +120,43 @@ func unquoted(path string) string {
 	return path
 }
 
-func runHere(ctx context.Context, argv []string, password string) (action.Result, error) {
-	if password != "" {
-		argv = append([]string{"sshpass", "-e"}, argv...)
+// run runs rsync on the control plane, or else where the task's calls go.
+func (a synchronizeArgs) run(
+	ctx context.Context, engine Engine, route Route, check bool,
+) (ran action.Result, argv []string, err error) {
+	command, err := a.command(ctx, engine, route, check)
+	if err != nil {
+		return ran, nil, err
 	}
-	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Stdout = &stdout
-	cmd.Stderr = &stderr
-	cmd.WaitDelay = time.Second
-	if password != "" {
-		cmd.Env = append(cmd.Environ(), "SSHPASS="+password)
+	if route.Host != route.Runner && route.Runner.Kind == transport.Local ||
+		route.Host.Kind.HasRemoteShell() && !route.Delegated {
+		return runHere(ctx, route.Clients, command)
 	}
-	err := cmd.Run()
-	if errors.Is(err, exec.ErrNotFound) {
-		return action.Result{}, fmt.Errorf("synchronize needs %s on the control plane; install it, or use copy",
-			argv[0])
-	} else if cmd.ProcessState == nil || ctx.Err() != nil {
-		return action.Result{}, cmp.Or(context.Cause(ctx), err)
+	var shell []string
+	if command.peer.Kind == transport.SSH {
+		shell, err = transport.SSHArguments(a.fromDelegate(command.peer))
+		if err != nil {
+			return ran, nil, err
+		}
+		shell = append([]string{"ssh"}, shell...)
 	}
-	values := value.NewMap(3).Set("stdout", value.Text(stdout.String())).Set("stderr", value.Text(stderr.String()))
-	return action.Result{
-		Failed: !cmd.ProcessState.Success(),
-		Values: values.Set("rc", value.Int(cmd.ProcessState.ExitCode())),
-	}, nil
+	argv = command.argv(shell)
+	ran, err = engine.Probe(ctx, "command",
+		value.NewMap(2).Set("argv", value.Texts(argv)).Set("expand_argument_vars", value.Bool(false)), 0)
+	return ran, argv, err
+}
+
+func runHere(ctx context.Context, clients transport.Clients, command rsyncCommand) (action.Result, []string, error) {
+	if _, err := exec.LookPath("rsync"); err != nil {
+		return action.Result{}, nil, errors.New("synchronize needs rsync on the control plane; install it, or use copy")
+	}
+	exit, err := clients.RunClient(ctx, command.peer, command.argv)
+	if err != nil {
+		return action.Result{}, nil, err
+	}
+	values := value.NewMap(3).
+		Set("stdout", value.Text(exit.Stdout)).
+		Set("stderr", value.Text(exit.Stderr)).
+		Set("rc", value.Int(exit.Code))
+	return action.Result{Failed: exit.Code != 0, Values: values}, exit.Argv, nil
 }

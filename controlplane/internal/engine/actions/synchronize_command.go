@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,52 +13,77 @@ import (
 	"github.com/musterfleet/muster/proto/shellwords"
 )
 
-// command returns rsync with all its arguments.
-func (a synchronizeArgs) command(
-	ctx context.Context, engine Engine, route Route, check bool,
-) (argv []string, err error) {
+// rsyncCommand is rsync with all its arguments but the remote shell.
+type rsyncCommand struct {
+	// The remote shell goes between before and after.
+	before, after []string
+	// peer is the node that it must log in to. It has no kind if there is none.
+	peer         transport.Target
+	multiplexing bool
+}
+
+func (a synchronizeArgs) command(ctx context.Context, engine Engine, route Route, check bool) (rsyncCommand, error) {
+	command := rsyncCommand{before: a.options(check), multiplexing: a.Multiplexing}
 	if a.Src == "" || a.Dest == "" {
-		return nil, errors.New("src and dest are required; a variable in one of them may have no value")
+		return command, errors.New("src and dest are required; a variable in one of them may have no value")
 	}
-	argv = a.options(check)
 	near, far := &a.Src, &a.Dest
 	if a.Mode == "pull" {
 		near, far = far, near
 	}
-	if !route.Delegated || route.Runner.Kind == transport.Local {
-		*near, err = projectPath(ctx, engine, *near)
+	here := !route.Delegated || route.Runner.Kind == transport.Local
+	if here {
+		path, err := projectPath(ctx, engine, *near)
 		if err != nil {
-			return nil, err
+			return command, err
 		}
+		*near = path
 	}
 	switch {
 	case route.Host == route.Runner && (route.Delegated || route.Host.Kind == transport.Local),
 		strings.HasPrefix(*far, "rsync://"):
-	case route.Host.Kind != transport.SSH:
-		return nil, fmt.Errorf(
-			"rsync cannot reach a host whose connection is %s; use copy or unarchive, or set ansible_connection: ssh for this task",
-			route.Host.Kind)
+	case !route.Host.Kind.HasRemoteShell(), !here && route.Host.Kind != transport.SSH:
+		return command, fmt.Errorf("rsync cannot reach a host whose connection is %s; "+
+			"use copy or unarchive, or set ansible_connection: ssh for this task", route.Host.Kind)
 	default:
-		shell, err := a.remoteShell(route)
-		if err != nil {
-			return nil, err
-		}
-		if route.BecomeUser != "" && !route.Delegated && a.RsyncPath == "" {
+		command.peer = a.peer(route)
+		if route.Host.Kind == transport.SSH && route.BecomeUser != "" && !route.Delegated && a.RsyncPath == "" {
 			if route.BecomeMethod != "sudo" {
-				return nil, fmt.Errorf("rsync can become another user only through sudo, not %s; set rsync_path",
+				return command, fmt.Errorf("rsync can become another user only through sudo, not %s; set rsync_path",
 					route.BecomeMethod)
 			}
 			a.RsyncPath = shellwords.Join([]string{"sudo", "-n", "-u", route.BecomeUser, "rsync"})
 		}
-		argv = append(argv, "--rsh="+shell)
 		if !isRemote(*far) {
 			*far = bracketed(route.Host.Address) + ":" + *far
 		}
 	}
 	if a.RsyncPath != "" {
-		argv = append(argv, "--rsync-path="+a.RsyncPath)
+		command.after = []string{"--rsync-path=" + a.RsyncPath}
 	}
-	return append(append(argv, a.RsyncOpts...), "--out-format="+changeMark+"%i %n%L", "--", a.Src, a.Dest), nil
+	command.after = append(command.after, a.RsyncOpts...)
+	command.after = append(command.after, "--out-format="+changeMark+"%i %n%L", "--", a.Src, a.Dest)
+	return command, nil
+}
+
+// argv returns the whole command. The shell is nil if it has no peer.
+func (c rsyncCommand) argv(shell []string) []string {
+	if shell == nil {
+		return slices.Concat(c.before, c.after)
+	}
+	var options []string
+	words := slices.Clone(shell)
+	if c.peer.Kind.IsContainer() {
+		options = []string{"--blocking-io"}
+	} else if !c.multiplexing {
+		words = append(words, "-S", "none")
+	}
+	for i, word := range words { // rsync splits the line itself, and knows no backslash.
+		if word == "" || strings.ContainsAny(word, ` '"`) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", "''") + "'"
+		}
+	}
+	return slices.Concat(c.before, options, []string{"--rsh=" + strings.Join(words, " ")}, c.after)
 }
 
 // isRemote reads a path as rsync does: a colon before any slash ends the name of a host.
@@ -119,37 +145,34 @@ func (a synchronizeArgs) options(check bool) []string {
 	return argv
 }
 
-func (a synchronizeArgs) remoteShell(route Route) (string, error) {
+// peer returns the task's host as the arguments change it.
+func (a synchronizeArgs) peer(route Route) transport.Target {
 	target := route.Host
-	target.Port, target.KeyFile = cmp.Or(a.DestPort, target.Port), cmp.Or(a.PrivateKey, target.KeyFile)
 	if !a.SetRemoteUser {
 		target.User = ""
 	}
-	onDelegate := route.Delegated && route.Runner.Kind != transport.Local
-	if onDelegate { // The control plane's key and password mean nothing there.
-		target.KeyFile = a.PrivateKey
-		target.Password = ""
-		target.SkipHostKeyCheck = !a.VerifyHost
-	}
-	if onDelegate && !a.UseSSHArgs {
-		target.Arguments = ""
-		target.CommonArguments = ""
-		target.ExtraArguments = ""
-	}
-	argv, err := transport.SSHClient(target)
-	if err != nil {
-		return "", err
-	}
-	if onDelegate {
-		argv[0] = "ssh"
-	}
-	if !a.Multiplexing {
-		argv = append(argv, "-S", "none")
-	}
-	for i, word := range argv { // rsync splits the line itself, and knows no backslash.
-		if word == "" || strings.ContainsAny(word, ` '"`) {
-			argv[i] = "'" + strings.ReplaceAll(word, "'", "''") + "'"
+	if target.Kind.IsContainer() {
+		if !route.Delegated { // The container's own program starts rsync as any user.
+			target.User = cmp.Or(route.BecomeUser, target.User)
 		}
+		return target
 	}
-	return strings.Join(argv, " "), nil
+	target.SSH.Port = cmp.Or(a.DestPort, target.SSH.Port)
+	if a.PrivateKey != "" {
+		target.SSH.KeyFile = a.PrivateKey
+		target.SSH.PrivateKey = ""
+	}
+	return target
+}
+
+// fromDelegate leaves out the control plane's key and password, which mean nothing on a delegate.
+func (a synchronizeArgs) fromDelegate(target transport.Target) transport.Target {
+	own := target.SSH
+	target.SSH = transport.SSHOptions{Port: own.Port, KeyFile: a.PrivateKey, SkipHostKeyCheck: !a.VerifyHost}
+	if a.UseSSHArgs {
+		target.SSH.Arguments = own.Arguments
+		target.SSH.CommonArguments = own.CommonArguments
+		target.SSH.ExtraArguments = own.ExtraArguments
+	}
+	return target
 }

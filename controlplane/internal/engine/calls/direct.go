@@ -13,6 +13,8 @@ type Stream interface {
 	Greeting() *executorv1.Hello
 	Call(context.Context, *executorv1.Call, execstream.Hooks) (*executorv1.Result, error)
 	Acknowledge(id string)
+	// Release ends this use of it. Only Acknowledge may follow.
+	Release()
 }
 
 // Streams opens the streams that this process holds itself.
@@ -34,6 +36,7 @@ func (d Direct) Greet(ctx context.Context, target transport.Target) (*executorv1
 	if err != nil {
 		return nil, err
 	}
+	defer stream.Release()
 	return stream.Greeting(), nil
 }
 
@@ -46,6 +49,7 @@ func (d Direct) Deliver(ctx context.Context, delivery Delivery) (Answer, error) 
 	if err != nil {
 		return Answer{}, &UnsentError{err}
 	}
+	defer stream.Release()
 	record := delivery.Record
 	instance := stream.Greeting().GetInstance()
 	if record.Instance != "" && record.Instance != instance {

@@ -52,6 +52,7 @@ func (w *world) RecordResult(key Key, result *executorv1.Result) error {
 }
 
 func (w *world) Open(context.Context, transport.Target) (Stream, error) { return w, nil }
+func (w *world) Release()                                               {}
 func (w *world) Reset(transport.Target)                                 {}
 
 func (w *world) Greeting() *executorv1.Hello { return &executorv1.Hello{Instance: w.instance} }

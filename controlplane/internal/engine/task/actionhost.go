@@ -151,7 +151,7 @@ func (h *actionHost) Route() (actions.Route, error) {
 	own, host := c.attempt.render.settingsOf("")
 	return actions.Route{
 		Host: own.target(host), Runner: conn.target, Delegated: c.decision.delegate != "",
-		BecomeUser: conn.become.GetUser(), BecomeMethod: conn.become.GetMethod(),
+		BecomeUser: conn.become.GetUser(), BecomeMethod: conn.become.GetMethod(), Clients: c.env.Clients,
 	}, own.err
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
-	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
@@ -200,7 +199,7 @@ func (c *caller) roundTrip(ctx context.Context, entry *catalog.Entry, request ac
 		defer end()
 		sending.Output = show
 	}
-	if conn.target.Kind == transport.Local && !entry.Doc.ReadOnly {
+	if conn.target.Kind.SharesFiles() && !entry.Doc.ReadOnly {
 		c.attempt.render.mayHaveWritten.Store(true)
 	}
 

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
-	"github.com/musterfleet/muster/proto/ansiblename"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
@@ -32,14 +30,31 @@ type settings struct {
 	err    error
 }
 
+// Variable implements [transport.Variables].
+func (s *settings) Variable(name string) value.Value {
+	if _, ok := s.scope.Lookup(name); !ok {
+		return nil
+	}
+	v, err := s.render.contextIn(s.scope).Variable(name)
+	s.err = cmp.Or(s.err, err)
+	if err != nil || value.IsNull(v) || v.Kind() == value.KindOpaque {
+		return nil
+	}
+	return v
+}
+
+// RemoteUser implements [transport.Variables].
+func (s *settings) RemoteUser() string { return s.text(s.render.site.Task.RemoteUser, "") }
+
+// Port implements [transport.Variables].
+func (s *settings) Port() string { return s.text(s.render.site.Task.Port, "") }
+
+// Conceal implements [transport.Variables].
+func (s *settings) Conceal(secret string) { s.render.env.Secrets.Add(secret) }
+
 func (s *settings) text(keyword *playbook.Setting, fallback string, variables ...string) string {
 	for _, name := range variables {
-		if _, ok := s.scope.Lookup(name); !ok {
-			continue
-		}
-		v, err := s.render.contextIn(s.scope).Variable(name)
-		s.err = cmp.Or(s.err, err)
-		if err == nil && !value.IsNull(v) && v.Kind() != value.KindOpaque {
+		if v := s.Variable(name); v != nil {
 			return value.String(v)
 		}
 	}
@@ -138,42 +153,16 @@ func (e *Env) usualConnection(host string) string {
 }
 
 func (s *settings) target(name string) transport.Target {
-	env := s.render.env
-	task := s.render.site.Task
-	target := env.Options.Login
-	behaviour := &env.Behaviour
-	kind := ansiblename.Short(s.text(task.Connection, env.usualConnection(name), "ansible_connection"))
-	switch kind {
-	case string(transport.Enrolled):
-		return transport.Target{Kind: transport.Enrolled, Address: name}
-	case "local":
-		return transport.Target{Kind: transport.Local, Directory: s.render.site.PlayDir}
-	case "smart", "paramiko", "paramiko_ssh", "":
-		target.Kind = transport.SSH
-	default:
-		target.Kind = transport.Kind(kind)
-	}
-	target.Address = s.text(nil, name, "ansible_ssh_host", "ansible_host")
-	if port := s.typed(value.TypeInt, task.Port, nil, "ansible_ssh_port", "ansible_port"); port != nil {
-		target.Port = value.String(port)
-	}
-	target.User = s.text(task.RemoteUser, target.User, "ansible_ssh_user", "ansible_user")
-	target.KeyFile = s.text(nil, target.KeyFile, "ansible_ssh_private_key_file", "ansible_private_key_file")
-	target.Password = s.text(nil, target.Password, loginPasswordNames...)
-	target.Program = s.text(nil, target.Program, "ansible_ssh_executable")
-	target.CacheDirectory = s.text(nil, behaviour.RemoteTemp, "ansible_remote_tmp")
-	target.Retries = int(
-		s.typed(value.TypeInt, nil, value.Int(behaviour.LoginRetries), "ansible_ssh_retries").(value.Int))
-	target.Arguments = s.text(nil, target.Arguments, "ansible_ssh_args")
-	target.CommonArguments = s.text(nil, target.CommonArguments, "ansible_ssh_common_args")
-	target.ExtraArguments = s.text(nil, target.ExtraArguments, "ansible_ssh_extra_args")
-	checking := s.typed(value.TypeBool, nil, value.Bool(!target.SkipHostKeyCheck), "ansible_ssh_host_key_checking",
-		"ansible_host_key_checking")
-	target.SkipHostKeyCheck = !value.Truthy(checking)
-	if seconds, ok := s.typed(value.TypeInt, nil, nil, "ansible_ssh_timeout", "ansible_timeout").(value.Int); ok {
-		target.ConnectTimeout = time.Duration(seconds) * time.Second
-	}
-	s.render.env.Secrets.Add(target.Password)
+	env, site := s.render.env, s.render.site
+	target, err := transport.Host{
+		Name:       name,
+		Connection: s.text(site.Task.Connection, env.usualConnection(name), "ansible_connection"),
+		PlayDir:    site.PlayDir,
+		Variables:  s,
+		Login:      &env.Options.Login,
+		Settings:   &env.Behaviour,
+	}.Target()
+	s.err = cmp.Or(s.err, err)
 	return target
 }
 

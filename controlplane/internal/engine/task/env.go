@@ -39,7 +39,7 @@ type Options struct {
 	Timeout time.Duration
 
 	// Login and Become hold what neither keywords nor variables say.
-	Login  transport.Target
+	Login  transport.Login
 	Become Become
 	// Environment is that of every task, beneath what keywords set. Its values are data.
 	Environment *value.Map
@@ -63,6 +63,7 @@ type Env struct {
 	Enrolled func(host string) bool
 	Project  Project
 	Calls    *calls.Layer
+	Clients  transport.Clients
 	// Sink must be safe for concurrent use.
 	Sink event.Sink
 }

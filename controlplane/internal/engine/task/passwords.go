@@ -4,37 +4,33 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// The variables that hold passwords. Of several that are set, the first counts.
-var (
-	loginPasswordNames  = []string{"ansible_ssh_password", "ansible_ssh_pass", "ansible_password"}
-	becomePasswordNames = []string{
-		"ansible_become_password",
-		"ansible_become_pass",
-		"ansible_sudo_pass",
-		"ansible_su_pass",
-	}
-)
+// becomePasswordNames are the variables that hold the password of become. Of several that are set, the first counts.
+var becomePasswordNames = []string{
+	"ansible_become_password",
+	"ansible_become_pass",
+	"ansible_sudo_pass",
+	"ansible_su_pass",
+	"ansible_doas_pass",
+}
+
+var passwordNames = append(transport.SecretVariables(), becomePasswordNames...)
 
 // IsPasswordName reports whether a variable holds the password of a login or of become.
 func IsPasswordName(name string) bool {
-	if !strings.HasPrefix(name, "ansible_") {
-		return false
-	}
-	return slices.Contains(loginPasswordNames, name) || slices.Contains(becomePasswordNames, name)
+	return strings.HasPrefix(name, "ansible_") && slices.Contains(passwordNames, name)
 }
 
 // RegisterPasswords makes secrets of a host's passwords before its first task
 // could show them. Those that cannot be rendered yet are registered when used.
 func (r *Renderer) RegisterPasswords() {
 	s := &settings{render: r, scope: r.scope}
-	for _, names := range [][]string{loginPasswordNames, becomePasswordNames} {
-		for _, name := range names {
-			r.env.Secrets.AddNamed(name, s.text(nil, "", name))
-		}
+	for _, name := range passwordNames {
+		r.env.Secrets.AddNamed(name, s.text(nil, "", name))
 	}
 }
 

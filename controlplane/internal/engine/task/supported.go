@@ -4,18 +4,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/ansiblename"
 )
 
 // CheckConnection returns the error for a kind of connection that muster lacks.
 func CheckConnection(name string, pos source.Pos) *source.Error {
-	known := []string{"", "ssh", "smart", "paramiko", "paramiko_ssh", "local", "enrolled"}
-	if slices.Contains(known, ansiblename.Short(name)) {
+	if transport.Supported(name) {
 		return nil
 	}
 	return source.Errorf(pos, "the connection %q is not supported", name).
-		WithHint("use ssh or local, or enrol the node; leave the hosts that need it to Ansible, with --limit")
+		WithHint("use one of " + strings.Join(transport.Names(), ", ") +
+			", or enrol the node; leave the hosts that need it to Ansible, with --limit")
 }
 
 // CheckBecomeMethod returns the error for a become method that muster lacks.

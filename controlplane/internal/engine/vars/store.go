@@ -132,7 +132,12 @@ func isConnectionFact(name string) bool {
 	}
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 	return strings.HasSuffix(name, "_interpreter") ||
-		slices.ContainsFunc([]string{"ssh_", "become", "sudo", "su_", "doas_", "remote_", "shell_"}, hasPrefix) ||
+		slices.ContainsFunc([]string{
+			"ssh_", "sshpass_", "private_key", "become", "sudo", "su_", "doas_", "remote_", "shell_",
+			// A network interface, which is a fact, may be called docker_gwbridge.
+			"docker_host", "docker_user", "docker_extra_", "docker_working_dir", "docker_privileged", "docker_timeout",
+			"podman_", "kubectl_", "chroot_",
+		}, hasPrefix) ||
 		slices.Contains(
 			[]string{
 				"connection",
@@ -140,7 +145,6 @@ func isConnectionFact(name string) bool {
 				"port",
 				"user",
 				"password",
-				"private_key_file",
 				"timeout",
 				"host_key_checking",
 				"facts",

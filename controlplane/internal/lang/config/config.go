@@ -62,6 +62,7 @@ func Load() (*Settings, error) {
 	}
 	l.spreadBecomeUser()
 	l.readBecomePassword()
+	l.Connections.Passphrase = l.given("ANSIBLE_PRIVATE_KEY_PASSPHRASE")
 	l.refuse()
 	for _, name := range l.Galaxy.names {
 		if err := l.readGalaxyServer(name); err != nil {

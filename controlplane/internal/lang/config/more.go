@@ -25,7 +25,7 @@ type URLLookup map[string]string
 
 // carried lists the settings that a rollout takes along. Of two for one field, the later is the stronger.
 func (s *Settings) carried() []Setting {
-	return slices.Concat(s.further(), s.urlSettings(), s.becomeSettings(), s.table())
+	return slices.Concat(s.further(), s.urlSettings(), s.becomeSettings(), s.Connections.settings(), s.table())
 }
 
 func (b *Behaviour) further() []Setting {

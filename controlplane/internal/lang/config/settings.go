@@ -82,7 +82,8 @@ type Behaviour struct {
 	PatternMismatch, GroupNames        string
 	IgnoredExtensions, IgnoredPatterns []string
 
-	Plugins PluginChoices
+	Plugins     PluginChoices
+	Connections Connections
 
 	// PublicVariables are no secrets, though a vault holds them.
 	PublicVariables []string

@@ -187,12 +187,12 @@ func (a *pythonAction) describe(task actions.Circumstances, invocation action.In
 
 func describeRoute(route actions.Route, host string) *value.Map {
 	target := route.Runner
-	// Plugins take a node for a machine of its own unless the connection is local.
-	kind := transport.SSH
-	if target.Kind == transport.Local {
-		kind = transport.Local
+	// Ansible has no name for an enrolled node, which to a plugin is a machine like one behind SSH.
+	kind := target.Kind
+	if kind == transport.Enrolled {
+		kind = transport.SSH
 	}
-	port, isNumber := value.Convert(value.Text(target.Port), value.TypeInt)
+	port, isNumber := value.Convert(value.Text(target.SSH.Port), value.TypeInt)
 	if !isNumber {
 		port = value.Null{}
 	}
@@ -202,9 +202,9 @@ func describeRoute(route actions.Route, host string) *value.Map {
 		Set("remote_addr", value.Text(cmp.Or(target.Address, host))).
 		Set("port", port).
 		Set("remote_user", orNull(target.User)).
-		Set("private_key_file", orNull(target.KeyFile)).
-		Set("ssh_common_args", value.Text(target.CommonArguments)).
-		Set("ssh_extra_args", value.Text(target.ExtraArguments)).
+		Set("private_key_file", orNull(target.SSH.KeyFile)).
+		Set("ssh_common_args", value.Text(target.SSH.CommonArguments)).
+		Set("ssh_extra_args", value.Text(target.SSH.ExtraArguments)).
 		Set("become_user", orNull(route.BecomeUser)).
 		Set("become_method", orNull(route.BecomeMethod))
 }

@@ -100,7 +100,7 @@ func (b *Bridge) CheckChosen() error {
 
 // doneNatively lists, for the kinds of plugin that muster cannot run, the names whose work it does itself.
 var doneNatively = map[string][]string{
-	"connection": {"ssh", "local"},
+	"connection": {"ssh", "local", "docker", "podman", "kubectl", "chroot"},
 	"become":     {"sudo", "su", "doas"},
 	"strategy":   {"linear", "free", "host_pinned"},
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/server/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
@@ -110,7 +110,7 @@ func configure(r *runner.Request, s *config.Settings) {
 	r.ForceHandlers = s.ForceHandlers
 	r.Diff = r.Diff ||
 		s.Diff
-	r.Login = transport.Target{
+	r.Login = transport.Login{
 		Kind: transport.Kind(s.Connection), User: s.User, Port: s.Port, KeyFile: s.KeyFile, Program: s.SSHProgram,
 		Arguments: s.SSHArgs, CommonArguments: s.CommonArgs, ExtraArguments: s.ExtraArgs,
 		SkipHostKeyCheck: !s.HostKeyChecking, ConnectTimeout: time.Duration(s.Timeout) * time.Second,

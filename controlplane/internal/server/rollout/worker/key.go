@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/musterfleet/muster/controlplane/internal/engine/transport/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
-	"github.com/musterfleet/muster/controlplane/internal/server/sshagent"
 )
 
 // serveKey offers the key of --private-key to ssh from memory.

@@ -164,7 +164,7 @@ func taskOptions(o *apiv1.RunOptions) task.Options {
 		Verbosity:     int(o.GetVerbosity()),
 		Stream:        o.GetStream(),
 		StrictSecrets: o.GetStrictSecrets(),
-		Login: transport.Target{
+		Login: transport.Login{
 			Kind:             transport.Kind(login.GetConnection()),
 			User:             login.GetUser(),
 			Port:             login.GetPort(),
