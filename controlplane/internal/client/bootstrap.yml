@@ -7,6 +7,11 @@
     muster_identity: "{{ muster_bootstrap.prefix }}/var/lib/muster-executor"
     muster_unit: "{{ muster_bootstrap.prefix }}/etc/systemd/system/muster-executor.service"
   tasks:
+    # There, systemctl starts nothing and reports success.
+    - name: Refuse to start a service in a chroot
+      when: muster_bootstrap.start and ansible_connection.endswith('chroot')
+      fail: {msg: "No service can be started in a chroot. Pass --no-start, and mount /proc there."}
+
     - name: Make the directories
       file: {path: "{{ item | dirname }}", state: directory}
       loop: ["{{ muster_program }}", "{{ muster_identity }}", "{{ muster_unit }}"]
