@@ -98,7 +98,7 @@ func (s *Schema) checkPresence(owner string, args *Map) (faults []*ArgError) {
 				faults = append(faults, &ArgError{
 					Name: field.Name, Unknown: true, Hint: "remove one of them",
 					Message:   fmt.Sprintf("%s: %q and %q are mutually exclusive", owner, rival, field.Name),
-					Customary: "parameters are mutually exclusive: " + rival + "|" + field.Name,
+					Customary: "parameters are mutually exclusive: " + strings.Join(s.members(group), "|"),
 				})
 			} else if given == nil {
 				given = map[string]string{}
@@ -107,6 +107,16 @@ func (s *Schema) checkPresence(owner string, args *Map) (faults []*ArgError) {
 		}
 	}
 	return faults
+}
+
+// members names the fields of a group that exclude each other.
+func (s *Schema) members(group string) (names []string) {
+	for _, field := range s.Fields {
+		if slices.Contains(field.Exclusive, group) {
+			names = append(names, field.Name)
+		}
+	}
+	return names
 }
 
 func (f *Field) convert(owner string, v Value) (Value, *ArgError) {
