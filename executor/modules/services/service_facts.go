@@ -31,6 +31,9 @@ func planServiceFacts(ctx context.Context, node *module.Node, _ noArgs) (module.
 	// A listing fails when any one service does, and is good all the same.
 	rows := func(columns int, argv ...string) (rows [][]string) {
 		result, _ := runcmd.Try(ctx, node, argv...)
+		if argv[0] == "systemctl" && result.Code != 0 { // A busy systemd lets a listing time out.
+			node.Warn("some of systemd's services may be missing: %v", result.Err())
+		}
 		for _, line := range conffile.Lines(result.Stdout) {
 			rows = append(rows, strings.Fields(line))
 		}
