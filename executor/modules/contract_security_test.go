@@ -116,6 +116,7 @@ func TestAKeyIsNeverShownOrReplacedUnasked(t *testing.T) {
 	before := s.snapshot()
 	s.wantRefusal(`openssh_keypair "path": "@/k", "type": "ed25519"`, "Unable to read the key")
 	s.wantRefusal(`openssh_keypair "path": "@/k", "passphrase": "open sesame", "regenerate": "fail"`, "wrong type")
+	s.run(`openssh_keypair "path": "@/k", "type": "ed25519", "passphrase": "open sesame"`, environment("DISPLAY=:99"))
 	s.wantRefusal(`openssh_keypair "path": "@/k", "passphrase": "a\nb", "force": true`, "line break")
 	s.wantUntouched(before, "a refusal")
 	replaced := s.run(`openssh_keypair "path": "@/k", "type": "ed25519", "force": true`)

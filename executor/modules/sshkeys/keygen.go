@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
+	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 )
@@ -21,22 +21,29 @@ const longestPassphrase = 1023
 
 // keygen runs ssh-keygen. Having no terminal, it reads a passphrase from its input, where other users cannot see it.
 func (t *task) keygen(ctx context.Context, passphrase string, options ...string) (runcmd.Result, error) {
+	// Before OpenSSH 8.4, only the lack of this variable keeps it from asking in a window.
+	_, hasDisplay := t.node.LookupEnv("DISPLAY")
+	noWindow := runcmd.Flag(hasDisplay && passphrase != "", "env", "-u", "DISPLAY")
 	return runcmd.Exec(ctx, t.node, module.Command{
-		Argv:  append([]string{"ssh-keygen", "-q"}, options...),
+		Argv:  slices.Concat(noWindow, []string{"ssh-keygen", "-q"}, options),
 		Stdin: strings.NewReader(strings.Repeat(passphrase+"\n", 2)),
-		Env:   []string{"SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS=/bin/cat", "DISPLAY=", "WAYLAND_DISPLAY="},
+		Env:   []string{"SSH_ASKPASS_REQUIRE=never"},
 	})
 }
 
-// readKeyFile is bounded and never waits, whatever a user has put in the key's place.
-func readKeyFile(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// readKeyFile follows only a link that was there when the file was observed, and reads no more than a key can be.
+func readKeyFile(found fsattr.Info) ([]byte, error) {
+	target, err := found.Target()
+	if err != nil {
+		return nil, err
+	}
+	file, err := target.Open(os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, cmp.Or(err, fmt.Errorf("%s is not a regular file", path))
+		return nil, cmp.Or(err, fmt.Errorf("%s is not a regular file", found.Path))
 	}
 	const largestKey = 1 << 20
 	return io.ReadAll(io.LimitReader(file, largestKey))
@@ -58,7 +65,7 @@ func inPrivate(work func(path string) error) error {
 
 // onCopy gives work a copy of the private key, since ssh-keygen refuses one that a group may read.
 func (t *task) onCopy(work func(path string, private []byte) error) error {
-	private, err := readKeyFile(t.Path)
+	private, err := readKeyFile(t.privateFile)
 	if err != nil {
 		return err
 	}

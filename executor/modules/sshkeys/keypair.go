@@ -142,15 +142,21 @@ func (t *task) observe(ctx context.Context) (err error) {
 	if err := t.node.Lock(ctx, t.Path); err != nil {
 		return err
 	}
-	t.privateFile, err = fsattr.Observe(t.Path)
+	// The directory stays open, so that its owner cannot have a key read in one place and written in another.
+	place, held, err := fsattr.Info{Path: t.Path}.Hold()
 	if err != nil {
 		return err
 	}
-	t.publicFile, err = fsattr.Observe(t.Path + ".pub")
+	context.AfterFunc(ctx, held.Close)
+	t.privateFile, err = place.Again()
 	if err != nil {
 		return err
 	}
-	public, _ := readKeyFile(t.publicFile.Path) // One that cannot be read is written anew.
+	t.publicFile, err = held.Observe(place.Name() + ".pub")
+	if err != nil {
+		return err
+	}
+	public, _ := readKeyFile(t.publicFile) // One that cannot be read is written anew.
 	t.before.public = parseKey(string(public))
 	if !conffile.Exists(t.Path) {
 		return nil
@@ -167,7 +173,7 @@ func remove(file fsattr.Info) module.Plan {
 		return module.Plan{}
 	}
 	return module.Change("remove file %s", file.Path).On(file.Path).
-		By(func(context.Context) error { return os.Remove(file.Path) })
+		By(func(context.Context) error { return file.Remove() })
 }
 
 func (t *task) mustGenerate() (bool, error) {
@@ -218,8 +224,8 @@ func (t *task) planPresent(ctx context.Context) (plan module.Plan, err error) {
 }
 
 // write replaces one of the two files. It shows no diff, which would hold a private key.
-func (t *task) write(ctx context.Context, path string, text []byte, usual fsattr.Perm) error {
-	old, err := fsattr.Observe(path)
+func (t *task) write(ctx context.Context, place fsattr.Info, text []byte, usual fsattr.Perm) error {
+	old, err := place.Again()
 	if err != nil {
 		return err
 	}
@@ -251,14 +257,12 @@ func (t *task) generate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Once the private key is in place, the public one must follow.
-	ctx = context.WithoutCancel(ctx)
-	if err := t.write(ctx, t.Path, private, privatePerm); err != nil {
+	if err := t.write(ctx, t.privateFile, private, privatePerm); err != nil {
 		return err
 	}
 	made := parseKey(string(public))
 	t.after = pair{private: made, public: made, format: formatOf(private)}
-	return t.write(ctx, t.publicFile.Path, public, publicPerm)
+	return t.write(ctx, t.publicFile, public, publicPerm)
 }
 
 func (t *task) rewritePublic(ctx context.Context) error {
@@ -268,14 +272,14 @@ func (t *task) rewritePublic(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := t.write(ctx, t.Path, private, privatePerm); err != nil {
+		if err := t.write(ctx, t.privateFile, private, privatePerm); err != nil {
 			return err
 		}
 	}
 	t.after.public = t.before.private
 	t.after.public.comment = t.comment()
 	line := strings.TrimSuffix(t.after.public.String()+" "+t.comment(), " ")
-	return t.write(ctx, t.publicFile.Path, []byte(line+"\n"), publicPerm)
+	return t.write(ctx, t.publicFile, []byte(line+"\n"), publicPerm)
 }
 
 func (t *task) report(bool) (*value.Map, error) {
