@@ -24,7 +24,9 @@ import (
 
 // All returns every built-in module.
 func All() []module.Module {
-	families := slices.Concat(accounts.All(), firewalls.All(), packages.All(), selinux.All(), services.All(), system.All())
+	families := slices.Concat(
+		accounts.All(), firewalls.All(), packages.All(), selinux.All(), services.All(), system.All(),
+	)
 	return slices.Concat(families, []module.Module{
 		acl.Module(),
 		archives.Unarchive(),

@@ -33,7 +33,7 @@ type args struct {
 func Module() module.Module {
 	return module.New("acl", planACL).Documented(module.Doc{
 		Summary:  "Add, remove or read entries of a file's access control list.",
-		Examples: "- acl: {path: /srv/app, etype: user, entity: deploy, permissions: rX, recursive: true, state: present}\n",
+		Examples: "- acl: {path: /srv/app, entry: 'user:deploy:rX', recursive: true, state: present}\n",
 		Returns: []module.Return{
 			returns.Doc("acl", value.TypeList, "The entries afterwards, as getfacl prints them."),
 			returns.Text("msg", "The entry, and whether it is present or absent."),

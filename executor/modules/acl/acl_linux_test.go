@@ -80,8 +80,10 @@ func TestEditsAgreeWithSetfacl(t *testing.T) {
 			}
 			result := module.Run(t.Context(), Module(), call, module.Services{})
 			want := show(theirs)
-			if got := show(ours); got != want || result.GetFailed() != refused || result.GetChanged() != (want != before) {
-				t.Fatalf("%v on\n%s\ngave %v with\n%s\nand setfacl (refused=%t)\n%s", options, before, result, got, refused, want)
+			got := show(ours)
+			if got != want || result.GetFailed() != refused || result.GetChanged() != (want != before) {
+				t.Fatalf("%v on\n%s\ngave %v with\n%s\nand setfacl (refused=%t)\n%s",
+					options, before, result, got, refused, want)
 			}
 			returned, _ := value.MapFromProto(result.GetData()).Get("acl")
 			if lines := value.Texts(strings.Split(want, "\n")); !refused &&

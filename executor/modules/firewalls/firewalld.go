@@ -65,8 +65,8 @@ func (a firewalldArgs) configurations(daemon firewalldDaemon) ([]configuration, 
 		return []configuration{saved}, "Permanent operation", nil
 	case !daemon.runs:
 		return nil, "", &module.Missing{
-			Err: errors.New("firewall is not currently running, unable to perform immediate actions without a running " +
-				"firewall daemon; start firewalld, or set permanent and offline"),
+			Err: errors.New("firewall is not currently running, unable to perform immediate actions without a " +
+				"running firewall daemon; start firewalld, or set permanent and offline"),
 			What: "a running firewalld",
 			Then: "change the firewall",
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -121,7 +122,7 @@ func (a firewalldArgs) sourceSetting(zone string) *setting {
 
 func (a firewalldArgs) forwardedPort() (*setting, error) {
 	if len(a.PortForward) != 1 {
-		return nil, errors.New("Only one port forward supported at a time") //nolint:staticcheck // Playbooks match on it.
+		return nil, &module.Failure{Message: "Only one port forward supported at a time"}
 	}
 	field := func(name string) string {
 		if given, _ := a.PortForward[0].Get(name); !value.IsNull(given) {

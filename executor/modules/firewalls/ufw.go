@@ -51,7 +51,7 @@ func ufw() module.Module {
 
 func (a ufwArgs) check() error {
 	ofRule := a.Direction == "in" || a.Direction == "out"
-	message := ""
+	var message string
 	switch {
 	case a.State+a.Default+a.Rule+a.Logging == "":
 		message = "one of the following is required: state, default, rule, logging"

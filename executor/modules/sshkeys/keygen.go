@@ -113,7 +113,7 @@ func (t *task) newPair(ctx context.Context) (private, public []byte, err error) 
 			return err
 		}
 		if t.Format != "auto" && formatOf(private) != t.Format {
-			return fmt.Errorf("this ssh-keygen cannot write %s keys as %s; use private_key_format ssh", t.Type, t.Format)
+			return fmt.Errorf("this ssh-keygen cannot write %s keys as %s; ask for the format ssh", t.Type, t.Format)
 		}
 		if t.Passphrase != "" {
 			if err := t.checkProtection(ctx, path); err != nil {

@@ -69,7 +69,8 @@ func (a args) bits() (int, error) {
 
 func (a args) check() error {
 	if a.Backend == "opensshbin" && a.Format != "auto" {
-		return errors.New("'auto' is the only valid option for 'private_key_format' when 'backend' is not 'cryptography'")
+		return errors.New("'auto' is the only valid option for 'private_key_format' " +
+			"when 'backend' is not 'cryptography'")
 	}
 	if len(a.Passphrase) > longestPassphrase {
 		return fmt.Errorf("passphrase must not be longer than %d bytes", longestPassphrase)

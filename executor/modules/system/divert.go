@@ -115,9 +115,11 @@ func (t *divertTask) run(ctx context.Context, words ...string) error {
 func planDivert(ctx context.Context, node *module.Node, args divertArgs) (plan module.Plan, err error) {
 	t := &divertTask{divertArgs: args, node: node}
 	if args.State == "present" {
-		t.wanted = diversion{holder: cmp.Or(args.Holder, localHolder), divert: cmp.Or(args.Divert, args.Path+".distrib")}
+		t.wanted.holder = cmp.Or(args.Holder, localHolder)
+		t.wanted.divert = cmp.Or(args.Divert, args.Path+".distrib")
 	}
-	if !filepath.IsAbs(args.Path) || t.wanted.exists() && (!filepath.IsAbs(t.wanted.divert) || args.Divert == args.Path) {
+	badDivert := t.wanted.exists() && (!filepath.IsAbs(t.wanted.divert) || args.Divert == args.Path)
+	if !filepath.IsAbs(args.Path) || badDivert {
 		return plan, errors.New("path and divert must be absolute, and differ")
 	}
 	if err := runcmd.Operands("path, holder and divert", args.Path, args.Holder, args.Divert); err != nil {

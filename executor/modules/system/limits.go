@@ -43,12 +43,14 @@ func pamLimits() module.Module {
 
 // rank reads a value of the task's item, as a number that orders it among others.
 func (a limitsArgs) rank(text string) (float64, error) {
-	const refusal = "Value of '%s' for item '%s' is invalid. Value must %s. " +
-		"Refer to the limits.conf(5) manual pages for more details."
+	refusal := func(rule string) error {
+		const message = "Value of '%s' for item '%s' is invalid. Value must %s. See limits.conf(5)."
+		return &module.Failure{Message: fmt.Sprintf(message, text, a.Item, rule)}
+	}
 	if a.Item == "nice" || a.Item == "priority" {
 		number, err := strconv.Atoi(text)
 		if err != nil || number < -20 || number > 19 {
-			return 0, fmt.Errorf(refusal, text, a.Item, "be a number in the range -20 to 19 inclusive")
+			return 0, refusal("be a number in the range -20 to 19 inclusive")
 		}
 		return float64(number), nil
 	}
@@ -59,8 +61,7 @@ func (a limitsArgs) rank(text string) (float64, error) {
 		return 0, nil
 	}
 	if text == "" || strings.Trim(text, "0123456789") != "" {
-		return 0, fmt.Errorf(refusal, text, a.Item,
-			"either be 'unlimited', 'infinity' or -1, all of which indicate no limit, or a limit of 0 or larger")
+		return 0, refusal("be a number from 0 up, or for no limit unlimited, infinity or -1")
 	}
 	return strconv.ParseFloat(text, 64)
 }
