@@ -39,7 +39,6 @@ in_both_versions() {
 	package curl-minimal 'Provides: curl = 1.0' 'Conflicts: curl'
 	package broken 'Requires: unobtainable'
 	package dated 'Epoch: 1'
-	package node 'ModularityLabel: node:1:1:c'
 	package faulty
 	printf '%%pre -n faulty -p <lua>\nerror("refused")\n'
 } | build own 1.0
@@ -48,8 +47,9 @@ in_both_versions() {
 	package dated
 	package stuck 'Requires: unobtainable'
 	package newname 'Obsoletes: oldname < 2'
-	package node 'ModularityLabel: node:2:1:c'
 } | build own 2.0
+# rpm 6 gives this label to every package of a spec.
+for stream in 1 2; do package node "ModularityLabel: node:$stream:1:c" | build own $stream.0; done
 package web | build testing 3.0
 package sealed | build signed 1.0
 
