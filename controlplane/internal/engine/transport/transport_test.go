@@ -115,7 +115,7 @@ func TestShedLoginsAreToldFromRefusedOnes(t *testing.T) {
 
 func TestJumpHostsAreFoundInTheConfiguration(t *testing.T) {
 	for _, c := range [][3]string{
-		{"proxyjump", "me@outer:2200,[::1]:22,inner", "ssh -F f -p 2200 -- outer|ssh -F f -p 22 -- ::1|ssh -F f -- inner"},
+		{"proxyjump", "me@a:2200,[::1]:22,b", "ssh -F f -p 2200 -- a|ssh -F f -p 22 -- ::1|ssh -F f -- b"},
 		{"proxycommand", "exec /usr/bin/ssh -q -W %h:%p me@outer", "ssh -q -W target:22 me@outer"},
 		{"proxycommand", "nc -X 5 -x proxy %h %p", ""},
 	} {
@@ -146,7 +146,8 @@ func TestBehindAWrapperThePromptSaysWhoAsks(t *testing.T) {
 
 func TestOldClientsAreRecognised(t *testing.T) {
 	for version, want := range map[string]bool{
-		"OpenSSH_7.4p1, OpenSSL": true, "OpenSSH_8.0p1": true, "OpenSSH_8.4p1": false, "OpenSSH_10.0p2": false, "": false,
+		"OpenSSH_7.4p1, OpenSSL": true, "OpenSSH_8.0p1": true,
+		"OpenSSH_8.4p1": false, "OpenSSH_10.0p2": false, "": false,
 	} {
 		if got := isBeforeAskpassRequire(version); got != want {
 			t.Errorf("%q: got %v", version, got)
