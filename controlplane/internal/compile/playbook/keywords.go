@@ -192,6 +192,7 @@ func (u *unit) conditions(n *yaml.Node, keyword string) []*jinja.Expr {
 				hint(`quote an expression that holds ": "`)
 		case item.Unsafe():
 			u.failf(item.Pos, "%s is marked !unsafe, so it cannot be evaluated", keyword)
+		case item.IsNull(): // An empty item holds, as empty text does.
 		case !item.IsText():
 			conditions = append(conditions, jinja.NewExpr(value.Repr(u.decode(item)), item.Pos))
 		case strings.TrimSpace(item.Text) != "":

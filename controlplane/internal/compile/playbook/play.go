@@ -90,6 +90,9 @@ func (u *unit) play(n *yaml.Node, at place) *Play {
 	if play.Hosts == nil {
 		u.failf(n.Pos, "a play needs hosts").hint("add `hosts: all`, or a group's name")
 	}
+	if user := n.Get("user"); user != nil && n.Get("remote_user") != nil {
+		u.failf(user.Pos, "both user and remote_user are set for this play").hint("remove user, the older name")
+	}
 	imported := at.Vars
 	u.Bridge.Add(at.dir)
 	at.play = play

@@ -273,6 +273,11 @@ func (u *unit) validation(role *Role, meta *yaml.Node, entryPoint string, use ro
 	if options := spec.Get("options"); !options.IsNull() {
 		args.Set("argument_spec", yaml.Decoder{}.Value(options))
 	}
+	args.Set("validate_args_context", value.NewMap(4).
+		Set("type", value.Text("role")).
+		Set("name", value.Text(role.Name)).
+		Set("argument_spec_name", value.Text(entryPoint)).
+		Set("path", value.Text(role.Path)))
 	at.Tags = append(slices.Clip(at.Tags), "always")
 	if !u.Tags.selects(at.Tags) {
 		return nil

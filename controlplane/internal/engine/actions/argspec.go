@@ -3,6 +3,7 @@ package actions
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
@@ -14,6 +15,7 @@ import (
 type validateArgs struct {
 	Spec     *value.Map `arg:"argument_spec,required" doc:"For each variable: type, elements, required, choices, options, no_log."`
 	Provided *value.Map `arg:"provided_arguments" doc:"Values to check in place of the variables of the same names."`
+	Context  *value.Map `arg:"validate_args_context" doc:"Says in the result what was checked."`
 }
 
 func validateEntry() catalog.Entry {
@@ -45,17 +47,33 @@ func validate(ctx context.Context, engine Engine, _ action.Invocation, args vali
 	}
 	schema.EachSecret(given, func(v value.Value) { value.EachScalar(v, engine.Context(ctx).Secrets.Add) })
 	_, faults := schema.Check("the spec", given)
+	values := value.NewMap(3).Set("validate_args_context", args.Context.Clone())
 	if len(faults) == 0 {
-		return action.Result{Message: "The arg spec validation passed"}, nil
+		return action.Result{Message: "The arg spec validation passed", Values: values}, nil
 	}
-	problems := make([]string, len(faults))
-	for i, fault := range faults {
-		problems[i] = fault.Error()
+	problems := describeFaults(faults)
+	values.Set("argument_spec_data", args.Spec).Set("argument_errors", value.Texts(problems))
+	message := fmt.Sprintf("Validation of arguments failed:\n%s", strings.Join(problems, "\n"))
+	return action.Result{Failed: true, Message: message, Values: values}, nil
+}
+
+// describeFaults puts all that is missing into one line, which the tests of roles match on.
+func describeFaults(faults []*value.ArgError) (problems []string) {
+	const missingPrefix = "missing required arguments: "
+	var missing []string
+	for _, fault := range faults {
+		name, isMissing := strings.CutPrefix(fault.Customary, missingPrefix)
+		if isMissing && fault.Name == "" {
+			missing = append(missing, name)
+			continue
+		}
+		problems = append(problems, fault.Error())
 	}
-	return action.Result{
-		Failed: true, Message: fmt.Sprintf("Validation of arguments failed:\n%s", strings.Join(problems, "\n")),
-		Values: value.NewMap(1).Set("argument_errors", value.Texts(problems)),
-	}, nil
+	if missing == nil {
+		return problems
+	}
+	slices.Sort(missing)
+	return slices.Insert(problems, 0, missingPrefix+strings.Join(missing, ", "))
 }
 
 func schemaOf(spec *value.Map) *value.Schema {

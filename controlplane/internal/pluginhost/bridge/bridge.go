@@ -140,7 +140,12 @@ func (b *Bridge) index(dirs []string) *localPlugins {
 		for _, dir := range dirs {
 			places = append(places, filepath.Join(dir, directoryOf(kind)))
 		}
-		places = append(places, *configured...)
+		for _, dir := range *configured {
+			if kind != "module_utils" {
+				places = append(places, subdirectories(dir)...)
+			}
+			places = append(places, dir)
+		}
 		switch kind {
 		case "modules":
 			p.modules = byName(filesIn(places))
