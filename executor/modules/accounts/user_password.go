@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,9 @@ type passwordArgs struct {
 	ExpireWarn     *int     `arg:"password_expire_warn" doc:"The days of warning before it expires."`
 	ExpireDisable  *int     `arg:"password_expire_account_disable" doc:"The days after it expires until the account is disabled."`
 }
+
+// hashForm matches what crypt(3) gives: the old 13 characters, or fields between dollar signs.
+var hashForm = regexp.MustCompile(`^([./\w]{13}|\$\S+\$[./\w=]+)$`)
 
 func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 	if u.passwordArgs == (passwordArgs{UpdatePassword: u.UpdatePassword}) {
@@ -43,8 +47,7 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 	if u.Password != nil &&
 		(!exists || u.UpdatePassword == "always" && strings.TrimLeft(old, "!") != strings.TrimLeft(*u.Password, "!")) {
 		hash = *u.Password
-		if len(hash) != 13 && !strings.HasPrefix(hash, "$") && strings.Trim(hash, "!*") != "" &&
-			!strings.HasPrefix(hash, "!") {
+		if !strings.HasPrefix(hash, "!") && strings.Trim(hash, "*") != "" && !hashForm.MatchString(hash) {
 			u.node.Warn("The input password appears not to have been hashed. " +
 				"The 'password' argument must be encrypted for this module to work properly.")
 		}

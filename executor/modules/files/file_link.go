@@ -141,7 +141,7 @@ func (t *fileTask) requireLinkParent(ctx context.Context, plan module.Plan) erro
 
 func (t *fileTask) failLink(ctx context.Context, format string, args ...any) error {
 	fault := t.fail(ctx, format, args...)
-	fault.Values.Set("src", value.Text(t.Src))
+	fault.Values.Set("src", value.Text(t.Src)).Set("dest", value.Text(t.Path))
 	return fault
 }
 

@@ -30,12 +30,16 @@ type roleUse struct {
 
 func (u *unit) roleUseOf(t *Task, args *value.Map) roleUse {
 	options, _ := t.Entry.Schema.Check(t.Action, args)
+	private := !options.Bool("public")
+	if !args.Has("public") && u.Behaviour.RolePrivacySet {
+		private = u.Behaviour.PrivateRoleVars
+	}
 	return roleUse{
 		name:       options.Text("name"),
 		pos:        t.ActionPos,
 		options:    options,
 		conditions: t.Entry.Name + value.Repr(t.OwnVars),
-		private:    !options.Bool("public") || u.Behaviour.PrivateRoleVars && !args.Has("public"),
+		private:    private,
 	}
 }
 

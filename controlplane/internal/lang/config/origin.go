@@ -11,3 +11,13 @@ func (s *Settings) noteOrigin(name, origin string) {
 	}
 	s.origins[name] = origin
 }
+
+// noting is a field that also sets given, for a setting whose default differs from the same value written out.
+func noting(given *bool, f field) field {
+	store := f.store
+	f.store = func(text, dir string) error {
+		*given = true
+		return store(text, dir)
+	}
+	return f
+}

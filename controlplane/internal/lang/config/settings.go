@@ -66,6 +66,9 @@ type Behaviour struct {
 	PrivateRoleVars, NoInjectedFacts, AllowMissingHandlers bool
 	LoginRetries                                           int
 
+	// RolePrivacySet says that PrivateRoleVars was given. It then holds for include_role too.
+	RolePrivacySet bool
+
 	// FactsModules gather facts. None means setup.
 	FactsModules []string
 
@@ -310,7 +313,7 @@ func (b *Behaviour) table() []Setting {
 			defaults,
 			"private_role_vars",
 			"ANSIBLE_PRIVATE_ROLE_VARS",
-			flag(&b.PrivateRoleVars),
+			noting(&b.RolePrivacySet, flag(&b.PrivateRoleVars)),
 		},
 		{
 			"INJECT_FACTS_AS_VARS",

@@ -28,7 +28,8 @@ def run(name: str, details: dict[str, Any]) -> values.Wire:
             facts = dict(cache.get(host) or {})
         except KeyError:
             return None
-        facts.pop(GATHERED, None)
+        if facts.get("module_setup"):  # Otherwise it is the only sign that other modules have gathered.
+            facts.pop(GATHERED, None)
         return values.encode(facts)
     facts = details["facts"]
     if facts.get("module_setup"):

@@ -7,6 +7,7 @@ import importlib.util
 import os
 import re
 import secrets
+import tempfile
 import warnings
 from typing import Any, Callable
 
@@ -122,6 +123,17 @@ def new_loader(basedir: str | None = None) -> Any:
     return loader
 
 
+def hold_without_name(_loader: Any, content: bytes) -> str:
+    """Gives a decrypted vault a path that leads nowhere once this process has ended, however it ends."""
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        descriptor = os.dup(file.fileno())
+    # The loader unlinks the path when it is done.
+    path = os.path.join(os.environ["ANSIBLE_LOCAL_TEMP"], f"vault-{secrets.token_hex(8)}")
+    os.symlink(f"/proc/{os.getpid()}/fd/{descriptor}", path)
+    return path
+
+
 def route_vaults(decrypt: Callable[[bytes], bytes]) -> None:
     """Has muster open vaults, which makes secrets of their content."""
     own = vault.VaultLib.decrypt_and_get_vault_id
@@ -133,6 +145,8 @@ def route_vaults(decrypt: Callable[[bytes], bytes]) -> None:
         return decrypt(data), "default", None
 
     vault.VaultLib.decrypt_and_get_vault_id = decrypt_and_get_vault_id
+    if os.path.isdir("/proc/self/fd"):
+        dataloader.DataLoader._create_content_tempfile = hold_without_name
     if TAGGED:
         vault.VaultSecretsContext.initialize(vault.VaultSecretsContext(VAULT_SECRETS))
 
