@@ -27,6 +27,14 @@ var accountCases = []contractCase{
 		task:    `group "name": "own", "state": "absent"`,
 		changes: "remove group own",
 	},
+	{
+		name:    "append to no groups, and expiry without a shadow line",
+		root:    "useradd",
+		given:   "useradd own; sed -i /^own:/d /etc/shadow",
+		task:    `user "name": "own", "append": true, "create_home": false, "expires": -1`,
+		changes: "change when own and its password expire",
+		then:    "grep -q ^own: /etc/shadow",
+	},
 	{name: "root", task: `getent "database": "passwd", "key": "root"`},
 	{name: "tolerated", task: `getent "database": "group", "key": "no-such-group", "fail_key": false`},
 

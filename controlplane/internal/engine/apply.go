@@ -65,6 +65,9 @@ func (ps *pass) storeVariables(j *taskRun, runner, learner *playHost, outcomes t
 			}
 			ps.copyMergeTargets(j, runner, store, o)
 			ps.learn(store, o)
+			if o.Facts.Len() > 0 {
+				learner.reconsiderVarsFiles()
+			}
 		}
 	}
 	store.Put(vars.Set, whole.Registered, ps.run.engine.Rule)

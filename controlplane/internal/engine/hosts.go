@@ -185,7 +185,7 @@ type playHost struct {
 	ranRoles map[string]bool
 
 	varsFiles []*value.Map
-	// varsFilesSettled is set once the name of every vars file is known.
+	// varsFilesSettled is set while the name of every vars file is known.
 	varsFilesSettled bool
 
 	// caller is the call of the custom resource that the member exists for.

@@ -133,12 +133,19 @@ func (ps *pass) readVarsFiles(j *taskRun, m *playHost) {
 	}
 }
 
+// reconsiderVarsFiles follows a change of facts, which the names may depend on. A custom resource keeps its caller's.
+func (m *playHost) reconsiderVarsFiles() { m.varsFilesSettled = m.caller != nil }
+
 func (ps *pass) findVarsFile(j *taskRun, m *playHost, file playbook.VarsFile) *task.Outcome {
-	c := ps.renderer(j, m, nil).Context()
+	// As in Ansible, what tasks have set does not change a name. It can only complete one.
+	byFacts := task.NewRenderer(j.frame.ctx, ps.run.env, ps.site(j, m), m.host.store.OnlyFacts(), nil).Context()
 	var err error
 	for _, alternative := range file.Names {
 		var name value.Value
-		name, err = c.Resolve(alternative)
+		name, err = byFacts.Resolve(alternative)
+		if errors.Is(err, jinja.ErrUndefined) {
+			name, err = ps.renderer(j, m, nil).Context().Resolve(alternative)
+		}
 		if errors.Is(err, jinja.ErrUndefined) {
 			return &task.Outcome{Status: event.Skipped}
 		}

@@ -80,13 +80,14 @@ type userTask struct {
 func planUser(ctx context.Context, node *module.Node, args userArgs) (plan module.Plan, err error) {
 	have, exists, err := observe(ctx, node, account.Users, args.Name, args.Local)
 	u := &userTask{userArgs: args, node: node, have: have}
+	if args.Append && args.Groups == nil {
+		node.Warn("'append' is set, but no 'groups' are specified. Use 'groups' to name those to add.")
+	}
 	switch {
 	case err != nil:
 		return plan, err
 	case args.Local && args.Umask != "":
 		return plan, errors.New("'umask' can not be used with 'local'")
-	case args.Append && args.Groups == nil:
-		return plan, errors.New("append needs groups")
 	case args.Password != nil && strings.ContainsAny(*args.Password, ":\r\n"):
 		return plan, errors.New(
 			"password must be a hash, which has no colon or line break; make one with the password_hash filter")

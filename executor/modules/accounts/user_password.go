@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
 	"github.com/musterfleet/muster/proto/module"
 )
@@ -76,12 +77,15 @@ func (u *userTask) planPassword(exists bool) (plan module.Plan, err error) {
 			lastDay = new(int(*u.Expires / (24 * time.Hour).Seconds()))
 		}
 	}
+	// Setting any of these gives a line of /etc/shadow to a local account that lacks one.
+	unrecorded := !exists || shadow[0] == "" && record("/etc/passwd", u.Name) != nil &&
+		conffile.Exists("/etc/shadow") && !onBusyBox(u.node)
 	var options []string
 	fields := map[int]string{}
 	for i, wanted := range []*int{
 		u.ExpireMin, u.ExpireMax, u.ExpireWarn, u.ExpireDisable, lastDay,
 	} { // In the order of /etc/shadow.
-		if wanted != nil && (!exists || strconv.Itoa(*wanted) != cmp.Or(shadow[3+i], "-1")) {
+		if wanted != nil && (unrecorded || strconv.Itoa(*wanted) != cmp.Or(shadow[3+i], "-1")) {
 			options = append(options, numbered([]string{"-m", "-M", "-W", "-I", "-E"}[i], "", wanted)...)
 			fields[3+i] = strings.TrimPrefix(strconv.Itoa(max(*wanted, -1)), "-1")
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/executor/modules/internal/replace"
 	"github.com/musterfleet/muster/proto/module"
@@ -180,7 +182,12 @@ func (c *treeCopy) copy(ctx context.Context, src, dest fsattr.Info) error {
 	if err != nil {
 		return err
 	}
-	return c.take(write)
+	return c.take(write.By(func(ctx context.Context) error {
+		if err := module.Apply(ctx, write); err != nil || dest.Exists() {
+			return err
+		}
+		return dest.SetTimes([]unix.Timespec{src.Atim, src.Mtim}) // As in Ansible, only a new file gets them.
+	}))
 }
 
 func (c *treeCopy) link(ctx context.Context, src, dest fsattr.Info, wanted fsattr.Wanted) error {

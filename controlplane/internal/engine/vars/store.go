@@ -68,6 +68,15 @@ func (s *Store) storedFacts() *Store {
 // Overlay returns a store that reads through to s, and keeps its changes to itself.
 func (s *Store) Overlay() *Store { return &Store{parent: s} }
 
+// OnlyFacts returns a store with the facts of s, and none of the variables that tasks have set.
+func (s *Store) OnlyFacts() *Store {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	facts := &Store{facts: s.facts, recalled: s.recalled}
+	facts.tiers[Gathered].Update(&s.tiers[Gathered])
+	return facts
+}
+
 // Put stores variables in a tier.
 func (s *Store) Put(tier Tier, variables *value.Map, rule Rule) {
 	if variables.Len() == 0 {
