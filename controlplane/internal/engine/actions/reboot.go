@@ -115,8 +115,13 @@ func notRebooted(message string) action.Result {
 
 // line is the shell script that restarts the node. BusyBox has no shutdown.
 func (a rebootArgs) line() string {
+	// Even a delay of 0 has logind schedule the reboot, which Debian's policy for SELinux denies it.
+	when := "now"
+	if minutes := a.PreRebootDelay / 60; minutes > 0 {
+		when = fmt.Sprint(minutes)
+	}
 	commands := []string{
-		fmt.Sprintf("shutdown -r %d %s", max(a.PreRebootDelay, 0)/60, shellwords.Quote(a.Message)),
+		fmt.Sprintf("shutdown -r %s %s", when, shellwords.Quote(a.Message)),
 		"reboot",
 	}
 	if own := strings.TrimSpace(a.RebootCommand); strings.HasPrefix(own, "/") {
