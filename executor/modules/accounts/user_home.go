@@ -106,7 +106,7 @@ func (u *userTask) planKey() module.Plan {
 		}
 		defer os.RemoveAll(dir)
 		host, _ := os.Hostname()
-		result, err := runcmd.Exec(ctx, u.node, module.Command{
+		result, err := runcmd.InOwnDomain(ctx, u.node, strings.Repeat(u.KeyPassphrase+"\n", 2), module.Command{
 			Argv: slices.Concat(
 				[]string{
 					"ssh-keygen",
@@ -120,8 +120,7 @@ func (u *userTask) planKey() module.Plan {
 				},
 				numbered("-b", "", u.KeyBits),
 			),
-			Stdin: strings.NewReader(strings.Repeat(u.KeyPassphrase+"\n", 2)),
-			Env:   []string{"SSH_ASKPASS_REQUIRE=never"},
+			Env: []string{"SSH_ASKPASS_REQUIRE=never"},
 		})
 		if err := cmp.Or(runcmd.OneLine("ssh_key_passphrase", u.KeyPassphrase), err, result.Err()); err != nil {
 			return err

@@ -24,10 +24,9 @@ func (t *task) keygen(ctx context.Context, passphrase string, options ...string)
 	// Before OpenSSH 8.4, only the lack of this variable keeps it from asking in a window.
 	_, hasDisplay := t.node.LookupEnv("DISPLAY")
 	noWindow := runcmd.Flag(hasDisplay && passphrase != "", "env", "-u", "DISPLAY")
-	return runcmd.Exec(ctx, t.node, module.Command{
-		Argv:  slices.Concat(noWindow, []string{"ssh-keygen", "-q"}, options),
-		Stdin: strings.NewReader(strings.Repeat(passphrase+"\n", 2)),
-		Env:   []string{"SSH_ASKPASS_REQUIRE=never"},
+	return runcmd.InOwnDomain(ctx, t.node, strings.Repeat(passphrase+"\n", 2), module.Command{
+		Argv: slices.Concat(noWindow, []string{"ssh-keygen", "-q"}, options),
+		Env:  []string{"SSH_ASKPASS_REQUIRE=never"},
 	})
 }
 
@@ -88,7 +87,8 @@ func (t *task) readPrivate(ctx context.Context) (found key, format string, err e
 			}
 			shown, err = t.keygen(ctx, t.Passphrase, "-y", "-f", path)
 		}
-		if shown.Code < 0 { // A signal says nothing about the key, which must not be replaced for it.
+		// Neither says anything about the key, which must not be replaced for them.
+		if shown.Code < 0 || strings.Contains(shown.Stderr, "Permission denied") {
 			return shown.Err()
 		}
 		found = parseKey(shown.Stdout)

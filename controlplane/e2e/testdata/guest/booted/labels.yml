@@ -3,6 +3,7 @@
   tasks:
     - setup: {gather_subset: ['!all', '!min', selinux]}
     - user: {name: keyed}
+    - user: {name: generated, generate_ssh_key: true, ssh_key_type: ed25519}
     - openssh_keypair: {path: /etc/ssh/own_key, type: ed25519, passphrase: open sesame}
       loop: [first, again]
       register: pair
@@ -20,7 +21,8 @@
       register: mislabelled
     - command: stat -c %C /home/keyed/.ssh
       register: directory
-    - user: {name: keyed, state: absent, remove: true}
+    - user: {name: "{{ item }}", state: absent, remove: true}
+      loop: [keyed, generated]
     - file: {path: "{{ item }}", state: absent}
       loop: [/etc/own.conf, /etc/ssh/own_key, /etc/ssh/own_key.pub]
     - assert:
