@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -28,6 +29,10 @@ func TestScripts(t *testing.T) {
 				needProgram(t, "ansible")
 			case "python":
 				needCollections(t)
+			}
+			// The quick suite has run the others, and all of these come round within four days.
+			if racing() && !slices.Contains([]string{"bridge", "with-ansible", "python"}, folder) {
+				files = todaysShare(t, files, (len(files)+3)/4)
 			}
 			testscript.Run(t, testscript.Params{
 				Files: files,

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/musterfleet/muster/executor/internal/discovery"
 	"github.com/musterfleet/muster/proto/shellwords"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -44,7 +45,8 @@ func (p *probe) platform() {
 
 // python describes the system's interpreter, for roles that choose packages by it. Muster itself needs none.
 func (p *probe) python() {
-	for _, name := range []string{"/usr/bin/python3", "python3", "/usr/libexec/platform-python", "python"} {
+	search, _, _ := discovery.OfContent(p.node.Content()) // The module reports what is wrong with it.
+	for _, name := range []string{search.Find(), "/usr/bin/python3", "python3"} {
 		path, err := p.node.LookPath(name)
 		if err != nil || !p.exists(path) {
 			continue

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/musterfleet/muster/executor/internal/discovery"
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
 	"github.com/musterfleet/muster/executor/modules/internal/runcmd"
@@ -94,6 +95,13 @@ func planPip(ctx context.Context, node *module.Node, args pipArgs) (plan module.
 		return plan, err
 	}
 	program := []string{"python3", "-m", "pip"}
+	search, named, err := discovery.OfContent(node.Content())
+	if err != nil {
+		return plan, err
+	}
+	if named && len(search.Candidates) > 0 {
+		program[0] = cmp.Or(search.Find(), search.Candidates[0])
+	}
 	if args.Executable != "" {
 		program = []string{args.Executable}
 	} else if venv := args.Virtualenv; venv != "" {

@@ -87,9 +87,9 @@ func expressionsOf(name string, v value.Value) (Expressions, error) {
 func All() []catalog.Entry {
 	return append(controlEntries(), debugEntry(), assertEntry(), failEntry(), pauseEntry(), setFactEntry(),
 		includeVarsEntry(), validateEntry(), addHostEntry(), groupByEntry(), setStatsEntry(), copyEntry(),
-		templateEntry(), gatherFactsEntry(), setupEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(),
+		templateEntry(), gatherFactsEntry(), asyncStatusEntry(), assembleEntry(), fetchEntry(),
 		scriptEntry(), unarchiveEntry(), uriEntry(), synchronizeEntry(), rebootEntry(), waitForConnectionEntry(),
-		patchEntry())
+		patchEntry(), pythonEntry("setup", true), pythonEntry("pip", false))
 }
 
 func entry[A any](
