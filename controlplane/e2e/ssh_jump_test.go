@@ -146,7 +146,7 @@ func TestAKeysPassphraseCanBeGiven(t *testing.T) {
 		{[]string{right}, 0, "ok: [node1]"},
 		{[]string{"ansible_password=" + phrase + " ansible_sshpass_prompt=passphrase"}, 0, "ok: [node1]"},
 		{[]string{"@key.yml", right}, 0, "ok: [node1]"},
-		{[]string{wrong}, 4, "Permission denied"},
+		{[]string{wrong}, 4, "ansible_private_key_passphrase does not open"},
 		{[]string{"@key.yml", wrong}, 4, "give the right one as ansible_private_key_passphrase"},
 		{[]string{"ansible_password=" + phrase}, 4, "The key has a passphrase"},
 	} {
@@ -158,4 +158,16 @@ func TestAKeysPassphraseCanBeGiven(t *testing.T) {
 		wantAll(t, output, c.want)
 		wantNone(t, output, phrase, strings.Split(server.read("id"), "\n")[2])
 	}
+}
+
+func TestOnePassphraseOpensTheKeyForAJumpHostAndItsTarget(t *testing.T) {
+	t.Parallel()
+	server := startSSHD(t, "", "")
+	server.run(0, "ssh-keygen", "-q", "-p", "-a", "1", "-N", "key-phrase-4417", "-f", "id")
+	w := newWorkspace(t, map[string]string{
+		"config":   server.configFor("node bastion"),
+		"hosts":    "node ansible_private_key_passphrase=key-phrase-4417 ansible_ssh_args='-F config -J bastion'",
+		"play.yml": pingPlay,
+	})
+	wantAll(t, w.runWithoutTerminal(0, "run", "-i", "hosts", "play.yml"), "ok: [node]")
 }

@@ -37,8 +37,8 @@ type askpass struct {
 	// client is the process of the target's own ssh, or 0 if that is not known.
 	client int
 	answers
-	// seen holds the prompts so far.
-	seen map[string]bool
+	// seen holds the questions so far. A jump host's ssh may ask the same as the target's, for the same key.
+	seen map[question]bool
 	// waiting counts the questions that are open, and answered is when the last one ended.
 	waiting  int
 	answered time.Time
@@ -69,7 +69,7 @@ func (l *sshLogin) answerPrompts(ctx context.Context) (*askpass, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	a := &askpass{login: l, dir: dir, listener: listener, seen: map[string]bool{}}
+	a := &askpass{login: l, dir: dir, listener: listener, seen: map[question]bool{}}
 	go func() {
 		for {
 			conn, err := listener.Accept()

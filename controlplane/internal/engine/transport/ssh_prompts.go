@@ -12,6 +12,8 @@ const (
 	jumpPasswordHint = "\nA jump host asked for a password, and the host's own is not sent there. " +
 		"If it is the same, set ansible_sshpass_prompt to `assword`."
 	passphraseHint = "\nThe key has a passphrase. Add the key to an agent, or set ansible_private_key_passphrase."
+
+	wrongPassphraseHint = "\nansible_private_key_passphrase does not open a key that ssh tried."
 )
 
 // promptedHost finds the host in `user@host's password:` and in `(user@host) Password:`.
@@ -28,8 +30,8 @@ func (a *askpass) answer(ctx context.Context, q question) (answer string, known 
 	options := a.login.target.SSH
 	lower := strings.ToLower(q.Prompt)
 	a.mu.Lock()
-	repeated := a.seen[q.Prompt]
-	a.seen[q.Prompt] = true
+	repeated := a.seen[q]
+	a.seen[q] = true
 	client := a.client
 	a.mu.Unlock()
 
@@ -42,8 +44,12 @@ func (a *askpass) answer(ctx context.Context, q question) (answer string, known 
 	case options.Password != "" && options.PasswordPrompt != "" && strings.Contains(q.Prompt, options.PasswordPrompt):
 		return a.sendPassword(), true
 	case strings.HasPrefix(lower, "enter passphrase for"):
+		if options.Passphrase != "" && repeated {
+			a.leaveHint(wrongPassphraseHint)
+			return "", false
+		}
 		if options.Passphrase != "" {
-			return options.Passphrase, !repeated
+			return options.Passphrase, true
 		}
 		ask.subject = q.Prompt
 		hint = passphraseHint
@@ -66,6 +72,12 @@ func (a *askpass) answer(ctx context.Context, q question) (answer string, known 
 		a.hint = hint
 	}
 	return answer, known
+}
+
+func (a *askpass) leaveHint(hint string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.hint = hint
 }
 
 func (a *askpass) sendPassword() string {
