@@ -31,3 +31,23 @@ func TestAptTrustsTheKey(t *testing.T) {
 	}
 	s.want(trusts, "yes")
 }
+
+func TestRemovingAKeyLeavesTheKeyringThatALinkLeadsTo(t *testing.T) {
+	if movedToRoot(t, "gpg") {
+		return
+	}
+	s := newSandbox(t, `for name in a b; do
+gpg -q --batch --passphrase '' --quick-generate-key $name@example.test ed25519 sign never 2>/dev/null
+gpg --export $name@example.test >$name.gpg
+done
+gpgconf --kill all
+cat a.gpg b.gpg >both.gpg; cp a.gpg only.gpg
+rm -rf /etc/apt/trusted.gpg.d; mkdir -p /etc/apt/trusted.gpg.d
+ln -s $PWD/both.gpg $PWD/only.gpg /etc/apt/trusted.gpg.d`)
+	const remove = `apt_key "file": "@/a.gpg", "state": "absent"`
+	if !s.run(remove).GetChanged() || s.run(remove).GetChanged() {
+		t.Error("the key must be removed once")
+	}
+	s.sh("cmp a.gpg only.gpg; cat a.gpg b.gpg | cmp - both.gpg; cmp b.gpg /etc/apt/trusted.gpg.d/both.gpg")
+	s.want("ls /etc/apt/trusted.gpg.d", "both.gpg")
+}

@@ -213,6 +213,9 @@ func editKeyring(
 	if err != nil {
 		return module.Plan{}, fmt.Errorf("%s is not a keyring that apt can read", path)
 	}
+	if len(add) == 0 { // A link may lead to a package's keyring, which other sources name in signed-by.
+		file.Detach()
+	}
 	keys = append(slices.DeleteFunc(keys, func(k pgpKey) bool { return slices.ContainsFunc(remove, k.has) }), add...)
 	switch {
 	case len(keys) == 0:

@@ -18,12 +18,21 @@ type File struct {
 	replace.File
 	Text string
 	node *module.Node
+	// named is what was at the path itself, and linkText what that said if it was a link.
+	named    fsattr.Info
+	linkText string
 }
 
 // Read observes the file that path leads to.
 func Read(node *module.Node, path string) (*File, error) {
-	info, err := fsattr.ObserveTarget(path)
-	file := &File{File: replace.File{Old: info}, node: node}
+	named, err := fsattr.Observe(path)
+	file := &File{File: replace.File{Old: named}, node: node, named: named}
+	if err != nil {
+		return file, err
+	}
+	file.linkText, _ = named.Readlink() // Most are no links.
+	info, err := named.Target()
+	file.Old = info
 	if err != nil || !info.Exists() {
 		return file, err
 	}
@@ -127,19 +136,26 @@ func (f *File) Comparison(after string) *value.Map {
 	return diff.Value()
 }
 
-// Remove plans the file's removal, if it exists.
+// Detach makes a write replace a link with a file, and leave alone what the link leads to.
+func (f *File) Detach() { f.Old = f.named }
+
+// Remove plans the file's removal, if it exists. Of a link it removes only the link: others may need its target.
 func (f *File) Remove() module.Plan {
 	if !f.Old.Exists() {
 		return module.Plan{}
 	}
-	return module.Change("remove file %s", f.Old.Path).On(f.Old.Path).
-		By(func(context.Context) error { return os.Remove(f.Old.Path) }).Showing(Diff(f.Old.Path, f.Text, ""))
+	path := f.named.Path
+	return module.Change("remove file %s", path).On(path).
+		By(func(context.Context) error { return os.Remove(path) }).Showing(Diff(path, f.Text, ""))
 }
 
 // Restore puts back what was observed.
 func (f *File) Restore(ctx context.Context) error {
 	if !f.Old.Exists() {
 		return os.Remove(f.Old.Path)
+	}
+	if f.linkText != "" && !Exists(f.named.Path) {
+		return os.Symlink(f.linkText, f.named.Path)
 	}
 	now, err := Read(f.node, f.Old.Path)
 	if err != nil {
