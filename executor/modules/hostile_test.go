@@ -110,3 +110,20 @@ func TestRecursionReachesMoreFilesThanItLists(t *testing.T) {
 	}
 	s.want("find tree ! -perm 700", "")
 }
+
+func TestACopiedTreeRunsNothingWithItsNewOwnersRights(t *testing.T) {
+	need(t, os.Geteuid() == 0, "root, to give files away")
+	s := newSandbox(t, "mkdir src; echo x >src/tool; chmod 6755 src/tool")
+	for dest, c := range map[string]struct{ owner, mode string }{
+		"kept":  {`"owner": "0"`, "6755"},
+		"owner": {`"owner": "4321"`, "755"},
+		"group": {`"group": "4321"`, "755"},
+	} {
+		task := `copy "src": "@/src/", "remote_src": true, "dest": "@/` + dest + `", ` + c.owner
+		s.run(task)
+		if s.run(task).GetChanged() {
+			t.Errorf("%s changes again", task)
+		}
+		s.want("stat -c %a "+dest+"/tool", c.mode)
+	}
+}

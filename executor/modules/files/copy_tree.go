@@ -175,7 +175,7 @@ func (c *treeCopy) copy(ctx context.Context, src, dest fsattr.Info) error {
 	file := &replace.File{
 		Options: c.Options,
 		Old:     dest,
-		Wanted:  wanted.WithMode(fsattr.Exactly(src.Perm())),
+		Wanted:  wanted.WithMode(fsattr.Exactly(wanted.Handed(src.Perm(), dest))),
 		Fill:    content.copyTo,
 	}
 	write, err := file.Plan(c.node)

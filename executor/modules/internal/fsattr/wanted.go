@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -107,6 +108,19 @@ func (w Wanted) FilePerm(old Info) Perm {
 		return w.Mode.Apply(old.Perm(), false)
 	}
 	return w.Mode.Apply(newFileMax&^Umask(), false)
+}
+
+// Handed returns a source's mode for a file that is written in place of old, which may be absent. As with chown,
+// one that is given to another owner or group does not run with their rights.
+func (w Wanted) Handed(source Perm, old Info) Perm {
+	uid, gid := os.Geteuid(), os.Getegid()
+	if old.Exists() && old.State() != Link {
+		uid, gid = int(old.Uid), int(old.Gid)
+	}
+	if (w.uid == keep || w.uid == uid) && (w.gid == keep || w.gid == gid) {
+		return source
+	}
+	return source &^ setIDBits
 }
 
 // CheckExposure is [module.Node.CheckExposure] for the mode that the file will have.
