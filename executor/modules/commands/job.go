@@ -12,6 +12,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/musterfleet/muster/executor/modules/internal/clock"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -98,8 +99,10 @@ func (j *job) run(ctx context.Context, node *module.Node, result *value.Map) err
 		return err
 	}
 	end := time.Now()
+	zone := clock.Zone(node)
 	result.Set("stdout", j.output(exit.Stdout)).Set("stderr", j.output(exit.Stderr)).Set("rc", value.Int(exit.Code)).
-		Set("start", value.Text(start.Format(timeLayout))).Set("end", value.Text(end.Format(timeLayout))).
+		Set("start", value.Text(start.In(zone).Format(timeLayout))).
+		Set("end", value.Text(end.In(zone).Format(timeLayout))).
 		Set("delta", value.Text(formatDelta(end.Sub(start)))).Set("msg", value.Text(""))
 	if exit.Code != 0 {
 		return &module.Failure{Message: "non-zero return code", Values: result, Changed: true}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/account"
+	"github.com/musterfleet/muster/executor/modules/internal/clock"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -70,7 +71,7 @@ func (p *probe) capabilities() {
 		Set("system_capabilities_enforced", value.Text(value.String(value.Bool(enforced))))
 }
 
-func (p *probe) dateTime() { p.facts.Set("date_time", describeTime(time.Now())) }
+func (p *probe) dateTime() { p.facts.Set("date_time", describeTime(clock.Now(p.node))) }
 
 func describeTime(now time.Time) *value.Map {
 	epoch := strconv.FormatInt(now.Unix(), 10)

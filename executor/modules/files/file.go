@@ -72,7 +72,7 @@ func planFile(ctx context.Context, node *module.Node, args fileArgs) (plan modul
 	if err != nil {
 		return plan, err
 	}
-	t.times, err = args.parse(t.State == stateTouch)
+	t.times, err = args.parse(node, t.State == stateTouch)
 	if err != nil {
 		return plan, err
 	}

@@ -7,7 +7,9 @@ import (
 	"github.com/ncruces/go-strftime"
 	"golang.org/x/sys/unix"
 
+	"github.com/musterfleet/muster/executor/modules/internal/clock"
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
+	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 )
 
@@ -26,16 +28,16 @@ type stamp struct {
 
 type times struct{ access, modification stamp }
 
-func (a timeArgs) parse(touch bool) (t times, err error) {
-	t.access, err = parseStamp(a.AccessTime, a.AccessTimeFormat, touch)
+func (a timeArgs) parse(node *module.Node, touch bool) (t times, err error) {
+	t.access, err = parseStamp(node, a.AccessTime, a.AccessTimeFormat, touch)
 	if err != nil {
 		return t, err
 	}
-	t.modification, err = parseStamp(a.ModificationTime, a.ModificationTimeFormat, touch)
+	t.modification, err = parseStamp(node, a.ModificationTime, a.ModificationTimeFormat, touch)
 	return t, err
 }
 
-func parseStamp(text, format string, touch bool) (stamp, error) {
+func parseStamp(node *module.Node, text, format string, touch bool) (stamp, error) {
 	switch {
 	case text == "now", text == "" && touch:
 		return stamp{at: time.Now(), now: true}, nil
@@ -47,7 +49,7 @@ func parseStamp(text, format string, touch bool) (stamp, error) {
 		return stamp{}, failure("Error while obtaining timestamp for time %s using format %s: %v", text, format, err)
 	}
 	if !strings.Contains(format, "%z") {
-		at = time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), 0, time.Local)
+		at = time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), 0, clock.Zone(node))
 	}
 	return stamp{at: at}, nil
 }

@@ -12,10 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/musterfleet/muster/executor/modules/internal/clock"
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/shellwords"
@@ -103,7 +103,7 @@ func (f *File) write(ctx context.Context, node *module.Node) error {
 		return err
 	}
 	if f.Backup {
-		f.BackupPath, err = backUp(ctx, dir, old, f.Wanted.Nothing())
+		f.BackupPath, err = backUp(ctx, node, dir, old, f.Wanted.Nothing())
 		if err != nil {
 			return err
 		}
@@ -161,7 +161,9 @@ func (f *File) validate(ctx context.Context, node *module.Node, temp string) err
 	return &module.Failure{Message: "failed to validate", Values: values}
 }
 
-func backUp(ctx context.Context, dir *fsattr.Dir, old fsattr.Info, unchanged fsattr.Wanted) (string, error) {
+func backUp(
+	ctx context.Context, node *module.Node, dir *fsattr.Dir, old fsattr.Info, unchanged fsattr.Wanted,
+) (string, error) {
 	source, err := old.Target()
 	if err != nil || !source.Is(syscall.S_IFREG) {
 		return "", err
@@ -182,7 +184,7 @@ func backUp(ctx context.Context, dir *fsattr.Dir, old fsattr.Info, unchanged fsa
 	}
 	// One executor can back up a file twice in a second, so its process ID is only where the numbers start.
 	for number := os.Getpid(); ; number++ {
-		suffix := fmt.Sprintf(".%d.%s~", number, time.Now().Format("2006-01-02@15:04:05"))
+		suffix := fmt.Sprintf(".%d.%s~", number, clock.Now(node).Format("2006-01-02@15:04:05"))
 		if taken, err := dir.Observe(old.Name() + suffix); err != nil {
 			return "", err
 		} else if !taken.Exists() {

@@ -73,7 +73,7 @@ func (r Request) Do(ctx context.Context, node *module.Node) (*Response, error) {
 	r.Method = cmp.Or(r.Method, http.MethodGet)
 	r.adoptCredentials(node, target)
 	x := exchange{Request: r, client: http.Client{
-		Transport:     transport,
+		Transport:     trusting{transport},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	x.client.Jar, _ = cookiejar.New(nil) // It has no way to fail.
