@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
@@ -29,6 +30,9 @@ func (d dnfTask) planTransaction(t transaction) module.Plan {
 	plan = running(plan, func(ctx context.Context) (runcmd.Result, error) {
 		if d.DownloadOnly {
 			return t.commit(ctx)
+		}
+		if os.Geteuid() != 0 {
+			return runcmd.Result{}, dnfFailure("This command has to be run under the root user.")
 		}
 		before, err := rpm.installed(ctx)
 		if err != nil {
