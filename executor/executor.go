@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -40,6 +41,8 @@ type Executor struct {
 	running  sync.WaitGroup
 	// startCommand may be nil. It is set before the first call.
 	startCommand module.Starter
+	// directory, if set, names the working directory of calls. It is set before the first call.
+	directory string
 
 	mu     sync.Mutex
 	calls  map[string]*call
@@ -195,6 +198,10 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		if err := endJobs(ctx, owner); err != nil {
 			return module.Refuse(request, err)
 		}
+	}
+	if e.directory != "" {
+		// A task may have put another directory in its place, or mounted one over it. If there is none, the old stays.
+		_ = os.Chdir(e.directory)
 	}
 	output := &liveOutput{callID: c.id, send: func(frame *executorv1.NodeFrame) { e.sessionOf(c).send(frame) }}
 	defer output.end()

@@ -59,8 +59,10 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	return operate(
-		func(ctx context.Context, e *Executor) error { return execstream.Serve(ctx, in, out, e, e.Secrets()) })
+	return operate(func(ctx context.Context, e *Executor) error {
+		e.directory, _ = os.Getwd() // One that has no name is never entered again.
+		return execstream.Serve(ctx, in, out, e, e.Secrets())
+	})
 }
 
 // leaveUnreadableDirectory moves out of a working directory that this user may not read, such as the private home of
