@@ -21,10 +21,11 @@
       register: mislabelled
     - command: stat -c %C /home/keyed/.ssh
       register: directory
-    - user: {name: "{{ item }}", state: absent, remove: true}
+    # Under Debian's policy, a userdel that a service has started fails to remove these homes.
+    - user: {name: "{{ item }}", state: absent}
       loop: [keyed, generated]
     - file: {path: "{{ item }}", state: absent}
-      loop: [/etc/own.conf, /etc/ssh/own_key, /etc/ssh/own_key.pub]
+      loop: [/etc/own.conf, /etc/ssh/own_key, /etc/ssh/own_key.pub, /home/keyed, /home/generated]
     - assert:
         that:
           - ansible_facts.selinux.mode == 'enforcing' and ansible_facts.selinux.type == 'default'
