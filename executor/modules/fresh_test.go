@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/musterfleet/muster/proto/value"
@@ -64,4 +65,17 @@ func TestATaskUsesTheTimeZoneThatTheNodeHasNow(t *testing.T) {
 	if got := offset(s.run(facts, environment("TZ=Asia/Kolkata"))); got != "+0530" {
 		t.Errorf("under the task's TZ the offset is %q", got)
 	}
+}
+
+func TestATaskFindsANameWhereTheNodeHasItNow(t *testing.T) {
+	if movedToRoot(t, "ip") {
+		return
+	}
+	s := newSandbox(t, "ip link set lo up; echo '127.0.0.2 repo.test' >/etc/hosts")
+	server := httptest.NewServer(http.HandlerFunc(site))
+	defer server.Close()
+	task := `uri "url": "` + strings.Replace(server.URL, "127.0.0.1", "repo.test", 1) + `"`
+	s.wantRefusal(task, "127.0.0.2")
+	s.sh("echo '127.0.0.1 repo.test repo' >/etc/hosts")
+	s.run(task)
 }

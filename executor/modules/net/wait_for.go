@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/musterfleet/muster/executor/modules/internal/fsattr"
+	"github.com/musterfleet/muster/executor/modules/internal/resolver"
 	"github.com/musterfleet/muster/proto/module"
 	"github.com/musterfleet/muster/proto/value"
 	"github.com/musterfleet/muster/proto/value/pyregex"
@@ -76,6 +77,11 @@ func planWait(ctx context.Context, node *module.Node, args waitArgs) (plan modul
 	if module.Predicting(node) {
 		return module.Skip(node, "remote module (wait_for) does not support check mode"), nil
 	}
+	end, err := resolver.Begin(ctx, args.Host)
+	if err != nil {
+		return plan, err
+	}
+	defer end()
 	began := time.Now()
 	if err := sleep(ctx, seconds(args.Delay)); err != nil {
 		return plan, err

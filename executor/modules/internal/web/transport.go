@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/musterfleet/muster/executor/modules/internal/resolver"
 	"github.com/musterfleet/muster/proto/httpauth"
 	"github.com/musterfleet/muster/proto/module"
 )
@@ -38,6 +39,13 @@ func (r Request) transport(node *module.Node) (*http.Transport, error) {
 func (r Request) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if r.UnixSocket != "" {
 		network, address = "unix", r.UnixSocket
+	} else {
+		host, _, _ := net.SplitHostPort(address) // The transport has joined it.
+		end, err := resolver.Begin(ctx, host)
+		if err != nil {
+			return nil, err
+		}
+		defer end()
 	}
 	conn, err := (&net.Dialer{Timeout: r.Timeout}).DialContext(ctx, network, address)
 	if err != nil || r.Timeout <= 0 {
