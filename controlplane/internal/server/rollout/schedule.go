@@ -4,11 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"strings"
-	"time"
 
-	"github.com/robfig/cron/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -16,25 +12,6 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
-
-// NextRun goes by UTC, unless the expression names a zone.
-func NextRun(expression string, after time.Time) (time.Time, error) {
-	err := errors.New("it lacks the times")
-	// The parser panics on a zone that nothing follows.
-	if strings.Contains(expression, " ") || !strings.Contains(expression, "TZ=") {
-		var schedule cron.Schedule
-		schedule, err = cron.ParseStandard(expression)
-		if err == nil {
-			if next := schedule.Next(after.UTC()); !next.IsZero() {
-				return next, nil
-			}
-			err = errors.New("that day never comes")
-		}
-	}
-	return time.Time{}, fmt.Errorf(
-		"%.100q is not a schedule: %w; write five cron fields, such as \"0 3 * * *\", or \"@every 6h\"", expression,
-		err)
-}
 
 // CreateSchedule implements the gRPC service.
 func (s Service) CreateSchedule(
