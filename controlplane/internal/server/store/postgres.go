@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -33,7 +34,7 @@ const (
 // sessionSettings make PostgreSQL let go of the locks of a replica that is paused
 // or cut off, well before its leases run out. The URL may say otherwise.
 var sessionSettings = map[string]string{
-	"application_name": "muster", "idle_in_transaction_session_timeout": "10s", "tcp_user_timeout": "10s",
+	"idle_in_transaction_session_timeout": "10s", "tcp_user_timeout": "10s",
 	"tcp_keepalives_idle": "5", "tcp_keepalives_interval": "2", "tcp_keepalives_count": "3",
 }
 
@@ -87,13 +88,10 @@ func (l Location) OpenExisting() (*Store, error) {
 	keepAlive := net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}
 	dialer := &net.Dialer{KeepAliveConfig: keepAlive}
 	config.DialFunc = dialer.DialContext
-	for name, setting := range sessionSettings {
-		if config.RuntimeParams[name] == "" {
-			config.RuntimeParams[name] = setting
-		}
-	}
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "muster")
+	afterConnect := stdlib.OptionAfterConnect(setUpSession(config))
 	pool := func(size int) *sql.DB {
-		db := stdlib.OpenDB(*config)
+		db := stdlib.OpenDB(*config, afterConnect)
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
 		return db
@@ -106,6 +104,25 @@ func (l Location) OpenExisting() (*Store, error) {
 		Reader: pool(sharedReaders),
 		turn:   semaphore.NewWeighted(1),
 	}, err
+}
+
+// setUpSession makes the settings after the login, since PgBouncer refuses a login that carries them.
+func setUpSession(config *pgx.ConnConfig) func(context.Context, *pgx.Conn) error {
+	var names, settings []string
+	for name, setting := range sessionSettings {
+		names = append(names, name)
+		settings = append(settings, cmp.Or(config.RuntimeParams[name], setting))
+		delete(config.RuntimeParams, name)
+	}
+	return func(ctx context.Context, conn *pgx.Conn) error {
+		const query = `SELECT set_config(name, setting, false) FROM unnest($1::text[], $2::text[]) AS s (name, setting)`
+		ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
+		defer cancel()
+		if _, err := conn.Exec(ctx, query, names, settings); err != nil {
+			return errors.Join(err, conn.Close(ctx))
+		}
+		return nil
+	}
 }
 
 // upgrading keeps replicas that start together from changing the schema at once.

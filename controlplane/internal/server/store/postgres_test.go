@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"database/sql"
+	"errors"
 	"testing"
 	"time"
 
@@ -47,5 +48,23 @@ func TestEveryErrorOfAnOutageIsTransient(t *testing.T) {
 			}
 		}
 		postgres.Resume()
+	}
+}
+
+func TestTheStoreOpensBehindPgBouncer(t *testing.T) {
+	pooled := storetest.Start(t).Pooled()
+	// The second round gets the server connections that the first has used.
+	for address, want := range map[string]string{pooled: "10s", pooled + "&idle_in_transaction_session_timeout=7s": "7s"} {
+		s, err := store.Location{Dir: t.TempDir(), URL: address}.Open(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got string
+		err = s.Tx(t.Context(), func(tx *sql.Tx) error {
+			return tx.QueryRowContext(t.Context(), `SHOW idle_in_transaction_session_timeout`).Scan(&got)
+		})
+		if err := errors.Join(err, s.Close()); err != nil || got != want {
+			t.Errorf("an idle transaction ends after %q, want %q: %v", got, want, err)
+		}
 	}
 }
