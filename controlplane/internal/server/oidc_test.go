@@ -45,6 +45,17 @@ func startProvider(t *testing.T, key *ecdsa.PrivateKey) *provider {
 		Algorithms: []string{oidc.ES256},
 	}
 	routes.Handle("/", discovery)
+	routes.HandleFunc("GET /.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"issuer": p.URL, "authorization_endpoint": p.URL + "/auth", "token_endpoint": p.URL + "/token",
+			"jwks_uri": p.URL + "/keys", "userinfo_endpoint": p.URL + "/userinfo",
+			"id_token_signing_alg_values_supported": []string{oidc.ES256},
+		})
+	})
+	routes.HandleFunc("GET /userinfo", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write([]byte(`{"sub": "thin", "email": "o'neill@example.com", "email_verified": true, "groups": ["ops"]}`))
+	})
 	routes.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
 		found, _ := p.grants.LoadAndDelete(r.FormValue("code"))
 		g, _ := found.(grant)
@@ -133,4 +144,28 @@ func TestSigningInThroughOpenIDConnect(t *testing.T) {
 	must(r.users().UpdateUser(t.Context(), &apiv1.UpdateUserRequest{Name: "olga@example.com", Disabled: new(true)}))
 	signIn(nil).want(t, http.StatusForbidden, "disabled")
 	v.get("/").want(t, http.StatusSeeOther)
+
+	// What the token lacks comes from userinfo, if that speaks of the same person.
+	v.get(p.callback(v, key, map[string]any{"sub": "other"})).want(t, http.StatusForbidden, "none of your groups")
+	overflow := map[string]any{
+		"sub": "other", "_claim_names": map[string]string{"groups": "src1"},
+		"_claim_sources": map[string]map[string]string{"src1": {"endpoint": p.URL + "/graph"}},
+	}
+	v.get(p.callback(v, key, overflow)).want(t, http.StatusForbidden, "too many groups")
+	v.get(p.callback(v, key, map[string]any{"sub": "thin"})).want(t, http.StatusSeeOther)
+	v.get("/account").want(t, http.StatusOK, "o&#39;neill@example.com", "operator")
+}
+
+func TestEverybodyAtAPublicProviderGetsNoRole(t *testing.T) {
+	for issuer, refused := range map[string]bool{
+		"https://accounts.google.com":                      true,
+		"https://login.microsoftonline.com/consumers/v2.0": true,
+		"https://login.microsoftonline.com/0f0f0f0f/v2.0":  false,
+		"https://gitlab.company.example":                   false,
+	} {
+		err := accounts.OIDC{Issuer: issuer, ClientID: "muster", Roles: map[string]string{"*": "viewer"}}.Check()
+		if (err != nil) != refused {
+			t.Errorf("%s gave %v", issuer, err)
+		}
+	}
 }

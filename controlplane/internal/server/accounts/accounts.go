@@ -6,7 +6,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"net/mail"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -20,12 +22,42 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-const longestUserName = 128
+const (
+	longestUserName = 128
+	longestAddress  = 254
+)
 
 var userNameForm = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+|-]*$`)
 
 func isUserName(name string) bool {
 	return utf8.RuneCountInString(name) <= longestUserName && userNameForm.MatchString(name)
+}
+
+// isFederatedName also takes the addresses that a provider may give, such as one with an apostrophe.
+func isFederatedName(name string) bool {
+	address, err := mail.ParseAddress(name)
+	isAddress := err == nil && address.Address == name && utf8.RuneCountInString(name) <= longestAddress
+	return isAddress || isUserName(name)
+}
+
+// nameTaken compares without case in any alphabet, which the database's index does only in ASCII.
+func nameTaken(ctx context.Context, tx *sql.Tx, name string) (bool, error) {
+	scan := func(row store.Row) (other string, err error) { return other, row.Scan(&other) }
+	names, err := store.Select(ctx, tx, scan, `SELECT name FROM users`)
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) }), err
+}
+
+// keepAnAdmin refuses a change that has left no admin who can sign in.
+func keepAnAdmin(ctx context.Context, tx *sql.Tx, before *apiv1.User) error {
+	if before.GetRole() != string(authz.Admin) || before.GetDisabled() {
+		return nil
+	}
+	var left bool
+	const query = `SELECT EXISTS (SELECT 1 FROM users WHERE role = $1 AND disabled_at IS NULL)`
+	if err := tx.QueryRowContext(ctx, query, string(authz.Admin)).Scan(&left); err != nil || left {
+		return err
+	}
+	return status.Errorf(codes.FailedPrecondition, "%s is the last admin; make another first", before.GetName())
 }
 
 // Service is the gRPC service, and signs people in.
@@ -94,15 +126,18 @@ func (p *Service) CreateUser(ctx context.Context, request *apiv1.CreateUserReque
 	}
 	response := &apiv1.CreateUserResponse{}
 	return response, p.store.Tx(ctx, func(tx *sql.Tx) error {
-		created, err := store.Changed(tx.ExecContext(ctx,
-			`INSERT INTO users (name, role, password_hash, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-			name, string(role), hash, store.At(p.trail.Now())))
+		taken, err := nameTaken(ctx, tx, name)
 		if err != nil {
 			return err
-		} else if !created {
+		} else if taken {
 			return status.Errorf(codes.AlreadyExists,
 				"the name %s is taken; a disabled account keeps its name too, so that the audit trail stays clear",
 				name)
+		}
+		_, err = tx.ExecContext(ctx, `INSERT INTO users (name, role, password_hash, created_at) VALUES ($1, $2, $3, $4)`,
+			name, string(role), hash, store.At(p.trail.Now()))
+		if err != nil {
+			return err
 		}
 		response.User, err = findUser(ctx, tx, name)
 		return errors.Join(err, p.trail.Record(ctx, tx, "user.create", name, "role "+string(role)))
@@ -164,6 +199,9 @@ func (p *Service) UpdateUser(ctx context.Context, request *apiv1.UpdateUserReque
 				return err
 			}
 			details = append(details, c.detail)
+		}
+		if err := keepAnAdmin(ctx, tx, response.GetUser()); err != nil {
+			return err
 		}
 		if request.GetPassword() != "" || request.GetDisabled() {
 			if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_name = $1`, name); err != nil {

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -52,6 +53,9 @@ func (o OIDC) Check() error {
 	case len(o.Roles) == 0:
 		return errors.New(
 			"nobody could sign in through OpenID Connect; add --oidc-role GROUP=ROLE, or '*=viewer' for everybody")
+	case o.Roles["*"] != "" && isPublic(issuer):
+		return fmt.Errorf("--oidc-role '*' would admit anybody with an account at %s; name groups instead, "+
+			"or for Google a domain: --oidc-groups-claim hd --oidc-role example.com=viewer", issuer.Hostname())
 	}
 	for _, role := range o.Roles {
 		if _, err := authz.ParseRole(role); err != nil {
@@ -59,6 +63,19 @@ func (o OIDC) Check() error {
 		}
 	}
 	return nil
+}
+
+// publicIssuers are those at which anybody can open an account. The last is Microsoft's tenant of personal accounts.
+var publicIssuers = []string{
+	"accounts.google.com", "appleid.apple.com", "gitlab.com", "codeberg.org", "gitea.com", "www.facebook.com",
+	"www.linkedin.com/oauth", "login.salesforce.com", "slack.com", "api.login.yahoo.com", "login.live.com",
+	"login.microsoftonline.com/common", "login.microsoftonline.com/organizations",
+	"login.microsoftonline.com/consumers", "login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad",
+}
+
+func isPublic(issuer *url.URL) bool {
+	address := strings.ToLower(issuer.Hostname() + issuer.Path + "/")
+	return slices.ContainsFunc(publicIssuers, func(public string) bool { return strings.HasPrefix(address, public+"/") })
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
@@ -133,6 +150,10 @@ func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, addre
 			role = granted
 		}
 	}
+	if role == "" && claims.Map("_claim_names").Has(cmp.Or(p.GroupsClaim, "groups")) {
+		return "", status.Error(codes.PermissionDenied, "you are in too many groups for the provider to list; "+
+			"ask an admin to have it send only the groups that are assigned to this application, or its roles")
+	}
 	return p.Accounts.federate(ctx, token.Issuer+" "+token.Subject, name, role, groups, address)
 }
 
@@ -157,13 +178,36 @@ func (p Provider) redeem(ctx context.Context, flow Flow, code string) (*oidc.IDT
 	if err != nil {
 		return nil, nil, status.Errorf(codes.Unauthenticated, "the provider's token is not valid: %.200s", err)
 	}
-	var raw json.RawMessage
-	if err := token.Claims(&raw); err != nil {
+	claims, err := claimsOf(token.Claims)
+	if err != nil || provider.UserInfoEndpoint() == "" || p.groupsIn(claims) != nil && claims.Has("email") {
+		return token, claims, err
+	}
+	// A thin token, such as Okta's, leaves the rest to userinfo. If that fails, the token's own claims still decide.
+	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	if err != nil || info.Subject != token.Subject {
+		return token, claims, nil //nolint:nilerr // Without groups, the sign-in gets the least role or none.
+	}
+	more, err := claimsOf(info.Claims)
+	if err != nil {
 		return nil, nil, err
+	}
+	// Each one's word on an address holds only for its own address.
+	if !claims.Has("email") {
+		claims.Delete("email_verified")
+	} else if claims.Text("email") != more.Text("email") {
+		more.Delete("email_verified")
+	}
+	return token, more.Update(claims), nil
+}
+
+func claimsOf(decode func(into any) error) (*value.Map, error) {
+	var raw json.RawMessage
+	if err := decode(&raw); err != nil {
+		return nil, err
 	}
 	parsed, err := value.ParseJSON(raw)
 	claims, _ := parsed.(*value.Map)
-	return token, claims, err
+	return claims, err
 }
 
 func (p Provider) groupsIn(claims *value.Map) (groups []string) {
@@ -189,7 +233,11 @@ func (p *Service) federate(
 			status.Error(codes.PermissionDenied, "none of your groups has a role here; ask an admin"))
 	}
 	err = p.store.Tx(ctx, func(tx *sql.Tx) error {
-		if isUserName(name) {
+		taken, err := nameTaken(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		if isFederatedName(name) && !taken {
 			_, err := tx.ExecContext(ctx,
 				`INSERT INTO users (name, role, password_hash, identity, created_at) VALUES ($1, $2, '', $3, $4) ON CONFLICT DO NOTHING`,
 				name, string(role), identity, store.At(p.trail.Now()))
