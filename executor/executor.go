@@ -199,6 +199,9 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 			return module.Refuse(request, err)
 		}
 	}
+	if password := request.GetBecome().GetPassword(); len(password) > 0 {
+		e.secrets.Add(string(password)) // It is masked here, since a child must never learn it.
+	}
 	if e.directory != "" {
 		// A task may have put another directory in its place, or mounted one over it. If there is none, the old stays.
 		_ = os.Chdir(e.directory)

@@ -183,3 +183,23 @@ for dir in /home /var/tmp /tmp /dev/shm; do mount -o remount,bind,noexec $dir; d
 	wantAll(t, run(2, "ansible_remote_tmp=/mnt/programs/only/bob"), "cannot become alice", "set ansible_remote_tmp")
 	wantAll(t, run(0, "ansible_remote_tmp=/mnt/programs"), `"alice"`)
 }
+
+// sudo's log of input shows all that the other user's process is sent.
+func TestTheUserThatATaskBecomesIsNotSentThePassword(t *testing.T) {
+	t.Parallel()
+	server := becomeServer(t, `echo 'Defaults>app log_input,!compress_io,iolog_dir=/home/iolog' >>/etc/sudoers`)
+	w := newWorkspace(t, map[string]string{
+		"hosts": server.inventory(1),
+		"play.yml": `
+- hosts: all
+  gather_facts: false
+  become: true
+  tasks:
+    - {command: echo marker-5521, become_user: app}
+    - {shell: "cat /home/iolog/*/*/*/stdin | grep -aoE 'marker-552[0-9]|alice-pw-773[0-9]' | sort -u", register: sent}
+    - debug: {msg: "app was sent {{ sent.stdout_lines | join(' and ') }}."}
+`,
+	})
+	const login = "ansible_user=alice ansible_become_password=alice-pw-7731"
+	wantAll(t, w.run(0, "muster", "run", "-i", "hosts", "play.yml", "-e", login), "app was sent marker-5521.")
+}

@@ -29,7 +29,7 @@ func secretsIn(known *mask.Set, call *executorv1.Call, request action.Call) (sec
 		scan(string(guard.GetContains().GetPath()))
 		scan(string(guard.GetContains().GetPattern()))
 	}
-	scan(string(call.GetBecome().GetPassword()))
+	// The password of become is left out: this list travels on to the user that the task becomes.
 	if request.Content != nil && request.Content.Path == "" && !request.Content.Cached {
 		scan(string(request.Content.Data))
 	} else {
