@@ -2,7 +2,6 @@
 package patch
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -45,8 +43,9 @@ func Module() module.Module {
 // task is one call of the module.
 type task struct {
 	args
-	node *module.Node
-	text *io.SectionReader
+	node   *module.Node
+	text   *io.SectionReader
+	series series
 }
 
 func missing(path, message string) error {
@@ -80,7 +79,12 @@ func (t *task) locate() (err error) {
 	return cmp.Or(err, runcmd.Operands("dest", t.Dest))
 }
 
-func (t *task) reader() io.Reader { return io.NewSectionReader(t.text, 0, t.text.Size()) }
+func (t *task) reader(reverse bool) io.Reader {
+	if reverse && t.buildsOnItself() {
+		return t.series.backwards()
+	}
+	return io.NewSectionReader(t.text, 0, t.text.Size())
+}
 
 // run gives the patch to the program. An exit status other than zero is no error.
 func (t *task) run(ctx context.Context, reverse bool, options ...string) (runcmd.Result, error) {
@@ -93,7 +97,7 @@ func (t *task) run(ctx context.Context, reverse bool, options ...string) (runcmd
 		options,
 		runcmd.Flag(t.Dest != "", t.Dest),
 	)
-	return runcmd.Exec(ctx, t.node, module.Command{Argv: argv, Stdin: t.reader()})
+	return runcmd.Exec(ctx, t.node, module.Command{Argv: argv, Stdin: t.reader(reverse)})
 }
 
 func planPatch(ctx context.Context, node *module.Node, a args) (plan module.Plan, err error) {
@@ -104,21 +108,29 @@ func planPatch(ctx context.Context, node *module.Node, a args) (plan module.Plan
 	if err := t.open(ctx); err != nil {
 		return plan, err
 	}
+	t.series, err = readSeries(t.text)
+	if err != nil {
+		return plan, err
+	}
 	place := cmp.Or(t.Dest, t.BaseDir)
 	if err := node.Lock(ctx, place); err != nil {
 		return plan, err
 	}
 	undo := a.State == "absent"
 	// The work has been done if its opposite could be.
-	opposite, err := t.run(ctx, !undo, "--dry-run")
-	if err != nil || opposite.Code == 0 {
-		return plan, err
-	}
-	tried, err := t.run(ctx, undo, "--dry-run")
+	opposite, err := t.try(ctx, !undo)
 	if err != nil {
 		return plan, err
 	}
-	if tried.Code != 0 && !t.buildsOnItself() {
+	tried, err := t.try(ctx, undo)
+	if err == nil && opposite.Code == 0 && tried.Code == 0 {
+		node.Warn("%s fits both ways, so %s was left as it is; make the patch with more lines of context",
+			filepath.Base(a.Src), place)
+	}
+	if err != nil || opposite.Code == 0 {
+		return plan, err
+	}
+	if tried.Code != 0 {
 		return plan, tried.Err()
 	}
 	verb := "apply %s to %s"
@@ -134,31 +146,4 @@ func planPatch(ctx context.Context, node *module.Node, a args) (plan module.Plan
 		return err
 	})
 	return plan, nil
-}
-
-// buildsOnItself reports whether the patch changes a file twice, as a series of commits does. A dry run cannot
-// judge that, because its later parts do not see the earlier ones.
-func (t *task) buildsOnItself() bool {
-	seen := map[string]bool{}
-	reader := bufio.NewReader(t.reader())
-	previous := ""
-	for {
-		line, err := reader.ReadString('\n')
-		if err != nil {
-			return false
-		}
-		unified := strings.HasPrefix(previous, "--- ") && strings.HasPrefix(line, "+++ ")
-		copied := strings.HasPrefix(previous, "*** ") && strings.HasPrefix(line, "--- ") &&
-			!strings.HasSuffix(strings.TrimSpace(line), "----")
-		previous = line
-		if !unified && !copied {
-			continue
-		}
-		name, _, _ := strings.Cut(strings.TrimSpace(line[len("+++ "):]), "\t")
-		name = cmp.Or(t.Dest, name)
-		if seen[name] && name != "/dev/null" {
-			return true
-		}
-		seen[name] = true
-	}
 }
