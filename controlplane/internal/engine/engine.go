@@ -37,7 +37,7 @@ type Project interface {
 	calls.Files
 	// FindVarsFile returns the files that an entry of vars_files stands for, as they are now.
 	FindVarsFile(playDir string, name value.Value) ([]project.Version, error)
-	// ReadPlaybookVars adds the group_vars and host_vars beside a playbook to the inventory.
+	// ReadPlaybookVars puts the group_vars and host_vars beside a playbook in force, in place of the last one's.
 	ReadPlaybookVars(dir string) error
 	RefreshInventory(context.Context) error
 }

@@ -89,7 +89,7 @@ func (p sessionProject) FindVarsFile(playDir string, name value.Value) (versions
 }
 
 func (p sessionProject) ReadPlaybookVars(dir string) error {
-	return p.session.Inventory.AddPlaybookDir(dir)
+	return p.session.Inventory.UsePlaybookDir(dir)
 }
 
 func (p sessionProject) RefreshInventory(ctx context.Context) error {

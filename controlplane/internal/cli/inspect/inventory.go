@@ -49,7 +49,7 @@ func InventoryCommand(app *command.App) *cobra.Command {
 			f.export = f.export || session.Settings().ExportInventory
 			if dir := cmp.Or(f.playbookDir, session.Settings().PlaybookDir); dir != "" {
 				session.Compiler.Bridge.Add(dir)
-				if err := session.Inventory.AddPlaybookDir(dir); err != nil {
+				if err := session.Inventory.UsePlaybookDir(dir); err != nil {
 					return run.BadInput(err)
 				}
 			}

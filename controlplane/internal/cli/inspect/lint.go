@@ -31,7 +31,7 @@ func LintCommand(app *command.App) *cobra.Command {
 				return run.BadInput(faults)
 			}
 			for _, play := range plan.Plays {
-				if err := session.Inventory.AddPlaybookDir(play.Dir); err != nil {
+				if err := session.Inventory.UsePlaybookDir(play.Dir); err != nil {
 					return run.BadInput(err)
 				}
 			}

@@ -19,9 +19,8 @@ type Inventory struct {
 	mu sync.RWMutex
 	contents
 	local atomic.Pointer[Host]
-	// playbookPaths and changes are what a refresh must do again.
-	playbookPaths []string
-	changes       []func(*Inventory) error
+	// changes are what a refresh must do again.
+	changes []func(*Inventory) error
 
 	// generation counts changes, so that what is derived from the above knows when it is stale.
 	generation atomic.Uint64
@@ -40,7 +39,10 @@ type contents struct {
 	// asked for, or that the inventory lists, becomes local and answers to them all.
 	implicit []*Host
 
-	sourceDirs, playbookDirs []*varsDir
+	sourceDirs []*varsDir
+	// playbookDirs are all that have been read, and playbookDir is the one in force.
+	playbookDirs []*varsDir
+	playbookDir  *varsDir
 }
 
 func newInventory(l Loader) *Inventory {

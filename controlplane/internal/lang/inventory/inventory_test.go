@@ -124,8 +124,8 @@ name=mid
 `, "inv/hosts")
 	h, _ := inv.Host("h")
 	wantRepr(t, h.GroupNames(), "['alpha', 'app', 'mid', 'omega', 'zone']")
-	must(t, inv.AddPlaybookDir("."))
-	must(t, inv.AddPlaybookDir("inv/.."))
+	must(t, inv.UsePlaybookDir("."))
+	must(t, inv.UsePlaybookDir("inv/.."))
 	wantRepr(
 		t,
 		varsOf(t, inv, "h"),

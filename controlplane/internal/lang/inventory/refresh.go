@@ -14,8 +14,8 @@ func (inv *Inventory) Refresh(ctx context.Context) error {
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	for _, dir := range inv.playbookPaths {
-		if err := fresh.AddPlaybookDir(dir); err != nil {
+	if dir := inv.playbookDir; dir != nil {
+		if err := fresh.UsePlaybookDir(dir.path); err != nil {
 			return err
 		}
 	}

@@ -37,29 +37,40 @@ type varsFolder struct {
 	vars    map[string]*value.Map
 }
 
-// AddPlaybookDir adds the group_vars and host_vars in a playbook's directory.
-// They beat those beside the inventory, and those of directories added earlier.
-func (inv *Inventory) AddPlaybookDir(dir string) error {
+// UsePlaybookDir puts the group_vars and host_vars in a playbook's directory in force, in place of those of the
+// playbook before it. They beat those beside the inventory.
+func (inv *Inventory) UsePlaybookDir(dir string) error {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if !slices.Contains(inv.playbookPaths, dir) {
-		inv.playbookPaths = append(inv.playbookPaths, dir)
-	}
-	count := len(inv.playbookDirs)
-	if err := inv.addVarsDir(&inv.playbookDirs, dir); err != nil || len(inv.playbookDirs) == count {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
-	defer inv.invalidate()
-	err := inv.readVars(slices.Concat(inv.hostOrder, inv.implicit))
-	if err != nil {
-		inv.playbookDirs = inv.playbookDirs[:count]
-		inv.playbookPaths = slices.DeleteFunc(inv.playbookPaths,
-			func(path string) bool { return path == dir })
+	former := inv.playbookDir
+	if former != nil && former.path == absolute {
+		return nil
 	}
-	return err
+	if err := inv.addVarsDir(&inv.playbookDirs, dir); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(inv.playbookDirs, func(known *varsDir) bool { return known.path == absolute })
+	inv.playbookDir = inv.playbookDirs[i]
+	defer inv.invalidate()
+	// Hosts may have been added since the directory was last in force.
+	if err := inv.readVars(slices.Concat(inv.hostOrder, inv.implicit)); err != nil {
+		inv.playbookDir = former
+		return err
+	}
+	return nil
 }
 
-func (inv *Inventory) varsDirs() []*varsDir { return slices.Concat(inv.sourceDirs, inv.playbookDirs) }
+// varsDirs lists the directories that are in force, from the weakest to the strongest.
+func (inv *Inventory) varsDirs() []*varsDir {
+	if inv.playbookDir == nil {
+		return inv.sourceDirs
+	}
+	return append(slices.Clip(inv.sourceDirs), inv.playbookDir)
+}
 
 func (inv *Inventory) addVarsDir(list *[]*varsDir, path string) error {
 	absolute, err := filepath.Abs(path)

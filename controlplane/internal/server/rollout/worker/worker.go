@@ -97,7 +97,7 @@ func (w *worker) work(ctx context.Context, ending *workerv1.EndRequest) (err err
 	}
 	// A fault in these variables is one of the project, as a fault in its playbooks is.
 	if len(plan.Plays) > 0 {
-		if err := session.Inventory.AddPlaybookDir(plan.Plays[0].Dir); err != nil {
+		if err := session.Inventory.UsePlaybookDir(plan.Plays[0].Dir); err != nil {
 			return err
 		}
 	}
