@@ -110,9 +110,9 @@ func (m taskMagic) Get(name string) (value.Value, bool) {
 	case "ansible_play_hosts_all":
 		return p.names, p.names != nil
 	case "ansible_play_hosts":
-		return ps.stillStanding().play, p.names != nil
+		return ps.batch.departures.remaining(ps.stillStanding().play, m.visit.job.frame.position), p.names != nil
 	case "ansible_play_batch", "play_hosts":
-		return ps.stillStanding().batch, p.names != nil
+		return ps.batch.departures.remaining(ps.stillStanding().batch, m.visit.job.frame.position), p.names != nil
 	case "role_names", "ansible_role_names", "ansible_play_role_names", "ansible_dependent_role_names":
 		return roleNames(slices.Concat(p.play.Listed, ps.roles.Load().roles), name), true
 	case "role_name",

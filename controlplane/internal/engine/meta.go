@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 // meta carries out a meta task for the hosts whose conditions held.
@@ -41,6 +43,9 @@ func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
 		case "end_host":
 			m.left = true
 			m.ended = true
+			if m.caller == nil {
+				ps.batch.departures.add(m.host.name, j.frame.position)
+			}
 		case "clear_host_errors":
 			m.clearings++
 		case "end_role":
@@ -49,6 +54,34 @@ func (ps *pass) meta(j *taskRun, members []*playHost, all []taskOutcomes) {
 			ps.clearFacts(j, m)
 		}
 	}
+}
+
+// departures says where end_host has taken each host out, since a later wave comes to earlier tasks after that.
+type departures struct {
+	mu sync.RWMutex
+	at map[string]position
+}
+
+func (d *departures) add(host string, at position) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.at == nil {
+		d.at = map[string]position{}
+	}
+	d.at[host] = at
+}
+
+// remaining leaves out the hosts that have left before a position.
+func (d *departures) remaining(hosts value.List, now position) value.List {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if len(d.at) == 0 {
+		return hosts
+	}
+	return slices.DeleteFunc(slices.Clone(hosts), func(host value.Value) bool {
+		at, left := d.at[value.String(host)]
+		return left && at.before(now)
+	})
 }
 
 // reportMeta says under -vv what a meta task does, in Ansible's words.

@@ -31,6 +31,8 @@ type batch struct {
 	decidedEnds map[string]bool
 	// endsAt is where one of them has ended the batch.
 	endsAt position
+	// departures holds the hosts that end_host has taken out of the play.
+	departures departures
 }
 
 func (b *batch) waiting() int {
