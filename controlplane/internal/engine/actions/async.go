@@ -47,6 +47,9 @@ func asyncStatus(ctx context.Context, engine Engine, _ action.Invocation, args a
 	}
 	path := value.Text(dir + "/" + args.ID)
 	values := value.NewMap(8).Set("ansible_job_id", value.Text(args.ID)).Set("results_file", path)
+	// A loop that waits for the job may read its output before there is any.
+	values.Set("stdout", value.Text("")).Set("stdout_lines", value.List{})
+	values.Set("stderr", value.Text("")).Set("stderr_lines", value.List{})
 	read, err := engine.Run(ctx, action.Call{Name: "slurp", Args: value.NewMap(1).Set("src", path)})
 	if err != nil || read.Failed {
 		return action.Result{
@@ -55,7 +58,10 @@ func asyncStatus(ctx context.Context, engine Engine, _ action.Invocation, args a
 			Values:  values.Set("started", value.Bool(true)).Set("finished", value.Bool(true)),
 		}, err
 	}
+	path = value.Text(read.Values.Text("source")) // The node has expanded ~.
+	values.Set("results_file", path)
 	if args.Mode == "cleanup" {
+		values.Set("started", value.Bool(false)).Set("finished", value.Bool(false))
 		removed, err := engine.Run(ctx,
 			action.Call{Name: "file", Args: value.NewMap(2).Set("path", path).Set("state", value.Text("absent"))})
 		return action.Result{Failed: removed.Failed, Message: removed.Message, Values: values.Set("erased", path)}, err
