@@ -29,7 +29,7 @@ func (ps *pass) mayOutlastRun(j *taskRun) bool {
 
 // changesOnce reports whether a retry must not repeat a task.
 func (ps *pass) changesOnce(j *taskRun) bool {
-	return ps.mayOutlastRun(j) && j.task.IsResource() && !task.NeverChanges(j.task)
+	return ps.mayOutlastRun(j) && j.task.IsResource() && !j.task.NeverChanges()
 }
 
 // runItem runs one item, or a task without a loop, unless an earlier run has done so for all hosts.

@@ -16,7 +16,7 @@ func (ps *pass) warnIfAheadOfHosts(j *taskRun, first *playHost) {
 	if ps.free || !ps.followed || first.caller != nil {
 		return
 	}
-	if !j.shared && j.task.IsResource() && !task.NeverChanges(j.task) {
+	if !j.shared && j.task.IsResource() && !j.task.NeverChanges() {
 		ps.hostsHaveWorked = true
 	}
 	if j.shared && j.task.RunOnce != nil && ps.hostsHaveWorked {

@@ -25,7 +25,7 @@ func (w *work) note(j *taskRun, o *task.Outcome, onHost bool) {
 		onHost = j.task.DelegateTo == nil
 	}
 	switch {
-	case !onHost || task.NeverChanges(j.task):
+	case !onHost || j.task.NeverChanges():
 		if !skipped && (o.Called || !o.Failed()) {
 			w.besides.Store(true)
 		}

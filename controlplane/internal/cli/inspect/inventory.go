@@ -125,7 +125,13 @@ func describeInventory(app *command.App, session *runner.Session, f *inventoryFl
 	if f.list {
 		listed = withMembers(app, listed, document)
 	}
-	return string(value.JSONFormat{Multiline: true, Indent: "    ", SortKeys: true}.Append(nil, listed)) + "\n", nil
+	written := value.MapLeaves(listed, func(leaf value.Value) value.Value {
+		if date, isDate := leaf.(yaml.Timestamp); isDate {
+			return value.Text(date.ISO("T"))
+		}
+		return leaf
+	})
+	return string(value.JSONFormat{Multiline: true, Indent: "    ", SortKeys: true}.Append(nil, written)) + "\n", nil
 }
 
 // withMembers gives the groups of a masked list their hosts and children, masked as the names that they are.

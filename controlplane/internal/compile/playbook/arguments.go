@@ -11,10 +11,10 @@ import (
 )
 
 // arguments reads a task's own arguments over those of its `args` keyword.
-func (u *unit) arguments(t *Task, own, keyword *yaml.Node) {
+func (u *unit) arguments(t *Task, own []*yaml.Node, keyword *yaml.Node) {
 	t.Args = &value.Map{}
 	t.ArgNodes = map[string]yaml.Pair{}
-	for _, n := range []*yaml.Node{keyword, own} {
+	for _, n := range append([]*yaml.Node{keyword}, own...) {
 		switch {
 		case n.IsNull() || n.Kind == yaml.Scalar && n.Text == "":
 		case n.Kind == yaml.Mapping:

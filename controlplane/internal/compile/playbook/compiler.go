@@ -60,6 +60,8 @@ type unit struct {
 	tasks          int
 	// dynamic is set for what an include brings in.
 	dynamic bool
+	// mayHaveEnded is set past a meta task that may end the play, or a role, for a host.
+	mayHaveEnded bool
 	// included, if set, is the version in which the include's own file is to be read.
 	included project.Version
 	// budget counts down the tasks of a unit and of all that it preloads.
@@ -186,7 +188,7 @@ func (u *unit) spareKeywords(t *Task, from int) {
 }
 
 // failureStopsRun reports whether the task is sure to be reached, with nothing to take up its failure.
-func (t *Task) failureStopsRun() bool { return !t.Conditional && !t.forgiven }
+func (t *Task) failureStopsRun() bool { return !t.Conditional && !t.avoidable && !t.forgiven }
 
 // fault records what is wrong with a task. It stops the compile only if it would surely stop the run: published
 // roles are full of branches for other systems. Nothing forgives a module that does not exist, as in Ansible.
@@ -247,8 +249,17 @@ func (u *unit) static(v value.Value, at place) (value.Value, error) {
 	return (&jinja.Context{Env: u.Env, Scope: scope, Host: u.Host(search), Secrets: u.Secrets}).Resolve(v)
 }
 
-// staticText is static for a name that an import needs, and reports its failure.
+// staticText is staticValue for a name.
 func (u *unit) staticText(v value.Value, pos source.Pos, at place) (string, bool) {
+	rendered, ok := u.staticValue(v, pos, at)
+	if !ok {
+		return "", false
+	}
+	return value.String(rendered), true
+}
+
+// staticValue is static for what an import needs, and reports its failure.
+func (u *unit) staticValue(v value.Value, pos source.Pos, at place) (value.Value, bool) {
 	rendered, err := u.static(v, at)
 	if err != nil {
 		placed := *source.At(pos, err)
@@ -256,9 +267,9 @@ func (u *unit) staticText(v value.Value, pos source.Pos, at place) (string, bool
 			placed.Hint = "an import is resolved before any host is known; use an include, or set the variable in the play or with -e"
 		}
 		u.errs = append(u.errs, &placed)
-		return "", false
+		return nil, false
 	}
-	return value.String(rendered), true
+	return rendered, true
 }
 
 // enter returns the place inside an imported file or role, unless that would be a cycle.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/value"
@@ -40,11 +41,13 @@ func (u *unit) importSteps(t *Task, at place) []Step {
 	}
 	args := &value.Map{}
 	for name, v := range t.Args.All() {
-		text, ok := u.staticText(v, t.ArgPos(&value.ArgError{Name: name}), at)
+		rendered, ok := u.staticValue(v, t.ArgPos(&value.ArgError{Name: name}), at)
 		if !ok {
 			return nil
 		}
-		args.Set(name, value.Text(text))
+		if rendered != jinja.Omit || name == "file" || name == "name" {
+			args.Set(name, value.Text(value.String(rendered)))
+		}
 	}
 	block := &Block{Entry: u.blockEntry(t.Node, at)}
 	if t.Entry.Name == "import_role" {

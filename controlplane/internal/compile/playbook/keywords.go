@@ -73,7 +73,9 @@ func (u *unit) inherit(at place, n *yaml.Node) place {
 			at.Tags = slices.Concat(at.Tags, u.tags(node, at))
 		case "environment":
 			for _, item := range oneOrMore(node) {
-				at.Environment = append(slices.Clip(at.Environment), u.typed(item, name, value.TypeMap))
+				if !item.IsText() || item.Text != "" {
+					at.Environment = append(slices.Clip(at.Environment), u.typed(item, name, value.TypeMap))
+				}
 			}
 		case "notify":
 			outer := at.Notify
@@ -84,6 +86,10 @@ func (u *unit) inherit(at place, n *yaml.Node) place {
 		case "module_defaults":
 			at.moduleDefaults = u.moduleDefaults(node, at)
 		case "debugger":
+			if node.IsNull() {
+				at.Debugger = ""
+				break
+			}
 			at.Debugger = Debugger(u.choice(node, name, "never", string(DebugAlways), string(DebugFailed),
 				string(DebugUnreachable), string(DebugSkipped)))
 		}

@@ -54,7 +54,7 @@ func (c *Compiler) Named(t *Task, name string) (*Task, error) {
 	return named, named.Fault
 }
 
-func (u *unit) compileAction(t *Task, args *yaml.Node, at place) {
+func (u *unit) compileAction(t *Task, args []*yaml.Node, at place) {
 	u.resolve(t, at)
 	u.arguments(t, args, t.Node.Get("args"))
 	u.checkTemplates(t)

@@ -191,7 +191,7 @@ type Task struct {
 	Entry     *catalog.Entry
 	// LateAction is set when a template gives the name. [Compiler.Named] then completes the task.
 	LateAction *Setting
-	lateArgs   *yaml.Node
+	lateArgs   []*yaml.Node
 	// Args are laid over MoreArgs, a template that yields a map, and that over Defaults.
 	Args, Defaults *value.Map
 	MoreArgs       *Setting
@@ -218,6 +218,8 @@ type Task struct {
 
 	// Conditional is set when only the run can tell whether the task is reached.
 	Conditional bool
+	// avoidable is set if the tags leave it out, or if a meta task before it may end the play or the role.
+	avoidable bool
 	// forgiven is set if ignore_errors or a rescue may take up its failure.
 	forgiven bool
 	// Fault is why it will fail if it is reached.

@@ -115,11 +115,16 @@ func (u *unit) play(n *yaml.Node, at place) *Play {
 
 	// Roles come first, so that every section finds their custom resources.
 	var roles []Step
+	u.mayHaveEnded = mayEnd(n.Get("pre_tasks"))
 	for _, item := range u.items(n.Get("roles"), "roles") {
 		roles = append(roles, u.listedRole(item, at, u.Behaviour.PrivateRoleVars)...)
 	}
+	endedByRoles := u.mayHaveEnded
+	u.mayHaveEnded = false
+	first := u.steps(n.Get("pre_tasks"), "pre_tasks", at)
+	u.mayHaveEnded = u.mayHaveEnded || endedByRoles
 	play.Sections = [3][]Step{
-		u.steps(n.Get("pre_tasks"), "pre_tasks", at),
+		first,
 		append(roles, u.steps(n.Get("tasks"), "tasks", at)...),
 		u.steps(n.Get("post_tasks"), "post_tasks", at),
 	}

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
 	"github.com/musterfleet/muster/proto/value"
@@ -150,13 +152,21 @@ func (u *unit) checkNotifications(walk func(func(*Task)), handlers []*Task) {
 				u.unknownHandler(t, notification.Handler, answers, unsure)
 			}
 			for _, h := range answers[name] {
-				if literal && h.Fault != nil && !t.Conditional && !h.forgiven && len(h.When) == 0 && h.Loop == nil &&
+				if literal && h.Fault != nil && t.likelyNotifies() && !h.forgiven && len(h.When) == 0 && h.Loop == nil &&
 					slices.Contains(handlers, h) {
 					u.fail(h.Pos, h.Fault)
 				}
 			}
 		}
 	})
+}
+
+// likelyNotifies reports whether the task is sure to be reached, and may report a change.
+func (t *Task) likelyNotifies() bool { return !t.Conditional && !t.avoidable && !t.NeverChanges() }
+
+// NeverChanges reports whether the task has changed_when: false.
+func (t *Task) NeverChanges() bool {
+	return slices.ContainsFunc(t.ChangedWhen, func(e *jinja.Expr) bool { return strings.EqualFold(e.Source(), "false") })
 }
 
 func (u *unit) unknownHandler(t *Task, handler Setting, answers map[string][]*Task, unsure bool) {
@@ -166,7 +176,7 @@ func (u *unit) unknownHandler(t *Task, handler Setting, answers map[string][]*Ta
 	err.Cause = ErrUnknownHandler
 	switch {
 	case unsure && err.Hint == "":
-	case unsure || t.Conditional || u.Behaviour.AllowMissingHandlers:
+	case unsure || !t.likelyNotifies() || u.Behaviour.AllowMissingHandlers:
 		u.warnings = append(u.warnings, err)
 	default:
 		u.errs = append(u.errs, err)

@@ -35,6 +35,7 @@ func (u *unit) task(n *yaml.Node, outer place) []Step {
 	}
 	t := u.newTask(n.Pos, at)
 	t.Node = n
+	t.avoidable = u.mayHaveEnded || !at.handler && !u.Tags.selects(t.Tags)
 	t.Action = named.name
 	t.ActionPos = named.pos
 	u.taskKeywords(t, n)
@@ -65,7 +66,26 @@ func (u *unit) task(n *yaml.Node, outer place) []Step {
 	if !at.handler && !u.Tags.selects(t.Tags) {
 		return nil
 	}
+	u.mayHaveEnded = u.mayHaveEnded || mayEnd(n)
 	return []Step{t}
+}
+
+// mayEnd reports whether a task, a block or a list of them has a meta task that ends something.
+func mayEnd(n *yaml.Node) bool {
+	if n.IsNull() {
+		return false
+	}
+	for _, pair := range n.Pairs {
+		switch ansiblename.Short(pair.Key.Text) {
+		case "meta":
+			return strings.HasPrefix(pair.Value.Text, "end_")
+		case "block", "rescue", "always":
+			if mayEnd(pair.Value) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(n.Items, mayEnd)
 }
 
 // withoutKey hides the module's own key, which may be spelled like a keyword of plays: `user`.
@@ -77,10 +97,11 @@ func withoutKey(n, key *yaml.Node) *yaml.Node {
 
 // namedAction is the part of a task that says what to run.
 type namedAction struct {
-	key   *yaml.Node
-	name  string
-	pos   source.Pos
-	args  *yaml.Node
+	key  *yaml.Node
+	name string
+	pos  source.Pos
+	// args holds the arguments as they are written, from the weakest to the strongest.
+	args  []*yaml.Node
 	local bool
 }
 
@@ -106,7 +127,7 @@ func (u *unit) findAction(n *yaml.Node, at place) (namedAction, bool) {
 		key:   chosen.Key,
 		name:  chosen.Key.Text,
 		pos:   chosen.Key.Pos,
-		args:  chosen.Value,
+		args:  []*yaml.Node{chosen.Value},
 		local: chosen.Key.Text == "local_action",
 	}
 	if named.name != "action" && !named.local {
@@ -114,13 +135,16 @@ func (u *unit) findAction(n *yaml.Node, at place) (namedAction, bool) {
 	}
 	// The old form: `action: copy src=a dest=b`, or a map with `module`.
 	line := chosen.Value
+	var beside, nested *yaml.Node
 	if line.Kind == yaml.Mapping {
 		i := slices.IndexFunc(line.Pairs, func(p yaml.Pair) bool { return p.Key.Text == "module" })
 		if i < 0 {
 			u.failf(line.Pos, "%s needs a module", named.name).hint("add `module: NAME`")
 			return named, false
 		}
-		named.args = withoutKey(line, line.Pairs[i].Key)
+		nested = line.Get("args")
+		beside = withoutKey(line, line.Pairs[i].Key)
+		beside.Pairs = slices.DeleteFunc(beside.Pairs, func(p yaml.Pair) bool { return p.Key.Text == "args" })
 		line = line.Pairs[i].Value
 	}
 	words := splitWords(line.Text)
@@ -130,9 +154,7 @@ func (u *unit) findAction(n *yaml.Node, at place) (namedAction, bool) {
 	}
 	named.name = words[0].text
 	named.pos = line.Pos
-	if line == chosen.Value {
-		named.args = line.WithText(strings.TrimSpace(line.Text[words[0].end:]))
-	}
+	named.args = []*yaml.Node{beside, line.WithText(strings.TrimSpace(line.Text[words[0].end:])), nested}
 	return named, true
 }
 

@@ -71,7 +71,7 @@ func EachTemplate(v value.Value, visit func(Analysable)) {
 // only on the branch that it takes.
 func (u *unit) checkTemplates(t *Task) {
 	if err := u.CheckLoop(t); err != nil {
-		if len(t.When) == 0 && err.Hint != "" && !u.dynamic && !t.forgiven {
+		if len(t.When) == 0 && err.Hint != "" && !u.dynamic && !t.forgiven && !t.avoidable {
 			u.errs = append(u.errs, err)
 		} else {
 			u.warnings = append(u.warnings, err)
@@ -81,10 +81,12 @@ func (u *unit) checkTemplates(t *Task) {
 }
 
 func (u *unit) templateFaults(t *Task, faults []*source.Error) {
-	if t.failureStopsRun() {
-		u.errs = append(u.errs, faults...)
-	} else {
-		u.warnings = append(u.warnings, faults...)
+	for _, fault := range faults {
+		if t.failureStopsRun() && !errors.Is(fault, jinja.ErrInBranch) {
+			u.errs = append(u.errs, fault)
+		} else {
+			u.warnings = append(u.warnings, fault)
+		}
 	}
 }
 
@@ -98,9 +100,14 @@ func (c *Compiler) Check(template Analysable) (faults []*source.Error) {
 		faults = append(faults, source.At(template.Pos(), err))
 	}
 	for _, lookup := range uses.Lookups {
-		if !c.HasLookup(lookup.Name) {
-			faults = append(faults, c.unknownLookup(lookup.Name, lookup.Locate()))
+		if c.HasLookup(lookup.Name) {
+			continue
 		}
+		fault := c.unknownLookup(lookup.Name, lookup.Locate())
+		if lookup.InBranch {
+			fault.Cause = errors.Join(fault.Cause, jinja.ErrInBranch)
+		}
+		faults = append(faults, fault)
 	}
 	for _, fault := range faults {
 		fault.Cause = errors.Join(fault.Cause, ErrUnknownFunction)

@@ -144,7 +144,7 @@ func (a *Attempt) markTouched() {
 	if !task.IsResource() || a.decision.mode != executorv1.Mode_MODE_UNSPECIFIED {
 		return
 	}
-	answer := NeverChanges(task) && (o.Ignored || o.Again)
+	answer := task.NeverChanges() && (o.Ignored || o.Again)
 	o.Touched = o.Changed || o.Failed() && o.Called && !answer
 }
 

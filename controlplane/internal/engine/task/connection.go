@@ -122,11 +122,11 @@ func (r *Renderer) connection(delegate string) (*connection, error) {
 
 // environment renders one map of the keyword. Facts are gathered without the entries that may need them.
 func (r *Renderer) environment(setting *playbook.Setting) (*value.Map, error) {
-	variables, err := r.typed(setting, value.TypeMap, (*value.Map)(nil))
+	variables, err := r.environmentMap(setting)
 	entry := r.site.Task.Entry
 	gathers := entry != nil && entry.GathersFacts && errors.Is(err, jinja.ErrUndefined)
 	if err == nil || !r.site.Gathering && !gathers {
-		return variables.(*value.Map), err
+		return variables, err
 	}
 	written, _ := setting.Value.(*value.Map)
 	rendered := &value.Map{}
@@ -136,6 +136,19 @@ func (r *Renderer) environment(setting *playbook.Setting) (*value.Map, error) {
 		}
 	}
 	return rendered, nil
+}
+
+// environmentMap takes empty text and an empty list for no variables, as in "{{ proxy | default([]) }}".
+func (r *Renderer) environmentMap(setting *playbook.Setting) (*value.Map, error) {
+	v, err := r.Resolve(setting)
+	if err != nil || value.IsNull(v) || !value.Truthy(v) {
+		return nil, err
+	}
+	variables, ok := value.Convert(v, value.TypeMap)
+	if !ok {
+		return nil, source.Errorf(setting.Pos, "this keyword must be %s, not %s", value.TypeMap.Article(), value.Repr(v))
+	}
+	return variables.(*value.Map), nil
 }
 
 func (c *connection) addEnvironment(variables *value.Map) {

@@ -3,8 +3,6 @@ package task
 import (
 	"cmp"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/engine/actions"
@@ -99,7 +97,7 @@ func (d decider) readKeywords() error {
 	predicting := options.WhyRun || r.site.Probing
 	switch {
 	// A task that always runs, and is declared to change nothing, only observes.
-	case options.WhyRun && !check && NeverChanges(task):
+	case options.WhyRun && !check && task.NeverChanges():
 	case predicting && (check == options.Check || !check):
 		d.decision.mode = executorv1.Mode_MODE_WHY_RUN
 	case check:
@@ -124,12 +122,6 @@ func (d decider) nameAction() error {
 	}
 	d.decision.task = named
 	return nil
-}
-
-// NeverChanges reports whether a task says `changed_when: false`.
-func NeverChanges(task *playbook.Task) bool {
-	return slices.ContainsFunc(task.ChangedWhen,
-		func(e *jinja.Expr) bool { return strings.EqualFold(e.Source(), "false") })
 }
 
 // renderArguments renders and checks the arguments, and registers the secrets among them.

@@ -117,7 +117,7 @@ func (j judge) conclude() error {
 		return nil
 	}
 	if o.Unpredictable { // A command that did not run has no output to judge.
-		o.setVerdict(o.Changed && !NeverChanges(task), o.Failed())
+		o.setVerdict(o.Changed && !task.NeverChanges(), o.Failed())
 	} else if err := j.judgeResult(); err != nil {
 		return err
 	}

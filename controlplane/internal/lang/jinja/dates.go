@@ -115,6 +115,17 @@ func timestampMethods() []spec {
 			run:   on(func(_ *call, t yaml.Timestamp) value.Value { return value.Text(t.Time.Format(time.ANSIC)) }),
 		},
 		{names: "replace", params: "year? month? day? hour? minute? second? microsecond?", run: on(replaceFields)},
+		{names: "utcoffset", run: on(func(_ *call, t yaml.Timestamp) value.Value {
+			if !t.Zoned {
+				return value.Null{}
+			}
+			_, offset := t.Time.Zone()
+			return duration(offset) * second
+		})},
+		{names: "astimezone", run: on(func(_ *call, t yaml.Timestamp) value.Value {
+			local := instant(t).Local()
+			return yaml.Timestamp{Time: local.In(time.FixedZone(local.Zone())), Zoned: true}
+		})},
 		{names: "date", run: on(func(_ *call, t yaml.Timestamp) value.Value {
 			return yaml.Timestamp{Time: sameClock(t.Time, time.UTC).Truncate(24 * time.Hour), DateOnly: true}
 		})},

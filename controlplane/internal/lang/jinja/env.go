@@ -118,7 +118,7 @@ func external(name string, f Func) *builtin {
 	}}
 }
 
-func (e *Env) unknown(op syntax.Op, name string, pos source.Pos) error {
+func (e *Env) unknown(op syntax.Op, name string, pos source.Pos) *source.Error {
 	table, what := e.table(op)
 	hint := suggest.Hint(ansiblename.Short(name), slices.Collect(maps.Keys(table)))
 	if op == syntax.Filter && e.findNative(syntax.Test, name) != nil {
@@ -157,9 +157,14 @@ func (e *Env) Check(u Uses) []error {
 	var errs []error
 	check := func(op syntax.Op, refs []Ref) {
 		for _, ref := range refs {
-			if e.find(op, ref.Name) == nil {
-				errs = append(errs, e.unknown(op, ref.Name, ref.Locate()))
+			if e.find(op, ref.Name) != nil {
+				continue
 			}
+			err := e.unknown(op, ref.Name, ref.Locate())
+			if ref.InBranch {
+				err.Cause = ErrInBranch
+			}
+			errs = append(errs, err)
 		}
 	}
 	check(syntax.Filter, u.Filters)

@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja/syntax"
@@ -18,6 +19,8 @@ type Ref struct {
 	// Args holds the operand of a filter or a test, or the terms of a lookup. Each
 	// is a constant, a [*Template] that renders it, or nil when it needs the names around it.
 	Args []value.Value
+	// InBranch is set under a condition, where rendering may never come to it.
+	InBranch bool
 
 	tmpl *Template
 	at   int
@@ -30,6 +33,9 @@ func (r Ref) Locate() source.Pos {
 	}
 	return r.tmpl.locate(r.at)
 }
+
+// ErrInBranch is among the causes of an error that only some of a template's branches come to.
+var ErrInBranch = errors.New("in a branch")
 
 // Uses lists what a template refers to, in order. Variables are the free ones.
 type Uses struct {
@@ -58,6 +64,8 @@ type survey struct {
 	locals []string
 	// localReads counts the reads of names that the template has set.
 	localReads int
+	// branches counts the conditions around what is being surveyed.
+	branches int
 	// pos is the place of the offset posAt, so that a file is passed over once.
 	pos   source.Pos
 	posAt int
@@ -71,7 +79,7 @@ func (u *survey) ref(name string, at int, args ...value.Value) Ref {
 		u.pos = advance(u.pos, u.tmpl.text[u.posAt:at])
 		u.posAt = at
 	}
-	return Ref{Name: ansiblename.Short(name), Pos: u.pos, Args: args, tmpl: u.tmpl, at: at}
+	return Ref{Name: ansiblename.Short(name), Pos: u.pos, Args: args, InBranch: u.branches > 0, tmpl: u.tmpl, at: at}
 }
 
 func (u *survey) statements(body []*syntax.Stmt) {
@@ -85,8 +93,10 @@ func (u *survey) statements(body []*syntax.Stmt) {
 		}
 		switch stmt.Tag {
 		case syntax.If:
+			u.branches++
 			u.statements(stmt.Body)
 			u.statements(stmt.Else)
+			u.branches--
 		case syntax.Set, syntax.SetBlock:
 			u.scoped(stmt)
 			u.declare(stmt.Target)
@@ -160,10 +170,16 @@ func (u *survey) expression(e *syntax.Expr) bool {
 		}
 		u.Lookups = append(u.Lookups, ref)
 	case e.Op == syntax.Embedded:
-		inner := &survey{Uses: u.Uses, tmpl: u.embedded(e), pos: u.pos, locals: u.locals}
+		inner := &survey{Uses: u.Uses, tmpl: u.embedded(e), pos: u.pos, locals: u.locals, branches: u.branches}
 		inner.statements(e.Body)
 		u.Uses = inner.Uses
 		u.localReads += inner.localReads
+	case e.Op == syntax.Choice:
+		u.branch(e.X)
+		u.expression(e.Y)
+		for _, otherwise := range e.Args {
+			u.branch(otherwise)
+		}
 	default:
 		u.expression(e.X)
 		u.expression(e.Y)
@@ -172,6 +188,12 @@ func (u *survey) expression(e *syntax.Expr) bool {
 		}
 	}
 	return u.localReads == before
+}
+
+func (u *survey) branch(e *syntax.Expr) {
+	u.branches++
+	u.expression(e)
+	u.branches--
 }
 
 func (u *survey) embedded(e *syntax.Expr) *Template {
