@@ -51,7 +51,7 @@ func (r *Renderer) contextIn(scope *vars.Scope) *jinja.Context {
 		Ctx:     r.ctx,
 		Env:     r.env.Jinja,
 		Secrets: r.env.Secrets,
-		Scope:   taskScope{scope, r},
+		Scope:   taskScope{variables: scope, render: r},
 		Host:    r.lookups(r.site.Task.Search),
 	}
 }
@@ -97,7 +97,13 @@ func (r *Renderer) resolveWith(s *playbook.Setting, resolve resolver) (value.Val
 }
 
 func (r *Renderer) typed(s *playbook.Setting, typ value.Type, absent value.Value) (value.Value, error) {
-	v, err := r.Resolve(s)
+	return r.typedWith(s, typ, absent, (*jinja.Context).Resolve)
+}
+
+func (r *Renderer) typedWith(
+	s *playbook.Setting, typ value.Type, absent value.Value, resolve resolver,
+) (value.Value, error) {
+	v, err := r.resolveWith(s, resolve)
 	if value.IsNull(v) {
 		return absent, err
 	}
@@ -139,13 +145,22 @@ func (r *Renderer) Choice(s *playbook.Setting, keyword string, choices []string)
 // Delegate renders delegate_to. It is empty for a task that is not delegated.
 func (r *Renderer) Delegate() (string, error) {
 	s := r.site.Task.DelegateTo
-	name, err := r.Text(s)
+	if caller := r.site.Caller; s != nil && caller != nil && caller.site.Task.Holds(s) {
+		return caller.render.Delegate()
+	}
+	// The keyword itself sees the login of the task's own host.
+	resolve := func(c *jinja.Context, v value.Value) (value.Value, error) {
+		c.Scope = taskScope{variables: r.scope, render: r, loginOf: r.site.Host}
+		return c.Resolve(v)
+	}
+	text, err := r.typedWith(s, value.TypeText, value.Text(""), resolve)
+	name := value.String(text)
 	if s == nil || name != "" || err != nil || s.Value.Kind() != value.KindOpaque {
 		return name, err
 	}
 	// Only omit means the task's own host. A variable that has no value must not send the task there.
-	if v, err := r.Context().Resolve(s.Value); err != nil || v.Kind() == value.KindOpaque {
-		return "", nil //nolint:nilerr // It has rendered where its custom resource is called.
+	if v, err := resolve(r.Context(), s.Value); err != nil || v.Kind() == value.KindOpaque {
+		return "", err
 	}
 	return "", source.Errorf(s.Pos, "Empty hostname produced from delegate_to").
 		WithHint("to run the task on its own host, have the template give omit")

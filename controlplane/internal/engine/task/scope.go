@@ -16,6 +16,8 @@ import (
 type taskScope struct {
 	variables *vars.Scope
 	render    *Renderer
+	// loginOf is the host whose login those variables describe. Left empty, it is the one that the calls go to.
+	loginOf string
 }
 
 func (s taskScope) Names() []string { return s.variables.Names() }
@@ -37,7 +39,39 @@ func (s taskScope) Lookup(name string) (value.Value, bool) {
 	case name == delegatedVariables && r.site.Task.DelegateTo != nil:
 		return delegated{r}, true
 	}
-	return s.loginDefault(name)
+	if s.loginOf != "" || !slices.Contains(loginVariables, name) {
+		return s.loginDefault(name)
+	}
+	// A delegate that cannot be named yet, as before a loop has items, is none.
+	delegate, _ := r.Delegate()
+	if delegate == "" || delegate == r.site.Host {
+		return s.loginDefault(name)
+	}
+	there := taskScope{variables: r.site.Walk.DelegateScope(delegate, r.locals), render: r, loginOf: delegate}
+	if _, ok := there.Lookup(name); !ok {
+		return nil, false
+	}
+	return delegateLogin{there, name}, true
+}
+
+// loginVariables are those that [taskScope.loginDefault] supplies.
+var loginVariables = []string{
+	"ansible_host", "ansible_ssh_host", "ansible_connection", "ansible_user", "ansible_ssh_user",
+	"ansible_port", "ansible_ssh_port",
+}
+
+// delegateLogin is one of them for a delegate, which renders with that host's variables.
+type delegateLogin struct {
+	scope taskScope
+	name  string
+}
+
+func (delegateLogin) Kind() value.Kind { return value.KindOpaque }
+
+func (d delegateLogin) Force() (value.Value, error) {
+	c := d.scope.render.Context()
+	c.Scope = d.scope
+	return c.Variable(d.name)
 }
 
 const delegatedVariables = "ansible_delegated_vars"
@@ -77,13 +111,14 @@ func (s taskScope) loginDefault(name string) (value.Value, bool) {
 	}
 	env, site := s.render.env, s.render.site
 	login := &env.Options.Login
+	host := cmp.Or(s.loginOf, site.Host)
 	switch name {
 	case "ansible_host":
-		return or("ansible_ssh_host", nil, site.Host)
+		return or("ansible_ssh_host", nil, host)
 	case "ansible_ssh_host":
-		return or("ansible_host", nil, site.Host)
+		return or("ansible_host", nil, host)
 	case "ansible_connection":
-		return or(name, site.Task.Connection, cmp.Or(env.usualConnection(site.Host), "ssh"))
+		return or(name, site.Task.Connection, cmp.Or(env.usualConnection(host), "ssh"))
 	case "ansible_user":
 		return or("ansible_ssh_user", site.Task.RemoteUser, login.User)
 	case "ansible_ssh_user":
