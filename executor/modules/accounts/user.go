@@ -96,7 +96,7 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 		if !exists {
 			return plan, nil
 		}
-		remove := u.run("userdel", runcmd.Flag(u.Force, "-f"), runcmd.Flag(u.Remove, "-r"))
+		remove := u.delete
 		if onBusyBox(node) {
 			remove = u.run("deluser", runcmd.Flag(u.Remove, "--remove-home"))
 		}
@@ -127,6 +127,14 @@ func planUser(ctx context.Context, node *module.Node, args userArgs) (plan modul
 
 func (u *userTask) run(program string, options ...[]string) func(context.Context) error {
 	return runcmd.Step(u.node, slices.Concat([]string{program}, slices.Concat(options...), []string{u.Name})...)
+}
+
+// delete needs the executor's own rights: under SELinux, a userdel that a service starts may not remove a home.
+func (u *userTask) delete(ctx context.Context) error {
+	options := slices.Concat(runcmd.Flag(u.Force, "-f"), runcmd.Flag(u.Remove, "-r"))
+	command := module.Command{Argv: slices.Concat([]string{"userdel"}, options, []string{u.Name})}
+	result, err := runcmd.InOwnDomain(ctx, u.node, "", command)
+	return cmp.Or(err, result.Err())
 }
 
 func (u *userTask) resolveGroups(ctx context.Context) {

@@ -21,11 +21,11 @@
       register: mislabelled
     - command: stat -c %C /home/keyed/.ssh
       register: directory
-    # Under Debian's policy, a userdel that a service has started fails to remove these homes.
-    - user: {name: "{{ item }}", state: absent}
+    - user: {name: "{{ item }}", state: absent, remove: true}
       loop: [keyed, generated]
+    - shell: test ! -e /home/keyed && test ! -e /home/generated && test -z "$(restorecon -n -v /etc/passwd /etc/shadow /etc/group)"
     - file: {path: "{{ item }}", state: absent}
-      loop: [/etc/own.conf, /etc/ssh/own_key, /etc/ssh/own_key.pub, /home/keyed, /home/generated]
+      loop: [/etc/own.conf, /etc/ssh/own_key, /etc/ssh/own_key.pub]
     - assert:
         that:
           - ansible_facts.selinux.mode == 'enforcing' and ansible_facts.selinux.type == 'default'
