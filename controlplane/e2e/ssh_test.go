@@ -142,10 +142,12 @@ func TestAShedLoginWaitsForMustersOwnSlowOnes(t *testing.T) {
 func TestBecomeAndPasswords(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "sudo")
+	// The search for leaks also sees the processes of other tests, which give the usual password as an argument.
+	const ownPassword = "\nusermod -p \"$(openssl passwd -6 alice-pw-9046)\" alice\n"
 	server := startSSHD(t, "AuthorizedKeysFile /etc/authorized_keys\nPasswordAuthentication yes\nSetEnv LC_ALL=C",
-		throwawayAccounts)
+		throwawayAccounts+ownPassword)
 	w := newWorkspace(t, map[string]string{
-		"hosts": strings.Replace(server.inventory(1), "-o BatchMode=yes", "", 1), "password": "alice-pw-7731\n",
+		"hosts": strings.Replace(server.inventory(1), "-o BatchMode=yes", "", 1), "password": "alice-pw-9046\n",
 		"play.yml": `
 - hosts: all
   gather_facts: false
@@ -155,7 +157,7 @@ func TestBecomeAndPasswords(t *testing.T) {
     - {shell: "id -un; echo $PPID", register: second, become: true}
     - {copy: {src: large, dest: /var/tmp/large}, become: true, become_user: carol}
     - {stat: {path: /var/tmp/large, get_mime: false}, register: large}
-    - {shell: "for p in $(pgrep 'muster|executor|sudo|^ssh$'); do cat /proc/$p/cmdline /proc/$p/environ; done 2>/dev/null | grep -ac 'pw-773[1]' || true", register: leaks, become: true}
+    - {shell: "for p in $(pgrep 'muster|executor|sudo|^ssh$'); do cat /proc/$p/cmdline /proc/$p/environ; done 2>/dev/null | grep -ac 'pw-904[6]' || true", register: leaks, become: true}
     - debug:
         msg: >-
           {{ login.stdout }} became {{ first.stdout_lines[0] }}, same child: {{ first.stdout == second.stdout }},
