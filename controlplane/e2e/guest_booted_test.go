@@ -21,7 +21,9 @@ func TestGuestBooted(t *testing.T) {
 	for _, name := range []string{"system", "labels", "policy", "nfs", "firewalls"} {
 		g.step("ssh/"+name, func(g *guest) { g.overSSH(name + ".yml") })
 	}
-	g.step("ssh/reboot", func(g *guest) { g.rebootIn("--inventory", "hosts", "--become") })
+	g.step("ssh/reboot", func(g *guest) {
+		g.rebootIn("--inventory", "project/hosts", "--private-key", guestImage(g.t)+"/key", "--become")
+	})
 
 	g.step("bootstrap", func(g *guest) {
 		bootstrap := []string{"node", "bootstrap", "-i", "hosts", "--become", "--advertise", serverInGuest}

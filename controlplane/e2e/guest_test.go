@@ -80,6 +80,9 @@ func bootGuest(t *testing.T) *guest {
 		"StrictHostKeyChecking accept-new\nUserKnownHostsFile %s\n", host, port, image, g.path("known_hosts")))
 	g.write("hosts", fmt.Sprintf("guest ansible_ssh_common_args='-F %s' ansible_timeout=300 ansible_pipelining=true "+
 		"ansible_python_interpreter=/usr/bin/python3\n", g.path("ssh_config")))
+	// A rollout's worker is another user, who can read neither ssh_config nor the key that it names.
+	g.write("project/hosts", fmt.Sprintf("guest ansible_host=%s ansible_port=%s ansible_user=admin ansible_timeout=300 "+
+		"ansible_ssh_common_args='-F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null'\n", host, port))
 	// qemu's own forwarding to a port carries only one connection, so each gets a relay.
 	network := fmt.Sprintf("user,model=virtio-net-pci,restrict=on,hostfwd=tcp:%s-:22,guestfwd=tcp:%s-cmd:%s - TCP:%s",
 		sshd, serverInGuest, socat, g.address)
