@@ -31,6 +31,7 @@ func TestGuestBooted(t *testing.T) {
 		g.awaitEnrolled()
 		wantAll(g.t, g.run(0, "muster", bootstrap...), "changed=0")
 		g.wantOutput("systemctl is-enabled muster-executor; getenforce", "enabled\nEnforcing")
+		g.wantOutput("ps -o label= -C muster-executor | cut -d : -f 3 | sort -u", "unconfined_t")
 	})
 	for _, name := range []string{"system", "labels", "selinux"} {
 		g.step("enrolled/"+name, func(g *guest) { g.rollOut(name + ".yml") })

@@ -35,6 +35,17 @@
       register: muster_joined
       changed_when: muster_joined.stdout.startswith('joined')
 
+    # A policy confines programs such as mke2fs when a service starts them, and not when an unconfined login does.
+    - name: Find out whether the service can have this login's SELinux context
+      when: muster_bootstrap.start
+      shell: |
+        context=$(id -Z 2>/dev/null | grep :unconfined_t:) || exit 0
+        systemd-run --quiet --wait --collect --property SELinuxContext="$context" \
+          {{ muster_program | quote }} agent --help || exit 0
+        echo "$context"
+      register: muster_context
+      changed_when: false
+
     - name: Install the service unit
       copy:
         dest: "{{ muster_unit }}"
@@ -49,6 +60,9 @@
           ExecStart={{ muster_program }} agent --data {{ muster_identity }}
           # Gives tasks HOME, USER and LOGNAME, as a login would.
           User=root
+          {% if muster_context.stdout | default('') %}
+          SELinuxContext=-{{ muster_context.stdout }}
+          {% endif %}
           Restart=always
           RestartSec=5
           # Daemons that tasks start share this unit's control group, and must outlive a restart.
