@@ -23,7 +23,7 @@ import "embed"
 //go:embed controlplane/internal/engine/calls/*.go controlplane/internal/engine/factcache/*.go
 //go:embed controlplane/internal/engine/lookups/*.go controlplane/internal/engine/task/*.go
 //go:embed controlplane/internal/engine/transport/*.go controlplane/internal/engine/vars/*.go
-//go:embed controlplane/internal/external/secretstore/*.go
+//go:embed controlplane/internal/engine/transport/sshagent/*.go controlplane/internal/external/secretstore/*.go
 //go:embed controlplane/internal/lang/*/*.go controlplane/internal/lang/*/*/*.go
 //go:embed controlplane/internal/pluginhost/*.go controlplane/internal/pluginhost/bundle/*.go
 //go:embed controlplane/internal/pluginhost/bridge/*.go controlplane/internal/pluginhost/bridge/*.py
