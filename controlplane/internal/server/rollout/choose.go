@@ -121,8 +121,15 @@ func chooseHosts(
 		return chosen, waves, nil
 	}
 	chosen.Held = namesOf(waves[0].Held)
+	place := map[string]int{}
+	for i, name := range hosts.Plays[wave.GetPlay()].GetHosts() {
+		place[name] = i
+	}
 	for _, round := range rules.Rounds(waves[0].Hosts) {
-		chosen.Hosts = append(chosen.Hosts, namesOf(round)...)
+		// Hosts that go together keep the play's order, whoever is away just now: the first does what runs once.
+		names := namesOf(round)
+		slices.SortFunc(names, func(a, b string) int { return place[a] - place[b] })
+		chosen.Hosts = append(chosen.Hosts, names...)
 		chosen.Rounds = append(chosen.Rounds, uint32(len(round)))
 	}
 	return chosen, waves[1:], nil
