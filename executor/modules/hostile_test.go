@@ -84,6 +84,7 @@ func TestRecursionOutlivesFilesThatVanish(t *testing.T) {
 	for round := range 60 {
 		s.run(fmt.Sprintf(`file "path": "@/tree", "recurse": true, "mode": "07%d5"`, 5+round%2*2))
 	}
+	stop()
 	s.want("find tree -name 'f[0-9]*' ! -perm 775", "")
 }
 
