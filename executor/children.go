@@ -13,6 +13,9 @@ import (
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
+// errLoginAhead sends a call the usual way. A login leaves traces, and one that fails counts against the account.
+var errLoginAhead = errors.New("nobody logs in for a call that is only observed")
+
 // children keeps an executor for each user that tasks have become, for as long as no task could tell it from a new one.
 type children struct {
 	secrets *mask.Set
@@ -77,7 +80,7 @@ func (c *children) forward(
 	ctx context.Context, request *executorv1.Call, services module.Services,
 ) (*executorv1.Result, error) {
 	become := request.GetBecome()
-	child, err := c.acquire(ctx, request)
+	child, loggedIn, err := c.acquire(ctx, request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot become %s: %w", become.GetUser(), err)
 	}
@@ -92,13 +95,19 @@ func (c *children) forward(
 		return nil, fmt.Errorf("outcome unknown: the executor of user %s died during the task: %w", become.GetUser(),
 			err)
 	}
+	if result != nil && loggedIn { // PAM and the profile may do anything, such as make a home.
+		result.Acted = true
+	}
 	return result, err
 }
 
 // acquire returns a running child. Calls that arrive while one starts share that attempt, and its failure.
-func (c *children) acquire(ctx context.Context, request *executorv1.Call) (*child, error) {
+func (c *children) acquire(ctx context.Context, request *executorv1.Call) (_ *child, loggedIn bool, err error) {
 	for {
 		child, isNew := c.choose(request)
+		if child == nil {
+			return nil, false, errLoginAhead
+		}
 		if isNew {
 			c.start(ctx, child, request.GetBecome())
 		}
@@ -108,19 +117,19 @@ func (c *children) acquire(ctx context.Context, request *executorv1.Call) (*chil
 		}
 		if ctx.Err() != nil {
 			c.release(child)
-			return nil, context.Cause(ctx)
+			return nil, false, context.Cause(ctx)
 		}
 		if child.err == nil {
-			return child, nil
+			return child, isNew, nil
 		}
 		c.release(child)
 		if !child.abandoned {
-			return nil, child.err
+			return nil, false, child.err
 		}
 	}
 }
 
-// choose counts a call as one of a child's.
+// choose counts a call as one of a child's. It returns nil for one that is only observed, and would need a new child.
 func (c *children) choose(request *executorv1.Call) (chosen *child, isNew bool) {
 	key := keyOf(request.GetBecome())
 	settings := readLoginSettings()
@@ -139,6 +148,9 @@ func (c *children) choose(request *executorv1.Call) (chosen *child, isNew bool) 
 	if kept != nil && (!kept.stale || !isCommand) {
 		kept.calls++
 		return kept, false
+	}
+	if request.GetObserve() {
+		return nil, false
 	}
 
 	fresh := &child{

@@ -186,14 +186,19 @@ func (e *Executor) accept(s *session, request *executorv1.Call) {
 			return
 		}
 		endCall := e.processors.beginCall()
-		result := e.run(ctx, c, request)
+		result := e.runWithAhead(ctx, c, request)
 		endCall()
 		e.room.Release(1)
 		e.finish(c, result, ctx.Err() != nil)
 	})
 }
 
+// run takes no call for a request that is only observed, which can neither show output nor ask for content.
 func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *executorv1.Result {
+	m, native := e.modules[request.GetModule()]
+	if err := module.CheckObservable(m, request); err != nil {
+		return module.Refuse(request, err)
+	}
 	if owner := request.GetEndsJobsOf(); owner != "" {
 		if err := endJobs(ctx, owner); err != nil {
 			return module.Refuse(request, err)
@@ -206,26 +211,11 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		// A task may have put another directory in its place, or mounted one over it. If there is none, the old stays.
 		_ = os.Chdir(e.directory)
 	}
-	output := &liveOutput{callID: c.id, send: func(frame *executorv1.NodeFrame) { e.sessionOf(c).send(frame) }}
-	defer output.end()
-	services := module.Services{
-		Secrets: e.secrets,
-		Locks:   &e.locks,
-		Output:  output.write,
-		Start:   e.startCommand,
-		Fetch: func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
-			return e.fetch(ctx, c, &executorv1.ContentRequest{
-				CallId: c.id,
-				Sha256: sha256,
-				Offset: uint64(offset),
-				Length: uint32(length),
-			})
-		},
-	}
+	services, end := e.servicesFor(c)
+	defer end()
 	var result *executorv1.Result
 	var err error
-	m, native := e.modules[request.GetModule()]
-	if !m.Doc.ReadOnly {
+	if !m.Doc.ReadOnly && !request.GetObserve() {
 		e.children.makeWay(request.GetBecome())
 	}
 	switch {
@@ -246,7 +236,7 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 		err = fmt.Errorf("this node's executor has no module %q; build it from the same release as muster",
 			request.GetModule())
 	}
-	if result.GetChanged() || result.GetFailed() {
+	if (result.GetChanged() || result.GetFailed()) && !request.GetObserve() {
 		e.children.noteChange()
 	}
 	if err == nil && proto.Size(result) > execstream.MaxFrameSize-1<<20 {
@@ -257,6 +247,24 @@ func (e *Executor) run(ctx context.Context, c *call, request *executorv1.Call) *
 	}
 	result.CallId = request.GetId()
 	return result
+}
+
+func (e *Executor) servicesFor(c *call) (services module.Services, end func()) {
+	services = module.Services{Secrets: e.secrets, Locks: &e.locks, Start: e.startCommand}
+	if c == nil {
+		services.Output = func(executorv1.Channel, []byte) {}
+		services.Fetch = func(context.Context, []byte, int64, int) ([]byte, error) {
+			return nil, errors.New("content is not sent ahead")
+		}
+		return services, func() {}
+	}
+	output := &liveOutput{callID: c.id, send: func(frame *executorv1.NodeFrame) { e.sessionOf(c).send(frame) }}
+	services.Output = output.write
+	services.Fetch = func(ctx context.Context, sha256 []byte, offset int64, length int) ([]byte, error) {
+		wanted := &executorv1.ContentRequest{CallId: c.id, Sha256: sha256, Offset: uint64(offset), Length: uint32(length)}
+		return e.fetch(ctx, c, wanted)
+	}
+	return services, output.end
 }
 
 func (e *Executor) finish(c *call, result *executorv1.Result, cancelled bool) {

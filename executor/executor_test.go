@@ -40,6 +40,11 @@ func newNode(t *testing.T) *node {
 func (n *node) connect(t *testing.T) *execstream.Client {
 	t.Helper()
 	ours, theirs := net.Pipe()
+	return n.connectOver(t, ours, theirs)
+}
+
+func (n *node) connectOver(t *testing.T, ours, theirs net.Conn) *execstream.Client {
+	t.Helper()
 	go func() { _ = execstream.Serve(t.Context(), theirs, theirs, n.Executor, n.secrets) }()
 	greeting := bufio.NewReader(ours)
 	for range 2 {

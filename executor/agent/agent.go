@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -60,6 +61,15 @@ type Agent struct {
 	Quiet time.Duration
 	Now   func() time.Time
 	Log   *slog.Logger
+	// Dial, if set, makes the connections that carry TLS to a server.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+}
+
+func (a Agent) dialer() grpc.DialOption {
+	if a.Dial == nil {
+		return grpc.EmptyDialOption{}
+	}
+	return grpc.WithContextDialer(a.Dial)
 }
 
 func (a Agent) now() time.Time {
@@ -138,6 +148,7 @@ func (a Agent) connect(ctx context.Context, e Executor, turn uint32, failures in
 	channel, err := enrolment.DialServer(
 		address,
 		config,
+		a.dialer(),
 		grpc.WithStreamInterceptor(e.Secrets().StreamClientInterceptor()),
 		grpc.WithStaticStreamWindowSize(execstream.WindowSize),
 		grpc.WithStaticConnWindowSize(execstream.WindowSize),

@@ -76,7 +76,7 @@ func (a Agent) askToJoin(
 	if err != nil {
 		return nil, err
 	}
-	channel, err := enrolment.DialServer(address, authority.ClientTLS(a.now),
+	channel, err := enrolment.DialServer(address, authority.ClientTLS(a.now), a.dialer(),
 		grpc.WithPerRPCCredentials(enrolment.Bearer(token)))
 	if err != nil {
 		return nil, err

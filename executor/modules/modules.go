@@ -22,12 +22,21 @@ import (
 	"github.com/musterfleet/muster/proto/module"
 )
 
+// observable names the modules that [module.Observable] holds for.
+var observable = []string{
+	"acl", "alternatives", "apt", "apt_key", "apt_repository", "authorized_key", "blockinfile", "command", "copy", "cron",
+	"deb822_repository", "debconf", "dpkg_divert", "dpkg_selections", "file", "find", "firewalld", "group", "ini_file",
+	"iptables", "known_hosts", "lineinfile", "locale_gen", "modprobe", "mount", "package", "pam_limits", "ping", "replace",
+	"seboolean", "sefcontext", "service", "shell", "slurp", "stat", "sysctl", "systemd_service", "timezone", "user",
+	"yum_repository",
+}
+
 // All returns every built-in module.
 func All() []module.Module {
 	families := slices.Concat(
 		accounts.All(), firewalls.All(), packages.All(), selinux.All(), services.All(), system.All(),
 	)
-	return slices.Concat(families, []module.Module{
+	all := slices.Concat(families, []module.Module{
 		acl.Module(),
 		archives.Unarchive(),
 		bridge.Module(),
@@ -56,4 +65,10 @@ func All() []module.Module {
 		ping(),
 		sshkeys.Keypair(),
 	})
+	for i, m := range all {
+		if slices.Contains(observable, m.Name) {
+			all[i] = module.Observable(m)
+		}
+	}
+	return all
 }

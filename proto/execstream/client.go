@@ -22,9 +22,14 @@ import (
 // cancelGrace is how long a cancelled call has to report how it ended.
 const cancelGrace = 3 * time.Second
 
-// Stream carries frames to and from an executor, whichever side dialled.
-type Stream interface {
+// Sender carries frames to an executor, whichever side dialled.
+type Sender interface {
 	Send(*executorv1.ControlFrame) error
+}
+
+// Stream also carries them back.
+type Stream interface {
+	Sender
 	Recv() (*executorv1.NodeFrame, error)
 }
 
@@ -37,7 +42,7 @@ type Client struct {
 	// Hello is how the executor introduced itself.
 	Hello *executorv1.Hello
 
-	stream Stream
+	stream Sender
 	// release closes the connection, and returns what the peer said of its end.
 	release func() string
 	sending sync.Mutex
@@ -50,6 +55,8 @@ type Client struct {
 
 	broken chan struct{}
 	err    error
+	// closed is set if the stream was sound when this side ended it.
+	closed atomic.Bool
 }
 
 // Hooks serve an executor during one call. Any may be nil.
@@ -107,45 +114,47 @@ func Connect(ctx context.Context, conn net.Conn, secrets *mask.Set, release func
 		}
 		return release()
 	})
+	var stream Stream
 	if err == nil {
 		stop := context.AfterFunc(ctx, func() { c.release() })
-		c.stream, err = executorv1.NewExecutorServiceClient(channel).Session(context.WithoutCancel(ctx))
+		stream, err = executorv1.NewExecutorServiceClient(channel).Session(context.WithoutCancel(ctx))
 		if err == nil {
-			err = c.greet()
+			err = c.greet(stream)
 		}
 		stop()
 	}
 	if err != nil {
 		return nil, errors.New(withLastWords("the executor did not answer: "+err.Error(), c.release()))
 	}
-	go c.receive()
+	go c.receive(stream)
 	return c, nil
 }
 
-// Accept takes charge of a stream that an executor has opened, and waits for
-// its hello. End must make the stream's Recv fail.
-func Accept(stream Stream, end func()) (*Client, error) {
+// Accept returns the client of a stream that an executor has opened with this frame. Whoever reads the stream passes
+// on the rest with [Client.Deliver], and its end with [Client.Break]. End must bring that about.
+func Accept(first *executorv1.NodeFrame, stream Sender, end func()) (*Client, error) {
 	c := newClient(func() string {
 		end()
 		return ""
 	})
 	c.stream = stream
-	if err := c.greet(); err != nil {
-		return nil, err
-	}
-	go c.receive()
-	return c, nil
+	return c, c.takeHello(first)
 }
 
 func newClient(release func() string) *Client {
 	return &Client{release: sync.OnceValue(release), pending: map[string]*pendingCall{}, broken: make(chan struct{})}
 }
 
-func (c *Client) greet() error {
-	frame, err := c.stream.Recv()
+func (c *Client) greet(stream Stream) error {
+	c.stream = stream
+	frame, err := stream.Recv()
 	if err != nil {
 		return err
 	}
+	return c.takeHello(frame)
+}
+
+func (c *Client) takeHello(frame *executorv1.NodeFrame) error {
 	c.Hello = frame.GetHello()
 	if c.Hello.GetProtocolVersion() != ProtocolVersion {
 		return fmt.Errorf("it speaks protocol %d, not %d; build it from the same release", c.Hello.GetProtocolVersion(),
@@ -161,20 +170,21 @@ func withLastWords(message, lastWords string) string {
 	return message + ": " + lastWords
 }
 
-func (c *Client) receive() {
-	for {
-		frame, err := c.stream.Recv()
-		if err != nil {
-			c.err = errors.New(withLastWords("the connection to the executor was lost", c.release()))
-			close(c.broken)
-			return
-		}
-		c.deliver(frame)
+func (c *Client) receive(stream Stream) {
+	for frame, err := stream.Recv(); err == nil; frame, err = stream.Recv() {
+		c.Deliver(frame)
 	}
+	c.Break()
 }
 
-// deliver drops what no call is waiting for: a node is not trusted to behave.
-func (c *Client) deliver(frame *executorv1.NodeFrame) {
+// Break fails the calls that wait, and all later ones. It follows the stream's last frame.
+func (c *Client) Break() {
+	c.err = errors.New(withLastWords("the connection to the executor was lost", c.release()))
+	close(c.broken)
+}
+
+// Deliver hands a frame to its call. It drops what no call is waiting for: a node is not trusted to behave.
+func (c *Client) Deliver(frame *executorv1.NodeFrame) {
 	switch frame := frame.GetFrame().(type) {
 	case *executorv1.NodeFrame_Result:
 		if call := c.find(frame.Result.GetCallId()); call != nil {
@@ -309,7 +319,7 @@ func (h Hooks) Chunk(ctx context.Context, request *executorv1.ContentRequest) *e
 	return chunk
 }
 
-// send leaves failures to receive, which learns their cause.
+// send leaves failures to the reading side, which learns their cause.
 func (c *Client) send(frame *executorv1.ControlFrame) {
 	c.mu.Lock()
 	frame.Acknowledged = c.acknowledged
@@ -347,8 +357,14 @@ func (c *Client) Broken() bool {
 	}
 }
 
+// Lost reports whether the stream has ended otherwise than by [Client.Close].
+func (c *Client) Lost() bool { return c.Broken() && !c.closed.Load() }
+
 // Close ends the stream, and waits for the process behind it.
 func (c *Client) Close() {
+	if !c.Broken() {
+		c.closed.Store(true)
+	}
 	c.release()
 	<-c.broken
 }

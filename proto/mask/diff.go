@@ -19,21 +19,18 @@ type diffLine struct {
 	hidden       []span
 	// continues says that a secret goes on in the next line.
 	continues bool
+	// replaced holds what is hidden only because a secret takes its place.
+	replaced []span
 }
 
 // Diff returns a unified diff, or nothing when the sides are equal. The real
 // lines are compared, so a change inside a secret shows as a change. What a password
-// or a strong secret replaces is hidden like the secret.
+// or a strong secret replaces is hidden like the secret, in later diffs of the file too.
 func (s *Set) Diff(beforeHeader, afterHeader, before, after string) Text {
 	if before == after {
 		return Text{}
 	}
-	oldRaw, old := s.diffLines(before)
-	freshRaw, fresh := s.diffLines(after)
-	changes := compareLines(oldRaw, freshRaw, refinements)
-	passwords := s.onlyPasswords(fresh)
-	hideReplaced(old, passwords, changes)
-	hideNamesakes(old, passwords, changes)
+	old, fresh, changes := s.compare(beforeHeader, before, after)
 
 	var out strings.Builder
 	out.WriteString(s.diffHeader("--- before", beforeHeader))
@@ -47,6 +44,23 @@ func (s *Set) Diff(beforeHeader, afterHeader, before, after string) Text {
 		changes = changes[n:]
 	}
 	return Text{out.String()}
+}
+
+// NoteReplaced learns what [Set.Diff] would, of a diff that is not shown.
+func (s *Set) NoteReplaced(beforeHeader, before, after string) {
+	s.compare(beforeHeader, before, after)
+}
+
+// compare returns the lines of both sides, with all that is to be hidden in them, and how they differ.
+func (s *Set) compare(beforeHeader, before, after string) (old, fresh []diffLine, changes []lcs.Diff) {
+	oldRaw, old := s.diffLines(before)
+	freshRaw, fresh := s.diffLines(after)
+	changes = compareLines(oldRaw, freshRaw, refinements)
+	passwords := s.onlyPasswords(fresh)
+	hideReplaced(old, passwords, changes)
+	hideNamesakes(old, passwords, changes)
+	s.hideOnceReplaced(beforeHeader, old, fresh, changes)
+	return old, fresh, changes
 }
 
 func (s *Set) diffHeader(side, name string) string {

@@ -55,7 +55,7 @@ func TestDiffHidesWhatASecretReplaces(t *testing.T) {
 		{"key", "a=1\n" + oldKey + "\n", "a=2\n" + testKey + "\n", "-a=1|+a=2| §|-§|-§|-§|-§|+§|+§|+§| §"},
 		{"key as context", testKey + "\na=1\n", testKey + "\na=2\n", " §| §| §|-a=1|+a=2"},
 	} {
-		lines := strings.Split(s.Diff("", "", c.before, c.after).String(), "\n")
+		lines := strings.Split(s.Diff(c.name, "", c.before, c.after).String(), "\n")
 		if got := strings.Join(lines[3:len(lines)-1], "|"); got != marked(c.want) {
 			t.Errorf("%s: got %q, want %q", c.name, got, marked(c.want))
 		}
@@ -70,5 +70,76 @@ func TestDiffOfManyChangesKeepsEqualLines(t *testing.T) {
 	}
 	if got := NewSet().Diff("", "", before.String(), after.String()).String(); strings.Count(got, "\n same") != 400 {
 		t.Errorf("only %d lines are context", strings.Count(got, "\n same"))
+	}
+}
+
+func TestAReplacedPasswordStaysHiddenInLaterDiffsOfItsFile(t *testing.T) {
+	const before = "pw=OldPw99Zz88\nport=1\n"
+	s := setOf("NewPw77Xx66")
+	s.Diff("/app.conf (content)", "", before, "pw=NewPw77Xx66\nport=1\n")
+	for after, want := range map[string]string{
+		before + "more\n": " pw=§\n port=1\n+more\n",
+		"port=1\n":        "-pw=§\n port=1\n",
+	} {
+		if got := s.Diff("/app.conf", "", before, after).String(); !strings.HasSuffix(got, marked(want)) {
+			t.Errorf("got\n%swant\n%s", got, marked(want))
+		}
+	}
+}
+
+func TestAShortReplacedPasswordStaysHiddenToo(t *testing.T) {
+	s := setOf("NewPw77Xx66")
+	s.Diff("/password", "", "s3cr3t\n", "NewPw77Xx66\n")
+	want := marked(" §\n+more\n")
+	if got := s.Diff("/password", "", "s3cr3t\n", "s3cr3t\nmore\n").String(); !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestAReplacedPasswordStaysHiddenWhenALaterDiffEditsItsLine(t *testing.T) {
+	const before = "login OldPw99Zz88 at db1 with OldKey55Vv44\n"
+	s := setOf("NewPw77Xx66", "NewKey33Tt22")
+	s.Diff("/app.conf", "", before, "login NewPw77Xx66 at db1 with OldKey55Vv44\n")
+	for _, c := range []struct{ after, want string }{
+		{"login OldPw99Zz88 at db2 with OldKey55Vv44\n", "+login § at db2 with OldKey55Vv44\n"},
+		{"login OldPw99Zz88 at db1 with NewKey33Tt22\n", "+login § at db1 with §\n"},
+		{"# " + before, "+# login § at db1 with §\n"},
+		{before + "end\n" + before, "+login § at db1 with §\n"},
+	} {
+		got := s.Diff("/app.conf", "", before, c.after).String()
+		if !strings.Contains(got, marked(c.want)) || strings.Contains(got, "OldPw") {
+			t.Errorf("got\n%swant\n%s", got, marked(c.want))
+		}
+	}
+}
+
+func TestAPasswordThatWasHiddenWithItsNeighboursStaysHiddenWithoutThem(t *testing.T) {
+	const before = "login OldPw99Zz88 at home\n"
+	s := setOf("NewPw77Xx66")
+	s.Diff("/app.conf", "", before, "login NewPw77Xx66\n")
+	want := marked("-login §\n+login § at work\n")
+	if got := s.Diff("/app.conf", "", before, "login OldPw99Zz88 at work\n").String(); !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestAnotherSetAdoptsWhatWasReplaced(t *testing.T) {
+	const before = "pw=OldPw99Zz88\n"
+	first := setOf("NewPw77Xx66")
+	for range 2 {
+		first.Diff("/app.conf", "", before, "pw=NewPw77Xx66\n")
+	}
+	taken := first.TakeReplaced()
+	if len(taken) != 1 || first.TakeReplaced() != nil {
+		t.Fatalf("took %v, and want the value once", taken)
+	}
+	second := NewSet()
+	second.AdoptReplaced(taken[0])
+	want := marked(" pw=§\n+more\n")
+	if got := second.Diff("/app.conf", "", before, before+"more\n").String(); !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+	if again := second.TakeReplaced(); again != nil {
+		t.Errorf("it hands on %v, which is stored already", again)
 	}
 }

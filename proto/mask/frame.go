@@ -209,3 +209,21 @@ func fieldValue(field protoreflect.FieldDescriptor, text string) protoreflect.Va
 
 // validUTF8 mends text for a string field: protobuf refuses any other.
 func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// Marshal encodes a message that is to travel inside a frame, where no interceptor sees it, and masks it as one would.
+func (s *Set) Marshal(message proto.Message) ([]byte, error) {
+	out := direction{set: s}
+	if err := out.mask(message); err != nil {
+		return nil, err
+	}
+	return proto.Marshal(message)
+}
+
+// Unmarshal is the other end of [Set.Marshal].
+func (s *Set) Unmarshal(encoded []byte, into proto.Message) error {
+	if err := proto.Unmarshal(encoded, into); err != nil {
+		return err
+	}
+	in := direction{set: s, fromPeer: true}
+	return in.mask(into)
+}

@@ -36,40 +36,44 @@ type serverStream struct {
 	gate gate
 }
 
-func (s *serverStream) SendMsg(frame any) error { return s.gate.send(frame) }
-func (s *serverStream) RecvMsg(frame any) error { return s.gate.receive(frame) }
+func (s *serverStream) SendMsg(frame any) error { return s.gate.SendMsg(frame) }
+func (s *serverStream) RecvMsg(frame any) error { return s.gate.RecvMsg(frame) }
 
 type clientStream struct {
 	grpc.ClientStream
 	gate gate
 }
 
-func (s *clientStream) SendMsg(frame any) error { return s.gate.send(frame) }
-func (s *clientStream) RecvMsg(frame any) error { return s.gate.receive(frame) }
+func (s *clientStream) SendMsg(frame any) error { return s.gate.SendMsg(frame) }
+func (s *clientStream) RecvMsg(frame any) error { return s.gate.RecvMsg(frame) }
 
-type frameStream interface {
+// Stream masks the frames of a stream that no gRPC server or client holds.
+func (s *Set) Stream(inner FrameStream) FrameStream { return new(s.newGate(inner)) }
+
+// FrameStream is the part of a gRPC stream that carries frames.
+type FrameStream interface {
 	SendMsg(frame any) error
 	RecvMsg(frame any) error
 }
 
 // gate needs no lock, since gRPC allows one sender and one receiver at a time.
 type gate struct {
-	inner   frameStream
+	inner   FrameStream
 	out, in direction
 }
 
-func (s *Set) newGate(inner frameStream) gate {
+func (s *Set) newGate(inner FrameStream) gate {
 	return gate{inner: inner, out: direction{set: s}, in: direction{set: s, fromPeer: true}}
 }
 
-func (g *gate) send(frame any) error {
+func (g *gate) SendMsg(frame any) error {
 	if err := g.out.mask(frame); err != nil {
 		return err
 	}
 	return g.out.set.hideError(g.inner.SendMsg(frame))
 }
 
-func (g *gate) receive(frame any) error {
+func (g *gate) RecvMsg(frame any) error {
 	if err := g.inner.RecvMsg(frame); err != nil {
 		return g.in.set.hideError(err)
 	}

@@ -12,6 +12,9 @@ import (
 // and not the whole: two keys share their first line, and the node that is sent
 // one of them must not be told the other.
 func (s *Set) In(text string) []string {
+	if s.base != nil {
+		return s.base.In(text)
+	}
 	if s.Len() == 0 {
 		return nil
 	}

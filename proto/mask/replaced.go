@@ -232,5 +232,6 @@ func (l *diffLine) hiddenLike(model *diffLine) bool {
 func (l *diffLine) hide(start, end int) {
 	if start < end {
 		l.hidden = merge(append(l.hidden, span{start, end}))
+		l.replaced = append(l.replaced, span{start, end})
 	}
 }

@@ -11,6 +11,7 @@
 package mask
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,12 +46,21 @@ type Set struct {
 
 	expected   expectations
 	weak       weakPasswords
+	replaced   replacedValues
 	count      atomic.Int64
 	redactions atomic.Uint64
+
+	// base is the set that a tentative one reads, and refused is told of each secret that the base lacks.
+	base    *Set
+	refused func()
 }
 
 // NewSet returns an empty set.
 func NewSet() *Set { return &Set{} }
+
+// Tentative returns a set that knows and hides the secrets of s, and takes no others: it calls refused instead.
+// It serves work that is done on trial, and must leave no trace.
+func (s *Set) Tentative(refused func()) *Set { return &Set{base: s, refused: refused} }
 
 // Add registers a secret of any length. Whitespace around it is not part of it.
 // A boolean and the marker of a locked password, such as "*", are ignored.
@@ -95,6 +105,12 @@ func (s *Set) AddNumber(written, printed string) {
 func (s *Set) add(secret string) {
 	secret = strings.TrimSpace(secret)
 	if whole, _ := s.lookup(secret); whole || secret == "" {
+		return
+	}
+	if s.base != nil {
+		if !isMarker(secret) {
+			s.refused()
+		}
 		return
 	}
 	s.mu.Lock()
@@ -193,7 +209,7 @@ func longerThan(text string, characters int) bool {
 }
 
 // Len returns the number of secrets.
-func (s *Set) Len() int { return int(s.count.Load()) }
+func (s *Set) Len() int { return int(cmp.Or(s.base, s).count.Load()) }
 
 // Since returns the secrets that were registered after the first count of them.
 func (s *Set) Since(count int) []string {
@@ -209,6 +225,7 @@ func (s *Set) Has(text string) bool {
 }
 
 func (s *Set) lookup(text string) (whole, known bool) {
+	s = cmp.Or(s.base, s)
 	if s.Len() == 0 {
 		return false, false
 	}
@@ -234,6 +251,7 @@ func (s *Set) find(text string) []span { return s.findBeside(text, "") }
 
 // findBeside is find, but for the weak secrets that occur in written.
 func (s *Set) findBeside(text, written string) []span {
+	s = cmp.Or(s.base, s)
 	if text != written { // What the project writes in the clear need not wait for its vaults.
 		s.expected.wait()
 	}
@@ -243,6 +261,7 @@ func (s *Set) findBeside(text, written string) []span {
 }
 
 func (s *Set) run(sc *scan) {
+	s = cmp.Or(s.base, s)
 	sc.hold, sc.keep = len(sc.text), len(sc.text)
 	if s.Len() == 0 {
 		sc.run(&matcher{})

@@ -51,6 +51,13 @@ type anchoredShape struct {
 	anchorAt int
 }
 
+// HasShapedSecret reports whether text holds a token or a private key that is masked without being registered.
+func HasShapedSecret(text string) bool {
+	found := scan{text: text}
+	found.findShapes()
+	return len(found.hiddenSpans()) > 0
+}
+
 func (sc *scan) findShapes() {
 	const shortestToken = 20
 	text := sc.text

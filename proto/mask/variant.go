@@ -19,6 +19,9 @@ const (
 
 // Sending has the variants of a secret masked however many secrets there are, since it is about to reach a node.
 func (s *Set) Sending(secret string) {
+	if s.base != nil {
+		return
+	}
 	s.mu.RLock()
 	done := s.varied[secret]
 	s.mu.RUnlock()

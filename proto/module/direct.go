@@ -10,6 +10,7 @@ import (
 // Predicting reports whether this is check mode or a why-run. It is for the few
 // modules whose work cannot be planned apart from doing it, such as a request to
 // a server. Those act in their plan function, unless this is true.
+// One that is [Observable] must call [Act] first.
 func Predicting(n *Node) bool { return n.call.GetMode() != executorv1.Mode_MODE_UNSPECIFIED }
 
 // Diffing reports whether diffs will be shown.

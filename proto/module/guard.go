@@ -69,6 +69,12 @@ func (n *Node) answer(
 		path := locate(test.Contains.GetPath())
 		pattern := string(test.Contains.GetPattern())
 		report.Test = path + " contains " + pattern
+		if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() {
+			// Reading a pipe or a device takes from it.
+			if err := Act(n); err != nil {
+				return err
+			}
+		}
 		report.Answer, err = containsLine(ctx, path, pattern)
 	case *executorv1.Guard_Command:
 		report.Test = string(test.Command)

@@ -17,8 +17,9 @@ type Module struct {
 	// Close, if set, ends the processes that it keeps between calls. No call is running then.
 	Close func()
 
-	schema func() *value.Schema
-	plan   func(context.Context, *Node, *value.Map) (Plan, error)
+	observable bool
+	schema     func() *value.Schema
+	plan       func(context.Context, *Node, *value.Map) (Plan, error)
 }
 
 // Doc is what `muster doc` shows beside the arguments.

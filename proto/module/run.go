@@ -72,13 +72,18 @@ func (n *Node) converge(ctx context.Context, m Module) (values *value.Map, err e
 	if err != nil {
 		return nil, err
 	}
+	applying := n.call.GetMode() == executorv1.Mode_MODE_UNSPECIFIED
+	if n.call.GetObserve() && applying && plan.Changes() {
+		return nil, errNotObserved
+	}
 	if plan.facts != nil {
 		n.result.Facts = value.MapToProto(plan.facts)
 	}
 	if n.call.GetDiff() && plan.Changes() {
-		n.attachDiffs(plan)
+		n.result.Diffs = diffsOf(plan)
+	} else if n.call.GetUnshownDiff() && plan.Changes() {
+		n.result.UnshownDiffs = diffsOf(plan)
 	}
-	applying := n.call.GetMode() == executorv1.Mode_MODE_UNSPECIFIED
 	for _, s := range plan.steps {
 		if err := n.take(ctx, s, applying); err != nil {
 			return nil, err
@@ -172,10 +177,10 @@ func (n *Node) fail(err error) *value.Map {
 	return values.Set("msg", value.Text(err.Error()))
 }
 
-func (n *Node) attachDiffs(plan Plan) {
+func diffsOf(plan Plan) (diffs []*executorv1.Diff) {
 	for _, compute := range plan.diffs {
 		d := compute().bounded()
-		n.result.Diffs = append(n.result.Diffs, &executorv1.Diff{
+		diffs = append(diffs, &executorv1.Diff{
 			BeforeHeader: d.BeforeHeader,
 			AfterHeader:  d.AfterHeader,
 			Before:       d.Before,
@@ -183,6 +188,7 @@ func (n *Node) attachDiffs(plan Plan) {
 			Omitted:      d.Omitted,
 		})
 	}
+	return diffs
 }
 
 // registerSecretResults puts them in the result, whose masking registers them

@@ -213,7 +213,7 @@ func (s *Schema) EachSecret(args *Map, visit func(Value)) {
 		field, known := s.Field(name)
 		switch {
 		case !known:
-		case field.Secret:
+		case field.Secret || field.secretIf != "" && s.holds(field.secretIf, args):
 			visit(v)
 		case field.Options != nil:
 			items, isList := v.(List)
@@ -227,6 +227,26 @@ func (s *Schema) EachSecret(args *Map, visit func(Value)) {
 			}
 		}
 	}
+}
+
+// holds reports whether args meet a condition such as vtype=password.
+func (s *Schema) holds(condition string, args *Map) bool {
+	name, wanted, _ := strings.Cut(condition, "=")
+	field, _ := s.Field(name)
+	given, present := args.Get(name)
+	if !present || given.Kind() == KindOpaque {
+		return false
+	}
+	given, ok := Convert(given, field.Type)
+	meant, _ := Convert(Text(wanted), field.Type)
+	return ok && Equal(given, meant)
+}
+
+// SometimesSecret reports whether an argument is a secret only beside another, or is that other.
+func (s *Schema) SometimesSecret(name string) bool {
+	field, known := s.Field(name)
+	decides := func(other Field) bool { return strings.HasPrefix(other.secretIf, name+"=") }
+	return known && (field.secretIf != "" || slices.ContainsFunc(s.Fields, decides))
 }
 
 func joinFaults(faults []*ArgError) error {

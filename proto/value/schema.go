@@ -63,6 +63,8 @@ type Field struct {
 	Doc       string
 
 	index []int
+	// secretIf, as NAME=VALUE, makes it a secret when another argument has that value. Only built-in modules have it.
+	secretIf string
 }
 
 // Unmarshaler is an argument type that reads itself from any value.
@@ -135,7 +137,7 @@ func describeField(sf reflect.StructField, words []string) Field {
 	}
 	f := Field{
 		Name: words[0], Aliases: list("alias"), Default: sf.Tag.Get("default"), Choices: list("choices"),
-		Exclusive: list("exclusive"), Doc: sf.Tag.Get("doc"), index: sf.Index,
+		Exclusive: list("exclusive"), Doc: sf.Tag.Get("doc"), index: sf.Index, secretIf: sf.Tag.Get("secretif"),
 	}
 	f.Type, f.Elements, f.Options = typeOf(sf.Type)
 	for _, word := range words[1:] {

@@ -39,7 +39,13 @@ func Slurp() module.Module {
 	})
 }
 
-func planSlurp(ctx context.Context, _ *module.Node, args slurpArgs) (plan module.Plan, err error) {
+func planSlurp(ctx context.Context, node *module.Node, args slurpArgs) (plan module.Plan, err error) {
+	if err := module.NotAhead(node); err != nil {
+		// Reading a pipe or a device takes from it.
+		if info, statErr := os.Stat(args.Src); statErr != nil || !info.Mode().IsRegular() {
+			return plan, err
+		}
+	}
 	report := func(content string) module.Plan {
 		return plan.Reporting(func(bool) (*value.Map, error) {
 			return value.NewMap(3).Set("content", value.Text(base64.StdEncoding.EncodeToString([]byte(content)))).

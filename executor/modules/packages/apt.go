@@ -170,6 +170,9 @@ func (a *aptGet) markManual(ctx context.Context, wanted []request) error {
 	if names == nil {
 		return nil
 	}
+	if err := module.Act(a.node); err != nil {
+		return err
+	}
 	return runcmd.Step(a.node, append([]string{"apt-mark", "manual"}, names...)...)(ctx)
 }
 

@@ -39,6 +39,9 @@ func aptCommand(words ...string) module.Command {
 }
 
 func (r retryArgs) update(ctx context.Context, node *module.Node, lockTimeout int) error {
+	if err := module.Act(node); err != nil {
+		return err
+	}
 	for try, delay := 1, 1; ; try, delay = try+1, min(2*delay, r.MaxDelay) {
 		result, err := patiently(ctx, node, lockTimeout, aptCommand("-o", "APT::Update::Error-Mode=any", "update"))
 		if err != nil || result.Code == 0 {
@@ -110,6 +113,9 @@ var (
 
 // transaction asks apt-get what it would do, and plans that.
 func (a *aptGet) transaction(ctx context.Context, verb string, operands ...string) (module.Plan, error) {
+	if err := module.Act(a.node); err != nil { // Even a simulation writes apt's caches and its log.
+		return module.Plan{}, err
+	}
 	words := append(a.options(verb), operands...)
 	simulation := aptCommand(append([]string{"--simulate"}, words...)...)
 	simulation.Live = false
@@ -192,6 +198,9 @@ func (a *aptGet) planCleaning(ctx context.Context) (module.Plan, error) {
 	verb := "clean"
 	if !a.Clean {
 		verb = "autoclean"
+		if err := module.Act(a.node); err != nil {
+			return module.Plan{}, err
+		}
 		out, err := runcmd.Output(ctx, a.node, "apt-get", "--simulate", verb)
 		if err != nil || !strings.Contains(out, "\nDel ") {
 			return module.Plan{}, err

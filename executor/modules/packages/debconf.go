@@ -19,7 +19,7 @@ type debconfArgs struct {
 	Name     string      `arg:"name,required" alias:"pkg" doc:"The package."`
 	Question string      `arg:"question" alias:"selection,setting" doc:"The question to answer. Without one, the present answers are only returned."`
 	Type     string      `arg:"vtype" choices:"boolean,error,multiselect,note,password,seen,select,string,text,title" doc:"The type of the question. The answer to a password is a secret."`
-	Value    value.Value `arg:"value" alias:"answer" doc:"The answer; a list for multiselect."`
+	Value    value.Value `arg:"value" alias:"answer" secretif:"vtype=password" doc:"The answer; a list for multiselect."`
 	Unseen   bool        `arg:"unseen" default:"false" doc:"Do not mark the question as seen."`
 }
 
@@ -80,7 +80,9 @@ func planDebconf(ctx context.Context, node *module.Node, args debconfArgs) (plan
 	case "seen":
 		same = strings.Contains(shown, "* "+args.Question+":") == (answer == "true")
 	case "password":
-		module.Hide(node, answer)
+		if err := module.Act(node); err != nil { // It opens the databases for writing, and may create one.
+			return plan, err
+		}
 		stored, err := runcmd.Exec(ctx, node, module.Command{
 			Argv:  []string{"debconf-communicate"},
 			Stdin: strings.NewReader("GET " + args.Question + "\n"),

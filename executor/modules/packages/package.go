@@ -46,6 +46,11 @@ func planPackage(ctx context.Context, node *module.Node, args packageArgs) (modu
 	if name == "auto" {
 		name = facts.PackageManager()
 	}
+	if name != "apt" { // The other managers fetch metadata as they plan.
+		if err := module.Act(node); err != nil {
+			return module.Plan{}, err
+		}
+	}
 	delegate := func(manager module.Module) (module.Plan, error) {
 		return module.Delegate(ctx, node, manager, args.Defaults.Map(manager.Name).Clone().Update(args.Rest))
 	}

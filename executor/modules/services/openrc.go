@@ -48,6 +48,9 @@ func planOpenRCState(ctx context.Context, node *module.Node, args sysvinitArgs) 
 	if err != nil {
 		return plan, err
 	}
+	if err := module.Act(node); err != nil { // The service's own script gives its status, and may do anything.
+		return plan, err
+	}
 	status, err := runcmd.Try(ctx, node, "rc-service", args.Name, "status")
 	if err != nil {
 		return plan, err

@@ -63,6 +63,9 @@ func (s systemctl) change(verb string) module.Plan {
 func (s systemctl) reload(ctx context.Context) error {
 	for _, verb := range append(runcmd.Flag(s.DaemonReload, "daemon-reload"),
 		runcmd.Flag(s.DaemonReexec, "daemon-reexec")...) {
+		if err := module.Act(s.node); err != nil {
+			return err
+		}
 		if result, err := s.run(ctx, verb); err != nil || result.Code != 0 {
 			return errors.Join(err, result.Err())
 		}

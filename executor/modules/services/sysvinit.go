@@ -137,6 +137,9 @@ func (a sysvinitArgs) running(ctx context.Context, node *module.Node) (bool, err
 	if a.Pattern != "" {
 		return a.patternRuns(), nil
 	}
+	if err := module.Act(node); err != nil { // A script may do anything, such as remove a stale pid file.
+		return false, err
+	}
 	result, err := runcmd.Try(ctx, node, a.script(), "status")
 	said := strings.ToLower(strings.ReplaceAll(result.Stdout, a.Name, ""))
 	denies := strings.Count(said, "\n") <= 1 &&

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -173,7 +174,20 @@ func planIptables(ctx context.Context, node *module.Node, args iptablesArgs) (pl
 		Set("chain_management", value.Bool(args.ChainManagement))), nil
 }
 
+// listingMakesTable reports whether the kernel would set up a table only to list it, as it does for legacy iptables.
+func listingMakesTable(node *module.Node, program, table string) bool {
+	path, _ := node.LookPath(program) // Running it will tell if it is missing.
+	path, _ = filepath.EvalSymlinks(path)
+	names := "/proc/net/" + strings.TrimSuffix(program, "tables") + "_tables_names"
+	return !strings.Contains(filepath.Base(path), "nft") && !slices.Contains(conffile.LinesOf(names), table)
+}
+
 func (a iptablesArgs) plan(ctx context.Context, node *module.Node, program string) (plan module.Plan, err error) {
+	if listingMakesTable(node, program, a.Table) {
+		if err := module.Act(node); err != nil {
+			return plan, err
+		}
+	}
 	base := slices.Concat([]string{program, "-t", a.Table, "-w"}, runcmd.Flag(a.Wait != "", a.Wait))
 	chain := runcmd.Flag(a.Chain != "", a.Chain)
 	rule := a.words(program == "ip6tables")

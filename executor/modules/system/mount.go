@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/musterfleet/muster/executor/modules/internal/conffile"
 	"github.com/musterfleet/muster/executor/modules/internal/returns"
@@ -23,7 +24,7 @@ type mountArgs struct {
 	State     string `arg:"state,required" choices:"absent,absent_from_fstab,mounted,present,unmounted,remounted,ephemeral" doc:"mounted and absent concern both fstab and the kernel, present and absent_from_fstab only fstab, and the rest only the kernel."`
 	Src       string `arg:"src,path" doc:"The device or other source."`
 	FSType    string `arg:"fstype" doc:"The type of the file system."`
-	Opts      string `arg:"opts" doc:"Its options, joined by commas."`
+	Opts      string `arg:"opts" secretif:"opts_no_log=true" doc:"Its options, joined by commas."`
 	OptsNoLog bool   `arg:"opts_no_log" default:"false" doc:"Make a secret of opts."`
 	Dump      string `arg:"dump" default:"0" doc:"The fifth field of fstab."`
 	Passno    string `arg:"passno" default:"0" doc:"The sixth."`
@@ -85,10 +86,17 @@ func (a mountArgs) editTable(lines []string) (edited []string, replaced bool) {
 	return setLine(lines, strings.Join(entry, " "), ours), replaced
 }
 
-func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan module.Plan, err error) {
-	if args.OptsNoLog {
-		module.Hide(node, args.Opts)
+// hidePasswords masks those of CIFS and Ceph in a table, since a diff shows the entries around the one that changes.
+func hidePasswords(node *module.Node, table string) {
+	for option := range strings.FieldsFuncSeq(table, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		name, password, _ := strings.Cut(option, "=")
+		if slices.Contains([]string{"pass", "password", "password2", "secret"}, name) && password != "" {
+			module.Hide(node, password)
+		}
 	}
+}
+
+func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan module.Plan, err error) {
 	if slices.Contains([]string{"mounted", "present", "ephemeral"}, args.State) &&
 		(args.Src == "" || args.FSType == "") {
 		return plan, fmt.Errorf("state %s needs src and fstype", args.State)
@@ -114,6 +122,9 @@ func planMount(ctx context.Context, node *module.Node, args mountArgs) (plan mod
 		plan, err = file.WriteLines(ctx, lines)
 		if err != nil {
 			return plan, err
+		}
+		if plan.Changes() && module.Diffing(node) {
+			hidePasswords(node, file.Text)
 		}
 	}
 	kernel, err := args.planKernel(node, given, plan.Changes(), replaced)

@@ -3,11 +3,15 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // longestWord keeps the quadratic comparison away from text that is no name.
 const longestWord = 100
+
+// usualWord is the length below which a comparison allocates nothing.
+const usualWord = 48
 
 // Closest returns the candidate nearest to word, if one is near enough to be a
 // likely slip. Among equals, the first in alphabetical order wins.
@@ -17,11 +21,12 @@ func Closest(word string, candidates []string) (string, bool) {
 	}
 	best := ""
 	bestDistance := max(1, min(3, (len(word)+1)/3)) + 1
+	lowered := strings.ToLower(word)
 	for _, candidate := range candidates {
 		if candidate == word {
 			continue
 		}
-		d := distance(strings.ToLower(word), strings.ToLower(candidate))
+		d := distance(lowered, strings.ToLower(candidate), bestDistance)
 		if d < bestDistance || d == bestDistance && best != "" && candidate < best {
 			best, bestDistance = candidate, d
 		}
@@ -37,11 +42,15 @@ func Hint(word string, candidates []string) string {
 	return ""
 }
 
-// distance counts insertions, deletions, substitutions and swaps of neighbours.
-func distance(a, b string) int {
-	older := make([]int, len(b)+1)
-	previous := make([]int, len(b)+1)
-	current := make([]int, len(b)+1)
+// distance counts insertions, deletions, substitutions and swaps of neighbours. It gives up with limit+1 once
+// there must be more than limit: a host has thousands of variables, and nearly all are far from any word.
+func distance(a, b string, limit int) int {
+	if len(a) > len(b)+limit || len(b) > len(a)+limit {
+		return limit + 1
+	}
+	width := len(b) + 1
+	rows := slices.Grow(make([]int, 0, 3*usualWord), 3*width)[:3*width]
+	older, previous, current := rows[:width], rows[width:2*width], rows[2*width:]
 	for j := range previous {
 		previous[j] = j
 	}
@@ -57,7 +66,10 @@ func distance(a, b string) int {
 				current[j] = min(current[j], older[j-2]+1)
 			}
 		}
+		if slices.Min(current) > limit {
+			return limit + 1
+		}
 		older, previous, current = previous, current, older
 	}
-	return previous[len(b)]
+	return min(previous[len(b)], limit+1)
 }

@@ -55,6 +55,9 @@ func Redact(address string) string { return userInfo.ReplaceAllString(address, "
 
 // Do sends the request, and follows its redirects.
 func (r Request) Do(ctx context.Context, node *module.Node) (*Response, error) {
+	if err := module.NotAhead(node); err != nil {
+		return nil, err
+	}
 	target, err := url.Parse(strings.TrimSpace(r.URL))
 	switch {
 	case err != nil:

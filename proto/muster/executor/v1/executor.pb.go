@@ -525,7 +525,15 @@ type Call struct {
 	// holds it. When that one is cancelled, so is this.
 	After string `protobuf:"bytes,40,opt,name=after,proto3" json:"after,omitempty"`
 	// The running jobs of this owner are ended before the call starts.
-	EndsJobsOf    string `protobuf:"bytes,41,opt,name=ends_jobs_of,json=endsJobsOf,proto3" json:"ends_jobs_of,omitempty"`
+	EndsJobsOf string `protobuf:"bytes,41,opt,name=ends_jobs_of,json=endsJobsOf,proto3" json:"ends_jobs_of,omitempty"`
+	// Calls that are likely to follow. Unless this one fails, the executor then observes them in order, for as long as
+	// none would change anything or fail. It may answer fewer, or none. They need no ids. Each is an encoded Call, so
+	// that a relay need not read it. Whoever decodes one must register its secrets.
+	Ahead [][]byte `protobuf:"bytes,51,rep,name=ahead,proto3" json:"ahead,omitempty"`
+	// Fail instead of having any effect. An executor sets it for its child.
+	Observe bool `protobuf:"varint,52,opt,name=observe,proto3" json:"observe,omitempty"`
+	// Though diff is not set, answer with Result.unshown_diffs.
+	UnshownDiff   bool `protobuf:"varint,53,opt,name=unshown_diff,json=unshownDiff,proto3" json:"unshown_diff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -733,6 +741,27 @@ func (x *Call) GetEndsJobsOf() string {
 		return x.EndsJobsOf
 	}
 	return ""
+}
+
+func (x *Call) GetAhead() [][]byte {
+	if x != nil {
+		return x.Ahead
+	}
+	return nil
+}
+
+func (x *Call) GetObserve() bool {
+	if x != nil {
+		return x.Observe
+	}
+	return false
+}
+
+func (x *Call) GetUnshownDiff() bool {
+	if x != nil {
+		return x.UnshownDiff
+	}
+	return false
 }
 
 type Job struct {
@@ -1423,6 +1452,12 @@ type Result struct {
 	Unpredictable bool `protobuf:"varint,17,opt,name=unpredictable,proto3" json:"unpredictable,omitempty"`
 	// The failure is not the module's verdict: the call could not be carried out.
 	Refused bool `protobuf:"varint,18,opt,name=refused,proto3" json:"refused,omitempty"`
+	// The answers to the first of Call.ahead. Each is a Result that was masked, and then encoded.
+	Observed [][]byte `protobuf:"bytes,19,rep,name=observed,proto3" json:"observed,omitempty"`
+	// The call has had an effect that does not count as a change, such as a reload of systemd.
+	Acted bool `protobuf:"varint,20,opt,name=acted,proto3" json:"acted,omitempty"`
+	// Diffs that are neither shown nor registered. They tell which values a secret would replace, to be masked in others.
+	UnshownDiffs []*Diff `protobuf:"bytes,21,rep,name=unshown_diffs,json=unshownDiffs,proto3" json:"unshown_diffs,omitempty"`
 	// Secrets born in this call.
 	Secrets       [][]byte `protobuf:"bytes,16,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1576,6 +1611,27 @@ func (x *Result) GetRefused() bool {
 		return x.Refused
 	}
 	return false
+}
+
+func (x *Result) GetObserved() [][]byte {
+	if x != nil {
+		return x.Observed
+	}
+	return nil
+}
+
+func (x *Result) GetActed() bool {
+	if x != nil {
+		return x.Acted
+	}
+	return false
+}
+
+func (x *Result) GetUnshownDiffs() []*Diff {
+	if x != nil {
+		return x.UnshownDiffs
+	}
+	return nil
 }
 
 func (x *Result) GetSecrets() [][]byte {
@@ -1754,7 +1810,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\binstance\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x12\x14\n" +
 	"\x02os\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x02os\x12\x18\n" +
 	"\x04arch\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04arch\x12\x1e\n" +
-	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodulesJ\x04\b\x14\x10\x15R\forders_calls\"\xf4\a\n" +
+	"\amodules\x18\x05 \x03(\tB\x04\xa8\x9f\x19\x01R\amodulesJ\x04\b\x14\x10\x15R\forders_calls\"\xcd\b\n" +
 	"\x04Call\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x14\n" +
 	"\x05fence\x18\x02 \x01(\x04R\x05fence\x12\x1c\n" +
@@ -1784,7 +1840,10 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"polled_job\x182 \x01(\v2\x17.muster.executor.v1.JobR\tpolledJob\x12\x1a\n" +
 	"\x05after\x18( \x01(\tB\x04\xa8\x9f\x19\x01R\x05after\x12&\n" +
 	"\fends_jobs_of\x18) \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
-	"endsJobsOf\"z\n" +
+	"endsJobsOf\x12\x1a\n" +
+	"\x05ahead\x183 \x03(\fB\x04\xa8\x9f\x19\x01R\x05ahead\x12\x18\n" +
+	"\aobserve\x184 \x01(\bR\aobserve\x12!\n" +
+	"\funshown_diff\x185 \x01(\bR\vunshownDiff\"z\n" +
 	"\x03Job\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\tdirectory\x12\x1d\n" +
 	"\n" +
@@ -1831,7 +1890,7 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\acall_id\x18\x01 \x01(\tB\b\xa8\x9f\x19\x01\xb0\x9f\x19\x03R\x06callId\x12;\n" +
 	"\achannel\x18\x02 \x01(\x0e2\x1b.muster.executor.v1.ChannelB\x04\xb0\x9f\x19\x03R\achannel\x12\x1c\n" +
 	"\x04text\x18\x03 \x01(\fB\b\xa8\x9f\x19\x02\xb0\x9f\x19\x02R\x04text\x12\x18\n" +
-	"\x04last\x18\x04 \x01(\bB\x04\xb0\x9f\x19\x04R\x04last\"\xa0\x05\n" +
+	"\x04last\x18\x04 \x01(\bB\x04\xb0\x9f\x19\x04R\x04last\"\x97\x06\n" +
 	"\x06Result\x12\x1d\n" +
 	"\acall_id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06callId\x12\x18\n" +
 	"\achanged\x18\x02 \x01(\bR\achanged\x12\x16\n" +
@@ -1851,7 +1910,10 @@ const file_muster_executor_v1_executor_proto_rawDesc = "" +
 	"\x05diffs\x18\x0e \x03(\v2\x18.muster.executor.v1.DiffR\x05diffs\x127\n" +
 	"\x06guards\x18\x0f \x03(\v2\x1f.muster.executor.v1.GuardReportR\x06guards\x12$\n" +
 	"\runpredictable\x18\x11 \x01(\bR\runpredictable\x12\x18\n" +
-	"\arefused\x18\x12 \x01(\bR\arefused\x12\"\n" +
+	"\arefused\x18\x12 \x01(\bR\arefused\x12 \n" +
+	"\bobserved\x18\x13 \x03(\fB\x04\xa8\x9f\x19\x01R\bobserved\x12\x14\n" +
+	"\x05acted\x18\x14 \x01(\bR\x05acted\x12=\n" +
+	"\runshown_diffs\x18\x15 \x03(\v2\x18.muster.executor.v1.DiffR\funshownDiffs\x12\"\n" +
 	"\asecrets\x18\x10 \x03(\fB\b\xa8\x9f\x19\x01\xb0\x9f\x19\x01R\asecrets\"\xb4\x01\n" +
 	"\x04Diff\x12)\n" +
 	"\rbefore_header\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\fbeforeHeader\x12'\n" +
@@ -1941,13 +2003,14 @@ var file_muster_executor_v1_executor_proto_depIdxs = []int32{
 	19, // 20: muster.executor.v1.Result.facts:type_name -> muster.value.v1.Map
 	17, // 21: muster.executor.v1.Result.diffs:type_name -> muster.executor.v1.Diff
 	18, // 22: muster.executor.v1.Result.guards:type_name -> muster.executor.v1.GuardReport
-	3,  // 23: muster.executor.v1.ExecutorService.Session:input_type -> muster.executor.v1.ControlFrame
-	4,  // 24: muster.executor.v1.ExecutorService.Session:output_type -> muster.executor.v1.NodeFrame
-	24, // [24:25] is the sub-list for method output_type
-	23, // [23:24] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	17, // 23: muster.executor.v1.Result.unshown_diffs:type_name -> muster.executor.v1.Diff
+	3,  // 24: muster.executor.v1.ExecutorService.Session:input_type -> muster.executor.v1.ControlFrame
+	4,  // 25: muster.executor.v1.ExecutorService.Session:output_type -> muster.executor.v1.NodeFrame
+	25, // [25:26] is the sub-list for method output_type
+	24, // [24:25] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_muster_executor_v1_executor_proto_init() }
