@@ -194,8 +194,9 @@ func (e Engine) newRun() *run {
 		Options: e.Options.Options, Behaviour: e.Behaviour, Rule: e.Rule,
 		Jinja: e.Jinja, Secrets: e.Secrets, Inventory: e.Inventory,
 		Project: e.Project, Clients: e.Clients, Sink: sink,
-		Calls: &calls.Layer{Nodes: e.Nodes, Journal: e.Journal, Files: e.Project},
+		Calls: &calls.Layer{Nodes: e.Nodes, Journal: e.Journal, Files: e.Project, Secrets: e.Secrets},
 	}
+	r.scheduler.AfterEachPause(r.env.Calls.Void)
 	if e.Fleet != nil {
 		r.env.Enrolled = e.Fleet.Enrolled
 	}

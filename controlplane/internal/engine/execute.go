@@ -43,23 +43,27 @@ func (ps *pass) each(j *taskRun, members []*playHost) []taskOutcomes {
 	if ps.free && !ps.playRun.settings.pinned && first.caller == nil {
 		defer acquireSlot(ps.slots)()
 	}
+	inParallel(len(members), width, func(i int) { all[i] = ps.execute(j, members[i]) })
+	return all
+}
+
+// inParallel works on count things, on at most width at once. Each worker starts the next when it first gets to run,
+// so work that never waits, such as tasks that were observed ahead, is done by a few.
+func inParallel(count, width int, work func(int)) {
 	var taken atomic.Int64
-	work := func() {
-		for {
-			i := int(taken.Add(1)) - 1
-			if i >= len(members) {
-				return
-			}
-			all[i] = ps.execute(j, members[i])
+	var workers sync.WaitGroup
+	var worker func(number int)
+	worker = func(number int) {
+		i := int(taken.Add(1)) - 1
+		if number < width && i+1 < count {
+			workers.Go(func() { worker(number + 1) })
+		}
+		for ; i < count; i = int(taken.Add(1)) - 1 {
+			work(i)
 		}
 	}
-	var workers sync.WaitGroup
-	for range width - 1 {
-		workers.Go(work)
-	}
-	work()
+	worker(1)
 	workers.Wait()
-	return all
 }
 
 func (ps *pass) throttle(j *taskRun, m *playHost) int {
@@ -122,6 +126,7 @@ func (ps *pass) items(j *taskRun, m *playHost, resolved *task.Outcome, timeLeft 
 			Slot:       slot,
 			AddedHosts: added,
 			TimeLeft:   timeLeft,
+			Loop:       resolved,
 		})
 	}
 	take := func(o *task.Outcome) (more bool) {
@@ -201,6 +206,7 @@ func (ps *pass) attempts(j *taskRun, m *playHost, input task.Input) *task.Outcom
 		input.ID = ps.id(j, m, phase)
 		input.ID.Item = item
 		input.ID.Attempt = number
+		input.Ahead = ps.observingAhead(j, m, input)
 		o, attempt := ps.evaluate(j, m, input, partOf(item), (*task.Attempt).Run)
 		m.note(j, o)
 		if o == nil && !ps.run.aborted() { // Interrupted between attempts, if not before the first.
@@ -231,11 +237,15 @@ func (ps *pass) evaluate(
 	j *taskRun, m *playHost, input task.Input, part event.Part, do func(*task.Attempt) *task.Outcome,
 ) (*task.Outcome, *task.Attempt) {
 	r := ps.run
-	if o := r.outcomes.recorded(input.ID); o != nil {
-		return o, nil
+	recorded := r.outcomes.recorded(input.ID)
+	resumed := recorded == nil && r.outcomes.begun(input.ID)
+	if j.task.Async != nil && j.task.Poll != nil && (resumed || recorded != nil && recorded.Called) {
+		r.env.Calls.NoteEarlierJob()
+	}
+	if recorded != nil {
+		return recorded, nil
 	}
 	ctx := j.frame.ctx
-	resumed := r.outcomes.begun(input.ID)
 	if part == event.Summary {
 		// The items that ran before an interrupt must still be counted, and notify.
 		ctx = context.WithoutCancel(ctx)

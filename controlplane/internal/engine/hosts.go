@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
+	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
@@ -45,6 +46,7 @@ type host struct {
 	// entry is the host's in hostvars.
 	entry      func() value.Value
 	prediction *task.Prediction
+	outlook    calls.Outlook
 
 	counts              event.Counts
 	updated, resources  int

@@ -37,6 +37,7 @@ func (o *operator) ask(ctx context.Context, question string, private bool) (answ
 	if o.run.engine.Ask == nil {
 		return "", false, nil
 	}
+	defer o.run.env.Calls.Void()
 	o.sink.mu.Lock()
 	defer o.sink.mu.Unlock()
 	return o.run.engine.Ask(ctx, o.run.env.Secrets.Hide(question), private)

@@ -23,6 +23,8 @@ type Scheduler interface {
 	// waiting before it blocks. EndTask follows when the attempt's outcome has been journaled.
 	BeginTask(attempt Attempt, waiting func())
 	EndTask(host string)
+	// AfterEachPause sets what to call when a pause ends, before any attempt begins, even if none was held back.
+	AfterEachPause(ended func())
 	// Idle runs wait in the middle of an attempt, at a point where nothing is lost if the process ends.
 	Idle(host string, wait func())
 	// Confirm returns once somebody has approved a prompt.
@@ -153,6 +155,7 @@ func (s *unscheduled) BeginWave(context.Context, int, int) (Wave, error) {
 
 func (*unscheduled) EndWave(WaveReport) error              { return nil }
 func (*unscheduled) BeginTask(Attempt, func())             {}
+func (*unscheduled) AfterEachPause(func())                 {}
 func (*unscheduled) EndTask(string)                        {}
 func (*unscheduled) Idle(_ string, wait func())            { wait() }
 func (*unscheduled) Confirm(context.Context, Prompt) error { return nil }

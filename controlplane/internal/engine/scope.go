@@ -35,7 +35,7 @@ func (v *visit) scopeOf(h *host, store *vars.Store, locals *value.Map) *vars.Sco
 		}
 	}
 	add(locals)
-	if l := p.lockstep; l != nil && l.delegates && h == v.member.host {
+	if l := p.lockstep; l != nil && l.delegates && h == v.member.host && v.site.Rehearsal == nil {
 		scope.Layers = append(scope.Layers, ownReads{l, h.name})
 	}
 	scope.Layers = append(scope.Layers, taskMagic{v, scope, hostMagic{r.hosts, h, store}})

@@ -63,6 +63,7 @@ func (v *visit) HandlerNames() (names []string) {
 
 func (v *visit) Sleep(ctx context.Context, length time.Duration) (err error) {
 	v.pass.run.scheduler.Idle(v.member.host.name, func() { err = actions.Sleep(ctx, length) })
+	v.pass.run.env.Calls.Void()
 	return err
 }
 
@@ -131,6 +132,9 @@ func (j *taskRun) isUnannounced(m *playHost) bool {
 }
 
 func (v *visit) Announce() *event.Task {
+	if v.site.Rehearsal != nil {
+		return nil
+	}
 	b, t := &v.job.banner, v.job.task
 	env := v.pass.run.env
 	if v.member != b.first {

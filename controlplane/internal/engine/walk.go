@@ -29,6 +29,8 @@ type frame struct {
 	// includer is the role around the nearest include_role, and roleItem spells that task's loop variables.
 	includer *playbook.Role
 	roleItem string
+	// sequel is nil where it is not known what follows.
+	sequel *sequel
 }
 
 func (fr frame) below(segment string) frame {
@@ -39,6 +41,11 @@ func (fr frame) below(segment string) frame {
 // at moves the frame's position further in.
 func (fr frame) at(indexes ...int) frame {
 	fr.position = fr.position.at(indexes...)
+	return fr
+}
+
+func (fr frame) inBodyOf(block *playbook.Block) frame {
+	fr.rescuable = fr.rescuable || len(block.Rescue) > 0
 	return fr
 }
 
@@ -56,10 +63,13 @@ type taskRun struct {
 	// shared is set if its outcome on one host serves the whole batch.
 	shared bool
 	banner banner
+	sequel *sequel
 }
 
 func newTaskRun(t *playbook.Task, fr frame) *taskRun {
-	return &taskRun{task: t, frame: fr.below(strconv.Itoa(t.Number)), silent: t.Kind == playbook.Meta}
+	j := &taskRun{task: t, frame: fr.below(strconv.Itoa(t.Number)), silent: t.Kind == playbook.Meta, sequel: fr.sequel}
+	j.frame.sequel = nil // What the task brings in, such as handlers, may steer the host elsewhere.
+	return j
 }
 
 // id names what the task decides for a host. A phase tells the task's own outcome from those that lead to it.
@@ -76,11 +86,12 @@ func (ps *pass) steps(steps []playbook.Step, members []*playHost, fr frame) {
 			ps.playRun.lockstep.passOver(steps, i, fr.position)
 			return
 		}
+		here := fr.followedBy(steps[i+1:]).at(i)
 		switch step := step.(type) {
 		case *playbook.Block:
-			ps.block(step, members, fr.at(i))
+			ps.block(step, members, here)
 		case *playbook.Task:
-			ps.task(step, members, fr.at(i))
+			ps.task(step, members, here)
 		}
 	}
 }
@@ -99,9 +110,8 @@ func (ps *pass) block(block *playbook.Block, members []*playHost, fr frame) {
 		members = where(members, (*playHost).active)
 	}
 
-	body := fr.at(0)
-	body.rescuable = fr.rescuable || len(block.Rescue) > 0
-	ps.steps(block.Body, members, body)
+	ps.steps(block.Body, members, fr.followedBy(block.Always).inBodyOf(block).at(0))
+	fr.sequel = nil // The hosts that come to the other sections may have failed.
 	if len(block.Rescue) > 0 {
 		rescued := where(members, func(m *playHost) bool { return m.halted && !m.host.out() })
 		for _, m := range rescued {

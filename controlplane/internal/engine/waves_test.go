@@ -47,6 +47,7 @@ func (s *evenWaves) EndWave(report engine.WaveReport) error {
 }
 
 func (*evenWaves) BeginTask(engine.Attempt, func()) {}
+func (*evenWaves) AfterEachPause(func())            {}
 func (*evenWaves) EndTask(string)                   {}
 func (*evenWaves) Idle(_ string, wait func())       { wait() }
 

@@ -31,11 +31,20 @@ func (p sessionProject) Lookups(search project.SearchPath) jinja.Host {
 	return p.session.lookups.At(search)
 }
 
+func (p sessionProject) LookupInPython(name string) bool { return p.session.lookups.InPython(name) }
+
 func (sessionProject) FindFile(search project.SearchPath, subdirectory, name string) (string, error) {
 	return search.Find(subdirectory, name)
 }
 
 func (p sessionProject) ReadFile(path string) ([]byte, error) { return p.files.Data(path) }
+
+func (p sessionProject) MentionsAccessTimes() bool { return p.files.MentionsAccessTimes() }
+
+func (sessionProject) IsSpecial(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular()
+}
 
 func (p sessionProject) Digest(path string) (execstream.Binary, error) { return p.files.Digest(path) }
 

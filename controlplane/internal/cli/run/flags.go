@@ -102,6 +102,8 @@ func (f *convergeFlags) bindMode(flags *pflag.FlagSet) {
 		"like --check, with diffs and reasons, assuming what earlier tasks would make")
 	flags.IntVarP(&o.Forks, "forks", "f", 0,
 		fmt.Sprintf("work on at most `N` hosts at once (default %d)", runner.DefaultForks))
+	flags.Func("observe-ahead", "on `WHICH` hosts coming tasks are checked ahead: remote, always or never (default remote)",
+		o.Observing.Set)
 }
 
 func (f *convergeFlags) bindLogin(flags *pflag.FlagSet) {

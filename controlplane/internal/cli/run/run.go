@@ -21,6 +21,7 @@ func Command(app *command.App) *cobra.Command {
 			"muster run -i hosts.ini site.yml -l web -e release=42 --become --diff",
 		Args: command.Args(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, playbooks []string) error {
+			CollectLessOften()
 			ctx := cmd.Context()
 			session, plan, err := prepare(ctx, app, &f, playbooks, listing == listFlags{})
 			if err != nil {

@@ -89,18 +89,26 @@ type Traits struct {
 	ManagerVariable string
 	// ShellArgument names the argument that takes the host's shell by default.
 	ShellArgument string
+	// Observable is set if its calls may be observed ahead, and making them has no other effect.
+	Observable bool
+	// Inert is set for an action that makes no call, and has no effect but its outcome.
+	Inert bool
+	// Prints is set for an action that only shows something.
+	Prints bool
+	// RunsCommand is set for a module that has something to do each time, unless creates or removes says otherwise.
+	RunsCommand bool
 	// SplitArgument names an argument that the module splits into words, and returns so.
 	SplitArgument string
 }
 
 // moduleTraits holds the traits of the modules that have any.
 var moduleTraits = map[string]Traits{
-	"command": {LeavesNoFacts: true, SplitArgument: "cmd"},
+	"command": {LeavesNoFacts: true, RunsCommand: true, SplitArgument: "cmd"},
 	"package": {Managers: []string{"apt", "dnf", "zypper", "apk"}, ManagerVariable: "ansible_package_use"},
 	"raw":     {IgnoresUnknown: true},
 	"service": {Managers: []string{"systemd_service", "sysvinit"}},
 	"setup":   {GathersFacts: true},
-	"shell":   {LeavesNoFacts: true, ShellArgument: "executable"},
+	"shell":   {LeavesNoFacts: true, RunsCommand: true, ShellArgument: "executable"},
 }
 
 // Plugins offers entries under qualified names.
@@ -126,7 +134,9 @@ func New(modules []module.Module, core []Entry, plugins Plugins) *Catalog {
 	c := &Catalog{builtin: map[string]func() *Entry{}, plugins: plugins}
 	for _, m := range modules {
 		c.builtin[m.Name] = sync.OnceValue(func() *Entry {
-			return &Entry{Name: m.Name, Doc: m.Doc, Schema: m.Schema(), Module: m.Name, Traits: moduleTraits[m.Name]}
+			traits := moduleTraits[m.Name]
+			traits.Observable = module.IsObservable(m)
+			return &Entry{Name: m.Name, Doc: m.Doc, Schema: m.Schema(), Module: m.Name, Traits: traits}
 		})
 	}
 	plain := maps.Clone(c.builtin)

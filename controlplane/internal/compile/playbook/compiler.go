@@ -66,6 +66,8 @@ type unit struct {
 	included project.Version
 	// budget counts down the tasks of a unit and of all that it preloads.
 	budget *int
+	// sound is shared with them too.
+	sound *soundParts
 	// unrunnable counts the errors that are a module, an action or a function that does not exist.
 	unrunnable int
 	// handlers and roles collect what roles bring in.
@@ -93,7 +95,7 @@ type place struct {
 
 func (c *Compiler) newUnit() *unit {
 	budget := maxTasks
-	return &unit{Compiler: c, budget: &budget}
+	return &unit{Compiler: c, budget: &budget, sound: newSoundParts()}
 }
 
 // Compile reads playbooks. Along with all their errors, it returns as much of

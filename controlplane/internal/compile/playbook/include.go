@@ -74,6 +74,10 @@ func findTasksFile(name string, at place) (string, error) {
 }
 
 func (u *unit) tasksFile(name string, pos source.Pos, at place) []Step {
+	// The first place to look need not be asked again about a file that has been read there.
+	if path := filepath.Join(at.dir, name); filepath.IsLocal(name) && name[0] != '~' && u.sound.documents[path] != nil {
+		return u.tasksAt(path, pos, at)
+	}
 	path, err := findTasksFile(name, at)
 	if err != nil {
 		u.fail(pos, err)
@@ -153,7 +157,7 @@ func (u *unit) preload(t *Task, args *value.Map, identity string) {
 		return
 	}
 	t.inner.preloading = append(slices.Clip(t.inner.preloading), identity)
-	inner := &unit{Compiler: u.Compiler, budget: u.budget}
+	inner := &unit{Compiler: u.Compiler, budget: u.budget, sound: u.sound}
 	fragment := inner.fragment(t, args)
 	u.warnings, u.variables = append(u.warnings, inner.warnings...), append(u.variables, inner.variables...)
 	switch {

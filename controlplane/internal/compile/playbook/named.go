@@ -56,9 +56,18 @@ func (c *Compiler) Named(t *Task, name string) (*Task, error) {
 
 func (u *unit) compileAction(t *Task, args []*yaml.Node, at place) {
 	u.resolve(t, at)
+	if u.sound.lendArguments(t) {
+		u.checkTemplates(t)
+		return
+	}
+	complaints := len(u.errs) + len(u.warnings)
 	u.arguments(t, args, t.Node.Get("args"))
 	u.checkTemplates(t)
-	if t.Entry != nil {
-		u.checkArguments(t)
+	if t.Entry == nil {
+		return
+	}
+	u.checkArguments(t)
+	if len(u.errs)+len(u.warnings) == complaints {
+		u.sound.keepArguments(t)
 	}
 }

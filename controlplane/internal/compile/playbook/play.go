@@ -73,7 +73,14 @@ func (u *unit) document(path string) (*yaml.Node, error) {
 	if path == u.included.Path {
 		return u.Files.DocumentOf(u.included)
 	}
-	return u.Files.Document(path)
+	if root := u.sound.documents[path]; root != nil {
+		return root, nil
+	}
+	root, err := u.Files.Document(path)
+	if err == nil {
+		u.sound.documents[path] = root
+	}
+	return root, err
 }
 
 func (u *unit) play(n *yaml.Node, at place) *Play {

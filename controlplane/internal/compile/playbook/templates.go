@@ -77,7 +77,7 @@ func (u *unit) checkTemplates(t *Task) {
 			u.warnings = append(u.warnings, err)
 		}
 	}
-	t.Templates(func(template Analysable) { u.templateFaults(t, u.Check(template)) })
+	t.Templates(func(template Analysable) { u.templateFaults(t, u.sound.check(template, u.Check)) })
 }
 
 func (u *unit) templateFaults(t *Task, faults []*source.Error) {

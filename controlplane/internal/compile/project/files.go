@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
@@ -44,7 +45,8 @@ type Files struct {
 	versions versions
 	inline   inlineVaults
 	// turns keeps decryption in the background to the number of processors.
-	turns chan struct{}
+	turns       chan struct{}
+	accessTimes atomic.Bool
 }
 
 type templateKey struct {
@@ -90,6 +92,7 @@ func (f *Files) sourceOf(path string, stored []byte) (*source.File, error) {
 		file.Confidential = encrypted
 		file.UniqueKeys = f.UniqueKeys
 		f.openInline(file)
+		f.noteAccessTimes(file.Text)
 	}
 	return file, err
 }
@@ -175,11 +178,17 @@ func (f *Files) VarsRead() (roots []*yaml.Node) {
 // Template parses a template file, whose bytes are kept as they are.
 func (f *Files) Template(path string, syntax jinja.Syntax) (*jinja.Template, error) {
 	return f.templates.get(templateKey{path, syntax}, path, func() (*jinja.Template, error) {
+		// It is read when it is checked, and again for each host. All but the first would find a pipe empty.
+		if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+			return nil, fmt.Errorf("the template %s is a pipe, which can be read only once; save it to a file", path)
+		}
 		data, encrypted, err := f.read(path, f.registerLiterals)
 		if err != nil {
 			return nil, err
 		}
-		return jinja.ParseFile(&source.File{Path: f.Shown(path), Text: string(data), Confidential: encrypted}, syntax)
+		file := &source.File{Path: f.Shown(path), Text: string(data), Confidential: encrypted}
+		f.noteAccessTimes(file.Text)
+		return jinja.ParseFile(file, syntax)
 	})
 }
 

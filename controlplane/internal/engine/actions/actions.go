@@ -45,6 +45,8 @@ type Engine interface {
 	RunInstead(ctx context.Context, name string, args *value.Map) (action.Result, error)
 	// ReplaceFacts takes the place of all that the task's calls have reported.
 	ReplaceFacts(facts *value.Map)
+	// NoteJobEnded says that a background job has been seen to finish.
+	NoteJobEnded(id string)
 	// Hide keeps the task's result from being shown, as no_log does.
 	Hide()
 	// AddedHosts are those of the loop's earlier items, which the inventory does not have yet.

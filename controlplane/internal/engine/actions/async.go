@@ -72,6 +72,9 @@ func asyncStatus(ctx context.Context, engine Engine, _ action.Invocation, args a
 	if !ok {
 		return action.Result{}, fmt.Errorf("%s does not hold the result of a job", path)
 	}
+	if state.Bool("finished") {
+		engine.NoteJobEnded(args.ID)
+	}
 	warnings, _ := state.Get("warnings")
 	value.EachScalar(warnings, func(warning string) { _ = engine.Log(ctx, action.Warning, warning) })
 	state.Delete("warnings")

@@ -31,6 +31,7 @@ type copyArgs struct {
 func copyEntry() catalog.Entry {
 	e := actionWithModule("copy", runCopy)
 	e.OneCall = true
+	e.Observable = true
 	return e
 }
 

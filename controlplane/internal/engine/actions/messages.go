@@ -25,7 +25,7 @@ func debugEntry() catalog.Entry {
 		Summary: "Show a message or a variable.", ReadOnly: true,
 		Examples: "- debug: {msg: \"Deploying {{ version }}\"}\n- debug: {var: result.stdout}\n",
 	}
-	return entry("debug", doc, catalog.Traits{Expression: "var", Speaks: true, Terse: true}, debug)
+	return entry("debug", doc, catalog.Traits{Expression: "var", Speaks: true, Terse: true, Prints: true}, debug)
 }
 
 func debug(ctx context.Context, engine Engine, invocation action.Invocation, args debugArgs) (action.Result, error) {
@@ -95,7 +95,7 @@ func assertEntry() catalog.Entry {
 		Summary: "Fail unless conditions hold.", ReadOnly: true,
 		Examples: "- assert:\n    that: [replicas > 0, port is number]\n    fail_msg: check the role's variables\n",
 	}
-	return entry("assert", doc, catalog.Traits{Expression: "that", Speaks: true}, assert)
+	return entry("assert", doc, catalog.Traits{Expression: "that", Speaks: true, Inert: true}, assert)
 }
 
 func assert(ctx context.Context, engine Engine, _ action.Invocation, args assertArgs) (action.Result, error) {

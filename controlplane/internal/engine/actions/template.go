@@ -39,12 +39,15 @@ func templateEntry() catalog.Entry {
 	}
 	e := entry("template", doc, catalog.Traits{CarriesGuards: true, OneCall: true, SearchDirectory: "templates"},
 		template)
+	e.Observable = true
 	e.Without = []string{"content", "remote_src", "decrypt", "local_follow", "checksum"}
 	return e
 }
 
+var newlineEscapes = strings.NewReplacer(`\n`, "\n", `\r`, "\r")
+
 func template(ctx context.Context, engine Engine, _ action.Invocation, args templateArgs) (action.Result, error) {
-	newline := strings.NewReplacer(`\n`, "\n", `\r`, "\r").Replace(args.Newline)
+	newline := newlineEscapes.Replace(args.Newline)
 	if newline != "\n" && newline != "\r" && newline != "\r\n" {
 		return action.Result{}, fmt.Errorf(`newline_sequence must be one of \n, \r, \r\n, not %q`, args.Newline)
 	}

@@ -30,7 +30,7 @@ func setFactEntry() catalog.Entry {
 		Summary: "Set variables of the host for the rest of the run. Every other argument is one.", ReadOnly: true,
 		Examples: "- set_fact:\n    release_dir: \"/srv/app/{{ version }}\"\n",
 	}
-	return entry("set_fact", doc, catalog.Traits{SetsArguments: true}, setFact)
+	return entry("set_fact", doc, catalog.Traits{SetsArguments: true, Inert: true}, setFact)
 }
 
 func setFact(_ context.Context, engine Engine, _ action.Invocation, args setFactArgs) (action.Result, error) {

@@ -9,9 +9,11 @@ package calls
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/transport"
 	"github.com/musterfleet/muster/proto/execstream"
+	"github.com/musterfleet/muster/proto/mask"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
@@ -81,6 +83,8 @@ type Delivery struct {
 type Answer struct {
 	Result      *executorv1.Result
 	Acknowledge func()
+	// Lost, if set, reports whether the stream has broken since. What was observed is then no longer known of the node.
+	Lost func() bool
 }
 
 // Layer is what all calls of a run share.
@@ -89,6 +93,14 @@ type Layer struct {
 	// Journal may be nil.
 	Journal Journal
 	Files   Files
+	// Secrets masks what was observed ahead, which no interceptor sees.
+	Secrets *mask.Set
+
+	// epoch counts the events that have voided what was observed ahead.
+	epoch atomic.Uint64
+	// calm is set if the call that ended last has voided nothing.
+	calm atomic.Bool
+	jobs backgroundJobs
 }
 
 // JournalError is a write to the journal that failed. It must end the run, and not just the task.

@@ -54,7 +54,8 @@ func (s *Sequence) collect(ctx context.Context, key Key, record Record) (*execut
 	if record.Node == "" {
 		return nil, ErrExecutorGone
 	}
-	answer, err := s.deliver(ctx, Delivery{
+	defer s.layer.Void()
+	answer, _, err := s.deliver(ctx, Delivery{
 		Key:    key,
 		Record: record,
 		Target: transport.Target{Kind: transport.Enrolled, Address: record.Node},

@@ -13,7 +13,9 @@ type Stream interface {
 	Greeting() *executorv1.Hello
 	Call(context.Context, *executorv1.Call, execstream.Hooks) (*executorv1.Result, error)
 	Acknowledge(id string)
-	// Release ends this use of it. Only Acknowledge may follow.
+	// Lost reports whether it has broken of itself.
+	Lost() bool
+	// Release ends this use of it. Only Acknowledge and Lost may follow.
 	Release()
 }
 
@@ -66,5 +68,5 @@ func (d Direct) Deliver(ctx context.Context, delivery Delivery) (Answer, error) 
 		return Answer{}, err
 	}
 	id := delivery.Call.GetId()
-	return Answer{Result: result, Acknowledge: func() { stream.Acknowledge(id) }}, nil
+	return Answer{Result: result, Acknowledge: func() { stream.Acknowledge(id) }, Lost: stream.Lost}, nil
 }

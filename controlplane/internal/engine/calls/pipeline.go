@@ -33,6 +33,9 @@ func NewSlot(before *Slot) *Slot {
 // Followed reports whether the item's call could have been followed at once.
 func (s *Slot) Followed() bool { return s != nil && s.call != "" }
 
+// follows reports whether an earlier item may still be on its way.
+func (s *Slot) follows() bool { return s != nil && s.before != nil }
+
 // Await returns when all earlier items have ended.
 func (s *Slot) Await() {
 	if s != nil && s.before != nil {

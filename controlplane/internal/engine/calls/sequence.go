@@ -18,6 +18,9 @@ import (
 type Sequence struct {
 	layer   *Layer
 	attempt string
+	// rehearsal is set, in place of the layer, for an attempt that is evaluated ahead of its turn.
+	rehearsal *Rehearsal
+	guessed   bool
 
 	mu    sync.Mutex
 	count int
@@ -54,6 +57,9 @@ type Request struct {
 	// Last is set if the task's outcome is expected to follow this call at once.
 	Last      bool
 	Impatient bool
+	// Observable is set if the call has no effect unless its result says so.
+	Observable bool
+	Ahead      Ahead
 }
 
 // Begin starts the calls of an attempt, or resumes them.
@@ -152,6 +158,9 @@ func (s *Sequence) NoteBegun(record Record) error {
 // Send makes the next call, or collects it if it has been made before.
 func (s *Sequence) Send(ctx context.Context, request Request) (*executorv1.Result, error) {
 	key, record, journaled := s.next()
+	if s.rehearsal != nil {
+		return s.sendRehearsed(key, request)
+	}
 	call := request.Call
 	call.Id = key.ID()
 	switch {
@@ -168,7 +177,13 @@ func (s *Sequence) Send(ctx context.Context, request Request) (*executorv1.Resul
 	}
 
 	delivery := Delivery{Key: key, Record: record, Target: request.Target, Call: call, Impatient: request.Impatient}
+	var rehearsal *Rehearsal
 	if !journaled {
+		if result := request.Ahead.Outlook.take(s.layer, key, request); result != nil {
+			s.noteSent()
+			return result, nil
+		}
+		rehearsal = s.layer.rehearse(key, request)
 		delivery.Record = Record{Delegate: request.Delegate, Module: call.GetModule()}
 	} else if record.Node != "" {
 		delivery.Target = transport.Target{Kind: transport.Enrolled, Address: record.Node}
@@ -182,7 +197,9 @@ func (s *Sequence) Send(ctx context.Context, request Request) (*executorv1.Resul
 		delivery.Hooks.Read = request.Offers.read
 	}
 
-	answer, err := s.deliver(ctx, delivery)
+	answer, observed, err := s.deliver(ctx, delivery)
+	voided := s.layer.endCall(request, answer.Result)
+	rehearsal.end(observed, voided, answer.Lost)
 	if err != nil {
 		return nil, err
 	}
@@ -211,18 +228,27 @@ func (s *Sequence) offerProgram(ctx context.Context, request Request, target tra
 	return nil
 }
 
-func (s *Sequence) deliver(ctx context.Context, delivery Delivery) (Answer, error) {
+// deliver takes what was observed out of the result, since the journal must not hold it.
+func (s *Sequence) deliver(ctx context.Context, delivery Delivery) (Answer, [][]byte, error) {
 	s.collected(delivery.Key)
 	answer, err := s.layer.Nodes.Deliver(ctx, delivery)
 	if _, unsent := errors.AsType[*UnsentError](err); !unsent {
-		s.mu.Lock()
-		s.sent = true
-		s.mu.Unlock()
+		s.noteSent()
 	}
 	if broken, ok := errors.AsType[*execstream.BrokenError](err); ok && broken.Sent {
-		return Answer{}, fmt.Errorf("outcome unknown: %w", err)
+		return Answer{}, nil, fmt.Errorf("outcome unknown: %w", err)
 	}
-	return answer, s.note(err)
+	observed := answer.Result.GetObserved()
+	if observed != nil {
+		answer.Result.Observed = nil
+	}
+	return answer, observed, s.note(err)
+}
+
+func (s *Sequence) noteSent() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sent = true
 }
 
 // note returns err, and remembers it if it is the journal's.

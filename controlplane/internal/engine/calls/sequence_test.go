@@ -52,6 +52,7 @@ func (w *world) RecordResult(key Key, result *executorv1.Result) error {
 }
 
 func (w *world) Open(context.Context, transport.Target) (Stream, error) { return w, nil }
+func (w *world) Lost() bool                                             { return false }
 func (w *world) Release()                                               {}
 func (w *world) Reset(transport.Target)                                 {}
 

@@ -64,6 +64,9 @@ func (h *actionHost) Render(ctx context.Context, template action.Template) (stri
 func (h *actionHost) RenderFile(
 	ctx context.Context, name string, syntax jinja.Syntax, variables *value.Map,
 ) (string, error) {
+	if err := h.caller.attempt.render.admitFile("templates", name); err != nil {
+		return "", err
+	}
 	search := h.caller.site.Task.Search
 	c, template, err := h.caller.env.Project.PrepareTemplate(h.Context(ctx), search, name, syntax, variables)
 	if err != nil {
@@ -128,6 +131,7 @@ func (h *actionHost) ManyCalls() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.slot = nil
+	c.manyCalls = true
 }
 
 func (h *actionHost) Ask(ctx context.Context, question string, private bool) (string, bool, error) {
@@ -156,6 +160,9 @@ func (h *actionHost) Route() (actions.Route, error) {
 }
 
 func (h *actionHost) Behaviour() *config.Behaviour { return &h.caller.env.Behaviour }
+
+// NoteJobEnded implements [actions.Engine].
+func (h *actionHost) NoteJobEnded(id string) { h.caller.env.Calls.NoteJobEnded(id) }
 
 func (h *actionHost) NodeVariable(name string) (string, error) {
 	s, _ := h.caller.attempt.render.settingsOf(h.caller.decision.delegate)

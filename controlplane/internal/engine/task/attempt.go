@@ -32,6 +32,9 @@ type Input struct {
 	Edits *Edits
 	// TimeLeft is the same for all items and tries of the task on the host.
 	TimeLeft *TimeLeft
+	// Loop is what the loop of an item has resolved to.
+	Loop  *Outcome
+	Ahead Ahead
 }
 
 // Attempt is one evaluation of a task, for one host and item.
@@ -51,6 +54,10 @@ type Attempt struct {
 
 // NewAttempt prepares an attempt. The walk then has it run, resolve a loop or summarise one, and report.
 func NewAttempt(ctx context.Context, env *Env, site *Site, input Input) *Attempt {
+	return newAttempt(ctx, env, site, input, env.Calls.Begin(input.ID.String()))
+}
+
+func newAttempt(ctx context.Context, env *Env, site *Site, input Input, sequence *calls.Sequence) *Attempt {
 	render := NewRenderer(ctx, env, site, input.Store, input.Locals)
 	render.slot = input.Slot
 	if input.Edits != nil {
@@ -59,7 +66,7 @@ func NewAttempt(ctx context.Context, env *Env, site *Site, input Input) *Attempt
 	return &Attempt{
 		ctx: ctx, env: env, site: site, input: input,
 		render:   render,
-		sequence: env.Calls.Begin(input.ID.String()),
+		sequence: sequence,
 		decision: decision{task: site.Task},
 		notes:    &notes{outcome: &Outcome{}, began: time.Now(), noLog: render.Hidden()},
 	}

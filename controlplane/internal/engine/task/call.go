@@ -45,6 +45,7 @@ type caller struct {
 	guards *guards
 	// slot is dropped by an action that makes several calls.
 	slot       *calls.Slot
+	manyCalls  bool
 	tempDir    string
 	removeTemp func()
 }
@@ -192,14 +193,21 @@ func (c *caller) roundTrip(ctx context.Context, entry *catalog.Entry, request ac
 	}
 	c.hideSplitSecrets(entry, request.Args)
 	call.Secrets = secretsIn(c.env.Secrets, call, request)
+	// A password that this task would replace stays in its file, where the diff of a later task may come upon it.
+	if !call.GetDiff() && call.GetMode() != executorv1.Mode_MODE_UNSPECIFIED {
+		call.UnshownDiff = len(call.GetSecrets()) > 0 || holdsKeyOrToken(call, request)
+	}
 	sending.Program = entry.Program
 	sending.Followable = request.Forwarded
-	if call.GetStreamOutput() {
+	if call.GetStreamOutput() && c.site.Rehearsal == nil {
 		show, end := c.liveOutput()
 		defer end()
 		sending.Output = show
 	}
-	if conn.target.Kind.SharesFiles() && !entry.Doc.ReadOnly {
+	if err := c.prepareAhead(&sending, entry, request); err != nil {
+		return nil, err
+	}
+	if conn.target.Kind.SharesFiles() && !entry.Doc.ReadOnly && c.site.Rehearsal == nil {
 		c.attempt.render.mayHaveWritten.Store(true)
 	}
 

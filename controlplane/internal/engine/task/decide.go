@@ -65,6 +65,7 @@ func (d decider) wait() error {
 	var err error
 	switch {
 	case d.id.Attempt > 1:
+		d.render.env.Calls.Void() // It waits for something, however short its delay.
 		length, err = d.render.Number(task.Delay, defaultDelay)
 	case d.id.Item > 1:
 		length, err = d.render.Number(task.Loop.Pause, 0)

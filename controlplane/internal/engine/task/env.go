@@ -32,6 +32,7 @@ type Options struct {
 	// Stream shows the output of commands while they run.
 	Stream        bool
 	StrictSecrets bool
+	Observing     Observing
 	// WantValues asks for return values even when no task reads them.
 	WantValues bool
 	// Timeout, unless 0, is the limit of a task that sets none and does not wait for a person or the clock.
@@ -78,8 +79,14 @@ type Project interface {
 	actions.Versions
 	// Lookups serves the lookups and includes of one task's templates.
 	Lookups(project.SearchPath) jinja.Host
+	// LookupInPython reports whether a lookup was written for Ansible. It may bear the name of a built-in one.
+	LookupInPython(name string) bool
 	FindFile(search project.SearchPath, subdirectory, name string) (string, error)
 	ReadFile(path string) ([]byte, error)
+	// IsSpecial reports whether there is something other than a regular file at a path.
+	IsSpecial(path string) bool
+	// MentionsAccessTimes is [project.Files.MentionsAccessTimes].
+	MentionsAccessTimes() bool
 	// PrepareTemplate finds and parses a template file, and returns the context to render it in.
 	PrepareTemplate(
 		c *jinja.Context, search project.SearchPath, name string, syntax jinja.Syntax, variables *value.Map,
@@ -124,6 +131,8 @@ type Site struct {
 	Prediction *Prediction
 	// Caller is the call of the custom resource that the task is a step of.
 	Caller *Attempt
+	// Rehearsal is set if the task is evaluated ahead of its turn.
+	Rehearsal *Rehearsal
 }
 
 // Walk is what an attempt needs of the walk that has led to it.

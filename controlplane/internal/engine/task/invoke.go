@@ -33,6 +33,9 @@ func (c *caller) invoke(
 			return action.Result{}, err
 		}
 	}
+	if !entry.Observable && !entry.Inert && !entry.Prints {
+		defer c.env.Calls.Void()
+	}
 	if entry.WritesHere || entry.Plugin != "" {
 		c.attempt.render.mayHaveWritten.Store(true)
 	}

@@ -62,6 +62,9 @@ func (n *notes) absorb(result *executorv1.Result, task *playbook.Task, secrets *
 	for _, secret := range result.GetSecrets() {
 		secrets.Add(string(secret))
 	}
+	for _, diff := range result.GetUnshownDiffs() {
+		secrets.NoteReplaced(diff.GetBeforeHeader(), string(diff.GetBefore()), string(diff.GetAfter()))
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	o, d := n.outcome, &n.details

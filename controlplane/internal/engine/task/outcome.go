@@ -24,9 +24,12 @@ type ID struct {
 }
 
 func (id ID) String() string {
-	item := strconv.Itoa(id.Item)
-	attempt := strconv.Itoa(id.Attempt)
-	return id.Run + " " + strconv.QuoteToASCII(id.Host) + " " + id.Path + " " + item + "." + attempt
+	text := append(make([]byte, 0, 128), id.Run...)
+	text = strconv.AppendQuoteToASCII(append(text, ' '), id.Host)
+	text = append(append(text, ' '), id.Path...)
+	text = strconv.AppendInt(append(text, ' '), int64(id.Item), 10)
+	text = strconv.AppendInt(append(text, '.'), int64(id.Attempt), 10)
+	return string(text)
 }
 
 // Outcome is all that one evaluation decided. It holds only plain data.

@@ -47,13 +47,19 @@ func (r *Renderer) With(variables *value.Map) *jinja.Context {
 }
 
 func (r *Renderer) contextIn(scope *vars.Scope) *jinja.Context {
-	return &jinja.Context{
+	c := &jinja.Context{
 		Ctx:     r.ctx,
 		Env:     r.env.Jinja,
 		Secrets: r.env.Secrets,
 		Scope:   taskScope{variables: scope, render: r},
 		Host:    r.lookups(r.site.Task.Search),
 	}
+	if rehearsal := r.site.Rehearsal; rehearsal != nil {
+		c.AdmitPlugin = rehearsal.refusePlugin
+	} else {
+		c.PluginRan = r.env.Calls.Void // There is no telling what it has done.
+	}
+	return c
 }
 
 func (r *Renderer) lookups(search project.SearchPath) jinja.Host {

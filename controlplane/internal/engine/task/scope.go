@@ -24,6 +24,9 @@ func (s taskScope) Names() []string { return s.variables.Names() }
 
 func (s taskScope) Lookup(name string) (value.Value, bool) {
 	r := s.render
+	if rehearsal := r.site.Rehearsal; rehearsal != nil && rehearsal.withholds(name) {
+		return jinja.Unknowable{Message: errUndecided.Error()}, true
+	}
 	if r.env.Options.WhyRun && slices.Contains(r.site.Prediction.guesses, name) {
 		r.readGuess.Store(true)
 	}
@@ -157,7 +160,18 @@ func (w watchedLookups) Lookup(
 	c *jinja.Context, name string, terms []value.Value, options *value.Map,
 ) (value.List, error) {
 	short := ansiblename.Short(name)
-	if !slices.Contains(readingLookups, short) && !slices.Contains(listLookups, short) {
+	harmless := slices.Contains(readingLookups, short) || slices.Contains(listLookups, short)
+	acts := !harmless || w.render.env.Project.LookupInPython(name)
+	if rehearsal := w.render.site.Rehearsal; rehearsal != nil {
+		if err := rehearsal.admitLookup(short, acts); err != nil {
+			return nil, err
+		}
+		if err := w.admitFiles(short, terms); err != nil {
+			return nil, err
+		}
+	}
+	if acts {
+		defer w.render.env.Calls.Void()
 		w.render.slot.Await()
 		w.render.mayHaveWritten.Store(true)
 	}
@@ -166,6 +180,27 @@ func (w watchedLookups) Lookup(
 		return nil, refusal
 	}
 	return found, err
+}
+
+// admitFiles asks a rehearsal about each file that a lookup would read.
+func (w watchedLookups) admitFiles(name string, terms value.List) (err error) {
+	if name == "file" || name == "template" {
+		value.EachScalar(terms, func(file string) { err = cmp.Or(err, w.render.admitFile(name+"s", file)) })
+	}
+	return err
+}
+
+func (w watchedLookups) LoadTemplate(name string, from *jinja.Template) (*jinja.Template, error) {
+	if err := w.render.admitFile("templates", name); err != nil {
+		return nil, err
+	}
+	return w.Host.LoadTemplate(name, from)
+}
+
+func (w watchedLookups) Warn(message string) {
+	if w.render.site.Rehearsal == nil {
+		w.Host.Warn(message)
+	}
 }
 
 // checkWaves refuses a lookup whose result would not be the same without waves.

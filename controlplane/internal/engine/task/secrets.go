@@ -18,7 +18,22 @@ func secretsIn(known *mask.Set, call *executorv1.Call, request action.Call) (sec
 		return nil
 	}
 	var found []string
-	scan := func(text string) { found = append(found, known.In(text)...) }
+	eachTextOf(call, request, func(text string) { found = append(found, known.In(text)...) })
+	slices.Sort(found)
+	for _, secret := range slices.Compact(found) {
+		known.Sending(secret)
+		secrets = append(secrets, []byte(secret))
+	}
+	return secrets
+}
+
+// holdsKeyOrToken reports whether a call holds a secret that is known by its shape.
+func holdsKeyOrToken(call *executorv1.Call, request action.Call) (holds bool) {
+	eachTextOf(call, request, func(text string) { holds = holds || mask.HasShapedSecret(text) })
+	return holds
+}
+
+func eachTextOf(call *executorv1.Call, request action.Call, scan func(string)) {
 	value.EachScalar(request.Args, scan)
 	for _, pair := range call.GetEnvironment() {
 		scan(string(pair))
@@ -35,12 +50,6 @@ func secretsIn(known *mask.Set, call *executorv1.Call, request action.Call) (sec
 	} else {
 		scan(string(call.GetContent().GetInline()))
 	}
-	slices.Sort(found)
-	for _, secret := range slices.Compact(found) {
-		known.Sending(secret)
-		secrets = append(secrets, []byte(secret))
-	}
-	return secrets
 }
 
 // hideSplitSecrets prepares for a module that splits its line into words and

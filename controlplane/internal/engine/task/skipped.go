@@ -13,12 +13,20 @@ import (
 // registerUnused registers the secret arguments of a task that does not run, since its item or a later task may
 // show them. What cannot be rendered is passed over: that is often why the task was skipped.
 func (r *Renderer) registerUnused() {
+	// An item is shown whole, so the passwords in its URLs and headers count too.
+	r.registerArguments(r.locals != nil)
+}
+
+// registerArguments renders all arguments, or only the secret ones, for the secrets that this registers.
+func (r *Renderer) registerArguments(all bool) {
 	task := r.site.Task
 	if task.Entry == nil {
 		return
 	}
 	c := r.Context()
-	c.Scope = r.scope // What is read here has no bearing on the task's outcome.
+	if r.site.Rehearsal == nil {
+		c.Scope = r.scope // What is read here has no bearing on the task's outcome.
+	}
 	c.Host = idleLookups{c.Host}
 	args := &value.Map{}
 	if task.MoreArgs != nil {
@@ -28,8 +36,7 @@ func (r *Renderer) registerUnused() {
 	}
 	for _, layer := range []*value.Map{task.Defaults, task.Args} {
 		for name, written := range layer.All() {
-			// An item is shown whole, so the passwords in its URLs and headers count too.
-			if r.locals == nil && !holdsSecretArgument(task.Entry.Schema, name, written) {
+			if !all && !holdsSecretArgument(task.Entry.Schema, name, written) {
 				continue
 			}
 			if rendered, err := c.Resolve(written); err == nil {
@@ -42,7 +49,7 @@ func (r *Renderer) registerUnused() {
 
 func holdsSecretArgument(schema *value.Schema, name string, written value.Value) (holds bool) {
 	schema.EachSecret(value.NewMap(1).Set(name, written), func(value.Value) { holds = true })
-	return holds
+	return holds || schema.SometimesSecret(name)
 }
 
 // idleLookups refuses the lookups that act or cost, which a task that does not run must not start.

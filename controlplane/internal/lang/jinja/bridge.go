@@ -42,6 +42,7 @@ func (e *Env) find(op syntax.Op, name string) *builtin {
 
 // callBridged makes secrets of what a filter has made of those that it read.
 func (c *call) callBridged(f BridgedFunc, derives bool) value.Value {
+	defer c.notePlugin()
 	inner := *c.state
 	inner.depth = c.deeper()
 	loan := &Loan{state: &inner}

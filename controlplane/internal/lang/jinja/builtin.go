@@ -39,7 +39,7 @@ type builtin struct {
 	params          []string
 	required        int
 	rest, takesMore bool
-	bridged         bool
+	bridged, plugin bool
 	mode            mode
 	run             func(*call) value.Value
 }

@@ -67,6 +67,10 @@ type Context struct {
 	Scope   Scope
 	Host    Host
 	Secrets Secrets
+	// AdmitPlugin, if set, may refuse a filter or a test that is not built in.
+	AdmitPlugin func() error
+	// PluginRan, if set, follows each use of one.
+	PluginRan func()
 
 	depth int
 }

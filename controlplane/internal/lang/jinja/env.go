@@ -29,6 +29,7 @@ type Env struct {
 	tables     func() *tables
 	extensions []Extension
 	bridge     Bridge
+	hashes     passwordHashes
 }
 
 type tables struct {
@@ -111,11 +112,18 @@ func (e *Env) findNative(op syntax.Op, name string) *builtin {
 }
 
 func external(name string, f Func) *builtin {
-	return &builtin{name: name, rest: true, takesMore: true, run: func(c *call) value.Value {
+	return &builtin{name: name, rest: true, takesMore: true, plugin: true, run: func(c *call) value.Value {
+		defer c.notePlugin()
 		result, err := f(c.outside(), c.plain(c.in), mapItems(c.rest, c.plain), c.plain(c.more.Clone()).(*value.Map))
 		c.check(err)
 		return result
 	}}
+}
+
+func (s *state) notePlugin() {
+	if ran := s.context.PluginRan; ran != nil {
+		ran()
+	}
 }
 
 func (e *Env) unknown(op syntax.Op, name string, pos source.Pos) *source.Error {
@@ -134,6 +142,9 @@ func (s *state) function(op syntax.Op, name string) *builtin {
 	b := s.context.Env.find(op, name)
 	if b == nil {
 		s.abort(s.context.Env.unknown(op, name, s.pos()))
+	}
+	if admit := s.context.AdmitPlugin; admit != nil && (b.bridged || b.plugin) {
+		s.check(admit())
 	}
 	return b
 }

@@ -24,6 +24,7 @@ func mapFilters() []spec {
 			itemsToDict,
 			"Turns a list of keys with values into a map.",
 		},
+		{"community.general.dict", "", rearranging, pairsToDict, "Turns a list of pairs into a map."},
 		{"items", "", raw | neutral, itemsFilter, "Gives the key and value pairs of a map."},
 		{
 			"dictsort",
@@ -213,4 +214,9 @@ func rekey(c *call) value.Value {
 		m.Put(key, item)
 	}
 	return m
+}
+
+func pairsToDict(c *call) value.Value {
+	c.rest = []value.Value{c.in}
+	return c.dict()
 }

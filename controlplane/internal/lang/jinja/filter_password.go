@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash"
 	"strings"
+	"sync"
 
 	"github.com/go-crypt/x/bcrypt"
 	"github.com/go-crypt/x/crypt"
@@ -43,17 +44,39 @@ func passwordHash(c *call) value.Value {
 			name, scheme.saltSize)
 	case isCrypt && (rounds < 1000 || rounds > maxRounds), !isCrypt && (rounds < 4 || rounds > 18):
 		return c.fail("the limits on rounds are 1000 to %d, and 4 to 18 for bcrypt", maxRounds)
-	case !isCrypt:
-		decoded, err := bcrypt.Base64Decode([]byte(salt))
-		c.check(err)
-		key, err := bcrypt.Key(password[:min(len(password), 72)], decoded, rounds)
-		c.check(err)
-		return value.Text(fmt.Sprintf("$%s$%02d$%s%s", scheme.ident, rounds, bcrypt.Base64Encode(decoded), key))
-	case scheme.hash == nil:
-		return value.Text(fmt.Sprintf("$1$%s$%s", salt, crypt.KeyMD5Crypt(password, []byte(salt))))
-	case rounds != 5000:
-		scheme.ident += fmt.Sprintf("$rounds=%d", rounds)
 	}
-	return value.Text(
-		fmt.Sprintf("$%s$%s$%s", scheme.ident, salt, crypt.KeySHACrypt(scheme.hash, password, []byte(salt), rounds)))
+	scheme.rounds = rounds
+	hashed, err := c.context.Env.hashes.of(scheme, password, salt)
+	c.check(err)
+	return value.Text(hashed)
+}
+
+// passwordHashes remembers hashes, which are slow by design, while a variable is rendered anew for each use and host.
+type passwordHashes struct {
+	// known maps a digest of all that goes into a hash to the func() (string, error) that gives it.
+	known sync.Map
+}
+
+func (h *passwordHashes) of(scheme cryptScheme, password []byte, salt string) (string, error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%s$%d$%s$%s", scheme.ident, scheme.rounds, salt, password))
+	compute := sync.OnceValues(func() (string, error) { return scheme.crypt(password, salt) })
+	first, _ := h.known.LoadOrStore(key, compute)
+	return first.(func() (string, error))()
+}
+
+func (s cryptScheme) crypt(password []byte, salt string) (string, error) {
+	switch {
+	case strings.HasPrefix(s.ident, "2"):
+		decoded, err := bcrypt.Base64Decode([]byte(salt))
+		if err != nil {
+			return "", err
+		}
+		key, err := bcrypt.Key(password[:min(len(password), 72)], decoded, s.rounds)
+		return fmt.Sprintf("$%s$%02d$%s%s", s.ident, s.rounds, bcrypt.Base64Encode(decoded), key), err
+	case s.hash == nil:
+		return fmt.Sprintf("$1$%s$%s", salt, crypt.KeyMD5Crypt(password, []byte(salt))), nil
+	case s.rounds != 5000:
+		s.ident += fmt.Sprintf("$rounds=%d", s.rounds)
+	}
+	return fmt.Sprintf("$%s$%s$%s", s.ident, salt, crypt.KeySHACrypt(s.hash, password, []byte(salt), s.rounds)), nil
 }

@@ -1,33 +1,72 @@
-// Package timespan reads and writes lengths of time as people give them: in Go's notation, or in days.
+// Package timespan reads and writes lengths of time as people give them: 90m, 1h30m, 1w or 2 days.
 package timespan
 
 import (
 	"errors"
 	"math"
+	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// Day is the longest unit.
+// Day is the longest unit that [Format] writes.
 const Day = 24 * time.Hour
+
+// longestText is far more than any length needs.
+const longestText = 200
+
+// Months and years are left out, since they have no one length.
+var units = map[string]time.Duration{
+	"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond, "μs": time.Microsecond,
+	"ms": time.Millisecond,
+	"s":  time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
+	"m": time.Minute, "min": time.Minute, "mins": time.Minute, "minute": time.Minute, "minutes": time.Minute,
+	"h": time.Hour, "hr": time.Hour, "hrs": time.Hour, "hour": time.Hour, "hours": time.Hour,
+	"d": Day, "day": Day, "days": Day,
+	"w": 7 * Day, "wk": 7 * Day, "wks": 7 * Day, "week": 7 * Day, "weeks": 7 * Day,
+}
+
+// amount is a number with its unit, and what may join it to the next.
+var amount = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) ?(\pL+)(?:,? and |, | )?`)
+
+var errNotALength = errors.New("it must be a length of time, such as 30m, 12h or 7d")
 
 // Parse reads a length of time that is not negative.
 func Parse(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 64)
-		if days <= uint64(math.MaxInt64/Day) {
-			d = time.Duration(days) * Day
-		} else {
-			d = -1
+	rest := strings.TrimPrefix(strings.Join(strings.Fields(text), " "), "+")
+	if rest == "0" {
+		return 0, nil
+	}
+	if rest == "" || len(rest) > longestText {
+		return 0, errNotALength
+	}
+	var total time.Duration
+	for rest != "" {
+		found := amount.FindStringSubmatch(rest)
+		if found == nil {
+			return 0, errNotALength
 		}
+		part, ok := multiply(found[1], found[2])
+		if !ok || part > math.MaxInt64-total {
+			return 0, errNotALength
+		}
+		total += part
+		rest = rest[len(found[0]):]
 	}
-	if err != nil || d < 0 {
-		return 0, errors.New("it must be a length of time, such as 30m, 12h or 7d")
+	return total, nil
+}
+
+func multiply(number, unitName string) (time.Duration, bool) {
+	unit, known := units[strings.ToLower(unitName)]
+	exact, isNumber := new(big.Rat).SetString(number)
+	if !known || !isNumber || unitName == "M" { // Many tools take M for months.
+		return 0, false
 	}
-	return d, nil
+	exact.Mul(exact, big.NewRat(int64(unit), 1))
+	whole := new(big.Int).Quo(exact.Num(), exact.Denom())
+	return time.Duration(whole.Int64()), whole.IsInt64()
 }
 
 // Format is the inverse of [Parse].

@@ -194,6 +194,8 @@ type Recap struct {
 	Predicted   bool
 	Interrupted bool
 	Elapsed     time.Duration
+	// More is set on a part of a divided recap, which has only hosts.
+	More bool
 }
 
 func (PlayStart) event()     {}
