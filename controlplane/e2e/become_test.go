@@ -203,3 +203,37 @@ func TestTheUserThatATaskBecomesIsNotSentThePassword(t *testing.T) {
 	const login = "ansible_user=alice ansible_become_password=alice-pw-7731"
 	wantAll(t, w.run(0, "muster", "run", "-i", "hosts", "play.yml", "-e", login), "app was sent marker-5521.")
 }
+
+func TestObservingAheadMakesNoLoginAndALoginVoidsIt(t *testing.T) {
+	t.Parallel()
+	server := becomeServer(t, `echo 'echo login >>~/logins' >>/home/app/.profile; chmod 755 /home/app`)
+	w := newWorkspace(t, map[string]string{
+		"hosts": server.inventory(1),
+		"play.yml": `
+- hosts: all
+  gather_facts: false
+  become_user: app
+  become_flags: -i
+  vars: {ansible_user: bob}
+  tasks:
+    - ping:
+    - ping:
+    - {stat: {path: /home/app/logins}, register: before}
+    - {ping: , become: true, when: before is defined}
+    - {stat: {path: /home/app/logins}, register: after}
+    - assert: {that: [not before.stat.exists, after.stat.exists]}
+
+    # The change retires the child that has read the profile, and the host never gets to the task after it.
+    - become: true
+      block:
+        - ping:
+        - ping:
+        - {copy: {content: new, dest: /home/app/conf}, failed_when: true}
+        - ping:
+      rescue:
+        - {command: wc -l /home/app/logins, become: false, register: logins}
+        - debug: {var: logins.stdout}
+`,
+	})
+	wantAll(t, w.run(0, "muster", "run", "-i", "hosts", "play.yml"), "All assertions passed", "1 /home/app/logins")
+}

@@ -183,6 +183,7 @@ templates:
 	b.follow("Launch")
 	id := b.rolloutID()
 	f.awaitOut("a", "began")
+	b.await("main", "Stop after this wave") // Its coming moves the other buttons.
 	b.follow("Pause")
 	b.await("#state", "paused")
 	b.follow("Resume")

@@ -113,6 +113,7 @@ func errorIn(t *testing.T, answer string) string {
 const recorder = `#!/bin/sh
 out=$(mktemp)
 case $TOOL/$1 in
+  */muster/run) shift; "$TOOL" run --observe-ahead "$OBSERVE" "$@" ;;
   */muster/*) "$TOOL" "$@" ;;
   */run) shift; "$TOOL/ansible-playbook" "$@" ;;
   */exec) shift; "$TOOL/ansible" "$@" ;;
@@ -126,6 +127,7 @@ exit $code
 `
 
 // Each case checks what it is about under both tools, and their recaps and exit codes must agree besides.
+// muster runs each without and with observing ahead.
 func TestCasesPassUnderAnsibleToo(t *testing.T) {
 	t.Parallel()
 	ansible := needAnsible(t)
@@ -142,16 +144,20 @@ func TestCasesPassUnderAnsibleToo(t *testing.T) {
 		records, _ := filepath.Glob(w.path("Ansible-*"))
 		for _, path := range records {
 			name := strings.TrimPrefix(filepath.Base(path), "Ansible-")
-			if ours, theirs := w.read("muster-"+name), w.read("Ansible-"+name); ours != theirs {
-				t.Errorf("%s:\nmuster\n%sAnsible\n%s", name, ours, theirs)
+			for _, observing := range []string{"never", "always"} {
+				if ours, theirs := w.read(observing+"-"+name), w.read("Ansible-"+name); ours != theirs {
+					t.Errorf("%s:\nmuster --observe-ahead %s\n%sAnsible\n%s", name, observing, ours, theirs)
+				}
 			}
 		}
 	})
-	for name, tool := range map[string]string{"muster": filepath.Join(binDir, "muster"), "Ansible": ansible} {
+	muster := filepath.Join(binDir, "muster")
+	for name, tool := range map[string]string{"never": muster, "always": muster, "Ansible": ansible} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			testscript.Run(t, testscript.Params{Files: cases, Setup: func(env *testscript.Env) error {
 				env.Setenv("TOOL", tool)
+				env.Setenv("OBSERVE", name)
 				env.Setenv("RECORD", w.path(name+"-"+filepath.Base(env.WorkDir)))
 				env.Setenv("ANSIBLE_PYTHON_INTERPRETER", ansible+"/python3")
 				env.Setenv("ANSIBLE_PIPELINING", "true")

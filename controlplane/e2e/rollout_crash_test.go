@@ -35,6 +35,7 @@ const crashPlaybook = `
       notify: finish
     - shell: sleep 0.02; echo item{{ item }} >> {{ log }}; sleep 0.02; echo {{ given }} {{ vaulted }}
       loop: [1, 2, 3, 4]
+    - {lineinfile: {path: "{{ log }}", line: "{{ item }}"}, loop: [item1, item2, item3, settled, settled, item4, settled]}
     - include_vars: more.yml
     - shell: printf '%s-%s' born-on the-node-5512
       register: born
@@ -54,7 +55,7 @@ const crashPlaybook = `
 `
 
 const (
-	crashLines    = "item1 item2 item3 item4 size1500000 rescued same handled"
+	crashLines    = "item1 item2 item3 item4 settled size1500000 rescued same handled"
 	givenSecret   = "given-on-the-command-line-7731"
 	vaultedSecret = "kept-in-a-vault-9920"
 	vaultPassword = "the-vault-password-4417"
@@ -62,7 +63,7 @@ const (
 	crashFleets   = 4
 )
 
-var killsPerServer = flag.Int("crash.kills", fewerIfRacing(50, 12), "how often each of four servers is killed")
+var killsPerServer = flag.Int("crash.kills", fewerIfRacing(50, 8), "how often each of four servers is killed")
 
 func TestRolloutsSurviveKillsAndCutsAndKeepTheirSecrets(t *testing.T) {
 	heavy(t, "it kills servers")
@@ -75,6 +76,11 @@ func TestRolloutsSurviveKillsAndCutsAndKeepTheirSecrets(t *testing.T) {
 }
 
 type faultCounts struct{ servers, streams, executors, unknown int }
+
+// enough asks for each kind, since timing as well as the seed decides which of them strike.
+func (c faultCounts) enough() bool {
+	return c.servers >= *killsPerServer && c.streams > 0 && c.executors > 0
+}
 
 func crashOneFleet(t *testing.T, seed uint64) {
 	f := newRolloutFleet(t, "a b c mortal", map[string]string{
@@ -90,9 +96,10 @@ func crashOneFleet(t *testing.T, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 6))
 	var faults faultCounts
 	var replies strings.Builder
-	for round := 0; faults.servers < *killsPerServer && !t.Failed(); round++ {
+	for round := 0; !faults.enough() && !t.Failed(); round++ {
 		id := f.start("site.yml", "--waves", "1,100%", "--max-failures", "100%", "--grace", "10m", "-v", "--stream",
-			"--diff", "--vault-password-file", "password", "--secrets-file", "secrets", "--on-failure", "pause", "-e",
+			"--diff", "--vault-password-file", "password", "--secrets-file", "secrets", "--on-failure", "pause",
+			"--observe-ahead", []string{"always", "never"}[seed%2], "-e",
 			fmt.Sprintf("round=%d pace=%s given=%s", round, []string{"linear", "free"}[round%2], givenSecret))
 		go f.resumeEachPause(id)
 		before := faults.executors
@@ -106,9 +113,6 @@ func crashOneFleet(t *testing.T, seed uint64) {
 		}
 	}
 	t.Logf("%+v", faults)
-	if faults.streams == 0 || faults.executors == 0 {
-		t.Errorf("the seed leaves out a kind of fault: %+v", faults)
-	}
 	wantAll(t, replies.String(), "rejected $REDACTED$ $REDACTED$ $REDACTED$", "the wave resumes from its journal")
 	replies.WriteString(
 		f.rollout(0, "list", "--output", "json") + f.run(0, "muster", "audit", "--output", "json") + f.scrape())

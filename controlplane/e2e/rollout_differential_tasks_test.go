@@ -10,7 +10,7 @@ func (g *playbookGenerator) tasks(count, depth int) (tasks []string) {
 	for range count {
 		kinds := []func() []string{
 			g.plainCommand, g.loop, g.notification, g.setFact, g.register, g.readHostvars, g.readHostvars,
-			g.nodeFile, g.writeProjectFile, g.readProjectFile, g.delegation, g.groupBy, g.includeRole,
+			g.nodeFile, g.settledFiles, g.writeProjectFile, g.readProjectFile, g.delegation, g.groupBy, g.includeRole,
 			func() []string { return g.interruption(depth) },
 		}
 		// Under free, run_once has no effect and add_host has no first host.
@@ -137,6 +137,14 @@ func (g *playbookGenerator) nodeFile() []string {
 		"template: {dest: "+path+", src: "+template+"}",
 		"lineinfile: {path: "+path+", line: "+content+", create: true}",
 	) + ", notify: first"}
+}
+
+// settledFiles mostly finds nothing to do, so it is observed ahead, past a change that must void that.
+func (g *playbookGenerator) settledFiles() []string {
+	path := `"{{ out }}/{{ inventory_hostname }}.` + g.newName("settled") + `"`
+	first := "copy: {content: first, dest: " + path + "}"
+	second := "copy: {content: second, dest: " + path + "}"
+	return []string{first, first, first, first, second + g.maybeWhen(), first + ", notify: second", first}
 }
 
 // writeProjectFile leaves a file for each host in the project.

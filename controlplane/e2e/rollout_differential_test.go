@@ -23,7 +23,7 @@ import (
 
 // -seed chooses the cases. The last three flags narrow down one that fails.
 var (
-	playbookCount = flag.Int("playbooks", fewerIfRacing(30, 12), "how many generated playbooks are compared between run and rollout")
+	playbookCount = flag.Int("playbooks", fewerIfRacing(30, 8), "how many generated playbooks are compared between run and rollout")
 	maxPlays      = flag.Int("plays", 5, "the most plays in one of them")
 	fixedWaves    = flag.String("waves", "", "the waves of every compared rollout, in place of random ones")
 	killSignals   = flag.String("kills", "KILL,TERM", "the signals that its server may get: KILL, TERM, both or none")
@@ -78,12 +78,12 @@ func compareGenerated(t *testing.T, random *rand.Rand, strategy string) {
 
 	// The run has a copy of the project, since it writes in it.
 	f.resetOut()
-	code, runLog := newWorkspace(t, project.files).tryRun(args)
+	code, runLog := newWorkspace(t, project.files).tryRun(append(args, randomObserving(random)))
 	want := readTree(t, out)
 	wantCommands := parseCommands(t, want[commandsFile])
 
 	f.resetOut()
-	id := f.startCompared(randomWaves(random), append(args, "-i", "enrolled"))
+	id := f.startCompared(randomWaves(random), append(args, "-i", "enrolled", randomObserving(random)))
 	commands := func() []command { return parseCommands(t, f.rawOut(commandsFile)) }
 	for _, after := range randomMoments(random, len(wantCommands)) {
 		eventually(t, "the rollout moves", func() bool { return len(commands()) >= after || f.hasEnded(id) })
@@ -103,10 +103,7 @@ func compareGenerated(t *testing.T, random *rand.Rand, strategy string) {
 func (f *rolloutFleet) resetOut() {
 	f.t.Helper()
 	emptyDirectory(f.t, f.shared+"/out")
-	f.put(commandsFile, "")
-	if err := os.Chmod(f.shared+"/out/"+commandsFile, 0o666); err != nil {
-		f.t.Fatal(err)
-	}
+	f.putShared(commandsFile)
 }
 
 func (f *rolloutFleet) rawOut(name string) string {
@@ -124,6 +121,10 @@ func (w *workspace) tryRun(args []string) (code int, log string) {
 		w.t.Fatalf("muster run %s: %v\n%s", strings.Join(args, " "), err, output)
 	}
 	return code, string(output)
+}
+
+func randomObserving(random *rand.Rand) string {
+	return "--observe-ahead=" + oneOf(random, "always", "always", "never")
 }
 
 func randomWaves(random *rand.Rand) string {

@@ -291,6 +291,15 @@ func (f *rolloutFleet) put(name, content string) {
 	}
 }
 
+// putShared makes an empty file that the local tasks of several runs can add to, though each has a user of its own.
+func (f *rolloutFleet) putShared(name string) {
+	f.t.Helper()
+	f.put(name, "")
+	if err := os.Chmod(f.shared+"/out/"+name, 0o666); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
 func (f *rolloutFleet) scrape() string {
 	response, err := http.Get("http://" + f.metrics + "/metrics")
 	if err != nil {

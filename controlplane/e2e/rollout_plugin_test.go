@@ -35,10 +35,13 @@ func TestRolloutUploadsPluginsAndResumesOnlyTheResumable(t *testing.T) {
 	id := f.start("site.yml", "--max-failures", "1")
 	f.awaitOut("a", "7 saved began")
 	eventually(t, "the plugin's action has begun", func() bool { return f.out("trace") != "" })
+	// A run numbers its processes by itself, so the plugin is known by its place in the run's directory.
+	pluginRuns := func() bool { return strings.Contains(f.run(0, needProgram(t, "ps"), "-eww", "-o", "args"), "/"+id+"/") }
+	if !pluginRuns() {
+		t.Fatal("the plugin is not among the machine's processes")
+	}
 	killAndWait(f.server)
-	needProgram(t, "ps")
-	eventually(t, "the plugin has gone with the server",
-		func() bool { return !isRunning(strings.Fields(f.out("trace"))[0]) })
+	eventually(t, "the plugin has gone with the server", func() bool { return !pluginRuns() })
 	f.startServer()
 	f.put("go", "")
 	f.await(id, "succeeded")

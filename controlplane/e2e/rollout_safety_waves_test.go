@@ -27,6 +27,7 @@ func TestAFailedCanaryStopsARolloutWhateverItsBudget(t *testing.T) {
 		"hosts":    "[web]\nw[001:100] ansible_connection=local\n",
 		"site.yml": webPlay + noteHost + "    - fail:\n",
 	})
+	f.putShared("order")
 	for _, budget := range []string{"1%", "50"} {
 		f.await(f.start("site.yml", "-i", "hosts", "--waves", "1,5%,25%,100%", "--max-failures", budget), "failed")
 	}
@@ -64,6 +65,7 @@ ansible_connection=local
 func TestWavesFollowALabelOrAVariable(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "e1", map[string]string{"hosts": zonedInventory, "site.yml": webPlay + noteHost})
+	f.putShared("order")
 	f.succeed("site.yml", "-i", "hosts", "-i", "enrolled", "--waves", "1", "--spread", "zone")
 	if got := f.out("order"); got != "a1 b1 e1 a2 b2 a3" && got != "e1 a1 b1 a2 b2 a3" {
 		t.Errorf("the hosts came as %s", got)
@@ -88,6 +90,9 @@ func TestACapBoundsTheHostsThatWorkAtOnce(t *testing.T) {
     - {fail: , when: inventory_hostname == broken}
     - shell: echo up >> $OUT/{{ zone }}
 `})
+	for _, name := range []string{"a", "b", "once"} {
+		f.putShared(name)
+	}
 	id := f.succeed("site.yml", "-i", "hosts", "--max-per", "zone=2", "-e", "broken=none")
 	f.wantOut("a", "down down up up down up")
 	f.wantOut("once", "once")

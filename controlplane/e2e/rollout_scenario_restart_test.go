@@ -133,3 +133,21 @@ func TestRolloutDrainsATaskOnAnSSHHostAtSIGTERM(t *testing.T) {
 	f.await(id, "succeeded")
 	f.wantOut("far", "began ended next")
 }
+
+func TestAResumedWhyRunStillMasksThePasswordThatItWouldReplace(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "w1", map[string]string{"site.yml": webPlay + `
+    - lineinfile: {path: $OUT/app.conf, regexp: ^login, line: "login {{ 'NewPw77Xx66' | register_secret }}"}
+    - shell: echo waiting >> $OUT/w1; ` + untilGo + `
+      check_mode: false
+    - lineinfile: {path: $OUT/app.conf, line: workers 4}
+`})
+	f.put("app.conf", "login OldPw99Zz88\nport 80\n")
+	id := f.start("site.yml", "--check", "--diff")
+	f.awaitOut("w1", "waiting")
+	f.restartDuringATask(syscall.SIGKILL)
+	f.await(id, "succeeded")
+	log := f.rollout(0, "logs", id)
+	wantAll(t, log, " login $REDACTED$\n port 80\n+workers 4")
+	wantNone(t, log, "OldPw", "NewPw")
+}

@@ -155,6 +155,24 @@ func TestRolloutRunsAHandlerThatAnEarlierOneLeftOwed(t *testing.T) {
 	}
 }
 
+func TestAHandlerIsOwedToItsOwnTeamOnASharedNode(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "w1", map[string]string{"site.yml": webPlay + `
+    - {copy: {content: new, dest: $OUT/conf, mode: "0644"}, notify: restart}
+    - command: "{{ check }}"
+  handlers:
+    - {name: restart, shell: "echo {{ service }} >> $OUT/w1"}
+`})
+	shop := f.inTeam("shop", "w1")
+	blog := f.inTeam("blog", "w1")
+	f.await(f.start("site.yml", "-e", "check=false service=shop", shop), "failed")
+	f.succeed("site.yml", "-e", "check=true service=blog", blog)
+	f.succeed("site.yml", "-e", "check=true service=server")
+	f.wantOut("w1", "")
+	f.succeed("site.yml", "-e", "check=true service=shop", shop)
+	f.wantOut("w1", "shop")
+}
+
 func TestRolloutFailsToReadAVariableOfTheShellUnlessItIsPassed(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "w1", map[string]string{"site.yml": webPlay + `

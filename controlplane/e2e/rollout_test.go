@@ -242,8 +242,8 @@ func TestRolloutProjectsRunAsAUserWhoCannotReadTheServersData(t *testing.T) {
 	}
 	log := f.rollout(2, "start", "site.yml", "-i", "script", "--follow", f.as("colleague", "operator"))
 	wantAll(t, log, "Permission denied", "failed=1", "ignored=1")
-	f.wantOut("who", "nobody nobody clean")
-	f.wantOut("script", "nobody")
+	f.wantOut("who", "muster-run muster-run clean")
+	f.wantOut("script", "muster-run")
 }
 
 func TestRolloutOnAServerThatCannotSwitchUserTakesProjectsFromAdminsOnly(t *testing.T) {

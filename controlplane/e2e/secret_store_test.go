@@ -169,7 +169,7 @@ groups: [{name: prod, secrets: {password: {from: "vault:secret/shop/db#password"
 templates: [{name: site, project: site, playbook: site.yml, groups: [prod], credentials: [ansible, vault], stream: true}]
 `, v.address, v.read("vault-ca.pem"), roleID))
 	wantAll(t, f.run(0, "muster", "group", "show", "prod"), "vault:secret/shop/db#password")
-	wantAll(t, f.run(1, "muster", "credential", "delete", "vault"), "uses the credential vault")
+	wantAll(t, f.run(1, "muster", "credential", "delete", "vault"), "use the credential vault")
 
 	// The worker that goes on after a restart sees the new value, so the server has kept none.
 	id := f.launch("site")

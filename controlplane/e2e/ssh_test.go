@@ -142,7 +142,8 @@ func TestAShedLoginWaitsForMustersOwnSlowOnes(t *testing.T) {
 func TestBecomeAndPasswords(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "sudo")
-	// The search for leaks also sees the processes of other tests, which give the usual password as an argument.
+	// The search for leaks runs outside the node's namespace, to see the processes of both sides. It also sees those of
+	// other tests, which give the usual password as an argument.
 	const ownPassword = "\nusermod -p \"$(openssl passwd -6 alice-pw-9046)\" alice\n"
 	server := startSSHD(t, "AuthorizedKeysFile /etc/authorized_keys\nPasswordAuthentication yes\nSetEnv LC_ALL=C",
 		throwawayAccounts+ownPassword)
@@ -157,7 +158,7 @@ func TestBecomeAndPasswords(t *testing.T) {
     - {shell: "id -un; echo $PPID", register: second, become: true}
     - {copy: {src: large, dest: /var/tmp/large}, become: true, become_user: carol}
     - {stat: {path: /var/tmp/large, get_mime: false}, register: large}
-    - {shell: "for p in $(pgrep 'muster|executor|sudo|^ssh$'); do cat /proc/$p/cmdline /proc/$p/environ; done 2>/dev/null | grep -ac 'pw-904[6]' || true", register: leaks, become: true}
+    - {shell: "for p in $(pgrep 'muster|executor|sudo|^ssh$'); do cat /proc/$p/cmdline /proc/$p/environ; done 2>/dev/null | grep -ac 'pw-904[6]' || true", register: leaks, delegate_to: localhost}
     - debug:
         msg: >-
           {{ login.stdout }} became {{ first.stdout_lines[0] }}, same child: {{ first.stdout == second.stdout }},
@@ -169,6 +170,7 @@ func TestBecomeAndPasswords(t *testing.T) {
 	}
 	const rest = " became root, same child: True, carol got 3145728, leaks: 0"
 	wantAll(t, run(0, "-e", "ansible_user=bob"), "bob"+rest)
+	wantAll(t, run(0, "-e", "ansible_user=bob planted=alice-pw-9046"), "leaks: 1")
 	wantAll(t, run(2, "-e", "ansible_user=alice"), "Missing sudo password")
 	wantAll(t, run(2, "-e", "ansible_user=alice ansible_become_password=not-the-one"), "Incorrect sudo password")
 

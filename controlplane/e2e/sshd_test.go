@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -29,7 +30,7 @@ func freePort(t *testing.T) int {
 
 // startSSHD starts a server whose logins have the home "home" in its directory.
 // Config comes before the defaults. A set-up script, if given, runs first as
-// root, in a mount namespace that the server then lives in.
+// root, in the namespaces of mounts and processes that the server then lives in.
 func startSSHD(t *testing.T, config, setUp string) *sshd {
 	t.Helper()
 	server := needProgram(t, "sshd")
@@ -55,7 +56,12 @@ SetEnv HOME=$WORK/home
 	}
 	if os.Geteuid() == 0 { // As root it wants /run/sshd, which must not be made on this machine.
 		script := "set -e; mount -t tmpfs -o mode=755 tmpfs /run; mkdir /run/sshd\n" + setUp + "\nexec \"$@\""
-		argv = append([]string{needProgram(t, "unshare"), "--mount", "sh", "-c", script, "sh"}, argv...)
+		unshare := []string{needProgram(t, "unshare"), "--mount"}
+		if setUp != "" {
+			// The accounts of all tests have the same numbers, and usermod refuses one that it sees any process of.
+			unshare = append(unshare, "--pid", "--mount-proc", "--kill-child")
+		}
+		argv = slices.Concat(unshare, []string{"sh", "-c", script, "sh"}, argv)
 	}
 	cmd := s.command(argv[0], argv[1:]...)
 	cmd.Stderr = os.Stderr

@@ -156,11 +156,31 @@ func TestTemplateFetchesAndLogsInWithAStoredKey(t *testing.T) {
 	first := f.commit()
 	f.run(0, "muster", "credential", "set", "key", "--kind", "ssh_key", "--user", me.Username, "--secret-file",
 		s.path("id"))
-	f.run(0, "muster", "project", "set", "site", "--git",
-		fmt.Sprintf("ssh://%s@127.0.0.1:%d%s", me.Username, s.port, f.dir), "--ref", "main", "--credential", "key")
+	address := fmt.Sprintf("ssh://%s@127.0.0.1:%d%s", me.Username, s.port, f.dir)
+	setProject := func(code int, flags ...string) string {
+		return f.run(code, "muster", append([]string{"project", "set", "site", "--git", address}, flags...)...)
+	}
+	wantAll(t, setProject(1, "--credential", "key"), "key is not known", "known hosts")
+	setProject(0, "--ref", "main", "--credential", "key", "--no-fetch")
 	f.apply("templates: [{name: site, project: site, playbook: site.yml, inventory: hosts, credentials: key}]")
-	wantAll(t, f.run(1, "muster", "template", "launch", "site"), "Host key verification failed", "known hosts")
+	wantAll(t, f.run(1, "muster", "template", "launch", "site"), "key is not known", "known hosts")
 	f.run(0, "muster", "credential", "set", "key", "--known-hosts", s.path("known_hosts"))
+	wantAll(t, setProject(1, "--ref", "mian"), "has no branch, tag or commit called mian")
+	wantAll(t, setProject(1, "--git", address+"/nowhere"), "there is no repository at ssh://")
+
+	// A team has only its own key, and none of the server's files.
+	const team = "--team=shop"
+	f.run(0, "muster", "team", "create", "shop", "--nodes", "shop*")
+	wantAll(t, setProject(1, team, "--git", f.dir, "--no-fetch"), "cannot be read from the server's own files")
+	setKey := func(file string) {
+		f.run(0, "muster", "credential", "set", "key", team, "--kind", "ssh_key", "--secret-file", s.path(file),
+			"--known-hosts", s.path("known_hosts"))
+	}
+	setKey("hostkey")
+	wantAll(t, setProject(1, team, "--credential", "key"), "the host refused the credential key")
+	setKey("id")
+	setProject(0, team, "--credential", "key", "--ref", first[:8])
+
 	whyRun := f.launch("site", "--why-run")
 	f.await(whyRun, "succeeded")
 	f.wantOut("ran", "")
@@ -330,4 +350,32 @@ projects: [{name: site, upload: $PROJECT}]
 templates: [{name: site, project: site, playbook: site.yml, inventory: hosts, credentials: [login, sudo], become: true, stream: true}]
 `, s.read("known_hosts")))
 	wantAll(t, f.launch("site", "--follow"), "node | alice as carol with $REDACTED$")
+}
+
+func TestALaunchForRealNamesTheHostsThatItsWhyRunCouldNotReach(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a b", map[string]string{"site.yml": webPlay + noteTask("ran")})
+	const definitions = `
+projects: [{name: site, upload: $PROJECT}]
+templates: [{name: site, project: site, playbook: site.yml, policy: {grace: 1s}}]
+`
+	f.apply(definitions)
+	killAndWait(f.executors["b"])
+	f.awaitMetric("muster_nodes_connected 1")
+	whyRun := f.launched("site", "--why-run")
+	f.startExecutor("b")
+	f.awaitMetric("muster_nodes_connected 2")
+
+	refusal := f.run(1, "muster", "template", "launch", "site", "--based-on", whyRun)
+	wantAll(t, refusal, "host b: it was unreachable, and so was not tried")
+	wantNone(t, refusal, "host a")
+	f.wantOut("b", "")
+	words := strings.Fields(refusal)
+	f.launched("site", "--based-on", whyRun, "--accept-changes", words[len(words)-1])
+	f.wantOut("b", "ran")
+
+	f.apply(definitions)
+	if trail := f.run(0, "muster", "audit"); strings.Count(trail, "project.upload") != 1 {
+		t.Errorf("the same files were recorded as new:\n%s", trail)
+	}
 }

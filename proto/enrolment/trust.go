@@ -96,6 +96,9 @@ func (k TokenKind) standsIn(text string) bool {
 	return strings.IndexByte(rest, '.') == 2*sha256.Size
 }
 
+// TeamHeader is the metadata in which a call names the team that it acts in.
+const TeamHeader = "muster-team"
+
 // Bearer is a token as the credential of gRPC calls.
 type Bearer string
 

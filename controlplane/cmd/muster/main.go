@@ -1,5 +1,5 @@
 // Command muster runs Ansible playbooks. It can also start itself as an
-// executor, as the bundled plugin, as the host of Python plugins, and as ssh's password helper.
+// executor, as the bundled plugin, as the host of Python plugins, as a run's keeper, and as ssh's password helper.
 package main
 
 //go:generate sh -c "go run . doc --list --markdown >../../../docs/reference.md"
@@ -14,6 +14,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost"
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/pythonhost"
 	"github.com/musterfleet/muster/controlplane/internal/runner"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/sandbox"
 	"github.com/musterfleet/muster/executor"
 	"github.com/musterfleet/muster/executor/modules"
 	"github.com/musterfleet/muster/plugins/std"
@@ -27,6 +28,10 @@ func main() {
 	}
 	if len(args) > 1 && args[0] == pluginhost.PythonCommand {
 		pythonhost.Serve(args[1])
+		return
+	}
+	if len(args) == 1 && args[0] == sandbox.Command {
+		exitOn(sandbox.Keep())
 		return
 	}
 	for _, role := range []func([]string) (bool, error){executor.Main, transport.Askpass} {

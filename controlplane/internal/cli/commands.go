@@ -63,6 +63,7 @@ var topCommands = []struct {
 		{"credential", template.CredentialCommand},
 	}},
 	{"Control who may use a server", []topCommand{
+		{"team", access.TeamCommand},
 		{"token", access.TokenCommand},
 		{"user", access.UserCommand},
 		{"audit", access.AuditCommand},

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -29,14 +30,32 @@ const (
 type ArgumentError struct{ error }
 
 // Dial connects with an API token. It trusts the authorities in caFile, or without one the authority that the token
-// pins.
-func Dial(address, token, caFile string) (*grpc.ClientConn, error) {
+// pins. Its calls act in a team, unless that is empty.
+func Dial(address, token, caFile, team string) (*grpc.ClientConn, error) {
+	if strings.ContainsFunc(team, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, fmt.Errorf("%.64q cannot name a team; see `muster team list`", team)
+	}
 	config, err := trust(token, caFile)
 	if err != nil {
 		return nil, err
 	}
 	return enrolment.DialServer(address, config,
-		grpc.WithPerRPCCredentials(enrolment.Bearer(token)), grpc.WithUnaryInterceptor(withTimeout))
+		grpc.WithPerRPCCredentials(member{enrolment.Bearer(token), team}), grpc.WithUnaryInterceptor(withTimeout))
+}
+
+// member is the credential of calls that may name a team.
+type member struct {
+	enrolment.Bearer
+	team string
+}
+
+// GetRequestMetadata implements gRPC's PerRPCCredentials.
+func (m member) GetRequestMetadata(ctx context.Context, uri ...string) (map[string]string, error) {
+	headers, err := m.Bearer.GetRequestMetadata(ctx, uri...)
+	if m.team != "" {
+		headers[enrolment.TeamHeader] = m.team
+	}
+	return headers, err
 }
 
 func trust(token, caFile string) (*tls.Config, error) {

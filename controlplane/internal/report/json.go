@@ -131,8 +131,11 @@ func recapObject(e event.Recap) object {
 			number("unreachable", h.Unreachable).number("failed", h.Failed).number("skipped", h.Skipped).
 			number("rescued", h.Rescued).number("ignored", h.Ignored).texts("handlers_never_run", h.Owed)
 	}
-	return newObject("recap").objects("hosts", len(e.Hosts), host).
-		number("updated", e.Updated).
+	recap := newObject("recap").objects("hosts", len(e.Hosts), host)
+	if e.More {
+		return recap.flag("more", true)
+	}
+	return recap.number("updated", e.Updated).
 		number("resources", e.Resources).
 		flag("predicted", e.Predicted).
 		flag("interrupted", e.Interrupted).

@@ -104,7 +104,7 @@ func TestEveryMethodWithEveryKindOfCaller(t *testing.T) {
 
 func TestThePolicyGivesTheLesserRolesLittle(t *testing.T) {
 	may := map[authz.Role]string{
-		authz.Viewer: `^(List|Get|Watch|Stream|Follow|Read)`,
+		authz.Viewer: `^(List|Get|Watch|Stream|Follow|Read|ChangePassword$)`,
 		authz.Node:   `^Attach$`,
 		authz.Joiner: `^Join$`,
 	}

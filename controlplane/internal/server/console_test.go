@@ -20,7 +20,6 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/console"
-	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/store/storetest"
 	"github.com/musterfleet/muster/proto/enrolment"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -80,7 +79,7 @@ func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 		stranger.post(path, fields...).want(t, http.StatusUnauthorized)
 		forger.post(path, fields...).want(t, http.StatusForbidden, "from another site")
 		elsewhere.post(path, fields...).want(t, http.StatusForbidden, "from another site")
-		if pattern != "/sign-out" {
+		if pattern != "/sign-out" && pattern != "/account" {
 			viewer.post(path, fields...).want(t, http.StatusForbidden, "needs the role")
 		}
 		if route.Least == authz.Admin {
@@ -91,8 +90,8 @@ func TestEveryRouteWithEveryKindOfVisitor(t *testing.T) {
 	wantEqual(t, "the server's state", r.state(), before)
 	admin.get("/nowhere").want(t, http.StatusNotFound, "no such page")
 	admin.get("/rollouts/one/log?q=%ff").want(t, http.StatusNotFound)
-	admin.post("/new/group", "name", "big", "description", strings.Repeat("x", 2<<20)).
-		want(t, http.StatusBadRequest, "larger than the limit")
+	admin.post("/new/group", "name", "big", "description", strings.Repeat("x", 4<<20)).
+		want(t, http.StatusBadRequest, "larger than the limit of 4 MiB")
 }
 
 func TestFormsKeepWhatTheyShowAndSendNoSecretBack(t *testing.T) {
@@ -100,9 +99,9 @@ func TestFormsKeepWhatTheyShowAndSendNoSecretBack(t *testing.T) {
 	r.furnish(&apiv1.Rollout{})
 	admin := r.signedIn("ada", "admin")
 	refused := admin.post("/new/group", "name", "one", "variable", "token", "kind", "secret", "value", "typed-token")
-	refused.want(t, http.StatusConflict, "name is taken")
+	refused.want(t, http.StatusConflict, "name is taken", "Type each new secret again")
 	admin.post("/templates/one/edit", "project", "one", "playbook", "site.yml", "soak", "soon").
-		want(t, http.StatusBadRequest, "the soak: it must be a length of time")
+		want(t, http.StatusBadRequest, "“Soak”: it must be a length of time", `value="soon"`)
 	admin.post("/templates/one/edit", "project", "one", "playbook", "site.yml", "waves", "1, 50%", "soak", "1h", "gates", "up > 0\r\nerrors < 1",
 		"variable", "pin", "kind", "secret", "required", "true", "min", "20", "variable", "", "kind", "text", "required", "true", "min", "",
 		"launchers", "user:one").
@@ -155,7 +154,10 @@ func TestAProjectIsUploadedFromAForm(t *testing.T) {
 		return response.StatusCode
 	}
 	wantEqual(t, "a file that is no archive", upload([]byte("- hosts: all")), http.StatusBadRequest)
-	wantEqual(t, "an archive", upload(must((&snapshot.Packer{Root: t.TempDir()}).Pack())), http.StatusSeeOther)
+	whole := admin.archiveOf("site.yml")
+	wantEqual(t, "an archive that is cut short", upload(whole[:len(whole)-12]), http.StatusBadRequest)
+	wantEqual(t, "an archive of nothing", upload(admin.archiveOf()), http.StatusBadRequest)
+	wantEqual(t, "an archive", upload(whole), http.StatusSeeOther)
 	admin.get("/projects").want(t, http.StatusOK, "Uploaded")
 }
 
@@ -307,4 +309,20 @@ func TestSessionsEndAndSignInIsLimited(t *testing.T) {
 	ada.post("/sign-out").want(t, http.StatusSeeOther)
 	ada.client.Jar.SetCookies(site, kept)
 	ada.get("/").want(t, http.StatusSeeOther)
+}
+
+func TestAStalePageNeitherLiftsNorReplacesAFreeze(t *testing.T) {
+	r := newRig(t)
+	ada, bob := r.signedIn("ada", "admin"), r.signedIn("bob", "admin")
+	version := func() string {
+		return regexp.MustCompile(`name="version" value="(\w+)"`).FindStringSubmatch(ada.get("/rollouts").body)[1]
+	}
+	ada.post("/freeze", "reason", "the holidays").want(t, http.StatusSeeOther)
+	seen := version()
+	bob.post("/freeze", "reason", "an outage").want(t, http.StatusConflict, "the holidays")
+	bob.post("/freeze/lift", "version", seen).want(t, http.StatusSeeOther)
+	bob.post("/freeze", "reason", "an outage").want(t, http.StatusSeeOther)
+	ada.post("/freeze/lift", "version", seen).want(t, http.StatusConflict, "an outage")
+	ada.post("/freeze/lift", "version", version()).want(t, http.StatusSeeOther)
+	ada.get("/audit?actor=bob").want(t, http.StatusOK, "freeze.lift")
 }

@@ -50,7 +50,7 @@ func TestABackupOfABusyServerRestores(t *testing.T) {
 	r.enrol("later")
 	r.restart(backup)
 	wantEqual(t, "the node, on the restored server", r.stdout(r.await("web1"), shellCall("1", "echo here")), "here")
-	wantEqual(t, "nodes", len(must(r.Fleet.Nodes(t.Context()))), 1)
+	wantEqual(t, "nodes", len(must(r.Fleet.Nodes(t.Context(), ""))), 1)
 	var tokens, audited int
 	wantError(
 		t,

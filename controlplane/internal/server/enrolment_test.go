@@ -46,7 +46,7 @@ func TestAJoinTokenGrantsWhatItSaysAndNoMore(t *testing.T) {
 		})
 	}
 	joining.Wait()
-	nodes := must(r.Fleet.Nodes(t.Context()))
+	nodes := must(r.Fleet.Nodes(t.Context(), ""))
 	wantEqual(t, "joins, nodes, groups and labels",
 		fmt.Sprint(joined.Load(), len(nodes), nodes[0].Groups, nodes[0].Labels), "3 3 [eu web] map[rack:r1]")
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"time"
 
 	grpcmetrics "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
@@ -10,24 +11,23 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/nodeport"
 	"github.com/musterfleet/muster/proto/enrolment"
 	"github.com/musterfleet/muster/proto/execstream"
+	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
 
 const (
 	maxRequestSize = 4 << 20
-	// nodeWriteBuffer holds a usual call. A wave has one for each node that it is calling.
-	nodeWriteBuffer = 8 << 10
-	maxHeaderSize   = 16 << 10
-	idlePatience    = time.Minute
-	pingInterval    = time.Minute
-	pingPatience    = 30 * time.Second
+	maxHeaderSize  = 16 << 10
+	idlePatience   = time.Minute
+	pingInterval   = time.Minute
+	pingPatience   = 30 * time.Second
 )
 
-// grpcServers have the same services behind the same guard. They differ in
-// their limits, which gRPC cannot set for one method.
+// grpcServers are behind the same guard. They differ in their limits, which gRPC cannot set for one method.
 type grpcServers struct {
-	api, nodes *grpc.Server
+	api *grpc.Server
 	// replicas has only the services that they offer each other.
 	replicas *grpc.Server
 	// local serves the console.
@@ -59,16 +59,41 @@ func newGRPCServers(guard *authz.Guard, registerer prometheus.Registerer) grpcSe
 		api:     build(grpc.MaxRecvMsgSize(maxRequestSize), grpc.MaxConcurrentStreams(128)),
 		replicas: build(grpc.MaxRecvMsgSize(execstream.MaxFrameSize),
 			grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(8*execstream.WindowSize)),
-		nodes: build(grpc.MaxRecvMsgSize(execstream.MaxFrameSize), grpc.MaxConcurrentStreams(2),
-			grpc.StaticStreamWindowSize(execstream.WindowSize), grpc.StaticConnWindowSize(execstream.WindowSize),
-			// TLS already buffers, and a second buffer for each node would be a third of the server's memory.
-			grpc.ReadBufferSize(0), grpc.WriteBufferSize(nodeWriteBuffer)),
 	}
 }
 
 // RegisterService implements [grpc.ServiceRegistrar].
 func (g grpcServers) RegisterService(service *grpc.ServiceDesc, implementation any) {
 	g.api.RegisterService(service, implementation)
-	g.nodes.RegisterService(service, implementation)
 	g.local.RegisterService(service, implementation)
+}
+
+const attachMethod = executorv1.AgentService_Attach_FullMethodName
+
+// newNodePort serves the connections that have shown a node's certificate.
+func (s *Server) newNodePort() *nodeport.Server {
+	metrics := nodeport.NewMetrics(attachMethod)
+	s.Metrics.MustRegister(metrics)
+	return nodeport.New(nodeport.Config{
+		Method:         attachMethod,
+		Admit:          s.guard.AdmitCertificate,
+		Public:         s.guard.Public,
+		Open:           s.Fleet.OpenStream,
+		Window:         execstream.WindowSize,
+		LargestMessage: execstream.MaxFrameSize,
+		Metrics:        metrics,
+	})
+}
+
+// apiMethods lists the services of a server for its metrics, without the method that the nodes' port counts.
+type apiMethods struct{ *grpc.Server }
+
+func (a apiMethods) GetServiceInfo() map[string]grpc.ServiceInfo {
+	services := a.Server.GetServiceInfo()
+	for name, service := range services {
+		isAttach := func(method grpc.MethodInfo) bool { return "/"+name+"/"+method.Name == attachMethod }
+		service.Methods = slices.DeleteFunc(service.Methods, isAttach)
+		services[name] = service
+	}
+	return services
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,6 +42,8 @@ type rig struct {
 	stop    func()
 	nodes   apiv1.NodeServiceClient
 	tokens  apiv1.AccessServiceClient
+	// browsers are the transports of its visitors.
+	browsers []*http.Transport
 }
 
 // emptyDatabase spares each test the migrations, which take seconds under the race detector.
@@ -110,6 +113,10 @@ func (r *rig) restart(data string) {
 	config.Listen = r.Address()
 	config.Data = data
 	r.stop()
+	// A client may not have seen yet that its connection has closed, and would not repeat a POST that it sent there.
+	for _, browser := range r.browsers {
+		browser.CloseIdleConnections()
+	}
 	r.start(config)
 }
 

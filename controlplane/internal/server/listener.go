@@ -13,10 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pires/go-proxyproto"
 	"google.golang.org/grpc/credentials"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/pki"
+	"github.com/musterfleet/muster/controlplane/internal/server/proxy"
 	"github.com/musterfleet/muster/proto/enrolment"
 )
 
@@ -38,6 +40,7 @@ type port struct {
 	log                       *slog.Logger
 	web, nodes, replicas, api *branch
 	turns                     handshakeLimit
+	proxies                   proxy.Trusted
 	// webCertificate, if set, is shown in place of the authority's to those who go to web.
 	webCertificate atomic.Pointer[tls.Certificate]
 
@@ -73,13 +76,22 @@ func (p *port) serve(ctx context.Context) {
 			time.Sleep(time.Second) // Descriptors have run out, as a rule.
 			continue
 		}
-		if release, ok := p.count(conn); ok {
-			paced := &pacedConn{Conn: countedConn{conn, release}, turns: p.turns}
-			go p.route(ctx, paced, config, release)
+		if p.proxies.Has(conn.RemoteAddr().String()) {
+			// A proxy that passes TCP through may first say whose it is, and its address waits for that.
+			go p.admit(ctx, proxyproto.NewConn(conn, proxyproto.WithPolicy(proxyproto.USE)), config)
 		} else {
-			_ = conn.Close()
+			p.admit(ctx, conn, config)
 		}
 	}
+}
+
+func (p *port) admit(ctx context.Context, conn net.Conn, config *tls.Config) {
+	release, ok := p.count(conn)
+	if !ok {
+		_ = conn.Close()
+		return
+	}
+	go p.route(ctx, &pacedConn{Conn: countedConn{conn, release}, turns: p.turns}, config, release)
 }
 
 func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -87,8 +99,8 @@ func (p *port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		return nil, err
 	}
 	config := p.authority.ServerTLS()
-	config.NextProtos = []string{"http/1.1", "h2"}
 	if slices.Contains(hello.SupportedProtos, "http/1.1") {
+		config = config.Clone()
 		config.ClientAuth = tls.NoClientCert // A browser would ask its user for one.
 		if own := p.webCertificate.Load(); own != nil {
 			config.Certificates = []tls.Certificate{*own}
@@ -124,10 +136,13 @@ func (p *port) route(ctx context.Context, paced *pacedConn, config *tls.Config, 
 
 // count takes one of the places for strangers, if there is one.
 func (p *port) count(conn net.Conn) (release func(), ok bool) {
-	source := authz.SourceOf(authz.HostOf(conn.RemoteAddr().String()))
+	address := conn.RemoteAddr().String()
+	source := authz.SourceOf(authz.HostOf(address))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if room := p.fleetSize(); p.strangers >= maxStrangers+room || p.bySource[source] >= maxStrangersPerSource+room {
+	room := p.fleetSize()
+	crowded := p.bySource[source] >= maxStrangersPerSource+room && !p.proxies.Has(address)
+	if crowded || p.strangers >= maxStrangers+room {
 		return nil, false
 	}
 	p.strangers++

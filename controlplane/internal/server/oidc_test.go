@@ -27,7 +27,11 @@ type provider struct {
 	*httptest.Server
 	// grants holds a grant under each code that has not been used.
 	grants sync.Map
+	// answers holds the status with which a path fails.
+	answers sync.Map
 }
+
+const graphPath = "/v1.0/me/getMemberGroups"
 
 type grant struct {
 	asked  url.Values
@@ -49,12 +53,19 @@ func startProvider(t *testing.T, key *ecdsa.PrivateKey) *provider {
 		_ = json.NewEncoder(w).Encode(map[string]any{
 			"issuer": p.URL, "authorization_endpoint": p.URL + "/auth", "token_endpoint": p.URL + "/token",
 			"jwks_uri": p.URL + "/keys", "userinfo_endpoint": p.URL + "/userinfo",
+			"msgraph_host":                          p.Listener.Addr().String(),
 			"id_token_signing_alg_values_supported": []string{oidc.ES256},
 		})
 	})
 	routes.HandleFunc("GET /userinfo", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write([]byte(`{"sub": "thin", "email": "o'neill@example.com", "email_verified": true, "groups": ["ops"]}`))
+	})
+	routes.HandleFunc("POST "+graphPath, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer access" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = w.Write([]byte(`{"value": ["sales", "ops"]}`))
 	})
 	routes.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
 		found, _ := p.grants.LoadAndDelete(r.FormValue("code"))
@@ -75,12 +86,18 @@ func startProvider(t *testing.T, key *ecdsa.PrivateKey) *provider {
 		}
 		maps.Copy(claims, g.claims)
 		_ = json.NewEncoder(w).Encode(map[string]string{
-			"access_token": "unused",
+			"access_token": "access",
 			"token_type":   "Bearer",
 			"id_token":     oidctest.SignIDToken(g.key, "key", oidc.ES256, string(must(json.Marshal(claims)))),
 		})
 	})
-	p.Server = httptest.NewServer(routes)
+	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if code, fails := p.answers.Load(r.URL.Path); fails {
+			w.WriteHeader(code.(int))
+		} else {
+			routes.ServeHTTP(w, r)
+		}
+	}))
 	discovery.SetIssuer(p.URL)
 	t.Cleanup(p.Close)
 	return p
@@ -147,13 +164,68 @@ func TestSigningInThroughOpenIDConnect(t *testing.T) {
 
 	// What the token lacks comes from userinfo, if that speaks of the same person.
 	v.get(p.callback(v, key, map[string]any{"sub": "other"})).want(t, http.StatusForbidden, "none of your groups")
-	overflow := map[string]any{
-		"sub": "other", "_claim_names": map[string]string{"groups": "src1"},
-		"_claim_sources": map[string]map[string]string{"src1": {"endpoint": p.URL + "/graph"}},
-	}
-	v.get(p.callback(v, key, overflow)).want(t, http.StatusForbidden, "too many groups")
 	v.get(p.callback(v, key, map[string]any{"sub": "thin"})).want(t, http.StatusSeeOther)
 	v.get("/account").want(t, http.StatusOK, "o&#39;neill@example.com", "operator")
+}
+
+func rigWithProvider(t *testing.T, p *provider, claim string, roles map[string]string) *rig {
+	return newRig(t, func(c *Config) {
+		c.OIDC = accounts.OIDC{
+			Issuer: p.URL, ClientID: "muster", ClientSecret: "client-secret", GroupsClaim: claim, Roles: roles,
+		}
+	})
+}
+
+func TestAProvidersTroubleIsToldTrulyAndChangesNoRole(t *testing.T) {
+	key := newKey()
+	p := startProvider(t, key)
+	r := rigWithProvider(t, p, "groups", map[string]string{"*": "viewer", "ops": "operator"})
+	overflowing := map[string]any{
+		"sub": "many", "preferred_username": "many", "_claim_names": map[string]string{"groups": "src1"},
+		"_claim_sources": map[string]map[string]string{"src1": {"endpoint": p.URL + "/retired"}},
+	}
+	signedIn := r.visitor()
+	signedIn.get(p.callback(signedIn, key, overflowing)).want(t, http.StatusSeeOther)
+
+	v := r.visitor()
+	failing := func(path string, code int) reply {
+		callback := p.callback(v, key, overflowing)
+		p.answers.Store(path, code)
+		defer p.answers.Delete(path)
+		return v.get(callback)
+	}
+	for _, path := range []string{"/.well-known/openid-configuration", "/token", "/keys", "/userinfo", graphPath} {
+		failing(path, http.StatusInternalServerError).want(t, http.StatusServiceUnavailable, "it answered 500")
+	}
+	failing("/token", http.StatusNotFound).want(t, http.StatusServiceUnavailable, "answered 404, and gave no reason")
+	failing(graphPath, http.StatusForbidden).want(t, http.StatusForbidden, "too many groups", "User.Read")
+	v.get(p.callback(v, key, nil)+"&error=access_denied").want(t, http.StatusUnauthorized, "refused the sign-in")
+	p.Close()
+	v.get("/oidc/begin").want(t, http.StatusServiceUnavailable, "could not be reached")
+	signedIn.get("/account").want(t, http.StatusOK, "<dd>operator")
+
+	var refusals []string
+	for _, entry := range must(r.tokens.ListAudit(t.Context(), &apiv1.ListAuditRequest{})).GetEntries() {
+		if entry.GetAction() == "user.sign-in-refused" {
+			refusals = append(refusals, entry.GetSubject()+" "+entry.GetAddress()+" "+entry.GetDetail())
+		}
+	}
+	wantEqual(t, "refusals", len(refusals), 8)
+	wantEqual(t, "Graph's refusal", refusals[1], "many 127.0.0.1 OpenID Connect: "+
+		"you are in too many groups for the provider to list, and Microsoft Graph gave no list (it answered 403)")
+}
+
+func TestADomainAtGoogleAdmitsOnlyTheAccountsThatItManages(t *testing.T) {
+	key := newKey()
+	p := startProvider(t, key)
+	v := rigWithProvider(t, p, "hd", map[string]string{"example.com": "viewer"}).visitor()
+	// Anybody can open a personal account under such an address, but it has no hd.
+	claims := map[string]any{"sub": "1", "email": "olga@example.com", "email_verified": true}
+	v.get(p.callback(v, key, claims)).want(t, http.StatusForbidden, "none of your groups")
+	claims["hd"] = "example.com.example.org"
+	v.get(p.callback(v, key, claims)).want(t, http.StatusForbidden, "none of your groups")
+	claims["hd"] = "example.com"
+	v.get(p.callback(v, key, claims)).want(t, http.StatusSeeOther)
 }
 
 func TestEverybodyAtAPublicProviderGetsNoRole(t *testing.T) {
@@ -161,6 +233,7 @@ func TestEverybodyAtAPublicProviderGetsNoRole(t *testing.T) {
 		"https://accounts.google.com":                      true,
 		"https://login.microsoftonline.com/consumers/v2.0": true,
 		"https://login.microsoftonline.com/0f0f0f0f/v2.0":  false,
+		"https://GitLab.com.:443/":                         true,
 		"https://gitlab.company.example":                   false,
 	} {
 		err := accounts.OIDC{Issuer: issuer, ClientID: "muster", Roles: map[string]string{"*": "viewer"}}.Check()

@@ -29,6 +29,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/pki"
+	"github.com/musterfleet/muster/controlplane/internal/server/proxy"
 	"github.com/musterfleet/muster/controlplane/internal/server/replica"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
@@ -58,6 +59,8 @@ type Config struct {
 	// WebCertificate and WebKey, if set, name the PEM files with which HTTPS is served.
 	WebCertificate, WebKey string
 	OIDC                   accounts.OIDC
+	// Proxies are believed when they say who their visitor is.
+	Proxies proxy.Trusted
 	// UpkeepInterval, Now and Log have defaults.
 	UpkeepInterval time.Duration
 	Now            func() time.Time
@@ -180,7 +183,8 @@ func (s *Server) listen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.port = newPort(listener, s.authority, s.Fleet.Size, s.Log)
+	s.port = newPort(forBenchmark(listener), s.authority, s.Fleet.Size, s.Log)
+	s.port.proxies = s.Proxies
 	if err := s.readWebCertificate(); err != nil {
 		return err
 	}
@@ -211,14 +215,15 @@ func (s *Server) MetricsAddress() string {
 func (s *Server) Run(ctx context.Context) error {
 	workers, running := errgroup.WithContext(ctx)
 	s.addHealth(running, s.web)
-	s.grpc.metrics.InitializeMetrics(s.grpc.api)
-	web := s.newHTTPServer(s.web)
+	s.grpc.metrics.InitializeMetrics(apiMethods{s.grpc.api})
+	nodes := s.newNodePort()
+	web := s.newHTTPServer(s.Proxies.Handler(s.URL(), s.web))
 	plain := s.newHTTPServer(s.plainRoutes(running))
 
 	// Each of these ends only by being stopped.
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = s.grpc.api.Serve(s.port.api) })
-	serving.Go(func() { _ = s.grpc.nodes.Serve(s.port.nodes) })
+	serving.Go(func() { nodes.Serve(s.port.nodes) })
 	serving.Go(func() { _ = s.grpc.replicas.Serve(s.port.replicas) })
 	// A replica that drains still needs the others, and they need its nodes.
 	lingering, leave := context.WithCancel(context.WithoutCancel(ctx))
@@ -242,7 +247,7 @@ func (s *Server) Run(ctx context.Context) error {
 	leave()
 	s.grpc.replicas.Stop()
 	s.grpc.api.Stop()
-	s.grpc.nodes.Stop()
+	s.port.nodes.close()
 	serving.Wait()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), readPatience)
 	defer cancel()

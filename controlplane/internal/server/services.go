@@ -11,6 +11,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
+	"github.com/musterfleet/muster/controlplane/internal/server/teams"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -20,6 +21,7 @@ const defaultUpkeepInterval = 30 * time.Second
 // addServices wires in every feature.
 func (s *Server) addServices(ctx context.Context) error {
 	apiv1.RegisterAccessServiceServer(s.grpc, s.accessService())
+	apiv1.RegisterTeamServiceServer(s.grpc, teams.Service{Trail: s.Trail})
 	apiv1.RegisterNodeServiceServer(s.grpc, fleet.Service{Fleet: s.Fleet})
 	executorv1.RegisterAgentServiceServer(s.grpc, fleet.Agents{Fleet: s.Fleet})
 	s.web.Handle("GET /prometheus/targets", s.guard.Require(authz.Viewer, http.HandlerFunc(s.Fleet.ServeTargets)))

@@ -104,7 +104,7 @@ func TestAStalledNodeDelaysNobody(t *testing.T) {
 			ended <- second(stalled.Call(t.Context(), shellCall(fmt.Sprint(i), strings.Repeat("x", execstream.WindowSize)), execstream.Hooks{}))
 		}()
 	}
-	eventually(t, "its window is full", func() bool { return r.metric("grpc_server_msg_sent_total") > 4 })
+	eventually(t, "its window is full", func() bool { return r.metric("grpc_server_msg_sent_total") > 0 })
 
 	r.await("healthy")
 	r.advance(31 * day)

@@ -8,12 +8,15 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -40,6 +43,7 @@ func (r *rig) visitor() *visitor {
 		ForceAttemptHTTP2: true,
 	}
 	r.t.Cleanup(transport.CloseIdleConnections)
+	r.browsers = append(r.browsers, transport)
 	return &visitor{rig: r, header: http.Header{}, client: &http.Client{
 		Transport:     transport,
 		Jar:           must(cookiejar.New(nil)),
@@ -54,6 +58,10 @@ func (r *rig) definitions() apiv1.LibraryServiceClient {
 
 func (r *rig) signedIn(name, role string) *visitor {
 	must(r.users().CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: name, Role: role, Password: password}))
+	return r.signIn(name)
+}
+
+func (r *rig) signIn(name string) *visitor {
 	v := r.visitor()
 	wantEqual(r.t, "signing in", v.post("/sign-in", "name", name, "password", password).code, http.StatusSeeOther)
 	v.csrf = regexp.MustCompile(`name="csrf" value="(\w+)"`).FindStringSubmatch(v.get("/").body)[1]
@@ -93,12 +101,28 @@ func (r reply) want(t *testing.T, code int, parts ...string) {
 	}
 }
 
+// archiveOf holds a play without tasks under each name.
+func (r *rig) archiveOf(names ...string) []byte {
+	root := r.t.TempDir()
+	for _, name := range names {
+		path := filepath.Join(root, name)
+		wantError(r.t, os.MkdirAll(filepath.Dir(path), 0o700), "")
+		wantError(r.t, os.WriteFile(path, []byte("- hosts: all\n"), 0o600), "")
+	}
+	return must((&snapshot.Packer{Root: root}).Pack())
+}
+
+func (r *rig) upload(names ...string) string {
+	return must(r.Manager.Upload(r.t.Context(), r.archiveOf(names...)))
+}
+
 // furnish makes something called "one" of every kind. The rollout is another server's, so nothing runs it.
 func (r *rig) furnish(rollout *apiv1.Rollout) {
 	r.enrol("one")
+	must(r.teams().CreateTeam(r.t.Context(), &apiv1.CreateTeamRequest{Name: "one", Nodes: "one"}))
 	must(r.users().
 		CreateUser(r.t.Context(), &apiv1.CreateUserRequest{Name: "one", Role: "operator", Password: password}))
-	snapshot := must(r.Manager.Upload(r.t.Context(), []byte("files")))
+	snapshot := r.upload("site.yml")
 	must(r.definitions().ApplyDefinitions(r.t.Context(), &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{
 		Credentials: []*apiv1.Credential{{Name: "one", Kind: "webhook_secret", Secret: "a-secret-that-signs"}},
 		Projects:    []*apiv1.Project{{Name: "one", Snapshot: snapshot}},
@@ -120,7 +144,7 @@ func (r *rig) furnish(rollout *apiv1.Rollout) {
 
 // state is every row that a person can change.
 func (r *rig) state() (all string) {
-	for _, table := range []string{"definitions", "secrets", "secrets_key", "users", "nodes", "rollouts", "projects", "tokens", "template_schedules"} {
+	for _, table := range []string{"definitions", "secrets", "secrets_key", "users", "nodes", "rollouts", "projects", "tokens", "template_schedules", "teams", "team_members"} {
 		rows := must(r.Store.Reader.Query(`SELECT * FROM ` + table))
 		cells := make([]any, len(must(rows.Columns())))
 		for i := range cells {

@@ -77,6 +77,7 @@ func (s *Server) addConsole(ctx context.Context) error {
 	apiv1.RegisterUserServiceServer(s.grpc, accounts)
 	s.workers = append(s.workers, service.Run)
 	s.web.HandleFunc(templates.HookRoute, service.ServeHook)
+	s.web.HandleFunc(templates.TeamHookRoute, service.ServeHook)
 	return console.Register(s.web, console.Config{
 		API:      s.API(),
 		Guard:    s.guard,

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
@@ -20,7 +21,7 @@ func AuditCommand(app *command.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "audit",
 		Short:   "Show who did what on a server, the newest first",
-		Example: "muster audit --actor ci --last 20",
+		Example: "muster audit --actor ci --last 20\nmuster audit --action template --since yesterday",
 		Args:    command.Args(cobra.NoArgs),
 		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, _ []string) error {
 			all := &apiv1.ListAuditResponse{}
@@ -35,7 +36,7 @@ func AuditCommand(app *command.App) *cobra.Command {
 				all.Entries = append(all.Entries, page.GetEntries()...)
 				request.PageToken = page.GetNextPageToken()
 			}
-			rows := [][]string{{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL"}}
+			rows := [][]string{{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL", "TEAM"}}
 			for _, e := range all.GetEntries() {
 				rows = append(rows, []string{
 					remote.TimeCell(e.GetTime()),
@@ -44,6 +45,7 @@ func AuditCommand(app *command.App) *cobra.Command {
 					e.GetAction(),
 					e.GetSubject(),
 					e.GetDetail(),
+					e.GetTeam(),
 				})
 			}
 			return format.Show(app.Stdout, all, rows)
@@ -51,9 +53,15 @@ func AuditCommand(app *command.App) *cobra.Command {
 	}
 	server.Bind(cmd.Flags())
 	format.Bind(cmd.Flags())
-	cmd.Flags().StringVar(&request.Actor, "actor", "", "only what the token with this `NAME` did")
-	cmd.Flags().
-		StringVar(&request.Subject, "subject", "", "only what was done to the node, token or rollout with this `NAME`")
-	cmd.Flags().Uint32Var(&last, "last", 100, "show at most `N` entries; 0 for all")
+	command.GroupFlags(cmd.Flags(), "Filters", func(flags *pflag.FlagSet) {
+		flags.StringVar(&request.Actor, "actor", "", "only what the token with this `NAME`, or user:NAME, did")
+		flags.StringVar(&request.Subject, "subject", "",
+			"only what was done to the thing with this `NAME`")
+		flags.StringVar(&request.Action, "action", "",
+			"only this `ACTION`, such as rollout.cancel, or all of a kind, such as rollout")
+		flags.StringVar(&request.Rollout, "rollout", "", "only the entries about the rollout with this `ID`")
+		remote.BindPeriod(flags, &request.Since, &request.Until)
+		flags.Uint32Var(&last, "last", 100, "show at most `N` entries; 0 for all")
+	})
 	return cmd
 }

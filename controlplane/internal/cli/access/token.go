@@ -1,4 +1,4 @@
-// Package access has the commands for who may use a server, and what they did: token, user and audit.
+// Package access has the commands for who may use a server, and what they did: team, token, user and audit.
 package access
 
 import (
@@ -44,12 +44,14 @@ func tokenCreateCommand(app *command.App, server *remote.Flags) *cobra.Command {
 	var lifetime remote.Span
 	var format remote.Format
 	cmd := &cobra.Command{
-		Use:     "create NAME",
-		Short:   "Make a token, and show it this once",
-		Example: "muster token create ci --role operator --ttl 30d",
-		Args:    command.Args(cobra.ExactArgs(1)),
+		Use:   "create NAME",
+		Short: "Make a token, and show it this once",
+		Example: "muster token create ci --role operator --ttl 30d\n" +
+			"muster token create shop-ci --role operator --team shop",
+		Args: command.Args(cobra.ExactArgs(1)),
 		RunE: server.Call(app, func(ctx context.Context, conn *grpc.ClientConn, args []string) error {
 			request.Name = args[0]
+			request.Team = server.Team()
 			if lifetime > 0 {
 				request.Lifetime = lifetime.Proto()
 			}
@@ -78,7 +80,7 @@ func tokenListCommand(app *command.App, server *remote.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"NAME", "ROLE", "CREATED BY", "CREATED", "EXPIRES", "REVOKED"}}
+			rows := [][]string{{"NAME", "ROLE", "CREATED BY", "CREATED", "EXPIRES", "REVOKED", "TEAM"}}
 			for _, t := range reply.GetTokens() {
 				rows = append(rows, []string{
 					t.GetName(),
@@ -87,6 +89,7 @@ func tokenListCommand(app *command.App, server *remote.Flags) *cobra.Command {
 					remote.TimeCell(t.GetCreatedAt()),
 					remote.TimeCell(t.GetExpiresAt()),
 					remote.TimeCell(t.GetRevokedAt()),
+					t.GetTeam(),
 				})
 			}
 			return format.Show(app.Stdout, reply, rows)

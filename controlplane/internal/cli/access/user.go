@@ -54,7 +54,7 @@ func (u *userCommands) newPassword(ctx context.Context, path string) (string, er
 }
 
 func userRows(users ...*apiv1.User) [][]string {
-	rows := [][]string{{"NAME", "ROLE", "SIGNS IN", "GROUPS", "LAST SIGNED IN"}}
+	rows := [][]string{{"NAME", "ROLE", "SIGNS IN", "GROUPS", "LAST SIGNED IN", "TEAMS"}}
 	for _, user := range users {
 		how := remote.Either(user.GetDisabled(), "disabled",
 			remote.Either(user.GetFederated(), "OpenID Connect", "password"))
@@ -64,6 +64,7 @@ func userRows(users ...*apiv1.User) [][]string {
 			how,
 			strings.Join(user.GetGroups(), ","),
 			remote.TimeCell(user.GetSignedInAt()),
+			remote.LabelsCell(user.GetTeams()),
 		})
 	}
 	return rows
@@ -75,10 +76,11 @@ func (u *userCommands) create() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "create NAME",
 		Short:   "Make a local account",
-		Example: "muster user create ada --role admin",
+		Example: "muster user create ada --role admin\nmuster user create bo --role operator --team shop",
 		Args:    command.Args(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
 			request.Name = args[0]
+			request.Team = u.server.Team()
 			request.Password, err = u.newPassword(ctx, path)
 			if err != nil {
 				return err
@@ -123,6 +125,10 @@ func (u *userCommands) update() *cobra.Command {
 		Args: command.Args(cobra.ExactArgs(1)),
 		RunE: u.call(func(ctx context.Context, api apiv1.UserServiceClient, args []string) (err error) {
 			request.Name = args[0]
+			if request.GetRole() != "" && u.server.Team() != "" {
+				return command.Exit(command.ExitUsage, errors.New(
+					"--role is the role on the whole server; for one in a team, use `muster team grant`"))
+			}
 			if disable || enable {
 				request.Disabled = &disable
 			}
@@ -139,7 +145,7 @@ func (u *userCommands) update() *cobra.Command {
 			return u.format.Show(u.Stdout, reply, userRows(reply.GetUser()))
 		}),
 	}
-	cmd.Flags().StringVar(&request.Role, "role", "", "the `ROLE`: viewer, operator or admin")
+	cmd.Flags().StringVar(&request.Role, "role", "", "the `ROLE` on the whole server: viewer, operator, admin or none")
 	cmd.Flags().BoolVar(&ask, "ask-password", false, "ask for a new password")
 	cmd.Flags().StringVar(&path, "password-file", "", passwordFileHelp)
 	cmd.Flags().BoolVar(&disable, "disable", false, "end its sessions, and refuse it from now on")

@@ -86,11 +86,17 @@ func (n *nodeCommands) list() *cobra.Command {
 	var request apiv1.ListNodesRequest
 	var group string
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the enrolled nodes",
-		Example: "muster node list --group web",
-		Args:    command.Args(cobra.NoArgs),
-		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, _ []string) error {
+		Use:   "list [QUERY...]",
+		Short: "List the enrolled nodes, or those that match a query",
+		Long: "List the enrolled nodes, or those that match a query. All of its terms must hold, in any order and case.\n" +
+			"A word finds a part of a name, a group, a label's value, an address or a fact's value.\n" +
+			"KEY=VALUE is exact, and its key is name, group, address, state, a label or a fact.\n" +
+			"A comma gives alternatives, * stands for any text, and ! negates.",
+		Example: "muster node list --group web\n" +
+			"muster node list db env=staging\n" +
+			"muster node list 'distribution=Debian rack=r1,r2 kernel!=6.1.*'",
+		RunE: n.call(func(ctx context.Context, nodes apiv1.NodeServiceClient, terms []string) error {
+			request.Query = strings.Join(terms, " ")
 			all := &apiv1.ListNodesResponse{}
 			for more := true; more; more = request.GetPageToken() != "" {
 				page, err := nodes.ListNodes(ctx, &request)

@@ -20,7 +20,7 @@ import (
 
 // Flags say which server to call, and as whom. A command that has
 // subcommands binds them to its persistent flags.
-type Flags struct{ server, token, tokenFile, caFile string }
+type Flags struct{ server, token, tokenFile, caFile, team string }
 
 // Bind defines the flags.
 func (f *Flags) Bind(flags *pflag.FlagSet) {
@@ -33,8 +33,21 @@ func (f *Flags) Bind(flags *pflag.FlagSet) {
 			"the API `TOKEN` itself, which other users can then see in ps (default $MUSTER_TOKEN)")
 		flags.StringVar(&f.caFile, "ca-file", "",
 			"trust the authorities in this `FILE`, not the one that the token pins (default $MUSTER_CA_FILE)")
+		flags.Func("team", "act in the team with this `NAME` (default $MUSTER_TEAM, or the token's own)", f.setTeam)
 	})
 }
+
+// setTeam refuses what an unset variable leaves, since that would mean the whole server.
+func (f *Flags) setTeam(name string) error {
+	if name == "" {
+		return errors.New("it must name a team")
+	}
+	f.team = name
+	return nil
+}
+
+// Team returns the one that the flag or the environment names, if any.
+func (f *Flags) Team() string { return cmp.Or(f.team, os.Getenv("MUSTER_TEAM")) }
 
 // Address returns that of the server, from the flag, the environment or the default.
 func (f *Flags) Address() (string, error) {
@@ -74,7 +87,7 @@ func (f *Flags) Call(
 		if err != nil {
 			return err
 		}
-		conn, err := client.Dial(address, token, cmp.Or(f.caFile, os.Getenv("MUSTER_CA_FILE")))
+		conn, err := client.Dial(address, token, cmp.Or(f.caFile, os.Getenv("MUSTER_CA_FILE")), f.Team())
 		if err != nil {
 			return err
 		}

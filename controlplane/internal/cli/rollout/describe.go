@@ -56,6 +56,7 @@ func (d description) facts() string {
 	rows := [][]string{
 		{"rollout", d.GetId()},
 		{"name", d.GetName()},
+		{"team", d.GetTeam()},
 		{"state", stateCell(d.GetState())},
 		{"reached", reached},
 		{"started", remote.TimeCell(d.GetCreated()) + " by " + d.GetStartedBy()},

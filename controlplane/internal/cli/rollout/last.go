@@ -38,6 +38,7 @@ func (r *commands) last() *cobra.Command {
 					return err
 				}
 				all.Runs = append(all.Runs, reply.GetRuns()...)
+				all.Drift = append(all.Drift, reply.GetDrift()...)
 			}
 			rows := [][]string{{"NODE", "KIND", "STATE", "RESOURCES", "ENDED", "ROLLOUT"}}
 			for _, run := range all.GetRuns() {

@@ -23,9 +23,10 @@ func (r *commands) logs() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, FollowHelp)
-	cmd.Flags().StringVar(&request.Host, "host", "", "only the entries of the host with this `NAME`")
+	cmd.Flags().StringVar(&request.Host, "host", "", "only the entries of the host with this `NAME`, in either case")
 	cmd.Flags().StringVar(&request.Search, "search", "", "only the entries that hold this `TEXT`, in either case")
 	cmd.Flags().BoolVar(&request.Changes, "changes", false, "only the results that changed something, with their diffs")
-	cmd.Flags().StringVar(&request.Task, "task", "", "only the entries of the task with this `NAME`")
+	cmd.Flags().StringVar(&request.Task, "task", "",
+		"only the entries of the task with this `NAME`, with or without its role")
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -100,7 +101,7 @@ func (r *commands) addSchedule() *cobra.Command {
 func (r *commands) drift() *cobra.Command {
 	return &cobra.Command{
 		Use:     "drift",
-		Short:   "Show what each schedule's last why-run found on each host",
+		Short:   "Show each host's drift from each schedule, template or playbook that a why-run has checked",
 		Example: "muster rollout drift",
 		Args:    command.Args(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
@@ -111,24 +112,20 @@ func (r *commands) drift() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"HOST", "STATE", "RESOURCES", "CHECKED", "SCHEDULE", "ROLLOUT"}}
+			rows := [][]string{{"HOST", "STATE", "RESOURCES", "CHECKED", "SCHEDULE", "ROLLOUT", "FROM", "TEAM"}}
 			for _, d := range found {
-				state := stateCell(d.GetState())
-				if d.GetResources() > 0 {
-					state = "drifted"
-				} else if d.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED {
-					state = "converged"
-				}
 				rows = append(rows, []string{
 					d.GetHost(),
-					state,
+					rolloutview.DriftWord(d),
 					fmt.Sprint(d.GetResources()),
 					remote.TimeCell(d.GetChecked()),
 					d.GetScheduleId(),
 					d.GetRolloutId(),
+					rolloutview.DriftSource(d),
+					d.GetTeam(),
 				})
 			}
-			return r.format.Show(r.Stdout, &apiv1.ListDriftResponse{Drift: found}, rows)
+			return r.format.Show(r.Stdout, &apiv1.ListDriftResponse{Drift: found}, withoutEmptyTeams(rows))
 		}),
 	}
 }

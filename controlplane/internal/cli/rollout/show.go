@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
@@ -24,7 +25,7 @@ func (r *commands) list() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List rollouts, newest first",
-		Example: "muster rollout list --state running",
+		Example: "muster rollout list --state running\nmuster rollout list --host web1 --outcome failed --since yesterday",
 		Args:    command.Args(cobra.NoArgs),
 		RunE: r.call(func(ctx context.Context, api apiv1.RolloutServiceClient, _ []string) error {
 			request.State = apiv1.RolloutState(apiv1.RolloutState_value["ROLLOUT_STATE_"+strings.ToUpper(state)])
@@ -38,21 +39,56 @@ func (r *commands) list() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"ID", "STATE", "WAVE", "HOSTS", "STARTED", "BY", "NAME"}}
-			for _, one := range reply.GetRollouts() {
-				rows = append(rows, []string{
-					one.GetId(), stateCell(one.GetState()), progressCell(one), fmt.Sprint(one.GetHosts()),
-					remote.TimeCell(one.GetCreated()), one.GetStartedBy(), one.GetName(),
-				})
-			}
-			return r.format.Show(r.Stdout, reply, rows)
+			return r.format.Show(r.Stdout, reply, historyRows(reply, request.GetHost() != ""))
 		}),
 	}
-	cmd.Flags().Uint32Var(&request.Limit, "limit", 50, "show at most `N`")
-	cmd.Flags().StringVar(&request.Template, "template", "", "only those of the template with this `NAME`")
-	cmd.Flags().StringVar(&state, "state", "", "only those in this `STATE`")
-	cmd.Flags().StringVar(&request.Before, "before", "", "only those older than the rollout with this `ID`")
+	command.GroupFlags(cmd.Flags(), "Filters", func(flags *pflag.FlagSet) {
+		flags.Uint32Var(&request.Limit, "limit", 50, "show at most `N`")
+		flags.StringVar(&request.Template, "template", "", "only those of the template with this `NAME`")
+		flags.StringVar(&state, "state", "", "only those in this `STATE`")
+		flags.StringVar(&request.Before, "before", "", "only those older than the rollout with this `ID`")
+		flags.StringVar(&request.Host, "host", "", "only those that had the host with this `NAME`")
+		flags.StringVar(&request.Outcome, "outcome", "",
+			"only those where that host, or any, had this `OUTCOME`: "+
+				"failed, unreachable, changed, unchanged, held, missed or rolled_back")
+		remote.BindPeriod(flags, &request.Since, &request.Until)
+	})
 	return cmd
+}
+
+// historyRows says how the host fared, if one was asked for, and else names the hosts that failed.
+func historyRows(list *apiv1.ListRolloutsResponse, byHost bool) [][]string {
+	rows := [][]string{
+		{"ID", "STATE", "WAVE", "HOSTS", "STARTED", "BY", "NAME", remote.Either(byHost, "OUTCOME", "FAILED"), "TEAM"},
+	}
+	noted := rolloutview.NotedHosts(list)
+	for _, one := range list.GetRollouts() {
+		var words []string
+		for _, host := range noted[one.GetId()] {
+			words = append(words, remote.Either(byHost, rolloutview.Fared(one, host), host.GetName()))
+		}
+		hosts := strings.Join(words, ",")
+		if more := int(rolloutview.Failed(one)) - len(words); !byHost && len(words) > 0 && more > 0 {
+			hosts += fmt.Sprintf(" and %d more", more)
+		}
+		rows = append(rows, []string{
+			one.GetId(), stateCell(one.GetState()), progressCell(one), fmt.Sprint(one.GetHosts()),
+			remote.TimeCell(one.GetCreated()), one.GetStartedBy(), one.GetName(), hosts, one.GetTeam(),
+		})
+	}
+	return withoutEmptyTeams(rows)
+}
+
+// withoutEmptyTeams drops the last column, which is that of teams, if no row has one.
+func withoutEmptyTeams(rows [][]string) [][]string {
+	last := len(rows[0]) - 1
+	if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[last] != "" }) {
+		return rows
+	}
+	for i, row := range rows {
+		rows[i] = row[:last]
+	}
+	return rows
 }
 
 func progressCell(state *apiv1.Rollout) string {

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,9 +47,8 @@ func Command(app *command.App) *cobra.Command {
 			config.AuditRetention = time.Duration(auditRetention)
 			config.Rollouts.Retention = time.Duration(retention)
 			config.Rollouts.Prometheus = cmp.Or(config.Rollouts.Prometheus, os.Getenv("MUSTER_PROMETHEUS"))
-			// Nearly all of the heap is open streams, so there is no need to let it double.
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(60)
+				go tendMemory(cmd.Context())
 			}
 			if err := readWebFlags(cmd.Context(), app, &web, &config); err != nil {
 				return err
@@ -105,7 +103,8 @@ func Command(app *command.App) *cobra.Command {
 		flags.StringVar(&config.Rollouts.PrometheusConfig, "prometheus-config", "",
 			"a `FILE` with the HTTP client configuration for Prometheus: credentials, TLS and headers")
 		flags.StringVar(&config.Rollouts.ProjectUser, "project-user", "",
-			"run the code of projects as this `USER`, if the server is root (default nobody)")
+			"run the projects of no team as this `USER`, if the server is root (default a user for each run)")
+		bindLimits(flags, &config.Rollouts.Limits)
 		flags.StringVar(&config.Rollouts.WorkDir, "work-dir", "",
 			"unpack running projects under this `DIR` (default $TMPDIR)")
 		flags.Var(&drain, "drain", "how long a server that is stopping waits for running tasks")

@@ -13,12 +13,14 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/cli/remote"
 	"github.com/musterfleet/muster/controlplane/internal/server"
 	"github.com/musterfleet/muster/controlplane/internal/server/demo"
+	"github.com/musterfleet/muster/controlplane/internal/server/proxy"
 )
 
 // webFlags say how people reach the console.
 type webFlags struct {
 	secretFile string
 	roles      []string
+	proxies    []string
 	demo       bool
 }
 
@@ -29,6 +31,8 @@ func (f *webFlags) bind(flags *pflag.FlagSet, config *server.Config) {
 		flags.StringVar(&config.WebCertificate, "web-cert", "",
 			"serve HTTPS with the certificate in this PEM `FILE`, which browsers trust")
 		flags.StringVar(&config.WebKey, "web-key", "", "the `FILE` with that certificate's key")
+		flags.StringSliceVar(&f.proxies, "trusted-proxy", nil,
+			"believe the proxies at these `ADDRESSES` or networks when they say who their visitor is")
 		flags.BoolVar(&f.demo, "demo", false,
 			"start with local executors, sample templates and an account; without --data, nothing is kept")
 	})
@@ -48,6 +52,10 @@ func (f *webFlags) bind(flags *pflag.FlagSet, config *server.Config) {
 }
 
 func readWebFlags(ctx context.Context, app *command.App, f *webFlags, config *server.Config) (err error) {
+	config.Proxies, err = proxy.Parse(f.proxies)
+	if err != nil {
+		return command.Exit(command.ExitUsage, fmt.Errorf("--trusted-proxy: %w", err))
+	}
 	config.OIDC.Roles = map[string]string{}
 	for _, grant := range f.roles {
 		split := strings.LastIndexByte(grant, '=') // A group's name may be one of LDAP's.

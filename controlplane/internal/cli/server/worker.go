@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/musterfleet/muster/controlplane/internal/cli/command"
+	"github.com/musterfleet/muster/controlplane/internal/cli/run"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 )
@@ -13,6 +14,9 @@ func WorkerCommand(app *command.App) *cobra.Command {
 	return &cobra.Command{
 		Use:    rollout.WorkerCommand,
 		Hidden: true,
-		RunE:   func(*cobra.Command, []string) error { return worker.Run(app.Linked) },
+		RunE: func(*cobra.Command, []string) error {
+			run.CollectLessOften()
+			return worker.Run(app.Linked)
+		},
 	}
 }

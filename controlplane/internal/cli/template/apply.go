@@ -17,11 +17,13 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+const noFetchHelp = "save a project without first fetching its repository"
+
 // ApplyCommand returns `muster server apply`.
 func ApplyCommand(app *command.App) *cobra.Command {
 	t := &commands{App: app}
 	var paths []string
-	var check bool
+	var check, noFetch bool
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Create or update a running server's projects, groups, credentials and templates from YAML",
@@ -57,7 +59,8 @@ func ApplyCommand(app *command.App) *cobra.Command {
 						WithHint("list some projects, groups, credentials or templates"))
 
 			}
-			err := t.apply(ctx, api, &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, Check: check})
+			request := &apiv1.ApplyDefinitionsRequest{Definitions: &reader.Definitions, Check: check, NoFetch: noFetch}
+			err := t.apply(ctx, api, request)
 			if status.Code(err) == codes.InvalidArgument {
 				return command.Exit(command.ExitBadInput, reader.Locate(status.Convert(err).Message()))
 			}
@@ -66,6 +69,7 @@ func ApplyCommand(app *command.App) *cobra.Command {
 	}
 	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a YAML `FILE`, or - for standard input; may be repeated")
 	cmd.Flags().BoolVarP(&check, "check", "C", false, "change no definition; report what would change")
+	cmd.Flags().BoolVar(&noFetch, "no-fetch", false, noFetchHelp)
 	t.server.Bind(cmd.Flags())
 	t.format.Bind(cmd.Flags())
 	return cmd

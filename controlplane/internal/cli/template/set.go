@@ -36,11 +36,14 @@ func (t *commands) set(
 		if err != nil && status.Code(err) != codes.NotFound {
 			return err
 		}
+		// What is stored carries its version, so an edit by somebody else in the meantime is a conflict.
 		stored := cmp.Or(reply.GetDefinitions(), &apiv1.Definitions{})
+		request := &apiv1.ApplyDefinitionsRequest{Definitions: stored, CreateOnly: err != nil}
+		request.NoFetch, _ = cmd.Flags().GetBool("no-fetch") // Only a project has the flag.
 		if err := edit(ctx, api, args[0], stored, cmd.Flags()); err != nil {
 			return err
 		}
-		return t.apply(ctx, api, &apiv1.ApplyDefinitionsRequest{Definitions: stored})
+		return t.apply(ctx, api, request)
 	})
 	command.GroupFlags(cmd.Flags(), definitionGroup, func(flags *pflag.FlagSet) {
 		flags.String("description", "", "a line of `TEXT` about it")
@@ -96,6 +99,7 @@ func (t *commands) setProject() *cobra.Command {
 		flags.String("ref", "", "the branch, tag or commit `NAME` (default the repository's own)")
 		flags.String("credential", "", "the `NAME` of the ssh_key or git_token that fetches it")
 		flags.StringVar(&dir, "upload", "", "upload a snapshot of this `DIR` instead")
+		flags.Bool("no-fetch", false, noFetchHelp)
 	})
 	return cmd
 }

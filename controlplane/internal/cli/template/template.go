@@ -3,8 +3,10 @@ package template
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,7 +39,7 @@ var exampleNames = map[string]string{
 
 // columns are those that a list has between the name and the description.
 var columns = map[string][]string{
-	templates.KindTemplate:   {"PROJECT", "PLAYBOOK", "YOU MAY LAUNCH", "NEXT RUN"},
+	templates.KindTemplate:   {"PROJECT", "PLAYBOOK", "YOU MAY LAUNCH", "NEXT RUN", "NOTIFICATIONS"},
 	templates.KindProject:    {"SOURCE", "REF"},
 	templates.KindGroup:      {"VARIABLES", "SECRETS"},
 	templates.KindCredential: {"KIND", "SECRET"},
@@ -103,6 +105,12 @@ func (t *commands) list() *cobra.Command {
 				rows = append(rows, slices.Concat([]string{d.GetName()}, definitionCells(d, reply.GetLaunchable()),
 					[]string{d.GetDescription()}))
 			}
+			if len(reply.GetOfTeams()) > 0 {
+				rows = append(rows, nil, []string{"NAME", "TEAM"})
+			}
+			for _, d := range reply.GetOfTeams() {
+				rows = append(rows, []string{d.GetName(), d.GetTeam()})
+			}
 			return t.format.Show(t.Stdout, reply, rows)
 		}),
 	}
@@ -122,6 +130,7 @@ func definitionCells(d templates.Definition, launchable []string) []string {
 			d.GetPlaybook(),
 			remote.Either(slices.Contains(launchable, d.GetName()), "yes", "no"),
 			strings.Join(next, ", "),
+			notificationsCell(d),
 		}
 	case *apiv1.Project:
 		return []string{remote.Either(d.GetGit() != "", d.GetGit(), "upload "+d.GetSnapshot()), d.GetRef()}
@@ -186,8 +195,22 @@ func (t *commands) apply(ctx context.Context, api services, request *apiv1.Apply
 		rows = append(rows, []string{
 			change.GetKind(),
 			change.GetName(),
-			remote.Either(request.GetCheck(), "would be ", "") + change.GetOutcome(),
+			remote.Either(request.GetCheck(), "would be ", "") + change.GetOutcome() +
+				remote.Either(change.GetWarning() != "", ", but "+change.GetWarning(), ""),
 		})
 	}
 	return t.format.Show(t.Stdout, reply, rows)
+}
+
+func notificationsCell(t *apiv1.Template) string {
+	var failures []string
+	for i, n := range t.GetNotifications() {
+		if n.GetLastError() != "" {
+			failures = append(failures, fmt.Sprintf("number %d is failing (%s)", i+1, n.GetLastError()))
+		}
+	}
+	if len(failures) > 0 || len(t.GetNotifications()) == 0 {
+		return strings.Join(failures, ", ")
+	}
+	return strconv.Itoa(len(t.GetNotifications()))
 }

@@ -1,6 +1,7 @@
 package rolloutview
 
 import (
+	"slices"
 	"strings"
 
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -47,8 +48,7 @@ func CanApproveRest(r *apiv1.Rollout) bool {
 
 // ResumeFails reports whether the rollout is paused where it can go no further, so that resuming ends it as failed.
 func ResumeFails(r *apiv1.Rollout) bool {
-	paused := r.GetState() == apiv1.RolloutState_ROLLOUT_STATE_PAUSED
-	return paused && r.GetStopped() && !Arrange(r).Place(r.GetCurrentWave()).Rollback
+	return IsPaused(r) && r.GetStopped() && !Arrange(r).Place(r.GetCurrentWave()).Rollback
 }
 
 // Changed counts the hosts that the plays changed. The API counts them by wave, and
@@ -90,4 +90,53 @@ func Working(r *apiv1.Rollout) bool {
 	}
 	state := r.GetWaves()[r.GetCurrentWave()].GetState()
 	return state == apiv1.WaveState_WAVE_STATE_RUNNING || state == apiv1.WaveState_WAVE_STATE_SOAKING
+}
+
+// Reached is the number of the wave that the rollout is at, counting from 1 through all plays. A rollback is stored
+// after all waves, those that never ran too, so for it this is the last wave that had begun.
+func Reached(r *apiv1.Rollout) uint32 {
+	if !slices.ContainsFunc(r.GetWaves(), (*apiv1.Wave).GetRollback) {
+		return r.GetCurrentWave() + 1
+	}
+	reached := 1
+	for i, wave := range r.GetWaves() {
+		if !wave.GetRollback() && wave.GetState() != apiv1.WaveState_WAVE_STATE_PENDING {
+			reached = i + 1
+		}
+	}
+	return uint32(reached)
+}
+
+// Failed counts the hosts on which the plays failed. A host that fails is in no later play, so the waves add up.
+func Failed(r *apiv1.Rollout) (hosts uint32) {
+	for _, wave := range r.GetWaves() {
+		if !wave.GetRollback() {
+			hosts += wave.GetFailed()
+		}
+	}
+	return hosts
+}
+
+// FailedGate reports whether the last wave that began was stopped by a gate.
+func FailedGate(r *apiv1.Rollout) (failed bool) {
+	for _, wave := range r.GetWaves() {
+		if !wave.GetRollback() && wave.GetState() != apiv1.WaveState_WAVE_STATE_PENDING {
+			failed = wave.GetState() == apiv1.WaveState_WAVE_STATE_FAILED && wave.GetSoakUntil() != nil
+		}
+	}
+	return failed && len(r.GetPolicy().GetGates()) > 0
+}
+
+// IsPaused reports whether a pause keeps the current wave from starting tasks.
+func IsPaused(r *apiv1.Rollout) bool { return r.GetState() == apiv1.RolloutState_ROLLOUT_STATE_PAUSED }
+
+// HostPaused reports whether a host that is in the middle of its wave stands still, with no task left to finish.
+func HostPaused(r *apiv1.Rollout, host *apiv1.RolloutHost) bool {
+	if !IsPaused(r) || host.GetState() != apiv1.HostState_HOST_STATE_RUNNING {
+		return false
+	}
+	return !slices.ContainsFunc(r.GetWaits(), func(wait *apiv1.Wait) bool {
+		someUnnamed := int(wait.GetHostCount()) > len(wait.GetHosts())
+		return someUnnamed || slices.Contains(wait.GetHosts(), host.GetName())
+	})
 }

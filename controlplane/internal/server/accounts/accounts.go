@@ -3,6 +3,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/controlplane/internal/server/teams"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -42,8 +44,7 @@ func isFederatedName(name string) bool {
 
 // nameTaken compares without case in any alphabet, which the database's index does only in ASCII.
 func nameTaken(ctx context.Context, tx *sql.Tx, name string) (bool, error) {
-	scan := func(row store.Row) (other string, err error) { return other, row.Scan(&other) }
-	names, err := store.Select(ctx, tx, scan, `SELECT name FROM users`)
+	names, err := store.Select(ctx, tx, store.ScanValue[string], `SELECT name FROM users`)
 	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) }), err
 }
 
@@ -88,12 +89,13 @@ func New(trail *authz.Trail, registerer prometheus.Registerer) *Service {
 	return p
 }
 
-const selectUsers = `SELECT name, role, identity IS NOT NULL, user_groups, disabled_at IS NOT NULL, created_at, signed_in_at FROM users `
+const selectUsers = `SELECT name, role, identity IS NOT NULL, user_groups, disabled_at IS NOT NULL, created_at, signed_in_at, version FROM users `
 
 func scanUser(row store.Row) (*apiv1.User, error) {
 	var u apiv1.User
 	var created, signedIn store.Time
-	err := row.Scan(&u.Name, &u.Role, &u.Federated, store.JSON(&u.Groups), &u.Disabled, &created, &signedIn)
+	err := row.Scan(&u.Name, &u.Role, &u.Federated, store.JSON(&u.Groups), &u.Disabled, &created, &signedIn,
+		&u.Version)
 	u.CreatedAt = created.Proto()
 	u.SignedInAt = signedIn.Proto()
 	return &u, err
@@ -104,7 +106,10 @@ func findUser(ctx context.Context, db store.Querier, name string) (*apiv1.User, 
 	if errors.Is(err, sql.ErrNoRows) {
 		err = status.Errorf(codes.NotFound, "there is no account called %.128q; see `muster user list`", name)
 	}
-	return u, err
+	if err != nil {
+		return nil, err
+	}
+	return u, addTeams(ctx, db, u)
 }
 
 func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
@@ -134,19 +139,35 @@ func (p *Service) CreateUser(ctx context.Context, request *apiv1.CreateUserReque
 				"the name %s is taken; a disabled account keeps its name too, so that the audit trail stays clear",
 				name)
 		}
+		onServer := string(role)
+		if request.GetTeam() != "" {
+			onServer = ""
+		}
 		_, err = tx.ExecContext(ctx, `INSERT INTO users (name, role, password_hash, created_at) VALUES ($1, $2, $3, $4)`,
-			name, string(role), hash, store.At(p.trail.Now()))
+			name, onServer, hash, store.At(p.trail.Now()))
 		if err != nil {
 			return err
 		}
+		if err := p.trail.Record(ctx, tx, "user.create", name, "role "+cmp.Or(onServer, NoRole)); err != nil {
+			return err
+		}
+		if request.GetTeam() != "" {
+			member := &apiv1.TeamMember{Name: authz.UserPrefix + name, Role: string(role)}
+			if err := teams.SetRole(ctx, p.trail, tx, request.GetTeam(), member); err != nil {
+				return err
+			}
+		}
 		response.User, err = findUser(ctx, tx, name)
-		return errors.Join(err, p.trail.Record(ctx, tx, "user.create", name, "role "+string(role)))
+		return err
 	})
 }
 
 // ListUsers implements the gRPC service.
 func (p *Service) ListUsers(ctx context.Context, _ *apiv1.ListUsersRequest) (*apiv1.ListUsersResponse, error) {
 	users, err := store.Select(ctx, p.store.Reader, scanUser, selectUsers+`ORDER BY lower(name)`)
+	for _, u := range users {
+		err = errors.Join(err, addTeams(ctx, p.store.Reader, u))
+	}
 	return &apiv1.ListUsersResponse{Users: users}, err
 }
 
@@ -154,78 +175,4 @@ func (p *Service) ListUsers(ctx context.Context, _ *apiv1.ListUsersRequest) (*ap
 func (p *Service) Any(ctx context.Context) (found bool, err error) {
 	err = p.store.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM users)`).Scan(&found)
 	return found, err
-}
-
-// UpdateUser implements the gRPC service.
-func (p *Service) UpdateUser(ctx context.Context, request *apiv1.UpdateUserRequest) (*apiv1.UpdateUserResponse, error) {
-	type change struct {
-		column, detail string
-		to             any
-	}
-	var changes []change
-	if request.GetRole() != "" {
-		if _, err := authz.ParseRole(request.GetRole()); err != nil {
-			return nil, invalid(err)
-		}
-		changes = append(changes, change{"role", "role " + request.GetRole(), request.GetRole()})
-	}
-	if request.GetPassword() != "" {
-		hash, err := p.hashPassword(ctx, request.GetPassword())
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, change{"password_hash", "new password", hash})
-	}
-	if request.GetDisabled() {
-		changes = append(changes, change{"disabled_at", "disabled", store.At(p.trail.Now())})
-	} else if request.Disabled != nil {
-		changes = append(changes, change{"disabled_at", "enabled", store.Time{}})
-	}
-	name := request.GetName()
-	response := &apiv1.UpdateUserResponse{}
-	return response, p.store.Tx(ctx, func(tx *sql.Tx) (err error) {
-		response.User, err = findUser(ctx, tx, name)
-		if err != nil || len(changes) == 0 {
-			return err
-		} else if response.GetUser().GetFederated() && request.GetRole()+request.GetPassword() != "" {
-			return status.Errorf(codes.FailedPrecondition,
-				"%s signs in through OpenID Connect, so has no password here, and the provider's groups decide the role",
-				name)
-		}
-		var details []string
-		for _, c := range changes {
-			_, err := tx.ExecContext(ctx, `UPDATE users SET `+c.column+` = $2 WHERE name = $1`, name, c.to)
-			if err != nil {
-				return err
-			}
-			details = append(details, c.detail)
-		}
-		if err := keepAnAdmin(ctx, tx, response.GetUser()); err != nil {
-			return err
-		}
-		if request.GetPassword() != "" || request.GetDisabled() {
-			if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_name = $1`, name); err != nil {
-				return err
-			}
-		}
-		response.User, err = findUser(ctx, tx, name)
-		return errors.Join(err, p.trail.Record(ctx, tx, "user.update", name, strings.Join(details, ", ")))
-	})
-}
-
-// ChangePassword implements the gRPC service.
-func (p *Service) ChangePassword(
-	ctx context.Context, request *apiv1.ChangePasswordRequest,
-) (*apiv1.ChangePasswordResponse, error) {
-	if err := checkPassword(request.GetPassword()); err != nil {
-		return nil, err
-	}
-	account, err := p.authenticate(ctx, request.GetName(), request.GetPresent(), authz.CallerOf(ctx).Address)
-	if errors.Is(err, errWrongPassword) {
-		return nil, invalid(errors.New("the present password is wrong"))
-	} else if err != nil {
-		return nil, err
-	}
-	_, err = p.UpdateUser(ctx, &apiv1.UpdateUserRequest{Name: account.name, Password: request.GetPassword()})
-	return &apiv1.ChangePasswordResponse{}, err
 }

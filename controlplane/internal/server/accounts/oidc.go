@@ -10,11 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
@@ -50,9 +50,6 @@ func (o OIDC) Check() error {
 		return errors.New("--oidc-issuer must be an https URL")
 	case o.ClientID == "":
 		return errors.New("--oidc-issuer needs --oidc-client-id")
-	case len(o.Roles) == 0:
-		return errors.New(
-			"nobody could sign in through OpenID Connect; add --oidc-role GROUP=ROLE, or '*=viewer' for everybody")
 	case o.Roles["*"] != "" && isPublic(issuer):
 		return fmt.Errorf("--oidc-role '*' would admit anybody with an account at %s; name groups instead, "+
 			"or for Google a domain: --oidc-groups-claim hd --oidc-role example.com=viewer", issuer.Hostname())
@@ -65,17 +62,23 @@ func (o OIDC) Check() error {
 	return nil
 }
 
-// publicIssuers are those at which anybody can open an account. The last is Microsoft's tenant of personal accounts.
+// personalAccounts is Microsoft's tenant of those that belong to no organisation.
+const personalAccounts = "9188040d-6c67-4c5b-b112-36a304b66dad"
+
+// publicIssuers are those at which anybody can open an account.
 var publicIssuers = []string{
-	"accounts.google.com", "appleid.apple.com", "gitlab.com", "codeberg.org", "gitea.com", "www.facebook.com",
-	"www.linkedin.com/oauth", "login.salesforce.com", "slack.com", "api.login.yahoo.com", "login.live.com",
-	"login.microsoftonline.com/common", "login.microsoftonline.com/organizations",
-	"login.microsoftonline.com/consumers", "login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad",
+	"accounts.google.com", "appleid.apple.com", "account.apple.com", "gitlab.com", "codeberg.org", "gitea.com",
+	"salsa.debian.org", "www.facebook.com", "www.linkedin.com", "login.salesforce.com", "test.salesforce.com",
+	"slack.com", "discord.com", "id.twitch.tv", "orcid.org", "huggingface.co", "www.paypal.com", "www.dropbox.com",
+	"api.login.yahoo.com", "login.live.com", "login.microsoftonline.com/common",
+	"login.microsoftonline.com/organizations", "login.microsoftonline.com/consumers",
+	"login.microsoftonline.com/" + personalAccounts, "sts.windows.net/" + personalAccounts,
 }
 
 func isPublic(issuer *url.URL) bool {
-	address := strings.ToLower(issuer.Hostname() + issuer.Path + "/")
-	return slices.ContainsFunc(publicIssuers, func(public string) bool { return strings.HasPrefix(address, public+"/") })
+	address := strings.ToLower(strings.TrimSuffix(issuer.Hostname(), ".") + issuer.Path + "/")
+	within := func(public string) bool { return strings.HasPrefix(address, public+"/") }
+	return slices.ContainsFunc(publicIssuers, within)
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
@@ -96,27 +99,20 @@ type Provider struct {
 	Redirect string
 }
 
-// discover asks each time, so that a provider that is down keeps no server from starting.
-func (p Provider) discover(ctx context.Context) (context.Context, *oidc.Provider, *oauth2.Config, error) {
-	ctx = oidc.ClientContext(ctx, &http.Client{Timeout: providerPatience})
-	provider, err := oidc.NewProvider(ctx, p.Issuer)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	return ctx, provider, &oauth2.Config{
-		ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: p.Redirect,
-		Scopes: append([]string{oidc.ScopeOpenID, "profile", "email"}, p.Scopes...),
-	}, nil
-}
-
 // Begin returns where to send the browser.
 func (p Provider) Begin(ctx context.Context, flow Flow) (string, error) {
-	_, _, config, err := p.discover(ctx)
+	_, c, err := p.discover(ctx)
 	if err != nil {
 		return "", err
 	}
-	return config.AuthCodeURL(flow.derive("state"), oidc.Nonce(flow.derive("nonce")),
+	return c.config.AuthCodeURL(flow.derive("state"), oidc.Nonce(flow.derive("nonce")),
 		oauth2.S256ChallengeOption(flow.derive("verifier"))), nil
+}
+
+// person is what the provider says of somebody.
+type person struct {
+	identity, name string
+	groups         []string
 }
 
 // Finish takes the query with which the browser came back, and returns the secret of a new session.
@@ -125,79 +121,104 @@ func (p Provider) Finish(ctx context.Context, flow Flow, query url.Values, addre
 	if flow == "" || subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(flow.derive("state"))) != 1 {
 		return "", status.Error(codes.Unauthenticated,
 			"this sign-in took too long, or began in another browser; try again")
-	} else if query.Has("error") {
-		return "", status.Errorf(codes.Unauthenticated, "the provider refused the sign-in (%.40s)", query.Get("error"))
 	}
+	// The limit also bounds what a stranger can add to the audit trail.
 	source := []limit{{"oidc " + authz.SourceOf(address).String(), 10 * attemptsPerSource}}
 	if err := p.Accounts.store.Tx(ctx, func(tx *sql.Tx) error {
 		return p.Accounts.attempt(ctx, tx, source)
 	}); err != nil {
 		return "", err
 	}
-	token, claims, err := p.redeem(ctx, flow, query.Get("code"))
-	if err != nil {
-		return "", err
+	who, err := p.redeem(ctx, flow, query)
+	if err == nil {
+		session, err = p.Accounts.federate(ctx, who.identity, who.name, p.roleOf(who.groups), who.groups, address)
 	}
-	name := cmp.Or(claims.Text("preferred_username"), token.Subject)
-	verified, _ := value.Convert(value.Text(claims.Text("email_verified")), value.TypeBool)
-	if verified == value.Bool(true) {
-		name = cmp.Or(claims.Text("email"), name)
+	if refusal, meant := status.FromError(err); err != nil && meant {
+		return "", cmp.Or(p.Accounts.recordRefusal(ctx, who, address, refusal.Message()), err)
 	}
-	groups := p.groupsIn(claims)
-	var role authz.Role
+	return session, err
+}
+
+func (p Provider) roleOf(groups []string) (role authz.Role) {
 	for _, group := range append(slices.Clone(groups), "*") {
 		if granted := authz.Role(p.Roles[group]); granted != "" && !role.Includes(granted) {
 			role = granted
 		}
 	}
-	if role == "" && claims.Map("_claim_names").Has(cmp.Or(p.GroupsClaim, "groups")) {
-		return "", status.Error(codes.PermissionDenied, "you are in too many groups for the provider to list; "+
-			"ask an admin to have it send only the groups that are assigned to this application, or its roles")
-	}
-	return p.Accounts.federate(ctx, token.Issuer+" "+token.Subject, name, role, groups, address)
+	return role
 }
 
-func (p Provider) redeem(ctx context.Context, flow Flow, code string) (*oidc.IDToken, *value.Map, error) {
-	ctx, provider, config, err := p.discover(ctx)
+// recordRefusal names the person's own account if they have one, since the provider may since have renamed them.
+func (p *Service) recordRefusal(ctx context.Context, who person, address, reason string) error {
+	name := who.name
+	err := p.store.Reader.QueryRowContext(ctx, `SELECT name FROM users WHERE identity = $1`, who.identity).Scan(&name)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	reason, _, _ = strings.Cut(reason, "; ")
+	stranger := authz.WithCaller(ctx, authz.Caller{Address: address})
+	return p.trail.Record(stranger, p.store.DB, "user.sign-in-refused", printable(fmt.Sprintf("%.128s", name)),
+		printable("OpenID Connect: "+reason))
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// redeem returns as much of the person as it has learnt, even with an error.
+func (p Provider) redeem(ctx context.Context, flow Flow, query url.Values) (person, error) {
+	switch refusal := query.Get("error"); {
+	case refusal == "server_error" || refusal == "temporarily_unavailable":
+		return person{}, status.Errorf(codes.Unavailable, "the sign-in provider is out of order (%s); try again later",
+			refusal)
+	case query.Has("error"):
+		return person{}, status.Errorf(codes.Unauthenticated, "the provider refused the sign-in (%.40s)", refusal)
+	}
+	ctx, c, err := p.discover(ctx)
 	if err != nil {
-		return nil, nil, err
+		return person{}, err
 	}
-	tokens, err := config.Exchange(ctx, code, oauth2.VerifierOption(flow.derive("verifier")))
-	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused {
-		return nil, nil, status.Errorf(codes.Unauthenticated, "the provider refused the code (%.40s); try again",
-			refusal.ErrorCode)
-	} else if err != nil {
-		return nil, nil, err
+	tokens, err := c.exchange(ctx, flow, query.Get("code"))
+	if err != nil {
+		return person{}, err
 	}
+	// The exchange tries two ways to log in, and the first may have met a fault.
+	c.outage.Store(nil)
 	signed, _ := tokens.Extra("id_token").(string)
-	token, err := provider.VerifierContext(ctx, &oidc.Config{ClientID: p.ClientID, Now: p.Accounts.trail.Now}).
+	token, err := c.VerifierContext(ctx, &oidc.Config{ClientID: p.ClientID, Now: p.Accounts.trail.Now}).
 		Verify(ctx, signed)
 	if err == nil && token.Nonce != flow.derive("nonce") {
 		err = errors.New("it is for another sign-in")
 	}
 	if err != nil {
-		return nil, nil, status.Errorf(codes.Unauthenticated, "the provider's token is not valid: %.200s", err)
+		return person{}, c.failed(codes.Unauthenticated, "the provider's token is not valid: %.200s", err)
 	}
 	claims, err := claimsOf(token.Claims)
-	if err != nil || provider.UserInfoEndpoint() == "" || p.groupsIn(claims) != nil && claims.Has("email") {
-		return token, claims, err
-	}
-	// A thin token, such as Okta's, leaves the rest to userinfo. If that fails, the token's own claims still decide.
-	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
-	if err != nil || info.Subject != token.Subject {
-		return token, claims, nil //nolint:nilerr // Without groups, the sign-in gets the least role or none.
-	}
-	more, err := claimsOf(info.Claims)
 	if err != nil {
-		return nil, nil, err
+		return person{}, err
 	}
-	// Each one's word on an address holds only for its own address.
-	if !claims.Has("email") {
-		claims.Delete("email_verified")
-	} else if claims.Text("email") != more.Text("email") {
-		more.Delete("email_verified")
+	if c.UserInfoEndpoint() != "" && (p.groupsIn(claims) == nil || !claims.Has("email")) {
+		claims, err = c.completeFromUserInfo(ctx, tokens, claims)
 	}
-	return token, more.Update(claims), nil
+	who := person{identity: token.Issuer + " " + token.Subject, name: nameIn(claims), groups: p.groupsIn(claims)}
+	if err == nil && who.groups == nil && claims.Map("_claim_names").Has(cmp.Or(p.GroupsClaim, "groups")) {
+		who.groups, err = c.groupsFromGraph(ctx, tokens)
+	}
+	return who, err
+}
+
+func nameIn(claims *value.Map) string {
+	name := cmp.Or(claims.Text("preferred_username"), claims.Text("sub"))
+	verified, _ := value.Convert(value.Text(claims.Text("email_verified")), value.TypeBool)
+	if verified == value.Bool(true) {
+		return cmp.Or(claims.Text("email"), name)
+	}
+	return name
 }
 
 func claimsOf(decode func(into any) error) (*value.Map, error) {
@@ -226,10 +247,21 @@ func (p Provider) groupsIn(claims *value.Map) (groups []string) {
 func (p *Service) federate(
 	ctx context.Context, identity, name string, role authz.Role, groups []string, address string,
 ) (session string, err error) {
-	if role == "" {
-		_, err := p.store.DB.ExecContext(ctx,
-			`DELETE FROM sessions WHERE user_name IN (SELECT name FROM users WHERE identity = $1)`, identity)
-		return "", cmp.Or(err,
+	var known string
+	err = p.store.Reader.QueryRowContext(ctx, `SELECT name FROM users WHERE identity = $1`, identity).Scan(&known)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return "", err
+	}
+	inTeams, err := authz.RolesInTeams(ctx, p.store.Reader, known, groups)
+	if err != nil {
+		return "", err
+	}
+	if role == "" && len(inTeams) == 0 {
+		_, sessionsErr := p.store.DB.ExecContext(ctx, `DELETE FROM sessions WHERE user_name = $1`, known)
+		// The schedules that they have saved go by the stored role and groups.
+		_, roleErr := p.store.DB.ExecContext(ctx, `UPDATE users SET role = '', user_groups = $2 WHERE name = $1`, known,
+			store.JSON(&groups))
+		return "", cmp.Or(sessionsErr, roleErr,
 			status.Error(codes.PermissionDenied, "none of your groups has a role here; ask an admin"))
 	}
 	err = p.store.Tx(ctx, func(tx *sql.Tx) error {
@@ -257,7 +289,7 @@ func (p *Service) federate(
 		case disabled:
 			return status.Error(codes.PermissionDenied, "your account has been disabled; ask an admin")
 		}
-		session, err = p.begin(ctx, tx, name, address, "OpenID Connect, role "+string(role))
+		session, err = p.begin(ctx, tx, name, address, "OpenID Connect, role "+cmp.Or(string(role), NoRole))
 		return err
 	})
 	return session, err

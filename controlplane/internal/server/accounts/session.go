@@ -133,17 +133,25 @@ func (p *Service) attempt(ctx context.Context, tx *sql.Tx, limits []limit) error
 }
 
 func (p *Service) begin(ctx context.Context, tx *sql.Tx, name, address, how string) (string, error) {
+	u, err := findUser(ctx, tx, name)
+	if err != nil {
+		return "", err
+	}
+	if u.GetRole() == "" && len(u.GetTeams()) == 0 {
+		return "", errNoRole
+	}
 	session := rand.Text()
 	now := p.trail.Now()
 	_, expiredErr := tx.ExecContext(ctx, `DELETE FROM sessions WHERE expires_at <= $1`, store.At(now))
 	_, userErr := tx.ExecContext(ctx, `UPDATE users SET signed_in_at = $2 WHERE name = $1`, name, store.At(now))
-	_, err := tx.ExecContext(ctx, `INSERT INTO sessions (hash, user_name, expires_at) VALUES ($1, $2, $3)`,
+	_, err = tx.ExecContext(ctx, `INSERT INTO sessions (hash, user_name, expires_at) VALUES ($1, $2, $3)`,
 		authz.Hash(session), name, store.At(now.Add(SessionLifetime)))
 	return session, errors.Join(expiredErr, userErr, err,
 		p.trail.Record(asUser(ctx, name, address), tx, "user.sign-in", name, how))
 }
 
-// Identify returns who holds a session, with the role that they have now. That is none if the session is not good.
+// Identify returns who holds a session, with the role that they have now on the whole server.
+// The caller has no name if the session is not good.
 func (p *Service) Identify(ctx context.Context, session string) (caller authz.Caller, err error) {
 	err = p.store.Reader.QueryRowContext(
 		ctx,

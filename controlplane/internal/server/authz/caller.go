@@ -51,7 +51,11 @@ const UserPrefix = "user:"
 type Caller struct {
 	// Name is an API token's name, a join token's id, a node's name, or such as user:NAME.
 	Name string
+	// Role is the one in Team, the team in which they act. Without a team they act on the whole server.
 	Role Role
+	Team string
+	// serverRole is what they may do outside Team.
+	serverRole Role
 	// Federated is set for a user of OpenID Connect, and Groups are those that it gave them.
 	Federated bool
 	Groups    []string

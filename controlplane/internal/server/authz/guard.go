@@ -2,9 +2,11 @@ package authz
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -61,29 +63,42 @@ func NewGuard(trail *Trail, policy Policy, log *slog.Logger, registerer promethe
 func (g *Guard) ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.InTapHandle(func(ctx context.Context, info *tap.Info) (context.Context, error) {
-			caller, err := g.admit(ctx, callerAt(ctx), info.Header.Get("authorization"), info.FullMethodName,
-				g.policy[info.FullMethodName])
-			return WithCaller(ctx, caller), err
+			caller, err := g.admit(ctx, callerAt(ctx), info.Header.Get("authorization"),
+				strings.Join(info.Header.Get(enrolment.TeamHeader), ","))
+			if err != nil {
+				return ctx, g.Public(ctx, info.FullMethodName, err)
+			}
+			ctx, err = g.authoriseCall(WithCaller(ctx, caller), info.FullMethodName)
+			if err != nil {
+				return ctx, err
+			}
+			return ctx, checkFitsTeam(caller, info.FullMethodName)
 		}),
 		grpc.ChainUnaryInterceptor(
 			func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 				response, err := handle(ctx, request)
-				return response, g.public(ctx, info.FullMethod, err)
+				return response, g.Public(ctx, info.FullMethod, err)
 			},
 		),
 		grpc.ChainStreamInterceptor(g.watchStream),
 	}
 }
 
-// Require puts the guard before an HTTP handler.
+// Require puts the guard before an HTTP handler, which must keep to the caller's team.
 func (g *Guard) Require(least Role, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, err := g.admit(r.Context(), Caller{Address: HostOf(r.RemoteAddr)}, r.Header.Values("Authorization"),
-			r.Pattern, least)
+			r.URL.Query().Get("team"))
+		ctx := WithCaller(r.Context(), caller)
 		if err == nil {
-			next.ServeHTTP(w, r.WithContext(WithCaller(r.Context(), caller)))
+			err = g.Authorise(ctx, r.Pattern, least)
+		}
+		if err == nil {
+			next.ServeHTTP(w, r.WithContext(ctx))
 			return
-		} else if status.Code(err) == codes.Unauthenticated {
+		}
+		err = g.Public(ctx, r.Pattern, err)
+		if status.Code(err) == codes.Unauthenticated {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
 		http.Error(w, status.Convert(err).Message(), HTTPStatus(status.Code(err)))
@@ -101,7 +116,7 @@ func HTTPStatus(code codes.Code) int {
 		return http.StatusForbidden
 	case codes.NotFound:
 		return http.StatusNotFound
-	case codes.AlreadyExists, codes.FailedPrecondition:
+	case codes.AlreadyExists, codes.FailedPrecondition, codes.Aborted:
 		return http.StatusConflict
 	case codes.ResourceExhausted:
 		return http.StatusTooManyRequests
@@ -111,12 +126,22 @@ func HTTPStatus(code codes.Code) int {
 	return http.StatusInternalServerError
 }
 
+// AdmitCertificate is the guard of a connection whose certificate has been verified, and that no gRPC server holds.
+func (g *Guard) AdmitCertificate(address net.Addr, state tls.ConnectionState, method string) (context.Context, error) {
+	return g.authoriseCall(WithCaller(context.Background(), callerFrom(address, state)), method)
+}
+
 // callerAt returns what the connection alone says of a caller.
 func callerAt(ctx context.Context) Caller {
 	from, _ := peer.FromContext(ctx)
-	caller := Caller{Address: HostOf(from.Addr.String())}
-	if info, _ := from.AuthInfo.(credentials.TLSInfo); len(info.State.VerifiedChains) > 0 {
-		caller.Certificate = info.State.VerifiedChains[0][0]
+	info, _ := from.AuthInfo.(credentials.TLSInfo)
+	return callerFrom(from.Addr, info.State)
+}
+
+func callerFrom(address net.Addr, state tls.ConnectionState) Caller {
+	caller := Caller{Address: HostOf(address.String())}
+	if len(state.VerifiedChains) > 0 {
+		caller.Certificate = state.VerifiedChains[0][0]
 		caller.Name = caller.Certificate.Subject.CommonName
 		caller.Role = Node
 		if pki.IsReplica(caller.Certificate) {
@@ -126,9 +151,8 @@ func callerAt(ctx context.Context) Caller {
 	return caller
 }
 
-func (g *Guard) admit(
-	ctx context.Context, caller Caller, authorization []string, method string, least Role,
-) (Caller, error) {
+// admit finds out who is calling, and in which team.
+func (g *Guard) admit(ctx context.Context, caller Caller, authorization []string, team string) (Caller, error) {
 	var err error
 	if caller.Certificate == nil {
 		credential := Hash(strings.Join(authorization, " "))
@@ -137,19 +161,40 @@ func (g *Guard) admit(
 			return Caller{}, status.Error(codes.ResourceExhausted,
 				"too many calls from this address have been refused; try again in a few seconds")
 		}
-		caller.Name, caller.Role, err = g.identify(ctx, authorization)
+		caller, err = g.identify(ctx, caller, authorization)
 		g.refusals.note(credential, err == nil)
 	}
 	if status.Code(err) == codes.Unauthenticated {
 		g.refusals.add(caller.Address)
 		g.refused.WithLabelValues(codes.Unauthenticated.String()).Inc()
-	} else if err == nil {
-		err = g.Authorise(WithCaller(ctx, caller), method, least)
 	}
 	if err != nil {
-		return Caller{}, g.public(ctx, method, err)
+		return Caller{}, err
 	}
-	return caller, nil
+	return g.chooseTeam(ctx, caller, team)
+}
+
+// authoriseCall returns the context in which a method may run. One that is not for teams runs outside any.
+func (g *Guard) authoriseCall(ctx context.Context, method string) (context.Context, error) {
+	if forTeams[method] {
+		return ctx, g.Authorise(ctx, method, g.policy[method])
+	}
+	return WithCaller(ctx, CallerOf(ctx).OnServer()), g.AuthoriseOnServer(ctx, method, g.policy[method])
+}
+
+// AuthoriseOnServer is [Guard.Authorise] for what no role in a team allows.
+func (g *Guard) AuthoriseOnServer(ctx context.Context, method string, least Role) error {
+	caller := CallerOf(ctx)
+	if caller.OnServer().Role.Includes(least) {
+		return nil
+	}
+	if caller.Team == "" || least == "" {
+		return g.Authorise(ctx, method, least)
+	}
+	g.deny(ctx, method)
+	return status.Errorf(codes.PermissionDenied,
+		"this needs the role %s on the whole server, and %s has the role %s in the team %s",
+		least, caller.Name, caller.Role, caller.Team)
 }
 
 // Authorise refuses the context's caller unless it has a role, and records that.
@@ -158,33 +203,45 @@ func (g *Guard) Authorise(ctx context.Context, method string, least Role) error 
 	if caller.Role.Includes(least) {
 		return nil
 	}
-	g.refused.WithLabelValues(codes.PermissionDenied.String()).Inc()
-	withinLimit := g.refusals.add(caller.Address)
 	if least == "" {
+		g.countDenial(caller)
 		return status.Error(codes.PermissionDenied,
 			"this server offers no such method; check that it is as new as the client")
 	}
-	if withinLimit {
-		_ = g.public(ctx, method, g.trail.Record(ctx, g.trail.Store.DB, "access.deny", method, ""))
-	}
+	g.deny(ctx, method)
 	return status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", least, caller.Name,
 		caller.Role)
 }
 
-func (g *Guard) identify(ctx context.Context, authorization []string) (name string, role Role, err error) {
+func (g *Guard) countDenial(caller Caller) (withinLimit bool) {
+	g.refused.WithLabelValues(codes.PermissionDenied.String()).Inc()
+	return g.refusals.add(caller.Address)
+}
+
+func (g *Guard) deny(ctx context.Context, method string) {
+	if g.countDenial(CallerOf(ctx)) {
+		_ = g.Public(ctx, method, g.trail.Record(ctx, g.trail.Store.DB, "access.deny", method, ""))
+	}
+}
+
+// identify adds to a caller what their token says.
+func (g *Guard) identify(ctx context.Context, caller Caller, authorization []string) (Caller, error) {
 	scheme, token, _ := strings.Cut(strings.Join(authorization, " "), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return "", "", status.Error(codes.Unauthenticated, "the call carries no bearer token")
+		return caller, status.Error(codes.Unauthenticated, "the call carries no bearer token")
 	}
-	query := `SELECT name, role FROM tokens WHERE hash = $1 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > $2)`
+	query := `
+		SELECT name, role, team FROM tokens
+		WHERE hash = $1 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > $2)`
 	if strings.HasPrefix(token, string(enrolment.JoinToken)) {
-		query = `SELECT id, 'joiner' FROM join_tokens WHERE hash = $1 AND expires_at > $2`
+		query = `SELECT id, 'joiner', '' FROM join_tokens WHERE hash = $1 AND expires_at > $2`
 	}
-	err = g.trail.Store.Reader.QueryRowContext(ctx, query, Hash(token), store.At(g.trail.Now())).Scan(&name, &role)
+	err := g.trail.Store.Reader.QueryRowContext(ctx, query, Hash(token), store.At(g.trail.Now())).
+		Scan(&caller.Name, &caller.Role, &caller.Team)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = status.Error(codes.Unauthenticated, "the token is unknown, expired or revoked")
 	}
-	return name, role, err
+	return caller, err
 }
 
 // watchStream ends a stream's context when its token is revoked or expires.
@@ -192,7 +249,7 @@ func (g *Guard) watchStream(
 	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler,
 ) error {
 	if CallerOf(stream.Context()).Certificate != nil {
-		return g.public(stream.Context(), info.FullMethod, handle(service, stream))
+		return g.Public(stream.Context(), info.FullMethod, handle(service, stream))
 	}
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
@@ -202,7 +259,7 @@ func (g *Guard) watchStream(
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				if _, _, err := g.identify(ctx, metadata.ValueFromIncomingContext(ctx,
+				if _, err := g.identify(ctx, Caller{}, metadata.ValueFromIncomingContext(ctx,
 					"authorization")); status.Code(err) == codes.Unauthenticated {
 					cancel(err)
 				}
@@ -213,7 +270,7 @@ func (g *Guard) watchStream(
 	if cause := context.Cause(ctx); status.Code(cause) == codes.Unauthenticated {
 		return cause
 	}
-	return g.public(ctx, info.FullMethod, err)
+	return g.Public(ctx, info.FullMethod, err)
 }
 
 type watchedStream struct {
@@ -223,8 +280,8 @@ type watchedStream struct {
 
 func (s watchedStream) Context() context.Context { return s.ctx }
 
-// public keeps the server's own faults for its log.
-func (g *Guard) public(ctx context.Context, method string, err error) error {
+// Public keeps the server's own faults for its log.
+func (g *Guard) Public(ctx context.Context, method string, err error) error {
 	if _, meant := status.FromError(err); meant {
 		return err
 	}

@@ -34,7 +34,8 @@ func (l *Local) RegisterService(service *grpc.ServiceDesc, implementation any) {
 
 // Invoke implements [grpc.ClientConnInterface].
 func (l *Local) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
-	if err := l.guard.Authorise(ctx, method, l.guard.policy[method]); err != nil {
+	ctx, err := l.guard.authoriseCall(ctx, method)
+	if err != nil {
 		return err
 	}
 	encoded, err := proto.Marshal(request.(proto.Message))
@@ -47,7 +48,7 @@ func (l *Local) Invoke(ctx context.Context, method string, request, reply any, _
 	if err == nil {
 		proto.Merge(reply.(proto.Message), response.(proto.Message))
 	}
-	return l.guard.public(ctx, method, err)
+	return l.guard.Public(ctx, method, err)
 }
 
 // NewStream implements [grpc.ClientConnInterface].

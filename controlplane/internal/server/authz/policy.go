@@ -26,6 +26,12 @@ func NewPolicy() Policy {
 		apiv1.AccessService_RevokeToken_FullMethodName: Admin,
 		apiv1.AccessService_ListAudit_FullMethodName:   Admin,
 
+		apiv1.TeamService_ListTeams_FullMethodName:   Viewer,
+		apiv1.TeamService_CreateTeam_FullMethodName:  Admin,
+		apiv1.TeamService_UpdateTeam_FullMethodName:  Admin,
+		apiv1.TeamService_DeleteTeam_FullMethodName:  Admin,
+		apiv1.TeamService_SetTeamRole_FullMethodName: Admin,
+
 		apiv1.NodeService_ListNodes_FullMethodName:   Viewer,
 		apiv1.NodeService_GetNode_FullMethodName:     Viewer,
 		apiv1.NodeService_HoldNode_FullMethodName:    Operator,
@@ -69,9 +75,59 @@ func NewPolicy() Policy {
 		apiv1.LibraryService_DeleteDefinition_FullMethodName: Admin,
 		apiv1.LibraryService_RotateKey_FullMethodName:        Admin,
 
-		apiv1.UserService_ChangePassword_FullMethodName: Operator,
+		apiv1.UserService_ChangePassword_FullMethodName: Viewer,
 		apiv1.UserService_CreateUser_FullMethodName:     Admin,
 		apiv1.UserService_ListUsers_FullMethodName:      Admin,
 		apiv1.UserService_UpdateUser_FullMethodName:     Admin,
 	}
+}
+
+// forTeams lists the methods for which a role in a team counts. Each of their handlers keeps to [TeamOf].
+// All others concern the whole server, and need a role on it.
+var forTeams = map[string]bool{
+	apiv1.AccessService_ListAudit_FullMethodName:    true,
+	apiv1.TeamService_ListTeams_FullMethodName:      true,
+	apiv1.UserService_ChangePassword_FullMethodName: true,
+
+	apiv1.NodeService_ListNodes_FullMethodName:   true,
+	apiv1.NodeService_GetNode_FullMethodName:     true,
+	apiv1.NodeService_HoldNode_FullMethodName:    true,
+	apiv1.NodeService_ReleaseNode_FullMethodName: true,
+
+	apiv1.RolloutService_ListRollouts_FullMethodName:     true,
+	apiv1.RolloutService_GetRollout_FullMethodName:       true,
+	apiv1.RolloutService_ListRolloutHosts_FullMethodName: true,
+	apiv1.RolloutService_ListGateSamples_FullMethodName:  true,
+	apiv1.RolloutService_ReadRolloutLog_FullMethodName:   true,
+	apiv1.RolloutService_ListRolloutLog_FullMethodName:   true,
+	apiv1.RolloutService_ListNodeRuns_FullMethodName:     true,
+	apiv1.RolloutService_ListSchedules_FullMethodName:    true,
+	apiv1.RolloutService_ListDrift_FullMethodName:        true,
+	apiv1.RolloutService_UploadProject_FullMethodName:    true,
+	apiv1.RolloutService_StartRollout_FullMethodName:     true,
+	apiv1.RolloutService_PreviewRollout_FullMethodName:   true,
+	apiv1.RolloutService_ReadRolloutFiles_FullMethodName: true,
+	apiv1.RolloutService_PauseRollout_FullMethodName:     true,
+	apiv1.RolloutService_ResumeRollout_FullMethodName:    true,
+	apiv1.RolloutService_ApproveRollout_FullMethodName:   true,
+	apiv1.RolloutService_CancelRollout_FullMethodName:    true,
+	apiv1.RolloutService_RetryRollout_FullMethodName:     true,
+	apiv1.RolloutService_CreateSchedule_FullMethodName:   true,
+	apiv1.RolloutService_DeleteSchedule_FullMethodName:   true,
+	apiv1.RolloutService_GetFreeze_FullMethodName:        true,
+
+	apiv1.LibraryService_ListDefinitions_FullMethodName:  true,
+	apiv1.LibraryService_LaunchTemplate_FullMethodName:   true,
+	apiv1.LibraryService_ApplyDefinitions_FullMethodName: true,
+	apiv1.LibraryService_DeleteDefinition_FullMethodName: true,
+}
+
+// namingTeams lists the methods of the whole server whose requests name the team that they are about.
+var namingTeams = map[string]bool{
+	apiv1.AccessService_CreateToken_FullMethodName: true,
+	apiv1.UserService_CreateUser_FullMethodName:    true,
+	apiv1.TeamService_CreateTeam_FullMethodName:    true,
+	apiv1.TeamService_UpdateTeam_FullMethodName:    true,
+	apiv1.TeamService_DeleteTeam_FullMethodName:    true,
+	apiv1.TeamService_SetTeamRole_FullMethodName:   true,
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
+	"errors"
 	"regexp"
 	"time"
 
@@ -62,16 +63,22 @@ func (s *Service) CreateToken(
 	token := &apiv1.Token{
 		Name:      name,
 		Role:      string(role),
+		Team:      request.GetTeam(),
 		CreatedBy: CallerOf(ctx).actor(),
 		CreatedAt: now.Proto(),
 		ExpiresAt: expires.Proto(),
 	}
 	secret := enrolment.APIToken.New(s.Authority)
 	err = s.Store.Tx(ctx, func(tx *sql.Tx) error {
+		if token.GetTeam() != "" {
+			if err := CheckTeam(ctx, tx, token.GetTeam()); err != nil {
+				return err
+			}
+		}
 		created, err := store.Changed(tx.ExecContext(ctx, `
-			INSERT INTO tokens (name, hash, role, created_by, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT DO NOTHING`,
-			name, Hash(secret), token.GetRole(), token.GetCreatedBy(), now, expires))
+			INSERT INTO tokens (name, hash, role, created_by, created_at, expires_at, team)
+			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+			name, Hash(secret), token.GetRole(), token.GetCreatedBy(), now, expires, token.GetTeam()))
 		if err != nil {
 			return err
 		}
@@ -79,7 +86,7 @@ func (s *Service) CreateToken(
 			return status.Errorf(codes.AlreadyExists,
 				"the name %s is taken; a revoked token keeps its name too, so that the audit trail stays clear", name)
 		}
-		return s.Record(ctx, tx, "token.create", name, "role "+string(role))
+		return s.RecordIn(ctx, tx, token.GetTeam(), "token.create", name, "role "+string(role))
 	})
 	if err != nil {
 		return nil, err
@@ -99,14 +106,14 @@ func (s *Service) FirstToken(ctx context.Context) (string, error) {
 // ListTokens implements the gRPC service.
 func (s *Service) ListTokens(ctx context.Context, _ *apiv1.ListTokensRequest) (*apiv1.ListTokensResponse, error) {
 	tokens, err := store.Select(ctx, s.Store.Reader, scanToken,
-		`SELECT name, role, created_by, created_at, expires_at, revoked_at FROM tokens ORDER BY name`)
+		`SELECT name, role, team, created_by, created_at, expires_at, revoked_at FROM tokens ORDER BY name`)
 	return &apiv1.ListTokensResponse{Tokens: tokens}, err
 }
 
 func scanToken(row store.Row) (*apiv1.Token, error) {
 	var token apiv1.Token
 	var created, expires, revoked store.Time
-	err := row.Scan(&token.Name, &token.Role, &token.CreatedBy, &created, &expires, &revoked)
+	err := row.Scan(&token.Name, &token.Role, &token.Team, &token.CreatedBy, &created, &expires, &revoked)
 	token.CreatedAt = created.Proto()
 	token.ExpiresAt = expires.Proto()
 	token.RevokedAt = revoked.Proto()
@@ -119,14 +126,14 @@ func (s *Service) RevokeToken(
 ) (*apiv1.RevokeTokenResponse, error) {
 	name := request.GetName()
 	return &apiv1.RevokeTokenResponse{}, s.Store.Tx(ctx, func(tx *sql.Tx) error {
-		revoked, err := store.Changed(tx.ExecContext(ctx,
-			`UPDATE tokens SET revoked_at = $1 WHERE name = $2 AND revoked_at IS NULL`, store.At(s.Now()), name))
-		if err != nil {
+		const revoke = `UPDATE tokens SET revoked_at = $1 WHERE name = $2 AND revoked_at IS NULL RETURNING team`
+		var team string
+		err := tx.QueryRowContext(ctx, revoke, store.At(s.Now()), name).Scan(&team)
+		if errors.Is(err, sql.ErrNoRows) {
+			return status.Errorf(codes.NotFound, "no token called %.128q is in use; see `muster token list`", name)
+		} else if err != nil {
 			return err
 		}
-		if !revoked {
-			return status.Errorf(codes.NotFound, "no token called %.128q is in use; see `muster token list`", name)
-		}
-		return s.Record(ctx, tx, "token.revoke", name, "")
+		return s.RecordIn(ctx, tx, team, "token.revoke", name, "")
 	})
 }

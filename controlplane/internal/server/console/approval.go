@@ -2,6 +2,9 @@ package console
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -10,8 +13,37 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
-var errMovedOn = status.Error(codes.FailedPrecondition,
-	"the rollout has moved on since that page was shown, so nothing was approved; look at it again")
+// movedOn says what has become of the wave or the prompt that a page had shown.
+func movedOn(r *apiv1.Rollout, shown string) error {
+	news := "the rollout has moved on since that page was shown"
+	index, prompt, _ := strings.Cut(shown, ".")
+	if wave, err := strconv.ParseUint(index, 10, 32); err == nil && int(wave) < len(r.GetWaves()) {
+		what := rolloutview.Arrange(r).Place(uint32(wave)).Label()
+		by := r.GetWaves()[wave].GetApprovedBy()
+		if prompt != "" {
+			what, by = "that question", answerer(r.GetWaves()[wave], prompt)
+		}
+		if by != "" {
+			news = what + " was already approved by " + person(by)
+		}
+	}
+	return status.Error(codes.FailedPrecondition, news+", so nothing more was approved")
+}
+
+func answerer(wave *apiv1.Wave, id string) string {
+	for _, prompt := range wave.GetPrompts() {
+		if prompt.GetId() == id {
+			return prompt.GetApprovedBy()
+		}
+	}
+	return ""
+}
+
+// needsOther reports whether the visitor started this rollout, or an attempt before it, and so may not approve it.
+func (v *visit) needsOther(r watched) bool {
+	started := r.GetStartedBy() == v.caller.Name || slices.Contains(r.GetEarlierStarters(), v.caller.Name)
+	return started && r.GetPolicy().GetApproval() == apiv1.Approval_APPROVAL_OTHER
+}
 
 // awaited names the wave, and the prompt in it, that an approval would go to.
 func awaited(r *apiv1.Rollout) string {
@@ -27,6 +59,12 @@ func (r watched) approvalLabel() string {
 	return "Approve " + r.layout.Place(r.GetCurrentWave()).Label()
 }
 
+// isApproved reports whether the current wave has its approval, and asks nothing else.
+func isApproved(r *apiv1.Rollout) bool {
+	waves := r.GetWaves()
+	return len(waves) > 0 && waves[r.GetCurrentWave()].GetApprovedBy() != "" && rolloutview.OpenPrompt(r) == nil
+}
+
 // approve keeps a page that is out of date from answering a question that it never showed.
 func (v *visit) approve() error {
 	id := v.r.PathValue("id")
@@ -34,8 +72,8 @@ func (v *visit) approve() error {
 	if err != nil {
 		return err
 	}
-	if shown := v.query.Get("for"); shown != "" && shown != awaited(r) {
-		return errMovedOn
+	if shown := v.query.Get("for"); shown != "" && (shown != awaited(r) || isApproved(r)) {
+		return v.steered(movedOn(r, shown), nil)
 	}
 	place := rolloutview.Arrange(r).Place(r.GetCurrentWave())
 	_, err = v.rollouts.ApproveRollout(v.ctx, &apiv1.ApproveRolloutRequest{
@@ -45,5 +83,5 @@ func (v *visit) approve() error {
 		Wave:   uint32(place.Wave),
 		Prompt: rolloutview.OpenPrompt(r).GetId(),
 	})
-	return v.steered(err)
+	return v.steered(err, nil)
 }

@@ -29,7 +29,7 @@ func approval(v *visit, r watched) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if r.GetPolicy().GetApproval() == apiv1.Approval_APPROVAL_OTHER && r.GetStartedBy() == v.caller.Name {
+		if v.needsOther(r) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<span class=\"faint\">Somebody else must approve.</span>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

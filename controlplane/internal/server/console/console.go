@@ -39,6 +39,7 @@ type console struct {
 	rollouts    apiv1.RolloutServiceClient
 	nodes       apiv1.NodeServiceClient
 	users       apiv1.UserServiceClient
+	teams       apiv1.TeamServiceClient
 	trail       apiv1.AccessServiceClient
 	assets      assets
 	origins     *http.CrossOriginProtection
@@ -63,7 +64,7 @@ func Routes() []Route {
 		{"GET /oidc/callback", anyone, (*visit).finishOIDC},
 		{"POST /sign-out", viewer, (*visit).signOut},
 		{"GET /account", viewer, (*visit).account},
-		{"POST /account", operator, (*visit).changePassword},
+		{"POST /account", viewer, (*visit).changePassword},
 
 		{"GET /{$}", viewer, (*visit).listTemplates},
 		{"GET /templates", viewer, (*visit).listTemplates},
@@ -97,6 +98,13 @@ func Routes() []Route {
 		{"POST /fleet/{name}/hold", operator, (*visit).holdNode},
 		{"POST /fleet/{name}/release", operator, (*visit).releaseNode},
 
+		{"GET /teams", admin, (*visit).listTeams},
+		{"POST /teams", admin, (*visit).createTeam},
+		{"GET /teams/{name}", admin, (*visit).showTeam},
+		{"POST /teams/{name}", admin, (*visit).updateTeam},
+		{"POST /teams/{name}/members", admin, (*visit).setTeamRole},
+		{"POST /teams/{name}/delete", admin, (*visit).deleteTeam},
+
 		{"GET /people", admin, (*visit).listPeople},
 		{"POST /people", admin, (*visit).createUser},
 		{"GET /people/{name}", admin, (*visit).userForm},
@@ -124,6 +132,7 @@ func Register(mux *http.ServeMux, config Config) error {
 		rollouts:    apiv1.NewRolloutServiceClient(config.API),
 		nodes:       apiv1.NewNodeServiceClient(config.API),
 		users:       apiv1.NewUserServiceClient(config.API),
+		teams:       apiv1.NewTeamServiceClient(config.API),
 		trail:       apiv1.NewAccessServiceClient(config.API),
 		origins:     http.NewCrossOriginProtection(),
 	}

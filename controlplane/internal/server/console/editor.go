@@ -1,15 +1,19 @@
 package console
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
+	"cmp"
+	"encoding/base64"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/a-h/templ"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/edits"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -40,63 +44,172 @@ func (v *visit) listCredentials() error { return v.list(credentialsPage) }
 
 func (v *visit) isNew() bool { return v.r.PathValue("name") == "" }
 
-func (e editor) form(v *visit) error {
-	var stored templates.Definition
-	if !v.isNew() {
-		reply, err := v.definitions(e.kind, v.r.PathValue("name"))
-		if err != nil {
-			return err
-		}
-		stored = templates.Each(reply.GetDefinitions())[0]
-	}
-	return e.show(v, stored)
+// draft is what the form of a definition shows.
+type draft struct {
+	templates.Definition
+	// version is the one that it was made from, and untouched what the form would have sent then, encoded.
+	version, untouched string
 }
 
-// show takes nil for a blank form.
-func (e editor) show(v *visit, d templates.Definition) error {
-	return v.list(func(v *visit, all *apiv1.Definitions) templ.Component {
-		switch e.kind {
-		case templates.KindProject:
-			p, _ := d.(*apiv1.Project)
-			return projectForm(v, p, all)
-		case templates.KindGroup:
-			g, _ := d.(*apiv1.VariableGroup)
-			return groupForm(v, g)
-		case templates.KindCredential:
-			c, _ := d.(*apiv1.Credential)
-			return credentialForm(v, c)
-		}
-		t, exists := d.(*apiv1.Template)
-		if !exists {
-			t = &apiv1.Template{Diff: true, Stream: true}
-		}
-		return templateForm(v, t, all)
-	})
+func (e editor) blank() templates.Definition {
+	switch e.kind {
+	case templates.KindProject:
+		return &apiv1.Project{}
+	case templates.KindGroup:
+		return &apiv1.VariableGroup{}
+	case templates.KindCredential:
+		return &apiv1.Credential{}
+	}
+	return &apiv1.Template{Diff: true, Stream: true}
+}
+
+func (e editor) stored(v *visit) (templates.Definition, error) {
+	reply, err := v.definitions(e.kind, v.r.PathValue("name"))
+	if err != nil {
+		return nil, err
+	}
+	return templates.Each(reply.GetDefinitions())[0], nil
+}
+
+func (e editor) parse(v *visit, f form, name string) templates.Definition {
+	read := &apiv1.Definitions{}
+	e.read(v, f, name, read)
+	return templates.Each(read)[0]
+}
+
+func (e editor) form(v *visit) error {
+	if v.isNew() {
+		return e.show(v, draft{Definition: e.blank()})
+	}
+	stored, err := e.stored(v)
+	if err != nil {
+		return err
+	}
+	shown, err := e.untouched(v, stored)
+	if err != nil {
+		return err
+	}
+	return e.show(v, draft{stored, stored.GetVersion(), shown})
+}
+
+// untouched encodes the definition that a stored one's form sends if nobody touches it.
+func (e editor) untouched(v *visit, stored templates.Definition) (string, error) {
+	all, err := v.definitions("", "")
+	if err != nil {
+		return "", err
+	}
+	values, err := untouched(v.ctx, editorFields(v, stored, all.GetDefinitions()))
+	if err != nil {
+		return "", err
+	}
+	encoded, err := proto.Marshal(e.parse(v, form{values: values, fault: new(error)}, stored.GetName()))
+	return base64.RawURLEncoding.EncodeToString(encoded), err
+}
+
+func (e editor) show(v *visit, d draft) error {
+	return v.list(func(v *visit, all *apiv1.Definitions) templ.Component { return editorPage(v, d, all) })
 }
 
 func (e editor) save(v *visit) error {
 	f := v.form()
-	request := &apiv1.ApplyDefinitionsRequest{Definitions: &apiv1.Definitions{}, CreateOnly: v.isNew()}
 	name := either(v.isNew(), f.text("name"), v.r.PathValue("name"))
-	e.read(v, f, name, request.GetDefinitions())
+	typed := draft{e.parse(v, f, name), f.text("version"), f.text("untouched")}
+	if p, isProject := typed.Definition.(*apiv1.Project); isProject && f.text("source") == "upload" {
+		v.readArchive(f, p)
+	}
+	// Without a script the form is drawn anew, and so loses its secrets.
+	losesSecret := !v.fromScript() && holdsSecret(typed.Definition)
 	err := f.err()
 	if err == nil {
-		_, err = v.templateAPI.ApplyDefinitions(v.ctx, request)
+		err = e.apply(v, typed)
 	}
 	if err != nil {
-		v.note(err)
+		typed.version = v.noteStale(err, e.kind)
 		v.problem = strings.TrimPrefix(v.problem, e.kind+" "+name+": ")
-		return e.show(v, templates.Each(request.GetDefinitions())[0])
+		if losesSecret {
+			v.problem += "\nType each new secret again, since no page shows one."
+		}
+		v.retype(parsedFields...)
+		return e.show(v, typed)
 	}
 	return v.redirect(
 		link(either(e.kind == templates.KindTemplate, pathTo("templates", name), "/"+e.kind+"s"), "done", "saved"))
 }
 
+func holdsSecret(d templates.Definition) bool {
+	switch d := d.(type) {
+	case *apiv1.Credential:
+		return d.GetSecret() != ""
+	case *apiv1.VariableGroup:
+		return slices.ContainsFunc(d.GetVariables(), func(variable *apiv1.Variable) bool {
+			return templateinput.IsSecret(variable) && variable.GetValue() != ""
+		})
+	}
+	return false
+}
+
+func (e editor) apply(v *visit, typed draft) (err error) {
+	d := typed.Definition
+	if !v.isNew() {
+		d, err = e.merge(v, typed)
+		if err != nil {
+			return err
+		}
+	}
+	_, err = v.templateAPI.ApplyDefinitions(v.ctx,
+		&apiv1.ApplyDefinitionsRequest{Definitions: templates.Only(d), CreateOnly: v.isNew()})
+	return err
+}
+
+// merge returns the stored definition, with what was touched in the form.
+func (e editor) merge(v *visit, typed draft) (templates.Definition, error) {
+	stored, err := e.stored(v)
+	if status.Code(err) == codes.NotFound {
+		return nil, deletedSince(e.kind)
+	} else if err != nil {
+		return nil, err
+	}
+	if typed.untouched == "" { // A script may post a form that it has never read.
+		typed.untouched, err = e.untouched(v, stored)
+		if err != nil {
+			return nil, err
+		}
+	}
+	shown := e.blank()
+	encoded, err := base64.RawURLEncoding.DecodeString(typed.untouched)
+	if err != nil || proto.Unmarshal(encoded, shown) != nil {
+		return nil, invalid("the form could not be read")
+	}
+	merged := edits.Merge(shown, typed.Definition, stored)
+	templates.SetVersion(merged, cmp.Or(typed.version, stored.GetVersion()))
+	dropReplacedReferences(merged)
+	return merged, nil
+}
+
+// dropReplacedReferences lets a secret that was typed take the place of one that came from a store.
+func dropReplacedReferences(d templates.Definition) {
+	switch d := d.(type) {
+	case *apiv1.Credential:
+		if d.GetSecret() != "" {
+			d.From = ""
+		}
+	case *apiv1.VariableGroup:
+		for _, variable := range d.GetVariables() {
+			if variable.GetValue() != "" || variable.GetMissing() || !templateinput.IsSecret(variable) {
+				variable.From = ""
+			}
+		}
+	}
+}
+
 func (e editor) delete(v *visit) error {
-	_, err := v.templateAPI.DeleteDefinition(v.ctx,
-		&apiv1.DeleteDefinitionRequest{Kind: e.kind, Name: v.r.PathValue("name")})
+	request := &apiv1.DeleteDefinitionRequest{Kind: e.kind, Name: v.r.PathValue("name")}
+	request.Version = v.form().text("version")
+	_, err := v.templateAPI.DeleteDefinition(v.ctx, request)
 	if err != nil {
-		return err
+		v.noteConflict(err, "the "+e.kind+" has changed since you opened it",
+			"Nothing was deleted. Reload the page to see it as it is now.")
+		return e.form(v)
 	}
 	return v.redirect(link("/"+e.kind+"s", "done", "deleted"))
 }
@@ -118,39 +231,36 @@ func (v *visit) readProject(f form, name string, into *apiv1.Definitions) {
 		return
 	}
 	p.Snapshot = f.text("snapshot")
+}
+
+// readArchive stores the archive that was chosen, if any, as the project's snapshot.
+func (v *visit) readArchive(f form, p *apiv1.Project) {
 	file, _, err := v.r.FormFile("archive")
-	if err != nil { // None was chosen.
+	if err != nil {
 		return
 	}
 	defer file.Close()
 	archive, err := io.ReadAll(file)
-	if err != nil || !isArchive(archive) {
-		f.fail("that is not a tar archive compressed with gzip; make one with `tar czf project.tar.gz -C DIR .`")
-	} else {
-		p.Snapshot, err = v.Upload(v.ctx, archive)
-		if err != nil {
-			*f.fault = err
-		}
-	}
-}
-
-func isArchive(data []byte) bool {
-	plain, err := gzip.NewReader(bytes.NewReader(data))
 	if err == nil {
-		_, err = tar.NewReader(plain).Next()
+		err = snapshot.Check(archive)
 	}
-	return err == nil
+	if err != nil {
+		f.fail("%s", err)
+		return
+	}
+	p.Snapshot, err = v.Upload(v.ctx, archive)
+	*f.fault = cmp.Or(*f.fault, err)
 }
 
 func (v *visit) readGroup(f form, name string, into *apiv1.Definitions) {
 	g := &apiv1.VariableGroup{Name: name, Description: f.text("description")}
 	for _, row := range f.rows("variable", "value") {
-		g.Variables = append(g.Variables, &apiv1.Variable{
-			Name:    row.text("variable"),
-			Kind:    row.text("kind"),
-			Value:   row.exact("value"),
-			Missing: !row.flag("stored"),
-		})
+		variable := &apiv1.Variable{Name: row.text("variable"), Kind: row.text("kind"), Value: row.exact("value")}
+		if templateinput.IsSecret(variable) {
+			variable.Value = templates.TrimSecret(variable.GetValue())
+			variable.Missing = !row.flag("stored")
+		}
+		g.Variables = append(g.Variables, variable)
 	}
 	into.Groups = append(into.Groups, g)
 }

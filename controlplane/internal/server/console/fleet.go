@@ -17,24 +17,49 @@ var fleetFilters = []string{"connected", "disconnected", "held", "failed", "drif
 
 type node struct {
 	*apiv1.Node
-	run, whyRun *apiv1.NodeRun
-	facts       *value.Map
+	run *apiv1.NodeRun
+	// checks has one entry for each template, or playbooks, that a why-run has checked the node against.
+	checks []*apiv1.Drift
+	facts  *value.Map
 }
 
 func (n *node) connection() string { return either(n.GetConnected(), "connected", "disconnected") }
 
-// drift is empty unless a why-run has looked since the node was last changed.
-func (n *node) drift() string {
-	switch {
-	case n.whyRun == nil ||
-		n.run.GetUpdated() > 0 && n.run.GetFinished().AsTime().After(n.whyRun.GetFinished().AsTime()):
-		return ""
-	case n.whyRun.GetUpdated() > 0:
-		return "drifted"
-	case n.whyRun.GetState() == apiv1.HostState_HOST_STATE_SUCCEEDED:
-		return "converged"
+func (n *node) drifted() (found []*apiv1.Drift) {
+	for _, check := range n.checks {
+		if check.GetResources() > 0 {
+			found = append(found, check)
+		}
 	}
-	return stateWords(n.whyRun.GetState())
+	return found
+}
+
+// telling are the checks that stand for all: those that found drift, or else one that failed, or else the latest.
+func (n *node) telling() []*apiv1.Drift {
+	if drifted := n.drifted(); len(drifted) > 0 || len(n.checks) == 0 {
+		return drifted
+	}
+	for _, check := range n.checks {
+		if check.GetState() != apiv1.HostState_HOST_STATE_SUCCEEDED {
+			return []*apiv1.Drift{check}
+		}
+	}
+	latest := slices.MaxFunc(n.checks, func(a, b *apiv1.Drift) int {
+		return a.GetChecked().AsTime().Compare(b.GetChecked().AsTime())
+	})
+	return []*apiv1.Drift{latest}
+}
+
+// checkLink leads to what a check would change, or has repaired, or else to its log.
+func checkLink(check *apiv1.Drift) string {
+	tab := either(check.GetResources() > 0 || check.GetRepaired(), "changes", "log")
+	return link(pathTo("rollouts", check.GetRolloutId(), tab), "host", check.GetHost())
+}
+
+// joinCommands are what the empty page suggests.
+func (v *visit) joinCommands() string {
+	return "muster node token --group web --uses 100 >join.token\n" +
+		"muster-executor join --server " + strings.TrimPrefix(v.URL, "https://") + " --token-file join.token"
 }
 
 func (n *node) is(word string) bool {
@@ -45,7 +70,7 @@ func (n *node) is(word string) bool {
 		return n.run.GetState() == apiv1.HostState_HOST_STATE_FAILED ||
 			n.run.GetState() == apiv1.HostState_HOST_STATE_UNREACHABLE
 	case "drifted":
-		return n.drift() == word
+		return len(n.drifted()) > 0
 	}
 	return word == "" || word == n.connection()
 }
@@ -73,10 +98,13 @@ func (v *visit) addRuns(nodes []*node) error {
 			return err
 		}
 		for _, run := range reply.GetRuns() {
-			if n := byName[run.GetNode()]; run.GetPredicted() {
-				n.whyRun = run
-			} else {
-				n.run = run
+			if !run.GetPredicted() {
+				byName[run.GetNode()].run = run
+			}
+		}
+		for _, check := range reply.GetDrift() {
+			if n := byName[check.GetHost()]; n != nil { // Its name may have been masked.
+				n.checks = append(n.checks, check)
 			}
 		}
 	}
@@ -88,17 +116,25 @@ func (v *visit) node(name string) (*node, error) {
 	return &node{Node: reply.GetNode(), facts: value.MapFromProto(reply.GetFacts())}, err
 }
 
-func (v *visit) listNodes() error {
-	var all []*node
-	for request, more := (&apiv1.ListNodesRequest{}), true; more; more = request.GetPageToken() != "" {
+func (v *visit) findNodes() (all []*node, err error) {
+	request := &apiv1.ListNodesRequest{Query: v.query.Get("q")}
+	for more := true; more; more = request.GetPageToken() != "" {
 		page, err := v.nodes.ListNodes(v.ctx, request)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, n := range page.GetNodes() {
 			all = append(all, &node{Node: n})
 		}
 		request.PageToken = page.GetNextPageToken()
+	}
+	return all, nil
+}
+
+func (v *visit) listNodes() error {
+	all, err := v.findNodes()
+	if err := v.noteBadFilter(err); err != nil {
+		return err
 	}
 	if err := v.addRuns(all); err != nil {
 		return err
@@ -111,10 +147,8 @@ func (v *visit) listNodes() error {
 			}
 		}
 	}
-	shown, w := paged(v, slices.DeleteFunc(all, func(n *node) bool {
-		return !n.is(v.query.Get("show")) ||
-			!holds(strings.Join(append(n.traits(), n.GetName(), n.GetAddress()), " "), v.query.Get("q"))
-	}), nodeRows)
+	all = slices.DeleteFunc(all, func(n *node) bool { return !n.is(v.query.Get("show")) })
+	shown, w := paged(v, all, nodeRows)
 	for _, n := range shown {
 		if whole, err := v.node(n.GetName()); err == nil { // It may just have been revoked.
 			n.facts = whole.facts
@@ -148,9 +182,10 @@ func (v *visit) showNode() error {
 func (v *visit) holdNode() error {
 	f := v.form()
 	request := &apiv1.HoldNodeRequest{
-		Name:     v.r.PathValue("name"),
-		Reason:   f.text("reason"),
-		Lifetime: f.span("lifetime", "the hold"),
+		Name:        v.r.PathValue("name"),
+		Reason:      f.text("reason"),
+		Lifetime:    f.span("lifetime", "“For how long”"),
+		HoldVersion: f.text("hold_version"),
 	}
 	err := f.err()
 	if err == nil {
@@ -158,14 +193,17 @@ func (v *visit) holdNode() error {
 	}
 	if err != nil {
 		v.note(err)
+		v.retype("reason", "lifetime")
 		return v.showNode()
 	}
 	return v.redirect(pathTo("fleet", request.GetName()))
 }
 
 func (v *visit) releaseNode() error {
-	if _, err := v.nodes.ReleaseNode(v.ctx, &apiv1.ReleaseNodeRequest{Name: v.r.PathValue("name")}); err != nil {
-		return err
+	request := &apiv1.ReleaseNodeRequest{Name: v.r.PathValue("name"), HoldVersion: v.form().text("hold_version")}
+	if _, err := v.nodes.ReleaseNode(v.ctx, request); err != nil {
+		v.note(err)
+		return v.showNode()
 	}
 	return v.redirect(pathTo("fleet", v.r.PathValue("name")))
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -24,10 +25,12 @@ var hostWords = []string{
 	"unreachable",
 	"failing",
 	"running",
+	"paused",
 	"changed",
 	"would change",
 	"succeeded",
 	"rolled back",
+	"not rolled back",
 	"held",
 	"missed",
 	"pending",
@@ -52,17 +55,26 @@ func (v *visit) hosts(r watched) (all hostList, err error) {
 			if words[h.GetState()] == "" {
 				words[h.GetState()] = stateWords(h.GetState())
 			}
-			word := words[h.GetState()]
-			if word == "running" && h.GetMessage() != "" { // A rescue may yet save it.
-				word = "failing"
-			} else if word == "succeeded" && h.GetUpdated() > 0 {
-				word = either(r.GetPredicted(), "would change", "changed")
-			}
-			all = append(all, host{h, word})
+			all = append(all, host{h, r.hostWord(h, words[h.GetState()])})
 		}
 		more = len(page.GetHosts()) == rollout.PageRows
 	}
 	return all, nil
+}
+
+// hostWord is more exact than the word for a host's state, where it can be.
+func (r watched) hostWord(h *apiv1.RolloutHost, state string) string {
+	switch {
+	case state == "running" && h.GetMessage() != "": // A rescue may yet save it.
+		return "failing"
+	case rolloutview.HostPaused(r.Rollout, h):
+		return "paused"
+	case state == "succeeded" && h.GetUpdated() > 0:
+		return either(r.GetPredicted(), "would change", "changed")
+	case (state == "missed" || state == "held") && r.layout.Place(h.GetWave()).Rollback:
+		return "not rolled back"
+	}
+	return state
 }
 
 // leftHosts reports whether a rollout has ended with a host that did not succeed.
@@ -174,7 +186,7 @@ func (v *visit) listHosts() error {
 		return err
 	}
 	state := v.query.Get("state")
-	text := v.query.Get("q")
+	text := strings.TrimSpace(v.query.Get("q"))
 	like := ""
 	if i := slices.IndexFunc(all, func(h host) bool { return h.GetName() == v.query.Get("like") }); i >= 0 {
 		like = all[i].cause()

@@ -3,10 +3,10 @@ package console
 import (
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/logfilter"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -21,7 +21,7 @@ type logView struct {
 	*apiv1.ListRolloutLogResponse
 	read *apiv1.ReadRolloutLogRequest
 	// sought matches the search.
-	sought *regexp.Regexp
+	sought logfilter.Filter
 }
 
 func (l *logView) filtered() bool { return l.read.GetHost()+l.read.GetTask()+l.read.GetSearch() != "" }
@@ -36,9 +36,9 @@ func (v *visit) logFilter() *apiv1.ReadRolloutLogRequest {
 	return &apiv1.ReadRolloutLogRequest{
 		Id:     v.r.PathValue("id"),
 		After:  v.number("after"),
-		Host:   v.query.Get("host"),
-		Task:   v.query.Get("task"),
-		Search: v.query.Get("q"),
+		Host:   strings.TrimSpace(v.query.Get("host")),
+		Task:   strings.TrimSpace(v.query.Get("task")),
+		Search: strings.TrimSpace(v.query.Get("q")),
 	}
 }
 
@@ -48,8 +48,8 @@ func (v *visit) readLog(size uint32) (l *logView, err error) {
 	l.ListRolloutLogResponse, err = v.rollouts.ListRolloutLog(v.ctx, &apiv1.ListRolloutLogRequest{
 		Read: l.read, Backward: !v.query.Has("after"), Before: v.number("before"), PageSize: size,
 	})
-	if err == nil && l.read.GetSearch() != "" {
-		l.sought, err = regexp.Compile("(?i)" + regexp.QuoteMeta(l.read.GetSearch()))
+	if err == nil {
+		l.sought = logfilter.Search(l.read.GetSearch())
 	}
 	return l, err
 }
@@ -67,11 +67,29 @@ func (v *visit) showLog() error {
 	if err != nil {
 		return err
 	}
+	if v.query.Has("suggest") {
+		return v.suggest(r)
+	}
 	log, err := v.firstLog()
 	if err != nil {
 		return err
 	}
 	return v.render(logPage(v, r, log))
+}
+
+// suggest lists the hosts and tasks of the whole log. That takes a while, so the script asks once a filter is in use.
+func (v *visit) suggest(r watched) error {
+	hosts, err := v.hosts(r)
+	if err != nil {
+		return err
+	}
+	page, err := v.rollouts.ListRolloutLog(v.ctx, &apiv1.ListRolloutLogRequest{
+		Read: &apiv1.ReadRolloutLogRequest{Id: r.GetId()}, PageSize: 1, WithTasks: true,
+	})
+	if err != nil {
+		return err
+	}
+	return v.render(suggestions(hosts.names(), page.GetTasks()))
 }
 
 func (v *visit) logEntries() error {
@@ -154,11 +172,9 @@ func passages(text string) (all []passage) {
 // pieces splits text at what was searched for, which is every second piece.
 func (l *logView) pieces(text string) (pieces []string) {
 	done := 0
-	if l.sought != nil {
-		for _, match := range l.sought.FindAllStringIndex(text, 100) {
-			pieces = append(pieces, text[done:match[0]], text[match[0]:match[1]])
-			done = match[1]
-		}
+	for _, match := range l.sought.Find(text, 100) {
+		pieces = append(pieces, text[done:match[0]], text[match[0]:match[1]])
+		done = match[1]
 	}
 	return append(pieces, text[done:])
 }

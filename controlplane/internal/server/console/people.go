@@ -1,12 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/accounts"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
-
-const auditRows = 100
 
 var roleChoices = []choice{
 	{"viewer", "viewer: reads"},
@@ -42,16 +44,24 @@ func (v *visit) listPeople() error {
 
 func (v *visit) createUser() error {
 	f := v.form()
-	_, err := v.users.CreateUser(v.ctx,
-		&apiv1.CreateUserRequest{Name: f.text("name"), Role: f.text("role"), Password: f.exact("password")})
+	_, err := v.users.CreateUser(v.ctx, &apiv1.CreateUserRequest{
+		Name:     f.text("name"),
+		Role:     f.text("role"),
+		Team:     teamCalled(f.text("place")),
+		Password: f.exact("password"),
+	})
 	if err != nil {
 		v.note(err)
+		v.retype("name", "role")
 		return v.listPeople()
 	}
 	return v.redirect(link("/people", "done", "saved"))
 }
 
-func (v *visit) userForm() error {
+func (v *visit) userForm() error { return v.showUser("") }
+
+// showUser shows a refused form as it was sent, with the version that it may be sent again with.
+func (v *visit) showUser(version string) error {
 	reply, err := v.users.ListUsers(v.ctx, &apiv1.ListUsersRequest{})
 	if err != nil {
 		return err
@@ -60,33 +70,39 @@ func (v *visit) userForm() error {
 	if i < 0 {
 		return errNoPage
 	}
-	return v.render(userPage(v, reply.GetUsers()[i]))
+	u := reply.GetUsers()[i]
+	u.Role = cmp.Or(u.GetRole(), accounts.NoRole)
+	if version != "" {
+		typed := v.touchedOfUser()
+		stored := proto.CloneOf(u)
+		u.Role = cmp.Or(typed.GetRole(), u.GetRole())
+		u.Disabled = *cmp.Or(typed.Disabled, &u.Disabled)
+		stored.Version = version
+		return v.render(userPage(v, u, stored))
+	}
+	return v.render(userPage(v, u, u))
+}
+
+// touchedOfUser leaves out what is as the form showed it.
+func (v *visit) touchedOfUser() *apiv1.UpdateUserRequest {
+	f := v.form()
+	request := &apiv1.UpdateUserRequest{
+		Name:     v.r.PathValue("name"),
+		Password: f.exact("password"),
+		Version:  f.text("version"),
+	}
+	if f.text("role") != f.text("was_role") {
+		request.Role = f.text("role")
+	}
+	if f.flag("disabled") != f.flag("was_disabled") {
+		request.Disabled = new(f.flag("disabled"))
+	}
+	return request
 }
 
 func (v *visit) updateUser() error {
-	f := v.form()
-	_, err := v.users.UpdateUser(v.ctx, &apiv1.UpdateUserRequest{
-		Name:     v.r.PathValue("name"),
-		Role:     f.text("role"),
-		Password: f.exact("password"),
-		Disabled: new(f.flag("disabled")),
-	})
-	if err != nil {
-		v.note(err)
-		return v.userForm()
+	if _, err := v.users.UpdateUser(v.ctx, v.touchedOfUser()); err != nil {
+		return v.showUser(v.noteStale(err, "account"))
 	}
 	return v.redirect(link("/people", "done", "saved"))
-}
-
-func (v *visit) audit() error {
-	reply, err := v.trail.ListAudit(v.ctx, &apiv1.ListAuditRequest{
-		PageSize:  auditRows,
-		PageToken: v.query.Get("before"),
-		Actor:     v.query.Get("actor"),
-		Subject:   v.query.Get("subject"),
-	})
-	if err != nil {
-		return err
-	}
-	return v.render(auditPage(v, reply))
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"html"
 	"net/http"
 	"net/http/httptest"
@@ -156,7 +155,7 @@ func TestAnApprovalGoesOnlyToWhatThePageShowed(t *testing.T) {
 	api.approval = nil
 	api.rollout.Waves[2].Prompts = append(api.rollout.Waves[2].Prompts,
 		&apiv1.Prompt{Id: "p3", Text: "Drop the table?"})
-	if err := v.approve(); !errors.Is(err, errMovedOn) || api.approval != nil {
+	if err := v.approve(); !strings.Contains(v.problem, "has moved on") || api.approval != nil {
 		t.Errorf("got %v and the request %v", err, api.approval)
 	}
 }

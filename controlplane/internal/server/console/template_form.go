@@ -11,6 +11,12 @@ import (
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
+// parsedFields are those whose text a template cannot hold if it is wrong.
+var parsedFields = []string{
+	"soak", "gates", "compare", "gate_delay", "gate_interval", "gate_failures", "gate_errors", "grace", "task_timeout",
+	"wave_timeout", "stall_after",
+}
+
 func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
 	t := &apiv1.Template{
 		Name:        name,
@@ -30,7 +36,7 @@ func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
 		Launchers:   f.lines("launchers"),
 		Webhook:     f.text("webhook"),
 	}
-	for _, row := range f.rows("variable", "label") {
+	for _, row := range f.rows("variable", "label", "help", "default", "choices", "min", "max", "pattern") {
 		t.Survey = append(t.Survey, readQuestion(row))
 	}
 	for _, row := range f.rows("cron", "time_zone", "answers") {
@@ -53,6 +59,7 @@ func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
 		t.Notifications = append(t.Notifications, &apiv1.Notification{
 			Url:        row.text("url"),
 			Credential: row.text("signed_by"),
+			Format:     row.text("format"),
 			Events:     row.split("events", ","),
 		})
 	}
@@ -68,6 +75,9 @@ func readQuestion(row form) *apiv1.Question {
 		Help:     row.text("help"),
 		Required: row.flag("required"),
 	}
+	if q.GetVariable() == "" {
+		row.fail("a question needs a “Variable”; name one, or remove the question")
+	}
 	if q.GetKind() != templates.SecretQuestion {
 		q.Default = row.exact("default")
 	}
@@ -78,8 +88,8 @@ func readQuestion(row form) *apiv1.Question {
 		q.Pattern = row.exact("pattern")
 		fallthrough
 	case templates.IntegerQuestion:
-		q.Min = row.integer("min", "a question's least")
-		q.Max = row.integer("max", "a question's most")
+		q.Min = row.integer("min", "“Least value or length”")
+		q.Max = row.integer("max", "“Most”")
 	}
 	return q
 }
@@ -88,15 +98,15 @@ func readPolicy(f form) *apiv1.RolloutPolicy {
 	p := &apiv1.RolloutPolicy{
 		Waves:            f.split("waves", ","),
 		MaxFailures:      f.text("max_failures"),
-		Soak:             f.span("soak", "the soak"),
+		Soak:             f.span("soak", "“Soak”"),
 		RollbackPlaybook: f.text("rollback"),
 		Approval:         apiv1.Approval(apiv1.Approval_value[f.text("approval")]),
 		OnFailure:        apiv1.Reaction(apiv1.Reaction_value[f.text("on_failure")]),
-		GateDelay:        f.span("gate_delay", "the first sample"),
-		GateInterval:     f.span("gate_interval", "the time between samples"),
-		GateFailureLimit: *cmp.Or(f.count("gate_failures", "the samples that may fail"), new(uint32)),
-		GateErrorLimit:   f.count("gate_errors", "the queries that may get no answer"),
-		Grace:            f.span("grace", "the wait for a node"),
+		GateDelay:        f.span("gate_delay", "“First sample after”"),
+		GateInterval:     f.span("gate_interval", "“Time between samples”"),
+		GateFailureLimit: *cmp.Or(f.count("gate_failures", "“Samples that may fail”"), new(uint32)),
+		GateErrorLimit:   f.count("gate_errors", "“Unanswered queries in a row”"),
+		Grace:            f.span("grace", "“Wait for an absent node”"),
 		Delegates:        f.text("delegates"),
 		GateHosts:        f.text("gate_hosts"),
 		Spread:           f.text("spread"),
@@ -104,9 +114,9 @@ func readPolicy(f form) *apiv1.RolloutPolicy {
 		MaxPer:           f.split("max_per", ","),
 		Windows:          f.lines("windows"),
 		Supersede:        f.flag("supersede"),
-		TaskTimeout:      f.span("task_timeout", "the limit of a task"),
-		WaveTimeout:      f.span("wave_timeout", "the limit of a wave"),
-		StallAfter:       f.span("stall_after", "the time before a stall"),
+		TaskTimeout:      f.span("task_timeout", "“Limit of a task”"),
+		WaveTimeout:      f.span("wave_timeout", "“Limit of a wave”"),
+		StallAfter:       f.span("stall_after", "“Report a stall after”"),
 	}
 	for _, line := range f.lines("gates") {
 		if condition, err := gate.Parse(line); err != nil {

@@ -1,19 +1,11 @@
 package console
 
 import (
-	"maps"
 	"slices"
-	"strings"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/templates"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
-
-// answerField keeps a question from being taken for another field of the form.
-const answerField = "answer."
 
 type overview struct {
 	*apiv1.ListDefinitionsResponse
@@ -51,9 +43,13 @@ func (v *visit) listTemplates() (err error) {
 	if err != nil {
 		return err
 	}
-	o.hasNodes, v.live = len(nodes.GetNodes()) > 0, len(o.going) > 0
+	o.hasNodes = len(nodes.GetNodes()) > 0
+	v.live = len(o.going) > 0 || slices.ContainsFunc(o.shown, launchesItself)
 	return v.render(templatesPage(v, o))
 }
+
+// launchesItself reports whether a rollout may begin while nobody does anything.
+func launchesItself(t *apiv1.Template) bool { return len(t.GetSchedules()) > 0 || t.GetWebhook() != "" }
 
 func (v *visit) template(name string) (t *apiv1.Template, launchable bool, err error) {
 	reply, err := v.definitions(templates.KindTemplate, name)
@@ -72,52 +68,6 @@ func (v *visit) showTemplate() error {
 	if err != nil {
 		return err
 	}
-	v.live = anyGoing(recent.GetRollouts())
+	v.live = anyGoing(recent.GetRollouts()) || launchesItself(t)
 	return v.render(templatePage(v, t, launchable, recent.GetRollouts()))
-}
-
-func (v *visit) launchForm() error {
-	t, launchable, err := v.template(v.r.PathValue("name"))
-	if err != nil {
-		return err
-	} else if !launchable {
-		return status.Errorf(codes.PermissionDenied, "you are not one of the launchers of %s; an admin can change that",
-			t.GetName())
-	}
-	var earlier *apiv1.Rollout
-	if id := v.query.Get("based_on"); id != "" {
-		earlier, err = v.rollout(id)
-		if err != nil {
-			return err
-		}
-	}
-	answers := map[string]string{}
-	maps.Copy(answers, earlier.GetLaunch().GetAnswers())
-	maps.Copy(answers, v.answers())
-	return v.render(launchPage(v, t, earlier, answers))
-}
-
-func (v *visit) answers() map[string]string {
-	answers := map[string]string{}
-	f := v.form()
-	for name := range f.values {
-		if variable, isAnswer := strings.CutPrefix(name, answerField); isAnswer {
-			answers[variable] = f.exact(name)
-		}
-	}
-	return answers
-}
-
-func (v *visit) launch() error {
-	reply, err := v.templateAPI.LaunchTemplate(v.ctx, &apiv1.LaunchTemplateRequest{
-		Name:    v.r.PathValue("name"),
-		Answers: v.answers(),
-		WhyRun:  v.form().flag("why_run"),
-		BasedOn: v.query.Get("based_on"),
-	})
-	if err != nil {
-		v.note(err)
-		return v.launchForm()
-	}
-	return v.redirect(pathTo("rollouts", reply.GetRollout().GetId()))
 }

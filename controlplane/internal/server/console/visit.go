@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/accounts"
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
 )
@@ -27,7 +28,7 @@ const (
 	sessionCookie = "__Host-muster-session"
 	// scriptHeader marks a request of the page's script, which must not be led to the sign-in page.
 	scriptHeader   = "X-Muster-Script"
-	largestForm    = 2 << 20
+	largestForm    = 4 << 20
 	largestSignIn  = 16 << 10
 	uploadPatience = 10 * time.Minute
 )
@@ -51,6 +52,7 @@ type visit struct {
 	ctx     context.Context
 	query   url.Values
 	caller  authz.Caller
+	places  accounts.Places
 	session string
 
 	status int
@@ -61,7 +63,7 @@ type visit struct {
 	live bool
 }
 
-func (v *visit) admit(route Route) (err error) {
+func (v *visit) admit(route Route) error {
 	if v.origins.Check(v.r) != nil {
 		return errForged
 	}
@@ -72,23 +74,21 @@ func (v *visit) admit(route Route) (err error) {
 	if route.Least == "" {
 		return v.readForm(largestSignIn)
 	}
-	v.session = v.cookie(sessionCookie)
-	if v.session != "" {
-		v.caller, err = v.Accounts.Identify(v.ctx, v.session)
-		if err != nil {
-			return err
-		}
+	if err := v.identify(); err != nil {
+		return err
 	}
-	if v.caller.Role == "" {
-		return errSignedOut
+	var formErr error
+	if v.r.Method == http.MethodPost {
+		formErr = v.readForm(largestForm)
 	}
-	v.caller.Address = authz.HostOf(v.r.RemoteAddr)
-	v.ctx = authz.WithCaller(v.ctx, v.caller)
+	if err := v.enterPlace(); err != nil {
+		return err
+	}
 	if err := v.Guard.Authorise(v.ctx, route.Pattern, route.Least); err != nil || v.r.Method != http.MethodPost {
 		return err
 	}
-	if err := v.readForm(largestForm); err != nil {
-		return err
+	if formErr != nil {
+		return formErr
 	}
 	if subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(v.csrf())) != 1 {
 		return errForged
@@ -96,9 +96,29 @@ func (v *visit) admit(route Route) (err error) {
 	return nil
 }
 
+// identify finds who has signed in, and where they may act.
+func (v *visit) identify() error {
+	v.session = v.cookie(sessionCookie)
+	if v.session == "" {
+		return errSignedOut
+	}
+	caller, err := v.Accounts.Identify(v.ctx, v.session)
+	if err != nil || caller.Name == "" {
+		return cmp.Or(err, errSignedOut)
+	}
+	caller.Address = authz.HostOf(v.r.RemoteAddr)
+	v.places, err = v.Accounts.PlacesOf(v.ctx, caller)
+	if err != nil || len(v.places.All()) == 0 {
+		return cmp.Or(err, errSignedOut)
+	}
+	return nil
+}
+
 // readForm keeps an upload in memory, since it may hold secrets.
 func (v *visit) readForm(limit int64) (err error) {
-	if strings.HasPrefix(v.r.Header.Get("Content-Type"), "multipart/") && v.is(authz.Admin) {
+	tooLarge := invalid("the form is larger than the limit of %s", sizeText(limit))
+	if strings.HasPrefix(v.r.Header.Get("Content-Type"), "multipart/") && v.isAdminAnywhere() {
+		tooLarge = invalid("the archive is larger than the limit of %s", sizeText(snapshot.MaxSize))
 		limit += snapshot.MaxSize
 		_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(uploadPatience))
 		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
@@ -108,11 +128,18 @@ func (v *visit) readForm(limit int64) (err error) {
 		err = v.r.ParseForm()
 	}
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return invalid("the form is larger than the limit of %d KiB", limit>>10)
+		return tooLarge
 	} else if err != nil {
 		return invalid("the form could not be read")
 	}
 	return nil
+}
+
+func sizeText(size int64) string {
+	if size < 1<<20 {
+		return strconv.FormatInt(size>>10, 10) + " KiB"
+	}
+	return strconv.FormatInt(size>>20, 10) + " MiB"
 }
 
 func (v *visit) close() {
@@ -191,6 +218,7 @@ func (v *visit) note(err error) {
 	v.faults = map[string]string{}
 	v.live = false
 	v.problem, _, _ = strings.Cut(fault.Message(), "; see `muster")
+	v.problem = withLabels(v.problem)
 	for _, detail := range fault.Details() {
 		if bad, ok := detail.(*errdetails.BadRequest); ok {
 			v.problem = "the survey is not complete: " + v.problem

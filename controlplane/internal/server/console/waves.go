@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -24,6 +25,8 @@ func waveWord(r watched, i int) string {
 	case word == "pending" && current:
 		return stateWords(r.GetState())
 	case word == "running" && current && r.GetState() == apiv1.RolloutState_ROLLOUT_STATE_AWAITING_APPROVAL:
+		return stateWords(r.GetState())
+	case current && rolloutview.Working(r.Rollout) && rolloutview.IsPaused(r.Rollout):
 		return stateWords(r.GetState())
 	}
 	return word

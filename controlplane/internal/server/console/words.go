@@ -31,9 +31,9 @@ func stateWords(state fmt.Stringer) string {
 // toneOf gives the colour of a state's word.
 func toneOf(word string) string {
 	switch word {
-	case "succeeded", "passed", "connected", "converged":
+	case "succeeded", "passed", "connected", "converged", "repaired":
 		return "good"
-	case "failed", "unreachable", "failing", "missing":
+	case "failed", "unreachable", "failing", "missing", "not rolled back":
 		return "bad"
 	case "running", "soaking", "rolling back", "cancelling":
 		return "busy"

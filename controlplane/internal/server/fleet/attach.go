@@ -10,12 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/nodeport"
 	"github.com/musterfleet/muster/proto/enrolment"
 	"github.com/musterfleet/muster/proto/execstream"
 	"github.com/musterfleet/muster/proto/mask"
@@ -35,92 +34,119 @@ var (
 	errReplaced = status.Error(codes.Aborted,
 		"another connection with this node's key has taken over; each machine must join by itself")
 	errClosed  = status.Error(codes.Unavailable, "the server closed the stream")
+	errSilent  = status.Error(codes.DeadlineExceeded, "the executor sent no hello")
 	errStalled = status.Error(codes.DeadlineExceeded, "the node stopped reading its stream")
 )
 
-// Agents serves the nodes.
+// Agents lets nodes join. Their streams come by [Fleet.OpenStream].
 type Agents struct {
 	executorv1.UnimplementedAgentServiceServer
 	*Fleet
 }
 
-// connection is one node's stream.
+// connection is one node's stream. It implements [nodeport.Handler].
 type connection struct {
+	fleet                   *Fleet
 	name, address, platform string
 	key                     enrolment.Fingerprint
-	client                  *execstream.Client
+	// client is nil until the node's hello.
+	client *execstream.Client
 	// certificate is the newest that the node is known to have been sent.
 	certificate atomic.Pointer[x509.Certificate]
 	tending     atomic.Bool
+	// greeting is what is needed until the hello, and nil after it.
+	greeting *greeting
 
 	ctx     context.Context
-	end     context.CancelCauseFunc
-	stream  grpc.ServerStream
+	end     func(cause error)
+	stream  *nodeport.Stream
+	masked  mask.FrameStream
 	sending sync.Mutex
 }
 
-func (c *connection) live() bool { return c.ctx.Err() == nil && !c.client.Broken() }
+type greeting struct {
+	// probes is set if the node only asks whether it would be accepted.
+	probes bool
+	// revocations is the fleet's count from before the node was verified.
+	revocations uint64
+	deadline    *time.Timer
+}
+
+func (c *connection) live() bool { return c.ctx.Err() == nil }
 
 func (c *connection) send(frame *executorv1.ServerFrame) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	if c.ctx.Err() != nil {
-		return context.Cause(c.ctx)
-	}
 	defer time.AfterFunc(sendPatience, func() { c.end(errStalled) }).Stop()
-	return c.stream.SendMsg(frame)
+	return c.masked.SendMsg(frame)
 }
 
-// Send implements [execstream.Stream].
+// Send implements [execstream.Sender].
 func (c *connection) Send(frame *executorv1.ControlFrame) error {
 	return c.send(&executorv1.ServerFrame{Frame: &executorv1.ServerFrame_Control{Control: frame}})
 }
 
-// Recv implements [execstream.Stream].
-func (c *connection) Recv() (*executorv1.NodeFrame, error) {
-	var frame executorv1.AgentFrame
-	err := c.stream.RecvMsg(&frame)
-	return frame.GetNode(), err
-}
-
-// Attach implements the gRPC service.
-func (a Agents) Attach(stream executorv1.AgentService_AttachServer) error {
-	return mask.NewSet().
-		StreamServerInterceptor()(nil, stream, nil,
-		func(_ any, masked grpc.ServerStream) error { return a.attach(masked) })
-}
-
-func (f *Fleet) attach(stream grpc.ServerStream) error {
-	caller := authz.CallerOf(stream.Context())
+// OpenStream begins the stream of AgentService.Attach. The node takes its place in the fleet with its hello.
+func (f *Fleet) OpenStream(stream *nodeport.Stream) (nodeport.Handler, error) {
+	caller := authz.CallerOf(stream.Admitted())
 	c := &connection{
+		fleet:   f,
 		name:    caller.Name,
 		address: caller.Address,
 		key:     enrolment.FingerprintOf(caller.Certificate.RawSubjectPublicKeyInfo),
+		ctx:     stream.Context(),
+		end:     stream.End,
 		stream:  stream,
+		masked:  mask.NewSet().Stream(stream),
 	}
 	c.certificate.Store(caller.Certificate)
-	c.ctx, c.end = context.WithCancelCause(stream.Context())
-	defer c.end(errClosed)
-
 	revocations := f.revocations.Load()
 	if err := f.verify(c); err != nil {
+		return nil, err
+	}
+	c.greeting = &greeting{
+		probes:      stream.HasHeader(enrolment.ProbeHeader),
+		revocations: revocations,
+		deadline:    time.AfterFunc(enrolment.HandshakePatience, func() { c.end(errSilent) }),
+	}
+	return c, nil
+}
+
+func (c *connection) Receive() error {
+	var frame executorv1.AgentFrame
+	if err := c.masked.RecvMsg(&frame); err != nil {
 		return err
 	}
-	if err := c.greet(); err != nil {
+	if c.greeting == nil {
+		c.client.Deliver(frame.GetNode())
+		return nil
+	}
+	begun := c.greeting
+	begun.deadline.Stop()
+	c.greeting = nil
+	if err := c.takeHello(frame.GetNode()); err != nil {
 		return err
 	}
 	// The header tells the node that it has been accepted.
-	err := stream.SendHeader(nil)
-	if err != nil || metadata.ValueFromIncomingContext(stream.Context(), enrolment.ProbeHeader) != nil {
+	c.stream.SendHeader()
+	if begun.probes {
+		return nodeport.ErrDone
+	}
+	if err := c.fleet.register(c, begun.revocations); err != nil {
 		return err
 	}
-	if err := f.register(c, revocations); err != nil {
-		return err
+	c.fleet.sendPending(c)
+	return nil
+}
+
+func (c *connection) Ended() {
+	if c.greeting != nil {
+		c.greeting.deadline.Stop()
 	}
-	defer f.leave(c)
-	f.sendPending(c)
-	<-c.ctx.Done()
-	return context.Cause(c.ctx)
+	c.fleet.leave(c)
+	if c.client != nil {
+		c.client.Break()
+	}
 }
 
 // verify checks that the certificate's key is the one that holds its name now.
@@ -139,22 +165,14 @@ func (f *Fleet) verify(c *connection) error {
 	return err
 }
 
-// greet waits for the hello. Only the handler's return can interrupt a Recv, so that has a goroutine of its own.
-func (c *connection) greet() error {
-	greeted := make(chan error, 1)
-	go func() {
-		var err error
-		c.client, err = execstream.Accept(c, func() { c.end(errClosed) })
-		greeted <- err
-	}()
-	select {
-	case err := <-greeted:
-		if err != nil {
-			return status.Errorf(codes.FailedPrecondition, "the executor was not accepted: %s", err)
-		}
-	case <-time.After(enrolment.HandshakePatience):
-		return status.Error(codes.DeadlineExceeded, "the executor sent no hello")
+func (c *connection) takeHello(frame *executorv1.NodeFrame) (err error) {
+	c.client, err = execstream.Accept(frame, c, func() { c.end(errClosed) })
+	if err != nil {
+		return status.Errorf(codes.FailedPrecondition, "the executor was not accepted: %s", err)
 	}
+	// Nothing here reads the list of modules, and each node would keep its own.
+	hello := c.client.Hello
+	c.client.Hello = &executorv1.Hello{Instance: hello.GetInstance(), Os: hello.GetOs(), Arch: hello.GetArch()}
 	platform := execstream.Platform{OS: c.client.Hello.GetOs(), Arch: c.client.Hello.GetArch()}
 	c.platform = platform.String()
 	if len(c.platform) > 32 || strings.Trim(platform.OS+platform.Arch, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
@@ -175,6 +193,9 @@ func (f *Fleet) register(c *connection, revocationsWhenVerified uint64) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if !c.live() { // It must not oust the stream that the node has opened since.
+		return context.Cause(c.ctx)
+	}
 	s := f.attachment(c.name)
 	if s.connection != nil {
 		s.connection.end(errReplaced)
@@ -188,10 +209,10 @@ func (f *Fleet) register(c *connection, revocationsWhenVerified uint64) error {
 }
 
 func (f *Fleet) leave(c *connection) {
-	f.log.Debug("a node disconnected", "node", c.name, "cause", context.Cause(c.ctx))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s := f.attachments[c.name]; s != nil && s.connection == c {
+		f.log.Debug("a node disconnected", "node", c.name, "cause", context.Cause(c.ctx))
 		s.connection = nil
 		f.announce(c.name)
 		f.noteLastSeen(c)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 )
 
 // nodeExporterPort is where most fleets serve their metrics.
@@ -18,7 +20,7 @@ type targetGroup struct {
 	Labels  map[string]string `json:"labels"`
 }
 
-// ServeTargets lists the enrolled nodes for Prometheus's HTTP service
+// ServeTargets lists the caller's nodes for Prometheus's HTTP service
 // discovery. Those that are disconnected stay listed, so that they show as down.
 func (f *Fleet) ServeTargets(w http.ResponseWriter, r *http.Request) {
 	port := cmp.Or(r.URL.Query().Get("port"), nodeExporterPort)
@@ -27,7 +29,7 @@ func (f *Fleet) ServeTargets(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "port must be a number from 1 to 65535", http.StatusBadRequest)
 		return
 	}
-	nodes, err := f.Nodes(r.Context())
+	nodes, err := f.Nodes(r.Context(), authz.TeamOf(r.Context()))
 	if err != nil {
 		f.log.Error("the nodes could not be listed", "error", err)
 		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)

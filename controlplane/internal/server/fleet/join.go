@@ -13,6 +13,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/controlplane/internal/server/teams/nodepattern"
 	"github.com/musterfleet/muster/proto/enrolment"
 	executorv1 "github.com/musterfleet/muster/proto/muster/executor/v1"
 )
@@ -53,7 +54,7 @@ func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certifi
 	} else if err != nil {
 		return err
 	}
-	holder, err := f.scanNode(tx.QueryRowContext(ctx, selectNodes+`WHERE lower(name) = lower($1)`, name))
+	holder, err := f.scanNode(tx.QueryRowContext(ctx, selectNodes+`WHERE lower(name) = lower($2)`, "", name))
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
@@ -70,7 +71,7 @@ func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certifi
 			store.At(certificate.NotAfter)); err != nil {
 			return err
 		}
-		return f.trail.Record(ctx, tx, "node.rejoin", name, "")
+		return f.recordForOwners(ctx, tx, "node.rejoin", name, "")
 	case taken:
 		return status.Errorf(codes.AlreadyExists,
 			"another node is called %s; choose a different --name, or free this one with `muster node revoke %[1]s`",
@@ -80,6 +81,12 @@ func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certifi
 			"%s has been revoked, and needs a join token that was made after that", holder.Name)
 	case holder.key == key:
 		return status.Error(codes.FailedPrecondition, "the key has been revoked; make a new one")
+	}
+	// The teams of a revoked node lose its name here, and their running rollouts must hear of that.
+	_, err = tx.ExecContext(ctx,
+		`UPDATE teams SET losses = losses + 1 WHERE name IN (SELECT team FROM team_nodes WHERE node = $1)`, holder.Name)
+	if err != nil {
+		return err
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM nodes WHERE lower(name) = lower($1)`, name); err != nil {
 		return err
@@ -100,6 +107,10 @@ func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certifi
 	if err != nil {
 		return err
 	}
+	joined := nodepattern.Node{Name: name, Groups: token.GetGroups(), Labels: token.GetLabels()}
+	if err := assignNode(ctx, tx, joined); err != nil {
+		return err
+	}
 	spent, err := store.Changed(tx.ExecContext(ctx,
 		`UPDATE join_tokens SET uses_left = uses_left - 1 WHERE id = $1 AND uses_left > 0`, token.GetId()))
 	if err != nil {
@@ -107,5 +118,5 @@ func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certifi
 	} else if !spent {
 		return errUsedUp
 	}
-	return f.trail.Record(ctx, tx, "node.join", name, describeTraits(token.GetGroups(), token.GetLabels()))
+	return f.recordForOwners(ctx, tx, "node.join", name, describeTraits(token.GetGroups(), token.GetLabels()))
 }

@@ -41,11 +41,16 @@ type Node struct {
 type Hold struct {
 	Reason, By string
 	Expires    time.Time
+	// team is empty for a hold that was set on the whole server.
+	team string
 }
 
+// selectNodes takes the reader's team as $1. That team learns of another's hold only that it lasts, and how long.
 const selectNodes = `
 	SELECT name, node_groups, labels, address, platform, key_fingerprint, join_token,
-		enrolled_at, last_seen_at, certificate_expires_at, revoked_at, hold_reason, hold_by, hold_expires_at
+		enrolled_at, last_seen_at, certificate_expires_at, revoked_at, hold_expires_at, hold_team,
+		CASE WHEN hold_team = '' OR $1 IN ('', hold_team) THEN hold_reason ELSE 'its reason is not shown' END,
+		CASE WHEN hold_team = '' OR $1 IN ('', hold_team) THEN hold_by ELSE 'another team' END
 	FROM nodes `
 
 func (f *Fleet) scanNode(row store.Row) (Node, error) {
@@ -53,7 +58,8 @@ func (f *Fleet) scanNode(row store.Row) (Node, error) {
 	var hold Hold
 	var holdExpires store.Time
 	err := row.Scan(&n.Name, store.JSON(&n.Groups), store.JSON(&n.Labels), &n.Address, &n.Platform, &n.key,
-		&n.joinToken, &n.enrolled, &n.lastSeen, &n.certificateExpires, &n.revoked, &hold.Reason, &hold.By, &holdExpires)
+		&n.joinToken, &n.enrolled, &n.lastSeen, &n.certificateExpires, &n.revoked,
+		&holdExpires, &hold.team, &hold.Reason, &hold.By)
 	now := f.trail.Now()
 	hold.Expires = holdExpires.Time
 	if hold.Expires.After(now) {
@@ -76,33 +82,40 @@ func (f *Fleet) scanNode(row store.Row) (Node, error) {
 	return n, err
 }
 
-// Nodes returns the nodes that are not revoked, in order of name.
-func (f *Fleet) Nodes(ctx context.Context) ([]Node, error) {
-	return store.Select(ctx, f.store.Reader, f.scanNode, selectNodes+`WHERE revoked_at IS NULL ORDER BY name`)
+// Nodes returns those of a team's nodes that are not revoked, in order of name. The empty team has all.
+func (f *Fleet) Nodes(ctx context.Context, team string) ([]Node, error) {
+	return store.Select(ctx, f.store.Reader, f.scanNode,
+		selectNodes+`WHERE `+OfTeam+` AND revoked_at IS NULL ORDER BY name`, team)
 }
 
-// Held returns the nodes that have a hold now.
-func (f *Fleet) Held(ctx context.Context) ([]Node, error) {
+// Held returns those of a team's nodes that have a hold now.
+func (f *Fleet) Held(ctx context.Context, team string) ([]Node, error) {
 	nodes, err := store.Select(ctx, f.store.Reader, f.scanNode,
-		selectNodes+`WHERE revoked_at IS NULL AND hold_expires_at > $1`, store.At(f.trail.Now()))
+		selectNodes+`WHERE `+OfTeam+` AND revoked_at IS NULL AND hold_expires_at > $2`, team, store.At(f.trail.Now()))
 	return slices.DeleteFunc(nodes, func(n Node) bool { return n.Hold == nil }), err // One may have expired meanwhile.
 }
 
-// Roster returns what an inventory needs of the nodes that are not revoked, in order of name.
-func (f *Fleet) Roster(ctx context.Context) ([]*journalv1.RosterNode, error) {
+// Roster returns what an inventory needs of [Fleet.Nodes].
+func (f *Fleet) Roster(ctx context.Context, team string) ([]*journalv1.RosterNode, error) {
 	return store.Select(ctx, f.store.Reader, func(row store.Row) (*journalv1.RosterNode, error) {
 		n := &journalv1.RosterNode{}
 		return n, row.Scan(&n.Name, store.JSON(&n.Groups), store.JSON(&n.Labels))
-	}, `SELECT name, node_groups, labels FROM nodes WHERE revoked_at IS NULL ORDER BY name`)
+	}, `SELECT name, node_groups, labels FROM nodes WHERE `+OfTeam+` AND revoked_at IS NULL ORDER BY name`, team)
 }
 
 // Node returns one node, or [ErrNotEnrolled].
 func (f *Fleet) Node(ctx context.Context, name string) (Node, error) {
-	return f.node(ctx, f.store.Reader, name)
+	return f.node(ctx, f.store.Reader, "", name)
 }
 
-func (f *Fleet) node(ctx context.Context, db store.Querier, name string) (Node, error) {
-	node, err := f.scanNode(db.QueryRowContext(ctx, selectNodes+`WHERE name = $1 AND revoked_at IS NULL`, name))
+// TeamNode is [Fleet.Node] as a team may see it.
+func (f *Fleet) TeamNode(ctx context.Context, team, name string) (Node, error) {
+	return f.node(ctx, f.store.Reader, team, name)
+}
+
+func (f *Fleet) node(ctx context.Context, db store.Querier, team, name string) (Node, error) {
+	const query = selectNodes + `WHERE ` + OfTeam + ` AND name = $2 AND revoked_at IS NULL`
+	node, err := f.scanNode(db.QueryRowContext(ctx, query, team, name))
 	if errors.Is(err, sql.ErrNoRows) {
 		err = ErrNotEnrolled
 	}
@@ -156,6 +169,9 @@ func (f *Fleet) SaveFacts(ctx context.Context, byNode map[string]StoredFacts) er
 				ON CONFLICT (name) DO UPDATE SET facts = excluded.facts, sealed_facts = excluded.sealed_facts`, name,
 				stored, facts.Sealed)
 			if err != nil {
+				return err
+			}
+			if err := saveBrief(ctx, tx, name, stored); err != nil {
 				return err
 			}
 		}

@@ -79,16 +79,11 @@ func (f *Fleet) describe(names []string) []*apiv1.Seat {
 		attachments[i] = (&apiv1.Seat{Node: name})
 		if f.here(name) != nil {
 			c := f.here(name)
-			attachments[i].Hello = TrimHello(c.client.Hello)
+			attachments[i].Hello = c.client.Hello
 			attachments[i].Address = c.address
 		}
 	}
 	return attachments
-}
-
-// TrimHello returns what a caller needs of a hello.
-func TrimHello(hello *executorv1.Hello) *executorv1.Hello {
-	return &executorv1.Hello{Instance: hello.GetInstance(), Os: hello.GetOs(), Arch: hello.GetArch()}
 }
 
 // RelayCall implements the gRPC service.
@@ -194,7 +189,7 @@ func (f *Fleet) recheck(ctx context.Context) error {
 	f.revoking.Lock()
 	defer f.revoking.Unlock()
 	defer f.revocations.Add(1)
-	nodes, err := f.Nodes(ctx)
+	nodes, err := f.Nodes(ctx, "")
 	if err != nil {
 		return err
 	}

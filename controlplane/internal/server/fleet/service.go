@@ -15,6 +15,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/controlplane/internal/server/teams/nodepattern"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -37,6 +38,7 @@ func (n Node) proto() *apiv1.Node {
 		LastSeenAt:           n.lastSeen.Proto(),
 		CertificateExpiresAt: n.certificateExpires.Proto(),
 		RevokedAt:            n.revoked.Proto(),
+		HoldVersion:          n.Hold.version(),
 	}
 	if n.Hold != nil {
 		node.Hold = &apiv1.Hold{Reason: n.Hold.Reason, By: n.Hold.By, ExpiresAt: store.At(n.Hold.Expires).Proto()}
@@ -44,24 +46,8 @@ func (n Node) proto() *apiv1.Node {
 	return node
 }
 
-// ListNodes implements the gRPC service.
-func (s Service) ListNodes(ctx context.Context, request *apiv1.ListNodesRequest) (*apiv1.ListNodesResponse, error) {
-	size := store.PageSize(request.GetPageSize())
-	nodes, err := store.Select(ctx, s.store.Reader, s.scanNode,
-		selectNodes+`WHERE name > $1 AND ($2 OR revoked_at IS NULL) ORDER BY name LIMIT $3`, request.GetPageToken(),
-		request.GetIncludeRevoked(), size)
-	response := &apiv1.ListNodesResponse{}
-	for _, node := range nodes {
-		response.Nodes = append(response.Nodes, node.proto())
-	}
-	if len(nodes) == size {
-		response.NextPageToken = nodes[size-1].Name
-	}
-	return response, err
-}
-
 func (s Service) find(ctx context.Context, db store.Querier, name string) (Node, error) {
-	node, err := s.node(ctx, db, name)
+	node, err := s.node(ctx, db, authz.TeamOf(ctx), name)
 	if errors.Is(err, ErrNotEnrolled) {
 		err = status.Errorf(codes.NotFound, "no enrolled node is called %.253q; see `muster node list`", name)
 	}
@@ -78,6 +64,9 @@ func (s Service) GetNode(ctx context.Context, request *apiv1.GetNodeRequest) (*a
 	return &apiv1.GetNodeResponse{Node: node.proto(), Facts: value.MapToProto(facts)}, err
 }
 
+// errUnchanged keeps an edit that did nothing out of the audit trail.
+var errUnchanged = errors.New("nothing has changed")
+
 // change stores what edit makes of a node, and audits it with the detail that edit returns.
 func (s Service) change(
 	ctx context.Context, name, action string, edit func(*Node) (detail string, err error),
@@ -88,15 +77,26 @@ func (s Service) change(
 		if err != nil {
 			return err
 		}
-		detail, err := edit(&node)
+		owners, err := ownersOf(ctx, tx, name)
 		if err != nil {
+			return err
+		}
+		if err := checkHoldIsNotAnothers(node, authz.TeamOf(ctx), owners); err != nil {
+			return err
+		}
+		held := node.Hold
+		detail, err := edit(&node)
+		if errors.Is(err, errUnchanged) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		hold := cmp.Or(node.Hold, &Hold{})
 		if _, err := tx.ExecContext(
 			ctx,
 			`
-			UPDATE nodes SET node_groups = $2, labels = $3, hold_reason = $4, hold_by = $5, hold_expires_at = $6, revoked_at = $7 WHERE name = $1`,
+			UPDATE nodes SET node_groups = $2, labels = $3, hold_reason = $4, hold_by = $5, hold_expires_at = $6,
+				revoked_at = $7, hold_team = $8 WHERE name = $1`,
 			name,
 			store.JSON(&node.Groups),
 			store.JSON(&node.Labels),
@@ -104,10 +104,18 @@ func (s Service) change(
 			hold.By,
 			store.At(hold.Expires),
 			node.revoked,
+			hold.team,
 		); err != nil {
 			return err
 		}
-		return s.trail.Record(ctx, tx, action, name, detail)
+		if err := assignNode(ctx, tx, nodepattern.Node{Name: name, Groups: node.Groups, Labels: node.Labels}); err != nil {
+			return err
+		}
+		made := nodeChange{action: action, node: name, detail: detail, owners: owners}
+		if node.Hold == nil {
+			made.endedHold = held
+		}
+		return s.recordChange(ctx, tx, made)
 	})
 	return node.proto(), err
 }
@@ -115,7 +123,8 @@ func (s Service) change(
 // UpdateNode implements the gRPC service.
 func (s Service) UpdateNode(ctx context.Context, request *apiv1.UpdateNodeRequest) (*apiv1.UpdateNodeResponse, error) {
 	node, err := s.change(ctx, request.GetName(), "node.update", func(n *Node) (string, error) {
-		n.Groups = slices.DeleteFunc(n.Groups,
+		before := *n
+		n.Groups = slices.DeleteFunc(slices.Clone(n.Groups),
 			func(group string) bool { return slices.Contains(request.GetRemoveGroups(), group) })
 		n.Groups = distinct(append(n.Groups, request.GetAddGroups()...))
 		labels := map[string]string{}
@@ -125,7 +134,11 @@ func (s Service) UpdateNode(ctx context.Context, request *apiv1.UpdateNodeReques
 		}
 		maps.Copy(labels, request.GetSetLabels())
 		n.Labels = labels
-		return describeTraits(n.Groups, n.Labels), checkTraits(n.Groups, n.Labels)
+		changes := traitChanges(before, *n)
+		if len(changes) == 0 {
+			return "", errUnchanged
+		}
+		return strings.Join(changes, "; "), checkTraits(n.Groups, n.Labels)
 	})
 	return &apiv1.UpdateNodeResponse{Node: node}, err
 }
@@ -137,8 +150,11 @@ func (s Service) HoldNode(ctx context.Context, request *apiv1.HoldNodeRequest) (
 		if reason == "" {
 			return "", invalid("a hold needs a reason, for whoever finds the node skipped")
 		}
+		if err := n.checkHold(request.GetHoldVersion(), "hold it again to replace that hold"); err != nil {
+			return "", err
+		}
 		expires, err := authz.Expiry(s.trail.Now(), request.GetLifetime())
-		n.Hold = &Hold{Reason: reason, By: authz.CallerOf(ctx).Name, Expires: expires.Time}
+		n.Hold = &Hold{Reason: reason, By: authz.CallerOf(ctx).Name, Expires: expires.Time, team: authz.TeamOf(ctx)}
 		return "until " + expires.UTC().
 			Format(time.RFC3339) +
 			": " + reason, cmp.Or(err, checkText("the reason", reason))
@@ -151,8 +167,15 @@ func (s Service) ReleaseNode(
 	ctx context.Context, request *apiv1.ReleaseNodeRequest,
 ) (*apiv1.ReleaseNodeResponse, error) {
 	_, err := s.change(ctx, request.GetName(), "node.release", func(n *Node) (string, error) {
+		if n.Hold == nil {
+			return "", errUnchanged
+		}
+		if err := n.checkHold(request.GetHoldVersion(), "release it again to end that hold"); err != nil {
+			return "", err
+		}
+		ended := n.Hold.describe()
 		n.Hold = nil
-		return "", nil
+		return "it was " + ended, nil
 	})
 	return &apiv1.ReleaseNodeResponse{}, err
 }

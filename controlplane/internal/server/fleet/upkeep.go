@@ -37,7 +37,7 @@ func (f *Fleet) Upkeep(ctx context.Context) error {
 	if f.store.Shared {
 		err = f.recheck(ctx)
 	}
-	return cmp.Or(f.SaveSightings(ctx), err, f.store.Tx(ctx, func(tx *sql.Tx) error {
+	return cmp.Or(f.SaveSightings(ctx), err, f.addBriefs(ctx), f.store.Tx(ctx, func(tx *sql.Tx) error {
 		var size int64
 		if err := tx.QueryRowContext(ctx, `SELECT count(*) FROM nodes WHERE revoked_at IS NULL`).
 			Scan(&size); err != nil {

@@ -51,8 +51,10 @@ type Authority struct {
 }
 
 type issued struct {
-	root  *x509.Certificate
-	roots *x509.CertPool
+	// settings is made once, since each connection keeps those of its handshake.
+	settings *tls.Config
+	root     *x509.Certificate
+	roots    *x509.CertPool
 	// server is shown to all who connect, and replica to the servers that this one connects to.
 	server, replica *tls.Certificate
 }
@@ -141,10 +143,14 @@ func (a *Authority) issue(root *x509.Certificate) (err error) {
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(root)
-	a.current.Store(
-		&issued{root, roots, &tls.Certificate{Certificate: [][]byte{leaf.Raw, root.Raw}, PrivateKey: key, Leaf: leaf},
-			&tls.Certificate{Certificate: [][]byte{replica.Raw}, PrivateKey: key, Leaf: replica}},
-	)
+	next := &issued{
+		root:    root,
+		roots:   roots,
+		server:  &tls.Certificate{Certificate: [][]byte{leaf.Raw, root.Raw}, PrivateKey: key, Leaf: leaf},
+		replica: &tls.Certificate{Certificate: [][]byte{replica.Raw}, PrivateKey: key, Leaf: replica},
+	}
+	next.settings = a.settingsFor(next)
+	a.current.Store(next)
 	return nil
 }
 
@@ -177,10 +183,12 @@ func (a *Authority) Fingerprint() enrolment.Fingerprint {
 	return enrolment.FingerprintOf(a.Certificate().RawSubjectPublicKeyInfo)
 }
 
-// ServerTLS returns the settings for one handshake, which checks a client's certificate if it has one.
-func (a *Authority) ServerTLS() *tls.Config {
-	current := a.current.Load()
+// ServerTLS returns the settings for a handshake, which checks a client's certificate if it has one. They are shared.
+func (a *Authority) ServerTLS() *tls.Config { return a.current.Load().settings }
+
+func (a *Authority) settingsFor(current *issued) *tls.Config {
 	return &tls.Config{
+		NextProtos:             []string{"http/1.1", "h2"},
 		MinVersion:             tls.VersionTLS13,
 		Time:                   a.config.Now,
 		SessionTicketsDisabled: true,

@@ -86,10 +86,8 @@ func (s *Set) heartbeat(ctx context.Context) error {
 			"another replica has the address %s; give each its own with --advertise, or wait %s if that one has gone",
 			s.Address, term)
 	}
-	others, err := store.Select(ctx, s.Store.Reader, func(row store.Row) (address string, err error) {
-		err = row.Scan(&address)
-		return address, err
-	}, `SELECT address FROM replicas WHERE address <> $1 AND live_until > `+now, s.Address)
+	others, err := store.Select(ctx, s.Store.Reader, store.ScanValue[string],
+		`SELECT address FROM replicas WHERE address <> $1 AND live_until > `+now, s.Address)
 	if err != nil {
 		return err
 	}

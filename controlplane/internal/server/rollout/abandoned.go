@@ -61,7 +61,7 @@ func (d *driver) abandon(ctx context.Context, left ...abandonedCall) error {
 
 // recallAbandoned learns of the calls that another process has abandoned, and returns their nodes.
 func (m *Manager) recallAbandoned(ctx context.Context, db store.Querier) ([]string, error) {
-	nodes, err := store.Select(ctx, db, scanValue[string], `SELECT DISTINCT node FROM abandoned_calls`)
+	nodes, err := store.Select(ctx, db, store.ScanValue[string], `SELECT DISTINCT node FROM abandoned_calls`)
 	for _, node := range nodes {
 		m.abandoned.nodes.LoadOrStore(node, new(byte))
 	}

@@ -71,7 +71,7 @@ func (s *session) ReadJournal(_ *workerv1.ReadJournalRequest, stream workerv1.Wo
 	const pagesInQuery = 32
 	d := s.driver
 	for sequence := 0; ; {
-		pages, err := store.Select(stream.Context(), d.store.Reader, scanValue[[]byte], `
+		pages, err := store.Select(stream.Context(), d.store.Reader, store.ScanValue[[]byte], `
 			SELECT sealed_page FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence >= $3
 			ORDER BY sequence LIMIT $4`,
 			d.id, wholeRun, sequence, pagesInQuery)

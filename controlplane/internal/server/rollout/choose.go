@@ -21,16 +21,12 @@ type availability func(name string) placement.Availability
 func allReady(string) placement.Availability { return placement.Ready }
 
 func (m *Manager) availability(hosts *roster, holds map[string]string) availability {
-	enrolled := map[string]bool{}
-	for _, node := range hosts.GetNodes() {
-		enrolled[node.GetName()] = true
-	}
 	ungated := setOf(hosts.GetUngated())
 	return func(name string) placement.Availability {
 		switch {
 		case holds[name] != "":
 			return placement.Held
-		case enrolled[name] && m.fleet.Reach(name) == nil:
+		case hosts.isEnrolled(name) && m.fleet.Reach(name) == nil:
 			return placement.Absent
 		case ungated[name]:
 			return placement.Unwatched

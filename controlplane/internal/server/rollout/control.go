@@ -21,7 +21,7 @@ func (m *Manager) control(
 		if err := edit(tx, r, authz.CallerOf(ctx).Name); err != nil {
 			return err
 		}
-		return m.trail.Record(ctx, tx, "rollout."+action, id, r.Name)
+		return m.trail.RecordIn(ctx, tx, r.Team, "rollout."+action, id, r.Name)
 	})
 	return r.Rollout, err
 }

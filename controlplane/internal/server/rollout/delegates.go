@@ -102,7 +102,7 @@ func (s *session) exec(ctx context.Context, statement, node string) error {
 	d := s.driver
 	return d.persist(ctx, func(bool) error {
 		return d.write(ctx, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, statement, d.id, d.key.Digest([]byte(node)))
+			_, err := tx.ExecContext(ctx, statement, d.id, d.hostKey(node))
 			return err
 		})
 	})
@@ -110,10 +110,13 @@ func (s *session) exec(ctx context.Context, statement, node string) error {
 
 func (s *session) checkDelegate(ctx context.Context, node string) error {
 	d := s.driver
+	if err := d.checkOwned(ctx, node); err != nil {
+		return err
+	}
 	if !d.roster.Load().mayCall(node) {
 		return fmt.Errorf("the node %s is not one of this rollout's; allow it with --delegates", node)
 	}
-	found, err := d.fleet.Node(ctx, node)
+	found, err := d.fleet.TeamNode(ctx, d.team, node)
 	if err != nil {
 		return unreachable{err}
 	}

@@ -21,6 +21,8 @@ type driver struct {
 	inputs  *journalv1.TemplateInputs
 	// roster is as it was last committed. It is replaced, and never changed.
 	roster atomic.Pointer[roster]
+	// owned is nil unless the rollout is a team's.
+	owned atomic.Pointer[ownedNodes]
 	// detached holds, by id, each [abandonedCall] that a lost worker has left running.
 	detached sync.Map
 }
@@ -46,6 +48,7 @@ func (m *Manager) driveWhileLeased(ctx context.Context, l *lease) error {
 	keeper.Go(func() { stop(l.keep(ctx)) })
 
 	d := &driver{lease: l}
+	l.keyOf = d.hostKey
 	if err := d.open(ctx); err != nil {
 		return err
 	}
@@ -73,6 +76,9 @@ func (d *driver) open(ctx context.Context) (err error) {
 	}
 	d.inputs, err = d.loadInputs(ctx, d.id)
 	if err != nil {
+		return err
+	}
+	if err := d.refreshOwned(ctx); err != nil {
 		return err
 	}
 	return d.refreshRoster(ctx)
@@ -134,7 +140,7 @@ func (d *driver) step(ctx context.Context, r progress, changed <-chan struct{}) 
 func (d *driver) run(ctx context.Context, r progress) error {
 	// A retry keeps the nodes of the first attempt: one that was revoked since must not be taken for an SSH host.
 	if len(r.Plays) == 0 && len(d.roster.Load().GetNodes()) == 0 {
-		nodes, err := d.fleet.Roster(ctx)
+		nodes, err := d.fleet.Roster(ctx, d.team)
 		if err != nil {
 			return err
 		}

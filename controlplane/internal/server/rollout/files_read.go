@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
@@ -38,7 +39,7 @@ func (m *Manager) listFiles(ctx context.Context, from string, args ...any) ([]ke
 func (m *Manager) readContent(ctx context.Context, id string, kept keptFile, take func([]byte) error) error {
 	var read uint64
 	for sequence := 0; read < kept.file.GetSize(); sequence++ {
-		sealed, err := scanValue[[]byte](m.store.Reader.QueryRowContext(ctx,
+		sealed, err := store.ScanValue[[]byte](m.store.Reader.QueryRowContext(ctx,
 			`SELECT sealed_chunk FROM rollout_file_chunks WHERE rollout_id = $1 AND content = $2 AND sequence = $3`, id,
 			kept.content, sequence))
 		if errors.Is(err, sql.ErrNoRows) {
@@ -94,6 +95,7 @@ func (s Service) ReadRolloutFiles(
 	if err != nil {
 		return err
 	}
+	ctx = authz.InTeam(ctx, r.Team)
 	if r.Launch != nil {
 		if err := s.Templates.MayRead(ctx, r.Launch); err != nil {
 			return err

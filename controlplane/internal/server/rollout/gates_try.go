@@ -43,6 +43,10 @@ func (d *driver) tryGates(
 		return nil, fmt.Errorf("--gate-hosts %s matches no host that the plays change", policy.GetGateHosts())
 	}
 
+	sampler, err := d.teamsSampler(ctx)
+	if err != nil {
+		return []string{"the gates could not be tried: " + err.Error()}, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, tryPatience)
 	defer cancel()
 	warnings = make([]string, len(policy.GetGates()))
@@ -50,7 +54,7 @@ func (d *driver) tryGates(
 	var trials sync.WaitGroup
 	for i, condition := range policy.GetGates() {
 		trials.Go(func() {
-			warnings[i], refusals[i] = d.sampler.Try(ctx, condition, names)
+			warnings[i], refusals[i] = sampler.Try(ctx, condition, names)
 			warnings[i] = strings.NewReplacer(masks...).Replace(warnings[i])
 		})
 	}

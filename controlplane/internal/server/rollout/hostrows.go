@@ -51,7 +51,7 @@ func (d *driver) placeHosts(ctx context.Context, tx *sql.Tx, r progress, hosts *
 
 // countPending counts the hosts that were expected in a wave, and that it has not taken.
 func (d *driver) countPending(ctx context.Context, tx *sql.Tx, wave uint32) (int, error) {
-	return scanValue[int](tx.QueryRowContext(ctx,
+	return store.ScanValue[int](tx.QueryRowContext(ctx,
 		`SELECT count(*) FROM rollout_hosts WHERE rollout_id = $1 AND wave = $2 AND state = 'pending'`, d.id, wave))
 }
 
@@ -131,7 +131,7 @@ func (d *driver) storeFates(
 	}
 	for i, name := range wave.GetHosts() {
 		if owed := fates[i].GetOwed(); !slices.Equal(owed, wave.GetOwed()[name].GetNames()) {
-			if err := d.saveOwed(ctx, tx, name, owed); err != nil {
+			if err := d.saveOwed(ctx, tx, d.teamsKey(name), owed); err != nil {
 				return err
 			}
 		}

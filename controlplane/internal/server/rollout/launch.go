@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"syscall"
 
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bridge"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/sandbox"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/workspace"
 	"github.com/musterfleet/muster/proto/socketpair"
@@ -23,21 +23,26 @@ import (
 // WorkerCommand is the hidden command with which the muster binary becomes a worker.
 const WorkerCommand = "rollout-worker"
 
+// binDir holds the programs, beside the directories of the runs.
+const binDir = "bin"
+
 // launcher starts workers, each in its rollout's own directory. That keeps its
 // path across restarts, since outcomes name files in it.
 type launcher struct {
 	root, self string
-	account    *user.User
-	// credential is nil where the server cannot switch user.
-	credential *syscall.Credential
+	log        *slog.Logger
+	// account runs the projects that get no user of their own. Named is set if it is that of --project-user.
+	account sandbox.User
+	named   bool
+	limits  sandbox.Limits
 
 	preparing sync.Mutex
 	staged    bool
 }
 
-func newLauncher(root, self, userName string) (*launcher, error) {
-	l := &launcher{root: root, self: self}
-	return l, l.chooseUser(userName)
+func newLauncher(root, self string, config Config, log *slog.Logger) (*launcher, error) {
+	l := &launcher{root: root, self: self, log: log}
+	return l, l.chooseUser(config)
 }
 
 // prepare comes before each start, since old temporary files may be swept away under a running server.
@@ -45,7 +50,7 @@ func (l *launcher) prepare() error {
 	l.preparing.Lock()
 	defer l.preparing.Unlock()
 	root := l.root
-	if err := os.Mkdir(root, 0o711); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(root, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("--work-dir: %w", err)
 	}
 	info, err := os.Lstat(root)
@@ -55,41 +60,12 @@ func (l *launcher) prepare() error {
 	if _, err := os.Stat(l.program()); err == nil && l.staged {
 		return nil
 	}
-	err = errors.Join(os.Chmod(root, 0o711), l.stagePrograms())
+	err = l.stagePrograms()
 	l.staged = err == nil
 	return err
 }
 
-func (l *launcher) chooseUser(name string) (err error) {
-	if os.Geteuid() != 0 {
-		if name != "" {
-			return errors.New("--project-user needs a server that runs as root")
-		}
-		l.account, err = user.Current()
-		if err != nil {
-			l.account = &user.User{}
-		}
-		return nil
-	}
-	if name == "" {
-		name = "nobody"
-	}
-	l.account, err = user.Lookup(name)
-	if err != nil {
-		return fmt.Errorf("there is no user %q to run projects as; name one with --project-user", name)
-	}
-	uid, uidErr := strconv.ParseUint(l.account.Uid, 10, 32)
-	gid, gidErr := strconv.ParseUint(l.account.Gid, 10, 32)
-	if uid != 0 {
-		l.credential = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	}
-	return errors.Join(uidErr, gidErr)
-}
-
-// isolates reports whether a project is kept from the server's data.
-func (l *launcher) isolates() bool { return l.credential != nil }
-
-func (l *launcher) bin() string { return filepath.Join(l.root, "bin") }
+func (l *launcher) bin() string { return filepath.Join(l.root, binDir) }
 
 func (l *launcher) program() string { return filepath.Join(l.bin(), "muster") }
 
@@ -127,28 +103,44 @@ func stageProgram(from, to string) error {
 	return errors.Join(err, copied.Chmod(0o755), copied.Close())
 }
 
-// directories returns where a rollout's project and its temporary files go.
-func (l *launcher) directories(id string) (project, temporary string, err error) {
+func (l *launcher) projectDir(id string) string { return filepath.Join(l.root, id, "project") }
+
+func (l *launcher) temporaryDir(id string) string { return filepath.Join(l.root, id, "tmp") }
+
+// makeDirectories gives a user the places for a rollout's project and its temporary files.
+func (l *launcher) makeDirectories(id string, owner sandbox.User) error {
 	dir := filepath.Join(l.root, id)
-	project = filepath.Join(dir, "project")
-	temporary = filepath.Join(dir, "tmp")
+	project := l.projectDir(id)
+	temporary := l.temporaryDir(id)
 	// Nobody may write to the parent, so a project can neither put a link in the place of either, nor a file where
 	// nothing keeps it.
-	err = errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700), os.MkdirAll(project, 0o700),
+	err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700), os.MkdirAll(project, 0o700),
 		os.MkdirAll(temporary, 0o700), os.Chmod(dir, 0o511))
-	if c := l.credential; err == nil && c != nil {
-		err = errors.Join(os.Lchown(project, int(c.Uid), int(c.Gid)), os.Lchown(temporary, int(c.Uid), int(c.Gid)))
+	if err != nil || owner.UID == 0 {
+		return err
 	}
-	return project, temporary, err
+	last, err := ownerOf(project)
+	if err == nil && last != 0 && last != owner.UID {
+		err = handOver(dir, last, owner)
+	}
+	uid, gid := int(owner.UID), int(owner.GID)
+	return errors.Join(err, os.Lchown(project, uid, gid), os.Lchown(temporary, uid, gid))
+}
+
+func (l *launcher) environment(id string, account sandbox.User) []string {
+	home := account.Home
+	if _, err := os.Stat(home); err != nil {
+		home = filepath.Join(l.projectDir(id), worker.HomeDir)
+	}
+	return append([]string{
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8",
+		"HOME=" + home, "TMPDIR=" + l.temporaryDir(id), "USER=" + account.Name, "LOGNAME=" + account.Name,
+	}, bridge.WorkerEnvironment()...)
 }
 
 // start returns the stream to a new worker. Stop kills it, with all that it has started, and says how it ended.
-func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error) {
+func (l *launcher) start(r run) (conn net.Conn, stop func() error, err error) {
 	if err := l.prepare(); err != nil {
-		return nil, nil, err
-	}
-	project, temporary, err := l.directories(id)
-	if err != nil {
 		return nil, nil, err
 	}
 	ours, theirs, err := socketpair.New(syscall.SOCK_STREAM)
@@ -156,29 +148,37 @@ func (l *launcher) start(id string) (conn net.Conn, stop func() error, err error
 		return nil, nil, err
 	}
 	defer theirs.Close()
-	home := l.account.HomeDir
-	if _, err := os.Stat(home); err != nil {
-		home = filepath.Join(project, worker.HomeDir)
-	}
-	cmd := exec.Command(l.program(), WorkerCommand)
-	cmd.Dir = project
-	cmd.ExtraFiles = []*os.File{theirs}
-	cmd.Env = []string{
-		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8",
-		"HOME=" + home, "TMPDIR=" + temporary, "USER=" + l.account.Username, "LOGNAME=" + l.account.Username,
-	}
-	cmd.Env = append(cmd.Env, bridge.WorkerEnvironment()...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: l.credential}
-	if err := cmd.Start(); err != nil {
-		return nil, nil, errors.Join(
-			fmt.Errorf("%w; --work-dir must be open to the user %s, and allow programs to run", err,
-				l.account.Username),
-			ours.Close(),
-		)
+	stopWorker, err := l.startWorker(r, theirs)
+	if err != nil {
+		_ = ours.Close()
+		return nil, nil, err
 	}
 	return ours, func() error {
+		defer ours.Close()
+		return stopWorker()
+	}, nil
+}
+
+// startUnconfined starts a worker as an ordinary process of the machine.
+func (l *launcher) startUnconfined(r run, stream *os.File) (stop func() error, err error) {
+	cmd := exec.Command(l.program(), WorkerCommand)
+	cmd.Dir = l.projectDir(r.id)
+	cmd.ExtraFiles = []*os.File{stream}
+	cmd.Env = l.environment(r.id, l.account)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if account := l.account; account.UID != 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: account.UID, Gid: account.GID, Groups: account.Groups}
+		err = os.Chmod(l.root, 0o711)
+	}
+	if err := errors.Join(err, l.makeDirectories(r.id, l.account)); err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("%w; --work-dir must be open to the user %s, and allow programs to run", err,
+			l.account.Name)
+	}
+	return func() error {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It may have ended.
-		_ = ours.Close()
 		return cmd.Wait()
 	}, nil
 }
@@ -199,7 +199,7 @@ func (l *launcher) remove(id string) error { return workspace.RemoveAll(filepath
 func (l *launcher) leftovers() (ids []string) {
 	entries, _ := os.ReadDir(l.root)
 	for _, entry := range entries {
-		if entry.Name() != "bin" {
+		if entry.Name() != binDir {
 			ids = append(ids, entry.Name())
 		}
 	}

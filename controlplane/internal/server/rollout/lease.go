@@ -19,7 +19,10 @@ var errFenced = errors.New("another control plane has taken over the rollout")
 type lease struct {
 	*Manager
 	id    string
+	team  string
 	fence int64
+	// keyOf stands for a host in claims.
+	keyOf func(host string) string
 	// format is that in which the rollout is stored, and acquired when the lease was.
 	format   int
 	acquired time.Time
@@ -54,9 +57,9 @@ func (m *Manager) acquire(ctx context.Context, id string) (l *lease, err error) 
 		if !taken {
 			return err
 		}
-		l = &lease{Manager: m, id: id, fence: fence, acquired: began}
+		l = &lease{Manager: m, id: id, fence: fence, keyOf: m.sharedKey, acquired: began}
 		l.renewed.Store(&began)
-		return tx.QueryRowContext(ctx, `SELECT format FROM rollouts WHERE id = $1`, id).Scan(&l.format)
+		return tx.QueryRowContext(ctx, `SELECT format, team FROM rollouts WHERE id = $1`, id).Scan(&l.format, &l.team)
 	})
 	return l, err
 }
@@ -99,7 +102,7 @@ func (l *lease) otherClaimant(ctx context.Context, db store.Querier, hosts []str
 		holders[claim[0]] = claim[1]
 	}
 	for i := 0; i < len(hosts) && len(holders) > 0; i++ {
-		if holder := holders[l.key.Digest([]byte(hosts[i]))]; holder != "" {
+		if holder := holders[l.keyOf(hosts[i])]; holder != "" {
 			return holder, nil
 		}
 	}
@@ -128,7 +131,7 @@ func (l *lease) claim(ctx context.Context, tx *sql.Tx, hosts []string) (fence in
 	// Each rollout has a localhost of its own.
 	hosts = slices.DeleteFunc(slices.Clone(hosts), inventory.IsLocal)
 	return fence, l.store.InsertEach(ctx, tx, `claims (host, rollout_id)`, `ON CONFLICT (host) DO NOTHING`, len(hosts),
-		func(i int) []any { return []any{l.key.Digest([]byte(hosts[i])), l.id} })
+		func(i int) []any { return []any{l.keyOf(hosts[i]), l.id} })
 }
 
 func (l *lease) releaseClaims(ctx context.Context, tx *sql.Tx) error {

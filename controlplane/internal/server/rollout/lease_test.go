@@ -52,7 +52,7 @@ func (r *replicas) begin(project string) *lease {
 	r.Helper()
 	rollout := &apiv1.Rollout{ProjectId: project}
 	r.check(r.a.store.Tx(r.Context(), func(tx *sql.Tx) error {
-		_, err := tx.Exec(`INSERT INTO projects VALUES ($1, $2, 'sealed')`, project, store.At(r.now))
+		_, err := tx.Exec(`INSERT INTO projects (id, uploaded_at, sealed_archive) VALUES ($1, $2, 'sealed')`, project, store.At(r.now))
 		return errors.Join(err, r.a.create(r.Context(), tx, rollout, &apiv1.RunOptions{}, nil))
 	}))
 	return r.acquire(r.a, rollout.GetId())
@@ -83,7 +83,7 @@ func (r *replicas) end(l *lease) {
 
 func (r *replicas) count(table string) int {
 	r.Helper()
-	count, err := scanValue[int](r.a.store.Reader.QueryRow(`SELECT count(*) FROM ` + table))
+	count, err := store.ScanValue[int](r.a.store.Reader.QueryRow(`SELECT count(*) FROM ` + table))
 	r.check(err)
 	return count
 }

@@ -67,7 +67,7 @@ func (m *Manager) appendLog(
 }
 
 func lastEntry(ctx context.Context, db store.Querier, id string) (int64, error) {
-	return scanValue[int64](
+	return store.ScanValue[int64](
 		db.QueryRowContext(ctx, `SELECT coalesce(max(sequence), 0) FROM rollout_log WHERE rollout_id = $1`, id))
 }
 
@@ -100,7 +100,8 @@ func stateEntry(r progress) *apiv1.RolloutLogEntry {
 	if r.Reason != "" {
 		text += ": " + r.Reason
 	}
-	return ownEvent{Event: "rollout", State: EnumName(r.State), Wave: r.CurrentWave + 1, Text: r.Reason}.entry(text)
+	event := ownEvent{Event: "rollout", State: EnumName(r.State), Wave: rolloutview.Reached(r.Rollout), Text: r.Reason}
+	return event.entry(text)
 }
 
 func sampleEntry(policy *apiv1.RolloutPolicy, sample *apiv1.GateSample) *apiv1.RolloutLogEntry {

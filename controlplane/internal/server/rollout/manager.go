@@ -30,6 +30,7 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/server/encryption"
 	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/sandbox"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/proto/enrolment"
 )
@@ -43,8 +44,10 @@ const (
 
 // Config says how rollouts run.
 type Config struct {
-	// ProjectUser runs the code of projects, if the server is root. It defaults to nobody.
+	// ProjectUser runs the projects of no team, if the server is root. Without it, each run has a user of its own.
 	ProjectUser string
+	// Limits bound each run. Those that are zero have defaults.
+	Limits sandbox.Limits
 	// WorkDir is where running projects are unpacked. It defaults to the temporary directory.
 	WorkDir string
 	// Prometheus is the URL that gates query. Without it, gates are refused.
@@ -132,7 +135,7 @@ func New(
 	if err != nil {
 		return nil, err
 	}
-	m.launcher, err = newLauncher(root, self, config.ProjectUser)
+	m.launcher, err = newLauncher(root, self, config, log)
 	if err != nil {
 		return nil, err
 	}

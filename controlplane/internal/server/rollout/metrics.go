@@ -43,7 +43,7 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 		factory.NewGaugeFunc(options, func() float64 {
 			ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
 			defer cancel()
-			count, err := scanValue[float64](db.Reader.QueryRowContext(ctx, query, args...))
+			count, err := store.ScanValue[float64](db.Reader.QueryRowContext(ctx, query, args...))
 			if err != nil {
 				return math.NaN()
 			}
@@ -81,9 +81,9 @@ func newMetrics(db *store.Store, registerer prometheus.Registerer) *metrics {
 	gauge(
 		prometheus.GaugeOpts{
 			Name: "muster_nodes_drifted",
-			Help: "Hosts that their last drift check would have changed.",
+			Help: "Hosts with drift that no later run has repaired.",
 		},
-		`SELECT count(DISTINCT host) FROM drift WHERE resources > 0`,
+		`SELECT count(DISTINCT host) FROM drift WHERE resources > 0 AND `+liveDrift,
 	)
 	gauge(prometheus.GaugeOpts{Name: "muster_queue_depth", Help: "Jobs that are due and have not started."},
 		`SELECT count(*) FROM river_job WHERE state = 'available'`)
@@ -132,13 +132,14 @@ func (m *metrics) countSample(sample *apiv1.GateSample) {
 func (m *metrics) countEvent(e *workerv1.Event) {
 	m.redactions.Add(e.GetRedactions())
 	label := func(text string) mask.Text { return m.masked.Text(clip(text, 200)) }
-	switch measure := e.GetMeasure().(type) {
-	case *workerv1.Event_Call:
+	for _, call := range e.GetCalls() {
 		m.tasks.Emit(event.Call{
-			Name:     label(measure.Call.GetName()),
-			Plugin:   measure.Call.GetPlugin(),
-			Duration: measure.Call.GetDuration().AsDuration(),
+			Name:     label(call.GetName()),
+			Plugin:   call.GetPlugin(),
+			Duration: time.Duration(call.GetNanoseconds()),
 		})
+	}
+	switch measure := e.GetMeasure().(type) {
 	case *workerv1.Event_RestartedPlugin:
 		m.tasks.Emit(event.PluginRestart{Name: label(measure.RestartedPlugin)})
 	case *workerv1.Event_Task:
@@ -150,7 +151,7 @@ func (m *metrics) countEvent(e *workerv1.Event) {
 			Resource:  task.GetUpdated(),
 			Changed:   task.GetUpdated(),
 			SkippedBy: label(task.GetSkippedBy()),
-			Duration:  task.GetDuration().AsDuration(),
+			Duration:  time.Duration(task.GetNanoseconds()),
 		})
 	}
 }

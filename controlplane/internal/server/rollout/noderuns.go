@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/fleet"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
@@ -22,12 +24,14 @@ func recordNodeRuns(ctx context.Context, tx *sql.Tx, r progress) error {
 		SELECT h.name, CAST($2 AS BIGINT), r.id, r.finished_at, h.state, h.updated
 		FROM rollouts r JOIN rollout_hosts h ON h.rollout_id = r.id JOIN nodes n ON n.name = h.name
 		WHERE r.id = $1 AND h.state NOT IN ('missed', 'held')
+			AND (r.team = '' OR EXISTS (SELECT 1 FROM team_nodes t WHERE t.team = r.team AND t.node = n.name))
 		ON CONFLICT (node, predicted) DO UPDATE
 		SET rollout_id = excluded.rollout_id, finished_at = excluded.finished_at, state = excluded.state, updated = excluded.updated`, r.Id, predicted)
 	return err
 }
 
-// ListNodeRuns implements the gRPC service.
+// ListNodeRuns implements the gRPC service. A team is told how its nodes fared in any rollout, but only its own ids
+// and drift.
 func (s Service) ListNodeRuns(
 	ctx context.Context, request *apiv1.ListNodeRunsRequest,
 ) (*apiv1.ListNodeRunsResponse, error) {
@@ -38,10 +42,10 @@ func (s Service) ListNodeRuns(
 		return nil, invalid(errors.New("ask for at most 1,000 nodes at a time"))
 	}
 	places := make([]string, len(nodes))
-	names := make([]any, len(nodes))
+	arguments := []any{authz.TeamOf(ctx)}
 	for i, node := range nodes {
-		places[i] = fmt.Sprintf("$%d", i+1)
-		names[i] = node
+		places[i] = fmt.Sprintf("$%d", i+2)
+		arguments = append(arguments, node)
 	}
 	runs, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.NodeRun, error) {
 		var run apiv1.NodeRun
@@ -51,7 +55,18 @@ func (s Service) ListNodeRuns(
 		run.Finished = finished.Proto()
 		run.State = hostState(state)
 		return &run, err
-	}, `SELECT node, predicted = 1, rollout_id, finished_at, state, updated FROM node_runs WHERE node IN (`+
-		strings.Join(places, ", ")+`) ORDER BY node, predicted`, names...)
-	return &apiv1.ListNodeRunsResponse{Runs: runs}, err
+	}, `SELECT n.node, n.predicted = 1, CASE WHEN $1 IN ('', r.team) THEN n.rollout_id ELSE '' END,
+			n.finished_at, n.state, n.updated
+		FROM node_runs n JOIN nodes ON nodes.name = n.node LEFT JOIN rollouts r ON r.id = n.rollout_id
+		WHERE `+fleet.OfTeam+` AND n.node IN (`+strings.Join(places, ", ")+`) ORDER BY n.node, n.predicted`, arguments...)
+	if err != nil {
+		return nil, err
+	}
+	// A host of that name was another if it was checked before the node enrolled, or by a team that lacks the node.
+	drift, err := store.Select(ctx, s.store.Reader, scanDrift, selectDrift+`
+		AND host IN (`+strings.Join(places, ", ")+`)
+		AND checked_at >= (SELECT enrolled_at FROM nodes WHERE name = drift.host)
+		AND (team = '' OR EXISTS (SELECT 1 FROM team_nodes t WHERE t.team = drift.team AND t.node = drift.host))`+
+		driftOrder, arguments...)
+	return &apiv1.ListNodeRunsResponse{Runs: runs, Drift: drift}, err
 }

@@ -92,7 +92,7 @@ func (m *Manager) orphans(ctx context.Context) ([]string, error) {
 	if time.Since(m.lastOutage) < leaseTerm/3 {
 		expired = store.At(time.UnixMilli(1))
 	}
-	ids, err := store.Select(ctx, m.store.Reader, scanValue[string],
+	ids, err := store.Select(ctx, m.store.Reader, store.ScanValue[string],
 		`SELECT id FROM rollouts WHERE `+available+` ORDER BY created_at`, m.owner, expired)
 	if err != nil && m.store.Shared {
 		m.lastOutage = time.Now()

@@ -11,13 +11,14 @@ import (
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 )
 
-// A handler that was notified on a host and never ran to its end stays owed to that host, from rollout to rollout.
+// A handler that was notified on a host and never ran to its end stays owed to that host, from rollout to rollout
+// of one team.
 
 func owedPlace(digest string) string { return "the handlers owed to host " + digest }
 
 // loadOwed returns what is owed to those of the hosts that are owed anything.
 func (m *Manager) loadOwed(
-	ctx context.Context, db store.Querier, hosts []string,
+	ctx context.Context, db store.Querier, keyOf func(host string) string, hosts []string,
 ) (map[string]*journalv1.Handlers, error) {
 	sealed := map[string][]byte{}
 	_, err := store.Select(ctx, db, func(row store.Row) (digest string, err error) {
@@ -31,7 +32,7 @@ func (m *Manager) loadOwed(
 	}
 	owed := map[string]*journalv1.Handlers{}
 	for _, name := range hosts {
-		digest := m.key.Digest([]byte(name))
+		digest := keyOf(name)
 		if sealed[digest] == nil {
 			continue
 		}
@@ -41,9 +42,8 @@ func (m *Manager) loadOwed(
 	return owed, err
 }
 
-// saveOwed replaces what is owed to a host.
-func (m *Manager) saveOwed(ctx context.Context, tx *sql.Tx, host string, handlers []string) error {
-	digest := m.key.Digest([]byte(host))
+// saveOwed replaces what is owed to the host that has this key.
+func (m *Manager) saveOwed(ctx context.Context, tx *sql.Tx, digest string, handlers []string) error {
 	if len(handlers) == 0 {
 		_, err := tx.ExecContext(ctx, `DELETE FROM owed_handlers WHERE host = $1`, digest)
 		return err
@@ -58,16 +58,16 @@ func (m *Manager) saveOwed(ctx context.Context, tx *sql.Tx, host string, handler
 	return err
 }
 
-// addOwed adds to what is owed to each host.
+// addOwed adds to what is owed to each host of a rollout of no team.
 func (m *Manager) addOwed(ctx context.Context, tx *sql.Tx, more map[string][]string) error {
-	owed, err := m.loadOwed(ctx, tx, slices.Collect(maps.Keys(more)))
+	owed, err := m.loadOwed(ctx, tx, m.sharedKey, slices.Collect(maps.Keys(more)))
 	if err != nil {
 		return err
 	}
 	for host, handlers := range more {
 		all := slices.Concat(owed[host].GetNames(), handlers)
 		slices.Sort(all)
-		if err := m.saveOwed(ctx, tx, host, slices.Compact(all)); err != nil {
+		if err := m.saveOwed(ctx, tx, m.sharedKey(host), slices.Compact(all)); err != nil {
 			return err
 		}
 	}

@@ -14,15 +14,17 @@ import (
 )
 
 // passwordsOwner names, among the stored secrets, the files that the password lookup has made for a template.
-func passwordsOwner(template string) string { return "passwords of template " + template }
-
-// DropPasswords deletes those of a template that is being deleted.
-func DropPasswords(ctx context.Context, tx *sql.Tx, template string) error {
-	return storedsecrets.Drop(ctx, tx, passwordsOwner(template))
+func passwordsOwner(team, template string) string {
+	return storedsecrets.OwnerIn(team, "passwords of template "+template)
 }
 
-func (m *Manager) loadPasswords(ctx context.Context, template string) (passwords []*journalv1.Password, err error) {
-	stored, err := storedsecrets.Table{Store: m.store}.Read(ctx, m.store.Reader, passwordsOwner(template))
+// DropPasswords deletes those of a template that is being deleted.
+func DropPasswords(ctx context.Context, tx *sql.Tx, team, template string) error {
+	return storedsecrets.Drop(ctx, tx, passwordsOwner(team, template))
+}
+
+func (d *driver) loadPasswords(ctx context.Context, template string) (passwords []*journalv1.Password, err error) {
+	stored, err := storedsecrets.Table{Store: d.store}.Read(ctx, d.store.Reader, passwordsOwner(d.team, template))
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +52,7 @@ func (s *session) KeepPassword(
 		return nil, err
 	}
 	secrets := storedsecrets.Table{Store: d.store}
-	owner := passwordsOwner(s.template)
+	owner := passwordsOwner(d.team, s.template)
 	name := d.key.Digest(offered.GetPath())
 	reply := &workerv1.KeepPasswordResponse{}
 	keep := func(tx *sql.Tx, _ progress) error {

@@ -177,7 +177,7 @@ func (d *driver) beginPlay(ctx context.Context, tx *sql.Tx, r progress, hosts *r
 	// In a single pass over all its hosts, the play gathers them by itself.
 	if play.GetGathers() &&
 		(len(waves) > 1 || play.GetSerial() || r.inRounds(index) || len(admitted.GetLeftOut()) > 0) {
-		holds, err := d.holds(ctx)
+		holds, err := d.holds(ctx, d.team)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,8 @@ import (
 // preview serves a worker that only compiles. Nothing that it says is stored.
 type preview struct {
 	assignmentServer
-	end context.CancelCauseFunc
+	team string
+	end  context.CancelCauseFunc
 
 	mu    sync.Mutex
 	plan  *workerv1.PlanRequest
@@ -40,7 +41,7 @@ func (s Service) PreviewRollout(
 		described.GetName()); err != nil {
 		return err
 	}
-	nodes, err := s.fleet.Roster(ctx)
+	nodes, err := s.fleet.Roster(ctx, described.GetTeam())
 	if err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func (s Service) PreviewRollout(
 	if err := forecast(r, hosts, plan); err != nil {
 		return invalid(err)
 	}
-	holds, err := s.holds(ctx)
+	holds, err := s.holds(ctx, described.GetTeam())
 	if err != nil {
 		return err
 	}
@@ -99,9 +100,14 @@ func (m *Manager) compile(
 		Nodes:   nodes,
 	}
 	p := &preview{
-		assignmentServer: assignmentServer{manager: m, project: r.GetProjectId(), assignment: assignment}, end: end,
+		assignmentServer: assignmentServer{manager: m, project: r.GetProjectId(), assignment: assignment},
+		team:             r.GetTeam(),
+		end:              end,
 	}
-	if err := m.launcher.serve(ctx, end, id, p); !errors.Is(err, errEnded) {
+	err := m.launcher.serve(ctx, end, run{id: id, team: r.GetTeam()}, p)
+	if _, refused := errors.AsType[runRefused](err); refused {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	} else if !errors.Is(err, errEnded) {
 		return nil, status.Errorf(codes.Aborted, "the process that compiles the project was lost: %s", err)
 	}
 	if p.fault != "" {
@@ -124,7 +130,7 @@ func (*preview) ReadFiles(*workerv1.ReadFilesRequest, workerv1.WorkerService_Rea
 func (p *preview) ReadFacts(
 	ctx context.Context, request *workerv1.ReadFactsRequest,
 ) (*workerv1.ReadFactsResponse, error) {
-	facts, err := p.manager.realFacts(ctx, request.GetNode())
+	facts, err := p.manager.factsFor(ctx, p.team, request.GetNode())
 	return &workerv1.ReadFactsResponse{Facts: facts}, err
 }
 

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,9 +16,6 @@ import (
 
 // This file decides what a wave waits for before it takes its hosts.
 
-// waitingFor begins the reason of a rollout whose hosts are taken.
-const waitingFor = "waiting for hosts that are in rollout "
-
 // reserve has every later rollout that shares one of these hosts wait for the end of this one.
 func (d *driver) reserve(ctx context.Context, tx *sql.Tx, r progress, hosts []string) error {
 	if r.Predicted {
@@ -28,8 +26,21 @@ func (d *driver) reserve(ctx context.Context, tx *sql.Tx, r progress, hosts []st
 	}
 	// Each rollout has a localhost of its own.
 	hosts = slices.DeleteFunc(hosts, inventory.IsLocal)
-	return d.store.InsertEach(ctx, tx, `reservations (rollout_id, host)`, `ON CONFLICT (rollout_id, host) DO NOTHING`,
-		len(hosts), func(i int) []any { return []any{d.id, d.key.Digest([]byte(hosts[i]))} })
+	row := func(i int) []any {
+		var teamsNode string
+		if d.team != "" && d.roster.Load().isEnrolled(hosts[i]) {
+			teamsNode = hosts[i]
+		}
+		return []any{d.id, d.hostKey(hosts[i]), teamsNode}
+	}
+	return d.store.InsertEach(ctx, tx, `reservations (rollout_id, host, node)`,
+		`ON CONFLICT (rollout_id, host) DO NOTHING`, len(hosts), row)
+}
+
+// stillReserved is the condition that a reservation is not of a node which its rollout's team has lost.
+func stillReserved(reservation, team string) string {
+	return fmt.Sprintf(`(%[1]s.node = '' OR EXISTS (SELECT 1 FROM team_nodes t WHERE t.team = %[2]s AND t.node = %[1]s.node))`,
+		reservation, team)
 }
 
 // olderRollout is an unfinished rollout that was started before this one.
@@ -40,6 +51,7 @@ type olderRollout struct {
 }
 
 // olderRollouts lists those that share hosts with this rollout or may, the youngest first.
+// One that is being compiled may have any host, but a team's has none of another team's unless they share nodes.
 func (d *driver) olderRollouts(ctx context.Context) ([]olderRollout, error) {
 	scan := func(row store.Row) (e olderRollout, err error) {
 		var planned int
@@ -50,16 +62,21 @@ func (d *driver) olderRollouts(ctx context.Context) ([]olderRollout, error) {
 	return store.Select(ctx, d.store.Reader, scan, `
 		SELECT older.id, older.planned FROM rollouts older
 		WHERE older.finished_at IS NULL AND older.turn > 0 AND older.turn < (SELECT turn FROM rollouts WHERE id = $1)
-			AND EXISTS (SELECT 1 FROM reservations own WHERE own.rollout_id = $1 AND (older.planned = 0
-				OR EXISTS (SELECT 1 FROM reservations theirs WHERE theirs.rollout_id = older.id AND theirs.host = own.host)))
-		ORDER BY older.turn DESC`, d.id)
+			AND EXISTS (SELECT 1 FROM reservations own WHERE own.rollout_id = $1 AND `+stillReserved("own", "$2")+` AND (
+				older.planned = 0 AND ($2 = '' OR older.team IN ('', $2) OR EXISTS (
+					SELECT 1 FROM team_nodes a JOIN team_nodes b ON a.node = b.node WHERE a.team = $2 AND b.team = older.team))
+				OR EXISTS (SELECT 1 FROM reservations theirs WHERE theirs.rollout_id = older.id AND theirs.host = own.host
+					AND `+stillReserved("theirs", "older.team")+`)))
+		ORDER BY older.turn DESC`, d.id, d.team)
 }
 
-// supersede cancels elders, the youngest first so that none of them begins meanwhile. A rollback is left to end.
+// supersede cancels elders, the youngest first so that none of them begins meanwhile. A rollback is left to end,
+// and a team's rollout waits for those from outside the team.
 func (d *driver) supersede(ctx context.Context, r progress, elders []olderRollout) error {
 	ctx = authz.WithCaller(ctx, authz.Caller{Name: r.StartedBy, Role: authz.Operator})
 	cancellable := func(older progress) bool {
-		return !older.ended() && !older.Cancelled && !older.wave().GetRollback()
+		own := d.team == "" || older.Team == d.team
+		return own && !older.ended() && !older.Cancelled && !older.wave().GetRollback()
 	}
 	for _, e := range elders {
 		older, err := load(ctx, d.store.Reader, e.id)
@@ -78,7 +95,10 @@ func (d *driver) supersede(ctx context.Context, r progress, elders []olderRollou
 				return errContended
 			}
 			older.SupersededBy = d.id
-			older.askCancel("superseded by rollout "+d.id, false)
+			if !maySee(older.Team, r.Rollout) {
+				older.SupersededBy = outsider
+			}
+			older.askCancel("superseded by "+nameRollout(r.Rollout, older.Team), false)
 			return nil
 		})
 		if err != nil {
@@ -127,7 +147,7 @@ func (d *driver) awaitTurn(ctx context.Context, r progress, changed <-chan struc
 			return false, err
 		}
 	}
-	return false, d.queue(ctx, r, waitingFor+elders[0].id, changed)
+	return false, d.queueBehind(ctx, r, elders[0].id, changed)
 }
 
 // awaitFree reports whether no other rollout is working on the hosts. If one is, it says so and waits a while.
@@ -138,7 +158,15 @@ func (d *driver) awaitFree(
 	if err != nil || rival == "" {
 		return err == nil, err
 	}
-	return false, d.queue(ctx, r, waitingFor+rival, changed)
+	return false, d.queueBehind(ctx, r, rival, changed)
+}
+
+func (d *driver) queueBehind(ctx context.Context, r progress, id string, changed <-chan struct{}) error {
+	other, err := load(ctx, d.store.Reader, id)
+	if err != nil {
+		return err
+	}
+	return d.queue(ctx, r, "waiting for hosts that are in "+nameRollout(other.Rollout, d.team), changed)
 }
 
 // queue shows why the rollout waits, or else waits a while.

@@ -31,7 +31,7 @@ func (s *session) Greet(ctx context.Context, request *workerv1.GreetRequest) (*w
 	case err != nil:
 		return &workerv1.GreetResponse{Refusal: refusalOf(err)}, nil
 	}
-	return &workerv1.GreetResponse{Hello: fleet.TrimHello(client.Greeting())}, nil
+	return &workerv1.GreetResponse{Hello: client.Greeting()}, nil
 }
 
 // greet claims no delegate, since only the end of a call would let go of it.
@@ -58,9 +58,9 @@ func (s *session) patience(impatient bool) time.Duration {
 	return min(s.grace, gatherPatience)
 }
 
-// reachAtOnce returns nil unless the node is claimed, connected, and free of abandoned calls.
+// reachAtOnce returns nil unless the node is the team's, claimed, connected, and free of abandoned calls.
 func (s *session) reachAtOnce(node string) fleet.Link {
-	if s.waveHosts.Load().fenceOf(node) == 0 || s.driver.abandoned.on(node) {
+	if s.waveHosts.Load().fenceOf(node) == 0 || s.driver.abandoned.on(node) || !s.driver.knownToOwn(node) {
 		return nil
 	}
 	return s.driver.fleet.Reach(node)
@@ -122,9 +122,17 @@ func (s *session) reachWithin(
 
 // awaitNode waits for a node to connect, while patient lasts.
 func (s *session) awaitNode(ctx, patient context.Context, node string, patience time.Duration) (fleet.Link, error) {
-	client, err := s.driver.fleet.Await(patient, node)
-	if err == nil || ctx.Err() != nil {
-		return client, err
+	d := s.driver
+	// Before the wait, whose length would tell of another team's node, and after it, since it may be long.
+	if err := d.checkOwned(ctx, node); err != nil {
+		return nil, err
+	}
+	client, err := d.fleet.Await(patient, node)
+	if err == nil {
+		return client, d.checkOwned(ctx, node)
+	}
+	if ctx.Err() != nil {
+		return nil, err
 	}
 	if patient.Err() != nil {
 		err = fmt.Errorf("the node was not connected within the grace period of %s", patience)

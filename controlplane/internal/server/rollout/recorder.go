@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
@@ -71,7 +72,7 @@ func (r *recorder) run(ctx context.Context, relay *relay) error {
 	defer close(r.stopped)
 	d := r.driver
 	err := d.persist(ctx, func(bool) (err error) {
-		r.pages, err = scanValue[int](d.store.Reader.QueryRowContext(ctx,
+		r.pages, err = store.ScanValue[int](d.store.Reader.QueryRowContext(ctx,
 			`SELECT coalesce(max(sequence) + 1, 0) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2`, d.id,
 			wholeRun))
 		return err
@@ -90,6 +91,11 @@ func (r *recorder) run(ctx context.Context, relay *relay) error {
 			return err
 		}
 		r.follow(ctx, b)
+		if len(b.calls) > 0 {
+			if err := d.persist(ctx, func(bool) error { return d.refreshOwned(ctx) }); err != nil {
+				return err
+			}
+		}
 		relay.sendCommitted(b.calls)
 		if b.drained && d.draining.Load() {
 			return errDrained
@@ -213,7 +219,7 @@ func (r *recorder) confirm(ctx context.Context, syncs []uint64) {
 func (r *recorder) insert(ctx context.Context, tx *sql.Tx, b *batch, again bool) error {
 	d := r.driver
 	if again && len(b.records) > 0 {
-		stored, err := scanValue[int](tx.QueryRowContext(ctx,
+		stored, err := store.ScanValue[int](tx.QueryRowContext(ctx,
 			`SELECT count(*) FROM rollout_journal WHERE rollout_id = $1 AND wave = $2 AND sequence = $3`, d.id,
 			wholeRun, r.pages))
 		if err != nil || stored > 0 {

@@ -30,9 +30,10 @@ var errNeverArrived = fmt.Errorf("%w before it reached the node", context.Cancel
 // relay carries a worker's calls to the enrolled nodes of its rollout. Each has
 // a goroutine of its own, so no node waits for another.
 type relay struct {
-	session  *session
-	orders   *orders
-	recorder *recorder
+	session   *session
+	orders    *orders
+	recorder  *recorder
+	observers *observers
 	// ctx ends with [execstream.ErrDetached], which leaves calls running for the next worker.
 	ctx     context.Context
 	detach  func()
@@ -64,6 +65,8 @@ func newRelay(s *session, out *orders, recorder *recorder) *relay {
 	r.ctx = ctx
 	r.detach = func() { cancel(execstream.ErrDetached) }
 	r.unwatch = context.AfterFunc(s.ctx, r.detach)
+	r.observers = newObservers(s.driver.fleet.Reach)
+	r.running.Go(func() { r.observers.watch(ctx, out) })
 	return r
 }
 
@@ -220,6 +223,9 @@ func (r *relay) call(request *request) (*executorv1.Result, error) {
 		request.fence = fence
 		request.sent = true
 		result, err := client.Call(request.ctx, call, hooks)
+		if len(result.GetObserved()) > 0 {
+			r.observers.add(request.node(), client, time.Now())
+		}
 		if _, broken := errors.AsType[*execstream.BrokenError](err); !broken {
 			return result, err
 		}

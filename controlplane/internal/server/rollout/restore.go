@@ -32,7 +32,7 @@ func (m *Manager) PauseIfRestored(ctx context.Context) error {
 }
 
 func (m *Manager) pauseAll(ctx context.Context) error {
-	ids, err := store.Select(ctx, m.store.Reader, scanValue[string],
+	ids, err := store.Select(ctx, m.store.Reader, store.ScanValue[string],
 		`SELECT id FROM rollouts WHERE finished_at IS NULL`)
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (m *Manager) pauseAll(ctx context.Context) error {
 		}
 	}
 	return m.store.Tx(ctx, func(tx *sql.Tx) error {
-		schedules, err := scanValue[int](tx.QueryRowContext(ctx,
+		schedules, err := store.ScanValue[int](tx.QueryRowContext(ctx,
 			`SELECT (SELECT count(*) FROM schedules) + (SELECT count(*) FROM template_schedules)`))
 		if err != nil || schedules == 0 {
 			return err

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
@@ -34,9 +35,8 @@ func (s Service) RetryRollout(
 			return status.Error(codes.FailedPrecondition,
 				"a rollout whose rollback has begun cannot be retried; start a new one")
 		case r.SupersededBy != "":
-			return status.Errorf(codes.FailedPrecondition,
-				"rollout %s has superseded it, and a retry would put the older release back; start a new rollout",
-				r.SupersededBy)
+			return status.Error(codes.FailedPrecondition,
+				"another rollout has superseded it, and a retry would put the older release back; start a new rollout")
 		case r.RetriedBy != "":
 			return status.Errorf(codes.FailedPrecondition, "rollout %s has retried it already; retry that one",
 				r.RetriedBy)
@@ -60,6 +60,7 @@ func (s Service) RetryRollout(
 			ProjectId:       r.ProjectId,
 			Policy:          policy,
 			StartedBy:       caller,
+			Team:            r.Team,
 			RetryOf:         r.Id,
 			Launch:          launch,
 			KeptFiles:       r.KeptFiles,
@@ -84,7 +85,7 @@ func (m *Manager) restOf(ctx context.Context, tx *sql.Tx, r progress) (*journalv
 	if err != nil {
 		return nil, err
 	}
-	succeeded, err := store.Select(ctx, tx, scanValue[int],
+	succeeded, err := store.Select(ctx, tx, store.ScanValue[int],
 		`SELECT position FROM rollout_hosts WHERE rollout_id = $1 AND state = 'succeeded'`, r.Id)
 	if err != nil {
 		return nil, err
@@ -132,7 +133,7 @@ func (m *Manager) checkNotOvertaken(
 	wanted := func(name string) bool { return again[name] || !done[name] && (r.Hosts == 0 || own.host(name) != nil) }
 	later, err := store.Select(ctx, tx, scanRollout, `
 		SELECT document FROM rollouts WHERE (turn, created_at) > (SELECT turn, created_at FROM rollouts WHERE id = $1)
-		ORDER BY turn DESC`, r.Id)
+		AND ($2 = '' OR team IN ('', $2)) ORDER BY turn DESC`, r.Id, r.Team)
 	if err != nil {
 		return err
 	}
@@ -144,9 +145,9 @@ func (m *Manager) checkNotOvertaken(
 		if overtook && newer.GetLaunch().GetProject() == r.Launch.GetProject() {
 			return status.Errorf(
 				codes.FailedPrecondition,
-				"rollout %s has taken the same playbook to these hosts since, "+
-					"and a retry would put the older release back; start a new rollout",
-				newer.GetId(),
+				"%s has since been started on these hosts with a playbook of the same name, "+
+					"so a retry could put the older release back; start a new rollout",
+				nameRollout(newer, authz.TeamOf(ctx)),
 			)
 		}
 	}

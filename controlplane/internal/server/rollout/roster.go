@@ -24,6 +24,8 @@ type roster struct {
 	positions map[string]int
 	// isDone reports whether an earlier attempt has finished a host.
 	isDone func(name string) bool
+	// isEnrolled reports whether a name is that of a node which the rollout was given.
+	isEnrolled func(name string) bool
 }
 
 func newRoster(stored *journalv1.Roster) *roster {
@@ -34,6 +36,14 @@ func newRoster(stored *journalv1.Roster) *roster {
 	done := sync.OnceValue(func() map[string]bool { return setOf(stored.GetDone()) })
 	only := sync.OnceValue(func() map[string]bool { return setOf(stored.GetOnly()) })
 	r.isDone = func(name string) bool { return done()[name] || len(only()) > 0 && !only()[name] }
+	enrolled := sync.OnceValue(func() map[string]bool {
+		names := make(map[string]bool, len(stored.GetNodes()))
+		for _, node := range stored.GetNodes() {
+			names[node.GetName()] = true
+		}
+		return names
+	})
+	r.isEnrolled = func(name string) bool { return enrolled()[name] }
 	return r
 }
 
@@ -46,7 +56,7 @@ func setOf(names []string) map[string]bool {
 }
 
 func (m *Manager) loadRoster(ctx context.Context, db store.Querier, id string) (*roster, error) {
-	sealed, err := scanValue[[]byte](
+	sealed, err := store.ScanValue[[]byte](
 		db.QueryRowContext(ctx, `SELECT sealed_roster FROM rollout_inputs WHERE rollout_id = $1`, id))
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/musterfleet/muster/controlplane/internal/report/rolloutview"
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
@@ -35,13 +36,10 @@ func scanMessage[M proto.Message](row store.Row, into M) (M, error) {
 	return into, proto.Unmarshal(encoded, into)
 }
 
-func scanValue[T any](row store.Row) (v T, err error) {
-	err = row.Scan(&v)
-	return v, err
-}
-
+// load is the way to a rollout for every method of the API, and hides those of other teams.
 func load(ctx context.Context, db store.Querier, id string) (progress, error) {
-	r, err := scanRollout(db.QueryRowContext(ctx, `SELECT document FROM rollouts WHERE id = $1`, id))
+	const query = `SELECT document FROM rollouts WHERE id = $1 AND $2 IN ('', team)`
+	r, err := scanRollout(db.QueryRowContext(ctx, query, id, authz.TeamOf(ctx)))
 	if errors.Is(err, sql.ErrNoRows) {
 		err = errNoRollout
 	}
@@ -52,6 +50,12 @@ func load(ctx context.Context, db store.Querier, id string) (progress, error) {
 func (m *Manager) create(
 	ctx context.Context, tx *sql.Tx, r *apiv1.Rollout, options *apiv1.RunOptions, roster *journalv1.Roster,
 ) error {
+	// The team may have been deleted since the caller was admitted.
+	if r.GetTeam() != "" {
+		if err := authz.CheckTeam(ctx, tx, r.GetTeam()); err != nil {
+			return err
+		}
+	}
 	r.Id = newID()
 	r.Created = timestamppb.Now()
 	r.Predicted = options.GetCheck() || options.GetWhyRun()
@@ -66,12 +70,13 @@ func (m *Manager) create(
 	if err != nil {
 		return err
 	}
+	playbooks, part := driftSource(r, options)
 	_, err = tx.ExecContext(ctx, `
-		INSERT INTO rollouts (id, project_id, schedule_id, state, created_at, document, template, format, turn)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		INSERT INTO rollouts (
+			id, project_id, schedule_id, state, created_at, document, template, format, turn, team, playbooks, part
+		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
 		r.GetId(), r.GetProjectId(), r.GetScheduleId(), EnumName(r.GetState()), store.At(r.GetCreated().AsTime()),
-		document,
-		r.GetLaunch().GetTemplate(), currentFormat, turn)
+		document, r.GetLaunch().GetTemplate(), currentFormat, turn, r.GetTeam(), playbooks, part)
 	if err != nil {
 		return err
 	}
@@ -106,7 +111,7 @@ func (m *Manager) unseal(place string, sealed []byte, into proto.Message) error 
 }
 
 func (m *Manager) loadOptions(ctx context.Context, db store.Querier, id string) (*apiv1.RunOptions, error) {
-	sealed, err := scanValue[[]byte](
+	sealed, err := store.ScanValue[[]byte](
 		db.QueryRowContext(ctx, `SELECT sealed_options FROM rollout_inputs WHERE rollout_id = $1`, id))
 	if err != nil {
 		return nil, err
@@ -136,7 +141,7 @@ func (m *Manager) change(
 			return err
 		}
 		if event := eventOf(before, after); event != "" && after.Launch != nil {
-			return m.Templates.Announce(ctx, tx, event, after.Rollout)
+			return m.Templates.Announce(authz.InTeam(ctx, after.Team), tx, event, after.Rollout)
 		}
 		return nil
 	})
@@ -193,7 +198,8 @@ func (m *Manager) save(ctx context.Context, tx *sql.Tx, before, r progress) erro
 func isNews(before, after progress) bool {
 	switch after.State {
 	case apiv1.RolloutState_ROLLOUT_STATE_QUEUED:
-		return after.Reason != "" && after.Reason != before.Reason
+		// One that has stopped waits for nothing, and its end gives the reason.
+		return !after.Stopped && after.Reason != "" && after.Reason != before.Reason
 	case apiv1.RolloutState_ROLLOUT_STATE_RUNNING:
 		// Between two waves, and while a run winds up, it has nothing to say of a wave.
 		running := apiv1.WaveState_WAVE_STATE_RUNNING
@@ -219,16 +225,13 @@ func closeOut(ctx context.Context, tx *sql.Tx, r progress) error {
 	if err := errors.Join(storedsecrets.Drop(ctx, tx, inputsOwner(r.Id)), recordNodeRuns(ctx, tx, r)); err != nil {
 		return err
 	}
-	if r.ScheduleId == "" || r.State == apiv1.RolloutState_ROLLOUT_STATE_CANCELLED {
-		return nil
-	}
 	return recordDrift(ctx, tx, r)
 }
 
 // prune deletes the rollouts that ended before a time, and the projects that nothing uses any more.
 func (m *Manager) prune(ctx context.Context, before time.Time) error {
-	ids, err := store.Select(ctx, m.store.Reader, scanValue[string], `SELECT id FROM rollouts WHERE finished_at < $1`,
-		store.At(before))
+	ids, err := store.Select(ctx, m.store.Reader, store.ScanValue[string],
+		`SELECT id FROM rollouts WHERE finished_at < $1`, store.At(before))
 	if err != nil {
 		return err
 	}
@@ -237,6 +240,9 @@ func (m *Manager) prune(ctx context.Context, before time.Time) error {
 		if _, err := m.store.DB.ExecContext(ctx, `DELETE FROM rollouts WHERE id = $1`, id); err != nil {
 			return fmt.Errorf("rollout %s: %w", id, err)
 		}
+	}
+	if err := m.pruneDrift(ctx, before); err != nil {
+		return err
 	}
 	// A new upload has an hour to be put to use.
 	_, err = m.store.DB.ExecContext(ctx, `

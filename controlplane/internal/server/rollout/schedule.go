@@ -40,6 +40,7 @@ func (s Service) CreateSchedule(
 		Name:      r.GetName(),
 		Cron:      request.GetCron(),
 		CreatedBy: r.GetStartedBy(),
+		Team:      r.GetTeam(),
 		NextRun:   store.At(next).Proto(),
 	}
 	sealed, err := s.sealed("schedule "+schedule.GetId(), &apiv1.StartRolloutRequest{
@@ -52,10 +53,11 @@ func (s Service) CreateSchedule(
 		return nil, err
 	}
 	return &apiv1.CreateScheduleResponse{Schedule: schedule}, s.store.Tx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx,
-			`INSERT INTO schedules (id, project_id, name, cron, created_by, next_run_at, sealed_request) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		_, err := tx.ExecContext(ctx, `
+			INSERT INTO schedules (id, project_id, name, cron, created_by, next_run_at, sealed_request, team)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 			schedule.GetId(), r.GetProjectId(), r.GetName(), schedule.GetCron(), r.GetStartedBy(), store.At(next),
-			sealed)
+			sealed, r.GetTeam())
 		return errors.Join(err, s.trail.Record(ctx, tx, "schedule.create", schedule.GetId(), schedule.GetCron()))
 	})
 }
@@ -69,12 +71,12 @@ func guardsChanges(p *apiv1.RolloutPolicy) bool {
 		p.GetMaxFailures() != "0"
 }
 
-const selectSchedules = `SELECT id, name, cron, created_by, next_run_at FROM schedules `
+const selectSchedules = `SELECT id, name, cron, created_by, next_run_at, team FROM schedules `
 
 func scanSchedule(row store.Row) (*apiv1.Schedule, error) {
 	var s apiv1.Schedule
 	var next store.Time
-	err := row.Scan(&s.Id, &s.Name, &s.Cron, &s.CreatedBy, &next)
+	err := row.Scan(&s.Id, &s.Name, &s.Cron, &s.CreatedBy, &next, &s.Team)
 	s.NextRun = next.Proto()
 	return &s, err
 }
@@ -83,12 +85,13 @@ func scanSchedule(row store.Row) (*apiv1.Schedule, error) {
 func (s Service) ListSchedules(
 	ctx context.Context, _ *apiv1.ListSchedulesRequest,
 ) (*apiv1.ListSchedulesResponse, error) {
-	schedules, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`ORDER BY name, id`)
+	schedules, err := store.Select(ctx, s.store.Reader, scanSchedule,
+		selectSchedules+`WHERE $1 IN ('', team) ORDER BY name, id`, authz.TeamOf(ctx))
 	if err != nil {
 		return nil, err
 	}
 	for _, schedule := range schedules {
-		schedule.Stopped, err = ScheduleStopped(ctx, s.store.Reader, schedule.GetCreatedBy())
+		schedule.Stopped, err = ScheduleStopped(ctx, s.store.Reader, schedule.GetTeam(), schedule.GetCreatedBy())
 		if err != nil {
 			return nil, err
 		}
@@ -100,8 +103,8 @@ func (s Service) ListSchedules(
 }
 
 // ScheduleStopped says why a schedule that this caller has made does not run, if it does not.
-func ScheduleStopped(ctx context.Context, db store.Querier, creator string) (reason string, err error) {
-	gone, err := authz.Withdrawn(ctx, db, creator)
+func ScheduleStopped(ctx context.Context, db store.Querier, team, creator string) (reason string, err error) {
+	gone, err := authz.Withdrawn(ctx, db, team, creator)
 	if err != nil {
 		return "", err
 	}
@@ -117,13 +120,14 @@ func (s Service) DeleteSchedule(
 	ctx context.Context, request *apiv1.DeleteScheduleRequest,
 ) (*apiv1.DeleteScheduleResponse, error) {
 	return &apiv1.DeleteScheduleResponse{}, s.store.Tx(ctx, func(tx *sql.Tx) error {
-		found, err := store.Changed(tx.ExecContext(ctx, `DELETE FROM schedules WHERE id = $1`, request.GetId()))
-		if err != nil {
-			return err
-		} else if !found {
+		team, err := store.ScanValue[string](tx.QueryRowContext(ctx,
+			`DELETE FROM schedules WHERE id = $1 AND $2 IN ('', team) RETURNING team`, request.GetId(), authz.TeamOf(ctx)))
+		if errors.Is(err, sql.ErrNoRows) {
 			return status.Error(codes.NotFound, "there is no such schedule; see `muster rollout schedule list`")
+		} else if err != nil {
+			return err
 		}
-		return s.trail.Record(ctx, tx, "schedule.delete", request.GetId(), "")
+		return s.trail.RecordIn(ctx, tx, team, "schedule.delete", request.GetId(), "")
 	})
 }
 
@@ -154,17 +158,17 @@ func (m *Manager) queueDueSchedules(ctx context.Context) error {
 func (m *Manager) runSchedule(ctx context.Context, id string) error {
 	return m.store.Tx(ctx, func(tx *sql.Tx) error {
 		var sealed []byte
-		var creator string
+		var creator, team string
 		err := tx.QueryRowContext(ctx, `
-			SELECT sealed_request, created_by FROM schedules
+			SELECT sealed_request, created_by, team FROM schedules
 			WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM rollouts WHERE finished_at IS NULL AND schedule_id = $1)`, id).
-			Scan(&sealed, &creator)
+			Scan(&sealed, &creator, &team)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if stopped, err := ScheduleStopped(ctx, tx, creator); stopped != "" || err != nil {
+		if stopped, err := ScheduleStopped(ctx, tx, team, creator); stopped != "" || err != nil {
 			return err
 		}
 		var request apiv1.StartRolloutRequest
@@ -176,36 +180,9 @@ func (m *Manager) runSchedule(ctx context.Context, id string) error {
 			ProjectId:  request.GetProjectId(),
 			Policy:     request.GetPolicy(),
 			StartedBy:  creator,
+			Team:       team,
 			ScheduleId: id,
 		}
 		return m.create(ctx, tx, r, request.GetOptions(), nil)
 	})
-}
-
-// recordDrift replaces a schedule's findings with those of the run that has ended.
-func recordDrift(ctx context.Context, tx *sql.Tx, r progress) error {
-	if r.Hosts == 0 {
-		return nil
-	}
-	_, deleteErr := tx.ExecContext(ctx, `DELETE FROM drift WHERE schedule_id = $1`, r.ScheduleId)
-	_, insertErr := tx.ExecContext(ctx, `
-		INSERT INTO drift (schedule_id, host, rollout_id, checked_at, state, resources)
-		SELECT s.id, h.name, r.id, r.finished_at, h.state, h.updated
-		FROM rollouts r JOIN schedules s ON s.id = r.schedule_id JOIN rollout_hosts h ON h.rollout_id = r.id
-		WHERE r.id = $1`, r.Id)
-	return errors.Join(deleteErr, insertErr)
-}
-
-// ListDrift implements the gRPC service.
-func (s Service) ListDrift(ctx context.Context, request *apiv1.ListDriftRequest) (*apiv1.ListDriftResponse, error) {
-	drift, err := store.Select(ctx, s.store.Reader, func(row store.Row) (*apiv1.Drift, error) {
-		var d apiv1.Drift
-		var checked store.Time
-		var state string
-		err := row.Scan(&d.Host, &d.ScheduleId, &d.RolloutId, &checked, &state, &d.Resources)
-		d.Checked = checked.Proto()
-		d.State = hostState(state)
-		return &d, err
-	}, `SELECT host, schedule_id, rollout_id, checked_at, state, resources FROM drift ORDER BY host, schedule_id LIMIT $1 OFFSET $2`, PageRows, request.GetOffset())
-	return &apiv1.ListDriftResponse{Drift: drift}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/sandbox"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/worker"
 	"github.com/musterfleet/muster/proto/execstream"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
@@ -19,10 +20,12 @@ var errStreamEnded = workerLost{errors.New("its connection ended")}
 // serve starts a worker, and serves it until ctx ends. It returns the cause of that.
 // End is called when the worker's connection closes, and when one of its requests fails.
 func (l *launcher) serve(
-	ctx context.Context, end context.CancelCauseFunc, id string, service workerv1.WorkerServiceServer,
+	ctx context.Context, end context.CancelCauseFunc, r run, service workerv1.WorkerServiceServer,
 ) error {
-	conn, stop, err := l.start(id)
-	if err != nil {
+	conn, stop, err := l.start(r)
+	if _, refused := errors.AsType[runRefused](err); refused {
+		return err
+	} else if err != nil {
 		return workerLost{err}
 	}
 	// A request that the worker has given up, or that has ended with the worker, says nothing new.
@@ -64,6 +67,9 @@ func (l *launcher) serve(
 	serving.Wait()
 
 	cause := context.Cause(ctx)
+	if _, passed := errors.AsType[*sandbox.LimitError](exit); passed && !errors.Is(cause, errEnded) {
+		return runRefused{exit}
+	}
 	if errors.Is(cause, errStreamEnded) && exit != nil {
 		return workerLost{fmt.Errorf("%w (%w)", errStreamEnded.error, exit)}
 	}

@@ -41,7 +41,11 @@ func invalid(err error) error { return status.Error(codes.InvalidArgument, err.E
 
 // mayUpload also guards a run's options, since a variable can hold a lookup.
 func (m *Manager) mayUpload(ctx context.Context) error {
-	if m.launcher.isolates() || authz.CallerOf(ctx).Role.Includes(authz.Admin) {
+	team := authz.TeamOf(ctx)
+	if team != "" && !m.launcher.isolates(team) {
+		return status.Error(codes.FailedPrecondition, errTeamNeedsRoot.Error())
+	}
+	if m.launcher.isolates(team) || authz.CallerOf(ctx).OnServer().Role.Includes(authz.Admin) {
 		return nil
 	}
 	return status.Error(codes.PermissionDenied,
@@ -81,18 +85,13 @@ func (m *Manager) Upload(ctx context.Context, archive []byte) (id string, err er
 	} else if len(archive) > snapshot.MaxSize {
 		return "", errLargeProject
 	}
-	id = m.key.Digest(archive)
-	return id, m.store.Tx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `
-			INSERT INTO projects (id, uploaded_at, sealed_archive) VALUES ($1, $2, $3) ON CONFLICT (id)
-			DO UPDATE SET uploaded_at = excluded.uploaded_at`,
-			id, store.At(m.trail.Now()), m.key.Seal("project "+id, archive))
-		return errors.Join(err, m.trail.Record(ctx, tx, "project.upload", id, ""))
+	return m.keep(ctx, archive, func(tx *sql.Tx, id string) error {
+		return m.trail.Record(ctx, tx, "project.upload", id, "")
 	})
 }
 
 func (m *Manager) project(ctx context.Context, id string) ([]byte, error) {
-	sealed, err := scanValue[[]byte](
+	sealed, err := store.ScanValue[[]byte](
 		m.store.Reader.QueryRowContext(ctx, `SELECT sealed_archive FROM projects WHERE id = $1`, id))
 	if err != nil {
 		return nil, err
@@ -127,8 +126,8 @@ func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutReque
 	case len(policy.GetGates()) > 0 && m.sampler == nil:
 		return nil, status.Error(codes.FailedPrecondition, errNoPrometheus.Error())
 	}
-	_, err = scanValue[string](
-		m.store.Reader.QueryRowContext(ctx, `SELECT id FROM projects WHERE id = $1`, request.GetProjectId()))
+	_, err = store.ScanValue[string](m.store.Reader.QueryRowContext(ctx,
+		`SELECT id FROM projects WHERE id = $1 AND team = $2`, request.GetProjectId(), authz.TeamOf(ctx)))
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, status.Error(codes.NotFound, "there is no such project; upload it first")
 	}
@@ -142,6 +141,7 @@ func (m *Manager) describe(ctx context.Context, request *apiv1.StartRolloutReque
 		ProjectId: request.GetProjectId(),
 		Policy:    policy,
 		StartedBy: authz.CallerOf(ctx).Name,
+		Team:      authz.TeamOf(ctx),
 	}, err
 }
 
@@ -157,7 +157,11 @@ func (s Service) StartRollout(
 		if err := s.create(ctx, tx, r, request.GetOptions(), nil); err != nil {
 			return err
 		}
-		return s.trail.Record(ctx, tx, "rollout.start", r.GetId(), r.GetName())
+		action := "rollout.start"
+		if r.GetPredicted() {
+			action = "rollout.why-run"
+		}
+		return s.trail.Record(ctx, tx, action, r.GetId(), r.GetName())
 	})
 }
 
@@ -182,24 +186,6 @@ func (m *Manager) noteFullDisk(rollouts ...*apiv1.Rollout) {
 				"the disk of the server's database is full, so no task can begin; it goes on once there is room")
 		}
 	}
-}
-
-// ListRollouts implements the gRPC service.
-func (s Service) ListRollouts(
-	ctx context.Context, request *apiv1.ListRolloutsRequest,
-) (*apiv1.ListRolloutsResponse, error) {
-	limit := min(request.GetLimit(), 1000)
-	if limit == 0 {
-		limit = 50
-	}
-	rollouts, err := store.Select(ctx, s.store.Reader, scanRollout, `
-		SELECT document FROM rollouts
-		WHERE ($1 = '' OR (created_at, id) < (SELECT created_at, id FROM rollouts WHERE id = $1))
-		AND $3 IN ('', template) AND $4 IN ('unspecified', state)
-		ORDER BY created_at DESC, id DESC LIMIT $2`, request.GetBefore(), limit, request.GetTemplate(),
-		EnumName(request.GetState()))
-	s.noteFullDisk(rollouts...)
-	return &apiv1.ListRolloutsResponse{Rollouts: rollouts}, err
 }
 
 // ListRolloutHosts implements the gRPC service.

@@ -105,6 +105,9 @@ func (d *driver) work(ctx context.Context, job workerv1.Job, claimed *waveHosts)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
+		if _, refused := errors.AsType[runRefused](err); refused {
+			return &workerv1.EndRequest{Error: err.Error()}, d.abandonDetached(ctx)
+		}
 		if _, isLost := errors.AsType[workerLost](err); !isLost {
 			return ending, err
 		}
@@ -152,7 +155,7 @@ func (d *driver) serve(
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
 	s.waveHosts.Store(cmp.Or(claimed, newWaveHosts(nil, r.CurrentWave, nil, 0)))
-	err = d.launcher.serve(s.ctx, s.end, d.id, s)
+	err = d.launcher.serve(s.ctx, s.end, run{id: d.id, team: d.team}, s)
 	if errors.Is(err, errEnded) {
 		return s.ending.Load(), nil
 	}

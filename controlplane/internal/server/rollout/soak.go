@@ -87,16 +87,17 @@ func (d *driver) lookAtGates(ctx context.Context, r progress, now time.Time) map
 	}
 	hosts := d.roster.Load()
 	change, skipped := hosts.changeOf(r)
+	sampler, err := d.teamsSampler(ctx)
 	for _, index := range due {
 		var look gate.Reading
 		change.ScrapeInterval = r.wave().GetGates()[index].GetScrapeInterval().AsDuration()
 		switch {
 		case skipped != "":
 			look.Skipped = skipped
-		case d.sampler == nil:
-			look.Sample = &apiv1.GateSample{Time: timestamppb.Now(), Error: errNoPrometheus.Error()}
+		case err != nil:
+			look.Sample = &apiv1.GateSample{Time: timestamppb.Now(), Error: err.Error()}
 		default:
-			look = d.sampler.Read(ctx, r.Policy.GetGates()[index], change)
+			look = sampler.Read(ctx, r.Policy.GetGates()[index], change)
 		}
 		hosts.maskNames(&look)
 		if look.Sample != nil {

@@ -153,7 +153,7 @@ func (p progress) sampled(samples []*apiv1.GateSample) {
 			status.Failed++
 			if status.GetFailed() > p.Policy.GetGateFailureLimit() || sample.GetComparison() != nil {
 				failure = fmt.Sprintf("the gate %s failed in %s: it saw %s", condition, p.waveName(),
-					gate.DescribeSample(sample))
+					gate.DescribeWorst(sample))
 			}
 		}
 	}

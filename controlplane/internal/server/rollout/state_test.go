@@ -186,6 +186,15 @@ func TestARollbackThatFailsIsNotCalledRolledBack(t *testing.T) {
 	}
 }
 
+func TestTheLogDoesNotCallAFaultTheReasonForAWait(t *testing.T) {
+	queued := func() progress { return progress{&apiv1.Rollout{State: apiv1.RolloutState_ROLLOUT_STATE_QUEUED}} }
+	after := queued()
+	after.halt("the playbook has a fault")
+	if isNews(queued(), after) {
+		t.Errorf("the log says %q", stateEntry(after))
+	}
+}
+
 func TestWhatStopsARunStopsARolloutWhateverItsBudget(t *testing.T) {
 	p := planned(t,
 		&apiv1.RolloutPolicy{Waves: []string{"1"}, MaxFailures: "100%", OnFailure: apiv1.Reaction_REACTION_PAUSE}, 3)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -36,7 +37,18 @@ func readStop(ctx context.Context, db store.Querier, name string) (*apiv1.Freeze
 		return nil, err
 	}
 	stop.Since = since.Proto()
+	stop.Version = authz.Hash(fmt.Sprint(stop.GetSince().AsTime(), stop.GetSetBy(), stop.GetReason()))[:16]
 	return stop, nil
+}
+
+// checkStop refuses a caller who has not seen the stop that is set now. One that names no version has no need to.
+func checkStop(ctx context.Context, tx *sql.Tx, name, version string) error {
+	stop, err := readStop(ctx, tx, name)
+	if err != nil || stop == nil || version == "" || version == stop.GetVersion() {
+		return err
+	}
+	return status.Errorf(codes.Aborted, "%s has set a freeze since you looked, which still holds: %s",
+		stop.GetSetBy(), stop.GetReason())
 }
 
 func (m *Manager) setStop(ctx context.Context, tx *sql.Tx, name, reason, by string) error {
@@ -48,9 +60,12 @@ func (m *Manager) setStop(ctx context.Context, tx *sql.Tx, name, reason, by stri
 }
 
 // liftStop answers with absent if the stop is not set.
-func (m *Manager) liftStop(ctx context.Context, name, action, absent string) error {
+func (m *Manager) liftStop(ctx context.Context, name, version, action, absent string) error {
 	defer m.changed.raise()
 	return m.store.Tx(ctx, func(tx *sql.Tx) error {
+		if err := checkStop(ctx, tx, name, version); err != nil {
+			return err
+		}
 		lifted, err := store.Changed(tx.ExecContext(ctx, `DELETE FROM stops WHERE name = $1`, name))
 		if err != nil {
 			return err
@@ -75,6 +90,9 @@ func (s Service) SetFreeze(ctx context.Context, request *apiv1.SetFreezeRequest)
 	}
 	reply := &apiv1.SetFreezeResponse{}
 	return reply, s.store.Tx(ctx, func(tx *sql.Tx) (err error) {
+		if err := checkStop(ctx, tx, stopWaves, request.GetVersion()); err != nil {
+			return err
+		}
 		if err := s.setStop(ctx, tx, stopWaves, clip(reason, longestFreezeReason),
 			authz.CallerOf(ctx).Name); err != nil {
 			return err
@@ -88,8 +106,9 @@ func (s Service) SetFreeze(ctx context.Context, request *apiv1.SetFreezeRequest)
 }
 
 // LiftFreeze implements the gRPC service.
-func (s Service) LiftFreeze(ctx context.Context, _ *apiv1.LiftFreezeRequest) (*apiv1.LiftFreezeResponse, error) {
-	return &apiv1.LiftFreezeResponse{}, s.liftStop(ctx, stopWaves, "freeze.lift", "there is no freeze")
+func (s Service) LiftFreeze(ctx context.Context, request *apiv1.LiftFreezeRequest) (*apiv1.LiftFreezeResponse, error) {
+	err := s.liftStop(ctx, stopWaves, request.GetVersion(), "freeze.lift", "there is no freeze")
+	return &apiv1.LiftFreezeResponse{}, err
 }
 
 // GetFreeze implements the gRPC service.
@@ -106,6 +125,6 @@ func (s Service) GetFreeze(ctx context.Context, _ *apiv1.GetFreezeRequest) (*api
 func (s Service) ResumeSchedules(
 	ctx context.Context, _ *apiv1.ResumeSchedulesRequest,
 ) (*apiv1.ResumeSchedulesResponse, error) {
-	return &apiv1.ResumeSchedulesResponse{}, s.liftStop(ctx, stopSchedules, "schedule.resume",
+	return &apiv1.ResumeSchedulesResponse{}, s.liftStop(ctx, stopSchedules, "", "schedule.resume",
 		"the schedules are not paused")
 }

@@ -23,8 +23,9 @@ func (s *session) Session(stream workerv1.WorkerService_SessionServer) error {
 	out := outbox.New[*workerv1.Order]()
 	defer out.Close()
 	go func() {
-		// A broken stream is for listen to find.
-		_ = out.Run(func(frame []*workerv1.Order) error { return stream.Send(&workerv1.ServerFrame{Orders: frame}) })
+		if out.Run(stream) != nil {
+			s.end(errStreamEnded)
+		}
 	}()
 	recorder := newRecorder(s, out)
 	relay := newRelay(s, out, recorder)

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
@@ -40,6 +42,10 @@ func (m *Manager) Launch(
 		return nil, err
 	}
 	r.Launch = launch
+	action := "template.launch"
+	if request.GetOptions().GetWhyRun() {
+		action = "template.why-run"
+	}
 	return r, m.store.Tx(ctx, func(tx *sql.Tx) error {
 		if also != nil {
 			if err := also(tx); err != nil {
@@ -50,8 +56,44 @@ func (m *Manager) Launch(
 			return err
 		}
 		return errors.Join(m.saveInputs(ctx, tx, r.GetId(), inputs),
-			m.trail.Record(ctx, tx, "template.launch", launch.GetTemplate(), "rollout "+r.GetId()))
+			m.trail.Record(ctx, tx, action, launch.GetTemplate(), "rollout "+r.GetId()))
 	})
+}
+
+// Keep stores a snapshot that the server has made for a launch, and returns its id. Nobody has uploaded it.
+func (m *Manager) Keep(ctx context.Context, archive []byte) (id string, err error) {
+	return m.keep(ctx, archive, func(*sql.Tx, string) error { return nil })
+}
+
+// keep runs ifNew in the transaction that stores the snapshot, unless the server has that already.
+func (m *Manager) keep(ctx context.Context, archive []byte, ifNew func(tx *sql.Tx, id string) error) (string, error) {
+	id := m.key.Digest(archive)
+	team := authz.TeamOf(ctx)
+	if team != "" {
+		id = m.key.Digest([]byte(team + " " + id))
+	}
+	return id, m.store.Tx(ctx, func(tx *sql.Tx) error {
+		now := store.At(m.trail.Now())
+		known, err := store.Changed(tx.ExecContext(ctx, `UPDATE projects SET uploaded_at = $2 WHERE id = $1`, id, now))
+		if known || err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `
+			INSERT INTO projects (id, uploaded_at, sealed_archive, team) VALUES ($1, $2, $3, $4) ON CONFLICT (id)
+			DO UPDATE SET uploaded_at = excluded.uploaded_at`,
+			id, now, m.key.Seal("project "+id, archive), team)
+		return errors.Join(err, ifNew(tx, id))
+	})
+}
+
+// Archive returns a snapshot of the caller's team.
+func (m *Manager) Archive(ctx context.Context, id string) ([]byte, error) {
+	const query = `SELECT id FROM projects WHERE id = $1 AND team = $2`
+	row := m.store.Reader.QueryRowContext(ctx, query, id, authz.TeamOf(ctx))
+	if _, err := store.ScanValue[string](row); err != nil {
+		return nil, err
+	}
+	return m.project(ctx, id)
 }
 
 // CheckPolicy finds the faults in a policy that is to be used later.
@@ -94,7 +136,7 @@ func (m *Manager) renewInputs(
 	case err != nil:
 		return nil, nil, err
 	case r.Launch != nil:
-		return m.Templates.RenewInputs(ctx, r.Launch, request.GetAnswers())
+		return m.Templates.RenewInputs(authz.InTeam(ctx, r.Team), r.Launch, request.GetAnswers())
 	case len(request.GetAnswers()) > 0:
 		return nil, nil, status.Error(codes.InvalidArgument,
 			"the rollout came from no template, so it has no questions to answer")

@@ -80,9 +80,9 @@ func (s *session) dropClaimsToGather(ctx context.Context) error {
 	})
 }
 
-// holds gives the reason for each node that is held.
-func (m *Manager) holds(ctx context.Context) (map[string]string, error) {
-	nodes, err := m.fleet.Held(ctx)
+// holds gives the reason for each of a team's nodes that is held.
+func (m *Manager) holds(ctx context.Context, team string) (map[string]string, error) {
+	nodes, err := m.fleet.Held(ctx, team)
 	reasons := map[string]string{}
 	for _, node := range nodes {
 		reasons[node.Name] = fmt.Sprintf("held by %s: %s", node.Hold.By, node.Hold.Reason)
@@ -120,7 +120,7 @@ func (d *driver) beginNewWave(
 	if due, err := d.awaitTurn(ctx, r, changed); !due {
 		return nil, 0, err
 	}
-	holds, err := d.holds(ctx)
+	holds, err := d.holds(ctx, d.team)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -145,7 +145,7 @@ func (d *driver) beginNewWave(
 		if err != nil {
 			return err
 		}
-		chosen.Owed, err = d.loadOwed(ctx, tx, chosen.GetHosts())
+		chosen.Owed, err = d.loadOwed(ctx, tx, d.teamsKey, chosen.GetHosts())
 		if err != nil {
 			return err
 		}

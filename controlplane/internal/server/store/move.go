@@ -60,7 +60,7 @@ func (s *Store) copyInto(ctx context.Context, tx pgx.Tx) (rows int64, err error)
 		return 0, errors.New("a server has used that database already; name an empty one")
 	}
 	// A table was made after those that it refers to.
-	tables, err := Select(ctx, s.Reader, scanText, `
+	tables, err := Select(ctx, s.Reader, ScanValue[string], `
 		SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'river%'
 		AND name NOT LIKE 'goose%' ORDER BY rowid`)
 	if err != nil {
@@ -81,11 +81,6 @@ func (s *Store) copyInto(ctx context.Context, tx pgx.Tx) (rows int64, err error)
 	jobs, err := s.copyRows(ctx, tx, "river_job",
 		`SELECT kind, json(args) AS args, queue, max_attempts FROM river_job WHERE finalized_at IS NULL`)
 	return rows + jobs, err
-}
-
-func scanText(row Row) (text string, err error) {
-	err = row.Scan(&text)
-	return text, err
 }
 
 func (s *Store) copyRows(ctx context.Context, tx pgx.Tx, table, query string) (int64, error) {

@@ -20,8 +20,7 @@ func TestEveryErrorOfAnOutageIsTransient(t *testing.T) {
 	defer s.Close()
 	work := func(query string) error {
 		return s.ParallelTx(t.Context(), func(tx *sql.Tx) error {
-			_, err := store.Select(t.Context(), tx, func(row store.Row) (n int, err error) { return n, row.Scan(&n) },
-				query)
+			_, err := store.Select(t.Context(), tx, store.ScanValue[int], query)
 			return err
 		})
 	}

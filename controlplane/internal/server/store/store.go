@@ -220,6 +220,12 @@ func (s *Store) Close() error { return errors.Join(s.Reader.Close(), s.DB.Close(
 // Row is a row to be read.
 type Row interface{ Scan(into ...any) error }
 
+// ScanValue reads a row of one column.
+func ScanValue[T any](row Row) (v T, err error) {
+	err = row.Scan(&v)
+	return v, err
+}
+
 // Select returns what scan makes of each row of a query.
 func Select[T any](ctx context.Context, db Querier, scan func(Row) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := db.QueryContext(ctx, query, args...)

@@ -240,3 +240,11 @@ func (s Table) removeOldKeys(ctx context.Context, tx *sql.Tx) error {
 	}
 	return err
 }
+
+// OwnerIn tells a team's owner of secrets from those of the same name in other teams, and in none.
+func OwnerIn(team, owner string) string {
+	if team == "" {
+		return owner
+	}
+	return "team " + team + ": " + owner
+}

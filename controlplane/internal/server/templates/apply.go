@@ -12,12 +12,18 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/edits"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates/gitsrc"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
+
+// unchanged is the outcome of saving what is there already.
+const unchanged = "unchanged"
 
 var errOnlyChecking = errors.New("nothing is to be changed")
 
@@ -54,9 +60,8 @@ func (s *Service) edit(ctx context.Context, commit bool, change func(*sql.Tx, *a
 func (s *Service) ApplyDefinitions(
 	ctx context.Context, request *apiv1.ApplyDefinitionsRequest,
 ) (*apiv1.ApplyDefinitionsResponse, error) {
-	wanted := Each(request.GetDefinitions())
 	seen := map[string]bool{}
-	for _, d := range wanted {
+	for _, d := range Each(request.GetDefinitions()) {
 		if err := check(d); err != nil {
 			return nil, invalid("%.100s: %s", ownerOf(d), err)
 		} else if seen[ownerOf(d)] {
@@ -64,25 +69,53 @@ func (s *Service) ApplyDefinitions(
 		}
 		seen[ownerOf(d)] = true
 	}
+	for _, p := range request.GetDefinitions().GetProjects() {
+		if sourceOf(ctx, p, nil).Confined && gitsrc.IsLocal(p.GetGit()) {
+			return nil, invalid("%s: %s", ownerOf(p), gitsrc.ErrLocal)
+		}
+	}
+	warnings, err := s.checkProjects(ctx, request)
+	if err != nil {
+		return nil, err
+	}
 	response := &apiv1.ApplyDefinitionsResponse{}
-	return response, s.edit(ctx, !request.GetCheck(), func(tx *sql.Tx, before *apiv1.Definitions) error {
-		stored := map[string]Definition{}
-		for _, d := range Each(before) {
-			stored[ownerOf(d)] = d
-		}
-		for _, d := range wanted {
-			if request.GetCreateOnly() && stored[ownerOf(d)] != nil {
-				return status.Errorf(codes.AlreadyExists, "%s: that name is taken", ownerOf(d))
-			}
-			outcome, err := s.save(ctx, tx, d, stored[ownerOf(d)])
-			if err != nil {
-				return err
-			}
-			response.Changes = append(response.Changes,
-				&apiv1.DefinitionChange{Kind: KindOf(d), Name: d.GetName(), Outcome: outcome})
-		}
-		return nil
+	err = s.edit(ctx, !request.GetCheck(), func(tx *sql.Tx, before *apiv1.Definitions) (err error) {
+		response.Changes, err = s.saveAll(ctx, tx, request, before)
+		return err
 	})
+	for _, change := range response.GetChanges() {
+		change.Warning = warnings[change.GetKind()+" "+change.GetName()]
+		if request.GetCheck() {
+			change.Version = ""
+		}
+	}
+	return response, err
+}
+
+// saveAll takes the secrets out of the request.
+func (s *Service) saveAll(
+	ctx context.Context, tx *sql.Tx, request *apiv1.ApplyDefinitionsRequest, before *apiv1.Definitions,
+) (changes []*apiv1.DefinitionChange, err error) {
+	stored := map[string]Definition{}
+	for _, d := range Each(before) {
+		stored[ownerOf(d)] = d
+	}
+	for _, d := range Each(request.GetDefinitions()) {
+		earlier := stored[ownerOf(d)]
+		switch {
+		case earlier != nil && request.GetCreateOnly():
+			return nil, status.Errorf(codes.AlreadyExists, "%s: that name is taken", ownerOf(d))
+		case earlier == nil && d.GetVersion() != "" && !request.GetCreateOnly():
+			return nil, status.Errorf(codes.NotFound, "%s: it has been deleted since you read it", ownerOf(d))
+		}
+		outcome, err := s.save(ctx, tx, d, earlier)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes,
+			&apiv1.DefinitionChange{Kind: KindOf(d), Name: d.GetName(), Outcome: outcome, Version: d.GetVersion()})
+	}
+	return changes, nil
 }
 
 // takeSecrets moves a definition's secrets out of it. Where it has none, the stored one stands.
@@ -115,8 +148,21 @@ func slotOf(v *apiv1.Variable) string {
 	return v.GetName()
 }
 
+// save gives d its new version. Before is nil for a new definition.
 func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (outcome string, err error) {
-	stored, err := s.secrets.Read(ctx, tx, ownerOf(d))
+	history, err := loadHistory(ctx, tx, KindOf(d), d.GetName())
+	if err != nil {
+		return "", err
+	}
+	if before != nil {
+		if err := history.Check(ownerOf(d), d.GetVersion()); err != nil {
+			return "", err
+		}
+	}
+	SetVersion(d, history.Version)
+	owner := secretsOwner(ctx, KindOf(d), d.GetName())
+	team := authz.TeamOf(ctx)
+	stored, err := s.secrets.Read(ctx, tx, owner)
 	if err != nil {
 		return "", err
 	}
@@ -126,13 +172,15 @@ func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 	switch d := d.(type) {
 	case *apiv1.Project:
 		snapshot = sql.NullString{String: d.GetSnapshot(), Valid: d.GetSnapshot() != ""}
-		if snapshot.Valid &&
-			errors.Is(tx.QueryRowContext(ctx, `SELECT id FROM projects WHERE id = $1`, snapshot).Scan(new(string)),
-				sql.ErrNoRows) {
+		const find = `SELECT id FROM projects WHERE id = $1 AND team = $2`
+		if snapshot.Valid && errors.Is(tx.QueryRowContext(ctx, find, snapshot, team).Scan(new(string)), sql.ErrNoRows) {
 			return "", invalid("%s: there is no such snapshot; upload it first", ownerOf(d))
 		}
 	case *apiv1.Template:
 		if err := s.planSchedules(ctx, tx, d); err != nil {
+			return "", err
+		}
+		if err := planNotifications(ctx, tx, d); err != nil {
 			return "", err
 		}
 		earlier, _ := before.(*apiv1.Template)
@@ -140,36 +188,55 @@ func (s *Service) save(ctx context.Context, tx *sql.Tx, d, before Definition) (o
 			return "", err
 		}
 	}
+	changes := append(edits.Diff(before, d), newSecrets(secrets, stored)...)
 	verb := "create"
 	if before != nil {
 		verb = "update"
-		if proto.Equal(d, before) && maps.Equal(secrets, stored) {
-			return "unchanged", nil
+		if len(changes) == 0 && maps.Equal(secrets, stored) {
+			return unchanged, nil
 		}
 	}
+	history = history.After(authz.CallerOf(ctx).Name, changes)
+	SetVersion(d, history.Version)
 	document, err := proto.Marshal(d)
 	if err != nil {
 		return "", err
 	}
 	if _, err := tx.ExecContext(ctx, `
-		INSERT INTO definitions (kind, name, snapshot, document) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (kind, name) DO UPDATE SET snapshot = excluded.snapshot, document = excluded.document`, KindOf(d),
-		d.GetName(), snapshot, document); err != nil {
+		INSERT INTO definitions (kind, name, snapshot, document, team, version, edits)
+		VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (team, kind, name) DO UPDATE
+		SET snapshot = excluded.snapshot, document = excluded.document, version = $6, edits = $7`,
+		KindOf(d), d.GetName(), snapshot, document, team, history.Version, store.JSON(&history.Edits)); err != nil {
 		return "", err
 	}
-	if err := s.secrets.Replace(ctx, tx, ownerOf(d), secrets); err != nil {
+	if err := s.secrets.Replace(ctx, tx, owner, secrets); err != nil {
 		return "", err
 	}
-	return verb + "d", s.trail.Record(ctx, tx, KindOf(d)+"."+verb, d.GetName(), describeNewSecrets(secrets, stored))
+	return verb + "d", s.trail.Record(ctx, tx, KindOf(d)+"."+verb, d.GetName(), edits.Summary(changes))
 }
 
-func describeNewSecrets(secrets, stored map[string]string) string {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(secrets)),
-		func(name string) bool { return secrets[name] == stored[name] })
-	if len(names) == 0 {
-		return ""
+func newSecrets(secrets, stored map[string]string) (changes []edits.Change) {
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		if secrets[name] != stored[name] {
+			changes = append(changes, edits.Change{Text: "set " + name})
+		}
 	}
-	return "set " + strings.Join(names, ", ")
+	return changes
+}
+
+// refuseInUse names all the definitions that stand in the way of deleting one.
+func refuseInUse(users []Definition, kind, name string) error {
+	var names []string
+	for _, user := range users {
+		names = append(names, "the "+ownerOf(user))
+	}
+	last := len(names) - 1
+	if last == 0 {
+		return status.Errorf(codes.FailedPrecondition, "%s uses the %s %s; change that first", names[0], kind, name)
+	}
+	return status.Errorf(codes.FailedPrecondition, "%s and %s use the %s %s; change those first",
+		strings.Join(names[:last], ", "), names[last], kind, name)
 }
 
 // DeleteDefinition implements the gRPC service.
@@ -183,25 +250,33 @@ func (s *Service) DeleteDefinition(
 	}
 	return &apiv1.DeleteDefinitionResponse{}, s.edit(ctx, true, func(tx *sql.Tx, all *apiv1.Definitions) error {
 		if users := UsersOf(all, kind, name); len(users) > 0 {
-			return status.Errorf(codes.FailedPrecondition, "the %s uses the %s %s; change that first",
-				ownerOf(users[0]), kind, name)
+			return refuseInUse(users, kind, name)
 		}
-		found, err := store.Changed(
-			tx.ExecContext(ctx, `DELETE FROM definitions WHERE kind = $1 AND name = $2`, kind, name))
+		history, err := loadHistory(ctx, tx, kind, name)
 		if err != nil {
 			return err
-		} else if !found {
-			return notFound(kind, name)
+		} else if history.Version == "" {
+			return notFoundHere(ctx, tx, kind, name)
+		}
+		if err := history.Check(kind+" "+name, request.GetVersion()); err != nil {
+			return err
+		}
+		const remove = `DELETE FROM definitions WHERE team = $1 AND kind = $2 AND name = $3`
+		if _, err := tx.ExecContext(ctx, remove, authz.TeamOf(ctx), kind, name); err != nil {
+			return err
 		}
 		if kind == KindTemplate {
 			if err := s.planSchedules(ctx, tx, &apiv1.Template{Name: name}); err != nil {
 				return err
 			}
-			if err := rollout.DropPasswords(ctx, tx, name); err != nil {
+			if err := planNotifications(ctx, tx, &apiv1.Template{Name: name}); err != nil {
+				return err
+			}
+			if err := rollout.DropPasswords(ctx, tx, authz.TeamOf(ctx), name); err != nil {
 				return err
 			}
 		}
-		return errors.Join(storedsecrets.Drop(ctx, tx, kind+" "+name),
+		return errors.Join(storedsecrets.Drop(ctx, tx, secretsOwner(ctx, kind, name)),
 			s.trail.Record(ctx, tx, kind+".delete", name, ""))
 	})
 }

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -144,7 +145,7 @@ func checkGroup(g *apiv1.VariableGroup) error {
 		case v.GetFrom() != "" && !templateinput.IsSecret(v):
 			return fmt.Errorf("%s comes from a store, so it must be a secret", name)
 		case seen[slotOf(v)]:
-			return fmt.Errorf("%s is set twice", name)
+			return fmt.Errorf("the variable %s is set twice", name)
 		case len(v.GetValue()) > longestValue || strings.Contains(v.GetValue(), "\x00"):
 			return fmt.Errorf("the value of %s must be text of at most %d KiB", name, longestValue>>10)
 		case v.GetKind() == templateinput.YAML:
@@ -223,8 +224,11 @@ func checkNotification(n *apiv1.Notification) error {
 		parsed.User != nil {
 		return errors.New("it needs an http or https URL, with no password in it")
 	}
-	if n.GetCredential() == "" {
-		return errors.New("it needs a credential of the kind webhook_secret, to sign with")
+	if err := oneOf("the format", cmp.Or(n.GetFormat(), FormatJSON), FormatJSON, FormatSlack, FormatTeams); err != nil {
+		return err
+	}
+	if n.GetCredential() == "" && !isChat(n.GetFormat()) {
+		return errors.New("it needs a credential of the kind webhook_secret to sign with, or the format slack or teams")
 	}
 	for _, event := range n.GetEvents() {
 		err := oneOf("an event", event, rollout.EventEnded, rollout.EventApproval, rollout.EventPaused,

@@ -44,7 +44,7 @@ func TestAnswersAreCheckedAndTyped(t *testing.T) {
 func TestASecretAnswerIsDataAndNeverQuoted(t *testing.T) {
 	survey := []*apiv1.Question{{Variable: "pin", Kind: SecretQuestion, Max: new(int64(12)), Pattern: `[^!]*`}}
 	rapid.Check(t, func(t *rapid.T) {
-		text := "{{ x }}" + rapid.String().Draw(t, "rest")
+		text := "{{ x }}" + rapid.String().Draw(t, "rest") + "." // A final line ending would be trimmed.
 		answers, wrong := answer(survey, map[string]string{"pin": text})
 		got, _ := answers.Get("pin")
 		if len(wrong) == 0 && got != value.Text(text) || strings.Contains(wrong.Error(), "{{ x }}") {
@@ -115,4 +115,13 @@ func FuzzHookBody(f *testing.F) {
 			t.Errorf("got %v and %v", request, err)
 		}
 	})
+}
+
+func TestAPastedSecretLosesOnlyItsFinalLineEnding(t *testing.T) {
+	survey := []*apiv1.Question{{Variable: "pin", Kind: SecretQuestion}}
+	for given, want := range map[string]string{"pin\n": "pin", " pin \r\n": " pin ", "two\nlines\n": "two\nlines\n"} { //nolint:gocritic // As it was pasted.
+		if answers, _ := answer(survey, map[string]string{"pin": given}); answers.Text("pin") != want {
+			t.Errorf("%q became %q", given, answers.Text("pin"))
+		}
+	}
 }

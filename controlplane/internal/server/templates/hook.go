@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/controlplane/internal/server/templates/forge"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -29,9 +31,10 @@ const (
 )
 
 const (
-	// HookRoute is where [Service.ServeHook] belongs.
-	HookRoute   = "POST /hooks/{template}"
-	largestHook = 256 << 10
+	// HookRoute and TeamHookRoute are where [Service.ServeHook] belongs.
+	HookRoute     = "POST /hooks/{template}"
+	TeamHookRoute = "POST /hooks/{team}/{template}"
+	largestHook   = 256 << 10
 	// hookWindow is how far a request's time may be from the server's.
 	hookWindow = 5 * time.Minute
 )
@@ -61,11 +64,15 @@ func (s *Service) signingSecret(ctx context.Context, name string) (string, error
 func (s *Service) ServeHook(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	launched, err := s.hook(w, r)
+	launched, err := s.hook(w, r.WithContext(authz.InTeam(r.Context(), r.PathValue("team"))))
 	code := http.StatusAccepted
 	reply := map[string]string{"rollout": launched.GetId(), "url": s.linkTo(launched)}
 	result := "launched"
-	if err != nil {
+	if reason, ignored := errors.AsType[forge.Ignored](err); ignored {
+		code = http.StatusOK // A forge turns off a webhook that keeps failing.
+		reply = map[string]string{"ignored": string(reason)}
+		result = "ignored"
+	} else if err != nil {
 		fault, meant := status.FromError(err)
 		if !meant {
 			s.log.Error("a webhook launched nothing", "error", err)
@@ -81,6 +88,9 @@ func (s *Service) ServeHook(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Service) hook(w http.ResponseWriter, r *http.Request) (*apiv1.Rollout, error) {
+	if r.Header.Get(signatureHeader) == "" && forge.Sent(r.Header) {
+		return s.push(w, r)
+	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largestHook))
 	if err != nil {
 		return nil, invalid("the body must arrive whole, and have at most %d KiB", largestHook>>10)
@@ -93,18 +103,29 @@ func (s *Service) hook(w http.ResponseWriter, r *http.Request) (*apiv1.Rollout, 
 	if err != nil {
 		return nil, err
 	}
-	// The launch goes on if the sender tires of waiting for git.
-	ctx := authz.WithCaller(context.WithoutCancel(r.Context()),
-		authz.Caller{Name: "webhook:" + t.GetName(), Role: authz.Operator, Address: authz.HostOf(r.RemoteAddr)})
-	err = s.store.Tx(ctx, func(tx *sql.Tx) error { return s.useSignatureOnce(ctx, tx, r.Header.Get(signatureHeader)) })
+	ctx := asWebhook(r, t)
+	// It counts as seen though its launch fail, or a request that was refused could be played again at a time when
+	// it would not be.
+	err = s.store.Tx(ctx,
+		func(tx *sql.Tx) error { return s.useOnce(ctx, tx, r.Header.Get(signatureHeader), 3*hookWindow) })
 	if err != nil {
 		return nil, err
 	}
 	return s.launch(ctx, t, request, nil)
 }
 
-// verify tells a stranger nothing of which templates there are.
-func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) {
+// asWebhook returns a context in which the launch goes on if the sender tires of waiting for git.
+func asWebhook(r *http.Request, t *apiv1.Template) context.Context {
+	return authz.WithCaller(context.WithoutCancel(r.Context()), authz.Caller{
+		Name:    "webhook:" + t.GetName(),
+		Role:    authz.Operator,
+		Team:    r.PathValue("team"),
+		Address: authz.HostOf(r.RemoteAddr),
+	})
+}
+
+// signedFor returns the request's template if its secret fits. It tells a stranger nothing of which there are.
+func (s *Service) signedFor(r *http.Request, fits func(secret string) bool) (*apiv1.Template, error) {
 	t, err := loadTemplate(r.Context(), s.store.Reader, r.PathValue("template"))
 	if status.Code(err) == codes.NotFound || err == nil && t.GetWebhook() == "" {
 		return nil, errUnsigned
@@ -115,9 +136,19 @@ func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) 
 	if status.Code(err) == codes.Unknown {
 		return nil, err
 	}
-	timestamp := r.Header.Get(timestampHeader)
-	if err != nil || !hmac.Equal([]byte(r.Header.Get(signatureHeader)), []byte(sign(secret, timestamp, body))) {
+	if err != nil || secret == "" || !fits(secret) {
 		return nil, errUnsigned
+	}
+	return t, nil
+}
+
+func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) {
+	timestamp := r.Header.Get(timestampHeader)
+	t, err := s.signedFor(r, func(secret string) bool {
+		return hmac.Equal([]byte(r.Header.Get(signatureHeader)), []byte(sign(secret, timestamp, body)))
+	})
+	if err != nil {
+		return nil, err
 	}
 	seconds, err := strconv.ParseInt(timestamp, 10, 64)
 	if err != nil || s.trail.Now().Sub(time.Unix(seconds, 0)).Abs() > hookWindow {
@@ -127,9 +158,8 @@ func (s *Service) verify(r *http.Request, body []byte) (*apiv1.Template, error) 
 	return t, nil
 }
 
-// useSignatureOnce refuses a signature that has been seen before. It counts as seen though its launch fail,
-// or a request that was refused could be played again at a time when it would not be.
-func (s *Service) useSignatureOnce(ctx context.Context, tx *sql.Tx, signature string) error {
+// useOnce refuses a signature that is still remembered.
+func (s *Service) useOnce(ctx context.Context, tx *sql.Tx, signature string, memory time.Duration) error {
 	now := s.trail.Now()
 	_, err := tx.ExecContext(ctx, `DELETE FROM webhook_signatures WHERE expires_at < $1`, store.At(now))
 	if err != nil {
@@ -137,7 +167,7 @@ func (s *Service) useSignatureOnce(ctx context.Context, tx *sql.Tx, signature st
 	}
 	fresh, err := store.Changed(tx.ExecContext(ctx,
 		`INSERT INTO webhook_signatures (signature, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, signature,
-		store.At(now.Add(3*hookWindow))))
+		store.At(now.Add(memory))))
 	if err == nil && !fresh {
 		return errReplayed
 	}

@@ -3,7 +3,6 @@ package templates
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,8 +12,8 @@ import (
 
 	"github.com/musterfleet/muster/controlplane/internal/server/authz"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout"
+	"github.com/musterfleet/muster/controlplane/internal/server/store"
 	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
-	"github.com/musterfleet/muster/controlplane/internal/server/templates/gitsrc"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	"github.com/musterfleet/muster/proto/value"
@@ -56,7 +55,7 @@ func (s *Service) launch(
 		earlier = found.GetRollout()
 		if err != nil {
 			return nil, err
-		} else if earlier.GetLaunch().GetTemplate() != t.GetName() {
+		} else if earlier.GetLaunch().GetTemplate() != t.GetName() || earlier.GetTeam() != authz.TeamOf(ctx) {
 			return nil, invalid("rollout %s did not come from the template %s", id, t.GetName())
 		}
 	}
@@ -64,45 +63,63 @@ func (s *Service) launch(
 	if err != nil {
 		return nil, err
 	}
+	start := startOf(t, request.GetWhyRun())
+	var whyRun *apiv1.Rollout
+	if earlier.GetPredicted() && !request.GetWhyRun() {
+		whyRun = earlier
+	}
+	if request.GetCheck() {
+		unanswered := &apiv1.Launch{Versions: versionsOf(all, t)}
+		return nil, s.checkUnchanged(ctx, request, whyRun, unanswered, start.GetOptions())
+	}
 	launch, inputs, err := s.collectInputs(ctx, all, t, overlay(t, earlier.GetLaunch(), request.GetAnswers()))
 	if err != nil {
 		return nil, err
 	}
-	start := &apiv1.StartRolloutRequest{Name: t.GetName(), Policy: t.GetPolicy(), Options: &apiv1.RunOptions{
-		Playbooks: []string{
-			t.GetPlaybook(),
-		},
-		Inventories: t.GetInventory(),
-		Limit:       t.GetLimit(),
-		Tags:        t.GetTags(),
-		SkipTags:    t.GetSkipTags(),
-		WhyRun:      request.GetWhyRun(),
-		Diff:        t.GetDiff(),
-		Stream:      t.GetStream(),
-		Become:      &apiv1.BecomeOptions{Enabled: t.GetBecome()},
-	}}
-	if request.GetWhyRun() { // It changes nothing, so nothing need slow it down or stop it.
-		start.Policy = &apiv1.RolloutPolicy{
-			MaxFailures: "100%",
-			Grace:       t.GetPolicy().GetGrace(),
-			Delegates:   t.GetPolicy().GetDelegates(),
-			TaskTimeout: t.GetPolicy().
-				GetTaskTimeout(),
-			WaveTimeout: t.GetPolicy().GetWaveTimeout(),
-			StallAfter:  t.GetPolicy().GetStallAfter(),
+	launch.BasedOn = earlier.GetId()
+	launch.Versions = versionsOf(all, t)
+	// This comes after all that is read, so that no edit can slip in between.
+	if !request.GetWhyRun() {
+		if err := s.checkUnchanged(ctx, request, whyRun, launch, start.GetOptions()); err != nil {
+			return nil, err
 		}
 	}
-	launch.BasedOn = earlier.GetId()
-	if earlier.GetPredicted() && !request.GetWhyRun() {
-		start.ProjectId = earlier.GetProjectId()
-		copySource(launch, earlier.GetLaunch())
+	if whyRun != nil && whyRun.GetLaunch().GetProject() == t.GetProject() {
+		start.ProjectId = whyRun.GetProjectId()
+		copySource(launch, whyRun.GetLaunch())
 	} else {
-		start.ProjectId, err = s.snapshot(ctx, all, find(all.GetProjects(), t.GetProject()), launch)
+		start.ProjectId, err = s.snapshot(ctx, all, t, launch)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return s.rollouts.Launch(ctx, start, launch, inputs, also)
+}
+
+// startOf describes a template's rollout, but for its files.
+func startOf(t *apiv1.Template, whyRun bool) *apiv1.StartRolloutRequest {
+	start := &apiv1.StartRolloutRequest{Name: t.GetName(), Policy: t.GetPolicy(), Options: &apiv1.RunOptions{
+		Playbooks:   []string{t.GetPlaybook()},
+		Inventories: t.GetInventory(),
+		Limit:       t.GetLimit(),
+		Tags:        t.GetTags(),
+		SkipTags:    t.GetSkipTags(),
+		WhyRun:      whyRun,
+		Diff:        t.GetDiff(),
+		Stream:      t.GetStream(),
+		Become:      &apiv1.BecomeOptions{Enabled: t.GetBecome()},
+	}}
+	if whyRun { // It changes nothing, so nothing need slow it down or stop it.
+		start.Policy = &apiv1.RolloutPolicy{
+			MaxFailures: "100%",
+			Grace:       t.GetPolicy().GetGrace(),
+			Delegates:   t.GetPolicy().GetDelegates(),
+			TaskTimeout: t.GetPolicy().GetTaskTimeout(),
+			WaveTimeout: t.GetPolicy().GetWaveTimeout(),
+			StallAfter:  t.GetPolicy().GetStallAfter(),
+		}
+	}
+	return start
 }
 
 func copySource(to, from *apiv1.Launch) {
@@ -156,6 +173,7 @@ func (s *Service) RenewInputs(
 	launch, inputs, err := s.collectInputs(ctx, all, t, overlay(t, earlier, secretAnswers))
 	if err == nil {
 		copySource(launch, earlier)
+		launch.Versions = earlier.GetVersions() // A retry runs the playbook and the hosts of that time.
 	}
 	return launch, inputs, err
 }
@@ -182,7 +200,7 @@ func (s *Service) collectInputs(
 	}
 	inputs := &journalv1.TemplateInputs{Answers: value.MapToProto(answers), SecretAnswers: launch.GetSecretAnswers()}
 	for _, name := range t.GetGroups() {
-		secrets, err := s.secrets.Read(ctx, s.store.Reader, KindGroup+" "+name)
+		secrets, err := s.secrets.Read(ctx, s.store.Reader, secretsOwner(ctx, KindGroup, name))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -198,7 +216,7 @@ func (s *Service) collectInputs(
 		}
 	}
 	for _, name := range t.GetCredentials() {
-		credential, err := s.unlock(ctx, find(all.GetCredentials(), name))
+		credential, err := s.unlock(ctx, s.store.Reader, find(all.GetCredentials(), name))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -210,11 +228,11 @@ func (s *Service) collectInputs(
 }
 
 // unlock puts a credential's secret into it, unless that is in a store.
-func (s *Service) unlock(ctx context.Context, c *apiv1.Credential) (*apiv1.Credential, error) {
+func (s *Service) unlock(ctx context.Context, db store.Querier, c *apiv1.Credential) (*apiv1.Credential, error) {
 	if c.GetFrom() != "" {
 		return c, nil
 	}
-	secrets, err := s.secrets.Read(ctx, s.store.Reader, ownerOf(c))
+	secrets, err := s.secrets.Read(ctx, db, secretsOwner(ctx, KindCredential, c.GetName()))
 	if err != nil {
 		return nil, err
 	} else if secrets[c.GetKind()] == "" {
@@ -223,30 +241,4 @@ func (s *Service) unlock(ctx context.Context, c *apiv1.Credential) (*apiv1.Crede
 	}
 	c.Secret = secrets[c.GetKind()]
 	return c, nil
-}
-
-// snapshot returns the id of a project's files as they are now, and notes their commit.
-func (s *Service) snapshot(
-	ctx context.Context, all *apiv1.Definitions, p *apiv1.Project, launch *apiv1.Launch,
-) (id string, err error) {
-	launch.Project = p.GetName()
-	if p.GetGit() == "" {
-		return p.GetSnapshot(), nil
-	}
-	var credential *apiv1.Credential
-	if p.GetCredential() != "" {
-		credential, err = s.reveal(ctx, find(all.GetCredentials(), p.GetCredential()))
-		if err != nil {
-			return "", err
-		}
-	}
-	archive, commit, err := gitsrc.Fetch(ctx, p.GetGit(), p.GetRef(), credential)
-	if errors.Is(err, context.Canceled) {
-		return "", err
-	} else if err != nil {
-		return "", status.Errorf(codes.FailedPrecondition, "the project %s could not be fetched: %s", p.GetName(), err)
-	}
-	launch.Ref = p.GetRef()
-	launch.Commit = commit
-	return s.rollouts.Upload(ctx, archive)
 }

@@ -54,7 +54,9 @@ func referencesOf(d Definition) (all []reference) {
 			add(KindCredential, []string{templateinput.WebhookSecret}, d.GetWebhook())
 		}
 		for _, n := range d.GetNotifications() {
-			add(KindCredential, []string{templateinput.WebhookSecret}, n.GetCredential())
+			if n.GetCredential() != "" {
+				add(KindCredential, []string{templateinput.WebhookSecret}, n.GetCredential())
+			}
 		}
 	}
 	return all

@@ -1,14 +1,21 @@
 package templates
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
+	"errors"
 	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/musterfleet/muster/controlplane/internal/server/authz"
+	"github.com/musterfleet/muster/controlplane/internal/server/edits"
 	"github.com/musterfleet/muster/controlplane/internal/server/store"
+	"github.com/musterfleet/muster/controlplane/internal/server/storedsecrets"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
@@ -25,6 +32,39 @@ type Definition interface {
 	proto.Message
 	GetName() string
 	GetDescription() string
+	GetVersion() string
+}
+
+// SetVersion gives a definition the version that it has, or that an edit of it was made from.
+func SetVersion(d Definition, version string) {
+	m := d.ProtoReflect()
+	m.Set(m.Descriptor().Fields().ByName("version"), protoreflect.ValueOfString(version))
+}
+
+// Only returns a set of one definition.
+func Only(d Definition) *apiv1.Definitions {
+	all := &apiv1.Definitions{}
+	switch d := d.(type) {
+	case *apiv1.Credential:
+		all.Credentials = append(all.Credentials, d)
+	case *apiv1.Project:
+		all.Projects = append(all.Projects, d)
+	case *apiv1.VariableGroup:
+		all.Groups = append(all.Groups, d)
+	case *apiv1.Template:
+		all.Templates = append(all.Templates, d)
+	}
+	return all
+}
+
+// loadHistory returns an empty one for a definition that does not exist.
+func loadHistory(ctx context.Context, db store.Querier, kind, name string) (h edits.History, err error) {
+	const query = `SELECT version, edits FROM definitions WHERE team = $1 AND kind = $2 AND name = $3`
+	err = db.QueryRowContext(ctx, query, authz.TeamOf(ctx), kind, name).Scan(&h.Version, store.JSON(&h.Edits))
+	if errors.Is(err, sql.ErrNoRows) {
+		return edits.History{}, nil
+	}
+	return h, err
 }
 
 // KindOf names a definition's kind.
@@ -60,8 +100,13 @@ func widen[D Definition](list []D) (wide []Definition) {
 	return wide
 }
 
-// ownerOf names a definition among the stored secrets and in messages.
+// ownerOf names a definition in messages.
 func ownerOf(d Definition) string { return KindOf(d) + " " + d.GetName() }
+
+// secretsOwner names a definition of the caller's team among the stored secrets.
+func secretsOwner(ctx context.Context, kind, name string) string {
+	return storedsecrets.OwnerIn(authz.TeamOf(ctx), kind+" "+name)
+}
 
 func find[D Definition](list []D, name string) (found D) {
 	if i := slices.IndexFunc(list, func(d D) bool { return d.GetName() == name }); i >= 0 {
@@ -75,13 +120,13 @@ func appendNew[M any](list *[]*M) *M {
 	return (*list)[len(*list)-1]
 }
 
-// load takes all kinds or all names where one is empty.
+// load takes all kinds or all names where one is empty. Each team has definitions of its own, and so has the server.
 func load(ctx context.Context, db store.Querier, kind, name string) (*apiv1.Definitions, error) {
 	all := &apiv1.Definitions{}
 	found, err := store.Select(ctx, db, func(row store.Row) (d Definition, err error) {
-		var kind string
+		var kind, version string
 		var document []byte
-		if err := row.Scan(&kind, &document); err != nil {
+		if err := row.Scan(&kind, &document, &version); err != nil {
 			return nil, err
 		}
 		switch kind {
@@ -94,13 +139,37 @@ func load(ctx context.Context, db store.Querier, kind, name string) (*apiv1.Defi
 		default:
 			d = appendNew(&all.Templates)
 		}
-		return d, proto.Unmarshal(document, d)
-	}, `SELECT kind, document FROM definitions WHERE $1 IN ('', kind) AND $2 IN ('', name) ORDER BY lower(name), name`,
-		kind, name)
+		err = proto.Unmarshal(document, d)
+		SetVersion(d, version)
+		return d, err
+	}, `SELECT kind, document, version FROM definitions WHERE team = $3 AND $1 IN ('', kind) AND $2 IN ('', name)
+		ORDER BY lower(name), name`, kind, name, authz.TeamOf(ctx))
 	if err == nil && name != "" && len(found) == 0 {
-		err = notFound(kind, name)
+		err = notFoundHere(ctx, db, kind, name)
 	}
 	return all, err
+}
+
+// loadOfTeams lists the teams' definitions for a caller who acts on the whole server, and nothing for any other.
+func loadOfTeams(ctx context.Context, db store.Querier, kind, name string) ([]*apiv1.TeamDefinition, error) {
+	if caller := authz.CallerOf(ctx); caller.Team != "" || caller.Role == "" {
+		return nil, nil
+	}
+	return store.Select(ctx, db, func(row store.Row) (*apiv1.TeamDefinition, error) {
+		d := &apiv1.TeamDefinition{}
+		return d, row.Scan(&d.Team, &d.Kind, &d.Name)
+	}, `SELECT team, kind, name FROM definitions WHERE team <> '' AND $1 IN ('', kind) AND $2 IN ('', name)
+		ORDER BY team, kind, lower(name)`, kind, name)
+}
+
+// notFoundHere points to a team that has the name, if the caller may know of it.
+func notFoundHere(ctx context.Context, db store.Querier, kind, name string) error {
+	elsewhere, err := loadOfTeams(ctx, db, kind, name)
+	if err != nil || len(elsewhere) == 0 {
+		return cmp.Or(err, notFound(kind, name))
+	}
+	return status.Errorf(codes.NotFound, "the %s %s belongs to the team %s; see `muster %[1]s list --team %[3]s`",
+		kind, name, elsewhere[0].GetTeam())
 }
 
 func notFound(kind, name string) error {

@@ -21,6 +21,7 @@ import (
 const sweepInterval = time.Second
 
 type scheduleJob struct {
+	Team     string `json:"team,omitempty"`
 	Template string `json:"template"`
 	Position int    `json:"position"`
 	Cron     string `json:"cron"`
@@ -34,10 +35,10 @@ type scheduleRow struct {
 	lastError string
 }
 
-const selectSchedules = `SELECT template, position, cron, next_run_at, last_error FROM template_schedules `
+const selectSchedules = `SELECT team, template, position, cron, next_run_at, last_error FROM template_schedules `
 
 func scanSchedule(row store.Row) (s scheduleRow, err error) {
-	err = row.Scan(&s.Template, &s.Position, &s.Cron, &s.next, &s.lastError)
+	err = row.Scan(&s.Team, &s.Template, &s.Position, &s.Cron, &s.next, &s.lastError)
 	return s, err
 }
 
@@ -55,17 +56,17 @@ func (s *Service) planSchedules(ctx context.Context, tx *sql.Tx, t *apiv1.Templa
 			return invalid("%s: %s", ownerOf(t), err)
 		}
 		_, err = tx.ExecContext(ctx, `
-			INSERT INTO template_schedules (template, position, cron, next_run_at) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (template, position)
+			INSERT INTO template_schedules (template, position, cron, next_run_at, team) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (team, template, position)
 			DO UPDATE SET cron = excluded.cron, next_run_at = excluded.next_run_at, last_error = ''
 			WHERE template_schedules.cron <> excluded.cron`,
-			t.GetName(), i, cronOf(schedule), store.At(next))
+			t.GetName(), i, cronOf(schedule), store.At(next), authz.TeamOf(ctx))
 		if err != nil {
 			return err
 		}
 	}
-	_, err := tx.ExecContext(ctx, `DELETE FROM template_schedules WHERE template = $1 AND position >= $2`, t.GetName(),
-		len(t.GetSchedules()))
+	_, err := tx.ExecContext(ctx, `DELETE FROM template_schedules WHERE template = $1 AND position >= $2 AND team = $3`,
+		t.GetName(), len(t.GetSchedules()), authz.TeamOf(ctx))
 	return err
 }
 
@@ -79,7 +80,7 @@ func signSchedules(ctx context.Context, tx *sql.Tx, t, before *apiv1.Template) e
 	}
 	if earlier := before.GetSchedules(); len(earlier) > 0 {
 		sign(earlier[0].GetSavedBy())
-		gone, err := authz.Withdrawn(ctx, tx, earlier[0].GetSavedBy())
+		gone, err := authz.Withdrawn(ctx, tx, authz.TeamOf(ctx), earlier[0].GetSavedBy())
 		if err != nil || gone == "" && proto.Equal(t, before) {
 			return err
 		}
@@ -89,7 +90,7 @@ func signSchedules(ctx context.Context, tx *sql.Tx, t, before *apiv1.Template) e
 }
 
 func (s *Service) addScheduleStates(ctx context.Context, templates []*apiv1.Template) error {
-	rows, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules)
+	rows, err := store.Select(ctx, s.store.Reader, scanSchedule, selectSchedules+`WHERE team = $1`, authz.TeamOf(ctx))
 	if err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (s *Service) addScheduleStates(ctx context.Context, templates []*apiv1.Temp
 			continue
 		}
 		schedule := schedules[row.Position]
-		stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, schedule.GetSavedBy())
+		stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, row.Team, schedule.GetSavedBy())
 		if err != nil {
 			return err
 		}
@@ -136,9 +137,10 @@ func (s *Service) queueDue(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			first, err := store.Changed(tx.ExecContext(ctx,
-				`UPDATE template_schedules SET next_run_at = $3 WHERE template = $1 AND position = $2 AND next_run_at = $4`,
-				row.Template, row.Position, store.At(next), row.next))
+			first, err := store.Changed(tx.ExecContext(ctx, `
+				UPDATE template_schedules SET next_run_at = $3
+				WHERE template = $1 AND position = $2 AND next_run_at = $4 AND team = $5`,
+				row.Template, row.Position, store.At(next), row.next, row.Team))
 			if !first {
 				return err
 			}
@@ -153,6 +155,7 @@ const scheduleAttempts = 5
 
 func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) error {
 	due := job.Args
+	ctx = authz.InTeam(ctx, due.Team)
 	t, err := loadTemplate(ctx, s.store.Reader, due.Template)
 	if status.Code(err) == codes.NotFound ||
 		err == nil && (due.Position >= len(t.GetSchedules()) || cronOf(t.GetSchedules()[due.Position]) != due.Cron) {
@@ -161,17 +164,18 @@ func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 		return err
 	}
 	schedule := t.GetSchedules()[due.Position]
-	stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, schedule.GetSavedBy())
+	stopped, err := rollout.ScheduleStopped(ctx, s.store.Reader, due.Team, schedule.GetSavedBy())
 	if stopped != "" || err != nil {
 		return err
 	}
-	ctx = authz.WithCaller(ctx, authz.Caller{Name: "schedule:" + t.GetName(), Role: authz.Operator})
+	ctx = authz.WithCaller(ctx, authz.Caller{Name: "schedule:" + t.GetName(), Role: authz.Operator, Team: due.Team})
 	alone := func(db store.Querier) error {
 		var going string
 		// An earlier attempt may have launched one, which may have ended by now.
-		err := db.QueryRowContext(ctx,
-			`SELECT id FROM rollouts WHERE template = $1 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
-			t.GetName(), job.Attempt, store.At(job.CreatedAt)).
+		err := db.QueryRowContext(ctx, `
+			SELECT id FROM rollouts
+			WHERE template = $1 AND team = $4 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
+			t.GetName(), job.Attempt, store.At(job.CreatedAt), due.Team).
 			Scan(&going)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
@@ -192,7 +196,7 @@ func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 		fault = status.New(codes.Internal, "the server met a fault; its log has the cause")
 	}
 	_, err = s.store.DB.ExecContext(context.WithoutCancel(ctx),
-		`UPDATE template_schedules SET last_error = $3 WHERE template = $1 AND position = $2`, due.Template,
-		due.Position, fault.Message())
+		`UPDATE template_schedules SET last_error = $3 WHERE template = $1 AND position = $2 AND team = $4`,
+		due.Template, due.Position, fault.Message(), due.Team)
 	return err
 }

@@ -109,12 +109,17 @@ func (s *Service) readStores(ctx context.Context, inputs *journalv1.TemplateInpu
 		if err != nil {
 			return nil, err
 		}
-		login, err := s.unlock(ctx, find(found.GetCredentials(), name))
+		login, err := s.unlock(ctx, s.store.Reader, find(found.GetCredentials(), name))
 		if err != nil {
 			return nil, err
 		}
 		inputs.Stores = append(inputs.Stores, login)
 	}
+	return fillFromStores(ctx, inputs)
+}
+
+// fillFromStores returns a copy of inputs, which has the stores' logins, with its references read.
+func fillFromStores(ctx context.Context, inputs *journalv1.TemplateInputs) (*journalv1.TemplateInputs, error) {
 	filled := proto.CloneOf(inputs)
 	known := mask.NewSet()
 	stores, err := templateinput.OpenStores(inputs.GetStores(), known.Add)
@@ -137,7 +142,7 @@ func (s *Service) readStores(ctx context.Context, inputs *journalv1.TemplateInpu
 // reveal returns a credential with its secret, wherever that is kept, for the server's own use.
 func (s *Service) reveal(ctx context.Context, c *apiv1.Credential) (*apiv1.Credential, error) {
 	if c.GetFrom() == "" {
-		return s.unlock(ctx, c)
+		return s.unlock(ctx, s.store.Reader, c)
 	}
 	filled, err := s.readStores(ctx, &journalv1.TemplateInputs{Credentials: []*apiv1.Credential{c}})
 	if err != nil {

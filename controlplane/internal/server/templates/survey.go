@@ -136,6 +136,14 @@ func (f faults) GRPCStatus() *status.Status {
 	return cmp.Or(detailed, plain)
 }
 
+// TrimSecret drops the line ending that comes along when a secret of one line is pasted.
+func TrimSecret(text string) string {
+	if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {
+		return line
+	}
+	return text
+}
+
 // answer holds answers against a survey. An empty one counts as none, and a
 // question with neither an answer nor a default sets no variable.
 func answer(survey []*apiv1.Question, given map[string]string) (answers *value.Map, wrong faults) {
@@ -147,7 +155,13 @@ func answer(survey []*apiv1.Question, given map[string]string) (answers *value.M
 	for _, q := range survey {
 		name := q.GetVariable()
 		asked = append(asked, name)
-		text := cmp.Or(given[name], q.GetDefault())
+		text := given[name]
+		if strings.TrimSpace(text) == "" {
+			text = q.GetDefault()
+		}
+		if q.GetKind() == SecretQuestion {
+			text = TrimSecret(text)
+		}
 		if strings.TrimSpace(text) == "" {
 			if q.GetRequired() {
 				fault(name, "needs an answer")

@@ -39,6 +39,9 @@ type Service struct {
 	publicURL            string
 	client               *http.Client
 	received, deliveries *prometheus.CounterVec
+	abandoned            prometheus.Counter
+	// largePushes holds a token for each that is being read.
+	largePushes chan struct{}
 }
 
 // New joins the service to a manager that is not running yet.
@@ -70,10 +73,17 @@ func New(
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		received: counter("muster_webhooks_received_total", "Requests to launch a template by its webhook.", "launched",
-			"refused"),
+			"ignored", "refused"),
 		deliveries: counter("muster_webhook_deliveries_total", "Attempts to deliver an outgoing webhook.", "delivered",
 			"failed"),
+		abandoned: promauto.With(registerer).NewCounter(prometheus.CounterOpts{
+			Name: "muster_webhooks_abandoned_total", Help: "Outgoing webhooks whose last attempt has failed.",
+		}),
+		largePushes: make(chan struct{}, mostLargePushes),
 	}
+	promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "muster_notifications_failing", Help: "Notifications of templates whose latest attempt has failed.",
+	}, s.countFailing)
 	rollouts.Templates = s
 	river.AddWorker(rollouts.Workers, river.WorkFunc(s.runSchedule))
 	river.AddWorker(rollouts.Workers, river.WorkFunc(s.deliver))
@@ -97,7 +107,14 @@ func (s *Service) ListDefinitions(
 	if err != nil {
 		return nil, err
 	}
-	response := &apiv1.ListDefinitionsResponse{Definitions: found}
+	ofTeams, err := loadOfTeams(ctx, s.store.Reader, request.GetKind(), request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.addFailures(ctx, found.GetTemplates()); err != nil {
+		return nil, err
+	}
+	response := &apiv1.ListDefinitionsResponse{Definitions: found, OfTeams: ofTeams}
 	caller := authz.CallerOf(ctx)
 	for _, t := range found.GetTemplates() {
 		if mayLaunch(caller, t) {

@@ -30,11 +30,13 @@ type Token struct {
 	// Who the holder is in the audit trail. Never used twice.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// viewer, operator or admin.
-	Role          string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
-	CreatedBy     string                 `protobuf:"bytes,3,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	RevokedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
+	Role      string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	CreatedBy string                 `protobuf:"bytes,3,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	RevokedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
+	// The team in which it has that role. Empty is the whole server.
+	Team          string `protobuf:"bytes,7,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -111,12 +113,20 @@ func (x *Token) GetRevokedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Token) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Role  string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
 	// Unset means that the token does not expire.
 	Lifetime      *durationpb.Duration `protobuf:"bytes,3,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	Team          string               `protobuf:"bytes,4,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +180,13 @@ func (x *CreateTokenRequest) GetLifetime() *durationpb.Duration {
 		return x.Lifetime
 	}
 	return nil
+}
+
+func (x *CreateTokenRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
 }
 
 type CreateTokenResponse struct {
@@ -393,9 +410,11 @@ type AuditEntry struct {
 	Actor   string                 `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
 	Address string                 `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
 	// Such as node.revoke.
-	Action        string `protobuf:"bytes,5,opt,name=action,proto3" json:"action,omitempty"`
-	Subject       string `protobuf:"bytes,6,opt,name=subject,proto3" json:"subject,omitempty"`
-	Detail        string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
+	Action  string `protobuf:"bytes,5,opt,name=action,proto3" json:"action,omitempty"`
+	Subject string `protobuf:"bytes,6,opt,name=subject,proto3" json:"subject,omitempty"`
+	Detail  string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
+	// The team that may read it too, if any.
+	Team          string `protobuf:"bytes,8,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -479,14 +498,28 @@ func (x *AuditEntry) GetDetail() string {
 	return ""
 }
 
+func (x *AuditEntry) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
 type ListAuditRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 1,000, which is also the default.
 	PageSize  uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Each of these, when set, keeps only the entries that equal it.
-	Actor         string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
-	Subject       string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
+	Actor   string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	Subject string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
+	// An action such as rollout.cancel, or all of a kind, such as rollout.
+	Action string `protobuf:"bytes,5,opt,name=action,proto3" json:"action,omitempty"`
+	// The id of a rollout that the entries are about.
+	Rollout string `protobuf:"bytes,6,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	// Only the entries from this time on, and from before that one.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=since,proto3" json:"since,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -549,6 +582,34 @@ func (x *ListAuditRequest) GetSubject() string {
 	return ""
 }
 
+func (x *ListAuditRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ListAuditRequest) GetRollout() string {
+	if x != nil {
+		return x.Rollout
+	}
+	return ""
+}
+
+func (x *ListAuditRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListAuditRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 type ListAuditResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The newest first.
@@ -607,7 +668,7 @@ var File_muster_api_v1_access_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x1amuster/api/v1/access.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\x91\x02\n" +
+	"\x1amuster/api/v1/access.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xab\x02\n" +
 	"\x05Token\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
 	"\x04role\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04role\x12#\n" +
@@ -618,11 +679,13 @@ const file_muster_api_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x129\n" +
 	"\n" +
-	"revoked_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\"\x7f\n" +
+	"revoked_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12\x18\n" +
+	"\x04team\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\"\x99\x01\n" +
 	"\x12CreateTokenRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
 	"\x04role\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04role\x125\n" +
-	"\blifetime\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"_\n" +
+	"\blifetime\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x18\n" +
+	"\x04team\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\"_\n" +
 	"\x13CreateTokenResponse\x12*\n" +
 	"\x05token\x18\x01 \x01(\v2\x14.muster.api.v1.TokenR\x05token\x12\x1c\n" +
 	"\x06secret\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06secret\"\x13\n" +
@@ -631,7 +694,7 @@ const file_muster_api_v1_access_proto_rawDesc = "" +
 	"\x06tokens\x18\x01 \x03(\v2\x14.muster.api.v1.TokenR\x06tokens\".\n" +
 	"\x12RevokeTokenRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\"\x15\n" +
-	"\x13RevokeTokenResponse\"\xea\x01\n" +
+	"\x13RevokeTokenResponse\"\x84\x02\n" +
 	"\n" +
 	"AuditEntry\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12.\n" +
@@ -640,13 +703,18 @@ const file_muster_api_v1_access_proto_rawDesc = "" +
 	"\aaddress\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\aaddress\x12\x1c\n" +
 	"\x06action\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x06action\x12\x1e\n" +
 	"\asubject\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\asubject\x12\x1c\n" +
-	"\x06detail\x18\a \x01(\tB\x04\xa8\x9f\x19\x02R\x06detail\"\x90\x01\n" +
+	"\x06detail\x18\a \x01(\tB\x04\xa8\x9f\x19\x02R\x06detail\x12\x18\n" +
+	"\x04team\x18\b \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\"\xb2\x02\n" +
 	"\x10ListAuditRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12#\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\tpageToken\x12\x1a\n" +
 	"\x05actor\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05actor\x12\x1e\n" +
-	"\asubject\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\asubject\"v\n" +
+	"\asubject\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\asubject\x12\x1c\n" +
+	"\x06action\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x06action\x12\x1e\n" +
+	"\arollout\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\arollout\x120\n" +
+	"\x05since\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"v\n" +
 	"\x11ListAuditResponse\x123\n" +
 	"\aentries\x18\x01 \x03(\v2\x19.muster.api.v1.AuditEntryR\aentries\x12,\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\rnextPageToken2\xde\x02\n" +
@@ -692,20 +760,22 @@ var file_muster_api_v1_access_proto_depIdxs = []int32{
 	0,  // 4: muster.api.v1.CreateTokenResponse.token:type_name -> muster.api.v1.Token
 	0,  // 5: muster.api.v1.ListTokensResponse.tokens:type_name -> muster.api.v1.Token
 	10, // 6: muster.api.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	7,  // 7: muster.api.v1.ListAuditResponse.entries:type_name -> muster.api.v1.AuditEntry
-	1,  // 8: muster.api.v1.AccessService.CreateToken:input_type -> muster.api.v1.CreateTokenRequest
-	3,  // 9: muster.api.v1.AccessService.ListTokens:input_type -> muster.api.v1.ListTokensRequest
-	5,  // 10: muster.api.v1.AccessService.RevokeToken:input_type -> muster.api.v1.RevokeTokenRequest
-	8,  // 11: muster.api.v1.AccessService.ListAudit:input_type -> muster.api.v1.ListAuditRequest
-	2,  // 12: muster.api.v1.AccessService.CreateToken:output_type -> muster.api.v1.CreateTokenResponse
-	4,  // 13: muster.api.v1.AccessService.ListTokens:output_type -> muster.api.v1.ListTokensResponse
-	6,  // 14: muster.api.v1.AccessService.RevokeToken:output_type -> muster.api.v1.RevokeTokenResponse
-	9,  // 15: muster.api.v1.AccessService.ListAudit:output_type -> muster.api.v1.ListAuditResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	10, // 7: muster.api.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	10, // 8: muster.api.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	7,  // 9: muster.api.v1.ListAuditResponse.entries:type_name -> muster.api.v1.AuditEntry
+	1,  // 10: muster.api.v1.AccessService.CreateToken:input_type -> muster.api.v1.CreateTokenRequest
+	3,  // 11: muster.api.v1.AccessService.ListTokens:input_type -> muster.api.v1.ListTokensRequest
+	5,  // 12: muster.api.v1.AccessService.RevokeToken:input_type -> muster.api.v1.RevokeTokenRequest
+	8,  // 13: muster.api.v1.AccessService.ListAudit:input_type -> muster.api.v1.ListAuditRequest
+	2,  // 14: muster.api.v1.AccessService.CreateToken:output_type -> muster.api.v1.CreateTokenResponse
+	4,  // 15: muster.api.v1.AccessService.ListTokens:output_type -> muster.api.v1.ListTokensResponse
+	6,  // 16: muster.api.v1.AccessService.RevokeToken:output_type -> muster.api.v1.RevokeTokenResponse
+	9,  // 17: muster.api.v1.AccessService.ListAudit:output_type -> muster.api.v1.ListAuditResponse
+	14, // [14:18] is the sub-list for method output_type
+	10, // [10:14] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_access_proto_init() }

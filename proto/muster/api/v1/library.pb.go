@@ -110,7 +110,9 @@ type Credential struct {
 	// In place of a secret: STORE:MOUNT/PATH#FIELD, where STORE is a credential of the kind secret_store.
 	From string `protobuf:"bytes,9,opt,name=from,proto3" json:"from,omitempty"`
 	// Where a secret_store is. Its secret is the token, the AppRole's secret id or the JWT.
-	Store         *SecretStore `protobuf:"bytes,10,opt,name=store,proto3" json:"store,omitempty"`
+	Store *SecretStore `protobuf:"bytes,10,opt,name=store,proto3" json:"store,omitempty"`
+	// See Template.version.
+	Version       string `protobuf:"bytes,11,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -215,6 +217,13 @@ func (x *Credential) GetStore() *SecretStore {
 	return nil
 }
 
+func (x *Credential) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 // SecretStore is a HashiCorp Vault or an OpenBao.
 type SecretStore struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -310,12 +319,14 @@ type Project struct {
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	Git         string                 `protobuf:"bytes,3,opt,name=git,proto3" json:"git,omitempty"`
-	// A branch, a tag or a whole commit id. Empty is the repository's default branch.
+	// A branch, a tag or a commit id. Empty is the repository's default branch.
 	Ref string `protobuf:"bytes,4,opt,name=ref,proto3" json:"ref,omitempty"`
 	// An ssh_key or a git_token.
 	Credential string `protobuf:"bytes,5,opt,name=credential,proto3" json:"credential,omitempty"`
 	// An id from RolloutService.UploadProject.
-	Snapshot      string `protobuf:"bytes,6,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Snapshot string `protobuf:"bytes,6,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// See Template.version.
+	Version       string `protobuf:"bytes,7,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,11 +403,20 @@ func (x *Project) GetSnapshot() string {
 	return ""
 }
 
+func (x *Project) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 type VariableGroup struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Description   string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
-	Variables     []*Variable            `protobuf:"bytes,3,rep,name=variables,proto3" json:"variables,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	Variables   []*Variable            `protobuf:"bytes,3,rep,name=variables,proto3" json:"variables,omitempty"`
+	// See Template.version.
+	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +470,13 @@ func (x *VariableGroup) GetVariables() []*Variable {
 		return x.Variables
 	}
 	return nil
+}
+
+func (x *VariableGroup) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 type Variable struct {
@@ -558,6 +585,9 @@ type Template struct {
 	// The webhook_secret that signs requests to /hooks/NAME. Without one there is no such webhook.
 	Webhook       string          `protobuf:"bytes,18,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	Notifications []*Notification `protobuf:"bytes,19,rep,name=notifications,proto3" json:"notifications,omitempty"`
+	// Set by the server, anew at each change. Send back the one that an edit was made from: if that is stale, the call
+	// fails as ABORTED with a Conflict, and if the definition is gone, as NOT_FOUND. Empty replaces whatever is there.
+	Version       string `protobuf:"bytes,30,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +753,13 @@ func (x *Template) GetNotifications() []*Notification {
 		return x.Notifications
 	}
 	return nil
+}
+
+func (x *Template) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 type Question struct {
@@ -946,10 +983,14 @@ type Notification struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only admins are shown more than its host.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// The webhook_secret that signs it.
+	// The webhook_secret that signs it. Slack and Teams need none.
 	Credential string `protobuf:"bytes,2,opt,name=credential,proto3" json:"credential,omitempty"`
-	// Of ended and awaiting_approval. None means both.
-	Events        []string `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
+	// Of ended, awaiting_approval, paused and stalled. None means all.
+	Events []string `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
+	// json, slack or teams. Empty is json.
+	Format string `protobuf:"bytes,4,opt,name=format,proto3" json:"format,omitempty"`
+	// Set by the server while the last attempt to deliver to this URL has failed.
+	LastError     string `protobuf:"bytes,5,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1003,6 +1044,20 @@ func (x *Notification) GetEvents() []string {
 		return x.Events
 	}
 	return nil
+}
+
+func (x *Notification) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *Notification) GetLastError() string {
+	if x != nil {
+		return x.LastError
+	}
+	return ""
 }
 
 type ListDefinitionsRequest struct {
@@ -1064,7 +1119,9 @@ type ListDefinitionsResponse struct {
 	// Each kind in order of name.
 	Definitions *Definitions `protobuf:"bytes,1,opt,name=definitions,proto3" json:"definitions,omitempty"`
 	// The names of those templates that the caller may launch.
-	Launchable    []string `protobuf:"bytes,2,rep,name=launchable,proto3" json:"launchable,omitempty"`
+	Launchable []string `protobuf:"bytes,2,rep,name=launchable,proto3" json:"launchable,omitempty"`
+	// For a caller who acts in no team: what the teams have of the kind that was asked for.
+	OfTeams       []*TeamDefinition `protobuf:"bytes,10,rep,name=of_teams,json=ofTeams,proto3" json:"of_teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1113,20 +1170,89 @@ func (x *ListDefinitionsResponse) GetLaunchable() []string {
 	return nil
 }
 
+func (x *ListDefinitionsResponse) GetOfTeams() []*TeamDefinition {
+	if x != nil {
+		return x.OfTeams
+	}
+	return nil
+}
+
+type TeamDefinition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Team          string                 `protobuf:"bytes,1,opt,name=team,proto3" json:"team,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamDefinition) Reset() {
+	*x = TeamDefinition{}
+	mi := &file_muster_api_v1_library_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamDefinition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamDefinition) ProtoMessage() {}
+
+func (x *TeamDefinition) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_library_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamDefinition.ProtoReflect.Descriptor instead.
+func (*TeamDefinition) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *TeamDefinition) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *TeamDefinition) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *TeamDefinition) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 type ApplyDefinitionsRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Definitions *Definitions           `protobuf:"bytes,1,opt,name=definitions,proto3" json:"definitions,omitempty"`
 	// Refuse a name that is taken.
 	CreateOnly bool `protobuf:"varint,2,opt,name=create_only,json=createOnly,proto3" json:"create_only,omitempty"`
 	// Say what would change, and change nothing.
-	Check         bool `protobuf:"varint,3,opt,name=check,proto3" json:"check,omitempty"`
+	Check bool `protobuf:"varint,3,opt,name=check,proto3" json:"check,omitempty"`
+	// Save projects without first fetching their repositories.
+	NoFetch       bool `protobuf:"varint,4,opt,name=no_fetch,json=noFetch,proto3" json:"no_fetch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyDefinitionsRequest) Reset() {
 	*x = ApplyDefinitionsRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[12]
+	mi := &file_muster_api_v1_library_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1138,7 +1264,7 @@ func (x *ApplyDefinitionsRequest) String() string {
 func (*ApplyDefinitionsRequest) ProtoMessage() {}
 
 func (x *ApplyDefinitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[12]
+	mi := &file_muster_api_v1_library_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1151,7 +1277,7 @@ func (x *ApplyDefinitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyDefinitionsRequest.ProtoReflect.Descriptor instead.
 func (*ApplyDefinitionsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{12}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ApplyDefinitionsRequest) GetDefinitions() *Definitions {
@@ -1175,6 +1301,13 @@ func (x *ApplyDefinitionsRequest) GetCheck() bool {
 	return false
 }
 
+func (x *ApplyDefinitionsRequest) GetNoFetch() bool {
+	if x != nil {
+		return x.NoFetch
+	}
+	return false
+}
+
 type ApplyDefinitionsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Changes       []*DefinitionChange    `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
@@ -1184,7 +1317,7 @@ type ApplyDefinitionsResponse struct {
 
 func (x *ApplyDefinitionsResponse) Reset() {
 	*x = ApplyDefinitionsResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[13]
+	mi := &file_muster_api_v1_library_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1329,7 @@ func (x *ApplyDefinitionsResponse) String() string {
 func (*ApplyDefinitionsResponse) ProtoMessage() {}
 
 func (x *ApplyDefinitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[13]
+	mi := &file_muster_api_v1_library_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1342,7 @@ func (x *ApplyDefinitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyDefinitionsResponse.ProtoReflect.Descriptor instead.
 func (*ApplyDefinitionsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{13}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ApplyDefinitionsResponse) GetChanges() []*DefinitionChange {
@@ -1224,14 +1357,18 @@ type DefinitionChange struct {
 	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// created, updated or unchanged.
-	Outcome       string `protobuf:"bytes,3,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome string `protobuf:"bytes,3,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The version that it has now. Empty if the request only checked.
+	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// Why a project could not be checked.
+	Warning       string `protobuf:"bytes,5,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DefinitionChange) Reset() {
 	*x = DefinitionChange{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[14]
+	mi := &file_muster_api_v1_library_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1380,7 @@ func (x *DefinitionChange) String() string {
 func (*DefinitionChange) ProtoMessage() {}
 
 func (x *DefinitionChange) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[14]
+	mi := &file_muster_api_v1_library_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1393,7 @@ func (x *DefinitionChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DefinitionChange.ProtoReflect.Descriptor instead.
 func (*DefinitionChange) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{14}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DefinitionChange) GetKind() string {
@@ -1280,17 +1417,88 @@ func (x *DefinitionChange) GetOutcome() string {
 	return ""
 }
 
+func (x *DefinitionChange) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *DefinitionChange) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
+// Conflict is a detail of an ABORTED error: something has changed since the caller looked.
+type Conflict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What to send in order to go ahead all the same: as the version of an edit, or as a launch's accept_changes.
+	Current string `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
+	// In words that hold no secret.
+	Changes       []string `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Conflict) Reset() {
+	*x = Conflict{}
+	mi := &file_muster_api_v1_library_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Conflict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Conflict) ProtoMessage() {}
+
+func (x *Conflict) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_library_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
+func (*Conflict) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Conflict) GetCurrent() string {
+	if x != nil {
+		return x.Current
+	}
+	return ""
+}
+
+func (x *Conflict) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
 type DeleteDefinitionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// See Template.version.
+	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeleteDefinitionRequest) Reset() {
 	*x = DeleteDefinitionRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[15]
+	mi := &file_muster_api_v1_library_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1510,7 @@ func (x *DeleteDefinitionRequest) String() string {
 func (*DeleteDefinitionRequest) ProtoMessage() {}
 
 func (x *DeleteDefinitionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[15]
+	mi := &file_muster_api_v1_library_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1523,7 @@ func (x *DeleteDefinitionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDefinitionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteDefinitionRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{15}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeleteDefinitionRequest) GetKind() string {
@@ -1332,6 +1540,13 @@ func (x *DeleteDefinitionRequest) GetName() string {
 	return ""
 }
 
+func (x *DeleteDefinitionRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 type DeleteDefinitionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1340,7 +1555,7 @@ type DeleteDefinitionResponse struct {
 
 func (x *DeleteDefinitionResponse) Reset() {
 	*x = DeleteDefinitionResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[16]
+	mi := &file_muster_api_v1_library_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1567,7 @@ func (x *DeleteDefinitionResponse) String() string {
 func (*DeleteDefinitionResponse) ProtoMessage() {}
 
 func (x *DeleteDefinitionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[16]
+	mi := &file_muster_api_v1_library_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1580,7 @@ func (x *DeleteDefinitionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDefinitionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteDefinitionResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{16}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{18}
 }
 
 type LaunchTemplateRequest struct {
@@ -1375,15 +1590,24 @@ type LaunchTemplateRequest struct {
 	Answers map[string]string `protobuf:"bytes,2,rep,name=answers,proto3" json:"answers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	WhyRun  bool              `protobuf:"varint,3,opt,name=why_run,json=whyRun,proto3" json:"why_run,omitempty"`
 	// An earlier rollout of the template, whose plain answers stand where none is
-	// given. If that was a why-run, its commit is used too.
-	BasedOn       string `protobuf:"bytes,4,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
+	// given. If that was a why-run, its commit is used too, and the launch fails as
+	// ABORTED with a Conflict if anything else that the why-run tried has changed.
+	BasedOn string `protobuf:"bytes,4,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
+	// The version of the template that the caller has seen. A later change to what it runs is a Conflict.
+	Version string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
+	// Count an answer that differs from the why-run's as a change too.
+	CompareAnswers bool `protobuf:"varint,6,opt,name=compare_answers,json=compareAnswers,proto3" json:"compare_answers,omitempty"`
+	// Conflict.current of the changes that the caller has seen. Any others are still a Conflict.
+	AcceptChanges string `protobuf:"bytes,7,opt,name=accept_changes,json=acceptChanges,proto3" json:"accept_changes,omitempty"`
+	// Launch nothing, and only look for a Conflict.
+	Check         bool `protobuf:"varint,8,opt,name=check,proto3" json:"check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LaunchTemplateRequest) Reset() {
 	*x = LaunchTemplateRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[17]
+	mi := &file_muster_api_v1_library_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1619,7 @@ func (x *LaunchTemplateRequest) String() string {
 func (*LaunchTemplateRequest) ProtoMessage() {}
 
 func (x *LaunchTemplateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[17]
+	mi := &file_muster_api_v1_library_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1632,7 @@ func (x *LaunchTemplateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchTemplateRequest.ProtoReflect.Descriptor instead.
 func (*LaunchTemplateRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{17}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LaunchTemplateRequest) GetName() string {
@@ -1439,6 +1663,34 @@ func (x *LaunchTemplateRequest) GetBasedOn() string {
 	return ""
 }
 
+func (x *LaunchTemplateRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *LaunchTemplateRequest) GetCompareAnswers() bool {
+	if x != nil {
+		return x.CompareAnswers
+	}
+	return false
+}
+
+func (x *LaunchTemplateRequest) GetAcceptChanges() string {
+	if x != nil {
+		return x.AcceptChanges
+	}
+	return ""
+}
+
+func (x *LaunchTemplateRequest) GetCheck() bool {
+	if x != nil {
+		return x.Check
+	}
+	return false
+}
+
 type LaunchTemplateResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Rollout       *Rollout               `protobuf:"bytes,1,opt,name=rollout,proto3" json:"rollout,omitempty"`
@@ -1448,7 +1700,7 @@ type LaunchTemplateResponse struct {
 
 func (x *LaunchTemplateResponse) Reset() {
 	*x = LaunchTemplateResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[18]
+	mi := &file_muster_api_v1_library_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1712,7 @@ func (x *LaunchTemplateResponse) String() string {
 func (*LaunchTemplateResponse) ProtoMessage() {}
 
 func (x *LaunchTemplateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[18]
+	mi := &file_muster_api_v1_library_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1725,7 @@ func (x *LaunchTemplateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchTemplateResponse.ProtoReflect.Descriptor instead.
 func (*LaunchTemplateResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{18}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LaunchTemplateResponse) GetRollout() *Rollout {
@@ -1491,7 +1743,7 @@ type RotateKeyRequest struct {
 
 func (x *RotateKeyRequest) Reset() {
 	*x = RotateKeyRequest{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[19]
+	mi := &file_muster_api_v1_library_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1755,7 @@ func (x *RotateKeyRequest) String() string {
 func (*RotateKeyRequest) ProtoMessage() {}
 
 func (x *RotateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[19]
+	mi := &file_muster_api_v1_library_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1768,7 @@ func (x *RotateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeyRequest.ProtoReflect.Descriptor instead.
 func (*RotateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{19}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{21}
 }
 
 type RotateKeyResponse struct {
@@ -1529,7 +1781,7 @@ type RotateKeyResponse struct {
 
 func (x *RotateKeyResponse) Reset() {
 	*x = RotateKeyResponse{}
-	mi := &file_muster_api_v1_library_proto_msgTypes[20]
+	mi := &file_muster_api_v1_library_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1793,7 @@ func (x *RotateKeyResponse) String() string {
 func (*RotateKeyResponse) ProtoMessage() {}
 
 func (x *RotateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_library_proto_msgTypes[20]
+	mi := &file_muster_api_v1_library_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1806,7 @@ func (x *RotateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeyResponse.ProtoReflect.Descriptor instead.
 func (*RotateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{20}
+	return file_muster_api_v1_library_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RotateKeyResponse) GetSecrets() uint32 {
@@ -1573,7 +1825,7 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\vcredentials\x18\x01 \x03(\v2\x19.muster.api.v1.CredentialR\vcredentials\x122\n" +
 	"\bprojects\x18\x02 \x03(\v2\x16.muster.api.v1.ProjectR\bprojects\x124\n" +
 	"\x06groups\x18\x03 \x03(\v2\x1c.muster.api.v1.VariableGroupR\x06groups\x125\n" +
-	"\ttemplates\x18\x04 \x03(\v2\x17.muster.api.v1.TemplateR\ttemplates\"\xce\x02\n" +
+	"\ttemplates\x18\x04 \x03(\v2\x17.muster.api.v1.TemplateR\ttemplates\"\xee\x02\n" +
 	"\n" +
 	"Credential\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
@@ -1587,7 +1839,8 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\amissing\x18\b \x01(\bR\amissing\x12\x18\n" +
 	"\x04from\x18\t \x01(\tB\x04\xa8\x9f\x19\x01R\x04from\x120\n" +
 	"\x05store\x18\n" +
-	" \x01(\v2\x1a.muster.api.v1.SecretStoreR\x05store\"\xef\x01\n" +
+	" \x01(\v2\x1a.muster.api.v1.SecretStoreR\x05store\x12\x1e\n" +
+	"\aversion\x18\v \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"\xef\x01\n" +
 	"\vSecretStore\x12\x1e\n" +
 	"\aaddress\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\aaddress\x12\"\n" +
 	"\tnamespace\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\tnamespace\x12&\n" +
@@ -1595,7 +1848,7 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\x05login\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x05login\x12#\n" +
 	"\n" +
 	"login_path\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\tloginPath\x123\n" +
-	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\xc3\x01\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\xe3\x01\n" +
 	"\aProject\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
 	"\vdescription\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\vdescription\x12\x16\n" +
@@ -1604,17 +1857,19 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\n" +
 	"credential\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"credential\x12 \n" +
-	"\bsnapshot\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\bsnapshot\"\x88\x01\n" +
+	"\bsnapshot\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\bsnapshot\x12\x1e\n" +
+	"\aversion\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"\xa8\x01\n" +
 	"\rVariableGroup\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
 	"\vdescription\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\vdescription\x125\n" +
-	"\tvariables\x18\x03 \x03(\v2\x17.muster.api.v1.VariableR\tvariables\"\x8e\x01\n" +
+	"\tvariables\x18\x03 \x03(\v2\x17.muster.api.v1.VariableR\tvariables\x12\x1e\n" +
+	"\aversion\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"\x8e\x01\n" +
 	"\bVariable\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
 	"\x04kind\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04kind\x12\x1a\n" +
 	"\x05value\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x05value\x12\x18\n" +
 	"\amissing\x18\x04 \x01(\bR\amissing\x12\x18\n" +
-	"\x04from\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x04from\"\xc2\x05\n" +
+	"\x04from\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x04from\"\xe2\x05\n" +
 	"\bTemplate\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12&\n" +
 	"\vdescription\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\vdescription\x12\x1e\n" +
@@ -1635,7 +1890,8 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\tlaunchers\x18\x10 \x03(\tB\x04\xa8\x9f\x19\x01R\tlaunchers\x12=\n" +
 	"\tschedules\x18\x11 \x03(\v2\x1f.muster.api.v1.TemplateScheduleR\tschedules\x12\x1e\n" +
 	"\awebhook\x18\x12 \x01(\tB\x04\xa8\x9f\x19\x01R\awebhook\x12A\n" +
-	"\rnotifications\x18\x13 \x03(\v2\x1b.muster.api.v1.NotificationR\rnotifications\"\xb6\x02\n" +
+	"\rnotifications\x18\x13 \x03(\v2\x1b.muster.api.v1.NotificationR\rnotifications\x12\x1e\n" +
+	"\aversion\x18\x1e \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"\xb6\x02\n" +
 	"\bQuestion\x12 \n" +
 	"\bvariable\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\bvariable\x12\x18\n" +
 	"\x04kind\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04kind\x12\x1a\n" +
@@ -1661,41 +1917,61 @@ const file_muster_api_v1_library_proto_rawDesc = "" +
 	"\bsaved_by\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\asavedBy\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xad\x01\n" +
 	"\fNotification\x12\x16\n" +
 	"\x03url\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x03url\x12$\n" +
 	"\n" +
 	"credential\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
 	"credential\x12\x1c\n" +
-	"\x06events\x18\x03 \x03(\tB\x04\xa8\x9f\x19\x01R\x06events\"L\n" +
+	"\x06events\x18\x03 \x03(\tB\x04\xa8\x9f\x19\x01R\x06events\x12\x1c\n" +
+	"\x06format\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x06format\x12#\n" +
+	"\n" +
+	"last_error\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\tlastError\"L\n" +
 	"\x16ListDefinitionsRequest\x12\x18\n" +
 	"\x04kind\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04kind\x12\x18\n" +
-	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\"}\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\"\xb7\x01\n" +
 	"\x17ListDefinitionsResponse\x12<\n" +
 	"\vdefinitions\x18\x01 \x01(\v2\x1a.muster.api.v1.DefinitionsR\vdefinitions\x12$\n" +
 	"\n" +
 	"launchable\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\n" +
-	"launchable\"\x8e\x01\n" +
+	"launchable\x128\n" +
+	"\bof_teams\x18\n" +
+	" \x03(\v2\x1d.muster.api.v1.TeamDefinitionR\aofTeams\"^\n" +
+	"\x0eTeamDefinition\x12\x18\n" +
+	"\x04team\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\x12\x18\n" +
+	"\x04kind\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04kind\x12\x18\n" +
+	"\x04name\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\"\xa9\x01\n" +
 	"\x17ApplyDefinitionsRequest\x12<\n" +
 	"\vdefinitions\x18\x01 \x01(\v2\x1a.muster.api.v1.DefinitionsR\vdefinitions\x12\x1f\n" +
 	"\vcreate_only\x18\x02 \x01(\bR\n" +
 	"createOnly\x12\x14\n" +
-	"\x05check\x18\x03 \x01(\bR\x05check\"U\n" +
+	"\x05check\x18\x03 \x01(\bR\x05check\x12\x19\n" +
+	"\bno_fetch\x18\x04 \x01(\bR\anoFetch\"U\n" +
 	"\x18ApplyDefinitionsResponse\x129\n" +
-	"\achanges\x18\x01 \x03(\v2\x1f.muster.api.v1.DefinitionChangeR\achanges\"f\n" +
+	"\achanges\x18\x01 \x03(\v2\x1f.muster.api.v1.DefinitionChangeR\achanges\"\xa6\x01\n" +
 	"\x10DefinitionChange\x12\x18\n" +
 	"\x04kind\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04kind\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1e\n" +
-	"\aoutcome\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\aoutcome\"M\n" +
+	"\aoutcome\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\aoutcome\x12\x1e\n" +
+	"\aversion\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\x12\x1e\n" +
+	"\awarning\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\awarning\"J\n" +
+	"\bConflict\x12\x1e\n" +
+	"\acurrent\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\acurrent\x12\x1e\n" +
+	"\achanges\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x02R\achanges\"m\n" +
 	"\x17DeleteDefinitionRequest\x12\x18\n" +
 	"\x04kind\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04kind\x12\x18\n" +
-	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\"\x1a\n" +
-	"\x18DeleteDefinitionResponse\"\xfa\x01\n" +
+	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1e\n" +
+	"\aversion\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"\x1a\n" +
+	"\x18DeleteDefinitionResponse\"\x86\x03\n" +
 	"\x15LaunchTemplateRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12Q\n" +
 	"\aanswers\x18\x02 \x03(\v21.muster.api.v1.LaunchTemplateRequest.AnswersEntryB\x04\xa8\x9f\x19\x01R\aanswers\x12\x17\n" +
 	"\awhy_run\x18\x03 \x01(\bR\x06whyRun\x12\x1f\n" +
-	"\bbased_on\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
+	"\bbased_on\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x12\x1e\n" +
+	"\aversion\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\x12'\n" +
+	"\x0fcompare_answers\x18\x06 \x01(\bR\x0ecompareAnswers\x12+\n" +
+	"\x0eaccept_changes\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\racceptChanges\x12\x14\n" +
+	"\x05check\x18\b \x01(\bR\x05check\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"J\n" +
@@ -1723,7 +1999,7 @@ func file_muster_api_v1_library_proto_rawDescGZIP() []byte {
 	return file_muster_api_v1_library_proto_rawDescData
 }
 
-var file_muster_api_v1_library_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_muster_api_v1_library_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_muster_api_v1_library_proto_goTypes = []any{
 	(*Definitions)(nil),              // 0: muster.api.v1.Definitions
 	(*Credential)(nil),               // 1: muster.api.v1.Credential
@@ -1737,21 +2013,23 @@ var file_muster_api_v1_library_proto_goTypes = []any{
 	(*Notification)(nil),             // 9: muster.api.v1.Notification
 	(*ListDefinitionsRequest)(nil),   // 10: muster.api.v1.ListDefinitionsRequest
 	(*ListDefinitionsResponse)(nil),  // 11: muster.api.v1.ListDefinitionsResponse
-	(*ApplyDefinitionsRequest)(nil),  // 12: muster.api.v1.ApplyDefinitionsRequest
-	(*ApplyDefinitionsResponse)(nil), // 13: muster.api.v1.ApplyDefinitionsResponse
-	(*DefinitionChange)(nil),         // 14: muster.api.v1.DefinitionChange
-	(*DeleteDefinitionRequest)(nil),  // 15: muster.api.v1.DeleteDefinitionRequest
-	(*DeleteDefinitionResponse)(nil), // 16: muster.api.v1.DeleteDefinitionResponse
-	(*LaunchTemplateRequest)(nil),    // 17: muster.api.v1.LaunchTemplateRequest
-	(*LaunchTemplateResponse)(nil),   // 18: muster.api.v1.LaunchTemplateResponse
-	(*RotateKeyRequest)(nil),         // 19: muster.api.v1.RotateKeyRequest
-	(*RotateKeyResponse)(nil),        // 20: muster.api.v1.RotateKeyResponse
-	nil,                              // 21: muster.api.v1.TemplateSchedule.AnswersEntry
-	nil,                              // 22: muster.api.v1.LaunchTemplateRequest.AnswersEntry
-	(*durationpb.Duration)(nil),      // 23: google.protobuf.Duration
-	(*RolloutPolicy)(nil),            // 24: muster.api.v1.RolloutPolicy
-	(*timestamppb.Timestamp)(nil),    // 25: google.protobuf.Timestamp
-	(*Rollout)(nil),                  // 26: muster.api.v1.Rollout
+	(*TeamDefinition)(nil),           // 12: muster.api.v1.TeamDefinition
+	(*ApplyDefinitionsRequest)(nil),  // 13: muster.api.v1.ApplyDefinitionsRequest
+	(*ApplyDefinitionsResponse)(nil), // 14: muster.api.v1.ApplyDefinitionsResponse
+	(*DefinitionChange)(nil),         // 15: muster.api.v1.DefinitionChange
+	(*Conflict)(nil),                 // 16: muster.api.v1.Conflict
+	(*DeleteDefinitionRequest)(nil),  // 17: muster.api.v1.DeleteDefinitionRequest
+	(*DeleteDefinitionResponse)(nil), // 18: muster.api.v1.DeleteDefinitionResponse
+	(*LaunchTemplateRequest)(nil),    // 19: muster.api.v1.LaunchTemplateRequest
+	(*LaunchTemplateResponse)(nil),   // 20: muster.api.v1.LaunchTemplateResponse
+	(*RotateKeyRequest)(nil),         // 21: muster.api.v1.RotateKeyRequest
+	(*RotateKeyResponse)(nil),        // 22: muster.api.v1.RotateKeyResponse
+	nil,                              // 23: muster.api.v1.TemplateSchedule.AnswersEntry
+	nil,                              // 24: muster.api.v1.LaunchTemplateRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 25: google.protobuf.Duration
+	(*RolloutPolicy)(nil),            // 26: muster.api.v1.RolloutPolicy
+	(*timestamppb.Timestamp)(nil),    // 27: google.protobuf.Timestamp
+	(*Rollout)(nil),                  // 28: muster.api.v1.Rollout
 }
 var file_muster_api_v1_library_proto_depIdxs = []int32{
 	1,  // 0: muster.api.v1.Definitions.credentials:type_name -> muster.api.v1.Credential
@@ -1759,34 +2037,35 @@ var file_muster_api_v1_library_proto_depIdxs = []int32{
 	4,  // 2: muster.api.v1.Definitions.groups:type_name -> muster.api.v1.VariableGroup
 	6,  // 3: muster.api.v1.Definitions.templates:type_name -> muster.api.v1.Template
 	2,  // 4: muster.api.v1.Credential.store:type_name -> muster.api.v1.SecretStore
-	23, // 5: muster.api.v1.SecretStore.timeout:type_name -> google.protobuf.Duration
+	25, // 5: muster.api.v1.SecretStore.timeout:type_name -> google.protobuf.Duration
 	5,  // 6: muster.api.v1.VariableGroup.variables:type_name -> muster.api.v1.Variable
-	24, // 7: muster.api.v1.Template.policy:type_name -> muster.api.v1.RolloutPolicy
+	26, // 7: muster.api.v1.Template.policy:type_name -> muster.api.v1.RolloutPolicy
 	7,  // 8: muster.api.v1.Template.survey:type_name -> muster.api.v1.Question
 	8,  // 9: muster.api.v1.Template.schedules:type_name -> muster.api.v1.TemplateSchedule
 	9,  // 10: muster.api.v1.Template.notifications:type_name -> muster.api.v1.Notification
-	21, // 11: muster.api.v1.TemplateSchedule.answers:type_name -> muster.api.v1.TemplateSchedule.AnswersEntry
-	25, // 12: muster.api.v1.TemplateSchedule.next_run:type_name -> google.protobuf.Timestamp
+	23, // 11: muster.api.v1.TemplateSchedule.answers:type_name -> muster.api.v1.TemplateSchedule.AnswersEntry
+	27, // 12: muster.api.v1.TemplateSchedule.next_run:type_name -> google.protobuf.Timestamp
 	0,  // 13: muster.api.v1.ListDefinitionsResponse.definitions:type_name -> muster.api.v1.Definitions
-	0,  // 14: muster.api.v1.ApplyDefinitionsRequest.definitions:type_name -> muster.api.v1.Definitions
-	14, // 15: muster.api.v1.ApplyDefinitionsResponse.changes:type_name -> muster.api.v1.DefinitionChange
-	22, // 16: muster.api.v1.LaunchTemplateRequest.answers:type_name -> muster.api.v1.LaunchTemplateRequest.AnswersEntry
-	26, // 17: muster.api.v1.LaunchTemplateResponse.rollout:type_name -> muster.api.v1.Rollout
-	10, // 18: muster.api.v1.LibraryService.ListDefinitions:input_type -> muster.api.v1.ListDefinitionsRequest
-	12, // 19: muster.api.v1.LibraryService.ApplyDefinitions:input_type -> muster.api.v1.ApplyDefinitionsRequest
-	15, // 20: muster.api.v1.LibraryService.DeleteDefinition:input_type -> muster.api.v1.DeleteDefinitionRequest
-	17, // 21: muster.api.v1.LibraryService.LaunchTemplate:input_type -> muster.api.v1.LaunchTemplateRequest
-	19, // 22: muster.api.v1.LibraryService.RotateKey:input_type -> muster.api.v1.RotateKeyRequest
-	11, // 23: muster.api.v1.LibraryService.ListDefinitions:output_type -> muster.api.v1.ListDefinitionsResponse
-	13, // 24: muster.api.v1.LibraryService.ApplyDefinitions:output_type -> muster.api.v1.ApplyDefinitionsResponse
-	16, // 25: muster.api.v1.LibraryService.DeleteDefinition:output_type -> muster.api.v1.DeleteDefinitionResponse
-	18, // 26: muster.api.v1.LibraryService.LaunchTemplate:output_type -> muster.api.v1.LaunchTemplateResponse
-	20, // 27: muster.api.v1.LibraryService.RotateKey:output_type -> muster.api.v1.RotateKeyResponse
-	23, // [23:28] is the sub-list for method output_type
-	18, // [18:23] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	12, // 14: muster.api.v1.ListDefinitionsResponse.of_teams:type_name -> muster.api.v1.TeamDefinition
+	0,  // 15: muster.api.v1.ApplyDefinitionsRequest.definitions:type_name -> muster.api.v1.Definitions
+	15, // 16: muster.api.v1.ApplyDefinitionsResponse.changes:type_name -> muster.api.v1.DefinitionChange
+	24, // 17: muster.api.v1.LaunchTemplateRequest.answers:type_name -> muster.api.v1.LaunchTemplateRequest.AnswersEntry
+	28, // 18: muster.api.v1.LaunchTemplateResponse.rollout:type_name -> muster.api.v1.Rollout
+	10, // 19: muster.api.v1.LibraryService.ListDefinitions:input_type -> muster.api.v1.ListDefinitionsRequest
+	13, // 20: muster.api.v1.LibraryService.ApplyDefinitions:input_type -> muster.api.v1.ApplyDefinitionsRequest
+	17, // 21: muster.api.v1.LibraryService.DeleteDefinition:input_type -> muster.api.v1.DeleteDefinitionRequest
+	19, // 22: muster.api.v1.LibraryService.LaunchTemplate:input_type -> muster.api.v1.LaunchTemplateRequest
+	21, // 23: muster.api.v1.LibraryService.RotateKey:input_type -> muster.api.v1.RotateKeyRequest
+	11, // 24: muster.api.v1.LibraryService.ListDefinitions:output_type -> muster.api.v1.ListDefinitionsResponse
+	14, // 25: muster.api.v1.LibraryService.ApplyDefinitions:output_type -> muster.api.v1.ApplyDefinitionsResponse
+	18, // 26: muster.api.v1.LibraryService.DeleteDefinition:output_type -> muster.api.v1.DeleteDefinitionResponse
+	20, // 27: muster.api.v1.LibraryService.LaunchTemplate:output_type -> muster.api.v1.LaunchTemplateResponse
+	22, // 28: muster.api.v1.LibraryService.RotateKey:output_type -> muster.api.v1.RotateKeyResponse
+	24, // [24:29] is the sub-list for method output_type
+	19, // [19:24] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_library_proto_init() }
@@ -1802,7 +2081,7 @@ func file_muster_api_v1_library_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_library_proto_rawDesc), len(file_muster_api_v1_library_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

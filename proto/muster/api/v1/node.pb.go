@@ -424,8 +424,10 @@ type Node struct {
 	CertificateExpiresAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=certificate_expires_at,json=certificateExpiresAt,proto3" json:"certificate_expires_at,omitempty"`
 	RevokedAt            *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
 	Hold                 *Hold                  `protobuf:"bytes,11,opt,name=hold,proto3" json:"hold,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Stands for the present hold, or for having none.
+	HoldVersion   string `protobuf:"bytes,12,opt,name=hold_version,json=holdVersion,proto3" json:"hold_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -535,6 +537,13 @@ func (x *Node) GetHold() *Hold {
 	return nil
 }
 
+func (x *Node) GetHoldVersion() string {
+	if x != nil {
+		return x.HoldVersion
+	}
+	return ""
+}
+
 // Hold keeps a node out of all rollouts.
 type Hold struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -602,8 +611,10 @@ type ListNodesRequest struct {
 	PageSize       uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken      string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	IncludeRevoked bool   `protobuf:"varint,3,opt,name=include_revoked,json=includeRevoked,proto3" json:"include_revoked,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Keeps only the nodes that match, such as `db env=staging distribution=Debian`. docs/finding.md has the language.
+	Query         string `protobuf:"bytes,4,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListNodesRequest) Reset() {
@@ -655,6 +666,13 @@ func (x *ListNodesRequest) GetIncludeRevoked() bool {
 		return x.IncludeRevoked
 	}
 	return false
+}
+
+func (x *ListNodesRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
 }
 
 type ListNodesResponse struct {
@@ -808,6 +826,7 @@ func (x *GetNodeResponse) GetFacts() *v1.Map {
 	return nil
 }
 
+// It names only what is to change, so it needs no version: the rest stays as others have left it.
 type UpdateNodeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -929,10 +948,12 @@ func (x *UpdateNodeResponse) GetNode() *Node {
 }
 
 type HoldNodeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Lifetime      *durationpb.Duration   `protobuf:"bytes,3,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Reason   string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Lifetime *durationpb.Duration   `protobuf:"bytes,3,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// If it is set and not the node's, somebody has held the node meanwhile, and the call fails with ABORTED.
+	HoldVersion   string `protobuf:"bytes,4,opt,name=hold_version,json=holdVersion,proto3" json:"hold_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -988,6 +1009,13 @@ func (x *HoldNodeRequest) GetLifetime() *durationpb.Duration {
 	return nil
 }
 
+func (x *HoldNodeRequest) GetHoldVersion() string {
+	if x != nil {
+		return x.HoldVersion
+	}
+	return ""
+}
+
 type HoldNodeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -1033,8 +1061,10 @@ func (x *HoldNodeResponse) GetNode() *Node {
 }
 
 type ReleaseNodeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in HoldNodeRequest.
+	HoldVersion   string `protobuf:"bytes,2,opt,name=hold_version,json=holdVersion,proto3" json:"hold_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1072,6 +1102,13 @@ func (*ReleaseNodeRequest) Descriptor() ([]byte, []int) {
 func (x *ReleaseNodeRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *ReleaseNodeRequest) GetHoldVersion() string {
+	if x != nil {
+		return x.HoldVersion
 	}
 	return ""
 }
@@ -1227,7 +1264,7 @@ const file_muster_api_v1_node_proto_rawDesc = "" +
 	"\x06tokens\x18\x01 \x03(\v2\x18.muster.api.v1.JoinTokenR\x06tokens\".\n" +
 	"\x16RevokeJoinTokenRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"\x19\n" +
-	"\x17RevokeJoinTokenResponse\"\xc9\x04\n" +
+	"\x17RevokeJoinTokenResponse\"\xf2\x04\n" +
 	"\x04Node\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1c\n" +
 	"\x06groups\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x01R\x06groups\x12=\n" +
@@ -1243,7 +1280,8 @@ const file_muster_api_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"revoked_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12'\n" +
-	"\x04hold\x18\v \x01(\v2\x13.muster.api.v1.HoldR\x04hold\x1a9\n" +
+	"\x04hold\x18\v \x01(\v2\x13.muster.api.v1.HoldR\x04hold\x12'\n" +
+	"\fhold_version\x18\f \x01(\tB\x04\xa8\x9f\x19\x01R\vholdVersion\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"u\n" +
@@ -1251,12 +1289,13 @@ const file_muster_api_v1_node_proto_rawDesc = "" +
 	"\x06reason\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x06reason\x12\x14\n" +
 	"\x02by\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x02by\x129\n" +
 	"\n" +
-	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"}\n" +
+	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\x99\x01\n" +
 	"\x10ListNodesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12#\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\tpageToken\x12'\n" +
-	"\x0finclude_revoked\x18\x03 \x01(\bR\x0eincludeRevoked\"l\n" +
+	"\x0finclude_revoked\x18\x03 \x01(\bR\x0eincludeRevoked\x12\x1a\n" +
+	"\x05query\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x05query\"l\n" +
 	"\x11ListNodesResponse\x12)\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x13.muster.api.v1.NodeR\x05nodes\x12,\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\rnextPageToken\"*\n" +
@@ -1277,15 +1316,17 @@ const file_muster_api_v1_node_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"=\n" +
 	"\x12UpdateNodeResponse\x12'\n" +
-	"\x04node\x18\x01 \x01(\v2\x13.muster.api.v1.NodeR\x04node\"\x80\x01\n" +
+	"\x04node\x18\x01 \x01(\v2\x13.muster.api.v1.NodeR\x04node\"\xa9\x01\n" +
 	"\x0fHoldNodeRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x1c\n" +
 	"\x06reason\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x06reason\x125\n" +
-	"\blifetime\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\blifetime\";\n" +
+	"\blifetime\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12'\n" +
+	"\fhold_version\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\vholdVersion\";\n" +
 	"\x10HoldNodeResponse\x12'\n" +
-	"\x04node\x18\x01 \x01(\v2\x13.muster.api.v1.NodeR\x04node\".\n" +
+	"\x04node\x18\x01 \x01(\v2\x13.muster.api.v1.NodeR\x04node\"W\n" +
 	"\x12ReleaseNodeRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\"\x15\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12'\n" +
+	"\fhold_version\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\vholdVersion\"\x15\n" +
 	"\x13ReleaseNodeResponse\"-\n" +
 	"\x11RevokeNodeRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\"\x14\n" +

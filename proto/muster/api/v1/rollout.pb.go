@@ -483,8 +483,10 @@ type RunOptions struct {
 	Environment [][]byte `protobuf:"bytes,41,rep,name=environment,proto3" json:"environment,omitempty"`
 	// The names of the caller's other variables. Reading one fails the task.
 	WithheldEnvironment []string `protobuf:"bytes,42,rep,name=withheld_environment,json=withheldEnvironment,proto3" json:"withheld_environment,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// remote, always or never, as --observe-ahead. Empty means remote.
+	ObserveAhead  string `protobuf:"bytes,43,opt,name=observe_ahead,json=observeAhead,proto3" json:"observe_ahead,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunOptions) Reset() {
@@ -704,6 +706,13 @@ func (x *RunOptions) GetWithheldEnvironment() []string {
 		return x.WithheldEnvironment
 	}
 	return nil
+}
+
+func (x *RunOptions) GetObserveAhead() string {
+	if x != nil {
+		return x.ObserveAhead
+	}
+	return ""
 }
 
 type VaultPassword struct {
@@ -1370,10 +1379,12 @@ type Rollout struct {
 	EarlierStarters []string `protobuf:"bytes,29,rep,name=earlier_starters,json=earlierStarters,proto3" json:"earlier_starters,omitempty"`
 	// Set while it is paused because the server was restored from a backup.
 	Restored bool `protobuf:"varint,30,opt,name=restored,proto3" json:"restored,omitempty"`
-	// The rollout that has cancelled it with supersede.
+	// The rollout that has cancelled it with supersede, or "outside" for one from outside its team.
 	SupersededBy string `protobuf:"bytes,31,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
 	// What trying the gates at the start found, such as the hosts that they cannot see.
-	GateWarnings  []string `protobuf:"bytes,40,rep,name=gate_warnings,json=gateWarnings,proto3" json:"gate_warnings,omitempty"`
+	GateWarnings []string `protobuf:"bytes,40,rep,name=gate_warnings,json=gateWarnings,proto3" json:"gate_warnings,omitempty"`
+	// Empty if it belongs to no team.
+	Team          string `protobuf:"bytes,50,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1632,6 +1643,13 @@ func (x *Rollout) GetGateWarnings() []string {
 	return nil
 }
 
+func (x *Rollout) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
 // Wait is a task that a rollout is waiting for.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1713,10 +1731,12 @@ func (x *Wait) GetStalled() bool {
 
 // Freeze keeps waves from beginning.
 type Freeze struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
-	SetBy         string                 `protobuf:"bytes,2,opt,name=set_by,json=setBy,proto3" json:"set_by,omitempty"`
-	Since         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	SetBy  string                 `protobuf:"bytes,2,opt,name=set_by,json=setBy,proto3" json:"set_by,omitempty"`
+	Since  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	// Differs from that of any other freeze.
+	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1770,6 +1790,13 @@ func (x *Freeze) GetSince() *timestamppb.Timestamp {
 		return x.Since
 	}
 	return nil
+}
+
+func (x *Freeze) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 // Play is one play of a rollout's playbooks.
@@ -1937,6 +1964,8 @@ type Launch struct {
 	// The variables of the secret answers, which are dropped when the rollout ends.
 	SecretAnswers []string `protobuf:"bytes,6,rep,name=secret_answers,json=secretAnswers,proto3" json:"secret_answers,omitempty"`
 	BasedOn       string   `protobuf:"bytes,7,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
+	// The versions of the template and of the groups and credentials that it used, by "KIND NAME".
+	Versions      map[string]string `protobuf:"bytes,8,rep,name=versions,proto3" json:"versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2018,6 +2047,13 @@ func (x *Launch) GetBasedOn() string {
 		return x.BasedOn
 	}
 	return ""
+}
+
+func (x *Launch) GetVersions() map[string]string {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
 }
 
 type Wave struct {
@@ -2844,6 +2880,7 @@ type Schedule struct {
 	NextRun   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=next_run,json=nextRun,proto3" json:"next_run,omitempty"`
 	// Why it does not run, if it does not.
 	Stopped       string `protobuf:"bytes,6,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Team          string `protobuf:"bytes,7,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2920,7 +2957,14 @@ func (x *Schedule) GetStopped() string {
 	return ""
 }
 
-// Drift is what the last run of a schedule found on one host.
+func (x *Schedule) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+// Drift is what the last why-run of a schedule, a template or some playbooks found on one host.
 type Drift struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Host       string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -2929,7 +2973,13 @@ type Drift struct {
 	Checked    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=checked,proto3" json:"checked,omitempty"`
 	State      HostState              `protobuf:"varint,5,opt,name=state,proto3,enum=muster.api.v1.HostState" json:"state,omitempty"`
 	// How many resources would be updated.
-	Resources     uint32 `protobuf:"varint,6,opt,name=resources,proto3" json:"resources,omitempty"`
+	Resources uint32 `protobuf:"varint,6,opt,name=resources,proto3" json:"resources,omitempty"`
+	// What the why-run was of: a template, or else playbooks with the tags that it was limited to.
+	Template  string `protobuf:"bytes,7,opt,name=template,proto3" json:"template,omitempty"`
+	Playbooks string `protobuf:"bytes,8,opt,name=playbooks,proto3" json:"playbooks,omitempty"`
+	// Set if a real run of the same has put the host right since. The rollout and the time are then that run's.
+	Repaired      bool   `protobuf:"varint,9,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	Team          string `protobuf:"bytes,10,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3004,6 +3054,34 @@ func (x *Drift) GetResources() uint32 {
 		return x.Resources
 	}
 	return 0
+}
+
+func (x *Drift) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *Drift) GetPlaybooks() string {
+	if x != nil {
+		return x.Playbooks
+	}
+	return ""
+}
+
+func (x *Drift) GetRepaired() bool {
+	if x != nil {
+		return x.Repaired
+	}
+	return false
+}
+
+func (x *Drift) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
 }
 
 type UploadProjectRequest struct {
@@ -3452,8 +3530,16 @@ type ListRolloutsRequest struct {
 	// The id of the last rollout of the page before.
 	Before string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
 	// Each of these, when set, keeps only the rollouts that have it.
-	Template      string       `protobuf:"bytes,3,opt,name=template,proto3" json:"template,omitempty"`
-	State         RolloutState `protobuf:"varint,4,opt,name=state,proto3,enum=muster.api.v1.RolloutState" json:"state,omitempty"`
+	Template string       `protobuf:"bytes,3,opt,name=template,proto3" json:"template,omitempty"`
+	State    RolloutState `protobuf:"varint,4,opt,name=state,proto3,enum=muster.api.v1.RolloutState" json:"state,omitempty"`
+	// The name of one of its hosts, in either case.
+	Host string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	// How that host fared, or else any host: failed, unreachable, changed, unchanged, held, missed or rolled_back.
+	// Failed includes unreachable and, unless a host is named, every rollout whose state is failed.
+	Outcome string `protobuf:"bytes,6,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// Only the rollouts that were started from this time on, and before that one.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=since,proto3" json:"since,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3516,10 +3602,40 @@ func (x *ListRolloutsRequest) GetState() RolloutState {
 	return RolloutState_ROLLOUT_STATE_UNSPECIFIED
 }
 
+func (x *ListRolloutsRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ListRolloutsRequest) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *ListRolloutsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListRolloutsRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 type ListRolloutsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Newest first.
-	Rollouts      []*Rollout `protobuf:"bytes,1,rep,name=rollouts,proto3" json:"rollouts,omitempty"`
+	Rollouts []*Rollout `protobuf:"bytes,1,rep,name=rollouts,proto3" json:"rollouts,omitempty"`
+	// For each rollout, the host that was asked for, or else the first five that failed.
+	Hosts         []*NotedHost `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3561,6 +3677,66 @@ func (x *ListRolloutsResponse) GetRollouts() []*Rollout {
 	return nil
 }
 
+func (x *ListRolloutsResponse) GetHosts() []*NotedHost {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+// NotedHost is a host of one of the rollouts in a list.
+type NotedHost struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RolloutId     string                 `protobuf:"bytes,1,opt,name=rollout_id,json=rolloutId,proto3" json:"rollout_id,omitempty"`
+	Host          *RolloutHost           `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NotedHost) Reset() {
+	*x = NotedHost{}
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NotedHost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NotedHost) ProtoMessage() {}
+
+func (x *NotedHost) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NotedHost.ProtoReflect.Descriptor instead.
+func (*NotedHost) Descriptor() ([]byte, []int) {
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *NotedHost) GetRolloutId() string {
+	if x != nil {
+		return x.RolloutId
+	}
+	return ""
+}
+
+func (x *NotedHost) GetHost() *RolloutHost {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
 type GetRolloutRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -3570,7 +3746,7 @@ type GetRolloutRequest struct {
 
 func (x *GetRolloutRequest) Reset() {
 	*x = GetRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3582,7 +3758,7 @@ func (x *GetRolloutRequest) String() string {
 func (*GetRolloutRequest) ProtoMessage() {}
 
 func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[33]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3595,7 +3771,7 @@ func (x *GetRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutRequest.ProtoReflect.Descriptor instead.
 func (*GetRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{33}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetRolloutRequest) GetId() string {
@@ -3614,7 +3790,7 @@ type GetRolloutResponse struct {
 
 func (x *GetRolloutResponse) Reset() {
 	*x = GetRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3626,7 +3802,7 @@ func (x *GetRolloutResponse) String() string {
 func (*GetRolloutResponse) ProtoMessage() {}
 
 func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[34]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3639,7 +3815,7 @@ func (x *GetRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRolloutResponse.ProtoReflect.Descriptor instead.
 func (*GetRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{34}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetRolloutResponse) GetRollout() *Rollout {
@@ -3660,7 +3836,7 @@ type ListRolloutHostsRequest struct {
 
 func (x *ListRolloutHostsRequest) Reset() {
 	*x = ListRolloutHostsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3672,7 +3848,7 @@ func (x *ListRolloutHostsRequest) String() string {
 func (*ListRolloutHostsRequest) ProtoMessage() {}
 
 func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[35]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3685,7 +3861,7 @@ func (x *ListRolloutHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{35}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListRolloutHostsRequest) GetId() string {
@@ -3711,7 +3887,7 @@ type ListRolloutHostsResponse struct {
 
 func (x *ListRolloutHostsResponse) Reset() {
 	*x = ListRolloutHostsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3723,7 +3899,7 @@ func (x *ListRolloutHostsResponse) String() string {
 func (*ListRolloutHostsResponse) ProtoMessage() {}
 
 func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[36]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3736,7 +3912,7 @@ func (x *ListRolloutHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutHostsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{36}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListRolloutHostsResponse) GetHosts() []*RolloutHost {
@@ -3756,7 +3932,7 @@ type ListGateSamplesRequest struct {
 
 func (x *ListGateSamplesRequest) Reset() {
 	*x = ListGateSamplesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3768,7 +3944,7 @@ func (x *ListGateSamplesRequest) String() string {
 func (*ListGateSamplesRequest) ProtoMessage() {}
 
 func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[37]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3781,7 +3957,7 @@ func (x *ListGateSamplesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesRequest.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{37}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListGateSamplesRequest) GetId() string {
@@ -3808,7 +3984,7 @@ type ListGateSamplesResponse struct {
 
 func (x *ListGateSamplesResponse) Reset() {
 	*x = ListGateSamplesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3820,7 +3996,7 @@ func (x *ListGateSamplesResponse) String() string {
 func (*ListGateSamplesResponse) ProtoMessage() {}
 
 func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[38]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3833,7 +4009,7 @@ func (x *ListGateSamplesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGateSamplesResponse.ProtoReflect.Descriptor instead.
 func (*ListGateSamplesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{38}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListGateSamplesResponse) GetSamples() []*GateSample {
@@ -3850,7 +4026,7 @@ type ReadRolloutLogRequest struct {
 	After uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
 	// Go on until the rollout ends.
 	Follow bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
-	// Only the entries of this host, or this task.
+	// Only the entries of this host, or this task. Case and extra spaces do not count, nor does the role before a task.
 	Host string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Task string `protobuf:"bytes,5,opt,name=task,proto3" json:"task,omitempty"`
 	// Only the entries whose text holds this, in either case.
@@ -3863,7 +4039,7 @@ type ReadRolloutLogRequest struct {
 
 func (x *ReadRolloutLogRequest) Reset() {
 	*x = ReadRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3875,7 +4051,7 @@ func (x *ReadRolloutLogRequest) String() string {
 func (*ReadRolloutLogRequest) ProtoMessage() {}
 
 func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[39]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3888,7 +4064,7 @@ func (x *ReadRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{39}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ReadRolloutLogRequest) GetId() string {
@@ -3949,14 +4125,16 @@ type ListRolloutLogRequest struct {
 	// Unless 0, only the entries with a lower sequence number.
 	Before uint64 `protobuf:"varint,3,opt,name=before,proto3" json:"before,omitempty"`
 	// At most 1,000, which is also the default.
-	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageSize uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// Also list the tasks of the whole log.
+	WithTasks     bool `protobuf:"varint,5,opt,name=with_tasks,json=withTasks,proto3" json:"with_tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListRolloutLogRequest) Reset() {
 	*x = ListRolloutLogRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3968,7 +4146,7 @@ func (x *ListRolloutLogRequest) String() string {
 func (*ListRolloutLogRequest) ProtoMessage() {}
 
 func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[40]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3981,7 +4159,7 @@ func (x *ListRolloutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogRequest.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{40}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListRolloutLogRequest) GetRead() *ReadRolloutLogRequest {
@@ -4012,6 +4190,13 @@ func (x *ListRolloutLogRequest) GetPageSize() uint32 {
 	return 0
 }
 
+func (x *ListRolloutLogRequest) GetWithTasks() bool {
+	if x != nil {
+		return x.WithTasks
+	}
+	return false
+}
+
 // ListRolloutLogResponse may be short, or empty, where a search has more to look through.
 type ListRolloutLogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4023,14 +4208,16 @@ type ListRolloutLogResponse struct {
 	// The number of entries in the whole log.
 	Length uint64 `protobuf:"varint,4,opt,name=length,proto3" json:"length,omitempty"`
 	// Set if the log will not grow.
-	Ended         bool `protobuf:"varint,5,opt,name=ended,proto3" json:"ended,omitempty"`
+	Ended bool `protobuf:"varint,5,opt,name=ended,proto3" json:"ended,omitempty"`
+	// If they were asked for: the first 5,000 names of tasks, in the order in which they appear.
+	Tasks         []string `protobuf:"bytes,6,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListRolloutLogResponse) Reset() {
 	*x = ListRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4042,7 +4229,7 @@ func (x *ListRolloutLogResponse) String() string {
 func (*ListRolloutLogResponse) ProtoMessage() {}
 
 func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[41]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4055,7 +4242,7 @@ func (x *ListRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ListRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{41}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -4093,12 +4280,19 @@ func (x *ListRolloutLogResponse) GetEnded() bool {
 	return false
 }
 
+func (x *ListRolloutLogResponse) GetTasks() []string {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
 // NodeRun is how a node fared in a rollout that has ended.
 type NodeRun struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Node      string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	RolloutId string                 `protobuf:"bytes,2,opt,name=rollout_id,json=rolloutId,proto3" json:"rollout_id,omitempty"`
-	// Set for a why-run or a check, whose updates are the node's drift.
+	// Set for a why-run or a check.
 	Predicted     bool                   `protobuf:"varint,3,opt,name=predicted,proto3" json:"predicted,omitempty"`
 	Finished      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=finished,proto3" json:"finished,omitempty"`
 	State         HostState              `protobuf:"varint,5,opt,name=state,proto3,enum=muster.api.v1.HostState" json:"state,omitempty"`
@@ -4109,7 +4303,7 @@ type NodeRun struct {
 
 func (x *NodeRun) Reset() {
 	*x = NodeRun{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4121,7 +4315,7 @@ func (x *NodeRun) String() string {
 func (*NodeRun) ProtoMessage() {}
 
 func (x *NodeRun) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[42]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4134,7 +4328,7 @@ func (x *NodeRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRun.ProtoReflect.Descriptor instead.
 func (*NodeRun) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{42}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NodeRun) GetNode() string {
@@ -4189,7 +4383,7 @@ type ListNodeRunsRequest struct {
 
 func (x *ListNodeRunsRequest) Reset() {
 	*x = ListNodeRunsRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4201,7 +4395,7 @@ func (x *ListNodeRunsRequest) String() string {
 func (*ListNodeRunsRequest) ProtoMessage() {}
 
 func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[43]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4214,7 +4408,7 @@ func (x *ListNodeRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{43}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListNodeRunsRequest) GetNodes() []string {
@@ -4225,15 +4419,17 @@ func (x *ListNodeRunsRequest) GetNodes() []string {
 }
 
 type ListNodeRunsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Runs          []*NodeRun             `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Runs  []*NodeRun             `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// One for each node and each template, or playbooks, that a why-run has checked it against.
+	Drift         []*Drift `protobuf:"bytes,2,rep,name=drift,proto3" json:"drift,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListNodeRunsResponse) Reset() {
 	*x = ListNodeRunsResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4245,7 +4441,7 @@ func (x *ListNodeRunsResponse) String() string {
 func (*ListNodeRunsResponse) ProtoMessage() {}
 
 func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[44]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4258,12 +4454,19 @@ func (x *ListNodeRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodeRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListNodeRunsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{44}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListNodeRunsResponse) GetRuns() []*NodeRun {
 	if x != nil {
 		return x.Runs
+	}
+	return nil
+}
+
+func (x *ListNodeRunsResponse) GetDrift() []*Drift {
+	if x != nil {
+		return x.Drift
 	}
 	return nil
 }
@@ -4277,7 +4480,7 @@ type ReadRolloutLogResponse struct {
 
 func (x *ReadRolloutLogResponse) Reset() {
 	*x = ReadRolloutLogResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4289,7 +4492,7 @@ func (x *ReadRolloutLogResponse) String() string {
 func (*ReadRolloutLogResponse) ProtoMessage() {}
 
 func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[45]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4302,7 +4505,7 @@ func (x *ReadRolloutLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRolloutLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadRolloutLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{45}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ReadRolloutLogResponse) GetEntries() []*RolloutLogEntry {
@@ -4323,7 +4526,7 @@ type PauseRolloutRequest struct {
 
 func (x *PauseRolloutRequest) Reset() {
 	*x = PauseRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4335,7 +4538,7 @@ func (x *PauseRolloutRequest) String() string {
 func (*PauseRolloutRequest) ProtoMessage() {}
 
 func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[46]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4348,7 +4551,7 @@ func (x *PauseRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutRequest.ProtoReflect.Descriptor instead.
 func (*PauseRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{46}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *PauseRolloutRequest) GetId() string {
@@ -4374,7 +4577,7 @@ type PauseRolloutResponse struct {
 
 func (x *PauseRolloutResponse) Reset() {
 	*x = PauseRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4386,7 +4589,7 @@ func (x *PauseRolloutResponse) String() string {
 func (*PauseRolloutResponse) ProtoMessage() {}
 
 func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[47]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4399,7 +4602,7 @@ func (x *PauseRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRolloutResponse.ProtoReflect.Descriptor instead.
 func (*PauseRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{47}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *PauseRolloutResponse) GetRollout() *Rollout {
@@ -4418,7 +4621,7 @@ type ResumeRolloutRequest struct {
 
 func (x *ResumeRolloutRequest) Reset() {
 	*x = ResumeRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4430,7 +4633,7 @@ func (x *ResumeRolloutRequest) String() string {
 func (*ResumeRolloutRequest) ProtoMessage() {}
 
 func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[48]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4443,7 +4646,7 @@ func (x *ResumeRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{48}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ResumeRolloutRequest) GetId() string {
@@ -4462,7 +4665,7 @@ type ResumeRolloutResponse struct {
 
 func (x *ResumeRolloutResponse) Reset() {
 	*x = ResumeRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4474,7 +4677,7 @@ func (x *ResumeRolloutResponse) String() string {
 func (*ResumeRolloutResponse) ProtoMessage() {}
 
 func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[49]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4487,7 +4690,7 @@ func (x *ResumeRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ResumeRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{49}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ResumeRolloutResponse) GetRollout() *Rollout {
@@ -4513,7 +4716,7 @@ type ApproveRolloutRequest struct {
 
 func (x *ApproveRolloutRequest) Reset() {
 	*x = ApproveRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4525,7 +4728,7 @@ func (x *ApproveRolloutRequest) String() string {
 func (*ApproveRolloutRequest) ProtoMessage() {}
 
 func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[50]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4538,7 +4741,7 @@ func (x *ApproveRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{50}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ApproveRolloutRequest) GetId() string {
@@ -4585,7 +4788,7 @@ type ApproveRolloutResponse struct {
 
 func (x *ApproveRolloutResponse) Reset() {
 	*x = ApproveRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4597,7 +4800,7 @@ func (x *ApproveRolloutResponse) String() string {
 func (*ApproveRolloutResponse) ProtoMessage() {}
 
 func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[51]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4610,7 +4813,7 @@ func (x *ApproveRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRolloutResponse.ProtoReflect.Descriptor instead.
 func (*ApproveRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{51}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ApproveRolloutResponse) GetRollout() *Rollout {
@@ -4631,7 +4834,7 @@ type CancelRolloutRequest struct {
 
 func (x *CancelRolloutRequest) Reset() {
 	*x = CancelRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4643,7 +4846,7 @@ func (x *CancelRolloutRequest) String() string {
 func (*CancelRolloutRequest) ProtoMessage() {}
 
 func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[52]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4656,7 +4859,7 @@ func (x *CancelRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutRequest.ProtoReflect.Descriptor instead.
 func (*CancelRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{52}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CancelRolloutRequest) GetId() string {
@@ -4682,7 +4885,7 @@ type CancelRolloutResponse struct {
 
 func (x *CancelRolloutResponse) Reset() {
 	*x = CancelRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4694,7 +4897,7 @@ func (x *CancelRolloutResponse) String() string {
 func (*CancelRolloutResponse) ProtoMessage() {}
 
 func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[53]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4707,7 +4910,7 @@ func (x *CancelRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRolloutResponse.ProtoReflect.Descriptor instead.
 func (*CancelRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{53}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *CancelRolloutResponse) GetRollout() *Rollout {
@@ -4728,7 +4931,7 @@ type RetryRolloutRequest struct {
 
 func (x *RetryRolloutRequest) Reset() {
 	*x = RetryRolloutRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4740,7 +4943,7 @@ func (x *RetryRolloutRequest) String() string {
 func (*RetryRolloutRequest) ProtoMessage() {}
 
 func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[54]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4753,7 +4956,7 @@ func (x *RetryRolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutRequest.ProtoReflect.Descriptor instead.
 func (*RetryRolloutRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{54}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RetryRolloutRequest) GetId() string {
@@ -4779,7 +4982,7 @@ type RetryRolloutResponse struct {
 
 func (x *RetryRolloutResponse) Reset() {
 	*x = RetryRolloutResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4791,7 +4994,7 @@ func (x *RetryRolloutResponse) String() string {
 func (*RetryRolloutResponse) ProtoMessage() {}
 
 func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[55]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4804,7 +5007,7 @@ func (x *RetryRolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRolloutResponse.ProtoReflect.Descriptor instead.
 func (*RetryRolloutResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{55}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *RetryRolloutResponse) GetRollout() *Rollout {
@@ -4825,7 +5028,7 @@ type CreateScheduleRequest struct {
 
 func (x *CreateScheduleRequest) Reset() {
 	*x = CreateScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4837,7 +5040,7 @@ func (x *CreateScheduleRequest) String() string {
 func (*CreateScheduleRequest) ProtoMessage() {}
 
 func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[56]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4850,7 +5053,7 @@ func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleRequest.ProtoReflect.Descriptor instead.
 func (*CreateScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{56}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CreateScheduleRequest) GetCron() string {
@@ -4876,7 +5079,7 @@ type CreateScheduleResponse struct {
 
 func (x *CreateScheduleResponse) Reset() {
 	*x = CreateScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4888,7 +5091,7 @@ func (x *CreateScheduleResponse) String() string {
 func (*CreateScheduleResponse) ProtoMessage() {}
 
 func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[57]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4901,7 +5104,7 @@ func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateScheduleResponse.ProtoReflect.Descriptor instead.
 func (*CreateScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{57}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CreateScheduleResponse) GetSchedule() *Schedule {
@@ -4919,7 +5122,7 @@ type ListSchedulesRequest struct {
 
 func (x *ListSchedulesRequest) Reset() {
 	*x = ListSchedulesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4931,7 +5134,7 @@ func (x *ListSchedulesRequest) String() string {
 func (*ListSchedulesRequest) ProtoMessage() {}
 
 func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[58]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4944,7 +5147,7 @@ func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ListSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{58}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{59}
 }
 
 type ListSchedulesResponse struct {
@@ -4956,7 +5159,7 @@ type ListSchedulesResponse struct {
 
 func (x *ListSchedulesResponse) Reset() {
 	*x = ListSchedulesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4968,7 +5171,7 @@ func (x *ListSchedulesResponse) String() string {
 func (*ListSchedulesResponse) ProtoMessage() {}
 
 func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[59]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4981,7 +5184,7 @@ func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ListSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{59}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ListSchedulesResponse) GetSchedules() []*Schedule {
@@ -5000,7 +5203,7 @@ type DeleteScheduleRequest struct {
 
 func (x *DeleteScheduleRequest) Reset() {
 	*x = DeleteScheduleRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5012,7 +5215,7 @@ func (x *DeleteScheduleRequest) String() string {
 func (*DeleteScheduleRequest) ProtoMessage() {}
 
 func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[60]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5025,7 +5228,7 @@ func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{60}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *DeleteScheduleRequest) GetId() string {
@@ -5043,7 +5246,7 @@ type DeleteScheduleResponse struct {
 
 func (x *DeleteScheduleResponse) Reset() {
 	*x = DeleteScheduleResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5055,7 +5258,7 @@ func (x *DeleteScheduleResponse) String() string {
 func (*DeleteScheduleResponse) ProtoMessage() {}
 
 func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[61]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5068,7 +5271,7 @@ func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{61}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{62}
 }
 
 type ResumeSchedulesRequest struct {
@@ -5079,7 +5282,7 @@ type ResumeSchedulesRequest struct {
 
 func (x *ResumeSchedulesRequest) Reset() {
 	*x = ResumeSchedulesRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5091,7 +5294,7 @@ func (x *ResumeSchedulesRequest) String() string {
 func (*ResumeSchedulesRequest) ProtoMessage() {}
 
 func (x *ResumeSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[62]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5104,7 +5307,7 @@ func (x *ResumeSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ResumeSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{62}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{63}
 }
 
 type ResumeSchedulesResponse struct {
@@ -5115,7 +5318,7 @@ type ResumeSchedulesResponse struct {
 
 func (x *ResumeSchedulesResponse) Reset() {
 	*x = ResumeSchedulesResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5127,7 +5330,7 @@ func (x *ResumeSchedulesResponse) String() string {
 func (*ResumeSchedulesResponse) ProtoMessage() {}
 
 func (x *ResumeSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[63]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5140,19 +5343,21 @@ func (x *ResumeSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ResumeSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{63}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{64}
 }
 
 type SetFreezeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Unless empty, that of the freeze that the caller has seen, or "none". A stale one is refused as ABORTED.
+	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetFreezeRequest) Reset() {
 	*x = SetFreezeRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5164,7 +5369,7 @@ func (x *SetFreezeRequest) String() string {
 func (*SetFreezeRequest) ProtoMessage() {}
 
 func (x *SetFreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[64]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5177,12 +5382,19 @@ func (x *SetFreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetFreezeRequest.ProtoReflect.Descriptor instead.
 func (*SetFreezeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{64}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *SetFreezeRequest) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *SetFreezeRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
 	}
 	return ""
 }
@@ -5196,7 +5408,7 @@ type SetFreezeResponse struct {
 
 func (x *SetFreezeResponse) Reset() {
 	*x = SetFreezeResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5208,7 +5420,7 @@ func (x *SetFreezeResponse) String() string {
 func (*SetFreezeResponse) ProtoMessage() {}
 
 func (x *SetFreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[65]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5221,7 +5433,7 @@ func (x *SetFreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetFreezeResponse.ProtoReflect.Descriptor instead.
 func (*SetFreezeResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{65}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *SetFreezeResponse) GetFreeze() *Freeze {
@@ -5232,14 +5444,16 @@ func (x *SetFreezeResponse) GetFreeze() *Freeze {
 }
 
 type LiftFreezeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in SetFreezeRequest.
+	Version       string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LiftFreezeRequest) Reset() {
 	*x = LiftFreezeRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5251,7 +5465,7 @@ func (x *LiftFreezeRequest) String() string {
 func (*LiftFreezeRequest) ProtoMessage() {}
 
 func (x *LiftFreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[66]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5264,7 +5478,14 @@ func (x *LiftFreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFreezeRequest.ProtoReflect.Descriptor instead.
 func (*LiftFreezeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{66}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{67}
+}
+
+func (x *LiftFreezeRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 type LiftFreezeResponse struct {
@@ -5275,7 +5496,7 @@ type LiftFreezeResponse struct {
 
 func (x *LiftFreezeResponse) Reset() {
 	*x = LiftFreezeResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5287,7 +5508,7 @@ func (x *LiftFreezeResponse) String() string {
 func (*LiftFreezeResponse) ProtoMessage() {}
 
 func (x *LiftFreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[67]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5300,7 +5521,7 @@ func (x *LiftFreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFreezeResponse.ProtoReflect.Descriptor instead.
 func (*LiftFreezeResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{67}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{68}
 }
 
 type GetFreezeRequest struct {
@@ -5311,7 +5532,7 @@ type GetFreezeRequest struct {
 
 func (x *GetFreezeRequest) Reset() {
 	*x = GetFreezeRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5323,7 +5544,7 @@ func (x *GetFreezeRequest) String() string {
 func (*GetFreezeRequest) ProtoMessage() {}
 
 func (x *GetFreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[68]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5336,7 +5557,7 @@ func (x *GetFreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFreezeRequest.ProtoReflect.Descriptor instead.
 func (*GetFreezeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{68}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{69}
 }
 
 type GetFreezeResponse struct {
@@ -5351,7 +5572,7 @@ type GetFreezeResponse struct {
 
 func (x *GetFreezeResponse) Reset() {
 	*x = GetFreezeResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5363,7 +5584,7 @@ func (x *GetFreezeResponse) String() string {
 func (*GetFreezeResponse) ProtoMessage() {}
 
 func (x *GetFreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[69]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5376,7 +5597,7 @@ func (x *GetFreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFreezeResponse.ProtoReflect.Descriptor instead.
 func (*GetFreezeResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{69}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *GetFreezeResponse) GetFreeze() *Freeze {
@@ -5403,7 +5624,7 @@ type ListDriftRequest struct {
 
 func (x *ListDriftRequest) Reset() {
 	*x = ListDriftRequest{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5415,7 +5636,7 @@ func (x *ListDriftRequest) String() string {
 func (*ListDriftRequest) ProtoMessage() {}
 
 func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[70]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5428,7 +5649,7 @@ func (x *ListDriftRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftRequest.ProtoReflect.Descriptor instead.
 func (*ListDriftRequest) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{70}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ListDriftRequest) GetOffset() uint32 {
@@ -5447,7 +5668,7 @@ type ListDriftResponse struct {
 
 func (x *ListDriftResponse) Reset() {
 	*x = ListDriftResponse{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[71]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5459,7 +5680,7 @@ func (x *ListDriftResponse) String() string {
 func (*ListDriftResponse) ProtoMessage() {}
 
 func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[71]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5472,7 +5693,7 @@ func (x *ListDriftResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDriftResponse.ProtoReflect.Descriptor instead.
 func (*ListDriftResponse) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{71}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *ListDriftResponse) GetDrift() []*Drift {
@@ -5503,7 +5724,7 @@ type BridgeOptions struct {
 
 func (x *BridgeOptions) Reset() {
 	*x = BridgeOptions{}
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[72]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5515,7 +5736,7 @@ func (x *BridgeOptions) String() string {
 func (*BridgeOptions) ProtoMessage() {}
 
 func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_api_v1_rollout_proto_msgTypes[72]
+	mi := &file_muster_api_v1_rollout_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5528,7 +5749,7 @@ func (x *BridgeOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BridgeOptions.ProtoReflect.Descriptor instead.
 func (*BridgeOptions) Descriptor() ([]byte, []int) {
-	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{72}
+	return file_muster_api_v1_rollout_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *BridgeOptions) GetLibrary() []string {
@@ -5612,7 +5833,7 @@ var File_muster_api_v1_rollout_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\x83\b\n" +
+	"\x1bmuster/api/v1/rollout.proto\x12\rmuster.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xae\b\n" +
 	"\n" +
 	"RunOptions\x12\"\n" +
 	"\tplaybooks\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\tplaybooks\x12&\n" +
@@ -5644,7 +5865,8 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x06bridge\x18\x1e \x01(\v2\x1c.muster.api.v1.BridgeOptionsR\x06bridge\x12 \n" +
 	"\bsettings\x18( \x03(\tB\x04\xa8\x9f\x19\x01R\bsettings\x12&\n" +
 	"\venvironment\x18) \x03(\fB\x04\xa8\x9f\x19\x01R\venvironment\x127\n" +
-	"\x14withheld_environment\x18* \x03(\tB\x04\xa8\x9f\x19\x01R\x13withheldEnvironment\"M\n" +
+	"\x14withheld_environment\x18* \x03(\tB\x04\xa8\x9f\x19\x01R\x13withheldEnvironment\x12)\n" +
+	"\robserve_ahead\x18+ \x01(\tB\x04\xa8\x9f\x19\x01R\fobserveAhead\"M\n" +
 	"\rVaultPassword\x12\x1a\n" +
 	"\x05label\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x05label\x12 \n" +
 	"\bpassword\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\bpassword\"\xe9\x03\n" +
@@ -5709,7 +5931,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\rGateTolerance\x12:\n" +
 	"\tdirection\x18\x01 \x01(\x0e2\x1c.muster.api.v1.GateDirectionR\tdirection\x12!\n" +
 	"\fleast_effect\x18\x02 \x01(\x01R\vleastEffect\x12\x1a\n" +
-	"\babsolute\x18\x03 \x01(\bR\babsolute\"\xc0\t\n" +
+	"\babsolute\x18\x03 \x01(\bR\babsolute\"\xda\t\n" +
 	"\aRollout\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x121\n" +
@@ -5749,18 +5971,20 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x10earlier_starters\x18\x1d \x03(\tB\x04\xa8\x9f\x19\x01R\x0fearlierStarters\x12\x1a\n" +
 	"\brestored\x18\x1e \x01(\bR\brestored\x12)\n" +
 	"\rsuperseded_by\x18\x1f \x01(\tB\x04\xa8\x9f\x19\x01R\fsupersededBy\x12)\n" +
-	"\rgate_warnings\x18( \x03(\tB\x04\xa8\x9f\x19\x02R\fgateWarnings\"\xa7\x01\n" +
+	"\rgate_warnings\x18( \x03(\tB\x04\xa8\x9f\x19\x02R\fgateWarnings\x12\x18\n" +
+	"\x04team\x182 \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\"\xa7\x01\n" +
 	"\x04Wait\x12\x18\n" +
 	"\x04task\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04task\x12\x1a\n" +
 	"\x05hosts\x18\x02 \x03(\tB\x04\xa8\x9f\x19\x02R\x05hosts\x12\x1d\n" +
 	"\n" +
 	"host_count\x18\x03 \x01(\rR\thostCount\x120\n" +
 	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
-	"\astalled\x18\x05 \x01(\bR\astalled\"u\n" +
+	"\astalled\x18\x05 \x01(\bR\astalled\"\x95\x01\n" +
 	"\x06Freeze\x12\x1c\n" +
 	"\x06reason\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x06reason\x12\x1b\n" +
 	"\x06set_by\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x05setBy\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x9e\x01\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1e\n" +
+	"\aversion\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"\x9e\x01\n" +
 	"\x04Play\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x14\n" +
@@ -5772,7 +5996,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x04task\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x18\n" +
 	"\x04text\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x02R\x04text\x12%\n" +
 	"\vapproved_by\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
-	"approvedBy\"\xce\x02\n" +
+	"approvedBy\"\xd2\x03\n" +
 	"\x06Launch\x12 \n" +
 	"\btemplate\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\btemplate\x12\x1e\n" +
 	"\aproject\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\aproject\x12\x16\n" +
@@ -5780,8 +6004,12 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x06commit\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x06commit\x12B\n" +
 	"\aanswers\x18\x05 \x03(\v2\".muster.api.v1.Launch.AnswersEntryB\x04\xa8\x9f\x19\x01R\aanswers\x12+\n" +
 	"\x0esecret_answers\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x01R\rsecretAnswers\x12\x1f\n" +
-	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x1a:\n" +
+	"\bbased_on\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\abasedOn\x12E\n" +
+	"\bversions\x18\b \x03(\v2#.muster.api.v1.Launch.VersionsEntryB\x04\xa8\x9f\x19\x01R\bversions\x1a:\n" +
 	"\fAnswersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\a\n" +
 	"\x04Wave\x12.\n" +
@@ -5870,7 +6098,7 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x02R\x04host\x12\x18\n" +
 	"\x04task\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\x04task\x12\x18\n" +
 	"\x04text\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\x04text\x12\x18\n" +
-	"\x04json\x18\a \x01(\tB\x04\xa8\x9f\x19\x02R\x04json\"\xd0\x01\n" +
+	"\x04json\x18\a \x01(\tB\x04\xa8\x9f\x19\x02R\x04json\"\xea\x01\n" +
 	"\bSchedule\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12\x18\n" +
@@ -5878,7 +6106,8 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\n" +
 	"created_by\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\tcreatedBy\x125\n" +
 	"\bnext_run\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\anextRun\x12\x1e\n" +
-	"\astopped\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\astopped\"\xf1\x01\n" +
+	"\astopped\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02R\astopped\x12\x18\n" +
+	"\x04team\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\"\xed\x02\n" +
 	"\x05Drift\x12\x18\n" +
 	"\x04host\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04host\x12%\n" +
 	"\vschedule_id\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\n" +
@@ -5887,7 +6116,12 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"rollout_id\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\trolloutId\x124\n" +
 	"\achecked\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\achecked\x12.\n" +
 	"\x05state\x18\x05 \x01(\x0e2\x18.muster.api.v1.HostStateR\x05state\x12\x1c\n" +
-	"\tresources\x18\x06 \x01(\rR\tresources\"2\n" +
+	"\tresources\x18\x06 \x01(\rR\tresources\x12 \n" +
+	"\btemplate\x18\a \x01(\tB\x04\xa8\x9f\x19\x01R\btemplate\x12\"\n" +
+	"\tplaybooks\x18\b \x01(\tB\x04\xa8\x9f\x19\x02R\tplaybooks\x12\x1a\n" +
+	"\brepaired\x18\t \x01(\bR\brepaired\x12\x18\n" +
+	"\x04team\x18\n" +
+	" \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\"2\n" +
 	"\x14UploadProjectRequest\x12\x1a\n" +
 	"\x05chunk\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x05chunk\"<\n" +
 	"\x15UploadProjectResponse\x12#\n" +
@@ -5912,14 +6146,23 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x17ReadRolloutFilesRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"6\n" +
 	"\x18ReadRolloutFilesResponse\x12\x1a\n" +
-	"\x05chunk\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x05chunk\"\x9e\x01\n" +
+	"\x05chunk\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x05chunk\"\xbc\x02\n" +
 	"\x13ListRolloutsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x1c\n" +
 	"\x06before\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x06before\x12 \n" +
 	"\btemplate\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\btemplate\x121\n" +
-	"\x05state\x18\x04 \x01(\x0e2\x1b.muster.api.v1.RolloutStateR\x05state\"J\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x1b.muster.api.v1.RolloutStateR\x05state\x12\x18\n" +
+	"\x04host\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x04host\x12\x1e\n" +
+	"\aoutcome\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\aoutcome\x120\n" +
+	"\x05since\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"z\n" +
 	"\x14ListRolloutsResponse\x122\n" +
-	"\brollouts\x18\x01 \x03(\v2\x16.muster.api.v1.RolloutR\brollouts\")\n" +
+	"\brollouts\x18\x01 \x03(\v2\x16.muster.api.v1.RolloutR\brollouts\x12.\n" +
+	"\x05hosts\x18\x02 \x03(\v2\x18.muster.api.v1.NotedHostR\x05hosts\"`\n" +
+	"\tNotedHost\x12#\n" +
+	"\n" +
+	"rollout_id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\trolloutId\x12.\n" +
+	"\x04host\x18\x02 \x01(\v2\x1a.muster.api.v1.RolloutHostR\x04host\")\n" +
 	"\x11GetRolloutRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"F\n" +
 	"\x12GetRolloutResponse\x120\n" +
@@ -5941,18 +6184,21 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04host\x12\x18\n" +
 	"\x04task\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\x04task\x12\x1c\n" +
 	"\x06search\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x01R\x06search\x12\x18\n" +
-	"\achanges\x18\a \x01(\bR\achanges\"\xa2\x01\n" +
+	"\achanges\x18\a \x01(\bR\achanges\"\xc1\x01\n" +
 	"\x15ListRolloutLogRequest\x128\n" +
 	"\x04read\x18\x01 \x01(\v2$.muster.api.v1.ReadRolloutLogRequestR\x04read\x12\x1a\n" +
 	"\bbackward\x18\x02 \x01(\bR\bbackward\x12\x16\n" +
 	"\x06before\x18\x03 \x01(\x04R\x06before\x12\x1b\n" +
-	"\tpage_size\x18\x04 \x01(\rR\bpageSize\"\xae\x01\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"with_tasks\x18\x05 \x01(\bR\twithTasks\"\xca\x01\n" +
 	"\x16ListRolloutLogResponse\x128\n" +
 	"\aentries\x18\x01 \x03(\v2\x1e.muster.api.v1.RolloutLogEntryR\aentries\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x16\n" +
 	"\x06before\x18\x03 \x01(\x04R\x06before\x12\x16\n" +
 	"\x06length\x18\x04 \x01(\x04R\x06length\x12\x14\n" +
-	"\x05ended\x18\x05 \x01(\bR\x05ended\"\xe8\x01\n" +
+	"\x05ended\x18\x05 \x01(\bR\x05ended\x12\x1a\n" +
+	"\x05tasks\x18\x06 \x03(\tB\x04\xa8\x9f\x19\x02R\x05tasks\"\xe8\x01\n" +
 	"\aNodeRun\x12\x18\n" +
 	"\x04node\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04node\x12#\n" +
 	"\n" +
@@ -5962,9 +6208,10 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x05state\x18\x05 \x01(\x0e2\x18.muster.api.v1.HostStateR\x05state\x12\x18\n" +
 	"\aupdated\x18\x06 \x01(\rR\aupdated\"1\n" +
 	"\x13ListNodeRunsRequest\x12\x1a\n" +
-	"\x05nodes\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05nodes\"B\n" +
+	"\x05nodes\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05nodes\"n\n" +
 	"\x14ListNodeRunsResponse\x12*\n" +
-	"\x04runs\x18\x01 \x03(\v2\x16.muster.api.v1.NodeRunR\x04runs\"R\n" +
+	"\x04runs\x18\x01 \x03(\v2\x16.muster.api.v1.NodeRunR\x04runs\x12*\n" +
+	"\x05drift\x18\x02 \x03(\v2\x14.muster.api.v1.DriftR\x05drift\"R\n" +
 	"\x16ReadRolloutLogResponse\x128\n" +
 	"\aentries\x18\x01 \x03(\v2\x1e.muster.api.v1.RolloutLogEntryR\aentries\"J\n" +
 	"\x13PauseRolloutRequest\x12\x14\n" +
@@ -6010,12 +6257,14 @@ const file_muster_api_v1_rollout_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\"\x18\n" +
 	"\x16DeleteScheduleResponse\"\x18\n" +
 	"\x16ResumeSchedulesRequest\"\x19\n" +
-	"\x17ResumeSchedulesResponse\"0\n" +
+	"\x17ResumeSchedulesResponse\"P\n" +
 	"\x10SetFreezeRequest\x12\x1c\n" +
-	"\x06reason\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x06reason\"B\n" +
+	"\x06reason\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x06reason\x12\x1e\n" +
+	"\aversion\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"B\n" +
 	"\x11SetFreezeResponse\x12-\n" +
-	"\x06freeze\x18\x01 \x01(\v2\x15.muster.api.v1.FreezeR\x06freeze\"\x13\n" +
-	"\x11LiftFreezeRequest\"\x14\n" +
+	"\x06freeze\x18\x01 \x01(\v2\x15.muster.api.v1.FreezeR\x06freeze\"3\n" +
+	"\x11LiftFreezeRequest\x12\x1e\n" +
+	"\aversion\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\"\x14\n" +
 	"\x12LiftFreezeResponse\"\x12\n" +
 	"\x10GetFreezeRequest\"m\n" +
 	"\x11GetFreezeResponse\x12-\n" +
@@ -6131,7 +6380,7 @@ func file_muster_api_v1_rollout_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_api_v1_rollout_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 75)
+var file_muster_api_v1_rollout_proto_msgTypes = make([]protoimpl.MessageInfo, 77)
 var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(Approval)(0),                    // 0: muster.api.v1.Approval
 	(Reaction)(0),                    // 1: muster.api.v1.Reaction
@@ -6173,185 +6422,193 @@ var file_muster_api_v1_rollout_proto_goTypes = []any{
 	(*ReadRolloutFilesResponse)(nil), // 37: muster.api.v1.ReadRolloutFilesResponse
 	(*ListRolloutsRequest)(nil),      // 38: muster.api.v1.ListRolloutsRequest
 	(*ListRolloutsResponse)(nil),     // 39: muster.api.v1.ListRolloutsResponse
-	(*GetRolloutRequest)(nil),        // 40: muster.api.v1.GetRolloutRequest
-	(*GetRolloutResponse)(nil),       // 41: muster.api.v1.GetRolloutResponse
-	(*ListRolloutHostsRequest)(nil),  // 42: muster.api.v1.ListRolloutHostsRequest
-	(*ListRolloutHostsResponse)(nil), // 43: muster.api.v1.ListRolloutHostsResponse
-	(*ListGateSamplesRequest)(nil),   // 44: muster.api.v1.ListGateSamplesRequest
-	(*ListGateSamplesResponse)(nil),  // 45: muster.api.v1.ListGateSamplesResponse
-	(*ReadRolloutLogRequest)(nil),    // 46: muster.api.v1.ReadRolloutLogRequest
-	(*ListRolloutLogRequest)(nil),    // 47: muster.api.v1.ListRolloutLogRequest
-	(*ListRolloutLogResponse)(nil),   // 48: muster.api.v1.ListRolloutLogResponse
-	(*NodeRun)(nil),                  // 49: muster.api.v1.NodeRun
-	(*ListNodeRunsRequest)(nil),      // 50: muster.api.v1.ListNodeRunsRequest
-	(*ListNodeRunsResponse)(nil),     // 51: muster.api.v1.ListNodeRunsResponse
-	(*ReadRolloutLogResponse)(nil),   // 52: muster.api.v1.ReadRolloutLogResponse
-	(*PauseRolloutRequest)(nil),      // 53: muster.api.v1.PauseRolloutRequest
-	(*PauseRolloutResponse)(nil),     // 54: muster.api.v1.PauseRolloutResponse
-	(*ResumeRolloutRequest)(nil),     // 55: muster.api.v1.ResumeRolloutRequest
-	(*ResumeRolloutResponse)(nil),    // 56: muster.api.v1.ResumeRolloutResponse
-	(*ApproveRolloutRequest)(nil),    // 57: muster.api.v1.ApproveRolloutRequest
-	(*ApproveRolloutResponse)(nil),   // 58: muster.api.v1.ApproveRolloutResponse
-	(*CancelRolloutRequest)(nil),     // 59: muster.api.v1.CancelRolloutRequest
-	(*CancelRolloutResponse)(nil),    // 60: muster.api.v1.CancelRolloutResponse
-	(*RetryRolloutRequest)(nil),      // 61: muster.api.v1.RetryRolloutRequest
-	(*RetryRolloutResponse)(nil),     // 62: muster.api.v1.RetryRolloutResponse
-	(*CreateScheduleRequest)(nil),    // 63: muster.api.v1.CreateScheduleRequest
-	(*CreateScheduleResponse)(nil),   // 64: muster.api.v1.CreateScheduleResponse
-	(*ListSchedulesRequest)(nil),     // 65: muster.api.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),    // 66: muster.api.v1.ListSchedulesResponse
-	(*DeleteScheduleRequest)(nil),    // 67: muster.api.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil),   // 68: muster.api.v1.DeleteScheduleResponse
-	(*ResumeSchedulesRequest)(nil),   // 69: muster.api.v1.ResumeSchedulesRequest
-	(*ResumeSchedulesResponse)(nil),  // 70: muster.api.v1.ResumeSchedulesResponse
-	(*SetFreezeRequest)(nil),         // 71: muster.api.v1.SetFreezeRequest
-	(*SetFreezeResponse)(nil),        // 72: muster.api.v1.SetFreezeResponse
-	(*LiftFreezeRequest)(nil),        // 73: muster.api.v1.LiftFreezeRequest
-	(*LiftFreezeResponse)(nil),       // 74: muster.api.v1.LiftFreezeResponse
-	(*GetFreezeRequest)(nil),         // 75: muster.api.v1.GetFreezeRequest
-	(*GetFreezeResponse)(nil),        // 76: muster.api.v1.GetFreezeResponse
-	(*ListDriftRequest)(nil),         // 77: muster.api.v1.ListDriftRequest
-	(*ListDriftResponse)(nil),        // 78: muster.api.v1.ListDriftResponse
-	(*BridgeOptions)(nil),            // 79: muster.api.v1.BridgeOptions
-	nil,                              // 80: muster.api.v1.Launch.AnswersEntry
-	nil,                              // 81: muster.api.v1.RetryRolloutRequest.AnswersEntry
-	(*durationpb.Duration)(nil),      // 82: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 83: google.protobuf.Timestamp
+	(*NotedHost)(nil),                // 40: muster.api.v1.NotedHost
+	(*GetRolloutRequest)(nil),        // 41: muster.api.v1.GetRolloutRequest
+	(*GetRolloutResponse)(nil),       // 42: muster.api.v1.GetRolloutResponse
+	(*ListRolloutHostsRequest)(nil),  // 43: muster.api.v1.ListRolloutHostsRequest
+	(*ListRolloutHostsResponse)(nil), // 44: muster.api.v1.ListRolloutHostsResponse
+	(*ListGateSamplesRequest)(nil),   // 45: muster.api.v1.ListGateSamplesRequest
+	(*ListGateSamplesResponse)(nil),  // 46: muster.api.v1.ListGateSamplesResponse
+	(*ReadRolloutLogRequest)(nil),    // 47: muster.api.v1.ReadRolloutLogRequest
+	(*ListRolloutLogRequest)(nil),    // 48: muster.api.v1.ListRolloutLogRequest
+	(*ListRolloutLogResponse)(nil),   // 49: muster.api.v1.ListRolloutLogResponse
+	(*NodeRun)(nil),                  // 50: muster.api.v1.NodeRun
+	(*ListNodeRunsRequest)(nil),      // 51: muster.api.v1.ListNodeRunsRequest
+	(*ListNodeRunsResponse)(nil),     // 52: muster.api.v1.ListNodeRunsResponse
+	(*ReadRolloutLogResponse)(nil),   // 53: muster.api.v1.ReadRolloutLogResponse
+	(*PauseRolloutRequest)(nil),      // 54: muster.api.v1.PauseRolloutRequest
+	(*PauseRolloutResponse)(nil),     // 55: muster.api.v1.PauseRolloutResponse
+	(*ResumeRolloutRequest)(nil),     // 56: muster.api.v1.ResumeRolloutRequest
+	(*ResumeRolloutResponse)(nil),    // 57: muster.api.v1.ResumeRolloutResponse
+	(*ApproveRolloutRequest)(nil),    // 58: muster.api.v1.ApproveRolloutRequest
+	(*ApproveRolloutResponse)(nil),   // 59: muster.api.v1.ApproveRolloutResponse
+	(*CancelRolloutRequest)(nil),     // 60: muster.api.v1.CancelRolloutRequest
+	(*CancelRolloutResponse)(nil),    // 61: muster.api.v1.CancelRolloutResponse
+	(*RetryRolloutRequest)(nil),      // 62: muster.api.v1.RetryRolloutRequest
+	(*RetryRolloutResponse)(nil),     // 63: muster.api.v1.RetryRolloutResponse
+	(*CreateScheduleRequest)(nil),    // 64: muster.api.v1.CreateScheduleRequest
+	(*CreateScheduleResponse)(nil),   // 65: muster.api.v1.CreateScheduleResponse
+	(*ListSchedulesRequest)(nil),     // 66: muster.api.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),    // 67: muster.api.v1.ListSchedulesResponse
+	(*DeleteScheduleRequest)(nil),    // 68: muster.api.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil),   // 69: muster.api.v1.DeleteScheduleResponse
+	(*ResumeSchedulesRequest)(nil),   // 70: muster.api.v1.ResumeSchedulesRequest
+	(*ResumeSchedulesResponse)(nil),  // 71: muster.api.v1.ResumeSchedulesResponse
+	(*SetFreezeRequest)(nil),         // 72: muster.api.v1.SetFreezeRequest
+	(*SetFreezeResponse)(nil),        // 73: muster.api.v1.SetFreezeResponse
+	(*LiftFreezeRequest)(nil),        // 74: muster.api.v1.LiftFreezeRequest
+	(*LiftFreezeResponse)(nil),       // 75: muster.api.v1.LiftFreezeResponse
+	(*GetFreezeRequest)(nil),         // 76: muster.api.v1.GetFreezeRequest
+	(*GetFreezeResponse)(nil),        // 77: muster.api.v1.GetFreezeResponse
+	(*ListDriftRequest)(nil),         // 78: muster.api.v1.ListDriftRequest
+	(*ListDriftResponse)(nil),        // 79: muster.api.v1.ListDriftResponse
+	(*BridgeOptions)(nil),            // 80: muster.api.v1.BridgeOptions
+	nil,                              // 81: muster.api.v1.Launch.AnswersEntry
+	nil,                              // 82: muster.api.v1.Launch.VersionsEntry
+	nil,                              // 83: muster.api.v1.RetryRolloutRequest.AnswersEntry
+	(*durationpb.Duration)(nil),      // 84: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 85: google.protobuf.Timestamp
 }
 var file_muster_api_v1_rollout_proto_depIdxs = []int32{
 	8,   // 0: muster.api.v1.RunOptions.vault_passwords:type_name -> muster.api.v1.VaultPassword
 	9,   // 1: muster.api.v1.RunOptions.login:type_name -> muster.api.v1.LoginOptions
 	10,  // 2: muster.api.v1.RunOptions.become:type_name -> muster.api.v1.BecomeOptions
-	79,  // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
-	82,  // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
-	82,  // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
+	80,  // 3: muster.api.v1.RunOptions.bridge:type_name -> muster.api.v1.BridgeOptions
+	84,  // 4: muster.api.v1.LoginOptions.connect_timeout:type_name -> google.protobuf.Duration
+	84,  // 5: muster.api.v1.RolloutPolicy.soak:type_name -> google.protobuf.Duration
 	0,   // 6: muster.api.v1.RolloutPolicy.approval:type_name -> muster.api.v1.Approval
 	1,   // 7: muster.api.v1.RolloutPolicy.on_failure:type_name -> muster.api.v1.Reaction
 	12,  // 8: muster.api.v1.RolloutPolicy.gates:type_name -> muster.api.v1.Gate
-	82,  // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
-	82,  // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
-	82,  // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
-	82,  // 12: muster.api.v1.RolloutPolicy.task_timeout:type_name -> google.protobuf.Duration
-	82,  // 13: muster.api.v1.RolloutPolicy.wave_timeout:type_name -> google.protobuf.Duration
-	82,  // 14: muster.api.v1.RolloutPolicy.stall_after:type_name -> google.protobuf.Duration
+	84,  // 9: muster.api.v1.RolloutPolicy.gate_delay:type_name -> google.protobuf.Duration
+	84,  // 10: muster.api.v1.RolloutPolicy.gate_interval:type_name -> google.protobuf.Duration
+	84,  // 11: muster.api.v1.RolloutPolicy.grace:type_name -> google.protobuf.Duration
+	84,  // 12: muster.api.v1.RolloutPolicy.task_timeout:type_name -> google.protobuf.Duration
+	84,  // 13: muster.api.v1.RolloutPolicy.wave_timeout:type_name -> google.protobuf.Duration
+	84,  // 14: muster.api.v1.RolloutPolicy.stall_after:type_name -> google.protobuf.Duration
 	13,  // 15: muster.api.v1.Gate.tolerance:type_name -> muster.api.v1.GateTolerance
 	2,   // 16: muster.api.v1.GateTolerance.direction:type_name -> muster.api.v1.GateDirection
 	3,   // 17: muster.api.v1.Rollout.state:type_name -> muster.api.v1.RolloutState
-	83,  // 18: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
-	83,  // 19: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
+	85,  // 18: muster.api.v1.Rollout.created:type_name -> google.protobuf.Timestamp
+	85,  // 19: muster.api.v1.Rollout.finished:type_name -> google.protobuf.Timestamp
 	11,  // 20: muster.api.v1.Rollout.policy:type_name -> muster.api.v1.RolloutPolicy
 	20,  // 21: muster.api.v1.Rollout.waves:type_name -> muster.api.v1.Wave
 	19,  // 22: muster.api.v1.Rollout.launch:type_name -> muster.api.v1.Launch
 	17,  // 23: muster.api.v1.Rollout.plays:type_name -> muster.api.v1.Play
 	15,  // 24: muster.api.v1.Rollout.waits:type_name -> muster.api.v1.Wait
-	83,  // 25: muster.api.v1.Wait.since:type_name -> google.protobuf.Timestamp
-	83,  // 26: muster.api.v1.Freeze.since:type_name -> google.protobuf.Timestamp
-	80,  // 27: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
-	4,   // 28: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
-	83,  // 29: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
-	83,  // 30: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
-	83,  // 31: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
-	83,  // 32: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
-	21,  // 33: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
-	18,  // 34: muster.api.v1.Wave.prompts:type_name -> muster.api.v1.Prompt
-	83,  // 35: muster.api.v1.Wave.deadline:type_name -> google.protobuf.Timestamp
-	82,  // 36: muster.api.v1.Wave.time_left:type_name -> google.protobuf.Duration
-	83,  // 37: muster.api.v1.Wave.soak_began:type_name -> google.protobuf.Timestamp
-	22,  // 38: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
-	83,  // 39: muster.api.v1.GateStatus.next_sample:type_name -> google.protobuf.Timestamp
-	82,  // 40: muster.api.v1.GateStatus.scrape_interval:type_name -> google.protobuf.Duration
-	83,  // 41: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
-	24,  // 42: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
-	23,  // 43: muster.api.v1.GateSample.comparison:type_name -> muster.api.v1.GateComparison
-	5,   // 44: muster.api.v1.GateComparison.verdict:type_name -> muster.api.v1.GateVerdict
-	82,  // 45: muster.api.v1.GateComparison.step:type_name -> google.protobuf.Duration
-	6,   // 46: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
-	83,  // 47: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
-	83,  // 48: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
-	83,  // 49: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
-	6,   // 50: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
-	7,   // 51: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
-	11,  // 52: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
-	14,  // 53: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	31,  // 54: muster.api.v1.PreviewRolloutRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	17,  // 55: muster.api.v1.PreviewRolloutResponse.play:type_name -> muster.api.v1.Play
-	35,  // 56: muster.api.v1.PreviewRolloutResponse.waves:type_name -> muster.api.v1.PreviewWave
-	3,   // 57: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
-	14,  // 58: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
-	14,  // 59: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	25,  // 60: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
-	22,  // 61: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
-	46,  // 62: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
-	26,  // 63: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	83,  // 64: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
-	6,   // 65: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
-	49,  // 66: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
-	26,  // 67: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
-	14,  // 68: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	14,  // 69: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	14,  // 70: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	14,  // 71: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	81,  // 72: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
-	14,  // 73: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
-	31,  // 74: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
-	27,  // 75: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
-	27,  // 76: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
-	16,  // 77: muster.api.v1.SetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
-	16,  // 78: muster.api.v1.GetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
-	28,  // 79: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
-	29,  // 80: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
-	31,  // 81: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
-	33,  // 82: muster.api.v1.RolloutService.PreviewRollout:input_type -> muster.api.v1.PreviewRolloutRequest
-	38,  // 83: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
-	40,  // 84: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
-	42,  // 85: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
-	44,  // 86: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
-	46,  // 87: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
-	47,  // 88: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
-	36,  // 89: muster.api.v1.RolloutService.ReadRolloutFiles:input_type -> muster.api.v1.ReadRolloutFilesRequest
-	50,  // 90: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
-	53,  // 91: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
-	55,  // 92: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
-	57,  // 93: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
-	59,  // 94: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
-	61,  // 95: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
-	71,  // 96: muster.api.v1.RolloutService.SetFreeze:input_type -> muster.api.v1.SetFreezeRequest
-	73,  // 97: muster.api.v1.RolloutService.LiftFreeze:input_type -> muster.api.v1.LiftFreezeRequest
-	75,  // 98: muster.api.v1.RolloutService.GetFreeze:input_type -> muster.api.v1.GetFreezeRequest
-	63,  // 99: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
-	65,  // 100: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
-	67,  // 101: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
-	69,  // 102: muster.api.v1.RolloutService.ResumeSchedules:input_type -> muster.api.v1.ResumeSchedulesRequest
-	77,  // 103: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
-	30,  // 104: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
-	32,  // 105: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
-	34,  // 106: muster.api.v1.RolloutService.PreviewRollout:output_type -> muster.api.v1.PreviewRolloutResponse
-	39,  // 107: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
-	41,  // 108: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
-	43,  // 109: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
-	45,  // 110: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
-	52,  // 111: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
-	48,  // 112: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
-	37,  // 113: muster.api.v1.RolloutService.ReadRolloutFiles:output_type -> muster.api.v1.ReadRolloutFilesResponse
-	51,  // 114: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
-	54,  // 115: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
-	56,  // 116: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
-	58,  // 117: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
-	60,  // 118: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
-	62,  // 119: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
-	72,  // 120: muster.api.v1.RolloutService.SetFreeze:output_type -> muster.api.v1.SetFreezeResponse
-	74,  // 121: muster.api.v1.RolloutService.LiftFreeze:output_type -> muster.api.v1.LiftFreezeResponse
-	76,  // 122: muster.api.v1.RolloutService.GetFreeze:output_type -> muster.api.v1.GetFreezeResponse
-	64,  // 123: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
-	66,  // 124: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
-	68,  // 125: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
-	70,  // 126: muster.api.v1.RolloutService.ResumeSchedules:output_type -> muster.api.v1.ResumeSchedulesResponse
-	78,  // 127: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
-	104, // [104:128] is the sub-list for method output_type
-	80,  // [80:104] is the sub-list for method input_type
-	80,  // [80:80] is the sub-list for extension type_name
-	80,  // [80:80] is the sub-list for extension extendee
-	0,   // [0:80] is the sub-list for field type_name
+	85,  // 25: muster.api.v1.Wait.since:type_name -> google.protobuf.Timestamp
+	85,  // 26: muster.api.v1.Freeze.since:type_name -> google.protobuf.Timestamp
+	81,  // 27: muster.api.v1.Launch.answers:type_name -> muster.api.v1.Launch.AnswersEntry
+	82,  // 28: muster.api.v1.Launch.versions:type_name -> muster.api.v1.Launch.VersionsEntry
+	4,   // 29: muster.api.v1.Wave.state:type_name -> muster.api.v1.WaveState
+	85,  // 30: muster.api.v1.Wave.started:type_name -> google.protobuf.Timestamp
+	85,  // 31: muster.api.v1.Wave.converged:type_name -> google.protobuf.Timestamp
+	85,  // 32: muster.api.v1.Wave.soak_until:type_name -> google.protobuf.Timestamp
+	85,  // 33: muster.api.v1.Wave.next_sample:type_name -> google.protobuf.Timestamp
+	21,  // 34: muster.api.v1.Wave.gates:type_name -> muster.api.v1.GateStatus
+	18,  // 35: muster.api.v1.Wave.prompts:type_name -> muster.api.v1.Prompt
+	85,  // 36: muster.api.v1.Wave.deadline:type_name -> google.protobuf.Timestamp
+	84,  // 37: muster.api.v1.Wave.time_left:type_name -> google.protobuf.Duration
+	85,  // 38: muster.api.v1.Wave.soak_began:type_name -> google.protobuf.Timestamp
+	22,  // 39: muster.api.v1.GateStatus.last:type_name -> muster.api.v1.GateSample
+	85,  // 40: muster.api.v1.GateStatus.next_sample:type_name -> google.protobuf.Timestamp
+	84,  // 41: muster.api.v1.GateStatus.scrape_interval:type_name -> google.protobuf.Duration
+	85,  // 42: muster.api.v1.GateSample.time:type_name -> google.protobuf.Timestamp
+	24,  // 43: muster.api.v1.GateSample.values:type_name -> muster.api.v1.GateValue
+	23,  // 44: muster.api.v1.GateSample.comparison:type_name -> muster.api.v1.GateComparison
+	5,   // 45: muster.api.v1.GateComparison.verdict:type_name -> muster.api.v1.GateVerdict
+	84,  // 46: muster.api.v1.GateComparison.step:type_name -> google.protobuf.Duration
+	6,   // 47: muster.api.v1.RolloutHost.state:type_name -> muster.api.v1.HostState
+	85,  // 48: muster.api.v1.RolloutLogEntry.time:type_name -> google.protobuf.Timestamp
+	85,  // 49: muster.api.v1.Schedule.next_run:type_name -> google.protobuf.Timestamp
+	85,  // 50: muster.api.v1.Drift.checked:type_name -> google.protobuf.Timestamp
+	6,   // 51: muster.api.v1.Drift.state:type_name -> muster.api.v1.HostState
+	7,   // 52: muster.api.v1.StartRolloutRequest.options:type_name -> muster.api.v1.RunOptions
+	11,  // 53: muster.api.v1.StartRolloutRequest.policy:type_name -> muster.api.v1.RolloutPolicy
+	14,  // 54: muster.api.v1.StartRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	31,  // 55: muster.api.v1.PreviewRolloutRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	17,  // 56: muster.api.v1.PreviewRolloutResponse.play:type_name -> muster.api.v1.Play
+	35,  // 57: muster.api.v1.PreviewRolloutResponse.waves:type_name -> muster.api.v1.PreviewWave
+	3,   // 58: muster.api.v1.ListRolloutsRequest.state:type_name -> muster.api.v1.RolloutState
+	85,  // 59: muster.api.v1.ListRolloutsRequest.since:type_name -> google.protobuf.Timestamp
+	85,  // 60: muster.api.v1.ListRolloutsRequest.until:type_name -> google.protobuf.Timestamp
+	14,  // 61: muster.api.v1.ListRolloutsResponse.rollouts:type_name -> muster.api.v1.Rollout
+	40,  // 62: muster.api.v1.ListRolloutsResponse.hosts:type_name -> muster.api.v1.NotedHost
+	25,  // 63: muster.api.v1.NotedHost.host:type_name -> muster.api.v1.RolloutHost
+	14,  // 64: muster.api.v1.GetRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	25,  // 65: muster.api.v1.ListRolloutHostsResponse.hosts:type_name -> muster.api.v1.RolloutHost
+	22,  // 66: muster.api.v1.ListGateSamplesResponse.samples:type_name -> muster.api.v1.GateSample
+	47,  // 67: muster.api.v1.ListRolloutLogRequest.read:type_name -> muster.api.v1.ReadRolloutLogRequest
+	26,  // 68: muster.api.v1.ListRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	85,  // 69: muster.api.v1.NodeRun.finished:type_name -> google.protobuf.Timestamp
+	6,   // 70: muster.api.v1.NodeRun.state:type_name -> muster.api.v1.HostState
+	50,  // 71: muster.api.v1.ListNodeRunsResponse.runs:type_name -> muster.api.v1.NodeRun
+	28,  // 72: muster.api.v1.ListNodeRunsResponse.drift:type_name -> muster.api.v1.Drift
+	26,  // 73: muster.api.v1.ReadRolloutLogResponse.entries:type_name -> muster.api.v1.RolloutLogEntry
+	14,  // 74: muster.api.v1.PauseRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	14,  // 75: muster.api.v1.ResumeRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	14,  // 76: muster.api.v1.ApproveRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	14,  // 77: muster.api.v1.CancelRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	83,  // 78: muster.api.v1.RetryRolloutRequest.answers:type_name -> muster.api.v1.RetryRolloutRequest.AnswersEntry
+	14,  // 79: muster.api.v1.RetryRolloutResponse.rollout:type_name -> muster.api.v1.Rollout
+	31,  // 80: muster.api.v1.CreateScheduleRequest.rollout:type_name -> muster.api.v1.StartRolloutRequest
+	27,  // 81: muster.api.v1.CreateScheduleResponse.schedule:type_name -> muster.api.v1.Schedule
+	27,  // 82: muster.api.v1.ListSchedulesResponse.schedules:type_name -> muster.api.v1.Schedule
+	16,  // 83: muster.api.v1.SetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
+	16,  // 84: muster.api.v1.GetFreezeResponse.freeze:type_name -> muster.api.v1.Freeze
+	28,  // 85: muster.api.v1.ListDriftResponse.drift:type_name -> muster.api.v1.Drift
+	29,  // 86: muster.api.v1.RolloutService.UploadProject:input_type -> muster.api.v1.UploadProjectRequest
+	31,  // 87: muster.api.v1.RolloutService.StartRollout:input_type -> muster.api.v1.StartRolloutRequest
+	33,  // 88: muster.api.v1.RolloutService.PreviewRollout:input_type -> muster.api.v1.PreviewRolloutRequest
+	38,  // 89: muster.api.v1.RolloutService.ListRollouts:input_type -> muster.api.v1.ListRolloutsRequest
+	41,  // 90: muster.api.v1.RolloutService.GetRollout:input_type -> muster.api.v1.GetRolloutRequest
+	43,  // 91: muster.api.v1.RolloutService.ListRolloutHosts:input_type -> muster.api.v1.ListRolloutHostsRequest
+	45,  // 92: muster.api.v1.RolloutService.ListGateSamples:input_type -> muster.api.v1.ListGateSamplesRequest
+	47,  // 93: muster.api.v1.RolloutService.ReadRolloutLog:input_type -> muster.api.v1.ReadRolloutLogRequest
+	48,  // 94: muster.api.v1.RolloutService.ListRolloutLog:input_type -> muster.api.v1.ListRolloutLogRequest
+	36,  // 95: muster.api.v1.RolloutService.ReadRolloutFiles:input_type -> muster.api.v1.ReadRolloutFilesRequest
+	51,  // 96: muster.api.v1.RolloutService.ListNodeRuns:input_type -> muster.api.v1.ListNodeRunsRequest
+	54,  // 97: muster.api.v1.RolloutService.PauseRollout:input_type -> muster.api.v1.PauseRolloutRequest
+	56,  // 98: muster.api.v1.RolloutService.ResumeRollout:input_type -> muster.api.v1.ResumeRolloutRequest
+	58,  // 99: muster.api.v1.RolloutService.ApproveRollout:input_type -> muster.api.v1.ApproveRolloutRequest
+	60,  // 100: muster.api.v1.RolloutService.CancelRollout:input_type -> muster.api.v1.CancelRolloutRequest
+	62,  // 101: muster.api.v1.RolloutService.RetryRollout:input_type -> muster.api.v1.RetryRolloutRequest
+	72,  // 102: muster.api.v1.RolloutService.SetFreeze:input_type -> muster.api.v1.SetFreezeRequest
+	74,  // 103: muster.api.v1.RolloutService.LiftFreeze:input_type -> muster.api.v1.LiftFreezeRequest
+	76,  // 104: muster.api.v1.RolloutService.GetFreeze:input_type -> muster.api.v1.GetFreezeRequest
+	64,  // 105: muster.api.v1.RolloutService.CreateSchedule:input_type -> muster.api.v1.CreateScheduleRequest
+	66,  // 106: muster.api.v1.RolloutService.ListSchedules:input_type -> muster.api.v1.ListSchedulesRequest
+	68,  // 107: muster.api.v1.RolloutService.DeleteSchedule:input_type -> muster.api.v1.DeleteScheduleRequest
+	70,  // 108: muster.api.v1.RolloutService.ResumeSchedules:input_type -> muster.api.v1.ResumeSchedulesRequest
+	78,  // 109: muster.api.v1.RolloutService.ListDrift:input_type -> muster.api.v1.ListDriftRequest
+	30,  // 110: muster.api.v1.RolloutService.UploadProject:output_type -> muster.api.v1.UploadProjectResponse
+	32,  // 111: muster.api.v1.RolloutService.StartRollout:output_type -> muster.api.v1.StartRolloutResponse
+	34,  // 112: muster.api.v1.RolloutService.PreviewRollout:output_type -> muster.api.v1.PreviewRolloutResponse
+	39,  // 113: muster.api.v1.RolloutService.ListRollouts:output_type -> muster.api.v1.ListRolloutsResponse
+	42,  // 114: muster.api.v1.RolloutService.GetRollout:output_type -> muster.api.v1.GetRolloutResponse
+	44,  // 115: muster.api.v1.RolloutService.ListRolloutHosts:output_type -> muster.api.v1.ListRolloutHostsResponse
+	46,  // 116: muster.api.v1.RolloutService.ListGateSamples:output_type -> muster.api.v1.ListGateSamplesResponse
+	53,  // 117: muster.api.v1.RolloutService.ReadRolloutLog:output_type -> muster.api.v1.ReadRolloutLogResponse
+	49,  // 118: muster.api.v1.RolloutService.ListRolloutLog:output_type -> muster.api.v1.ListRolloutLogResponse
+	37,  // 119: muster.api.v1.RolloutService.ReadRolloutFiles:output_type -> muster.api.v1.ReadRolloutFilesResponse
+	52,  // 120: muster.api.v1.RolloutService.ListNodeRuns:output_type -> muster.api.v1.ListNodeRunsResponse
+	55,  // 121: muster.api.v1.RolloutService.PauseRollout:output_type -> muster.api.v1.PauseRolloutResponse
+	57,  // 122: muster.api.v1.RolloutService.ResumeRollout:output_type -> muster.api.v1.ResumeRolloutResponse
+	59,  // 123: muster.api.v1.RolloutService.ApproveRollout:output_type -> muster.api.v1.ApproveRolloutResponse
+	61,  // 124: muster.api.v1.RolloutService.CancelRollout:output_type -> muster.api.v1.CancelRolloutResponse
+	63,  // 125: muster.api.v1.RolloutService.RetryRollout:output_type -> muster.api.v1.RetryRolloutResponse
+	73,  // 126: muster.api.v1.RolloutService.SetFreeze:output_type -> muster.api.v1.SetFreezeResponse
+	75,  // 127: muster.api.v1.RolloutService.LiftFreeze:output_type -> muster.api.v1.LiftFreezeResponse
+	77,  // 128: muster.api.v1.RolloutService.GetFreeze:output_type -> muster.api.v1.GetFreezeResponse
+	65,  // 129: muster.api.v1.RolloutService.CreateSchedule:output_type -> muster.api.v1.CreateScheduleResponse
+	67,  // 130: muster.api.v1.RolloutService.ListSchedules:output_type -> muster.api.v1.ListSchedulesResponse
+	69,  // 131: muster.api.v1.RolloutService.DeleteSchedule:output_type -> muster.api.v1.DeleteScheduleResponse
+	71,  // 132: muster.api.v1.RolloutService.ResumeSchedules:output_type -> muster.api.v1.ResumeSchedulesResponse
+	79,  // 133: muster.api.v1.RolloutService.ListDrift:output_type -> muster.api.v1.ListDriftResponse
+	110, // [110:134] is the sub-list for method output_type
+	86,  // [86:110] is the sub-list for method input_type
+	86,  // [86:86] is the sub-list for extension type_name
+	86,  // [86:86] is the sub-list for extension extendee
+	0,   // [0:86] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_rollout_proto_init() }
@@ -6366,7 +6623,7 @@ func file_muster_api_v1_rollout_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_rollout_proto_rawDesc), len(file_muster_api_v1_rollout_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   75,
+			NumMessages:   77,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

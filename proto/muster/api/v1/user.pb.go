@@ -30,11 +30,15 @@ type User struct {
 	// viewer, operator or admin.
 	Role string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
 	// Set if they sign in through OpenID Connect, which then decides their role and groups.
-	Federated     bool                   `protobuf:"varint,3,opt,name=federated,proto3" json:"federated,omitempty"`
-	Groups        []string               `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
-	Disabled      bool                   `protobuf:"varint,5,opt,name=disabled,proto3" json:"disabled,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	SignedInAt    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=signed_in_at,json=signedInAt,proto3" json:"signed_in_at,omitempty"`
+	Federated  bool                   `protobuf:"varint,3,opt,name=federated,proto3" json:"federated,omitempty"`
+	Groups     []string               `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
+	Disabled   bool                   `protobuf:"varint,5,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	CreatedAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	SignedInAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=signed_in_at,json=signedInAt,proto3" json:"signed_in_at,omitempty"`
+	// New at each change by UpdateUser or ChangePassword.
+	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	// The role in each team, by name. An account that has only these has no role on the server.
+	Teams         map[string]string `protobuf:"bytes,20,rep,name=teams,proto3" json:"teams,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,11 +122,27 @@ func (x *User) GetSignedInAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *User) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *User) GetTeams() map[string]string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
 type CreateUserRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Role          string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
-	Password      string                 `protobuf:"bytes,3,opt,name=password,proto3" json:"password,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role     string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	Password string                 `protobuf:"bytes,3,opt,name=password,proto3" json:"password,omitempty"`
+	// Gives the role in this team, and none on the server.
+	Team          string `protobuf:"bytes,4,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -174,6 +194,13 @@ func (x *CreateUserRequest) GetRole() string {
 func (x *CreateUserRequest) GetPassword() string {
 	if x != nil {
 		return x.Password
+	}
+	return ""
+}
+
+func (x *CreateUserRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
 	}
 	return ""
 }
@@ -304,11 +331,14 @@ func (x *ListUsersResponse) GetUsers() []*User {
 
 // UpdateUserRequest leaves as it is what it does not set.
 type UpdateUserRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Role          string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
-	Password      string                 `protobuf:"bytes,3,opt,name=password,proto3" json:"password,omitempty"`
-	Disabled      *bool                  `protobuf:"varint,4,opt,name=disabled,proto3,oneof" json:"disabled,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The role on the whole server. "none" leaves only those in teams.
+	Role     string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	Password string `protobuf:"bytes,3,opt,name=password,proto3" json:"password,omitempty"`
+	Disabled *bool  `protobuf:"varint,4,opt,name=disabled,proto3,oneof" json:"disabled,omitempty"`
+	// The version that the edit was made from, if any. A stale one fails as ABORTED, with a Conflict.
+	Version       string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,6 +399,13 @@ func (x *UpdateUserRequest) GetDisabled() bool {
 		return *x.Disabled
 	}
 	return false
+}
+
+func (x *UpdateUserRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 type UpdateUserResponse struct {
@@ -515,7 +552,7 @@ var File_muster_api_v1_user_proto protoreflect.FileDescriptor
 
 const file_muster_api_v1_user_proto_rawDesc = "" +
 	"\n" +
-	"\x18muster/api/v1/user.proto\x12\rmuster.api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\x8b\x02\n" +
+	"\x18muster/api/v1/user.proto\x12\rmuster.api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dmuster/value/v1/options.proto\"\xa1\x03\n" +
 	"\x04User\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
 	"\x04role\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04role\x12\x1c\n" +
@@ -525,21 +562,29 @@ const file_muster_api_v1_user_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12<\n" +
 	"\fsigned_in_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"signedInAt\"i\n" +
+	"signedInAt\x12\x1e\n" +
+	"\aversion\x18\b \x01(\tB\x04\xa8\x9f\x19\x01R\aversion\x12:\n" +
+	"\x05teams\x18\x14 \x03(\v2\x1e.muster.api.v1.User.TeamsEntryB\x04\xa8\x9f\x19\x01R\x05teams\x1a8\n" +
+	"\n" +
+	"TeamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
 	"\x11CreateUserRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
 	"\x04role\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04role\x12 \n" +
-	"\bpassword\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\bpassword\"=\n" +
+	"\bpassword\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\bpassword\x12\x18\n" +
+	"\x04team\x18\x04 \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\"=\n" +
 	"\x12CreateUserResponse\x12'\n" +
 	"\x04user\x18\x01 \x01(\v2\x13.muster.api.v1.UserR\x04user\"\x12\n" +
 	"\x10ListUsersRequest\">\n" +
 	"\x11ListUsersResponse\x12)\n" +
-	"\x05users\x18\x01 \x03(\v2\x13.muster.api.v1.UserR\x05users\"\x97\x01\n" +
+	"\x05users\x18\x01 \x03(\v2\x13.muster.api.v1.UserR\x05users\"\xb7\x01\n" +
 	"\x11UpdateUserRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x04name\x12\x18\n" +
 	"\x04role\x18\x02 \x01(\tB\x04\xa8\x9f\x19\x01R\x04role\x12 \n" +
 	"\bpassword\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\bpassword\x12\x1f\n" +
-	"\bdisabled\x18\x04 \x01(\bH\x00R\bdisabled\x88\x01\x01B\v\n" +
+	"\bdisabled\x18\x04 \x01(\bH\x00R\bdisabled\x88\x01\x01\x12\x1e\n" +
+	"\aversion\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x01R\aversionB\v\n" +
 	"\t_disabled\"=\n" +
 	"\x12UpdateUserResponse\x12'\n" +
 	"\x04user\x18\x01 \x01(\v2\x13.muster.api.v1.UserR\x04user\"s\n" +
@@ -568,7 +613,7 @@ func file_muster_api_v1_user_proto_rawDescGZIP() []byte {
 	return file_muster_api_v1_user_proto_rawDescData
 }
 
-var file_muster_api_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_muster_api_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_muster_api_v1_user_proto_goTypes = []any{
 	(*User)(nil),                   // 0: muster.api.v1.User
 	(*CreateUserRequest)(nil),      // 1: muster.api.v1.CreateUserRequest
@@ -579,27 +624,29 @@ var file_muster_api_v1_user_proto_goTypes = []any{
 	(*UpdateUserResponse)(nil),     // 6: muster.api.v1.UpdateUserResponse
 	(*ChangePasswordRequest)(nil),  // 7: muster.api.v1.ChangePasswordRequest
 	(*ChangePasswordResponse)(nil), // 8: muster.api.v1.ChangePasswordResponse
-	(*timestamppb.Timestamp)(nil),  // 9: google.protobuf.Timestamp
+	nil,                            // 9: muster.api.v1.User.TeamsEntry
+	(*timestamppb.Timestamp)(nil),  // 10: google.protobuf.Timestamp
 }
 var file_muster_api_v1_user_proto_depIdxs = []int32{
-	9, // 0: muster.api.v1.User.created_at:type_name -> google.protobuf.Timestamp
-	9, // 1: muster.api.v1.User.signed_in_at:type_name -> google.protobuf.Timestamp
-	0, // 2: muster.api.v1.CreateUserResponse.user:type_name -> muster.api.v1.User
-	0, // 3: muster.api.v1.ListUsersResponse.users:type_name -> muster.api.v1.User
-	0, // 4: muster.api.v1.UpdateUserResponse.user:type_name -> muster.api.v1.User
-	1, // 5: muster.api.v1.UserService.CreateUser:input_type -> muster.api.v1.CreateUserRequest
-	3, // 6: muster.api.v1.UserService.ListUsers:input_type -> muster.api.v1.ListUsersRequest
-	5, // 7: muster.api.v1.UserService.UpdateUser:input_type -> muster.api.v1.UpdateUserRequest
-	7, // 8: muster.api.v1.UserService.ChangePassword:input_type -> muster.api.v1.ChangePasswordRequest
-	2, // 9: muster.api.v1.UserService.CreateUser:output_type -> muster.api.v1.CreateUserResponse
-	4, // 10: muster.api.v1.UserService.ListUsers:output_type -> muster.api.v1.ListUsersResponse
-	6, // 11: muster.api.v1.UserService.UpdateUser:output_type -> muster.api.v1.UpdateUserResponse
-	8, // 12: muster.api.v1.UserService.ChangePassword:output_type -> muster.api.v1.ChangePasswordResponse
-	9, // [9:13] is the sub-list for method output_type
-	5, // [5:9] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	10, // 0: muster.api.v1.User.created_at:type_name -> google.protobuf.Timestamp
+	10, // 1: muster.api.v1.User.signed_in_at:type_name -> google.protobuf.Timestamp
+	9,  // 2: muster.api.v1.User.teams:type_name -> muster.api.v1.User.TeamsEntry
+	0,  // 3: muster.api.v1.CreateUserResponse.user:type_name -> muster.api.v1.User
+	0,  // 4: muster.api.v1.ListUsersResponse.users:type_name -> muster.api.v1.User
+	0,  // 5: muster.api.v1.UpdateUserResponse.user:type_name -> muster.api.v1.User
+	1,  // 6: muster.api.v1.UserService.CreateUser:input_type -> muster.api.v1.CreateUserRequest
+	3,  // 7: muster.api.v1.UserService.ListUsers:input_type -> muster.api.v1.ListUsersRequest
+	5,  // 8: muster.api.v1.UserService.UpdateUser:input_type -> muster.api.v1.UpdateUserRequest
+	7,  // 9: muster.api.v1.UserService.ChangePassword:input_type -> muster.api.v1.ChangePasswordRequest
+	2,  // 10: muster.api.v1.UserService.CreateUser:output_type -> muster.api.v1.CreateUserResponse
+	4,  // 11: muster.api.v1.UserService.ListUsers:output_type -> muster.api.v1.ListUsersResponse
+	6,  // 12: muster.api.v1.UserService.UpdateUser:output_type -> muster.api.v1.UpdateUserResponse
+	8,  // 13: muster.api.v1.UserService.ChangePassword:output_type -> muster.api.v1.ChangePasswordResponse
+	10, // [10:14] is the sub-list for method output_type
+	6,  // [6:10] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_muster_api_v1_user_proto_init() }
@@ -614,7 +661,7 @@ func file_muster_api_v1_user_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_api_v1_user_proto_rawDesc), len(file_muster_api_v1_user_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -137,7 +137,9 @@ type Record struct {
 	//	*Record_Secret
 	//	*Record_FileContent
 	//	*Record_ScriptOutput
-	Record        isRecord_Record `protobuf_oneof:"record"`
+	Record isRecord_Record `protobuf_oneof:"record"`
+	// Beside an outcome: what diffs have found since the outcome before.
+	Replaced      []*Replaced `protobuf:"bytes,7,rep,name=replaced,proto3" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,6 +233,13 @@ func (x *Record) GetScriptOutput() []byte {
 	return nil
 }
 
+func (x *Record) GetReplaced() []*Replaced {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
 type isRecord_Record interface {
 	isRecord_Record()
 }
@@ -270,6 +279,75 @@ func (*Record_FileContent) isRecord_Record() {}
 
 func (*Record_ScriptOutput) isRecord_Record() {}
 
+// Replaced is a value in a line of a file that a secret takes the place of. Later diffs of the file must mask it.
+type Replaced struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	File          []byte                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Line          []byte                 `protobuf:"bytes,2,opt,name=line,proto3" json:"line,omitempty"`
+	Start         uint32                 `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
+	End           uint32                 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replaced) Reset() {
+	*x = Replaced{}
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replaced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replaced) ProtoMessage() {}
+
+func (x *Replaced) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replaced.ProtoReflect.Descriptor instead.
+func (*Replaced) Descriptor() ([]byte, []int) {
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Replaced) GetFile() []byte {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *Replaced) GetLine() []byte {
+	if x != nil {
+		return x.Line
+	}
+	return nil
+}
+
+func (x *Replaced) GetStart() uint32 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Replaced) GetEnd() uint32 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
 // Call is written before a call is sent, and again with only its number and its result.
 type Call struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -286,7 +364,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[2]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +376,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[2]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +389,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{2}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Call) GetInstance() string {
@@ -399,7 +477,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[3]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +489,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[3]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +502,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Outcome) GetStatus() string {
@@ -654,7 +732,7 @@ type FormatOneOutcome struct {
 
 func (x *FormatOneOutcome) Reset() {
 	*x = FormatOneOutcome{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[4]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +744,7 @@ func (x *FormatOneOutcome) String() string {
 func (*FormatOneOutcome) ProtoMessage() {}
 
 func (x *FormatOneOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[4]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +757,7 @@ func (x *FormatOneOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatOneOutcome.ProtoReflect.Descriptor instead.
 func (*FormatOneOutcome) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FormatOneOutcome) GetNotify() []*Outcome_Notice {
@@ -723,7 +801,7 @@ type Roster struct {
 
 func (x *Roster) Reset() {
 	*x = Roster{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[5]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +813,7 @@ func (x *Roster) String() string {
 func (*Roster) ProtoMessage() {}
 
 func (x *Roster) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[5]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +826,7 @@ func (x *Roster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roster.ProtoReflect.Descriptor instead.
 func (*Roster) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{5}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Roster) GetHosts() []*RosterHost {
@@ -874,7 +952,7 @@ type EarlierAttempts struct {
 
 func (x *EarlierAttempts) Reset() {
 	*x = EarlierAttempts{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +964,7 @@ func (x *EarlierAttempts) String() string {
 func (*EarlierAttempts) ProtoMessage() {}
 
 func (x *EarlierAttempts) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[6]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +977,7 @@ func (x *EarlierAttempts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierAttempts.ProtoReflect.Descriptor instead.
 func (*EarlierAttempts) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{6}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EarlierAttempts) GetAdmitted() []string {
@@ -985,7 +1063,7 @@ type RosterHost struct {
 
 func (x *RosterHost) Reset() {
 	*x = RosterHost{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1075,7 @@ func (x *RosterHost) String() string {
 func (*RosterHost) ProtoMessage() {}
 
 func (x *RosterHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[7]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1088,7 @@ func (x *RosterHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterHost.ProtoReflect.Descriptor instead.
 func (*RosterHost) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{7}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RosterHost) GetName() string {
@@ -1071,7 +1149,7 @@ type OwedHandler struct {
 
 func (x *OwedHandler) Reset() {
 	*x = OwedHandler{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1161,7 @@ func (x *OwedHandler) String() string {
 func (*OwedHandler) ProtoMessage() {}
 
 func (x *OwedHandler) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[8]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1174,7 @@ func (x *OwedHandler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwedHandler.ProtoReflect.Descriptor instead.
 func (*OwedHandler) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{8}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OwedHandler) GetName() string {
@@ -1117,7 +1195,7 @@ type RosterNode struct {
 
 func (x *RosterNode) Reset() {
 	*x = RosterNode{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1207,7 @@ func (x *RosterNode) String() string {
 func (*RosterNode) ProtoMessage() {}
 
 func (x *RosterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[9]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1220,7 @@ func (x *RosterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterNode.ProtoReflect.Descriptor instead.
 func (*RosterNode) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{9}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RosterNode) GetName() string {
@@ -1182,7 +1260,7 @@ type RosterPlay struct {
 
 func (x *RosterPlay) Reset() {
 	*x = RosterPlay{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1272,7 @@ func (x *RosterPlay) String() string {
 func (*RosterPlay) ProtoMessage() {}
 
 func (x *RosterPlay) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[10]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1285,7 @@ func (x *RosterPlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterPlay.ProtoReflect.Descriptor instead.
 func (*RosterPlay) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{10}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RosterPlay) GetHosts() []string {
@@ -1257,7 +1335,7 @@ type RosterWave struct {
 
 func (x *RosterWave) Reset() {
 	*x = RosterWave{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1269,7 +1347,7 @@ func (x *RosterWave) String() string {
 func (*RosterWave) ProtoMessage() {}
 
 func (x *RosterWave) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[11]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1282,7 +1360,7 @@ func (x *RosterWave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterWave.ProtoReflect.Descriptor instead.
 func (*RosterWave) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{11}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RosterWave) GetHosts() []string {
@@ -1344,7 +1422,7 @@ type Handlers struct {
 
 func (x *Handlers) Reset() {
 	*x = Handlers{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1434,7 @@ func (x *Handlers) String() string {
 func (*Handlers) ProtoMessage() {}
 
 func (x *Handlers) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[12]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1447,7 @@ func (x *Handlers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handlers.ProtoReflect.Descriptor instead.
 func (*Handlers) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{12}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Handlers) GetNames() []string {
@@ -1384,14 +1462,18 @@ type Facts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Facts *v11.Map               `protobuf:"bytes,1,opt,name=facts,proto3" json:"facts,omitempty"`
 	// The secrets that occur in them. A run that reads the facts must mask these too.
-	Secrets       [][]byte `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets [][]byte `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// The team whose rollout stored them last. No other is given the environment, or the facts that hold those secrets.
+	Team string `protobuf:"bytes,3,opt,name=team,proto3" json:"team,omitempty"`
+	// Such facts of the teams that stored some before, one entry for each.
+	Private       []*Facts `protobuf:"bytes,4,rep,name=private,proto3" json:"private,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Facts) Reset() {
 	*x = Facts{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1485,7 @@ func (x *Facts) String() string {
 func (*Facts) ProtoMessage() {}
 
 func (x *Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[13]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1498,7 @@ func (x *Facts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Facts.ProtoReflect.Descriptor instead.
 func (*Facts) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{13}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Facts) GetFacts() *v11.Map {
@@ -1429,6 +1511,20 @@ func (x *Facts) GetFacts() *v11.Map {
 func (x *Facts) GetSecrets() [][]byte {
 	if x != nil {
 		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Facts) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *Facts) GetPrivate() []*Facts {
+	if x != nil {
+		return x.Private
 	}
 	return nil
 }
@@ -1449,7 +1545,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1557,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[14]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1570,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{14}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *File) GetPath() []byte {
@@ -1531,7 +1627,7 @@ type Password struct {
 
 func (x *Password) Reset() {
 	*x = Password{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1639,7 @@ func (x *Password) String() string {
 func (*Password) ProtoMessage() {}
 
 func (x *Password) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[15]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1652,7 @@ func (x *Password) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Password.ProtoReflect.Descriptor instead.
 func (*Password) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{15}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Password) GetPath() []byte {
@@ -1590,7 +1686,7 @@ type TemplateInputs struct {
 
 func (x *TemplateInputs) Reset() {
 	*x = TemplateInputs{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1698,7 @@ func (x *TemplateInputs) String() string {
 func (*TemplateInputs) ProtoMessage() {}
 
 func (x *TemplateInputs) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[16]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1711,7 @@ func (x *TemplateInputs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateInputs.ProtoReflect.Descriptor instead.
 func (*TemplateInputs) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{16}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TemplateInputs) GetVariables() []*v12.Variable {
@@ -1667,7 +1763,7 @@ type Outcome_Read struct {
 
 func (x *Outcome_Read) Reset() {
 	*x = Outcome_Read{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1775,7 @@ func (x *Outcome_Read) String() string {
 func (*Outcome_Read) ProtoMessage() {}
 
 func (x *Outcome_Read) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[17]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1788,7 @@ func (x *Outcome_Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_Read.ProtoReflect.Descriptor instead.
 func (*Outcome_Read) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 0}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *Outcome_Read) GetOf() string {
@@ -1727,7 +1823,7 @@ type Outcome_Notice struct {
 
 func (x *Outcome_Notice) Reset() {
 	*x = Outcome_Notice{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1835,7 @@ func (x *Outcome_Notice) String() string {
 func (*Outcome_Notice) ProtoMessage() {}
 
 func (x *Outcome_Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[18]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1848,7 @@ func (x *Outcome_Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_Notice.ProtoReflect.Descriptor instead.
 func (*Outcome_Notice) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 1}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4, 1}
 }
 
 func (x *Outcome_Notice) GetName() string {
@@ -1779,7 +1875,7 @@ type Outcome_Version struct {
 
 func (x *Outcome_Version) Reset() {
 	*x = Outcome_Version{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1791,7 +1887,7 @@ func (x *Outcome_Version) String() string {
 func (*Outcome_Version) ProtoMessage() {}
 
 func (x *Outcome_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[19]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1804,7 +1900,7 @@ func (x *Outcome_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_Version.ProtoReflect.Descriptor instead.
 func (*Outcome_Version) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 2}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4, 2}
 }
 
 func (x *Outcome_Version) GetPath() []byte {
@@ -1832,7 +1928,7 @@ type Outcome_IncludedVars struct {
 
 func (x *Outcome_IncludedVars) Reset() {
 	*x = Outcome_IncludedVars{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +1940,7 @@ func (x *Outcome_IncludedVars) String() string {
 func (*Outcome_IncludedVars) ProtoMessage() {}
 
 func (x *Outcome_IncludedVars) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[20]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +1953,7 @@ func (x *Outcome_IncludedVars) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_IncludedVars.ProtoReflect.Descriptor instead.
 func (*Outcome_IncludedVars) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 3}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4, 3}
 }
 
 func (x *Outcome_IncludedVars) GetFiles() []*Outcome_Version {
@@ -1892,7 +1988,7 @@ type Outcome_AddedHost struct {
 
 func (x *Outcome_AddedHost) Reset() {
 	*x = Outcome_AddedHost{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +2000,7 @@ func (x *Outcome_AddedHost) String() string {
 func (*Outcome_AddedHost) ProtoMessage() {}
 
 func (x *Outcome_AddedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[21]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2013,7 @@ func (x *Outcome_AddedHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_AddedHost.ProtoReflect.Descriptor instead.
 func (*Outcome_AddedHost) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 4}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4, 4}
 }
 
 func (x *Outcome_AddedHost) GetName() string {
@@ -1951,7 +2047,7 @@ type Outcome_JoinedGroup struct {
 
 func (x *Outcome_JoinedGroup) Reset() {
 	*x = Outcome_JoinedGroup{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2059,7 @@ func (x *Outcome_JoinedGroup) String() string {
 func (*Outcome_JoinedGroup) ProtoMessage() {}
 
 func (x *Outcome_JoinedGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[22]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2072,7 @@ func (x *Outcome_JoinedGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_JoinedGroup.ProtoReflect.Descriptor instead.
 func (*Outcome_JoinedGroup) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 5}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4, 5}
 }
 
 func (x *Outcome_JoinedGroup) GetName() string {
@@ -2004,7 +2100,7 @@ type Outcome_Stats struct {
 
 func (x *Outcome_Stats) Reset() {
 	*x = Outcome_Stats{}
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[23]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2016,7 +2112,7 @@ func (x *Outcome_Stats) String() string {
 func (*Outcome_Stats) ProtoMessage() {}
 
 func (x *Outcome_Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_journal_v1_journal_proto_msgTypes[23]
+	mi := &file_muster_journal_v1_journal_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2029,7 +2125,7 @@ func (x *Outcome_Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome_Stats.ProtoReflect.Descriptor instead.
 func (*Outcome_Stats) Descriptor() ([]byte, []int) {
-	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{3, 6}
+	return file_muster_journal_v1_journal_proto_rawDescGZIP(), []int{4, 6}
 }
 
 func (x *Outcome_Stats) GetData() []byte {
@@ -2059,15 +2155,21 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"\x1fmuster/journal/v1/journal.proto\x12\x11muster.journal.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bmuster/api/v1/library.proto\x1a!muster/executor/v1/executor.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"&\n" +
 	"\x04Page\x12\x1e\n" +
-	"\arecords\x18\x01 \x03(\fB\x04\xa8\x9f\x19\x01R\arecords\"\xde\x01\n" +
+	"\arecords\x18\x01 \x03(\fB\x04\xa8\x9f\x19\x01R\arecords\"\x97\x02\n" +
 	"\x06Record\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x02id\x12 \n" +
 	"\aoutcome\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\aoutcome\x12\x1a\n" +
 	"\x04call\x18\x03 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\x04call\x12\x1e\n" +
 	"\x06secret\x18\x04 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\x06secret\x12)\n" +
 	"\ffile_content\x18\x05 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\vfileContent\x12+\n" +
-	"\rscript_output\x18\x06 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\fscriptOutputB\b\n" +
-	"\x06record\"\xce\x01\n" +
+	"\rscript_output\x18\x06 \x01(\fB\x04\xa8\x9f\x19\x01H\x00R\fscriptOutput\x127\n" +
+	"\breplaced\x18\a \x03(\v2\x1b.muster.journal.v1.ReplacedR\breplacedB\b\n" +
+	"\x06record\"f\n" +
+	"\bReplaced\x12\x18\n" +
+	"\x04file\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x04file\x12\x18\n" +
+	"\x04line\x18\x02 \x01(\fB\x04\xa8\x9f\x19\x01R\x04line\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\rR\x05start\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\rR\x03end\"\xce\x01\n" +
 	"\x04Call\x12 \n" +
 	"\binstance\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\binstance\x122\n" +
 	"\x06result\x18\x02 \x01(\v2\x1a.muster.executor.v1.ResultR\x06result\x12\x16\n" +
@@ -2216,10 +2318,12 @@ const file_muster_journal_v1_journal_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.muster.journal.v1.HandlersR\x05value:\x028\x01\"&\n" +
 	"\bHandlers\x12\x1a\n" +
-	"\x05names\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05names\"Y\n" +
+	"\x05names\x18\x01 \x03(\tB\x04\xa8\x9f\x19\x01R\x05names\"\xa7\x01\n" +
 	"\x05Facts\x120\n" +
 	"\x05facts\x18\x01 \x01(\v2\x14.muster.value.v1.MapB\x04\xa8\x9f\x19\x01R\x05facts\x12\x1e\n" +
-	"\asecrets\x18\x02 \x03(\fB\x04\xa8\x9f\x19\x01R\asecrets\"\xc7\x01\n" +
+	"\asecrets\x18\x02 \x03(\fB\x04\xa8\x9f\x19\x01R\asecrets\x12\x18\n" +
+	"\x04team\x18\x03 \x01(\tB\x04\xa8\x9f\x19\x01R\x04team\x122\n" +
+	"\aprivate\x18\x04 \x03(\v2\x18.muster.journal.v1.FactsR\aprivate\"\xc7\x01\n" +
 	"\x04File\x12\x18\n" +
 	"\x04path\x18\x01 \x01(\fB\x04\xa8\x9f\x19\x01R\x04path\x12/\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1b.muster.journal.v1.FileKindR\x04kind\x12\x12\n" +
@@ -2257,85 +2361,88 @@ func file_muster_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_muster_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_muster_journal_v1_journal_proto_goTypes = []any{
 	(FileKind)(0),                 // 0: muster.journal.v1.FileKind
 	(*Page)(nil),                  // 1: muster.journal.v1.Page
 	(*Record)(nil),                // 2: muster.journal.v1.Record
-	(*Call)(nil),                  // 3: muster.journal.v1.Call
-	(*Outcome)(nil),               // 4: muster.journal.v1.Outcome
-	(*FormatOneOutcome)(nil),      // 5: muster.journal.v1.FormatOneOutcome
-	(*Roster)(nil),                // 6: muster.journal.v1.Roster
-	(*EarlierAttempts)(nil),       // 7: muster.journal.v1.EarlierAttempts
-	(*RosterHost)(nil),            // 8: muster.journal.v1.RosterHost
-	(*OwedHandler)(nil),           // 9: muster.journal.v1.OwedHandler
-	(*RosterNode)(nil),            // 10: muster.journal.v1.RosterNode
-	(*RosterPlay)(nil),            // 11: muster.journal.v1.RosterPlay
-	(*RosterWave)(nil),            // 12: muster.journal.v1.RosterWave
-	(*Handlers)(nil),              // 13: muster.journal.v1.Handlers
-	(*Facts)(nil),                 // 14: muster.journal.v1.Facts
-	(*File)(nil),                  // 15: muster.journal.v1.File
-	(*Password)(nil),              // 16: muster.journal.v1.Password
-	(*TemplateInputs)(nil),        // 17: muster.journal.v1.TemplateInputs
-	(*Outcome_Read)(nil),          // 18: muster.journal.v1.Outcome.Read
-	(*Outcome_Notice)(nil),        // 19: muster.journal.v1.Outcome.Notice
-	(*Outcome_Version)(nil),       // 20: muster.journal.v1.Outcome.Version
-	(*Outcome_IncludedVars)(nil),  // 21: muster.journal.v1.Outcome.IncludedVars
-	(*Outcome_AddedHost)(nil),     // 22: muster.journal.v1.Outcome.AddedHost
-	(*Outcome_JoinedGroup)(nil),   // 23: muster.journal.v1.Outcome.JoinedGroup
-	(*Outcome_Stats)(nil),         // 24: muster.journal.v1.Outcome.Stats
-	nil,                           // 25: muster.journal.v1.Roster.LeftOutEntry
-	nil,                           // 26: muster.journal.v1.Roster.RanOnceEntry
-	nil,                           // 27: muster.journal.v1.EarlierAttempts.RanOnceEntry
-	nil,                           // 28: muster.journal.v1.RosterHost.LabelsEntry
-	nil,                           // 29: muster.journal.v1.RosterNode.LabelsEntry
-	nil,                           // 30: muster.journal.v1.RosterWave.OwedEntry
-	(*v1.Result)(nil),             // 31: muster.executor.v1.Result
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*v11.Map)(nil),               // 33: muster.value.v1.Map
-	(*v12.Variable)(nil),          // 34: muster.api.v1.Variable
-	(*v12.Credential)(nil),        // 35: muster.api.v1.Credential
+	(*Replaced)(nil),              // 3: muster.journal.v1.Replaced
+	(*Call)(nil),                  // 4: muster.journal.v1.Call
+	(*Outcome)(nil),               // 5: muster.journal.v1.Outcome
+	(*FormatOneOutcome)(nil),      // 6: muster.journal.v1.FormatOneOutcome
+	(*Roster)(nil),                // 7: muster.journal.v1.Roster
+	(*EarlierAttempts)(nil),       // 8: muster.journal.v1.EarlierAttempts
+	(*RosterHost)(nil),            // 9: muster.journal.v1.RosterHost
+	(*OwedHandler)(nil),           // 10: muster.journal.v1.OwedHandler
+	(*RosterNode)(nil),            // 11: muster.journal.v1.RosterNode
+	(*RosterPlay)(nil),            // 12: muster.journal.v1.RosterPlay
+	(*RosterWave)(nil),            // 13: muster.journal.v1.RosterWave
+	(*Handlers)(nil),              // 14: muster.journal.v1.Handlers
+	(*Facts)(nil),                 // 15: muster.journal.v1.Facts
+	(*File)(nil),                  // 16: muster.journal.v1.File
+	(*Password)(nil),              // 17: muster.journal.v1.Password
+	(*TemplateInputs)(nil),        // 18: muster.journal.v1.TemplateInputs
+	(*Outcome_Read)(nil),          // 19: muster.journal.v1.Outcome.Read
+	(*Outcome_Notice)(nil),        // 20: muster.journal.v1.Outcome.Notice
+	(*Outcome_Version)(nil),       // 21: muster.journal.v1.Outcome.Version
+	(*Outcome_IncludedVars)(nil),  // 22: muster.journal.v1.Outcome.IncludedVars
+	(*Outcome_AddedHost)(nil),     // 23: muster.journal.v1.Outcome.AddedHost
+	(*Outcome_JoinedGroup)(nil),   // 24: muster.journal.v1.Outcome.JoinedGroup
+	(*Outcome_Stats)(nil),         // 25: muster.journal.v1.Outcome.Stats
+	nil,                           // 26: muster.journal.v1.Roster.LeftOutEntry
+	nil,                           // 27: muster.journal.v1.Roster.RanOnceEntry
+	nil,                           // 28: muster.journal.v1.EarlierAttempts.RanOnceEntry
+	nil,                           // 29: muster.journal.v1.RosterHost.LabelsEntry
+	nil,                           // 30: muster.journal.v1.RosterNode.LabelsEntry
+	nil,                           // 31: muster.journal.v1.RosterWave.OwedEntry
+	(*v1.Result)(nil),             // 32: muster.executor.v1.Result
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
+	(*v11.Map)(nil),               // 34: muster.value.v1.Map
+	(*v12.Variable)(nil),          // 35: muster.api.v1.Variable
+	(*v12.Credential)(nil),        // 36: muster.api.v1.Credential
 }
 var file_muster_journal_v1_journal_proto_depIdxs = []int32{
-	31, // 0: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
-	19, // 1: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	21, // 2: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
-	22, // 3: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
-	23, // 4: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
-	24, // 5: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
-	20, // 6: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
-	18, // 7: muster.journal.v1.Outcome.reads:type_name -> muster.journal.v1.Outcome.Read
-	19, // 8: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
-	8,  // 9: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
-	10, // 10: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
-	11, // 11: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
-	25, // 12: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
-	12, // 13: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
-	7,  // 14: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
-	8,  // 15: muster.journal.v1.Roster.undoable:type_name -> muster.journal.v1.RosterHost
-	26, // 16: muster.journal.v1.Roster.ran_once:type_name -> muster.journal.v1.Roster.RanOnceEntry
-	8,  // 17: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
-	32, // 18: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
-	32, // 19: muster.journal.v1.EarlierAttempts.began:type_name -> google.protobuf.Timestamp
-	27, // 20: muster.journal.v1.EarlierAttempts.ran_once:type_name -> muster.journal.v1.EarlierAttempts.RanOnceEntry
-	9,  // 21: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
-	28, // 22: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
-	29, // 23: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
-	12, // 24: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
-	30, // 25: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
-	33, // 26: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
-	0,  // 27: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
-	34, // 28: muster.journal.v1.TemplateInputs.variables:type_name -> muster.api.v1.Variable
-	35, // 29: muster.journal.v1.TemplateInputs.credentials:type_name -> muster.api.v1.Credential
-	33, // 30: muster.journal.v1.TemplateInputs.answers:type_name -> muster.value.v1.Map
-	35, // 31: muster.journal.v1.TemplateInputs.stores:type_name -> muster.api.v1.Credential
-	20, // 32: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
-	13, // 33: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	3,  // 0: muster.journal.v1.Record.replaced:type_name -> muster.journal.v1.Replaced
+	32, // 1: muster.journal.v1.Call.result:type_name -> muster.executor.v1.Result
+	20, // 2: muster.journal.v1.Outcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	22, // 3: muster.journal.v1.Outcome.included:type_name -> muster.journal.v1.Outcome.IncludedVars
+	23, // 4: muster.journal.v1.Outcome.hosts:type_name -> muster.journal.v1.Outcome.AddedHost
+	24, // 5: muster.journal.v1.Outcome.groups:type_name -> muster.journal.v1.Outcome.JoinedGroup
+	25, // 6: muster.journal.v1.Outcome.stats:type_name -> muster.journal.v1.Outcome.Stats
+	21, // 7: muster.journal.v1.Outcome.sources:type_name -> muster.journal.v1.Outcome.Version
+	19, // 8: muster.journal.v1.Outcome.reads:type_name -> muster.journal.v1.Outcome.Read
+	20, // 9: muster.journal.v1.FormatOneOutcome.notify:type_name -> muster.journal.v1.Outcome.Notice
+	9,  // 10: muster.journal.v1.Roster.hosts:type_name -> muster.journal.v1.RosterHost
+	11, // 11: muster.journal.v1.Roster.nodes:type_name -> muster.journal.v1.RosterNode
+	12, // 12: muster.journal.v1.Roster.plays:type_name -> muster.journal.v1.RosterPlay
+	26, // 13: muster.journal.v1.Roster.left_out:type_name -> muster.journal.v1.Roster.LeftOutEntry
+	13, // 14: muster.journal.v1.Roster.rollback:type_name -> muster.journal.v1.RosterWave
+	8,  // 15: muster.journal.v1.Roster.earlier:type_name -> muster.journal.v1.EarlierAttempts
+	9,  // 16: muster.journal.v1.Roster.undoable:type_name -> muster.journal.v1.RosterHost
+	27, // 17: muster.journal.v1.Roster.ran_once:type_name -> muster.journal.v1.Roster.RanOnceEntry
+	9,  // 18: muster.journal.v1.EarlierAttempts.touched:type_name -> muster.journal.v1.RosterHost
+	33, // 19: muster.journal.v1.EarlierAttempts.unproven_since:type_name -> google.protobuf.Timestamp
+	33, // 20: muster.journal.v1.EarlierAttempts.began:type_name -> google.protobuf.Timestamp
+	28, // 21: muster.journal.v1.EarlierAttempts.ran_once:type_name -> muster.journal.v1.EarlierAttempts.RanOnceEntry
+	10, // 22: muster.journal.v1.RosterHost.owed:type_name -> muster.journal.v1.OwedHandler
+	29, // 23: muster.journal.v1.RosterHost.labels:type_name -> muster.journal.v1.RosterHost.LabelsEntry
+	30, // 24: muster.journal.v1.RosterNode.labels:type_name -> muster.journal.v1.RosterNode.LabelsEntry
+	13, // 25: muster.journal.v1.RosterPlay.waves:type_name -> muster.journal.v1.RosterWave
+	31, // 26: muster.journal.v1.RosterWave.owed:type_name -> muster.journal.v1.RosterWave.OwedEntry
+	34, // 27: muster.journal.v1.Facts.facts:type_name -> muster.value.v1.Map
+	15, // 28: muster.journal.v1.Facts.private:type_name -> muster.journal.v1.Facts
+	0,  // 29: muster.journal.v1.File.kind:type_name -> muster.journal.v1.FileKind
+	35, // 30: muster.journal.v1.TemplateInputs.variables:type_name -> muster.api.v1.Variable
+	36, // 31: muster.journal.v1.TemplateInputs.credentials:type_name -> muster.api.v1.Credential
+	34, // 32: muster.journal.v1.TemplateInputs.answers:type_name -> muster.value.v1.Map
+	36, // 33: muster.journal.v1.TemplateInputs.stores:type_name -> muster.api.v1.Credential
+	21, // 34: muster.journal.v1.Outcome.IncludedVars.files:type_name -> muster.journal.v1.Outcome.Version
+	14, // 35: muster.journal.v1.RosterWave.OwedEntry.value:type_name -> muster.journal.v1.Handlers
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_muster_journal_v1_journal_proto_init() }
@@ -2356,7 +2463,7 @@ func file_muster_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_journal_v1_journal_proto_rawDesc), len(file_muster_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,7 +13,6 @@ import (
 	v13 "github.com/musterfleet/muster/proto/muster/value/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -1208,9 +1207,10 @@ type Event struct {
 	// Types that are valid to be assigned to Measure:
 	//
 	//	*Event_Task
-	//	*Event_Call
 	//	*Event_RestartedPlugin
-	Measure       isEvent_Measure `protobuf_oneof:"measure"`
+	Measure isEvent_Measure `protobuf_oneof:"measure"`
+	// The calls that have ended since the event before.
+	Calls         []*CallMeasure `protobuf:"bytes,5,rep,name=calls,proto3" json:"calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1282,15 +1282,6 @@ func (x *Event) GetTask() *TaskMeasure {
 	return nil
 }
 
-func (x *Event) GetCall() *CallMeasure {
-	if x != nil {
-		if x, ok := x.Measure.(*Event_Call); ok {
-			return x.Call
-		}
-	}
-	return nil
-}
-
 func (x *Event) GetRestartedPlugin() string {
 	if x != nil {
 		if x, ok := x.Measure.(*Event_RestartedPlugin); ok {
@@ -1298,6 +1289,13 @@ func (x *Event) GetRestartedPlugin() string {
 		}
 	}
 	return ""
+}
+
+func (x *Event) GetCalls() []*CallMeasure {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
 }
 
 type isEvent_Measure interface {
@@ -1308,17 +1306,11 @@ type Event_Task struct {
 	Task *TaskMeasure `protobuf:"bytes,4,opt,name=task,proto3,oneof"`
 }
 
-type Event_Call struct {
-	Call *CallMeasure `protobuf:"bytes,5,opt,name=call,proto3,oneof"`
-}
-
 type Event_RestartedPlugin struct {
 	RestartedPlugin string `protobuf:"bytes,6,opt,name=restarted_plugin,json=restartedPlugin,proto3,oneof"`
 }
 
 func (*Event_Task) isEvent_Measure() {}
-
-func (*Event_Call) isEvent_Measure() {}
 
 func (*Event_RestartedPlugin) isEvent_Measure() {}
 
@@ -1329,7 +1321,7 @@ type TaskMeasure struct {
 	Step          bool                   `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
 	Updated       bool                   `protobuf:"varint,4,opt,name=updated,proto3" json:"updated,omitempty"`
 	SkippedBy     string                 `protobuf:"bytes,5,opt,name=skipped_by,json=skippedBy,proto3" json:"skipped_by,omitempty"`
-	Duration      *durationpb.Duration   `protobuf:"bytes,6,opt,name=duration,proto3" json:"duration,omitempty"`
+	Nanoseconds   int64                  `protobuf:"varint,6,opt,name=nanoseconds,proto3" json:"nanoseconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1399,18 +1391,18 @@ func (x *TaskMeasure) GetSkippedBy() string {
 	return ""
 }
 
-func (x *TaskMeasure) GetDuration() *durationpb.Duration {
+func (x *TaskMeasure) GetNanoseconds() int64 {
 	if x != nil {
-		return x.Duration
+		return x.Nanoseconds
 	}
-	return nil
+	return 0
 }
 
 type CallMeasure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Plugin        bool                   `protobuf:"varint,2,opt,name=plugin,proto3" json:"plugin,omitempty"`
-	Duration      *durationpb.Duration   `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	Nanoseconds   int64                  `protobuf:"varint,3,opt,name=nanoseconds,proto3" json:"nanoseconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1459,11 +1451,11 @@ func (x *CallMeasure) GetPlugin() bool {
 	return false
 }
 
-func (x *CallMeasure) GetDuration() *durationpb.Duration {
+func (x *CallMeasure) GetNanoseconds() int64 {
 	if x != nil {
-		return x.Duration
+		return x.Nanoseconds
 	}
-	return nil
+	return 0
 }
 
 type ServerFrame struct {
@@ -1522,6 +1514,7 @@ type Order struct {
 	//	*Order_Output
 	//	*Order_ContentRequest
 	//	*Order_Refusal
+	//	*Order_Lost
 	Order         isOrder_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1625,6 +1618,15 @@ func (x *Order) GetRefusal() *Refusal {
 	return nil
 }
 
+func (x *Order) GetLost() string {
+	if x != nil {
+		if x, ok := x.Order.(*Order_Lost); ok {
+			return x.Lost
+		}
+	}
+	return ""
+}
+
 type isOrder_Order interface {
 	isOrder_Order()
 }
@@ -1653,6 +1655,11 @@ type Order_Refusal struct {
 	Refusal *Refusal `protobuf:"bytes,7,opt,name=refusal,proto3,oneof"`
 }
 
+type Order_Lost struct {
+	// A node whose stream has broken since it last observed ahead.
+	Lost string `protobuf:"bytes,8,opt,name=lost,proto3,oneof"`
+}
+
 func (*Order_Steering) isOrder_Order() {}
 
 func (*Order_Synced) isOrder_Order() {}
@@ -1664,6 +1671,8 @@ func (*Order_Output) isOrder_Order() {}
 func (*Order_ContentRequest) isOrder_Order() {}
 
 func (*Order_Refusal) isOrder_Order() {}
+
+func (*Order_Lost) isOrder_Order() {}
 
 // Refusal says why there is no hello or no result.
 type Refusal struct {
@@ -3129,7 +3138,7 @@ var File_muster_worker_v1_worker_proto protoreflect.FileDescriptor
 
 const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x1dmuster/worker/v1/worker.proto\x12\x10muster.worker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bmuster/api/v1/rollout.proto\x1a!muster/executor/v1/executor.proto\x1a\x1fmuster/journal/v1/journal.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"\x16\n" +
+	"\x1dmuster/worker/v1/worker.proto\x12\x10muster.worker.v1\x1a\x1bmuster/api/v1/rollout.proto\x1a!muster/executor/v1/executor.proto\x1a\x1fmuster/journal/v1/journal.proto\x1a\x1dmuster/value/v1/options.proto\x1a\x1bmuster/value/v1/value.proto\"\x16\n" +
 	"\x14GetAssignmentRequest\"\xf4\x05\n" +
 	"\x15GetAssignmentResponse\x12'\n" +
 	"\x03job\x18\x01 \x01(\x0e2\x15.muster.worker.v1.JobR\x03job\x12\x1b\n" +
@@ -3203,24 +3212,24 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"redactions\x18\x03 \x01(\x04R\n" +
 	"redactions\x123\n" +
-	"\x04task\x18\x04 \x01(\v2\x1d.muster.worker.v1.TaskMeasureH\x00R\x04task\x123\n" +
-	"\x04call\x18\x05 \x01(\v2\x1d.muster.worker.v1.CallMeasureH\x00R\x04call\x121\n" +
-	"\x10restarted_plugin\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02H\x00R\x0frestartedPluginB\t\n" +
-	"\ameasure\"\xc3\x01\n" +
+	"\x04task\x18\x04 \x01(\v2\x1d.muster.worker.v1.TaskMeasureH\x00R\x04task\x121\n" +
+	"\x10restarted_plugin\x18\x06 \x01(\tB\x04\xa8\x9f\x19\x02H\x00R\x0frestartedPlugin\x123\n" +
+	"\x05calls\x18\x05 \x03(\v2\x1d.muster.worker.v1.CallMeasureR\x05callsB\t\n" +
+	"\ameasure\"\xae\x01\n" +
 	"\vTaskMeasure\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x12\x12\n" +
 	"\x04part\x18\x02 \x01(\rR\x04part\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\bR\x04step\x12\x18\n" +
 	"\aupdated\x18\x04 \x01(\bR\aupdated\x12#\n" +
 	"\n" +
-	"skipped_by\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\tskippedBy\x125\n" +
-	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\"v\n" +
+	"skipped_by\x18\x05 \x01(\tB\x04\xa8\x9f\x19\x02R\tskippedBy\x12 \n" +
+	"\vnanoseconds\x18\x06 \x01(\x03R\vnanoseconds\"a\n" +
 	"\vCallMeasure\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\x04name\x12\x16\n" +
-	"\x06plugin\x18\x02 \x01(\bR\x06plugin\x125\n" +
-	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\">\n" +
+	"\x06plugin\x18\x02 \x01(\bR\x06plugin\x12 \n" +
+	"\vnanoseconds\x18\x03 \x01(\x03R\vnanoseconds\">\n" +
 	"\vServerFrame\x12/\n" +
-	"\x06orders\x18\x01 \x03(\v2\x17.muster.worker.v1.OrderR\x06orders\"\xf5\x02\n" +
+	"\x06orders\x18\x01 \x03(\v2\x17.muster.worker.v1.OrderR\x06orders\"\x91\x03\n" +
 	"\x05Order\x12\x1d\n" +
 	"\acall_id\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x01R\x06callId\x128\n" +
 	"\bsteering\x18\x02 \x01(\v2\x1a.muster.worker.v1.SteeringH\x00R\bsteering\x12\x18\n" +
@@ -3228,7 +3237,8 @@ const file_muster_worker_v1_worker_proto_rawDesc = "" +
 	"\x06result\x18\x04 \x01(\v2\x1a.muster.executor.v1.ResultH\x00R\x06result\x124\n" +
 	"\x06output\x18\x05 \x01(\v2\x1a.muster.executor.v1.OutputH\x00R\x06output\x12M\n" +
 	"\x0fcontent_request\x18\x06 \x01(\v2\".muster.executor.v1.ContentRequestH\x00R\x0econtentRequest\x125\n" +
-	"\arefusal\x18\a \x01(\v2\x19.muster.worker.v1.RefusalH\x00R\arefusalB\a\n" +
+	"\arefusal\x18\a \x01(\v2\x19.muster.worker.v1.RefusalH\x00R\arefusal\x12\x1a\n" +
+	"\x04lost\x18\b \x01(\tB\x04\xa8\x9f\x19\x01H\x00R\x04lostB\a\n" +
 	"\x05order\"_\n" +
 	"\aRefusal\x12\x1e\n" +
 	"\amessage\x18\x01 \x01(\tB\x04\xa8\x9f\x19\x02R\amessage\x12 \n" +
@@ -3444,14 +3454,13 @@ var file_muster_worker_v1_worker_proto_goTypes = []any{
 	(*v12.Call)(nil),              // 61: muster.executor.v1.Call
 	(*v11.Call)(nil),              // 62: muster.journal.v1.Call
 	(*v1.RolloutLogEntry)(nil),    // 63: muster.api.v1.RolloutLogEntry
-	(*durationpb.Duration)(nil),   // 64: google.protobuf.Duration
-	(*v12.Result)(nil),            // 65: muster.executor.v1.Result
-	(*v12.Output)(nil),            // 66: muster.executor.v1.Output
-	(*v12.ContentRequest)(nil),    // 67: muster.executor.v1.ContentRequest
-	(*v12.Hello)(nil),             // 68: muster.executor.v1.Hello
-	(*v1.Wait)(nil),               // 69: muster.api.v1.Wait
-	(*v11.Facts)(nil),             // 70: muster.journal.v1.Facts
-	(*v13.Map)(nil),               // 71: muster.value.v1.Map
+	(*v12.Result)(nil),            // 64: muster.executor.v1.Result
+	(*v12.Output)(nil),            // 65: muster.executor.v1.Output
+	(*v12.ContentRequest)(nil),    // 66: muster.executor.v1.ContentRequest
+	(*v12.Hello)(nil),             // 67: muster.executor.v1.Hello
+	(*v1.Wait)(nil),               // 68: muster.api.v1.Wait
+	(*v11.Facts)(nil),             // 69: muster.journal.v1.Facts
+	(*v13.Map)(nil),               // 70: muster.value.v1.Map
 }
 var file_muster_worker_v1_worker_proto_depIdxs = []int32{
 	0,  // 0: muster.worker.v1.GetAssignmentResponse.job:type_name -> muster.worker.v1.Job
@@ -3475,74 +3484,72 @@ var file_muster_worker_v1_worker_proto_depIdxs = []int32{
 	62, // 18: muster.worker.v1.NodeCall.record:type_name -> muster.journal.v1.Call
 	63, // 19: muster.worker.v1.Event.entry:type_name -> muster.api.v1.RolloutLogEntry
 	20, // 20: muster.worker.v1.Event.task:type_name -> muster.worker.v1.TaskMeasure
-	21, // 21: muster.worker.v1.Event.call:type_name -> muster.worker.v1.CallMeasure
-	64, // 22: muster.worker.v1.TaskMeasure.duration:type_name -> google.protobuf.Duration
-	64, // 23: muster.worker.v1.CallMeasure.duration:type_name -> google.protobuf.Duration
-	23, // 24: muster.worker.v1.ServerFrame.orders:type_name -> muster.worker.v1.Order
-	4,  // 25: muster.worker.v1.Order.steering:type_name -> muster.worker.v1.Steering
-	65, // 26: muster.worker.v1.Order.result:type_name -> muster.executor.v1.Result
-	66, // 27: muster.worker.v1.Order.output:type_name -> muster.executor.v1.Output
-	67, // 28: muster.worker.v1.Order.content_request:type_name -> muster.executor.v1.ContentRequest
-	24, // 29: muster.worker.v1.Order.refusal:type_name -> muster.worker.v1.Refusal
-	68, // 30: muster.worker.v1.GreetResponse.hello:type_name -> muster.executor.v1.Hello
-	24, // 31: muster.worker.v1.GreetResponse.refusal:type_name -> muster.worker.v1.Refusal
-	50, // 32: muster.worker.v1.Host.labels:type_name -> muster.worker.v1.Host.LabelsEntry
-	27, // 33: muster.worker.v1.Play.hosts:type_name -> muster.worker.v1.Host
-	28, // 34: muster.worker.v1.PlanRequest.plays:type_name -> muster.worker.v1.Play
-	28, // 35: muster.worker.v1.PlanRequest.rollback:type_name -> muster.worker.v1.Play
-	28, // 36: muster.worker.v1.BeginPlayRequest.play:type_name -> muster.worker.v1.Play
-	51, // 37: muster.worker.v1.BeginPlayResponse.left_out:type_name -> muster.worker.v1.BeginPlayResponse.LeftOutEntry
-	56, // 38: muster.worker.v1.BeginWaveResponse.wave:type_name -> muster.journal.v1.RosterWave
-	37, // 39: muster.worker.v1.EndWaveRequest.hosts:type_name -> muster.worker.v1.HostReport
-	52, // 40: muster.worker.v1.EndWaveRequest.ran_once:type_name -> muster.worker.v1.EndWaveRequest.RanOnceEntry
-	1,  // 41: muster.worker.v1.HostReport.fate:type_name -> muster.worker.v1.HostFate
-	27, // 42: muster.worker.v1.HostReport.touched_delegates:type_name -> muster.worker.v1.Host
-	69, // 43: muster.worker.v1.ReportWaitsRequest.waits:type_name -> muster.api.v1.Wait
-	70, // 44: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
-	45, // 45: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
-	70, // 46: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
-	71, // 47: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
-	27, // 48: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
-	37, // 49: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
-	2,  // 50: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
-	5,  // 51: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
-	7,  // 52: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
-	9,  // 53: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
-	15, // 54: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
-	25, // 55: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
-	29, // 56: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
-	31, // 57: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
-	33, // 58: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
-	35, // 59: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
-	38, // 60: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
-	40, // 61: muster.worker.v1.WorkerService.ReportWaits:input_type -> muster.worker.v1.ReportWaitsRequest
-	42, // 62: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
-	44, // 63: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
-	11, // 64: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
-	13, // 65: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
-	47, // 66: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
-	3,  // 67: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
-	6,  // 68: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
-	8,  // 69: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
-	10, // 70: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
-	22, // 71: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
-	26, // 72: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
-	30, // 73: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
-	32, // 74: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
-	34, // 75: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
-	36, // 76: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
-	39, // 77: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
-	41, // 78: muster.worker.v1.WorkerService.ReportWaits:output_type -> muster.worker.v1.ReportWaitsResponse
-	43, // 79: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
-	46, // 80: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
-	12, // 81: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
-	14, // 82: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
-	48, // 83: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
-	67, // [67:84] is the sub-list for method output_type
-	50, // [50:67] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	21, // 21: muster.worker.v1.Event.calls:type_name -> muster.worker.v1.CallMeasure
+	23, // 22: muster.worker.v1.ServerFrame.orders:type_name -> muster.worker.v1.Order
+	4,  // 23: muster.worker.v1.Order.steering:type_name -> muster.worker.v1.Steering
+	64, // 24: muster.worker.v1.Order.result:type_name -> muster.executor.v1.Result
+	65, // 25: muster.worker.v1.Order.output:type_name -> muster.executor.v1.Output
+	66, // 26: muster.worker.v1.Order.content_request:type_name -> muster.executor.v1.ContentRequest
+	24, // 27: muster.worker.v1.Order.refusal:type_name -> muster.worker.v1.Refusal
+	67, // 28: muster.worker.v1.GreetResponse.hello:type_name -> muster.executor.v1.Hello
+	24, // 29: muster.worker.v1.GreetResponse.refusal:type_name -> muster.worker.v1.Refusal
+	50, // 30: muster.worker.v1.Host.labels:type_name -> muster.worker.v1.Host.LabelsEntry
+	27, // 31: muster.worker.v1.Play.hosts:type_name -> muster.worker.v1.Host
+	28, // 32: muster.worker.v1.PlanRequest.plays:type_name -> muster.worker.v1.Play
+	28, // 33: muster.worker.v1.PlanRequest.rollback:type_name -> muster.worker.v1.Play
+	28, // 34: muster.worker.v1.BeginPlayRequest.play:type_name -> muster.worker.v1.Play
+	51, // 35: muster.worker.v1.BeginPlayResponse.left_out:type_name -> muster.worker.v1.BeginPlayResponse.LeftOutEntry
+	56, // 36: muster.worker.v1.BeginWaveResponse.wave:type_name -> muster.journal.v1.RosterWave
+	37, // 37: muster.worker.v1.EndWaveRequest.hosts:type_name -> muster.worker.v1.HostReport
+	52, // 38: muster.worker.v1.EndWaveRequest.ran_once:type_name -> muster.worker.v1.EndWaveRequest.RanOnceEntry
+	1,  // 39: muster.worker.v1.HostReport.fate:type_name -> muster.worker.v1.HostFate
+	27, // 40: muster.worker.v1.HostReport.touched_delegates:type_name -> muster.worker.v1.Host
+	68, // 41: muster.worker.v1.ReportWaitsRequest.waits:type_name -> muster.api.v1.Wait
+	69, // 42: muster.worker.v1.ReadFactsResponse.facts:type_name -> muster.journal.v1.Facts
+	45, // 43: muster.worker.v1.SaveFactsRequest.nodes:type_name -> muster.worker.v1.NodeFacts
+	69, // 44: muster.worker.v1.NodeFacts.real:type_name -> muster.journal.v1.Facts
+	70, // 45: muster.worker.v1.NodeFacts.shown:type_name -> muster.value.v1.Map
+	27, // 46: muster.worker.v1.EndRequest.unreached:type_name -> muster.worker.v1.Host
+	37, // 47: muster.worker.v1.EndRequest.hosts:type_name -> muster.worker.v1.HostReport
+	2,  // 48: muster.worker.v1.WorkerService.GetAssignment:input_type -> muster.worker.v1.GetAssignmentRequest
+	5,  // 49: muster.worker.v1.WorkerService.ReadProject:input_type -> muster.worker.v1.ReadProjectRequest
+	7,  // 50: muster.worker.v1.WorkerService.ReadJournal:input_type -> muster.worker.v1.ReadJournalRequest
+	9,  // 51: muster.worker.v1.WorkerService.ReadFiles:input_type -> muster.worker.v1.ReadFilesRequest
+	15, // 52: muster.worker.v1.WorkerService.Session:input_type -> muster.worker.v1.WorkerFrame
+	25, // 53: muster.worker.v1.WorkerService.Greet:input_type -> muster.worker.v1.GreetRequest
+	29, // 54: muster.worker.v1.WorkerService.Plan:input_type -> muster.worker.v1.PlanRequest
+	31, // 55: muster.worker.v1.WorkerService.BeginPlay:input_type -> muster.worker.v1.BeginPlayRequest
+	33, // 56: muster.worker.v1.WorkerService.BeginWave:input_type -> muster.worker.v1.BeginWaveRequest
+	35, // 57: muster.worker.v1.WorkerService.EndWave:input_type -> muster.worker.v1.EndWaveRequest
+	38, // 58: muster.worker.v1.WorkerService.Confirm:input_type -> muster.worker.v1.ConfirmRequest
+	40, // 59: muster.worker.v1.WorkerService.ReportWaits:input_type -> muster.worker.v1.ReportWaitsRequest
+	42, // 60: muster.worker.v1.WorkerService.ReadFacts:input_type -> muster.worker.v1.ReadFactsRequest
+	44, // 61: muster.worker.v1.WorkerService.SaveFacts:input_type -> muster.worker.v1.SaveFactsRequest
+	11, // 62: muster.worker.v1.WorkerService.KeepFiles:input_type -> muster.worker.v1.KeepFilesRequest
+	13, // 63: muster.worker.v1.WorkerService.KeepPassword:input_type -> muster.worker.v1.KeepPasswordRequest
+	47, // 64: muster.worker.v1.WorkerService.End:input_type -> muster.worker.v1.EndRequest
+	3,  // 65: muster.worker.v1.WorkerService.GetAssignment:output_type -> muster.worker.v1.GetAssignmentResponse
+	6,  // 66: muster.worker.v1.WorkerService.ReadProject:output_type -> muster.worker.v1.ReadProjectResponse
+	8,  // 67: muster.worker.v1.WorkerService.ReadJournal:output_type -> muster.worker.v1.ReadJournalResponse
+	10, // 68: muster.worker.v1.WorkerService.ReadFiles:output_type -> muster.worker.v1.ReadFilesResponse
+	22, // 69: muster.worker.v1.WorkerService.Session:output_type -> muster.worker.v1.ServerFrame
+	26, // 70: muster.worker.v1.WorkerService.Greet:output_type -> muster.worker.v1.GreetResponse
+	30, // 71: muster.worker.v1.WorkerService.Plan:output_type -> muster.worker.v1.PlanResponse
+	32, // 72: muster.worker.v1.WorkerService.BeginPlay:output_type -> muster.worker.v1.BeginPlayResponse
+	34, // 73: muster.worker.v1.WorkerService.BeginWave:output_type -> muster.worker.v1.BeginWaveResponse
+	36, // 74: muster.worker.v1.WorkerService.EndWave:output_type -> muster.worker.v1.EndWaveResponse
+	39, // 75: muster.worker.v1.WorkerService.Confirm:output_type -> muster.worker.v1.ConfirmResponse
+	41, // 76: muster.worker.v1.WorkerService.ReportWaits:output_type -> muster.worker.v1.ReportWaitsResponse
+	43, // 77: muster.worker.v1.WorkerService.ReadFacts:output_type -> muster.worker.v1.ReadFactsResponse
+	46, // 78: muster.worker.v1.WorkerService.SaveFacts:output_type -> muster.worker.v1.SaveFactsResponse
+	12, // 79: muster.worker.v1.WorkerService.KeepFiles:output_type -> muster.worker.v1.KeepFilesResponse
+	14, // 80: muster.worker.v1.WorkerService.KeepPassword:output_type -> muster.worker.v1.KeepPasswordResponse
+	48, // 81: muster.worker.v1.WorkerService.End:output_type -> muster.worker.v1.EndResponse
+	65, // [65:82] is the sub-list for method output_type
+	48, // [48:65] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_muster_worker_v1_worker_proto_init() }
@@ -3562,7 +3569,6 @@ func file_muster_worker_v1_worker_proto_init() {
 	}
 	file_muster_worker_v1_worker_proto_msgTypes[17].OneofWrappers = []any{
 		(*Event_Task)(nil),
-		(*Event_Call)(nil),
 		(*Event_RestartedPlugin)(nil),
 	}
 	file_muster_worker_v1_worker_proto_msgTypes[21].OneofWrappers = []any{
@@ -3572,6 +3578,7 @@ func file_muster_worker_v1_worker_proto_init() {
 		(*Order_Output)(nil),
 		(*Order_ContentRequest)(nil),
 		(*Order_Refusal)(nil),
+		(*Order_Lost)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

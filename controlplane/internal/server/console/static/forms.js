@@ -11,39 +11,95 @@ function applySwitches() {
   }
 }
 
-function showProblem(words) {
-  const problem = document.getElementById("problem");
+function showProblem(form, words, sentence = false) {
+  const problem = form.querySelector("[data-problem]") ?? document.getElementById("problem");
   problem.textContent = words;
+  problem.classList.toggle("sentence", sentence);
   problem.hidden = false;
   problem.focus();
+  return problem;
 }
 
-// The server never sends a secret back, so a refused form stays as it is, and only takes the faults.
-async function submitInPlace(form, submitter) {
+function send(form, submitter) {
   const data = new FormData(form, submitter);
   const body = form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
-  form.ariaBusy = "true";
-  try {
-    const response = await fetch(form.getAttribute("action") ?? location.href, { method: "POST", body, headers: { "X-Muster-Script": "form" } });
-    if (response.ok) {
-      location.assign(response.headers.get("Location"));
-      return;
-    }
-    const page = parse(await response.text());
-    for (const fault of form.querySelectorAll(".fault[id]")) {
-      fault.textContent = page.getElementById(fault.id)?.textContent ?? "";
-    }
-    showProblem(page.getElementById("problem").textContent);
-  } catch {
-    showProblem("The server did not answer. Check whether it went through before you try again.");
+  return fetch(form.getAttribute("action") ?? location.href, { method: "POST", body, headers: { "X-Muster-Script": "form" } });
+}
+
+// Whoever has signed in again in another tab has a new token, which the refusal carries.
+function renewToken(page) {
+  const token = page.querySelector("[name=csrf]")?.value;
+  const stale = [...document.querySelectorAll("[name=csrf]")].filter((field) => token && field.value !== token);
+  for (const field of stale) field.value = token;
+  return stale.length > 0;
+}
+
+function offerSignIn(form) {
+  const link = Object.assign(document.createElement("a"), { href: "/sign-in", target: "_blank", textContent: "Sign in" });
+  showProblem(form, "You have been signed out, and what you typed is still here. ").append(link, " in a new tab, and then try again.");
+}
+
+// An admin may have changed the survey since the page was drawn. The answers to the questions that stay are kept.
+function takeQuestions(shown, fresh) {
+  if (!shown || !fresh) return;
+  shown.replaceChildren(...[...fresh.children].map((question) => document.getElementById(question.id) ?? question));
+  shown.hidden = fresh.hidden;
+}
+
+// The server never sends a secret back, so a refused form stays as it is, and takes only what is marked.
+function takeRefusal(form, page) {
+  takeQuestions(form.querySelector("#questions"), page.getElementById("questions"));
+  for (const fault of form.querySelectorAll(".fault[id]")) {
+    fault.textContent = page.getElementById(fault.id)?.textContent ?? "";
+  }
+  for (const part of form.querySelectorAll("[data-renew]")) {
+    part.replaceWith(page.getElementById(part.id) ?? part);
+  }
+  const problem = page.getElementById("problem");
+  showProblem(form, problem.textContent, problem.classList.contains("sentence"));
+}
+
+async function submitInPlace(form, submitter) {
+  const response = await send(form, submitter);
+  if (response.ok) {
+    location.assign(response.headers.get("Location"));
+    return;
+  }
+  const page = parse(await response.text());
+  if (response.status === 403 && renewToken(page)) {
+    return submitInPlace(form, submitter);
+  }
+  if (response.status === 401) {
+    offerSignIn(form);
+  } else {
+    takeRefusal(form, page);
   }
   form.ariaBusy = null;
 }
 
+// A server that stops reading an upload cannot be relied on to be heard.
+function refuseLargeFile(form) {
+  const field = form.querySelector("[data-largest]");
+  const large = field?.checkVisibility() && field.files[0]?.size > field.dataset.largest;
+  if (large) showProblem(form, `The archive is larger than the limit of ${field.dataset.largest >> 20} MiB.`);
+  return large;
+}
+
 document.addEventListener("submit", (event) => {
-  if (!event.target.matches("[data-in-place]")) return;
+  const form = event.target;
+  if (!form.matches("[data-in-place]")) return;
   event.preventDefault();
-  if (!event.target.ariaBusy) submitInPlace(event.target, event.submitter);
+  if (form.ariaBusy || refuseLargeFile(form)) return;
+  form.ariaBusy = "true";
+  submitInPlace(form, event.submitter).catch(() => {
+    showProblem(form, "The server did not answer. Check whether it went through before you try again.");
+    form.ariaBusy = null;
+  });
+});
+
+// The second half of a double click must not accept the conflict that the first half has just met.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.matches("[data-in-place] button:not([type])")) event.preventDefault();
 });
 
 addEventListener("pageshow", () => {

@@ -73,6 +73,14 @@ async function readLater(following) {
   if (stay) toEnd();
 }
 
+// The page comes with the names in its own entries. Those of the whole log take longer.
+const filters = document.querySelector("[data-suggestions]");
+async function suggest() {
+  const page = parse((await get(filters.dataset.suggestions, { "X-Muster-Script": "log" })).html);
+  for (const list of filters.querySelectorAll("datalist")) list.replaceChildren(...page.getElementById(list.id).children);
+}
+filters?.addEventListener("focusin", suggest, { once: true });
+
 let following = !("fromStart" in pane.dataset);
 if (following) toEnd();
 else pane.scrollTop = entries.offsetTop;

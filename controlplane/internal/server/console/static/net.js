@@ -17,7 +17,9 @@ async function inView() {
 }
 
 // get tries until it has a whole answer, so whoever calls it takes up where the connection dropped.
-export async function get(url, headers) {
+export async function get(url, ownHeaders) {
+  // Another tab may have switched to another team since this page was drawn.
+  const headers = { ...ownHeaders, "Muster-Team": document.body.dataset.team };
   for (let wait = 500; ; wait = Math.min(2 * wait, 5000)) {
     await inView();
     try {

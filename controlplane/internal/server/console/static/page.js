@@ -14,7 +14,8 @@ function morph(old, fresh) {
     return;
   }
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+    const unfolded = name === "open" && old.nodeName === "DETAILS";
+    if (!fresh.hasAttribute(name) && !unfolded) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -68,6 +69,12 @@ document.addEventListener("keydown", (event) => {
     search.select();
   }
 });
+
+// A page that answers a refused action has an address of its own to reload and refresh from.
+const home = document.querySelector("[data-address]");
+if (home) history.replaceState(null, "", home.dataset.address);
+// Dates in filters are days of the reader's own zone.
+for (const zone of document.querySelectorAll("[data-zone]")) zone.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 const address = new URL(location.href);
 if (address.searchParams.has("done")) {

@@ -12,6 +12,8 @@ import (
 	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate/promql"
 )
 
 const queryPatience = 20 * time.Second
@@ -19,7 +21,14 @@ const queryPatience = 20 * time.Second
 // Sampler queries one Prometheus.
 type Sampler struct {
 	api   prometheus.API
-	rules ruleCache
+	rules *ruleCache
+	// hidden are the hosts whose series no query reads.
+	hidden []string
+}
+
+// Hiding returns a sampler that reads no series of these hosts.
+func (s *Sampler) Hiding(hosts []string) *Sampler {
+	return &Sampler{api: s.api, rules: s.rules, hidden: hosts}
 }
 
 // NewSampler takes the URL of a Prometheus, with a user and a password in it if it needs them. A file, unless it is
@@ -40,7 +49,7 @@ func NewSampler(address, configFile string) (*Sampler, error) {
 		}
 	}
 	client, err := api.NewClient(settings)
-	return &Sampler{api: prometheus.NewAPI(client)}, err
+	return &Sampler{api: prometheus.NewAPI(client), rules: &ruleCache{}}, err
 }
 
 // whole turns the warnings of an answer into an error: Thanos and Mimir warn when a store is down.
@@ -59,6 +68,10 @@ func whole(warnings prometheus.Warnings, err error) error {
 
 // ask evaluates a query at an instant of Prometheus's clock, or now if that is zero.
 func (s *Sampler) ask(ctx context.Context, query string, at time.Time) (model.Value, error) {
+	query, err := promql.Hide(query, s.hidden)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
 	answer, warnings, _, err := s.api.Query(ctx, query, at)
@@ -80,6 +93,10 @@ func (s *Sampler) vector(ctx context.Context, query string, at time.Time) (model
 }
 
 func (s *Sampler) matrix(ctx context.Context, query string, span prometheus.Range) (model.Matrix, error) {
+	query, err := promql.Hide(query, s.hidden)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
 	answer, warnings, _, err := s.api.QueryRange(ctx, query, span)

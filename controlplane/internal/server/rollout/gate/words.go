@@ -35,8 +35,16 @@ func ResultOf(sample *apiv1.GateSample) Result {
 	return Failed
 }
 
+// mostInBrief is how many values a sentence has room for.
+const mostInBrief = 3
+
 // DescribeSample says what a sample found.
-func DescribeSample(sample *apiv1.GateSample) string {
+func DescribeSample(sample *apiv1.GateSample) string { return describeSample(sample, mostValues) }
+
+// DescribeWorst is [DescribeSample] with only the worst few values.
+func DescribeWorst(sample *apiv1.GateSample) string { return describeSample(sample, mostInBrief) }
+
+func describeSample(sample *apiv1.GateSample, most int) string {
 	var parts []string
 	if sample.GetMissingCount() > 0 {
 		parts = append(parts, "no fresh series of "+list(sample.GetMissingHosts(), int(sample.GetMissingCount())))
@@ -46,7 +54,7 @@ func DescribeSample(sample *apiv1.GateSample) string {
 		parts = append(parts, sample.GetComparison().GetSummary())
 	}
 	var values []string
-	for _, v := range sample.GetValues() {
+	for _, v := range sample.GetValues()[:min(most, len(sample.GetValues()))] {
 		number := fmt.Sprintf("%g", v.GetValue())
 		if compared {
 			number = fmt.Sprintf("%+.0f%%", v.GetValue())

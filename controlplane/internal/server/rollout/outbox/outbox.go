@@ -5,7 +5,9 @@ package outbox
 import (
 	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 )
 
 const (
@@ -13,17 +15,24 @@ const (
 	frameSize = 256 << 10
 	// backlog is how many bytes may wait before senders wait too.
 	backlog = 4 << 20
+	// listField is the number of a frame's only field, which repeats the messages.
+	listField = 1
 )
+
+// Stream is the sending half of a gRPC stream.
+type Stream interface{ SendMsg(frame any) error }
 
 // Outbox is safe for concurrent use.
 type Outbox[M proto.Message] struct {
 	mu      sync.Mutex
 	changed *sync.Cond
-	frames  [][]M
-	// sizes holds that of each frame, and waiting their sum.
-	sizes   []int
+	// frames are encoded already, so that each message is gone over once, while it is still in the processor's cache.
+	frames [][]byte
+	// waiting is the sum of their sizes.
 	waiting int
 	closed  bool
+	// err is that of a message which could not be encoded.
+	err error
 }
 
 // New returns an outbox that sends nothing until [Outbox.Run].
@@ -33,7 +42,7 @@ func New[M proto.Message]() *Outbox[M] {
 	return o
 }
 
-// Put queues a message, which must not be changed afterwards. A closed outbox drops it.
+// Put queues a message. A closed outbox drops it.
 func (o *Outbox[M]) Put(message M) {
 	size := proto.Size(message)
 	o.mu.Lock()
@@ -44,47 +53,55 @@ func (o *Outbox[M]) Put(message M) {
 	if o.closed {
 		return
 	}
-	if len(o.frames) == 0 || o.sizes[len(o.sizes)-1]+size > frameSize {
+	if len(o.frames) == 0 || len(o.frames[len(o.frames)-1])+size > frameSize {
 		o.frames = append(o.frames, nil)
-		o.sizes = append(o.sizes, 0)
 		o.changed.Broadcast()
 	}
 	last := len(o.frames) - 1
-	o.frames[last] = append(o.frames[last], message)
-	o.sizes[last] += size
-	o.waiting += size
+	frame := protowire.AppendTag(o.frames[last], listField, protowire.BytesType)
+	frame = protowire.AppendVarint(frame, uint64(size))
+	frame, o.err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(frame, message)
+	if o.err != nil { // What follows must not arrive without it.
+		o.closed = true
+		o.changed.Broadcast()
+		return
+	}
+	o.waiting += len(frame) - len(o.frames[last])
+	o.frames[last] = frame
 }
 
-// Run hands frames to send until that fails, or the outbox is closed.
-func (o *Outbox[M]) Run(send func([]M) error) error {
+// Run sends frames until that fails, or the outbox is closed.
+func (o *Outbox[M]) Run(stream Stream) error {
 	defer o.Close()
 	for {
-		frame := o.next()
-		if frame == nil {
-			return nil
+		encoded, err := o.next()
+		if encoded == nil {
+			return err
 		}
-		if err := send(frame); err != nil {
+		// A message passes on the fields that it does not know as they are.
+		frame := &emptypb.Empty{}
+		frame.ProtoReflect().SetUnknown(encoded)
+		if err := stream.SendMsg(frame); err != nil {
 			return err
 		}
 	}
 }
 
-func (o *Outbox[M]) next() []M {
+func (o *Outbox[M]) next() ([]byte, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.frames) == 0 && !o.closed {
 		o.changed.Wait()
 	}
 	if o.closed {
-		return nil
+		return nil, o.err
 	}
 	frame := o.frames[0]
-	o.waiting -= o.sizes[0]
+	o.waiting -= len(frame)
 	o.frames[0] = nil
 	o.frames = o.frames[1:]
-	o.sizes = o.sizes[1:]
 	o.changed.Broadcast()
-	return frame
+	return frame, nil
 }
 
 // Close drops what is still queued.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/musterfleet/muster/controlplane/internal/lang/config"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
@@ -24,6 +22,8 @@ type history struct {
 	terminal   *report.Terminal
 	text, json strings.Builder
 	redactions uint64
+	// calls have no entries, so they wait for the next event.
+	calls []*workerv1.CallMeasure
 	// streams holds, by host, those of the tasks that are running.
 	streams map[string]*streamCap
 }
@@ -52,13 +52,22 @@ func (h *history) useFormat(settings *config.Settings) {
 
 // Emit implements [event.Sink].
 func (h *history) Emit(e event.Event) {
+	if call, isCall := e.(event.Call); isCall {
+		h.calls = append(h.calls,
+			&workerv1.CallMeasure{Name: valid(call.Name), Plugin: call.Plugin, Nanoseconds: call.Duration.Nanoseconds()})
+		return
+	}
 	h.text.Reset()
 	h.json.Reset()
 	h.reporters.Emit(e)
-	entry := &apiv1.RolloutLogEntry{
-		Text: shorten(strings.ToValidUTF8(h.text.String(), "\ufffd"), longestOutput),
-		Json: shortenJSON(strings.TrimSuffix(h.json.String(), "\n")),
+	text := strings.ToValidUTF8(h.text.String(), "\ufffd")
+	encoded := strings.TrimSuffix(h.json.String(), "\n")
+	for _, entry := range entriesOf(e, text, encoded) {
+		h.store(e, entry)
 	}
+}
+
+func (h *history) store(e event.Event, entry *apiv1.RolloutLogEntry) {
 	redactions := h.secrets.Redactions()
 	out := &workerv1.Event{Entry: entry, Redactions: redactions - h.redactions}
 	h.redactions = redactions
@@ -82,6 +91,7 @@ func (h *history) Emit(e event.Event) {
 
 func (h *history) send(events ...*workerv1.Event) {
 	for _, e := range events {
+		e.Calls, h.calls = h.calls, nil
 		h.server.report(&workerv1.Report{Report: &workerv1.Report_Event{Event: e}})
 	}
 }
@@ -97,22 +107,18 @@ func describe(e event.Event, out *workerv1.Event) {
 	case event.Output:
 		entry.Host = valid(e.Host)
 		entry.Task = valid(e.Task.Name)
-	case event.Call:
-		out.Measure = &workerv1.Event_Call{
-			Call: &workerv1.CallMeasure{Name: valid(e.Name), Plugin: e.Plugin, Duration: durationpb.New(e.Duration)},
-		}
 	case event.PluginRestart:
 		out.Measure = &workerv1.Event_RestartedPlugin{RestartedPlugin: valid(e.Name)}
 	case *event.Result:
 		entry.Host = valid(e.Host)
 		entry.Task = valid(e.Task.Name)
 		out.Measure = &workerv1.Event_Task{Task: &workerv1.TaskMeasure{
-			Status:    uint32(e.Status),
-			Part:      uint32(e.Part),
-			Step:      e.Step,
-			Updated:   e.Resource && e.Changed && !e.Predicted,
-			SkippedBy: valid(e.SkippedBy),
-			Duration:  durationpb.New(e.Duration),
+			Status:      uint32(e.Status),
+			Part:        uint32(e.Part),
+			Step:        e.Step,
+			Updated:     e.Resource && e.Changed && !e.Predicted,
+			SkippedBy:   valid(e.SkippedBy),
+			Nanoseconds: e.Duration.Nanoseconds(),
 		}}
 		if e.Status >= event.Failed && !e.Ignored && e.Part != event.Summary {
 			values, _ := e.Values.Get().(*value.Map)

@@ -87,6 +87,12 @@ func (j *journal) load(encoded []byte) error {
 	if err := proto.Unmarshal(encoded, &record); err != nil {
 		return fmt.Errorf("the journal is damaged: %w", err)
 	}
+	for _, stored := range record.GetReplaced() {
+		j.secrets.AdoptReplaced(mask.Replaced{
+			File: string(stored.GetFile()), Line: string(stored.GetLine()),
+			Start: int(stored.GetStart()), End: int(stored.GetEnd()),
+		})
+	}
 	id := record.GetId()
 	switch content := record.GetRecord().(type) {
 	case *journalv1.Record_Outcome:
@@ -164,7 +170,13 @@ func (j *journal) RecordOutcome(o *task.Outcome) error {
 	if err != nil {
 		return fmt.Errorf("the journal cannot hold %s: %w", o.ID, err)
 	}
-	return j.write(&journalv1.Record{Id: o.ID.String(), Record: &journalv1.Record_Outcome{Outcome: encoded}})
+	record := &journalv1.Record{Id: o.ID.String(), Record: &journalv1.Record_Outcome{Outcome: encoded}}
+	for _, value := range j.secrets.TakeReplaced() {
+		record.Replaced = append(record.Replaced, &journalv1.Replaced{
+			File: []byte(value.File), Line: []byte(value.Line), Start: uint32(value.Start), End: uint32(value.End),
+		})
+	}
+	return j.write(record)
 }
 
 func (j *journal) Calls(attempt string) map[int]calls.Record { return j.calls[attempt] }

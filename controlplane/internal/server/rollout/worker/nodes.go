@@ -71,6 +71,7 @@ func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Ans
 	node := delivery.Target.Address
 	id := delivery.Call.GetId()
 	delivery.Record.Node = node
+	losses := n.server.lossesOf(node)
 	answers, done := n.server.call(&workerv1.NodeCall{
 		Call:      delivery.Call,
 		Attempt:   delivery.Key.Attempt,
@@ -98,7 +99,11 @@ func (n *nodes) Deliver(ctx context.Context, delivery calls.Delivery) (calls.Ans
 			for _, secret := range answer.Result.GetSecrets() {
 				n.secrets.Add(string(secret))
 			}
-			return calls.Answer{Result: answer.Result, Acknowledge: func() { n.acknowledge(node, id) }}, nil
+			return calls.Answer{
+				Result:      answer.Result,
+				Acknowledge: func() { n.acknowledge(node, id) },
+				Lost:        func() bool { return n.server.lossesOf(node) != losses },
+			}, nil
 		}
 	}
 }

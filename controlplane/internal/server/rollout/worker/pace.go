@@ -17,6 +17,8 @@ type pace struct {
 	mu       sync.Mutex
 	steered  *sync.Cond
 	steering *workerv1.Steering
+	// pauseEnded is set once there is a run.
+	pauseEnded func()
 	// running counts the attempts that have begun and have no outcome yet.
 	running int
 	// live is set once the run is past its journal. Until then it is not interrupted,
@@ -35,9 +37,20 @@ func newPace(steering *workerv1.Steering, interrupt, drained func()) *pace {
 func (p *pace) steer(steering *workerv1.Steering) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	wasHeld := p.held()
 	p.steering = steering
+	if wasHeld && !p.held() && p.pauseEnded != nil {
+		p.pauseEnded()
+	}
 	p.react()
 	p.steered.Broadcast()
+}
+
+// AfterEachPause implements [engine.Scheduler].
+func (p *pace) AfterEachPause(ended func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pauseEnded = ended
 }
 
 // react needs the lock.

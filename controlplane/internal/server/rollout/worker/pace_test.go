@@ -56,3 +56,17 @@ func TestACancellationWaitsForTheEndOfTheJournal(t *testing.T) {
 		t.Error("a new task goes ahead")
 	}
 }
+
+func TestAPauseCountsThoughItHasHeldNoTaskBack(t *testing.T) {
+	p, _ := newTestPace(&workerv1.Steering{})
+	ended := 0
+	p.AfterEachPause(func() { ended++ })
+	p.steer(&workerv1.Steering{Paused: true})
+	if ended != 0 {
+		t.Error("the pause has ended as it began")
+	}
+	p.steer(&workerv1.Steering{})
+	if ended != 1 {
+		t.Errorf("%d pauses have ended", ended)
+	}
+}

@@ -52,6 +52,7 @@ func Options(r runner.Request, place func(path string) string) *apiv1.RunOptions
 		Gathering:       string(r.Gathering),
 		Stream:          r.Stream,
 		StrictSecrets:   r.StrictSecrets,
+		ObserveAhead:    string(r.Observing),
 		Login: &apiv1.LoginOptions{
 			Connection:       string(r.Login.Kind),
 			User:             r.Login.User,
@@ -164,6 +165,7 @@ func taskOptions(o *apiv1.RunOptions) task.Options {
 		Verbosity:     int(o.GetVerbosity()),
 		Stream:        o.GetStream(),
 		StrictSecrets: o.GetStrictSecrets(),
+		Observing:     task.Observing(o.GetObserveAhead()),
 		Login: transport.Login{
 			Kind:             transport.Kind(login.GetConnection()),
 			User:             login.GetUser(),

@@ -32,6 +32,8 @@ type server struct {
 	// syncs holds, by number, a channel that closes when all before it has been committed.
 	syncs    map[uint64]chan struct{}
 	lastSync uint64
+	// losses counts, by node, the streams that have broken after it had observed ahead.
+	losses map[string]int
 }
 
 func dialServer() (*server, error) {
@@ -71,7 +73,7 @@ func dialServer() (*server, error) {
 func newServer(client workerv1.WorkerServiceClient) *server {
 	return &server{
 		client: client, reports: outbox.New[*workerv1.Report](),
-		calls: map[string]chan *workerv1.Order{}, syncs: map[uint64]chan struct{}{},
+		calls: map[string]chan *workerv1.Order{}, syncs: map[uint64]chan struct{}{}, losses: map[string]int{},
 	}
 }
 
@@ -101,11 +103,7 @@ func receive[Reply any](stream grpc.ServerStreamingClient[Reply]) *Reply {
 // open starts the session, which lasts as long as the process.
 func (s *server) open(steer func(*workerv1.Steering)) {
 	session := must(s.client.Session(context.Background()))
-	go func() {
-		check(s.reports.Run(func(reports []*workerv1.Report) error {
-			return session.Send(&workerv1.WorkerFrame{Reports: reports})
-		}))
-	}()
+	go func() { check(s.reports.Run(session)) }()
 	go func() {
 		for {
 			for _, order := range must(session.Recv()).GetOrders() {
@@ -121,6 +119,9 @@ func (s *server) take(order *workerv1.Order, steer func(*workerv1.Steering)) {
 		return
 	}
 	s.mu.Lock()
+	if node := order.GetLost(); node != "" {
+		s.losses[node]++
+	}
 	answers := s.calls[order.GetCallId()]
 	synced := s.syncs[order.GetSynced()]
 	delete(s.syncs, order.GetSynced())
@@ -131,6 +132,12 @@ func (s *server) take(order *workerv1.Order, steer func(*workerv1.Steering)) {
 	if answers != nil {
 		answers <- order
 	}
+}
+
+func (s *server) lossesOf(node string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.losses[node]
 }
 
 func (s *server) report(report *workerv1.Report) { s.reports.Put(report) }

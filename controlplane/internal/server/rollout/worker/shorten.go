@@ -9,8 +9,8 @@ import (
 	"github.com/musterfleet/muster/proto/value"
 )
 
-// longestOutput bounds what the log keeps of one event, and of what one task streams on one host. All of it has been
-// masked.
+// longestOutput bounds what the log keeps of an event that lists no hosts, and of what one task streams on one host.
+// All of it has been masked.
 const longestOutput = 64 << 10
 
 func gap(count int, unit string) string { return fmt.Sprintf("[%d %s are not kept]", count, unit) }
@@ -28,14 +28,14 @@ func shorten(text string, limit int) string {
 var compactJSON = value.JSONFormat{Strict: true, ItemSeparator: ",", KeySeparator: ":"}
 
 // shortenJSON shortens the texts and lists within an event until it fits, so that it keeps its shape.
-func shortenJSON(encoded string) string {
-	if len(encoded) <= longestOutput {
+func shortenJSON(encoded string, longest int) string {
+	if len(encoded) <= longest {
 		return encoded
 	}
 	event, err := value.ParseJSON([]byte(encoded))
 	const shortest = 512
-	for limit := longestOutput / 2; err == nil && limit >= shortest; limit /= 2 {
-		if short := compactJSON.Append(nil, shortenValue(event, limit)); len(short) <= longestOutput {
+	for limit := longest / 2; err == nil && limit >= shortest; limit /= 2 {
+		if short := compactJSON.Append(nil, shortenValue(event, limit)); len(short) <= longest {
 			return string(short)
 		}
 	}

@@ -40,7 +40,8 @@ func TestALongEventKeepsItsShapeItsHeadAndItsTail(t *testing.T) {
 		t.Fatal(err)
 	}
 	var short result
-	if err := json.Unmarshal([]byte(shortenJSON(string(encoded))), &short); err != nil || short.Status != "failed" {
+	shortened := shortenJSON(string(encoded), longestOutput)
+	if err := json.Unmarshal([]byte(shortened), &short); err != nil || short.Status != "failed" {
 		t.Fatalf("the status is %q (%v)", short.Status, err)
 	}
 	wantHeadAndTail(t, short.Stdout, 99_999)

@@ -3,101 +3,59 @@
 package gitsrc
 
 import (
+	"archive/tar"
 	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
-	"unicode/utf8"
 
-	"github.com/musterfleet/muster/controlplane/internal/engine/transport/sshagent"
 	"github.com/musterfleet/muster/controlplane/internal/report"
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/snapshot"
-	"github.com/musterfleet/muster/controlplane/internal/server/templateinput"
 	"github.com/musterfleet/muster/proto/mask"
 	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
-	"github.com/musterfleet/muster/proto/shellwords"
 )
 
-// patience is less than a client's for a call, and a job's.
-const patience = 50 * time.Second
+const (
+	// patience is less than a client's for a call, and a job's.
+	patience = 50 * time.Second
+	// A pointer of Git LFS is shorter than this, by its specification.
+	longestPointer = 1024
+)
 
 var (
-	schemes = []string{"https", "http", "ssh", "git", "file"}
-	scpLike = regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*:[\w/~.][^\s\pC]*$`)
-	refName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./+@#=-]*$`)
-	// inherited is all that git is told of the server's environment.
-	inherited = []string{
-		"PATH",
-		"HOME",
-		"SSL_CERT_FILE",
-		"GIT_SSL_CAINFO",
-		"http_proxy",
-		"https_proxy",
-		"HTTPS_PROXY",
-		"no_proxy",
-		"NO_PROXY",
-	}
+	commitID  = regexp.MustCompile(`^[0-9a-fA-F]{4,40}$`)
+	submodule = regexp.MustCompile(`(?m)^160000 [^\t]*\t(.*)$`)
+	pointer   = regexp.MustCompile(
+		`^version https://git-lfs\.github\.com/spec/v1\n(ext-.*\n)*oid sha256:\w{64}\nsize \d+\n$`)
 )
 
-// IsHTTP reports whether a repository takes a token, and not a key.
-func IsHTTP(address string) bool {
-	return strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://")
+// Source is one ref of a repository.
+type Source struct {
+	Address string
+	// Ref is empty for the repository's default branch.
+	Ref string
+	// Credential holds its secret, or is nil.
+	Credential *apiv1.Credential
+	// Confined is set if whoever chose the address is not trusted with the server.
+	Confined bool
 }
 
-const longestRef = 255
+func (s Source) user() string { return cmp.Or(s.Credential.GetUser(), "git") }
 
-// Check refuses whatever git or ssh could take for an option, a refspec or a helper to run.
-func Check(address, ref string) error {
-	if ref != "" && (utf8.RuneCountInString(ref) > longestRef || !refName.MatchString(ref) ||
-		strings.Contains(ref, "..")) {
-		return fmt.Errorf("%.100q is not the name of a branch, a tag or a commit", ref)
-	}
-	wrong := errors.New(
-		"the repository must be an https, http, ssh, git or file URL, USER@HOST:PATH, or an absolute path")
-	if !strings.Contains(address, "://") {
-		if scpLike.MatchString(address) || filepath.IsAbs(address) && !strings.ContainsAny(address, "\x00\r\n") {
-			return nil
-		}
-		return wrong
-	}
-	parsed, err := url.Parse(address)
-	if err != nil || !slices.Contains(schemes, parsed.Scheme) || !strings.HasPrefix(address, parsed.Scheme+"://") ||
-		strings.HasPrefix(parsed.Host, "-") || strings.HasPrefix(parsed.User.Username(), "-") {
-		return wrong
-	}
-	if _, hasPassword := parsed.User.Password(); hasPassword || parsed.User != nil && IsHTTP(address) {
-		return errors.New(
-			"viewers can read the URL, so keep its user and password in a credential of the kind git_token")
-	}
-	return nil
-}
-
-// repository is a bare one that lasts for one fetch.
-type repository struct {
-	dir string
-	env []string
-	// options come before each command.
-	options []string
-	// login is what the credential helper reads, from a pipe.
-	login string
-}
-
-// Fetch returns the files of a ref as a snapshot, and its commit. The credential may be nil.
-func Fetch(
-	ctx context.Context, address, ref string, credential *apiv1.Credential,
-) (archive []byte, commit string, err error) {
-	if err := Check(address, ref); err != nil {
+// Fetch returns the files as a snapshot, and their commit.
+func (s Source) Fetch(ctx context.Context) (archive []byte, commit string, err error) {
+	if err := Check(s.Address, s.Ref); err != nil {
 		return nil, "", err
+	}
+	if s.Confined && IsLocal(s.Address) {
+		return nil, "", ErrLocal
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("git took more than %s", patience))
 	defer cancel()
@@ -106,70 +64,29 @@ func Fetch(
 		return nil, "", err
 	}
 	defer os.RemoveAll(dir)
-	r := &repository{
-		dir: dir,
-		env: []string{
-			"GIT_DIR=" + dir,
-			"GIT_TERMINAL_PROMPT=0",
-			"GIT_ALLOW_PROTOCOL=" + strings.Join(schemes, ":"),
-			"LC_ALL=C",
-		},
+	r := newRepository(dir)
+	if s.Confined {
+		r.confine()
 	}
-	for _, name := range inherited {
-		if text, set := os.LookupEnv(name); set {
-			r.env = append(r.env, name+"="+text)
-		}
-	}
-	stop, err := r.logIn(credential)
+	stop, err := r.logIn(s)
 	if err != nil {
 		return nil, "", err
 	}
 	defer stop()
-	archive, commit, err = r.fetch(ctx, address, cmp.Or(ref, "HEAD"))
-	if err != nil && ctx.Err() == nil {
-		secrets := mask.NewSet()
-		secrets.Add(credential.GetSecret())
-		err = fmt.Errorf("%.1000s", strings.ToValidUTF8(report.Neutralise(secrets.Hide(err.Error())), "?"))
+	archive, commit, err = r.snapshot(ctx, s)
+	if err == nil || ctx.Err() != nil {
+		return archive, commit, err
 	}
-	return archive, commit, err
+	words := err.Error()
+	if said, fromGit := errors.AsType[refusal](err); fromGit {
+		words = s.explain(strings.ReplaceAll(string(said), dir, "."))
+	}
+	secrets := mask.NewSet()
+	secrets.Add(s.Credential.GetSecret())
+	return nil, "", fmt.Errorf("%.1000s", strings.ToValidUTF8(report.Neutralise(secrets.Hide(words)), "?"))
 }
 
-func (r *repository) logIn(credential *apiv1.Credential) (stop func(), err error) {
-	ssh := []string{"ssh", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20"}
-	stop = func() {}
-	if hosts := credential.GetKnownHosts(); hosts != "" {
-		path := filepath.Join(r.dir, "known_hosts")
-		if err := os.WriteFile(path, []byte(hosts+"\n"), 0o600); err != nil {
-			return nil, err
-		}
-		ssh = append(ssh, "-o", fmt.Sprintf("UserKnownHostsFile=%q", path))
-	}
-	r.options = []string{
-		"-c",
-		"credential.helper=",
-		"-c",
-		"gc.auto=0",
-		"-c",
-		"maintenance.auto=false",
-		"-c",
-		"tar.umask=022",
-	}
-	switch credential.GetKind() {
-	case templateinput.SSHKey:
-		var socket string
-		socket, stop, err = sshagent.Serve(credential.GetSecret())
-		r.env = append(r.env, "SSH_AUTH_SOCK="+socket)
-	case templateinput.GitToken:
-		r.login = fmt.Sprintf("username=%s\npassword=%s\n", cmp.Or(credential.GetUser(), "git"), credential.GetSecret())
-		// The helper does not look at who asks, so git must not be led elsewhere.
-		r.options = append(r.options, "-c", "http.followRedirects=false", "-c",
-			`credential.helper=!f() { test "$1" != get || cat <&3; }; f`)
-	}
-	r.env = append(r.env, "GIT_SSH_COMMAND="+shellwords.Join(ssh))
-	return stop, err
-}
-
-func (r *repository) fetch(ctx context.Context, address, ref string) (archive []byte, commit string, err error) {
+func (r *repository) snapshot(ctx context.Context, s Source) (archive []byte, commit string, err error) {
 	if _, err := r.git(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return nil, "", err
 	}
@@ -179,77 +96,60 @@ func (r *repository) fetch(ctx context.Context, address, ref string) (archive []
 		os.WriteFile(attributes, []byte("* -export-ignore -export-subst -filter\n"), 0o600)); err != nil {
 		return nil, "", err
 	}
-	if _, err := r.git(ctx, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", address,
-		ref); err != nil {
-		if strings.Contains(err.Error(), "Host key verification failed") {
-			err = fmt.Errorf("%w\nadd the host's key to the credential's known hosts", err)
-		}
-		return nil, "", err
-	}
-	id, err := r.git(ctx, "rev-parse", "--verify", "FETCH_HEAD^{commit}")
+	commit, err = r.fetchWhereMoved(ctx, s, cmp.Or(s.Ref, "HEAD"))
 	if err != nil {
 		return nil, "", err
 	}
-	commit = string(bytes.TrimSpace(id))
 	modes, err := r.git(ctx, "ls-tree", "-r", commit)
 	if err != nil {
 		return nil, "", err
 	}
-	if submodule := regexp.MustCompile(`(?m)^160000 [^\t]*\t(.*)$`).FindSubmatch(modes); submodule != nil {
+	if found := submodule.FindSubmatch(modes); found != nil {
 		return nil, "", fmt.Errorf(
 			"%s is a submodule, and those are not fetched; list it in requirements.yml, or upload the project",
-			submodule[1])
+			found[1])
 	}
 	archive, err = r.git(ctx, "archive", "--format=tar.gz", commit)
-	return archive, commit, err
-}
-
-func (r *repository) git(ctx context.Context, arguments ...string) ([]byte, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	output := &capped{
-		limit: snapshot.MaxSize,
-		full:  func() { cancel(fmt.Errorf("it is larger than the limit of %d MiB", snapshot.MaxSize>>20)) },
-	}
-	complaint := &capped{limit: 64 << 10, full: func() { cancel(errors.New("git's messages had no end")) }}
-	login, teller, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	defer login.Close()
-	go func() { _, _ = teller.WriteString(r.login); _ = teller.Close() }()
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(r.options, arguments)...)
-	cmd.Dir = r.dir
-	cmd.Env = r.env
-	cmd.Stdout = output
-	cmd.Stderr = complaint
-	cmd.ExtraFiles = []*os.File{login}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.WaitDelay = time.Second
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	switch err := cmd.Run(); {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case errors.Is(err, exec.ErrNotFound):
-		return nil, errors.New("git is not installed on the server")
-	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-		return nil, errors.New(cmp.Or(strings.TrimSpace(string(complaint.data)), err.Error()))
-	}
-	return output.data, nil
+	return archive, commit, snapshot.Walk(archive, refusePointer)
 }
 
-// capped collects up to a limit, and past it calls full.
-type capped struct {
-	data  []byte
-	limit int
-	full  func()
+// fetch returns the whole id of the commit that a ref names.
+func (r *repository) fetch(ctx context.Context, address, ref string) (commit string, err error) {
+	const quietly, noTags, noSubmodules = "--quiet", "--no-tags", "--no-recurse-submodules"
+	revision := "FETCH_HEAD"
+	_, err = r.git(ctx, "fetch", quietly, noTags, noSubmodules, "--depth=1", "--", address, ref)
+	if err != nil && commitID.MatchString(ref) && noSuchRef.MatchString(err.Error()) {
+		// No server looks up a short id, and some give no commit by its id, so it takes the whole history.
+		revision = ref
+		_, err = r.git(ctx, "fetch", quietly, noTags, noSubmodules, "--", address,
+			"refs/heads/*:refs/fetched/heads/*", "refs/tags/*:refs/fetched/tags/*")
+	}
+	if err != nil {
+		return "", err
+	}
+	id, err := r.git(ctx, "rev-parse", "--verify", revision+"^{commit}")
+	switch said, fromGit := errors.AsType[refusal](err); {
+	case !fromGit:
+		return string(bytes.TrimSpace(id)), err
+	case strings.Contains(string(said), "is ambiguous"):
+		return "", fmt.Errorf("several commits begin with %s; give more of the id", ref)
+	}
+	return "", errors.New(noRef(ref))
 }
 
-func (c *capped) Write(data []byte) (int, error) {
-	if len(c.data)+len(data) > c.limit {
-		c.full()
-	} else {
-		c.data = append(c.data, data...)
+// refusePointer keeps a run from copying the pointer to a host, in place of the file.
+func refusePointer(header *tar.Header, content io.Reader) error {
+	if header.Size >= longestPointer {
+		return nil
 	}
-	return len(data), nil
+	text, err := io.ReadAll(content)
+	if err != nil || !pointer.Match(text) {
+		return err
+	}
+	return fmt.Errorf(
+		"%s is kept in Git LFS, which is not fetched; commit the file itself, or upload a checkout of the project",
+		header.Name)
 }

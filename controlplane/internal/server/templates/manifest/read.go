@@ -21,7 +21,7 @@ import (
 )
 
 // serversOwn are the fields that a file cannot set.
-var serversOwn = []protoreflect.Name{"missing", "next_run", "last_error", "saved_by"}
+var serversOwn = []protoreflect.Name{"missing", "next_run", "last_error", "saved_by", "version"}
 
 // Reader gathers the definitions of files.
 type Reader struct {
