@@ -1,10 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -43,17 +45,19 @@ func delay(from, to net.Conn) {
 	}
 }
 
-// farHost times from the end of a first task, so that the login is left out.
+const farTasks, farItems = 200, 100
+
+// farHost counts round trips from the end of a first task, so that the login is left out. The peer's time is that of
+// a whole run, and so is the one beside it.
 func farHost(l *lab) {
-	const tasks, items = 200, 100
-	l.writeWorkload(tasks)
+	l.writeWorkload(farTasks)
 	l.write("loop.yml", fmt.Sprintf(`- hosts: all
   gather_facts: false
   tasks:
     - ping:
     - copy: {content: "{{ item }}", dest: "{{ playbook_dir }}/item{{ item }}"}
       loop: "{{ range(%d) }}"
-`, items))
+`, farItems))
 	direct, stopSSHD := l.startSSHD()
 	defer stopSSHD()
 	port, stop := delayed(direct)
@@ -62,18 +66,57 @@ func farHost(l *lab) {
 	l.write("far.ini", fmt.Sprintf(
 		"far ansible_host=127.0.0.1 ansible_port=%d ansible_ssh_private_key_file=%[2]s/id ansible_ssh_common_args='-o UserKnownHostsFile=%[2]s/known_hosts'\n",
 		port, l.dir))
-	trips := func(playbook string) float64 {
-		output(l.command("muster", "run", "-i", "far.ini", playbook))
-		var took times
-		for range 3 {
-			w := l.watch("run", "-i", "far.ini", playbook).until("ok: [")
-			began := time.Now()
-			w.until("PLAY RECAP")
-			took = append(took, time.Since(began))
-			w.end()
+	l.runFar("loop.yml")
+	l.runFar("site.yml")
+
+	converged := func() {}
+	oneInTwenty := func() { // Each round of the workload has five tasks.
+		for round := 2; round < farTasks/5; round += 4 {
+			check(os.Remove(l.path(fmt.Sprintf("muster/far/%d/motd", round))))
 		}
-		return float64(took.sorted().median()) / float64(roundTripTime)
 	}
-	row("200 converged tasks", "%.2f round trips a task", trips("site.yml")/(tasks-1))
-	row("a loop of 100 converged items", "%.1f round trips", trips("loop.yml"))
+	nothing := func() { check(os.RemoveAll(l.path("muster"))) }
+	for _, state := range []struct {
+		name    string
+		prepare func()
+	}{{"200 converged tasks", converged}, {"one in twenty changing", oneInTwenty}, {"all changing", nothing}} {
+		ahead := l.roundTrips(state.prepare, "site.yml") / (farTasks - 1)
+		stepwise := l.roundTrips(state.prepare, "site.yml", "--observe-ahead=never") / (farTasks - 1)
+		row(state.name, "%.3f round trips a task, and %.3f without observing ahead", ahead, stepwise)
+	}
+	row("a loop of 100 converged items", "%.1f round trips", l.roundTrips(converged, "loop.yml"))
+
+	peer := l.mitogen("-i", "far.ini", "site.yml")
+	if peer == nil {
+		row("Mitogen", "left out; install Debian's ansible-mitogen and ansible-core")
+		return
+	}
+	slow := race(1, func() { wantConverged(output(peer)) })[0]
+	fast := race(5, func() { wantConverged(l.runFar("site.yml")) })[0]
+	row("a whole converged run", "%s", fast)
+	row("Mitogen", "%s, %.0fx", slow, slow.over(fast))
+}
+
+func (l *lab) runFar(playbook string) string {
+	return output(l.command("muster", "run", "-i", "far.ini", playbook))
+}
+
+func wantConverged(printed string) {
+	if !strings.Contains(printed, "changed=0") {
+		check(errors.New("a converged run has changed something"))
+	}
+}
+
+// roundTrips is the median time of three runs, in those.
+func (l *lab) roundTrips(prepare func(), args ...string) float64 {
+	var took times
+	for range 3 {
+		prepare()
+		w := l.watch(append([]string{"run", "-i", "far.ini"}, args...)...).until("TASK [").until("TASK [")
+		began := time.Now()
+		w.until("PLAY RECAP")
+		took = append(took, time.Since(began))
+		w.end()
+	}
+	return float64(took.sorted().median()) / float64(roundTripTime)
 }

@@ -25,6 +25,7 @@ func benchmarks() []benchmark {
 		{"local", "200 converged tasks on this machine, beside ansible-playbook", localWorkload},
 		{"ssh", "20 hosts x 50 converged tasks over ssh, beside ansible-playbook and the logins alone", sshWorkload},
 		{"stack", "a converged run of examples/webstack in a throwaway root, beside ansible-playbook", webStack},
+		{"hardening", "a converged hardening role in a throwaway root, beside ansible-playbook", hardeningRole},
 		{"facts", "gathering facts on this machine, beside ansible-playbook", factGathering},
 		{"latency", "round trips to one host that is 50 ms away", farHost},
 		{"echo", "a converged file task, beside a bare gRPC echo over the same pipes", besideEcho},

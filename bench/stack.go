@@ -8,22 +8,28 @@ import (
 	"strings"
 )
 
-// webStack converges examples/webstack in a throwaway Debian root, and times both tools there.
-func webStack(l *lab) {
+func webStack(l *lab) { convergedInRoot(l, "examples/webstack") }
+
+func hardeningRole(l *lab) { convergedInRoot(l, "bench/hardening") }
+
+// convergedInRoot converges a project of this repository in a throwaway Debian root, and times both tools there.
+func convergedInRoot(l *lab, project string) {
 	where := l.command("go", "list", "-m", "-f", "{{.Dir}}")
 	where.Dir = ""
-	stack := strings.TrimSpace(output(where)) + "/examples/webstack"
+	repository := strings.TrimSpace(output(where))
+	project = filepath.Join(repository, project)
 	ansible := must(filepath.EvalSymlinks(l.ansible().Path))
 	prefix := filepath.Dir(filepath.Dir(ansible))
 	if prefix == "/usr" {
 		check(
 			fmt.Errorf("%s cannot be bound into the root; use an Ansible from conda or a virtual environment", ansible))
 	}
-	root := l.command(stack+"/in-root", must(os.UserCacheDir())+"/muster/bookworm", l.path("root"), stack, l.bin+"/bin",
-		prefix, "--", "sh")
-	check(os.MkdirAll(l.bin+"/bin", 0o755))
+	bin := l.path("bin")
+	root := l.command(repository+"/examples/webstack/in-root", must(os.UserCacheDir())+"/muster/bookworm",
+		l.path("root"), project, bin, prefix, "--", "sh")
+	check(os.MkdirAll(bin, 0o755))
 	for _, name := range []string{"/muster", "/muster-executor"} {
-		check(os.Link(l.bin+name, l.bin+"/bin"+name))
+		check(os.Link(l.bin+name, bin+name))
 	}
 	root.Stderr = os.Stderr
 	input := must(root.StdinPipe())
@@ -43,8 +49,8 @@ func webStack(l *lab) {
 			check(fmt.Errorf("%s failed, or did not print %q:\n%s", command, expected, &printed))
 		}
 	}
-	arguments := fmt.Sprintf(" -i node, -c local -e ansible_python_interpreter=/usr/bin/python3 '%s/site.yml'", stack)
-	ours := "'" + l.bin + "/bin/muster' run" + arguments
+	arguments := fmt.Sprintf(" -i node, -c local -e ansible_python_interpreter=/usr/bin/python3 '%s/site.yml'", project)
+	ours := "'" + bin + "/muster' run" + arguments
 	theirs := "ANSIBLE_PIPELINING=1 '" + ansible + "'" + arguments
 	run("apt-get update -q", "")
 	run(ours, "failed=0")

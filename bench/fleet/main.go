@@ -1,7 +1,7 @@
 // Command fleet measures one server with many enrolled executors, each on a
 // mutual-TLS stream of its own. Run it on Linux, from the repository's root:
 //
-//	go run ./bench/fleet [-nodes 10000] [-parts rate,reconnect,resume,echo] [-binaries DIR]
+//	go run ./bench/fleet [-nodes 10000] [-parts idle,rate,reconnect,resume,echo] [-replicas 1] [-multiplexed]
 package main
 
 import (
@@ -20,10 +20,19 @@ import (
 	"github.com/musterfleet/muster/bench/internal/rig"
 )
 
-const perProcess = 2500
+const (
+	perProcess = 2500
+	// restingTime lets the server give back what it needed for work.
+	restingTime = 30 * time.Second
+)
+
+var (
+	replicas = flag.Int("replicas", 1, "how many servers share the nodes; more than one need MUSTER_DATABASE")
+	waves    = flag.String("waves", "", "the waves of the rollout whose rate is measured, in place of the default")
+)
 
 // allParts are the measurements, in the order in which they run.
-var allParts = []string{"rate", "reconnect", "resume", "echo"}
+var allParts = []string{"idle", "rate", "reconnect", "resume", "echo"}
 
 func main() {
 	nodes := flag.Int("nodes", 10_000, "how many executors to enrol")
@@ -72,15 +81,30 @@ func exercise(ctx context.Context, nodes int, parts []string) (rate float64, err
 		return 0, err
 	}
 	defer r.Close()
+	for range *replicas - 1 {
+		if err := r.AddReplica(); err != nil {
+			return 0, err
+		}
+	}
+	empty, _ := r.ServerMegabytes()
 	err = enrol(r, nodes)
+	if err == nil && slices.Contains(parts, "idle") {
+		idle(r, nodes, empty)
+	}
 	if err == nil && slices.Contains(parts, "rate") {
 		rate, err = rollOut(r, nodes)
 	}
 	if err == nil && slices.Contains(parts, "reconnect") {
 		err = restart(r, nodes)
+		if slices.Contains(parts, "idle") {
+			idle(r, nodes, empty)
+		}
 	}
 	if err == nil && slices.Contains(parts, "resume") {
 		err = resume(r, nodes)
+	}
+	if err == nil && *replicas > 1 {
+		err = hop(r, nodes, *replicas)
 	}
 	return rate, err
 }
@@ -95,14 +119,31 @@ func enrol(r *rig.Rig, nodes int) error {
 	}
 	err := r.AwaitConnected(nodes)
 	rig.Row("enrol and connect", "%d executors in %.1f s", nodes, time.Since(began).Seconds())
-	rig.Row("server memory, idle", "%d MB", rig.PeakMegabytes(r.Server.Process.Pid))
 	return err
+}
+
+// idle waits for the server to come to rest. Empty is what it took without nodes.
+func idle(r *rig.Rig, nodes, empty int) {
+	time.Sleep(restingTime)
+	now, peak := r.ServerMegabytes()
+	rig.Row("server memory, idle", "%d MB, of which %d MB without nodes: %.1f KB a node; %d MB at its peak so far",
+		now, empty, float64(now-empty)*1000/float64(nodes), peak)
+	rig.Row("  of that", "stacks %d MB, heap %d MB, of which %d MB are live", r.Metric("go_memstats_stack_inuse_bytes")/1e6,
+		r.Metric("go_memstats_heap_inuse_bytes")/1e6, r.Metric("go_memstats_heap_alloc_bytes")/1e6)
+	if os.Getenv("MUSTER_PROFILE") != "" {
+		_ = r.Server.Process.Signal(syscall.SIGUSR1)
+		time.Sleep(time.Second)
+	}
 }
 
 // rollOut runs beside a node that has stopped in the middle of another rollout, and a log reader that never reads.
 func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	start := func(group string) (string, error) {
-		return r.Muster("rollout", "start", "site.yml", "-e", "group="+group, "-e", "dir="+r.Dir+"/node")
+		args := []string{"rollout", "start", "site.yml", "-e", "group=" + group, "-e", "dir=" + r.Dir + "/node"}
+		if *waves != "" {
+			args = append(args, "--waves", *waves)
+		}
+		return r.Muster(args...)
 	}
 	if err := r.StartExecutors("stalled", "stalled-", 1); err != nil {
 		return 0, err
@@ -128,14 +169,14 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 	} else if err := r.Start(reader); err != nil {
 		return 0, err
 	}
-	workerPeak := 0
+	endWatch := r.WatchWorkers()
 	if err := r.Await(func() bool {
-		workerPeak = max(workerPeak, r.WorkerMegabytes())
 		return r.Metric(`muster_rollouts_finished_total{state="succeeded"}`,
 			`muster_rollouts_finished_total{state="failed"}`) > 0
 	}); err != nil {
 		return 0, err
 	}
+	workers := endWatch()
 	after := r.CPU()
 	ended, err := finished(r, id)
 	if err != nil {
@@ -147,11 +188,11 @@ func rollOut(r *rig.Rig, nodes int) (rate float64, err error) {
 		return 0, fmt.Errorf("%d results were ok, not %d:\n%.2000s", results, rig.Tasks*nodes, strings.TrimSpace(shown))
 	}
 	rate = float64(rig.Tasks*nodes) / elapsed
-	rig.Row("rollout of 10 tasks", "%.1f s, %.0f results a second (target: 5,000)", elapsed, rate)
+	rig.Row("rollout of 10 tasks", "%.1f s, %.0f results a second", elapsed, rate)
 	rig.Row("  processor time", "server %.1f s, worker %.1f s, executors %.1f s", after.Server-before.Server,
-		after.Workers-before.Workers, after.Executors-before.Executors)
-	rig.Row("server memory, peak", "%d MB, and its worker %d MB (target: 1,500 MB)",
-		rig.PeakMegabytes(r.Server.Process.Pid), workerPeak)
+		workers.Seconds, after.Executors-before.Executors)
+	_, peak := r.ServerMegabytes()
+	rig.Row("server memory, peak", "%d MB, and its worker %d MB", peak, workers.Megabytes)
 	return rate, nil
 }
 
@@ -172,7 +213,7 @@ func restart(r *rig.Rig, nodes int) error {
 		return err
 	}
 	err := r.AwaitConnected(nodes)
-	rig.Row("all reconnected after SIGKILL", "%.1f s (target: 60 s), with the server at %d MB",
+	rig.Row("all reconnected after SIGKILL", "%.1f s, with the server at %d MB",
 		time.Since(began).Seconds(), rig.PeakMegabytes(r.Server.Process.Pid))
 	return err
 }

@@ -72,7 +72,7 @@ func resume(r *rig.Rig, nodes int) error {
 	}
 	rig.Row(fmt.Sprintf("rollout of %d tasks, killed", longTasks), "after %d of %d results", done, total)
 	rig.Row("  all nodes were back", "%.1f s after the restart", reconnected.Seconds())
-	rig.Row("  first new result", "%.1f s after the restart (target: 30 s)", firstResult.Seconds())
+	rig.Row("  first new result", "%.1f s after the restart", firstResult.Seconds())
 	rig.Row("  succeeded", "%.1f s after the restart", ended.Sub(restarted).Seconds())
 	return nil
 }

@@ -23,9 +23,10 @@ const joinsAtOnce = 8
 func Main(name string, measure func(context.Context) error) {
 	host := flag.String("host", "", "used by the benchmark itself: run executors whose names begin so")
 	count := flag.Int("host-count", 0, "used by the benchmark itself: how many")
+	process := flag.Int("host-number", 0, "used by the benchmark itself: which of those processes this is")
 	flag.Parse()
 	if *host != "" {
-		measure = func(ctx context.Context) error { return hostExecutors(ctx, *host, *count) }
+		measure = func(ctx context.Context) error { return hostExecutors(ctx, *host, *count, newDialer(*process)) }
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := measure(ctx)
@@ -37,7 +38,7 @@ func Main(name string, measure func(context.Context) error) {
 }
 
 // hostExecutors runs many nodes in this process. Each has its own key, stream and executor.
-func hostExecutors(ctx context.Context, prefix string, count int) error {
+func hostExecutors(ctx context.Context, prefix string, count int, dial dialFunc) error {
 	all := modules.All()
 	joining := make(chan struct{}, joinsAtOnce)
 	nodes, ctx := errgroup.WithContext(ctx)
@@ -48,6 +49,7 @@ func hostExecutors(ctx context.Context, prefix string, count int) error {
 			node := agent.Agent{
 				Dir:     filepath.Join("..", "identities", name),
 				Servers: []string{os.Getenv("MUSTER_SERVER")},
+				Dial:    dial,
 			}
 			err := node.Join(ctx, name, os.Getenv("MUSTER_JOIN_TOKEN"))
 			<-joining

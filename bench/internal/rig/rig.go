@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-const patience = 10 * time.Minute
+const patience = 20 * time.Minute
 
 var binaries = flag.String("binaries", "",
 	"measure the muster in this `directory`; the executors are still this tree's")
@@ -48,17 +48,28 @@ func Playbook(rounds int) string {
 
 // Rig is a server and its executors, in a temporary directory.
 type Rig struct {
-	ctx              context.Context
-	Dir              string
-	env              []string
-	address, metrics string
-	Server           *exec.Cmd
-	Executors, all   []*exec.Cmd
+	ctx        context.Context
+	Dir        string
+	identities string
+	env        []string
+	// servers holds the replicas, of which the first is Server and takes the commands.
+	servers        []*server
+	Server         *exec.Cmd
+	Executors, all []*exec.Cmd
+}
+
+type server struct {
+	data, address, metrics string
+	process                *exec.Cmd
+}
+
+func newServer(data string) *server {
+	return &server{data: data, address: "127.0.0.1:0", metrics: "127.0.0.1:0"}
 }
 
 // New builds muster, unless -binaries names one, and starts its server.
 func New(ctx context.Context) (r *Rig, err error) {
-	r = &Rig{ctx: ctx, env: os.Environ(), address: "127.0.0.1:0", metrics: "127.0.0.1:0"}
+	r = &Rig{ctx: ctx, env: os.Environ()}
 	defer func() {
 		if err != nil {
 			r.Close()
@@ -68,7 +79,12 @@ func New(ctx context.Context) (r *Rig, err error) {
 	if err != nil {
 		return r, err
 	}
-	err = os.Chmod(r.Dir, 0o755) // The project runs as another user.
+	// Real nodes have disks of their own, and would not wait for each other's to store their keys.
+	r.identities, err = os.MkdirTemp("/dev/shm", "bench-nodes-")
+	if err != nil {
+		return r, err
+	}
+	err = errors.Join(os.Symlink(r.identities, r.Dir+"/identities"), os.Chmod(r.Dir, 0o755)) // The project runs as another user.
 	files := map[string]string{
 		"project/site.yml":    Playbook(1),
 		"project/app.conf.j2": "port = {{ 8 * 10 }}\n",
@@ -81,6 +97,7 @@ func New(ctx context.Context) (r *Rig, err error) {
 	if err := errors.Join(err, r.installMuster()); err != nil {
 		return r, err
 	}
+	r.servers = []*server{newServer(r.Dir + "/data")}
 	return r, r.StartServer()
 }
 
@@ -92,14 +109,18 @@ func (r *Rig) installMuster() error {
 		}
 		return os.WriteFile(filepath.Join(r.Dir, "muster"), program, 0o755)
 	}
-	build := exec.CommandContext(r.ctx, "go", "build", "-tags", "grpcnotrace", "-o", r.Dir, "./controlplane/cmd/muster")
+	tags := "grpcnotrace"
+	if *multiplexed {
+		tags += ",multiplexed"
+	}
+	build := exec.CommandContext(r.ctx, "go", "build", "-tags", tags, "-o", r.Dir, "./controlplane/cmd/muster")
 	build.Env = append(build.Environ(), "CGO_ENABLED=0")
 	build.Stderr = os.Stderr
 	return build.Run()
 }
 
 // URL is the console's.
-func (r *Rig) URL() string { return "https://" + r.address }
+func (r *Rig) URL() string { return "https://" + r.servers[0].address }
 
 // Row prints one figure.
 func Row(label, format string, args ...any) {
@@ -117,6 +138,7 @@ func (r *Rig) Close() {
 		_ = cmd.Wait()
 	}
 	_ = os.RemoveAll(r.Dir)
+	_ = os.RemoveAll(r.identities)
 }
 
 func (r *Rig) Command(program string, args ...string) *exec.Cmd {
@@ -142,27 +164,33 @@ func (r *Rig) Muster(args ...string) (string, error) {
 
 // StartServer takes free ports the first time, and the same ones after.
 func (r *Rig) StartServer() error {
-	log, err := os.Create(r.Dir + "/server.log")
+	first := r.servers[0]
+	err := r.startServer(first)
+	r.Server = first.process
+	r.env = append(r.env, "MUSTER_SERVER="+first.address)
+	return err
+}
+
+func (r *Rig) startServer(s *server) error {
+	log, err := os.Create(s.data + ".log")
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	r.Server = r.Command(r.Dir+"/muster", "server", "--data", r.Dir+"/data", "--work-dir", r.Dir, "--listen", r.address,
-		"--metrics-listen", r.metrics)
-	r.Server.Stdout = log
-	r.Server.Stderr = log
-	if err := r.Start(r.Server); err != nil {
+	s.process = r.Command(r.Dir+"/muster", "server", "--data", s.data, "--work-dir", r.Dir, "--listen", s.address,
+		"--metrics-listen", s.metrics)
+	s.process.Stdout = log
+	s.process.Stderr = log
+	if err := r.Start(s.process); err != nil {
 		return err
 	}
 	return r.AwaitEvery(20*time.Millisecond, func() bool {
 		text, _ := os.ReadFile(log.Name())
 		bound := regexp.MustCompile(`address=(\S+) metrics=(\S+) `).FindStringSubmatch(string(text))
 		if bound != nil {
-			r.address = bound[1]
-			r.metrics = bound[2]
-			r.env = append(
-				append(r.env, "MUSTER_SERVER="+r.address),
-				regexp.MustCompile(`MUSTER_TOKEN=\S+`).FindAllString(string(text), 1)...)
+			s.address = bound[1]
+			s.metrics = bound[2]
+			r.env = append(r.env, regexp.MustCompile(`MUSTER_TOKEN=\S+`).FindAllString(string(text), 1)...)
 		}
 		return bound != nil
 	})
@@ -174,8 +202,10 @@ func (r *Rig) StartExecutors(group, prefix string, count int) error {
 	if err := errors.Join(selfErr, err); err != nil {
 		return err
 	}
-	cmd := r.Command(self, "-host", prefix, "-host-count", strconv.Itoa(count))
-	cmd.Env = append(cmd.Environ(), "MUSTER_JOIN_TOKEN="+token)
+	number := len(r.Executors)
+	cmd := r.Command(self, "-host", prefix, "-host-count", strconv.Itoa(count), "-host-number", strconv.Itoa(number),
+		"-multiplexed="+strconv.FormatBool(*multiplexed))
+	cmd.Env = append(cmd.Environ(), "MUSTER_JOIN_TOKEN="+token, "MUSTER_SERVER="+r.servers[number%len(r.servers)].address)
 	r.Executors = append(r.Executors, cmd)
 	return r.Start(cmd)
 }
@@ -192,7 +222,7 @@ func (r *Rig) Await(holds func() bool) error { return r.AwaitEvery(time.Second, 
 func (r *Rig) AwaitEvery(interval time.Duration, holds func() bool) error {
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(interval) {
 		if r.ctx.Err() != nil || time.Now().After(deadline) {
-			log, _ := os.ReadFile(r.Dir + "/server.log")
+			log, _ := os.ReadFile(r.Dir + "/data.log")
 			return fmt.Errorf("gave up waiting; the server's log ends:\n%s", log[max(0, len(log)-2000):])
 		}
 	}
@@ -203,16 +233,23 @@ func (r *Rig) AwaitConnected(nodes int) error {
 	return r.Await(func() bool { return r.Metric("muster_nodes_connected") >= nodes })
 }
 
-// Metric adds up series of one scrape. It is 0 while the server does not answer.
+// Metric adds up series of one scrape of each replica. One that does not answer counts as 0.
 func (r *Rig) Metric(series ...string) (sum int) {
-	response, err := http.Get("http://" + r.metrics + "/metrics")
+	for _, s := range r.servers {
+		text := s.scrape()
+		for _, name := range series {
+			sum += int(numberAfter(text, "\n"+name+" "))
+		}
+	}
+	return sum
+}
+
+func (s *server) scrape() string {
+	response, err := http.Get("http://" + s.metrics + "/metrics")
 	if err != nil {
-		return 0
+		return ""
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
-	for _, name := range series {
-		sum += int(numberAfter(string(text), "\n"+name+" "))
-	}
-	return sum
+	return string(text)
 }
