@@ -23,9 +23,11 @@ const (
 func entriesOf(e event.Event, text, encoded string) []*apiv1.RolloutLogEntry {
 	switch e := e.(type) {
 	case event.Recap:
-		return pair(divideText(text), divideJSON(e, encoded, divideRecap))
+		return pair(divideText(text, longestListing), divideJSON(e, encoded, divideRecap))
 	case event.Included:
-		return pair(divideText(text), divideJSON(e, encoded, divideIncluded))
+		return pair(divideText(text, longestListing), divideJSON(e, encoded, divideIncluded))
+	case event.Printed: // A callback prints the results of many hosts at once.
+		return pair(divideText(text, longestOutput), nil)
 	}
 	return []*apiv1.RolloutLogEntry{{Text: shorten(text, longestOutput), Json: shortenJSON(encoded, longestOutput)}}
 }
@@ -61,10 +63,22 @@ func divideIncluded(included event.Included) (parts []event.Event) {
 	return parts
 }
 
-func divideText(text string) (pieces []string) {
-	lines := slices.Collect(strings.Lines(text))
-	for some := range slices.Chunk(lines, linesPerEntry) {
-		pieces = append(pieces, shorten(strings.Join(some, ""), longestListing))
+// divideText keeps every line, and shortens only one that is too long by itself.
+func divideText(text string, longest int) (pieces []string) {
+	var piece strings.Builder
+	lines := 0
+	for line := range strings.Lines(text) {
+		line = shorten(line, longest)
+		if lines == linesPerEntry || lines > 0 && piece.Len()+len(line) > longest {
+			pieces = append(pieces, piece.String())
+			piece.Reset()
+			lines = 0
+		}
+		piece.WriteString(line)
+		lines++
+	}
+	if lines > 0 {
+		pieces = append(pieces, piece.String())
 	}
 	return pieces
 }

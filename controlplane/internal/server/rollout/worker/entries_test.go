@@ -91,3 +91,26 @@ func TestTheLogKeepsEveryHostOfAnInclude(t *testing.T) {
 		t.Errorf("%d of %d hosts are listed", len(listed), len(names))
 	}
 }
+
+func TestTheLogKeepsEveryHostThatACallbackPrints(t *testing.T) {
+	secrets := mask.NewSet()
+	for _, c := range []struct{ hosts, width int }{{1, 0}, {5000, 80}, {50, 60_000}} {
+		var lines strings.Builder
+		for _, name := range hostNames(c.hosts) {
+			fmt.Fprintf(&lines, "%s | %s\n", name, strings.Repeat("-", c.width))
+		}
+		printed, kept, _ := logOf(t, event.Printed{Text: secrets.Text(lines.String())})
+		if kept != printed || kept != lines.String() {
+			t.Errorf("%d hosts: %d of %d bytes are kept", c.hosts, len(kept), lines.Len())
+		}
+	}
+}
+
+func TestALongLineOfACallbackIsShortenedAlone(t *testing.T) {
+	text := "web1 | ok\nweb2 | " + strings.Repeat("-", 1<<20) + " end\nweb3 | failed\n"
+	_, kept, _ := logOf(t, event.Printed{Text: mask.NewSet().Text(text)})
+	brief := strings.ReplaceAll(kept, "-", "")
+	if want := "web1 | ok\nweb2 | \n[983052 bytes are not kept]\n end\nweb3 | failed\n"; brief != want {
+		t.Errorf("the log keeps %q, want %q", brief, want)
+	}
+}
