@@ -4,11 +4,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+
+	"github.com/musterfleet/muster/proto/filestamp"
 )
 
 // loginSettings is the state of the files that decide whether a login is allowed, and with which groups, limits and
 // environment. It holds those that exist, by path.
-type loginSettings map[string]os.FileInfo
+type loginSettings map[string]filestamp.Stamp
 
 func readLoginSettings() loginSettings {
 	settings := loginSettings{}
@@ -32,13 +34,9 @@ func readLoginSettings() loginSettings {
 }
 
 func (s loginSettings) add(path string) {
-	if info, err := os.Stat(path); err == nil {
-		s[path] = info
+	if stamp, err := filestamp.Of(path); err == nil {
+		s[path] = stamp
 	}
 }
 
-func (s loginSettings) equal(other loginSettings) bool {
-	return maps.EqualFunc(s, other, func(a, b os.FileInfo) bool {
-		return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
-	})
-}
+func (s loginSettings) equal(other loginSettings) bool { return maps.Equal(s, other) }

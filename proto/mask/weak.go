@@ -47,3 +47,18 @@ func (s *Set) Weak() (names []string, found bool) {
 	names = slices.Sorted(maps.Keys(s.weak.names))
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), len(s.weak.names) > 0
 }
+
+// WeakIn returns the weak passwords of four characters or more that text holds, even within a word, where none is masked.
+func (s *Set) WeakIn(text string) (found []string) {
+	if s.base != nil {
+		return s.base.WeakIn(text)
+	}
+	s.weak.mu.Lock()
+	defer s.weak.mu.Unlock()
+	for secret := range s.weak.values {
+		if longerThan(secret, shortestImplicit-1) && strings.Contains(text, secret) {
+			found = append(found, secret)
+		}
+	}
+	return found
+}

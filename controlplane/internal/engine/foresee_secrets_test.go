@@ -17,7 +17,12 @@ func TestASecretStaysBehindUntilItsHostHasReachedTheTask(t *testing.T) {
 		"the environment": {fails, `{ping: , environment: {KEY: "{{ ansible_password }}"}}`},
 		"no_log":          {fails, "{ping: {data: only-for-some}, no_log: true}"},
 		"a private key":   {fails, "copy: {src: key.pem, dest: '@/secret'}"},
-		"a token":         {fails, "ping: {data: 'only-for-some ghp_" + strings.Repeat("a1B2", 9) + "'}"},
+		"an encoded key":  {fails, `ping: {data: "only-for-some {{ '-----BEGIN PRIVATE KEY-----' | b64encode }}"}`},
+		"a weak password in a word": {
+			"set_fact: {weak: \"{{ 'hunter2' | register_secret }}\"}", "ping:", fails,
+			`ping: {data: "only-for-some {{ weak }}prod"}`,
+		},
+		"a token": {fails, "ping: {data: 'only-for-some ghp_" + strings.Repeat("a1B2", 9) + "'}"},
 		"a loop that ends": {`{ping: {data: "{{ item }}"}, loop: [first, "{{ ansible_password }}"], register: r,
         loop_control: {break_when: r.ping is defined}}`},
 	} {
@@ -35,14 +40,17 @@ func TestAValueStaysBehindIfAnEarlierTaskWouldMakeItASecret(t *testing.T) {
 	const fails = "{stat: {path: '@/none'}, register: s, failed_when: not s.stat.exists}"
 	const holds = "copy: {content: '{{ v }}', dest: '@/secret'}"
 	for name, registers := range map[string]string{
-		"a fact":             "set_fact: {w: '{{ v | register_secret }}'}",
-		"a message":          "debug: {msg: '{{ v | register_secret }}'}",
-		"a task's variable":  "{debug: {msg: '{{ w }}'}, vars: {w: '{{ v | register_secret }}'}}",
-		"an argument":        "user: {name: nobody, password: '{{ v }}'}",
-		"a skipped task":     "{user: {name: nobody, password: '{{ v }}'}, when: false}",
-		"a skipped download": "{get_url: {url: 'http://127.0.0.1/', dest: '@/d', url_password: '{{ v }}'}, when: false}",
-		"an open condition":  "{ping: {data: '{{ v | register_secret }}'}, when: s.stat.exists}",
-		"a URL":              `lineinfile: {path: '@/none', line: "https://bob:{{ v }}\x40db/", state: absent}`,
+		"a fact":                "set_fact: {w: '{{ v | register_secret }}'}",
+		"a message":             "debug: {msg: '{{ v | register_secret }}'}",
+		"a task's variable":     "{debug: {msg: '{{ w }}'}, vars: {w: '{{ v | register_secret }}'}}",
+		"an argument":           "user: {name: nobody, password: '{{ v }}'}",
+		"a skipped task":        "{user: {name: nobody, password: '{{ v }}'}, when: false}",
+		"a skipped download":    "{get_url: {url: 'http://127.0.0.1/', dest: '@/d', url_password: '{{ v }}'}, when: false}",
+		"an open condition":     "{ping: {data: '{{ v | register_secret }}'}, when: s.stat.exists}",
+		"a name":                "{ping: , name: '{{ v | register_secret }}'}",
+		"a message's condition": "{debug: , when: (v | register_secret) is string}",
+		"another host's fact":   "{set_fact: {w: '{{ v | register_secret }}'}, when: inventory_hostname == 'b'}",
+		"a URL":                 `lineinfile: {path: '@/none', line: "https://bob:{{ v }}\x40db/", state: absent}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newFarRun(t, playOf("set_fact: {v: only-for-some}", "ping:", "ping:", fails, registers, holds))

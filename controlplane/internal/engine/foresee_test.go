@@ -326,6 +326,40 @@ func TestANodeIsSentNothingOfATaskThatItMayNotReach(t *testing.T) {
 	}
 }
 
+func TestNothingIsSentPastAStopThatDependsOnOtherHosts(t *testing.T) {
+	const aborts = "{set_fact: {abort: true}, when: inventory_hostname == 'b'}"
+	const ifAborted = "when: inventory_hostname == 'b' or hostvars.b.abort | default(false)"
+	for name, tasks := range map[string][]string{
+		"a quorum": {"{ping: , failed_when: inventory_hostname == 'b'}", "assert: {that: ansible_play_hosts | length == 2}"},
+		"fail":     {aborts, "{fail: , " + ifAborted + "}"},
+		"end_host": {aborts, "{meta: end_host, " + ifAborted + "}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			last := "copy: {content: only-for-some, dest: '@/secret'}"
+			r := newFarRun(t, playOf(slices.Concat([]string{"ping:", "ping:", "ping:"}, tasks, []string{last})...))
+			r.run("a,b", observing, nil)
+			r.wantHeldBack("only-for-some")
+		})
+	}
+}
+
+func TestASourceThatKeepsItsSizeAndTimeIsReadAnew(t *testing.T) {
+	for _, observe := range []task.Observing{task.ObserveAlways, task.ObserveNever} {
+		r := newFarRun(t, playOf("ping:", "ping:", "{shell: 'cp -p @/next @/current; touch @/done', args: {creates: '@/done'}}",
+			"template: {src: '@/current', dest: '@/out'}"))
+		built := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+		for name, content := range map[string]string{"current": "version=1", "next": "version=2", "out": "version=1"} {
+			r.write(name, content)
+			r.check(os.Chtimes(filepath.Join(r.dir, name), built, built))
+		}
+		time.Sleep(30 * time.Millisecond) // Nothing is cached of a younger file.
+		r.run("a", task.Options{Observing: observe}, nil)
+		if got := r.read("out"); got != "version=2" {
+			t.Errorf("observing %s, the node has %s", observe, got)
+		}
+	}
+}
+
 // pausing holds back one task, and meanwhile somebody changes the node.
 type pausing struct {
 	evenWaves

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/musterfleet/muster/controlplane/internal/pluginhost/bundle"
 	"github.com/musterfleet/muster/proto/action"
+	"github.com/musterfleet/muster/proto/filestamp"
 	"github.com/musterfleet/muster/proto/mask"
 )
 
@@ -16,14 +16,13 @@ import (
 func installedProgram(in bundle.Installation, manifest *bundle.Manifest) program {
 	path := in.Path(bundle.BinaryFile(bundle.ThisPlatform()))
 	var mu sync.Mutex
-	measured, _ := os.Stat(path) // Without it, each start measures again.
+	measured, _ := filestamp.Of(path) // Without it, each start measures again.
 	return program{plugin: in.Name, argv: []string{path}, environment: manifest.Environment, verify: func() error {
 		mu.Lock()
 		defer mu.Unlock()
-		now, err := os.Stat(path)
-		if err == nil && measured != nil && os.SameFile(measured, now) && now.ModTime().Equal(measured.ModTime()) &&
-			now.Size() == measured.Size() {
-			measured = nil // A restart is rare, and follows a fault.
+		now, err := filestamp.Of(path)
+		if err == nil && now == measured {
+			measured = filestamp.Stamp{} // A restart is rare, and follows a fault.
 			return nil
 		}
 		_, err = in.Binary(bundle.ThisPlatform())

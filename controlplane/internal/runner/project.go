@@ -41,6 +41,8 @@ func (p sessionProject) ReadFile(path string) ([]byte, error) { return p.files.D
 
 func (p sessionProject) MentionsAccessTimes() bool { return p.files.MentionsAccessTimes() }
 
+func (p sessionProject) MentionsRegisterSecret() bool { return p.files.MentionsRegisterSecret() }
+
 func (sessionProject) IsSpecial(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular()

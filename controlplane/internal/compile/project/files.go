@@ -11,14 +11,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
 	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/controlplane/internal/lang/vault"
 	"github.com/musterfleet/muster/controlplane/internal/lang/yaml"
+	"github.com/musterfleet/muster/proto/filestamp"
 	"github.com/musterfleet/muster/proto/mask"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -45,8 +44,8 @@ type Files struct {
 	versions versions
 	inline   inlineVaults
 	// turns keeps decryption in the background to the number of processors.
-	turns       chan struct{}
-	accessTimes atomic.Bool
+	turns    chan struct{}
+	mentions mentions
 }
 
 type templateKey struct {
@@ -92,7 +91,7 @@ func (f *Files) sourceOf(path string, stored []byte) (*source.File, error) {
 		file.Confidential = encrypted
 		file.UniqueKeys = f.UniqueKeys
 		f.openInline(file)
-		f.noteAccessTimes(file.Text)
+		f.mentions.note(file.Text)
 	}
 	return file, err
 }
@@ -187,7 +186,7 @@ func (f *Files) Template(path string, syntax jinja.Syntax) (*jinja.Template, err
 			return nil, err
 		}
 		file := &source.File{Path: f.Shown(path), Text: string(data), Confidential: encrypted}
-		f.noteAccessTimes(file.Text)
+		f.mentions.note(file.Text)
 		return jinja.ParseFile(file, syntax)
 	})
 }
@@ -200,23 +199,19 @@ type cache[K comparable, V any] struct {
 }
 
 type cacheEntry[V any] struct {
-	info fs.FileInfo
-	load func() (V, error)
+	stamp filestamp.Stamp
+	load  func() (V, error)
 }
 
-// settleTime covers the coarseness of file times: a file this young may change and look the same.
-const settleTime = 20 * time.Millisecond
-
 func (c *cache[K, V]) get(key K, path string, load func() (V, error)) (V, error) {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || time.Since(info.ModTime()).Abs() < settleTime {
+	stamp, err := filestamp.Of(path)
+	if err != nil || !stamp.IsRegular() || !stamp.IsSettled() {
 		return load()
 	}
 	c.mu.Lock()
 	entry, ok := c.entries[key]
-	if !ok || !os.SameFile(entry.info, info) || entry.info.Size() != info.Size() ||
-		!entry.info.ModTime().Equal(info.ModTime()) {
-		entry = &cacheEntry[V]{info, sync.OnceValues(load)}
+	if !ok || entry.stamp != stamp {
+		entry = &cacheEntry[V]{stamp, sync.OnceValues(load)}
 		if c.entries == nil {
 			c.entries = map[K]*cacheEntry[V]{}
 		}

@@ -195,7 +195,7 @@ func (c *caller) roundTrip(ctx context.Context, entry *catalog.Entry, request ac
 	call.Secrets = secretsIn(c.env.Secrets, call, request)
 	// A password that this task would replace stays in its file, where the diff of a later task may come upon it.
 	if !call.GetDiff() && call.GetMode() != executorv1.Mode_MODE_UNSPECIFIED {
-		call.UnshownDiff = len(call.GetSecrets()) > 0 || holdsKeyOrToken(call, request)
+		call.UnshownDiff = len(call.GetSecrets()) > 0 || holdsUnlistedSecret(c.env.Secrets, call, request)
 	}
 	sending.Program = entry.Program
 	sending.Followable = request.Forwarded

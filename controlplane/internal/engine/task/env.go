@@ -87,6 +87,8 @@ type Project interface {
 	IsSpecial(path string) bool
 	// MentionsAccessTimes is [project.Files.MentionsAccessTimes].
 	MentionsAccessTimes() bool
+	// MentionsRegisterSecret is [project.Files.MentionsRegisterSecret].
+	MentionsRegisterSecret() bool
 	// PrepareTemplate finds and parses a template file, and returns the context to render it in.
 	PrepareTemplate(
 		c *jinja.Context, search project.SearchPath, name string, syntax jinja.Syntax, variables *value.Map,

@@ -45,8 +45,8 @@ type Rehearsal struct {
 	// makesSecret is set once a task would register a secret. A later one may hold it, and nothing would know.
 	makesSecret bool
 
-	// undecided and acts concern the attempt in hand.
-	undecided, acts bool
+	// These concern the attempt in hand. ReadsOthers is set once it has read what other hosts may yet change.
+	undecided, acts, readsOthers bool
 }
 
 type silence struct{}
@@ -66,7 +66,7 @@ func (r *Rehearsal) MoveOn() { r.unreached = true }
 
 // admitCall keeps a task's secrets from a node until its host has reached the task.
 func (r *Rehearsal) admitCall(call *executorv1.Call, request action.Call, noLog bool) error {
-	if r.unreached && (noLog || r.calls.Discloses(call) || holdsKeyOrToken(call, request)) {
+	if r.unreached && (noLog || r.calls.Discloses(call) || holdsUnlistedSecret(r.env.Secrets, call, request)) {
 		r.undecided = true
 	}
 	if r.undecided {
@@ -103,10 +103,12 @@ var ofOtherHosts = []string{"hostvars", "vars", "groups", "ansible_play_hosts", 
 // withholds reports whether a variable cannot be read yet.
 func (r *Rehearsal) withholds(name string) bool {
 	showsPending := len(r.pending) > 0 && (name == "hostvars" || name == "vars")
-	if r.pending[name] || name == delegatedVariables || showsPending || r.inWaves && slices.Contains(ofOtherHosts, name) {
+	showsOthers := slices.Contains(ofOtherHosts, name)
+	if r.pending[name] || name == delegatedVariables || showsPending || r.inWaves && showsOthers {
 		r.undecided = true
 		return true
 	}
+	r.readsOthers = r.readsOthers || showsOthers
 	return false
 }
 
@@ -141,7 +143,9 @@ func (r *Renderer) admitFile(subdirectory, name string) error {
 }
 
 func (r *Rehearsal) newAttempt(ctx context.Context, site *Site, input Input) *Attempt {
-	r.undecided, r.acts = false, false
+	r.undecided = false
+	r.acts = false
+	r.readsOthers = false
 	site.Rehearsal = r
 	input.TimeLeft = &TimeLeft{}
 	return newAttempt(ctx, &r.env, site, input, r.calls.Begin(input.ID.String()))
@@ -166,10 +170,26 @@ func (r *Rehearsal) Run(ctx context.Context, site *Site, input Input) (*Outcome,
 	if seen == Open && (onlyPrints || r.undecided) { // Some of its arguments may not have been rendered.
 		a.render.registerArguments(true)
 	}
+	if r.env.Project.MentionsRegisterSecret() {
+		r.trySecrets(a.render)
+	}
 	if r.makesSecret {
 		return o, Opaque
 	}
 	return o, seen
+}
+
+// trySecrets renders the parts of a task that its rehearsal may have passed over, to see whether they make a secret.
+// Another host may run a task that this one skips.
+func (r *Rehearsal) trySecrets(render *Renderer) {
+	task := render.site.Task
+	c := render.Context()
+	c.Host = idleLookups{c.Host}
+	if task.Name != nil {
+		_, _ = c.Resolve(task.Name.Value) // Its turn reports what is wrong with it.
+	}
+	_, _ = firstFalse(c, task.When)
+	render.registerArguments(true)
 }
 
 func (a *Attempt) rehearse() (*Outcome, Foresight) {
@@ -201,7 +221,7 @@ func (a *Attempt) rehearseConditions() (*Outcome, Foresight) {
 
 func (r *Rehearsal) judge(task *playbook.Task, o *Outcome) Foresight {
 	switch {
-	case r.acts || r.makesSecret || r.undecided && steers(task):
+	case r.acts || r.makesSecret || r.undecided && steers(task) || r.readsOthers && stops(task):
 		return Opaque
 	case r.undecided:
 		r.calls.LeaveGap()
@@ -210,6 +230,11 @@ func (r *Rehearsal) judge(task *playbook.Task, o *Outcome) Foresight {
 		return Opaque
 	}
 	return Decided
+}
+
+// stops reports whether a task is there to keep a host from those after it.
+func stops(task *playbook.Task) bool {
+	return task.Kind == playbook.Meta || task.Entry != nil && (task.Entry.Name == "assert" || task.Entry.Name == "fail")
 }
 
 // steers reports whether a task may keep a host from those after it, without its node's say, or send them elsewhere.

@@ -27,9 +27,19 @@ func secretsIn(known *mask.Set, call *executorv1.Call, request action.Call) (sec
 	return secrets
 }
 
-// holdsKeyOrToken reports whether a call holds a secret that is known by its shape.
-func holdsKeyOrToken(call *executorv1.Call, request action.Call) (holds bool) {
-	eachTextOf(call, request, func(text string) { holds = holds || mask.HasShapedSecret(text) })
+// encodedPEM begins a key or a certificate in base64, as a Secret of Kubernetes holds it.
+const encodedPEM = "LS0tLS1CRUdJTi"
+
+// holdsUnlistedSecret reports whether a call holds a secret that [secretsIn] does not find: one that is known by its
+// shape, or a weak password within a longer word.
+func holdsUnlistedSecret(known *mask.Set, call *executorv1.Call, request action.Call) (holds bool) {
+	unlisted := func(weak string) bool {
+		return !slices.ContainsFunc(call.GetSecrets(), func(listed []byte) bool { return string(listed) == weak })
+	}
+	eachTextOf(call, request, func(text string) {
+		holds = holds || mask.HasShapedSecret(text) || strings.Contains(text, encodedPEM) ||
+			slices.ContainsFunc(known.WeakIn(text), unlisted)
+	})
 	return holds
 }
 

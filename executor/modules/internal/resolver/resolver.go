@@ -6,9 +6,10 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"os"
 	"sync"
 	"time"
+
+	"github.com/musterfleet/muster/proto/filestamp"
 )
 
 // memory is how long Go goes by the files that it has read.
@@ -62,8 +63,8 @@ func (w *watch) end(now time.Time) {
 
 func describeSettings() (settings string) {
 	for _, path := range []string{"/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"} {
-		if info, err := os.Stat(path); err == nil {
-			settings += fmt.Sprintln(path, info.Size(), info.ModTime().UnixNano())
+		if stamp, err := filestamp.Of(path); err == nil {
+			settings += fmt.Sprintln(path, stamp)
 		}
 	}
 	return settings
