@@ -55,6 +55,16 @@ groups: [{name: shop, description: "two\nlines", variables: {banner: "a\r\nb\r\n
 	b.fill("Password", consolePassword)
 	b.follow("Sign in")
 
+	// Somebody removes the row that is being edited, and saving again does not bring it back.
+	b.open("/groups/shop/edit")
+	f.run(0, "muster", "group", "set", "shop", "--remove", "port")
+	b.set("Value", "82")
+	b.refused("Save", "removed the variable port")
+	b.refused("Save", "somebody else has removed or replaced")
+	b.wantTyped("Value", "82")
+	wantNone(t, f.run(0, "muster", "group", "show", "shop"), "port")
+	f.run(0, "muster", "group", "set", "shop", "--var", "port=80")
+
 	// Somebody adds a secret while the form is open.
 	b.open("/groups/shop/edit")
 	f.state.write("token", "added-meanwhile")

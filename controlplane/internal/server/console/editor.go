@@ -180,8 +180,14 @@ func (e editor) merge(v *visit, typed draft) (templates.Definition, error) {
 	if err != nil || proto.Unmarshal(encoded, shown) != nil {
 		return nil, invalid("the form could not be read")
 	}
-	merged := edits.Merge(shown, typed.Definition, stored)
+	merged, orphans := edits.Merge(shown, typed.Definition, stored)
 	templates.SetVersion(merged, cmp.Or(typed.version, stored.GetVersion()))
+	// A stale version is refused with the list of changes, which its author must see first.
+	if len(orphans) > 0 && merged.GetVersion() == stored.GetVersion() {
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"you changed the %.200s, which somebody else has removed or replaced, so nothing was saved; "+
+				"remove it from this form, save, and then edit the %s again", orphans[0], e.kind)
+	}
 	dropReplacedReferences(merged)
 	return merged, nil
 }

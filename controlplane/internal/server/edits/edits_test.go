@@ -57,10 +57,29 @@ func TestMergeTakesOnlyWhatWasTouched(t *testing.T) {
 			`variables {name: "b"}`, `variables {name: "b"} variables {name: "c"}`},
 		{`variables {name: "a" value: "x\ny"}`, `variables {name: "b" value: "x\nz"}`,
 			`variables {name: "a" value: "x\r\ny"}`, `variables {name: "b" value: "x\r\nz"}`},
+		{`schedules {cron: "@daily"}`, `schedules {cron: "@hourly"}`, `schedules {cron: "@hourly" why_run: true}`,
+			`schedules {cron: "@hourly" why_run: true}`},
 	} {
-		got := Merge(parse(t, c.from, c.from), parse(t, c.from, c.to), parse(t, c.from, c.onto))
-		if !proto.Equal(got, parse(t, c.from, c.want)) {
-			t.Errorf("got  %v\nwant %s", got, c.want)
+		got, orphans := Merge(parse(t, c.from, c.from), parse(t, c.from, c.to), parse(t, c.from, c.onto))
+		if !proto.Equal(got, parse(t, c.from, c.want)) || len(orphans) > 0 {
+			t.Errorf("got  %v and %q\nwant %s", got, orphans, c.want)
+		}
+	}
+}
+
+func TestMergeBringsBackNoRowThatIsGone(t *testing.T) {
+	for _, c := range []struct{ from, to, onto, orphan string }{
+		{`schedules {cron: "@daily" why_run: true}`, `schedules {cron: "@daily"}`,
+			`schedules {cron: "@hourly" why_run: true}`, "schedule @daily"},
+		{`schedules {cron: "@daily"}`, `schedules {cron: "@weekly"}`, `schedules {cron: "@hourly"}`, "schedule @daily"},
+		{`notifications {url: "https://chat.test/old"}`, `notifications {url: "https://chat.test/old" events: "ended"}`,
+			``, "notification to chat.test"},
+		{`variables {name: "a" value: "1"}`, `variables {name: "a" value: "2"}`, `variables {name: "b" value: "1"}`,
+			"variable a"},
+	} {
+		got, orphans := Merge(parse(t, c.from, c.from), parse(t, c.from, c.to), parse(t, c.from, c.onto))
+		if !proto.Equal(got, parse(t, c.from, c.onto)) || strings.Join(orphans, "; ") != c.orphan {
+			t.Errorf("%s: got %v and %q", c.to, got, orphans)
 		}
 	}
 }
@@ -76,7 +95,9 @@ func TestMergeOfRandomGroupsKeepsEitherSideWhenTheOtherIsUnchanged(t *testing.T)
 	}
 	for range 2000 {
 		base, other := group(), group()
-		if !proto.Equal(Merge(base, other, base), other) || !proto.Equal(Merge(base, base, other), other) {
+		mine, myOrphans := Merge(base, other, base)
+		theirs, theirOrphans := Merge(base, base, other)
+		if !proto.Equal(mine, other) || !proto.Equal(theirs, other) || len(myOrphans)+len(theirOrphans) > 0 {
 			t.Fatalf("%v and %v", base, other)
 		}
 		if proto.Equal(base, other) != (len(Diff(base, other)) == 0) {

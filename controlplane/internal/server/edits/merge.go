@@ -12,26 +12,29 @@ import (
 var sets = []protoreflect.Name{"groups", "credentials", "launchers", "tags", "skip_tags"}
 
 // Merge returns a copy of onto with the changes that lead from one message to another. All else stays as onto has it.
-// Where both have changed a field, to wins.
-func Merge[M proto.Message](from, to, onto M) M {
-	merged := proto.CloneOf(onto)
-	merge(from.ProtoReflect(), proto.Clone(to).ProtoReflect(), merged.ProtoReflect())
-	return merged
+// Where both have changed a field, to wins. Orphans names the rows that to has changed, and that onto no longer has.
+// Their changes are left out, since nothing tells whether such a row was removed or has become another.
+func Merge[M proto.Message](from, to, onto M) (merged M, orphans []string) {
+	merged = proto.CloneOf(onto)
+	orphans = merge(from.ProtoReflect(), proto.Clone(to).ProtoReflect(), merged.ProtoReflect())
+	return merged, orphans
 }
 
-func merge(from, to, onto protoreflect.Message) {
+func merge(from, to, onto protoreflect.Message) (orphans []string) {
 	fields := to.Descriptor().Fields()
 	for i := range fields.Len() {
 		switch field := fields.Get(i); {
 		case same(field, from, to):
 		case isRows(field):
-			mergeRows(from.Get(field).List(), to.Get(field).List(), onto.Mutable(field).List())
+			lost := mergeRows(from.Get(field).List(), to.Get(field).List(), onto.Mutable(field).List())
+			orphans = append(orphans, lost...)
 		case slices.Contains(sets, field.Name()) && field.IsList() && !same(field, from, onto):
 			mergeSets(from.Get(field).List(), to.Get(field).List(), onto.Mutable(field).List())
 		case !to.Has(field):
 			onto.Clear(field)
 		case isNested(field):
-			merge(from.Get(field).Message(), to.Get(field).Message(), onto.Mutable(field).Message())
+			lost := merge(from.Get(field).Message(), to.Get(field).Message(), onto.Mutable(field).Message())
+			orphans = append(orphans, lost...)
 		case field.Kind() == protoreflect.StringKind && !field.IsList():
 			text := keepLineEndings(from.Get(field).String(), to.Get(field).String(), onto.Get(field).String())
 			onto.Set(field, protoreflect.ValueOfString(text))
@@ -39,6 +42,7 @@ func merge(from, to, onto protoreflect.Message) {
 			onto.Set(field, to.Get(field))
 		}
 	}
+	return orphans
 }
 
 // keepLineEndings gives back the carriage returns that a form has taken from a text whose lines all had them.
@@ -74,7 +78,7 @@ func textsOf(list protoreflect.List) (texts []string) {
 	return texts
 }
 
-func mergeRows(from, to, onto protoreflect.List) {
+func mergeRows(from, to, onto protoreflect.List) (orphans []string) {
 	fromRows, inFrom := rowsOf(from)
 	toRows, inTo := rowsOf(to)
 	ontoRows, inOnto := rowsOf(onto)
@@ -87,12 +91,17 @@ func mergeRows(from, to, onto protoreflect.List) {
 			origin, known = fromRows[i], !stays
 		}
 		target, present := inOnto[origin.key]
+		if !present { // Both may have given it the same new name.
+			target, present = inOnto[r.key]
+		}
 		switch {
-		case known && present:
-			merge(origin.Message, r.Message, target.Message)
-			onto.Append(protoreflect.ValueOfMessage(target.Message))
-		case !known || !proto.Equal(origin.Interface(), r.Interface()):
+		case !known:
 			onto.Append(protoreflect.ValueOfMessage(r.Message))
+		case present:
+			orphans = append(orphans, merge(origin.Message, r.Message, target.Message)...)
+			onto.Append(protoreflect.ValueOfMessage(target.Message))
+		case !proto.Equal(origin.Interface(), r.Interface()):
+			orphans = append(orphans, origin.title)
 		}
 	}
 	for _, r := range ontoRows {
@@ -101,4 +110,5 @@ func mergeRows(from, to, onto protoreflect.List) {
 			onto.Append(protoreflect.ValueOfMessage(r.Message))
 		}
 	}
+	return orphans
 }
