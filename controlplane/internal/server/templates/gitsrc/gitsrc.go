@@ -126,6 +126,8 @@ func (r *repository) fetch(ctx context.Context, address, ref string) (commit str
 		revision = ref
 		_, err = r.git(ctx, "fetch", quietly, noTags, noSubmodules, "--", address,
 			"refs/heads/*:refs/fetched/heads/*", "refs/tags/*:refs/fetched/tags/*")
+	} else if err == nil {
+		err = r.refuseShadowedBranch(ctx, address, ref)
 	}
 	if err != nil {
 		return "", err
@@ -138,6 +140,22 @@ func (r *repository) fetch(ctx context.Context, address, ref string) (commit str
 		return "", fmt.Errorf("several commits begin with %s; give more of the id", ref)
 	}
 	return "", errors.New(noRef(ref))
+}
+
+// refuseShadowedBranch follows the fetch of a ref. Git prefers a tag to a branch of the same name, so whoever may push
+// a tag could otherwise decide what a project that follows the branch runs.
+func (r *repository) refuseShadowedBranch(ctx context.Context, address, ref string) error {
+	fetched, err := os.ReadFile(filepath.Join(r.dir, "FETCH_HEAD"))
+	if err != nil || !bytes.Contains(fetched, []byte("\ttag '"+ref+"' of ")) {
+		return err
+	}
+	branch := "refs/heads/" + ref
+	listed, err := r.git(ctx, "ls-remote", "--heads", "--", address, branch)
+	if err != nil || !bytes.Contains(listed, []byte("\t"+branch+"\n")) {
+		return err
+	}
+	return fmt.Errorf("the repository has both a branch and a tag called %s; delete one, or give the ref as %s or %s",
+		ref, branch, "refs/tags/"+ref)
 }
 
 // refusePointer keeps a run from copying the pointer to a host, in place of the file.

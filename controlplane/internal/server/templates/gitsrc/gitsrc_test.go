@@ -153,6 +153,20 @@ func TestFetchingOverHTTPSWithAToken(t *testing.T) {
 	f.wantRefused(at(""), "certificate is not trusted")
 }
 
+func TestATagCannotStandInForABranch(t *testing.T) {
+	f := newForge(t)
+	first := f.commit("echo first >file; git add .")
+	second := f.commit(`git branch next; git -c user.name=test -c user.email=test@example.com tag -am next next HEAD
+		git tag main; echo second >file; git add .`)
+	origin := f.serve(f.ServeHTTP)
+	at := func(ref string) Source { return Source{Address: origin + "/.git", Ref: ref, Credential: token} }
+	f.wantRefused(at("main"), "both a branch and a tag called main")
+	f.wantRefused(at("next"), "both a branch and a tag called next")
+	f.wantFile(at(""), second, "second\n")
+	f.wantFile(at("refs/heads/main"), second, "second\n")
+	f.wantFile(at("refs/tags/main"), first, "first\n")
+}
+
 func TestARedirectIsFollowedAndTheTokenStaysWithItsHost(t *testing.T) {
 	f := newForge(t)
 	commit := f.commit("echo moved >file; git add .")
