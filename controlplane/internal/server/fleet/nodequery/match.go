@@ -3,6 +3,8 @@ package nodequery
 import (
 	"slices"
 	"strings"
+
+	"github.com/musterfleet/muster/controlplane/internal/server/teams/nodepattern"
 )
 
 // The words for state=.
@@ -76,7 +78,7 @@ func (t term) findInNode(n Node) (found, open bool) {
 	case "address":
 		return t.accepts(n.Address), false
 	case "group":
-		return slices.ContainsFunc(n.Groups, t.accepts), false
+		return slices.ContainsFunc(n.Groups, t.accepts) || slices.ContainsFunc(t.values, n.inMadeGroup), false
 	case "state":
 		return slices.ContainsFunc(n.States, t.accepts), false
 	}
@@ -93,6 +95,19 @@ func (t term) findInNode(n Node) (found, open bool) {
 		}
 	}
 	return found, !labelled && !onlyLabel
+}
+
+// inMadeGroup looks among the groups that an inventory adds. A star does not reach these, or e* would find every node.
+func (n Node) inMadeGroup(name pattern) bool {
+	if len(name.parts) > 1 {
+		return false
+	}
+	for label, text := range n.Labels {
+		if name.matchesText(nodepattern.LabelGroup(label, text)) {
+			return true
+		}
+	}
+	return name.matchesText("all") || name.matchesText("enrolled")
 }
 
 func (t term) accepts(text string) bool {

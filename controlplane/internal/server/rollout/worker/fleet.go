@@ -3,18 +3,16 @@ package worker
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/musterfleet/muster/controlplane/internal/engine"
 	"github.com/musterfleet/muster/controlplane/internal/lang/inventory"
+	"github.com/musterfleet/muster/controlplane/internal/server/teams/nodepattern"
 	"github.com/musterfleet/muster/proto/mask"
 	journalv1 "github.com/musterfleet/muster/proto/muster/journal/v1"
 	workerv1 "github.com/musterfleet/muster/proto/muster/worker/v1"
 	"github.com/musterfleet/muster/proto/value"
 )
-
-var notInGroupNames = regexp.MustCompile(`\W`)
 
 // fleet is what a run knows of the enrolled nodes.
 type fleet struct {
@@ -35,7 +33,7 @@ func (f *fleet) addNodes(into *inventory.Inventory, nodes []*journalv1.RosterNod
 	for i, node := range nodes {
 		groups[i] = append([]string{EnrolledSource}, node.GetGroups()...)
 		for _, key := range slices.Sorted(maps.Keys(node.GetLabels())) {
-			groups[i] = append(groups[i], notInGroupNames.ReplaceAllString(key+"_"+node.GetLabels()[key], "_"))
+			groups[i] = append(groups[i], nodepattern.LabelGroup(key, node.GetLabels()[key]))
 		}
 	}
 	for _, group := range append(slices.Concat(groups...), into.Groups().Names()...) {

@@ -121,9 +121,14 @@ func (t term) matches(node Node) bool {
 	}
 	// An inventory makes a group of each label. A glob does not reach these, or web* would take in weblog=off.
 	for label, text := range node.Labels {
-		if t.glob == notInGroupNames.ReplaceAllString(label+"_"+text, "_") {
+		if t.glob == LabelGroup(label, text) {
 			return true
 		}
 	}
 	return false
+}
+
+// LabelGroup is the group that an inventory makes of a label.
+func LabelGroup(label, text string) string {
+	return notInGroupNames.ReplaceAllString(label+"_"+text, "_")
 }
