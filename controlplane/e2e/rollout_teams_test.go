@@ -108,6 +108,9 @@ templates:
 	f.run(0, "muster", "team", "update", "shop", "--nodes", "bank1")
 	f.succeed("facts.yml", tokens["shop"])
 	f.wantOut("seen", "none Linux")
+	f.succeed("facts.yml", "--why-run", tokens["shop"])
+	wantAll(t, f.rollout(0, "last", "bank1", tokens["shop"]), "why-run")
+	wantNone(t, f.rollout(0, "last", "bank1", tokens["bank"]), "why-run")
 	f.run(0, "muster", "team", "update", "shop", "--nodes", "shop1")
 
 	// A forgotten --role must not make a viewer of an admin.

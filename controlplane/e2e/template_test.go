@@ -366,12 +366,11 @@ templates: [{name: site, project: site, playbook: site.yml, policy: {grace: 1s}}
 	f.startExecutor("b")
 	f.awaitMetric("muster_nodes_connected 2")
 
-	refusal := f.run(1, "muster", "template", "launch", "site", "--based-on", whyRun)
+	refusal, accept := f.refusedForReal(whyRun)
 	wantAll(t, refusal, "host b: it was unreachable, and so was not tried")
 	wantNone(t, refusal, "host a")
 	f.wantOut("b", "")
-	words := strings.Fields(refusal)
-	f.launched("site", "--based-on", whyRun, "--accept-changes", words[len(words)-1])
+	f.launched("site", "--based-on", whyRun, accept)
 	f.wantOut("b", "ran")
 
 	f.apply(definitions)

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -48,7 +49,15 @@ func AuditCommand(app *command.App) *cobra.Command {
 					e.GetTeam(),
 				})
 			}
-			return format.Show(app.Stdout, all, rows)
+			if err := format.Show(app.Stdout, all, rows); err != nil || request.GetPageToken() == "" {
+				return err
+			}
+			request.PageSize = 1
+			older, err := apiv1.NewAccessServiceClient(conn).ListAudit(ctx, &request)
+			if len(older.GetEntries()) > 0 {
+				fmt.Fprintln(app.Stderr, "there are older entries; see them all with --last 0")
+			}
+			return err
 		}),
 	}
 	server.Bind(cmd.Flags())

@@ -39,7 +39,10 @@ func (r *commands) list() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return r.format.Show(r.Stdout, reply, historyRows(reply, request.GetHost() != ""))
+			if err := r.format.Show(r.Stdout, reply, historyRows(reply, request.GetHost() != "")); err != nil {
+				return err
+			}
+			return r.noteOlder(ctx, api, &request, reply.GetRollouts())
 		}),
 	}
 	command.GroupFlags(cmd.Flags(), "Filters", func(flags *pflag.FlagSet) {
@@ -54,6 +57,22 @@ func (r *commands) list() *cobra.Command {
 		remote.BindPeriod(flags, &request.Since, &request.Until)
 	})
 	return cmd
+}
+
+// noteOlder keeps a list that its limit has cut from passing for the whole history.
+func (r *commands) noteOlder(
+	ctx context.Context, api apiv1.RolloutServiceClient, request *apiv1.ListRolloutsRequest, shown []*apiv1.Rollout,
+) error {
+	if len(shown) == 0 {
+		return nil
+	}
+	request.Before = shown[len(shown)-1].GetId()
+	request.Limit = 1
+	older, err := api.ListRollouts(ctx, request)
+	if len(older.GetRollouts()) > 0 {
+		fmt.Fprintln(r.Stderr, "there are older ones; see them with --before", request.GetBefore())
+	}
+	return err
 }
 
 // historyRows says how the host fared, if one was asked for, and else names the hosts that failed.

@@ -53,7 +53,7 @@ func (t *commands) launch() *cobra.Command {
 	cmd.Flags().StringArrayVar(&secrets, "secret", nil, remote.SecretAnswerHelp)
 	cmd.Flags().BoolVar(&request.WhyRun, "why-run", false, "change nothing; report what would change, and why")
 	cmd.Flags().StringVar(&request.BasedOn, "based-on", "",
-		"take the plain answers of the rollout with this `ID`, and its commit too if it was a why-run")
+		"take the plain answers of the rollout with this `ID`; a launch for real also takes a why-run's commit")
 	cmd.Flags().StringVar(&request.AcceptChanges, "accept-changes", "",
 		"launch though something has changed since the why-run; the refusal that lists the changes gives the `CODE`")
 	cmd.Flags().BoolVar(&follow, "follow", false, rollout.FollowHelp)

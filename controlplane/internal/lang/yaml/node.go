@@ -3,6 +3,8 @@
 package yaml
 
 import (
+	"slices"
+
 	"github.com/musterfleet/muster/controlplane/internal/lang/source"
 	"github.com/musterfleet/muster/proto/value"
 )
@@ -47,6 +49,15 @@ func (n *Node) IsVault() bool { return n != nil && n.vault }
 
 // Unsafe reports whether n, or a node around it, is tagged !unsafe.
 func (n *Node) Unsafe() bool { return n != nil && n.unsafe }
+
+// Tagged reports whether n, or any value within it, is encrypted or unsafe.
+func (n *Node) Tagged() bool {
+	if n == nil {
+		return false
+	}
+	holdsTagged := func(pair Pair) bool { return pair.Value.Tagged() }
+	return n.vault || n.unsafe || slices.ContainsFunc(n.Items, (*Node).Tagged) || slices.ContainsFunc(n.Pairs, holdsTagged)
+}
 
 // WithText returns a text scalar with the place and the trust of n.
 func (n *Node) WithText(text string) *Node { return &Node{Pos: n.Pos, Text: text, unsafe: n.unsafe} }

@@ -88,6 +88,10 @@ func (f *Fleet) enrol(ctx context.Context, tx *sql.Tx, certificate *x509.Certifi
 	if err != nil {
 		return err
 	}
+	// What was found on the revoked machine says nothing of this one.
+	if _, err := tx.ExecContext(ctx, `DELETE FROM drift WHERE host = $1`, holder.Name); err != nil {
+		return err
+	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM nodes WHERE lower(name) = lower($1)`, name); err != nil {
 		return err
 	}

@@ -37,6 +37,9 @@ type Node struct {
 	enrolled, lastSeen, certificateExpires, revoked store.Time
 }
 
+// Enrolled is when the machine that has the name now joined.
+func (n Node) Enrolled() time.Time { return n.enrolled.Time }
+
 // Hold keeps a node out of all rollouts.
 type Hold struct {
 	Reason, By string

@@ -30,8 +30,8 @@ func recordNodeRuns(ctx context.Context, tx *sql.Tx, r progress) error {
 	return err
 }
 
-// ListNodeRuns implements the gRPC service. A team is told how its nodes fared in any rollout, but only its own ids
-// and drift.
+// ListNodeRuns implements the gRPC service. A team is told how its nodes fared in any real rollout, but only its own
+// ids, why-runs and drift.
 func (s Service) ListNodeRuns(
 	ctx context.Context, request *apiv1.ListNodeRunsRequest,
 ) (*apiv1.ListNodeRunsResponse, error) {
@@ -58,7 +58,8 @@ func (s Service) ListNodeRuns(
 	}, `SELECT n.node, n.predicted = 1, CASE WHEN $1 IN ('', r.team) THEN n.rollout_id ELSE '' END,
 			n.finished_at, n.state, n.updated
 		FROM node_runs n JOIN nodes ON nodes.name = n.node LEFT JOIN rollouts r ON r.id = n.rollout_id
-		WHERE `+fleet.OfTeam+` AND n.node IN (`+strings.Join(places, ", ")+`) ORDER BY n.node, n.predicted`, arguments...)
+		WHERE `+fleet.OfTeam+` AND (n.predicted = 0 OR $1 IN ('', r.team))
+			AND n.node IN (`+strings.Join(places, ", ")+`) ORDER BY n.node, n.predicted`, arguments...)
 	if err != nil {
 		return nil, err
 	}

@@ -149,8 +149,12 @@ func checkGroup(g *apiv1.VariableGroup) error {
 		case len(v.GetValue()) > longestValue || strings.Contains(v.GetValue(), "\x00"):
 			return fmt.Errorf("the value of %s must be text of at most %d KiB", name, longestValue>>10)
 		case v.GetKind() == templateinput.YAML:
-			if _, err := yaml.Parse(&source.File{Path: name, Text: v.GetValue()}); err != nil {
+			root, err := yaml.Parse(&source.File{Path: name, Text: v.GetValue()})
+			if err != nil {
 				return err
+			}
+			if root.Tagged() {
+				return fmt.Errorf("%s takes no !vault or !unsafe; make it a secret, whose value is never a template", name)
 			}
 		}
 		seen[slotOf(v)] = true
@@ -223,6 +227,9 @@ func checkNotification(n *apiv1.Notification) error {
 	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" ||
 		parsed.User != nil {
 		return errors.New("it needs an http or https URL, with no password in it")
+	}
+	if parsed.Path == hiddenPath {
+		return errors.New("its URL is cut short, as it is shown to all but admins; write it whole, or show it as an admin")
 	}
 	if err := oneOf("the format", cmp.Or(n.GetFormat(), FormatJSON), FormatJSON, FormatSlack, FormatTeams); err != nil {
 		return err

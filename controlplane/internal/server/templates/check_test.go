@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -68,6 +69,12 @@ func TestFaultyDefinitionsAreRefused(t *testing.T) {
 		return template(&apiv1.Template{Schedules: []*apiv1.TemplateSchedule{s}, Survey: survey})
 	}
 	for want, d := range map[string]Definition{
+		"its URL is cut short": template(&apiv1.Template{
+			Notifications: []*apiv1.Notification{{Url: "https://chat.test" + hiddenPath, Format: FormatSlack}},
+		}),
+		"a takes no !vault or !unsafe": &apiv1.VariableGroup{
+			Name: "g", Variables: []*apiv1.Variable{{Name: "a", Kind: "yaml", Value: `{b: [!unsafe "{{ c }}"]}`}},
+		},
 		"a name is":              &apiv1.Project{Name: "../x"},
 		"and not both":           &apiv1.Project{Name: "p", Git: "/srv/x", Snapshot: "s"},
 		"not a private key":      &apiv1.Credential{Name: "c", Kind: "ssh_key", Secret: "ssh-ed25519 AAAA"},
@@ -102,6 +109,14 @@ func TestSchedulesKeepTheirZonesTime(t *testing.T) {
 		if err != nil || next.UTC().Hour() != hour {
 			t.Errorf("in %s: got %v and %v", month, next, err)
 		}
+	}
+}
+
+func TestANumberInAHookKeepsItsDigits(t *testing.T) {
+	request, err := parseHook([]byte(`{"answers": {"a": 2.10, "b": 1e3 , "c": 42, "d": "2.10", "e": 0.12345678901234567890}}`))
+	want := map[string]string{"a": "2.10", "b": "1e3", "c": "42", "d": "2.10", "e": "0.12345678901234567890"}
+	if err != nil || !maps.Equal(request.GetAnswers(), want) {
+		t.Errorf("got %v and %v", request, err)
 	}
 }
 

@@ -192,12 +192,20 @@ func parseHook(body []byte) (*apiv1.LaunchTemplateRequest, error) {
 			return nil, malformed
 		}
 	}
+	var written struct{ Answers map[string]json.RawMessage }
+	if json.Unmarshal(body, &written) != nil {
+		return nil, malformed
+	}
 	answers := fields.Map("answers")
 	for name, v := range answers.All() {
-		if v.Kind() == value.KindList || v.Kind() == value.KindMap {
+		switch v.Kind() {
+		case value.KindList, value.KindMap:
 			return nil, invalid("the answer to %.40q must be text, a number, true or false", name)
+		case value.KindFloat: // Release 2.10 is not 2.1.
+			request.Answers[name] = string(written.Answers[name])
+		default:
+			request.Answers[name] = answers.Text(name)
 		}
-		request.Answers[name] = answers.Text(name)
 	}
 	return request, nil
 }

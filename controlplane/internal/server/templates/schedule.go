@@ -172,10 +172,12 @@ func (s *Service) runSchedule(ctx context.Context, job *river.Job[scheduleJob]) 
 	alone := func(db store.Querier) error {
 		var going string
 		// An earlier attempt may have launched one, which may have ended by now.
+		// A why-run, which has no turn, does not keep a real run from starting.
 		err := db.QueryRowContext(ctx, `
 			SELECT id FROM rollouts
-			WHERE template = $1 AND team = $4 AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
-			t.GetName(), job.Attempt, store.At(job.CreatedAt), due.Team).
+			WHERE template = $1 AND team = $4 AND ($5 OR turn > 0)
+				AND (finished_at IS NULL OR $2 > 1 AND created_at >= $3) LIMIT 1`,
+			t.GetName(), job.Attempt, store.At(job.CreatedAt), due.Team, schedule.GetWhyRun()).
 			Scan(&going)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil

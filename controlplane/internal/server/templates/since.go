@@ -47,7 +47,7 @@ func (s *Service) checkUnchanged(
 		problem = "the template has changed since you read it"
 		seen = map[string]string{KindTemplate + " " + request.GetName(): request.GetVersion()}
 	}
-	changes, state, err := s.editsSince(ctx, seen, launch.GetVersions())
+	changes, states, err := s.editsSince(ctx, seen, launch.GetVersions())
 	if err != nil {
 		return err
 	}
@@ -59,12 +59,15 @@ func (s *Service) checkUnchanged(
 		if err != nil {
 			return err
 		}
-		changes = append(changes, hosts...)
+		for _, change := range hosts {
+			changes = append(changes, change.Text)
+			states = append(states, change.State)
+		}
 		if request.GetCompareAnswers() && !request.GetCheck() {
 			changes = append(changes, answerChanges(whyRun.GetLaunch(), launch)...)
 		}
 	}
-	current := authz.Hash(state + strings.Join(changes, "\n"))[:12]
+	current := authz.Hash(strings.Join(slices.Concat(states, changes), "\n"))[:12]
 	if len(changes) == 0 || current == request.GetAcceptChanges() {
 		return nil
 	}
@@ -72,10 +75,10 @@ func (s *Service) checkUnchanged(
 		"try a why-run, or launch it as it is now with --accept-changes "+current)
 }
 
-// editsSince lists the edits that bear on a run. State differs after each further edit of the same definitions.
+// editsSince lists the edits that bear on a run. The states differ after each further edit of the same definitions.
 func (s *Service) editsSince(
 	ctx context.Context, seen, used map[string]string,
-) (changes []string, state string, err error) {
+) (changes, states []string, err error) {
 	for _, owner := range slices.Sorted(maps.Keys(used)) {
 		if seen[owner] == "" {
 			continue // That it is used now is an edit of the template.
@@ -83,16 +86,16 @@ func (s *Service) editsSince(
 		kind, name, _ := strings.Cut(owner, " ")
 		history, err := loadHistory(ctx, s.store.Reader, kind, name)
 		if err != nil {
-			return nil, "", err
+			return nil, nil, err
 		}
 		for _, change := range history.Since(seen[owner]) {
 			if !change.Inert {
 				changes = append(changes, owner+": "+change.Text)
-				state += history.Version
+				states = append(states, history.Version)
 			}
 		}
 	}
-	return changes, state, nil
+	return changes, states, nil
 }
 
 // answerChanges cannot compare secret answers, since none is kept.

@@ -123,12 +123,15 @@ func (s *Service) ListDefinitions(
 		for _, n := range t.GetNotifications() {
 			// The path of a chat service's webhook is as good as a password.
 			if !caller.Role.Includes(authz.Admin) {
-				n.Url = originOf(n.GetUrl()) + "/…"
+				n.Url = originOf(n.GetUrl()) + hiddenPath
 			}
 		}
 	}
 	return response, s.addScheduleStates(ctx, found.GetTemplates())
 }
+
+// hiddenPath stands for the path of a URL that only admins may see.
+const hiddenPath = "/…"
 
 func originOf(address string) string {
 	parsed, err := url.Parse(address)

@@ -3,7 +3,6 @@ package manifest
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -73,7 +72,7 @@ func (r *Reader) variable(v *apiv1.Variable, node *yaml.Node) (err error) {
 		v.From = node.Get("from").Text
 	case templateinput.IsSecret(v):
 		v.Value, err = r.secret(node)
-	case tagged(node):
+	case node.Tagged():
 		err = source.Errorf(node.Pos, "a group's variables take no !vault or !unsafe").
 			WithHint("put it under `secrets`, whose values are never templates")
 	case v.GetKind() == templateinput.Environment || node.IsText():
@@ -87,11 +86,6 @@ func (r *Reader) variable(v *apiv1.Variable, node *yaml.Node) (err error) {
 		}
 	}
 	return err
-}
-
-func tagged(node *yaml.Node) bool {
-	return node != nil && (node.IsVault() || node.Unsafe() || slices.ContainsFunc(node.Items, tagged) ||
-		slices.ContainsFunc(node.Pairs, func(pair yaml.Pair) bool { return tagged(pair.Value) }))
 }
 
 // secret fetches a value from where the file says that it is. Null leaves the stored one.
