@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -78,14 +79,18 @@ func (f *Format) Show(out io.Writer, reply proto.Message, rows [][]string) error
 
 // WriteTable gives each row one line.
 func WriteTable(out io.Writer, rows [][]string) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	buffered := bufio.NewWriter(out) // A tabwriter writes each cell, and each gap, by itself.
+	table := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = Printable(cmp.Or(cell, "-"))
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	return buffered.Flush()
 }
 
 // Printable quotes text that could steer the terminal, since some comes from nodes and projects.
