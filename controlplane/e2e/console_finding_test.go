@@ -88,6 +88,34 @@ templates:
 		f.rollout(0, "list", "--host", "b", member), "site")
 }
 
+func TestTemplateDriftOutlastsARunOfOtherTasksAndNotItsTemplate(t *testing.T) {
+	t.Parallel()
+	f := newRolloutFleet(t, "a", map[string]string{"site.yml": driftingPlay, "other.yml": webPlay + "    - ping:\n"})
+	define := func(settings string) {
+		f.apply("projects: [{name: site, upload: $PROJECT}]\ntemplates: [{name: site, project: site, " + settings + "}]")
+	}
+	f.put("broken", "none")
+	define("playbook: site.yml")
+	f.launched("site", "--why-run")
+	for _, settings := range []string{"playbook: site.yml, skip_tags: [content]", "playbook: other.yml"} {
+		define(settings)
+		f.launched("site")
+		f.wantDrift("a:site:drifted")
+	}
+	f.launched("site", "--why-run")
+	f.wantDrift("a:site:converged")
+
+	define("playbook: site.yml, tags: [content]")
+	f.launched("site", "--why-run")
+	f.wantDrift("a:site:drifted")
+	f.launched("site")
+	f.wantDrift("a:site:repaired")
+
+	f.run(0, "muster", "template", "delete", "site")
+	define("playbook: site.yml")
+	wantNone(t, f.rollout(0, "drift"), "site")
+}
+
 func TestDriftIsRepairedOnlyByAChangeAndGoesWithItsTeamsNodes(t *testing.T) {
 	t.Parallel()
 	f := newRolloutFleet(t, "a b c d", map[string]string{"site.yml": driftingPlay})

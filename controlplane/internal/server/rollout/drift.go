@@ -19,11 +19,14 @@ import (
 
 // These conditions compare a row of drift with a rollout r.
 const (
-	sameSource = `r.team = drift.team AND r.template = drift.template AND r.playbooks = drift.playbooks`
-	// covers holds if r has run all the tasks that the row is about.
-	covers = sameSource + ` AND r.part IN ('', drift.part)`
+	sameTemplate = `r.team = drift.team AND r.template = drift.template`
+	// covers holds if r has run all the tasks that the row is about. A row from schema 5 knows only its template.
+	covers = sameTemplate + ` AND (drift.template <> '' AND drift.playbooks = ''
+		OR r.playbooks = drift.playbooks AND r.part IN ('', drift.part))`
+	// sameCheck holds for a template even if it has been edited, since nothing would check its old tasks again.
+	sameCheck = sameTemplate + ` AND (r.template <> '' OR r.playbooks = drift.playbooks AND r.part = drift.part)`
 	// owns holds if r is a why-run of just what the row is about.
-	owns = `r.schedule_id = drift.schedule_id AND (r.schedule_id <> '' OR ` + sameSource + ` AND r.part = drift.part)`
+	owns = `r.schedule_id = drift.schedule_id AND (r.schedule_id <> '' OR ` + sameCheck + `)`
 	// outdates leaves the rows of a schedule to that schedule.
 	outdates = owns + ` OR drift.schedule_id = '' AND ` + covers
 )
@@ -43,11 +46,8 @@ func whenRollout(condition string) string {
 	return `EXISTS (SELECT 1 FROM rollouts r WHERE r.id = $1 AND (` + condition + `))`
 }
 
-// driftSource says what a rollout runs, unless its template does.
-func driftSource(r *apiv1.Rollout, options *apiv1.RunOptions) (playbooks, part string) {
-	if r.GetLaunch() != nil {
-		return "", ""
-	}
+// driftSource says what a rollout runs.
+func driftSource(options *apiv1.RunOptions) (playbooks, part string) {
 	var flags []string
 	if tags := options.GetTags(); len(tags) > 0 && !slices.Equal(tags, []string{"all"}) {
 		flags = append(flags, "--tags "+strings.Join(slices.Sorted(slices.Values(tags)), ","))
@@ -92,6 +92,8 @@ func recordDrift(ctx context.Context, tx *sql.Tx, r progress) error {
 			h.state, h.updated
 		FROM rollouts r, (SELECT name, state, updated FROM rollout_hosts WHERE rollout_id = $1 AND ` + tried + `) h
 		WHERE r.id = $1 AND r.template || r.playbooks || r.schedule_id <> ''
+			AND (r.template = '' OR EXISTS (
+				SELECT 1 FROM definitions d WHERE d.team = r.team AND d.kind = 'template' AND d.name = r.template))
 			AND NOT EXISTS (SELECT 1 FROM drift WHERE host = substr(h.name, 1, 253) AND ` + owns + `)`,
 	}
 	if r.listsAllHosts() {
@@ -143,6 +145,12 @@ func repeatRepairs(ctx context.Context, tx *sql.Tx, r progress) error {
 	return nil
 }
 
+// DropDrift deletes that of a template, so that a later one of the same name does not inherit it.
+func DropDrift(ctx context.Context, tx *sql.Tx, team, template string) error {
+	_, err := tx.ExecContext(ctx, `DELETE FROM drift WHERE team = $1 AND template = $2`, team, template)
+	return err
+}
+
 // pruneDrift lets what was found by hand go with its rollout, since nothing may ever check it again.
 func (m *Manager) pruneDrift(ctx context.Context, before time.Time) error {
 	_, err := m.store.DB.ExecContext(ctx,
@@ -153,8 +161,8 @@ func (m *Manager) pruneDrift(ctx context.Context, before time.Time) error {
 
 // selectDrift takes the caller's team as $1.
 const selectDrift = `
-	SELECT host, team, template, trim(playbooks || ' ' || part), schedule_id, rollout_id, checked_at, state, resources,
-		repaired = 1
+	SELECT host, team, template, CASE WHEN template = '' THEN trim(playbooks || ' ' || part) ELSE '' END,
+		schedule_id, rollout_id, checked_at, state, resources, repaired = 1
 	FROM drift WHERE $1 IN ('', team) AND ` + liveDrift
 
 const driftOrder = ` ORDER BY host, team, template, playbooks, part, schedule_id`

@@ -70,7 +70,7 @@ func (m *Manager) create(
 	if err != nil {
 		return err
 	}
-	playbooks, part := driftSource(r, options)
+	playbooks, part := driftSource(options)
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO rollouts (
 			id, project_id, schedule_id, state, created_at, document, template, format, turn, team, playbooks, part

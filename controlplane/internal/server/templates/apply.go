@@ -275,6 +275,9 @@ func (s *Service) DeleteDefinition(
 			if err := rollout.DropPasswords(ctx, tx, authz.TeamOf(ctx), name); err != nil {
 				return err
 			}
+			if err := rollout.DropDrift(ctx, tx, authz.TeamOf(ctx), name); err != nil {
+				return err
+			}
 		}
 		return errors.Join(storedsecrets.Drop(ctx, tx, secretsOwner(ctx, kind, name)),
 			s.trail.Record(ctx, tx, kind+".delete", name, ""))

@@ -1,5 +1,5 @@
 -- +goose Up
--- What a rollout that no template launched has run: its playbooks, and the flags that chose a part of them.
+-- What a rollout has run: its playbooks, and the flags that chose a part of them.
 ALTER TABLE rollouts ADD COLUMN playbooks TEXT NOT NULL DEFAULT '';
 ALTER TABLE rollouts ADD COLUMN part TEXT NOT NULL DEFAULT '';
 
