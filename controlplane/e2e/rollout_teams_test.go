@@ -111,6 +111,12 @@ templates:
 	f.succeed("facts.yml", "--why-run", tokens["shop"])
 	wantAll(t, f.rollout(0, "last", "bank1", tokens["shop"]), "why-run")
 	wantNone(t, f.rollout(0, "last", "bank1", tokens["bank"]), "why-run")
+	f.succeed("gather.yml", "--why-run", tokens["bank"])
+	for _, viewer := range []string{tokens["shop"], tokens["bank"], "--output=text"} {
+		if shown := f.rollout(0, "last", "bank1", viewer); strings.Count(shown, "why-run") != 1 {
+			t.Errorf("want one why-run of the shared node, got %s", shown)
+		}
+	}
 	f.run(0, "muster", "team", "update", "shop", "--nodes", "shop1")
 
 	// A forgotten --role must not make a viewer of an admin.
