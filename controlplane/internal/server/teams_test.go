@@ -403,3 +403,11 @@ func TestAHoldAndItsTrailStayWithTheirTeamWhenANodeIsSharedOrMoves(t *testing.T)
 	wantEqual(t, "the old team's trail", trailIn(t, r.owner, "both"),
 		"node.join (hush) node.hold (hush) node.update node.release (hush) node.hold node.hold (hush) team.lose-node")
 }
+
+func TestLinksAndSearchesStayInTheTeamOfTheirPage(t *testing.T) {
+	r := newTwoTeams(t)
+	admin := r.signedIn("ada", "admin")
+	admin.get("/templates?team=theirs").want(t, http.StatusOK, `href="/templates/theirs/launch?team=theirs"`)
+	admin.get("/fleet?team=mine").want(t, http.StatusOK, `role="search"><input type="hidden" name="team" value="mine">`)
+	admin.get("/templates/theirs/launch?team=theirs").want(t, http.StatusOK, `data-team="theirs"`)
+}

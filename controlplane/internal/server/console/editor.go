@@ -49,6 +49,8 @@ type draft struct {
 	templates.Definition
 	// version is the one that it was made from, and untouched what the form would have sent then, encoded.
 	version, untouched string
+	// refused holds, encoded, what the form has sent in each save that met a conflict.
+	refused []string
 }
 
 func (e editor) blank() templates.Definition {
@@ -89,7 +91,7 @@ func (e editor) form(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return e.show(v, draft{stored, stored.GetVersion(), shown})
+	return e.show(v, draft{Definition: stored, version: stored.GetVersion(), untouched: shown})
 }
 
 // untouched encodes the definition that a stored one's form sends if nobody touches it.
@@ -102,8 +104,22 @@ func (e editor) untouched(v *visit, stored templates.Definition) (string, error)
 	if err != nil {
 		return "", err
 	}
-	encoded, err := proto.Marshal(e.parse(v, form{values: values, fault: new(error)}, stored.GetName()))
-	return base64.RawURLEncoding.EncodeToString(encoded), err
+	return encodeForForm(e.parse(v, form{values: values, fault: new(error)}, stored.GetName())), nil
+}
+
+// encodeForForm leaves out the secrets, since no page holds one.
+func encodeForForm(d templates.Definition) string {
+	encoded, _ := proto.Marshal(withoutSecrets(d)) // Text that is no UTF-8 is refused when it is saved.
+	return base64.RawURLEncoding.EncodeToString(encoded)
+}
+
+func (e editor) decode(text string) (templates.Definition, error) {
+	d := e.blank()
+	encoded, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || proto.Unmarshal(encoded, d) != nil {
+		return nil, invalid("the form could not be read")
+	}
+	return d, nil
 }
 
 func (e editor) show(v *visit, d draft) error {
@@ -113,12 +129,11 @@ func (e editor) show(v *visit, d draft) error {
 func (e editor) save(v *visit) error {
 	f := v.form()
 	name := either(v.isNew(), f.text("name"), v.r.PathValue("name"))
-	typed := draft{e.parse(v, f, name), f.text("version"), f.text("untouched")}
+	typed := draft{e.parse(v, f, name), f.text("version"), f.text("untouched"), f.split("refused", " ")}
 	if p, isProject := typed.Definition.(*apiv1.Project); isProject && f.text("source") == "upload" {
 		v.readArchive(f, p)
 	}
-	// Without a script the form is drawn anew, and so loses its secrets.
-	losesSecret := !v.fromScript() && holdsSecret(typed.Definition)
+	holdsSecret := !proto.Equal(typed.Definition, withoutSecrets(typed.Definition))
 	err := f.err()
 	if err == nil {
 		err = e.apply(v, typed)
@@ -126,8 +141,11 @@ func (e editor) save(v *visit) error {
 	if err != nil {
 		typed.version = v.noteStale(err, e.kind)
 		v.problem = strings.TrimPrefix(v.problem, e.kind+" "+name+": ")
-		if losesSecret {
-			v.problem += "\nType each new secret again, since no page shows one."
+		if holdsSecret {
+			v.noteLostSecret()
+		}
+		if edits.ConflictOf(err) != nil {
+			typed.refused = append(typed.refused, encodeForForm(typed.Definition))
 		}
 		v.retype(parsedFields...)
 		return e.show(v, typed)
@@ -136,16 +154,19 @@ func (e editor) save(v *visit) error {
 		link(either(e.kind == templates.KindTemplate, pathTo("templates", name), "/"+e.kind+"s"), "done", "saved"))
 }
 
-func holdsSecret(d templates.Definition) bool {
-	switch d := d.(type) {
+func withoutSecrets(d templates.Definition) templates.Definition {
+	bare := proto.CloneOf(d)
+	switch bare := bare.(type) {
 	case *apiv1.Credential:
-		return d.GetSecret() != ""
+		bare.Secret = ""
 	case *apiv1.VariableGroup:
-		return slices.ContainsFunc(d.GetVariables(), func(variable *apiv1.Variable) bool {
-			return templateinput.IsSecret(variable) && variable.GetValue() != ""
-		})
+		for _, variable := range bare.GetVariables() {
+			if templateinput.IsSecret(variable) {
+				variable.Value = ""
+			}
+		}
 	}
-	return false
+	return bare
 }
 
 func (e editor) apply(v *visit, typed draft) (err error) {
@@ -175,12 +196,22 @@ func (e editor) merge(v *visit, typed draft) (templates.Definition, error) {
 			return nil, err
 		}
 	}
-	shown := e.blank()
-	encoded, err := base64.RawURLEncoding.DecodeString(typed.untouched)
-	if err != nil || proto.Unmarshal(encoded, shown) != nil {
-		return nil, invalid("the form could not be read")
+	shown, err := e.decode(typed.untouched)
+	if err != nil {
+		return nil, err
 	}
-	merged, orphans := edits.Merge(shown, typed.Definition, stored)
+	_, orphans := edits.Merge(shown, typed.Definition, stored)
+	// Each refused save is a step, so a field that is put back after a conflict still counts as touched.
+	merged := stored
+	for _, encoded := range typed.refused {
+		sent, err := e.decode(encoded)
+		if err != nil {
+			return nil, err
+		}
+		merged, _ = edits.Merge(shown, sent, merged)
+		shown = sent
+	}
+	merged, _ = edits.Merge(shown, typed.Definition, merged)
 	templates.SetVersion(merged, cmp.Or(typed.version, stored.GetVersion()))
 	// A stale version is refused with the list of changes, which its author must see first.
 	if len(orphans) > 0 && merged.GetVersion() == stored.GetVersion() {

@@ -78,12 +78,12 @@ func (v *visit) showUser(version string) error {
 		u.Role = cmp.Or(typed.GetRole(), u.GetRole())
 		u.Disabled = *cmp.Or(typed.Disabled, &u.Disabled)
 		stored.Version = version
-		return v.render(userPage(v, u, stored))
+		return v.render(userPage(v, u, stored, typed))
 	}
-	return v.render(userPage(v, u, u))
+	return v.render(userPage(v, u, u, &apiv1.UpdateUserRequest{}))
 }
 
-// touchedOfUser leaves out what is as the form showed it.
+// touchedOfUser leaves out what is as the form showed it, unless a refused save has touched it before.
 func (v *visit) touchedOfUser() *apiv1.UpdateUserRequest {
 	f := v.form()
 	request := &apiv1.UpdateUserRequest{
@@ -91,18 +91,23 @@ func (v *visit) touchedOfUser() *apiv1.UpdateUserRequest {
 		Password: f.exact("password"),
 		Version:  f.text("version"),
 	}
-	if f.text("role") != f.text("was_role") {
+	if f.text("role") != f.text("was_role") || f.flag("touched_role") {
 		request.Role = f.text("role")
 	}
-	if f.flag("disabled") != f.flag("was_disabled") {
+	if f.flag("disabled") != f.flag("was_disabled") || f.flag("touched_disabled") {
 		request.Disabled = new(f.flag("disabled"))
 	}
 	return request
 }
 
 func (v *visit) updateUser() error {
-	if _, err := v.users.UpdateUser(v.ctx, v.touchedOfUser()); err != nil {
-		return v.showUser(v.noteStale(err, "account"))
+	request := v.touchedOfUser()
+	if _, err := v.users.UpdateUser(v.ctx, request); err != nil {
+		version := v.noteStale(err, "account")
+		if request.GetPassword() != "" {
+			v.noteLostSecret()
+		}
+		return v.showUser(version)
 	}
 	return v.redirect(link("/people", "done", "saved"))
 }

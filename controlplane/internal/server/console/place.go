@@ -10,8 +10,8 @@ import (
 	"github.com/musterfleet/muster/proto/enrolment"
 )
 
-// Each request acts in one team, or on the whole server. A cookie remembers which, but tabs share that. So a form and
-// a live page name the team that they were drawn for, and an edit cannot land in another team's namesake.
+// Each request acts in one team, or on the whole server. A cookie remembers which, but tabs share that. So forms,
+// links and live pages name the team that they were drawn for, and nothing lands in another team's namesake.
 
 const (
 	teamCookie   = "__Host-muster-team"

@@ -77,6 +77,13 @@ func (v *visit) noteStale(err error, what string) (version string) {
 	return cmp.Or(conflict.GetCurrent(), v.form().text("version"))
 }
 
+// noteLostSecret follows a refusal. Without a script the form is drawn anew, and so loses its secrets.
+func (v *visit) noteLostSecret() {
+	if !v.fromScript() {
+		v.problem += "\nType each new secret again, since no page shows one."
+	}
+}
+
 // noteAnswers names the questions that were answered wrongly by their labels.
 func (v *visit) noteAnswers(survey []*apiv1.Question) {
 	var faults []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/musterfleet/muster/controlplane/internal/server/rollout/gate"
@@ -48,7 +49,7 @@ func (v *visit) readTemplate(f form, name string, into *apiv1.Definitions) {
 		}
 		for _, line := range row.lines("answers") {
 			variable, answer, isPair := strings.Cut(line, "=")
-			s.Answers[strings.TrimSpace(variable)] = strings.TrimSpace(answer)
+			s.Answers[strings.TrimSpace(variable)] = readAnswer(answer)
 			if !isPair {
 				f.fail("write each answer of a schedule as NAME=VALUE")
 			}
@@ -147,7 +148,23 @@ func gateLines(p *apiv1.RolloutPolicy, comparisons bool) (lines []string) {
 
 func pairs(answers map[string]string) (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(answers)) {
-		lines = append(lines, name+"="+answers[name])
+		lines = append(lines, name+"="+writeAnswer(answers[name]))
 	}
 	return lines
+}
+
+// writeAnswer quotes one that a line of the form would not give back as it is.
+func writeAnswer(answer string) string {
+	if strings.ContainsAny(answer, "\r\n") || readAnswer(answer) != answer {
+		return strconv.Quote(answer)
+	}
+	return answer
+}
+
+func readAnswer(text string) string {
+	text = strings.TrimSpace(text)
+	if unquoted, err := strconv.Unquote(text); err == nil && strings.HasPrefix(text, `"`) {
+		return unquoted
+	}
+	return text
 }

@@ -850,7 +850,7 @@ func scheduleRow(s *apiv1.TemplateSchedule) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = area(field{name: "answers", label: "Answers", value: strings.Join(pairs(s.GetAnswers()), "\n"), hint: "NAME=VALUE, one to a line."}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = area(field{name: "answers", label: "Answers", value: strings.Join(pairs(s.GetAnswers()), "\n"), hint: `NAME=VALUE, one to a line. In double quotes a value keeps its spaces, and \n breaks a line.`}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

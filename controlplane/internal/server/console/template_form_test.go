@@ -1,8 +1,12 @@
 package console
 
 import (
+	"maps"
 	"net/url"
+	"strings"
 	"testing"
+
+	apiv1 "github.com/musterfleet/muster/proto/muster/api/v1"
 )
 
 // A field that the form does not read would be lost whenever somebody saved a template.
@@ -27,5 +31,18 @@ func TestTheFormReadsEveryFieldOfAPolicy(t *testing.T) {
 		if field := fields.Get(i); !policy.Has(field) {
 			t.Errorf("%s is not set; add it to readPolicy, to template_form.templ and to this test", field.Name())
 		}
+	}
+}
+
+func TestTheAnswersOfAScheduleComeBackFromTheFormAsTheyWere(t *testing.T) {
+	answers := map[string]string{
+		"plain": "a = b", "lines": "one\r\ntwo\n", "padded": " a ", "quoted": `"a"`, "half": `"a`, "letter": `'a'`, "empty": "",
+	}
+	values := url.Values{"cron": {"@daily"}, "answers": {strings.Join(pairs(answers), "\r\n")}}
+	f := form{values: values, fault: new(error)}
+	read := &apiv1.Definitions{}
+	new(visit).readTemplate(f, "site", read)
+	if got := read.GetTemplates()[0].GetSchedules()[0].GetAnswers(); f.err() != nil || !maps.Equal(got, answers) {
+		t.Errorf("want %q, got %q and the error %v", answers, got, f.err())
 	}
 }

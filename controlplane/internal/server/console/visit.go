@@ -179,9 +179,12 @@ func (v *visit) setCookie(name, value string, lifetime time.Duration) {
 }
 
 func (v *visit) render(page templ.Component) error {
-	var body bytes.Buffer
-	if err := page.Render(v.ctx, &body); err != nil {
+	body := &bytes.Buffer{}
+	if err := page.Render(v.ctx, body); err != nil {
 		return err
+	}
+	if len(v.places.All()) > 1 {
+		body = nameTeamInLinks(body, nameOfPlace(v.caller.Team))
 	}
 	if v.r.Header.Get(scriptHeader) == "refresh" && v.status == http.StatusOK {
 		tag := strconv.Quote(authz.Hash(body.String())[:24])
