@@ -18,6 +18,12 @@ func TestASecretStaysBehindUntilItsHostHasReachedTheTask(t *testing.T) {
 		"no_log":          {fails, "{ping: {data: only-for-some}, no_log: true}"},
 		"a private key":   {fails, "copy: {src: key.pem, dest: '@/secret'}"},
 		"an encoded key":  {fails, `ping: {data: "only-for-some {{ '-----BEGIN PRIVATE KEY-----' | b64encode }}"}`},
+		"a key in encoded JSON": {
+			fails, `ping: {data: "only-for-some {{ {'key': '-----BEGIN PRIVATE KEY-----'} | to_json | b64encode }}"}`,
+		},
+		"an encoded token": {
+			fails, `ping: {data: "only-for-some {{ ('bob:gh' ~ 'p_' ~ 'a1B2' * 9) | b64encode }}"}`,
+		},
 		"a weak password in a word": {
 			"set_fact: {weak: \"{{ 'hunter2' | register_secret }}\"}", "ping:", fails,
 			`ping: {data: "only-for-some {{ weak }}prod"}`,

@@ -1,8 +1,10 @@
 package task
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
 	"github.com/musterfleet/muster/proto/action"
@@ -27,8 +29,26 @@ func secretsIn(known *mask.Set, call *executorv1.Call, request action.Call) (sec
 	return secrets
 }
 
-// encodedPEM begins a key or a certificate in base64, as a Secret of Kubernetes holds it.
+// encodedPEM begins a key or a certificate in base64.
 const encodedPEM = "LS0tLS1CRUdJTi"
+
+// shortestEncoded is less than the base64 of any key or token.
+const shortestEncoded = 24
+
+// holdsEncodedSecret looks into base64, as a Secret of Kubernetes or a header for basic authentication holds it.
+func holdsEncodedSecret(text string) bool {
+	parts := func(r rune) bool { return r != '+' && r != '/' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for word := range strings.FieldsFuncSeq(text, parts) {
+		if len(word) < shortestEncoded {
+			continue
+		}
+		decoded, _ := base64.RawStdEncoding.DecodeString(word) // What comes before a fault counts too.
+		if plain := string(decoded); strings.Contains(plain, "-----BEGIN") || mask.HasShapedSecret(plain) {
+			return true
+		}
+	}
+	return strings.Contains(text, encodedPEM)
+}
 
 // holdsUnlistedSecret reports whether a call holds a secret that [secretsIn] does not find: one that is known by its
 // shape, or a weak password within a longer word.
@@ -37,7 +57,7 @@ func holdsUnlistedSecret(known *mask.Set, call *executorv1.Call, request action.
 		return !slices.ContainsFunc(call.GetSecrets(), func(listed []byte) bool { return string(listed) == weak })
 	}
 	eachTextOf(call, request, func(text string) {
-		holds = holds || mask.HasShapedSecret(text) || strings.Contains(text, encodedPEM) ||
+		holds = holds || mask.HasShapedSecret(text) || holdsEncodedSecret(text) ||
 			slices.ContainsFunc(known.WeakIn(text), unlisted)
 	})
 	return holds
