@@ -19,9 +19,11 @@ func TestLoopsSendItemsAheadAndKeepTheirOrder(t *testing.T) {
   gather_facts: false
   module_defaults: {shell: {chdir: "{{ playbook_dir }}"}}
   tasks:
-    - shell: mkfifo pipe
-    # Item 1 cannot end before the last one has been rendered, which reads the pipe.
-    - shell: "{{ 'timeout 60 sh -c \"echo met >pipe\";' if item == 1 }} echo {{ item }}{{ lookup('file', 'pipe') if item == 29 }} >>order; test {{ item }} != 4"
+    # Item 1 cannot end before the last one has been rendered, which warns.
+    - shell: |
+        {{ 'timeout 60 sh -c "until grep -qi warning log; do sleep 0.05; done" || exit' if item == 1 }}
+        echo {{ item }} >>order # {{ lookup('dict', 'no map', errors='warn') if item == 29 }}
+        test {{ item }} != 4
       loop: "{{ range(30) }}"
       when: item != 7
       register: all
@@ -34,12 +36,34 @@ func TestLoopsSendItemsAheadAndKeepTheirOrder(t *testing.T) {
     - debug: {msg: "sum: {{ sum.results[-1].stdout }}"}
 `,
 	})
-	output := w.run(0, "muster", "run", "-i", "hosts", "play.yml")
+	output := w.run(0, "muster", "run", "-i", "hosts", "--log-file", "log", "play.yml")
 	wantAll(t, output, "failed: [4]", "sum: 10",
 		"(item=6)\nskipping: [node1] => (item=7)\nchanged: [node1] => (item=8)")
 	wantAll(t, strings.ReplaceAll(w.read("order"), "\n", " "),
-		"0 1 2 3 4 5 6 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29met 29 30 31 32 ")
+		"0 1 2 3 4 5 6 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 29 30 31 32 ")
 	wantAll(t, w.read("copy/z"), "from the file")
+}
+
+func TestAnItemOfALoopSeesFilesAsTheyAreAtItsTurn(t *testing.T) {
+	t.Parallel()
+	server := startSSHD(t, "", "")
+	w := newWorkspace(t, map[string]string{"hosts": server.inventory(1), "play.yml": `
+- hosts: all
+  gather_facts: false
+  module_defaults: {shell: {chdir: "{{ playbook_dir }}"}}
+  vars: {last: "{{ lookup('pipe', 'sleep 0.1; cat last') }}"}
+  tasks:
+    - {shell: "echo {{ item }} >last", loop: [a, b, c, d], failed_when: last != item}
+    - {shell: "echo {{ item }} >last", loop: [a, b, c, d], failed_when: "lookup('pipe', 'sleep 0.1; cat last') != item"}
+    - {shell: "sleep 0.05; echo {{ lookup('file', playbook_dir ~ '/last') ~ item }} >last", loop: [1, 2, 3, 4]}
+    - shell: "sleep 0.05; echo made >>{{ item }}"
+      loop: [first, second, second, second]
+      when: (playbook_dir ~ '/' ~ item) is not exists
+`})
+	w.run(0, "muster", "run", "-i", "hosts", "play.yml")
+	if got := w.read("last") + w.read("second"); got != "d1234\nmade\n" {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestAnInterruptStopsTheItemsThatWereSentAhead(t *testing.T) {

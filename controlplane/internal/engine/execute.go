@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +12,9 @@ import (
 	"github.com/musterfleet/muster/controlplane/internal/engine/calls"
 	"github.com/musterfleet/muster/controlplane/internal/engine/task"
 	"github.com/musterfleet/muster/controlplane/internal/engine/vars"
+	"github.com/musterfleet/muster/controlplane/internal/lang/jinja"
 	"github.com/musterfleet/muster/controlplane/internal/report/event"
+	"github.com/musterfleet/muster/proto/value"
 )
 
 // itemsAhead caps the items in flight for one host, and allItemsAhead those of all hosts.
@@ -149,7 +152,7 @@ func (ps *pass) items(j *taskRun, m *playHost, resolved *task.Outcome, timeLeft 
 		store.Put(vars.Set, o.Registered, vars.Replace)
 		return true
 	}
-	eligible := ps.sendsAhead(j)
+	eligible := len(resolved.Items) > 0 && ps.sendsAhead(j, task.LoopVariables(resolved, 0))
 	for i := range resolved.Items {
 		var slot *calls.Slot
 		if eligible {
@@ -176,7 +179,7 @@ func (ps *pass) items(j *taskRun, m *playHost, resolved *task.Outcome, timeLeft 
 }
 
 // sendsAhead reports whether nothing in a task, or in the run, ties an item to the result of the one before.
-func (ps *pass) sendsAhead(j *taskRun) bool {
+func (ps *pass) sendsAhead(j *taskRun, loopVariables *value.Map) bool {
 	t := j.task
 	options := &ps.run.engine.Options
 	switch {
@@ -187,7 +190,17 @@ func (ps *pass) sendsAhead(j *taskRun) bool {
 	case ps.run.engine.Journal != nil || options.WhyRun || options.Stream || options.Timeout > 0 || j.frame.probing:
 		return false
 	}
-	return task.EndsWithItsCall(t)
+	return task.EndsWithItsCall(t) && ps.judgesByResultAlone(t, loopVariables)
+}
+
+// judgesByResultAlone is false if changed_when or failed_when could see what later items have done.
+func (ps *pass) judgesByResultAlone(t *playbook.Task, loopVariables *value.Map) bool {
+	// Any other variable may be a template that holds a lookup.
+	isOther := func(ref jinja.Ref) bool { return ref.Name != t.Register && !loopVariables.Has(ref.Name) }
+	return !slices.ContainsFunc(slices.Concat(t.ChangedWhen, t.FailedWhen), func(condition *jinja.Expr) bool {
+		uses, err := condition.Uses()
+		return err != nil || ps.run.env.Jinja.LooksOutside(uses) || slices.ContainsFunc(uses.Variables, isOther)
+	})
 }
 
 func partOf(item int) event.Part {

@@ -59,6 +59,9 @@ func (r *Renderer) contextIn(scope *vars.Scope) *jinja.Context {
 	} else {
 		c.PluginRan = r.env.Calls.Void // There is no telling what it has done.
 	}
+	if r.slot != nil {
+		c.BeforeLookingOutside = r.slot.Await
+	}
 	return c
 }
 

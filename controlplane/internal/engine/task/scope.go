@@ -134,8 +134,11 @@ func (s taskScope) loginDefault(name string) (value.Value, bool) {
 	return nil, false
 }
 
-// readingLookups are the common lookups that write nothing, and that cannot see what a call has done on a node.
-var readingLookups = []string{"file", "fileglob", "first_found", "template", "env", "vars"}
+// fileLookups see what a call has done if its node shares files with the control plane.
+var fileLookups = []string{"file", "fileglob", "first_found", "template"}
+
+// readingLookups are the common lookups that write nothing.
+var readingLookups = append([]string{"env", "vars"}, fileLookups...)
 
 // listLookups only rearrange their terms.
 var listLookups = []string{
@@ -150,7 +153,7 @@ var listLookups = []string{
 	"indexed_items",
 }
 
-// watchedLookups makes a lookup that may act wait for the loop's earlier items, and notes that it has run.
+// watchedLookups makes a lookup that may act or reads files wait for the loop's earlier items, and notes one that acts.
 type watchedLookups struct {
 	jinja.Host
 	render *Renderer
@@ -170,9 +173,11 @@ func (w watchedLookups) Lookup(
 			return nil, err
 		}
 	}
+	if acts || slices.Contains(fileLookups, short) {
+		w.render.slot.Await()
+	}
 	if acts {
 		defer w.render.env.Calls.Void()
-		w.render.slot.Await()
 		w.render.mayHaveWritten.Store(true)
 	}
 	found, err := w.Host.Lookup(c, name, terms, options)

@@ -71,6 +71,8 @@ type Context struct {
 	AdmitPlugin func() error
 	// PluginRan, if set, follows each use of one.
 	PluginRan func()
+	// BeforeLookingOutside, if set, precedes each use of one, and of a filter or a test that looks at files.
+	BeforeLookingOutside func()
 
 	depth int
 }

@@ -137,6 +137,22 @@ func (e *Env) unknown(op syntax.Op, name string, pos source.Pos) *source.Error {
 	return source.Errorf(pos, "no %s named '%s'", what, name).WithHint(hint)
 }
 
+// looksOutside reports whether a filter or a test may depend on more than its operands, such as on a file.
+func (b *builtin) looksOutside() bool {
+	return b.bridged || b.plugin || slices.Contains(fileReaders, b.name)
+}
+
+// LooksOutside reports whether any of what a template uses may do so.
+func (e *Env) LooksOutside(uses Uses) bool {
+	anyOf := func(op syntax.Op, refs []Ref) bool {
+		return slices.ContainsFunc(refs, func(ref Ref) bool {
+			b := e.find(op, ref.Name)
+			return b == nil || b.looksOutside()
+		})
+	}
+	return len(uses.Lookups) > 0 || anyOf(syntax.Filter, uses.Filters) || anyOf(syntax.Test, uses.Tests)
+}
+
 // function returns a filter or a test.
 func (s *state) function(op syntax.Op, name string) *builtin {
 	b := s.context.Env.find(op, name)
@@ -145,6 +161,9 @@ func (s *state) function(op syntax.Op, name string) *builtin {
 	}
 	if admit := s.context.AdmitPlugin; admit != nil && (b.bridged || b.plugin) {
 		s.check(admit())
+	}
+	if before := s.context.BeforeLookingOutside; before != nil && b.looksOutside() {
+		before()
 	}
 	return b
 }

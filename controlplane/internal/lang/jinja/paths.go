@@ -66,6 +66,12 @@ func pathFilters() []spec {
 	}
 }
 
+// fileReaders are the filters and tests that look at files.
+var fileReaders = []string{
+	"realpath", "fileglob", "exists", "link_exists", "file", "is_file", "directory", "is_dir", "link", "is_link",
+	"same_file", "is_same_file", "mount", "is_mount", "vaulted_file",
+}
+
 func pathTests() []spec {
 	return []spec{
 		{
