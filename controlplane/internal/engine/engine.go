@@ -37,6 +37,8 @@ type Project interface {
 	calls.Files
 	// FindVarsFile returns the files that an entry of vars_files stands for, as they are now.
 	FindVarsFile(playDir string, name value.Value) ([]project.Version, error)
+	// VarsAt reads the variables of a file or a directory as they are now. It returns nil only if that is gone.
+	VarsAt(path string) (*value.Map, error)
 	// ReadPlaybookVars puts the group_vars and host_vars beside a playbook in force, in place of the last one's.
 	ReadPlaybookVars(dir string) error
 	RefreshInventory(context.Context) error

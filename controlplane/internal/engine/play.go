@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/playbook"
 	"github.com/musterfleet/muster/controlplane/internal/compile/project"
@@ -24,6 +25,8 @@ type playRun struct {
 	index    int
 	answers  *value.Map
 	settings playSettings
+	// literalVars holds what each of its vars files with a literal name said last.
+	literalVars []atomic.Pointer[value.Map]
 	// names holds the hosts of all its batches. It is nil until they have been selected.
 	names   value.List
 	batches []*batch
@@ -51,7 +54,9 @@ type playSettings struct {
 
 func (r *run) newPlayRun(index int, play *playbook.Play) *playRun {
 	r.hosts.playDir = play.Dir
-	return &playRun{run: r, play: play, index: index}
+	p := &playRun{run: r, play: play, index: index, literalVars: make([]atomic.Pointer[value.Map], len(play.VarsFiles))}
+	p.rereadVarsFiles()
+	return p
 }
 
 func (p *playRun) path() string { return "p" + strconv.Itoa(p.index) }

@@ -100,6 +100,22 @@ func (p *playRun) askUntilConfirmed(
 	}
 }
 
+// rereadVarsFiles reads those with literal names again before each task, as Ansible does, since the one before may
+// have rewritten them. One that has gone since keeps its variables.
+func (p *playRun) rereadVarsFiles() {
+	for i, file := range p.play.VarsFiles {
+		if file.Path == "" {
+			continue
+		}
+		variables, err := p.run.engine.Project.VarsAt(file.Path)
+		if err != nil {
+			p.run.abort(source.At(file.Pos, err))
+		} else if variables != nil {
+			p.literalVars[i].Store(variables)
+		}
+	}
+}
+
 // readVarsFiles reads the vars files whose names are templates. One that needs
 // a variable that is still undefined, a fact for instance, waits for a later task.
 func (ps *pass) readVarsFiles(j *taskRun, m *playHost) {

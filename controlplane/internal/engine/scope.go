@@ -43,7 +43,9 @@ func (v *visit) scopeOf(h *host, store *vars.Store, locals *value.Map) *vars.Sco
 	scope.Layers = append(scope.Layers, store.Layer(vars.Set), store.Layer(vars.Included))
 	add(v.job.task.Vars, role.Vars, shared.vars)
 	for i, file := range slices.Backward(p.play.VarsFiles) {
-		if v.member.varsFiles != nil {
+		if reread := p.literalVars[i].Load(); reread != nil {
+			file.Vars = reread
+		} else if v.member.varsFiles != nil {
 			file.Vars = v.member.varsFiles[i]
 		}
 		add(file.Vars)

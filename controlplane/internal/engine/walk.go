@@ -161,6 +161,7 @@ func (ps *pass) enterGuarded(entry *playbook.Task, members []*playHost, fr frame
 	members = where(members, func(m *playHost) bool { return m.skippedBy == "" })
 	if len(members) > 0 && !ps.ended(j, members) {
 		ps.playRun.lockstep.beginTask(j, members[0])
+		ps.playRun.rereadVarsFiles()
 		for i, outcomes := range ps.each(j, members) {
 			if outcomes != nil {
 				ps.apply(j, members[i], nil, outcomes)
@@ -185,6 +186,7 @@ func (ps *pass) task(t *playbook.Task, members []*playHost, fr frame) []taskOutc
 		return nil
 	}
 	ps.playRun.lockstep.beginTask(j, members[0])
+	ps.playRun.rereadVarsFiles()
 	for _, m := range members {
 		ps.readVarsFiles(j, m)
 	}

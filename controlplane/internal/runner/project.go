@@ -1,7 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 
 	"github.com/musterfleet/muster/controlplane/internal/compile/catalog"
@@ -97,6 +100,14 @@ func (p sessionProject) FindVarsFile(playDir string, name value.Value) (versions
 		versions = append(versions, version)
 	}
 	return versions, nil
+}
+
+func (p sessionProject) VarsAt(path string) (*value.Map, error) {
+	variables, err := p.files.VarsAt(path, p.compiler.Rule)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return cmp.Or(variables, &value.Map{}), err
 }
 
 func (p sessionProject) ReadPlaybookVars(dir string) error {

@@ -64,6 +64,8 @@ type unit struct {
 	mayHaveEnded bool
 	// included, if set, is the version in which the include's own file is to be read.
 	included project.Version
+	// read is nil unless the unit is a fragment.
+	read *readings
 	// budget counts down the tasks of a unit and of all that it preloads.
 	budget *int
 	// sound is shared with them too.

@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"crypto/sha256"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,20 @@ type fragmentKey struct {
 	task *Task
 	args string
 	file project.Version
+	// changes stands for what has changed in the other files since the fragment was first compiled.
+	changes [sha256.Size]byte
+}
+
+func keyOf(t *Task, args *value.Map, found []project.Version) fragmentKey {
+	key := fragmentKey{task: t, args: value.Repr(args)}
+	for _, version := range found {
+		if version.Path != "" {
+			key.file = version
+		} else {
+			key.changes = version.SHA256
+		}
+	}
+	return key
 }
 
 type loadedFragment struct {
@@ -170,10 +185,29 @@ func (u *unit) preload(t *Task, args *value.Map, identity string) {
 	}
 }
 
-// FindInclude returns the file that an include_tasks names, as it is now. It returns none
-// for one that has been loaded already, and for one whose fault [Compiler.Load] will report.
-func (c *Compiler) FindInclude(t *Task, args *value.Map) []project.Version {
-	if t.Kind != IncludeTasks || t.Preloaded != nil {
+// FindInclude tells [Compiler.Load] in which state an include's files are now. That is the file that an include_tasks
+// names, unless it is as it was preloaded, and then a version without a path if any file has changed since it was compiled.
+func (c *Compiler) FindInclude(t *Task, args *value.Map) (found []project.Version) {
+	first := t.Preloaded
+	if first == nil {
+		found = c.findOwnFile(t, args)
+		c.mu.Lock()
+		first = c.fragments[keyOf(t, args, found)].fragment
+		c.mu.Unlock()
+	}
+	if first == nil {
+		return found
+	}
+	digest, changed := first.read.changes(c.Files)
+	if !changed {
+		return found
+	}
+	return append(c.findOwnFile(t, args), project.Version{SHA256: digest})
+}
+
+// findOwnFile returns none for a role, and for a file whose fault [Compiler.Load] will report.
+func (c *Compiler) findOwnFile(t *Task, args *value.Map) []project.Version {
+	if t.Kind != IncludeTasks {
 		return nil
 	}
 	path, err := findTasksFile(args.Text("file"), t.inner)
@@ -193,10 +227,7 @@ func (c *Compiler) Load(t *Task, args *value.Map, found []project.Version) (*Fra
 	if t.Preloaded != nil && len(found) == 0 {
 		return t.Preloaded, nil
 	}
-	key := fragmentKey{task: t, args: value.Repr(args)}
-	if len(found) > 0 {
-		key.file = found[0]
-	}
+	key := keyOf(t, args, found)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if loaded, ok := c.fragments[key]; ok {
@@ -217,7 +248,8 @@ func (c *Compiler) Load(t *Task, args *value.Map, found []project.Version) (*Fra
 }
 
 func (u *unit) fragment(t *Task, args *value.Map) *Fragment {
-	fragment, at := &Fragment{}, t.inner
+	u.read = &readings{texts: map[string]string{}}
+	fragment, at := &Fragment{read: u.read}, t.inner
 	u.dynamic = at.conditional
 	// Its parameters serve the imports inside it, and outrank these when it runs.
 	at.Vars = u.Rule.Combine(at.Vars, t.OwnVars)

@@ -74,6 +74,8 @@ type VarsFile struct {
 	// nil when the entry is the same for all hosts, and has been read into Vars.
 	Names value.List
 	Vars  *value.Map
+	// Path is where that was, unless it cannot be read twice, as a pipe cannot.
+	Path string
 }
 
 // Step is a [*Task] or a [*Block].
@@ -256,6 +258,8 @@ type Fragment struct {
 	Handlers []*Task
 	// Public are the roles whose variables the rest of the play now sees.
 	Public []*Role
+
+	read *readings
 }
 
 // Walk visits every task in order, and those of the fragments that are known already.

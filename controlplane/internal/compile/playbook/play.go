@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -65,6 +66,7 @@ func (u *unit) importFile(path string, pos source.Pos, at place) (*yaml.Node, pl
 		u.fail(pos, err)
 		return nil, at, false
 	}
+	u.read.note(path, root)
 	at.dir = filepath.Dir(path)
 	return root, at, true
 }
@@ -235,6 +237,9 @@ func (u *unit) varsFiles(n *yaml.Node, at place) {
 		}
 		if literal {
 			file.Names = nil
+			if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+				file.Path = path
+			}
 			if err != nil {
 				u.fail(item.Pos, err)
 			}

@@ -230,6 +230,9 @@ func withExtension(path string) (string, bool) {
 // roleFile finds a file of a role. Only main, and the argument specs, may be missing.
 func (u *unit) roleFile(role *Role, subdirectory, name string, use roleUse) (string, bool) {
 	path, found := withExtension(filepath.Join(role.Path, subdirectory, name))
+	if !found {
+		u.read.noteAbsent(filepath.Join(role.Path, subdirectory, name))
+	}
 	if !found && name != "main" && subdirectory != "meta" {
 		u.fail(use.pos,
 			&project.NotFoundError{Name: name, Tried: []string{filepath.Join(role.Path, subdirectory, name+".yml")}})
@@ -246,6 +249,7 @@ func (u *unit) roleDocument(role *Role, subdirectory, name string, use roleUse) 
 	if err != nil {
 		u.fail(use.pos, err)
 	}
+	u.read.note(path, root)
 	return root
 }
 
@@ -258,6 +262,7 @@ func (u *unit) roleVars(role *Role, subdirectory string, use roleUse) *value.Map
 	if err != nil {
 		u.fail(use.pos, err)
 	}
+	u.read.noteVars(u.Files, path)
 	return variables
 }
 

@@ -99,7 +99,7 @@ type Project interface {
 	EntryNames() []string
 	// NameAction completes a task whose module is named by a template.
 	NameAction(task *playbook.Task, name string) (*playbook.Task, error)
-	// FindInclude returns the file of tasks that an include names, if it has to be read during the run.
+	// FindInclude returns the state of an include's files, if they have to be read during the run.
 	FindInclude(task *playbook.Task, args *value.Map) []project.Version
 	// LoadInclude returns what an include or a custom resource brings in.
 	LoadInclude(task *playbook.Task, args *value.Map, found []project.Version) (*playbook.Fragment, error)
