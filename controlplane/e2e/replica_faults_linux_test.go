@@ -130,13 +130,32 @@ func (r *round) play(strike func(*round)) {
 		return r.driver != nil
 	})
 	strike(r)
-	r.until("the rollout has ended", func() bool { return r.ended(r.id) })
+	r.awaitEnd()
 	r.awaitWhole()
 	shown := r.muster(r.bystander(), "rollout", "show", r.id)
 	if !strings.Contains(shown, "succeeded") || len(r.lines()) < faultNodes*ledgerTasks {
 		r.t.Fatalf("the rollout did not succeed, and ran %d commands:\n%.3000s", len(r.lines()), shown)
 	}
 	r.t.Logf("  struck after %d commands, and succeeded in %.1f s", moment, time.Since(began).Seconds())
+}
+
+// awaitEnd shows what the replicas are waiting for if the rollout hangs.
+func (r *round) awaitEnd() {
+	defer func() {
+		if !r.t.Failed() {
+			return
+		}
+		for _, replica := range r.replicas {
+			_ = replica.process.Process.Signal(syscall.SIGQUIT)
+			_ = replica.process.Wait()
+			for stack := range strings.SplitSeq(r.log(replica), "\n\n") {
+				if strings.Contains(stack, "/server/rollout") {
+					r.t.Logf("%s: %s", replica.name, stack)
+				}
+			}
+		}
+	}()
+	r.until("the rollout has ended", func() bool { return r.ended(r.id) })
 }
 
 func (r *round) lines() []string {

@@ -72,9 +72,11 @@ type pendingCall struct {
 	hooks    Hooks
 	result   chan *executorv1.Result
 	requests chan *executorv1.ContentRequest
+	// displaced is closed when somebody else asks for the same call, and so gets its frames.
+	displaced chan struct{}
 }
 
-// BrokenError says that the stream ended.
+// BrokenError says that the stream ended, or no longer carries a call's frames to its caller.
 type BrokenError struct {
 	// Sent is set when the call may have reached the executor.
 	Sent   bool
@@ -231,7 +233,7 @@ func (c *Client) Call(ctx context.Context, call *executorv1.Call, hooks Hooks) (
 		return module.Refuse(call,
 			fmt.Errorf("the task's arguments are larger than the limit of %d MiB", MaxFrameSize>>20)), nil
 	}
-	pending := &pendingCall{hooks: hooks, result: make(chan *executorv1.Result, 1)}
+	pending := &pendingCall{hooks: hooks, result: make(chan *executorv1.Result, 1), displaced: make(chan struct{})}
 	if hooks.Read != nil {
 		pending.requests = make(chan *executorv1.ContentRequest, 2*module.ChunksAhead)
 	}
@@ -259,6 +261,9 @@ func (c *Client) expect(call *executorv1.Call, pending *pendingCall) error {
 	defer c.mu.Unlock()
 	if err := CheckFence(call, &c.fence); err != nil {
 		return err
+	}
+	if earlier := c.pending[call.GetId()]; earlier != nil {
+		close(earlier.displaced)
 	}
 	c.pending[call.GetId()] = pending
 	return nil
@@ -298,6 +303,9 @@ func (c *Client) await(ctx context.Context, id string, pending *pendingCall) (*e
 			})
 		case <-abandoned:
 			return nil, context.Cause(ctx)
+		case <-pending.displaced:
+			// The other may be a stale repeat that soon leaves, so this caller must ask again and not wait.
+			return nil, &BrokenError{Sent: true, Reason: "the call was asked for again on this connection"}
 		case <-c.broken:
 			if len(pending.result) > 0 {
 				return <-pending.result, nil
