@@ -258,7 +258,8 @@ func TestHoldsLabelsAndFacts(t *testing.T) {
 		)
 	}
 
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
+	// With a deadline, a dial to the database could notice it before the context does.
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer time.AfterFunc(20*time.Millisecond, func() { cancel(context.DeadlineExceeded) }).Stop()
 	wantEqual(t, "a wait that runs out", second(r.Fleet.Await(ctx, "a")), context.DeadlineExceeded)
 }

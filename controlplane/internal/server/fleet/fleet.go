@@ -9,6 +9,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -134,7 +135,7 @@ func (f *Fleet) Await(ctx context.Context, name string) (Link, error) {
 			return client, nil
 		}
 		if _, err := f.Node(ctx, name); err != nil {
-			return nil, err
+			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 		if changed != nil {
 			select {
