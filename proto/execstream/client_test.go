@@ -32,7 +32,9 @@ func TestACallerIsToldToAskAgainWhenARepeatTakesItsPlace(t *testing.T) {
 		ctx, leave := context.WithCancelCause(t.Context())
 		stale := ask(ctx)
 		leave(ErrDetached)
-		<-stale
+		if err := <-stale; !errors.Is(err, ErrDetached) {
+			t.Errorf("the repeat ended with %v", err)
+		}
 		if broken, ok := errors.AsType[*BrokenError](<-live); !ok || !broken.Sent {
 			t.Fatalf("want an error that makes the caller ask again, got %v", broken)
 		}
